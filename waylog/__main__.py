@@ -1,0 +1,3 @@
+from waylog.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""Checks on what callers of `Memory` pass, each with the message that a mistake gets."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from waylog.errors import WaylogError
+from waylog.processors.intake import is_scope
+from waylog.recall.captions import CaptionQuery
+from waylog.schemas.events import Input
+from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
+from waylog.schemas.jsonform import parse_event
+from waylog.schemas.settings import Settings
+from waylog.schemas.times import When, to_seconds
+
+NEAR_METRES = 10.0
+
+
+def scope(name: str) -> str:
+    if not is_scope(name):
+        raise WaylogError(
+            f"A scope's name is 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r:.60}."
+        )
+    return name
+
+
+def count(value: int | str, what: str = "The limit") -> int:
+    if not str(value).isdecimal() or not 0 < int(value) < 2**31:
+        raise WaylogError(f"{what} must be a whole number from 1 to {2**31 - 1}, not {value!r}.")
+    return int(value)
+
+
+def point(xy: tuple[float, float]) -> tuple[float, float]:
+    if len(xy) != 2 or not all(abs(coordinate) <= MAX_COORDINATE for coordinate in xy):
+        raise WaylogError(f"A position is an x and a y, each within {MAX_COORDINATE:g} m of 0, unlike {xy}.")
+    return xy
+
+
+def radius(metres: float) -> float:
+    if not metres >= 0:
+        raise WaylogError(f"The radius must be 0 or more metres, not {metres}.")
+    return metres
+
+
+def time(value: When) -> float:
+    try:
+        return to_seconds(value)
+    except ValueError as error:
+        raise WaylogError(f"Cannot search by time: {error}") from None
+
+
+def event(fields: Mapping[str, Any]) -> Input:
+    try:
+        if not isinstance(fields, Mapping):
+            raise ValueError(f"an event is a mapping, not a {type(fields).__name__}")
+        return parse_event(fields)
+    except ValueError as error:
+        raise WaylogError(f"Invalid event, so nothing was appended: {error}") from None
+
+
+def settings(changes: Mapping[str, float | str]) -> dict[str, float]:
+    try:
+        values = Settings().changed(changes).by_name()
+    except ValueError as error:
+        raise WaylogError(f"Cannot change the settings: {error}") from None
+    return {name: values[name] for name in changes}
+
+
+def caption_query(
+    text: str | None,
+    near: tuple[float, float] | None,
+    metres: float | None,
+    at: When | None,
+    since: When | None,
+    until: When | None,
+    robot: str | None,
+) -> CaptionQuery:
+    if metres is not None and near is None:
+        raise WaylogError("A radius needs a position to be measured from: give `near` too.")
+    if text is not None and at is not None:
+        raise WaylogError(
+            "A text and a time cannot both rank. To narrow a text search, use `since` and `until`."
+        )
+    if metres is None:  # Beside a text, which does the ranking, a position can only be meant as a filter.
+        metres = math.inf if text is None else NEAR_METRES
+    at, since, until = (None if each is None else time(each) for each in (at, since, until))
+    if since is not None and until is not None and since > until:
+        raise WaylogError("`since` is later than `until`, so nothing could match.")
+    return CaptionQuery(text, near and point(near), radius(metres), at, since, until, robot)

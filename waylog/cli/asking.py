@@ -1,0 +1,88 @@
+"""The commands that query the memory."""
+
+import math
+from typing import Any
+
+import click
+
+from waylog.arguments import NEAR_METRES
+from waylog.cli import display
+from waylog.cli.shell import NUMBERS, Reply, command, limit_option
+from waylog.memory import Memory
+
+
+@command()
+def status(memory: Memory) -> Reply:
+    """Count what the scope holds, and give its digest."""
+    result = memory.status()
+    return Reply(result, lambda: display.status(result))
+
+
+@command()
+def objects(memory: Memory) -> Reply:
+    """List every object, the most often seen first."""
+    found = memory.objects()
+    return Reply({"objects": found}, lambda: display.objects(found, "confidence"))
+
+
+@command()
+@click.argument("text", nargs=-1, required=True)
+@limit_option
+def find(memory: Memory, text: tuple[str, ...], limit: int) -> Reply:
+    """Find the objects that were seen as TEXT."""
+    found = memory.find(" ".join(text), limit=limit)
+
+    def for_people() -> str:
+        hits = display.objects(found.objects, "match", "Not seen.")
+        if found.objects or not found.similar:
+            return hits
+        return f"{hits}\n\nSimilar, but not what you asked for:\n{display.objects(found.similar, 'match')}"
+
+    return Reply(found, for_people)
+
+
+@command(context_settings=NUMBERS)
+@click.argument("x", type=float)
+@click.argument("y", type=float)
+@click.option("--radius", type=float, default=math.inf, metavar="METRES", help="Look no further.")
+@limit_option
+def near(memory: Memory, x: float, y: float, radius: float, limit: int) -> Reply:
+    """Find the objects nearest to a point of the map."""
+    found = memory.near(x, y, radius=radius, limit=limit)
+    return Reply({"objects": found}, lambda: display.objects(found, "metres"))
+
+
+@command(context_settings=NUMBERS)
+@click.argument("time")
+@limit_option
+def when(memory: Memory, time: str, limit: int) -> Reply:
+    """Find the objects seen nearest to a time.
+
+    TIME is Unix seconds, or ISO 8601 with a zone.
+    """
+    found = memory.when(time, limit=limit)
+    return Reply({"objects": found}, lambda: display.objects(found, "seconds"))
+
+
+@command()
+@click.argument("text", nargs=-1)
+@click.option("--near", type=(float, float), metavar="X Y", help="Rank by distance; with TEXT, filter by it.")
+@click.option(
+    "--radius", type=float, metavar="METRES", help=f"From --near. With TEXT, {NEAR_METRES:g} if not given."
+)
+@click.option("--time", metavar="TIME", help="Rank by nearness in time, in place of TEXT.")
+@click.option("--since", metavar="TIME", help="Nothing earlier.")
+@click.option("--until", metavar="TIME", help="Nothing later.")
+@click.option("--robot", metavar="NAME", help="Only this robot's.")
+@limit_option
+def captions(memory: Memory, text: tuple[str, ...], **filters: Any) -> Reply:
+    """Search the scene captions by text, position and time."""
+    found = memory.captions(" ".join(text) if text else None, **filters)
+
+    def for_people() -> str:
+        hits = display.captions(found.captions)
+        if found.captions or not found.similar:
+            return hits
+        return f"{hits}\n\nSimilar, but not what you asked for:\n{display.captions(found.similar)}"
+
+    return Reply(found, for_people)

@@ -1,0 +1,39 @@
+"""The commands that read the log itself."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import click
+
+from waylog.cli import display
+from waylog.cli.shell import Reply, command
+from waylog.memory import Memory
+from waylog.topics.catalogue import Topic
+
+
+@command(epilog=f"The topics are {', '.join(Topic)}.")
+@click.argument("topic")
+@click.option("--start", type=int, default=0, metavar="OFFSET", help="Begin at this offset.")
+def log(memory: Memory, topic: str, start: int) -> Iterator[Reply]:
+    """Print the scope's records of a topic, one to a line."""
+    return (Reply(record, partial(display.record, record)) for record in memory.log(topic, start=start))
+
+
+@command()
+@click.argument("offset", type=int)
+@click.option("--topic", default="mutations", show_default=True, help="The topic that OFFSET is in.")
+def audit(memory: Memory, offset: int, topic: str) -> Reply:
+    """Trace a mutation back to the inputs that caused it.
+
+    `waylog log mutations` lists the offsets.
+    """
+    result = memory.audit(offset, topic=topic)
+    return Reply(result, lambda: display.audit(result))
+
+
+@command()
+@click.argument("path")
+def export(memory: Memory, path: str) -> Reply:
+    """Write the scope's inputs as a file that ingest reads."""
+    count = memory.export(path)
+    return Reply({"events": count}, lambda: f"Wrote {count} events to {path}.")

@@ -1,0 +1,73 @@
+"""What every command shares: the options, the two forms of output, and how a mistake is reported."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import click
+import msgspec
+
+from waylog.errors import WaylogError
+from waylog.memory import LIMIT, Memory
+
+NUMBERS = {"ignore_unknown_options": True}
+"""For commands whose arguments may be negative."""
+
+limit_option = click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most results.")
+
+
+class Reply(NamedTuple):
+    data: object
+    text: Callable[[], str]
+
+
+def shared_options() -> list[click.Parameter]:
+    """They are accepted before the command's name and after it."""
+    return [
+        click.Option(
+            ["--home"], metavar="FOLDER", help="Holds the projections and the SQLite log. [WAYLOG_HOME]"
+        ),
+        click.Option(["--scope"], metavar="NAME", help="The map to work on. [WAYLOG_SCOPE, or default]"),
+        click.Option(["--kafka"], metavar="SERVERS", help="Use Kafka in place of SQLite. [WAYLOG_KAFKA]"),
+        click.Option(["--topic-prefix"], metavar="NAME", help="Starts Kafka's names. [WAYLOG_TOPIC_PREFIX]"),
+        click.Option(["--batch-size"], type=int, help="Records to a commit. [WAYLOG_BATCH_SIZE]"),
+        click.Option(["--json"], is_flag=True, default=None, help="Print JSON alone on standard output."),
+    ]
+
+
+@click.group(params=shared_options())
+@click.version_option(package_name="waylog")
+@click.pass_context
+def main(context: click.Context, /, **shared: Any) -> None:
+    """Long-term memory for robots: what was seen, where and when, and the record behind each belief."""
+    context.obj = shared
+    logger = logging.getLogger("waylog")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [logging.StreamHandler()]
+
+
+def command(**attributes: Any) -> Callable[[Callable[..., Reply | Iterable[Reply]]], click.Command]:
+    """Register a function of an open memory that returns a reply, or one for each line."""
+
+    def register(function: Callable[..., Reply | Iterable[Reply]]) -> click.Command:
+        @functools.wraps(function)
+        def run(**given: Any) -> None:
+            shared = dict(click.get_current_context().obj)
+            for name in shared:
+                if (value := given.pop(name)) is not None:
+                    shared[name] = value
+            as_json = shared.pop("json")
+            try:
+                with Memory(**shared) as memory:
+                    replies = function(memory, **given)
+                    for reply in [replies] if isinstance(replies, Reply) else replies:
+                        click.echo(msgspec.json.encode(reply.data) if as_json else reply.text())
+            except WaylogError as error:
+                raise click.ClickException(str(error)) from error
+
+        registered: click.Command = main.command(**attributes)(run)
+        registered.params += shared_options()
+        return registered
+
+    return register

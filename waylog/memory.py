@@ -1,0 +1,261 @@
+"""The Python API, and the one place that wires the parts together."""
+
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import partial
+from pathlib import Path
+from threading import Lock
+from typing import Any, Self
+
+import platformdirs
+
+from waylog import arguments
+from waylog.connectors.recordings import read_recording, write_recording
+from waylog.connectors.sources import LiveSource, Recording, append
+from waylog.errors import WaylogError
+from waylog.models.embedding import MiniLM
+from waylog.processors.loop import Loop
+from waylog.processors.projector import Projector
+from waylog.processors.sequencer import Sequencer
+from waylog.projections.scope import Projection
+from waylog.projections.sources import Progress
+from waylog.recall.captions import FoundCaptions, search_captions
+from waylog.recall.objects import Found, by_label, by_position, by_time, everything
+from waylog.replay.audit import Audit, Logged, audit, logged
+from waylog.replay.history import history, what_if
+from waylog.replay.replica import Replica
+from waylog.schemas.events import ChangeSettings, Input, InputRefused, RecordingEnded
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+from waylog.schemas.times import When
+from waylog.topics.catalogue import Topic, topic_of
+from waylog.topics.log import Log
+from waylog.topics.sqlite import SqliteLog
+
+BATCH_SIZE = 500
+LIMIT = 10
+IDLE_SECONDS = 0.01
+BUSY_CHECK_SECONDS = 0.5
+IDLE_CHECK_SECONDS = 0.05
+
+OnProgress = Callable[[int, int], None]
+"""Called with the number of records folded so far, and their total."""
+
+
+class Ingested(Value, frozen=True):
+    appended: dict[str, int]
+    rejected: int
+    repeats: int
+
+
+class Status(Value, frozen=True):
+    objects: int
+    captions: int
+    rejects: int
+    waiting: int
+    digest: str
+
+
+class Memory:
+    """One scope of one log. Arguments that are left out come from the `WAYLOG_*` environment variables."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        scope: str | None = None,
+        kafka: str | None = None,
+        topic_prefix: str | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        self.home = (
+            Path(_option(home, "HOME") or platformdirs.user_data_path("waylog")).expanduser().absolute()
+        )
+        self.scope = arguments.scope(_option(scope, "SCOPE", "default"))
+        self._batch_size = arguments.count(_option(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size")
+        self._log = _open_log(
+            self.home, _option(kafka, "KAFKA"), _option(topic_prefix, "TOPIC_PREFIX", "waylog")
+        )
+        self._replica = Replica(self._log, self.home)
+        self._embed = MiniLM()
+        self._live, self._appending = LiveSource(), Lock()
+
+    def close(self) -> None:
+        self._log.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Writing
+
+    def ingest(self, path: str | os.PathLike[str], *, progress: OnProgress | None = None) -> Ingested:
+        """Add a recording, and return once queries see it. Doing so again, or after a crash, is safe."""
+        return self._ingest(Recording(read_recording(Path(path))), self.scope, progress)
+
+    def append(self, *events: Mapping[str, Any], wait: bool = True) -> None:
+        """Add live events, each as a line of JSON Lines has it: all of them, or none if one is invalid.
+
+        They are durable on return. With `wait`, they have also been folded.
+        """
+        self._append([arguments.event(event) for event in events], wait)
+
+    def settings(self, changes: Mapping[str, float | str] | None = None) -> dict[str, float]:
+        """Every threshold of the scope. Changes apply from now on; `replay` applies them to the past."""
+        if changes:
+            self._append([ChangeSettings(time=time.time(), values=arguments.settings(changes))], wait=True)
+        with self._view() as projection:
+            return projection.settings.by_name()
+
+    # Asking
+
+    def status(self) -> Status:
+        return self._status(self.scope)
+
+    def objects(self) -> list[ObjectState]:
+        """Every object, the most often seen first."""
+        with self._view() as projection:
+            return everything(projection.graph)
+
+    def find(self, text: str, *, limit: int = LIMIT) -> Found:
+        """The `objects` that were seen as `text`, and apart from them the merely `similar`."""
+        with self._view() as projection:
+            return by_label(projection, text, self._embed, arguments.count(limit))
+
+    def near(self, x: float, y: float, *, radius: float = math.inf, limit: int = LIMIT) -> list[ObjectState]:
+        """The objects nearest to a point of the floor plan."""
+        with self._view() as projection:
+            point, radius = arguments.point((x, y)), arguments.radius(radius)
+            return by_position(projection.graph, *point, arguments.count(limit), radius)
+
+    def when(self, time: When, *, limit: int = LIMIT) -> list[ObjectState]:
+        """The objects that were seen nearest to a time."""
+        with self._view() as projection:
+            return by_time(projection.graph, arguments.time(time), arguments.count(limit))
+
+    def captions(
+        self,
+        text: str | None = None,
+        *,
+        near: tuple[float, float] | None = None,
+        radius: float | None = None,
+        time: When | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        robot: str | None = None,
+        limit: int = LIMIT,
+    ) -> FoundCaptions:
+        """The `captions` that pass every filter, ranked by the first of `text`, `near` and `time` given."""
+        query = arguments.caption_query(text, near, radius, time, since, until, robot)
+        with self._view() as projection:
+            return search_captions(projection, query, self._embed, arguments.count(limit))
+
+    # Reading the log
+
+    def log(self, topic: str, *, start: int = 0) -> Iterator[Logged]:
+        """The scope's records of one topic, from the offset `start`."""
+        return map(logged, self._log.read_scope(Topic.named(topic), self.scope, max(start, 0)))
+
+    def audit(self, offset: int, *, topic: str = "mutations") -> Audit:
+        """A record, and the chain of records that caused it, back to the inputs."""
+        return audit(self._log, self.scope, Topic.named(topic), offset)
+
+    def rebuild(self) -> Status:
+        """Throw the projection away and fold the ledger again. It needs no model and emits nothing."""
+        self._replica.rebuild(self.scope)
+        return self.status()
+
+    def replay(
+        self,
+        into: str,
+        settings: Mapping[str, float | str] | None = None,
+        *,
+        progress: OnProgress | None = None,
+    ) -> Status:
+        """Fold this scope's history into a new scope, as if `settings` had held throughout."""
+        into, changes = arguments.scope(into), arguments.settings(settings or {})
+        if not (events := list(history(self._log, self.scope))):
+            raise WaylogError(f"Scope {self.scope!r} is empty, so there is nothing to replay.")
+        recording = Recording(what_if(events, changes))
+        first = next(history(self._log, into), None)
+        if first and not (first.origin and first.origin.source == recording.source):
+            raise WaylogError(f"Scope {into!r} already holds other records. Replay into a new scope.")
+        self._ingest(recording, into, progress)
+        return self._status(into)
+
+    def export(self, path: str | os.PathLike[str]) -> int:
+        """Write the scope's inputs as a file that `ingest` reads. Returns the number of events."""
+        return write_recording(Path(path), history(self._log, self.scope))
+
+    def _view(self) -> AbstractContextManager[Projection]:
+        return self._replica.view(self.scope)
+
+    def _status(self, scope: str) -> Status:
+        with self._replica.view(scope) as view:
+            return Status(len(view.graph), len(view.captions), view.rejects, view.join.waiting, view.digest())
+
+    def _ingest(self, recording: Recording, scope: str, progress: OnProgress | None) -> Ingested:
+        with self._replica.view(scope) as projection:
+            done = projection.sources[recording.source].next_number
+            events = list(recording.numbered(projection.join.rejected))
+        append(self._log, scope, events[done:])
+        folded = self._await(scope, recording.source, len(events), progress)
+        appended = Counter[str]()
+        for number, event in enumerate(events):
+            if not isinstance(event, InputRefused | RecordingEnded):
+                appended[topic_of(type(event)).value] += number >= done
+        return Ingested(dict(appended), folded.rejected, folded.repeats)
+
+    def _append(self, events: list[Input], wait: bool) -> None:
+        with self._appending:
+            live, self._live = self._live, LiveSource()  # Put back only if the append succeeds.
+            append(self._log, self.scope, list(live.numbered(events)))
+            self._live, total = live, live.next_number
+        if wait:
+            self._await(self.scope, live.source, total, None)
+
+    def _await(self, scope: str, source: str, total: int, progress: OnProgress | None) -> Progress:
+        """Wait until a source's first `total` events are folded, and run the processors if nobody does."""
+        with ExitStack() as stack:
+            loops = [stack.enter_context(closing(loop)) for loop in self._loops(standby=True)]
+            checked = -math.inf
+            while True:
+                busy = sum(loop.step() for loop in loops)
+                if time.monotonic() - checked > (BUSY_CHECK_SECONDS if busy else IDLE_CHECK_SECONDS):
+                    with self._replica.view(scope) as projection:
+                        folded = projection.sources[source]
+                    if progress:
+                        progress(folded.next_number, total)
+                    if folded.next_number >= total:
+                        return folded
+                    checked = time.monotonic()
+                elif not busy:
+                    time.sleep(IDLE_SECONDS)
+
+    def _loops(self, *, standby: bool) -> list[Loop]:
+        loop = partial(Loop, self._log, self.home, batch_size=self._batch_size, standby=standby)
+        return [loop(Sequencer, partial(Sequencer, embed=self._embed)), loop(Projector, Projector)]
+
+
+def _option(given: Any, variable: str, default: Any = None) -> Any:
+    return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
+
+
+def _open_log(home: Path, kafka: str | None, topic_prefix: str) -> Log:
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if not kafka:
+            return SqliteLog(home / "log.sqlite")
+    except OSError as error:
+        raise WaylogError(
+            f"Cannot use {home} as the home: {error.strerror}. Choose another with --home."
+        ) from error
+    from waylog.topics.kafka.log import KafkaLog  # Its client takes a tenth of a second to import.
+
+    return KafkaLog(kafka, topic_prefix)

@@ -1,0 +1,1 @@
+"""Wrappers around pretrained models. Nothing here knows about the log or the memory."""

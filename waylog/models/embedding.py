@@ -1,0 +1,87 @@
+"""Sentence embeddings, as the quantised vectors that the ledger stores."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.errors import WaylogError
+
+Embedder = Callable[[Sequence[str]], list[bytes]]
+"""From texts to one vector each, a signed byte to a dimension."""
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+MAX_TOKENS = 256
+TOKENS_A_BATCH = 1024
+
+logger = logging.getLogger(__name__)
+
+
+def quantise(vectors: NDArray[np.float32]) -> list[bytes]:
+    scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
+    return [row.tobytes() for row in np.rint(scaled).astype(np.int8)]
+
+
+class MiniLM:
+    """all-MiniLM-L6-v2 under ONNX Runtime. It is loaded, and downloaded if need be, by the first text."""
+
+    def __call__(self, texts: Sequence[str]) -> list[bytes]:
+        if not texts:
+            return []
+        # Only texts of one length share a batch. Without padding, a vector is the same to the last bit
+        # whatever else was embedded with it, and no work is spent on filler.
+        by_length: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
+        for index, encoding in enumerate(self._tokenizer.encode_batch(list(texts))):
+            by_length[len(encoding.ids)][index] = encoding.ids
+        vectors: dict[int, bytes] = {}
+        for length, tokens in by_length.items():
+            indexes, size = list(tokens), TOKENS_A_BATCH // length
+            for start in range(0, len(indexes), size):
+                batch = indexes[start : start + size]
+                vectors.update(zip(batch, self._run([tokens[index] for index in batch]), strict=True))
+        return [vectors[index] for index in range(len(texts))]
+
+    def _run(self, tokens: list[list[int]]) -> list[bytes]:
+        ids = np.array(tokens, dtype=np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return quantise(self._session.run(None, feed)[0].mean(axis=1))
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)  # The file says 128, half of what the model reads.
+        return tokenizer
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # Spinning threads would take cores from the fold, and from whatever else the robot runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        model = _fetch("onnx/model.onnx")
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _fetch(name: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name, revision=REVISION), str):
+        return cached
+    logger.info("Downloading %s of %s, once.", name, REPOSITORY)
+    try:
+        return hf_hub_download(REPOSITORY, name, revision=REVISION)
+    except Exception as error:  # The hub's errors and its HTTP client's share no base class.
+        raise WaylogError(
+            f"The text model {REPOSITORY} is not on this machine, and downloading it failed "
+            f"({type(error).__name__}). Run this again with huggingface.co in reach, "
+            "or point HF_HOME at a copy of a cache that holds it."
+        ) from error

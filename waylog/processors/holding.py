@@ -1,0 +1,38 @@
+"""Numbered events that have arrived ahead of their turn."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from waylog.processors.intake import Arrival
+from waylog.schemas.fields import Ref
+
+GAP_SECONDS = 5.0
+
+
+@dataclass
+class Held:
+    """The waiting events of one source, lowest number first."""
+
+    _heap: list[tuple[int, str, int, float, Arrival]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    def add(self, number: int, arrival: Arrival, now: float) -> None:
+        heapq.heappush(self._heap, (number, arrival.input.topic, arrival.input.offset, now, arrival))
+
+    @property
+    def lowest(self) -> int:
+        return self._heap[0][0]
+
+    def pop(self) -> Arrival:
+        return heapq.heappop(self._heap)[-1]
+
+    def timed_out(self, now: float) -> bool:
+        """Whether to stop waiting for the numbers below the lowest. A recording is always waited for."""
+        *_, arrived, arrival = self._heap[0]
+        return arrival.event.recording is None and now - arrived >= GAP_SECONDS
+
+    def inputs(self) -> Iterator[Ref]:
+        return (arrival.input for *_, arrival in self._heap)

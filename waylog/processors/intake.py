@@ -1,0 +1,59 @@
+"""From a record that anyone may have written to an event that is fit for the ledger."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from waylog.schemas.codec import Undecodable, codec
+from waylog.schemas.events import Input, Observation, Origin, refusal
+from waylog.schemas.fields import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Ref
+from waylog.schemas.identity import short_hash, with_ids
+from waylog.topics.log import Log, Record
+
+NO_SCOPE = ""
+"""Where refusals go when their key names no scope of their partition."""
+
+
+class Arrival(NamedTuple):
+    scope: str
+    event: Input
+    input: Ref
+
+
+def is_scope(name: str) -> bool:
+    return 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and "\N{REPLACEMENT CHARACTER}" not in name
+
+
+def take_in(record: Record, log: Log) -> Arrival:
+    """The record's event, with an id, or else a refusal that says what is wrong with it."""
+    scope = record.scope
+    fields: dict[str, Any] = {}
+    try:
+        if not is_scope(scope) or log.partition_of(scope) != record.partition:
+            scope = NO_SCOPE
+            raise ValueError(
+                f"the key {record.scope[:MAX_NAME_LENGTH]!r} is no scope of partition {record.partition}; "
+                "key each record by its scope's name in UTF-8, and use the murmur2 partitioner"
+            )
+        if len(record.value) > MAX_RECORD_BYTES:
+            raise ValueError(
+                f"{len(record.value):,} bytes is over the limit of {MAX_RECORD_BYTES:,} a record"
+            )
+        fields = codec.fields(record.value)
+        event = msgspec.convert(fields, record.topic.holds)
+        if isinstance(event, Observation) and not all(map(any, event.vectors.values())):
+            raise ValueError("a vector is all zeros")
+    except (Undecodable, ValueError) as error:
+        # Such a record has no content to go by, so its place tells it from another like it.
+        event = replace(refusal(str(error)), id=short_hash(record.ref, record.value), origin=_origin(fields))
+    [event] = with_ids([event])
+    return Arrival(scope, event, record.ref)
+
+
+def _origin(fields: dict[str, Any]) -> Origin | None:
+    """A refused event still uses up its number, or its source would wait for it."""
+    with contextlib.suppress(msgspec.ValidationError):
+        return msgspec.convert(fields.get("origin"), Origin)
+    return None

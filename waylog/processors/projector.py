@@ -1,0 +1,52 @@
+"""Folds the ledger into each scope's projection, and writes what the fold emits."""
+
+from collections.abc import Sequence
+
+from waylog.processors.follower import Follower, read_entry
+from waylog.projections.scope import Projection
+from waylog.schemas.codec import codec
+from waylog.schemas.records import Entry, Output
+from waylog.topics.catalogue import OUTPUTS, Topic
+from waylog.topics.log import Batch, Log, Message, Offsets, Record
+
+
+class Projector(Follower):
+    role = "projector"
+    inputs = (Topic.LEDGER,)
+
+    @classmethod
+    def committed_offset(cls, log: Log, partition: int) -> int:
+        """The ledger offset below which every output has been written."""
+        if committed := log.committed(cls.role, cls.inputs, partition):
+            return committed[Topic.LEDGER]
+        # Kafka forgets an idle group's offsets. Starting from 0 would then repeat every output.
+        newest = (log.last(topic, partition) for topic in OUTPUTS)
+        return max((codec.fields(record.value)["offset"] + 1 for record in newest if record), default=0)
+
+    def projection(self, scope: str) -> Projection:
+        if scope not in self._projections:
+            self._projections[scope] = Projection(self.store, scope)
+        return self._projections[scope]
+
+    def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
+        return self.projection(scope).fold(entry, offset)
+
+    def recover(self) -> Offsets:
+        committed = self.committed_offset(self.log, self.partition)
+        self.catch_up(committed)
+        return {Topic.LEDGER: committed}
+
+    def process(self, batch: Batch) -> tuple[list[Message], Offsets]:
+        outputs = [
+            Message.of(record.scope, output)
+            for record in batch.records
+            for output in self.fold(record.scope, read_entry(record), record.offset)
+        ]
+        return outputs, {Topic.LEDGER: batch.records[-1].offset + 1} if batch.records else {}
+
+    def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
+        self._flush(read[-1])
+
+    def _load(self) -> None:
+        super()._load()
+        self._projections: dict[str, Projection] = {}

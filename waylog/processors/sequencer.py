@@ -1,0 +1,142 @@
+"""Turns inputs into the ledger: validated, in each source's order, without repeats, with their vectors.
+
+The ledger is also this processor's changelog, so everything that it remembers is a fold of its own output.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from waylog.models.embedding import Embedder
+from waylog.processors.follower import Follower
+from waylog.processors.holding import GAP_SECONDS, Held
+from waylog.processors.intake import Arrival, take_in
+from waylog.projections.disk import Disk
+from waylog.projections.sources import Sources
+from waylog.projections.store import Table
+from waylog.projections.vectors import text_key
+from waylog.schemas.events import Event, Input, Observation, Origin, RepeatDropped, refusal
+from waylog.schemas.identity import content_hash, short_hash
+from waylog.schemas.records import Entry
+from waylog.topics.catalogue import INPUTS, Topic
+from waylog.topics.log import Batch, Log, Message, Offsets, Record
+
+
+class Sequencer(Follower):
+    role = "sequencer"
+    inputs = INPUTS
+
+    def __init__(
+        self, log: Log, partition: int, disk: Disk, embed: Embedder, clock: Callable[[], float] = time.time
+    ) -> None:
+        super().__init__(log, partition, disk)
+        self._embed, self._clock = embed, clock
+        self._held: defaultdict[tuple[str, str], Held] = defaultdict(Held)
+        self._read: dict[Topic, int] = {}
+
+    def fold(self, scope: str, entry: Entry, offset: int) -> None:
+        self._note(scope, entry.event)
+        if isinstance(entry.event, Observation):
+            for text in entry.event.vectors:
+                self._known_texts(scope).put((text_key(text),), True)
+
+    def recover(self) -> Offsets:
+        self.catch_up(self.log.end(Topic.LEDGER, self.partition))
+        return self.log.committed(self.role, self.inputs, self.partition)
+
+    def process(self, batch: Batch) -> tuple[list[Message], Offsets]:
+        now = self._clock()
+        entries: list[tuple[str, Entry]] = []
+        for record in batch.records:
+            self._read[record.topic] = record.offset + 1
+            entries += self._arrive(take_in(record, self.log), now)
+        if batch.drained:  # Until then, a missing number may only be further down another topic.
+            entries += self._time_out(now)
+        if not (batch.records or entries):
+            return [], {}
+        return [Message.of(*each) for each in self._with_vectors(entries)], self._offsets()
+
+    def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
+        if written:
+            self._flush(written[-1])
+
+    def _arrive(self, arrival: Arrival, now: float) -> Iterator[tuple[str, Entry]]:
+        origin = arrival.event.origin
+        if origin is None or origin.number is None:
+            return self._admit(arrival, now, in_turn=False)
+        self._held[arrival.scope, origin.source].add(origin.number, arrival, now)
+        return self._release(arrival.scope, origin.source, now)
+
+    def _release(self, scope: str, source: str, now: float) -> Iterator[tuple[str, Entry]]:
+        held, sources = self._held[scope, source], Sources(self.store, scope)
+        while held and held.lowest <= (expected := sources[source].next_number):
+            in_turn = held.lowest == expected
+            yield from self._admit(held.pop(), now, in_turn)
+        if not held:
+            del self._held[scope, source]
+
+    def _time_out(self, now: float) -> Iterator[tuple[str, Entry]]:
+        for (scope, source), held in list(self._held.items()):
+            while held and held.timed_out(now):
+                first, last = Sources(self.store, scope)[source].next_number, held.lowest - 1
+                reason = f"numbers {first} to {last} of source {source!r} did not come in {GAP_SECONDS:g} s"
+                event = replace(refusal(reason), id=short_hash(reason), origin=Origin(source, last))
+                self._note(scope, event)
+                yield scope, Entry(event, None, now)
+                yield from self._release(scope, source, now)
+
+    def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[tuple[str, Entry]]:
+        scope = arrival.scope
+        event: Input | RepeatDropped = arrival.event
+        contents = self._contents(scope)
+        if (earlier := contents.get(*event.key)) and earlier != (content := content_hash(event)):
+            reason = f"the id {event.id!r} already belongs to a different {event.type} event"
+            event = replace(refusal(reason), id=short_hash(event.key, content), origin=event.origin)
+        if contents.get(*event.key):
+            if not in_turn:
+                return
+            event = RepeatDropped(time=event.time, robot=event.robot, id=event.id, origin=event.origin)
+        self._note(scope, event)
+        yield scope, Entry(event, arrival.input, now)
+
+    def _note(self, scope: str, event: Event) -> None:
+        Sources(self.store, scope).advance(event)
+        if not isinstance(event, RepeatDropped):
+            self._contents(scope).put(event.key, content_hash(event))
+
+    def _with_vectors(self, entries: list[tuple[str, Entry]]) -> Iterator[tuple[str, Entry]]:
+        """Leave on each observation the vectors of the texts that are new to its scope, and no others."""
+        new_texts: list[list[str]] = []
+        missing: dict[str, None] = {}
+        for scope, entry in entries:
+            new_texts.append([])
+            if isinstance(event := entry.event, Observation):
+                known = self._known_texts(scope)
+                for text in dict.fromkeys(event.texts):
+                    if not known.get(key := text_key(text)):
+                        known.put((key,), True)
+                        new_texts[-1].append(text)
+                        if text not in event.vectors:
+                            missing[text] = None
+        embedded = dict(zip(missing, self._embed(list(missing)), strict=True))
+        for (scope, entry), texts in zip(entries, new_texts, strict=True):
+            if isinstance(event := entry.event, Observation):
+                vectors = {text: event.vectors.get(text) or embedded[text] for text in texts}
+                entry = replace(entry, event=replace(event, vectors=vectors))
+            yield scope, entry
+
+    def _offsets(self) -> Offsets:
+        """Never past an input that is still held. What is read again after a restart is a repeat."""
+        offsets = dict(self._read)
+        for held in self._held.values():
+            for ref in held.inputs():
+                offsets[Topic(ref.topic)] = min(offsets[Topic(ref.topic)], ref.offset)
+        return offsets
+
+    def _contents(self, scope: str) -> Table[str]:
+        return self.store.table(scope, "contents by id", str)
+
+    def _known_texts(self, scope: str) -> Table[bool]:
+        return self.store.table(scope, "known texts", bool)

@@ -1,0 +1,29 @@
+"""The caption index: every caption, at the pose from which it was seen, in order of time."""
+
+from collections.abc import Iterator
+
+from waylog.projections.store import Store
+from waylog.projections.trajectory import Pose
+from waylog.schemas.events import SceneCaptioned
+from waylog.schemas.records import Caption
+
+
+class Captions:
+    def __init__(self, store: Store, scope: str) -> None:
+        self._captions = store.table(scope, "captions", Caption)
+        self._count = store.table(scope, "caption count", int)
+
+    def __len__(self) -> int:
+        return self._count.get() or 0
+
+    def add(self, event: SceneCaptioned, pose: Pose) -> Caption:
+        caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
+        self._captions.put((event.time, *event.key), caption)
+        self._count.put((), len(self) + 1)
+        return caption
+
+    def between(self, since: float | None, until: float | None) -> Iterator[Caption]:
+        return self._captions.scan(() if since is None else (since,), () if until is None else (until,))
+
+    def contents(self) -> Iterator[object]:
+        return self._captions.scan()

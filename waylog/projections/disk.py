@@ -1,0 +1,133 @@
+"""A RocksDB folder, as ordered bytes. One process writes it, and any number read beside the writer."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+from rocksdict import AccessType, BlockBasedOptions, Options, Rdict, WriteBatch
+
+from waylog.errors import WaylogError
+
+
+class Damaged(WaylogError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(
+            f"The projection at {path} is damaged or cannot be written ({cause}). "
+            "Nothing is lost: `waylog rebuild` makes it again from the log."
+        )
+
+
+class Disk:
+    def __init__(self, path: Path, access: AccessType, cleanup: ExitStack) -> None:
+        self.path, self._cleanup = path, cleanup
+        try:
+            with _door(path), self._explained():
+                self._db = Rdict(str(path), _options(), access_type=access)
+        except BaseException:
+            cleanup.close()
+            raise
+
+    @classmethod
+    def writer(cls, path: Path, *, wait: float, erase: bool = False) -> Self:
+        """Raises `TimeoutError` if another writer stays for more than `wait` seconds."""
+        cleanup = ExitStack()
+        cleanup.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
+        with _door(path):
+            if erase:
+                _erase(path)
+            if not path.exists():
+                _create(path)
+        return cls(path, AccessType.read_write(), cleanup)
+
+    @classmethod
+    def reader(cls, path: Path) -> Self | None:
+        """What has been written so far, unchanging from now on. None if nothing was ever written."""
+        with _door(path):
+            if not path.exists():
+                return None
+            cleanup = ExitStack()
+            scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="waylog-"))
+            disk = cls(path, AccessType.secondary(scratch), cleanup)
+            with disk._explained():
+                disk._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
+        return disk
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            return self._db.get(key)
+        except Exception as error:
+            raise Damaged(self.path, error) from error
+
+    def scan(self, start: bytes, stop: bytes, reverse: bool) -> Iterator[tuple[bytes, bytes]]:
+        """From `start` to before `stop`, which is no key. rocksdict's own bounds misread raw keys."""
+        with self._explained():
+            cursor = self._db.iter()
+            cursor.seek_for_prev(stop) if reverse else cursor.seek(start)
+            advance = cursor.prev if reverse else cursor.next
+            while cursor.valid() and start <= (key := cursor.key()) < stop:
+                yield key, cursor.value()
+                advance()
+            cursor.status()  # A corrupt block ends a scan as quietly as the last key does.
+
+    def write(self, changes: Iterable[tuple[bytes, bytes | None]]) -> None:
+        """All or nothing, and not synced: what a power cut takes from the end is folded again."""
+        batch = WriteBatch(raw_mode=True)
+        for key, value in changes:
+            batch.delete(key) if value is None else batch.put(key, value)
+        with self._explained():
+            self._db.write(batch)
+
+    def erase(self) -> None:
+        with _door(self.path), self._explained():
+            self._db.close()
+            _erase(self.path)
+            _create(self.path)
+            self._db = Rdict(str(self.path), _options())
+
+    def close(self) -> None:
+        with self._cleanup, _door(self.path), self._explained():
+            self._db.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # rocksdict raises nothing narrower.
+            raise Damaged(self.path, error) from error
+
+
+def _door(path: Path) -> FileLock:
+    """Held to open, close or erase: each rewrites files that another opener would be reading."""
+    return FileLock(f"{path}.door", is_singleton=True)
+
+
+def _create(path: Path) -> None:
+    """By a rename, so that a killed process leaves a whole store or none, never one that looks damaged."""
+    draft, options = Path(f"{path}.draft"), _options()
+    shutil.rmtree(draft, ignore_errors=True)
+    options.create_if_missing(True)
+    Rdict(str(draft), options).close()
+    draft.rename(path)
+
+
+def _erase(path: Path) -> None:
+    remains = Path(f"{path}.erased")
+    shutil.rmtree(remains, ignore_errors=True)
+    if path.exists():
+        shutil.rmtree(path.rename(remains))
+
+
+def _options() -> Options:
+    options = Options(raw_mode=True)  # The default mode pickles.
+    options.create_if_missing(False)
+    options.set_max_open_files(-1)  # A reader's open files outlive the writer's compactions.
+    options.set_write_buffer_size(8 << 20)  # Every reader replays this much when it opens.
+    options.set_keep_log_file_num(2)
+    blocks = BlockBasedOptions()
+    blocks.set_bloom_filter(10, False)
+    options.set_block_based_table_factory(blocks)
+    return options

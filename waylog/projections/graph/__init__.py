@@ -1,0 +1,1 @@
+"""The label graph: objects, merged from sightings by place and by meaning."""

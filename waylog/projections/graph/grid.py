@@ -1,0 +1,49 @@
+"""The spatial index: square cells of the map, each listing its nodes by first label."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from waylog.projections.graph.nodes import Node
+from waylog.projections.store import Store
+
+SIDE = 5.0
+MOST_LOOKUPS = 1000
+
+
+class Cell(msgspec.Struct, array_like=True, gc=False):
+    column: int
+    row: int
+    nodes: dict[str, list[int]]
+
+
+class Grid:
+    def __init__(self, store: Store, scope: str) -> None:
+        self._cells = store.table(scope, "cells", Cell)
+
+    def move(self, before: Node | None, after: Node) -> None:
+        key, label = _cell_of(after), after.state.label
+        if before is not None:
+            if (old_key := _cell_of(before)) == key:
+                return
+            cell = self._cells[old_key]
+            cell.nodes[label].remove(before.number)
+            if not cell.nodes[label]:
+                del cell.nodes[label]
+            self._cells.put(old_key, cell if cell.nodes else None)
+        cell = self._cells.get(*key) or Cell(*key, {})
+        cell.nodes.setdefault(label, []).append(after.number)
+        self._cells.put(key, cell)
+
+    def around(self, x: float, y: float, radius: float) -> Iterator[Cell]:
+        """The cells that hold every node within the radius, and some beyond it."""
+        columns = range(int((x - radius) // SIDE), int((x + radius) // SIDE) + 1)
+        rows = range(int((y - radius) // SIDE), int((y + radius) // SIDE) + 1)
+        if len(columns) * len(rows) > MOST_LOOKUPS:
+            return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
+        return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
+
+
+def _cell_of(node: Node) -> tuple[int, int]:
+    x, y, _ = node.state.position
+    return int(x // SIDE), int(y // SIDE)

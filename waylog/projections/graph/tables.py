@@ -1,0 +1,66 @@
+"""The stored graph and its indexes. A sighting costs the same however often its object was seen."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from waylog.projections.graph.grid import Grid
+from waylog.projections.graph.nodes import Node
+from waylog.projections.store import Store
+from waylog.schemas.records import Sighting
+
+
+class Moment(NamedTuple):
+    time: float
+    nodes: list[int]
+
+
+class Graph:
+    def __init__(self, store: Store, scope: str) -> None:
+        self.grid = Grid(store, scope)
+        self._nodes = store.table(scope, "nodes", Node)
+        self._count = store.table(scope, "node count", int)
+        self._sightings = store.table(scope, "sightings", Sighting)
+        self._labels = store.table(scope, "labels", str)
+        self._by_label = store.table(scope, "nodes by label", int)
+        self._moments = store.table(scope, "moments", Moment)
+
+    def __len__(self) -> int:
+        return self._count.get() or 0
+
+    def node(self, number: int) -> Node:
+        return self._nodes[number,]
+
+    def nodes(self) -> Iterator[Node]:
+        return self._nodes.scan()
+
+    def sightings(self, number: int) -> Iterator[Sighting]:
+        return self._sightings.scan((number,))
+
+    def labels(self) -> Iterator[str]:
+        """Every label that a node was seen under."""
+        return self._labels.scan()
+
+    def seen_as(self, label: str) -> Iterator[int]:
+        return self._by_label.scan((label,))
+
+    def moments_from(self, time: float, *, backwards: bool) -> Iterator[Moment]:
+        return self._moments.scan((), (time,), reverse=True) if backwards else self._moments.scan((time,), ())
+
+    def record(self, before: Node | None, after: Node, sighting: Sighting) -> None:
+        self._nodes.put((after.number,), after)
+        self._sightings.put((after.number, after.state.sightings), sighting)
+        self.grid.move(before, after)
+        if before is None:
+            self._count.put((), after.number + 1)
+        if before is None or sighting.label != after.state.label:
+            self._by_label.put((sighting.label, after.number), after.number)
+            if self._labels.get(sighting.label) is None:
+                self._labels.put((sighting.label,), sighting.label)
+
+    def record_moment(self, time: float, numbers: Sequence[int]) -> None:
+        _, earlier = self._moments.get(time) or (time, [])
+        self._moments.put((time,), Moment(time, [*earlier, *numbers]))
+
+    def contents(self) -> Iterator[object]:
+        yield from self._nodes.scan()
+        yield from self._sightings.scan()

@@ -1,0 +1,107 @@
+"""Typed, ordered tables over a disk. Changes stay in memory until one `flush` writes them all."""
+
+import heapq
+import struct
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from msgspec import msgpack
+
+from waylog.projections.disk import Disk
+
+Key = tuple[str | float, ...]
+Row = TypeVar("Row")
+
+CACHED_ROWS = 200_000
+_ABOVE_EVERY_PART = b"\x03"
+_DOUBLE, _BITS = struct.Struct(">d"), struct.Struct(">Q")
+
+
+def encode_key(key: Key) -> bytes:
+    """Bytes that sort as the tuples do, and that start with the bytes of each of the key's prefixes."""
+    encoded = b""
+    for part in key:
+        if isinstance(part, str):
+            encoded += b"\x01" + part.encode().replace(b"\x00", b"\x00\xff") + b"\x00"
+        else:
+            (bits,) = _BITS.unpack(_DOUBLE.pack(part + 0.0))  # Adding zero turns -0.0 into 0.0.
+            encoded += b"\x02" + _BITS.pack(bits ^ (2**64 - 1 if bits >> 63 else 2**63))
+    return encoded
+
+
+class Table(Generic[Row]):
+    """Rows by key. A row that is changed in place must be `put` again."""
+
+    def __init__(self, disk: Disk | None, name: Key, row: type[Row]) -> None:
+        self._disk, self._prefix = disk, encode_key(name)
+        self._decode = msgpack.Decoder(row).decode
+        self.cache: dict[Key, Row | None] = {}
+        self._changed: dict[Key, bytes] = {}
+        self._ordered: list[tuple[bytes, Key]] = []
+
+    def get(self, *key: str | float) -> Row | None:
+        try:
+            return self.cache[key]
+        except KeyError:
+            stored = self._disk.get(self._prefix + encode_key(key)) if self._disk else None
+            row = self.cache[key] = None if stored is None else self._decode(stored)
+            return row
+
+    def __getitem__(self, key: Key) -> Row:
+        if (row := self.get(*key)) is None:
+            raise KeyError(key)
+        return row
+
+    def put(self, key: Key, row: Row | None) -> None:
+        """A row of None deletes."""
+        self.cache[key] = row
+        if key not in self._changed:
+            encoded = self._changed[key] = self._prefix + encode_key(key)
+            insort(self._ordered, (encoded, key))
+
+    def scan(self, first: Key = (), last: Key | None = None, *, reverse: bool = False) -> Iterator[Row]:
+        """Rows in key order, from `first` through all that begin with `last`, or with `first` if omitted."""
+        start = self._prefix + encode_key(first)
+        stop = (start if last is None else self._prefix + encode_key(last)) + _ABOVE_EVERY_PART
+        if start >= stop:
+            return
+        changed = self._ordered[bisect_left(self._ordered, (start,)) : bisect_left(self._ordered, (stop,))]
+        stored = self._disk.scan(start, stop, reverse) if self._disk else ()
+        if not changed:
+            yield from (self._decode(value) for _, value in stored)
+            return
+        newer = ((encoded, self.cache[key]) for encoded, key in (changed[::-1] if reverse else changed))
+        older = ((encoded, self._decode(value)) for encoded, value in stored)
+        merged = heapq.merge(newer, older, key=itemgetter(0), reverse=reverse)
+        for _, versions in groupby(merged, itemgetter(0)):
+            if (row := next(versions)[1]) is not None:
+                yield row
+
+    def take_changes(self) -> Iterator[tuple[bytes, bytes | None]]:
+        changed, self._ordered, self._changed = self._ordered, [], {}
+        for encoded, key in changed:
+            row = self.cache[key]
+            yield encoded, None if row is None else msgpack.encode(row)
+
+
+class Store:
+    """The tables of one processor and partition. Without a disk, it starts empty and cannot be flushed."""
+
+    def __init__(self, disk: Disk | None = None) -> None:
+        self._disk = disk
+        self._tables: dict[Key, Table[Any]] = {}
+
+    def table(self, scope: str, name: str, row: type[Row]) -> Table[Row]:
+        if (scope, name) not in self._tables:
+            self._tables[scope, name] = Table(self._disk, (scope, name), row)
+        return self._tables[scope, name]
+
+    def flush(self) -> None:
+        assert self._disk is not None
+        self._disk.write(change for table in self._tables.values() for change in table.take_changes())
+        if sum(len(table.cache) for table in self._tables.values()) > CACHED_ROWS:
+            for table in self._tables.values():
+                table.cache.clear()

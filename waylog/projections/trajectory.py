@@ -1,0 +1,55 @@
+"""Where each robot was, at any instant that its poses cover."""
+
+import math
+from collections.abc import Iterator
+
+from waylog.projections.store import Store
+from waylog.schemas.events import PoseMeasured
+from waylog.schemas.fields import Value
+from waylog.schemas.records import Position
+
+
+class Pose(Value, frozen=True, array_like=True):
+    robot: str
+    time: float
+    position: Position
+    yaw: float
+    causes: tuple[int, ...]
+    """The ledger offset of the pose, or of the two that it lies between."""
+
+    def relative(self, point: Position) -> Position:
+        """Forward, left and up from the robot. Rounded, as sines differ between machines in the last bit."""
+        dx, dy, dz = (there - here for there, here in zip(point, self.position, strict=True))
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return round(cos * dx + sin * dy, 6) + 0.0, round(cos * dy - sin * dx, 6) + 0.0, round(dz, 6) + 0.0
+
+
+class Trajectories:
+    def __init__(self, store: Store, scope: str) -> None:
+        self._poses = store.table(scope, "poses", Pose)
+
+    def add(self, pose: PoseMeasured, offset: int) -> None:
+        row = Pose(pose.robot, pose.time, (pose.x, pose.y, pose.z), pose.yaw, (offset,))
+        self._poses.put((pose.robot, pose.time), row)
+
+    def at(self, robot: str, time: float, gap: float) -> Pose | None:
+        """A pose covers its own instant, and two that are at most `gap` apart cover the time between."""
+        if exact := self._poses.get(robot, time):
+            return exact
+        before, after = self.around(robot, time)
+        if before is None or after is None or after.time - before.time > gap:
+            return None
+        share = (time - before.time) / (after.time - before.time)
+        x, y, z = (a + share * (b - a) for a, b in zip(before.position, after.position, strict=True))
+        turn = math.remainder(after.yaw - before.yaw, math.tau)  # The shorter way round.
+        yaw = math.remainder(before.yaw + share * turn, math.tau)
+        return Pose(robot, time, (x, y, z), yaw, before.causes + after.causes)
+
+    def around(self, robot: str, time: float) -> tuple[Pose | None, Pose | None]:
+        return (
+            next(self._poses.scan((robot,), (robot, time), reverse=True), None),
+            next(self._poses.scan((robot, time), (robot,)), None),
+        )
+
+    def contents(self) -> Iterator[object]:
+        return ((pose.robot, pose.time, pose.position, pose.yaw) for pose in self._poses.scan())

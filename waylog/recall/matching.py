@@ -1,0 +1,74 @@
+"""Which texts answer a query, which only resemble it, and which have nothing to do with it.
+
+No floor on the cosine can tell these apart: "fire hydrant" is nearer to "fire extinguisher" than a long
+label is to a word inside it. So a text is a hit when it says what the query says, phrase by phrase.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from waylog.errors import WaylogError
+from waylog.models.embedding import Embedder
+from waylog.projections.vectors import cosines
+from waylog.recall.words import CONTRASTING, Phrase, phrases, words
+from waylog.schemas.settings import Settings
+
+MAX_QUERY_LENGTH = 1000
+NEAREST_TEXTS = 30
+MOST_WORDS = 300
+
+
+class Match(NamedTuple):
+    hit: bool
+    cosine: float
+
+
+def match(
+    query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
+) -> dict[str, Match]:
+    """The hits and the near misses among the texts."""
+    query = query.encode(errors="replace").decode().strip()
+    if not 0 < len(query) <= MAX_QUERY_LENGTH:
+        raise WaylogError(f"Give a text to search for, of at most {MAX_QUERY_LENGTH:,} characters.")
+    if not texts:
+        return {}
+    similarity = cosines(embed([query]), vectors)[0]
+    nearest = [texts[index] for index in np.argsort(-similarity, kind="stable")[:NEAREST_TEXTS]]
+    synonyms = _synonyms(query, nearest, embed, settings.search_synonym)
+    wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in phrases(query)]
+    qualities = {stem for phrase in phrases(query) for stem in phrase if _is_exact(stem)}
+
+    matches = {}
+    for text, cosine in zip(texts, similarity.tolist(), strict=True):
+        said = phrases(text)
+        found = [_says(said, phrase) for phrase in wanted]
+        paraphrase = cosine >= settings.search_synonym and qualities <= frozenset().union(*said)
+        if paraphrase or (found and all(found)):
+            matches[text] = Match(True, cosine)
+        elif cosine >= settings.search_similar:
+            matches[text] = Match(False, cosine)
+    return matches
+
+
+def _says(said: list[Phrase], wanted: list[set[str]]) -> bool:
+    """One phrase must have all of the words, so "a red wall behind a car" is no red car."""
+    return any(all(not phrase.isdisjoint(ways) for ways in wanted) for phrase in said)
+
+
+def _is_exact(stem: str) -> bool:
+    return stem in CONTRASTING or any(map(str.isdigit, stem))
+
+
+def _synonyms(query: str, texts: Sequence[str], embed: Embedder, floor: float) -> dict[str, set[str]]:
+    """For each stem of the query, the stems of the words in these texts that mean the same."""
+    asked = [(word, stem) for word, stem in words(query).items() if not _is_exact(stem)]
+    known = [(word, stem) for word, stem in words(". ".join(texts)).items() if not _is_exact(stem)][
+        :MOST_WORDS
+    ]
+    vectors = embed([word for word, _ in asked + known])
+    synonyms: dict[str, set[str]] = {}
+    for row, column in np.argwhere(cosines(vectors[: len(asked)], vectors[len(asked) :]) >= floor):
+        synonyms.setdefault(asked[row][1], set()).add(known[column][1])
+    return synonyms

@@ -1,0 +1,67 @@
+"""Objects by label, by position and by time. In each result, `score` is what the search ranked by."""
+
+import heapq
+import math
+
+from msgspec.structs import replace
+
+from waylog.models.embedding import Embedder
+from waylog.projections.graph.grid import SIDE
+from waylog.projections.graph.tables import Graph
+from waylog.projections.scope import Projection
+from waylog.recall.matching import Match, match
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+
+
+class Found(Value, frozen=True):
+    objects: list[ObjectState]
+    similar: list[ObjectState]
+
+
+def everything(graph: Graph) -> list[ObjectState]:
+    """The most often seen first."""
+    return sorted((node.state for node in graph.nodes()), key=lambda state: -state.sightings)
+
+
+def by_label(projection: Projection, text: str, embed: Embedder, limit: int) -> Found:
+    """A node scores the cosine of the best label that it was seen under."""
+    graph, labels = projection.graph, list(projection.graph.labels())
+    matches = match(text, labels, projection.vectors.of(labels), embed, projection.settings)
+    best: dict[int, Match] = {}
+    for label, found in sorted(matches.items(), key=lambda item: item[1]):
+        best.update(dict.fromkeys(graph.seen_as(label), found))
+
+    def ranked(hit: bool) -> list[ObjectState]:
+        scores = {number: found.cosine for number, found in best.items() if found.hit == hit}
+        floor = min(heapq.nlargest(limit, scores.values()), default=0.0)
+        states = [replace(graph.node(n).state, score=score) for n, score in scores.items() if score >= floor]
+        return sorted(states, key=lambda s: (-s.score, -s.sightings, -s.last_seen, s.id))[:limit]
+
+    return Found(objects=ranked(hit=True), similar=ranked(hit=False))
+
+
+def by_position(graph: Graph, x: float, y: float, limit: int, radius: float) -> list[ObjectState]:
+    """Scored in metres on the floor plan. The search widens until it has enough, or everything."""
+    reach = SIDE
+    while True:
+        reach = min(reach, radius)
+        numbers = [n for cell in graph.grid.around(x, y, reach) for each in cell.nodes.values() for n in each]
+        distances = [(math.dist((x, y), graph.node(number).state.position[:2]), number) for number in numbers]
+        complete = radius if len(numbers) == len(graph) else reach
+        nearest = heapq.nsmallest(limit, (each for each in distances if each[0] <= complete))
+        if len(nearest) == limit or complete == radius:
+            return [replace(graph.node(number).state, score=distance) for distance, number in nearest]
+        reach *= 3
+
+
+def by_time(graph: Graph, time: float, limit: int) -> list[ObjectState]:
+    """Scored in seconds to the object's nearest sighting."""
+    directions = (graph.moments_from(time, backwards=backwards) for backwards in (True, False))
+    seconds: dict[int, float] = {}
+    for moment, numbers in heapq.merge(*directions, key=lambda moment: abs(moment.time - time)):
+        for number in numbers:
+            seconds.setdefault(number, abs(moment - time))
+        if len(seconds) >= limit:
+            break
+    return [replace(graph.node(number).state, score=away) for number, away in list(seconds.items())[:limit]]

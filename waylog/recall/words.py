@@ -1,0 +1,110 @@
+"""English as far as a search needs it: stems, phrases, and what a sentence model gets wrong."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from snowballstemmer.english_stemmer import EnglishStemmer
+
+Phrase = frozenset[str]
+
+FILLERS = "a an any my our some the their his her its your"
+BREAKS = """
+    about above across against along and are around as at be behind below beneath beside between by did do
+    does for from has have i in inside into is it near next of off on onto or outside over that there this
+    through to under was were what when where which while with you
+"""
+
+# The model puts red as near to blue (0.73) as cup to mug (0.71). These match only themselves.
+CONTRASTS = """
+    beige black blue brown gold golden gray green orange pink purple red silver white yellow
+    one two three four five six seven eight nine ten left right upper lower
+"""
+
+# Irregular plurals and everyday synonyms, many of which the model puts no nearer than strangers.
+# Every name on a line reads as the line's first.
+SAME = """
+    person, people, human, pedestrian
+    man, men
+    woman, women
+    child, children, kid
+    foot, feet
+    mouse, mice
+    shelf, shelves
+    knife, knives
+    leaf, leaves
+    bus, buses
+    gray, grey
+    cup, mug
+    sofa, couch, settee
+    closet, wardrobe
+    faucet, tap
+    stove, cooker, hob
+    rug, carpet
+    outlet, socket
+    flashlight, torch
+    wrench, spanner
+    backpack, rucksack, knapsack
+    shoe, footwear
+    sweater, jumper, pullover
+    elevator, lift
+    hallway, corridor
+    restroom, washroom, lavatory
+    sidewalk, pavement, footpath
+    crosswalk, zebra crossing, pedestrian crossing
+    parking lot, car park
+    truck, lorry
+    cart, trolley
+    stroller, pram, pushchair
+    streetlight, street light, street lamp, streetlamp, lamppost, lamp post
+    traffic light, traffic signal, stoplight
+    license plate, licence plate, number plate, registration plate
+    trash can, trash bin, trashcan, garbage can, garbage bin, rubbish bin, waste bin, waste container, dustbin
+"""
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    return str(EnglishStemmer().stemWord(word))  # A stemmer has state, so threads cannot share one.
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(map(_stem, text.split()))
+
+
+_FILLERS, _BREAKS, CONTRASTING = set(FILLERS.split()), set(BREAKS.split()), set(_stems(CONTRASTS))
+_SAME = {
+    _stems(name): _stems(line.split(",")[0]) for line in SAME.strip().splitlines() for name in line.split(",")
+}
+
+
+def _tokens(text: str) -> list[str]:
+    bare = re.sub(r"[\u0300-\u036f]|['\u2019]s\b", "", unicodedata.normalize("NFKD", text.casefold()))
+    return re.findall(r"[^\W_]+|[.,;:!?]", bare)
+
+
+def words(text: str) -> dict[str, str]:
+    """The words that carry meaning, each with its stem as `phrases` has it."""
+    meaningful = (word for word in _tokens(text) if word.isalnum() and word not in _FILLERS | _BREAKS)
+    return {word: _SAME.get((_stem(word),), (_stem(word),))[-1] for word in meaningful}
+
+
+@lru_cache(maxsize=20_000)
+def phrases(text: str) -> list[Phrase]:
+    """The stems of each run of words that belong together: "a red car by a wall" has two."""
+    runs: list[list[str]] = [[]]
+    for token in _tokens(text):
+        if token in _BREAKS or not token.isalnum():
+            runs.append([])
+        elif token not in _FILLERS:
+            runs[-1].append(_stem(token))
+    return [frozenset(_usual_names(run)) for run in runs if run]
+
+
+def _usual_names(stems: list[str]) -> list[str]:
+    names: list[str] = []
+    while stems:
+        name = tuple(stems[:2]) if tuple(stems[:2]) in _SAME else (stems[0],)
+        names += _SAME.get(name, name)
+        stems = stems[len(name) :]
+    return names

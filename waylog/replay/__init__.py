@@ -1,0 +1,1 @@
+"""Reading the ledger back: replicas, rebuilds, replays and audits."""

@@ -1,0 +1,69 @@
+"""Any reader is a replica: it folds silently up to the offset that the projector has committed."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from waylog.errors import WaylogError
+from waylog.processors.follower import read_entry
+from waylog.processors.projector import Projector
+from waylog.processors.sequencer import Sequencer
+from waylog.projections.disk import Disk
+from waylog.projections.scope import Projection
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Log
+
+REBUILD_WAIT_SECONDS = 10
+
+
+class Replica:
+    def __init__(self, log: Log, home: Path) -> None:
+        self._log, self._home = log, home
+
+    @contextmanager
+    def view(self, scope: str) -> Iterator[Projection]:
+        """The scope as the projector has committed it, or newer. It does not change while it is open."""
+        partition = self._log.partition_of(scope)
+        committed = Projector.committed_offset(self._log, partition)
+        with self._stored(partition) as stored:
+            if stored.next_offset >= committed:
+                yield stored.projection(scope)
+                return
+        # The store is behind. Level it for the next reader too, unless a writer has it.
+        with suppress(TimeoutError), closing(Disk.writer(self._folder(partition), wait=0)) as disk:
+            Projector(self._log, partition, disk).recover()
+        with self._stored(partition) as stored:
+            for record in self._log.read(Topic.LEDGER, partition, stored.next_offset, committed):
+                if record.scope == scope:
+                    stored.fold(scope, read_entry(record), record.offset)
+            yield stored.projection(scope)
+
+    def rebuild(self, scope: str) -> None:
+        """Erase the stores that hold the scope, and fold the ledger again. Nothing is emitted."""
+        partition = self._log.partition_of(scope)
+        try:
+            # The sequencer's store is folded again when it is next needed.
+            folder = Sequencer.folder(self._home, self._log, partition)
+            Disk.writer(folder, wait=REBUILD_WAIT_SECONDS, erase=True).close()
+            disk = Disk.writer(self._folder(partition), wait=REBUILD_WAIT_SECONDS, erase=True)
+        except TimeoutError:
+            raise WaylogError(
+                f"Another process is writing the projections in {self._home}. "
+                "Let it finish or stop it, then rebuild."
+            ) from None
+        with closing(disk):
+            Projector(self._log, partition, disk).recover()
+
+    @contextmanager
+    def _stored(self, partition: int) -> Iterator[Projector]:
+        """What is on disk, or an empty state if that is missing or not a fold of this log."""
+        disk = Disk.reader(self._folder(partition))
+        try:
+            stored = Projector(self._log, partition, disk)
+            yield stored if stored.fits_log() else Projector(self._log, partition, None)
+        finally:
+            if disk:
+                disk.close()
+
+    def _folder(self, partition: int) -> Path:
+        return Projector.folder(self._home, self._log, partition)

@@ -1,0 +1,1 @@
+"""What a record is: typed events, their limits, and their Avro and JSON forms."""

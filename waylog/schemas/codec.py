@@ -1,0 +1,77 @@
+"""Avro single-object encoding: two marker bytes, the fingerprint of the writer's schema, then the datum.
+
+`avro/` keeps every schema that Waylog has written with, as NAME.VERSION.avsc. A record is read with the
+schema that wrote it, and fields added since take their defaults.
+"""
+
+import io
+import json
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import fastavro
+import msgspec
+from fastavro.schema import fingerprint, to_parsing_canonical_form
+
+from waylog.errors import WaylogError
+from waylog.schemas.fields import Value
+
+SCHEMAS = Path(__file__).with_name("avro")
+MARKER = b"\xc3\x01"
+HEADER_LENGTH = 10
+
+V = TypeVar("V", bound=Value)
+
+
+class Undecodable(WaylogError):
+    """Bytes that are no record of a known schema."""
+
+
+class Schema(NamedTuple):
+    name: str
+    version: int
+    header: bytes
+    parsed: Any
+
+    @classmethod
+    def load(cls, path: Path) -> "Schema":
+        name, version = path.stem.split(".")
+        parsed = fastavro.parse_schema(json.loads(path.read_bytes()))
+        header = MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
+        return cls(name, int(version), header, parsed)
+
+
+class Codec:
+    def __init__(self, folder: Path = SCHEMAS) -> None:
+        schemas = sorted(map(Schema.load, folder.glob("*.avsc")), key=lambda schema: schema.version)
+        self._newest = {schema.name: schema for schema in schemas}
+        self._by_header = {schema.header: schema for schema in schemas}
+
+    def encode(self, value: Value) -> bytes:
+        schema = self._newest[type(value).__name__]
+        buffer = io.BytesIO()
+        buffer.write(schema.header)
+        fastavro.schemaless_writer(buffer, schema.parsed, msgspec.to_builtins(value, builtin_types=(bytes,)))
+        return buffer.getvalue()
+
+    def fields(self, data: bytes) -> dict[str, Any]:
+        """The record as it was written, unchecked."""
+        buffer = io.BytesIO(data)
+        header = buffer.read(HEADER_LENGTH)
+        if not header.startswith(MARKER):
+            raise Undecodable("not Avro in single-object encoding, which starts with the bytes C3 01")
+        if header not in self._by_header:
+            raise Undecodable(f"unknown schema {header[2:].hex()}; if a newer Waylog wrote it, upgrade")
+        schema = self._by_header[header]
+        try:
+            fields = fastavro.schemaless_reader(buffer, schema.parsed)
+        except (EOFError, IndexError, MemoryError, OverflowError, ValueError) as error:
+            raise Undecodable(f"not a whole {schema.name} record") from error
+        assert isinstance(fields, dict)
+        return fields
+
+    def decode(self, data: bytes, kind: type[V]) -> V:
+        return msgspec.convert(self.fields(data), kind)
+
+
+codec = Codec()

@@ -1,0 +1,38 @@
+"""The types of fields, each with its limits. Every input is checked against these, whoever wrote it."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+MAX_RECORD_BYTES = 4 * 1024 * 1024
+MAX_LABELS = 1000
+MAX_LABEL_LENGTH = 300
+MAX_CAPTION_LENGTH = 16_000
+MAX_NAME_LENGTH = 200
+MAX_TIME = 1e11  # The year 5138 in seconds, and 1973 in milliseconds.
+MAX_COORDINATE = 1e9
+DIMENSIONS = 384
+
+Time = Annotated[float, Meta(gt=-MAX_TIME, lt=MAX_TIME)]
+Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+Point = tuple[Coordinate, Coordinate, Coordinate]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+Note = Annotated[str, Meta(max_length=1000)]
+LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
+CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
+Vector = Annotated[bytes, Meta(min_length=DIMENSIONS, max_length=DIMENSIONS)]
+
+
+class Value(msgspec.Struct, frozen=True, gc=False):
+    """Immutable data with no cycles, which the garbage collector therefore need not track."""
+
+
+class Ref(Value, frozen=True):
+    """Where a record stands in the log."""
+
+    topic: str
+    partition: int
+    offset: int

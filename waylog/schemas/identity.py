@@ -1,0 +1,51 @@
+"""Default ids. They come from content, never from offsets, so they are the same on every log."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import FieldInfo, replace
+
+from waylog.schemas.events import Event
+from waylog.schemas.fields import Value
+
+E = TypeVar("E", bound=Event)
+
+NOT_CONTENT = {"id", "origin", "vectors"}
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]
+
+
+def content_hash(event: Event) -> str:
+    """Fields at their defaults do not count, so an event keeps its hash when its schema gains a field."""
+    return short_hash(event.type, _content(event))
+
+
+def with_ids(events: Iterable[E]) -> Iterator[E]:
+    """Give each event that has no id one from its content, and from how often that content has occurred."""
+    occurrences: Counter[str] = Counter()
+    for event in events:
+        if event.id is None:
+            content = content_hash(event)
+            event = replace(event, id=short_hash(content, occurrences[content]))
+            occurrences[content] += 1
+        yield event
+
+
+def _content(value: object) -> object:
+    if isinstance(value, tuple):
+        return [_content(item) for item in value]
+    if isinstance(value, Value):
+        stated = ((field, getattr(value, field.name)) for field in _content_fields(type(value)))
+        return {field.name: _content(item) for field, item in stated if item != field.default}
+    return value
+
+
+@cache
+def _content_fields(kind: type[Value]) -> list[FieldInfo]:
+    return [field for field in msgspec.structs.fields(kind) if field.name not in NOT_CONTENT]

@@ -1,0 +1,65 @@
+"""Events as JSON objects, the form in which people write them and `export` writes them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import msgspec
+
+from waylog.schemas.events import Event, Input
+from waylog.schemas.times import to_seconds
+
+MAX_NESTING = 8
+TYPES: dict[str, type[Input]] = {kind.__struct_config__.tag: kind for kind in get_args(Input)}
+
+KEYED_BY_TEXT = {"vectors"}
+NAMES = {"id", "robot", "source"}
+
+
+def parse_event(written: Mapping[str, Any]) -> Input:
+    """Raises `ValueError` with a reason that the event's author can act on."""
+    fields = _tidy(written, "", 0)
+    if "type" not in fields:
+        raise ValueError(f"no type; give one of {', '.join(TYPES)}")
+    fields["type"] = str(fields["type"]).lower()
+    if fields["type"] not in TYPES:
+        raise ValueError(f"unknown type {fields['type']!r}; the types are {', '.join(TYPES)}")
+    if type(fields.get("time")) in (str, int, float):
+        fields["time"] = to_seconds(fields["time"])
+    if isinstance(labels := fields.get("labels"), list):
+        fields["labels"] = [{"text": label} if isinstance(label, str) else label for label in labels]
+    fields.pop("origin", None)  # Whether an event is live is not for its author to say.
+    event: Input = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
+    return event
+
+
+def unread_fields(written: Mapping[str, Any], event: Event) -> set[str]:
+    return {str(name).strip().lower() for name in written} - {"type", *event.__struct_fields__}
+
+
+def event_fields(event: Event) -> dict[str, Any]:
+    """The object that `parse_event` turns back into this event, apart from its origin."""
+    fields = msgspec.to_builtins(event)
+    return {name: value for name, value in fields.items() if name != "origin" and value not in (None, {})}
+
+
+def _tidy(value: Any, name: str, depth: int) -> Any:
+    """Lower the case of keys, trim text, drop nulls, and refuse what no record can hold."""
+    if depth > MAX_NESTING:
+        raise ValueError(f"nested more than {MAX_NESTING} deep")
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError(f"{name} is not UTF-8; save the file as UTF-8") from None
+        return value.strip()
+    if isinstance(value, Mapping) and name not in KEYED_BY_TEXT:
+        items = ((str(key).strip().lower(), item) for key, item in value.items() if item is not None)
+        return {key: _tidy(item, key, depth + 1) for key, item in items}
+    if isinstance(value, list | tuple):
+        return [_tidy(item, name, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{name} is {'NaN' if math.isnan(value) else 'infinite'}")
+    if name in NAMES and type(value) is int:
+        return str(value)
+    return value

@@ -1,0 +1,87 @@
+"""What the processors write: the ledger, and the outputs of its fold."""
+
+from typing import Literal
+
+from waylog.schemas.events import Input, RepeatDropped
+from waylog.schemas.fields import Ref, Value
+
+Position = tuple[float, float, float]
+PositionSource = Literal["observer", "measured", "triangulated"]
+
+
+class Entry(Value, frozen=True):
+    """One record of the ledger."""
+
+    event: Input | RepeatDropped
+    input: Ref | None
+    """None for the timeout of a gap, which no input caused."""
+    received: float
+
+
+class Sighting(Value, frozen=True):
+    time: float
+    robot: str
+    label: str
+    score: float | None
+    source: str | None
+    position_source: PositionSource
+    position: Position
+    relative: Position
+    """Forward, left and up from the robot, so that a corrected trajectory can move the sighting."""
+
+
+class ObjectState(Value, frozen=True):
+    id: str
+    label: str
+    score: float
+    position: Position
+    position_source: PositionSource
+    yaw: float
+    sightings: int
+    first_seen: float
+    last_seen: float
+
+
+class Caption(Value, frozen=True):
+    text: str
+    time: float
+    robot: str
+    position: Position
+    yaw: float
+
+
+class Output(Value, frozen=True, kw_only=True, tag_field="type"):
+    offset: int
+    """The ledger record whose fold gave this output."""
+    causes: tuple[int, ...]
+    """Every ledger record that the output rests on."""
+
+
+class Mutation(Output, frozen=True, kw_only=True):
+    """A change of belief. Each kind has a `before` and an `after`."""
+
+    rule: str
+    rules_version: int
+
+
+class ObjectChanged(Mutation, frozen=True, tag="object"):
+    before: ObjectState | None
+    after: ObjectState
+    sighting: Sighting
+
+
+class CaptionChanged(Mutation, frozen=True, tag="caption"):
+    before: Caption | None
+    after: Caption
+
+
+class SettingsChanged(Mutation, frozen=True, tag="settings"):
+    before: dict[str, float]
+    after: dict[str, float]
+
+
+class Reject(Output, frozen=True, tag="reject"):
+    reason: str
+    file: str | None
+    line: int | None
+    excerpt: str

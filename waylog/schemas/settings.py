@@ -1,0 +1,33 @@
+"""A scope's thresholds. They change only through the ledger, so a rebuild meets them as they were."""
+
+from collections.abc import Mapping
+from typing import Annotated, Self
+
+import msgspec
+from msgspec import Meta
+
+from waylog.schemas.fields import Fraction, Value
+
+Metres = Annotated[float, Meta(ge=0, le=1e6)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 1)):
+    graph_radius: Metres = 5.0
+    graph_similarity: Fraction = 0.75
+    pose_gap: Seconds = 5.0
+    pose_wait: Seconds = 60.0
+    search_synonym: Fraction = 0.8
+    search_similar: Fraction = 0.45
+
+    def by_name(self) -> dict[str, float]:
+        values: dict[str, float] = msgspec.to_builtins(self)
+        return values
+
+    def changed(self, values: Mapping[str, object]) -> Self:
+        """These settings with some replaced. Raises `ValueError` for an unknown name or a bad value."""
+        current = self.by_name()
+        for name in values:
+            if name not in current:
+                raise ValueError(f"there is no setting {name!r}; the settings are {', '.join(current)}")
+        return msgspec.convert({**current, **values}, type(self), strict=False)

@@ -1,0 +1,1 @@
+"""The log: its topics, its interface, and the two logs that implement it."""

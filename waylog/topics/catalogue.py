@@ -1,0 +1,53 @@
+"""The topics, and the record types that each holds."""
+
+from enum import StrEnum
+from functools import cache
+from typing import Any
+
+from waylog.errors import WaylogError
+from waylog.schemas import events, records
+
+
+class Topic(StrEnum):
+    FRAMES = "frames"
+    POSES = "poses"
+    LABELS = "labels"
+    CAPTIONS = "captions"
+    COMMANDS = "commands"
+    LEDGER = "ledger"
+    REJECTS = "rejects"
+    MUTATIONS = "mutations"
+
+    @property
+    def holds(self) -> Any:
+        """A record type, or a union of them."""
+        return _HOLDS[self]
+
+    @classmethod
+    def named(cls, name: str) -> "Topic":
+        try:
+            return cls(name.lower())
+        except ValueError:
+            raise WaylogError(f"There is no topic {name!r}. The topics are {', '.join(cls)}.") from None
+
+
+_HOLDS: dict[Topic, Any] = {
+    Topic.FRAMES: events.FrameCaptured,
+    Topic.POSES: events.PoseMeasured,
+    Topic.LABELS: events.LabelsSeen,
+    Topic.CAPTIONS: events.SceneCaptioned,
+    Topic.COMMANDS: events.ChangeSettings | events.RecordingEnded | events.InputRefused,
+    Topic.LEDGER: records.Entry,
+    Topic.REJECTS: records.Reject,
+    Topic.MUTATIONS: records.ObjectChanged | records.CaptionChanged | records.SettingsChanged,
+}
+
+INPUTS = (Topic.POSES, Topic.LABELS, Topic.CAPTIONS, Topic.COMMANDS)
+"""What the sequencer reads."""
+OUTPUTS = (Topic.MUTATIONS, Topic.REJECTS)
+"""What the projector writes."""
+
+
+@cache
+def topic_of(kind: type) -> Topic:
+    return next(topic for topic in Topic if issubclass(kind, topic.holds))

@@ -1,0 +1,100 @@
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, murmur2
+
+from waylog.topics.catalogue import Topic
+from waylog.topics.kafka.cluster import PATIENCE_SECONDS, Cluster
+from waylog.topics.kafka.subscription import KafkaSubscription
+from waylog.topics.kafka.transactions import Writer
+from waylog.topics.log import Log, Message, Offsets, Record, Subscription
+
+
+class KafkaLog(Log):
+    def __init__(self, servers: str, prefix: str) -> None:
+        self._cluster = Cluster(servers, prefix)
+        self.name = f"kafka-{self._cluster.id}-{prefix}"
+        self._writer: Writer | None = None
+        self._writing = Lock()
+        self._idle_readers: dict[str, list[Consumer]] = {}
+
+    def partition_of(self, scope: str) -> int:
+        """As Java's producer and librdkafka's `murmur2_random` choose it."""
+        return murmur2(scope.encode(), self._cluster.partitions)
+
+    def append(self, messages: Sequence[Message]) -> None:
+        with self._writing, self._cluster.explained():
+            writer = self._writer or Writer(self._cluster, f"append.{uuid.uuid4().hex}")
+            self._writer = None  # Kept only if the write succeeds.
+            writer.write(messages, self.partition_of)
+            self._writer = writer
+
+    def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
+        end = self.end(topic, partition)
+        stop = end if stop is None else min(stop, end)
+        if start >= stop:
+            return
+        with self._reader() as reader:
+            reader.assign([TopicPartition(self._cluster.name(topic), partition, start)])
+            try:
+                while (record := self._next(reader)) and record.offset < stop:
+                    yield record
+                    if record.offset == stop - 1:
+                        return
+            finally:
+                reader.unassign()
+
+    def end(self, topic: Topic, partition: int) -> int:
+        with self._reader() as reader:
+            wanted = TopicPartition(self._cluster.name(topic), partition)
+            return reader.get_watermark_offsets(wanted, PATIENCE_SECONDS)[1]
+
+    def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
+        wanted = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
+        with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
+            found = reader.committed(wanted, PATIENCE_SECONDS)
+            for position in found:
+                if position.error:
+                    raise KafkaException(position.error)
+        return {self._cluster.topic(each.topic): each.offset for each in found if each.offset >= 0}
+
+    def subscribe(
+        self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False
+    ) -> Subscription:
+        return KafkaSubscription(self._cluster, group, topics, on_revoke, standby)
+
+    def close(self) -> None:
+        for readers in self._idle_readers.values():
+            while readers:
+                readers.pop().close()
+        self._writer = None
+
+    @contextmanager
+    def _reader(self, group: str = "reader") -> Iterator[Consumer]:
+        """A consumer that joins no group, lent from a pool so that reads may nest and connections last."""
+        idle = self._idle_readers.setdefault(group, [])
+        with self._cluster.explained():
+            try:
+                reader = idle.pop()
+            except IndexError:
+                # A fetch that waits for news would hold up the next read on the same connection.
+                reader = self._cluster.consumer(group, **{"fetch.wait.max.ms": 5})
+            try:
+                yield reader
+            finally:
+                idle.append(reader)
+
+    def _next(self, reader: Consumer) -> Record | None:
+        """The next record, or None at the end of the partition."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (message := reader.poll(1)) is None:
+            if time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        if (error := message.error()) is None:
+            return self._cluster.record(message)
+        if error.code() == KafkaError._PARTITION_EOF:
+            return None
+        raise KafkaException(error)

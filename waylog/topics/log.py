@@ -1,0 +1,126 @@
+"""The one interface over which every processor runs. `tests/topics/contract.py` spells out its promises."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from waylog.errors import WaylogError
+from waylog.schemas.codec import codec
+from waylog.schemas.fields import Ref, Value
+from waylog.topics.catalogue import Topic, topic_of
+
+Offsets = Mapping[Topic, int]
+"""For each topic, the offset to read next."""
+
+
+class Message(NamedTuple):
+    """A record that is yet to be written."""
+
+    topic: Topic
+    scope: str
+    value: bytes
+
+    @classmethod
+    def of(cls, scope: str, value: Value) -> Self:
+        return cls(topic_of(type(value)), scope, codec.encode(value))
+
+
+class Record(NamedTuple):
+    topic: Topic
+    partition: int
+    offset: int
+    scope: str
+    value: bytes
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.topic.value, self.partition, self.offset)
+
+
+class Batch(NamedTuple):
+    records: list[Record]
+    drained: bool
+    """Whether every subscribed topic of the partition has now been read to its end."""
+
+
+class Interrupted(WaylogError):
+    """A commit failed or its outcome is unknown. Only the log can say which: subscribe anew and recover."""
+
+
+class Claim(ABC):
+    """The sole right to write a group's outputs for one partition. Taking it fences every earlier holder."""
+
+    @abstractmethod
+    def commit(self, outputs: Sequence[Message], offsets: Offsets) -> list[Record]:
+        """Write the outputs and the group's input offsets, all or nothing. Returns what was written."""
+
+
+class Subscription(ABC):
+    """One member of a group, which shares the partitions with the other members."""
+
+    @abstractmethod
+    def poll(self, limit: int) -> dict[int, Batch]:
+        """What has arrived for each partition that is assigned, without waiting.
+
+        Reading starts at or before the group's committed offsets.
+        """
+
+    @abstractmethod
+    def claim(self, partition: int) -> Claim: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Log(ABC):
+    name: str
+    """Fit for a folder's name, and different for logs that may be used from one home."""
+
+    @abstractmethod
+    def partition_of(self, scope: str) -> int: ...
+
+    @abstractmethod
+    def append(self, messages: Sequence[Message]) -> None:
+        """Write all of the messages durably, or none."""
+
+    @abstractmethod
+    def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
+        """The committed records from `start` to before `stop`, or to the present end. Offsets may skip."""
+
+    @abstractmethod
+    def end(self, topic: Topic, partition: int) -> int:
+        """An offset above every committed record."""
+
+    @abstractmethod
+    def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
+        """The group's offsets, without the topics for which it has none."""
+
+    @abstractmethod
+    def subscribe(
+        self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False
+    ) -> Subscription:
+        """Join a group; a `standby` joins only when the group has no other member.
+
+        `on_revoke` is called within `poll` when the member has lost its partitions and claims.
+        """
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def at(self, topic: Topic, partition: int, offset: int) -> Record | None:
+        found = list(self.read(topic, partition, offset, offset + 1)) if offset >= 0 else []
+        return found[0] if found else None
+
+    def last(self, topic: Topic, partition: int) -> Record | None:
+        stop, reach = self.end(topic, partition), 8
+        while stop > 0:
+            start = max(0, stop - reach)
+            if found := list(self.read(topic, partition, start, stop)):
+                return found[-1]
+            stop, reach = start, min(2 * reach, 4096)
+        return None
+
+    def read_scope(self, topic: Topic, scope: str, start: int = 0) -> Iterator[Record]:
+        return (
+            record for record in self.read(topic, self.partition_of(scope), start) if record.scope == scope
+        )

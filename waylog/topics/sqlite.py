@@ -1,0 +1,164 @@
+"""The log of one machine: one SQLite file, one partition, and a file lock where Kafka has a group."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from waylog.errors import WaylogError
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Batch, Claim, Log, Message, Offsets, Record, Subscription
+
+FORMAT = 1
+PAGE = 500
+TABLES = f"""
+BEGIN;
+CREATE TABLE records (
+    arrival INTEGER PRIMARY KEY,
+    topic TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    value BLOB NOT NULL,
+    UNIQUE (topic, position)
+);
+CREATE TABLE offsets (consumer TEXT, topic TEXT, position INTEGER NOT NULL, PRIMARY KEY (consumer, topic));
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class SqliteLog(Log):
+    name = "sqlite"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._mutex = threading.RLock()
+        # SQLite does not wait for a rival while it switches a new file to WAL, so openers take turns.
+        with FileLock(f"{path}.lock"), self._explained():
+            self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+            (found,) = self._db.execute("PRAGMA user_version").fetchone()
+            if found > FORMAT:
+                raise WaylogError(
+                    f"A newer Waylog wrote the log {path} (format {found}). Upgrade to open it."
+                )
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = FULL")
+            if not found:
+                self._db.executescript(TABLES)
+
+    def partition_of(self, scope: str) -> int:
+        return 0
+
+    def append(self, messages: Sequence[Message]) -> None:
+        self.write(messages, "", {})
+
+    def write(self, messages: Sequence[Message], group: str, offsets: Offsets) -> list[Record]:
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            ends = {topic: self.end(topic, 0) for topic in {message.topic for message in messages}}
+            written = []
+            for topic, scope, value in messages:
+                written.append(Record(topic, 0, ends[topic], scope, value))
+                ends[topic] += 1
+            self._db.executemany(
+                "INSERT INTO records (topic, position, scope, value) VALUES (?, ?, ?, ?)",
+                [(topic.value, offset, scope, value) for topic, _, offset, scope, value in written],
+            )
+            self._db.executemany(
+                "REPLACE INTO offsets VALUES (?, ?, ?)", [(group, *item) for item in offsets.items()]
+            )
+        return written
+
+    def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
+        end = self.end(topic, partition)
+        stop = end if stop is None else min(stop, end)
+        for first in range(start, stop, PAGE):
+            for offset, scope, value in self.query(
+                "SELECT position, scope, value FROM records"
+                " WHERE topic = ? AND position >= ? AND position < ? ORDER BY position",
+                *(topic, first, min(first + PAGE, stop)),
+            ):
+                yield Record(topic, 0, offset, scope, value)
+
+    def end(self, topic: Topic, partition: int) -> int:
+        [(end,)] = self.query("SELECT coalesce(max(position) + 1, 0) FROM records WHERE topic = ?", topic)
+        return int(end)
+
+    def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
+        rows = self.query("SELECT topic, position FROM offsets WHERE consumer = ?", group)
+        return {Topic(topic): offset for topic, offset in rows if topic in topics}
+
+    def subscribe(
+        self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False
+    ) -> Subscription:
+        return SqliteSubscription(self, group, topics)  # With one partition, every member is a standby.
+
+    def close(self) -> None:
+        self._db.close()
+
+    def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        with self._explained():
+            return self._db.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            with self._mutex:
+                yield
+        except sqlite3.Error as error:
+            raise WaylogError(
+                f"Cannot use the log {self.path}: {error}. Check that its disk is writable and has room; "
+                "if the file is damaged, restore it from a backup."
+            ) from error
+
+
+class SqliteSubscription(Subscription, Claim):
+    """Whoever holds the group's lock has the partition, until it closes or dies. Nobody needs fencing."""
+
+    def __init__(self, log: SqliteLog, group: str, topics: Sequence[Topic]) -> None:
+        self._log, self._group, self._topics = log, group, topics
+        self._lock = FileLock(f"{log.path}.{group}.lock", blocking=False, thread_local=False)
+        self._next_arrival = 0
+
+    def poll(self, limit: int) -> dict[int, Batch]:
+        if not self._lock.is_locked:
+            try:
+                self._lock.acquire()
+            except Timeout:
+                return {}
+            self._next_arrival = self._first_uncommitted()
+        end = self._end()
+        # The plus keeps SQLite off the topic index, by which it would sort the whole log on every poll.
+        rows = self._log.query(
+            "SELECT arrival, topic, position, scope, value FROM records WHERE arrival >= ? AND arrival < ?"
+            f" AND +topic IN ({', '.join('?' * len(self._topics))}) ORDER BY arrival LIMIT ?",
+            *(self._next_arrival, end, *self._topics, limit),
+        )
+        drained = len(rows) < limit
+        self._next_arrival = end if drained else rows[-1][0] + 1
+        records = [Record(Topic(topic), 0, offset, scope, value) for _, topic, offset, scope, value in rows]
+        return {0: Batch(records, drained)}
+
+    def claim(self, partition: int) -> Claim:
+        return self
+
+    def commit(self, outputs: Sequence[Message], offsets: Offsets) -> list[Record]:
+        return self._log.write(outputs, self._group, offsets)
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def _end(self) -> int:
+        [(end,)] = self._log.query("SELECT coalesce(max(arrival) + 1, 0) FROM records")
+        return int(end)
+
+    def _first_uncommitted(self) -> int:
+        arrivals = [self._end()]
+        committed = self._log.committed(self._group, self._topics, 0)
+        for topic in self._topics:
+            sql = "SELECT arrival FROM records WHERE topic = ? AND position = ?"
+            arrivals += [arrival for (arrival,) in self._log.query(sql, topic, committed.get(topic, 0))]
+        return min(arrivals)
