@@ -5,6 +5,7 @@ label is to a word inside it. So a text is a hit when it says what the query say
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from waylog.schemas.settings import Settings
 MAX_QUERY_LENGTH = 1000
 NEAREST_TEXTS = 30
 MOST_WORDS = 300
+MOST_PHRASES = 2 / 3
 
 
 class Match(NamedTuple):
@@ -38,16 +40,20 @@ def match(
     nearest = [texts[index] for index in np.argsort(-similarity, kind="stable")[:NEAREST_TEXTS]]
     synonyms = _synonyms(query, nearest, embed, settings.search_synonym)
     wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in phrases(query)]
-    qualities = {stem for phrase in phrases(query) for stem in phrase if _is_exact(stem)}
+    any_way = set().union(*chain.from_iterable(wanted))
+    qualities = set(filter(_is_exact, any_way))
 
     matches = {}
     for text, cosine in zip(texts, similarity.tolist(), strict=True):
         said = phrases(text)
-        found = [_says(said, phrase) for phrase in wanted]
-        paraphrase = cosine >= settings.search_synonym and qualities <= frozenset().union(*said)
-        if paraphrase or (found and all(found)):
+        stems = frozenset().union(*said)
+        share = sum(_says(said, phrase) for phrase in wanted) / max(len(wanted), 1)
+        is_near = cosine >= settings.search_similar
+        # Other words for the same thing. A text with only fewer words, "bus" for "school bus", is not that.
+        paraphrase = cosine >= settings.search_synonym and qualities <= stems and not stems < any_way
+        if share == 1 or (share >= MOST_PHRASES and is_near) or paraphrase:
             matches[text] = Match(True, cosine)
-        elif cosine >= settings.search_similar:
+        elif is_near or (wanted and all(_says([stems], phrase) for phrase in wanted)):
             matches[text] = Match(False, cosine)
     return matches
 

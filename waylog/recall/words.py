@@ -8,11 +8,11 @@ from snowballstemmer.english_stemmer import EnglishStemmer
 
 Phrase = frozenset[str]
 
-FILLERS = "a an any my our some the their his her its your"
+FILLERS = "a an any my our some the their his her its your is are was were be"
 BREAKS = """
-    about above across against along and are around as at be behind below beneath beside between by did do
-    does for from has have i in inside into is it near next of off on onto or outside over that there this
-    through to under was were what when where which while with you
+    about above across against along and around as at behind below beneath beside between by did do does
+    for from has have i in inside into it near next of off on onto or outside over that there this through
+    to under what when where which while with you
 """
 
 # The model puts red as near to blue (0.73) as cup to mug (0.71). These match only themselves.

@@ -25,7 +25,8 @@ PATIENCE_SECONDS = 60
 # How long a killed process holds up its partitions, and its open transaction holds up readers.
 ABANDONED_MS = 10_000
 
-logger = logging.getLogger(__name__)
+# The client logs every retry. What it cannot overcome reaches the user as an error instead.
+logger = logging.getLogger("librdkafka")
 logger.addHandler(logging.NullHandler())
 
 
