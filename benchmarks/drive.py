@@ -5,10 +5,12 @@ import os
 import tempfile
 from pathlib import Path
 
+import onnxruntime
+
 from benchmarks.baseline import PlainGraph
 from benchmarks.timing import medians, seconds, verdict
 from waylog import Memory
-from waylog.models.embedding import MiniLM
+from waylog.models.embedding import MiniLM, _fetch
 
 DRIVE = "navqa/16/captions_Florence2-large_2_secs.json"
 
@@ -21,12 +23,15 @@ def main() -> None:
     frames = [
         {key: frame[key] for key in ("time", "position", "dlabels")} for frame in json.loads(path.read_text())
     ]
-    model = MiniLM()
-    model(["loaded before either side is timed"])
+    model, stock = MiniLM(), MiniLM()
+    # The baseline embeds one text at a time, for which ONNX Runtime's own threading is the faster.
+    stock._session = onnxruntime.InferenceSession(_fetch("onnx/model.onnx"))
+    for each in (model, stock):
+        each(["loaded before either side is timed"])
     counts = {}
 
     def plain() -> float:
-        graph = PlainGraph(model)
+        graph = PlainGraph(stock)
         taken = seconds(lambda: [graph.add_frame(f["time"], *f["position"], f["dlabels"]) for f in frames])
         counts["baseline"] = len(graph.nodes)
         return taken

@@ -5,7 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -21,6 +21,7 @@ from waylog.models.embedding import MiniLM
 from waylog.processors.loop import Loop
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
+from waylog.processors.workers import Workers
 from waylog.projections.scope import Projection
 from waylog.projections.sources import Progress
 from waylog.recall.captions import FoundCaptions, search_captions
@@ -38,9 +39,6 @@ from waylog.topics.sqlite import SqliteLog
 
 BATCH_SIZE = 500
 LIMIT = 10
-IDLE_SECONDS = 0.01
-BUSY_CHECK_SECONDS = 0.5
-IDLE_CHECK_SECONDS = 0.05
 
 OnProgress = Callable[[int, int], None]
 """Called with the number of records folded so far, and their total."""
@@ -222,25 +220,22 @@ class Memory:
 
     def _await(self, scope: str, source: str, total: int, progress: OnProgress | None) -> Progress:
         """Wait until a source's first `total` events are folded, and run the processors if nobody does."""
-        with ExitStack() as stack:
-            loops = [stack.enter_context(closing(loop)) for loop in self._loops(standby=True)]
-            checked = -math.inf
+        with Workers(self._processors(standby=True)) as workers:
             while True:
-                busy = sum(loop.step() for loop in loops)
-                if time.monotonic() - checked > (BUSY_CHECK_SECONDS if busy else IDLE_CHECK_SECONDS):
-                    with self._replica.view(scope) as projection:
-                        folded = projection.sources[source]
-                    if progress:
-                        progress(folded.next_number, total)
-                    if folded.next_number >= total:
-                        return folded
-                    checked = time.monotonic()
-                elif not busy:
-                    time.sleep(IDLE_SECONDS)
+                workers.wait_for_lull(1.0)
+                with self._replica.view(scope) as projection:
+                    folded = projection.sources[source]
+                if progress:
+                    progress(folded.next_number, total)
+                if folded.next_number >= total:
+                    return folded
 
-    def _loops(self, *, standby: bool) -> list[Loop]:
+    def _processors(self, *, standby: bool) -> list[Callable[[], Loop]]:
         loop = partial(Loop, self._log, self.home, batch_size=self._batch_size, standby=standby)
-        return [loop(Sequencer, partial(Sequencer, embed=self._embed)), loop(Projector, Projector)]
+        return [
+            partial(loop, Sequencer, partial(Sequencer, embed=self._embed)),
+            partial(loop, Projector, Projector),
+        ]
 
 
 def _option(given: Any, variable: str, default: Any = None) -> Any:

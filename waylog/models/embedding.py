@@ -1,9 +1,12 @@
 """Sentence embeddings, as the quantised vectors that the ledger stores."""
 
 import logging
+import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,8 @@ Embedder = Callable[[Sequence[str]], list[bytes]]
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
-TOKENS_A_BATCH = 1024
+TOKENS_A_BATCH = 512
+THREADS = min(os.cpu_count() or 1, 8)
 
 logger = logging.getLogger(__name__)
 
@@ -35,21 +39,29 @@ class MiniLM:
             return []
         # Only texts of one length share a batch. Without padding, a vector is the same to the last bit
         # whatever else was embedded with it, and no work is spent on filler.
-        by_length: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
-        for index, encoding in enumerate(self._tokenizer.encode_batch(list(texts))):
-            by_length[len(encoding.ids)][index] = encoding.ids
-        vectors: dict[int, bytes] = {}
-        for length, tokens in by_length.items():
-            indexes, size = list(tokens), TOKENS_A_BATCH // length
-            for start in range(0, len(indexes), size):
-                batch = indexes[start : start + size]
-                vectors.update(zip(batch, self._run([tokens[index] for index in batch]), strict=True))
-        return [vectors[index] for index in range(len(texts))]
+        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+        by_length: defaultdict[int, list[int]] = defaultdict(list)
+        for index, ids in enumerate(tokens):
+            by_length[len(ids)].append(index)
+        batches = [
+            same[start : start + TOKENS_A_BATCH // length]
+            for length, same in sorted(by_length.items(), reverse=True)
+            for start in range(0, len(same), TOKENS_A_BATCH // length)
+        ]
+        session = self._session
 
-    def _run(self, tokens: list[list[int]]) -> list[bytes]:
-        ids = np.array(tokens, dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return quantise(self._session.run(None, feed)[0].mean(axis=1))
+        def embed(batch: list[int]) -> Iterable[tuple[int, bytes]]:
+            ids = np.array([tokens[index] for index in batch], dtype=np.int64)
+            feed = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            return zip(batch, quantise(session.run(None, feed)[0].mean(axis=1)), strict=True)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            vectors = dict(chain.from_iterable((pool.map if len(batches) > 1 else map)(embed, batches)))
+        return [vectors[index] for index in range(len(texts))]
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -65,8 +77,8 @@ class MiniLM:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        # Spinning threads would take cores from the fold, and from whatever else the robot runs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A thread to a batch. Threads that split one batch spin for each other when the cores are shared.
+        options.intra_op_num_threads = 1
         model = _fetch("onnx/model.onnx")
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 

@@ -32,13 +32,15 @@ class Schema(NamedTuple):
     version: int
     header: bytes
     parsed: Any
+    unions: list[str]
 
     @classmethod
     def load(cls, path: Path) -> "Schema":
         name, version = path.stem.split(".")
-        parsed = fastavro.parse_schema(json.loads(path.read_bytes()))
+        parsed: Any = fastavro.parse_schema(json.loads(path.read_bytes()))
         header = MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
-        return cls(name, int(version), header, parsed)
+        unions = [field["name"] for field in parsed["fields"] if isinstance(field["type"], list)]
+        return cls(name, int(version), header, parsed, unions)
 
 
 class Codec:
@@ -49,9 +51,13 @@ class Codec:
 
     def encode(self, value: Value) -> bytes:
         schema = self._newest[type(value).__name__]
+        fields = msgspec.to_builtins(value, builtin_types=(bytes,))
+        for name in schema.unions:  # Unless it is told the branch, fastavro validates the value against each.
+            if isinstance(branch := getattr(value, name), Value):
+                fields[name] = f"waylog.{type(branch).__name__}", fields[name]
         buffer = io.BytesIO()
         buffer.write(schema.header)
-        fastavro.schemaless_writer(buffer, schema.parsed, msgspec.to_builtins(value, builtin_types=(bytes,)))
+        fastavro.schemaless_writer(buffer, schema.parsed, fields)
         return buffer.getvalue()
 
     def fields(self, data: bytes) -> dict[str, Any]:

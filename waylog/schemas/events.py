@@ -61,7 +61,11 @@ class PoseMeasured(Event, frozen=True, tag="pose"):
     yaw: Coordinate = 0.0
 
 
-class Label(Value, frozen=True):
+class Part(Value, frozen=True, omit_defaults=True):
+    """A record inside an event. Its only default is None, which `content_hash` then leaves out."""
+
+
+class Label(Part, frozen=True):
     text: LabelText
     score: Fraction | None = None
     position: Point | None = None

@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import FieldInfo, replace
 
 from waylog.schemas.events import Event
-from waylog.schemas.fields import Value
 
 E = TypeVar("E", bound=Event)
 
@@ -23,7 +22,8 @@ def short_hash(*parts: object) -> str:
 
 def content_hash(event: Event) -> str:
     """Fields at their defaults do not count, so an event keeps its hash when its schema gains a field."""
-    return short_hash(event.type, _content(event))
+    values = ((field, getattr(event, field.name)) for field in _content_fields(type(event)))
+    return short_hash(event.type, {field.name: value for field, value in values if value != field.default})
 
 
 def with_ids(events: Iterable[E]) -> Iterator[E]:
@@ -37,15 +37,6 @@ def with_ids(events: Iterable[E]) -> Iterator[E]:
         yield event
 
 
-def _content(value: object) -> object:
-    if isinstance(value, tuple):
-        return [_content(item) for item in value]
-    if isinstance(value, Value):
-        stated = ((field, getattr(value, field.name)) for field in _content_fields(type(value)))
-        return {field.name: _content(item) for field, item in stated if item != field.default}
-    return value
-
-
 @cache
-def _content_fields(kind: type[Value]) -> list[FieldInfo]:
+def _content_fields(kind: type[Event]) -> list[FieldInfo]:
     return [field for field in msgspec.structs.fields(kind) if field.name not in NOT_CONTENT]
