@@ -37,7 +37,7 @@ def main() -> None:
         return taken
 
     def waylog() -> float:
-        """The whole of `ingest` into a new home: the file, the synced log, both processors and their stores."""
+        """All of `ingest` into a new home: the file, the synced log, both processors and their stores."""
         with tempfile.TemporaryDirectory() as home, Memory(home, kafka="") as memory:
             memory._embed = model
             recording = Path(home, "labels.json")
@@ -47,7 +47,6 @@ def main() -> None:
         return taken
 
     theirs, ours = medians(plain, waylog, rounds=3)
-    print(
-        f"  baseline {theirs:.2f} s, {counts['baseline']} objects; Waylog {ours:.2f} s, {counts['waylog']} objects"
-    )
+    print(f"  baseline: {theirs:.2f} s for {counts['baseline']} objects")
+    print(f"  Waylog: {ours:.2f} s for {counts['waylog']} objects")
     verdict("times faster", theirs / ours, at_least=4)

@@ -21,7 +21,7 @@ FRAMES, FRAMES_A_FLUSH = 2000, 250
 
 
 class Campus:
-    """A square lattice of sites, each with its own few labels. Vectors are random, as embedding is not timed."""
+    """A square lattice of sites, each with its own few labels. Vectors are random: embedding is not timed."""
 
     def __init__(self, objects: int, disk: Disk) -> None:
         self._chance, self._clock = random.Random(0), count()

@@ -32,7 +32,7 @@ def _avro(info: inspect.Type, named: set[str]) -> Any:
             # Avro takes a union's default from its first branch.
             branches = sorted(types, key=lambda branch: not isinstance(branch, inspect.NoneType))
             return [_avro(branch, named) for branch in branches]
-        case inspect.TupleType(item_types=(item, *_)) | inspect.VarTupleType(item_type=item):
+        case inspect.TupleType(item_types=(item, *_)) | inspect.CollectionType(item_type=item):
             return {"type": "array", "items": _avro(item, named)}
         case inspect.DictType(value_type=value):
             return {"type": "map", "values": _avro(value, named)}

@@ -16,7 +16,8 @@ DIMENSIONS = 384
 
 Time = Annotated[float, Meta(gt=-MAX_TIME, lt=MAX_TIME)]
 Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
-Point = tuple[Coordinate, Coordinate, Coordinate]
+# A list, as fastavro reads a tuple in an optional field as the name of a branch and its value.
+Point = Annotated[list[Coordinate], Meta(min_length=3, max_length=3)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]

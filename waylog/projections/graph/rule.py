@@ -52,6 +52,7 @@ def fold_frame(
 
 
 def _sighting(label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
+    x, y, z = label.position or pose.position
     return Sighting(
         time=frame.time,
         robot=frame.robot,
@@ -59,8 +60,8 @@ def _sighting(label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
         score=label.score,
         source=frame.source,
         position_source="measured" if label.position else "observer",
-        position=label.position or pose.position,
-        relative=pose.relative(label.position) if label.position else (0.0, 0.0, 0.0),
+        position=(x, y, z),
+        relative=pose.relative((x, y, z)) if label.position else (0.0, 0.0, 0.0),
     )
 
 

@@ -1,0 +1,84 @@
+import os
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import Place
+from tools import broker
+from waylog.models.embedding import MiniLM
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+DATA = os.environ.get("WAYLOG_TEST_DATA")
+MODEL = MiniLM()
+
+
+def pytest_report_header():
+    return None if DATA else "WAYLOG_TEST_DATA is not set, so the tests on real drives are left out"
+
+
+def pytest_collection_modifyitems(config, items):
+    if not DATA:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("drives")])
+        items[:] = [item for item in items if not item.get_closest_marker("drives")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", f"A skipped test is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """No test sees the developer's own memory, and all share one loaded model."""
+    for name in [name for name in os.environ if name.startswith("WAYLOG_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
+    monkeypatch.setattr("waylog.memory.MiniLM", lambda: MODEL)
+
+
+@pytest.fixture(scope="session")
+def data():
+    return Path(DATA)
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with broker.running(tmp_path_factory.mktemp("broker")) as servers:
+        yield servers
+
+
+@pytest.fixture
+def new_place(request, tmp_path):
+    """Makes a new home with a new log, of the kind "sqlite" or "kafka"."""
+    with ExitStack() as stack:
+
+        def make(kind="sqlite"):
+            name = uuid.uuid4().hex[:8]
+            servers = request.getfixturevalue("kafka") if kind == "kafka" else None
+            return Place(tmp_path / name, servers, name, stack)
+
+        yield make
+
+
+@pytest.fixture(params=["sqlite", pytest.param("kafka", marks=pytest.mark.kafka)])
+def place(request, new_place):
+    """An empty home and log, once for each kind of log."""
+    return new_place(request.param)
+
+
+@pytest.fixture
+def local(new_place):
+    return new_place("sqlite")
+
+
+@pytest.fixture
+def memory(local):
+    return local.memory()

@@ -1,0 +1,92 @@
+"""Events in few words, and ways to drive Waylog as its users do."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from waylog import Memory
+from waylog.memory import _open_log
+
+
+def pose(time, x=0.0, y=0.0, **more):
+    return {"type": "pose", "time": time, "x": x, "y": y, **more}
+
+
+def labels(time, *seen, **more):
+    return {"type": "labels", "time": time, "labels": list(seen), **more}
+
+
+def caption(time, text, **more):
+    return {"type": "caption", "time": time, "text": text, **more}
+
+
+def frame(time, x, y, *seen, **more):
+    return [pose(time, x, y, **more), labels(time, *seen)]
+
+
+def eventually(condition, seconds=60):
+    """The first true value of the condition. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+@dataclass
+class Place:
+    """A home and its log."""
+
+    home: Path
+    kafka: str | None
+    prefix: str
+    stack: ExitStack
+
+    def memory(self, **options):
+        options = {"home": self.home, "kafka": self.kafka, "topic_prefix": self.prefix, **options}
+        return self.stack.enter_context(Memory(**options))
+
+    def log(self):
+        return self.stack.enter_context(closing(_open_log(self.home, self.kafka, self.prefix)))
+
+    def file(self, events, name="recording.jsonl"):
+        path = self.home.with_name(f"{self.home.name}-{name}")
+        lines = (event if isinstance(event, str) else json.dumps(event) for event in events)
+        path.write_text("".join(f"{line}\n" for line in lines))
+        return path
+
+    def start(self, *arguments, program=("-m", "waylog"), env=None):
+        variables = {"HOME": self.home, "KAFKA": self.kafka or "", "TOPIC_PREFIX": self.prefix}
+        process = subprocess.Popen(
+            [sys.executable, *program, *map(str, arguments)],
+            env={**os.environ, **{f"WAYLOG_{k}": str(v) for k, v in variables.items()}, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)
+        return process
+
+    def run(self, *arguments, **options):
+        """The command's JSON."""
+        return finish(self.start(*arguments, "--json", **options))
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    return json.loads(output)
+
+
+def values(memory, topic):
+    return [record.value for record in memory.log(topic)]
+
+
+def reasons(memory):
+    return [reject["reason"] for reject in values(memory, "rejects")]
