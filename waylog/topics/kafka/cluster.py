@@ -3,9 +3,9 @@
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -24,10 +24,40 @@ CONNECT_SECONDS = 8
 PATIENCE_SECONDS = 60
 # How long a killed process holds up its partitions, and its open transaction holds up readers.
 ABANDONED_MS = 10_000
+PASSING = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.UNSTABLE_OFFSET_COMMIT,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._TRANSPORT,
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+}
+
+T = TypeVar("T")
 
 # The client logs every retry. What it cannot overcome reaches the user as an error instead.
 logger = logging.getLogger("librdkafka")
 logger.addHandler(logging.NullHandler())
+
+
+def patiently(request: Callable[[], T]) -> T:
+    """The client retries fetches and writes by itself, but not look-ups that meet a change of leader."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return request()
+        except KafkaException as exception:
+            if exception.args[0].code() not in PASSING or time.monotonic() > deadline:
+                raise
+        time.sleep(0.05)
 
 
 class Cluster:

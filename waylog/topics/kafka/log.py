@@ -7,7 +7,7 @@ from threading import Lock
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, murmur2
 
 from waylog.topics.catalogue import Topic
-from waylog.topics.kafka.cluster import PATIENCE_SECONDS, Cluster
+from waylog.topics.kafka.cluster import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, patiently
 from waylog.topics.kafka.subscription import KafkaSubscription
 from waylog.topics.kafka.transactions import Writer
 from waylog.topics.log import Log, Message, Offsets, Record, Subscription
@@ -50,15 +50,19 @@ class KafkaLog(Log):
     def end(self, topic: Topic, partition: int) -> int:
         with self._reader() as reader:
             wanted = TopicPartition(self._cluster.name(topic), partition)
-            return reader.get_watermark_offsets(wanted, PATIENCE_SECONDS)[1]
+            return patiently(lambda: reader.get_watermark_offsets(wanted, CONNECT_SECONDS))[1]
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         wanted = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
-        with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
+
+        def fetch() -> list[TopicPartition]:
             found = reader.committed(wanted, PATIENCE_SECONDS)
-            for position in found:
-                if position.error:
-                    raise KafkaException(position.error)
+            if error := next((each.error for each in found if each.error), None):
+                raise KafkaException(error)
+            return found
+
+        with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
+            found = patiently(fetch)
         return {self._cluster.topic(each.topic): each.offset for each in found if each.offset >= 0}
 
     def subscribe(

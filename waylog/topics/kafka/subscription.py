@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from waylog.topics.catalogue import Topic
-from waylog.topics.kafka.cluster import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
+from waylog.topics.kafka.cluster import CONNECT_SECONDS, Cluster, patiently
 from waylog.topics.kafka.transactions import KafkaClaim
 from waylog.topics.log import Batch, Claim, Interrupted, Record, Subscription
 
@@ -81,9 +82,9 @@ class KafkaSubscription(Subscription):
             return False
         self._next_check = time.monotonic() + STANDBY_CHECK_SECONDS
         name = self._cluster.name(self._group)
-        asked = self._cluster.admin.describe_consumer_groups([name], request_timeout=CONNECT_SECONDS)
+        describe = partial(self._cluster.admin.describe_consumer_groups, request_timeout=CONNECT_SECONDS)
         try:
-            return not asked[name].result(PATIENCE_SECONDS).members
+            return not patiently(lambda: describe([name])[name].result()).members
         except KafkaException as exception:
             if exception.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
                 return True

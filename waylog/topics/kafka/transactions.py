@@ -1,11 +1,12 @@
 """Atomic writes to Kafka."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from waylog.topics.kafka.cluster import PATIENCE_SECONDS, Cluster
+from waylog.topics.kafka.cluster import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
 from waylog.topics.log import Claim, Interrupted, Message, Offsets, Record
 
 
@@ -37,9 +38,10 @@ class Writer:
                 self.producer.produce(name, value, scope.encode(), partition, on_delivery=delivered)
             before_commit()
             self.producer.commit_transaction(PATIENCE_SECONDS)
-        except KafkaException as exception:
-            if exception.args[0].txn_requires_abort():
-                self.producer.abort_transaction(PATIENCE_SECONDS)
+        except KafkaException:
+            # If this fails too, the broker aborts when the transaction times out.
+            with suppress(KafkaException):
+                self.producer.abort_transaction(CONNECT_SECONDS)
             raise
         return written
 
