@@ -13,7 +13,7 @@ from waylog.projections.scope import Projection
 from waylog.projections.store import Store
 from waylog.schemas.events import Label, LabelsSeen, PoseMeasured
 from waylog.schemas.fields import DIMENSIONS
-from waylog.schemas.records import Entry
+from waylog.schemas.ledger import Entry
 
 SIZES = (1_000, 100_000)
 LABELS, OBJECTS_A_SITE, METRES_BETWEEN_SITES = 500, 5, 6.0

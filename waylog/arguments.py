@@ -1,16 +1,20 @@
 """Checks on what callers of `Memory` pass, each with the message that a mistake gets."""
 
 import math
-from collections.abc import Mapping
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from time import time as now
 from typing import Any
 
 from waylog.errors import WaylogError
 from waylog.processors.intake import is_scope
 from waylog.recall.captions import CaptionQuery
-from waylog.schemas.events import Input
 from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
 from waylog.schemas.jsonform import parse_event
+from waylog.schemas.ledger import Input
 from waylog.schemas.settings import Settings
+from waylog.schemas.task_events import Fact
 from waylog.schemas.times import When, to_seconds
 
 NEAR_METRES = 10.0
@@ -64,6 +68,24 @@ def settings(changes: Mapping[str, float | str]) -> dict[str, float]:
     except ValueError as error:
         raise WaylogError(f"Cannot change the settings: {error}") from None
     return {name: values[name] for name in changes}
+
+
+def fact(written: str | Sequence[str]) -> Fact:
+    """From "at(block, shelf)", from "at block shelf", or from a list of the words, in JSON or not."""
+    words = written
+    if isinstance(written, str):
+        words = re.split(r"[][(),]" if re.search(r"[(,]", written) else r"\s", written)
+    stripped = [word for word in (str(each).strip().strip("\"'") for each in words) if word]
+    if not 2 <= len(stripped) <= 3:
+        raise WaylogError(
+            f"A fact is a predicate and one or two entities, as in at(block, shelf), unlike {written!r}."
+        )
+    return stripped[0].lower(), *stripped[1:]
+
+
+def command(type: str, /, **fields: Any) -> Input:
+    """An operator's command. It is meant anew each time, so its id is not its content's."""
+    return event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex})
 
 
 def caption_query(

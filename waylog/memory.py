@@ -2,52 +2,45 @@
 
 import math
 import os
-import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from pathlib import Path
-from threading import Lock
 from typing import Any, Self
 
 import platformdirs
 
 from waylog import arguments
-from waylog.connectors.recordings import read_recording, write_recording
-from waylog.connectors.sources import LiveSource, Recording, append
+from waylog.connectors.executors.connector import Connector
+from waylog.connectors.executors.executor import Executor
+from waylog.connectors.executors.function import FunctionExecutor, Instruction
+from waylog.connectors.feed import Feed, Ingested, OnProgress
+from waylog.connectors.recordings import read_recording, read_task, write_recording
+from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
 from waylog.models.embedding import MiniLM
 from waylog.processors.loop import Loop
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
-from waylog.processors.workers import Workers
+from waylog.processors.workers import Stepper, Workers
 from waylog.projections.scope import Projection
-from waylog.projections.sources import Progress
 from waylog.recall.captions import FoundCaptions, search_captions
 from waylog.recall.objects import Found, by_label, by_position, by_time, everything
+from waylog.recall.tasks import Overview, Why, overview, why
 from waylog.replay.audit import Audit, Logged, audit, logged
 from waylog.replay.history import history, what_if
 from waylog.replay.replica import Replica
-from waylog.schemas.events import ChangeSettings, Input, InputRefused, RecordingEnded
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
+from waylog.schemas.task_records import Predicate
 from waylog.schemas.times import When
-from waylog.topics.catalogue import Topic, topic_of
+from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
 from waylog.topics.sqlite import SqliteLog
 
 BATCH_SIZE = 500
 LIMIT = 10
-
-OnProgress = Callable[[int, int], None]
-"""Called with the number of records folded so far, and their total."""
-
-
-class Ingested(Value, frozen=True):
-    appended: dict[str, int]
-    rejected: int
-    repeats: int
 
 
 class Status(Value, frozen=True):
@@ -80,7 +73,7 @@ class Memory:
         )
         self._replica = Replica(self._log, self.home)
         self._embed = MiniLM()
-        self._live, self._appending = LiveSource(), Lock()
+        self._feed = self._feed_for(self.scope)
 
     def close(self) -> None:
         self._log.close()
@@ -95,19 +88,19 @@ class Memory:
 
     def ingest(self, path: str | os.PathLike[str], *, progress: OnProgress | None = None) -> Ingested:
         """Add a recording, and return once queries see it. Doing so again, or after a crash, is safe."""
-        return self._ingest(Recording(read_recording(Path(path))), self.scope, progress)
+        return self._feed.ingest(Recording(read_recording(Path(path))), progress)
 
     def append(self, *events: Mapping[str, Any], wait: bool = True) -> None:
         """Add live events, each as a line of JSON Lines has it: all of them, or none if one is invalid.
 
         They are durable on return. With `wait`, they have also been folded.
         """
-        self._append([arguments.event(event) for event in events], wait)
+        self._feed.append([arguments.event(event) for event in events], wait=wait)
 
     def settings(self, changes: Mapping[str, float | str] | None = None) -> dict[str, float]:
         """Every threshold of the scope. Changes apply from now on; `replay` applies them to the past."""
         if changes:
-            self._append([ChangeSettings(time=time.time(), values=arguments.settings(changes))], wait=True)
+            self._feed.command(arguments.command("settings", values=arguments.settings(changes)))
         with self._view() as projection:
             return projection.settings.by_name()
 
@@ -154,6 +147,70 @@ class Memory:
         with self._view() as projection:
             return search_captions(projection, query, self._embed, arguments.count(limit))
 
+    # Tasks
+
+    def tasks(self) -> Overview:
+        """The `tasks`, the `facts`, and the `candidates` that the gates have not let through."""
+        with self._view() as projection:
+            return overview(projection.tasks)
+
+    def why(self, fact: str | Sequence[str]) -> Why:
+        """The supports of a fact, down to the observations."""
+        with self._view() as projection:
+            return why(projection.tasks.things, arguments.fact(fact))
+
+    def start_task(self, task: Mapping[str, Any] | str | os.PathLike[str]) -> Overview:
+        """Start a live task, from a `task` event or a file that holds one."""
+        written = task if isinstance(task, Mapping) else read_task(Path(task))
+        fields = {str(name).strip().lower(): value for name, value in written.items()}
+        if str(fields.pop("type", "task")).lower() != "task":
+            raise WaylogError("Only an event of the type `task` can be started.")
+        return self._command("task", **fields)
+
+    def retry_task(self, task: str, goal: str | None = None) -> Overview:
+        """Give the failed goals, or one failed or cancelled goal, fresh attempts."""
+        return self._command("retry", task=task, goal=goal)
+
+    def change_task(self, task: str, goals: Mapping[str, str | Sequence[str]]) -> Overview:
+        """Give goals, by name, other facts."""
+        return self._command(
+            "change", task=task, goals=[{"goal": g, "fact": arguments.fact(goals[g])} for g in goals]
+        )
+
+    def cancel_task(self, task: str, goal: str | None = None) -> Overview:
+        """Cancel a task or one of its goals. A skill under way stays active until the robot has stopped."""
+        return self._command("cancel", task=task, goal=goal)
+
+    def resume_task(self, task: str) -> Overview:
+        """Make a paused, cancelled or older task the one that its robot works on."""
+        return self._command("resume", task=task)
+
+    def predicates(self) -> list[Predicate]:
+        with self._view() as projection:
+            return list(projection.tasks.things.predicates.by_name.values())
+
+    def define_predicate(self, name: str, instruction: str, *, kind: str | None = None) -> None:
+        """Reword a predicate's instruction, or add a predicate of the kind "hold", "grip" or "state"."""
+        self._feed.command(arguments.command("predicate", name=name, instruction=instruction, kind=kind))
+
+    def run(
+        self,
+        executor: str | Callable[[Instruction], object] | None = None,
+        *,
+        robot: str | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Run the processors until `stop` is set, and hand the scope's live instructions to the executor."""
+        stop = stop or threading.Event()
+        with ExitStack() as stack:
+            starters = self._processors(standby=False)
+            if executor is not None:
+                opened = stack.enter_context(closing(_open_executor(executor)))
+                starters.append(partial(self._connector, opened, robot))
+            workers = stack.enter_context(Workers(starters))
+            while not stop.is_set():
+                workers.wait(0.1)
+
     # Reading the log
 
     def log(self, topic: str, *, start: int = 0) -> Iterator[Logged]:
@@ -184,7 +241,7 @@ class Memory:
         first = next(history(self._log, into), None)
         if first and not (first.origin and first.origin.source == recording.source):
             raise WaylogError(f"Scope {into!r} already holds other records. Replay into a new scope.")
-        self._ingest(recording, into, progress)
+        self._feed_for(into).ingest(recording, progress)
         return self._status(into)
 
     def export(self, path: str | os.PathLike[str]) -> int:
@@ -196,46 +253,43 @@ class Memory:
 
     def _status(self, scope: str) -> Status:
         with self._replica.view(scope) as view:
-            return Status(len(view.graph), len(view.captions), view.rejects, view.join.waiting, view.digest())
+            return Status(
+                len(view.graph), len(view.captions), view.sources.rejects, view.join.waiting, view.digest()
+            )
 
-    def _ingest(self, recording: Recording, scope: str, progress: OnProgress | None) -> Ingested:
-        with self._replica.view(scope) as projection:
-            done = projection.sources[recording.source].next_number
-            events = list(recording.numbered(projection.join.rejected))
-        append(self._log, scope, events[done:])
-        folded = self._await(scope, recording.source, len(events), progress)
-        appended = Counter[str]()
-        for number, event in enumerate(events):
-            if not isinstance(event, InputRefused | RecordingEnded):
-                appended[topic_of(type(event)).value] += number >= done
-        return Ingested(dict(appended), folded.rejected, folded.repeats)
+    def _feed_for(self, scope: str) -> Feed:
+        return Feed(self._log, self._replica, scope, lambda: Workers(self._processors(standby=True)))
 
-    def _append(self, events: list[Input], wait: bool) -> None:
-        with self._appending:
-            live, self._live = self._live, LiveSource()  # Put back only if the append succeeds.
-            append(self._log, self.scope, list(live.numbered(events)))
-            self._live, total = live, live.next_number
-        if wait:
-            self._await(self.scope, live.source, total, None)
-
-    def _await(self, scope: str, source: str, total: int, progress: OnProgress | None) -> Progress:
-        """Wait until a source's first `total` events are folded, and run the processors if nobody does."""
-        with Workers(self._processors(standby=True)) as workers:
-            while True:
-                workers.wait_for_lull(1.0)
-                with self._replica.view(scope) as projection:
-                    folded = projection.sources[source]
-                if progress:
-                    progress(folded.next_number, total)
-                if folded.next_number >= total:
-                    return folded
-
-    def _processors(self, *, standby: bool) -> list[Callable[[], Loop]]:
+    def _processors(self, *, standby: bool) -> list[Callable[[], Stepper]]:
         loop = partial(Loop, self._log, self.home, batch_size=self._batch_size, standby=standby)
         return [
             partial(loop, Sequencer, partial(Sequencer, embed=self._embed)),
             partial(loop, Projector, Projector),
         ]
+
+    def _connector(self, executor: Executor, robot: str | None) -> Stepper:
+        return Connector(
+            self._log,
+            self._replica,
+            self.scope,
+            robot,
+            executor,
+            lambda e: self._feed.append([e], wait=False),
+        )
+
+    def _command(self, type: str, /, **fields: Any) -> Overview:
+        self._feed.command(arguments.command(type, **fields))
+        return self.tasks()
+
+
+def _open_executor(executor: str | Callable[[Instruction], object]) -> Executor:
+    if callable(executor):
+        return FunctionExecutor(executor)
+    if not str(executor).lower().startswith(("http://", "https://")):
+        raise WaylogError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
+    from waylog.connectors.executors.http import HttpExecutor
+
+    return HttpExecutor(executor, _option(None, "EXECUTOR_TOKEN"))
 
 
 def _option(given: Any, variable: str, default: Any = None) -> Any:

@@ -14,7 +14,7 @@ from waylog.schemas.codec import SCHEMAS, Codec, Undecodable, codec
 from waylog.schemas.events import Label, LabelsSeen, Origin, Part, PoseMeasured
 from waylog.schemas.fields import Ref
 from waylog.schemas.identity import content_hash, with_ids
-from waylog.schemas.records import Entry
+from waylog.schemas.ledger import Entry
 
 SEEN = LabelsSeen(
     (Label("cup"), Label("chaise pliée", 0.5, [1.0, 2.0, 3.0])), time=1.5, origin=Origin("s", 0)

@@ -47,7 +47,14 @@ def main(context: click.Context, /, **shared: Any) -> None:
     logger.handlers = [logging.StreamHandler()]
 
 
-def command(**attributes: Any) -> Callable[[Callable[..., Reply | Iterable[Reply]]], click.Command]:
+def group(name: str, help: str) -> click.Group:
+    """A command with commands of its own."""
+    return main.group(name, help=help)(lambda: None)
+
+
+def command(
+    parent: click.Group = main, **attributes: Any
+) -> Callable[[Callable[..., Reply | Iterable[Reply]]], click.Command]:
     """Register a function of an open memory that returns a reply, or one for each line."""
 
     def register(function: Callable[..., Reply | Iterable[Reply]]) -> click.Command:
@@ -66,7 +73,7 @@ def command(**attributes: Any) -> Callable[[Callable[..., Reply | Iterable[Reply
             except WaylogError as error:
                 raise click.ClickException(str(error)) from error
 
-        registered: click.Command = main.command(**attributes)(run)
+        registered: click.Command = parent.command(**attributes)(run)
         registered.params += shared_options()
         return registered
 

@@ -7,7 +7,8 @@ import click
 
 from waylog.cli import display
 from waylog.cli.shell import Reply, command
-from waylog.memory import Memory, OnProgress
+from waylog.connectors.feed import OnProgress
+from waylog.memory import Memory
 
 
 def assignments(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TextIO
 
@@ -31,12 +32,26 @@ def open_text(path: Path, mode: Literal["rt", "wt"], encoding: str, errors: str 
 
 
 def read_items(path: Path) -> Iterator[Item]:
+    with _reading(path) as file:
+        is_array = ARRAY_START.match(file.read(4096))
+        file.seek(0)
+        yield from _array(file.read(), path) if is_array else _lines(file)
+
+
+def read_whole(path: Path) -> str:
+    """A file of one record."""
+    with _reading(path) as file:
+        if len(text := file.read(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
+            raise WaylogError(f"Cannot read {path}: {OVERSIZED}.")
+        return text
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[TextIO]:
     try:
         # A byte that is not UTF-8 is carried along, so that it costs only its own record.
         with open_text(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-            is_array = ARRAY_START.match(file.read(4096))
-            file.seek(0)
-            yield from _array(file.read(), path) if is_array else _lines(file)
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         raise WaylogError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
@@ -48,7 +63,7 @@ def _lines(file: TextIO) -> Iterator[Item]:
             while rest and not rest.endswith("\n"):
                 rest = file.readline(MAX_RECORD_BYTES)
             yield Item(number, text, problem=OVERSIZED)
-        elif text := text.strip():
+        elif text := text.strip().removesuffix(","):
             try:
                 yield Item(number, text, json.loads(text))
             except (ValueError, RecursionError) as error:

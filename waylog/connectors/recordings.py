@@ -1,5 +1,6 @@
 """Reading a recording from a file, and writing one."""
 
+import json
 import logging
 import math
 import tempfile
@@ -11,11 +12,12 @@ import msgspec
 from msgspec.structs import replace
 
 from waylog.connectors import embodiedlgr
-from waylog.connectors.jsonfile import Item, open_text, read_items
+from waylog.connectors.jsonfile import Item, open_text, read_items, read_whole
 from waylog.errors import WaylogError
-from waylog.schemas.events import Input, InputRefused, Origin, refusal
+from waylog.schemas.events import InputRefused, Origin, refusal
 from waylog.schemas.fields import Count, Name, Value
 from waylog.schemas.jsonform import TYPES, event_fields, parse_event, unread_fields
+from waylog.schemas.ledger import Input
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +41,20 @@ def read_recording(path: Path) -> list[Input]:
     if reader.unread:
         logger.warning("%s: ignored unknown fields: %.200s", path.name, ", ".join(sorted(reader.unread)))
     return sorted(events, key=_order)
+
+
+def read_task(path: Path) -> dict[str, Any]:
+    """The one object in a file, on one line or many."""
+    text = read_whole(path)
+    try:
+        task = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise WaylogError(
+            f"{path} must hold one JSON object, a `task` event, and nothing else: {error}"
+        ) from None
+    if not isinstance(task, dict):
+        raise WaylogError(f"{path} must hold one JSON object, a `task` event.")
+    return task
 
 
 def write_recording(path: Path, events: Iterable[Input]) -> int:

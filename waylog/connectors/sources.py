@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from waylog.schemas.events import Event, Input, InputRefused, Origin, RecordingEnded
+from waylog.schemas.events import Event, InputRefused, Origin, RecordingEnded
 from waylog.schemas.identity import content_hash, short_hash, with_ids
+from waylog.schemas.ledger import Input
 from waylog.topics.log import Log, Message
 
 TRANSACTION_RECORDS = 1000
@@ -32,7 +33,7 @@ class Recording:
             if isinstance(event, RecordingEnded) or self._refused_here(number):
                 # These speak of this file, and repeat nothing that another file has said.
                 event = replace(event, id=short_hash(self.source, number))
-            while was_rejected(event):  # It found no pose last time. This file may bring one.
+            while was_rejected(event):  # What it lacked, such as a pose, may be there now.
                 event = replace(event, id=short_hash(event.id))
             origin = replace(
                 event.origin or Origin(self.source),

@@ -10,11 +10,11 @@ import msgspec
 
 from waylog.errors import WaylogError
 from waylog.projections.disk import Disk
-from waylog.projections.scope import RULES_VERSION
+from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.store import Store
 from waylog.schemas.codec import Undecodable, codec
 from waylog.schemas.fields import Value
-from waylog.schemas.records import Entry
+from waylog.schemas.ledger import Entry
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Batch, Log, Message, Offsets, Record
 

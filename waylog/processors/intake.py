@@ -7,9 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from waylog.schemas.codec import Undecodable, codec
-from waylog.schemas.events import Input, Observation, Origin, refusal
+from waylog.schemas.events import Observation, Origin, refusal
 from waylog.schemas.fields import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Ref
 from waylog.schemas.identity import short_hash, with_ids
+from waylog.schemas.ledger import Input
 from waylog.topics.log import Log, Record
 
 NO_SCOPE = ""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from waylog.processors.follower import Follower, read_entry
 from waylog.projections.scope import Projection
 from waylog.schemas.codec import codec
-from waylog.schemas.records import Entry, Output
+from waylog.schemas.ledger import Entry
+from waylog.schemas.records import Output
 from waylog.topics.catalogue import OUTPUTS, Topic
 from waylog.topics.log import Batch, Log, Message, Offsets, Record
 

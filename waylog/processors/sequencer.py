@@ -14,12 +14,13 @@ from waylog.processors.follower import Follower
 from waylog.processors.holding import GAP_SECONDS, Held
 from waylog.processors.intake import Arrival, take_in
 from waylog.projections.disk import Disk
+from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.sources import Sources
 from waylog.projections.store import Table
 from waylog.projections.vectors import text_key
-from waylog.schemas.events import Event, Input, Observation, Origin, RepeatDropped, refusal
+from waylog.schemas.events import Event, Observation, Origin, RepeatDropped, refusal
 from waylog.schemas.identity import content_hash, short_hash
-from waylog.schemas.records import Entry
+from waylog.schemas.ledger import Entry, Input
 from waylog.topics.catalogue import INPUTS, Topic
 from waylog.topics.log import Batch, Log, Message, Offsets, Record
 
@@ -84,7 +85,7 @@ class Sequencer(Follower):
                 reason = f"numbers {first} to {last} of source {source!r} did not come in {GAP_SECONDS:g} s"
                 event = replace(refusal(reason), id=short_hash(reason), origin=Origin(source, last))
                 self._note(scope, event)
-                yield scope, Entry(event, None, now)
+                yield scope, Entry(event, None, now, RULES_VERSION)
                 yield from self._release(scope, source, now)
 
     def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[tuple[str, Entry]]:
@@ -99,7 +100,7 @@ class Sequencer(Follower):
                 return
             event = RepeatDropped(time=event.time, robot=event.robot, id=event.id, origin=event.origin)
         self._note(scope, event)
-        yield scope, Entry(event, arrival.input, now)
+        yield scope, Entry(event, arrival.input, now, RULES_VERSION)
 
     def _note(self, scope: str, event: Event) -> None:
         Sources(self.store, scope).advance(event)

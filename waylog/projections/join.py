@@ -36,15 +36,10 @@ class PoseJoin:
         self.trajectories = Trajectories(store, scope)
         self._waiting = store.table(scope, "waiting", Waiting)
         self._waiting_by_robot = store.table(scope, "waiting by robot", int)
-        self._rejected = store.table(scope, "unplaced", bool)
 
     @property
     def waiting(self) -> int:
         return sum(self._waiting_by_robot.scan())
-
-    def rejected(self, event: Event) -> bool:
-        """Whether this very event was once rejected for want of a pose."""
-        return bool(self._rejected.get(*event.key))
 
     def observe(self, event: LabelsSeen | SceneCaptioned, offset: int, settings: Settings) -> list[Placed]:
         waiting = Waiting(event, offset)
@@ -85,7 +80,6 @@ class PoseJoin:
             if placed := self._place(waiting, settings):  # `pose.gap` may have grown meanwhile.
                 outcomes.append(placed)
             else:
-                self._rejected.put(waiting.event.key, True)
                 outcomes.append(
                     Unplaced(waiting.event, self._reason(waiting.event, settings), waiting.offset)
                 )

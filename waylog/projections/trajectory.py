@@ -7,6 +7,7 @@ from waylog.projections.store import Store
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position
+from waylog.schemas.times import apart
 
 
 class Pose(Value, frozen=True, array_like=True):
@@ -37,7 +38,7 @@ class Trajectories:
         if exact := self._poses.get(robot, time):
             return exact
         before, after = self.around(robot, time)
-        if before is None or after is None or after.time - before.time > gap:
+        if before is None or after is None or apart(before.time, after.time) > gap:
             return None
         share = (time - before.time) / (after.time - before.time)
         x, y, z = (a + share * (b - a) for a, b in zip(before.position, after.position, strict=True))

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from waylog.processors.follower import read_entry
-from waylog.schemas.events import ChangeSettings, Input, RepeatDropped
+from waylog.schemas.events import ChangeSettings, RepeatDropped
+from waylog.schemas.ledger import Input
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
 

@@ -17,6 +17,7 @@ from waylog.schemas.fields import (
     Time,
     Value,
     Vector,
+    clipped,
 )
 from waylog.schemas.settings import Settings
 
@@ -50,6 +51,10 @@ class Event(Value, frozen=True, kw_only=True, tag_field="type"):
         return self.type, self.robot, self.id or ""
 
     @property
+    def is_live(self) -> bool:
+        return bool(self.origin and self.origin.live and not self.origin.recording)
+
+    @property
     def recording(self) -> str | None:
         return self.origin.recording if self.origin else None
 
@@ -76,7 +81,7 @@ class Observation(Event, frozen=True, kw_only=True):
 
     source: Name | None = None
     """The camera or model that the words came from."""
-    vectors: dict[str, Vector] = {}  # noqa: RUF012 - msgspec copies a mutable default.
+    vectors: dict[str, Vector] = {}
     """By text. The ledger has a text's vector once, on the first event that uses the text."""
 
     @property
@@ -129,14 +134,5 @@ class RepeatDropped(Event, frozen=True, tag="repeat"):
     """Stands in the place of a numbered event that the ledger already has, so that its number is used up."""
 
 
-Input = PoseMeasured | LabelsSeen | SceneCaptioned | ChangeSettings | RecordingEnded | InputRefused
-"""What the sequencer accepts."""
-
-
 def refusal(reason: str, excerpt: str = "") -> InputRefused:
-    """A refusal whose texts fit their fields, whatever the input was."""
-
-    def fit(text: str) -> str:
-        return text[:500].encode(errors="replace").decode()
-
-    return InputRefused(time=0.0, reason=fit(reason), excerpt=fit(excerpt))
+    return InputRefused(time=0.0, reason=clipped(reason), excerpt=clipped(excerpt))

@@ -10,6 +10,8 @@ MAX_LABELS = 1000
 MAX_LABEL_LENGTH = 300
 MAX_CAPTION_LENGTH = 16_000
 MAX_NAME_LENGTH = 200
+MAX_GOALS = 100
+MAX_ENTITIES = 10_000
 MAX_TIME = 1e11  # The year 5138 in seconds, and 1973 in milliseconds.
 MAX_COORDINATE = 1e9
 DIMENSIONS = 384
@@ -25,6 +27,11 @@ Note = Annotated[str, Meta(max_length=1000)]
 LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
 CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
 Vector = Annotated[bytes, Meta(min_length=DIMENSIONS, max_length=DIMENSIONS)]
+
+
+def clipped(text: str) -> str:
+    """Any text, made fit to be a `Note`."""
+    return text[:500].encode(errors="replace").decode()
 
 
 class Value(msgspec.Struct, frozen=True, gc=False):

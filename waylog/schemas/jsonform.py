@@ -1,19 +1,22 @@
 """Events as JSON objects, the form in which people write them and `export` writes them."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, get_args
 
 import msgspec
 
-from waylog.schemas.events import Event, Input
+from waylog.schemas.events import Event
+from waylog.schemas.ledger import Input
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
 TYPES: dict[str, type[Input]] = {kind.__struct_config__.tag: kind for kind in get_args(Input)}
 
 KEYED_BY_TEXT = {"vectors"}
-NAMES = {"id", "robot", "source"}
+NAMES = {"id", "robot", "source", "observation", "task", "goal"}
+KEYWORDS = {"status", "kind"}
 
 
 def parse_event(written: Mapping[str, Any]) -> Input:
@@ -28,6 +31,8 @@ def parse_event(written: Mapping[str, Any]) -> Input:
         fields["time"] = to_seconds(fields["time"])
     if isinstance(labels := fields.get("labels"), list):
         fields["labels"] = [{"text": label} if isinstance(label, str) else label for label in labels]
+    if fields["type"] == "relation" and isinstance(fields.get("source"), str):
+        fields["source"] = fields["source"].lower()
     fields.pop("origin", None)  # Whether an event is live is not for its author to say.
     event: Input = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
     return event
@@ -52,12 +57,16 @@ def _tidy(value: Any, name: str, depth: int) -> Any:
             value.encode()
         except UnicodeEncodeError:
             raise ValueError(f"{name} is not UTF-8; save the file as UTF-8") from None
-        return value.strip()
+        text = unicodedata.normalize("NFC", value).replace("\N{NO-BREAK SPACE}", " ").strip()
+        return text.lower() if name in KEYWORDS else text
     if isinstance(value, Mapping) and name not in KEYED_BY_TEXT:
-        items = ((str(key).strip().lower(), item) for key, item in value.items() if item is not None)
-        return {key: _tidy(item, key, depth + 1) for key, item in items}
+        pairs = ((str(key).strip().lower(), item) for key, item in value.items() if item is not None)
+        return {key: _tidy(item, key, depth + 1) for key, item in pairs}
     if isinstance(value, list | tuple):
-        return [_tidy(item, name, depth + 1) for item in value]
+        items = [_tidy(item, name, depth + 1) for item in value]
+        if name == "fact" and items and isinstance(items[0], str):
+            items[0] = items[0].lower()
+        return items
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{name} is {'NaN' if math.isnan(value) else 'infinite'}")
     if name in NAMES and type(value) is int:

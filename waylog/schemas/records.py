@@ -1,21 +1,11 @@
-"""What the processors write: the ledger, and the outputs of its fold."""
+"""What the projector writes: mutations of the graph, the captions and the settings, and rejects."""
 
 from typing import Literal
 
-from waylog.schemas.events import Input, RepeatDropped
-from waylog.schemas.fields import Ref, Value
+from waylog.schemas.fields import Value
 
 Position = tuple[float, float, float]
 PositionSource = Literal["observer", "measured", "triangulated"]
-
-
-class Entry(Value, frozen=True):
-    """One record of the ledger."""
-
-    event: Input | RepeatDropped
-    input: Ref | None
-    """None for the timeout of a gap, which no input caused."""
-    received: float
 
 
 class Sighting(Value, frozen=True):

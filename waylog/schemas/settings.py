@@ -19,6 +19,16 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     pose_wait: Seconds = 60.0
     search_synonym: Fraction = 0.8
     search_similar: Fraction = 0.45
+    gate_confidence: Fraction = 0.8
+    gate_spacing: Seconds = 0.25
+    gate_window: Seconds = 10.0
+    gate_gripper: Fraction = 0.5
+    gate_operator: Fraction = 0.0
+    task_attempts: Annotated[int, Meta(ge=1, le=1_000_000)] = 3
+    task_repairs: Annotated[int, Meta(ge=0, le=1_000_000)] = 10
+    task_settle: Seconds = 5.0
+    task_expiry: Seconds = 300.0
+    task_timeout: Seconds = 300.0
 
     def by_name(self) -> dict[str, float]:
         values: dict[str, float] = msgspec.to_builtins(self)

@@ -24,6 +24,11 @@ def to_seconds(time: When) -> float:
     return seconds
 
 
+def apart(a: float, b: float) -> float:
+    """To the microsecond, or 3.3 and 8.3 would be more than 5 s apart."""
+    return round(abs(a - b), 6)
+
+
 def to_iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

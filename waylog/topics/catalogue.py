@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from waylog.errors import WaylogError
-from waylog.schemas import events, records
+from waylog.schemas import events, ledger, records, task_events, task_records
 
 
 class Topic(StrEnum):
@@ -13,10 +13,14 @@ class Topic(StrEnum):
     POSES = "poses"
     LABELS = "labels"
     CAPTIONS = "captions"
+    RELATIONS = "relations"
     COMMANDS = "commands"
+    REPORTS = "reports"
     LEDGER = "ledger"
     REJECTS = "rejects"
     MUTATIONS = "mutations"
+    INSTRUCTIONS = "instructions"
+    REPAIRS = "repairs"
 
     @property
     def holds(self) -> Any:
@@ -36,15 +40,25 @@ _HOLDS: dict[Topic, Any] = {
     Topic.POSES: events.PoseMeasured,
     Topic.LABELS: events.LabelsSeen,
     Topic.CAPTIONS: events.SceneCaptioned,
-    Topic.COMMANDS: events.ChangeSettings | events.RecordingEnded | events.InputRefused,
-    Topic.LEDGER: records.Entry,
+    Topic.COMMANDS: events.ChangeSettings
+    | events.RecordingEnded
+    | events.InputRefused
+    | task_events.TaskCommand,
+    Topic.RELATIONS: task_events.RelationObserved,
+    Topic.REPORTS: task_events.SkillReported | task_events.TimePassed,
+    Topic.LEDGER: ledger.Entry,
     Topic.REJECTS: records.Reject,
-    Topic.MUTATIONS: records.ObjectChanged | records.CaptionChanged | records.SettingsChanged,
+    Topic.MUTATIONS: records.ObjectChanged
+    | records.CaptionChanged
+    | records.SettingsChanged
+    | task_records.TaskMutation,
+    Topic.INSTRUCTIONS: task_records.InstructionIssued,
+    Topic.REPAIRS: task_records.RepairQueued,
 }
 
-INPUTS = (Topic.POSES, Topic.LABELS, Topic.CAPTIONS, Topic.COMMANDS)
+INPUTS = (Topic.POSES, Topic.LABELS, Topic.CAPTIONS, Topic.RELATIONS, Topic.COMMANDS, Topic.REPORTS)
 """What the sequencer reads."""
-OUTPUTS = (Topic.MUTATIONS, Topic.REJECTS)
+OUTPUTS = (Topic.MUTATIONS, Topic.REJECTS, Topic.INSTRUCTIONS, Topic.REPAIRS)
 """What the projector writes."""
 
 

@@ -1,0 +1,126 @@
+"""The commands for tasks, and `run`, which carries them out."""
+
+import importlib
+import signal
+import sys
+import threading
+from functools import partial, reduce
+from typing import Any
+
+import click
+
+from waylog.cli import task_display
+from waylog.cli.shell import Reply, command, group
+from waylog.memory import Memory
+from waylog.recall.tasks import Overview
+
+task = group("task", "Start a live task, or retry, change, cancel or resume one.")
+
+
+def _reply(overview: Overview) -> Reply:
+    return Reply(overview, partial(task_display.overview, overview))
+
+
+@command()
+def tasks(memory: Memory) -> Reply:
+    """Show the tasks, their goals and queues, and the facts."""
+    return _reply(memory.tasks())
+
+
+@command(task)
+@click.argument("file")
+def start(memory: Memory, file: str) -> Reply:
+    """Start the task in FILE, which holds one `task` event. It is live: an attached executor will act."""
+    return _reply(memory.start_task(file))
+
+
+@command(task)
+@click.argument("task")
+@click.argument("goal", required=False)
+def retry(memory: Memory, task: str, goal: str | None) -> Reply:
+    """Give the failed goals, or one failed or cancelled GOAL, fresh attempts."""
+    return _reply(memory.retry_task(task, goal))
+
+
+@command(task)
+@click.argument("task")
+@click.argument("goals", nargs=-1, required=True, metavar="GOAL=FACT...")
+def change(memory: Memory, task: str, goals: tuple[str, ...]) -> Reply:
+    """Give goals other facts, as in "g2=at(bowl, table)"."""
+    if not all("=" in goal for goal in goals):
+        raise click.BadParameter('give each goal as GOAL=FACT, as in "g2=at(bowl, table)"')
+    return _reply(
+        memory.change_task(task, {name.strip(): fact for name, fact in (g.split("=", 1) for g in goals)})
+    )
+
+
+@command(task)
+@click.argument("task")
+@click.argument("goal", required=False)
+def cancel(memory: Memory, task: str, goal: str | None) -> Reply:
+    """Cancel a task, or one GOAL. A skill under way is told to stop."""
+    return _reply(memory.cancel_task(task, goal))
+
+
+@command(task)
+@click.argument("task")
+def resume(memory: Memory, task: str) -> Reply:
+    """Make a paused, cancelled or older task the one that its robot works on."""
+    return _reply(memory.resume_task(task))
+
+
+@command()
+@click.argument("fact", nargs=-1, required=True)
+def why(memory: Memory, fact: tuple[str, ...]) -> Reply:
+    """Show what supports a fact, down to the observations.
+
+    FACT is written as "at(block, shelf)", or as three words.
+    """
+    result = memory.why(fact[0] if len(fact) == 1 else fact)
+    return Reply(result, partial(task_display.why, result))
+
+
+@command()
+@click.argument("name", required=False)
+@click.argument("instruction", required=False)
+@click.option("--kind", type=click.Choice(["hold", "grip", "state"]), help="For a new predicate.")
+def predicates(memory: Memory, name: str | None, instruction: str | None, kind: str | None) -> Reply:
+    """List the predicates, or add or reword one.
+
+    INSTRUCTION is a template, as in "Hang the {thing} on the {target}."
+    """
+    if name is not None:
+        if instruction is None:
+            raise click.UsageError("Give the predicate's INSTRUCTION too.")
+        memory.define_predicate(name, instruction, kind=kind)
+    table = memory.predicates()
+    return Reply({"predicates": table}, partial(task_display.predicates, table))
+
+
+def _load_executor(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
+    if name is None or "://" in name:
+        return name
+    module, _, attribute = name.partition(":")
+    sys.path.insert(0, "")
+    try:
+        return reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise click.BadParameter(f"give a URL, or MODULE:FUNCTION ({error})") from error
+
+
+@command()
+@click.option(
+    "--executor",
+    envvar="WAYLOG_EXECUTOR",
+    callback=_load_executor,
+    metavar="URL|MODULE:FUNCTION",
+    help="Carries out the scope's live instructions. [WAYLOG_EXECUTOR]",
+)
+@click.option("--robot", metavar="NAME", help="Give the executor only this robot's instructions.")
+def run(memory: Memory, **options: Any) -> list[Reply]:
+    """Keep the processors and the executor connector going until stopped."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *details: stop.set())
+    memory.run(stop=stop, **options)
+    return []

@@ -1,0 +1,159 @@
+"""The executor connector. It keeps nothing that matters: each look at the task state says what to do next.
+
+That state is the only licence to move a robot. The `instructions` topic merely says when to look.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+from waylog.connectors.executors.executor import Executor, Unreachable
+from waylog.projections.tasks.tasks import Robot, Running, Task
+from waylog.replay.replica import Replica
+from waylog.schemas.codec import codec
+from waylog.schemas.fields import clipped
+from waylog.schemas.identity import short_hash
+from waylog.schemas.ledger import Input
+from waylog.schemas.task_events import ReportStatus, SkillReported, TimePassed
+from waylog.schemas.task_records import RepairQueued
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Claim, Log, Record
+
+HANDOVER_SECONDS = 0.02
+BUSY_SECONDS = 0.2
+IDLE_SECONDS = 2.0
+
+logger = logging.getLogger(__name__)
+
+
+class Connector:
+    """For one scope, and one robot or all. Of several connectors for the same, only one acts at a time."""
+
+    def __init__(
+        self,
+        log: Log,
+        replica: Replica,
+        scope: str,
+        robot: str | None,
+        executor: Executor,
+        append: Callable[[Input], None],
+    ) -> None:
+        self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
+        self._append, self._partition = append, log.partition_of(scope)
+        self._claim: Claim | None = None
+        self._notices: list[Record] = []
+        self._next_look = 0.0
+        self._last_report: dict[str, tuple[str, ReportStatus]] = {}
+        self._settling: dict[tuple[str, float], float] = {}
+        group = f"executor.{short_hash(scope, robot)}"
+        self._subscription = log.subscribe(
+            group, (Topic.INSTRUCTIONS, Topic.REPAIRS), self._lost, standby=True
+        )
+
+    def step(self) -> int:
+        batch = self._subscription.poll(1000).get(self._partition)
+        if batch is None:
+            return 0
+        self._notices += batch.records
+        if (
+            any(record.scope == self._scope for record in batch.records)
+            or time.monotonic() >= self._next_look
+        ):
+            self._next_look = time.monotonic() + self._look()
+        return len(batch.records)
+
+    def close(self) -> None:
+        self._subscription.close()
+
+    def _look(self) -> float:
+        """Act on the task state. Returns the seconds until the next look."""
+        with self._replica.view(self._scope) as projection:
+            state, timeout = projection.tasks, projection.settings.task_timeout
+            robots = [robot for robot in state.tasks.robots.values() if self._robot in (None, robot.name)]
+            current = {robot.task: task for robot in robots if (task := state.tasks[robot.task]).live}
+            running = [(r.running, state.tasks[r.running.instruction.task]) for r in robots if r.running]
+            now = state.now
+        self._announce(current)
+        waits = [self._drive(skill, task, timeout) for skill, task in running if skill.instruction.live]
+        waits += [self._await_evidence(robot, now) for robot in robots if robot.task in current]
+        return min(waits, default=IDLE_SECONDS)
+
+    def _drive(self, running: Running, task: Task, timeout: float) -> float:
+        instruction, now = running.instruction, time.time()
+        try:
+            outcome = self._executor.outcome(instruction.id)
+            if outcome and outcome.has_stopped:
+                self._report(running, outcome.status, outcome.reason)
+            elif outcome and running.started is not None:
+                if running.stopping or now > running.started + timeout:
+                    self._executor.cancel(instruction.id)
+            elif outcome is None and (running.stopping or now > instruction.expires):
+                self._report(running, "failed" if running.stopping else "expired", "it was never begun")
+            elif outcome is None and task.outdated:
+                return IDLE_SECONDS
+            elif running.started is None:
+                # Logged before the robot moves. Once this is folded, a cancel waits for the robot to stop,
+                # and any cancel that was already on its way has removed the instruction.
+                self._report(running, "started")
+                return HANDOVER_SECONDS
+            else:
+                logger.info("Instruction for %s: %r", instruction.robot, instruction.text)
+                self._executor.start(instruction)
+            if running.problem and running.started is not None and not (outcome and outcome.has_stopped):
+                self._report(running, "started")
+        except Unreachable as error:
+            if self._report(running, "unreachable", f"the executor is unreachable: {error}"):
+                logger.warning("The executor is unreachable, and will be tried again. %s", error)
+            return 5 * BUSY_SECONDS
+        return BUSY_SECONDS
+
+    def _report(self, running: Running, status: ReportStatus, reason: str | None = None) -> bool:
+        """Unless this connector has just said so. A report that repeats after a restart is stale."""
+        instruction = running.instruction
+        if self._last_report.get(instruction.robot) == (instruction.id, status):
+            return False
+        report = SkillReported(
+            instruction.task,
+            instruction.goal,
+            status,
+            stationary=status in ("finished", "failed", "expired"),
+            instruction=instruction.id,
+            reason=reason and clipped(reason),
+            time=time.time(),
+            robot=instruction.robot,
+        )
+        self._append(report)
+        self._last_report[instruction.robot] = instruction.id, status
+        return True
+
+    def _await_evidence(self, robot: Robot, ledger_time: float) -> float:
+        """The fold has no clock. If no event takes ledger time past the deadline, a tick must."""
+        if robot.settles is None:
+            self._settling = {key: due for key, due in self._settling.items() if key[0] != robot.name}
+            return IDLE_SECONDS
+        key = robot.name, robot.settles
+        if time.monotonic() >= self._settling.setdefault(key, time.monotonic() + robot.settles - ledger_time):
+            self._append(TimePassed(time=robot.settles, robot=robot.name))
+            self._settling[key] = math.inf
+        return BUSY_SECONDS
+
+    def _announce(self, current: dict[str, Task]) -> None:
+        """At least once, and only for tasks that the robot is still on."""
+        passed: dict[Topic, int] = {}
+        while self._notices:
+            record = self._notices[0]
+            if record.topic is Topic.REPAIRS and record.scope == self._scope:
+                repair = codec.decode(record.value, RepairQueued)
+                try:
+                    if repair.live and (task := current.get(repair.task)) and task.status != "cancelled":
+                        self._executor.notice(repair)
+                except Unreachable:
+                    break
+            passed[record.topic] = self._notices.pop(0).offset + 1
+        if passed:
+            self._claim = self._claim or self._subscription.claim(self._partition)
+            self._claim.commit([], passed)
+
+    def _lost(self) -> None:
+        self._claim, self._notices = None, []

@@ -1,0 +1,33 @@
+"""What the connector needs of an executor. All goes by the instruction's id, so any call may repeat."""
+
+from typing import Literal, Protocol
+
+from waylog.schemas.fields import Value
+from waylog.schemas.task_records import InstructionIssued, RepairQueued
+
+
+class Unreachable(Exception):
+    """The executor gave no usable answer. What it has done is unknown, and the call will be made again."""
+
+
+class Outcome(Value, frozen=True):
+    status: Literal["started", "finished", "failed"]
+    stationary: bool = False
+    reason: str | None = None
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.status != "started" and self.stationary
+
+
+class Executor(Protocol):
+    def outcome(self, id: str) -> Outcome | None:
+        """None if the executor does not know the instruction."""
+
+    def start(self, instruction: InstructionIssued) -> None: ...
+
+    def cancel(self, id: str) -> None: ...
+
+    def notice(self, repair: RepairQueued) -> None: ...
+
+    def close(self) -> None: ...

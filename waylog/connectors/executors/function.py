@@ -1,0 +1,72 @@
+"""An executor that is a Python callable. Each call runs in a thread, and its return means a stopped robot."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from waylog.connectors.executors.executor import Outcome
+from waylog.schemas.task_events import Fact
+from waylog.schemas.task_records import InstructionIssued, RepairQueued
+
+CLOSE_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Instruction:
+    id: str
+    robot: str
+    task: str
+    goal: str
+    attempt: int
+    text: str
+    expires: float
+    steps: list[Fact]
+    repair: bool
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class FunctionExecutor:
+    def __init__(self, function: Callable[[Instruction], object]) -> None:
+        self._function = function
+        self._outcomes: dict[str, Outcome] = {}
+        self._calls: dict[str, tuple[Instruction, threading.Thread]] = {}
+
+    def outcome(self, id: str) -> Outcome | None:
+        return self._outcomes.get(id)
+
+    def start(self, instruction: InstructionIssued) -> None:
+        names = (name for name in Instruction.__dataclass_fields__ if name != "cancelled")
+        given = Instruction(**{name: getattr(instruction, name) for name in names})
+        thread = threading.Thread(target=self._call, args=[given], daemon=True)
+        self._outcomes[given.id], self._calls[given.id] = Outcome("started"), (given, thread)
+        thread.start()
+
+    def cancel(self, id: str) -> None:
+        if call := self._calls.get(id):
+            call[0].cancelled.set()
+
+    def notice(self, repair: RepairQueued) -> None:
+        try:
+            getattr(self._function, "notice", lambda repair: None)(repair)
+        except Exception:
+            logger.exception("The executor failed on a notice, which commands nothing and is not sent again.")
+
+    def close(self) -> None:
+        calls = list(self._calls.values())
+        for instruction, _ in calls:
+            instruction.cancelled.set()
+        for _, thread in calls:
+            thread.join(CLOSE_SECONDS)
+
+    def _call(self, instruction: Instruction) -> None:
+        try:
+            failed = self._function(instruction) is False or instruction.cancelled.is_set()
+            outcome = Outcome("failed" if failed else "finished", stationary=True)
+        except BaseException as error:  # Even an exit ends only this thread, and must be reported.
+            logger.exception("The executor failed on %r.", instruction.text)
+            outcome = Outcome("failed", stationary=True, reason=repr(error))
+        self._outcomes[instruction.id] = outcome
+        del self._calls[instruction.id]

@@ -1,0 +1,71 @@
+"""An executor behind HTTP, on which an instruction is a resource named by its id."""
+
+import http.client
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import msgspec
+
+from waylog.connectors.executors.executor import Outcome, Unreachable
+from waylog.errors import WaylogError
+from waylog.schemas.task_records import InstructionIssued, RepairQueued
+
+TIMEOUT_SECONDS = 5
+MAX_REPLY_BYTES = 64 * 1024
+DECLINED = (400, 409, 422)
+NOT_SERVED = (404, 405, 501)
+
+
+class HttpExecutor:
+    def __init__(self, url: str, token: str | None) -> None:
+        if "@" in urllib.parse.urlsplit(url).netloc:
+            raise WaylogError("The executor's URL must hold no password. Set WAYLOG_EXECUTOR_TOKEN instead.")
+        self._url, self._token = url.rstrip("/"), token
+        self._declined: dict[str, Outcome] = {}
+
+    def outcome(self, id: str) -> Outcome | None:
+        status, body = self._request("GET", f"instructions/{id}", None, also=(404,))
+        if status == 404:
+            return self._declined.get(id)
+        try:
+            return msgspec.json.decode(body, type=Outcome)
+        except msgspec.DecodeError as error:
+            raise Unreachable(
+                f"{self._url} answered GET with no status that Waylog knows ({error})"
+            ) from None
+
+    def start(self, instruction: InstructionIssued) -> None:
+        status, body = self._request("PUT", f"instructions/{instruction.id}", instruction, also=DECLINED)
+        if status in DECLINED:
+            reason = f"declined with {status}: {body.decode(errors='replace')}"
+            self._declined[instruction.id] = Outcome("failed", stationary=True, reason=reason)
+
+    def cancel(self, id: str) -> None:
+        self._request("DELETE", f"instructions/{id}", None, also=(404,))
+
+    def notice(self, repair: RepairQueued) -> None:
+        self._request("POST", "repairs", repair, also=DECLINED + NOT_SERVED)
+
+    def close(self) -> None:
+        """A running skill goes on. The next connector finds it by its id."""
+
+    def _request(self, method: str, path: str, body: object, also: tuple[int, ...]) -> tuple[int, bytes]:
+        """The status and body of a success, or of one of the statuses in `also`."""
+        data = None if body is None else msgspec.json.encode(body)
+        try:
+            request = urllib.request.Request(f"{self._url}/{path}", data, method=method)
+            request.add_header("Content-Type", "application/json")
+            if self._token:
+                request.add_unredirected_header("Authorization", f"Bearer {self._token}")
+            try:
+                reply = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
+            except urllib.error.HTTPError as error:
+                if error.code not in also:
+                    error.close()
+                    raise
+                reply = error
+            with reply:
+                return reply.status, reply.read(MAX_REPLY_BYTES)
+        except (OSError, http.client.HTTPException) as error:
+            raise Unreachable(f"{method} {self._url}/{path} failed: {error}") from None

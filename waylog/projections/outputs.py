@@ -1,0 +1,35 @@
+"""How a fold says why it emits something, and how it refuses an event."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+RULES_VERSION = 1
+"""Raise it with any change to what a fold computes or how it is stored. Older stores are then refolded."""
+
+
+class Refused(Exception):
+    """The event cannot be applied. It is raised before anything has changed, and becomes a reject."""
+
+
+class OutputFields(TypedDict):
+    offset: int
+    causes: tuple[int, ...]
+
+
+class MutationFields(OutputFields):
+    rule: str
+    rules_version: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The ledger record that is being folded, and all of the records that its effects rest on."""
+
+    offset: int
+    causes: tuple[int, ...]
+
+    def output(self) -> OutputFields:
+        return {"offset": self.offset, "causes": self.causes}
+
+    def mutation(self, rule: str) -> MutationFields:
+        return {"offset": self.offset, "causes": self.causes, "rule": rule, "rules_version": RULES_VERSION}

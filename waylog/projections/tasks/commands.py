@@ -1,0 +1,122 @@
+"""What an operator can do to a task. Each command checks everything before it changes anything."""
+
+from collections.abc import Iterable
+
+from waylog.projections.outputs import Refused
+from waylog.projections.tasks.feasibility import check_goals
+from waylog.projections.tasks.planner import Planner
+from waylog.projections.tasks.predicates import AT
+from waylog.projections.tasks.revision import Revision
+from waylog.projections.tasks.tasks import Goal, Skill, Task
+from waylog.projections.tasks.things import Thing
+from waylog.schemas.task_events import CancelTask, ChangeGoals, ResumeTask, RetryGoals, StartTask, Wanted
+
+
+def start(planner: Planner, revision: Revision, command: StartTask, rules_version: int) -> None:
+    things = planner.things
+    if command.task in planner.tasks:
+        raise Refused(f"a task named {command.task!r} exists; resume it, or give the new one another name")
+    known = [goal.fact for goal in command.goals if goal.fact[0] in things.predicates.by_name]
+    entities = command.entities or [name for fact in known for name in things.predicates.entities(fact)]
+    check_goals(things, command.goals, set(entities))
+    for name in entities:
+        if name not in things:
+            things.save(Thing(name))
+    task = Task(
+        name=command.task,
+        id=command.id or "",
+        robot=command.robot,
+        goals={goal.goal: Goal(goal.goal, goal.fact, goal.instruction) for goal in command.goals},
+        live=command.is_live,
+        recording=command.recording,
+        rules_version=rules_version,
+        queue=[Skill(goal.goal, repair=False) for goal in command.goals],
+    )
+    _make_newest(planner, task, "task.start")
+    _watch(planner, revision, task, command.goals)
+
+
+def resume(planner: Planner, command: ResumeTask, rules_version: int) -> None:
+    task = planner.tasks[command.task]
+    robot = planner.open(task)
+    if (running := robot.running_for(task)) and running.started is None:
+        planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
+    task.status, task.reason, task.rules_version = "open", None, rules_version
+    task.live &= command.recording is None
+    _make_newest(planner, task, "task.resume")
+
+
+def retry(planner: Planner, command: RetryGoals) -> None:
+    task = planner.tasks[command.task]
+    goals = (
+        [task.goal(command.goal)]
+        if command.goal
+        else [g for g in task.goals.values() if g.status == "failed"]
+    )
+    if not goals:
+        raise Refused(f"no goal of task {task.name!r} has failed")
+    restored = {goal.name for goal in goals}
+    _check_with(planner, task, [Wanted(g.name, g.fact) for g in task.goals.values() if g.name in restored])
+    planner.open(task, "task.retry")
+    for goal in goals:
+        _start_afresh(goal)
+
+
+def change(planner: Planner, revision: Revision, command: ChangeGoals) -> None:
+    task = planner.tasks[command.task]
+    goals = [task.goal(wanted.goal) for wanted in command.goals]
+    _check_with(planner, task, command.goals)
+    planner.open(task, "task.change")
+    for goal, wanted in zip(goals, command.goals, strict=True):
+        goal.fact, goal.wording = wanted.fact, wanted.instruction
+        _start_afresh(goal)
+        if goal.status == "satisfied":
+            goal.status = "pending"  # The new fact was never lost, so reaching it is no repair.
+    _watch(planner, revision, task, command.goals)
+
+
+def cancel(planner: Planner, command: CancelTask) -> None:
+    task = planner.tasks[command.task]
+    goal = task.goal(command.goal) if command.goal else None
+    robot = planner.open(task, "task.cancel")
+    if goal:
+        goal.cancelled = True
+    else:
+        task.status, task.reason = "cancelled", None
+        if robot.task == task.name:
+            robot.settles = None
+    if (running := robot.running_for(task)) and command.goal in (None, running.skill.goal):
+        if running.started is None:
+            planner.withdraw_instruction(task)
+        else:
+            running.stopping = True  # The robot may be moving. Only a stationary report ends the skill.
+    planner.open(planner.tasks[robot.task])
+
+
+def _make_newest(planner: Planner, task: Task, rule: str) -> None:
+    robot = planner.open(task, rule)
+    if robot.task != task.name:
+        planner.open(planner.tasks[robot.task], "task.displace")
+        robot.task, robot.settles = task.name, None
+    if robot.running and (other := planner.tasks[robot.running.instruction.task]).recording != task.recording:
+        planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
+
+
+def _check_with(planner: Planner, task: Task, changed: Iterable[Wanted]) -> None:
+    changed = list(changed)
+    names = {wanted.goal for wanted in changed}
+    others = [Wanted(g.name, g.fact) for g in task.goals.values() if not g.cancelled and g.name not in names]
+    check_goals(planner.things, [*others, *changed], ())
+
+
+def _start_afresh(goal: Goal) -> None:
+    goal.cancelled, goal.reason, goal.fruitless, goal.withdrawals = False, None, 0, 0
+    if goal.status == "failed":
+        goal.status = "pending"
+
+
+def _watch(planner: Planner, revision: Revision, task: Task, goals: Iterable[Wanted]) -> None:
+    planner.tasks.watch(task)
+    for wanted in goals:
+        if wanted.fact[0] == AT:
+            revision.name_place(wanted.fact[2])

@@ -1,0 +1,103 @@
+"""The fold of task state: evidence revises facts at once, and the planner then answers to the facts."""
+
+from collections.abc import Iterator
+
+from waylog.projections.outputs import Cause, Refused
+from waylog.projections.store import Store
+from waylog.projections.tasks import commands, gate
+from waylog.projections.tasks.planner import Planner, plan_state
+from waylog.projections.tasks.revision import Revision
+from waylog.projections.tasks.tasks import Tasks
+from waylog.projections.tasks.things import Things
+from waylog.schemas import task_events as events
+from waylog.schemas.events import Event, Observation, PoseMeasured
+from waylog.schemas.ledger import Entry
+from waylog.schemas.records import Output
+from waylog.schemas.settings import Settings
+from waylog.schemas.task_records import FactChanged, FactState, PredicateChanged
+
+TIMED = (PoseMeasured, Observation, events.RelationObserved, events.SkillReported, events.TimePassed)
+"""What moves ledger time. An operator's command does not: its clock need not be the robot's."""
+
+
+class TaskState:
+    def __init__(self, store: Store, scope: str) -> None:
+        self.things, self.tasks = Things(store, scope), Tasks(store, scope)
+        self._clock = store.table(scope, "ledger time", float)
+
+    @property
+    def now(self) -> float:
+        """Ledger time: the greatest event time so far."""
+        return self._clock.get() or 0.0
+
+    def check_recording(self, event: Event) -> None:
+        if event.recording and (task := self.tasks.open_live()):
+            raise Refused(
+                f"the live task {task.name!r} is open, and a recording must not move its robot; "
+                "cancel the task, or use another scope"
+            )
+
+    def fold(self, entry: Entry, offset: int, settings: Settings) -> list[Output]:
+        """Takes every event, since any of them may be the one by which a deadline passes."""
+        event = entry.event
+        evidence = None
+        if isinstance(event, events.RelationObserved):
+            evidence = gate.admit(self.things, event, offset, settings)
+        now = max(self.now, event.time) if isinstance(event, TIMED) else self.now
+        if not self.tasks.robots and not isinstance(event, events.TaskEvent):
+            self._clock.put((), now)
+            return []
+        cause = Cause(offset, evidence.offsets if evidence else (offset,))
+        revision = Revision(self.things, evidence.since if evidence else now)
+        planner = Planner(self.things, self.tasks, settings, cause, now, entry.received)
+        outputs: list[Output] = []
+        match event:
+            case events.RelationObserved() if evidence:
+                revision.accept(evidence)
+            case events.SkillReported():
+                planner.report(event)
+            case events.StartTask():
+                commands.start(planner, revision, event, entry.rules_version)
+            case events.ResumeTask():
+                commands.resume(planner, event, entry.rules_version)
+            case events.RetryGoals():
+                commands.retry(planner, event)
+            case events.ChangeGoals():
+                commands.change(planner, revision, event)
+            case events.CancelTask():
+                commands.cancel(planner, event)
+            case events.DefinePredicate():
+                outputs.append(
+                    PredicateChanged(*self.things.predicates.define(event), **cause.mutation("predicate"))
+                )
+                for robot in self.tasks.robots.values():
+                    planner.open(self.tasks[robot.task])
+        self._clock.put((), now)
+
+        changes = list(revision.changes())
+        outputs += [
+            FactChanged(before, after, **cause.mutation(_rule(before, after))) for before, after in changes
+        ]
+        for task in self.tasks.watching({after.fact[1] for _, after in changes} | revision.new_places):
+            planner.open(task)
+        return outputs + planner.finish()
+
+    def contents(self) -> Iterator[object]:
+        yield from self.things.predicates.defined
+        for thing in self.things:
+            yield thing.name, thing.is_place
+            for belief in thing.beliefs:
+                yield (
+                    belief.state,
+                    (belief.support.time, belief.support.confidence) if belief.active else None,
+                )
+        for task in self.tasks:
+            yield plan_state(task, self.tasks.robots[task.robot]), task.goals
+
+
+def _rule(before: FactState | None, after: FactState) -> str:
+    if after.status != "active":
+        return f"fact.{after.status}" if before else "fact.late"
+    if after.observed and not (before and before.observed):
+        return "fact.observed"
+    return "fact.derived" if after.derived and not (before and before.derived) else "fact.support_lost"

@@ -1,0 +1,78 @@
+"""The one table of predicates. A predicate's kind decides how its facts conflict and what follows from them.
+
+hold   A thing has one hold. It is wherever its holder is, or at the holder if that is a place.
+grip   A hold from which no place follows. Naming the gripper is optional.
+place  A thing has one place.
+state  True or false by itself, of one entity or two.
+"""
+
+import re
+from difflib import get_close_matches
+
+from waylog.projections.outputs import Refused
+from waylog.projections.store import Store
+from waylog.schemas.task_events import DefinePredicate, Fact, PredicateKind, spelled
+from waylog.schemas.task_records import Predicate
+
+AT = "at"
+BUILT_IN = [
+    Predicate("inside", "hold", "Put the {thing} in the {target}."),
+    Predicate("on", "hold", "Put the {thing} on the {target}."),
+    Predicate("covered_by", "hold", "Cover the {thing} with the {target}."),
+    Predicate("held", "grip", "Pick up the {thing}."),
+    Predicate(AT, "place", "Move the {thing} to the {target}."),
+]
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+
+class Predicates:
+    def __init__(self, store: Store, scope: str) -> None:
+        self._defined = store.table(scope, "predicates", Predicate)
+        self.by_name = {predicate.name: predicate for predicate in (*BUILT_IN, *self.defined)}
+
+    @property
+    def defined(self) -> list[Predicate]:
+        return list(self._defined.scan())
+
+    def kind(self, fact: Fact) -> PredicateKind:
+        return self.by_name[fact[0]].kind
+
+    def is_hold(self, fact: Fact) -> bool:
+        return self.kind(fact) in ("hold", "grip")
+
+    def entities(self, fact: Fact) -> tuple[str, ...]:
+        """A gripper is part of the robot, and no entity."""
+        return fact[1:2] if self.kind(fact) == "grip" else fact[1:]
+
+    def same(self, a: Fact, b: Fact) -> bool:
+        """Whether two facts speak of the same matter, as `held(cup)` and `held(cup, left)` do."""
+        return a == b or (self.kind(a) == "grip" and a[:2] == b[:2] and len(a) != len(b))
+
+    def wording(self, fact: Fact, target: str | None = None) -> str:
+        names = {"thing": fact[1], "target": target or fact[-1]}
+        return PLACEHOLDER.sub(lambda found: names[found[1]], self.by_name[fact[0]].instruction)
+
+    def check(self, fact: Fact) -> None:
+        if fact[0] not in self.by_name:
+            hint = "".join(
+                f"; did you mean {name!r}?" for name in get_close_matches(fact[0], self.by_name, 1)
+            )
+            raise Refused(f"unknown predicate {fact[0]!r}, not one of {', '.join(self.by_name)}{hint}")
+        if self.kind(fact) in ("hold", "place") and len(fact) < 3:
+            raise Refused(f"{spelled(fact)} needs a second entity")
+        if fact[1:2] == fact[2:]:
+            raise Refused(f"{spelled(fact)} relates a thing to itself")
+
+    def define(self, command: DefinePredicate) -> tuple[Predicate | None, Predicate]:
+        """Add a predicate or reword one. Returns it before and after."""
+        before = self.by_name.get(command.name)
+        if before and command.kind not in (None, before.kind):
+            raise Refused(f"{before.name!r} is a {before.kind}, and a predicate's kind cannot change")
+        kind = before.kind if before else command.kind
+        if kind is None or (kind == "place" and not before):
+            raise Refused(f"the new predicate {command.name!r} needs a kind: hold, grip or state")
+        if set(PLACEHOLDER.findall(command.instruction)) - {"thing", "target"}:
+            raise Refused("the only placeholders of an instruction are {thing} and {target}")
+        after = self.by_name[command.name] = Predicate(command.name, kind, command.instruction)
+        self._defined.put((after.name,), after)
+        return before, after

@@ -1,0 +1,178 @@
+"""What one piece of accepted evidence does to the beliefs: to its own thing's, and to all that it holds."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from waylog.projections.tasks.conflicts import conflict, seen_together, shows
+from waylog.projections.tasks.predicates import AT
+from waylog.projections.tasks.things import Belief, Derivation, Evidence, Thing, Things
+from waylog.schemas.task_events import Fact
+from waylog.schemas.task_records import FactState, FactStatus
+
+
+class Revision:
+    """The changes of one ledger record, whose first observation was made at `since`."""
+
+    def __init__(self, things: Things, since: float) -> None:
+        self._things, self._since = things, since
+        self._before: dict[tuple[Fact, bool], tuple[FactState | None, Belief]] = {}
+        self.new_places: set[str] = set()
+
+    def changes(self) -> Iterator[tuple[FactState | None, FactState]]:
+        """Each belief whose status or kind of support has changed, before and after."""
+        return ((before, belief.state) for before, belief in self._before.values() if before != belief.state)
+
+    def name_place(self, name: str) -> None:
+        place = self._things[name]
+        if not place.is_place:
+            place.is_place = True
+            self.new_places.add(name)
+            self._things.save(place)
+            for thing in self._things.contents(place):
+                self._settle(thing, moved_by=None)
+
+    def accept(self, evidence: Evidence) -> None:
+        things, fact = self._things, evidence.fact
+        thing, is_hold = things[fact[1]], evidence.value and things.predicates.is_hold(fact)
+        if fact[0] == AT:
+            self.name_place(fact[2])
+        known = thing.find(fact, evidence.value)
+        is_new = not (known and known.observed)
+        if known and known.evidence and known.evidence.time > evidence.time:
+            return
+        if lost := self._outdated(thing, evidence) or (is_hold and is_new and self._break_cycle(evidence)):
+            if known is None:  # Late evidence is kept, as history.
+                belief = self._open(thing, fact, evidence.value)
+                belief.evidence, belief.ending = evidence, lost
+            return
+
+        denies_place = fact[0] == AT and not evidence.value and thing.place in (None, fact[2])
+        for rival in thing.beliefs:
+            # What a hold does to an observed place is decided as the thing settles.
+            settles = is_hold and rival.value and rival.fact[0] == AT
+            if (
+                rival.observed
+                and rival.evidence
+                and not settles
+                and conflict(things, evidence, rival.evidence)
+            ):
+                self._end(rival, "superseded")
+        belief = self._support(thing, fact, evidence.value, evidence.since)
+        belief.evidence, belief.observed = evidence, True
+        things.index(belief)
+        self._settle(thing, moved_by=evidence if is_new and (is_hold or denies_place) else None)
+
+    def _outdated(self, thing: Thing, evidence: Evidence) -> FactStatus | None:
+        """How newer evidence would have ended this, had it come in order."""
+        is_place = evidence.value and evidence.fact[0] == AT
+        for belief in thing.beliefs:
+            newer = belief.evidence
+            if newer and newer.time > evidence.time and conflict(self._things, evidence, newer):
+                return "invalidated" if is_place and newer.fact[0] != AT else "superseded"
+        if is_place and evidence.time < thing.moved and not self._follows(thing, evidence.fact[2]):
+            return "invalidated"
+        return None
+
+    def _break_cycle(self, evidence: Evidence) -> FactStatus | None:
+        """If the hold would close a cycle, supersede the oldest link. Says so if that is the hold itself."""
+        links: list[Belief] = []
+        holder = self._things.holder(evidence.fact)
+        while holder and holder.name != evidence.fact[1] and (hold := self._things.hold(holder)):
+            links.append(hold)
+            holder = self._things.holder(hold.fact)
+        if holder is None or holder.name != evidence.fact[1]:
+            return None
+        oldest = min(links, key=lambda link: link.support.time)
+        if oldest.support.time >= evidence.time:
+            return "superseded"
+        self._end(oldest, "superseded")
+        self._settle(self._things[oldest.fact[1]], moved_by=None)
+        return None
+
+    def _settle(self, root: Thing, moved_by: Evidence | None) -> None:
+        """Work out the place of a thing, and then of its contents, to any depth."""
+        pending = [root]
+        while pending:
+            thing = pending.pop()
+            if moved_by:
+                self._forget_place(thing, moved_by)
+            self._derive_place(thing)
+            if not thing.is_place:
+                pending += reversed(self._things.contents(thing))
+
+    def _forget_place(self, thing: Thing, move: Evidence) -> None:
+        thing.moved = max(thing.moved, move.time)
+        self._things.save(thing)
+        if (at := thing.at) and at.observed and at.evidence and at.evidence.time < move.time:
+            stands = self._follows(thing, at.fact[2]) or shows(thing, move.observations, at.evidence)
+            if not stands:
+                self._end(at, "invalidated")
+
+    def _derive_place(self, thing: Thing) -> None:
+        derivation = self._derivation(thing)
+        for belief in thing.beliefs:
+            if derivation and belief.observed and belief.fact[0] == AT:
+                agrees = belief.value == (belief.fact[2] == derivation.place)
+                if not agrees and not self._prevails(thing, derivation, belief):
+                    derivation = None
+        for belief in thing.beliefs:
+            if belief.derived and not (derivation and belief.fact[2] == derivation.place):
+                self._open(thing, belief.fact, True).derived = None
+                if not belief.observed:
+                    belief.barrier = max(belief.barrier, self._since)
+        if derivation:
+            self._support(
+                thing, (AT, thing.name, derivation.place), True, derivation.since
+            ).derived = derivation
+
+    def _prevails(self, thing: Thing, derivation: Derivation, observed: Belief) -> bool:
+        """A derived place against an observation that denies it. The newer wins; on a tie, the latter."""
+        hold = self._things.parents(thing)[0]
+        for_hold, against = cast("tuple[Evidence, Evidence]", (hold.evidence, observed.evidence))
+        if derivation.time > against.time:
+            self._end(observed, "superseded")
+            return True
+        coexist = against.value and (
+            derivation.time == against.time or seen_together(thing, for_hold, against)
+        )
+        if not coexist:
+            self._end(hold, "superseded")
+        return False
+
+    def _derivation(self, thing: Thing) -> Derivation | None:
+        parents = self._things.parents(thing)
+        if not parents or parents[-1].fact[2] == thing.name:
+            return None
+        return Derivation(
+            parents[-1].fact[2],
+            since=max(parent.began for parent in parents),
+            time=max(parent.support.time for parent in parents),
+            confidence=min(parent.support.confidence for parent in parents),
+        )
+
+    def _follows(self, thing: Thing, place: str) -> bool:
+        derivation = self._derivation(thing)
+        return derivation is not None and derivation.place == place
+
+    def _support(self, thing: Thing, fact: Fact, value: bool, since: float) -> Belief:
+        """The belief, about to be given a support."""
+        belief = self._open(thing, fact, value)
+        if not belief.active:
+            belief.began, belief.ending = since, "invalidated"
+        return belief
+
+    def _end(self, belief: Belief, how: FactStatus) -> None:
+        self._open(self._things[belief.fact[1]], belief.fact, belief.value)
+        belief.observed, belief.ending = False, how
+        belief.barrier = max(belief.barrier, self._since)
+        self._things.index(belief)
+
+    def _open(self, thing: Thing, fact: Fact, value: bool) -> Belief:
+        """The belief, about to be changed."""
+        known = thing.find(fact, value)
+        belief = known or Belief(fact, value)
+        if known is None:
+            thing.beliefs.append(belief)
+        self._before.setdefault((fact, value), (known.state if known else None, belief))
+        self._things.save(thing)
+        return belief

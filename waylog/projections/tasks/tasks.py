@@ -1,0 +1,141 @@
+"""The stored tasks, and what each robot is doing."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from waylog.projections.outputs import RULES_VERSION, Refused
+from waylog.projections.store import Store
+from waylog.schemas.fields import Value
+from waylog.schemas.task_events import Fact
+from waylog.schemas.task_records import GoalState, GoalStatus, InstructionIssued, SkillState, TaskStatus
+
+
+class Goal(msgspec.Struct):
+    name: str
+    fact: Fact
+    wording: str | None
+    status: GoalStatus = "pending"
+    cancelled: bool = False
+    reason: str | None = None
+    attempts: int = 0
+    """It never restarts, so no instruction's id repeats."""
+    fruitless: int = 0
+    """Attempts since it was last satisfied."""
+    withdrawals: int = 0
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.status in ("pending", "withdrawn") and not self.cancelled
+
+    @property
+    def is_kept(self) -> bool:
+        """Reached, and not to be undone."""
+        return self.status == "satisfied" and not self.cancelled
+
+
+class Skill(Value, frozen=True):
+    goal: str
+    repair: bool
+    text: str = ""
+    steps: tuple[Fact, ...] = ()
+
+    @property
+    def state(self) -> SkillState:
+        return SkillState(self.goal, self.text, self.repair)
+
+
+class Task(msgspec.Struct):
+    name: str
+    id: str
+    robot: str
+    goals: dict[str, Goal]
+    live: bool
+    recording: str | None
+    rules_version: int
+    """Under which an operator last started or resumed it."""
+    status: TaskStatus = "open"
+    reason: str | None = None
+    queue: list[Skill] = []
+
+    @property
+    def outdated(self) -> bool:
+        return self.live and self.rules_version != RULES_VERSION
+
+    def goal(self, name: str) -> Goal:
+        if name not in self.goals:
+            raise Refused(f"task {self.name!r} has no goal {name!r}; its goals are {', '.join(self.goals)}")
+        return self.goals[name]
+
+    def goal_states(self) -> list[GoalState]:
+        return [
+            GoalState(self.name, g.name, g.fact, g.status, g.cancelled, g.reason) for g in self.goals.values()
+        ]
+
+    def take(self, goal: str) -> Skill | None:
+        """Remove the goal's skill from the queue."""
+        skill = next((skill for skill in self.queue if skill.goal == goal), None)
+        self.queue = [each for each in self.queue if each is not skill]
+        return skill
+
+
+class Running(msgspec.Struct):
+    skill: Skill
+    instruction: InstructionIssued
+    started: float | None = None
+    """When the executor's `started` was received."""
+    stopping: bool = False
+    problem: str | None = None
+
+
+class Robot(msgspec.Struct):
+    name: str
+    task: str
+    """Its newest task, the only one that it works on."""
+    running: Running | None = None
+    settles: float | None = None
+    """The ledger time until which evidence of a finished skill is awaited. The retry heads the queue."""
+
+    def running_for(self, task: Task) -> Running | None:
+        return self.running if self.running and self.running.instruction.task == task.name else None
+
+
+class Tasks:
+    def __init__(self, store: Store, scope: str) -> None:
+        self._tasks = store.table(scope, "tasks", Task)
+        self._by_entity = store.table(scope, "tasks by entity", str)
+        self._robots = store.table(scope, "robots", dict[str, Robot])
+
+    def __contains__(self, name: str) -> bool:
+        return self._tasks.get(name) is not None
+
+    def __getitem__(self, name: str) -> Task:
+        if (task := self._tasks.get(name)) is None:
+            raise Refused(f"there is no task {name!r}")
+        return task
+
+    def __iter__(self) -> Iterator[Task]:
+        return self._tasks.scan()
+
+    @property
+    def robots(self) -> dict[str, Robot]:
+        return self._robots.get() or {}
+
+    def save(self, task: Task, robot: Robot) -> None:
+        self._tasks.put((task.name,), task)
+        self._robots.put((), {**self.robots, robot.name: robot})
+
+    def watch(self, task: Task) -> None:
+        for goal in task.goals.values():
+            for entity in goal.fact[1:]:
+                self._by_entity.put((entity, task.name), task.name)
+
+    def watching(self, entities: Iterable[str]) -> list[Task]:
+        return [
+            self[name] for name in sorted({name for e in entities for name in self._by_entity.scan((e,))})
+        ]
+
+    def open_live(self) -> Task | None:
+        """A task by which new evidence could move a robot. A finished one counts, as it would be repaired."""
+        current = (self[robot.task] for robot in self.robots.values())
+        return next((task for task in current if task.live and task.status != "cancelled"), None)

@@ -1,0 +1,101 @@
+"""Task state as users see it, and the supports under a fact."""
+
+from collections.abc import Iterator
+
+from waylog.errors import WaylogError
+from waylog.projections.outputs import Refused
+from waylog.projections.tasks.fold import TaskState
+from waylog.projections.tasks.planner import plan_state
+from waylog.projections.tasks.tasks import Robot, Task
+from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
+from waylog.schemas.fields import Value
+from waylog.schemas.task_events import Fact
+from waylog.schemas.task_records import FactState, FactStatus, GoalState, SkillState, TaskStatus
+
+
+class TaskView(Value, frozen=True):
+    task: str
+    robot: str
+    live: bool
+    status: TaskStatus
+    reason: str | None
+    """Why the task is not moving, if it should be."""
+    goals: list[GoalState]
+    active: SkillState | None
+    queue: list[SkillState]
+
+
+class Overview(Value, frozen=True):
+    tasks: list[TaskView]
+    facts: list[FactState]
+    candidates: list[Candidate]
+
+
+class Support(Value, frozen=True):
+    depth: int
+    fact: Fact
+    value: bool
+    status: FactStatus
+    derived: bool
+    time: float | None
+    confidence: float | None
+    evidence: Evidence | None
+
+
+class Why(Value, frozen=True):
+    supports: list[Support]
+    """A tree in pre-order. A derived fact's parents follow it, one deeper."""
+    candidates: list[Candidate]
+
+
+def overview(state: TaskState) -> Overview:
+    things = list(state.things)
+    facts = [belief.state for thing in things for belief in thing.beliefs]
+    return Overview(
+        tasks=[_view(task, state.tasks.robots[task.robot]) for task in state.tasks],
+        facts=sorted(facts, key=lambda each: (each.fact[1], each.status == "active", each.fact, each.value)),
+        candidates=[candidate for thing in things for candidate in thing.candidates],
+    )
+
+
+def why(things: Things, fact: Fact) -> Why:
+    try:
+        things.predicates.check(fact)
+        if unknown := [name for name in things.predicates.entities(fact) if name not in things]:
+            raise Refused(f"no task has named the entity {unknown[0]!r}")
+    except Refused as error:
+        raise WaylogError(f"Cannot explain that fact: {error}") from None
+    thing = things[fact[1]]
+    beliefs = sorted((b for b in thing.beliefs if things.meets(b.fact, fact)), key=lambda b: not b.active)
+    return Why(
+        supports=[support for belief in beliefs for support in _tree(things, belief)],
+        candidates=[each for each in thing.candidates if things.meets(each.fact, fact)],
+    )
+
+
+def _tree(things: Things, root: Belief) -> Iterator[Support]:
+    pending = [(0, root)]
+    while pending:
+        depth, belief = pending.pop()
+        state = belief.state
+        time, confidence = (belief.support.time, belief.support.confidence) if belief.active else (None, None)
+        evidence = belief.evidence if belief.observed or not belief.active else None
+        yield Support(depth, state.fact, state.value, state.status, state.derived, time, confidence, evidence)
+        if belief.derived:
+            pending += [(depth + 1, parent) for parent in reversed(things.parents(things[belief.fact[1]]))]
+
+
+def _view(task: Task, robot: Robot) -> TaskView:
+    plan, running = plan_state(task, robot), robot.running_for(task)
+    status, reason = task.status, task.reason
+    if running and (running.problem or running.stopping):
+        reason = running.problem or "waiting for the executor to confirm that the robot has stopped"
+    elif status == "open" and robot.task != task.name:
+        reason = f"the robot works on the newer task {robot.task!r}"
+    elif status == "open" and task.outdated:
+        status, reason = "paused", "Waylog's rules have changed since it was started"
+    elif status == "open" and robot.running and not running:
+        reason = f"waiting for a skill of task {robot.running.instruction.task!r} to end"
+    return TaskView(
+        task.name, task.robot, task.live, status, reason, task.goal_states(), plan.active, plan.queue
+    )

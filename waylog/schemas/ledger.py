@@ -1,0 +1,25 @@
+"""The ledger's record, and the events that it can hold."""
+
+from waylog.schemas import events
+from waylog.schemas.fields import Ref, Value
+from waylog.schemas.task_events import TaskEvent
+
+Input = (
+    events.PoseMeasured
+    | events.LabelsSeen
+    | events.SceneCaptioned
+    | events.ChangeSettings
+    | events.RecordingEnded
+    | events.InputRefused
+    | TaskEvent
+)
+"""What the sequencer accepts."""
+
+
+class Entry(Value, frozen=True):
+    event: Input | events.RepeatDropped
+    input: Ref | None
+    """None for the timeout of a gap, which no input caused."""
+    received: float
+    rules_version: int = 1
+    """Of the Waylog that received the event."""

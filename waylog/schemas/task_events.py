@@ -1,0 +1,84 @@
+"""The events of tasks: what is wanted, what is seen of it, and what the executor and the operator say."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from waylog.schemas.events import Event, Part
+from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Fraction, Name, Note
+
+Fact = Annotated[tuple[Name, ...], Meta(min_length=2, max_length=3)]
+"""A predicate, the thing that it is about, and for most predicates a second entity."""
+EvidenceSource = Literal["vision", "gripper", "operator"]
+PredicateKind = Literal["hold", "grip", "place", "state"]
+ReportStatus = Literal["started", "finished", "failed", "expired", "unreachable"]
+
+
+def spelled(fact: Fact) -> str:
+    return f"{fact[0]}({', '.join(fact[1:])})"
+
+
+class Wanted(Part, frozen=True):
+    goal: Name
+    fact: Fact
+    instruction: Note | None = None
+
+
+Goals = Annotated[tuple[Wanted, ...], Meta(min_length=1, max_length=MAX_GOALS)]
+
+
+class RelationObserved(Event, frozen=True, tag="relation"):
+    fact: Fact
+    source: EvidenceSource
+    value: bool = True
+    confidence: Fraction = 1.0
+    observation: Name | None = None
+    """The frame or reading. Relations that share one were seen together, and do not confirm each other."""
+
+
+class SkillReported(Event, frozen=True, tag="report"):
+    task: Name
+    goal: Name
+    status: ReportStatus
+    stationary: bool = False
+    instruction: Name | None = None
+    reason: Note | None = None
+
+
+class TimePassed(Event, frozen=True, tag="tick"):
+    """Moves ledger time on when nothing else does."""
+
+
+class StartTask(Event, frozen=True, tag="task"):
+    task: Name
+    goals: Goals
+    entities: Annotated[tuple[Name, ...], Meta(max_length=MAX_ENTITIES)] = ()
+
+
+class RetryGoals(Event, frozen=True, tag="retry"):
+    task: Name
+    goal: Name | None = None
+
+
+class CancelTask(Event, frozen=True, tag="cancel"):
+    task: Name
+    goal: Name | None = None
+
+
+class ResumeTask(Event, frozen=True, tag="resume"):
+    task: Name
+
+
+class ChangeGoals(Event, frozen=True, tag="change"):
+    task: Name
+    goals: Goals
+
+
+class DefinePredicate(Event, frozen=True, tag="predicate"):
+    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,49}\Z")]
+    instruction: Annotated[str, Meta(min_length=1, max_length=1000)]
+    kind: PredicateKind | None = None
+
+
+TaskCommand = StartTask | RetryGoals | CancelTask | ResumeTask | ChangeGoals | DefinePredicate
+TaskEvent = RelationObserved | SkillReported | TimePassed | TaskCommand
