@@ -23,12 +23,14 @@ demo: $(INSTALLED)
 	$(DEMO) audit 4
 	$(DEMO) status
 	$(DEMO) rebuild
+	$(BIN)/python examples/tabletop.py build/demo
+	$(DEMO) --scope tabletop why "at(block, shelf)"
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -m "not kafka and not drives and not slow"
+	$(BIN)/pytest -q --numprocesses 2 -m "not kafka and not drives and not slow"
 
 test-all: $(INSTALLED)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

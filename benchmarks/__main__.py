@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-BENCHMARKS = ["drive", "growth"]
+BENCHMARKS = ["drive", "growth", "withdrawal"]
 
 for name in sys.argv[1:] or BENCHMARKS:
     module = importlib.import_module(f"benchmarks.{name}")

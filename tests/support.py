@@ -12,6 +12,8 @@ from pathlib import Path
 from waylog import Memory
 from waylog.memory import _open_log
 
+ENTITIES = ["block", "bowl", "box", "cup", "tray", "shelf", "table", "floor"]
+
 
 def pose(time, x=0.0, y=0.0, **more):
     return {"type": "pose", "time": time, "x": x, "y": y, **more}
@@ -27,6 +29,28 @@ def caption(time, text, **more):
 
 def frame(time, x, y, *seen, **more):
     return [pose(time, x, y, **more), labels(time, *seen)]
+
+
+def relation(time, fact, value=True, source="vision", **more):
+    return {"type": "relation", "time": time, "fact": fact.split(), "value": value, "source": source, **more}
+
+
+def task(*facts, name="tidy", time=0, **more):
+    """Its goals are g1, g2 and so on."""
+    goals = [{"goal": f"g{number}", "fact": fact.split()} for number, fact in enumerate(facts, 1)]
+    return {"type": "task", "time": time, "task": name, "entities": ENTITIES, "goals": goals, **more}
+
+
+def report(time, goal, status="finished", task="tidy", **more):
+    return {
+        "type": "report",
+        "time": time,
+        "task": task,
+        "goal": goal,
+        "status": status,
+        "stationary": True,
+        **more,
+    }
 
 
 def eventually(condition, seconds=60):
@@ -65,6 +89,7 @@ class Place:
         process = subprocess.Popen(
             [sys.executable, *program, *map(str, arguments)],
             env={**os.environ, **{f"WAYLOG_{k}": str(v) for k, v in variables.items()}, **(env or {})},
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -12,7 +12,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 POM = Path(__file__).with_name("kafka-jars.xml")
@@ -53,7 +53,8 @@ def jars() -> Path:
         with tempfile.TemporaryDirectory(dir=BUILD) as draft:
             goal = ["dependency:copy-dependencies", f"-DoutputDirectory={draft}/jars"]
             subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", POM, *goal], check=True)
-            Path(draft, "jars").rename(folder)
+            with suppress(OSError):  # Another process may have got there first.
+                Path(draft, "jars").rename(folder)
     return folder
 
 

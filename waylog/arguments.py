@@ -1,5 +1,6 @@
 """Checks on what callers of `Memory` pass, each with the message that a mistake gets."""
 
+import contextlib
 import math
 import re
 import uuid
@@ -34,10 +35,12 @@ def count(value: int | str, what: str = "The limit") -> int:
     return int(value)
 
 
-def point(xy: tuple[float, float]) -> tuple[float, float]:
-    if len(xy) != 2 or not all(abs(coordinate) <= MAX_COORDINATE for coordinate in xy):
-        raise WaylogError(f"A position is an x and a y, each within {MAX_COORDINATE:g} m of 0, unlike {xy}.")
-    return xy
+def point(xy: Sequence[float]) -> tuple[float, float]:
+    with contextlib.suppress(TypeError, ValueError):
+        x, y = map(float, xy)
+        if abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE:
+            return x, y
+    raise WaylogError(f"A position is an x and a y, each within {MAX_COORDINATE:g} m of 0, unlike {xy}.")
 
 
 def radius(metres: float) -> float:
@@ -108,4 +111,4 @@ def caption_query(
     at, since, until = (None if each is None else time(each) for each in (at, since, until))
     if since is not None and until is not None and since > until:
         raise WaylogError("`since` is later than `until`, so nothing could match.")
-    return CaptionQuery(text, near and point(near), radius(metres), at, since, until, robot)
+    return CaptionQuery(text, None if near is None else point(near), radius(metres), at, since, until, robot)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +33,7 @@ from waylog.replay.audit import Audit, Logged, audit, logged
 from waylog.replay.history import history, what_if
 from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
+from waylog.schemas.ledger import Input
 from waylog.schemas.records import ObjectState
 from waylog.schemas.task_records import Predicate
 from waylog.schemas.times import When
@@ -41,6 +43,7 @@ from waylog.topics.sqlite import SqliteLog
 
 BATCH_SIZE = 500
 LIMIT = 10
+OWN_FILES = ("log.sqlite", "projections")
 
 
 class Status(Value, frozen=True):
@@ -235,9 +238,7 @@ class Memory:
     ) -> Status:
         """Fold this scope's history into a new scope, as if `settings` had held throughout."""
         into, changes = arguments.scope(into), arguments.settings(settings or {})
-        if not (events := list(history(self._log, self.scope))):
-            raise WaylogError(f"Scope {self.scope!r} is empty, so there is nothing to replay.")
-        recording = Recording(what_if(events, changes))
+        recording = Recording(what_if(self._history("replay"), changes))
         first = next(history(self._log, into), None)
         if first and not (first.origin and first.origin.source == recording.source):
             raise WaylogError(f"Scope {into!r} already holds other records. Replay into a new scope.")
@@ -246,15 +247,31 @@ class Memory:
 
     def export(self, path: str | os.PathLike[str]) -> int:
         """Write the scope's inputs as a file that `ingest` reads. Returns the number of events."""
-        return write_recording(Path(path), history(self._log, self.scope))
+        target = Path(path).resolve()
+        if any(
+            part.parent == self.home.resolve() and part.name.startswith(OWN_FILES)
+            for part in (target, *target.parents)
+        ):
+            raise WaylogError(f"{path} is one of Waylog's own files. Export to another path.")
+        return write_recording(Path(path), self._history("export"))
 
     def _view(self) -> AbstractContextManager[Projection]:
         return self._replica.view(self.scope)
 
+    def _history(self, purpose: str) -> Iterator[Input]:
+        events = history(self._log, self.scope)
+        if (first := next(events, None)) is None:
+            raise WaylogError(f"Scope {self.scope!r} is empty, so there is nothing to {purpose}.")
+        return chain([first], events)
+
     def _status(self, scope: str) -> Status:
         with self._replica.view(scope) as view:
             return Status(
-                len(view.graph), len(view.captions), view.sources.rejects, view.join.waiting, view.digest()
+                len(view.graph),
+                len(view.captions),
+                view.sources.rejects,
+                len(view.join.waiting),
+                view.digest(),
             )
 
     def _feed_for(self, scope: str) -> Feed:

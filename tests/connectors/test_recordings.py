@@ -1,5 +1,6 @@
 import gzip
 import json
+import unicodedata
 
 import pytest
 
@@ -40,6 +41,10 @@ AS_SAVED = {
     "quoted.jsonl": TEXT.replace("1.5", '"1.5"').replace(": 102", ': "102"').encode(),
     "iso.jsonl": TEXT.replace(": 100", ': "1970-01-01T01:01:40+01:00"').encode(),
     "nulls.jsonl": TEXT.replace('"x"', '"yaw": null, "robot": null, "x"').encode(),
+    "commas.jsonl": TEXT.replace("\n", ",\n").encode(),
+    "decomposed.jsonl": unicodedata.normalize("NFD", TEXT).replace("A hall", "A\u00a0hall").encode(),
+    "own-fields.jsonl": TEXT.replace('"time"', '"number": "A7", "recording": 7, "time"').encode(),
+    "blank-label.jsonl": TEXT.replace('"sofa"', '"sofa", " "').encode(),
     "backwards.jsonl": "\n".join(reversed(LINES)).encode(),
 }
 
@@ -107,7 +112,7 @@ def test_a_caption_file_gives_dense_labels_where_present_and_else_plain_ones(loc
 
 
 def test_a_bad_record_of_an_array_is_rejected_by_its_line(local):
-    text = json.dumps([DRIVE[3], {**DRIVE[0], "position": "here"}], indent=1)
+    text = json.dumps([DRIVE[3], {**DRIVE[0], "time": "noon"}], indent=1)
     memory, result = ingest(local, "drive.json", text.encode())
     [reject] = values(memory, "rejects")
     assert (result.appended["captions"], text.splitlines()[reject["line"]]) == (1, '  "id": "a.pkl",')
@@ -128,6 +133,11 @@ def test_an_unreadable_file_gets_a_message_and_appends_nothing(local, memory, na
     with pytest.raises(WaylogError, match=message):
         ingest(local, name, content)
     assert values(memory, "commands") == []
+
+
+def test_a_pipe_is_read_like_a_file(local):
+    process = local.start("ingest", "/dev/stdin", "--json")
+    assert json.loads(process.communicate(TEXT)[0])["appended"]["poses"] == 2
 
 
 def test_unknown_fields_are_named_in_a_warning(local, memory, caplog):

@@ -1,10 +1,11 @@
-"""`waylog`, killed outright just before or after the Nth write to the log or to a store."""
+"""`waylog`, killed outright just before or after the Nth write to the log, a store or an executor."""
 
 import os
 import signal
 import sys
 
 from waylog.cli import main
+from waylog.connectors.executors.http import HttpExecutor
 from waylog.projections.disk import Disk
 from waylog.topics.kafka.transactions import Writer
 from waylog.topics.sqlite import SqliteLog
@@ -18,15 +19,16 @@ def moment():
 
 
 def fatal(write):
-    def wrapped(*arguments):
+    def wrapped(*arguments, **options):
         moment()
-        result = write(*arguments)
+        result = write(*arguments, **options)
         moment()
         return result
 
     return wrapped
 
 
+HttpExecutor._request = fatal(HttpExecutor._request)
 for kind in (SqliteLog, Writer, Disk):
     kind.write = fatal(kind.write)
 main()

@@ -143,6 +143,16 @@ def test_new_rules_refold_the_store(local, memory, monkeypatch):
     assert [o.score for o in local.memory().objects()] == [0.25]
 
 
+def test_a_file_in_place_of_a_store_is_mended_by_a_rebuild(local, memory):
+    memory.append(*frame(1, 0, 0, "cup"))
+    folder = Projector.folder(local.home, local.log(), 0)
+    shutil.rmtree(folder)
+    folder.write_text("not a folder")
+    with pytest.raises(WaylogError, match="`waylog rebuild`"):
+        memory.status()
+    assert memory.rebuild().objects == 1
+
+
 def test_a_projector_stops_at_a_record_that_it_cannot_read(local, memory):
     memory.append(*frame(1, 0, 0, "cup"))
     log = local.log()

@@ -70,6 +70,15 @@ def test_a_recording_does_not_give_up_on_a_live_robots_sightings(local, memory):
     assert memory.status().objects == 2
 
 
+def test_rejected_labels_are_placed_once_by_a_later_pose_or_a_wider_gap(local, memory):
+    memory.ingest(local.file([labels(5, "cup"), pose(100), labels(105, "sofa"), pose(110)]))
+    memory.ingest(local.file([pose(3.3), pose(8.3)]))
+    assert [o.label for o in memory.objects()] == ["cup"]
+    memory.settings({"pose.gap": 10})
+    assert [(o.label, o.sightings) for o in memory.objects()] == [("cup", 1), ("sofa", 1)]
+    assert memory.replay("again").digest == memory.status().digest
+
+
 def test_a_file_that_gains_its_missing_poses_can_be_ingested_again(local, memory):
     assert memory.ingest(local.file([labels(5, "cup")])).rejected == 1
     assert memory.ingest(local.file(frame(5, 0, 0, "cup"))).rejected == 0

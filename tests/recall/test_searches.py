@@ -31,6 +31,7 @@ def test_synonyms_plurals_and_words_within_phrases_hit(street):
         "cups": ["mug"],
         "trash can": ["waste container"],
         "automobile": ["blue car"],
+        "container": ["waste container"],
         "cafe": ["café sign"],
         "building with a bike": ["brick building with bicycles parked in front of it"],
         "消火器": ["消火器"],
@@ -47,6 +48,7 @@ def test_what_was_never_seen_is_not_found_and_near_misses_stand_apart(street):
         "giraffe": "horse",
         "motorcycle": "bicycle",
         "door 13": "door 12",
+        "dog in front of a brick building with bicycles": SEEN[9],
     }
     for query, near_miss in nearest.items():
         found = street.find(query)
@@ -86,6 +88,19 @@ def test_near_and_when_agree_with_a_look_at_everything(local, memory):
             away.setdefault(mutation["after"]["id"], abs(mutation["sighting"]["time"] - time))
         assert [each.score for each in memory.when(time, limit=8)] == list(away.values())[:8]
         assert {each.id: each.score for each in memory.when(time, limit=999)} == away
+
+
+def test_what_a_caption_says_is_absent_was_not_seen(memory):
+    text = (
+        "A street with no cars, dogs, or people visible, and a no parking sign. It has no roof but a bench."
+    )
+    memory.append(pose(1), caption(1, text))
+    queries = ["car", "dog", "person", "roof", "street", "parking sign", "bench"]
+    assert [query for query in queries if memory.captions(query).captions] == [
+        "street",
+        "parking sign",
+        "bench",
+    ]
 
 
 def test_caption_filters_combine(memory):

@@ -2,13 +2,17 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from examples.office import patrol
 from tests.support import caption, eventually, finish, frame, labels, pose, values
 from waylog import WaylogError
+from waylog.schemas.events import SceneCaptioned
 from waylog.topics.catalogue import Topic
+from waylog.topics.log import Message
 
 
 def no_model(texts):
@@ -61,11 +65,11 @@ def test_a_rebuild_needs_no_model_and_emits_nothing(place):
 def test_an_export_and_a_replay_of_mixed_sources_give_the_same_state_without_a_model(place, new_place):
     memory = place.memory()
     memory.append(labels(7, "lamp"), *frame(50, 0, 0, "cup"))
-    memory.ingest(place.file([*frame(10, 4, 0, "cup"), labels(20, "never placed"), "junk"]))
+    memory.ingest(place.file([*frame(10, 4, 0, "cup"), labels(20, "plant"), "junk"]))
     memory.settings({"graph.radius": 1})
     place.memory().append(pose(20), pose(7), *frame(60, 3, 0, "cup"))
     expected = memory.status()
-    assert (expected.objects, expected.rejects) == (3, 2)
+    assert (expected.objects, expected.rejects) == (4, 2)
 
     path, copy = place.home / "export.jsonl.gz", new_place().memory()
     copy._embed = memory._embed = no_model
@@ -85,6 +89,40 @@ def test_a_replay_tries_other_settings_and_leaves_the_original(local, memory):
     for taken in ("tight", "default"):
         with pytest.raises(WaylogError, match="already holds"):
             memory.replay(taken)
+
+
+def test_a_replay_of_a_replay_rejects_nothing(local, memory):
+    memory.append(*frame(1, 0, 0, "cup"))
+    first = memory.replay("first", {"graph.radius": 1})
+    assert local.memory(scope="first").replay("second", {"graph.radius": 1}) == first
+
+
+def test_an_export_keeps_untidy_text_from_other_producers_as_it_is(local, memory, new_place):
+    local.log().append([Message.of("default", SceneCaptioned(" A hall. ", time=1.0))])
+    memory.append(pose(1))
+    memory.export(local.home / "export.jsonl")
+    copy = new_place().memory()
+    copy.ingest(local.home / "export.jsonl")
+    assert (copy.status(), copy.status().captions) == (memory.status(), 1)
+
+
+def test_an_export_destroys_neither_a_backup_nor_the_log(local, memory):
+    backup = local.file([pose(1)])
+    with pytest.raises(WaylogError, match="nothing to export"):
+        memory.export(backup)
+    memory.ingest(backup)
+    with pytest.raises(WaylogError, match="own files"):
+        memory.export(local.home / "projections" / ".." / "log.sqlite")
+    assert len(values(local.memory(), "poses")) == 1
+
+
+def test_numpy_values_and_datetimes_are_taken_as_they_mean(memory):
+    time, seen = datetime.fromtimestamp(5, UTC), {"text": "cup", "position": np.array([1.0, 2.0, 3.0])}
+    memory.append(
+        pose(time, np.float32(0.5), np.int64(1)), labels(np.float64(5), seen), caption(5, "A hall.")
+    )
+    assert memory.when(time)[0].position == (1, 2, 3)
+    assert memory.captions(near=np.array([0.5, 2])).captions[0].score == 1
 
 
 def test_every_mutation_audits_back_to_its_words_and_both_poses(place):

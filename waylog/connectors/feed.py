@@ -36,7 +36,7 @@ class Feed:
     def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
         with self._replica.view(self._scope) as projection:
             done = projection.sources[recording.source].next_number
-            events = list(recording.numbered(projection.sources.was_rejected))
+            events = list(recording.numbered(projection.sources.may_come_again))
             try:
                 projection.tasks.check_recording(events[0])
             except Refused as error:

@@ -6,12 +6,14 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TextIO
 
 from waylog.errors import WaylogError
 from waylog.schemas.fields import MAX_RECORD_BYTES
 
+PEEKED_LINES = 10
 ARRAY_START = re.compile(r"\s*\[\s*(?=\{|\]\s*$)")
 ARRAY_END = re.compile(r"\]\s*")
 SEPARATOR = re.compile(r"\s*(?:,\s*|(?=\]))")
@@ -33,9 +35,12 @@ def open_text(path: Path, mode: Literal["rt", "wt"], encoding: str, errors: str 
 
 def read_items(path: Path) -> Iterator[Item]:
     with _reading(path) as file:
-        is_array = ARRAY_START.match(file.read(4096))
-        file.seek(0)
-        yield from _array(file.read(), path) if is_array else _lines(file)
+        pieces = iter(lambda: file.readline(MAX_RECORD_BYTES + 1), "")
+        head = list(islice(pieces, PEEKED_LINES))  # Not by seeking back, which a pipe cannot do.
+        if ARRAY_START.match("".join(head)):
+            yield from _array("".join(chain(head, pieces)), path)
+        else:
+            yield from _lines(chain(head, pieces))
 
 
 def read_whole(path: Path) -> str:
@@ -56,12 +61,13 @@ def _reading(path: Path) -> Iterator[TextIO]:
         raise WaylogError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def _lines(file: TextIO) -> Iterator[Item]:
-    for number, text in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES + 1), ""), 1):
+def _lines(pieces: Iterator[str]) -> Iterator[Item]:
+    """An overlong line comes in several pieces."""
+    for number, text in enumerate(pieces, 1):
         if len(text) > MAX_RECORD_BYTES:
             rest = text
             while rest and not rest.endswith("\n"):
-                rest = file.readline(MAX_RECORD_BYTES)
+                rest = next(pieces, "")
             yield Item(number, text, problem=OVERSIZED)
         elif text := text.strip().removesuffix(","):
             try:

@@ -19,13 +19,15 @@ from waylog.schemas.fields import Count, Name, Value
 from waylog.schemas.jsonform import TYPES, event_fields, parse_event, unread_fields
 from waylog.schemas.ledger import Input
 
+EXPORTED = "exported"
+
 logger = logging.getLogger(__name__)
 
 
 class Exported(Value, frozen=True, omit_defaults=True):
     """What a line of an export has beside its event."""
 
-    number: Count | None = None
+    number: Count
     recording: Name | None = None
 
 
@@ -36,8 +38,11 @@ def read_recording(path: Path) -> list[Input]:
     if events and not reader.recognised:
         raise WaylogError(
             f"{path} is in no format that Waylog knows, so nothing was ingested. Give JSON Lines of events, "
-            "each with a `type` and a `time`, or an EmbodiedLGR caption file, saved as UTF-8."
+            "each with a `type` and a `time`, or an EmbodiedLGR caption file, saved as UTF-8. "
+            f"Its first record is not one: {getattr(events[0], 'reason', '')}"
         )
+    if not events:
+        logger.warning("%s is empty.", path)
     if reader.unread:
         logger.warning("%s: ignored unknown fields: %.200s", path.name, ", ".join(sorted(reader.unread)))
     return sorted(events, key=_order)
@@ -68,7 +73,7 @@ def write_recording(path: Path, events: Iterable[Input]) -> int:
             with open_text(draft, "wt", encoding="utf-8") as file:
                 for event in events:
                     place = Exported(count, event.recording)
-                    file.write(msgspec.json.encode(event_fields(event) | msgspec.to_builtins(place)).decode())
+                    file.write(msgspec.json.encode({**event_fields(event), EXPORTED: place}).decode())
                     file.write("\n")
                     count += 1
             draft.replace(path.resolve())
@@ -92,14 +97,23 @@ class _Reader:
         except ValueError as error:
             yield replace(refusal(str(error), item.text), origin=origin)
             return
+        try:
+            exported = msgspec.convert(item.value.get(EXPORTED), Exported)
+        except msgspec.ValidationError:
+            exported = None
+        if exported:
+            origin = replace(origin, number=exported.number, recording=exported.recording)
+        reasons: dict[str, None] = {}
         for fields in written:
             try:
-                exported = msgspec.convert(fields, Exported, strict=False)
-                event = parse_event(fields)
-                self.unread |= unread_fields(fields, event) - {*Exported.__struct_fields__}
+                event = parse_event(fields, verbatim=exported is not None)
             except ValueError as error:
-                exported, event = Exported(), refusal(str(error), item.text)
-            yield replace(event, origin=replace(origin, number=exported.number, recording=exported.recording))
+                reasons[str(error)] = None
+                continue
+            self.unread |= unread_fields(fields, event) - {EXPORTED}
+            yield replace(event, origin=origin)
+        if reasons:
+            yield replace(refusal("; ".join(reasons), item.text), origin=origin)
 
     def _split(self, record: dict[str, Any]) -> list[dict[str, Any]]:
         if embodiedlgr.is_caption_record(record):

@@ -25,15 +25,12 @@ class Recording:
         self._events = list(events)
         self.source = short_hash([(e.id, content_hash(e), e.recording) for e in self._events])
 
-    def __len__(self) -> int:
-        return len(self._events) + 1
-
-    def numbered(self, was_rejected: Callable[[Event], bool]) -> Iterator[Input]:
+    def numbered(self, may_come_again: Callable[[Event], bool]) -> Iterator[Input]:
         for number, event in enumerate(with_ids([*self._events, RecordingEnded(time=0.0)])):
             if isinstance(event, RecordingEnded) or self._refused_here(number):
                 # These speak of this file, and repeat nothing that another file has said.
                 event = replace(event, id=short_hash(self.source, number))
-            while was_rejected(event):  # What it lacked, such as a pose, may be there now.
+            while may_come_again(event):  # What it lacked, such as its task, may be there now.
                 event = replace(event, id=short_hash(event.id))
             origin = replace(
                 event.origin or Origin(self.source),

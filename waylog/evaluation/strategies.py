@@ -51,9 +51,7 @@ class ExplicitInvalidation:
     def order(self) -> Order | None:
         if not (running := self.state.tasks.robots["robot"].running):
             return None
-        return Order(
-            running.instruction.task, running.skill.goal, running.skill.steps, running.skill.repair
-        )
+        return Order(running.instruction.task, running.skill.goal, running.skill.steps, running.skill.repair)
 
     def believes(self, fact: Fact) -> bool:
         return self.state.things.is_true(fact)
@@ -81,7 +79,6 @@ class Control:
         self._last = ""
 
     def feed(self, event: Input) -> None:
-        self._facts.feed(event)
         self._now = event.time
         if isinstance(event, StartTask):
             self._task, self._goals, self._done, self._lost, self._attempts = event.task, {}, set(), set(), {}
@@ -114,6 +111,7 @@ class Control:
         return self._lost - self._done
 
     def _note(self, event: Input) -> None:
+        self._facts.feed(event)
         for goal, fact in self._goals.items():
             if self.believes(fact):
                 self._done.add(goal)

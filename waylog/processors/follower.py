@@ -93,8 +93,11 @@ class Follower(ABC):
         if record:
             self._flush(record)
 
-    def _flush(self, last: Record) -> None:
+    def reached(self, last: Record) -> None:
         self._checkpoint.put((), _checkpoint_after(last))
+
+    def _flush(self, last: Record) -> None:
+        self.reached(last)
         self.store.flush()
 
     def _load(self) -> None:

@@ -39,6 +39,8 @@ def take_in(record: Record, log: Log) -> Arrival:
                 "key each record by its scope's name in UTF-8, and use the murmur2 partitioner"
             )
         if len(record.value) > MAX_RECORD_BYTES:
+            with contextlib.suppress(Undecodable):
+                fields = codec.fields(record.value)
             raise ValueError(
                 f"{len(record.value):,} bytes is over the limit of {MAX_RECORD_BYTES:,} a record"
             )

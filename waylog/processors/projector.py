@@ -18,9 +18,12 @@ class Projector(Follower):
     @classmethod
     def committed_offset(cls, log: Log, partition: int) -> int:
         """The ledger offset below which every output has been written."""
-        if committed := log.committed(cls.role, cls.inputs, partition):
-            return committed[Topic.LEDGER]
-        # Kafka forgets an idle group's offsets. Starting from 0 would then repeat every output.
+        committed = log.committed(cls.role, cls.inputs, partition)
+        return committed[Topic.LEDGER] if committed else cls.after_last_output(log, partition)
+
+    @staticmethod
+    def after_last_output(log: Log, partition: int) -> int:
+        """Kafka forgets an idle group's offsets. To start from 0 then would repeat every instruction."""
         newest = (log.last(topic, partition) for topic in OUTPUTS)
         return max((codec.fields(record.value)["offset"] + 1 for record in newest if record), default=0)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder
 from waylog.processors.follower import Follower
 from waylog.processors.holding import GAP_SECONDS, Held
@@ -121,7 +122,12 @@ class Sequencer(Follower):
                         new_texts[-1].append(text)
                         if text not in event.vectors:
                             missing[text] = None
-        embedded = dict(zip(missing, self._embed(list(missing)), strict=True))
+        try:
+            embedded = dict(zip(missing, self._embed(list(missing)), strict=True))
+        except WaylogError as error:
+            raise WaylogError(
+                f"{error} Until then, text already on the log holds up all later input."
+            ) from error
         for (scope, entry), texts in zip(entries, new_texts, strict=True):
             if isinstance(event := entry.event, Observation):
                 vectors = {text: event.vectors.get(text) or embedded[text] for text in texts}

@@ -8,6 +8,7 @@ from typing import Protocol, Self
 
 IDLE_SECONDS = 0.005
 LULL_SECONDS = 0.02
+ABANDON_SECONDS = 1
 
 
 class Stepper(Protocol):
@@ -34,7 +35,8 @@ class Workers:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self._stopping.set()
         for thread in self._threads:
-            thread.join()
+            # Ctrl-C does not wait out a broker that is gone. To be cut off is a crash, and those are safe.
+            thread.join(ABANDON_SECONDS if kind is KeyboardInterrupt else None)
         if kind is None:
             self.wait(0)
 

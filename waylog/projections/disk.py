@@ -25,7 +25,7 @@ class Disk:
     def __init__(self, path: Path, access: AccessType, cleanup: ExitStack) -> None:
         self.path, self._cleanup = path, cleanup
         try:
-            with _door(path), self._explained():
+            with _door(path), _explained(self.path):
                 self._db = Rdict(str(path), _options(), access_type=access)
         except BaseException:
             cleanup.close()
@@ -34,26 +34,26 @@ class Disk:
     @classmethod
     def writer(cls, path: Path, *, wait: float, erase: bool = False) -> Self:
         """Raises `TimeoutError` if another writer stays for more than `wait` seconds."""
-        cleanup = ExitStack()
-        cleanup.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
-        with _door(path):
-            if erase:
-                _erase(path)
-            if not path.exists():
-                _create(path)
+        with ExitStack() as held, _explained(path):
+            held.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
+            with _door(path):
+                if erase:
+                    _erase(path)
+                if not path.exists():
+                    _create(path)
+            cleanup = held.pop_all()
         return cls(path, AccessType.read_write(), cleanup)
 
     @classmethod
     def reader(cls, path: Path) -> Self | None:
         """What has been written so far, unchanging from now on. None if nothing was ever written."""
-        with _door(path):
+        with _explained(path), _door(path):
             if not path.exists():
                 return None
             cleanup = ExitStack()
             scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="waylog-"))
             disk = cls(path, AccessType.secondary(scratch), cleanup)
-            with disk._explained():
-                disk._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
+            disk._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
         return disk
 
     def get(self, key: bytes) -> bytes | None:
@@ -64,7 +64,7 @@ class Disk:
 
     def scan(self, start: bytes, stop: bytes, reverse: bool) -> Iterator[tuple[bytes, bytes]]:
         """From `start` to before `stop`, which is no key. rocksdict's own bounds misread raw keys."""
-        with self._explained():
+        with _explained(self.path):
             cursor = self._db.iter()
             cursor.seek_for_prev(stop) if reverse else cursor.seek(start)
             advance = cursor.prev if reverse else cursor.next
@@ -78,26 +78,29 @@ class Disk:
         batch = WriteBatch(raw_mode=True)
         for key, value in changes:
             batch.delete(key) if value is None else batch.put(key, value)
-        with self._explained():
+        with _explained(self.path):
             self._db.write(batch)
 
     def erase(self) -> None:
-        with _door(self.path), self._explained():
+        with _door(self.path), _explained(self.path):
             self._db.close()
             _erase(self.path)
             _create(self.path)
             self._db = Rdict(str(self.path), _options())
 
     def close(self) -> None:
-        with self._cleanup, _door(self.path), self._explained():
+        with self._cleanup, _door(self.path), _explained(self.path):
             self._db.close()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # rocksdict raises nothing narrower.
-            raise Damaged(self.path, error) from error
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (Damaged, TimeoutError):
+        raise
+    except Exception as error:  # rocksdict raises nothing narrower.
+        raise Damaged(path, error) from error
 
 
 def _door(path: Path) -> FileLock:
@@ -117,8 +120,9 @@ def _create(path: Path) -> None:
 def _erase(path: Path) -> None:
     remains = Path(f"{path}.erased")
     shutil.rmtree(remains, ignore_errors=True)
-    if path.exists():
+    if path.is_dir():
         shutil.rmtree(path.rename(remains))
+    path.unlink(missing_ok=True)
 
 
 def _options() -> Options:

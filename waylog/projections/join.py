@@ -1,6 +1,10 @@
-"""The pose join: an observation waits until its robot's poses cover its time, or until none can."""
+"""The pose join: an observation waits until its robot's poses cover its time.
 
-from collections.abc import Iterable
+One that is given up on goes to `rejects`, but is not forgotten: a pose that comes even later still places it.
+"""
+
+import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from waylog.projections.store import Key, Store
@@ -31,66 +35,85 @@ class Unplaced(NamedTuple):
     offset: int
 
 
+class Shelf:
+    """Observations by robot and time. The counts spare most poses a scan."""
+
+    def __init__(self, store: Store, scope: str, name: str) -> None:
+        self._rows = store.table(scope, name, Waiting)
+        self._counts = store.table(scope, f"{name} by robot", int)
+
+    def __len__(self) -> int:
+        return sum(self._counts.scan())
+
+    def all(self) -> list[Waiting]:
+        return list(self._rows.scan())
+
+    def between(self, robot: str, since: float, until: float) -> list[Waiting]:
+        return list(self._rows.scan((robot, since), (robot, until))) if self._counts.get(robot) else []
+
+    def add(self, waiting: Waiting) -> None:
+        self._rows.put(waiting.key, waiting)
+        self._count(waiting.event.robot, +1)
+
+    def remove(self, waiting: Waiting) -> None:
+        self._rows.put(waiting.key, None)
+        self._count(waiting.event.robot, -1)
+
+    def _count(self, robot: str, change: int) -> None:
+        self._counts.put((robot,), (self._counts.get(robot) or 0) + change)
+
+
 class PoseJoin:
     def __init__(self, store: Store, scope: str) -> None:
         self.trajectories = Trajectories(store, scope)
-        self._waiting = store.table(scope, "waiting", Waiting)
-        self._waiting_by_robot = store.table(scope, "waiting by robot", int)
-
-    @property
-    def waiting(self) -> int:
-        return sum(self._waiting_by_robot.scan())
+        self.waiting, self._given_up = Shelf(store, scope, "waiting"), Shelf(store, scope, "given up")
 
     def observe(self, event: LabelsSeen | SceneCaptioned, offset: int, settings: Settings) -> list[Placed]:
         waiting = Waiting(event, offset)
         if placed := self._place(waiting, settings):
             return [placed]
-        self._waiting.put(waiting.key, waiting)
-        self._count(event.robot, +1)
+        self.waiting.add(waiting)
         return []
 
     def add_pose(self, pose: PoseMeasured, offset: int, settings: Settings) -> list[Placed | Unplaced]:
         self.trajectories.add(pose, offset)
-        robot, gap = pose.robot, settings.pose_gap
-        outcomes: list[Placed | Unplaced] = []
-        if self._waiting_by_robot.get(robot):
-            for waiting in list(self._waiting.scan((robot, pose.time - gap), (robot, pose.time + gap))):
-                if placed := self._place(waiting, settings):
-                    self._release(waiting)
-                    outcomes.append(placed)
-        if self._waiting_by_robot.get(robot):
-            passed = self._waiting.scan((robot,), (robot, pose.time - gap - settings.pose_wait))
-            outcomes += self._give_up(passed, pose.recording, settings)
-        return outcomes
+        since, until = pose.time - settings.pose_gap, pose.time + settings.pose_gap
+        placed = self._release(lambda shelf: shelf.between(pose.robot, since - 1e-6, until + 1e-6), settings)
+        passed = self.waiting.between(pose.robot, -math.inf, since - settings.pose_wait)
+        return [*placed, *self._give_up(passed, pose.recording, settings)]
 
-    def end(self, recording: str | None, settings: Settings) -> list[Placed | Unplaced]:
-        return self._give_up(self._waiting.scan(), recording, settings)
+    def retry(self, settings: Settings) -> list[Placed]:
+        """After a change of `pose.gap`."""
+        return self._release(Shelf.all, settings)
+
+    def end(self, recording: str | None, settings: Settings) -> list[Unplaced]:
+        return self._give_up(self.waiting.all(), recording, settings)
 
     def _place(self, waiting: Waiting, settings: Settings) -> Placed | None:
         pose = self.trajectories.at(waiting.event.robot, waiting.event.time, settings.pose_gap)
         return Placed(waiting.event, pose, (waiting.offset, *pose.causes)) if pose else None
 
+    def _release(self, select: Callable[[Shelf], list[Waiting]], settings: Settings) -> list[Placed]:
+        """In order of time, whichever shelf each is on: that differs between a scope and its replay."""
+        released = []
+        found = [(waiting, shelf) for shelf in (self.waiting, self._given_up) for waiting in select(shelf)]
+        for waiting, shelf in sorted(found, key=lambda pair: pair[0].key):
+            if placed := self._place(waiting, settings):
+                shelf.remove(waiting)
+                released.append(placed)
+        return released
+
     def _give_up(
-        self, candidates: Iterable[Waiting], recording: str | None, settings: Settings
-    ) -> list[Placed | Unplaced]:
+        self, waiting: Iterable[Waiting], recording: str | None, settings: Settings
+    ) -> list[Unplaced]:
         """One recording's progress says nothing of the poses that another source has yet to send."""
-        outcomes: list[Placed | Unplaced] = []
-        for waiting in [each for each in candidates if each.event.recording == recording]:
-            self._release(waiting)
-            if placed := self._place(waiting, settings):  # `pose.gap` may have grown meanwhile.
-                outcomes.append(placed)
-            else:
-                outcomes.append(
-                    Unplaced(waiting.event, self._reason(waiting.event, settings), waiting.offset)
-                )
-        return outcomes
-
-    def _release(self, waiting: Waiting) -> None:
-        self._waiting.put(waiting.key, None)
-        self._count(waiting.event.robot, -1)
-
-    def _count(self, robot: str, change: int) -> None:
-        self._waiting_by_robot.put((robot,), (self._waiting_by_robot.get(robot) or 0) + change)
+        unplaced = []
+        for each in waiting:
+            if each.event.recording == recording:
+                self.waiting.remove(each)
+                self._given_up.add(each)
+                unplaced.append(Unplaced(each.event, self._reason(each.event, settings), each.offset))
+        return unplaced
 
     def _reason(self, event: Event, settings: Settings) -> str:
         match self.trajectories.around(event.robot, event.time):

@@ -51,6 +51,7 @@ class Projection:
             self.tasks.check_recording(event)
             return self._fold_map(event, cause) + self.tasks.fold(entry, offset, self.settings)
         except Refused as refused:
+            self.sources.allow_again(event)
             return [self._reject(event, str(refused), "", cause)]
 
     def digest(self) -> str:
@@ -103,7 +104,11 @@ class Projection:
         if not (names := [name for name in new if new[name] != old[name]]):
             return []
         before, after = ({name: values[name] for name in names} for values in (old, new))
-        return [SettingsChanged(before, after, **cause.mutation("settings"))]
+        placed = self.join.retry(self.settings) if "pose.gap" in names else []
+        return [
+            SettingsChanged(before, after, **cause.mutation("settings")),
+            *self._settle(placed, cause.offset),
+        ]
 
     def _reject(self, event: events.Event, reason: str, excerpt: str, cause: Cause) -> Reject:
         self.sources.reject(event, reason)

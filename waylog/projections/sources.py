@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from waylog.projections.store import Store
-from waylog.schemas.events import Event, InputRefused, RepeatDropped
+from waylog.schemas.events import Event, RepeatDropped
 from waylog.schemas.fields import Value
 
 
@@ -17,7 +17,7 @@ class Progress(Value, frozen=True):
 class Sources:
     def __init__(self, store: Store, scope: str) -> None:
         self._progress = store.table(scope, "sources", Progress)
-        self._rejected = store.table(scope, "rejected", bool)
+        self._refused = store.table(scope, "refused", bool)
         self._reject_count = store.table(scope, "reject count", int)
 
     def __getitem__(self, source: str) -> Progress:
@@ -27,9 +27,12 @@ class Sources:
     def rejects(self) -> int:
         return self._reject_count.get() or 0
 
-    def was_rejected(self, event: Event) -> bool:
-        """Whether the fold rejected this very event, which the state of that moment did not allow."""
-        return bool(self._rejected.get(*event.key))
+    def allow_again(self, event: Event) -> None:
+        """The state of the moment refused the event, so a later recording may bring it as a new one."""
+        self._refused.put(event.key, True)
+
+    def may_come_again(self, event: Event) -> bool:
+        return bool(self._refused.get(*event.key))
 
     def advance(self, event: Event) -> None:
         if (origin := event.origin) and origin.number is not None:
@@ -40,8 +43,6 @@ class Sources:
 
     def reject(self, event: Event, reason: str) -> None:
         self._reject_count.put((), self.rejects + 1)
-        if not isinstance(event, InputRefused):
-            self._rejected.put(event.key, True)
         if origin := event.origin:
             old = self[origin.source]
             self._progress.put((origin.source,), replace(old, rejected=old.rejected + 1, last_reason=reason))

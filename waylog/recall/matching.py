@@ -13,7 +13,7 @@ import numpy as np
 from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder
 from waylog.projections.vectors import cosines
-from waylog.recall.words import CONTRASTING, Phrase, phrases, words
+from waylog.recall.words import CONTRASTING, Phrase, asked_phrases, said_phrases, words
 from waylog.schemas.settings import Settings
 
 MAX_QUERY_LENGTH = 1000
@@ -31,7 +31,7 @@ def match(
     query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
 ) -> dict[str, Match]:
     """The hits and the near misses among the texts."""
-    query = query.encode(errors="replace").decode().strip()
+    query = str(query or "").encode(errors="replace").decode().strip()
     if not 0 < len(query) <= MAX_QUERY_LENGTH:
         raise WaylogError(f"Give a text to search for, of at most {MAX_QUERY_LENGTH:,} characters.")
     if not texts:
@@ -39,18 +39,23 @@ def match(
     similarity = cosines(embed([query]), vectors)[0]
     nearest = [texts[index] for index in np.argsort(-similarity, kind="stable")[:NEAREST_TEXTS]]
     synonyms = _synonyms(query, nearest, embed, settings.search_synonym)
-    wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in phrases(query)]
+    wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in asked_phrases(query)]
     any_way = set().union(*chain.from_iterable(wanted))
     qualities = set(filter(_is_exact, any_way))
 
     matches = {}
     for text, cosine in zip(texts, similarity.tolist(), strict=True):
-        said = phrases(text)
+        said = said_phrases(text)
         stems = frozenset().union(*said)
-        share = sum(_says(said, phrase) for phrase in wanted) / max(len(wanted), 1)
+        found = [_says(said, phrase) for phrase in wanted]
+        share = sum(found) / len(found) if found and found[0] else 0  # The first phrase is what is sought.
         is_near = cosine >= settings.search_similar
         # Other words for the same thing. A text with only fewer words, "bus" for "school bus", is not that.
-        paraphrase = cosine >= settings.search_synonym and qualities <= stems and not stems < any_way
+        other_words = stems == any_way or bool(stems - any_way)
+        # Several phrases can carry a high cosine between them, whatever the first one names.
+        paraphrase = (
+            cosine >= settings.search_synonym and qualities <= stems and other_words and len(wanted) < 2
+        )
         if share == 1 or (share >= MOST_PHRASES and is_near) or paraphrase:
             matches[text] = Match(True, cosine)
         elif is_near or (wanted and all(_says([stems], phrase) for phrase in wanted)):

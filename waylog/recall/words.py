@@ -14,6 +14,12 @@ BREAKS = """
     for from has have i in inside into it near next of off on onto or outside over that there this through
     to under what when where which while with you
 """
+PREPOSITION = re.compile(r"\b(?:(?:in front|on top|in the middle|(?:left |right )?side) of)\b")
+# "No cars or people" saw neither. A denial runs on through a list, but "no parking sign" names a thing.
+DENIAL = re.compile(
+    r"\b(?:no|without|not any|devoid of|free of) (?!\w+ sign\b)(?:\w+(?: \w+)?, (?=[\w ,]{0,80}\bor ))*"
+    r"(?:(?!\b(?:and|but|with|in|on)\b)[^.,;:!?])*"
+)
 
 # The model puts red as near to blue (0.73) as cup to mug (0.71). These match only themselves.
 CONTRASTS = """
@@ -80,25 +86,34 @@ _SAME = {
 
 def _tokens(text: str) -> list[str]:
     bare = re.sub(r"[\u0300-\u036f]|['\u2019]s\b", "", unicodedata.normalize("NFKD", text.casefold()))
-    return re.findall(r"[^\W_]+|[.,;:!?]", bare)
+    return re.findall(r"[^\W_]+|[.,;:!?]", DENIAL.sub(",", PREPOSITION.sub(",", bare)))
 
 
 def words(text: str) -> dict[str, str]:
-    """The words that carry meaning, each with its stem as `phrases` has it."""
+    """The words that carry meaning, each with its stem as phrases have it."""
     meaningful = (word for word in _tokens(text) if word.isalnum() and word not in _FILLERS | _BREAKS)
     return {word: _SAME.get((_stem(word),), (_stem(word),))[-1] for word in meaningful}
 
 
-@lru_cache(maxsize=20_000)
-def phrases(text: str) -> list[Phrase]:
+def asked_phrases(query: str) -> list[Phrase]:
     """The stems of each run of words that belong together: "a red car by a wall" has two."""
+    return [frozenset(_usual_names(run)) for run in _runs(query)]
+
+
+@lru_cache(maxsize=20_000)
+def said_phrases(text: str) -> list[Phrase]:
+    """Likewise, with each word as it stands too, so that a street lamp is both a streetlight and a lamp."""
+    return [frozenset(run + _usual_names(run)) for run in _runs(text)]
+
+
+def _runs(text: str) -> list[list[str]]:
     runs: list[list[str]] = [[]]
     for token in _tokens(text):
         if token in _BREAKS or not token.isalnum():
             runs.append([])
         elif token not in _FILLERS:
             runs[-1].append(_stem(token))
-    return [frozenset(_usual_names(run)) for run in runs if run]
+    return [run for run in runs if run]
 
 
 def _usual_names(stems: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from waylog.processors.follower import read_entry
 from waylog.schemas.events import ChangeSettings, RepeatDropped
+from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Input
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
@@ -23,5 +24,10 @@ def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[
         yield ChangeSettings(time=0.0, values=dict(settings))
     for event in events:
         if isinstance(event, ChangeSettings):
-            event = replace(event, values={k: v for k, v in event.values.items() if k not in settings})
+            kept = {name: value for name, value in event.values.items() if name not in settings}
+            event = (
+                replace(event, values=kept, id=short_hash(event.id, kept)) if kept != event.values else event
+            )
+            if not event.values:
+                continue
         yield event

@@ -24,19 +24,36 @@ class Replica:
     def view(self, scope: str) -> Iterator[Projection]:
         """The scope as the projector has committed it, or newer. It does not change while it is open."""
         partition = self._log.partition_of(scope)
-        committed = Projector.committed_offset(self._log, partition)
+        committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
+        with self._folded(
+            partition, self._next_to_emit(partition) if committed is None else committed
+        ) as folded:
+            yield folded.projection(scope)
+
+    @contextmanager
+    def _folded(self, partition: int, committed: int) -> Iterator[Projector]:
         with self._stored(partition) as stored:
             if stored.next_offset >= committed:
-                yield stored.projection(scope)
+                yield stored
                 return
         # The store is behind. Level it for the next reader too, unless a writer has it.
         with suppress(TimeoutError), closing(Disk.writer(self._folder(partition), wait=0)) as disk:
             Projector(self._log, partition, disk).recover()
         with self._stored(partition) as stored:
             for record in self._log.read(Topic.LEDGER, partition, stored.next_offset, committed):
-                if record.scope == scope:
-                    stored.fold(scope, read_entry(record), record.offset)
-            yield stored.projection(scope)
+                stored.fold(record.scope, read_entry(record), record.offset)
+                stored.reached(record)
+            yield stored
+
+    def _next_to_emit(self, partition: int) -> int:
+        """Without the group's offsets, the records that follow the last output and emit nothing count too."""
+        with self._folded(partition, Projector.after_last_output(self._log, partition)) as folded:
+            stop = folded.next_offset
+            for record in self._log.read(Topic.LEDGER, partition, stop):
+                if folded.fold(record.scope, read_entry(record), record.offset):
+                    break
+                stop = record.offset + 1
+        return stop
 
     def rebuild(self, scope: str) -> None:
         """Erase the stores that hold the scope, and fold the ledger again. Nothing is emitted."""

@@ -3,11 +3,13 @@
 import math
 import unicodedata
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
-from waylog.schemas.events import Event
+from waylog.schemas.events import Event, Observation
 from waylog.schemas.ledger import Input
 from waylog.schemas.times import to_seconds
 
@@ -19,22 +21,32 @@ NAMES = {"id", "robot", "source", "observation", "task", "goal"}
 KEYWORDS = {"status", "kind"}
 
 
-def parse_event(written: Mapping[str, Any]) -> Input:
-    """Raises `ValueError` with a reason that the event's author can act on."""
-    fields = _tidy(written, "", 0)
+def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Input:
+    """Raises `ValueError` with a reason that the event's author can act on.
+
+    What Waylog wrote itself is read `verbatim`, as tidying its texts would make it another event.
+    """
+    tidied = _tidy(written, "", 0)
+    fields = dict(written) if verbatim else tidied
     if "type" not in fields:
         raise ValueError(f"no type; give one of {', '.join(TYPES)}")
     fields["type"] = str(fields["type"]).lower()
     if fields["type"] not in TYPES:
         raise ValueError(f"unknown type {fields['type']!r}; the types are {', '.join(TYPES)}")
-    if type(fields.get("time")) in (str, int, float):
+    if type(fields.get("time")) in (str, int, float, datetime):
         fields["time"] = to_seconds(fields["time"])
     if isinstance(labels := fields.get("labels"), list):
-        fields["labels"] = [{"text": label} if isinstance(label, str) else label for label in labels]
+        fields["labels"] = [
+            {"text": each} if isinstance(each, str) else each for each in labels if each != ""
+        ]
     if fields["type"] == "relation" and isinstance(fields.get("source"), str):
         fields["source"] = fields["source"].lower()
     fields.pop("origin", None)  # Whether an event is live is not for its author to say.
     event: Input = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
+    if isinstance(event, Observation) and event.vectors:
+        return replace(
+            event, vectors={text: event.vectors[text] for text in event.texts if text in event.vectors}
+        )
     return event
 
 
@@ -52,6 +64,8 @@ def _tidy(value: Any, name: str, depth: int) -> Any:
     """Lower the case of keys, trim text, drop nulls, and refuse what no record can hold."""
     if depth > MAX_NESTING:
         raise ValueError(f"nested more than {MAX_NESTING} deep")
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        value = value.tolist()
     if isinstance(value, str):
         try:
             value.encode()

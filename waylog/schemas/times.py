@@ -13,6 +13,8 @@ def to_seconds(time: When) -> float:
         seconds = _timestamp(time) if isinstance(time, datetime) else float(time)
     except OverflowError:
         seconds = float("inf")
+    except TypeError:
+        raise ValueError(f"{time!r} is not a time") from None
     except ValueError:
         if not isinstance(time, str):
             raise

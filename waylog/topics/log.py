@@ -1,4 +1,4 @@
-"""The one interface over which every processor runs. `tests/topics/contract.py` spells out its promises."""
+"""The one interface over which every processor runs. One contract suite tests both logs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence

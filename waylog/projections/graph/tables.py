@@ -33,9 +33,6 @@ class Graph:
     def nodes(self) -> Iterator[Node]:
         return self._nodes.scan()
 
-    def sightings(self, number: int) -> Iterator[Sighting]:
-        return self._sightings.scan((number,))
-
     def labels(self) -> Iterator[str]:
         """Every label that a node was seen under."""
         return self._labels.scan()
