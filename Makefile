@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 DEMO := $(BIN)/waylog --home build/demo --scope default --kafka ""
 
-.PHONY: install demo test test-all lint bench kafka schemas constraints
+.PHONY: install demo test test-all lint bench chaos kafka schemas constraints
 
 install: $(INSTALLED)
 
@@ -40,6 +40,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ONLY)
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m tools.chaos $(ARGS)
 
 kafka:
 	exec $(PYTHON) tools/broker.py --port $(PORT)

@@ -21,7 +21,7 @@ ROOMS = {
 }
 
 
-def patrol(laps: int = 2, seed: int = 0) -> Iterator[dict]:
+def patrol(laps: int = 2, seed: int | str = 0) -> Iterator[dict]:
     """A pose each second and metre. Frames come every other second, between two poses."""
     chance = random.Random(seed)
     for second, (x, y, yaw) in enumerate(list(_lap()) * laps + [(0.0, 0.0, 0.0)] * 2):

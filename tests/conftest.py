@@ -41,7 +41,7 @@ def _isolated(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("WAYLOG_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
-    monkeypatch.setattr("waylog.memory.MiniLM", lambda: MODEL)
+    monkeypatch.setattr("waylog.wiring.MiniLM", lambda: MODEL)
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +51,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
-    with broker.running(tmp_path_factory.mktemp("broker")) as servers:
+    with broker.running(broker.cluster(tmp_path_factory.mktemp("broker"), broker.free_ports(1))) as servers:
         yield servers
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from waylog import Memory
-from waylog.memory import _open_log
+from waylog.wiring import open_log
 
 ENTITIES = ["block", "bowl", "box", "cup", "tray", "shelf", "table", "floor"]
 
@@ -76,7 +76,7 @@ class Place:
         return self.stack.enter_context(Memory(**options))
 
     def log(self):
-        return self.stack.enter_context(closing(_open_log(self.home, self.kafka, self.prefix)))
+        return self.stack.enter_context(closing(open_log(self.home, self.kafka, self.prefix)))
 
     def file(self, events, name="recording.jsonl"):
         path = self.home.with_name(f"{self.home.name}-{name}")

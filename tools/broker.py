@@ -1,4 +1,4 @@
-"""A real Apache Kafka broker on loopback, without Docker. It needs Java 17 or later, and Maven."""
+"""Real Apache Kafka brokers on loopback, without Docker. They need Java 17 or later, and Maven."""
 
 import argparse
 import base64
@@ -11,42 +11,31 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 POM = Path(__file__).with_name("kafka-jars.xml")
 BUILD = Path(__file__).parents[1] / "build" / "kafka"
-START_SECONDS = 120
-
-PROPERTIES = """
-process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller_port}
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
-controller.listener.names=CONTROLLER
-log.dirs={data}
-auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
-transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
-group.initial.rebalance.delay.ms=0
-"""
+JAVA = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+QUICK_START = "-XX:TieredStopAtLevel=1"
+START_SECONDS = 180
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def jars() -> Path:
     if missing := [program for program in ("java", "mvn") if not shutil.which(program)]:
-        sys.exit(
-            f"The broker needs {' and '.join(missing)}. On Debian: apt install default-jre-headless maven"
-        )
+        sys.exit(f"Kafka needs {' and '.join(missing)}. On Debian: apt install default-jre-headless maven")
     folder = BUILD / f"jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
     if not folder.exists():
         BUILD.mkdir(parents=True, exist_ok=True)
@@ -58,40 +47,83 @@ def jars() -> Path:
     return folder
 
 
-def prepare(folder: Path, port: int) -> list[str]:
-    """Configure a broker in the folder, keeping any data that it has. Returns the command that runs it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    config, data = folder / "server.properties", folder.absolute() / "data"
-    config.write_text(PROPERTIES.format(port=port, controller_port=free_port(), data=data))
-    java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-    java += ["-cp", f"{jars()}/*"]
-    if not (data / "meta.properties").exists():
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        formatter = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}", f"--config={config}"]
-        subprocess.run([*java, *formatter], check=True, stdout=subprocess.DEVNULL)
-    return [*java, "kafka.Kafka", str(config)]
+class Broker:
+    """Keeps its data in `folder`, so that it can be killed and started again."""
+
+    def __init__(self, folder: Path, port: int, cluster_id: str, properties: Mapping[str, object]) -> None:
+        self.port, self.address, self.output = port, f"127.0.0.1:{port}", folder / "output.txt"
+        self.process: subprocess.Popen | None = None
+        folder.mkdir(parents=True, exist_ok=True)
+        config, data = folder / "server.properties", folder.absolute() / "data"
+        config.write_text("".join(f"{k}={v}\n" for k, v in {**properties, "log.dirs": data}.items()))
+        java = [*JAVA, QUICK_START, "-cp", f"{jars()}/*"]
+        if not (data / "meta.properties").exists():
+            formatter = [
+                "kafka.tools.StorageTool",
+                "format",
+                f"--cluster-id={cluster_id}",
+                f"--config={config}",
+            ]
+            subprocess.run([*java, *formatter], check=True, stdout=subprocess.DEVNULL)
+        self.command = [*java, "kafka.Kafka", str(config)]
+
+    def start(self) -> None:
+        with self.output.open("a") as file:
+            self.process = subprocess.Popen(self.command, stdout=file, stderr=file)
+
+    def await_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not is_listening(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"The broker did not start:\n{self.output.read_text()}")
+            time.sleep(0.1)
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+def cluster(folder: Path, ports: list[int], properties: Mapping[str, object] | None = None) -> list[Broker]:
+    """A broker for each port, each a controller too. A property's `{port}` stands for the broker's own."""
+    controllers = free_ports(len(ports))
+    cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    shared = {
+        "process.roles": "broker,controller",
+        "controller.quorum.voters": ",".join(
+            f"{node}@127.0.0.1:{port}" for node, port in enumerate(controllers, 1)
+        ),
+        "listeners": "CLIENT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}",
+        "listener.security.protocol.map": "CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+        "inter.broker.listener.name": "CLIENT",
+        "controller.listener.names": "CONTROLLER",
+        "auto.create.topics.enable": "false",
+        "offsets.topic.replication.factor": len(ports),
+        "offsets.topic.num.partitions": len(ports),
+        "transaction.state.log.replication.factor": len(ports),
+        "transaction.state.log.min.isr": len(ports) // 2 + 1,
+        "transaction.state.log.num.partitions": len(ports),
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+        "group.initial.rebalance.delay.ms": 0,
+        **(properties or {}),
+    }
+    brokers = []
+    for node, (port, controller) in enumerate(zip(ports, controllers, strict=True), 1):
+        own = {name: str(value).format(port=port, controller=controller) for name, value in shared.items()}
+        brokers.append(Broker(folder / f"node-{node}", port, cluster_id, {"node.id": node, **own}))
+    return brokers
 
 
 @contextmanager
-def running(folder: Path) -> Iterator[str]:
-    """A broker in the background on a free port. Yields its address."""
-    port, output = free_port(), folder / "output.txt"
-    command = prepare(folder, port)
-    with output.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as broker:
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not is_listening(port):
-                if broker.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"The broker did not start:\n{output.read_text()}")
-                time.sleep(0.1)
-            yield f"127.0.0.1:{port}"
-        finally:
-            broker.kill()
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def running(brokers: list[Broker]) -> Iterator[str]:
+    """Yields their addresses."""
+    with ExitStack() as stack:
+        for broker in brokers:
+            stack.callback(broker.kill)
+            broker.start()
+        for broker in brokers:
+            broker.await_ready()
+        yield ",".join(broker.address for broker in brokers)
 
 
 if __name__ == "__main__":
@@ -99,7 +131,7 @@ if __name__ == "__main__":
     parser.add_argument("--port", type=int, default=9092)
     port = parser.parse_args().port
     folder = BUILD / f"broker-{port}"
-    command = prepare(folder, port)
+    [broker] = cluster(folder, [port])
     print(f"Starting Kafka with its data in {folder}. Ctrl-C stops it.")
-    print(f"Use it with: export WAYLOG_KAFKA=127.0.0.1:{port}", flush=True)
-    os.execvp(command[0], command)
+    print(f"Use it with: export WAYLOG_KAFKA={broker.address}", flush=True)
+    os.execvp(broker.command[0], broker.command)

@@ -1,49 +1,34 @@
-"""The Python API, and the one place that wires the parts together."""
+"""The Python API."""
 
 import math
-import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-import platformdirs
-
 from waylog import arguments
-from waylog.connectors.executors.connector import Connector
-from waylog.connectors.executors.executor import Executor
-from waylog.connectors.executors.function import FunctionExecutor, Instruction
-from waylog.connectors.feed import Feed, Ingested, OnProgress
+from waylog.connectors.feed import Ingested, OnProgress
 from waylog.connectors.recordings import read_recording, read_task, write_recording
 from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
-from waylog.models.embedding import MiniLM
-from waylog.processors.loop import Loop
-from waylog.processors.projector import Projector
-from waylog.processors.sequencer import Sequencer
-from waylog.processors.workers import Stepper, Workers
+from waylog.processors.tally import lag
 from waylog.projections.scope import Projection
-from waylog.recall.captions import FoundCaptions, search_captions
+from waylog.recall.captions import CaptionSearch, FoundCaptions
 from waylog.recall.objects import Found, by_label, by_position, by_time, everything
 from waylog.recall.tasks import Overview, Why, overview, why
-from waylog.replay.audit import Audit, Logged, audit, logged
+from waylog.replay.audit import Audit, Logged, audit, logged, records_of
 from waylog.replay.history import history, what_if
-from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Input
 from waylog.schemas.records import ObjectState
 from waylog.schemas.task_records import Predicate
 from waylog.schemas.times import When
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log
-from waylog.topics.sqlite import SqliteLog
+from waylog.wiring import PROCESSORS, ExecutorLike, Parts, Pathlike, option
 
-BATCH_SIZE = 500
 LIMIT = 10
-OWN_FILES = ("log.sqlite", "projections")
 
 
 class Status(Value, frozen=True):
@@ -59,27 +44,25 @@ class Memory:
 
     def __init__(
         self,
-        home: str | os.PathLike[str] | None = None,
+        home: Pathlike | None = None,
         *,
         scope: str | None = None,
         kafka: str | None = None,
         topic_prefix: str | None = None,
+        kafka_config: Pathlike | Mapping[str, str] | None = None,
+        milvus: str | None = None,
         batch_size: int | None = None,
     ) -> None:
-        self.home = (
-            Path(_option(home, "HOME") or platformdirs.user_data_path("waylog")).expanduser().absolute()
+        self.scope = arguments.scope(option(scope, "SCOPE", "default"))
+        self._parts = Parts(home, kafka, topic_prefix, kafka_config, milvus, batch_size)
+        self._log, self._replica, self._feed = (
+            self._parts.log,
+            self._parts.replica,
+            self._parts.feed(self.scope),
         )
-        self.scope = arguments.scope(_option(scope, "SCOPE", "default"))
-        self._batch_size = arguments.count(_option(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size")
-        self._log = _open_log(
-            self.home, _option(kafka, "KAFKA"), _option(topic_prefix, "TOPIC_PREFIX", "waylog")
-        )
-        self._replica = Replica(self._log, self.home)
-        self._embed = MiniLM()
-        self._feed = self._feed_for(self.scope)
 
     def close(self) -> None:
-        self._log.close()
+        self._parts.close()
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +72,7 @@ class Memory:
 
     # Writing
 
-    def ingest(self, path: str | os.PathLike[str], *, progress: OnProgress | None = None) -> Ingested:
+    def ingest(self, path: Pathlike, *, progress: OnProgress | None = None) -> Ingested:
         """Add a recording, and return once queries see it. Doing so again, or after a crash, is safe."""
         return self._feed.ingest(Recording(read_recording(Path(path))), progress)
 
@@ -112,6 +95,11 @@ class Memory:
     def status(self) -> Status:
         return self._status(self.scope)
 
+    def lag(self, scope: str | None = None) -> dict[str, int]:
+        """For each processor, the records of the scope's partition that it has yet to commit."""
+        partition = self._log.partition_of(arguments.scope(scope or self.scope))
+        return {kind.role: lag(self._log, kind, partition) for kind in PROCESSORS}
+
     def objects(self) -> list[ObjectState]:
         """Every object, the most often seen first."""
         with self._view() as projection:
@@ -120,7 +108,7 @@ class Memory:
     def find(self, text: str, *, limit: int = LIMIT) -> Found:
         """The `objects` that were seen as `text`, and apart from them the merely `similar`."""
         with self._view() as projection:
-            return by_label(projection, text, self._embed, arguments.count(limit))
+            return by_label(projection, text, self._parts.embed, arguments.count(limit))
 
     def near(self, x: float, y: float, *, radius: float = math.inf, limit: int = LIMIT) -> list[ObjectState]:
         """The objects nearest to a point of the floor plan."""
@@ -147,8 +135,9 @@ class Memory:
     ) -> FoundCaptions:
         """The `captions` that pass every filter, ranked by the first of `text`, `near` and `time` given."""
         query = arguments.caption_query(text, near, radius, time, since, until, robot)
+        search = CaptionSearch(self.scope, self._parts.embed, self._parts.milvus)
         with self._view() as projection:
-            return search_captions(projection, query, self._embed, arguments.count(limit))
+            return search(projection, query, arguments.count(limit))
 
     # Tasks
 
@@ -162,7 +151,7 @@ class Memory:
         with self._view() as projection:
             return why(projection.tasks.things, arguments.fact(fact))
 
-    def start_task(self, task: Mapping[str, Any] | str | os.PathLike[str]) -> Overview:
+    def start_task(self, task: Mapping[str, Any] | Pathlike) -> Overview:
         """Start a live task, from a `task` event or a file that holds one."""
         written = task if isinstance(task, Mapping) else read_task(Path(task))
         fields = {str(name).strip().lower(): value for name, value in written.items()}
@@ -198,27 +187,24 @@ class Memory:
 
     def run(
         self,
-        executor: str | Callable[[Instruction], object] | None = None,
+        executor: ExecutorLike | None = None,
         *,
+        roles: Collection[str] = (),
         robot: str | None = None,
+        metrics: str | None = None,
         stop: threading.Event | None = None,
     ) -> None:
-        """Run the processors until `stop` is set, and hand the scope's live instructions to the executor."""
-        stop = stop or threading.Event()
-        with ExitStack() as stack:
-            starters = self._processors(standby=False)
-            if executor is not None:
-                opened = stack.enter_context(closing(_open_executor(executor)))
-                starters.append(partial(self._connector, opened, robot))
-            workers = stack.enter_context(Workers(starters))
-            while not stop.is_set():
-                workers.wait(0.1)
+        """Run the roles, or all that are configured, until `stop` is set.
+
+        The executor gets the scope's live instructions. The other roles serve every scope.
+        """
+        self._parts.serve(self.scope, roles, executor, robot, metrics, stop or threading.Event())
 
     # Reading the log
 
     def log(self, topic: str, *, start: int = 0) -> Iterator[Logged]:
         """The scope's records of one topic, from the offset `start`."""
-        return map(logged, self._log.read_scope(Topic.named(topic), self.scope, max(start, 0)))
+        return map(logged, records_of(self._log, self.scope, Topic.named(topic), max(start, 0)))
 
     def audit(self, offset: int, *, topic: str = "mutations") -> Audit:
         """A record, and the chain of records that caused it, back to the inputs."""
@@ -242,16 +228,12 @@ class Memory:
         first = next(history(self._log, into), None)
         if first and not (first.origin and first.origin.source == recording.source):
             raise WaylogError(f"Scope {into!r} already holds other records. Replay into a new scope.")
-        self._feed_for(into).ingest(recording, progress)
+        self._parts.feed(into).ingest(recording, progress)
         return self._status(into)
 
-    def export(self, path: str | os.PathLike[str]) -> int:
+    def export(self, path: Pathlike) -> int:
         """Write the scope's inputs as a file that `ingest` reads. Returns the number of events."""
-        target = Path(path).resolve()
-        if any(
-            part.parent == self.home.resolve() and part.name.startswith(OWN_FILES)
-            for part in (target, *target.parents)
-        ):
+        if self._parts.owns(Path(path)):
             raise WaylogError(f"{path} is one of Waylog's own files. Export to another path.")
         return write_recording(Path(path), self._history("export"))
 
@@ -274,54 +256,6 @@ class Memory:
                 view.digest(),
             )
 
-    def _feed_for(self, scope: str) -> Feed:
-        return Feed(self._log, self._replica, scope, lambda: Workers(self._processors(standby=True)))
-
-    def _processors(self, *, standby: bool) -> list[Callable[[], Stepper]]:
-        loop = partial(Loop, self._log, self.home, batch_size=self._batch_size, standby=standby)
-        return [
-            partial(loop, Sequencer, partial(Sequencer, embed=self._embed)),
-            partial(loop, Projector, Projector),
-        ]
-
-    def _connector(self, executor: Executor, robot: str | None) -> Stepper:
-        return Connector(
-            self._log,
-            self._replica,
-            self.scope,
-            robot,
-            executor,
-            lambda e: self._feed.append([e], wait=False),
-        )
-
     def _command(self, type: str, /, **fields: Any) -> Overview:
         self._feed.command(arguments.command(type, **fields))
         return self.tasks()
-
-
-def _open_executor(executor: str | Callable[[Instruction], object]) -> Executor:
-    if callable(executor):
-        return FunctionExecutor(executor)
-    if not str(executor).lower().startswith(("http://", "https://")):
-        raise WaylogError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
-    from waylog.connectors.executors.http import HttpExecutor
-
-    return HttpExecutor(executor, _option(None, "EXECUTOR_TOKEN"))
-
-
-def _option(given: Any, variable: str, default: Any = None) -> Any:
-    return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
-
-
-def _open_log(home: Path, kafka: str | None, topic_prefix: str) -> Log:
-    try:
-        home.mkdir(parents=True, exist_ok=True)
-        if not kafka:
-            return SqliteLog(home / "log.sqlite")
-    except OSError as error:
-        raise WaylogError(
-            f"Cannot use {home} as the home: {error.strerror}. Choose another with --home."
-        ) from error
-    from waylog.topics.kafka.log import KafkaLog  # Its client takes a tenth of a second to import.
-
-    return KafkaLog(kafka, topic_prefix)

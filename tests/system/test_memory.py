@@ -1,6 +1,5 @@
 """The promises of the whole, on both logs."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -58,7 +57,7 @@ def test_a_rebuild_needs_no_model_and_emits_nothing(place):
     memory = place.memory()
     memory.ingest(place.file(patrol(1)))
     before = memory.status(), values(memory, "mutations")
-    memory._embed = no_model
+    memory._parts.embed = no_model
     assert (memory.rebuild(), values(memory, "mutations")) == before
 
 
@@ -72,7 +71,7 @@ def test_an_export_and_a_replay_of_mixed_sources_give_the_same_state_without_a_m
     assert (expected.objects, expected.rejects) == (4, 2)
 
     path, copy = place.home / "export.jsonl.gz", new_place().memory()
-    copy._embed = memory._embed = no_model
+    copy._parts.embed = memory._parts.embed = no_model
     assert memory.export(path) == len(values(memory, "ledger"))
     copy.ingest(path)
     assert copy.status() == memory.replay("again") == expected
@@ -189,5 +188,5 @@ def test_queries_answer_while_two_ingests_run_in_other_processes(place, new_plac
 
     reference = new_place()
     reference.memory().ingest(path)
-    expected = json.dumps(reference.run("status"))
-    assert [json.dumps(place.run("status", "--scope", scope)) for scope in "ab"] == [expected] * 2
+    expected = reference.memory().status().digest
+    assert [place.run("status", "--scope", scope)["digest"] for scope in "ab"] == [expected] * 2

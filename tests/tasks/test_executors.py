@@ -79,7 +79,8 @@ def test_a_callable_carries_out_a_task_and_the_repair_that_a_notice_announced(pl
         see(memory, ["at", "block", "floor"])
         eventually(lambda: len(calls) == 5 and done(memory))
     put, move = "Put the block in the bowl.", "Move the bowl to the shelf."
-    assert calls == [put, put, move, "notice of g1", "Put the block in the bowl at the shelf."]
+    assert calls[:3] == [put, put, move]
+    assert sorted(calls[3:]) == ["Put the block in the bowl at the shelf.", "notice of g1"]
     assert "slipped" in next(
         each["reason"] for each in values(memory, "reports") if each["status"] == "failed"
     )
@@ -183,6 +184,39 @@ def test_a_live_task_does_not_wait_for_a_recordings_unfinished_skill(local, memo
     memory.ingest(local.file(DISTURBED))
     memory.start_task(task("on cup tray", name="now"))
     assert (view(memory).active, view(memory, "now").active.goal) == (None, "g1")
+
+
+def test_a_recorded_task_cannot_take_the_place_of_a_skill_that_is_moving_the_robot(local, memory):
+    memory.ingest(local.file(DISTURBED))
+    memory.start_task(task("on cup tray", name="now"))
+    memory.append(report(9, "g1", "started", "now"))
+    memory.resume_task("tidy")
+    assert (view(memory).active, view(memory, "now").active.goal) == (None, "g1")
+    with pytest.raises(WaylogError, match="live task 'now'"):
+        memory.ingest(local.file(DISTURBED[1:]))
+    assert memory.replay("again").digest == memory.status().digest
+
+
+@pytest.mark.parametrize("how", ["changed", "displaced"])
+def test_an_instruction_that_was_replaced_before_it_began_never_moves_a_robot(memory, robot, how):
+    memory.start_task(task("at block shelf"))
+    if how == "changed":
+        memory.change_task("tidy", {"g1": "at block table"})
+    else:
+        memory.start_task(task("at block table", name="newer"))
+    with running(memory, robot.url):
+        assert eventually(lambda: robot.executed)[0]["text"] == "Move the block to the table."
+
+
+def test_a_clean_stop_ends_the_running_call_so_that_its_id_never_comes_again(memory):
+    ids = []
+    memory.start_task(task(IN_BOWL))
+    for runs in range(1, 5):
+        with running(
+            memory, lambda instruction: (ids.append(instruction.id), instruction.cancelled.wait(60))
+        ):
+            eventually(lambda runs=runs: len(ids) == runs)
+    assert len(set(ids)) == 4
 
 
 def test_an_executor_that_is_down_is_reported_and_costs_no_attempt(memory, robot, caplog):

@@ -140,6 +140,19 @@ def test_late_evidence_is_kept_and_overrides_nothing(bench, late):
     assert late in bench.facts
 
 
+def test_late_evidence_that_was_itself_overtaken_still_ends_what_is_older(bench):
+    bench.see(IN_BOWL, at=1).see("not held block", at=10).see("held block", at=9)
+    assert (bench.active, bench.goals) == ({"not held block"}, ["withdrawn"])
+
+
+def test_a_vaguer_word_of_a_grip_confirms_it():
+    bench = Bench("held cup left").then("held cup left", "held cup")
+    assert (bench.goals, bench.instructions[0].text) == (
+        ["satisfied"],
+        "Pick up the cup. Use the left gripper.",
+    )
+
+
 def test_a_late_sighting_from_before_its_container_moved_does_not_take_a_thing_out(bench):
     bench.see("at bowl table", at=1).see(IN_BOWL, at=2).see("held bowl", at=9).see("at block table", at=5)
     assert bench.active == {IN_BOWL, "held bowl"}

@@ -141,6 +141,30 @@ def test_a_skill_first_does_what_keeps_it_from_undoing_another_goal():
     assert bench.task().active.instruction == "Move the block to the table. Move the bowl to the shelf."
 
 
+def test_a_step_that_protects_one_goal_undoes_no_other():
+    bench = Bench("at bowl table", "at box shelf", "inside box cup")
+    bench.then("at cup table", "inside bowl cup", "at box shelf", "finished")
+    assert bench.instructions[-1].steps == [
+        ("at", "bowl", "table"),
+        ("at", "cup", "shelf"),
+        ("inside", "box", "cup"),
+    ]
+
+
+def test_a_holder_that_is_inside_the_thing_is_taken_out_first():
+    bench = Bench("on block tray", "inside box cup").then(
+        "at box table", "inside cup box", "on block tray", "finished"
+    )
+    assert bench.task().active.instruction == "Move the cup to the table. Put the box in the cup."
+
+
+def test_an_operators_cancels_fail_no_goal():
+    bench = Bench(IN_BOWL)
+    for _ in range(4):
+        bench.then("started").command("cancel").then("failed").command("resume")
+    assert (bench.goals, bench.plan) == (["pending"], ["g1"])
+
+
 def test_goals_that_a_new_place_sets_against_each_other_fail_with_the_reason():
     bench = Bench("on cup tray", "at cup shelf").then("on cup tray", "at box tray", "finished")
     assert (bench.goals, bench.plan) == (["satisfied", "failed"], [None])

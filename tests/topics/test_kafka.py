@@ -36,7 +36,7 @@ def test_a_producer_with_the_murmur2_partitioner_reaches_each_scope(new_place):
 
 
 def test_an_unreachable_broker_is_named_with_what_to_do(monkeypatch):
-    monkeypatch.setattr("waylog.topics.kafka.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("waylog.topics.kafka.cluster.CONNECT_SECONDS", 0)
     with closing(socket.socket()) as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"

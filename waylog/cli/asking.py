@@ -4,18 +4,23 @@ import math
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from waylog.arguments import NEAR_METRES
 from waylog.cli import display
 from waylog.cli.shell import NUMBERS, Reply, command, limit_option
-from waylog.memory import Memory
+from waylog.memory import Memory, Status
+
+
+def status_reply(memory: Memory, status: Status, scope: str | None = None) -> Reply:
+    fields = {**asdict(status), "lag": memory.lag(scope)}
+    return Reply(fields, lambda: display.status(fields))
 
 
 @command()
 def status(memory: Memory) -> Reply:
-    """Count what the scope holds, and give its digest."""
-    result = memory.status()
-    return Reply(result, lambda: display.status(result))
+    """Count what the scope holds, and give its digest and each processor's lag."""
+    return status_reply(memory, memory.status())
 
 
 @command()

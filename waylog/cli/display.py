@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from waylog.memory import Status
 from waylog.recall.captions import ScoredCaption
 from waylog.replay.audit import Audit, Logged
 from waylog.schemas.records import ObjectState
@@ -38,8 +37,9 @@ def captions(found: Sequence[ScoredCaption], nothing: str = "No captions.") -> s
     return "\n".join(blocks) or nothing
 
 
-def status(status: Status) -> str:
-    return table((name, getattr(status, name)) for name in status.__struct_fields__)
+def status(status: Mapping[str, Any]) -> str:
+    lag = ", ".join(f"{role} {records}" for role, records in status["lag"].items())
+    return table({**status, "lag": lag}.items())
 
 
 def record(record: Logged) -> str:

@@ -1,13 +1,13 @@
 """What every command shares: the options, the two forms of output, and how a mistake is reported."""
 
 import functools
-import logging
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import click
 import msgspec
 
+from waylog.cli.logs import log_to_stderr
 from waylog.errors import WaylogError
 from waylog.memory import LIMIT, Memory
 
@@ -31,6 +31,8 @@ def shared_options() -> list[click.Parameter]:
         click.Option(["--scope"], metavar="NAME", help="The map to work on. [WAYLOG_SCOPE, or default]"),
         click.Option(["--kafka"], metavar="SERVERS", help="Use Kafka in place of SQLite. [WAYLOG_KAFKA]"),
         click.Option(["--topic-prefix"], metavar="NAME", help="Starts Kafka's names. [WAYLOG_TOPIC_PREFIX]"),
+        click.Option(["--kafka-config"], metavar="FILE", help="Kafka client settings. [WAYLOG_KAFKA_CONFIG]"),
+        click.Option(["--milvus"], metavar="URI|FILE.db", help="Search captions in Milvus. [WAYLOG_MILVUS]"),
         click.Option(["--batch-size"], type=int, help="Records to a commit. [WAYLOG_BATCH_SIZE]"),
         click.Option(["--json"], is_flag=True, default=None, help="Print JSON alone on standard output."),
     ]
@@ -42,9 +44,6 @@ def shared_options() -> list[click.Parameter]:
 def main(context: click.Context, /, **shared: Any) -> None:
     """Long-term memory for robots: what was seen, where and when, and the record behind each belief."""
     context.obj = shared
-    logger = logging.getLogger("waylog")
-    logger.setLevel(logging.INFO)
-    logger.handlers = [logging.StreamHandler()]
 
 
 def group(name: str, help: str) -> click.Group:
@@ -65,6 +64,7 @@ def command(
                 if (value := given.pop(name)) is not None:
                     shared[name] = value
             as_json = shared.pop("json")
+            log_to_stderr(as_json=bool(as_json))
             try:
                 with Memory(**shared) as memory:
                     replies = function(memory, **given)

@@ -1,11 +1,6 @@
-"""The commands for tasks, and `run`, which carries them out."""
+"""The commands for tasks."""
 
-import importlib
-import signal
-import sys
-import threading
-from functools import partial, reduce
-from typing import Any
+from functools import partial
 
 import click
 
@@ -95,32 +90,3 @@ def predicates(memory: Memory, name: str | None, instruction: str | None, kind: 
         memory.define_predicate(name, instruction, kind=kind)
     table = memory.predicates()
     return Reply({"predicates": table}, partial(task_display.predicates, table))
-
-
-def _load_executor(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
-    if name is None or "://" in name:
-        return name
-    module, _, attribute = name.partition(":")
-    sys.path.insert(0, "")
-    try:
-        return reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise click.BadParameter(f"give a URL, or MODULE:FUNCTION ({error})") from error
-
-
-@command()
-@click.option(
-    "--executor",
-    envvar="WAYLOG_EXECUTOR",
-    callback=_load_executor,
-    metavar="URL|MODULE:FUNCTION",
-    help="Carries out the scope's live instructions. [WAYLOG_EXECUTOR]",
-)
-@click.option("--robot", metavar="NAME", help="Give the executor only this robot's instructions.")
-def run(memory: Memory, **options: Any) -> list[Reply]:
-    """Keep the processors and the executor connector going until stopped."""
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *details: stop.set())
-    memory.run(stop=stop, **options)
-    return []

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import click
 
 from waylog.cli import display
+from waylog.cli.asking import status_reply
 from waylog.cli.shell import Reply, command
 from waylog.connectors.feed import OnProgress
 from waylog.memory import Memory
@@ -61,8 +62,7 @@ def settings(memory: Memory, changes: dict[str, str]) -> Reply:
 @command()
 def rebuild(memory: Memory) -> Reply:
     """Make the projection again from the ledger."""
-    result = memory.rebuild()
-    return Reply(result, lambda: display.status(result))
+    return status_reply(memory, memory.rebuild())
 
 
 @command()
@@ -74,4 +74,4 @@ def replay(memory: Memory, into: str, changes: dict[str, str]) -> Reply:
     """Fold the scope's history into a new scope, under other settings."""
     with progress_bar() as progress:
         result = memory.replay(into, changes, progress=progress)
-    return Reply(result, lambda: display.status(result))
+    return status_reply(memory, result, into)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from waylog.evaluation.strategies import Order, Strategy
-from waylog.evaluation.tabletop import FRAME_SECONDS, PLACES, THINGS, Arm, Noise, Tabletop
+from waylog.evaluation.tabletop import FRAME_SECONDS, PLACES, THINGS, Arm, Noise, Tabletop, any_support
 from waylog.schemas.ledger import Input
 from waylog.schemas.task_events import ChangeGoals, Fact, SkillReported, StartTask, Wanted
 
@@ -35,7 +35,7 @@ class Disturbance:
 
 class Episode:
     def __init__(self, seed: str, kind: str, strategy: Strategy, noise: Noise) -> None:
-        self.table, self.strategy = Tabletop(random.Random(f"{seed} world"), noise), strategy
+        self.table, self.strategy = Tabletop(seed, noise), strategy
         self.task, self.goals = "", dict[str, Fact]()
         self.disturbances: list[Disturbance] = []
         self.counts = Counter[str]()
@@ -84,9 +84,7 @@ class Episode:
             yield from [None] * chance.randrange(6, 40)
             gripped = [thing for thing in THINGS if self.table.holds(("held", thing))]
             self._disturb(
-                self.table.any_support(
-                    chance.choice(gripped if chance.random() < 0.4 and gripped else THINGS)
-                )
+                any_support(chance, chance.choice(gripped if chance.random() < 0.4 and gripped else THINGS))
             )
             if self.task == "transport" and chance.random() < 0.15:
                 self._start("second", SECOND)
@@ -121,10 +119,11 @@ class Episode:
         strategy = self.strategy
         for each in self.disturbances:
             if each.task == self.task and "world_repaired" not in each.stages:
+                unchanged = {goal for goal, fact in each.broken.items() if self.goals[goal] == fact}
                 reached = (
                     strategy.believes(each.move),
-                    not all(strategy.satisfied(each.task, goal) for goal in each.broken),
-                    bool(strategy.repairing() & each.broken.keys()),
+                    not all(strategy.satisfied(each.task, goal) for goal in unchanged),
+                    bool(strategy.repairing() & unchanged),
                     all(self.table.holds(self.goals[goal]) for goal in each.broken),
                 )
                 each.stages |= {

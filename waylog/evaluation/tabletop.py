@@ -1,6 +1,7 @@
 """A simulated tabletop: where things really are, an imperfect camera, and an arm that sometimes fails."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -25,9 +26,19 @@ class Noise:
     dropped_unnoticed: float = 0.05
 
 
+def any_support(chance: random.Random, thing: str) -> Fact:
+    holders = (
+        [] if thing in HOLDERS else [(predicate, thing, holder) for holder, predicate in HOLDERS.items()]
+    )
+    return chance.choice([*holders, *(("at", thing, place) for place in PLACES)])
+
+
 class Tabletop:
-    def __init__(self, chance: random.Random, noise: Noise) -> None:
-        self.chance, self.noise = chance, noise
+    """Luck goes by the frame and by the attempt, so strategies that act differently still meet the same."""
+
+    def __init__(self, seed: str, noise: Noise) -> None:
+        self.seed, self.noise = seed, noise
+        self.attempts = Counter[Fact]()
         self.time = 0.0
         self.support: dict[str, Fact] = {thing: ("at", thing, "table") for thing in THINGS}
         """Each thing's one relation to what is directly under or around it."""
@@ -52,8 +63,9 @@ class Tabletop:
 
     def frame(self) -> Iterator[RelationObserved]:
         """The camera cannot see what is gripped, and seldom sees into a container on the shelf."""
-        chance, name = self.chance, f"f{next(self._observations)}"
+        name = f"f{next(self._observations)}"
         for thing, fact in self.support.items():
+            chance = random.Random(f"{self.seed} {self.time} {thing}")
             out_of_sight = fact[0] == "inside" and self.place(thing) == "shelf"
             missed = self.noise.missed_on_shelf if out_of_sight else self.noise.missed
             if fact[0] == "held" or chance.random() < missed:
@@ -62,18 +74,12 @@ class Tabletop:
                 chance.uniform(0.4, 0.79) if chance.random() < self.noise.unsure else chance.uniform(0.8, 1)
             )
             if chance.random() < self.noise.false_fact:
-                yield self._relation(self.any_support(thing), True, "vision", name, confidence)
+                yield self._relation(any_support(chance, thing), True, "vision", name, confidence)
                 continue
             yield self._relation(fact, True, "vision", name, confidence)
             for holder, predicate in HOLDERS.items():
                 if fact[0] == "at" and thing not in HOLDERS and self.place(holder) == fact[2]:
                     yield self._relation((predicate, thing, holder), False, "vision", name, confidence)
-
-    def any_support(self, thing: str) -> Fact:
-        holders = (
-            [] if thing in HOLDERS else [(predicate, thing, holder) for holder, predicate in HOLDERS.items()]
-        )
-        return self.chance.choice([*holders, *(("at", thing, place) for place in PLACES)])
 
     def _relation(
         self, fact: Fact, value: bool, source: EvidenceSource, observation: str, confidence: float = 1.0
@@ -98,7 +104,8 @@ class Arm:
             yield from [[]] * 2
             yield table.put(("held", thing))
             yield from [[]] * 4
-            slip = table.chance.random()
+            table.attempts[step] += 1
+            slip = random.Random(f"{table.seed} {step} {table.attempts[step]}").random()
             if not table.holds(("held", thing)) or slip < table.noise.dropped:
                 yield table.put(("at", thing, "floor")) if table.holds(("held", thing)) else []
                 self.outcome = "failed"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,17 @@ def quantise(vectors: NDArray[np.float32]) -> list[bytes]:
 class MiniLM:
     """all-MiniLM-L6-v2 under ONNX Runtime. It is loaded, and downloaded if need be, by the first text."""
 
+    def __init__(self) -> None:
+        self._loading = Lock()
+
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
         if not texts:
             return []
+        with self._loading:
+            tokenizer, session = self._tokenizer, self._session
         # Only texts of one length share a batch. Without padding, a vector is the same to the last bit
         # whatever else was embedded with it, and no work is spent on filler.
-        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+        tokens = [encoding.ids for encoding in tokenizer.encode_batch(list(texts))]
         by_length: defaultdict[int, list[int]] = defaultdict(list)
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
@@ -48,7 +54,6 @@ class MiniLM:
             for length, same in sorted(by_length.items(), reverse=True)
             for start in range(0, len(same), TOKENS_A_BATCH // length)
         ]
-        session = self._session
 
         def embed(batch: list[int]) -> Iterable[tuple[int, bytes]]:
             ids = np.array([tokens[index] for index in batch], dtype=np.int64)

@@ -14,7 +14,7 @@ from waylog.schemas.ledger import Input
 from waylog.topics.log import Log, Record
 
 NO_SCOPE = ""
-"""Where refusals go when their key names no scope of their partition."""
+"""Where refusals go when their key names no scope."""
 
 
 class Arrival(NamedTuple):
@@ -29,14 +29,15 @@ def is_scope(name: str) -> bool:
 
 def take_in(record: Record, log: Log) -> Arrival:
     """The record's event, with an id, or else a refusal that says what is wrong with it."""
-    scope = record.scope
+    scope = record.scope if is_scope(record.scope) else NO_SCOPE
     fields: dict[str, Any] = {}
     try:
-        if not is_scope(scope) or log.partition_of(scope) != record.partition:
-            scope = NO_SCOPE
+        if scope == NO_SCOPE:
+            raise ValueError("the key is no scope's name; key each record by its scope, in UTF-8")
+        if (partition := log.partition_of(scope)) != record.partition:
             raise ValueError(
-                f"the key {record.scope[:MAX_NAME_LENGTH]!r} is no scope of partition {record.partition}; "
-                "key each record by its scope's name in UTF-8, and use the murmur2 partitioner"
+                f"the key {scope!r} belongs in partition {partition}, not {record.partition}; "
+                "use the murmur2 partitioner, which librdkafka calls murmur2_random"
             )
         if len(record.value) > MAX_RECORD_BYTES:
             with contextlib.suppress(Undecodable):

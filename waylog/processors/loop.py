@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from waylog.processors.follower import Follower
-from waylog.projections.disk import Disk
+from waylog.processors.tally import Tally
+from waylog.projections.disk import Damaged, Disk
 from waylog.topics.log import Batch, Claim, Interrupted, Log, Offsets
 
-ATTEMPTS = 5
+PARTITIONS_AT_ONCE = 8
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +24,7 @@ class Owned(NamedTuple):
 
 
 class Loop:
-    """One member of a processor's group."""
+    """One member of a processor's group. After an error it is closed, and a new one recovers."""
 
     def __init__(
         self,
@@ -33,38 +35,42 @@ class Loop:
         *,
         batch_size: int,
         standby: bool = False,
+        tally: Tally | None = None,
     ) -> None:
         self._log, self._home, self._kind, self._make = log, home, kind, make
-        self._batch_size, self._standby = batch_size, standby
+        self._batch_size, self._tally = batch_size, tally or Tally()
         self._owned: dict[int, Owned] = {}
-        self._disks = ExitStack()
-        self._failures = 0
+        self._disks: dict[int, Disk] = {}
+        self._pool = ThreadPoolExecutor(PARTITIONS_AT_ONCE)  # A commit is mostly waiting for the log.
         self._subscription = log.subscribe(kind.role, kind.inputs, self._discard, standby=standby)
 
     def step(self) -> int:
-        """Process what has arrived. Returns how many records that was. After an error, close the loop."""
+        """Process what has arrived. Returns how many records that was."""
+        batches = self._subscription.poll(self._batch_size)
+        busy = [partition for partition, batch in batches.items() if batch.records]
+        others = [self._pool.submit(self._handle, partition, batches[partition]) for partition in busy[1:]]
         try:
-            batches = self._subscription.poll(self._batch_size)
             for partition, batch in batches.items():
-                if batch.records or partition in self._owned:
-                    self._process(self._own(partition), batch)
-        except Interrupted as error:
-            self._failures += 1
-            if self._failures >= ATTEMPTS:
-                raise
-            logger.warning("The %s starts again from its last commit. %s", self._kind.role, error)
-            self.close()
-            self._subscription = self._log.subscribe(
-                self._kind.role, self._kind.inputs, self._discard, standby=self._standby
-            )
-            return 0
+                if partition in busy[:1] or (partition in self._owned and not batch.records):
+                    self._handle(partition, batch)
+        finally:
+            wait(others)
+        for other in others:
+            other.result()
         return sum(len(batch.records) for batch in batches.values())
 
     def close(self) -> None:
+        self._pool.shutdown()
+        self._discard()  # First, so that the next member finds the stores free.
+        self._subscription.close()
+
+    def _handle(self, partition: int, batch: Batch) -> None:
         try:
-            self._discard()  # First, so that the next member finds the stores free.
-        finally:
-            self._subscription.close()
+            self._process(self._owned.get(partition) or self._own(partition), batch)
+        except Damaged as damage:
+            self._release(partition)
+            Disk.writer(self._kind.folder(self._home, self._log, partition), wait=-1, erase=True).close()
+            raise Interrupted(f"A store was erased, to be folded again: {damage.cause}") from damage
 
     def _process(self, owned: Owned, batch: Batch) -> None:
         claim, processor, resume = owned
@@ -74,21 +80,31 @@ class Loop:
         if not offsets:
             return
         # 2. Commit the outputs and the input offsets together. If this fails, the fold is discarded.
-        written = claim.commit(outputs, offsets)
+        with self._tally.commit(self._kind.role, records, outputs):
+            written = claim.commit(outputs, offsets)
         # 3. Write the state with its offset. After a crash before this, recovery folds without emitting.
         processor.save(records, written)
-        self._failures = 0
 
     def _own(self, partition: int) -> Owned:
-        if partition not in self._owned:
-            # The claim comes first: until the last owner is fenced, what is committed can still change.
-            claim = self._subscription.claim(partition)
-            disk = Disk.writer(self._kind.folder(self._home, self._log, partition), wait=-1)
-            self._disks.callback(disk.close)
-            processor = self._make(self._log, partition, disk)
-            self._owned[partition] = Owned(claim, processor, processor.recover())
-        return self._owned[partition]
+        # The claim comes first: until the last owner is fenced, what is committed can still change.
+        claim = self._subscription.claim(partition)
+        disk = self._disks[partition] = Disk.writer(
+            self._kind.folder(self._home, self._log, partition), wait=-1
+        )
+        processor = self._make(self._log, partition, disk)
+        details = {"role": self._kind.role, "partition": partition, "stored": processor.next_offset}
+        owned = self._owned[partition] = Owned(claim, processor, processor.recover())
+        logger.debug(
+            "The %(role)s has partition %(partition)d, and its store was at offset %(stored)d.", details
+        )
+        return owned
+
+    def _release(self, partition: int) -> None:
+        self._owned.pop(partition, None)
+        if disk := self._disks.pop(partition, None):
+            with suppress(Damaged):  # Whoever opens it next finds that out, and mends it.
+                disk.close()
 
     def _discard(self) -> None:
-        self._owned.clear()
-        self._disks.close()
+        for partition in list(self._disks):
+            self._release(partition)

@@ -1,14 +1,22 @@
 """Loops side by side, a thread each, so that folding goes on while the model runs."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Protocol, Self
 
+from waylog.processors.tally import Tally
+from waylog.topics.log import Interrupted
+
 IDLE_SECONDS = 0.005
 LULL_SECONDS = 0.02
-ABANDON_SECONDS = 1
+STOP_SECONDS = 8
+ATTEMPTS = 5
+LONGEST_PAUSE = 5.0
+
+logger = logging.getLogger(__name__)
 
 
 class Stepper(Protocol):
@@ -19,13 +27,26 @@ class Stepper(Protocol):
 
 
 class Workers:
-    """Run for the length of a `with` block. One that raises stops them all, and the block gets its error."""
+    """Run for the length of a `with` block, by role.
 
-    def __init__(self, starters: Iterable[Callable[[], Stepper]]) -> None:
-        self._threads = [threading.Thread(target=self._run, args=[start], daemon=True) for start in starters]
+    One that is interrupted starts again from its last commit: always in a `service`, and otherwise
+    a few times. Any other error stops them all, and the block gets it.
+    """
+
+    def __init__(
+        self,
+        starters: Mapping[str, Callable[[], Stepper]],
+        *,
+        service: bool = False,
+        tally: Tally | None = None,
+    ) -> None:
+        self._threads = [
+            threading.Thread(target=self._run, args=item, daemon=True) for item in starters.items()
+        ]
+        self._service, self._tally = service, tally or Tally()
         self._stopping = threading.Event()
         self._errors: list[BaseException] = []
-        self._busy: set[Stepper] = set()
+        self._busy: set[str] = set()
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -34,9 +55,11 @@ class Workers:
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self._stopping.set()
+        # Someone who asks for a stop does not wait out a broker that is gone. A crash is safe.
+        deadline = time.monotonic() + (1 if kind is KeyboardInterrupt else STOP_SECONDS)
         for thread in self._threads:
-            # Ctrl-C does not wait out a broker that is gone. To be cut off is a crash, and those are safe.
-            thread.join(ABANDON_SECONDS if kind is KeyboardInterrupt else None)
+            asked = self._service or kind is KeyboardInterrupt
+            thread.join(max(0, deadline - time.monotonic()) if asked else None)
         if kind is None:
             self.wait(0)
 
@@ -52,14 +75,25 @@ class Workers:
         while self._busy and time.monotonic() < deadline:
             self.wait(LULL_SECONDS)
 
-    def _run(self, start: Callable[[], Stepper]) -> None:
-        try:
-            with closing(start()) as stepper:
-                while not self._stopping.is_set():
-                    self._busy.add(stepper)
-                    if not stepper.step():
-                        self._busy.discard(stepper)
-                        self._stopping.wait(IDLE_SECONDS)
-        except BaseException as error:
-            self._errors.append(error)
-            self._stopping.set()
+    def _run(self, role: str, start: Callable[[], Stepper]) -> None:
+        failures = 0
+        while not self._stopping.is_set():
+            try:
+                with closing(start()) as stepper:
+                    while not self._stopping.is_set():
+                        self._busy.add(role)
+                        if stepper.step():
+                            failures = 0
+                        else:
+                            self._busy.discard(role)
+                            self._stopping.wait(IDLE_SECONDS)
+            except BaseException as error:
+                failures += 1
+                if not isinstance(error, Interrupted) or (failures == ATTEMPTS and not self._service):
+                    self._errors.append(error)
+                    self._stopping.set()
+                    return
+                self._tally.add("restarts", role)
+                details = {"role": role, "cause": str(error)}
+                logger.warning("The %(role)s starts again from its last commit. %(cause)s", details)
+                self._stopping.wait(min(0.1 * failures**2, LONGEST_PAUSE))

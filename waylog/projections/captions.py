@@ -11,6 +11,7 @@ from waylog.schemas.records import Caption
 class Captions:
     def __init__(self, store: Store, scope: str) -> None:
         self._captions = store.table(scope, "captions", Caption)
+        self._keys = store.table(scope, "captions by number", list[str | float])
         self._count = store.table(scope, "caption count", int)
 
     def __len__(self) -> int:
@@ -19,8 +20,13 @@ class Captions:
     def add(self, event: SceneCaptioned, pose: Pose) -> Caption:
         caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
         self._captions.put((event.time, *event.key), caption)
+        self._keys.put((len(self),), [event.time, *event.key])
         self._count.put((), len(self) + 1)
         return caption
+
+    def numbered(self, number: int) -> Caption:
+        """Captions are numbered from 0 as they are added, so that another index can tell which it lacks."""
+        return self._captions[tuple(self._keys[number,])]
 
     def between(self, since: float | None, until: float | None) -> Iterator[Caption]:
         return self._captions.scan(() if since is None else (since,), () if until is None else (until,))

@@ -15,6 +15,7 @@ from waylog.errors import WaylogError
 
 class Damaged(WaylogError):
     def __init__(self, path: Path, cause: object) -> None:
+        self.cause = cause
         super().__init__(
             f"The projection at {path} is damaged or cannot be written ({cause}). "
             "Nothing is lost: `waylog rebuild` makes it again from the log."

@@ -42,6 +42,7 @@ class Projection:
             case events.InputRefused():
                 return [self._reject(event, event.reason, event.excerpt, cause)]
             case events.RecordingEnded():
+                self.tasks.tasks.end_recording(event.recording)
                 return self._settle(self.join.end(event.recording, self.settings), offset)
             case events.Observation():
                 self.vectors.add(

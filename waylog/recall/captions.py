@@ -1,13 +1,22 @@
 """Captions by text, position and time, in any combination."""
 
+import logging
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from waylog.models.embedding import Embedder
 from waylog.projections.scope import Projection
-from waylog.recall.matching import match
+from waylog.recall.matching import NEAR_MISS_TEXTS, checked, match
+from waylog.recall.milvus import MOST_RESULTS, Milvus, Unavailable
 from waylog.schemas.fields import Value
+from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Caption, Position
+
+ASKED_OF_MILVUS = (256, 2048, MOST_RESULTS)
+FLOAT32_ERROR = 1e-5
+
+logger = logging.getLogger(__name__)
 
 
 class ScoredCaption(Value, frozen=True):
@@ -36,8 +45,10 @@ class CaptionQuery:
     until: float | None
     robot: str | None
 
-    def admits(self, caption: Caption) -> bool:
-        return self.robot in (None, caption.robot) and self.metres(caption) <= self.radius
+    def admitted(self, captions: Iterable[Caption]) -> list[Caption]:
+        """Those that pass the filters of place and robot, in the order in which ties are broken."""
+        passing = (c for c in captions if self.robot in (None, c.robot) and self.metres(c) <= self.radius)
+        return sorted(passing, key=lambda c: (self.metres(c), self.seconds(c), c.time, c.robot, c.text))
 
     def metres(self, caption: Caption) -> float:
         return 0.0 if self.near is None else math.dist(self.near, caption.position[:2])
@@ -46,23 +57,67 @@ class CaptionQuery:
         return 0.0 if self.time is None else abs(caption.time - self.time)
 
 
-def search_captions(
-    projection: Projection, query: CaptionQuery, embed: Embedder, limit: int
-) -> FoundCaptions:
-    captions = list(filter(query.admits, projection.captions.between(query.since, query.until)))
-    captions.sort(key=lambda caption: (query.metres(caption), query.seconds(caption)))
-    if query.text is None:
+class CaptionSearch:
+    def __init__(self, scope: str, embed: Embedder, milvus: Milvus | None) -> None:
+        self._scope, self._embed, self._milvus = scope, embed, milvus
+
+    def __call__(self, projection: Projection, query: CaptionQuery, limit: int) -> FoundCaptions:
+        if query.text is not None and self._milvus and len(projection.captions):
+            try:
+                if found := self._through(self._milvus, projection, query, checked(query.text), limit):
+                    return found
+            except Unavailable as error:
+                logger.warning("%s Searching in process.", error)
+        captions = query.admitted(projection.captions.between(query.since, query.until))
+        if query.text is not None:
+            return self._rank(projection, query.text, captions, limit)
         away = query.seconds if query.near is None else query.metres
         return FoundCaptions([_scored(caption, away(caption)) for caption in captions[:limit]], [])
 
-    texts = list(dict.fromkeys(caption.text for caption in captions))
-    matches = match(query.text, texts, projection.vectors.of(texts), embed, projection.settings)
+    def _through(
+        self, milvus: Milvus, projection: Projection, query: CaptionQuery, text: str, limit: int
+    ) -> FoundCaptions | None:
+        """Ask for ever more of the nearest, until nothing further off could change the answer."""
+        filters = [milvus.catch_up(self._scope, projection), *_filters(query)]
+        [vector] = self._embed([text])
+        for asked in ASKED_OF_MILVUS:
+            nearest = milvus.nearest(vector, filters, asked)
+            floor = nearest[-1][1] + FLOAT32_ERROR if len(nearest) == asked else -math.inf
+            captions = query.admitted(projection.captions.numbered(number) for number, _ in nearest)
+            found = self._rank(projection, text, captions, limit)
+            above = {
+                projection.captions.numbered(number).text for number, cosine in nearest if cosine > floor
+            }
+            has_enough = len(found.captions) == limit and found.captions[-1].score > floor
+            if len(nearest) < asked or (
+                has_enough and len(above & {c.text for c in captions}) > NEAR_MISS_TEXTS
+            ):
+                return found
+        return None
 
-    def ranked(hit: bool) -> list[ScoredCaption]:
-        found = [_scored(c, m.cosine) for c in captions if (m := matches.get(c.text)) and m.hit == hit]
-        return sorted(found, key=lambda caption: -caption.score)[:limit]
+    def _rank(self, projection: Projection, text: str, captions: list[Caption], limit: int) -> FoundCaptions:
+        texts = list(dict.fromkeys(caption.text for caption in captions))
+        matches = match(text, texts, projection.vectors.of(texts), self._embed, projection.settings)
 
-    return FoundCaptions(captions=ranked(hit=True), similar=ranked(hit=False))
+        def ranked(hit: bool) -> list[ScoredCaption]:
+            found = [_scored(c, m.cosine) for c in captions if (m := matches.get(c.text)) and m.hit == hit]
+            return sorted(found, key=lambda caption: -caption.score)[:limit]
+
+        return FoundCaptions(captions=ranked(hit=True), similar=ranked(hit=False))
+
+
+def _filters(query: CaptionQuery) -> Iterator[str]:
+    """In Milvus's language. The box round a position is cut to a circle afterwards."""
+    if query.since is not None:
+        yield f"time >= {query.since!r}"
+    if query.until is not None:
+        yield f"time <= {query.until!r}"
+    if query.robot is not None:
+        yield f'robot == "{short_hash(query.robot)}"'
+    if query.near is not None and math.isfinite(query.radius):
+        for axis, centre in zip("xy", query.near, strict=True):
+            reach = query.radius + 1e-6
+            yield f"{axis} >= {centre - reach!r} and {axis} <= {centre + reach!r}"
 
 
 def _scored(caption: Caption, score: float) -> ScoredCaption:

@@ -17,7 +17,8 @@ from waylog.recall.words import CONTRASTING, Phrase, asked_phrases, said_phrases
 from waylog.schemas.settings import Settings
 
 MAX_QUERY_LENGTH = 1000
-NEAREST_TEXTS = 30
+SYNONYM_TEXTS = 30
+NEAR_MISS_TEXTS = 100
 MOST_WORDS = 300
 MOST_PHRASES = 2 / 3
 
@@ -27,24 +28,30 @@ class Match(NamedTuple):
     cosine: float
 
 
-def match(
-    query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
-) -> dict[str, Match]:
-    """The hits and the near misses among the texts."""
+def checked(query: str) -> str:
     query = str(query or "").encode(errors="replace").decode().strip()
     if not 0 < len(query) <= MAX_QUERY_LENGTH:
         raise WaylogError(f"Give a text to search for, of at most {MAX_QUERY_LENGTH:,} characters.")
+    return query
+
+
+def match(
+    query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
+) -> dict[str, Match]:
+    """The hits among the texts, and the near misses among the nearest of them."""
+    query = checked(query)
     if not texts:
         return {}
-    similarity = cosines(embed([query]), vectors)[0]
-    nearest = [texts[index] for index in np.argsort(-similarity, kind="stable")[:NEAREST_TEXTS]]
+    ranked = sorted(zip((-cosines(embed([query]), vectors)[0]).tolist(), texts, strict=True))
+    nearest = [text for _, text in ranked[:SYNONYM_TEXTS]]
     synonyms = _synonyms(query, nearest, embed, settings.search_synonym)
     wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in asked_phrases(query)]
     any_way = set().union(*chain.from_iterable(wanted))
     qualities = set(filter(_is_exact, any_way))
 
     matches = {}
-    for text, cosine in zip(texts, similarity.tolist(), strict=True):
+    for rank, (negated, text) in enumerate(ranked):
+        cosine = -negated
         said = said_phrases(text)
         stems = frozenset().union(*said)
         found = [_says(said, phrase) for phrase in wanted]
@@ -58,7 +65,9 @@ def match(
         )
         if share == 1 or (share >= MOST_PHRASES and is_near) or paraphrase:
             matches[text] = Match(True, cosine)
-        elif is_near or (wanted and all(_says([stems], phrase) for phrase in wanted)):
+        elif rank < NEAR_MISS_TEXTS and (
+            is_near or (wanted and all(_says([stems], each) for each in wanted))
+        ):
             matches[text] = Match(False, cosine)
     return matches
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from waylog.errors import WaylogError
+from waylog.processors.intake import NO_SCOPE
 from waylog.schemas.codec import Undecodable, codec
 from waylog.schemas.fields import Value
 from waylog.topics.catalogue import OUTPUTS, Topic
@@ -23,6 +24,16 @@ class Audit(Value, frozen=True):
     rule: str | None
     chain: list[Logged]
     """The record itself, then each ledger record that it rests on, followed by that record's input."""
+
+
+def records_of(log: Log, scope: str, topic: Topic, start: int) -> Iterator[Record]:
+    """A reject may be for a record with the wrong partition or no usable key, so all partitions have some."""
+    if topic is not Topic.REJECTS:
+        return log.read_scope(topic, scope, start)
+    everywhere = (
+        record for partition in range(log.partitions) for record in log.read(topic, partition, start)
+    )
+    return (record for record in everywhere if record.scope in (scope, NO_SCOPE))
 
 
 def logged(record: Record) -> Logged:

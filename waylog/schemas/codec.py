@@ -76,6 +76,11 @@ class Codec:
         assert isinstance(fields, dict)
         return fields
 
+    def is_a(self, data: bytes, kind: type[Value]) -> bool:
+        """By its header alone."""
+        schema = self._by_header.get(data[:HEADER_LENGTH])
+        return schema is not None and schema.name == kind.__name__
+
     def decode(self, data: bytes, kind: type[V]) -> V:
         return msgspec.convert(self.fields(data), kind)
 

@@ -11,7 +11,7 @@ Fact = Annotated[tuple[Name, ...], Meta(min_length=2, max_length=3)]
 """A predicate, the thing that it is about, and for most predicates a second entity."""
 EvidenceSource = Literal["vision", "gripper", "operator"]
 PredicateKind = Literal["hold", "grip", "place", "state"]
-ReportStatus = Literal["started", "finished", "failed", "expired", "unreachable"]
+ReportStatus = Literal["started", "finished", "failed", "expired", "dropped", "unreachable"]
 
 
 def spelled(fact: Fact) -> str:

@@ -44,7 +44,7 @@ class Batch(NamedTuple):
 
 
 class Interrupted(WaylogError):
-    """A commit failed or its outcome is unknown. Only the log can say which: subscribe anew and recover."""
+    """Work was cut off, and a commit may or may not have happened. Recover from what the log says."""
 
 
 class Claim(ABC):
@@ -73,6 +73,7 @@ class Subscription(ABC):
 
 
 class Log(ABC):
+    partitions: int
     name: str
     """Fit for a folder's name, and different for logs that may be used from one home."""
 

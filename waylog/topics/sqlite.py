@@ -31,7 +31,7 @@ COMMIT;
 
 
 class SqliteLog(Log):
-    name = "sqlite"
+    name, partitions = "sqlite", 1
 
     def __init__(self, path: Path) -> None:
         self.path = path

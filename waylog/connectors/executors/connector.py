@@ -9,22 +9,35 @@ import time
 from collections.abc import Callable
 
 from waylog.connectors.executors.executor import Executor, Unreachable
+from waylog.processors.listener import Listener
 from waylog.projections.tasks.tasks import Robot, Running, Task
 from waylog.replay.replica import Replica
-from waylog.schemas.codec import codec
 from waylog.schemas.fields import clipped
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Input
 from waylog.schemas.task_events import ReportStatus, SkillReported, TimePassed
-from waylog.schemas.task_records import RepairQueued
+from waylog.schemas.task_records import InstructionIssued
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Claim, Log, Record
+from waylog.topics.log import Log
 
 HANDOVER_SECONDS = 0.02
 BUSY_SECONDS = 0.2
 IDLE_SECONDS = 2.0
 
 logger = logging.getLogger(__name__)
+
+
+def report_on(instruction: InstructionIssued, status: ReportStatus, reason: str | None) -> SkillReported:
+    return SkillReported(
+        instruction.task,
+        instruction.goal,
+        status,
+        stationary=status not in ("started", "unreachable"),
+        instruction=instruction.id,
+        reason=reason and clipped(reason),
+        time=time.time(),
+        robot=instruction.robot,
+    )
 
 
 class Connector:
@@ -37,50 +50,48 @@ class Connector:
         scope: str,
         robot: str | None,
         executor: Executor,
-        append: Callable[[Input], None],
+        append: Callable[[list[Input]], None],
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
         self._append, self._partition = append, log.partition_of(scope)
-        self._claim: Claim | None = None
-        self._notices: list[Record] = []
         self._next_look = 0.0
         self._last_report: dict[str, tuple[str, ReportStatus]] = {}
         self._settling: dict[tuple[str, float], float] = {}
         group = f"executor.{short_hash(scope, robot)}"
-        self._subscription = log.subscribe(
-            group, (Topic.INSTRUCTIONS, Topic.REPAIRS), self._lost, standby=True
-        )
+        self._listener = Listener(log, group, [Topic.INSTRUCTIONS], standby=True)
 
     def step(self) -> int:
-        batch = self._subscription.poll(1000).get(self._partition)
-        if batch is None:
+        arrived = self._listener.poll()
+        if (records := arrived.get(self._partition)) is None:
             return 0
-        self._notices += batch.records
-        if (
-            any(record.scope == self._scope for record in batch.records)
-            or time.monotonic() >= self._next_look
-        ):
+        if any(record.scope == self._scope for record in records) or time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + self._look()
-        return len(batch.records)
+        self._listener.acknowledge(self._partition, len(records))
+        self._listener.pending.clear()  # The rest are other scopes', which have their own connectors.
+        return len(records)
 
     def close(self) -> None:
-        self._subscription.close()
+        self._listener.close()
 
     def _look(self) -> float:
         """Act on the task state. Returns the seconds until the next look."""
         with self._replica.view(self._scope) as projection:
             state, timeout = projection.tasks, projection.settings.task_timeout
             robots = [robot for robot in state.tasks.robots.values() if self._robot in (None, robot.name)]
-            current = {robot.task: task for robot in robots if (task := state.tasks[robot.task]).live}
-            running = [(r.running, state.tasks[r.running.instruction.task]) for r in robots if r.running]
+            live = {robot.name for robot in robots if state.tasks[robot.task].live}
+            running = [(r.running, state.tasks[r.running.instruction.task], r) for r in robots if r.running]
             now = state.now
-        self._announce(current)
-        waits = [self._drive(skill, task, timeout) for skill, task in running if skill.instruction.live]
-        waits += [self._await_evidence(robot, now) for robot in robots if robot.task in current]
+        waits = [
+            self._drive(skill, task, robot, timeout)
+            for skill, task, robot in running
+            if skill.instruction.live
+        ]
+        waits += [self._await_evidence(robot, now) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 
-    def _drive(self, running: Running, task: Task, timeout: float) -> float:
+    def _drive(self, running: Running, task: Task, robot: Robot, timeout: float) -> float:
         instruction, now = running.instruction, time.time()
+        replaced = robot.task != task.name or running.fact != task.goals[instruction.goal].fact
         try:
             outcome = self._executor.outcome(instruction.id)
             if outcome and outcome.has_stopped:
@@ -88,8 +99,10 @@ class Connector:
             elif outcome and running.started is not None:
                 if running.stopping or now > running.started + timeout:
                     self._executor.cancel(instruction.id)
-            elif outcome is None and (running.stopping or now > instruction.expires):
-                self._report(running, "failed" if running.stopping else "expired", "it was never begun")
+            elif outcome is None and now > instruction.expires:
+                self._report(running, "expired")
+            elif outcome is None and (running.stopping or replaced):
+                self._report(running, "dropped", "it was no longer wanted before it had begun")
             elif outcome is None and task.outdated:
                 return IDLE_SECONDS
             elif running.started is None:
@@ -113,17 +126,7 @@ class Connector:
         instruction = running.instruction
         if self._last_report.get(instruction.robot) == (instruction.id, status):
             return False
-        report = SkillReported(
-            instruction.task,
-            instruction.goal,
-            status,
-            stationary=status in ("finished", "failed", "expired"),
-            instruction=instruction.id,
-            reason=reason and clipped(reason),
-            time=time.time(),
-            robot=instruction.robot,
-        )
-        self._append(report)
+        self._append([report_on(instruction, status, reason)])
         self._last_report[instruction.robot] = instruction.id, status
         return True
 
@@ -134,26 +137,6 @@ class Connector:
             return IDLE_SECONDS
         key = robot.name, robot.settles
         if time.monotonic() >= self._settling.setdefault(key, time.monotonic() + robot.settles - ledger_time):
-            self._append(TimePassed(time=robot.settles, robot=robot.name))
+            self._append([TimePassed(time=robot.settles, robot=robot.name)])
             self._settling[key] = math.inf
         return BUSY_SECONDS
-
-    def _announce(self, current: dict[str, Task]) -> None:
-        """At least once, and only for tasks that the robot is still on."""
-        passed: dict[Topic, int] = {}
-        while self._notices:
-            record = self._notices[0]
-            if record.topic is Topic.REPAIRS and record.scope == self._scope:
-                repair = codec.decode(record.value, RepairQueued)
-                try:
-                    if repair.live and (task := current.get(repair.task)) and task.status != "cancelled":
-                        self._executor.notice(repair)
-                except Unreachable:
-                    break
-            passed[record.topic] = self._notices.pop(0).offset + 1
-        if passed:
-            self._claim = self._claim or self._subscription.claim(self._partition)
-            self._claim.commit([], passed)
-
-    def _lost(self) -> None:
-        self._claim, self._notices = None, []

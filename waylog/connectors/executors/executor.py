@@ -3,6 +3,7 @@
 from typing import Literal, Protocol
 
 from waylog.schemas.fields import Value
+from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 
@@ -30,4 +31,5 @@ class Executor(Protocol):
 
     def notice(self, repair: RepairQueued) -> None: ...
 
-    def close(self) -> None: ...
+    def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
+        """Returns how the skills ended whose outcomes no later connector could learn."""

@@ -1,12 +1,14 @@
 """An executor that is a Python callable. Each call runs in a thread, and its return means a stopped robot."""
 
+import inspect
 import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from waylog.connectors.executors.executor import Outcome
-from waylog.schemas.task_events import Fact
+from waylog.errors import WaylogError
+from waylog.schemas.task_events import Fact, ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 CLOSE_SECONDS = 10
@@ -30,7 +32,12 @@ class Instruction:
 
 class FunctionExecutor:
     def __init__(self, function: Callable[[Instruction], object]) -> None:
+        if inspect.iscoroutinefunction(function):
+            raise WaylogError(
+                "An executor must block until the robot is at rest. Wrap an async one in asyncio.run."
+            )
         self._function = function
+        self._latest: dict[str, InstructionIssued] = {}
         self._outcomes: dict[str, Outcome] = {}
         self._calls: dict[str, tuple[Instruction, threading.Thread]] = {}
 
@@ -42,6 +49,7 @@ class FunctionExecutor:
         given = Instruction(**{name: getattr(instruction, name) for name in names})
         thread = threading.Thread(target=self._call, args=[given], daemon=True)
         self._outcomes[given.id], self._calls[given.id] = Outcome("started"), (given, thread)
+        self._latest[instruction.robot] = instruction
         thread.start()
 
     def cancel(self, id: str) -> None:
@@ -54,12 +62,17 @@ class FunctionExecutor:
         except Exception:
             logger.exception("The executor failed on a notice, which commands nothing and is not sent again.")
 
-    def close(self) -> None:
-        calls = list(self._calls.values())
-        for instruction, _ in calls:
+    def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
+        cut_short = dict(self._calls)
+        for instruction, _ in cut_short.values():
             instruction.cancelled.set()
-        for _, thread in calls:
+        for _, thread in cut_short.values():
             thread.join(CLOSE_SECONDS)
+        return [
+            (instruction, "dropped" if instruction.id in cut_short else outcome.status)
+            for instruction in self._latest.values()
+            if (outcome := self._outcomes[instruction.id]).has_stopped
+        ]
 
     def _call(self, instruction: Instruction) -> None:
         try:

@@ -1,6 +1,8 @@
 """An executor behind HTTP, on which an instruction is a resource named by its id."""
 
 import http.client
+import math
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -9,6 +11,7 @@ import msgspec
 
 from waylog.connectors.executors.executor import Outcome, Unreachable
 from waylog.errors import WaylogError
+from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 TIMEOUT_SECONDS = 5
@@ -23,11 +26,13 @@ class HttpExecutor:
             raise WaylogError("The executor's URL must hold no password. Set WAYLOG_EXECUTOR_TOKEN instead.")
         self._url, self._token = url.rstrip("/"), token
         self._declined: dict[str, Outcome] = {}
+        self._accepted: dict[str, float] = {}
 
     def outcome(self, id: str) -> Outcome | None:
         status, body = self._request("GET", f"instructions/{id}", None, also=(404,))
         if status == 404:
-            return self._declined.get(id)
+            just_accepted = time.monotonic() < self._accepted.get(id, -math.inf) + TIMEOUT_SECONDS
+            return self._declined.get(id) or (Outcome("started") if just_accepted else None)
         try:
             return msgspec.json.decode(body, type=Outcome)
         except msgspec.DecodeError as error:
@@ -37,6 +42,7 @@ class HttpExecutor:
 
     def start(self, instruction: InstructionIssued) -> None:
         status, body = self._request("PUT", f"instructions/{instruction.id}", instruction, also=DECLINED)
+        self._accepted[instruction.id] = time.monotonic()
         if status in DECLINED:
             reason = f"declined with {status}: {body.decode(errors='replace')}"
             self._declined[instruction.id] = Outcome("failed", stationary=True, reason=reason)
@@ -47,8 +53,9 @@ class HttpExecutor:
     def notice(self, repair: RepairQueued) -> None:
         self._request("POST", "repairs", repair, also=DECLINED + NOT_SERVED)
 
-    def close(self) -> None:
+    def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
         """A running skill goes on. The next connector finds it by its id."""
+        return []
 
     def _request(self, method: str, path: str, body: object, also: tuple[int, ...]) -> tuple[int, bytes]:
         """The status and body of a success, or of one of the statuses in `also`."""

@@ -1,6 +1,6 @@
 """What an operator can do to a task. Each command checks everything before it changes anything."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from waylog.projections.outputs import Refused
 from waylog.projections.tasks.feasibility import check_goals
@@ -55,8 +55,9 @@ def retry(planner: Planner, command: RetryGoals) -> None:
     )
     if not goals:
         raise Refused(f"no goal of task {task.name!r} has failed")
-    restored = {goal.name for goal in goals}
-    _check_with(planner, task, [Wanted(g.name, g.fact) for g in task.goals.values() if g.name in restored])
+    if task.status == "cancelled":
+        raise Refused(f"task {task.name!r} is cancelled; resume it first")
+    _check_with(planner, task, [Wanted(g.name, g.fact) for g in goals])
     planner.open(task, "task.retry")
     for goal in goals:
         _start_afresh(goal)
@@ -66,7 +67,9 @@ def change(planner: Planner, revision: Revision, command: ChangeGoals) -> None:
     task = planner.tasks[command.task]
     goals = [task.goal(wanted.goal) for wanted in command.goals]
     _check_with(planner, task, command.goals)
-    planner.open(task, "task.change")
+    robot = planner.open(task, "task.change")
+    if robot.task == task.name and task.queue and task.goals[task.queue[0].goal] in goals:
+        robot.settles = None  # The evidence that was awaited is no longer wanted.
     for goal, wanted in zip(goals, command.goals, strict=True):
         goal.fact, goal.wording = wanted.fact, wanted.instruction
         _start_afresh(goal)
@@ -86,7 +89,7 @@ def cancel(planner: Planner, command: CancelTask) -> None:
         if robot.task == task.name:
             robot.settles = None
     if (running := robot.running_for(task)) and command.goal in (None, running.skill.goal):
-        if running.started is None:
+        if running.started is None or task.recording_ended:
             planner.withdraw_instruction(task)
         else:
             running.stopping = True  # The robot may be moving. Only a stationary report ends the skill.
@@ -98,12 +101,15 @@ def _make_newest(planner: Planner, task: Task, rule: str) -> None:
     if robot.task != task.name:
         planner.open(planner.tasks[robot.task], "task.displace")
         robot.task, robot.settles = task.name, None
-    if robot.running and (other := planner.tasks[robot.running.instruction.task]).recording != task.recording:
+    if (
+        robot.running
+        and (other := planner.tasks[robot.running.instruction.task]).recording_ended
+        and other is not task
+    ):
         planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
 
 
-def _check_with(planner: Planner, task: Task, changed: Iterable[Wanted]) -> None:
-    changed = list(changed)
+def _check_with(planner: Planner, task: Task, changed: Sequence[Wanted]) -> None:
     names = {wanted.goal for wanted in changed}
     others = [Wanted(g.name, g.fact) for g in task.goals.values() if not g.cancelled and g.name not in names]
     check_goals(planner.things, [*others, *changed], ())

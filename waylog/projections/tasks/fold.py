@@ -1,5 +1,6 @@
 """The fold of task state: evidence revises facts at once, and the planner then answers to the facts."""
 
+import math
 from collections.abc import Iterator
 
 from waylog.projections.outputs import Cause, Refused
@@ -48,7 +49,7 @@ class TaskState:
             self._clock.put((), now)
             return []
         cause = Cause(offset, evidence.offsets if evidence else (offset,))
-        revision = Revision(self.things, evidence.since if evidence else now)
+        revision = Revision(self.things, evidence.since if evidence else -math.inf)
         planner = Planner(self.things, self.tasks, settings, cause, now, entry.received)
         outputs: list[Output] = []
         match event:

@@ -50,11 +50,11 @@ def admit(things: Things, event: RelationObserved, offset: int, settings: Settin
 
 def _judge(things: Things, thing: Thing, seen: Evidence, settings: Settings) -> Evidence | str:
     """The evidence, or the reason why there is none yet."""
+    if seen.source != "vision":
+        return seen
     belief = thing.find(seen.fact, seen.value)
     if belief and seen.time < belief.barrier:
         return f"older than the evidence that ended this fact, at {belief.barrier}"
-    if seen.source != "vision":
-        return seen
     partners = [
         other
         for other in thing.recent

@@ -3,7 +3,7 @@
 from waylog.projections.outputs import Cause
 from waylog.projections.tasks.queueing import update_goals, update_queue
 from waylog.projections.tasks.skills import compile_skill
-from waylog.projections.tasks.tasks import Goal, Robot, Running, Task, Tasks
+from waylog.projections.tasks.tasks import Robot, Running, Task, Tasks
 from waylog.projections.tasks.things import Things
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Output
@@ -62,19 +62,19 @@ class Planner:
         running.problem = report.reason if report.status == "unreachable" else None
         if report.status == "started" and running.started is None:
             running.started = self._received
-        elif report.status == "expired":
-            self.withdraw_instruction(task)
-            if task.status == "open":
-                task.status, task.reason = "paused", "an instruction expired before the executor began it"
-        elif report.status in ("finished", "failed") and report.stationary:
+        elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
             self._end_skill(task, robot, running)
-            if report.status == "finished" and self._heads_queue(task, goal):
+            if report.status == "finished" and goal.is_wanted and self.tasks.is_current(task):
                 robot.settles = self._now + self._settings.task_settle
+        elif report.status not in ("started", "unreachable") and report.stationary:
+            self.withdraw_instruction(task)
+            if report.status == "expired" and task.status == "open":
+                task.status, task.reason = "paused", "an instruction expired before the executor began it"
         self.open(self.tasks[robot.task])
 
     def withdraw_instruction(self, task: Task) -> None:
-        """The active skill was never carried out, so it costs its goal no attempt."""
+        """End the active skill for a cause that is not the robot's, so that it costs its goal no attempt."""
         robot = self.open(task, "skill.withdraw")
         if running := robot.running_for(task):
             goal = task.goals[running.skill.goal]
@@ -94,17 +94,14 @@ class Planner:
 
     def _end_skill(self, task: Task, robot: Robot, running: Running) -> None:
         robot.running, goal = None, task.goals[running.skill.goal]
-        if goal.is_wanted and robot.task == task.name and task.status != "cancelled":
+        if goal.is_wanted and self.tasks.is_current(task):
             queued = task.take(goal.name)
             repair = running.skill.repair or bool(queued and queued.repair)
             task.queue.insert(0, compile_skill(self.things, task, goal, repair=repair))
 
-    def _heads_queue(self, task: Task, goal: Goal) -> bool:
-        return goal.is_wanted and bool(task.queue) and task.queue[0].goal == goal.name
-
     def _advance(self, task: Task) -> None:
         robot = self.tasks.robots[task.robot]
-        is_current = robot.task == task.name and task.status != "cancelled"
+        is_current = self.tasks.is_current(task)
         settling = task.goals[task.queue[0].goal] if robot.settles is not None and task.queue else None
         update_goals(self.things, task, is_current, self._settings)
         if not is_current:
@@ -157,7 +154,7 @@ class Planner:
             live=task.live,
             **self._cause.output(),
         )
-        robot.running = Running(skill, instruction)
+        robot.running = Running(skill, instruction, goal.fact)
         self._rules[task.name].append("skill.dispatch")
         self._issued.append(instruction)
 

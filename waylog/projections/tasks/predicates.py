@@ -50,7 +50,10 @@ class Predicates:
 
     def wording(self, fact: Fact, target: str | None = None) -> str:
         names = {"thing": fact[1], "target": target or fact[-1]}
-        return PLACEHOLDER.sub(lambda found: names[found[1]], self.by_name[fact[0]].instruction)
+        template = self.by_name[fact[0]].instruction
+        if self.kind(fact) == "grip" and len(fact) == 3 and "{target}" not in template:
+            template += " Use the {target} gripper."
+        return PLACEHOLDER.sub(lambda found: names[found[1]], template)
 
     def check(self, fact: Fact) -> None:
         if fact[0] not in self.by_name:

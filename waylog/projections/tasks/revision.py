@@ -36,30 +36,31 @@ class Revision:
         thing, is_hold = things[fact[1]], evidence.value and things.predicates.is_hold(fact)
         if fact[0] == AT:
             self.name_place(fact[2])
-        known = thing.find(fact, evidence.value)
+        known, hold = thing.find(fact, evidence.value), things.hold(thing)
         is_new = not (known and known.observed)
         if known and known.evidence and known.evidence.time > evidence.time:
             return
-        if lost := self._outdated(thing, evidence) or (is_hold and is_new and self._break_cycle(evidence)):
-            if known is None:  # Late evidence is kept, as history.
-                belief = self._open(thing, fact, evidence.value)
-                belief.evidence, belief.ending = evidence, lost
-            return
+        if is_hold and hold and hold.fact != fact and things.meets(hold.fact, fact):
+            return  # It only repeats, more vaguely, what the gripper has said.
+        lost = self._outdated(thing, evidence)
+        if is_hold and is_new and not lost:
+            lost = self._break_cycle(evidence)
 
+        # Even evidence that has itself been overtaken ends what was older still.
         denies_place = fact[0] == AT and not evidence.value and thing.place in (None, fact[2])
         for rival in thing.beliefs:
             # What a hold does to an observed place is decided as the thing settles.
             settles = is_hold and rival.value and rival.fact[0] == AT
-            if (
-                rival.observed
-                and rival.evidence
-                and not settles
-                and conflict(things, evidence, rival.evidence)
-            ):
+            older = rival.evidence if rival.observed and not settles else None
+            if older and older.time <= evidence.time and conflict(things, evidence, older):
                 self._end(rival, "superseded")
-        belief = self._support(thing, fact, evidence.value, evidence.since)
-        belief.evidence, belief.observed = evidence, True
-        things.index(belief)
+        if not lost:
+            belief = self._support(thing, fact, evidence.value, evidence.since)
+            belief.evidence, belief.observed = evidence, True
+            things.index(belief)
+        elif known is None:  # Late evidence is kept, as history.
+            belief = self._open(thing, fact, evidence.value)
+            belief.evidence, belief.ending = evidence, lost
         self._settle(thing, moved_by=evidence if is_new and (is_hold or denies_place) else None)
 
     def _outdated(self, thing: Thing, evidence: Evidence) -> FactStatus | None:

@@ -1,10 +1,10 @@
 """From a goal to the steps that reach it from what holds now, without undoing another goal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
-from waylog.projections.tasks.things import Things
+from waylog.projections.tasks.things import Thing, Things
 from waylog.schemas.task_events import Fact
 
 
@@ -18,12 +18,23 @@ def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Sk
         return name
 
     last = (AT, outermost(goal.fact[1]), goal.fact[2]) if goal.fact[0] == AT else goal.fact
-    steps: dict[Fact, None] = {}
-    for _, thing, place in (fact for fact in kept if fact[0] == AT):
-        if place_after(things, thing, [*steps, last]) != place:
-            # The last step would carry the thing off. Bring its new holder to it, or else set it down first.
-            holder = things.holder(last) if outermost(thing) == last[1] else None
-            steps[AT, outermost(holder.name if holder else thing), place] = None
+    holder = things.holder(last)
+    set_down: dict[Fact, None] = {}
+    brought: dict[Fact, None] = {}
+    # A holder that is within the thing has to come out first.
+    if holder and (place := things[last[1]].place) and last[1] in _holders(things, holder):
+        set_down[AT, outermost(holder.name), place] = None
+    # A step may carry off what a goal wants left. Bring its new holder to it, or else set it down first.
+    places = [fact for fact in kept if fact[0] == AT]
+    for _ in places:
+        if not (undone := [f for f in places if not would_hold(things, f, [*set_down, *brought, last])]):
+            break
+        _, thing, place = undone[0]
+        if holder and outermost(thing) == last[1]:
+            brought[AT, outermost(holder.name), place] = None
+        else:
+            set_down[AT, outermost(thing), place] = None
+    steps = [*set_down, *brought]
     text = [things.predicates.wording(step) for step in steps]
     text.append(
         goal.wording if goal.wording and last == goal.fact else _wording(things, last, repair and not steps)
@@ -60,6 +71,12 @@ def overlap(things: Things, a: Skill, b: Skill) -> bool:
         {name for step in skill.steps for name in things.predicates.entities(step)} for skill in (a, b)
     )
     return any(not things[name].is_place for name in first & second)
+
+
+def _holders(things: Things, thing: Thing) -> Iterator[str]:
+    while (hold := things.hold(thing)) and (holder := things.holder(hold.fact)):
+        yield holder.name
+        thing = holder
 
 
 def _wording(things: Things, fact: Fact, say_where: bool) -> str:

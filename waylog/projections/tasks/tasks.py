@@ -52,11 +52,13 @@ class Task(msgspec.Struct):
     goals: dict[str, Goal]
     live: bool
     recording: str | None
+    """The recording that brought it."""
     rules_version: int
     """Under which an operator last started or resumed it."""
     status: TaskStatus = "open"
     reason: str | None = None
     queue: list[Skill] = []
+    recording_ended: bool = False
 
     @property
     def outdated(self) -> bool:
@@ -82,6 +84,8 @@ class Task(msgspec.Struct):
 class Running(msgspec.Struct):
     skill: Skill
     instruction: InstructionIssued
+    fact: Fact
+    """Its goal's fact when it was dispatched."""
     started: float | None = None
     """When the executor's `started` was received."""
     stopping: bool = False
@@ -125,6 +129,14 @@ class Tasks:
         self._tasks.put((task.name,), task)
         self._robots.put((), {**self.robots, robot.name: robot})
 
+    def is_current(self, task: Task) -> bool:
+        return self.robots[task.robot].task == task.name and task.status != "cancelled"
+
+    def end_recording(self, recording: str | None) -> None:
+        for task in [task for task in self if recording and task.recording == recording]:
+            task.recording_ended = True
+            self._tasks.put((task.name,), task)
+
     def watch(self, task: Task) -> None:
         for goal in task.goals.values():
             for entity in goal.fact[1:]:
@@ -137,5 +149,9 @@ class Tasks:
 
     def open_live(self) -> Task | None:
         """A task by which new evidence could move a robot. A finished one counts, as it would be repaired."""
-        current = (self[robot.task] for robot in self.robots.values())
-        return next((task for task in current if task.live and task.status != "cancelled"), None)
+        for robot in self.robots.values():
+            if robot.running and robot.running.instruction.live:
+                return self[robot.running.instruction.task]
+            if (task := self[robot.task]).live and task.status != "cancelled":
+                return task
+        return None

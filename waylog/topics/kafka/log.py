@@ -7,23 +7,25 @@ from threading import Lock
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, murmur2
 
 from waylog.topics.catalogue import Topic
-from waylog.topics.kafka.cluster import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster, patiently
+from waylog.topics.kafka.cluster import Cluster
+from waylog.topics.kafka.config import KafkaConfig
+from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, patiently
 from waylog.topics.kafka.subscription import KafkaSubscription
 from waylog.topics.kafka.transactions import Writer
 from waylog.topics.log import Log, Message, Offsets, Record, Subscription
 
 
 class KafkaLog(Log):
-    def __init__(self, servers: str, prefix: str) -> None:
-        self._cluster = Cluster(servers, prefix)
-        self.name = f"kafka-{self._cluster.id}-{prefix}"
+    def __init__(self, config: KafkaConfig) -> None:
+        self._cluster = Cluster(config)
+        self.name, self.partitions = f"kafka-{self._cluster.id}-{config.prefix}", self._cluster.partitions
         self._writer: Writer | None = None
         self._writing = Lock()
         self._idle_readers: dict[str, list[Consumer]] = {}
 
     def partition_of(self, scope: str) -> int:
         """As Java's producer and librdkafka's `murmur2_random` choose it."""
-        return murmur2(scope.encode(), self._cluster.partitions)
+        return murmur2(scope.encode(), self.partitions)
 
     def append(self, messages: Sequence[Message]) -> None:
         with self._writing, self._cluster.explained():
@@ -85,7 +87,7 @@ class KafkaLog(Log):
                 reader = idle.pop()
             except IndexError:
                 # A fetch that waits for news would hold up the next read on the same connection.
-                reader = self._cluster.consumer(group, **{"fetch.wait.max.ms": 5})
+                reader = self._cluster.consumer(group, fetch_wait_ms=5)
             try:
                 yield reader
             finally:

@@ -7,9 +7,10 @@ from functools import partial
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from waylog.topics.catalogue import Topic
-from waylog.topics.kafka.cluster import CONNECT_SECONDS, Cluster, patiently
+from waylog.topics.kafka.cluster import Cluster
+from waylog.topics.kafka.patience import CONNECT_SECONDS, patiently
 from waylog.topics.kafka.transactions import KafkaClaim
-from waylog.topics.log import Batch, Claim, Interrupted, Record, Subscription
+from waylog.topics.log import Batch, Claim, Record, Subscription
 
 STANDBY_CHECK_SECONDS = 0.5
 
@@ -31,7 +32,7 @@ class KafkaSubscription(Subscription):
         self._unread: dict[int, set[Topic]] = {}
 
     def poll(self, limit: int) -> dict[int, Batch]:
-        with self._cluster.explained(Interrupted):
+        with self._cluster.explained():
             if self._member is None:
                 if self._standby and not self._group_is_empty():
                     return {}
@@ -64,7 +65,7 @@ class KafkaSubscription(Subscription):
             self._member = None
 
     def _join(self) -> Consumer:
-        member = self._cluster.consumer(self._group)
+        member = self._cluster.consumer(self._group, fetch_wait_ms=100)
         names = [self._cluster.name(topic) for topic in self._topics]
         member.subscribe(names, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
         return member

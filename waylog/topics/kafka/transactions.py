@@ -6,8 +6,9 @@ from contextlib import suppress
 import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from waylog.topics.kafka.cluster import CONNECT_SECONDS, PATIENCE_SECONDS, Cluster
-from waylog.topics.log import Claim, Interrupted, Message, Offsets, Record
+from waylog.topics.kafka.cluster import Cluster
+from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS
+from waylog.topics.log import Claim, Message, Offsets, Record
 
 
 class Writer:
@@ -49,7 +50,7 @@ class Writer:
 class KafkaClaim(Claim):
     def __init__(self, cluster: Cluster, member: Consumer, group: str, partition: int) -> None:
         self._cluster, self._member, self._partition = cluster, member, partition
-        with cluster.explained(Interrupted):
+        with cluster.explained():
             self._writer = Writer(cluster, f"{group}.{partition}")
 
     def commit(self, outputs: Sequence[Message], offsets: Offsets) -> list[Record]:
@@ -63,5 +64,5 @@ class KafkaClaim(Claim):
             membership = self._member.consumer_group_metadata()
             self._writer.producer.send_offsets_to_transaction(positions, membership, PATIENCE_SECONDS)
 
-        with self._cluster.explained(Interrupted):
+        with self._cluster.explained():
             return self._writer.write(outputs, lambda scope: self._partition, send_offsets)

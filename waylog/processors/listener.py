@@ -1,0 +1,38 @@
+"""A reader of output topics that passes each record at least once, and remembers its place in the log."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Claim, Log, Record
+
+
+class Listener:
+    """Records stay `pending` for their partition until they are acknowledged, or the partition is lost."""
+
+    def __init__(self, log: Log, group: str, topics: Sequence[Topic], *, standby: bool) -> None:
+        self.pending: defaultdict[int, deque[Record]] = defaultdict(deque)
+        self._claims: dict[int, Claim] = {}
+        self._subscription = log.subscribe(group, topics, self._lost, standby=standby)
+
+    def poll(self) -> dict[int, list[Record]]:
+        """What is new in each partition that this member has."""
+        arrived = {partition: batch.records for partition, batch in self._subscription.poll(1000).items()}
+        for partition, records in arrived.items():
+            self.pending[partition] += records
+        return arrived
+
+    def acknowledge(self, partition: int, count: int) -> None:
+        """The first `count` pending records have been dealt with."""
+        done = [self.pending[partition].popleft() for _ in range(count)]
+        if done:
+            if partition not in self._claims:
+                self._claims[partition] = self._subscription.claim(partition)
+            self._claims[partition].commit([], {record.topic: record.offset + 1 for record in done})
+
+    def close(self) -> None:
+        self._subscription.close()
+
+    def _lost(self) -> None:
+        self.pending.clear()
+        self._claims.clear()

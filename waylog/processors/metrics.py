@@ -1,0 +1,61 @@
+"""The tally and the lag, served for Prometheus."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from waylog.errors import WaylogError
+from waylog.processors.follower import Follower
+from waylog.processors.tally import Tally, lag
+from waylog.topics.log import Log
+
+COUNTERS = {
+    "records_read": ("role", "Input records committed"),
+    "records_written": ("topic", "Output records committed"),
+    "commits": ("role", "Transactions committed"),
+    "commit_seconds": ("role", "Time spent committing"),
+    "restarts": ("role", "Times that a worker started again from its last commit"),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, tally: Tally, log: Log, processors: Sequence[type[Follower]]) -> None:
+        self._tally, self._log, self._processors = tally, log, processors
+
+    def collect(self) -> Iterator[Metric]:
+        for name, (label, help) in COUNTERS.items():
+            counter = CounterMetricFamily(f"waylog_{name}", help, labels=[label])
+            for value, total in self._tally.totals(name).items():
+                counter.add_metric([value], total)
+            yield counter
+        behind = GaugeMetricFamily(
+            "waylog_lag_records", "Input not yet committed", labels=["role", "partition"]
+        )
+        with suppress(WaylogError):  # With the log out of reach, the counters are still worth having.
+            for kind in self._processors:
+                for partition in range(self._log.partitions):
+                    behind.add_metric([kind.role, str(partition)], lag(self._log, kind, partition))
+        yield behind
+
+
+@contextmanager
+def serving(metrics: Metrics, address: str) -> Iterator[None]:
+    """`address` is PORT, which binds to loopback, or HOST:PORT."""
+    host, _, port = address.rpartition(":")
+    registry = CollectorRegistry()
+    registry.register(metrics)
+    ProcessCollector(registry=registry)
+    try:
+        server, _ = start_http_server(int(port), host.strip("[]") or "127.0.0.1", registry)
+    except (OSError, OverflowError, ValueError) as error:
+        raise WaylogError(
+            f"Cannot serve metrics at {address!r}, which is PORT or HOST:PORT: {error}"
+        ) from None
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,153 @@
+"""Milvus as the index of caption vectors. It is never the record: if it is lost, it is filled again."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from waylog.errors import WaylogError
+from waylog.projections.outputs import RULES_VERSION
+from waylog.projections.scope import Projection
+from waylog.schemas.fields import DIMENSIONS
+from waylog.schemas.identity import short_hash
+
+COLLECTION = "waylog_captions"
+ROWS_A_WRITE = 500
+MOST_RESULTS = 16_384
+"""Milvus's own limit on one search."""
+TIMEOUT_SECONDS = 10
+
+
+class Unavailable(WaylogError):
+    """Milvus gave no answer. Searches go on without it."""
+
+
+class Milvus:
+    """A row is a caption's number in its scope, with its vector and what filters need. No user's text is in
+    a row or a filter, so none has to be quoted."""
+
+    def __init__(self, uri: str, token: str | None, log_name: str) -> None:
+        try:
+            import pymilvus
+        except ImportError:
+            raise WaylogError(
+                'Milvus needs its extra. In a clone of Waylog: pip install ".[milvus]"'
+            ) from None
+        for noisy in ("pymilvus", "milvus_lite"):  # They print a traceback for each error that they raise.
+            logging.getLogger(noisy).setLevel(logging.CRITICAL)
+        self._is_file = "://" not in uri
+        if "@" in urlsplit(uri).netloc:
+            raise WaylogError("Milvus's URI must hold no password. Set WAYLOG_MILVUS_TOKEN instead.")
+        if self._is_file and not uri.endswith(".db"):
+            raise WaylogError(
+                f"Milvus is a URI such as http://127.0.0.1:19530, or a file ending in .db, unlike {uri!r}."
+            )
+        self._uri = str(Path(uri).expanduser().absolute()) if self._is_file else uri
+        self._pymilvus, self._token, self._log_name = pymilvus, token or "", log_name
+        self._client: Any = None
+        self._lock = RLock()
+
+    def catch_up(self, scope: str, projection: Projection) -> str:
+        """Add the captions that Milvus lacks. Returns the filter that selects the scope's."""
+        captions = projection.captions
+        # Two logs of one name, such as two machines' SQLite files, differ in their first caption.
+        owner = short_hash(self._log_name, scope, RULES_VERSION, captions.numbered(0))
+        owned = f'owner == "{owner}"'
+        with self._connected() as client:
+            held = client.query(COLLECTION, owned, ["count(*)"], timeout=TIMEOUT_SECONDS)[0]["count(*)"]
+            if shared := min(held, len(captions)):
+                last = client.get(COLLECTION, [f"{owner}-{shared - 1}"], ["content"], timeout=TIMEOUT_SECONDS)
+                if [row["content"] for row in last] != [short_hash(captions.numbered(shared - 1))]:
+                    client.delete(
+                        COLLECTION, filter=owned, timeout=TIMEOUT_SECONDS
+                    )  # Of a log since replaced.
+                    held = 0
+            for start in range(held, len(captions), ROWS_A_WRITE):
+                numbers = range(start, min(start + ROWS_A_WRITE, len(captions)))
+                client.upsert(
+                    COLLECTION, [_row(owner, n, projection) for n in numbers], timeout=TIMEOUT_SECONDS
+                )
+        return f"{owned} and number < {len(captions)}"
+
+    def nearest(self, vector: bytes, filters: list[str], limit: int) -> list[tuple[int, float]]:
+        """Caption numbers with their cosines, the nearest first."""
+        with self._connected() as client:
+            [found] = client.search(
+                COLLECTION,
+                [_floats(vector)],
+                " and ".join(filters),
+                limit,
+                ["number"],
+                timeout=TIMEOUT_SECONDS,
+            )
+        return [(each["entity"]["number"], each["distance"]) for each in found]
+
+    def close(self) -> None:
+        with self._lock:
+            client, self._client = self._client, None
+            if client is not None:
+                client.close()
+                if self._is_file:  # Otherwise the file stays locked until this process ends.
+                    from milvus_lite.server_manager import server_manager_instance
+
+                    server_manager_instance.release_server(self._uri)
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        import grpc
+
+        with self._lock:
+            try:
+                self._client = self._client or self._connect()
+                yield self._client
+            except (self._pymilvus.MilvusException, grpc.RpcError, grpc.FutureTimeoutError) as error:
+                self.close()
+                hint = " A Milvus Lite file serves one process at a time." if self._is_file else ""
+                cause = getattr(error, "message", type(error).__name__)
+                raise Unavailable(f"Milvus at {self._uri} is unavailable ({cause}).{hint}") from None
+
+    def _connect(self) -> Any:
+        client = self._pymilvus.MilvusClient(self._uri, token=self._token, timeout=TIMEOUT_SECONDS / 3)
+        if not client.has_collection(COLLECTION, timeout=TIMEOUT_SECONDS):
+            kinds, schema = self._pymilvus.DataType, client.create_schema()
+            schema.add_field("id", kinds.VARCHAR, is_primary=True, max_length=64)
+            schema.add_field("vector", kinds.FLOAT_VECTOR, dim=DIMENSIONS)
+            schema.add_field("number", kinds.INT64)
+            for name in ("owner", "content", "robot"):
+                schema.add_field(name, kinds.VARCHAR, max_length=64)
+            for name in ("time", "x", "y"):
+                schema.add_field(name, kinds.DOUBLE)
+            index = client.prepare_index_params()
+            index.add_index(
+                "vector", index_type="FLAT", metric_type="COSINE"
+            )  # Exact, like the search in process.
+            client.create_collection(
+                COLLECTION, schema=schema, index_params=index, consistency_level="Strong"
+            )
+        client.load_collection(COLLECTION, timeout=TIMEOUT_SECONDS)
+        return client
+
+
+def _row(owner: str, number: int, projection: Projection) -> dict[str, object]:
+    caption = projection.captions.numbered(number)
+    return {
+        "id": f"{owner}-{number}",
+        "vector": _floats(*projection.vectors.of([caption.text])),
+        "number": number,
+        "owner": owner,
+        "content": short_hash(caption),
+        "robot": short_hash(caption.robot),
+        "time": caption.time,
+        "x": caption.position[0],
+        "y": caption.position[1],
+    }
+
+
+def _floats(vector: bytes) -> list[float]:
+    values: list[float] = np.frombuffer(vector, np.int8).astype(float).tolist()
+    return values

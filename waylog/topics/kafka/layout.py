@@ -1,0 +1,96 @@
+"""The topics on the brokers: made if they are missing, and refused if they could lose or scatter records."""
+
+import re
+import time
+from collections.abc import Mapping
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewTopic
+
+from waylog.errors import WaylogError
+from waylog.schemas.fields import MAX_RECORD_BYTES
+from waylog.topics.catalogue import Topic
+from waylog.topics.kafka.config import KafkaConfig
+from waylog.topics.kafka.patience import CONNECT_SECONDS, patiently
+
+PARTITIONS = 8
+MOST_REPLICAS = 3
+MAX_MESSAGE_BYTES = 2 * MAX_RECORD_BYTES  # A ledger record is its input and the new vectors.
+FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+NEVER_EXPIRING = (Topic.LEDGER, Topic.INSTRUCTIONS, Topic.REPAIRS)
+"""The record itself, and the outputs by which a group that has lost its offsets knows not to repeat them."""
+
+
+def ensure_topics(admin: AdminClient, config: KafkaConfig) -> int:
+    """Returns how many partitions each topic has."""
+    counts = patiently(lambda: _create_missing(admin, config))
+    original = _original_count(counts)
+    if changed := [f"{topic} has {counts[topic]}" for topic in Topic if counts[topic] != original]:
+        raise WaylogError(
+            f"The topics {config.prefix}.* were made with {original} partitions, but {', '.join(changed)}. "
+            "Scopes would be parted from their history, and Kafka cannot take partitions away. Recreate a "
+            "changed topic that is empty, or copy each partition to the same one under a new --topic-prefix."
+        )
+    if config.partitions not in (None, original):
+        raise WaylogError(
+            f"The topics {config.prefix}.* have {original} partitions, not {config.partitions}, for good. "
+            "Unset WAYLOG_PARTITIONS, or export the scopes and ingest them under a new --topic-prefix."
+        )
+    patiently(lambda: _check_retention(admin, config))
+    return counts[Topic.LEDGER]
+
+
+def _original_count(counts: Mapping[str, int]) -> int | None:
+    """It is in the name of an empty topic, where adding partitions to all of the others cannot hide it."""
+    return min(
+        (int(found[1]) for name in counts if (found := re.fullmatch(r"partitions-(\d+)", name))), default=None
+    )
+
+
+def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
+    """The partition count of each topic by short name. Raises a passing error until all are there."""
+    cluster = admin.list_topics(timeout=CONNECT_SECONDS)
+    counts = {
+        name.removeprefix(f"{config.prefix}."): len(topic.partitions)
+        for name, topic in cluster.topics.items()
+        if name.startswith(f"{config.prefix}.")
+    }
+    original = _original_count(counts)
+    if original and all(counts.get(topic) for topic in Topic):
+        return counts
+
+    partitions = original or counts.get(Topic.LEDGER) or config.partitions or PARTITIONS
+    replicas = config.replication or min(len(cluster.brokers), MOST_REPLICAS)
+    durable = {"min.insync.replicas": str(replicas // 2 + 1), "max.message.bytes": str(MAX_MESSAGE_BYTES)}
+    retention = {Topic.FRAMES: {"retention.ms": str(config.frame_days * 24 * 3600 * 1000)}}
+    wanted = [
+        NewTopic(
+            f"{config.prefix}.{topic}",
+            partitions,
+            replicas,
+            config=FOR_EVER | durable | retention.get(topic, {}),
+        )
+        for topic in Topic
+        if topic not in counts
+    ]
+    if not original:
+        wanted.append(NewTopic(f"{config.prefix}.partitions-{partitions}", 1, replicas))
+    for created in admin.create_topics(wanted).values() if wanted else ():
+        if (error := created.exception()) and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise error
+    time.sleep(0.05)
+    raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))  # They take a moment to be known.
+
+
+def _check_retention(admin: AdminClient, config: KafkaConfig) -> None:
+    resources = [ConfigResource(ResourceType.TOPIC, f"{config.prefix}.{topic}") for topic in NEVER_EXPIRING]
+    for resource, described in admin.describe_configs(resources, request_timeout=CONNECT_SECONDS).items():
+        actual = {name: described.result()[name].value for name in FOR_EVER}
+        if wrong := [name for name in FOR_EVER if actual[name] != FOR_EVER[name]]:
+            found = ", ".join(f"{name} is {actual[name]}" for name in wrong)
+            raise WaylogError(
+                f"The topic {resource.name} would lose records: {found}. "
+                f"Fix it with: kafka-configs.sh --bootstrap-server {config.servers} --alter "
+                f"--topic {resource.name} --add-config {','.join(f'{n}={FOR_EVER[n]}' for n in wrong)}"
+            )

@@ -1,0 +1,44 @@
+"""How long to wait for Kafka, and which of its errors pass."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
+
+CONNECT_SECONDS = 8
+PATIENCE_SECONDS = 30
+SILENT = {
+    KafkaError._TRANSPORT,
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._ALL_BROKERS_DOWN,
+}
+PASSING = SILENT | {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.UNSTABLE_OFFSET_COMMIT,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._WAIT_COORD,
+}
+
+T = TypeVar("T")
+
+
+def patiently(request: Callable[[], T]) -> T:
+    """The client retries fetches and writes by itself, but not look-ups that meet a change of leader."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return request()
+        except KafkaException as exception:
+            if exception.args[0].code() not in PASSING or time.monotonic() > deadline:
+                raise
+        time.sleep(0.05)

@@ -1,0 +1,163 @@
+"""The one place where the parts are put together, from arguments and `WAYLOG_*` variables."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from waylog import arguments
+from waylog.connectors.executors.announcer import Announcer
+from waylog.connectors.executors.connector import Connector, report_on
+from waylog.connectors.executors.executor import Executor
+from waylog.connectors.executors.function import FunctionExecutor, Instruction
+from waylog.connectors.feed import Feed
+from waylog.errors import WaylogError
+from waylog.models.embedding import Embedder, MiniLM
+from waylog.processors.loop import Loop
+from waylog.processors.projector import Projector
+from waylog.processors.sequencer import Sequencer
+from waylog.processors.tally import Tally
+from waylog.processors.workers import Stepper, Workers
+from waylog.recall.indexer import Indexer
+from waylog.recall.milvus import Milvus
+from waylog.replay.replica import Replica
+from waylog.topics.log import Log
+from waylog.topics.sqlite import SqliteLog
+
+BATCH_SIZE = 500
+PROCESSORS = (Sequencer, Projector)
+ROLES = {"sequencer": None, "projector": None, "executor": "--executor", "indexer": "--milvus"}
+"""Each role, and the option without which it cannot run."""
+OWN_FILES = ("log.sqlite", "projections")
+
+Pathlike = str | os.PathLike[str]
+ExecutorLike = str | Callable[[Instruction], object]
+
+logger = logging.getLogger(__name__)
+
+
+def option(given: Any, variable: str, default: Any = None) -> Any:
+    return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
+
+
+class Parts:
+    def __init__(
+        self,
+        home: Pathlike | None,
+        kafka: str | None,
+        topic_prefix: str | None,
+        kafka_config: Pathlike | Mapping[str, str] | None,
+        milvus: str | None,
+        batch_size: int | None,
+    ) -> None:
+        self.home = (
+            Path(option(home, "HOME") or platformdirs.user_data_path("waylog")).expanduser().absolute()
+        )
+        self._batch_size = arguments.count(option(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size")
+        prefix, config = option(topic_prefix, "TOPIC_PREFIX", "waylog"), option(kafka_config, "KAFKA_CONFIG")
+        self.log = open_log(self.home, option(kafka, "KAFKA"), prefix, config)
+        self.replica = Replica(self.log, self.home)
+        self.embed: Embedder = MiniLM()
+        uri = option(milvus, "MILVUS")
+        self.milvus = Milvus(str(uri), option(None, "MILVUS_TOKEN"), self.log.name) if uri else None
+
+    def close(self) -> None:
+        self.log.close()
+        if self.milvus:
+            self.milvus.close()
+
+    def feed(self, scope: str) -> Feed:
+        return Feed(
+            self.log, self.replica, scope, lambda: Workers(self._processors(standby=True, tally=None))
+        )
+
+    def owns(self, path: Path) -> bool:
+        path, home = path.resolve(), self.home.resolve()
+        return any(part.parent == home and part.name.startswith(OWN_FILES) for part in (path, *path.parents))
+
+    def serve(
+        self,
+        scope: str,
+        roles: Collection[str],
+        executor: ExecutorLike | None,
+        robot: str | None,
+        metrics: str | None,
+        stop: threading.Event,
+    ) -> None:
+        """Run the roles, or if none is named, all that are configured."""
+        with ExitStack() as stack:
+            tally = Tally()
+            starters = self._processors(standby=False, tally=tally)
+            if executor is not None:
+                opened, append = _open_executor(executor), partial(self.feed(scope).append, wait=False)
+                stack.callback(lambda: append([report_on(*ended, reason=None) for ended in opened.close()]))
+                shared = self.log, self.replica, scope, robot, opened
+                starters["executor"] = partial(Connector, *shared, append)
+            if self.milvus:
+                starters["indexer"] = partial(Indexer, self.log, self.replica, self.milvus)
+            for role in roles:
+                if role not in starters:
+                    problem = f"needs {ROLES[role]}" if role in ROLES else f"is not one of {', '.join(ROLES)}"
+                    raise WaylogError(f"The role {role!r} {problem}.")
+            if metrics:
+                from waylog.processors.metrics import Metrics, serving
+
+                stack.enter_context(serving(Metrics(tally, self.log, PROCESSORS), str(metrics)))
+            chosen = {role: starters[role] for role in roles or starters}
+            named = ", ".join(chosen)
+            if "executor" in chosen:
+                chosen["announcer"] = partial(Announcer, *shared)
+            with Workers(chosen, service=True, tally=tally) as workers:
+                logger.info("Running %(roles)s on %(log)s.", {"roles": named, "log": self.log.name})
+                while not stop.is_set():
+                    workers.wait(0.1)
+        logger.info("Stopped.")
+
+    def _processors(self, *, standby: bool, tally: Tally | None) -> dict[str, Callable[[], Stepper]]:
+        loop = partial(Loop, self.log, self.home, batch_size=self._batch_size, standby=standby, tally=tally)
+        return {
+            Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embed=self.embed)),
+            Projector.role: partial(loop, Projector, Projector),
+        }
+
+
+def open_log(
+    home: Path, kafka: str | None, topic_prefix: str, client: Pathlike | Mapping[str, str] | None = None
+) -> Log:
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if not kafka:
+            return SqliteLog(home / "log.sqlite")
+    except OSError as error:
+        raise WaylogError(
+            f"Cannot use {home} as the home: {error.strerror}. Choose another with --home."
+        ) from error
+    # Kafka's client takes a tenth of a second to import.
+    from waylog.topics.kafka.config import KafkaConfig, read_properties
+    from waylog.topics.kafka.log import KafkaLog
+
+    settings = client if isinstance(client, Mapping) else read_properties(Path(client)) if client else {}
+    layout = {
+        name.lower(): arguments.count(value, f"WAYLOG_{name}")
+        for name in ("PARTITIONS", "REPLICATION", "FRAME_DAYS")
+        if (value := option(None, name))
+    }
+    return KafkaLog(
+        KafkaConfig(kafka, topic_prefix, {name: str(settings[name]) for name in settings}, **layout)
+    )
+
+
+def _open_executor(executor: ExecutorLike) -> Executor:
+    if callable(executor):
+        return FunctionExecutor(executor)
+    if not str(executor).lower().startswith(("http://", "https://")):
+        raise WaylogError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
+    from waylog.connectors.executors.http import HttpExecutor
+
+    return HttpExecutor(executor, option(None, "EXECUTOR_TOKEN"))
