@@ -8,6 +8,7 @@ from waylog.connectors.sources import LiveSource, Recording, append
 from waylog.errors import WaylogError
 from waylog.processors.workers import Workers
 from waylog.projections.outputs import Refused
+from waylog.projections.scope import Projection
 from waylog.projections.sources import Progress
 from waylog.replay.replica import Replica
 from waylog.schemas.events import InputRefused, RecordingEnded
@@ -26,6 +27,16 @@ class Ingested(Value, frozen=True):
     repeats: int
 
 
+class Receipt(Value, frozen=True):
+    """For a source's first `total` events."""
+
+    source: str
+    total: int
+
+    def is_folded(self, projection: Projection) -> bool:
+        return projection.sources[self.source].next_number >= self.total
+
+
 class Feed:
     """For one scope. `standbys` makes the processors that run during a wait if nobody else runs them."""
 
@@ -42,35 +53,36 @@ class Feed:
             except Refused as error:
                 raise WaylogError(f"Nothing was ingested: {error}.") from None
         append(self._log, self._scope, events[done:])
-        folded = self._await(recording.source, len(events), progress)
+        folded = self._await(Receipt(recording.source, len(events)), progress)
         appended = Counter[str]()
         for number, event in enumerate(events):
             if not isinstance(event, InputRefused | RecordingEnded):
                 appended[topic_of(type(event)).value] += number >= done
         return Ingested(dict(appended), folded.rejected, folded.repeats)
 
-    def append(self, events: Sequence[Input], *, wait: bool) -> None:
+    def append(self, events: Sequence[Input], *, wait: bool) -> Receipt:
         with self._appending:
             live, self._live = self._live, LiveSource()  # Put back only if the append succeeds.
             append(self._log, self._scope, list(live.numbered(events)))
-            self._live, total = live, live.next_number
+            self._live, receipt = live, Receipt(live.source, live.next_number)
         if wait:
-            self._await(live.source, total, None)
+            self._await(receipt, None)
+        return receipt
 
     def command(self, event: Input) -> None:
         """Append one live event and wait for it. If it is rejected, raise with the reason."""
         source = LiveSource()
         append(self._log, self._scope, list(source.numbered([event])))
-        if reason := self._await(source.source, 1, None).last_reason:
+        if reason := self._await(Receipt(source.source, 1), None).last_reason:
             raise WaylogError(f"Refused: {reason}")
 
-    def _await(self, source: str, total: int, progress: OnProgress | None) -> Progress:
+    def _await(self, receipt: Receipt, progress: OnProgress | None) -> Progress:
         with self._standbys() as workers:
             while True:
                 workers.wait_for_lull(1.0)
                 with self._replica.view(self._scope) as projection:
-                    folded = projection.sources[source]
+                    folded, is_done = projection.sources[receipt.source], receipt.is_folded(projection)
                 if progress:
-                    progress(folded.next_number, total)
-                if folded.next_number >= total:
+                    progress(folded.next_number, receipt.total)
+                if is_done:
                     return folded

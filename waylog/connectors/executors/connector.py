@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from waylog.connectors.executors.executor import Executor, Unreachable
+from waylog.connectors.feed import Receipt
 from waylog.processors.listener import Listener
 from waylog.projections.tasks.tasks import Robot, Running, Task
 from waylog.replay.replica import Replica
@@ -50,11 +51,12 @@ class Connector:
         scope: str,
         robot: str | None,
         executor: Executor,
-        append: Callable[[list[Input]], None],
+        append: Callable[[list[Input]], Receipt],
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
         self._append, self._partition = append, log.partition_of(scope)
         self._next_look = 0.0
+        self._sent: Receipt | None = None
         self._last_report: dict[str, tuple[str, ReportStatus]] = {}
         self._settling: dict[tuple[str, float], float] = {}
         group = f"executor.{short_hash(scope, robot)}"
@@ -80,45 +82,53 @@ class Connector:
             robots = [robot for robot in state.tasks.robots.values() if self._robot in (None, robot.name)]
             live = {robot.name for robot in robots if state.tasks[robot.task].live}
             running = [(r.running, state.tasks[r.running.instruction.task], r) for r in robots if r.running]
-            now = state.now
+            now, is_heard = state.now, self._sent is None or self._sent.is_folded(projection)
         waits = [
-            self._drive(skill, task, robot, timeout)
+            self._drive(skill, task, robot, timeout, is_heard)
             for skill, task, robot in running
             if skill.instruction.live
         ]
         waits += [self._await_evidence(robot, now) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 
-    def _drive(self, running: Running, task: Task, robot: Robot, timeout: float) -> float:
-        instruction, now = running.instruction, time.time()
-        replaced = robot.task != task.name or running.fact != task.goals[instruction.goal].fact
+    def _drive(self, running: Running, task: Task, robot: Robot, timeout: float, is_heard: bool) -> float:
+        instruction = running.instruction
         try:
             outcome = self._executor.outcome(instruction.id)
-            if outcome and outcome.has_stopped:
+            if outcome is None:
+                return self._begin(running, task, robot, is_heard)
+            if outcome.has_stopped:
                 self._report(running, outcome.status, outcome.reason)
-            elif outcome and running.started is not None:
-                if running.stopping or now > running.started + timeout:
-                    self._executor.cancel(instruction.id)
-            elif outcome is None and now > instruction.expires:
-                self._report(running, "expired")
-            elif outcome is None and (running.stopping or replaced):
-                self._report(running, "dropped", "it was no longer wanted before it had begun")
-            elif outcome is None and task.outdated:
-                return IDLE_SECONDS
-            elif running.started is None:
-                # Logged before the robot moves. Once this is folded, a cancel waits for the robot to stop,
-                # and any cancel that was already on its way has removed the instruction.
+            elif running.started is None or running.problem:
                 self._report(running, "started")
-                return HANDOVER_SECONDS
-            else:
-                logger.info("Instruction for %s: %r", instruction.robot, instruction.text)
-                self._executor.start(instruction)
-            if running.problem and running.started is not None and not (outcome and outcome.has_stopped):
-                self._report(running, "started")
+            if not outcome.has_stopped and (
+                running.stopping or time.time() > (running.started or math.inf) + timeout
+            ):
+                self._executor.cancel(instruction.id)
         except Unreachable as error:
             if self._report(running, "unreachable", f"the executor is unreachable: {error}"):
                 logger.warning("The executor is unreachable, and will be tried again. %s", error)
             return 5 * BUSY_SECONDS
+        return BUSY_SECONDS
+
+    def _begin(self, running: Running, task: Task, robot: Robot, is_heard: bool) -> float:
+        """The executor does not have the instruction. Give it, unless it should no longer be given."""
+        instruction = running.instruction
+        if time.time() > instruction.expires:
+            self._report(running, "expired")
+        elif running.stopping or robot.task != task.name or running.fact != task.goals[instruction.goal].fact:
+            self._report(running, "dropped", "it was no longer wanted before it had begun")
+        elif task.outdated:
+            return IDLE_SECONDS
+        elif self._report(running, "started") or not is_heard:
+            # Logged before the robot moves. Once this is folded, a cancel waits for the robot to stop, and a
+            # cancel or report that was already on its way has ended the skill.
+            return HANDOVER_SECONDS
+        else:
+            logger.info(
+                "Instruction for %(robot)s: %(text)r", {"robot": robot.name, "text": instruction.text}
+            )
+            self._executor.start(instruction)
         return BUSY_SECONDS
 
     def _report(self, running: Running, status: ReportStatus, reason: str | None = None) -> bool:
@@ -126,7 +136,7 @@ class Connector:
         instruction = running.instruction
         if self._last_report.get(instruction.robot) == (instruction.id, status):
             return False
-        self._append([report_on(instruction, status, reason)])
+        self._sent = self._append([report_on(instruction, status, reason)])
         self._last_report[instruction.robot] = instruction.id, status
         return True
 
