@@ -22,9 +22,9 @@ SCOPES = [
 
 @contextmanager
 def kafka() -> Iterator[tuple[Path, str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        with broker.running(broker.cluster(Path(folder), broker.free_ports(1))) as servers:
-            yield Path(folder), servers
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield folder, stack.enter_context(broker.running(broker.cluster(folder, broker.free_ports(1))))
 
 
 @contextmanager

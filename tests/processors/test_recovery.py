@@ -14,7 +14,7 @@ from waylog.processors.loop import Loop
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
 from waylog.topics.catalogue import Topic
-from waylog.topics.kafka.transactions import KafkaClaim
+from waylog.topics.kafka.subscription import KafkaSubscription
 from waylog.topics.log import Interrupted, Message
 from waylog.topics.sqlite import SqliteSubscription
 
@@ -52,8 +52,11 @@ def fail_once(patch, owner, method, error, *, after, when=lambda *arguments: Tru
 
 
 def commits_of(place, kind):
-    claim = KafkaClaim if place.kafka else SqliteSubscription
-    return claim, lambda _, outputs, offsets: (Topic.LEDGER in offsets) == (kind is Projector)
+    member = KafkaSubscription if place.kafka else SqliteSubscription
+    return (
+        member,
+        lambda _, work: any(Topic.LEDGER in each.offsets for each in work.values()) == (kind is Projector),
+    )
 
 
 @pytest.mark.parametrize("kind", [Sequencer, Projector])
@@ -64,8 +67,8 @@ def test_a_failure_at_each_step_of_the_commit_loses_and_repeats_nothing(place, u
     memory, path, error = place.memory(batch_size=20), place.file(EVENTS), OSError(step)
     with pytest.MonkeyPatch.context() as patch:
         if "commit" in step:
-            claim, is_its = commits_of(place, kind)
-            fail_once(patch, claim, "commit", error, after="after" in step, when=is_its)
+            member, is_its = commits_of(place, kind)
+            fail_once(patch, member, "commit", error, after="after" in step, when=is_its)
         elif "fold" in step:
             fail_once(patch, kind, "process", error, after=True, when=lambda _, batch: batch.records)
         else:
@@ -79,8 +82,8 @@ def test_a_failure_at_each_step_of_the_commit_loses_and_repeats_nothing(place, u
 @pytest.mark.parametrize("kind", [Sequencer, Projector])
 @pytest.mark.parametrize("after", [False, True], ids=["lost", "written"])
 def test_a_commit_of_unknown_outcome_is_recovered_from_in_place(place, undisturbed, monkeypatch, kind, after):
-    claim, is_its = commits_of(place, kind)
-    calls = fail_once(monkeypatch, claim, "commit", Interrupted("no reply"), after=after, when=is_its)
+    member, is_its = commits_of(place, kind)
+    calls = fail_once(monkeypatch, member, "commit", Interrupted("no reply"), after=after, when=is_its)
     memory = place.memory(batch_size=20)
     memory.ingest(place.file(EVENTS))
     assert next(calls) > 3

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from tools.freeze_schemas import record_types
 from waylog.schemas.settings import Settings
+from waylog.topics.catalogue import topic_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,3 +36,9 @@ def test_every_example_runs(local, tmp_path):
 def test_every_setting_is_listed_with_its_default():
     listed = re.findall(r"^\| `(\w+\.\w+)` \| ([\d.]+) \|", "".join(map(Path.read_text, PAGES)), re.MULTILINE)
     assert {name: float(value) for name, value in listed} == Settings().by_name()
+
+
+def test_every_record_type_is_listed_under_its_topic():
+    rows = re.findall(r"^\| `(\w+)` \| (`.*`) \| ", (ROOT / "docs" / "wire.md").read_text(), re.MULTILINE)
+    listed = {name: topic for topic, names in rows for name in re.findall(r"\w+", names)}
+    assert listed == {kind.__name__: topic_of(kind) for kind in record_types()}

@@ -171,8 +171,7 @@ def test_the_fold_refuses_a_recording_that_was_under_way_when_the_task_started(l
     real = feed.append
 
     def racing(log, scope, events):
-        if events[0].recording:
-            memory.start_task(task(IN_BOWL))
+        memory.start_task(task(IN_BOWL))
         real(log, scope, events)
 
     monkeypatch.setattr(feed, "append", racing)

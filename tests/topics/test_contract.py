@@ -8,7 +8,7 @@ from tests.support import eventually
 from waylog import WaylogError
 from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Message
+from waylog.topics.log import Message, Work
 
 TOPICS = (Topic.POSES, Topic.LABELS)
 
@@ -47,7 +47,7 @@ def drain(subscription, partition):
 
 def test_records_are_read_in_order_by_another_connection(place, log):
     log.append(messages(Topic.POSES, "1", "2") + messages(Topic.LABELS, "x"))
-    log.append(messages(Topic.POSES, "3"))
+    log.send(messages(Topic.POSES, "3"))
     assert texts(place.log(), Topic.POSES, 3) == ["1", "2", "3"]
     assert texts(place.log(), Topic.LABELS, 1) == ["x"]
 
@@ -101,7 +101,7 @@ def test_the_next_member_resumes_at_the_committed_offsets(log):
     with member(log) as subscription:
         poses = [record for record in drain(subscription, partition) if record.topic is Topic.POSES]
         offsets = {Topic.POSES: poses[1].offset}
-        written = subscription.claim(partition).commit(messages(Topic.LEDGER, "out"), offsets)
+        written = subscription.commit({partition: Work(messages(Topic.LEDGER, "out"), offsets)})
 
     assert log.committed("group", TOPICS, partition) == offsets
     assert log.committed("another", TOPICS, partition) == {}
@@ -117,7 +117,7 @@ def test_a_failed_commit_writes_neither_outputs_nor_offsets(place, log):
     with member(log) as subscription:
         drain(subscription, partition)
         with pytest.raises(WaylogError):
-            subscription.claim(partition).commit(outputs, {Topic.POSES: 1})
+            subscription.commit({partition: Work(outputs, {Topic.POSES: 1})})
     assert log.committed("group", TOPICS, partition) == {}
     assert list(log.read(Topic.LEDGER, partition)) == []
 

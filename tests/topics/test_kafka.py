@@ -8,20 +8,40 @@ from tests.support import eventually
 from tests.topics.test_contract import drain, member, messages, texts
 from waylog import Memory, WaylogError
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Interrupted
+from waylog.topics.log import Interrupted, Work
+from waylog.wiring import open_log
 
 
 @pytest.mark.kafka
-def test_a_new_claim_fences_the_old_one(new_place):
-    log = new_place("kafka").log()
+def test_a_member_that_has_lost_its_partitions_cannot_commit_though_it_does_not_know(new_place):
+    place = new_place("kafka")
+    impatient = {"session.timeout.ms": "6000", "max.poll.interval.ms": "6000"}
+    log = place.stack.enter_context(closing(open_log(place.home, place.kafka, place.prefix, impatient)))
     partition = log.partition_of("a")
-    with member(log) as subscription:
-        drain(subscription, partition)
-        old, new = subscription.claim(partition), subscription.claim(partition)
+    with member(log) as zombie, member(log) as owner:
+        drain(zombie, partition)
+        eventually(lambda: len(owner.poll(10)) == log.partitions)
         with pytest.raises(Interrupted):
-            old.commit(messages(Topic.LEDGER, "zombie"), {Topic.POSES: 1})
-        new.commit(messages(Topic.LEDGER, "owner"), {Topic.POSES: 1})
+            zombie.commit({partition: Work(messages(Topic.LEDGER, "zombie"), {Topic.POSES: 1})})
+        owner.commit({partition: Work(messages(Topic.LEDGER, "owner"), {Topic.POSES: 1})})
     assert texts(log, Topic.LEDGER, 1) == ["owner"]
+
+
+@pytest.mark.kafka
+def test_the_settled_end_is_past_what_a_dead_writers_transaction_hides(new_place):
+    place = new_place("kafka")
+    log = place.log()
+    partition = log.partition_of("a")
+    dead = Producer(
+        {"bootstrap.servers": place.kafka, "transactional.id": place.prefix, "transaction.timeout.ms": 4000}
+    )
+    dead.init_transactions()
+    dead.begin_transaction()
+    dead.produce(f"{place.prefix}.ledger", b"never committed", b"a", partition)
+    dead.flush()
+    log.append(messages(Topic.LEDGER, "committed"))
+    stop = log.settled_end(Topic.LEDGER, partition)
+    assert [record.value for record in log.read(Topic.LEDGER, partition, 0, stop)] == [b"committed"]
 
 
 @pytest.mark.kafka

@@ -15,7 +15,7 @@ from waylog.schemas.events import InputRefused, RecordingEnded
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Input
 from waylog.topics.catalogue import topic_of
-from waylog.topics.log import Log
+from waylog.topics.log import Log, Message
 
 OnProgress = Callable[[int, int], None]
 """Called with the number of records folded so far, and their total."""
@@ -63,7 +63,7 @@ class Feed:
     def append(self, events: Sequence[Input], *, wait: bool) -> Receipt:
         with self._appending:
             live, self._live = self._live, LiveSource()  # Put back only if the append succeeds.
-            append(self._log, self._scope, list(live.numbered(events)))
+            self._log.send([Message.of(self._scope, event) for event in live.numbered(events)])
             self._live, receipt = live, Receipt(live.source, live.next_number)
         if wait:
             self._await(receipt, None)
@@ -72,7 +72,7 @@ class Feed:
     def command(self, event: Input) -> None:
         """Append one live event and wait for it. If it is rejected, raise with the reason."""
         source = LiveSource()
-        append(self._log, self._scope, list(source.numbered([event])))
+        self._log.send([Message.of(self._scope, each) for each in source.numbered([event])])
         if reason := self._await(Receipt(source.source, 1), None).last_reason:
             raise WaylogError(f"Refused: {reason}")
 

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Claim, Log, Record
+from waylog.topics.log import Log, Record, Work
 
 
 class Listener:
@@ -12,8 +12,7 @@ class Listener:
 
     def __init__(self, log: Log, group: str, topics: Sequence[Topic], *, standby: bool) -> None:
         self.pending: defaultdict[int, deque[Record]] = defaultdict(deque)
-        self._claims: dict[int, Claim] = {}
-        self._subscription = log.subscribe(group, topics, self._lost, standby=standby)
+        self._subscription = log.subscribe(group, topics, self.pending.clear, standby=standby)
 
     def poll(self) -> dict[int, list[Record]]:
         """What is new in each partition that this member has."""
@@ -26,13 +25,9 @@ class Listener:
         """The first `count` pending records have been dealt with."""
         done = [self.pending[partition].popleft() for _ in range(count)]
         if done:
-            if partition not in self._claims:
-                self._claims[partition] = self._subscription.claim(partition)
-            self._claims[partition].commit([], {record.topic: record.offset + 1 for record in done})
+            self._subscription.commit(
+                {partition: Work([], {record.topic: record.offset + 1 for record in done})}
+            )
 
     def close(self) -> None:
         self._subscription.close()
-
-    def _lost(self) -> None:
-        self.pending.clear()
-        self._claims.clear()

@@ -1,24 +1,20 @@
 """The one loop that drives any processor over any log, and the order in which it commits."""
 
 import logging
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from waylog.processors.follower import Follower
 from waylog.processors.tally import Tally
 from waylog.projections.disk import Damaged, Disk
-from waylog.topics.log import Batch, Claim, Interrupted, Log, Offsets
-
-PARTITIONS_AT_ONCE = 8
+from waylog.topics.log import Batch, Interrupted, Log, Offsets, Record, Work
 
 logger = logging.getLogger(__name__)
 
 
 class Owned(NamedTuple):
-    claim: Claim
     processor: Follower
     resume: Offsets
 
@@ -41,63 +37,56 @@ class Loop:
         self._batch_size, self._tally = batch_size, tally or Tally()
         self._owned: dict[int, Owned] = {}
         self._disks: dict[int, Disk] = {}
-        self._pool = ThreadPoolExecutor(PARTITIONS_AT_ONCE)  # A commit is mostly waiting for the log.
         self._subscription = log.subscribe(kind.role, kind.inputs, self._discard, standby=standby)
 
     def step(self) -> int:
         """Process what has arrived. Returns how many records that was."""
         batches = self._subscription.poll(self._batch_size)
-        busy = [partition for partition, batch in batches.items() if batch.records]
-        others = [self._pool.submit(self._handle, partition, batches[partition]) for partition in busy[1:]]
-        try:
-            for partition, batch in batches.items():
-                if partition in busy[:1] or (partition in self._owned and not batch.records):
-                    self._handle(partition, batch)
-        finally:
-            wait(others)
-        for other in others:
-            other.result()
+        # 1. Fold in memory. A crash here leaves no trace.
+        read: dict[int, list[Record]] = {}
+        work: dict[int, Work] = {}
+        for partition, batch in batches.items():
+            if batch.records or partition in self._owned:
+                with self._mending(partition):
+                    processor, resume = self._owned.get(partition) or self._own(partition)
+                    records = [each for each in batch.records if each.offset >= resume.get(each.topic, 0)]
+                    if (done := processor.process(Batch(records, batch.drained))).offsets:
+                        read[partition], work[partition] = records, done
+        if work:
+            # 2. Commit the outputs and the input offsets together. If this fails, the fold is discarded.
+            with self._tally.commit(self._kind.role, read.values(), work.values()):
+                written = self._subscription.commit(work)
+            # 3. Write the state with its offset. After a crash before this, recovery folds without emitting.
+            for partition, records in read.items():
+                with self._mending(partition):
+                    self._owned[partition].processor.save(
+                        records, [r for r in written if r.partition == partition]
+                    )
         return sum(len(batch.records) for batch in batches.values())
 
     def close(self) -> None:
-        self._pool.shutdown()
         self._discard()  # First, so that the next member finds the stores free.
         self._subscription.close()
 
-    def _handle(self, partition: int, batch: Batch) -> None:
-        try:
-            self._process(self._owned.get(partition) or self._own(partition), batch)
-        except Damaged as damage:
-            self._release(partition)
-            Disk.writer(self._kind.folder(self._home, self._log, partition), wait=-1, erase=True).close()
-            raise Interrupted(f"A store was erased, to be folded again: {damage.cause}") from damage
-
-    def _process(self, owned: Owned, batch: Batch) -> None:
-        claim, processor, resume = owned
-        records = [record for record in batch.records if record.offset >= resume.get(record.topic, 0)]
-        # 1. Fold in memory. A crash here leaves no trace.
-        outputs, offsets = processor.process(Batch(records, batch.drained))
-        if not offsets:
-            return
-        # 2. Commit the outputs and the input offsets together. If this fails, the fold is discarded.
-        with self._tally.commit(self._kind.role, records, outputs):
-            written = claim.commit(outputs, offsets)
-        # 3. Write the state with its offset. After a crash before this, recovery folds without emitting.
-        processor.save(records, written)
-
     def _own(self, partition: int) -> Owned:
-        # The claim comes first: until the last owner is fenced, what is committed can still change.
-        claim = self._subscription.claim(partition)
-        disk = self._disks[partition] = Disk.writer(
-            self._kind.folder(self._home, self._log, partition), wait=-1
-        )
+        disk = self._disks[partition] = Disk.writer(self._folder(partition), wait=-1)
         processor = self._make(self._log, partition, disk)
         details = {"role": self._kind.role, "partition": partition, "stored": processor.next_offset}
-        owned = self._owned[partition] = Owned(claim, processor, processor.recover())
-        logger.debug(
-            "The %(role)s has partition %(partition)d, and its store was at offset %(stored)d.", details
-        )
+        owned = self._owned[partition] = Owned(processor, processor.recover())
+        logger.debug("The %(role)s has partition %(partition)d; its store was at offset %(stored)d.", details)
         return owned
+
+    @contextmanager
+    def _mending(self, partition: int) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as damage:
+            self._release(partition)
+            Disk.writer(self._folder(partition), wait=-1, erase=True).close()
+            raise Interrupted(f"A store was erased, to be folded again: {damage.cause}") from damage
+
+    def _folder(self, partition: int) -> Path:
+        return self._kind.folder(self._home, self._log, partition)
 
     def _release(self, partition: int) -> None:
         self._owned.pop(partition, None)

@@ -8,7 +8,7 @@ from waylog.schemas.codec import codec
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.topics.catalogue import OUTPUTS, Topic
-from waylog.topics.log import Batch, Log, Message, Offsets, Record
+from waylog.topics.log import Batch, Log, Message, Offsets, Record, Work
 
 
 class Projector(Follower):
@@ -40,13 +40,13 @@ class Projector(Follower):
         self.catch_up(committed)
         return {Topic.LEDGER: committed}
 
-    def process(self, batch: Batch) -> tuple[list[Message], Offsets]:
+    def process(self, batch: Batch) -> Work:
         outputs = [
             Message.of(record.scope, output)
             for record in batch.records
             for output in self.fold(record.scope, read_entry(record), record.offset)
         ]
-        return outputs, {Topic.LEDGER: batch.records[-1].offset + 1} if batch.records else {}
+        return Work(outputs, {Topic.LEDGER: batch.records[-1].offset + 1} if batch.records else {})
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         self._flush(read[-1])

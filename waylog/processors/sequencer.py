@@ -23,7 +23,7 @@ from waylog.schemas.events import Event, Observation, Origin, RepeatDropped, ref
 from waylog.schemas.identity import content_hash, short_hash
 from waylog.schemas.ledger import Entry, Input
 from waylog.topics.catalogue import INPUTS, Topic
-from waylog.topics.log import Batch, Log, Message, Offsets, Record
+from waylog.topics.log import Batch, Log, Message, Offsets, Record, Work
 
 
 class Sequencer(Follower):
@@ -45,10 +45,12 @@ class Sequencer(Follower):
                 self._known_texts(scope).put((text_key(text),), True)
 
     def recover(self) -> Offsets:
-        self.catch_up(self.log.end(Topic.LEDGER, self.partition))
-        return self.log.committed(self.role, self.inputs, self.partition)
+        # In this order: once the offsets are known, the last owner can commit nothing more.
+        offsets = self.log.committed(self.role, self.inputs, self.partition)
+        self.catch_up(self.log.settled_end(Topic.LEDGER, self.partition))
+        return offsets
 
-    def process(self, batch: Batch) -> tuple[list[Message], Offsets]:
+    def process(self, batch: Batch) -> Work:
         now = self._clock()
         entries: list[tuple[str, Entry]] = []
         for record in batch.records:
@@ -57,8 +59,8 @@ class Sequencer(Follower):
         if batch.drained:  # Until then, a missing number may only be further down another topic.
             entries += self._time_out(now)
         if not (batch.records or entries):
-            return [], {}
-        return [Message.of(*each) for each in self._with_vectors(entries)], self._offsets()
+            return Work([], {})
+        return Work([Message.of(*each) for each in self._with_vectors(entries)], self._offsets())
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if written:

@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
 
 from waylog.processors.follower import Follower
-from waylog.topics.log import Log, Message, Record
+from waylog.topics.log import Log, Record, Work
 
 COUNTED_EXACTLY = 200
 
@@ -26,14 +26,14 @@ class Tally:
             return {label: total for (each, label), total in self._totals.items() if each == name}
 
     @contextmanager
-    def commit(self, role: str, read: Sequence[Record], outputs: Sequence[Message]) -> Iterator[None]:
+    def commit(self, role: str, read: Iterable[Sequence[Record]], work: Iterable[Work]) -> Iterator[None]:
         """Counts a commit if it succeeds."""
         start = time.monotonic()
         yield
         self.add("commits", role)
         self.add("commit_seconds", role, time.monotonic() - start)
-        self.add("records_read", role, len(read))
-        for topic, count in Counter(output.topic for output in outputs).items():
+        self.add("records_read", role, sum(map(len, read)))
+        for topic, count in Counter(output.topic for each in work for output in each.outputs).items():
             self.add("records_written", topic, count)
 
 

@@ -43,16 +43,13 @@ class Batch(NamedTuple):
     """Whether every subscribed topic of the partition has now been read to its end."""
 
 
+class Work(NamedTuple):
+    outputs: Sequence[Message]
+    offsets: Offsets
+
+
 class Interrupted(WaylogError):
     """Work was cut off, and a commit may or may not have happened. Recover from what the log says."""
-
-
-class Claim(ABC):
-    """The sole right to write a group's outputs for one partition. Taking it fences every earlier holder."""
-
-    @abstractmethod
-    def commit(self, outputs: Sequence[Message], offsets: Offsets) -> list[Record]:
-        """Write the outputs and the group's input offsets, all or nothing. Returns what was written."""
 
 
 class Subscription(ABC):
@@ -66,7 +63,11 @@ class Subscription(ABC):
         """
 
     @abstractmethod
-    def claim(self, partition: int) -> Claim: ...
+    def commit(self, work: Mapping[int, Work]) -> list[Record]:
+        """Write each partition's outputs and input offsets, all or nothing. Returns what was written.
+
+        It fails if the member has lost its partitions, whether or not it knows that yet.
+        """
 
     @abstractmethod
     def close(self) -> None: ...
@@ -84,6 +85,10 @@ class Log(ABC):
     def append(self, messages: Sequence[Message]) -> None:
         """Write all of the messages durably, or none."""
 
+    def send(self, messages: Sequence[Message]) -> None:
+        """Write durably, and sooner than `append`: a failure may leave some of the messages written."""
+        self.append(messages)
+
     @abstractmethod
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         """The committed records from `start` to before `stop`, or to the present end. Offsets may skip."""
@@ -92,9 +97,13 @@ class Log(ABC):
     def end(self, topic: Topic, partition: int) -> int:
         """An offset above every committed record."""
 
+    def settled_end(self, topic: Topic, partition: int) -> int:
+        """As `end`, once every transaction that has written there so far has been committed or aborted."""
+        return self.end(topic, partition)
+
     @abstractmethod
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
-        """The group's offsets, without the topics for which it has none."""
+        """The group's offsets, if it has any. A commit that is under way is waited for."""
 
     @abstractmethod
     def subscribe(
@@ -102,7 +111,7 @@ class Log(ABC):
     ) -> Subscription:
         """Join a group; a `standby` joins only when the group has no other member.
 
-        `on_revoke` is called within `poll` when the member has lost its partitions and claims.
+        `on_revoke` is called within `poll` when the member has lost its partitions.
         """
 
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Batch, Claim, Log, Message, Offsets, Record, Subscription
+from waylog.topics.log import Batch, Log, Message, Offsets, Record, Subscription, Work
 
 FORMAT = 1
 PAGE = 500
@@ -115,7 +115,7 @@ class SqliteLog(Log):
             ) from error
 
 
-class SqliteSubscription(Subscription, Claim):
+class SqliteSubscription(Subscription):
     """Whoever holds the group's lock has the partition, until it closes or dies. Nobody needs fencing."""
 
     def __init__(self, log: SqliteLog, group: str, topics: Sequence[Topic]) -> None:
@@ -142,11 +142,8 @@ class SqliteSubscription(Subscription, Claim):
         records = [Record(Topic(topic), 0, offset, scope, value) for _, topic, offset, scope, value in rows]
         return {0: Batch(records, drained)}
 
-    def claim(self, partition: int) -> Claim:
-        return self
-
-    def commit(self, outputs: Sequence[Message], offsets: Offsets) -> list[Record]:
-        return self._log.write(outputs, self._group, offsets)
+    def commit(self, work: Mapping[int, Work]) -> list[Record]:
+        return self._log.write(work[0].outputs, self._group, work[0].offsets)
 
     def close(self) -> None:
         self._lock.release()

@@ -19,6 +19,7 @@ from waylog.topics.log import Interrupted, Record
 
 # How long a killed process holds up its partitions, and its open transaction holds up readers.
 ABANDONED_MS = 10_000
+BRISK = {"socket.nagle.disable": True, "retry.backoff.ms": 10}
 
 # The client logs every retry. What it cannot overcome reaches the user as an error instead.
 logger = logging.getLogger("librdkafka")
@@ -67,15 +68,15 @@ class Cluster:
         }
         return Consumer(self._settings(defaults, fixed))
 
-    def producer(self, transactional_id: str) -> Producer:
+    def producer(self, transactional_id: str | None) -> Producer:
         defaults = {
-            "transaction.timeout.ms": ABANDONED_MS,
+            "transaction.timeout.ms" if transactional_id else "message.timeout.ms": ABANDONED_MS,
             "message.max.bytes": MAX_MESSAGE_BYTES,
             "queue.buffering.max.messages": 0,  # No limit: a batch's outputs are one transaction.
             "compression.type": "zstd",
-            "retry.backoff.ms": 10,
         }
-        return Producer(self._settings(defaults, {"transactional.id": self.name(transactional_id)}))
+        fixed = {"transactional.id": self.name(transactional_id)} if transactional_id else {}
+        return Producer(self._settings(defaults, {"enable.idempotence": True, **fixed}))
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -101,7 +102,7 @@ class Cluster:
 
     def _settings(self, defaults: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
         always = {"bootstrap.servers": self._config.servers, "logger": logger}
-        return {"socket.nagle.disable": True, **defaults, **self._config.client, **always, **fixed}
+        return {**BRISK, **defaults, **self._config.client, **always, **fixed}
 
     def _connect(self) -> str:
         """A refused sign-in fails no request. It only reaches the error callback, which has to be polled."""

@@ -1,10 +1,18 @@
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition, murmur2
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+    murmur2,
+)
+from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
@@ -20,6 +28,7 @@ class KafkaLog(Log):
         self._cluster = Cluster(config)
         self.name, self.partitions = f"kafka-{self._cluster.id}-{config.prefix}", self._cluster.partitions
         self._writer: Writer | None = None
+        self._sender: Producer | None = None
         self._writing = Lock()
         self._idle_readers: dict[str, list[Consumer]] = {}
 
@@ -29,10 +38,24 @@ class KafkaLog(Log):
 
     def append(self, messages: Sequence[Message]) -> None:
         with self._writing, self._cluster.explained():
-            writer = self._writer or Writer(self._cluster, f"append.{uuid.uuid4().hex}")
+            writer = self._writer or Writer(self._cluster, "append")
             self._writer = None  # Kept only if the write succeeds.
-            writer.write(messages, self.partition_of)
+            writer.write((self.partition_of(message.scope), message) for message in messages)
             self._writer = writer
+
+    def send(self, messages: Sequence[Message]) -> None:
+        """A transaction for each live event would be most of a broker's work."""
+        errors: list[KafkaError | None] = []
+        with self._writing, self._cluster.explained():
+            sender = self._cluster.producer(None) if self._sender is None else self._sender
+            self._sender = None  # Kept only if the write succeeds.
+            for topic, scope, value in messages:
+                place = self._cluster.name(topic), value, scope.encode(), self.partition_of(scope)
+                sender.produce(*place, on_delivery=lambda error, message: errors.append(error))
+            sender.flush()
+            if error := next((each for each in errors if each is not None), None):
+                raise KafkaException(error)
+            self._sender = sender
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         end = self.end(topic, partition)
@@ -53,6 +76,24 @@ class KafkaLog(Log):
         with self._reader() as reader:
             wanted = TopicPartition(self._cluster.name(topic), partition)
             return patiently(lambda: reader.get_watermark_offsets(wanted, CONNECT_SECONDS))[1]
+
+    def settled_end(self, topic: Topic, partition: int) -> int:
+        """A dead writer's open transaction hides what others have committed after it."""
+        wanted = TopicPartition(self._cluster.name(topic), partition)
+
+        def settled() -> int:
+            if (end := self.end(topic, partition)) < written:
+                raise KafkaException(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
+            return end
+
+        def high_watermark() -> int:
+            latest = {wanted: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
+            asked = self._cluster.admin.list_offsets(latest, isolation_level=IsolationLevel.READ_UNCOMMITTED)
+            return int(asked[wanted].result().offset)
+
+        with self._cluster.explained():
+            written = patiently(high_watermark)
+            return patiently(settled)
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         wanted = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
@@ -76,7 +117,7 @@ class KafkaLog(Log):
         for readers in self._idle_readers.values():
             while readers:
                 readers.pop().close()
-        self._writer = None
+        self._writer = self._sender = None
 
     @contextmanager
     def _reader(self, group: str = "reader") -> Iterator[Consumer]:

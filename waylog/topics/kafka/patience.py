@@ -11,6 +11,7 @@ PATIENCE_SECONDS = 30
 SILENT = {
     KafkaError._TRANSPORT,
     KafkaError._TIMED_OUT,
+    KafkaError._MSG_TIMED_OUT,
     KafkaError._TIMED_OUT_QUEUE,
     KafkaError._ALL_BROKERS_DOWN,
 }

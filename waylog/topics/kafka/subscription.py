@@ -1,16 +1,17 @@
 """Membership of a Kafka consumer group."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
-from waylog.topics.kafka.patience import CONNECT_SECONDS, patiently
-from waylog.topics.kafka.transactions import KafkaClaim
-from waylog.topics.log import Batch, Claim, Record, Subscription
+from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, patiently
+from waylog.topics.kafka.transactions import Writer
+from waylog.topics.log import Batch, Record, Subscription, Work
 
 STANDBY_CHECK_SECONDS = 0.5
 
@@ -27,6 +28,8 @@ class KafkaSubscription(Subscription):
         self._cluster, self._group, self._topics = cluster, group, topics
         self._on_revoke, self._standby = on_revoke, standby
         self._member: Consumer | None = None
+        self._writer: Writer | None = None
+        self._generation: Any = None
         self._next_check = 0.0
         self._polled: dict[int, list[Record]] = {}
         self._unread: dict[int, set[Topic]] = {}
@@ -55,14 +58,25 @@ class KafkaSubscription(Subscription):
             partition: Batch(records, not self._unread[partition]) for partition, records in polled.items()
         }
 
-    def claim(self, partition: int) -> Claim:
-        assert self._member is not None
-        return KafkaClaim(self._cluster, self._member, self._group, partition)
+    def commit(self, work: Mapping[int, Work]) -> list[Record]:
+        """One transaction for all partitions: at a fleet's rates, one for each would swamp the broker."""
+        messages = [(partition, output) for partition, each in work.items() for output in each.outputs]
+        positions = [
+            TopicPartition(self._cluster.name(topic), partition, offset)
+            for partition, each in work.items()
+            for topic, offset in each.offsets.items()
+        ]
+        with self._cluster.explained():
+            writer = self._writer = self._writer or Writer(self._cluster, self._group)
+            send_offsets = writer.producer.send_offsets_to_transaction
+            return writer.write(
+                messages, partial(send_offsets, positions, self._generation, PATIENCE_SECONDS)
+            )
 
     def close(self) -> None:
         if self._member is not None:
             self._member.close()
-            self._member = None
+            self._member = self._writer = None
 
     def _join(self) -> Consumer:
         member = self._cluster.consumer(self._group, fetch_wait_ms=100)
@@ -71,6 +85,9 @@ class KafkaSubscription(Subscription):
         return member
 
     def _assigned(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        # Commits carry the generation in which the partitions were given, and the broker refuses an old one.
+        # Asked for later, it could be a newer one, or the blank one that the broker does not check.
+        self._generation = member.consumer_group_metadata()
         self._polled = {assigned.partition: [] for assigned in partitions}
         self._unread = {partition: set(self._topics) for partition in self._polled}
 

@@ -1,31 +1,29 @@
 """Atomic writes to Kafka."""
 
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import confluent_kafka
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException
 
 from waylog.topics.kafka.cluster import Cluster
 from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS
-from waylog.topics.log import Claim, Message, Offsets, Record
+from waylog.topics.log import Message, Record
 
 
 class Writer:
-    """A transactional producer. Creating one fences, and aborts the work of, any other with its id."""
+    """A transactional producer with an id of its own."""
 
-    def __init__(self, cluster: Cluster, transactional_id: str) -> None:
+    def __init__(self, cluster: Cluster, purpose: str) -> None:
         self._cluster = cluster
-        self.producer = cluster.producer(transactional_id)
+        self.producer = cluster.producer(f"{purpose}.{uuid.uuid4().hex}")
         self.producer.init_transactions(PATIENCE_SECONDS)
 
     def write(
-        self,
-        messages: Sequence[Message],
-        partition_of: Callable[[str], int],
-        before_commit: Callable[[], None] = lambda: None,
+        self, messages: Iterable[tuple[int, Message]], before_commit: Callable[[], None] = lambda: None
     ) -> list[Record]:
-        """After a failure the writer is spent, and whether the messages were written may be unknown."""
+        """Each to its partition. After a failure the writer is spent, and the outcome may be unknown."""
         written: list[Record] = []
 
         def delivered(error: KafkaError | None, message: confluent_kafka.Message) -> None:
@@ -34,9 +32,10 @@ class Writer:
 
         self.producer.begin_transaction()
         try:
-            for topic, scope, value in messages:
-                name, partition = self._cluster.name(topic), partition_of(scope)
-                self.producer.produce(name, value, scope.encode(), partition, on_delivery=delivered)
+            for partition, (topic, scope, value) in messages:
+                self.producer.produce(
+                    self._cluster.name(topic), value, scope.encode(), partition, on_delivery=delivered
+                )
             before_commit()
             self.producer.commit_transaction(PATIENCE_SECONDS)
         except KafkaException:
@@ -45,24 +44,3 @@ class Writer:
                 self.producer.abort_transaction(CONNECT_SECONDS)
             raise
         return written
-
-
-class KafkaClaim(Claim):
-    def __init__(self, cluster: Cluster, member: Consumer, group: str, partition: int) -> None:
-        self._cluster, self._member, self._partition = cluster, member, partition
-        with cluster.explained():
-            self._writer = Writer(cluster, f"{group}.{partition}")
-
-    def commit(self, outputs: Sequence[Message], offsets: Offsets) -> list[Record]:
-        positions = [
-            TopicPartition(self._cluster.name(topic), self._partition, offset)
-            for topic, offset in offsets.items()
-        ]
-
-        def send_offsets() -> None:
-            # With the member's generation attached, the broker refuses one that has lost the partition.
-            membership = self._member.consumer_group_metadata()
-            self._writer.producer.send_offsets_to_transaction(positions, membership, PATIENCE_SECONDS)
-
-        with self._cluster.explained():
-            return self._writer.write(outputs, lambda scope: self._partition, send_offsets)
