@@ -41,6 +41,7 @@ def _isolated(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("WAYLOG_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
+    monkeypatch.setenv("WAYLOG_PARTITIONS", "2")  # Every test has its own topics, and they add up.
     monkeypatch.setattr("waylog.wiring.MiniLM", lambda: MODEL)
 
 

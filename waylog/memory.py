@@ -55,11 +55,8 @@ class Memory:
     ) -> None:
         self.scope = arguments.scope(option(scope, "SCOPE", "default"))
         self._parts = Parts(home, kafka, topic_prefix, kafka_config, milvus, batch_size)
-        self._log, self._replica, self._feed = (
-            self._parts.log,
-            self._parts.replica,
-            self._parts.feed(self.scope),
-        )
+        self._log, self._replica = self._parts.log, self._parts.replica
+        self._feed = self._parts.feed(self.scope)
 
     def close(self) -> None:
         self._parts.close()

@@ -91,30 +91,32 @@ class Parts:
         stop: threading.Event,
     ) -> None:
         """Run the roles, or if none is named, all that are configured."""
+        tally, replica = Tally(), Replica(self.log, self.home, mends=True)
         with ExitStack() as stack:
-            tally = Tally()
             starters = self._processors(standby=False, tally=tally)
             if executor is not None:
                 opened, append = _open_executor(executor), partial(self.feed(scope).append, wait=False)
                 stack.callback(lambda: append([report_on(*ended, reason=None) for ended in opened.close()]))
-                shared = self.log, self.replica, scope, robot, opened
+                shared = self.log, replica, scope, robot, opened
                 starters["executor"] = partial(Connector, *shared, append)
             if self.milvus:
-                starters["indexer"] = partial(Indexer, self.log, self.replica, self.milvus)
+                starters["indexer"] = partial(Indexer, self.log, replica, self.milvus)
             for role in roles:
                 if role not in starters:
                     problem = f"needs {ROLES[role]}" if role in ROLES else f"is not one of {', '.join(ROLES)}"
                     raise WaylogError(f"The role {role!r} {problem}.")
+            chosen = {role: starters[role] for role in roles or starters}
+            details = {"roles": ", ".join(chosen), "log": self.log.name}
+            if "executor" in chosen:
+                chosen["announcer"] = partial(Announcer, *shared)
             if metrics:
                 from waylog.processors.metrics import Metrics, serving
 
-                stack.enter_context(serving(Metrics(tally, self.log, PROCESSORS), str(metrics)))
-            chosen = {role: starters[role] for role in roles or starters}
-            named = ", ".join(chosen)
-            if "executor" in chosen:
-                chosen["announcer"] = partial(Announcer, *shared)
+                monitor = Metrics(tally, self.log, PROCESSORS)
+                stack.enter_context(serving(monitor, str(metrics)))
+                chosen["monitor"] = lambda: monitor
             with Workers(chosen, service=True, tally=tally) as workers:
-                logger.info("Running %(roles)s on %(log)s.", {"roles": named, "log": self.log.name})
+                logger.info("Running %(roles)s on %(log)s.", details)
                 while not stop.is_set():
                     workers.wait(0.1)
         logger.info("Stopped.")

@@ -65,10 +65,16 @@ def test_the_index_is_filled_beside_the_projector_and_catches_up_after_an_outage
 def test_logs_and_scopes_that_share_a_milvus_never_see_each_others_captions(
     new_place, milvus, answered_by_milvus
 ):
-    texts = {"a": ["A hall.", "A red kettle."], "b": ["A hall.", "A blue kettle."], "c": ["A green kettle."]}
+    texts = {
+        "a": ["A hall.", "A red kettle.", "A door."],
+        "b": ["A hall.", "A blue kettle.", "A door."],
+        "c": ["A green kettle."],
+    }
     memories = {name: new_place().memory(milvus=milvus.uri) for name in texts}
     for name, memory in memories.items():
         memory.append(*scenes(*texts[name]))
     for name in "abca":
-        assert [each.text for each in memories[name].captions("kettle").captions] == texts[name][-1:]
+        assert [each.text for each in memories[name].captions("kettle").captions] == [
+            text for text in texts[name] if "kettle" in text
+        ]
     assert len(answered_by_milvus) == 4

@@ -74,6 +74,8 @@ def test_sasl_over_tls_works_and_the_password_is_stored_nowhere(place, secured):
         ("enable.auto.commit=true", "enable.auto.commit cannot be changed"),
         (f"sasl.pasword={PASSWORD}", "No such configuration property"),
         (f"sasl.jaas.config=Login required password={PASSWORD};", "JAAS"),
+        (f"security.protocol=SASL_SSL sasl.password={PASSWORD}", "security.protocol"),
+        ("acks=1", "acks"),
         (f"{PASSWORD}==", "Line 1 of"),
     ],
 )

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import urllib.request
@@ -6,11 +7,13 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer
+from confluent_kafka.admin import NewPartitions
 from prometheus_client.parser import text_string_to_metric_families
 
 from examples.office import patrol
 from tests.support import eventually, finish, frame, pose, reasons, relation, task, values
 from tests.tasks.test_executors import DISTURBED, running
+from tools import broker
 from tools.broker import free_ports, is_listening
 from waylog import WaylogError
 from waylog.schemas.codec import SCHEMAS, codec
@@ -36,7 +39,11 @@ def test_roles_run_apart_show_their_lag_and_metrics_and_stop_cleanly(place):
     sequencer = place.start("run", "sequencer", "--json", "--metrics", port)
     eventually(lambda: memory.lag() == {"sequencer": 0, "projector": 3} and is_listening(port))
     eventually(lambda: scrape(port).get(("waylog_records_written_total", "ledger")) == 3)
-    assert sum(value for name, value in scrape(port).items() if name[0] == "waylog_lag_records") == 3
+    eventually(
+        lambda: (
+            sum(n for name, n in scrape(port).items() if name[:2] == ("waylog_lag_records", "projector")) == 3
+        )
+    )
 
     projector = place.start("run", "projector")
     eventually(lambda: place.run("status")["lag"] == {"sequencer": 0, "projector": 0})
@@ -57,7 +64,7 @@ def test_a_service_mends_its_own_damaged_store(local, memory):
     memory.append(*frame(1, 0, 0, "cup"))
     for current in local.home.glob("projections/*/*/CURRENT"):
         current.write_text("damaged")
-    with running(memory, None):
+    with running(memory, lambda instruction: None):
         memory.append(*frame(2, 0, 0, "cup"), wait=False)
         eventually(lambda: len(values(memory, "mutations")) == 2)
     assert [each.sightings for each in memory.objects()] == [2]
@@ -75,7 +82,7 @@ def test_records_that_are_not_waylogs_go_to_rejects_and_the_partition_goes_on(fl
         (b"default", good + bytes(MAX_RECORD_BYTES), partition),
         (None, good, partition),
         (b"\xff", good, partition),
-        (b"default", good, (partition + 1) % 8),
+        (b"default", good, 1 - partition),
     ]:
         producer.produce(f"{fleet.prefix}.poses", value, key, where)
     producer.flush()
@@ -110,6 +117,8 @@ def test_without_the_groups_offsets_an_empty_home_answers_and_no_instruction_rep
     elsewhere = fleet.memory(home=tmp_path / "empty")
     assert elsewhere.status() == memory.rebuild() == before[0]
     assert elsewhere.find("fire hydrant").objects
+    with running(elsewhere, None):
+        eventually(lambda: memory.lag() == {"sequencer": 0, "projector": 0})
     elsewhere.append(relation(9, "at cup table", source="operator"))
     assert [values(memory, topic) for topic in ("instructions", "repairs", "rejects")] == before[1]
     assert memory.status().objects == before[0].objects
@@ -128,9 +137,36 @@ def test_a_store_from_a_deleted_and_recreated_log_is_refolded(fleet, admin, tmp_
     assert [(each.label, each.sightings) for each in fleet.memory().objects()] == [("cup", 2), ("stale", 1)]
 
 
+@pytest.mark.kafka
+def test_a_worker_goes_on_after_its_only_broker_is_killed_and_comes_back(local, tmp_path):
+    [only] = brokers = broker.cluster(tmp_path, free_ports(1))
+    with broker.running(brokers) as local.kafka:
+        log = local.log()
+        elsewhere = next(name for name in "abcdefgh" if log.partition_of(name) != log.partition_of("default"))
+        with running(local.memory(), None):
+            local.memory(home=tmp_path / "robot").append(*frame(1, 0, 0, "cup"), wait=False)
+            eventually(lambda: values(local.memory(), "mutations"))
+            only.kill()
+            only.start()
+            only.await_ready()
+            memory = local.memory(home=tmp_path / "robot", scope=elsewhere)
+            memory.append(*frame(1, 0, 0, "cup"), wait=False)
+            eventually(lambda: values(memory, "mutations"))
+        local.stack.close()
+
+
+@pytest.mark.kafka
+def test_a_worker_stops_when_a_partition_count_changes_under_it(fleet, admin):
+    memory = fleet.memory(kafka_config={"topic.metadata.refresh.interval.ms": "500"})
+    admin.create_partitions([NewPartitions(f"{fleet.prefix}.poses", 9)])[f"{fleet.prefix}.poses"].result()
+    with pytest.raises(WaylogError, match="two writers"):
+        memory.run()
+
+
 def chaos(*arguments):
     command = [sys.executable, "-m", "tools.chaos", "--faults", "6", *arguments]
-    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("WAYLOG_")}
+    return subprocess.run(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True, check=False)
 
 
 @pytest.mark.kafka

@@ -42,6 +42,12 @@ def test_a_ledger_that_would_lose_records_is_refused_with_the_fix(fleet, admin, 
     assert f"--topic {fleet.prefix}.ledger --add-config {name}=" in eventually(lambda: refusal(fleet))
 
 
+def test_a_ledger_that_is_gone_is_not_made_again_beside_its_outputs(fleet, admin):
+    fleet.memory()
+    admin.delete_topics([f"{fleet.prefix}.ledger"])[f"{fleet.prefix}.ledger"].result()
+    assert "ledger is gone" in eventually(lambda: refusal(fleet))
+
+
 @pytest.mark.parametrize("topics", [[Topic.POSES], list(Topic)], ids=["one", "all"])
 def test_a_changed_partition_count_is_refused(fleet, admin, topics):
     fleet.memory()
@@ -49,4 +55,4 @@ def test_a_changed_partition_count_is_refused(fleet, admin, topics):
         [NewPartitions(f"{fleet.prefix}.{topic}", 9) for topic in topics]
     ).values():
         grown.result()
-    assert "were made with 8 partitions, but" in eventually(lambda: refusal(fleet))
+    assert "were made with 2 partitions, but" in eventually(lambda: refusal(fleet))

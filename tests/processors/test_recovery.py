@@ -70,7 +70,7 @@ def test_a_failure_at_each_step_of_the_commit_loses_and_repeats_nothing(place, u
             member, is_its = commits_of(place, kind)
             fail_once(patch, member, "commit", error, after="after" in step, when=is_its)
         elif "fold" in step:
-            fail_once(patch, kind, "process", error, after=True, when=lambda _, batch: batch.records)
+            fail_once(patch, kind, "process", error, after=True, when=lambda _, records: records)
         else:
             fail_once(patch, kind, "save", error, after=True)
         with pytest.raises(OSError, match=step):

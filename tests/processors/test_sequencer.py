@@ -4,6 +4,7 @@ from contextlib import closing
 from functools import partial
 
 import pytest
+from confluent_kafka import Producer
 
 from tests.conftest import MODEL
 from tests.support import eventually
@@ -92,6 +93,22 @@ def test_a_live_gap_times_out_on_the_record_and_the_late_event_is_kept(rig):
     assert "numbers 1 to 2" in gap.reason
     rig.send(pose(1, 1), pose(4, 4))
     assert [event.time for event in rig.ledger(5)[2:]] == [3, 1, 4]
+
+
+@pytest.mark.kafka
+def test_a_gap_does_not_time_out_while_an_open_transaction_hides_the_missing_event(new_place):
+    rig = Rig(new_place("kafka"))
+    dead = Producer(
+        {"bootstrap.servers": rig.place.kafka, "transactional.id": "dead", "transaction.timeout.ms": 6000}
+    )
+    dead.init_transactions()
+    dead.begin_transaction()
+    dead.produce(f"{rig.place.prefix}.poses", b"never committed", b"s", rig.log.partition_of("s"))
+    dead.flush()
+    rig.log.send([Message.of("s", pose(0, 0)), Message.of("s", seen(1, "cup", number=1))])
+    rig.ledger(0, after_reading=1)
+    rig.now += 60
+    assert [event.type for event in rig.ledger(2)] == ["pose", "labels"]
 
 
 def test_a_recordings_gap_never_times_out(rig):

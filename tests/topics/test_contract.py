@@ -32,16 +32,17 @@ def member(log, **options):
     return closing(log.subscribe("group", TOPICS, lambda: None, **options))
 
 
-def drain(subscription, partition):
+def drain(subscription, partition, count=0):
+    """Poll until the member has the partition, and so many of its records."""
     records = []
 
-    def drained():
+    def enough():
         batch = subscription.poll(2).get(partition)
-        assert batch is None or len(batch.records) <= 2
-        records.extend(batch.records if batch else [])
-        return batch and batch.drained
+        assert len(batch or []) <= 2
+        records.extend(batch or [])
+        return batch is not None and len(records) >= count
 
-    eventually(drained)
+    eventually(enough)
     return records
 
 
@@ -99,7 +100,7 @@ def test_the_next_member_resumes_at_the_committed_offsets(log):
     partition = log.partition_of("a")
     assert log.committed("group", TOPICS, partition) == {}
     with member(log) as subscription:
-        poses = [record for record in drain(subscription, partition) if record.topic is Topic.POSES]
+        poses = [record for record in drain(subscription, partition, 4) if record.topic is Topic.POSES]
         offsets = {Topic.POSES: poses[1].offset}
         written = subscription.commit({partition: Work(messages(Topic.LEDGER, "out"), offsets)})
 
@@ -107,7 +108,7 @@ def test_the_next_member_resumes_at_the_committed_offsets(log):
     assert log.committed("another", TOPICS, partition) == {}
     assert eventually(lambda: list(log.read(Topic.LEDGER, partition))) == written
     with member(log) as subscription:
-        assert sorted(record.value for record in drain(subscription, partition)) == [b"2", b"3", b"x"]
+        assert sorted(record.value for record in drain(subscription, partition, 3)) == [b"2", b"3", b"x"]
 
 
 def test_a_failed_commit_writes_neither_outputs_nor_offsets(place, log):
@@ -130,4 +131,4 @@ def test_a_standby_gets_nothing_until_the_member_has_left(place, log):
         with member(log) as working:
             drain(working, partition)
             assert [standby.poll(10) for _ in range(50)] == [{}] * 50
-        assert [record.value for record in drain(standby, partition)] == [b"1"]
+        assert [record.value for record in drain(standby, partition, 1)] == [b"1"]

@@ -16,7 +16,7 @@ from waylog.schemas.codec import Undecodable, codec
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Entry
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Batch, Log, Offsets, Record, Work
+from waylog.topics.log import Log, Offsets, Record, Work
 
 FLUSH_EVERY = 1000
 
@@ -56,7 +56,7 @@ class Follower(ABC):
         """Bring the store level with what was committed. Returns where to go on reading."""
 
     @abstractmethod
-    def process(self, batch: Batch) -> Work:
+    def process(self, records: Sequence[Record]) -> Work:
         """Fold in memory. Returns the outputs, and the input offsets to commit with them."""
 
     @abstractmethod

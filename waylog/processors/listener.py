@@ -16,7 +16,7 @@ class Listener:
 
     def poll(self) -> dict[int, list[Record]]:
         """What is new in each partition that this member has."""
-        arrived = {partition: batch.records for partition, batch in self._subscription.poll(1000).items()}
+        arrived = self._subscription.poll(1000)
         for partition, records in arrived.items():
             self.pending[partition] += records
         return arrived

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from waylog.processors.follower import Follower
 from waylog.processors.tally import Tally
 from waylog.projections.disk import Damaged, Disk
-from waylog.topics.log import Batch, Interrupted, Log, Offsets, Record, Work
+from waylog.topics.log import Interrupted, Log, Offsets, Record, Work
+
+STORE_WAIT_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -46,11 +48,11 @@ class Loop:
         read: dict[int, list[Record]] = {}
         work: dict[int, Work] = {}
         for partition, batch in batches.items():
-            if batch.records or partition in self._owned:
+            if batch or partition in self._owned:
                 with self._mending(partition):
                     processor, resume = self._owned.get(partition) or self._own(partition)
-                    records = [each for each in batch.records if each.offset >= resume.get(each.topic, 0)]
-                    if (done := processor.process(Batch(records, batch.drained))).offsets:
+                    records = [each for each in batch if each.offset >= resume.get(each.topic, 0)]
+                    if (done := processor.process(records)).offsets:
                         read[partition], work[partition] = records, done
         if work:
             # 2. Commit the outputs and the input offsets together. If this fails, the fold is discarded.
@@ -62,14 +64,14 @@ class Loop:
                     self._owned[partition].processor.save(
                         records, [r for r in written if r.partition == partition]
                     )
-        return sum(len(batch.records) for batch in batches.values())
+        return sum(map(len, batches.values()))
 
     def close(self) -> None:
         self._discard()  # First, so that the next member finds the stores free.
         self._subscription.close()
 
     def _own(self, partition: int) -> Owned:
-        disk = self._disks[partition] = Disk.writer(self._folder(partition), wait=-1)
+        disk = self._disks[partition] = self._open(partition, erase=False)
         processor = self._make(self._log, partition, disk)
         details = {"role": self._kind.role, "partition": partition, "stored": processor.next_offset}
         owned = self._owned[partition] = Owned(processor, processor.recover())
@@ -82,11 +84,17 @@ class Loop:
             yield
         except Damaged as damage:
             self._release(partition)
-            Disk.writer(self._folder(partition), wait=-1, erase=True).close()
+            self._open(partition, erase=True).close()
             raise Interrupted(f"A store was erased, to be folded again: {damage.cause}") from damage
 
-    def _folder(self, partition: int) -> Path:
-        return self._kind.folder(self._home, self._log, partition)
+    def _open(self, partition: int, *, erase: bool) -> Disk:
+        folder = self._kind.folder(self._home, self._log, partition)
+        try:
+            return Disk.writer(folder, wait=STORE_WAIT_SECONDS, erase=erase)
+        except TimeoutError:
+            raise Interrupted(
+                f"Another process keeps {folder} open. Give each worker its own home."
+            ) from None
 
     def _release(self, partition: int) -> None:
         self._owned.pop(partition, None)

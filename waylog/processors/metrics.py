@@ -1,7 +1,8 @@
 """The tally and the lag, served for Prometheus."""
 
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -12,6 +13,7 @@ from waylog.processors.follower import Follower
 from waylog.processors.tally import Tally, lag
 from waylog.topics.log import Log
 
+LAG_SECONDS = 5
 COUNTERS = {
     "records_read": ("role", "Input records committed"),
     "records_written": ("topic", "Output records committed"),
@@ -22,8 +24,24 @@ COUNTERS = {
 
 
 class Metrics(Collector):
+    """Lag is measured by a worker of its own, so that a scrape never waits for the log."""
+
     def __init__(self, tally: Tally, log: Log, processors: Sequence[type[Follower]]) -> None:
         self._tally, self._log, self._processors = tally, log, processors
+        self._lags: dict[tuple[str, int], int] = {}
+        self._next_measure = 0.0
+
+    def step(self) -> int:
+        if time.monotonic() >= self._next_measure:
+            partitions = range(self._log.partitions)
+            self._lags = {
+                (kind.role, n): lag(self._log, kind, n) for kind in self._processors for n in partitions
+            }
+            self._next_measure = time.monotonic() + LAG_SECONDS
+        return 0
+
+    def close(self) -> None:
+        self._lags = {}  # With the log out of reach, no figure is better than an old one.
 
     def collect(self) -> Iterator[Metric]:
         for name, (label, help) in COUNTERS.items():
@@ -34,10 +52,8 @@ class Metrics(Collector):
         behind = GaugeMetricFamily(
             "waylog_lag_records", "Input not yet committed", labels=["role", "partition"]
         )
-        with suppress(WaylogError):  # With the log out of reach, the counters are still worth having.
-            for kind in self._processors:
-                for partition in range(self._log.partitions):
-                    behind.add_metric([kind.role, str(partition)], lag(self._log, kind, partition))
+        for (role, partition), records in self._lags.items():
+            behind.add_metric([role, str(partition)], records)
         yield behind
 
 

@@ -8,7 +8,7 @@ from waylog.schemas.codec import codec
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.topics.catalogue import OUTPUTS, Topic
-from waylog.topics.log import Batch, Log, Message, Offsets, Record, Work
+from waylog.topics.log import Log, Message, Offsets, Record, Work
 
 
 class Projector(Follower):
@@ -38,19 +38,25 @@ class Projector(Follower):
     def recover(self) -> Offsets:
         committed = self.committed_offset(self.log, self.partition)
         self.catch_up(committed)
+        # Offsets that were forgotten are committed again at once, or the whole ledger would show as lag.
+        forgotten = committed and not self.log.committed(self.role, self.inputs, self.partition)
+        self._to_commit: Offsets = {Topic.LEDGER: committed} if forgotten else {}
         return {Topic.LEDGER: committed}
 
-    def process(self, batch: Batch) -> Work:
+    def process(self, records: Sequence[Record]) -> Work:
         outputs = [
             Message.of(record.scope, output)
-            for record in batch.records
+            for record in records
             for output in self.fold(record.scope, read_entry(record), record.offset)
         ]
-        return Work(outputs, {Topic.LEDGER: batch.records[-1].offset + 1} if batch.records else {})
+        offsets, self._to_commit = self._to_commit, {}
+        return Work(outputs, {Topic.LEDGER: records[-1].offset + 1} if records else offsets)
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
-        self._flush(read[-1])
+        if read:
+            self._flush(read[-1])
 
     def _load(self) -> None:
         super()._load()
         self._projections: dict[str, Projection] = {}
+        self._to_commit = {}

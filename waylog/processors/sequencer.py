@@ -23,7 +23,7 @@ from waylog.schemas.events import Event, Observation, Origin, RepeatDropped, ref
 from waylog.schemas.identity import content_hash, short_hash
 from waylog.schemas.ledger import Entry, Input
 from waylog.topics.catalogue import INPUTS, Topic
-from waylog.topics.log import Batch, Log, Message, Offsets, Record, Work
+from waylog.topics.log import Log, Message, Offsets, Record, Work
 
 
 class Sequencer(Follower):
@@ -37,6 +37,7 @@ class Sequencer(Follower):
         self._embed, self._clock = embed, clock
         self._held: defaultdict[tuple[str, str], Held] = defaultdict(Held)
         self._read: dict[Topic, int] = {}
+        self._horizon: Offsets = {}
 
     def fold(self, scope: str, entry: Entry, offset: int) -> None:
         self._note(scope, entry.event)
@@ -48,17 +49,20 @@ class Sequencer(Follower):
         # In this order: once the offsets are known, the last owner can commit nothing more.
         offsets = self.log.committed(self.role, self.inputs, self.partition)
         self.catch_up(self.log.settled_end(Topic.LEDGER, self.partition))
+        self._read = dict(offsets)
         return offsets
 
-    def process(self, batch: Batch) -> Work:
+    def process(self, records: Sequence[Record]) -> Work:
         now = self._clock()
         entries: list[tuple[str, Entry]] = []
-        for record in batch.records:
+        for record in records:
             self._read[record.topic] = record.offset + 1
             entries += self._arrive(take_in(record, self.log), now)
-        if batch.drained:  # Until then, a missing number may only be further down another topic.
+        if any(held.timed_out(now) for held in self._held.values()) and self._has_read_everything():
             entries += self._time_out(now)
-        if not (batch.records or entries):
+        if not self._held:
+            self._horizon = {}
+        if not (records or entries):
             return Work([], {})
         return Work([Message.of(*each) for each in self._with_vectors(entries)], self._offsets())
 
@@ -80,6 +84,15 @@ class Sequencer(Follower):
             yield from self._admit(held.pop(), now, in_turn)
         if not held:
             del self._held[scope, source]
+
+    def _has_read_everything(self) -> bool:
+        """Until then, a missing number may only be further down a topic, or behind an open transaction."""
+        self._horizon = self._horizon or {t: self.log.settled_end(t, self.partition) for t in self.inputs}
+        for topic, end in self._horizon.items():
+            if next(self.log.read(topic, self.partition, self._read.get(topic, 0), end), None):
+                return False
+        self._horizon = {}
+        return True
 
     def _time_out(self, now: float) -> Iterator[tuple[str, Entry]]:
         for (scope, source), held in list(self._held.items()):

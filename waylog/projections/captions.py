@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from waylog.projections.store import Store
 from waylog.projections.trajectory import Pose
 from waylog.schemas.events import SceneCaptioned
+from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Caption
 
 
@@ -12,6 +13,7 @@ class Captions:
     def __init__(self, store: Store, scope: str) -> None:
         self._captions = store.table(scope, "captions", Caption)
         self._keys = store.table(scope, "captions by number", list[str | float])
+        self._histories = store.table(scope, "caption histories", str)
         self._count = store.table(scope, "caption count", int)
 
     def __len__(self) -> int:
@@ -21,12 +23,17 @@ class Captions:
         caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
         self._captions.put((event.time, *event.key), caption)
         self._keys.put((len(self),), [event.time, *event.key])
+        self._histories.put((len(self),), short_hash(self._histories.get(len(self) - 1), caption))
         self._count.put((), len(self) + 1)
         return caption
 
     def numbered(self, number: int) -> Caption:
         """Captions are numbered from 0 as they are added, so that another index can tell which it lacks."""
         return self._captions[tuple(self._keys[number,])]
+
+    def history(self, number: int) -> str:
+        """A hash of every caption up to this one, so that another index can tell that it has the same."""
+        return self._histories[number,]
 
     def between(self, since: float | None, until: float | None) -> Iterator[Caption]:
         return self._captions.scan(() if since is None else (since,), () if until is None else (until,))

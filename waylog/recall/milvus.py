@@ -61,8 +61,8 @@ class Milvus:
         with self._connected() as client:
             held = client.query(COLLECTION, owned, ["count(*)"], timeout=TIMEOUT_SECONDS)[0]["count(*)"]
             if shared := min(held, len(captions)):
-                last = client.get(COLLECTION, [f"{owner}-{shared - 1}"], ["content"], timeout=TIMEOUT_SECONDS)
-                if [row["content"] for row in last] != [short_hash(captions.numbered(shared - 1))]:
+                last = client.get(COLLECTION, [f"{owner}-{shared - 1}"], ["history"], timeout=TIMEOUT_SECONDS)
+                if [row["history"] for row in last] != [captions.history(shared - 1)]:
                     client.delete(
                         COLLECTION, filter=owned, timeout=TIMEOUT_SECONDS
                     )  # Of a log since replaced.
@@ -118,7 +118,7 @@ class Milvus:
             schema.add_field("id", kinds.VARCHAR, is_primary=True, max_length=64)
             schema.add_field("vector", kinds.FLOAT_VECTOR, dim=DIMENSIONS)
             schema.add_field("number", kinds.INT64)
-            for name in ("owner", "content", "robot"):
+            for name in ("owner", "history", "robot"):
                 schema.add_field(name, kinds.VARCHAR, max_length=64)
             for name in ("time", "x", "y"):
                 schema.add_field(name, kinds.DOUBLE)
@@ -140,7 +140,7 @@ def _row(owner: str, number: int, projection: Projection) -> dict[str, object]:
         "vector": _floats(*projection.vectors.of([caption.text])),
         "number": number,
         "owner": owner,
-        "content": short_hash(caption),
+        "history": projection.captions.history(number),
         "robot": short_hash(caption.robot),
         "time": caption.time,
         "x": caption.position[0],

@@ -8,27 +8,35 @@ from waylog.errors import WaylogError
 from waylog.processors.follower import read_entry
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
-from waylog.projections.disk import Disk
+from waylog.projections.disk import Damaged, Disk
 from waylog.projections.scope import Projection
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log
+from waylog.topics.log import Interrupted, Log
 
 REBUILD_WAIT_SECONDS = 10
 
 
 class Replica:
-    def __init__(self, log: Log, home: Path) -> None:
-        self._log, self._home = log, home
+    """One that `mends` erases a damaged store, as a service must. Another tells its user to rebuild."""
+
+    def __init__(self, log: Log, home: Path, *, mends: bool = False) -> None:
+        self._log, self._home, self._mends = log, home, mends
 
     @contextmanager
     def view(self, scope: str) -> Iterator[Projection]:
         """The scope as the projector has committed it, or newer. It does not change while it is open."""
         partition = self._log.partition_of(scope)
         committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
-        with self._folded(
-            partition, self._next_to_emit(partition) if committed is None else committed
-        ) as folded:
-            yield folded.projection(scope)
+        try:
+            stop = self._next_to_emit(partition) if committed is None else committed
+            with self._folded(partition, stop) as folded:
+                yield folded.projection(scope)
+        except Damaged as damage:
+            if not self._mends:
+                raise
+            with suppress(TimeoutError):  # Its writer will find the damage too.
+                Disk.writer(self._folder(partition), wait=0, erase=True).close()
+            raise Interrupted(f"A store is damaged, and will be folded again: {damage.cause}") from damage
 
     @contextmanager
     def _folded(self, partition: int, committed: int) -> Iterator[Projector]:

@@ -37,12 +37,6 @@ class Record(NamedTuple):
         return Ref(self.topic.value, self.partition, self.offset)
 
 
-class Batch(NamedTuple):
-    records: list[Record]
-    drained: bool
-    """Whether every subscribed topic of the partition has now been read to its end."""
-
-
 class Work(NamedTuple):
     outputs: Sequence[Message]
     offsets: Offsets
@@ -56,7 +50,7 @@ class Subscription(ABC):
     """One member of a group, which shares the partitions with the other members."""
 
     @abstractmethod
-    def poll(self, limit: int) -> dict[int, Batch]:
+    def poll(self, limit: int) -> dict[int, list[Record]]:
         """What has arrived for each partition that is assigned, without waiting.
 
         Reading starts at or before the group's committed offsets.

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Batch, Log, Message, Offsets, Record, Subscription, Work
+from waylog.topics.log import Log, Message, Offsets, Record, Subscription, Work
 
 FORMAT = 1
 PAGE = 500
@@ -123,7 +123,7 @@ class SqliteSubscription(Subscription):
         self._lock = FileLock(f"{log.path}.{group}.lock", blocking=False, thread_local=False)
         self._next_arrival = 0
 
-    def poll(self, limit: int) -> dict[int, Batch]:
+    def poll(self, limit: int) -> dict[int, list[Record]]:
         if not self._lock.is_locked:
             try:
                 self._lock.acquire()
@@ -137,10 +137,9 @@ class SqliteSubscription(Subscription):
             f" AND +topic IN ({', '.join('?' * len(self._topics))}) ORDER BY arrival LIMIT ?",
             *(self._next_arrival, end, *self._topics, limit),
         )
-        drained = len(rows) < limit
-        self._next_arrival = end if drained else rows[-1][0] + 1
+        self._next_arrival = end if len(rows) < limit else rows[-1][0] + 1
         records = [Record(Topic(topic), 0, offset, scope, value) for _, topic, offset, scope, value in rows]
-        return {0: Batch(records, drained)}
+        return {0: records}
 
     def commit(self, work: Mapping[int, Work]) -> list[Record]:
         return self._log.write(work[0].outputs, self._group, work[0].offsets)

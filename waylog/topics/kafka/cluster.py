@@ -30,8 +30,12 @@ class Cluster:
     def __init__(self, config: KafkaConfig) -> None:
         self._config = config
         self._refusals: list[KafkaError] = []
+        self._quiet_until = 0.0
         with self.explained():
             self.admin = AdminClient(self._settings({}, {"error_cb": self._note_refusal}))
+            if config.client:  # A setting that only one kind of client refuses should not wait for its turn.
+                self.consumer("reader", fetch_wait_ms=5).close()
+                self.producer("unused")
             self.id = self._connect()
             self.partitions = ensure_topics(self.admin, config)
 
@@ -65,6 +69,7 @@ class Cluster:
             "enable.auto.commit": False,
             "auto.offset.reset": "earliest",
             "enable.partition.eof": True,
+            "error_cb": self._warn_if_down,
         }
         return Consumer(self._settings(defaults, fixed))
 
@@ -116,6 +121,14 @@ class Cluster:
                     raise KafkaException(self._refusals[0]) from None
                 if time.monotonic() > deadline:
                     raise
+
+    def _warn_if_down(self, error: KafkaError) -> None:
+        """A consumer waits for its brokers for ever, in silence."""
+        if error.code() == KafkaError._ALL_BROKERS_DOWN and time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + 30
+            logging.getLogger(__name__).warning(
+                "No answer from Kafka at %s. Still trying.", self._config.servers
+            )
 
     def _note_refusal(self, error: KafkaError) -> None:
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):

@@ -15,6 +15,7 @@ FIXED = {
     "auto.commit.enable": "offsets are committed with the outputs",
     "auto.offset.reset": "a group without offsets must start at the beginning",
     "enable.partition.eof": "a read has to know where it ends",
+    "enable.idempotence": "a retried write must not be doubled",
     "group.protocol": "the `range` assignor runs in the client",
     "group.id": "set the topic prefix instead",
     "transactional.id": "set the topic prefix instead",
@@ -47,7 +48,7 @@ class KafkaConfig:
     def redacted(self, text: str) -> str:
         """A client's message may quote the setting that it refuses."""
         for name, value in self.client.items():
-            if value and SECRET.search(name):
+            if value and (SECRET.search(name) or "=" in value):  # It may have run on into the next setting.
                 text = text.replace(value, "***")
         return text
 

@@ -1,5 +1,6 @@
 """The topics on the brokers: made if they are missing, and refused if they could lose or scatter records."""
 
+import logging
 import re
 import time
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ MAX_MESSAGE_BYTES = 2 * MAX_RECORD_BYTES  # A ledger record is its input and the
 FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 NEVER_EXPIRING = (Topic.LEDGER, Topic.INSTRUCTIONS, Topic.REPAIRS)
 """The record itself, and the outputs by which a group that has lost its offsets knows not to repeat them."""
+
+logger = logging.getLogger(__name__)
 
 
 def ensure_topics(admin: AdminClient, config: KafkaConfig) -> int:
@@ -60,6 +63,11 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
     if original and all(counts.get(topic) for topic in Topic):
         return counts
 
+    if Topic.MUTATIONS in counts and Topic.LEDGER not in counts:
+        raise WaylogError(
+            f"The topic {config.prefix}.ledger is gone, though its outputs remain. Restore it, or start "
+            f"afresh: delete the other topics {config.prefix}.* too, or use a new --topic-prefix."
+        )
     partitions = original or counts.get(Topic.LEDGER) or config.partitions or PARTITIONS
     replicas = config.replication or min(len(cluster.brokers), MOST_REPLICAS)
     durable = {"min.insync.replicas": str(replicas // 2 + 1), "max.message.bytes": str(MAX_MESSAGE_BYTES)}
@@ -79,6 +87,10 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
     for created in admin.create_topics(wanted).values() if wanted else ():
         if (error := created.exception()) and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise error
+    if Topic.LEDGER not in counts and replicas == 1 and "," in config.servers:
+        logger.warning(
+            "The topics %s.* were made with one replica, so one lost disk loses them.", config.prefix
+        )
     time.sleep(0.05)
     raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART))  # They take a moment to be known.
 

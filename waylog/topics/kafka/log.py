@@ -65,7 +65,7 @@ class KafkaLog(Log):
         with self._reader() as reader:
             reader.assign([TopicPartition(self._cluster.name(topic), partition, start)])
             try:
-                while (record := self._next(reader)) and record.offset < stop:
+                while (record := self._next(reader, stop)) and record.offset < stop:
                     yield record
                     if record.offset == stop - 1:
                         return
@@ -87,6 +87,8 @@ class KafkaLog(Log):
             return end
 
         def high_watermark() -> int:
+            # The admin client would go on asking a leader that it has cached, however often that fails.
+            self._cluster.admin.list_topics(wanted.topic, timeout=CONNECT_SECONDS)
             latest = {wanted: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
             asked = self._cluster.admin.list_offsets(latest, isolation_level=IsolationLevel.READ_UNCOMMITTED)
             return int(asked[wanted].result().offset)
@@ -134,14 +136,16 @@ class KafkaLog(Log):
             finally:
                 idle.append(reader)
 
-    def _next(self, reader: Consumer) -> Record | None:
-        """The next record, or None at the end of the partition."""
+    def _next(self, reader: Consumer, stop: int) -> Record | None:
+        """The next record, or None if there is none before `stop`."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while (message := reader.poll(1)) is None:
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-        if (error := message.error()) is None:
-            return self._cluster.record(message)
-        if error.code() == KafkaError._PARTITION_EOF:
-            return None
-        raise KafkaException(error)
+        while time.monotonic() < deadline:
+            if (message := reader.poll(1)) is None:
+                continue
+            if (error := message.error()) is None:
+                return self._cluster.record(message)
+            if error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            if self._cluster.record(message).offset >= stop:  # A new leader's end may lag for a moment.
+                return None
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))

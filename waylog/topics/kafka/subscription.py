@@ -1,17 +1,19 @@
 """Membership of a Kafka consumer group."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
+from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
 from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, patiently
 from waylog.topics.kafka.transactions import Writer
-from waylog.topics.log import Batch, Record, Subscription, Work
+from waylog.topics.log import Record, Subscription, Work
 
 STANDBY_CHECK_SECONDS = 0.5
 
@@ -32,9 +34,8 @@ class KafkaSubscription(Subscription):
         self._generation: Any = None
         self._next_check = 0.0
         self._polled: dict[int, list[Record]] = {}
-        self._unread: dict[int, set[Topic]] = {}
 
-    def poll(self, limit: int) -> dict[int, Batch]:
+    def poll(self, limit: int) -> dict[int, list[Record]]:
         with self._cluster.explained():
             if self._member is None:
                 if self._standby and not self._group_is_empty():
@@ -47,16 +48,10 @@ class KafkaSubscription(Subscription):
                 if (error := message.error()) is None:
                     record = self._cluster.record(message)
                     self._polled[record.partition].append(record)
-                    self._unread[record.partition].add(record.topic)
-                elif error.code() == KafkaError._PARTITION_EOF:
-                    end = self._cluster.record(message)
-                    self._unread[end.partition].discard(end.topic)
-                else:
+                elif error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
         polled, self._polled = self._polled, {partition: [] for partition in self._polled}
-        return {
-            partition: Batch(records, not self._unread[partition]) for partition, records in polled.items()
-        }
+        return polled
 
     def commit(self, work: Mapping[int, Work]) -> list[Record]:
         """One transaction for all partitions: at a fleet's rates, one for each would swamp the broker."""
@@ -88,11 +83,16 @@ class KafkaSubscription(Subscription):
         # Commits carry the generation in which the partitions were given, and the broker refuses an old one.
         # Asked for later, it could be a newer one, or the blank one that the broker does not check.
         self._generation = member.consumer_group_metadata()
-        self._polled = {assigned.partition: [] for assigned in partitions}
-        self._unread = {partition: set(self._topics) for partition in self._polled}
+        counts = Counter(assigned.partition for assigned in partitions)
+        if any(count != len(self._topics) or n >= self._cluster.partitions for n, count in counts.items()):
+            raise WaylogError(
+                f"A partition count of the topics {self._cluster.name('*')} has changed, which would give a "
+                "scope two writers. Any command now says which, and what to do."
+            )
+        self._polled = {partition: [] for partition in counts}
 
     def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
-        self._polled, self._unread = {}, {}
+        self._polled = {}
         self._on_revoke()
 
     def _group_is_empty(self) -> bool:
