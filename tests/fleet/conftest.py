@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -36,16 +37,15 @@ class MilvusServer:
         self._process.wait()
 
     def count(self):
-        from pymilvus import MilvusClient
+        """None while the client is still finding its way back to a restarted server."""
+        from pymilvus import MilvusClient, MilvusException
 
-        client = MilvusClient(self.uri)
-        try:
+        with suppress(MilvusException), closing(MilvusClient(self.uri)) as client:
             if not client.has_collection("waylog_captions"):
                 return 0
             client.load_collection("waylog_captions")
             return client.query("waylog_captions", "number >= 0", ["count(*)"])[0]["count(*)"]
-        finally:
-            client.close()
+        return None
 
 
 @pytest.fixture

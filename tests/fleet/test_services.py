@@ -40,9 +40,7 @@ def test_roles_run_apart_show_their_lag_and_metrics_and_stop_cleanly(place):
     eventually(lambda: memory.lag() == {"sequencer": 0, "projector": 3} and is_listening(port))
     eventually(lambda: scrape(port).get(("waylog_records_written_total", "ledger")) == 3)
     eventually(
-        lambda: (
-            sum(n for name, n in scrape(port).items() if name[:2] == ("waylog_lag_records", "projector")) == 3
-        )
+        lambda: sum(n for name, n in scrape(port).items() if "projector" in name and "lag" in name[0]) == 3
     )
 
     projector = place.start("run", "projector")

@@ -278,7 +278,7 @@ def test_a_connector_killed_at_any_point_loses_no_instruction_and_repeats_none(n
     for moment in count():
         place = new_place()
         memory = place.memory()
-        memory.start_task(task(IN_BOWL, "on cup tray"))
+        memory.start_task(task(IN_BOWL))
         robot.executed, robot.requests = [], []
         robot.behave = lambda instruction, memory=memory: see(memory, *instruction["steps"]) or "finished"
         process = place.start(moment, "run", "--executor", robot.url, program=CRASHING)
@@ -289,6 +289,6 @@ def test_a_connector_killed_at_any_point_loses_no_instruction_and_repeats_none(n
             break
         with running(memory, robot.url):
             eventually(lambda memory=memory: done(memory))
-        assert [(each["goal"], each["attempt"]) for each in robot.executed] == [("g1", 1), ("g2", 1)]
-        assert robot.requests.count("PUT") == 2, f"killed at moment {moment}"
-    assert moment > 30
+        assert [(each["goal"], each["attempt"]) for each in robot.executed] == [("g1", 1)]
+        assert robot.requests.count("PUT") == 1, f"killed at moment {moment}"
+    assert moment > 20

@@ -10,7 +10,8 @@ from typing import Protocol, Self
 from waylog.processors.tally import Tally
 from waylog.topics.log import Interrupted
 
-IDLE_SECONDS = 0.005
+BRISK_SECONDS, IDLE_SECONDS = 0.005, 0.025
+"""Between polls: for a while after the last work, and from then on."""
 LULL_SECONDS = 0.02
 STOP_SECONDS = 8
 ATTEMPTS = 5
@@ -76,17 +77,19 @@ class Workers:
             self.wait(LULL_SECONDS)
 
     def _run(self, role: str, start: Callable[[], Stepper]) -> None:
-        failures = 0
+        failures, worked = 0, time.monotonic()
         while not self._stopping.is_set():
             try:
                 with closing(start()) as stepper:
                     while not self._stopping.is_set():
                         self._busy.add(role)
                         if stepper.step():
-                            failures = 0
+                            failures, worked = 0, time.monotonic()
                         else:
                             self._busy.discard(role)
-                            self._stopping.wait(IDLE_SECONDS)
+                            self._stopping.wait(
+                                BRISK_SECONDS if time.monotonic() < worked + 2 else IDLE_SECONDS
+                            )
             except BaseException as error:
                 failures += 1
                 if not isinstance(error, Interrupted) or (failures == ATTEMPTS and not self._service):

@@ -80,6 +80,9 @@ class Cluster:
             "queue.buffering.max.messages": 0,  # No limit: a batch's outputs are one transaction.
             "compression.type": "zstd",
         }
+        if transactional_id:
+            # After a fresh bootstrap, librdkafka goes on waiting for a group coordinator that it has dropped.
+            defaults["metadata.recovery.strategy"] = "none"
         fixed = {"transactional.id": self.name(transactional_id)} if transactional_id else {}
         return Producer(self._settings(defaults, {"enable.idempotence": True, **fixed}))
 

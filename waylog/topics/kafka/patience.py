@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
 from typing import TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
@@ -31,6 +33,23 @@ PASSING = SILENT | {
 }
 
 T = TypeVar("T")
+
+
+def within_patience(request: Callable[[], object]) -> None:
+    """For a call that ignores its own timeout. One that overruns is left behind in its thread."""
+    outcome: Future[object] = Future()
+
+    def call() -> None:
+        try:
+            outcome.set_result(request())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=call, daemon=True).start()
+    try:
+        outcome.result(PATIENCE_SECONDS)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 
 def patiently(request: Callable[[], T]) -> T:

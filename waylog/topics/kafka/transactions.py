@@ -8,7 +8,7 @@ import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from waylog.topics.kafka.cluster import Cluster
-from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS
+from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, within_patience
 from waylog.topics.log import Message, Record
 
 
@@ -21,7 +21,7 @@ class Writer:
         self.producer.init_transactions(PATIENCE_SECONDS)
 
     def write(
-        self, messages: Iterable[tuple[int, Message]], before_commit: Callable[[], None] = lambda: None
+        self, messages: Iterable[tuple[int, Message]], before_commit: Callable[[], None] | None = None
     ) -> list[Record]:
         """Each to its partition. After a failure the writer is spent, and the outcome may be unknown."""
         written: list[Record] = []
@@ -36,7 +36,8 @@ class Writer:
                 self.producer.produce(
                     self._cluster.name(topic), value, scope.encode(), partition, on_delivery=delivered
                 )
-            before_commit()
+            if before_commit:
+                within_patience(before_commit)  # Sending offsets to a coordinator that is gone never returns.
             self.producer.commit_transaction(PATIENCE_SECONDS)
         except KafkaException:
             # If this fails too, the broker aborts when the transaction times out.
