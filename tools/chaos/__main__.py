@@ -18,7 +18,7 @@ from waylog.wiring import open_log
 
 PREFIX = "chaos"
 SECONDS_A_FAULT = 12
-"""More than a fault takes, so that input is still flowing during the last one."""
+"""About what a fault takes. The input is spread over the run at this pace."""
 DRAIN_SECONDS = 300
 
 
