@@ -45,7 +45,8 @@ def test_a_ledger_that_would_lose_records_is_refused_with_the_fix(fleet, admin, 
 def test_a_ledger_that_is_gone_is_not_made_again_beside_its_outputs(fleet, admin):
     fleet.memory()
     admin.delete_topics([f"{fleet.prefix}.ledger"])[f"{fleet.prefix}.ledger"].result()
-    assert "ledger is gone" in eventually(lambda: refusal(fleet))
+    eventually(lambda: f"{fleet.prefix}.ledger" not in admin.list_topics().topics)
+    assert "ledger is gone" in refusal(fleet)
 
 
 @pytest.mark.parametrize("topics", [[Topic.POSES], list(Topic)], ids=["one", "all"])

@@ -19,7 +19,7 @@ BROKER = {
     "broker.heartbeat.interval.ms": 500,
 }
 WORKERS, MOST_WORKERS = 3, 4
-STRIKE_SECONDS = 8
+STRIKE_SECONDS = 20
 
 
 class Worker:

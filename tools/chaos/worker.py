@@ -66,10 +66,16 @@ def consumer(cluster: Cluster, group: str, **options):
     return Member()
 
 
+def untransacted(cluster: Cluster, name: str):
+    """Only the projector is struck: the sequencer would drop its repeats even without transactions."""
+    group = name.partition(".")[0]
+    return Faulty(Untransacted(cluster, group)) if group == "projector" else Untransacted(cluster, group)
+
+
 if "--without-transactions" in sys.argv:
     sys.argv.remove("--without-transactions")
     Cluster.consumer = consumer
-    Cluster.producer = lambda cluster, name: Faulty(Untransacted(cluster, name.partition(".")[0]))
+    Cluster.producer = untransacted
 else:
     Cluster.producer = lambda cluster, name: Faulty(real_producer(cluster, name))
 signal.signal(signal.SIGUSR1, lambda *details: armed.append(signal.SIGKILL))

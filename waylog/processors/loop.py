@@ -84,7 +84,8 @@ class Loop:
             yield
         except Damaged as damage:
             self._release(partition)
-            self._open(partition, erase=True).close()
+            with suppress(Damaged):  # Whatever did the damage may still be at it. Then this happens again.
+                self._open(partition, erase=True).close()
             raise Interrupted(f"A store was erased, to be folded again: {damage.cause}") from damage
 
     def _open(self, partition: int, *, erase: bool) -> Disk:

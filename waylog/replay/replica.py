@@ -34,7 +34,7 @@ class Replica:
         except Damaged as damage:
             if not self._mends:
                 raise
-            with suppress(TimeoutError):  # Its writer will find the damage too.
+            with suppress(TimeoutError, Damaged):  # Its writer will find the damage too.
                 Disk.writer(self._folder(partition), wait=0, erase=True).close()
             raise Interrupted(f"A store is damaged, and will be folded again: {damage.cause}") from damage
 
