@@ -37,7 +37,7 @@ class Untransacted:
 
     def __init__(self, cluster: Cluster, group: str) -> None:
         self._plain = Producer(cluster._settings({"enable.idempotence": True}, {}))
-        self._member = members[group]
+        self._group = group
         self.produce, self.flush = self._plain.produce, self._plain.flush
         self.init_transactions = self.begin_transaction = self.abort_transaction = lambda *timeout: None
         self.commit_transaction = lambda timeout: None
@@ -47,7 +47,7 @@ class Untransacted:
 
     def send_offsets_to_transaction(self, offsets, membership, timeout) -> None:
         self._plain.flush(timeout)
-        self._member.commit(offsets=offsets, asynchronous=False)
+        members[self._group].commit(offsets=offsets, asynchronous=False)
 
 
 members = {}
