@@ -17,8 +17,6 @@ from waylog.schemas.events import Origin
 from waylog.wiring import open_log
 
 PREFIX = "chaos"
-SECONDS_A_FAULT = 12
-"""About what a fault takes. The input is spread over the run at this pace."""
 DRAIN_SECONDS = 300
 
 
@@ -32,11 +30,14 @@ def run(folder: Path, faults: int, seed: int, transactions: bool) -> list[str]:
         arguments = ["--kafka", servers, "--topic-prefix", PREFIX, "--kafka-config", str(settings)]
         arguments += [] if transactions else ["--without-transactions"]
         with closing(Fleet(folder, brokers, arguments, chance)) as fleet:
-            finished, began = threading.Event(), time.monotonic()
+            finished, progress = threading.Event(), [(0, time.monotonic())]
 
             def feed() -> None:
                 while not finished.wait(0.3):
-                    load.send(log, min(0.98, (time.monotonic() - began) / (faults * SECONDS_A_FAULT)))
+                    # Each fault has its share of the input, which thins out and never runs dry.
+                    done, began = progress[-1]
+                    seconds = time.monotonic() - began
+                    load.send(log, (done + seconds / (seconds + 10)) / faults)
                 load.send(log, 1.0)
 
             feeder = threading.Thread(target=feed, daemon=True)
@@ -49,6 +50,7 @@ def run(folder: Path, faults: int, seed: int, transactions: bool) -> list[str]:
                     worker.check_alive()
                 print(f"fault {number}: {fault.replace('_', ' ')}", flush=True)
                 getattr(fleet, fault)()
+                progress.append((min(number, faults - 1), time.monotonic()))
             finished.set()
             feeder.join()
             print(f"{dict(Counter(plan))}; {fleet.struck_mid_commit} struck between outputs and offsets")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
+from benchmarks.fleet import SCOPES
 from examples.office import START, patrol
 from waylog import Memory, WaylogError
 from waylog.connectors.sources import append
@@ -18,7 +19,6 @@ from waylog.schemas.codec import codec
 from waylog.schemas.jsonform import event_fields
 from waylog.topics.log import Log
 
-SCOPES = [f"site-{number}" for number in range(8)]
 CHECKED = ("mutations", "instructions", "repairs", "rejects")
 
 
@@ -42,9 +42,9 @@ def comparable(value: dict) -> dict:
 class Load:
     def __init__(self, folder: Path, seed: int) -> None:
         self.digests, self.outputs, self._unsent = {}, {}, {}
-        for scope in SCOPES:
+        for number, scope in enumerate(SCOPES):  # One in each partition, so that every worker has work.
             path = folder / f"{scope}.jsonl"
-            path.write_text("".join(f"{json.dumps(event)}\n" for event in generate(f"{seed} {scope}")))
+            path.write_text("".join(f"{json.dumps(event)}\n" for event in generate(f"{seed} site-{number}")))
             with Memory(folder / "undisturbed", scope=scope, kafka="") as memory:
                 memory.ingest(path)
                 self.digests[scope] = memory.status().digest
