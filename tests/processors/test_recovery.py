@@ -164,7 +164,7 @@ def test_a_projector_stops_at_a_record_that_it_cannot_read(local, memory):
     with pytest.raises(WaylogError, match="offset 2 of ledger"):
         loop.step()
     loop.close()
-    assert Projector.committed_offset(log, 0) == 2
+    assert log.committed(Projector.role, Projector.inputs, 0) == {Topic.LEDGER: 2}
 
 
 @pytest.mark.parametrize("victim", ["CURRENT", "MANIFEST-*", "*.sst"])

@@ -15,12 +15,6 @@ class Projector(Follower):
     role = "projector"
     inputs = (Topic.LEDGER,)
 
-    @classmethod
-    def committed_offset(cls, log: Log, partition: int) -> int:
-        """The ledger offset below which every output has been written."""
-        committed = log.committed(cls.role, cls.inputs, partition)
-        return committed[Topic.LEDGER] if committed else cls.after_last_output(log, partition)
-
     @staticmethod
     def after_last_output(log: Log, partition: int) -> int:
         """Kafka forgets an idle group's offsets. To start from 0 then would repeat every instruction."""
@@ -36,12 +30,12 @@ class Projector(Follower):
         return self.projection(scope).fold(entry, offset)
 
     def recover(self) -> Offsets:
-        committed = self.committed_offset(self.log, self.partition)
-        self.catch_up(committed)
+        committed = self.log.committed(self.role, self.inputs, self.partition)
+        resume = committed[Topic.LEDGER] if committed else self.after_last_output(self.log, self.partition)
+        self.catch_up(resume)
         # Offsets that were forgotten are committed again at once, or the whole ledger would show as lag.
-        forgotten = committed and not self.log.committed(self.role, self.inputs, self.partition)
-        self._to_commit: Offsets = {Topic.LEDGER: committed} if forgotten else {}
-        return {Topic.LEDGER: committed}
+        self._to_commit: Offsets = {Topic.LEDGER: resume} if resume and not committed else {}
+        return {Topic.LEDGER: resume}
 
     def process(self, records: Sequence[Record]) -> Work:
         outputs = [
