@@ -27,7 +27,7 @@ demo: $(INSTALLED)
 	$(DEMO) --scope tabletop why "at(block, shelf)"
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m "not kafka and not drives and not slow"
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m "not kafka and not drives and not models and not slow"
 
 test-all: $(INSTALLED)
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal

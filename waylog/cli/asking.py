@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 from waylog.arguments import NEAR_METRES
 from waylog.cli import display
 from waylog.cli.shell import NUMBERS, Reply, command, limit_option
-from waylog.memory import Memory, Status
+from waylog.memory import Memory
+from waylog.memory.auditing import Status
 
 
 def status_reply(memory: Memory, status: Status, scope: str | None = None) -> Reply:

@@ -9,7 +9,8 @@ import msgspec
 
 from waylog.cli.logs import log_to_stderr
 from waylog.errors import WaylogError
-from waylog.memory import LIMIT, Memory
+from waylog.memory import Memory
+from waylog.memory.handle import LIMIT
 
 NUMBERS = {"ignore_unknown_options": True}
 """For commands whose arguments may be negative."""

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from waylog.errors import WaylogError
+from waylog.errors import WaylogError, needs_extra
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.scope import Projection
 from waylog.schemas.fields import DIMENSIONS
@@ -32,12 +32,8 @@ class Milvus:
     a row or a filter, so none has to be quoted."""
 
     def __init__(self, uri: str, token: str | None, log_name: str) -> None:
-        try:
+        with needs_extra("milvus", "A caption index in Milvus"):
             import pymilvus
-        except ImportError:
-            raise WaylogError(
-                'Milvus needs its extra. In a clone of Waylog: pip install ".[milvus]"'
-            ) from None
         for noisy in ("pymilvus", "milvus_lite"):  # They print a traceback for each error that they raise.
             logging.getLogger(noisy).setLevel(logging.CRITICAL)
         self._is_file = "://" not in uri

@@ -1,0 +1,1 @@
+"""The commands that take questions in plain words."""

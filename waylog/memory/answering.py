@@ -1,0 +1,7 @@
+"""Questions in plain words."""
+
+from waylog.memory.handle import Handle
+
+
+class Answering(Handle):
+    pass

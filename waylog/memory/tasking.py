@@ -1,0 +1,79 @@
+"""Tasks, and the services that carry them out."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from waylog import arguments
+from waylog.connectors.recordings import read_task
+from waylog.errors import WaylogError
+from waylog.memory.handle import Handle
+from waylog.recall.tasks import Overview, Why, overview, why
+from waylog.schemas.task_records import Predicate
+from waylog.wiring import ExecutorLike, Pathlike
+
+
+class Tasking(Handle):
+    def tasks(self) -> Overview:
+        """The `tasks`, the `facts`, and the `candidates` that the gates have not let through."""
+        with self._view() as projection:
+            return overview(projection.tasks)
+
+    def why(self, fact: str | Sequence[str]) -> Why:
+        """The supports of a fact, down to the observations."""
+        with self._view() as projection:
+            return why(projection.tasks.things, arguments.fact(fact))
+
+    def start_task(self, task: Mapping[str, Any] | Pathlike) -> Overview:
+        """Start a live task, from a `task` event or a file that holds one."""
+        written = task if isinstance(task, Mapping) else read_task(Path(task))
+        fields = {str(name).strip().lower(): value for name, value in written.items()}
+        if str(fields.pop("type", "task")).lower() != "task":
+            raise WaylogError("Only an event of the type `task` can be started.")
+        return self._command("task", **fields)
+
+    def retry_task(self, task: str, goal: str | None = None) -> Overview:
+        """Give the failed goals, or one failed or cancelled goal, fresh attempts."""
+        return self._command("retry", task=task, goal=goal)
+
+    def change_task(self, task: str, goals: Mapping[str, str | Sequence[str]]) -> Overview:
+        """Give goals, by name, other facts."""
+        return self._command(
+            "change", task=task, goals=[{"goal": g, "fact": arguments.fact(goals[g])} for g in goals]
+        )
+
+    def cancel_task(self, task: str, goal: str | None = None) -> Overview:
+        """Cancel a task or one of its goals. A skill under way stays active until the robot has stopped."""
+        return self._command("cancel", task=task, goal=goal)
+
+    def resume_task(self, task: str) -> Overview:
+        """Make a paused, cancelled or older task the one that its robot works on."""
+        return self._command("resume", task=task)
+
+    def predicates(self) -> list[Predicate]:
+        with self._view() as projection:
+            return list(projection.tasks.things.predicates.by_name.values())
+
+    def define_predicate(self, name: str, instruction: str, *, kind: str | None = None) -> None:
+        """Reword a predicate's instruction, or add a predicate of the kind "hold", "grip" or "state"."""
+        self._feed.command(arguments.command("predicate", name=name, instruction=instruction, kind=kind))
+
+    def run(
+        self,
+        executor: ExecutorLike | None = None,
+        *,
+        roles: Collection[str] = (),
+        robot: str | None = None,
+        metrics: str | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Run the roles, or all that are configured, until `stop` is set.
+
+        The executor gets the scope's live instructions. The other roles serve every scope.
+        """
+        self._parts.serve(self.scope, roles, executor, robot, metrics, stop or threading.Event())
+
+    def _command(self, type: str, /, **fields: Any) -> Overview:
+        self._feed.command(arguments.command(type, **fields))
+        return self.tasks()
