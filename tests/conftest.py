@@ -38,7 +38,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the developer's own memory, and all share one loaded model."""
-    for name in [name for name in os.environ if name.startswith("WAYLOG_")]:
+    for name in [name for name in os.environ if name.startswith(("WAYLOG_", "OPENAI_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
     monkeypatch.setenv("WAYLOG_PARTITIONS", "2")  # Every test has its own topics, and they add up.

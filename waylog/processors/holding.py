@@ -12,18 +12,18 @@ GAP_SECONDS = 5.0
 
 @dataclass
 class Held:
-    """The waiting events of one source, lowest number first."""
+    """The waiting events of one source, lowest number and part first."""
 
-    _heap: list[tuple[int, str, int, float, Arrival]] = field(default_factory=list)
+    _heap: list[tuple[tuple[int, int], str, int, float, Arrival]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self._heap)
 
-    def add(self, number: int, arrival: Arrival, now: float) -> None:
-        heapq.heappush(self._heap, (number, arrival.input.topic, arrival.input.offset, now, arrival))
+    def add(self, place: tuple[int, int], arrival: Arrival, now: float) -> None:
+        heapq.heappush(self._heap, (place, arrival.input.topic, arrival.input.offset, now, arrival))
 
     @property
-    def lowest(self) -> int:
+    def lowest(self) -> tuple[int, int]:
         return self._heap[0][0]
 
     def pop(self) -> Arrival:

@@ -74,12 +74,12 @@ class Sequencer(Follower):
         origin = arrival.event.origin
         if origin is None or origin.number is None:
             return self._admit(arrival, now, in_turn=False)
-        self._held[arrival.scope, origin.source].add(origin.number, arrival, now)
+        self._held[arrival.scope, origin.source].add((origin.number, origin.part), arrival, now)
         return self._release(arrival.scope, origin.source, now)
 
     def _release(self, scope: str, source: str, now: float) -> Iterator[tuple[str, Entry]]:
         held, sources = self._held[scope, source], Sources(self.store, scope)
-        while held and held.lowest <= (expected := sources[source].next_number):
+        while held and held.lowest <= (expected := sources[source].expected):
             in_turn = held.lowest == expected
             yield from self._admit(held.pop(), now, in_turn)
         if not held:
@@ -97,9 +97,11 @@ class Sequencer(Follower):
     def _time_out(self, now: float) -> Iterator[tuple[str, Entry]]:
         for (scope, source), held in list(self._held.items()):
             while held and held.timed_out(now):
-                first, last = Sources(self.store, scope)[source].next_number, held.lowest - 1
+                first, (number, part) = Sources(self.store, scope)[source].next_number, held.lowest
+                last = number if part else number - 1
+                origin = Origin(source, last, part=part - 1, parts=part + 1) if part else Origin(source, last)
                 reason = f"numbers {first} to {last} of source {source!r} did not come in {GAP_SECONDS:g} s"
-                event = replace(refusal(reason), id=short_hash(reason), origin=Origin(source, last))
+                event = replace(refusal(reason), id=short_hash(reason, part), origin=origin)
                 self._note(scope, event)
                 yield scope, Entry(event, None, now, RULES_VERSION)
                 yield from self._release(scope, source, now)
@@ -108,7 +110,9 @@ class Sequencer(Follower):
         scope = arrival.scope
         event: Input | RepeatDropped = arrival.event
         contents = self._contents(scope)
-        if (earlier := contents.get(*event.key)) and earlier != (content := content_hash(event)):
+        # A model that sees a frame twice need not say the same, and its first word stands.
+        earlier = None if event.origin and event.origin.frame else contents.get(*event.key)
+        if earlier and earlier != (content := content_hash(event)):
             reason = f"the id {event.id!r} already belongs to a different {event.type} event"
             event = replace(refusal(reason), id=short_hash(event.key, content), origin=event.origin)
         if contents.get(*event.key):

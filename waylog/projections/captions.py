@@ -1,6 +1,7 @@
 """The caption index: every caption, at the pose from which it was seen, in order of time."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from waylog.projections.store import Store
 from waylog.projections.trajectory import Pose
@@ -9,9 +10,14 @@ from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Caption
 
 
+class Row(NamedTuple):
+    caption: Caption
+    offset: int
+
+
 class Captions:
     def __init__(self, store: Store, scope: str) -> None:
-        self._captions = store.table(scope, "captions", Caption)
+        self._captions = store.table(scope, "captions", Row)
         self._keys = store.table(scope, "captions by number", list[str | float])
         self._histories = store.table(scope, "caption histories", str)
         self._count = store.table(scope, "caption count", int)
@@ -19,9 +25,9 @@ class Captions:
     def __len__(self) -> int:
         return self._count.get() or 0
 
-    def add(self, event: SceneCaptioned, pose: Pose) -> Caption:
+    def add(self, event: SceneCaptioned, pose: Pose, offset: int) -> Caption:
         caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
-        self._captions.put((event.time, *event.key), caption)
+        self._captions.put((event.time, *event.key), Row(caption, offset))
         self._keys.put((len(self),), [event.time, *event.key])
         self._histories.put((len(self),), short_hash(self._histories.get(len(self) - 1), caption))
         self._count.put((), len(self) + 1)
@@ -29,14 +35,17 @@ class Captions:
 
     def numbered(self, number: int) -> Caption:
         """Captions are numbered from 0 as they are added, so that another index can tell which it lacks."""
-        return self._captions[tuple(self._keys[number,])]
+        return self._captions[tuple(self._keys[number,])].caption
 
     def history(self, number: int) -> str:
         """A hash of every caption up to this one, so that another index can tell that it has the same."""
         return self._histories[number,]
 
     def between(self, since: float | None, until: float | None) -> Iterator[Caption]:
+        return (row.caption for row in self.rows(since, until))
+
+    def rows(self, since: float | None, until: float | None) -> Iterator[Row]:
         return self._captions.scan(() if since is None else (since,), () if until is None else (until,))
 
     def contents(self) -> Iterator[object]:
-        return self._captions.scan()
+        return self.between(None, None)

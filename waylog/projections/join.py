@@ -72,6 +72,10 @@ class PoseJoin:
         waiting = Waiting(event, offset)
         if placed := self._place(waiting, settings):
             return [placed]
+        if event.camera_pose:  # It waits only for a robot that has lately sent poses.
+            before, _ = self.trajectories.around(event.robot, event.time)
+            if before is None or event.time - before.time > settings.pose_gap:
+                return [_at_camera(waiting, event.camera_pose)]
         self.waiting.add(waiting)
         return []
 
@@ -86,7 +90,7 @@ class PoseJoin:
         """After a change of `pose.gap`."""
         return self._release(Shelf.all, settings)
 
-    def end(self, recording: str | None, settings: Settings) -> list[Unplaced]:
+    def end(self, recording: str | None, settings: Settings) -> list[Placed | Unplaced]:
         return self._give_up(self.waiting.all(), recording, settings)
 
     def _place(self, waiting: Waiting, settings: Settings) -> Placed | None:
@@ -105,15 +109,17 @@ class PoseJoin:
 
     def _give_up(
         self, waiting: Iterable[Waiting], recording: str | None, settings: Settings
-    ) -> list[Unplaced]:
+    ) -> list[Placed | Unplaced]:
         """One recording's progress says nothing of the poses that another source has yet to send."""
-        unplaced = []
-        for each in waiting:
-            if each.event.recording == recording:
-                self.waiting.remove(each)
+        outcomes: list[Placed | Unplaced] = []
+        for each in (each for each in waiting if each.event.recording == recording):
+            self.waiting.remove(each)
+            if each.event.camera_pose:
+                outcomes.append(_at_camera(each, each.event.camera_pose))
+            else:
                 self._given_up.add(each)
-                unplaced.append(Unplaced(each.event, self._reason(each.event, settings), each.offset))
-        return unplaced
+                outcomes.append(Unplaced(each.event, self._reason(each.event, settings), each.offset))
+        return outcomes
 
     def _reason(self, event: Event, settings: Settings) -> str:
         match self.trajectories.around(event.robot, event.time):
@@ -129,3 +135,8 @@ class PoseJoin:
             case _:
                 why = "it has sent no pose"
         return f"no pose of robot {event.robot!r} covers time {event.time}: {why}"
+
+
+def _at_camera(waiting: Waiting, camera_pose: list[float]) -> Placed:
+    event = waiting.event
+    return Placed(event, Pose.of_camera(event.robot, event.time, camera_pose), (waiting.offset,))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import msgpack
 
+from waylog.projections.anchor import Anchor
 from waylog.projections.captions import Captions
 from waylog.projections.graph.rule import fold_frame
 from waylog.projections.graph.tables import Graph
@@ -29,6 +30,7 @@ class Projection:
         self.tasks = TaskState(store, scope)
         self.vectors = Vectors(store, scope)
         self.join = PoseJoin(store, scope)
+        self.anchor = Anchor(store, scope)
         self.sources = Sources(store, scope)
         self._changed_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._changed_settings.get() or {})
@@ -41,13 +43,13 @@ class Projection:
                 return []
             case events.InputRefused():
                 return [self._reject(event, event.reason, event.excerpt, cause)]
+            case events.LabelsSeen(failure=str(failure)):
+                return [self._reject(event, failure, f"frame of {event.source} at {event.time}", cause)]
             case events.RecordingEnded():
                 self.tasks.tasks.end_recording(event.recording)
                 return self._settle(self.join.end(event.recording, self.settings), offset)
             case events.Observation():
-                self.vectors.add(
-                    event.vectors
-                )  # The ledger has them only here, whatever becomes of the event.
+                self.vectors.add(event.vectors)  # The ledger has them only here, whatever comes next.
         try:
             self.tasks.check_recording(event)
             return self._fold_map(event, cause) + self.tasks.fold(entry, offset, self.settings)
@@ -65,8 +67,13 @@ class Projection:
 
     def _fold_map(self, event: events.Event, cause: Cause) -> list[Output]:
         match event:
+            case events.MapNamed():
+                self.anchor.name(event)
             case events.PoseMeasured():
+                self.anchor.default()
                 return self._settle(self.join.add_pose(event, cause.offset, self.settings), cause.offset)
+            case events.LabelsSeen(labels=(), frame=str(), camera_pose=None):
+                pass  # Nothing was seen, so a missing pose loses nothing.
             case events.LabelsSeen() | events.SceneCaptioned():
                 return self._settle(self.join.observe(event, cause.offset, self.settings), cause.offset)
             case events.ChangeSettings():
@@ -86,10 +93,16 @@ class Projection:
     def _remember(
         self, event: events.LabelsSeen | events.SceneCaptioned, pose: Pose, cause: Cause
     ) -> Iterator[Output]:
+        self.anchor.default()
+        offset = cause.causes[0]
         if isinstance(event, events.SceneCaptioned):
-            yield CaptionChanged(None, self.captions.add(event, pose), **cause.mutation("caption.add"))
+            yield CaptionChanged(
+                None, self.captions.add(event, pose, offset), **cause.mutation("caption.add")
+            )
             return
-        for before, after, sighting in fold_frame(self.graph, self.vectors, event, pose, self.settings):
+        for before, after, sighting in fold_frame(
+            self.graph, self.vectors, event, pose, self.settings, offset
+        ):
             rule = "graph.refresh" if before else "graph.create"
             yield ObjectChanged(
                 before.state if before else None, after.state, sighting, **cause.mutation(rule)

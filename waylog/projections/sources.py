@@ -12,6 +12,11 @@ class Progress(Value, frozen=True):
     repeats: int = 0
     rejected: int = 0
     last_reason: str | None = None
+    next_part: int = 0
+
+    @property
+    def expected(self) -> tuple[int, int]:
+        return self.next_number, self.next_part
 
 
 class Sources:
@@ -37,8 +42,12 @@ class Sources:
     def advance(self, event: Event) -> None:
         if (origin := event.origin) and origin.number is not None:
             old = self[origin.source]
-            repeats = old.repeats + isinstance(event, RepeatDropped)
-            new = replace(old, next_number=max(old.next_number, origin.number + 1), repeats=repeats)
+            repeats = old.repeats + (isinstance(event, RepeatDropped) and not origin.part)
+            has_more = origin.part + 1 < origin.parts
+            number, part = max(
+                old.expected, (origin.number, origin.part + 1) if has_more else (origin.number + 1, 0)
+            )
+            new = replace(old, next_number=number, next_part=part, repeats=repeats)
             self._progress.put((origin.source,), new)
 
     def reject(self, event: Event, reason: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Self
 
 from waylog.projections.store import Store
 from waylog.schemas.events import PoseMeasured
@@ -17,6 +18,15 @@ class Pose(Value, frozen=True, array_like=True):
     yaw: float
     causes: tuple[int, ...]
     """The ledger offset of the pose, or of the two that it lies between."""
+    viewpoint: list[float]
+    """x, y and yaw as they were recorded: of the nearer of the two, since a line may cut a corner."""
+
+    @classmethod
+    def of_camera(cls, robot: str, time: float, camera_pose: list[float]) -> Self:
+        """For a robot that sends no poses. It faces along the optical axis."""
+        x, y, z, qx, qy, qz, qw = camera_pose
+        yaw = round(math.atan2(qy * qz - qx * qw, qx * qz + qy * qw), 6) + 0.0
+        return cls(robot, time, (x, y, z), yaw, (), [x, y, yaw])
 
     def relative(self, point: Position) -> Position:
         """Forward, left and up from the robot. Rounded, as sines differ between machines in the last bit."""
@@ -30,7 +40,9 @@ class Trajectories:
         self._poses = store.table(scope, "poses", Pose)
 
     def add(self, pose: PoseMeasured, offset: int) -> None:
-        row = Pose(pose.robot, pose.time, (pose.x, pose.y, pose.z), pose.yaw, (offset,))
+        row = Pose(
+            pose.robot, pose.time, (pose.x, pose.y, pose.z), pose.yaw, (offset,), [pose.x, pose.y, pose.yaw]
+        )
         self._poses.put((pose.robot, pose.time), row)
 
     def at(self, robot: str, time: float, gap: float) -> Pose | None:
@@ -44,7 +56,8 @@ class Trajectories:
         x, y, z = (a + share * (b - a) for a, b in zip(before.position, after.position, strict=True))
         turn = math.remainder(after.yaw - before.yaw, math.tau)  # The shorter way round.
         yaw = math.remainder(before.yaw + share * turn, math.tau)
-        return Pose(robot, time, (x, y, z), yaw, before.causes + after.causes)
+        nearer = before if share <= 0.5 else after
+        return Pose(robot, time, (x, y, z), yaw, before.causes + after.causes, nearer.viewpoint)
 
     def around(self, robot: str, time: float) -> tuple[Pose | None, Pose | None]:
         return (

@@ -59,9 +59,9 @@ def by_time(graph: Graph, time: float, limit: int) -> list[ObjectState]:
     """Scored in seconds to the object's nearest sighting."""
     directions = (graph.moments_from(time, backwards=backwards) for backwards in (True, False))
     seconds: dict[int, float] = {}
-    for moment, numbers in heapq.merge(*directions, key=lambda moment: abs(moment.time - time)):
-        for number in numbers:
-            seconds.setdefault(number, abs(moment - time))
+    for glimpse in heapq.merge(*directions, key=lambda glimpse: abs(glimpse.time - time)):
+        for number in glimpse.nodes:
+            seconds.setdefault(number, abs(glimpse.time - time))
         if len(seconds) >= limit:
             break
     return [replace(graph.node(number).state, score=away) for number, away in list(seconds.items())[:limit]]

@@ -6,17 +6,24 @@ from msgspec import Meta
 
 from waylog.schemas.fields import (
     MAX_LABELS,
+    Box,
     CaptionText,
     Coordinate,
     Count,
     Fraction,
+    Intrinsics,
     LabelText,
+    Length,
     Name,
     Note,
+    Placement,
     Point,
+    Ref,
     Time,
     Value,
     Vector,
+    check_intrinsics,
+    check_placement,
     clipped,
 )
 from waylog.schemas.settings import Settings
@@ -33,6 +40,10 @@ class Origin(Value, frozen=True):
     """The recording whose end closes this event. A source that has one never times out."""
     file: Note | None = None
     line: Count | None = None
+    frame: Ref | None = None
+    """The frame that the event was made of. All such events have its number, and count their parts."""
+    part: Count = 0
+    parts: Count = 1
 
 
 class Event(Value, frozen=True, kw_only=True, tag_field="type"):
@@ -74,15 +85,44 @@ class Label(Part, frozen=True):
     text: LabelText
     score: Fraction | None = None
     position: Point | None = None
+    size: Length | None = None
+    """The width, in metres."""
+    box: Box | None = None
+    bearing: Point | None = None
+    """The direction in the map from the camera to the box."""
+    spread: Length | None = None
+    """The width, in metres for each metre from the camera."""
+
+
+class View(Part, frozen=True):
+    """How far a camera saw in each direction, so that the fold can tell an empty place from a hidden one."""
+
+    intrinsics: Intrinsics
+    """Of the grid, as if each cell were a pixel."""
+    columns: Annotated[int, Meta(ge=1, le=1000)]
+    depths: Annotated[bytes, Meta(max_length=100_000)]
+    """Row by row, in millimetres of 16 bits, little-endian. 0 is no reading."""
+
+    def __post_init__(self) -> None:
+        check_intrinsics(self.intrinsics)
+        if len(self.depths) % (2 * self.columns):
+            raise ValueError("the view's depths do not fill its rows")
 
 
 class Observation(Event, frozen=True, kw_only=True):
     """Words about what a robot saw. They take their place from its pose."""
 
     source: Name | None = None
-    """The camera or model that the words came from."""
+    """The camera or program that the words came from."""
+    model: Note | None = None
+    frame: Name | None = None
+    """The id of the frame that they describe."""
+    camera_pose: Placement | None = None
     vectors: dict[str, Vector] = {}
     """By text. The ledger has a text's vector once, on the first event that uses the text."""
+
+    def __post_init__(self) -> None:
+        check_placement(self.camera_pose)
 
     @property
     def texts(self) -> list[str]:
@@ -91,6 +131,9 @@ class Observation(Event, frozen=True, kw_only=True):
 
 class LabelsSeen(Observation, frozen=True, tag="labels"):
     labels: Annotated[tuple[Label, ...], Meta(max_length=MAX_LABELS)]
+    view: View | None = None
+    failure: Note | None = None
+    """Why the frame could not be perceived."""
 
     @property
     def texts(self) -> list[str]:
@@ -105,11 +148,12 @@ class SceneCaptioned(Observation, frozen=True, tag="caption"):
         return [self.text]
 
 
-class FrameCaptured(Event, frozen=True, tag="frame"):
-    """A compressed image. Frames stay out of the ledger, which holds only what was made of them."""
+class MapNamed(Event, frozen=True, tag="map"):
+    """The coordinate frame of the poses that follow."""
 
-    image: bytes
-    camera: Name = "camera"
+    frame: Name
+    odometry: Name | None = None
+    """Names the run, if the frame's origin is only where that run began."""
 
 
 class ChangeSettings(Event, frozen=True, tag="settings"):

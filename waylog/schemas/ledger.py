@@ -2,18 +2,22 @@
 
 from waylog.schemas import events
 from waylog.schemas.fields import Ref, Value
+from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.task_events import TaskEvent
 
 Input = (
     events.PoseMeasured
     | events.LabelsSeen
     | events.SceneCaptioned
+    | events.MapNamed
     | events.ChangeSettings
     | events.RecordingEnded
     | events.InputRefused
     | TaskEvent
 )
 """What the sequencer accepts."""
+Sent = Input | FrameCaptured
+"""What a source may send."""
 
 
 class Entry(Value, frozen=True):

@@ -8,6 +8,15 @@ Position = tuple[float, float, float]
 PositionSource = Literal["observer", "measured", "triangulated"]
 
 
+class Ray(Value, frozen=True):
+    """From a camera towards an object whose distance is not known."""
+
+    origin: Position
+    direction: Position
+    spread: float
+    """The object's width, in metres for each metre along the ray."""
+
+
 class Sighting(Value, frozen=True):
     time: float
     robot: str
@@ -18,6 +27,11 @@ class Sighting(Value, frozen=True):
     position: Position
     relative: Position
     """Forward, left and up from the robot, so that a corrected trajectory can move the sighting."""
+    viewpoint: list[float] | None = None
+    """x, y and yaw of the robot's recorded pose that is nearest in time."""
+    size: float | None = None
+    ray: Ray | None = None
+    box: list[float] | None = None
 
 
 class ObjectState(Value, frozen=True):
@@ -30,6 +44,8 @@ class ObjectState(Value, frozen=True):
     sightings: int
     first_seen: float
     last_seen: float
+    viewpoint: list[float] | None = None
+    """Where to drive to see it: x, y and yaw."""
 
 
 class Caption(Value, frozen=True):

@@ -15,6 +15,9 @@ Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 1)):
     graph_radius: Metres = 5.0
     graph_similarity: Fraction = 0.75
+    graph_tolerance: Metres = 0.25
+    graph_baseline: Metres = 0.3
+    graph_range: Annotated[float, Meta(gt=0, le=1000)] = 30.0
     pose_gap: Seconds = 5.0
     pose_wait: Seconds = 60.0
     search_synonym: Fraction = 0.8

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from waylog.errors import WaylogError
-from waylog.schemas import events, ledger, records, task_events, task_records
+from waylog.schemas import events, frames, ledger, records, task_events, task_records
 
 
 class Topic(StrEnum):
@@ -36,11 +36,12 @@ class Topic(StrEnum):
 
 
 _HOLDS: dict[Topic, Any] = {
-    Topic.FRAMES: events.FrameCaptured,
+    Topic.FRAMES: frames.FrameCaptured,
     Topic.POSES: events.PoseMeasured,
     Topic.LABELS: events.LabelsSeen,
     Topic.CAPTIONS: events.SceneCaptioned,
     Topic.COMMANDS: events.ChangeSettings
+    | events.MapNamed
     | events.RecordingEnded
     | events.InputRefused
     | task_events.TaskCommand,

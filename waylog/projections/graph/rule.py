@@ -1,19 +1,21 @@
 """EmbodiedLGR's write rule: a label refreshes a nearby node of like meaning, or else becomes a new one."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from waylog.projections.graph.fit import fit
+from waylog.projections.graph.grid import SIDE
 from waylog.projections.graph.nodes import Node
-from waylog.projections.graph.tables import Graph
+from waylog.projections.graph.rays import dot, step
+from waylog.projections.graph.tables import Glimpse, Graph
 from waylog.projections.trajectory import Pose
 from waylog.projections.vectors import Vectors, cosines
 from waylog.schemas.events import Label, LabelsSeen
 from waylog.schemas.identity import short_hash
-from waylog.schemas.records import Position, PositionSource, Sighting
+from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
-
-Place = tuple[Position, PositionSource]
 
 
 class Change(NamedTuple):
@@ -23,7 +25,7 @@ class Change(NamedTuple):
 
 
 def fold_frame(
-    graph: Graph, vectors: Vectors, frame: LabelsSeen, pose: Pose, settings: Settings
+    graph: Graph, vectors: Vectors, frame: LabelsSeen, pose: Pose, settings: Settings, offset: int
 ) -> list[Change]:
     by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
     for label in frame.labels:
@@ -35,10 +37,10 @@ def fold_frame(
     refreshed: set[int] = set()
     for text, sightings in by_label.items():
         candidates = [graph.node(number) for number in alike[text] - refreshed]
-        pairs = dict(_pair(sightings, candidates, settings.graph_radius))
+        pairs = dict(_pair(sightings, candidates, settings))
         for index, sighting in enumerate(sightings):
             if before := pairs.get(index):
-                after = before.refreshed(sighting)
+                after = before.refreshed(sighting, settings)
                 refreshed.add(before.number)
             else:
                 after = Node.first_seen(
@@ -47,7 +49,8 @@ def fold_frame(
             graph.record(before, after, sighting)
             changes.append(Change(before, after, sighting))
     if changes:
-        graph.record_moment(frame.time, [change.after.number for change in changes])
+        labels, nodes = [each.sighting.label for each in changes], [each.after.number for each in changes]
+        graph.record_glimpse(Glimpse(frame.time, frame.robot, pose.position, labels, nodes, offset))
     return changes
 
 
@@ -62,7 +65,29 @@ def _sighting(label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
         position_source="measured" if label.position else "observer",
         position=(x, y, z),
         relative=pose.relative((x, y, z)) if label.position else (0.0, 0.0, 0.0),
+        viewpoint=pose.viewpoint,
+        size=label.size if label.position else None,
+        ray=None if label.position else _ray(label, frame),
+        box=label.box,
     )
+
+
+def _ray(label: Label, frame: LabelsSeen) -> Ray | None:
+    if not (label.bearing and label.spread and frame.camera_pose):
+        return None
+    (x, y, z, *_), (dx, dy, dz) = frame.camera_pose, label.bearing
+    length = math.sqrt(dot((dx, dy, dz), (dx, dy, dz)))
+    return Ray((x, y, z), (dx / length, dy / length, dz / length), label.spread) if length > 1e-6 else None
+
+
+def _whereabouts(sighting: Sighting, settings: Settings) -> Iterator[Position]:
+    """Points round which the sighting's node could be filed."""
+    yield sighting.position
+    if ray := sighting.ray:
+        for count in range(1, int(settings.graph_range / SIDE) + 2):
+            yield step(ray.origin, ray.direction, count * SIDE)
+    elif sighting.size and sighting.viewpoint:  # A node that has only bearings stands where the robot stood.
+        yield sighting.viewpoint[0], sighting.viewpoint[1], 0.0
 
 
 def _alike_nearby(
@@ -70,7 +95,9 @@ def _alike_nearby(
 ) -> dict[str, set[int]]:
     """For each label, the nodes in cells near the frame's sightings whose first label means the same."""
     nearby: defaultdict[str, list[int]] = defaultdict(list)
-    positions = {sighting.position for sightings in by_label.values() for sighting in sightings}
+    positions = {
+        point for each in by_label.values() for seen in each for point in _whereabouts(seen, settings)
+    }
     cells = {
         (cell.column, cell.row): cell
         for x, y, _ in positions
@@ -89,16 +116,17 @@ def _alike_nearby(
     return alike
 
 
-def _pair(sightings: list[Sighting], nodes: Iterable[Node], radius: float) -> Iterator[tuple[int, Node]]:
-    """Pair sightings, by index, with nodes within the radius: the nearest first, and then the oldest."""
-    unpaired: defaultdict[Place, list[int]] = defaultdict(list)
-    for index, sighting in enumerate(sightings):
-        unpaired[sighting.position, sighting.position_source].append(index)
+def _pair(sightings: list[Sighting], nodes: Iterable[Node], settings: Settings) -> Iterator[tuple[int, Node]]:
+    """Pair sightings, by index, with nodes that they fit: the best fit first, and then the oldest node."""
+    by_place: defaultdict[object, list[int]] = defaultdict(list)
+    for index, each in enumerate(sightings):
+        by_place[each.position, each.position_source, each.size, each.ray].append(index)
+    unpaired = list(by_place.values())
     options = [
-        (distance, node.number, place, node)
+        (quality, node.number, place, node)
         for node in nodes
-        for place in unpaired
-        if (distance := node.squared_distance(*place)) <= radius * radius
+        for place, indexes in enumerate(unpaired)
+        if (quality := fit(node.estimate, sightings[indexes[0]], settings))
     ]
     paired: set[int] = set()
     for _, number, place, node in sorted(options):

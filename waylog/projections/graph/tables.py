@@ -1,17 +1,23 @@
 """The stored graph and its indexes. A sighting costs the same however often its object was seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from waylog.projections.graph.grid import Grid
 from waylog.projections.graph.nodes import Node
 from waylog.projections.store import Store
-from waylog.schemas.records import Sighting
+from waylog.schemas.records import Position, Sighting
 
 
-class Moment(NamedTuple):
+class Glimpse(NamedTuple):
+    """One `labels` event: each of its labels, and the node that it was taken for."""
+
     time: float
+    robot: str
+    position: Position
+    labels: list[str]
     nodes: list[int]
+    offset: int
 
 
 class Graph:
@@ -22,7 +28,7 @@ class Graph:
         self._sightings = store.table(scope, "sightings", Sighting)
         self._labels = store.table(scope, "labels", str)
         self._by_label = store.table(scope, "nodes by label", int)
-        self._moments = store.table(scope, "moments", Moment)
+        self._glimpses = store.table(scope, "glimpses", Glimpse)
 
     def __len__(self) -> int:
         return self._count.get() or 0
@@ -40,8 +46,11 @@ class Graph:
     def seen_as(self, label: str) -> Iterator[int]:
         return self._by_label.scan((label,))
 
-    def moments_from(self, time: float, *, backwards: bool) -> Iterator[Moment]:
-        return self._moments.scan((), (time,), reverse=True) if backwards else self._moments.scan((time,), ())
+    def moments_from(self, time: float, *, backwards: bool) -> Iterator[Glimpse]:
+        return self._glimpses.scan((), (time,), reverse=True) if backwards else self.glimpses(time, None)
+
+    def glimpses(self, since: float | None, until: float | None) -> Iterator[Glimpse]:
+        return self._glimpses.scan(() if since is None else (since,), () if until is None else (until,))
 
     def record(self, before: Node | None, after: Node, sighting: Sighting) -> None:
         self._nodes.put((after.number,), after)
@@ -54,9 +63,8 @@ class Graph:
             if self._labels.get(sighting.label) is None:
                 self._labels.put((sighting.label,), sighting.label)
 
-    def record_moment(self, time: float, numbers: Sequence[int]) -> None:
-        _, earlier = self._moments.get(time) or (time, [])
-        self._moments.put((time,), Moment(time, [*earlier, *numbers]))
+    def record_glimpse(self, glimpse: Glimpse) -> None:
+        self._glimpses.put((glimpse.time, glimpse.offset), glimpse)
 
     def contents(self) -> Iterator[object]:
         yield from self._nodes.scan()

@@ -1,0 +1,103 @@
+"""Where bearings meet. Only arithmetic and square roots, which give the same bits on every machine."""
+
+import math
+from typing import Self
+
+from waylog.schemas.fields import Value
+from waylog.schemas.records import Position, Ray
+from waylog.schemas.settings import Settings
+
+NEAREST = 0.1
+PARALLAX = 0.99
+"""The cosine of the least angle at which two bearings fix a distance: 8 degrees."""
+SIZE_RATIO = 2.5
+"""How much wider a thing may look from one side than from another."""
+
+
+def dot(a: Position, b: Position) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def step(start: Position, direction: Position, length: float) -> Position:
+    return (
+        start[0] + length * direction[0],
+        start[1] + length * direction[1],
+        start[2] + length * direction[2],
+    )
+
+
+def distance(a: Position, b: Position) -> float:
+    between = step(a, b, -1)
+    return math.sqrt(dot(between, between))
+
+
+def passing(ray: Ray, point: Position) -> tuple[float, float]:
+    """How far along the ray the point is, and how far beside it."""
+    along = dot(step(point, ray.origin, -1), ray.direction)
+    return along, distance(point, step(ray.origin, ray.direction, along))
+
+
+def alike_in_size(a: float, b: float) -> bool:
+    return a <= SIZE_RATIO * b and b <= SIZE_RATIO * a
+
+
+def disagreement(a: Ray, b: Ray, farthest: float) -> float | None:
+    """By what angle two rays miss the best point for both, or None if they cannot be of one thing."""
+    between, cosine = step(b.origin, a.origin, -1), dot(a.direction, b.direction)
+    on_a, on_b, crossing = dot(between, a.direction), dot(between, b.direction), 1 - cosine * cosine
+    along = [(on_a - cosine * on_b) / crossing, (cosine * on_a - on_b) / crossing] if crossing > 1e-9 else []
+    if not along or not all(NEAREST <= each <= farthest for each in along):
+        along = [farthest, farthest]
+    ends = [step(ray.origin, ray.direction, length) for ray, length in zip((a, b), along, strict=True)]
+    miss, sizes = distance(*ends), (a.spread * along[0], b.spread * along[1])
+    if miss > max(sizes) + 0.03 * max(along) or not alike_in_size(*sizes):
+        return None
+    return miss / max(along)
+
+
+class Bundle(Value, frozen=True, array_like=True):
+    """All of the rays to one object, as the sums of a least-squares fit, which do not grow with them."""
+
+    first: Ray
+    last: Ray
+    matrix: tuple[Position, Position, Position]
+    target: Position
+    """Measured from the first origin, as a map's coordinates may be too large to square."""
+
+    @classmethod
+    def of(cls, ray: Ray) -> Self:
+        zero = 0.0, 0.0, 0.0
+        return cls(ray, ray, (zero, zero, zero), zero).plus(ray)
+
+    def plus(self, ray: Ray) -> Self:
+        axes = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+        across = [step(axis, ray.direction, -part) for axis, part in zip(axes, ray.direction, strict=True)]
+        origin = step(ray.origin, self.first.origin, -1)
+        x, y, z = (step(old, new, 1) for old, new in zip(self.matrix, across, strict=True))
+        pull = dot(across[0], origin), dot(across[1], origin), dot(across[2], origin)
+        return type(self)(self.first, ray, (x, y, z), step(self.target, pull, 1))
+
+    def has_baseline(self, settings: Settings) -> bool:
+        _, sideways = passing(self.first, self.last.origin)
+        return (
+            sideways >= settings.graph_baseline
+            and abs(dot(self.first.direction, self.last.direction)) <= PARALLAX
+        )
+
+    def meeting(self, settings: Settings) -> Position | None:
+        """The point nearest to all of the rays, if it lies ahead and within range."""
+        x, y, z = self.matrix
+        if (determinant := dot(x, _cross(y, z))) < 1e-9:
+            return None
+        solved = (
+            dot(self.target, _cross(y, z)),
+            dot(self.target, _cross(z, x)),
+            dot(self.target, _cross(x, y)),
+        )
+        point = step(self.first.origin, solved, 1 / determinant)
+        ahead = (NEAREST <= passing(ray, point)[0] <= settings.graph_range for ray in (self.first, self.last))
+        return point if all(ahead) else None
+
+
+def _cross(a: Position, b: Position) -> Position:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
