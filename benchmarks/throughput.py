@@ -31,7 +31,7 @@ def recording() -> list:
             events[index] = replace(
                 event, vectors={t: unsent.pop(t) for t in set(event.texts) if t in unsent}
             )
-    return list(Recording(events).numbered(lambda event: False))
+    return list(Recording.of(events).numbered())
 
 
 def rate(progress, total: int) -> float:

@@ -2,18 +2,25 @@
 
 import contextlib
 import math
+import os
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from time import time as now
-from typing import Any
+from typing import Any, cast
 
+import msgspec
+
+from waylog.connectors.framefiles import FrameFiles
+from waylog.connectors.reading import Planar, Reading
 from waylog.errors import WaylogError
 from waylog.processors.intake import is_scope
 from waylog.recall.captions import CaptionQuery
 from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
-from waylog.schemas.jsonform import parse_event
-from waylog.schemas.ledger import Input
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.jsonform import IMAGES, parse_event
+from waylog.schemas.ledger import Input, Sent
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import Fact
 from waylog.schemas.times import When, to_seconds
@@ -53,14 +60,46 @@ def time(value: When) -> float:
     try:
         return to_seconds(value)
     except ValueError as error:
-        raise WaylogError(f"Cannot search by time: {error}") from None
+        raise WaylogError(f"Cannot use that time: {error}") from None
 
 
-def event(fields: Mapping[str, Any]) -> Input:
+def planar(given: str | Sequence[float], option: str) -> Planar:
+    with contextlib.suppress(TypeError, ValueError):
+        x, y, yaw = map(float, given.replace(",", " ").split() if isinstance(given, str) else given)
+        if all(abs(each) <= MAX_COORDINATE for each in (x, y, yaw)):
+            return x, y, yaw
+    raise WaylogError(f"--{option} is X,Y,YAW in metres and radians, as in 1.5,-2,0, unlike {given!r:.60}.")
+
+
+def reading(**given: Any) -> Reading:
+    options = {name: value for name, value in given.items() if value is not None}
+    for name in options.keys() & {"pose", "origin"}:
+        options[name] = planar(options[name], name)
+    for name in options.keys() & {"cameras", "tf"}:
+        options[name] = [options[name]] if isinstance(options[name], str) else options[name]
+    for name in options.keys() & {"detector", "captioner"}:
+        folder = Path(options[name]).expanduser()  # Another process may be the one that loads it.
+        options[name] = str(folder.absolute() if os.path.isdir(folder) else options[name])  # noqa: PTH112
+    if "start" in options:
+        options["start"] = time(options["start"])
+    if unknown := options.keys() - Reading.__annotations__:
+        raise WaylogError(
+            f"There is no option {min(unknown)!r}; there are {', '.join(Reading.__annotations__)}."
+        )
+    try:
+        return msgspec.convert(options, Reading, strict=False)
+    except msgspec.ValidationError as error:
+        raise WaylogError(f"An option is invalid: {error}") from None
+
+
+def live_event(fields: Mapping[str, Any]) -> Sent:
+    """A frame's image is bytes, base64, or a `Path`. A text is never a path: it may come from afar."""
     try:
         if not isinstance(fields, Mapping):
             raise ValueError(f"an event is a mapping, not a {type(fields).__name__}")
-        return parse_event(fields)
+        paths = {name: Path(fields[name]) for name in IMAGES if isinstance(fields.get(name), os.PathLike)}
+        event = parse_event({**fields, **dict.fromkeys(paths, b"")})
+        return FrameFiles(event, paths).loaded() if isinstance(event, FrameCaptured) else event
     except ValueError as error:
         raise WaylogError(f"Invalid event, so nothing was appended: {error}") from None
 
@@ -88,7 +127,7 @@ def fact(written: str | Sequence[str]) -> Fact:
 
 def command(type: str, /, **fields: Any) -> Input:
     """An operator's command. It is meant anew each time, so its id is not its content's."""
-    return event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex})
+    return cast(Input, live_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex}))
 
 
 def caption_query(

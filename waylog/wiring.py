@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import platformdirs
 
@@ -17,9 +17,13 @@ from waylog.connectors.executors.connector import Connector, report_on
 from waylog.connectors.executors.executor import Executor
 from waylog.connectors.executors.function import FunctionExecutor, Instruction
 from waylog.connectors.feed import Feed
+from waylog.connectors.reading import Reading
+from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder, MiniLM
+from waylog.models.vision import Models
 from waylog.processors.loop import Loop
+from waylog.processors.perceiver import LocalPerceiver, Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
 from waylog.processors.tally import Tally
@@ -30,9 +34,18 @@ from waylog.replay.replica import Replica
 from waylog.topics.log import Log
 from waylog.topics.sqlite import SqliteLog
 
+if TYPE_CHECKING:
+    from waylog.topics.kafka.log import KafkaLog
+
 BATCH_SIZE = 500
 PROCESSORS = (Sequencer, Projector)
-ROLES = {"sequencer": None, "projector": None, "executor": "--executor", "indexer": "--milvus"}
+ROLES = {
+    "sequencer": None,
+    "projector": None,
+    "perceiver": None,
+    "executor": "--executor",
+    "indexer": "--milvus",
+}
 """Each role, and the option without which it cannot run."""
 OWN_FILES = ("log.sqlite", "projections")
 
@@ -64,6 +77,7 @@ class Parts:
         self.log = open_log(self.home, option(kafka, "KAFKA"), prefix, config)
         self.replica = Replica(self.log, self.home)
         self.embed: Embedder = MiniLM()
+        self._models = Models(option(None, "DETECTOR"), option(None, "CAPTIONER"))
         uri = option(milvus, "MILVUS")
         self.milvus = Milvus(str(uri), option(None, "MILVUS_TOKEN"), self.log.name) if uri else None
 
@@ -73,9 +87,22 @@ class Parts:
             self.milvus.close()
 
     def feed(self, scope: str) -> Feed:
-        return Feed(
-            self.log, self.replica, scope, lambda: Workers(self._processors(standby=True, tally=None))
-        )
+        def standbys(has_frames: bool) -> Workers:
+            starters = self._processors(standby=True, tally=None)
+            if has_frames:
+                starters[Perceiver.role] = partial(self._perceiver, self._models, Tally(), standby=True)
+            return Workers(starters)
+
+        return Feed(self.log, self.replica, scope, standbys)
+
+    def prepare(self, recording: Recording, reading: Reading) -> None:
+        """If this process is to perceive a recording, find out that it cannot before anything is appended."""
+        if recording.has_frames and not self.log.has_members(Perceiver.role):
+            self._perceiver(self._models, Tally(), standby=True).close()
+            has_detections = not recording.needs_detector
+            self._models.load(
+                self._models.choose(reading.detector, reading.captioner, has_detections=has_detections)
+            )
 
     def owns(self, path: Path) -> bool:
         path, home = path.resolve(), self.home.resolve()
@@ -88,6 +115,7 @@ class Parts:
         executor: ExecutorLike | None,
         robot: str | None,
         metrics: str | None,
+        reading: Reading,
         stop: threading.Event,
     ) -> None:
         """Run the roles, or if none is named, all that are configured."""
@@ -99,6 +127,13 @@ class Parts:
                 stack.callback(lambda: append([report_on(*ended, reason=None) for ended in opened.close()]))
                 shared = self.log, replica, scope, robot, opened
                 starters["executor"] = partial(Connector, *shared, append)
+            # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
+            names = option(reading.detector, "DETECTOR"), option(reading.captioner, "CAPTIONER")
+            if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
+                models = Models(*names)
+                if Perceiver.role in roles or (any(names) and not roles):
+                    models.load(models.choose(None, None, has_detections=False))
+                starters[Perceiver.role] = partial(self._perceiver, models, tally, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(Indexer, self.log, replica, self.milvus)
             for role in roles:
@@ -112,7 +147,7 @@ class Parts:
             if metrics:
                 from waylog.processors.metrics import Metrics, serving
 
-                monitor = Metrics(tally, self.log, PROCESSORS)
+                monitor = Metrics(tally, self.log, (*PROCESSORS, Perceiver))
                 stack.enter_context(serving(monitor, str(metrics)))
                 chosen["monitor"] = lambda: monitor
             with Workers(chosen, service=True, tally=tally) as workers:
@@ -120,6 +155,14 @@ class Parts:
                 while not stop.is_set():
                     workers.wait(0.1)
         logger.info("Stopped.")
+
+    def _perceiver(self, models: Models, tally: Tally, *, standby: bool) -> Stepper:
+        perceiver = Perceiver(self.log, models)
+        if isinstance(self.log, SqliteLog):
+            return LocalPerceiver(self.log, perceiver, tally)
+        from waylog.processors.agents import FaustPerceiver
+
+        return FaustPerceiver(cast("KafkaLog", self.log), perceiver, tally, standby=standby)
 
     def _processors(self, *, standby: bool, tally: Tally | None) -> dict[str, Callable[[], Stepper]]:
         loop = partial(Loop, self.log, self.home, batch_size=self._batch_size, standby=standby, tally=tally)

@@ -39,7 +39,7 @@ def captions(found: Sequence[ScoredCaption], nothing: str = "No captions.") -> s
 
 def status(status: Mapping[str, Any]) -> str:
     lag = ", ".join(f"{role} {records}" for role, records in status["lag"].items())
-    return table({**status, "lag": lag}.items())
+    return table({**status, "frame": status["frame"] or "none yet", "lag": lag}.items())
 
 
 def record(record: Logged) -> str:
@@ -49,6 +49,7 @@ def record(record: Logged) -> str:
 def audit(audit: Audit) -> str:
     head = [("rule", audit.rule), ("before", _brief(audit.before)), ("after", _brief(audit.after))]
     chain = [record(link) for link in audit.chain]
+    chain += ["Its frame has expired."] if audit.frame == "expired" else []
     return "\n".join([table(head), "", "Caused by:", *chain[1:]] if audit.rule else chain)
 
 

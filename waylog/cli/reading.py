@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import click
 
@@ -22,12 +23,23 @@ def log(memory: Memory, topic: str, start: int) -> Iterator[Reply]:
 @command()
 @click.argument("offset", type=int)
 @click.option("--topic", default="mutations", show_default=True, help="The topic that OFFSET is in.")
-def audit(memory: Memory, offset: int, topic: str) -> Reply:
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.jpg",
+    help="Save its frame, with the box drawn.",
+)
+def audit(memory: Memory, offset: int, topic: str, save: Path | None) -> Reply:
     """Trace a mutation back to the inputs that caused it.
 
     `waylog log mutations` lists the offsets.
     """
     result = memory.audit(offset, topic=topic)
+    if save:
+        try:
+            save.write_bytes(memory.frame(offset, topic=topic))
+        except OSError as error:
+            raise click.FileError(str(save), error.strerror) from error
     return Reply(result, lambda: display.audit(result))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from waylog.cli.shell import Reply, command
+from waylog.cli.shell import Reply, command, model_options
 from waylog.memory import Memory
 from waylog.wiring import ROLES
 
@@ -39,6 +39,7 @@ def _load_executor(context: click.Context, parameter: click.Parameter, name: str
 @click.option(
     "--metrics", envvar="WAYLOG_METRICS", metavar="[HOST:]PORT", help="For Prometheus. [WAYLOG_METRICS]"
 )
+@model_options
 def run(memory: Memory, roles: tuple[str, ...], **options: Any) -> list[Reply]:
     """Run the given roles, or all that are configured, until stopped."""
     logging.getLogger("waylog").setLevel(logging.DEBUG)

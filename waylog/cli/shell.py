@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import click
 import msgspec
@@ -12,10 +12,21 @@ from waylog.errors import WaylogError
 from waylog.memory import Memory
 from waylog.memory.handle import LIMIT
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 NUMBERS = {"ignore_unknown_options": True}
 """For commands whose arguments may be negative."""
 
 limit_option = click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most results.")
+
+
+def model_options(function: F) -> F:
+    for role in ("captioner", "detector"):
+        help = f"A model's name, openai:NAME or none. [WAYLOG_{role.upper()}, or Florence-2]"
+        function = click.option(f"--{role}", envvar=f"WAYLOG_{role.upper()}", metavar="MODEL", help=help)(
+            function
+        )
+    return function
 
 
 class Reply(NamedTuple):

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import click
 
 from waylog.cli import display
 from waylog.cli.asking import status_reply
-from waylog.cli.shell import Reply, command
+from waylog.cli.shell import Reply, command, model_options
 from waylog.connectors.feed import OnProgress
+from waylog.connectors.reading import EVERY
 from waylog.memory import Memory
 
 
@@ -34,10 +36,28 @@ def progress_bar() -> Iterator[OnProgress]:
 
 @command()
 @click.argument("path")
-def ingest(memory: Memory, path: str) -> Reply:
-    """Add a recording: JSON Lines, or an EmbodiedLGR caption file."""
+@click.option(
+    "--every", type=float, metavar="SECONDS", help=f"Between a camera's frames; 0 keeps all. [{EVERY:g}]"
+)
+@click.option("--pose", metavar="X,Y,YAW", help="Where a recording without poses was made.")
+@click.option("--origin", metavar="X,Y,YAW", help="Where the recording's origin lies in the scope's map.")
+@click.option("--robot", metavar="NAME", help="For events that name none. [robot]")
+@click.option("--start", metavar="TIME", help="When a video begins. [its own date, or 0]")
+@model_options
+@click.option(
+    "--camera", "cameras", multiple=True, metavar="TOPIC", help="A bag's image topic, or none. Repeatable."
+)
+@click.option("--camera-info", metavar="TOPIC", help="That camera's CameraInfo.")
+@click.option("--depth", metavar="TOPIC", help="That camera's depth, or none.")
+@click.option("--depth-info", metavar="TOPIC", help="The depth's CameraInfo.")
+@click.option("--odometry", metavar="TOPIC", help="Odometry or stamped poses, in place of tf's.")
+@click.option("--tf", multiple=True, metavar="TOPIC", help="A tf topic. Repeatable. [all of them]")
+@click.option("--map-frame", metavar="FRAME", help="The frame that poses are to be in.")
+@click.option("--base-frame", metavar="FRAME", help="The robot's own frame.")
+def ingest(memory: Memory, path: str, **options: Any) -> Reply:
+    """Add a recording: a ROS bag, a video, JSON Lines, or an EmbodiedLGR caption file."""
     with progress_bar() as progress:
-        result = memory.ingest(path, progress=progress)
+        result = memory.ingest(path, progress=progress, **options)
 
     def for_people() -> str:
         counts = ", ".join(f"{count} to {topic}" for topic, count in result.appended.items() if count)
@@ -74,4 +94,14 @@ def replay(memory: Memory, into: str, changes: dict[str, str]) -> Reply:
     """Fold the scope's history into a new scope, under other settings."""
     with progress_bar() as progress:
         result = memory.replay(into, changes, progress=progress)
+    return status_reply(memory, result, into)
+
+
+@command()
+@click.option("--into", required=True, metavar="SCOPE", help="The new scope.")
+@model_options
+def perceive(memory: Memory, into: str, **models: str | None) -> Reply:
+    """Run other models over the scope's stored frames, into a new scope."""
+    with progress_bar() as progress:
+        result = memory.perceive(into, progress=progress, **models)
     return status_reply(memory, result, into)

@@ -1,21 +1,25 @@
 """Putting events on the log, and waiting until they are folded."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, compress
 from threading import Lock
 
-from waylog.connectors.sources import LiveSource, Recording, append
+from waylog.connectors.sources import LiveSource, Recording, append, is_remark
 from waylog.errors import WaylogError
 from waylog.processors.workers import Workers
 from waylog.projections.outputs import Refused
 from waylog.projections.scope import Projection
 from waylog.projections.sources import Progress
 from waylog.replay.replica import Replica
-from waylog.schemas.events import InputRefused, RecordingEnded
 from waylog.schemas.fields import Value
-from waylog.schemas.ledger import Input
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.ledger import Input, Sent
 from waylog.topics.catalogue import topic_of
 from waylog.topics.log import Log, Message
+
+WINDOW_RECORDS, WINDOW_FRAMES = 5000, 16
+"""An ingest runs at most two such windows ahead of the fold."""
 
 OnProgress = Callable[[int, int], None]
 """Called with the number of records folded so far, and their total."""
@@ -38,51 +42,97 @@ class Receipt(Value, frozen=True):
 
 
 class Feed:
-    """For one scope. `standbys` makes the processors that run during a wait if nobody else runs them."""
+    """For one scope. `standbys` makes the processors that run during a wait if nobody else runs them.
 
-    def __init__(self, log: Log, replica: Replica, scope: str, standbys: Callable[[], Workers]) -> None:
+    It is told whether there are frames to perceive.
+    """
+
+    def __init__(self, log: Log, replica: Replica, scope: str, standbys: Callable[[bool], Workers]) -> None:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
-        self._live, self._appending = LiveSource(), Lock()
+        self._live: dict[str | None, LiveSource] = {}
+        self._appending = Lock()
 
     def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
         with self._replica.view(self._scope) as projection:
+            _check(recording, projection)
             done = projection.sources[recording.source].next_number
-            events = list(recording.numbered(projection.sources.may_come_again))
-            try:
-                projection.tasks.check_recording(events[0])
-            except Refused as error:
-                raise WaylogError(f"Nothing was ingested: {error}.") from None
-        append(self._log, self._scope, events[done:])
-        folded = self._await(Receipt(recording.source, len(events)), progress)
-        appended = Counter[str]()
-        for number, event in enumerate(events):
-            if not isinstance(event, InputRefused | RecordingEnded):
-                appended[topic_of(type(event)).value] += number >= done
+            events = recording.numbered(projection.sources.may_come_again())
+        appended, sent = Counter[str](), 0
+
+        def report(folded: int) -> None:
+            if progress:
+                progress(folded, max(sent, (recording.total or 0) + 1))
+
+        with self._standbys(recording.has_frames) as workers:
+            for window in _windows(events):
+                append(self._log, self._scope, window[max(0, done - sent) :])
+                for number, event in enumerate(window, sent):
+                    if not is_remark(event):
+                        appended[topic_of(type(event)).value] += number >= done
+                ahead, sent = sent, sent + len(window)
+                if ahead > done:  # The sequencer holds in memory all that follows a frame not yet perceived.
+                    self._await(workers, Receipt(recording.source, ahead), report)
+            folded = self._await(workers, Receipt(recording.source, sent), report)
         return Ingested(dict(appended), folded.rejected, folded.repeats)
 
-    def append(self, events: Sequence[Input], *, wait: bool) -> Receipt:
+    def append(self, events: Sequence[Sent], *, wait: bool) -> list[Receipt]:
+        """Each camera is a source of its own, so that a slow model holds up no other event."""
         with self._appending:
-            live, self._live = self._live, LiveSource()  # Put back only if the append succeeds.
-            self._log.send([Message.of(self._scope, event) for event in live.numbered(events)])
-            self._live, receipt = live, Receipt(live.source, live.next_number)
+            lanes = [event.lane if isinstance(event, FrameCaptured) else None for event in events]
+            # They are put back only if the append succeeds.
+            live = {lane: self._live.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}
+            numbered = chain.from_iterable(
+                source.numbered(compress(events, (each == lane for each in lanes)))
+                for lane, source in live.items()
+            )
+            self._log.send([Message.of(self._scope, event) for event in numbered])
+            self._live |= live
+            receipts = [Receipt(source.source, source.next_number) for source in live.values()]
         if wait:
-            self._await(receipt, None)
-        return receipt
+            with self._standbys(any(lanes)) as workers:
+                for receipt in receipts:
+                    self._await(workers, receipt)
+        return receipts
 
     def command(self, event: Input) -> None:
         """Append one live event and wait for it. If it is rejected, raise with the reason."""
         source = LiveSource()
         self._log.send([Message.of(self._scope, each) for each in source.numbered([event])])
-        if reason := self._await(Receipt(source.source, 1), None).last_reason:
-            raise WaylogError(f"Refused: {reason}")
+        with self._standbys(False) as workers:
+            folded = self._await(workers, Receipt(source.source, 1))
+        if folded.last_reason:
+            raise WaylogError(f"Refused: {folded.last_reason}")
 
-    def _await(self, receipt: Receipt, progress: OnProgress | None) -> Progress:
-        with self._standbys() as workers:
-            while True:
-                workers.wait_for_lull(1.0)
-                with self._replica.view(self._scope) as projection:
-                    folded, is_done = projection.sources[receipt.source], receipt.is_folded(projection)
-                if progress:
-                    progress(folded.next_number, receipt.total)
-                if is_done:
-                    return folded
+    def _await(
+        self, workers: Workers, receipt: Receipt, report: Callable[[int], None] | None = None
+    ) -> Progress:
+        while True:
+            workers.wait_for_lull(1.0)
+            with self._replica.view(self._scope) as projection:
+                folded, is_done = projection.sources[receipt.source], receipt.is_folded(projection)
+            if report:
+                report(folded.next_number)
+            if is_done:
+                return folded
+
+
+def _check(recording: Recording, projection: Projection) -> None:
+    try:
+        projection.tasks.check_recording()
+        if recording.map:
+            projection.anchor.check(recording.map)
+    except Refused as error:
+        raise WaylogError(f"Nothing was ingested: {str(error).removesuffix('.')}.") from None
+
+
+def _windows(events: Iterable[Sent]) -> Iterator[list[Sent]]:
+    window: list[Sent] = []
+    frames = 0
+    for event in events:
+        window.append(event)
+        frames += isinstance(event, FrameCaptured)
+        if len(window) == WINDOW_RECORDS or frames == WINDOW_FRAMES:
+            yield window
+            window, frames = [], 0
+    if window:
+        yield window

@@ -99,3 +99,17 @@ def _malformed(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"malformed JSON at column {error.colno} ({error.msg.removesuffix(' at').lower()})"
     return "malformed JSON (nested too deep, or with too long a number)"
+
+
+def read_task(path: Path) -> dict[str, Any]:
+    """The one object in a file, on one line or many."""
+    text = read_whole(path)
+    try:
+        task = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise WaylogError(
+            f"{path} must hold one JSON object, a `task` event, and nothing else: {error}"
+        ) from None
+    if not isinstance(task, dict):
+        raise WaylogError(f"{path} must hold one JSON object, a `task` event.")
+    return task

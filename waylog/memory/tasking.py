@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waylog import arguments
-from waylog.connectors.recordings import read_task
+from waylog.connectors.jsonfile import read_task
 from waylog.errors import WaylogError
 from waylog.memory.handle import Handle
 from waylog.recall.tasks import Overview, Why, overview, why
@@ -66,13 +66,16 @@ class Tasking(Handle):
         roles: Collection[str] = (),
         robot: str | None = None,
         metrics: str | None = None,
+        detector: str | None = None,
+        captioner: str | None = None,
         stop: threading.Event | None = None,
     ) -> None:
         """Run the roles, or all that are configured, until `stop` is set.
 
         The executor gets the scope's live instructions. The other roles serve every scope.
         """
-        self._parts.serve(self.scope, roles, executor, robot, metrics, stop or threading.Event())
+        models = arguments.reading(detector=detector, captioner=captioner)
+        self._parts.serve(self.scope, roles, executor, robot, metrics, models, stop or threading.Event())
 
     def _command(self, type: str, /, **fields: Any) -> Overview:
         self._feed.command(arguments.command(type, **fields))

@@ -4,11 +4,11 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 import msgspec
 
 from waylog.errors import WaylogError
+from waylog.processors.tally import Reader
 from waylog.projections.disk import Disk
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.store import Store
@@ -37,11 +37,8 @@ def read_entry(record: Record) -> Entry:
         ) from error
 
 
-class Follower(ABC):
+class Follower(Reader, ABC):
     """A processor of one partition. After any failure it is thrown away, and a new one recovers."""
-
-    role: ClassVar[str]
-    inputs: ClassVar[Sequence[Topic]]
 
     def __init__(self, log: Log, partition: int, disk: Disk | None) -> None:
         self.log, self.partition, self._disk = log, partition, disk

@@ -29,14 +29,20 @@ def is_scope(name: str) -> bool:
 
 def take_in(record: Record, log: Log) -> Arrival:
     """The record's event, with an id, or else a refusal that says what is wrong with it."""
+    scope, event = checked(record, log)
+    return Arrival(scope, event, record.ref)
+
+
+def checked(record: Record, log: Log) -> tuple[str, Any]:
+    """The scope, and what the record's topic holds or else a refusal."""
     scope = record.scope if is_scope(record.scope) else NO_SCOPE
     fields: dict[str, Any] = {}
     try:
         if scope == NO_SCOPE:
             raise ValueError("the key is no scope's name; key each record by its scope, in UTF-8")
-        if (partition := log.partition_of(scope)) != record.partition:
+        if record.partition not in log.partitions_with(record.topic, scope):
             raise ValueError(
-                f"the key {scope!r} belongs in partition {partition}, not {record.partition}; "
+                f"the key {scope!r} belongs in partition {log.partition_of(scope)}, not {record.partition}; "
                 "use the murmur2 partitioner, which librdkafka calls murmur2_random"
             )
         if len(record.value) > MAX_RECORD_BYTES:
@@ -53,7 +59,7 @@ def take_in(record: Record, log: Log) -> Arrival:
         # Such a record has no content to go by, so its place tells it from another like it.
         event = replace(refusal(str(error)), id=short_hash(record.ref, record.value), origin=_origin(fields))
     [event] = with_ids([event])
-    return Arrival(scope, event, record.ref)
+    return scope, event
 
 
 def _origin(fields: dict[str, Any]) -> Origin | None:

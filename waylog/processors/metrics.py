@@ -9,8 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from waylog.errors import WaylogError
-from waylog.processors.follower import Follower
-from waylog.processors.tally import Tally, lag
+from waylog.processors.tally import Reader, Tally, lag
 from waylog.topics.log import Log
 
 LAG_SECONDS = 5
@@ -26,7 +25,7 @@ COUNTERS = {
 class Metrics(Collector):
     """Lag is measured by a worker of its own, so that a scrape never waits for the log."""
 
-    def __init__(self, tally: Tally, log: Log, processors: Sequence[type[Follower]]) -> None:
+    def __init__(self, tally: Tally, log: Log, processors: Sequence[type[Reader]]) -> None:
         self._tally, self._log, self._processors = tally, log, processors
         self._lags: dict[tuple[str, int], int] = {}
         self._next_measure = 0.0

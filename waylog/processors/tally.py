@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
+from typing import ClassVar
 
-from waylog.processors.follower import Follower
+from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log, Record, Work
 
 COUNTED_EXACTLY = 200
@@ -37,7 +38,14 @@ class Tally:
             self.add("records_written", topic, count)
 
 
-def lag(log: Log, kind: type[Follower], partition: int) -> int:
+class Reader:
+    """A processor, as its group on the log knows it."""
+
+    role: ClassVar[str]
+    inputs: ClassVar[Sequence[Topic]]
+
+
+def lag(log: Log, kind: type[Reader], partition: int) -> int:
     """The input records that the processor has yet to commit. A large lag counts transaction markers too."""
     committed, behind = log.committed(kind.role, kind.inputs, partition), 0
     for topic in kind.inputs:

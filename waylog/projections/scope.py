@@ -51,7 +51,8 @@ class Projection:
             case events.Observation():
                 self.vectors.add(event.vectors)  # The ledger has them only here, whatever comes next.
         try:
-            self.tasks.check_recording(event)
+            if event.recording:
+                self.tasks.check_recording()
             return self._fold_map(event, cause) + self.tasks.fold(entry, offset, self.settings)
         except Refused as refused:
             self.sources.allow_again(event)

@@ -22,7 +22,7 @@ class Progress(Value, frozen=True):
 class Sources:
     def __init__(self, store: Store, scope: str) -> None:
         self._progress = store.table(scope, "sources", Progress)
-        self._refused = store.table(scope, "refused", bool)
+        self._refused = store.table(scope, "refused", tuple[str, str, str])
         self._reject_count = store.table(scope, "reject count", int)
 
     def __getitem__(self, source: str) -> Progress:
@@ -34,10 +34,10 @@ class Sources:
 
     def allow_again(self, event: Event) -> None:
         """The state of the moment refused the event, so a later recording may bring it as a new one."""
-        self._refused.put(event.key, True)
+        self._refused.put(event.key, event.key)
 
-    def may_come_again(self, event: Event) -> bool:
-        return bool(self._refused.get(*event.key))
+    def may_come_again(self) -> set[tuple[str, str, str]]:
+        return set(self._refused.scan())
 
     def advance(self, event: Event) -> None:
         if (origin := event.origin) and origin.number is not None:

@@ -1,12 +1,16 @@
 """Reading records as they were written, and following one back to the inputs that caused it."""
 
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
 
 from waylog.errors import WaylogError
 from waylog.processors.intake import NO_SCOPE
 from waylog.schemas.codec import Undecodable, codec
-from waylog.schemas.fields import Value
+from waylog.schemas.fields import Ref, Value
+from waylog.schemas.frames import FrameCaptured
 from waylog.topics.catalogue import OUTPUTS, Topic
 from waylog.topics.log import Log, Record
 
@@ -24,6 +28,8 @@ class Audit(Value, frozen=True):
     rule: str | None
     chain: list[Logged]
     """The record itself, then each ledger record that it rests on, followed by that record's input."""
+    frame: Literal["stored", "expired"] | None
+    """Whether the frame that it was made of is still on the log, if it was made of one."""
 
 
 def records_of(log: Log, scope: str, topic: Topic, start: int) -> Iterator[Record]:
@@ -45,14 +51,24 @@ def logged(record: Record) -> Logged:
 
 
 def audit(log: Log, scope: str, topic: Topic, offset: int) -> Audit:
-    record = log.at(topic, log.partition_of(scope), offset)
-    if record is None or record.scope != scope:
+    candidates = (log.at(topic, partition, offset) for partition in log.partitions_with(topic, scope))
+    if (record := next((each for each in candidates if each and each.scope == scope), None)) is None:
         raise WaylogError(
             f"Scope {scope!r} has no record at offset {offset} of {topic}. `waylog log {topic}` lists them."
         )
     chain = list(_chain(log, logged(record)))
-    value = chain[0].value
-    return Audit(value.get("before"), value.get("after"), value.get("rule"), chain)
+    value, is_stored = chain[0].value, any(link.topic == Topic.FRAMES for link in chain)
+    events = (link.value["event"] for link in chain if link.topic == Topic.LEDGER)
+    had_frame = any(event.get("frame") for event in events if event["type"] != "map")
+    frame: Any = "stored" if is_stored else "expired" if had_frame else None
+    return Audit(value.get("before"), value.get("after"), value.get("rule"), chain, frame)
+
+
+def stored_frame(log: Log, ref: Ref | None) -> FrameCaptured | None:
+    if ref and ref.partition < log.partitions and (record := log.at(Topic.FRAMES, ref.partition, ref.offset)):
+        with suppress(Undecodable, msgspec.ValidationError):
+            return codec.decode(record.value, FrameCaptured)
+    return None
 
 
 def _chain(log: Log, link: Logged) -> Iterator[Logged]:
@@ -65,3 +81,10 @@ def _chain(log: Log, link: Logged) -> Iterator[Logged]:
     for topic, offset in causes:
         if cause := log.at(topic, link.partition, offset):  # An operator may have let an input topic expire.
             yield from _chain(log, logged(cause))
+    if link.topic == Topic.LEDGER and (written := (link.value["event"]["origin"] or {}).get("frame")):
+        ref = Ref(**written)
+        if frame := stored_frame(log, ref):
+            sizes = {
+                name: f"{len(image)} bytes" for name in ("image", "depth") if (image := getattr(frame, name))
+            }
+            yield Logged(Topic.FRAMES.value, ref.partition, ref.offset, msgspec.to_builtins(frame) | sizes)

@@ -20,8 +20,6 @@ from waylog.schemas.fields import (
     check_placement,
 )
 
-NO_MODEL = "none"
-
 
 class Detection(Part, frozen=True):
     text: LabelText

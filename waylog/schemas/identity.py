@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TypeVar
 
@@ -26,11 +26,11 @@ def content_hash(event: Event) -> str:
     return short_hash(event.type, {field.name: value for field, value in values if value != field.default})
 
 
-def with_ids(events: Iterable[E]) -> Iterator[E]:
+def with_ids(events: Iterable[E], keep: Callable[[E], bool] = lambda event: False) -> Iterator[E]:
     """Give each event that has no id one from its content, and from how often that content has occurred."""
     occurrences: Counter[str] = Counter()
     for event in events:
-        if event.id is None:
+        if event.id is None and not keep(event):
             content = content_hash(event)
             event = replace(event, id=short_hash(content, occurrences[content]))
             occurrences[content] += 1

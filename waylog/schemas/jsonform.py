@@ -1,6 +1,8 @@
 """Events as JSON objects, the form in which people write them and `export` writes them."""
 
+import base64
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from datetime import datetime
@@ -10,18 +12,21 @@ import msgspec
 from msgspec.structs import replace
 
 from waylog.schemas.events import Event, Observation
-from waylog.schemas.ledger import Input
+from waylog.schemas.ledger import Sent
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
-TYPES: dict[str, type[Input]] = {kind.__struct_config__.tag: kind for kind in get_args(Input)}
+TYPES: dict[str, type[Sent]] = {kind.__struct_config__.tag: kind for kind in get_args(Sent)}
 
 KEYED_BY_TEXT = {"vectors"}
-NAMES = {"id", "robot", "source", "observation", "task", "goal"}
-KEYWORDS = {"status", "kind"}
+NAMES = {"id", "robot", "camera", "source", "observation", "task", "goal"}
+KEYWORDS = {"status", "kind", "lens"}
+IMAGES = ("image", "depth")
+NOT_THE_AUTHORS = ("origin", "detector", "captioner")
+"""Whether an event is live, and which models a machine loads."""
 
 
-def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Input:
+def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Sent:
     """Raises `ValueError` with a reason that the event's author can act on.
 
     What Waylog wrote itself is read `verbatim`, as tidying its texts would make it another event.
@@ -35,19 +40,31 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Input:
         raise ValueError(f"unknown type {fields['type']!r}; the types are {', '.join(TYPES)}")
     if type(fields.get("time")) in (str, int, float, datetime):
         fields["time"] = to_seconds(fields["time"])
-    if isinstance(labels := fields.get("labels"), list):
-        fields["labels"] = [
-            {"text": each} if isinstance(each, str) else each for each in labels if each != ""
-        ]
+    for name in ("labels", "detections"):
+        if isinstance(labels := fields.get(name), list):
+            fields[name] = [
+                {"text": each} if isinstance(each, str) else each for each in labels if each != ""
+            ]
+    if fields["type"] == "frame":
+        fields |= {name: inline(fields[name]) for name in IMAGES if isinstance(fields.get(name), str)}
     if fields["type"] == "relation" and isinstance(fields.get("source"), str):
         fields["source"] = fields["source"].lower()
-    fields.pop("origin", None)  # Whether an event is live is not for its author to say.
-    event: Input = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
+    for name in NOT_THE_AUTHORS:
+        fields.pop(name, None)
+    event: Sent = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
     if isinstance(event, Observation) and event.vectors:
         return replace(
             event, vectors={text: event.vectors[text] for text in event.texts if text in event.vectors}
         )
     return event
+
+
+def inline(image: str) -> bytes:
+    """Base64, bare or as a data URI."""
+    try:
+        return base64.b64decode(re.sub(r"^data:[^,]*,|\s", "", image), validate=True)
+    except ValueError:
+        raise ValueError("an image must come inline, in base64; only a file can give a path") from None
 
 
 def unread_fields(written: Mapping[str, Any], event: Event) -> set[str]:

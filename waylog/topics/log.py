@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from waylog.errors import WaylogError
 from waylog.schemas.codec import codec
 from waylog.schemas.fields import Ref, Value
+from waylog.schemas.frames import FrameCaptured
 from waylog.topics.catalogue import Topic, topic_of
 
 Offsets = Mapping[Topic, int]
@@ -19,10 +20,17 @@ class Message(NamedTuple):
     topic: Topic
     scope: str
     value: bytes
+    lane: str = ""
 
     @classmethod
     def of(cls, scope: str, value: Value) -> Self:
-        return cls(topic_of(type(value)), scope, codec.encode(value))
+        lane = value.lane if isinstance(value, FrameCaptured) else ""
+        return cls(topic_of(type(value)), scope, codec.encode(value), lane)
+
+    @property
+    def key(self) -> str:
+        """A frame's key names its camera too, which spreads one scope's frames over the perceivers."""
+        return f"{self.scope}\n{self.lane}" if self.lane else self.scope
 
 
 class Record(NamedTuple):
@@ -31,6 +39,13 @@ class Record(NamedTuple):
     offset: int
     scope: str
     value: bytes
+
+    @classmethod
+    def keyed(cls, topic: Topic, partition: int, offset: int, key: bytes | None, value: bytes | None) -> Self:
+        text = (key or b"").decode(errors="replace")
+        return cls(
+            topic, partition, offset, text.partition("\n")[0] if topic is Topic.FRAMES else text, value or b""
+        )
 
     @property
     def ref(self) -> Ref:
@@ -100,6 +115,9 @@ class Log(ABC):
         """The group's offsets, if it has any. A commit that is under way is waited for."""
 
     @abstractmethod
+    def has_members(self, group: str) -> bool: ...
+
+    @abstractmethod
     def subscribe(
         self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False
     ) -> Subscription:
@@ -124,7 +142,9 @@ class Log(ABC):
             stop, reach = start, min(2 * reach, 4096)
         return None
 
+    def partitions_with(self, topic: Topic, scope: str) -> Sequence[int]:
+        return range(self.partitions) if topic is Topic.FRAMES else [self.partition_of(scope)]
+
     def read_scope(self, topic: Topic, scope: str, start: int = 0) -> Iterator[Record]:
-        return (
-            record for record in self.read(topic, self.partition_of(scope), start) if record.scope == scope
-        )
+        for partition in self.partitions_with(topic, scope):
+            yield from (record for record in self.read(topic, partition, start) if record.scope == scope)

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from waylog.topics.log import Log, Message, Offsets, Record, Subscription, Work
 
 FORMAT = 1
 PAGE = 500
+DROPPED = "\n"
+"""In the place of a scope, which cannot have that name."""
 TABLES = f"""
 BEGIN;
 CREATE TABLE records (
@@ -60,7 +62,7 @@ class SqliteLog(Log):
             self._db.execute("BEGIN IMMEDIATE")
             ends = {topic: self.end(topic, 0) for topic in {message.topic for message in messages}}
             written = []
-            for topic, scope, value in messages:
+            for topic, scope, value, _ in messages:
                 written.append(Record(topic, 0, ends[topic], scope, value))
                 ends[topic] += 1
             self._db.executemany(
@@ -72,6 +74,18 @@ class SqliteLog(Log):
             )
         return written
 
+    def drop(self, topic: Topic, offsets: Iterable[int]) -> None:
+        """Delete records. A topic's last is only emptied, so that no offset is ever given out twice."""
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            last, places = self.end(topic, 0) - 1, [(topic.value, offset) for offset in offsets]
+            place = "WHERE topic = ? AND position = ?"
+            self._db.executemany(f"DELETE FROM records {place}", (each for each in places if each[1] < last))
+            if (topic.value, last) in places:
+                self._db.execute(
+                    f"UPDATE records SET scope = ?, value = x'' {place}", (DROPPED, topic.value, last)
+                )
+
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         end = self.end(topic, partition)
         stop = end if stop is None else min(stop, end)
@@ -81,7 +95,8 @@ class SqliteLog(Log):
                 " WHERE topic = ? AND position >= ? AND position < ? ORDER BY position",
                 *(topic, first, min(first + PAGE, stop)),
             ):
-                yield Record(topic, 0, offset, scope, value)
+                if scope != DROPPED:
+                    yield Record(topic, 0, offset, scope, value)
 
     def end(self, topic: Topic, partition: int) -> int:
         [(end,)] = self.query("SELECT coalesce(max(position) + 1, 0) FROM records WHERE topic = ?", topic)
@@ -90,6 +105,16 @@ class SqliteLog(Log):
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         rows = self.query("SELECT topic, position FROM offsets WHERE consumer = ?", group)
         return {Topic(topic): offset for topic, offset in rows if topic in topics}
+
+    def has_members(self, group: str) -> bool:
+        try:
+            with self.lock(group):
+                return False
+        except Timeout:
+            return True
+
+    def lock(self, group: str) -> FileLock:
+        return FileLock(f"{self.path}.{group}.lock", blocking=False, thread_local=False)
 
     def subscribe(
         self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False
@@ -120,7 +145,7 @@ class SqliteSubscription(Subscription):
 
     def __init__(self, log: SqliteLog, group: str, topics: Sequence[Topic]) -> None:
         self._log, self._group, self._topics = log, group, topics
-        self._lock = FileLock(f"{log.path}.{group}.lock", blocking=False, thread_local=False)
+        self._lock = log.lock(group)
         self._next_arrival = 0
 
     def poll(self, limit: int) -> dict[int, list[Record]]:
@@ -139,7 +164,7 @@ class SqliteSubscription(Subscription):
         )
         self._next_arrival = end if len(rows) < limit else rows[-1][0] + 1
         records = [Record(Topic(topic), 0, offset, scope, value) for _, topic, offset, scope, value in rows]
-        return {0: records}
+        return {0: [record for record in records if record.scope != DROPPED]}
 
     def commit(self, work: Mapping[int, Work]) -> list[Record]:
         return self._log.write(work[0].outputs, self._group, work[0].offsets)
@@ -155,6 +180,6 @@ class SqliteSubscription(Subscription):
         arrivals = [self._end()]
         committed = self._log.committed(self._group, self._topics, 0)
         for topic in self._topics:
-            sql = "SELECT arrival FROM records WHERE topic = ? AND position = ?"
+            sql = "SELECT arrival FROM records WHERE topic = ? AND position >= ? ORDER BY position LIMIT 1"
             arrivals += [arrival for (arrival,) in self._log.query(sql, topic, committed.get(topic, 0))]
         return min(arrivals)

@@ -51,7 +51,7 @@ class Connector:
         scope: str,
         robot: str | None,
         executor: Executor,
-        append: Callable[[list[Input]], Receipt],
+        append: Callable[[list[Input]], list[Receipt]],
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
         self._append, self._partition = append, log.partition_of(scope)
@@ -136,7 +136,7 @@ class Connector:
         instruction = running.instruction
         if self._last_report.get(instruction.robot) == (instruction.id, status):
             return False
-        self._sent = self._append([report_on(instruction, status, reason)])
+        [self._sent] = self._append([report_on(instruction, status, reason)])
         self._last_report[instruction.robot] = instruction.id, status
         return True
 

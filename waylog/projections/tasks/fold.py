@@ -11,7 +11,7 @@ from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.tasks import Tasks
 from waylog.projections.tasks.things import Things
 from waylog.schemas import task_events as events
-from waylog.schemas.events import Event, Observation, PoseMeasured
+from waylog.schemas.events import Observation, PoseMeasured
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.schemas.settings import Settings
@@ -31,8 +31,8 @@ class TaskState:
         """Ledger time: the greatest event time so far."""
         return self._clock.get() or 0.0
 
-    def check_recording(self, event: Event) -> None:
-        if event.recording and (task := self.tasks.open_live()):
+    def check_recording(self) -> None:
+        if task := self.tasks.open_live():
             raise Refused(
                 f"the live task {task.name!r} is open, and a recording must not move its robot; "
                 "cancel the task, or use another scope"

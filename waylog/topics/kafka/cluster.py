@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, cast
 
 import confluent_kafka
@@ -14,7 +15,7 @@ from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.config import KafkaConfig
 from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES, ensure_topics
-from waylog.topics.kafka.patience import CONNECT_SECONDS, SILENT
+from waylog.topics.kafka.patience import CONNECT_SECONDS, SILENT, patiently
 from waylog.topics.log import Interrupted, Record
 
 # How long a killed process holds up its partitions, and its open transaction holds up readers.
@@ -49,8 +50,18 @@ class Cluster:
     def record(self, message: confluent_kafka.Message) -> Record:
         place = message.topic(), message.partition(), message.offset()
         topic, partition, offset = cast("tuple[str, int, int]", place)
-        scope = (message.key() or b"").decode(errors="replace")
-        return Record(self.topic(topic), partition, offset, scope, message.value() or b"")
+        return Record.keyed(self.topic(topic), partition, offset, message.key(), message.value())
+
+    def has_members(self, group: str) -> bool:
+        name = self.name(group)
+        describe = partial(self.admin.describe_consumer_groups, request_timeout=CONNECT_SECONDS)
+        with self.explained():
+            try:
+                return bool(patiently(lambda: describe([name])[name].result()).members)
+            except KafkaException as exception:
+                if exception.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
+                    return False
+                raise
 
     def consumer(self, group: str, *, fetch_wait_ms: int) -> Consumer:
         defaults = {

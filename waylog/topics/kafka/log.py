@@ -25,7 +25,7 @@ from waylog.topics.log import Log, Message, Offsets, Record, Subscription
 
 class KafkaLog(Log):
     def __init__(self, config: KafkaConfig) -> None:
-        self._cluster = Cluster(config)
+        self.config, self._cluster = config, Cluster(config)
         self.name, self.partitions = f"kafka-{self._cluster.id}-{config.prefix}", self._cluster.partitions
         self._writer: Writer | None = None
         self._sender: Producer | None = None
@@ -40,7 +40,7 @@ class KafkaLog(Log):
         with self._writing, self._cluster.explained():
             writer = self._writer or Writer(self._cluster, "append")
             self._writer = None  # Kept only if the write succeeds.
-            writer.write((self.partition_of(message.scope), message) for message in messages)
+            writer.write((self.partition_of(message.key), message) for message in messages)
             self._writer = writer
 
     def send(self, messages: Sequence[Message]) -> None:
@@ -49,8 +49,13 @@ class KafkaLog(Log):
         with self._writing, self._cluster.explained():
             sender = self._cluster.producer(None) if self._sender is None else self._sender
             self._sender = None  # Kept only if the write succeeds.
-            for topic, scope, value in messages:
-                place = self._cluster.name(topic), value, scope.encode(), self.partition_of(scope)
+            for each in messages:
+                place = (
+                    self._cluster.name(each.topic),
+                    each.value,
+                    each.key.encode(),
+                    self.partition_of(each.key),
+                )
                 sender.produce(*place, on_delivery=lambda error, message: errors.append(error))
             sender.flush()
             if error := next((each for each in errors if each is not None), None):
@@ -109,6 +114,9 @@ class KafkaLog(Log):
         with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
             found = patiently(fetch)
         return {self._cluster.topic(each.topic): each.offset for each in found if each.offset >= 0}
+
+    def has_members(self, group: str) -> bool:
+        return self._cluster.has_members(group)
 
     def subscribe(
         self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
-from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, patiently
+from waylog.topics.kafka.patience import PATIENCE_SECONDS
 from waylog.topics.kafka.transactions import Writer
 from waylog.topics.log import Record, Subscription, Work
 
@@ -99,11 +99,4 @@ class KafkaSubscription(Subscription):
         if time.monotonic() < self._next_check:
             return False
         self._next_check = time.monotonic() + STANDBY_CHECK_SECONDS
-        name = self._cluster.name(self._group)
-        describe = partial(self._cluster.admin.describe_consumer_groups, request_timeout=CONNECT_SECONDS)
-        try:
-            return not patiently(lambda: describe([name])[name].result()).members
-        except KafkaException as exception:
-            if exception.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
-                return True
-            raise
+        return not self._cluster.has_members(self._group)

@@ -32,9 +32,13 @@ class Writer:
 
         self.producer.begin_transaction()
         try:
-            for partition, (topic, scope, value) in messages:
+            for partition, each in messages:
                 self.producer.produce(
-                    self._cluster.name(topic), value, scope.encode(), partition, on_delivery=delivered
+                    self._cluster.name(each.topic),
+                    each.value,
+                    each.key.encode(),
+                    partition,
+                    on_delivery=delivered,
                 )
             if before_commit:
                 within_patience(before_commit)  # Sending offsets to a coordinator that is gone never returns.

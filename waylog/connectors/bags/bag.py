@@ -1,0 +1,102 @@
+"""A bag as one run of messages, in however many files it is."""
+
+import logging
+import re
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from waylog.connectors.bags.storage import Channel, Storage
+from waylog.connectors.ros.topics import TF
+from waylog.errors import WaylogError, needs_extra
+
+with needs_extra("vision", "Reading a bag"):
+    from rosbags.serde import SerdeError
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    from waylog.connectors.bags import ros1, ros2
+
+logger = logging.getLogger(__name__)
+
+
+class Message(NamedTuple):
+    topic: str
+    received: float
+    content: Any
+    """None if it cannot be decoded."""
+
+
+class Bag:
+    def __init__(self, paths: list[Path], stack: ExitStack) -> None:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waylog-")))
+        self._files: dict[Path, Storage] = {}
+        self._warn_once = cache(logger.warning)
+        problems = []
+        for number, path in enumerate(sorted(paths, key=_in_number_order)):
+            try:
+                self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
+            except Exception as error:  # The parsers of a damaged file raise whatever they meet.
+                problems.append(
+                    f"Cannot read {path} as a bag: {getattr(error, 'strerror', None) or error}".rstrip(".")
+                )
+        if not self._files:
+            raise WaylogError(f"{problems[0]}.")
+        for problem in problems:
+            logger.warning("%s. It is left out.", problem)
+        self.channels: dict[str, Channel] = {}
+        for path, file in self._files.items():
+            if not file.is_whole:
+                logger.warning("%s was cut short. Reading the messages that are whole.", path.name)
+            for topic, (kind, count) in file.channels.items():
+                self.channels[topic] = Channel(
+                    kind, count + self.channels.get(topic, Channel(kind, 0)).messages
+                )
+
+    @property
+    def end(self) -> float:
+        return max(file.end for file in self._files.values()) / 1e9
+
+    def topics(self, *types: str) -> list[str]:
+        """Those of these types that have a message."""
+        return sorted(topic for topic, each in self.channels.items() if each.type in types and each.messages)
+
+    def first(self, topic: str) -> Message | None:
+        return next((each for each in self.messages([topic]) if each.content is not None), None)
+
+    def messages(self, topics: Collection[str], since: float | None = None) -> Iterator[Message]:
+        start = None if since is None else int(since * 1e9)
+        for path, file in self._files.items():
+            decode = _decoder(isinstance(file, ros1.Ros1Storage))
+            types = {topic: TF[0] if each.type in TF else each.type for topic, each in file.channels.items()}
+            try:
+                for topic, received, data in file.messages(topics, start):
+                    try:
+                        content = decode(data, types[topic])
+                    except SerdeError:
+                        content = None
+                    yield Message(topic, received / 1e9, content)
+            except Exception as error:
+                self._warn_once(f"{path.name} is damaged, and was read only up to the damage: {error}")
+
+
+def _open(path: Path, scratch: Path) -> Storage:
+    with path.open("rb") as file:
+        is_ros1 = file.read(len(ros1.MAGIC)) == ros1.MAGIC
+    return ros1.Ros1Storage(path) if is_ros1 else ros2.Ros2Storage(path, scratch)
+
+
+@cache
+def _decoder(is_ros1: bool) -> Any:
+    """The types that are read are the same in every release, so a bag's own definitions are not needed."""
+    if not is_ros1:
+        return get_typestore(Stores.ROS2_JAZZY).deserialize_cdr
+    types = get_typestore(Stores.ROS1_NOETIC)
+    types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF[0]))
+    return types.deserialize_ros1
+
+
+def _in_number_order(path: Path) -> list[object]:
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", path.name)]

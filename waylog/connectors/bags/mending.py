@@ -1,0 +1,85 @@
+"""Copies that rosbags can open, of ROS 2 files that are compressed or were cut short."""
+
+import io
+import shutil
+import sqlite3
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from lz4.frame import LZ4FrameDecompressor
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+ZSTD = b"\x28\xb5\x2f\xfd"
+RECORD, CHUNK_START = struct.Struct("<BQ"), struct.Struct("<28xI")
+HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK = range(1, 7)
+DECOMPRESSORS = {b"zstd": zstd.ZstdDecompressor, b"lz4": LZ4FrameDecompressor}
+TABLES = """
+CREATE TABLE topics (id INTEGER PRIMARY KEY, name, type, serialization_format);
+CREATE TABLE messages (id INTEGER PRIMARY KEY, topic_id, timestamp, data);
+CREATE INDEX by_time ON messages (timestamp);
+"""
+
+
+def decompress(path: Path, copy: Path) -> bool:
+    """Returns whether all of it was there."""
+    with zstd.open(path) as packed, copy.open("wb") as plain, suppress(EOFError, zstd.ZstdError):
+        while piece := packed.read1(1 << 20):
+            plain.write(piece)
+        return True
+    return False
+
+
+def mend_mcap(path: Path, copy: Path) -> None:
+    """The whole records, and a footer that says there is no index."""
+    with path.open("rb") as cut, copy.open("wb") as mended:
+        mended.write(magic := cut.read(8))
+        for kind, content in _whole_records(cut, path.stat().st_size):
+            if kind in (HEADER, SCHEMA, CHANNEL, MESSAGE, CHUNK):
+                mended.write(RECORD.pack(kind, len(content)) + content)
+        mended.write(RECORD.pack(FOOTER, 20) + bytes(20) + magic)
+
+
+def _whole_records(file: BinaryIO, size: int) -> Iterator[tuple[int, bytes]]:
+    # A file system may leave zeros where data was still to be written, and no record's kind is 0.
+    while len(head := file.read(RECORD.size)) == RECORD.size and head[0]:
+        kind, length = RECORD.unpack(head)
+        content = file.read(min(length, size))
+        if len(content) == length:
+            yield kind, content
+        elif kind == CHUNK:
+            with suppress(struct.error, KeyError, zstd.ZstdError, RuntimeError):
+                name_end = CHUNK_START.size + CHUNK_START.unpack_from(content)[0]
+                compression, inner = content[CHUNK_START.size : name_end], content[name_end + 8 :]
+                inner = DECOMPRESSORS[compression]().decompress(inner) if compression else inner
+                yield from _whole_records(io.BytesIO(inner), len(inner))
+
+
+def mend_sqlite(path: Path, journal: Path, copy: Path) -> None:
+    """The rows up to the first missing page. SQLite writes to what it recovers, so that is a copy too."""
+    draft = copy.with_suffix(".draft")
+    shutil.copyfile(path, draft)
+    if journal.exists():
+        shutil.copyfile(journal, f"{draft}-wal")
+    with closing(sqlite3.connect(draft)) as cut, closing(sqlite3.connect(copy)) as mended:
+        cut.execute(
+            "PRAGMA writable_schema = ON"
+        )  # Otherwise a file shorter than its header says is refused.
+        mended.executescript(TABLES)
+        for table, columns in (
+            ("topics", "name, type, serialization_format"),
+            ("messages", "topic_id, timestamp, data"),
+        ):
+            with suppress(sqlite3.DatabaseError):
+                for row in cut.execute(f"SELECT id, {columns} FROM {table} ORDER BY id"):
+                    if None not in row:
+                        mended.execute(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", row)
+        mended.commit()
+    draft.unlink()

@@ -1,0 +1,88 @@
+"""A bag as a recording. It is read as it is sent, so its length costs no memory."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+from waylog.connectors.bags.bag import Bag
+from waylog.connectors.bags.survey import Survey
+from waylog.connectors.reading import NO_POSES, Reading
+from waylog.connectors.ros.clock import stamp_of
+from waylog.connectors.ros.rig import Rig
+from waylog.connectors.ros.transforms import is_map
+from waylog.connectors.sources import Recording, identity
+from waylog.errors import WaylogError
+from waylog.schemas.events import MapNamed, refusal
+from waylog.schemas.identity import short_hash
+from waylog.schemas.ledger import Sent
+
+logger = logging.getLogger(__name__)
+
+
+def read_bag(name: Path, paths: list[Path], reading: Reading, stack: ExitStack) -> Recording:
+    survey = Survey(Bag(paths, stack), reading)
+    world, lacks = survey.frames.world, _poses_lacked(survey)
+    if not (world or survey.cameras):
+        raise WaylogError(
+            f"{name} has no colour or grey images{'' if not reading.cameras else ' that were asked for'} "
+            f"(Image or CompressedImage), and {lacks} Its topics are:{survey.listing() or ' none.'}"
+        )
+    survey.announce()
+    if world and reading.pose:
+        logger.warning("%s has poses of its own, so --pose is not used.", name.name)
+    if not survey.cameras:
+        logger.info("It has no camera, so it gives poses alone.")
+    bag, named = short_hash(sorted(map(identity, paths))), None
+    if world:
+        is_anchored = is_map(world) or (reading.map_frame is not None and "odom" not in world)
+        named = MapNamed(world[-200:], None if is_anchored else bag, time=0.0)
+    return Recording(
+        source=short_hash(bag, asdict(reading)),
+        events=_events(survey, named),
+        map=named,
+        has_frames=bool(survey.cameras),
+        needs_detector=bool(survey.cameras),
+        lacks_poses=None if world or reading.pose else f"{name} has {lacks} {NO_POSES}",
+    )
+
+
+def _poses_lacked(survey: Survey) -> str:
+    if frames := survey.transforms.frames:
+        if survey.frames.base:
+            return f"no poses: there is no Odometry, and tf does not move {survey.frames.base!r}."
+        return f"no poses until --base-frame says which frame of tf is the robot: {', '.join(frames)}."
+    return "no poses (Odometry or tf)."
+
+
+def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
+    rig = Rig(survey.cameras, survey.frames, survey.reading)
+    images = {topic for each in survey.cameras for topic in (each.image, each.depth) if topic}
+    infos = {topic for each in survey.cameras for topic in (each.info, each.depth_info) if topic}
+    wanted = {*survey.tf, *images, *infos, *filter(None, [survey.odometry])}
+    # What was latched may have been recorded after the first image, or in another file.
+    for each in reversed(survey.fixings):
+        rig.take_tf(each.content, each.received, is_static=True)
+    for topic, received, content in sorted(survey.firsts.values(), key=lambda each: -each.received):
+        if topic in infos:
+            rig.take_info(topic, content)
+        elif topic in wanted and topic not in survey.static:
+            for stamped in getattr(content, "transforms", [content]):
+                rig.clock.expect(stamp_of(stamped), received)
+    if named:
+        yield named
+    for topic, received, content in survey.bag.messages(wanted):
+        if content is None:
+            yield refusal("the message is corrupt", f"{topic}, recorded at {received}")
+        elif topic in images:
+            rig.take_image(topic, content, received)
+        elif topic in infos:
+            rig.take_info(topic, content)
+        elif topic == survey.odometry:
+            rig.take_pose(topic, content, received)
+        else:
+            rig.take_tf(content, received, is_static=topic in survey.static)
+        yield from rig.ready(received)
+    yield from rig.ready(math.inf)

@@ -1,0 +1,61 @@
+"""One file of a ROS 2 bag. `metadata.yaml` is never read: it may be missing or wrong, and adds nothing."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from rosbags.rosbag2.errors import ReaderError
+from rosbags.rosbag2.storage_mcap import McapReader
+from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
+
+from waylog.connectors.bags import mending
+from waylog.connectors.bags.storage import Channel, Raw
+
+MCAP, SQLITE = b"\x89MCAP0\r\n", b"SQLite format 3\0"
+
+
+class Ros2Storage:
+    """`scratch` is a path of its own, at which it may put a copy."""
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        with path.open("rb") as file:
+            head = file.read(len(SQLITE))
+        journal, self.is_whole, self._scratch = Path(f"{path}-wal"), True, scratch
+        if head.startswith(mending.ZSTD):
+            self.is_whole = mending.decompress(path, scratch)
+            with scratch.open("rb") as file:
+                head = file.read(len(SQLITE))
+        else:
+            scratch.symlink_to(path.absolute())  # rosbags puts the path in a URI without quoting it.
+        if not head.startswith((MCAP, SQLITE)):
+            raise ValueError("it is neither MCAP nor SQLite" if head else "it is empty")
+        self._reader = McapReader(scratch) if head.startswith(MCAP) else Sqlite3Reader(scratch)
+        try:
+            if journal.exists() and journal.stat().st_size:
+                raise ReaderError("rosbags would overlook what is still in the journal")
+            self._reader.open()
+        except (ReaderError, OSError, TypeError):
+            self._reader.path, self.is_whole = scratch.with_suffix(".mended"), False
+            if head.startswith(MCAP):
+                mending.mend_mcap(scratch, self._reader.path)
+            else:
+                mending.mend_sqlite(scratch, journal, self._reader.path)
+            self._reader.open()
+        self.end = self._reader.metadata.end_time
+        self.channels: dict[str, Channel] = {}
+        for each in self._reader.connections:
+            earlier = self.channels[each.topic].messages if each.topic in self.channels else 0
+            self.channels[each.topic] = Channel(each.msgtype, earlier + each.msgcount)
+
+    def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[Raw]:
+        reader = self._reader
+        # Without an index, `messages` refuses a file that is not in order of time.
+        read = (
+            reader.messages_scan if isinstance(reader, McapReader) and not reader.chunks else reader.messages
+        )
+        if wanted := [each for each in reader.connections if each.topic in topics and each.msgcount]:
+            for connection, received, data in read(wanted, since):
+                is_packed = data[: len(mending.ZSTD)] == mending.ZSTD  # CDR starts with a zero.
+                yield Raw(connection.topic, received, mending.zstd.decompress(data) if is_packed else data)
+
+    def close(self) -> None:
+        self._reader.close()

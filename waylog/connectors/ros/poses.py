@@ -1,0 +1,59 @@
+"""Which frames are the robot and its world, and which of its poses are worth keeping."""
+
+import math
+from typing import NamedTuple
+
+from waylog.connectors.ros.transforms import MAPS, Transforms, is_map
+from waylog.perception.rigid import Rigid, rounded
+from waylog.schemas.events import PoseMeasured
+
+BASES = ("base_link", "base_footprint", "base")
+METRES, RADIANS, HEARTBEAT_SECONDS = 0.1, 0.1, 1.0
+
+
+def find_base(transforms: Transforms) -> str | None:
+    """None if no frame has a usual name, or several robots' frames do."""
+    for usual in BASES:
+        if named := [frame for frame in transforms.frames if frame.rpartition("/")[2] == usual]:
+            return named[0] if len(named) == 1 else None
+    return None
+
+
+def find_world(transforms: Transforms, frame: str) -> str | None:
+    """The map if there is one, and otherwise the root of the tree, if the frame moves against it."""
+    paths = {other: path for other, path in transforms.paths(frame).items() if path}
+    if maps := [other for other in paths if is_map(other)]:
+        return min(maps, key=lambda other: MAPS.index(other.rpartition("/")[2]))
+    above = [
+        other
+        for other, path in paths.items()
+        if any(not (is_down or link.is_static) for link, is_down in path) and not path[-1][1]
+    ]
+    return max(above, key=lambda other: ("odom" in other, len(paths[other])), default=None)
+
+
+def pose_event(robot: str, time: float, pose: Rigid) -> PoseMeasured:
+    x, y, z, yaw = rounded([*pose.translation, pose.yaw])
+    return PoseMeasured(x, y, z, yaw, time=time, robot=robot)
+
+
+class Thinner:
+    """Keeps a pose when the robot has moved or turned enough, and else at a heartbeat."""
+
+    def __init__(self) -> None:
+        self._kept: PoseMeasured | None = None
+
+    def keeps(self, pose: PoseMeasured) -> bool:
+        if (kept := self._kept) and (
+            math.dist((pose.x, pose.y, pose.z), (kept.x, kept.y, kept.z)) < METRES
+            and abs(math.remainder(pose.yaw - kept.yaw, math.tau)) < RADIANS
+            and abs(pose.time - kept.time) < HEARTBEAT_SECONDS
+        ):
+            return False
+        self._kept = pose
+        return True
+
+
+class Frames(NamedTuple):
+    world: str | None
+    base: str | None

@@ -1,0 +1,155 @@
+"""A robot's messages in, and its poses and frames out."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from waylog.connectors.reading import Reading
+from waylog.connectors.ros.cameras import Camera, Shot
+from waylog.connectors.ros.clock import Clock, stamp_of
+from waylog.connectors.ros.poses import Frames, Thinner, pose_event
+from waylog.connectors.ros.topics import CameraTopics
+from waylog.connectors.ros.transforms import Transforms, frame_name, placement_of
+from waylog.perception.rigid import IDENTITY, OPTICAL, Rigid
+from waylog.schemas.events import PoseMeasured, refusal
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.ledger import Sent
+
+LOOK_SECONDS = 0.1
+WAIT_SECONDS = 1.5
+UNNAMED_BASE = "base_link"
+
+logger = logging.getLogger(__name__)
+
+
+class Rig:
+    """Give it each message with the time at which it was received, and then ask what is `ready`."""
+
+    def __init__(self, cameras: Sequence[CameraTopics], frames: Frames, reading: Reading) -> None:
+        self.clock, self.transforms = Clock(), Transforms(odometry_first=reading.odometry is not None)
+        self.cameras, self.frames = [Camera(topics, reading.every) for topics in cameras], frames
+        self._robot, self._thinner = reading.robot or "robot", Thinner()
+        self._fixed = Rigid.planar(*reading.pose) if reading.pose and not frames.world else None
+        self._looked, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
+        self._warn_once = cache(logger.warning)
+
+    def take_tf(self, message: Any, received: float, *, is_static: bool) -> None:
+        for each in message.transforms:
+            parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
+            if placement := placement_of(each.transform.translation, each.transform.rotation):
+                time = 0.0 if is_static else self.clock.time(f"{parent} {child}", stamp_of(each), received)
+                self.transforms.add(parent, child, time, placement, is_static=is_static)
+
+    def take_pose(self, topic: str, message: Any, received: float) -> None:
+        """Odometry, or a stamped pose with or without its covariance."""
+        pose = getattr(message.pose, "pose", message.pose)
+        parent = frame_name(message.header.frame_id) or "odom"
+        child = frame_name(getattr(message, "child_frame_id", "")) or self.frames.base or UNNAMED_BASE
+        if placement := placement_of(pose.position, pose.orientation):
+            time = self.clock.time(topic, stamp_of(message), received)
+            self.transforms.add(parent, child, time, placement, is_tf=False)
+
+    def take_info(self, topic: str, message: Any) -> None:
+        for camera in self.cameras:
+            camera.calibrate(topic, message)
+
+    def take_image(self, topic: str, message: Any, received: float) -> None:
+        time = self.clock.time(topic, stamp_of(message), received)
+        for camera in self.cameras:
+            if topic in (camera.topics.image, camera.topics.depth):
+                camera.take(topic, Shot(time, received, message))
+
+    def ready(self, received: float) -> Iterator[Sent]:
+        """At infinity, all that is left."""
+        world, base = self.frames
+        if world and base:
+            newest, is_last = self.transforms.newest(world, base), received == math.inf
+            if math.isfinite(newest) and abs(newest - self._looked) >= (1e-6 if is_last else LOOK_SECONDS):
+                self._looked = newest
+                if (pose := self.pose(newest)) and (self._thinner.keeps(pose) or is_last):
+                    yield from self._once(pose)
+        for camera in self.cameras:
+            while camera.waiting and self._is_due(camera, camera.waiting[0], received):
+                shot = camera.waiting.popleft()
+                if pose := self.pose(shot.time):
+                    yield from self._once(pose)
+                try:
+                    yield self._frame(camera, shot)
+                except ValueError as error:
+                    yield refusal(str(error), f"frame of {camera.topics.name} at {shot.time}")
+
+    def pose(self, time: float) -> PoseMeasured | None:
+        world, base = self.frames
+        pose = self.transforms.lookup(world, base, time) if world and base else self._fixed
+        return pose and pose_event(self._robot, time, pose)
+
+    def _once(self, pose: PoseMeasured) -> Iterator[PoseMeasured]:
+        """Cameras that share a shutter ask for the same pose."""
+        if pose not in self._sent:
+            self._sent.append(pose)
+            yield pose
+
+    def _is_due(self, camera: Camera, shot: Shot, received: float) -> bool:
+        world, base = self.frames
+        linked = [frame for frame in (base, shot.frame) if world and frame in self.transforms.paths(world)]
+        is_placed = not world or (
+            linked and all(self.transforms.newest(world, f) >= shot.time for f in linked if f)
+        )
+        return bool(is_placed and camera.has_all_for(shot)) or abs(received - shot.received) >= WAIT_SECONDS
+
+    def _frame(self, camera: Camera, shot: Shot) -> FrameCaptured:
+        from waylog.connectors.ros import images
+        from waylog.perception.pictures import size
+
+        image = images.colour(shot.message)
+        fields: dict[str, Any] = {
+            "camera": camera.topics.name[-200:],
+            "time": shot.time,
+            "robot": self._robot,
+        }
+        if placement := self._camera_pose(camera, shot):
+            fields["camera_pose"] = placement.placement
+        if lens := camera.calibration:
+            fields |= {
+                "intrinsics": lens.for_size(*size(image)),
+                "distortion": lens.distortion,
+                "lens": lens.lens,
+            }
+        if lens and (depth := shot.depth) and (camera.depth_calibration or depth.frame == shot.frame):
+            fields["depth"] = images.depth(depth.message)
+            if camera.depth_calibration not in (None, lens) or depth.frame != shot.frame:
+                own = camera.depth_calibration or lens
+                fields["depth_intrinsics"] = own.for_size(*size(fields["depth"]))
+                fields["depth_pose"] = self._depth_pose(shot, depth).placement
+        return FrameCaptured(image, **fields)
+
+    def _camera_pose(self, camera: Camera, shot: Shot) -> Rigid | None:
+        world, base = self.frames
+        optical = self._optical(shot.frame)
+        if self._fixed:
+            mount = self.transforms.lookup(base, optical, shot.time) if base and base != optical else None
+            mount = mount or (OPTICAL if len(self.cameras) == 1 else None)  # Several cannot all look ahead.
+            return mount and self._fixed @ mount
+        if world and (optical == base or optical not in self.transforms.paths(world)):
+            self._warn_once(
+                f"tf does not place {shot.frame!r}, the optical frame of {camera.topics.name}, so what it "
+                "sees is put where the robot stood. Is /tf_static missing?"
+            )
+            return None
+        return self.transforms.lookup(world, optical, shot.time) if world else None
+
+    def _depth_pose(self, colour: Shot, depth: Shot) -> Rigid:
+        found = self.transforms.lookup(self._optical(colour.frame), self._optical(depth.frame), colour.time)
+        if not found:
+            self._warn_once(
+                f"tf does not link {depth.frame!r} to {colour.frame!r}, so they are taken to be one."
+            )
+        return found or IDENTITY
+
+    def _optical(self, frame: str) -> str:
+        """Simulators often stamp an image with the camera's body, whose x points forward."""
+        below = [child for child in self.transforms.children(frame) if "optical" in child]
+        return below[0] if below and "optical" not in frame and frame != self.frames.base else frame

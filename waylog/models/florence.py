@@ -1,0 +1,46 @@
+"""Florence-2, in the two tasks that EmbodiedLGR uses. Its boxes come without scores."""
+
+from typing import Any
+
+import torch
+from PIL.Image import Image
+
+from waylog.models.pretrained import Pretrained
+from waylog.models.vision import Found
+
+LABELS, CAPTION = "<DENSE_REGION_CAPTION>", "<MORE_DETAILED_CAPTION>"
+MOST_TOKENS = 1000
+"""The decoder has 1,024 positions."""
+
+
+class Florence(Pretrained):
+    def detect(self, pictures: list[Image]) -> list[list[Found]]:
+        return [
+            [
+                Found(text, None, _ordered(box))
+                for text, box in zip(each["labels"], each["bboxes"], strict=True)
+            ]
+            for each in self._run(LABELS, pictures)
+        ]
+
+    def caption(self, pictures: list[Image]) -> list[str]:
+        return self._run(CAPTION, pictures)
+
+    @torch.inference_mode()
+    def _run(self, task: str, pictures: list[Image]) -> list[Any]:
+        inputs = self.inputs(text=[task] * len(pictures), images=pictures)
+        tokens = self.model.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False)
+        # The locations are special tokens, so those are kept, and with them the padding of a batch.
+        texts = [
+            text.replace("<pad>", "")
+            for text in self.processor.batch_decode(tokens, skip_special_tokens=False)
+        ]
+        return [
+            self.processor.post_process_generation(text, task=task, image_size=picture.size)[task]
+            for text, picture in zip(texts, pictures, strict=True)
+        ]
+
+
+def _ordered(box: list[float]) -> list[float]:
+    (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
+    return [float(left), float(top), float(right), float(bottom)]

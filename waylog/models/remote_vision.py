@@ -1,0 +1,63 @@
+"""A vision model behind an OpenAI-compatible endpoint. It is not asked for boxes, which few such can give."""
+
+import base64
+import io
+from typing import Any
+
+import msgspec
+from PIL.Image import Image
+
+from waylog.errors import WaylogError
+from waylog.models.endpoint import explained, open_endpoint
+from waylog.models.vision import CAPTION_PROMPT, Found
+
+LONGEST_SIDE = 1024
+LABELS_PROMPT = (
+    'List each object that you see, in a few words each, as JSON: {"objects": ["red cup", "chair"]}'
+)
+
+
+class Listed(msgspec.Struct):
+    objects: list[str]
+
+
+LABELS_FORMAT = {
+    "type": "json_schema",
+    "json_schema": {
+        "name": "objects",
+        "strict": True,
+        "schema": {**msgspec.json.schema(Listed)["$defs"]["Listed"], "additionalProperties": False},
+    },
+}
+
+
+class RemoteVision:
+    def __init__(self, model: str) -> None:
+        self._client, self._model = open_endpoint(), model
+
+    def detect(self, pictures: list[Image]) -> list[list[Found]]:
+        return [_listed(self.ask(each, LABELS_PROMPT, response_format=LABELS_FORMAT)) for each in pictures]
+
+    def caption(self, pictures: list[Image]) -> list[str]:
+        return [self.ask(each, CAPTION_PROMPT) for each in pictures]
+
+    def ask(self, picture: Image, prompt: str, **options: Any) -> str:
+        (small := picture.copy()).thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        small.save(buffer := io.BytesIO(), "JPEG", quality=90)
+        url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        content: Any = [{"type": "text", "text": prompt}, {"type": "image_url", "image_url": {"url": url}}]
+        with explained(self._client):
+            reply = self._client.chat.completions.create(
+                model=self._model, messages=[{"role": "user", "content": content}], **options
+            )
+        if not (getattr(reply, "choices", None) and (text := reply.choices[0].message.content)):
+            raise WaylogError(f"The model {self._model} gave an empty reply.")
+        return str(text)
+
+
+def _listed(reply: str) -> list[Found]:
+    try:
+        listed = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=Listed)
+    except msgspec.DecodeError:
+        raise WaylogError(f"The model was asked for a list of objects, and said: {reply:.200}") from None
+    return [Found(text) for text in listed.objects]

@@ -1,0 +1,1 @@
+"""From pixels to words and places. Nothing here knows about the log."""

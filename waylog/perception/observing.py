@@ -1,0 +1,123 @@
+"""What is made of each frame. Whatever goes wrong, that includes one `labels` event."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from waylog.errors import WaylogError
+from waylog.models.vision import Found, Models
+from waylog.perception.pictures import Picture
+from waylog.perception.sight import Sight
+from waylog.schemas.events import LabelsSeen, Observation, SceneCaptioned
+from waylog.schemas.fields import MAX_CAPTION_LENGTH, MAX_LABEL_LENGTH, MAX_LABELS, clipped
+from waylog.schemas.frames import Detection, FrameCaptured
+from waylog.schemas.identity import short_hash
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+def perceive(frames: Sequence[FrameCaptured], models: Models) -> list[list[Observation]]:
+    """The observations of each frame."""
+    sights = [_attempt(partial(Sight, frame)) for frame in frames]
+    chosen = [
+        models.choose(frame.detector, frame.captioner, has_detections=frame.detections is not None)
+        for frame in frames
+    ]
+    detected = _in_batches(
+        sights, [each.detector for each in chosen], lambda name: models.detector(name).detect
+    )
+    captions = _in_batches(
+        sights, [each.captioner for each in chosen], lambda name: models.captioner(name).caption
+    )
+    observations = []
+    for frame, sight, choice, found, caption in zip(frames, sights, chosen, detected, captions, strict=True):
+        made: list[Observation | Exception] = [
+            sight
+            if isinstance(sight, Exception)
+            else found
+            if isinstance(found, Exception)
+            else _attempt(partial(_labels, sight, choice.detector, found))
+        ]
+        if isinstance(caption, Exception):
+            made.append(caption)
+        elif caption and (text := _tidied(caption, MAX_CAPTION_LENGTH)):
+            made.append(SceneCaptioned(text, **_about(frame, "caption", choice.captioner)))
+        outcomes = (_failed(frame, each) if isinstance(each, Exception) else each for each in made)
+        observations.append(list({each.id: each for each in outcomes}.values()))
+    return observations
+
+
+def _in_batches(
+    sights: Sequence[Sight | Exception],
+    names: Sequence[str | None],
+    load: Callable[[str], Callable[[list[Picture]], list[T]]],
+) -> list[T | Exception | None]:
+    """Each frame's result from the model that is named for it, if any is."""
+    results: list[T | Exception | None] = [None] * len(sights)
+    for name in filter(None, dict.fromkeys(names)):
+        batch = {
+            n: each.picture for n, each in enumerate(sights) if names[n] == name and isinstance(each, Sight)
+        }
+        if batch:
+            model = _attempt(partial(load, name))
+            outcomes = (
+                [model] * len(batch) if isinstance(model, Exception) else _run(model, [*batch.values()])
+            )
+            for index, outcome in zip(batch, outcomes, strict=True):
+                results[index] = outcome
+    return results
+
+
+def _run(model: Callable[[list[Picture]], list[T]], pictures: list[Picture]) -> Iterator[T | Exception]:
+    """A batch that fails is tried again a frame at a time, which also gets round a GPU that is full."""
+    if not isinstance(together := _attempt(partial(model, pictures)), Exception):
+        yield from together
+        return
+    for picture in pictures:
+        alone = _attempt(partial(model, [picture]))
+        yield alone if isinstance(alone, Exception) else alone[0]
+
+
+def _attempt(work: Callable[[], T]) -> T | Exception:
+    try:
+        return work()
+    except Exception as error:  # It becomes the frame's reject, so that one frame cannot stop a camera.
+        return error
+
+
+def _labels(sight: Sight, model: str | None, found: list[Found] | None) -> LabelsSeen:
+    detections = sight.frame.detections
+    if found is not None:
+        detections = [
+            Detection(text, each.score, each.box)
+            for each in found[:MAX_LABELS]
+            if (text := _tidied(each.text, MAX_LABEL_LENGTH))
+        ]
+    # Where nothing looked for objects, an empty place proves nothing.
+    view = None if detections is None else sight.view()
+    return LabelsSeen(tuple(map(sight.label, detections or ())), view, **_about(sight.frame, "labels", model))
+
+
+def _failed(frame: FrameCaptured, error: Exception) -> LabelsSeen:
+    cause = str(error) if isinstance(error, ValueError | WaylogError) else f"{type(error).__name__}: {error}"
+    logger.warning("The frame of %s at %s is rejected: %s", frame.camera, frame.time, cause)
+    return LabelsSeen((), failure=clipped(cause), **_about(frame, f"failure: {cause}", None))
+
+
+def _about(frame: FrameCaptured, kind: str, model: str | None) -> dict[str, Any]:
+    return {
+        "time": frame.time,
+        "robot": frame.robot,
+        "id": short_hash(frame.id, clipped(kind), model),
+        "source": frame.camera,
+        "model": model,
+        "frame": frame.id,
+        "camera_pose": frame.camera_pose,
+    }
+
+
+def _tidied(text: str, longest: int) -> str:
+    return " ".join(text.encode(errors="replace").decode().split())[:longest]

@@ -1,0 +1,117 @@
+"""Compressed images, in and out. Each function raises `ValueError` for one that is unfit."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.errors import needs_extra
+from waylog.schemas.fields import MAX_PIXELS, MAX_RECORD_BYTES
+
+with needs_extra("vision", "Reading images"):
+    from PIL import Image, ImageDraw, UnidentifiedImageError
+
+Picture = Image.Image
+Metres = NDArray[np.float32]
+"""Depth along the optical axis, with 0 for no reading."""
+
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
+MAX_JPEG_BYTES = MAX_RECORD_BYTES * 5 // 8
+QUALITIES = (90, 60, 25)
+
+
+def check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise ValueError(f"the image is {width} by {height}, and the limit is 1 to {MAX_PIXELS:,} pixels")
+
+
+def size(data: bytes) -> tuple[int, int]:
+    with _opened(data) as image:
+        return image.size
+
+
+def colour(data: bytes) -> Picture:
+    with _opened(data) as image:
+        return stretched(np.asarray(image)) if image.mode.startswith(("I", "F")) else image.convert("RGB")
+
+
+def of_pixels(pixels: NDArray[np.generic]) -> Picture:
+    return Image.fromarray(pixels)
+
+
+def stretched(values: NDArray[np.generic]) -> Picture:
+    return of_pixels(in_eight_bits(values)).convert("RGB")
+
+
+def in_eight_bits(values: NDArray[np.generic]) -> NDArray[np.uint8]:
+    """A camera with 16 bits to a sample seldom fills them, so the top eight would look black."""
+    levels = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    return np.asarray(levels * (255 / (levels.max() or 1)), np.uint8)
+
+
+def for_the_log(data: bytes) -> bytes:
+    """A JPEG that fits a record goes as it is, undecoded."""
+    with _opened(data) as image:
+        if image.format == "JPEG" and len(data) <= MAX_JPEG_BYTES:
+            return data
+    return jpeg(colour(data))
+
+
+def jpeg(picture: Picture) -> bytes:
+    for quality in QUALITIES:
+        picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
+        if buffer.tell() <= MAX_JPEG_BYTES:
+            return buffer.getvalue()
+    raise ValueError(f"the image does not compress to the limit of {MAX_JPEG_BYTES:,} bytes")
+
+
+def depth_values(data: bytes) -> NDArray[np.float32]:
+    with _opened(data) as image:
+        if not image.mode.startswith(("I", "F")):
+            raise ValueError(f"depth must have one channel of 16 or 32 bits, and this is {image.mode}")
+        return np.asarray(image, np.float32)
+
+
+def metres(values: NDArray[np.generic], units_a_metre: float) -> Metres:
+    """NaN, infinity and the greatest 16-bit value are how cameras say that there is no reading."""
+    readings = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).clip(0)
+    return np.where(readings == 2**16 - 1, 0, readings / units_a_metre).astype(np.float32)
+
+
+def millimetres(depth: Metres) -> NDArray[np.uint16]:
+    return np.where(depth < 65.5, np.rint(depth * 1000), 0).astype("<u2")
+
+
+def png(values: NDArray[np.uint16]) -> bytes:
+    Image.fromarray(values).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def marked(data: bytes, box: Sequence[float] | None) -> bytes:
+    picture = colour(data)
+    if box:
+        left, right = sorted(min(max(x, 0), picture.width - 1) for x in box[::2])
+        top, bottom = sorted(min(max(y, 0), picture.height - 1) for y in box[1::2])
+        width = max(2, picture.width // 200)
+        ImageDraw.Draw(picture).rectangle((left, top, right, bottom), outline="lime", width=width)
+    return jpeg(picture)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Picture]:
+    """Only the header has been read when the size is checked."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(io.BytesIO(data), formats=FORMATS)
+        with image:
+            check_size(*image.size)
+            yield image
+    except Image.DecompressionBombError:
+        raise ValueError(f"the image is far over the limit of {MAX_PIXELS:,} pixels") from None
+    except UnidentifiedImageError:
+        raise ValueError(f"the image is corrupt, or is none of {', '.join(FORMATS)}") from None
+    except (OSError, SyntaxError, EOFError) as error:
+        raise ValueError(f"the image is corrupt: {error}") from None
