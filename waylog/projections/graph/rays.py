@@ -10,6 +10,7 @@ from waylog.schemas.settings import Settings
 NEAREST = 0.1
 PARALLAX = 0.99
 """The cosine of the least angle at which two bearings fix a distance: 8 degrees."""
+TURN_COST = 0.2
 SIZE_RATIO = 2.5
 """How much wider a thing may look from one side than from another."""
 
@@ -52,7 +53,8 @@ def disagreement(a: Ray, b: Ray, farthest: float) -> float | None:
     miss, sizes = distance(*ends), (a.spread * along[0], b.spread * along[1])
     if miss > max(sizes) + 0.03 * max(along) or not alike_in_size(*sizes):
         return None
-    return miss / max(along)
+    # Rays to things at one height always cross somewhere. The pair that turns least is the likeliest.
+    return miss / max(along) + TURN_COST * math.sqrt(max(crossing, 0))
 
 
 class Bundle(Value, frozen=True, array_like=True):

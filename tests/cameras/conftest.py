@@ -1,0 +1,46 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from waylog.models import vision
+from waylog.models.vision import Found
+
+
+class RedFinder:
+    """A detector of the generated bags' ball, which looks at the pixels alone."""
+
+    def __init__(self, name):
+        self.name = name
+
+    def detect(self, pictures):
+        found = []
+        for pixels in map(np.asarray, pictures):
+            rows, columns = np.nonzero((pixels[..., 0] > 150) & (pixels[..., 1] < 110))
+            box = (
+                [float(each) for each in (columns.min(), rows.min(), columns.max(), rows.max())]
+                if len(rows)
+                else None
+            )
+            found.append([Found("red ball", 0.9, box)] if box else [])
+        return found
+
+    def caption(self, pictures):
+        return [f"A room, as {self.name} sees it."] * len(pictures)
+
+
+@pytest.fixture
+def finder(monkeypatch):
+    """Any model's name now gives a `RedFinder`."""
+    monkeypatch.setattr(vision, "_kind", lambda name, for_boxes: RedFinder)
+    return RedFinder
+
+
+def encoded(pixels, kind="PNG"):
+    Image.fromarray(np.asarray(pixels)).save(buffer := io.BytesIO(), kind)
+    return buffer.getvalue()
+
+
+def decoded(data):
+    return np.asarray(Image.open(io.BytesIO(data)))
