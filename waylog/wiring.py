@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -20,7 +20,7 @@ from waylog.connectors.feed import Feed
 from waylog.connectors.reading import Reading
 from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
-from waylog.models.embedding import Embedder, MiniLM
+from waylog.models.embedding import DEFAULT, Embedder, MiniLM, SentenceModel
 from waylog.models.vision import Models
 from waylog.processors.loop import Loop
 from waylog.processors.perceiver import LocalPerceiver, Perceiver
@@ -77,6 +77,7 @@ class Parts:
         self.log = open_log(self.home, option(kafka, "KAFKA"), prefix, config)
         self.replica = Replica(self.log, self.home)
         self.embed: Embedder = MiniLM()
+        self._sentence_model = cache(SentenceModel)
         self._models = Models(option(None, "DETECTOR"), option(None, "CAPTIONER"))
         uri = option(milvus, "MILVUS")
         self.milvus = Milvus(str(uri), option(None, "MILVUS_TOKEN"), self.log.name) if uri else None
@@ -85,6 +86,9 @@ class Parts:
         self.log.close()
         if self.milvus:
             self.milvus.close()
+
+    def embedder(self, model: str) -> Embedder:
+        return self.embed if model == DEFAULT else self._sentence_model(model)
 
     def feed(self, scope: str) -> Feed:
         def standbys(has_frames: bool) -> Workers:
@@ -167,7 +171,7 @@ class Parts:
     def _processors(self, *, standby: bool, tally: Tally | None) -> dict[str, Callable[[], Stepper]]:
         loop = partial(Loop, self.log, self.home, batch_size=self._batch_size, standby=standby, tally=tally)
         return {
-            Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embed=self.embed)),
+            Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embedders=self.embedder)),
             Projector.role: partial(loop, Projector, Projector),
         }
 

@@ -48,7 +48,7 @@ class Rig:
         return MODEL(texts)
 
     def _start(self):
-        make = partial(Sequencer, embed=self._embed, clock=lambda: self.now)
+        make = partial(Sequencer, embedders=lambda model: self._embed, clock=lambda: self.now)
         loop = Loop(self.log, self.place.home, Sequencer, make, batch_size=100)
         self.loop, self.read = self.place.stack.enter_context(closing(loop)), 0
 

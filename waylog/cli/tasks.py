@@ -90,3 +90,25 @@ def predicates(memory: Memory, name: str | None, instruction: str | None, kind: 
         memory.define_predicate(name, instruction, kind=kind)
     table = memory.predicates()
     return Reply({"predicates": table}, partial(task_display.predicates, table))
+
+
+@command()
+@click.argument("object")
+@click.option("--robot", metavar="NAME", help="[the one that last saw it]")
+def goto(memory: Memory, object: str, robot: str | None) -> Reply:
+    """Send a robot to where it can see an object. This is a live task.
+
+    OBJECT is an id from `waylog find`.
+    """
+    return _reply(memory.goto(object, robot=robot))
+
+
+@command()
+@click.argument("entity")
+@click.argument("object", required=False)
+@click.option(
+    "--one-of-many", is_flag=True, help="A like thing seen elsewhere is another, unless this one is missing."
+)
+def bind(memory: Memory, entity: str, object: str | None, one_of_many: bool) -> Reply:
+    """Say that a task's ENTITY is an OBJECT of the graph, or without one that it no longer is."""
+    return _reply(memory.bind(entity, object, unique=not one_of_many))

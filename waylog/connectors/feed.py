@@ -120,7 +120,7 @@ def _check(recording: Recording, projection: Projection) -> None:
     try:
         projection.tasks.check_recording()
         if recording.map:
-            projection.anchor.check(recording.map)
+            projection.world.anchor.check(recording.map)
     except Refused as error:
         raise WaylogError(f"Nothing was ingested: {str(error).removesuffix('.')}.") from None
 

@@ -132,5 +132,5 @@ class Auditing(Handle):
                 view.sources.rejects,
                 len(view.join.waiting),
                 view.digest(),
-                view.anchor.frame.name if view.anchor.frame else None,
+                view.world.anchor.frame.name if view.world.anchor.frame else None,
             )

@@ -1,15 +1,27 @@
 """What every part of the API stands on: one scope of one log, opened and closed."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Self
 
 from waylog import arguments
-from waylog.models.embedding import Embedder
+from waylog.errors import WaylogError
+from waylog.models.embedding import DEFAULT, Embedder
+from waylog.projections.outputs import Refused
 from waylog.projections.scope import Projection
 from waylog.wiring import Parts, Pathlike, option
 
 LIMIT = 10
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """What the fold would refuse of an event, said to a caller."""
+    try:
+        yield
+    except Refused as refused:
+        text = str(refused)
+        raise WaylogError(f"{text[0].upper()}{text[1:]}.") from None
 
 
 class Handle:
@@ -42,4 +54,4 @@ class Handle:
         return self._replica.view(self.scope)
 
     def _embedder(self, projection: Projection) -> Embedder:
-        return self._parts.embed
+        return self._parts.embedder(chosen.model if (chosen := projection.vectors.embedder) else DEFAULT)

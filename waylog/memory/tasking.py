@@ -1,6 +1,7 @@
 """Tasks, and the services that carry them out."""
 
 import threading
+import uuid
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from waylog import arguments
 from waylog.connectors.jsonfile import read_task
 from waylog.errors import WaylogError
-from waylog.memory.handle import Handle
+from waylog.memory.handle import Handle, refusals
 from waylog.recall.tasks import Overview, Why, overview, why
 from waylog.schemas.task_records import Predicate
 from waylog.wiring import ExecutorLike, Pathlike
@@ -32,6 +33,26 @@ class Tasking(Handle):
         if str(fields.pop("type", "task")).lower() != "task":
             raise WaylogError("Only an event of the type `task` can be started.")
         return self._command("task", **fields)
+
+    def goto(self, object: str, *, robot: str | None = None) -> Overview:
+        """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on."""
+        with self._view() as projection, refusals():
+            state = projection.world.review.listed(str(object).strip().lower()).state
+            seen_by = next(
+                projection.graph.sightings(projection.graph.named(state.id).number, newest_first=True)
+            )
+        return self._command(
+            "goto",
+            task=f"goto-{uuid.uuid4().hex[:8]}",
+            robot=robot or seen_by.sighting.robot,
+            destination=state.viewpoint,
+            target=state.label,
+            object=state.id,
+        )
+
+    def bind(self, entity: str, object: str | None, *, unique: bool = True) -> Overview:
+        """Say that a task's entity is an object of the graph, or with None that it no longer is."""
+        return self._command("bind", entity=entity, object=object, unique=unique)
 
     def retry_task(self, task: str, goal: str | None = None) -> Overview:
         """Give the failed goals, or one failed or cancelled goal, fresh attempts."""

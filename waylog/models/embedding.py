@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.errors import WaylogError
+from waylog.errors import WaylogError, needs_extra
 
 Embedder = Callable[[Sequence[str]], list[bytes]]
 """From texts to one vector each, a signed byte to a dimension."""
 
+Embedders = Callable[[str], Embedder]
+"""By the name of a model."""
+
+DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
@@ -86,6 +90,30 @@ class MiniLM:
         options.intra_op_num_threads = 1
         model = _fetch("onnx/model.onnx")
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class SentenceModel:
+    """Any model of the sentence-transformers library. It is loaded by the first text."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._turn = name, Lock()
+
+    def __call__(self, texts: Sequence[str]) -> list[bytes]:
+        with self._turn:  # One at a time, as padding would make a vector depend on its batch.
+            return (
+                quantise(self._model.encode(list(texts), batch_size=1, show_progress_bar=False))
+                if texts
+                else []
+            )
+
+    @cached_property
+    def _model(self) -> Any:
+        with needs_extra("models", f"The embedder {self._name}"):
+            from sentence_transformers import SentenceTransformer
+
+            from waylog.models.pretrained import loading
+        with loading(self._name):
+            return SentenceTransformer(self._name, model_kwargs={"use_safetensors": True})
 
 
 def _fetch(name: str) -> str:

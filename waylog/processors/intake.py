@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from waylog.schemas.codec import Undecodable, codec
-from waylog.schemas.events import Observation, Origin, refusal
+from waylog.schemas.events import Origin, Worded, refusal
 from waylog.schemas.fields import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Ref
 from waylog.schemas.identity import short_hash, with_ids
 from waylog.schemas.ledger import Input
@@ -53,7 +53,7 @@ def checked(record: Record, log: Log) -> tuple[str, Any]:
             )
         fields = codec.fields(record.value)
         event = msgspec.convert(fields, record.topic.holds)
-        if isinstance(event, Observation) and not all(map(any, event.vectors.values())):
+        if isinstance(event, Worded) and not all(map(any, event.vectors.values())):
             raise ValueError("a vector is all zeros")
     except (Undecodable, ValueError) as error:
         # Such a record has no content to go by, so its place tells it from another like it.

@@ -9,21 +9,26 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from waylog.errors import WaylogError
-from waylog.models.embedding import Embedder
+from waylog.models.embedding import Embedders
+from waylog.processors import embedding
 from waylog.processors.follower import Follower
 from waylog.processors.holding import GAP_SECONDS, Held
 from waylog.processors.intake import Arrival, take_in
 from waylog.projections.disk import Disk
 from waylog.projections.outputs import RULES_VERSION
+from waylog.projections.purges import Purges
 from waylog.projections.sources import Sources
 from waylog.projections.store import Table
-from waylog.projections.vectors import text_key
-from waylog.schemas.events import Event, Observation, Origin, RepeatDropped, refusal
+from waylog.schemas.edits import Purge
+from waylog.schemas.events import ChooseEmbedder, Event, Origin, RepeatDropped, Worded, refusal
+from waylog.schemas.fields import Ref
 from waylog.schemas.identity import content_hash, short_hash
 from waylog.schemas.ledger import Entry, Input
 from waylog.topics.catalogue import INPUTS, Topic
 from waylog.topics.log import Log, Message, Offsets, Record, Work
+
+Sequenced = tuple[str, Entry, str]
+"""A scope, an entry for its ledger, and the model that is to embed the entry."""
 
 
 class Sequencer(Follower):
@@ -31,19 +36,21 @@ class Sequencer(Follower):
     inputs = INPUTS
 
     def __init__(
-        self, log: Log, partition: int, disk: Disk, embed: Embedder, clock: Callable[[], float] = time.time
+        self,
+        log: Log,
+        partition: int,
+        disk: Disk,
+        embedders: Embedders,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__(log, partition, disk)
-        self._embed, self._clock = embed, clock
+        self._embedders, self._clock = embedders, clock
         self._held: defaultdict[tuple[str, str], Held] = defaultdict(Held)
         self._read: dict[Topic, int] = {}
         self._horizon: Offsets = {}
 
     def fold(self, scope: str, entry: Entry, offset: int) -> None:
         self._note(scope, entry.event)
-        if isinstance(entry.event, Observation):
-            for text in entry.event.vectors:
-                self._known_texts(scope).put((text_key(text),), True)
 
     def recover(self) -> Offsets:
         # In this order: once the offsets are known, the last owner can commit nothing more.
@@ -54,7 +61,7 @@ class Sequencer(Follower):
 
     def process(self, records: Sequence[Record]) -> Work:
         now = self._clock()
-        entries: list[tuple[str, Entry]] = []
+        entries: list[Sequenced] = []
         for record in records:
             self._read[record.topic] = record.offset + 1
             entries += self._arrive(take_in(record, self.log), now)
@@ -64,26 +71,32 @@ class Sequencer(Follower):
             self._horizon = {}
         if not (records or entries):
             return Work([], {})
-        return Work([Message.of(*each) for each in self._with_vectors(entries)], self._offsets())
+        return Work(
+            [Message.of(*each) for each in embedding.embedded(entries, self._embedders)], self._offsets()
+        )
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if written:
             self._flush(written[-1])
 
-    def _arrive(self, arrival: Arrival, now: float) -> Iterator[tuple[str, Entry]]:
+    def _arrive(self, arrival: Arrival, now: float) -> Iterator[Sequenced]:
         origin = arrival.event.origin
+        if (purged := Purges(self.store, arrival.scope).of_scope) and (
+            purged.covers(origin.frame if origin and origin.frame and not origin.recording else arrival.input)
+        ):
+            return iter(())  # Inputs are read again when Kafka has forgotten the offsets.
         if origin is None or origin.number is None:
             return self._admit(arrival, now, in_turn=False)
         self._held[arrival.scope, origin.source].add((origin.number, origin.part), arrival, now)
         return self._release(arrival.scope, origin.source, now)
 
-    def _release(self, scope: str, source: str, now: float) -> Iterator[tuple[str, Entry]]:
+    def _release(self, scope: str, source: str, now: float) -> Iterator[Sequenced]:
         held, sources = self._held[scope, source], Sources(self.store, scope)
         while held and held.lowest <= (expected := sources[source].expected):
             in_turn = held.lowest == expected
             yield from self._admit(held.pop(), now, in_turn)
         if not held:
-            del self._held[scope, source]
+            self._held.pop((scope, source), None)
 
     def _has_read_everything(self) -> bool:
         """Until then, a missing number may only be further down a topic, or behind an open transaction."""
@@ -94,7 +107,7 @@ class Sequencer(Follower):
         self._horizon = {}
         return True
 
-    def _time_out(self, now: float) -> Iterator[tuple[str, Entry]]:
+    def _time_out(self, now: float) -> Iterator[Sequenced]:
         for (scope, source), held in list(self._held.items()):
             while held and held.timed_out(now):
                 first, (number, part) = Sources(self.store, scope)[source].next_number, held.lowest
@@ -102,11 +115,10 @@ class Sequencer(Follower):
                 origin = Origin(source, last, part=part - 1, parts=part + 1) if part else Origin(source, last)
                 reason = f"numbers {first} to {last} of source {source!r} did not come in {GAP_SECONDS:g} s"
                 event = replace(refusal(reason), id=short_hash(reason, part), origin=origin)
-                self._note(scope, event)
-                yield scope, Entry(event, None, now, RULES_VERSION)
+                yield self._enter(scope, event, None, now)
                 yield from self._release(scope, source, now)
 
-    def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[tuple[str, Entry]]:
+    def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[Sequenced]:
         scope = arrival.scope
         event: Input | RepeatDropped = arrival.event
         contents = self._contents(scope)
@@ -119,39 +131,26 @@ class Sequencer(Follower):
             if not in_turn:
                 return
             event = RepeatDropped(time=event.time, robot=event.robot, id=event.id, origin=event.origin)
+        if isinstance(event, ChooseEmbedder):
+            event = embedding.vetted(self.store, scope, event, self._embedders)
+        elif isinstance(event, Worded):
+            event = embedding.with_new_texts(self.store, scope, event)
+        yield self._enter(scope, event, arrival.input, now)
+
+    def _enter(self, scope: str, event: Input | RepeatDropped, input: Ref | None, now: float) -> Sequenced:
         self._note(scope, event)
-        yield scope, Entry(event, arrival.input, now, RULES_VERSION)
+        if isinstance(event, Purge) and event.frames is None:
+            for key in [key for key in self._held if key[0] == scope]:
+                del self._held[key]
+        return scope, Entry(event, input, now, RULES_VERSION), embedding.model_of(self.store, scope)
 
     def _note(self, scope: str, event: Event) -> None:
+        if isinstance(event, Purge):
+            Purges(self.store, scope).add(event, 0)
+        embedding.note(self.store, scope, event)
         Sources(self.store, scope).advance(event)
         if not isinstance(event, RepeatDropped):
             self._contents(scope).put(event.key, content_hash(event))
-
-    def _with_vectors(self, entries: list[tuple[str, Entry]]) -> Iterator[tuple[str, Entry]]:
-        """Leave on each observation the vectors of the texts that are new to its scope, and no others."""
-        new_texts: list[list[str]] = []
-        missing: dict[str, None] = {}
-        for scope, entry in entries:
-            new_texts.append([])
-            if isinstance(event := entry.event, Observation):
-                known = self._known_texts(scope)
-                for text in dict.fromkeys(event.texts):
-                    if not known.get(key := text_key(text)):
-                        known.put((key,), True)
-                        new_texts[-1].append(text)
-                        if text not in event.vectors:
-                            missing[text] = None
-        try:
-            embedded = dict(zip(missing, self._embed(list(missing)), strict=True))
-        except WaylogError as error:
-            raise WaylogError(
-                f"{error} Until then, text already on the log holds up all later input."
-            ) from error
-        for (scope, entry), texts in zip(entries, new_texts, strict=True):
-            if isinstance(event := entry.event, Observation):
-                vectors = {text: event.vectors.get(text) or embedded[text] for text in texts}
-                entry = replace(entry, event=replace(event, vectors=vectors))
-            yield scope, entry
 
     def _offsets(self) -> Offsets:
         """Never past an input that is still held. What is read again after a restart is a repeat."""
@@ -163,6 +162,3 @@ class Sequencer(Follower):
 
     def _contents(self, scope: str) -> Table[str]:
         return self.store.table(scope, "contents by id", str)
-
-    def _known_texts(self, scope: str) -> Table[bool]:
-        return self.store.table(scope, "known texts", bool)

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from waylog.projections.store import Store
 from waylog.projections.trajectory import Pose
+from waylog.projections.warp import Warp
 from waylog.schemas.events import SceneCaptioned
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Caption
@@ -29,9 +32,31 @@ class Captions:
         caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
         self._captions.put((event.time, *event.key), Row(caption, offset))
         self._keys.put((len(self),), [event.time, *event.key])
-        self._histories.put((len(self),), short_hash(self._histories.get(len(self) - 1), caption))
+        self._chain(len(self), caption)
         self._count.put((), len(self) + 1)
         return caption
+
+    def correct(self, robot: str, warp: Warp) -> Iterator[tuple[Caption, Caption]]:
+        """Move those that hung on the robot's poses. Yields each before and after."""
+        has_moved = False
+        for number, key in enumerate(list(self._keys.scan())):
+            if key[2] == robot and warp.moves(time := float(key[0])):
+                before, offset = self._captions[tuple(key)]
+                after = replace(
+                    before, position=warp.point(time, before.position), yaw=warp.yaw(time, before.yaw)
+                )
+                self._captions.put(tuple(key), Row(after, offset))
+                has_moved = True
+                yield before, after
+            if has_moved:
+                self._chain(number, self.numbered(number))
+
+    def rewind(self, time: float) -> None:
+        """Forget those after a time. Only for a reader's copy, which is then no longer numbered."""
+        later = [tuple(key) for key in self._keys.scan() if float(key[0]) > time]
+        for key in later:
+            self._captions.put(key, None)
+        self._count.put((), len(self) - len(later))
 
     def numbered(self, number: int) -> Caption:
         """Captions are numbered from 0 as they are added, so that another index can tell which it lacks."""
@@ -49,3 +74,6 @@ class Captions:
 
     def contents(self) -> Iterator[object]:
         return self.between(None, None)
+
+    def _chain(self, number: int, caption: Caption) -> None:
+        self._histories.put((number,), short_hash(self._histories.get(number - 1), caption))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from rocksdict import AccessType, BlockBasedOptions, Options, Rdict, WriteBatch
+from rocksdict import AccessType, BlockBasedOptions, Checkpoint, Options, Rdict, WriteBatch
 
 from waylog.errors import WaylogError
 
@@ -74,13 +74,24 @@ class Disk:
                 advance()
             cursor.status()  # A corrupt block ends a scan as quietly as the last key does.
 
-    def write(self, changes: Iterable[tuple[bytes, bytes | None]]) -> None:
+    def write(
+        self, changes: Iterable[tuple[bytes, bytes | None]], erased: Iterable[tuple[bytes, bytes]] = ()
+    ) -> None:
         """All or nothing, and not synced: what a power cut takes from the end is folded again."""
         batch = WriteBatch(raw_mode=True)
+        for start, stop in erased:
+            batch.delete_range(start, stop)
         for key, value in changes:
             batch.delete(key) if value is None else batch.put(key, value)
         with _explained(self.path):
             self._db.write(batch)
+
+    def copy_to(self, path: Path) -> None:
+        """By hard links, so it is quick, and takes room only as the two come to differ."""
+        with _explained(self.path):
+            path.parent.mkdir(exist_ok=True)
+            shutil.rmtree(f"{path}.tmp", ignore_errors=True)  # RocksDB's draft, left by a crash.
+            Checkpoint(self._db).create_checkpoint(str(path))
 
     def erase(self) -> None:
         with _door(self.path), _explained(self.path):

@@ -36,7 +36,7 @@ class Table(Generic[Row]):
     """Rows by key. A row that is changed in place must be `put` again."""
 
     def __init__(self, disk: Disk | None, name: Key, row: type[Row]) -> None:
-        self._disk, self._prefix = disk, encode_key(name)
+        self.disk, self._prefix = disk, encode_key(name)
         self._decode = msgpack.Decoder(row).decode
         self.cache: dict[Key, Row | None] = {}
         self._changed: dict[Key, bytes] = {}
@@ -46,7 +46,7 @@ class Table(Generic[Row]):
         try:
             return self.cache[key]
         except KeyError:
-            stored = self._disk.get(self._prefix + encode_key(key)) if self._disk else None
+            stored = self.disk.get(self._prefix + encode_key(key)) if self.disk else None
             row = self.cache[key] = None if stored is None else self._decode(stored)
             return row
 
@@ -69,7 +69,7 @@ class Table(Generic[Row]):
         if start >= stop:
             return
         changed = self._ordered[bisect_left(self._ordered, (start,)) : bisect_left(self._ordered, (stop,))]
-        stored = self._disk.scan(start, stop, reverse) if self._disk else ()
+        stored = self.disk.scan(start, stop, reverse) if self.disk else ()
         if not changed:
             yield from (self._decode(value) for _, value in stored)
             return
@@ -93,15 +93,28 @@ class Store:
     def __init__(self, disk: Disk | None = None) -> None:
         self._disk = disk
         self._tables: dict[Key, Table[Any]] = {}
+        self._forgotten: set[str] = set()
 
     def table(self, scope: str, name: str, row: type[Row]) -> Table[Row]:
         if (scope, name) not in self._tables:
-            self._tables[scope, name] = Table(self._disk, (scope, name), row)
+            self._tables[scope, name] = Table(
+                None if scope in self._forgotten else self._disk, (scope, name), row
+            )
         return self._tables[scope, name]
+
+    def forget(self, scope: str) -> None:
+        """Empty the scope's tables. Whoever holds one must ask for it again."""
+        self._tables = {key: table for key, table in self._tables.items() if key[0] != scope}
+        self._forgotten.add(scope)
 
     def flush(self) -> None:
         assert self._disk is not None
-        self._disk.write(change for table in self._tables.values() for change in table.take_changes())
+        starts = [encode_key((scope,)) for scope in self._forgotten]
+        changes = (change for table in self._tables.values() for change in table.take_changes())
+        self._disk.write(changes, erased=[(start, start + _ABOVE_EVERY_PART) for start in starts])
+        for table in self._tables.values() if self._forgotten else ():
+            table.disk = self._disk
+        self._forgotten.clear()
         if sum(len(table.cache) for table in self._tables.values()) > CACHED_ROWS:
             for table in self._tables.values():
                 table.cache.clear()

@@ -45,6 +45,20 @@ class Trajectories:
         )
         self._poses.put((pose.robot, pose.time), row)
 
+    def between(self, robot: str, since: float, until: float) -> Iterator[Pose]:
+        return self._poses.scan((robot, since), (robot, until))
+
+    def all(self) -> Iterator[Pose]:
+        return self._poses.scan()
+
+    def move(self, pose: Pose, position: Position, yaw: float, offset: int) -> None:
+        """Its causes are then the pose as it was first sent, and its last correction."""
+        moved = Pose(pose.robot, pose.time, position, yaw, (pose.causes[0], offset), [*position[:2], yaw])
+        self._poses.put((pose.robot, pose.time), moved)
+
+    def latest(self, robot: str, time: float = math.inf) -> Pose | None:
+        return next(self._poses.scan((robot,), (robot, time), reverse=True), None)
+
     def at(self, robot: str, time: float, gap: float) -> Pose | None:
         """A pose covers its own instant, and two that are at most `gap` apart cover the time between."""
         if exact := self._poses.get(robot, time):
@@ -61,7 +75,7 @@ class Trajectories:
 
     def around(self, robot: str, time: float) -> tuple[Pose | None, Pose | None]:
         return (
-            next(self._poses.scan((robot,), (robot, time), reverse=True), None),
+            self.latest(robot, time),
             next(self._poses.scan((robot, time), (robot,)), None),
         )
 

@@ -46,7 +46,9 @@ def by_position(graph: Graph, x: float, y: float, limit: int, radius: float) -> 
     reach = SIDE
     while True:
         reach = min(reach, radius)
-        numbers = [n for cell in graph.grid.around(x, y, reach) for each in cell.nodes.values() for n in each]
+        numbers = [
+            number for number in graph.grid.numbers_around(x, y, reach) if graph.node(number).is_listed
+        ]
         distances = [(math.dist((x, y), graph.node(number).state.position[:2]), number) for number in numbers]
         complete = radius if len(numbers) == len(graph) else reach
         nearest = heapq.nsmallest(limit, (each for each in distances if each[0] <= complete))

@@ -91,7 +91,11 @@ def _view(task: Task, robot: Robot) -> TaskView:
     if running and (running.problem or running.stopping):
         reason = running.problem or "waiting for the executor to confirm that the robot has stopped"
     elif status == "open" and robot.task != task.name:
-        reason = f"the robot works on the newer task {robot.task!r}"
+        reason = (
+            None
+            if task.errand and not any(g.is_wanted for g in task.goals.values())
+            else f"the robot works on the newer task {robot.task!r}"
+        )
     elif status == "open" and task.outdated:
         status, reason = "paused", "Waylog's rules have changed since it was started"
     elif status == "open" and robot.running and not running:

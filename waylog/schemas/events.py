@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from waylog.schemas.fields import (
+    MAX_DIMENSIONS,
     MAX_LABELS,
     Box,
     CaptionText,
@@ -109,7 +110,18 @@ class View(Part, frozen=True):
             raise ValueError("the view's depths do not fill its rows")
 
 
-class Observation(Event, frozen=True, kw_only=True):
+class Worded(Event, frozen=True, kw_only=True):
+    """An event with texts that are matched by meaning."""
+
+    vectors: dict[str, Vector] = {}
+    """By text. The ledger has a text's vector once, on the first event that uses the text."""
+
+    @property
+    def texts(self) -> list[str]:
+        return []
+
+
+class Observation(Worded, frozen=True, kw_only=True):
     """Words about what a robot saw. They take their place from its pose."""
 
     source: Name | None = None
@@ -118,15 +130,9 @@ class Observation(Event, frozen=True, kw_only=True):
     frame: Name | None = None
     """The id of the frame that they describe."""
     camera_pose: Placement | None = None
-    vectors: dict[str, Vector] = {}
-    """By text. The ledger has a text's vector once, on the first event that uses the text."""
 
     def __post_init__(self) -> None:
         check_placement(self.camera_pose)
-
-    @property
-    def texts(self) -> list[str]:
-        raise NotImplementedError
 
 
 class LabelsSeen(Observation, frozen=True, tag="labels"):
@@ -161,6 +167,12 @@ class ChangeSettings(Event, frozen=True, tag="settings"):
 
     def __post_init__(self) -> None:
         Settings().changed(self.values)
+
+
+class ChooseEmbedder(Event, frozen=True, tag="embedder"):
+    model: Name
+    dimensions: Annotated[int, Meta(ge=1, le=MAX_DIMENSIONS)] | None = None
+    """The sequencer fills it in."""
 
 
 class RecordingEnded(Event, frozen=True, tag="end"):

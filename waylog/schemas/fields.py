@@ -15,7 +15,10 @@ MAX_GOALS = 100
 MAX_ENTITIES = 10_000
 MAX_TIME = 1e11  # The year 5138 in seconds, and 1973 in milliseconds.
 MAX_COORDINATE = 1e9
+MAX_CORRECTED_POSES = 50_000
 DIMENSIONS = 384
+"""Of the default embedder."""
+MAX_DIMENSIONS = 1024
 
 Time = Annotated[float, Meta(gt=-MAX_TIME, lt=MAX_TIME)]
 Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
@@ -34,7 +37,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Note = Annotated[str, Meta(max_length=1000)]
 LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
 CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
-Vector = Annotated[bytes, Meta(min_length=DIMENSIONS, max_length=DIMENSIONS)]
+Vector = Annotated[bytes, Meta(min_length=1, max_length=MAX_DIMENSIONS)]
 
 
 def clipped(text: str) -> str:

@@ -13,7 +13,7 @@ from waylog.schemas.events import Event
 
 E = TypeVar("E", bound=Event)
 
-NOT_CONTENT = {"id", "origin", "vectors", "detector", "captioner"}
+NOT_CONTENT = {"id", "origin", "vectors", "detector", "captioner", "dimensions"}
 
 
 def short_hash(*parts: object) -> str:

@@ -11,15 +11,32 @@ from typing import Any, get_args
 import msgspec
 from msgspec.structs import replace
 
-from waylog.schemas.events import Event, Observation
+from waylog.schemas.edits import Purge
+from waylog.schemas.events import Event, Worded
 from waylog.schemas.ledger import Sent
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
-TYPES: dict[str, type[Sent]] = {kind.__struct_config__.tag: kind for kind in get_args(Sent)}
+TYPES: dict[str, type[Sent]] = {
+    kind.__struct_config__.tag: kind for kind in get_args(Sent) if kind is not Purge
+}
 
 KEYED_BY_TEXT = {"vectors"}
-NAMES = {"id", "robot", "camera", "source", "observation", "task", "goal"}
+NAMES = {
+    "id",
+    "robot",
+    "camera",
+    "source",
+    "observation",
+    "task",
+    "goal",
+    "object",
+    "into",
+    "edit",
+    "by",
+    "name",
+    "entity",
+}
 KEYWORDS = {"status", "kind", "lens"}
 IMAGES = ("image", "depth")
 NOT_THE_AUTHORS = ("origin", "detector", "captioner")
@@ -52,7 +69,7 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Sent:
     for name in NOT_THE_AUTHORS:
         fields.pop(name, None)
     event: Sent = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
-    if isinstance(event, Observation) and event.vectors:
+    if isinstance(event, Worded) and event.vectors:
         return replace(
             event, vectors={text: event.vectors[text] for text in event.texts if text in event.vectors}
         )

@@ -1,6 +1,7 @@
 """The ledger's record, and the events that it can hold."""
 
 from waylog.schemas import events
+from waylog.schemas.edits import MapCommand
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.task_events import TaskEvent
@@ -13,6 +14,8 @@ Input = (
     | events.ChangeSettings
     | events.RecordingEnded
     | events.InputRefused
+    | events.ChooseEmbedder
+    | MapCommand
     | TaskEvent
 )
 """What the sequencer accepts."""

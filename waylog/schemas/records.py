@@ -6,6 +6,7 @@ from waylog.schemas.fields import Value
 
 Position = tuple[float, float, float]
 PositionSource = Literal["observer", "measured", "triangulated"]
+ObjectStatus = Literal["present", "missing", "retracted", "merged"]
 
 
 class Ray(Value, frozen=True):
@@ -32,6 +33,8 @@ class Sighting(Value, frozen=True):
     size: float | None = None
     ray: Ray | None = None
     box: list[float] | None = None
+    id: str = ""
+    """From its event's id, so it is the same in every replay."""
 
 
 class ObjectState(Value, frozen=True):
@@ -46,6 +49,8 @@ class ObjectState(Value, frozen=True):
     last_seen: float
     viewpoint: list[float] | None = None
     """Where to drive to see it: x, y and yaw."""
+    status: ObjectStatus = "present"
+    confirmed: bool = False
 
 
 class Caption(Value, frozen=True):
@@ -54,6 +59,13 @@ class Caption(Value, frozen=True):
     robot: str
     position: Position
     yaw: float
+
+
+class Place(Value, frozen=True):
+    name: str
+    centre: list[float] | None
+    radius: float | None
+    polygon: list[list[float]] | None
 
 
 class Output(Value, frozen=True, kw_only=True, tag_field="type"):
@@ -73,7 +85,7 @@ class Mutation(Output, frozen=True, kw_only=True):
 class ObjectChanged(Mutation, frozen=True, tag="object"):
     before: ObjectState | None
     after: ObjectState
-    sighting: Sighting
+    sighting: Sighting | None
 
 
 class CaptionChanged(Mutation, frozen=True, tag="caption"):
@@ -84,6 +96,11 @@ class CaptionChanged(Mutation, frozen=True, tag="caption"):
 class SettingsChanged(Mutation, frozen=True, tag="settings"):
     before: dict[str, float]
     after: dict[str, float]
+
+
+class PlaceChanged(Mutation, frozen=True, tag="place"):
+    before: Place | None
+    after: Place | None
 
 
 class Reject(Output, frozen=True, tag="reject"):

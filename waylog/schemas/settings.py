@@ -18,10 +18,14 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     graph_tolerance: Metres = 0.25
     graph_baseline: Metres = 0.3
     graph_range: Annotated[float, Meta(gt=0, le=1000)] = 30.0
+    graph_sight: Annotated[float, Meta(ge=0, le=60)] = 5.0
+    graph_absences: Annotated[int, Meta(ge=1, le=1000)] = 3
+    graph_moves: Annotated[int, Meta(ge=1, le=1000)] = 2
     pose_gap: Seconds = 5.0
     pose_wait: Seconds = 60.0
     search_synonym: Fraction = 0.8
     search_similar: Fraction = 0.45
+    search_near: Metres = 2.0
     gate_confidence: Fraction = 0.8
     gate_spacing: Seconds = 0.25
     gate_window: Seconds = 10.0
@@ -32,6 +36,8 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     task_settle: Seconds = 5.0
     task_expiry: Seconds = 300.0
     task_timeout: Seconds = 300.0
+    task_reach: Metres = 3.0
+    task_arrival: Metres = 0.5
 
     def by_name(self) -> dict[str, float]:
         values: dict[str, float] = msgspec.to_builtins(self)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from waylog.schemas.events import Event, Part
-from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Fraction, Name, Note
+from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Fraction, Name, Note, Point
 
 Fact = Annotated[tuple[Name, ...], Meta(min_length=2, max_length=3)]
 """A predicate, the thing that it is about, and for most predicates a second entity."""
@@ -55,6 +55,16 @@ class StartTask(Event, frozen=True, tag="task"):
     entities: Annotated[tuple[Name, ...], Meta(max_length=MAX_ENTITIES)] = ()
 
 
+class GoTo(Event, frozen=True, tag="goto"):
+    """A task of one goal. When it ends, the robot's task before it goes on."""
+
+    task: Name
+    destination: Point
+    """x, y and yaw."""
+    target: Note = "destination"
+    object: Name | None = None
+
+
 class RetryGoals(Event, frozen=True, tag="retry"):
     task: Name
     goal: Name | None = None
@@ -80,5 +90,5 @@ class DefinePredicate(Event, frozen=True, tag="predicate"):
     kind: PredicateKind | None = None
 
 
-TaskCommand = StartTask | RetryGoals | CancelTask | ResumeTask | ChangeGoals | DefinePredicate
+TaskCommand = StartTask | GoTo | RetryGoals | CancelTask | ResumeTask | ChangeGoals | DefinePredicate
 TaskEvent = RelationObserved | SkillReported | TimePassed | TaskCommand

@@ -67,6 +67,17 @@ class PredicateChanged(Mutation, frozen=True, tag="predicate"):
     after: Predicate
 
 
+class Bound(Value, frozen=True):
+    entity: str
+    object: str
+    unique: bool
+
+
+class BindingChanged(Mutation, frozen=True, tag="binding"):
+    before: Bound | None
+    after: Bound | None
+
+
 class InstructionIssued(Output, frozen=True, tag="instruction"):
     id: str
     robot: str
@@ -80,6 +91,8 @@ class InstructionIssued(Output, frozen=True, tag="instruction"):
     repair: bool
     live: bool
     """Only a live instruction may move a robot."""
+    destination: list[float] | None = None
+    """x, y and yaw, if the instruction is only to drive there."""
 
 
 class RepairQueued(Output, frozen=True, tag="repair"):
@@ -93,4 +106,4 @@ class RepairQueued(Output, frozen=True, tag="repair"):
     live: bool
 
 
-TaskMutation = FactChanged | GoalChanged | PlanChanged | PredicateChanged
+TaskMutation = FactChanged | GoalChanged | PlanChanged | PredicateChanged | BindingChanged

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from waylog.errors import WaylogError
-from waylog.schemas import events, frames, ledger, records, task_events, task_records
+from waylog.schemas import edits, events, frames, ledger, records, task_events, task_records
 
 
 class Topic(StrEnum):
@@ -42,6 +42,8 @@ _HOLDS: dict[Topic, Any] = {
     Topic.CAPTIONS: events.SceneCaptioned,
     Topic.COMMANDS: events.ChangeSettings
     | events.MapNamed
+    | events.ChooseEmbedder
+    | edits.MapCommand
     | events.RecordingEnded
     | events.InputRefused
     | task_events.TaskCommand,
@@ -52,6 +54,7 @@ _HOLDS: dict[Topic, Any] = {
     Topic.MUTATIONS: records.ObjectChanged
     | records.CaptionChanged
     | records.SettingsChanged
+    | records.PlaceChanged
     | task_records.TaskMutation,
     Topic.INSTRUCTIONS: task_records.InstructionIssued,
     Topic.REPAIRS: task_records.RepairQueued,

@@ -27,6 +27,7 @@ class Instruction:
     expires: float
     steps: list[Fact]
     repair: bool
+    destination: list[float] | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 

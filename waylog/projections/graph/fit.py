@@ -2,7 +2,7 @@
 
 import math
 
-from waylog.projections.graph.nodes import Estimate
+from waylog.projections.graph.estimate import Estimate
 from waylog.projections.graph.rays import NEAREST, alike_in_size, disagreement, distance, dot, passing
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings

@@ -22,18 +22,24 @@ class Grid:
         self._cells = store.table(scope, "cells", Cell)
 
     def move(self, before: Node | None, after: Node) -> None:
-        key, label = _cell_of(after), after.state.label
-        if before is not None:
-            if (old_key := _cell_of(before)) == key:
+        key = _cell_of(after)
+        if before is not None and before.key is not None:
+            if (old_key := _cell_of(before)) == key and before.key == after.key:
                 return
             cell = self._cells[old_key]
-            cell.nodes[label].remove(before.number)
-            if not cell.nodes[label]:
-                del cell.nodes[label]
+            cell.nodes[before.key].remove(before.number)
+            if not cell.nodes[before.key]:
+                del cell.nodes[before.key]
             self._cells.put(old_key, cell if cell.nodes else None)
-        cell = self._cells.get(*key) or Cell(*key, {})
-        cell.nodes.setdefault(label, []).append(after.number)
-        self._cells.put(key, cell)
+        if after.key is not None:
+            cell = self._cells.get(*key) or Cell(*key, {})
+            cell.nodes.setdefault(after.key, []).append(after.number)
+            self._cells.put(key, cell)
+
+    def numbers_around(self, x: float, y: float, radius: float) -> Iterator[int]:
+        return (
+            number for cell in self.around(x, y, radius) for each in cell.nodes.values() for number in each
+        )
 
     def around(self, x: float, y: float, radius: float) -> Iterator[Cell]:
         """The cells that hold every node within the radius, and some beyond it."""

@@ -1,56 +1,45 @@
-"""An object of the graph, and what one more sighting does to it."""
+"""An object of the graph: a fold of its sightings, and what has been decided about it."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
-from waylog.projections.graph.rays import Bundle, passing, step
+from msgspec.structs import replace
+
+from waylog.projections.graph.estimate import Estimate
 from waylog.schemas.fields import Value
-from waylog.schemas.records import ObjectState, Position, PositionSource, Sighting
+from waylog.schemas.records import ObjectState, ObjectStatus, Position, Sighting
 from waylog.schemas.settings import Settings
 
-AVERAGED = 50
-"""Past this many measurements the old ones fade, so that a node follows a thing that creeps."""
+LISTED = ("present", "missing")
 
 
-class Estimate(NamedTuple):
-    position: Position
-    source: PositionSource
-    size: float = 0.0
-    """The width, or 0 if no sighting gave one."""
-    measurements: int = 0
-    rays: Bundle | None = None
+class Seen(Value, frozen=True, array_like=True):
+    """A sighting as it is stored."""
 
-    @classmethod
-    def of(cls, sighting: Sighting) -> Self:
-        rays = Bundle.of(sighting.ray) if sighting.ray else None
-        return cls(sighting.position, sighting.position_source, sighting.size or 0.0, 1, rays)
+    number: int
+    """Sightings are numbered as they arrive, whichever object they are of."""
+    sighting: Sighting
+    yaw: float
+    offset: int
+    slot: int
+    """Its place among the labels of its glimpse."""
+    is_move: bool = False
+    """Whether it is the first at a new place, so that those before it say nothing of where the thing is."""
 
-    def plus(self, sighting: Sighting, settings: Settings) -> "Estimate":
-        """A better kind of position replaces, and a worse one moves nothing."""
-        if sighting.position_source == "measured":
-            return self._averaged(sighting) if self.source == "measured" else Estimate.of(sighting)
-        if self.source == "measured":
-            return self
-        rays = self.rays
-        if sighting.ray:
-            rays = rays.plus(sighting.ray) if rays else Bundle.of(sighting.ray)
-            if (self.source == "triangulated" or rays.has_baseline(settings)) and (
-                point := rays.meeting(settings)
-            ):
-                size = sighting.ray.spread * passing(sighting.ray, point)[0]
-                return Estimate(point, "triangulated", size, rays=rays)
-        if self.source == "triangulated":
-            return self
-        return Estimate(_halfway(self.position, sighting.position), "observer", rays=rays)
 
-    def _averaged(self, sighting: Sighting) -> "Estimate":
-        """A box shows one side of a thing, so all sides are averaged. A bare position moves it halfway."""
-        count = self.measurements + 1
-        if sighting.size is None:
-            return Estimate(_halfway(self.position, sighting.position), "measured", self.size, count)
-        share = 1 / min(count, AVERAGED)
-        size = self.size + share * (sighting.size - self.size) if self.size else sighting.size
-        position = step(self.position, step(sighting.position, self.position, -1), share)
-        return Estimate(position, "measured", size, count)
+class Spell(Value, frozen=True, array_like=True):
+    """A time for which an object was missing."""
+
+    since: float
+    declared: float
+    by_person: bool
+    until: float | None = None
+
+
+class Move(Value, frozen=True, array_like=True):
+    left: float
+    time: float
+    start: Position
 
 
 class Node(Value, frozen=True, array_like=True):
@@ -58,27 +47,59 @@ class Node(Value, frozen=True, array_like=True):
     """Nodes are numbered as they are made, so the lowest is the oldest."""
     state: ObjectState
     estimate: Estimate
+    key: str | None
+    """The first label, by which sightings find it, or None if they no longer should."""
+    spells: tuple[Spell, ...] = ()
+    moves: tuple[Move, ...] = ()
+    into: int | None = None
+    """The node that it was merged into."""
 
     @classmethod
-    def first_seen(cls, number: int, id: str, sighting: Sighting, yaw: float) -> Self:
+    def first_seen(cls, number: int, seen: Seen) -> Self:
+        sighting = seen.sighting
         state = ObjectState(
-            id=id,
+            id=sighting.id,
             label=sighting.label,
             score=_score(sighting),
             position=sighting.position,
             position_source=sighting.position_source,
-            yaw=yaw,
+            yaw=seen.yaw,
             sightings=1,
             first_seen=sighting.time,
             last_seen=sighting.time,
             viewpoint=sighting.viewpoint,
         )
-        return cls(number, state, Estimate.of(sighting))
+        return cls(number, state, Estimate.of(sighting), sighting.label)
 
-    def refreshed(self, sighting: Sighting, settings: Settings) -> "Node":
-        """Late evidence is counted, and moves nothing."""
-        old, is_late = self.state, sighting.time < self.state.last_seen
-        estimate = self.estimate if is_late else self.estimate.plus(sighting, settings)
+    @property
+    def is_listed(self) -> bool:
+        return self.state.status in LISTED
+
+    def with_state(self, **changes: Any) -> "Node":
+        return replace(self, state=replace(self.state, **changes))
+
+    def with_spells(self, spells: Sequence[Spell]) -> "Node":
+        return replace(
+            self, spells=tuple(spells), state=replace(self.state, status=_status(self.state.status, spells))
+        )
+
+    def refreshed(self, seen: Seen, settings: Settings) -> "Node":
+        """Late evidence is counted, and moves nothing. Nor does any sighting move what was retracted."""
+        old, sighting, estimate, moves, viewpoint = (
+            self.state,
+            seen.sighting,
+            self.estimate,
+            self.moves,
+            self.state.viewpoint,
+        )
+        if sighting.time >= old.last_seen and old.status != "retracted":
+            if seen.is_move:
+                estimate, viewpoint = Estimate.of(sighting), sighting.viewpoint
+                moves = *moves, Move(old.last_seen, sighting.time, old.position)
+            else:
+                estimate = estimate.plus(sighting, settings)
+                viewpoint = _viewpoint(old, sighting, estimate)
+        spells = _ended(self.spells, sighting.time) if self.spells else ()
         state = ObjectState(
             id=old.id,
             label=old.label,
@@ -89,9 +110,44 @@ class Node(Value, frozen=True, array_like=True):
             sightings=old.sightings + 1,
             first_seen=min(old.first_seen, sighting.time),
             last_seen=max(old.last_seen, sighting.time),
-            viewpoint=old.viewpoint if is_late else _viewpoint(old, sighting, estimate),
+            viewpoint=viewpoint,
+            status=_status(old.status, spells) if self.spells else old.status,
+            confirmed=old.confirmed,
         )
-        return Node(self.number, state, estimate)
+        return Node(self.number, state, estimate, self.key, spells, moves)
+
+    def refolded(
+        self, sightings: Sequence[Seen], settings: Settings, spells: Sequence[Spell] | None = None
+    ) -> "Node":
+        """The same object, had these been its sightings."""
+        first, *rest = sorted(sightings, key=lambda seen: seen.number)
+        node = Node.first_seen(self.number, first)
+        for seen in rest:
+            node = node.refreshed(seen, settings)
+        kept = tuple(replace(spell, until=None) for spell in (self.spells if spells is None else spells))
+        for seen in sightings if kept else ():
+            kept = _ended(kept, seen.sighting.time)
+        own = self.state
+        status = "retracted" if own.status == "retracted" else "present"
+        node = node.with_state(id=own.id, label=own.label, confirmed=own.confirmed, status=status)
+        return replace(node, key=self.key).with_spells(kept)
+
+
+def _ended(spells: Sequence[Spell], time: float) -> tuple[Spell, ...]:
+    """After a sighting. One from among the empty views shows that they were mistaken."""
+    return tuple(
+        replace(spell, until=time)
+        if spell.declared < time and (spell.until is None or time < spell.until)
+        else spell
+        for spell in spells
+        if spell.by_person or not spell.since <= time <= spell.declared
+    )
+
+
+def _status(status: ObjectStatus, spells: Sequence[Spell]) -> ObjectStatus:
+    if status not in LISTED:
+        return status
+    return "missing" if any(spell.until is None for spell in spells) else "present"
 
 
 def _viewpoint(old: ObjectState, sighting: Sighting, estimate: Estimate) -> list[float] | None:
@@ -104,10 +160,6 @@ def _viewpoint(old: ObjectState, sighting: Sighting, estimate: Estimate) -> list
     return min(
         old.viewpoint, sighting.viewpoint, key=lambda v: (v[0] - x) * (v[0] - x) + (v[1] - y) * (v[1] - y)
     )
-
-
-def _halfway(a: Position, b: Position) -> Position:
-    return (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2
 
 
 def _score(sighting: Sighting) -> float:

@@ -89,17 +89,17 @@ class Bundle(Value, frozen=True, array_like=True):
     def meeting(self, settings: Settings) -> Position | None:
         """The point nearest to all of the rays, if it lies ahead and within range."""
         x, y, z = self.matrix
-        if (determinant := dot(x, _cross(y, z))) < 1e-9:
+        if (determinant := dot(x, cross(y, z))) < 1e-9:
             return None
         solved = (
-            dot(self.target, _cross(y, z)),
-            dot(self.target, _cross(z, x)),
-            dot(self.target, _cross(x, y)),
+            dot(self.target, cross(y, z)),
+            dot(self.target, cross(z, x)),
+            dot(self.target, cross(x, y)),
         )
         point = step(self.first.origin, solved, 1 / determinant)
         ahead = (NEAREST <= passing(ray, point)[0] <= settings.graph_range for ray in (self.first, self.last))
         return point if all(ahead) else None
 
 
-def _cross(a: Position, b: Position) -> Position:
+def cross(a: Position, b: Position) -> Position:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

@@ -3,13 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from waylog.projections.graph.fit import fit
 from waylog.projections.graph.grid import SIDE
-from waylog.projections.graph.nodes import Node
+from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.graph.rays import dot, step
-from waylog.projections.graph.tables import Glimpse, Graph
+from waylog.projections.graph.tables import Change, Glimpse, Graph
 from waylog.projections.trajectory import Pose
 from waylog.projections.vectors import Vectors, cosines
 from waylog.schemas.events import Label, LabelsSeen
@@ -17,21 +16,18 @@ from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
-
-class Change(NamedTuple):
-    before: Node | None
-    after: Node
-    sighting: Sighting
+RULES = {("missing", "present"): "graph.return", ("retracted", "retracted"): "graph.suppress"}
 
 
 def fold_frame(
     graph: Graph, vectors: Vectors, frame: LabelsSeen, pose: Pose, settings: Settings, offset: int
 ) -> list[Change]:
     by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
-    for label in frame.labels:
-        by_label[label.text].append(_sighting(label, frame, pose))
+    event = short_hash(frame.key)[:13]
+    for index, label in enumerate(frame.labels):
+        by_label[label.text].append(_sighting(f"{event}{index:03x}", label, frame, pose))
     # Found before anything is written, so the frame can never refresh a node that it made.
-    alike = _alike_nearby(graph, vectors, by_label, settings)
+    alike = alike_nearby(graph, vectors, by_label, settings)
 
     changes: list[Change] = []
     refreshed: set[int] = set()
@@ -39,22 +35,26 @@ def fold_frame(
         candidates = [graph.node(number) for number in alike[text] - refreshed]
         pairs = dict(_pair(sightings, candidates, settings))
         for index, sighting in enumerate(sightings):
+            counts = graph.counts
+            seen = Seen(counts.sightings, sighting, pose.yaw, offset, len(changes))
             if before := pairs.get(index):
-                after = before.refreshed(sighting, settings)
                 refreshed.add(before.number)
+                # A merged node goes on catching what would otherwise make it again.
+                before = before if before.into is None else graph.survivor(before.number)
+                after = before.refreshed(seen, settings)
+                rule = RULES.get((before.state.status, after.state.status), "graph.refresh")
             else:
-                after = Node.first_seen(
-                    len(graph), short_hash(frame.key, text, index)[:16], sighting, pose.yaw
-                )
-            graph.record(before, after, sighting)
-            changes.append(Change(before, after, sighting))
+                after, rule = Node.first_seen(counts.nodes, seen), "graph.create"
+            graph.record(before, after, seen)
+            changes.append(Change(before, after, rule, sighting))
     if changes:
-        labels, nodes = [each.sighting.label for each in changes], [each.after.number for each in changes]
+        labels = [sighting.label for sightings in by_label.values() for sighting in sightings]
+        nodes = [change.after.number for change in changes]
         graph.record_glimpse(Glimpse(frame.time, frame.robot, pose.position, labels, nodes, offset))
     return changes
 
 
-def _sighting(label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
+def _sighting(id: str, label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
     x, y, z = label.position or pose.position
     return Sighting(
         time=frame.time,
@@ -69,6 +69,7 @@ def _sighting(label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
         size=label.size if label.position else None,
         ray=None if label.position else _ray(label, frame),
         box=label.box,
+        id=id,
     )
 
 
@@ -90,7 +91,7 @@ def _whereabouts(sighting: Sighting, settings: Settings) -> Iterator[Position]:
         yield sighting.viewpoint[0], sighting.viewpoint[1], 0.0
 
 
-def _alike_nearby(
+def alike_nearby(
     graph: Graph, vectors: Vectors, by_label: dict[str, list[Sighting]], settings: Settings
 ) -> dict[str, set[int]]:
     """For each label, the nodes in cells near the frame's sightings whose first label means the same."""

@@ -1,16 +1,20 @@
 """The stored graph and its indexes. A sighting costs the same however often its object was seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from waylog.projections.graph.grid import Grid
-from waylog.projections.graph.nodes import Node
+from waylog.projections.graph.nodes import Node, Seen
+from waylog.projections.outputs import Refused
 from waylog.projections.store import Store
 from waylog.schemas.records import Position, Sighting
 
 
 class Glimpse(NamedTuple):
-    """One `labels` event: each of its labels, and the node that it was taken for."""
+    """One `labels` event: each of its labels, and the node that it was taken for.
+
+    It is also the edge "seen together", which thus costs a number for each label and not one for each pair.
+    """
 
     time: float
     robot: str
@@ -20,24 +24,63 @@ class Glimpse(NamedTuple):
     offset: int
 
 
+class Change(NamedTuple):
+    before: Node | None
+    after: Node
+    rule: str
+    sighting: Sighting | None = None
+    causes: tuple[int, ...] = ()
+    """Ledger records that it rests on, beside the one that is being folded."""
+
+
+class Counts(NamedTuple):
+    nodes: int = 0
+    listed: int = 0
+    sightings: int = 0
+
+
 class Graph:
     def __init__(self, store: Store, scope: str) -> None:
         self.grid = Grid(store, scope)
         self._nodes = store.table(scope, "nodes", Node)
-        self._count = store.table(scope, "node count", int)
-        self._sightings = store.table(scope, "sightings", Sighting)
+        self._numbers = store.table(scope, "nodes by id", int)
+        self._counts = store.table(scope, "graph counts", Counts)
+        self._sightings = store.table(scope, "sightings", Seen)
         self._labels = store.table(scope, "labels", str)
         self._by_label = store.table(scope, "nodes by label", int)
         self._glimpses = store.table(scope, "glimpses", Glimpse)
+        self._overruled = store.table(scope, "overruled", int)
 
     def __len__(self) -> int:
-        return self._count.get() or 0
+        return self.counts.listed
+
+    @property
+    def counts(self) -> Counts:
+        return self._counts.get() or Counts()
 
     def node(self, number: int) -> Node:
         return self._nodes[number,]
 
+    def survivor(self, number: int) -> Node:
+        """The node, or the one that it has since been merged into."""
+        while (node := self.node(number)).into is not None:
+            number = node.into
+        return node
+
+    def named(self, id: str) -> Node:
+        if (number := self._numbers.get(id)) is None:
+            raise Refused(f"there is no object {id!r}; `waylog find` and `waylog objects` give the ids")
+        return self.node(number)
+
     def nodes(self) -> Iterator[Node]:
+        """Those that are present or missing."""
+        return (node for node in self._nodes.scan() if node.is_listed)
+
+    def all_nodes(self) -> Iterator[Node]:
         return self._nodes.scan()
+
+    def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[Seen]:
+        return self._sightings.scan((number,), reverse=newest_first)
 
     def labels(self) -> Iterator[str]:
         """Every label that a node was seen under."""
@@ -46,26 +89,104 @@ class Graph:
     def seen_as(self, label: str) -> Iterator[int]:
         return self._by_label.scan((label,))
 
-    def moments_from(self, time: float, *, backwards: bool) -> Iterator[Glimpse]:
-        return self._glimpses.scan((), (time,), reverse=True) if backwards else self.glimpses(time, None)
+    def glimpse(self, seen: Seen) -> Glimpse:
+        return self._glimpses[seen.sighting.time, seen.offset]
 
     def glimpses(self, since: float | None, until: float | None) -> Iterator[Glimpse]:
+        """As people have since overruled them: without what was retracted, and with the new labels."""
+        return self._reviewed(self.raw_glimpses(since, until))
+
+    def moments_from(self, time: float, *, backwards: bool) -> Iterator[Glimpse]:
+        return (
+            self._reviewed(self._glimpses.scan((), (time,), reverse=True))
+            if backwards
+            else self.glimpses(time, None)
+        )
+
+    def raw_glimpses(self, since: float | None, until: float | None) -> Iterator[Glimpse]:
         return self._glimpses.scan(() if since is None else (since,), () if until is None else (until,))
 
-    def record(self, before: Node | None, after: Node, sighting: Sighting) -> None:
-        self._nodes.put((after.number,), after)
-        self._sightings.put((after.number, after.state.sightings), sighting)
-        self.grid.move(before, after)
-        if before is None:
-            self._count.put((), after.number + 1)
-        if before is None or sighting.label != after.state.label:
-            self._by_label.put((sighting.label, after.number), after.number)
-            if self._labels.get(sighting.label) is None:
-                self._labels.put((sighting.label,), sighting.label)
+    def record(self, before: Node | None, after: Node, seen: Seen) -> None:
+        """One more sighting."""
+        self._put(before, after, sightings=1)
+        self._sightings.put((after.number, seen.number), seen)
+        if before is None or (seen.sighting.label != after.state.label and not _is_overruled(after)):
+            self._index(seen.sighting.label, after.number)
+
+    def rewrite(self, before: Node | None, after: Node, sightings: Sequence[Seen] | None = None) -> None:
+        """Any other change, with all of the node's sightings if they change too."""
+        number = after.number
+        if sightings is not None or not before or _findable(before) != _findable(after):
+            old = list(self.sightings(number))
+            for label in _search_labels(before, old) if before else ():
+                self._by_label.put((label, number), None)
+            for label in _search_labels(after, old if sightings is None else sightings):
+                self._index(label, number)
+            if sightings is not None:
+                self._replace_sightings(number, old, sightings)
+            self._overruled.put((number,), number if after.into is None and _is_overruled(after) else None)
+        self._put(before, after, sightings=0)
 
     def record_glimpse(self, glimpse: Glimpse) -> None:
         self._glimpses.put((glimpse.time, glimpse.offset), glimpse)
 
+    def forget_glimpse(self, glimpse: Glimpse) -> None:
+        self._glimpses.put((glimpse.time, glimpse.offset), None)
+
     def contents(self) -> Iterator[object]:
-        yield from self._nodes.scan()
-        yield from self._sightings.scan()
+        for node in self._nodes.scan():
+            yield node
+            yield from ((seen.sighting, seen.is_move) for seen in self.sightings(node.number))
+
+    def _put(self, before: Node | None, after: Node, *, sightings: int) -> None:
+        self._nodes.put((after.number,), after)
+        self.grid.move(before, after)
+        if before is None:
+            self._numbers.put((after.state.id,), after.number)
+        nodes, listed, seen = self.counts
+        gain = after.is_listed - (before is not None and before.is_listed)
+        self._counts.put((), Counts(nodes + (before is None), listed + gain, seen + sightings))
+
+    def _index(self, label: str, number: int) -> None:
+        self._by_label.put((label, number), number)
+        if self._labels.get(label) is None:
+            self._labels.put((label,), label)
+
+    def _replace_sightings(self, number: int, old: Sequence[Seen], new: Sequence[Seen]) -> None:
+        had = {seen.number: seen for seen in old}
+        for seen in new:
+            if (earlier := had.pop(seen.number, None)) != seen:
+                self._sightings.put((number, seen.number), seen)
+            if earlier is None:
+                (glimpse := self.glimpse(seen)).nodes[seen.slot] = number
+                self.record_glimpse(glimpse)
+        for gone in had:
+            self._sightings.put((number, gone), None)
+
+    def _reviewed(self, glimpses: Iterable[Glimpse]) -> Iterator[Glimpse]:
+        overruled = {number: self.node(number) for number in self._overruled.scan()}
+        for glimpse in glimpses:
+            if overruled and not overruled.keys().isdisjoint(glimpse.nodes):
+                pairs = [
+                    (overruled[number].state.label if number in overruled else label, number)
+                    for label, number in zip(glimpse.labels, glimpse.nodes, strict=True)
+                    if number not in overruled or overruled[number].is_listed
+                ]
+                glimpse = glimpse._replace(labels=[label for label, _ in pairs], nodes=[n for _, n in pairs])
+            if glimpse.nodes:
+                yield glimpse
+
+
+def _is_overruled(node: Node) -> bool:
+    return not node.is_listed or node.state.label != node.key
+
+
+def _findable(node: Node) -> tuple[bool, str]:
+    return node.is_listed, node.state.label
+
+
+def _search_labels(node: Node, sightings: Iterable[Seen]) -> set[str]:
+    """A person's label replaces all that the detector has said."""
+    if _is_overruled(node):
+        return {node.state.label} if node.is_listed else set()
+    return {node.state.label, *(seen.sighting.label for seen in sightings)}

@@ -3,19 +3,27 @@
 from collections.abc import Iterable, Sequence
 
 from waylog.projections.outputs import Refused
+from waylog.projections.tasks.errands import errand_task, interrupted_by_errand
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.revision import Revision
-from waylog.projections.tasks.tasks import Goal, Skill, Task
+from waylog.projections.tasks.tasks import Errand, Goal, Skill, Task
 from waylog.projections.tasks.things import Thing
-from waylog.schemas.task_events import CancelTask, ChangeGoals, ResumeTask, RetryGoals, StartTask, Wanted
+from waylog.schemas.task_events import (
+    CancelTask,
+    ChangeGoals,
+    GoTo,
+    ResumeTask,
+    RetryGoals,
+    StartTask,
+    Wanted,
+)
 
 
 def start(planner: Planner, revision: Revision, command: StartTask, rules_version: int) -> None:
     things = planner.things
-    if command.task in planner.tasks:
-        raise Refused(f"a task named {command.task!r} exists; resume it, or give the new one another name")
+    _check_new(planner, command.task)
     known = [goal.fact for goal in command.goals if goal.fact[0] in things.predicates.by_name]
     entities = command.entities or [name for fact in known for name in things.predicates.entities(fact)]
     check_goals(things, command.goals, set(entities))
@@ -36,6 +44,17 @@ def start(planner: Planner, revision: Revision, command: StartTask, rules_versio
     _watch(planner, revision, task, command.goals)
 
 
+def go_to(planner: Planner, command: GoTo, rules_version: int) -> None:
+    _check_new(planner, command.task)
+    like = Task(
+        command.task, command.id or "", command.robot, {}, command.is_live, command.recording, rules_version
+    )
+    errand = Errand(
+        command.destination, interrupted_by_errand(planner.tasks, planner.tasks.robots.get(command.robot))
+    )
+    _make_newest(planner, errand_task(command.task, like, command.target, errand), "task.start")
+
+
 def resume(planner: Planner, command: ResumeTask, rules_version: int) -> None:
     task = planner.tasks[command.task]
     robot = planner.open(task)
@@ -43,6 +62,8 @@ def resume(planner: Planner, command: ResumeTask, rules_version: int) -> None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
     task.status, task.reason, task.rules_version = "open", None, rules_version
     task.live &= command.recording is None
+    if task.errand and robot.task != task.name:
+        task.errand.interrupts, task.errand.serves = interrupted_by_errand(planner.tasks, robot), None
     _make_newest(planner, task, "task.resume")
 
 
@@ -57,7 +78,8 @@ def retry(planner: Planner, command: RetryGoals) -> None:
         raise Refused(f"no goal of task {task.name!r} has failed")
     if task.status == "cancelled":
         raise Refused(f"task {task.name!r} is cancelled; resume it first")
-    _check_with(planner, task, [Wanted(g.name, g.fact) for g in goals])
+    if not task.errand:
+        _check_with(planner, task, [Wanted(g.name, g.fact) for g in goals])
     planner.open(task, "task.retry")
     for goal in goals:
         _start_afresh(goal)
@@ -65,6 +87,8 @@ def retry(planner: Planner, command: RetryGoals) -> None:
 
 def change(planner: Planner, revision: Revision, command: ChangeGoals) -> None:
     task = planner.tasks[command.task]
+    if task.errand:
+        raise Refused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
     goals = [task.goal(wanted.goal) for wanted in command.goals]
     _check_with(planner, task, command.goals)
     robot = planner.open(task, "task.change")
@@ -89,17 +113,16 @@ def cancel(planner: Planner, command: CancelTask) -> None:
         if robot.task == task.name:
             robot.settles = None
     if (running := robot.running_for(task)) and command.goal in (None, running.skill.goal):
-        if running.started is None or task.recording_ended:
-            planner.withdraw_instruction(task)
-        else:
-            running.stopping = True  # The robot may be moving. Only a stationary report ends the skill.
+        planner.stop(task, running)
     planner.open(planner.tasks[robot.task])
 
 
 def _make_newest(planner: Planner, task: Task, rule: str) -> None:
     robot = planner.open(task, rule)
     if robot.task != task.name:
-        planner.open(planner.tasks[robot.task], "task.displace")
+        planner.open(displaced := planner.tasks[robot.task], "task.displace")
+        if displaced.errand and displaced.errand.interrupts:
+            planner.open(planner.tasks[displaced.errand.interrupts])
         robot.task, robot.settles = task.name, None
     if (
         robot.running
@@ -107,6 +130,11 @@ def _make_newest(planner: Planner, task: Task, rule: str) -> None:
         and other is not task
     ):
         planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
+
+
+def _check_new(planner: Planner, name: str) -> None:
+    if name in planner.tasks:
+        raise Refused(f"a task named {name!r} exists; resume it, or give the new one another name")
 
 
 def _check_with(planner: Planner, task: Task, changed: Sequence[Wanted]) -> None:

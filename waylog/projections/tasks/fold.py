@@ -1,17 +1,21 @@
 """The fold of task state: evidence revises facts at once, and the planner then answers to the facts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from waylog.projections.bindings import News
 from waylog.projections.outputs import Cause, Refused
 from waylog.projections.store import Store
 from waylog.projections.tasks import commands, gate
+from waylog.projections.tasks.grounding import Grounding
 from waylog.projections.tasks.planner import Planner, plan_state
 from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.tasks import Tasks
 from waylog.projections.tasks.things import Things
+from waylog.projections.trajectory import Trajectories
 from waylog.schemas import task_events as events
-from waylog.schemas.events import Observation, PoseMeasured
+from waylog.schemas.edits import BindEntity
+from waylog.schemas.events import Event, Observation, PoseMeasured
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.schemas.settings import Settings
@@ -24,12 +28,20 @@ TIMED = (PoseMeasured, Observation, events.RelationObserved, events.SkillReporte
 class TaskState:
     def __init__(self, store: Store, scope: str) -> None:
         self.things, self.tasks = Things(store, scope), Tasks(store, scope)
+        self._trajectories = Trajectories(store, scope)
         self._clock = store.table(scope, "ledger time", float)
 
     @property
     def now(self) -> float:
         """Ledger time: the greatest event time so far."""
         return self._clock.get() or 0.0
+
+    def check(self, event: Event) -> None:
+        """Before the map is changed by an event that the tasks would refuse."""
+        if event.recording:
+            self.check_recording()
+        if isinstance(event, BindEntity) and event.entity not in self.things:
+            raise Refused(f"unknown entity {event.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
         if task := self.tasks.open_live():
@@ -38,7 +50,7 @@ class TaskState:
                 "cancel the task, or use another scope"
             )
 
-    def fold(self, entry: Entry, offset: int, settings: Settings) -> list[Output]:
+    def fold(self, entry: Entry, offset: int, settings: Settings, news: Sequence[News] = ()) -> list[Output]:
         """Takes every event, since any of them may be the one by which a deadline passes."""
         event = entry.event
         evidence = None
@@ -48,13 +60,22 @@ class TaskState:
         if not self.tasks.robots and not isinstance(event, events.TaskEvent):
             self._clock.put((), now)
             return []
-        cause = Cause(offset, evidence.offsets if evidence else (offset,))
+        grounds = tuple(dict.fromkeys(n for each in news if each.kind != "seen" for n in each.causes))
+        cause = Cause(offset, evidence.offsets if evidence else grounds or (offset,))
         revision = Revision(self.things, evidence.since if evidence else -math.inf)
-        planner = Planner(self.things, self.tasks, settings, cause, now, entry.received)
+        planner = Planner(self.things, self.tasks, self._trajectories, settings, cause, now, entry.received)
         outputs: list[Output] = []
+        for each in news:
+            Grounding(self.things, self._trajectories, list(self.tasks.robots), settings).take(
+                each, revision, now
+            )
         match event:
             case events.RelationObserved() if evidence:
                 revision.accept(evidence)
+            case PoseMeasured():
+                planner.arrive(event)
+            case events.GoTo():
+                commands.go_to(planner, event, entry.rules_version)
             case events.SkillReported():
                 planner.report(event)
             case events.StartTask():
@@ -79,7 +100,8 @@ class TaskState:
         outputs += [
             FactChanged(before, after, **cause.mutation(_rule(before, after))) for before, after in changes
         ]
-        for task in self.tasks.watching({after.fact[1] for _, after in changes} | revision.new_places):
+        touched = {after.fact[1] for _, after in changes} | {each.entity for each in news}
+        for task in self.tasks.watching(touched | revision.new_places):
             planner.open(task)
         return outputs + planner.finish()
 

@@ -1,10 +1,15 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
+from itertools import count
+
 from waylog.projections.outputs import Cause
+from waylog.projections.tasks import errands
 from waylog.projections.tasks.queueing import update_goals, update_queue
-from waylog.projections.tasks.skills import compile_skill
-from waylog.projections.tasks.tasks import Robot, Running, Task, Tasks
+from waylog.projections.tasks.skills import compile_skill, sought
+from waylog.projections.tasks.tasks import Errand, Robot, Running, Task, Tasks
 from waylog.projections.tasks.things import Things
+from waylog.projections.trajectory import Trajectories
+from waylog.schemas.events import PoseMeasured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Output
 from waylog.schemas.settings import Settings
@@ -30,9 +35,17 @@ class Planner:
     """`open` each task before changing it. `finish` then brings them all to rest, and says what changed."""
 
     def __init__(
-        self, things: Things, tasks: Tasks, settings: Settings, cause: Cause, now: float, received: float
+        self,
+        things: Things,
+        tasks: Tasks,
+        trajectories: Trajectories,
+        settings: Settings,
+        cause: Cause,
+        now: float,
+        received: float,
     ) -> None:
         self.things, self.tasks, self._settings = things, tasks, settings
+        self._trajectories = trajectories
         self._cause, self._now, self._received = cause, now, received
         self._before: dict[str, tuple[PlanState | None, dict[str, GoalState]]] = {}
         self._rules: dict[str, list[str]] = {}
@@ -65,13 +78,36 @@ class Planner:
         elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
             self._end_skill(task, robot, running)
-            if report.status == "finished" and goal.is_wanted and self.tasks.is_current(task):
+            if (
+                report.status == "finished"
+                and goal.is_wanted
+                and robot.task == task.name
+                and self.tasks.is_current(task)
+            ):
                 robot.settles = self._now + self._settings.task_settle
         elif report.status not in ("started", "unreachable") and report.stationary:
             self.withdraw_instruction(task)
             if report.status == "expired" and task.status == "open":
                 task.status, task.reason = "paused", "an instruction expired before the executor began it"
         self.open(self.tasks[robot.task])
+
+    def arrive(self, pose: PoseMeasured) -> None:
+        """Only a pose that comes after an errand has begun can end it: an older one may be out of date."""
+        if (robot := self.tasks.robots.get(pose.robot)) and (
+            errand := (task := self.tasks[robot.task]).errand
+        ):
+            goal = task.goals[errands.GOAL]
+            if goal.is_wanted and errands.is_within(
+                (pose.x, pose.y), errand.destination, self._settings.task_arrival
+            ):
+                self.open(task)
+                goal.status = "satisfied"
+
+    def stop(self, task: Task, running: Running) -> None:
+        if running.started is None or task.recording_ended:
+            self.withdraw_instruction(task)
+        else:
+            running.stopping = True  # The robot may be moving. Only a stationary report ends the skill.
 
     def withdraw_instruction(self, task: Task) -> None:
         """End the active skill for a cause that is not the robot's, so that it costs its goal no attempt."""
@@ -85,8 +121,11 @@ class Planner:
         for robot in self.tasks.robots.values():
             if robot.settles is not None and robot.settles <= self._now:
                 self.open(self.tasks[robot.task])
-        for name in self._before:
+        for name in list(self._before):
             self._advance(self.tasks[name])
+        for robot in self.tasks.robots.values():
+            while self._end_errand(robot):
+                self._advance(self.tasks[robot.task])
         return [
             *(change for name in self._before for change in self._changes(self.tasks[name])),
             *self._issued,
@@ -102,10 +141,14 @@ class Planner:
     def _advance(self, task: Task) -> None:
         robot = self.tasks.robots[task.robot]
         is_current = self.tasks.is_current(task)
+        is_newest = robot.task == task.name
         settling = task.goals[task.queue[0].goal] if robot.settles is not None and task.queue else None
         update_goals(self.things, task, is_current, self._settings)
         if not is_current:
             task.queue = []
+            return
+        if not is_newest:  # It waits for an errand, whose skill and whose settling are not its own.
+            self._update_queue(task, Robot(robot.name, task.name, robot.running_for(task)))
             return
         if robot.settles is not None and (
             robot.settles <= self._now or not (settling and settling.is_wanted)
@@ -118,6 +161,44 @@ class Planner:
         self._update_queue(task, robot)
         if robot.settles is None and not robot.running and task.status == "open":
             self._dispatch(task, robot)
+
+    def _end_errand(self, robot: Robot) -> bool:
+        """If the robot's errand is over, or is no longer of use, go back to the task that it interrupted."""
+        task = self.tasks[robot.task]
+        if not (task.errand and task.errand.interrupts):
+            return False
+        waiting, arrive = self.tasks[task.errand.interrupts], task.goals[errands.GOAL]
+        served = waiting.goals[task.errand.serves] if task.errand.serves else None
+        if served and task.status != "cancelled" and (waiting.status == "cancelled" or not served.is_wanted):
+            self.open(task, "task.cancel")
+            task.status, task.queue = "cancelled", []
+            if running := robot.running_for(task):
+                self.stop(task, running)
+        if robot.running_for(task) or (arrive.is_wanted and task.status != "cancelled"):
+            return False
+        self.open(waiting, "task.resume")
+        robot.task, robot.settles = waiting.name, None
+        if served and served.is_wanted and arrive.status == "failed":
+            served.status, served.reason = "failed", f"the robot did not get to the {arrive.fact[2]}"
+        if served and not served.is_wanted:
+            served.is_approached = False
+        return True
+
+    def _approach(self, task: Task, robot: Robot) -> bool:
+        """Start an errand, if the next skill is a repair of a thing that was last seen far off."""
+        goal, thing = task.goals[task.queue[0].goal], sought(self.things, task.queue[0])
+        if goal.is_approached or not (thing and thing.last_seen and (viewpoint := thing.last_seen.viewpoint)):
+            return False
+        pose = self._trajectories.latest(robot.name)
+        if pose is None or errands.is_within(pose.position, viewpoint, self._settings.task_reach):
+            return False
+        names = (f"goto-{short_hash(task.name, goal.name, n)[:8]}" for n in count())
+        name = next(name for name in names if name not in self.tasks)
+        errand = errands.errand_task(name, task, thing.name, Errand(viewpoint, task.name, goal.name))
+        self.open(errand, "task.start")
+        goal.is_approached, robot.task = True, name
+        self._advance(errand)
+        return True
 
     def _update_queue(self, task: Task, robot: Robot) -> None:
         for rule, skill in update_queue(self.things, task, robot):
@@ -134,10 +215,11 @@ class Planner:
         while task.queue and not task.goals[task.queue[0].goal].is_wanted:
             self._rules[task.name].append("skill.skip")
             del task.queue[0]
-        if not task.queue:
+        if not task.queue or self._approach(task, robot):
             return
         skill = task.queue.pop(0)
         goal = task.goals[skill.goal]
+        goal.is_approached = False
         goal.attempts += 1
         goal.fruitless += 1
         instruction = InstructionIssued(
@@ -152,6 +234,7 @@ class Planner:
             steps=list(skill.steps),
             repair=skill.repair,
             live=task.live,
+            destination=task.errand.destination if task.errand else None,
             **self._cause.output(),
         )
         robot.running = Running(skill, instruction, goal.fact)

@@ -12,6 +12,8 @@ from waylog.schemas.settings import Settings
 
 def update_goals(things: Things, task: Task, is_current: bool, settings: Settings) -> None:
     """Only evidence satisfies a goal, and a satisfied goal needs its fact."""
+    if task.errand:
+        return
     for goal in task.goals.values():
         if things.is_true(goal.fact):
             goal.status, goal.reason, goal.fruitless = "satisfied", None, 0

@@ -1,6 +1,6 @@
 """What one piece of accepted evidence does to the beliefs: to its own thing's, and to all that it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 from waylog.projections.tasks.conflicts import conflict, seen_together, shows
@@ -62,6 +62,17 @@ class Revision:
             belief = self._open(thing, fact, evidence.value)
             belief.evidence, belief.ending = evidence, lost
         self._settle(thing, moved_by=evidence if is_new and (is_hold or denies_place) else None)
+
+    def withdraw(self, thing: Thing, beliefs: Sequence[Belief], time: float) -> None:
+        """End beliefs that have lost their ground. They are unsupported, and not false."""
+        for belief in beliefs:
+            self._end(belief, "invalidated")
+            belief.barrier = max(belief.barrier, time)
+        if beliefs:
+            self._settle(thing, moved_by=None)
+            move = Evidence((AT, thing.name), False, "vision", time, time, 1.0, (), ())
+            for content in [] if thing.is_place else self._things.contents(thing):
+                self._settle(content, moved_by=move)
 
     def _outdated(self, thing: Thing, evidence: Evidence) -> FactStatus | None:
         """How newer evidence would have ended this, had it come in order."""

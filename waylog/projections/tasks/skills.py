@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.projections.tasks.things import Thing, Things
@@ -9,6 +11,8 @@ from waylog.schemas.task_events import Fact
 
 
 def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Skill:
+    if task.errand:
+        return Skill(goal.name, False, goal.wording or "")
     kept = [each.fact for each in task.goals.values() if each.is_kept and each is not goal]
     ties = {fact[1]: fact[2] for fact in kept if things.predicates.kind(fact) == "hold"}
 
@@ -39,7 +43,23 @@ def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Sk
     text.append(
         goal.wording if goal.wording and last == goal.fact else _wording(things, last, repair and not steps)
     )
-    return Skill(goal.name, repair, " ".join(text), (*steps, last))
+    skill = Skill(goal.name, repair, " ".join(text), (*steps, last))
+    return replace(skill, text=skill.text + _last_seen(sought(things, skill)))
+
+
+def _last_seen(thing: Thing | None) -> str:
+    if not (thing and thing.last_seen):
+        return ""
+    (x, y, _), places = thing.last_seen.position, thing.last_seen.places
+    return (
+        f" The {thing.name} was last seen{f' in the {places[0]},' if places else ''} at ({x:z.1f}, {y:z.1f})."
+    )
+
+
+def sought(things: Things, skill: Skill) -> Thing | None:
+    """What a repair has to fetch, if the graph knows where that was last seen."""
+    moved = (things[step[1]] for step in skill.steps if skill.repair)
+    return next((each for each in moved if each.last_seen and not things.is_held(each)), None)
 
 
 def would_hold(things: Things, fact: Fact, steps: list[Fact]) -> bool:

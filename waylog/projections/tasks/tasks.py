@@ -23,6 +23,8 @@ class Goal(msgspec.Struct):
     fruitless: int = 0
     """Attempts since it was last satisfied."""
     withdrawals: int = 0
+    is_approached: bool = False
+    """Whether the robot has been sent to the thing for the next attempt."""
 
     @property
     def is_wanted(self) -> bool:
@@ -45,6 +47,16 @@ class Skill(Value, frozen=True):
         return SkillState(self.goal, self.text, self.repair)
 
 
+class Errand(msgspec.Struct):
+    """What makes a task of one goal a drive to a place."""
+
+    destination: list[float]
+    interrupts: str | None
+    """The task that keeps its queue meanwhile, and then goes on."""
+    serves: str | None = None
+    """The goal of that task for whose repair it is."""
+
+
 class Task(msgspec.Struct):
     name: str
     id: str
@@ -59,6 +71,7 @@ class Task(msgspec.Struct):
     reason: str | None = None
     queue: list[Skill] = []
     recording_ended: bool = False
+    errand: Errand | None = None
 
     @property
     def outdated(self) -> bool:
@@ -130,7 +143,10 @@ class Tasks:
         self._robots.put((), {**self.robots, robot.name: robot})
 
     def is_current(self, task: Task) -> bool:
-        return self.robots[task.robot].task == task.name and task.status != "cancelled"
+        """Whether it is the robot's newest task, or only waits for an errand to end."""
+        newest = self[self.robots[task.robot].task]
+        names = newest.name, newest.errand and newest.errand.interrupts
+        return task.name in names and task.status != "cancelled"
 
     def end_recording(self, recording: str | None) -> None:
         for task in [task for task in self if recording and task.recording == recording]:
@@ -152,6 +168,12 @@ class Tasks:
         for robot in self.robots.values():
             if robot.running and robot.running.instruction.live:
                 return self[robot.running.instruction.task]
-            if (task := self[robot.task]).live and task.status != "cancelled":
-                return task
+            task = self[robot.task]
+            for each in (
+                task,
+                self[task.errand.interrupts] if task.errand and task.errand.interrupts else task,
+            ):
+                is_over = each.errand and not any(goal.is_wanted for goal in each.goals.values())
+                if each.live and each.status != "cancelled" and not is_over:
+                    return each
         return None

@@ -8,6 +8,7 @@ import msgspec
 from waylog.projections.store import Store
 from waylog.projections.tasks.predicates import AT, Predicates
 from waylog.schemas.fields import Value
+from waylog.schemas.records import Position
 from waylog.schemas.task_events import EvidenceSource, Fact
 from waylog.schemas.task_records import FactState, FactStatus
 
@@ -73,6 +74,14 @@ class Candidate(Value, frozen=True):
     reason: str
 
 
+class LastSeen(Value, frozen=True):
+    """Of the graph's object to which a thing is bound."""
+
+    position: Position
+    viewpoint: list[float] | None
+    places: list[str]
+
+
 class Thing(msgspec.Struct, array_like=True):
     name: str
     is_place: bool = False
@@ -81,6 +90,7 @@ class Thing(msgspec.Struct, array_like=True):
     """When it, or something that held it, last got a new hold or had its place denied."""
     recent: list[Evidence] = []
     candidates: list[Candidate] = []
+    last_seen: LastSeen | None = None
 
     def find(self, fact: Fact, value: bool) -> Belief | None:
         return next((belief for belief in self.beliefs if (belief.fact, belief.value) == (fact, value)), None)
@@ -127,6 +137,9 @@ class Things:
         return next(
             (b for b in thing.beliefs if b.value and b.observed and self.predicates.is_hold(b.fact)), None
         )
+
+    def is_held(self, thing: Thing) -> bool:
+        return (hold := self.hold(thing)) is not None and self.predicates.kind(hold.fact) == "grip"
 
     def holder(self, fact: Fact) -> Thing | None:
         """The entity from which the fact's thing takes its place, if it is that kind of fact."""

@@ -1,0 +1,159 @@
+"""Entities of tasks that are objects of the graph, and what the graph's changes mean for them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from waylog.projections.graph.closure import CLOSE, CORRECT
+from waylog.projections.graph.fit import reach
+from waylog.projections.graph.nodes import Node
+from waylog.projections.graph.rays import distance
+from waylog.projections.graph.regrouping import merge
+from waylog.projections.graph.tables import Change, Graph
+from waylog.projections.outputs import Refused
+from waylog.projections.places import Places
+from waylog.projections.store import Store
+from waylog.projections.tasks.things import LastSeen
+from waylog.projections.vectors import Vectors, cosines
+from waylog.schemas.fields import Value
+from waylog.schemas.records import Position
+from waylog.schemas.settings import Settings
+from waylog.schemas.task_records import Bound
+
+
+class Binding(Value, frozen=True):
+    bound: Bound
+    node: Node
+    """As it was when the tasks were last told."""
+    settled: Position
+    """Where it was when it last moved. A thing that is carried in view moves a little at each sighting."""
+
+
+class News(NamedTuple):
+    entity: str
+    kind: Literal["seen", "moved", "missing", "disowned"]
+    """The last is a person's word that it is missing, or was never there."""
+    last_seen: LastSeen | None
+    left: float = 0.0
+    """When it was last seen at the place that it has left."""
+    time: float = 0.0
+    causes: tuple[int, ...] = ()
+
+
+class Bindings:
+    def __init__(self, store: Store, scope: str, graph: Graph, vectors: Vectors, places: Places) -> None:
+        self._graph, self._vectors, self._places = graph, vectors, places
+        self._table = store.table(scope, "bindings", dict[str, Binding])
+
+    @property
+    def all(self) -> dict[str, Binding]:
+        return self._table.get() or {}
+
+    def bind(
+        self, entity: str, node: Node | None, *, unique: bool
+    ) -> tuple[Bound | None, Bound | None, News]:
+        others = {name: each for name, each in self.all.items() if name != entity}
+        before = self.all[entity].bound if entity in self.all else None
+        if node is None:
+            if before is None:
+                raise Refused(f"the entity {entity!r} is not bound")
+            self._table.put((), others)
+            return before, None, News(entity, "seen", None)
+        if rival := next((name for name, each in others.items() if each.node.number == node.number), None):
+            raise Refused(f"object {node.state.id} is already bound to the entity {rival!r}")
+        after = Bound(entity, node.state.id, unique)
+        self._table.put((), {**others, entity: Binding(after, node, node.state.position)})
+        return before, after, News(entity, "seen", self._last_seen(node))
+
+    def follow(self, seen: Iterable[Change], settings: Settings) -> Iterator[Change]:
+        """A like object that has turned up since a bound one was last seen may be that one, moved."""
+        numbers = {binding.node.number for binding in self.all.values()}
+        for candidate in (self._graph.node(change.after.number) for change in seen) if numbers else ():
+            state = candidate.state
+            if (
+                candidate.number in numbers
+                or state.status != "present"
+                or state.sightings < settings.graph_moves
+            ):
+                continue
+            able = [
+                node
+                for binding in self.all.values()
+                if (node := self._graph.survivor(binding.node.number)).is_listed
+                and node.state.last_seen < state.first_seen
+                and self._alike([node.key or ""], candidate, settings)
+                and (
+                    node.state.status == "missing"
+                    or (binding.bound.unique and self._only(node, candidate, settings))
+                )
+            ]
+            if len(able) == 1:
+                causes = tuple(each.offset for each in self._graph.sightings(candidate.number))[
+                    -settings.graph_moves :
+                ]
+                for change in merge(self._graph, candidate, able[0], settings, "graph.follow", lingers=False):
+                    yield change._replace(causes=causes)
+
+    def news(self, changes: list[Change], settings: Settings) -> Iterator[News]:
+        last = {change.after.number: change for change in changes} if self.all else {}
+        for entity, binding in self.all.items():
+            was, node = binding.node, self._graph.survivor(binding.node.number)
+            if not (change := last.get(node.number)):
+                continue
+            news = News(
+                entity,
+                "seen",
+                self._last_seen(node),
+                was.state.last_seen,
+                node.state.last_seen,
+                change.causes,
+            )
+            is_redrawn = (
+                change.rule in (CORRECT, CLOSE) or was.state.position_source != node.state.position_source
+            )
+            bound = (
+                settings.graph_radius
+                if node.state.position_source == "observer"
+                else reach(node.estimate.size, 0, settings)
+            )
+            has_moved = len(node.moves) > len(was.moves) or (
+                not is_redrawn and distance(binding.settled, node.state.position) > bound
+            )
+            if node.state.status != was.state.status and node.state.status != "present":
+                is_seen_empty = change.rule == "graph.missing"
+                news = (
+                    news._replace(kind="missing", time=node.spells[-1].since)
+                    if is_seen_empty
+                    else news._replace(kind="disowned")
+                )
+            elif has_moved:
+                news = news._replace(kind="moved")
+            settled = node.state.position if has_moved or is_redrawn else binding.settled
+            self._table.put(
+                (), {**self.all, entity: Binding(replace(binding.bound, object=node.state.id), node, settled)}
+            )
+            yield news
+
+    def contents(self) -> Iterator[object]:
+        return (self.all[entity].bound for entity in sorted(self.all))
+
+    def _alike(self, labels: list[str], node: Node, settings: Settings) -> list[str]:
+        [row] = (
+            cosines(self._vectors.of([node.key or ""]), self._vectors.of(labels)) > settings.graph_similarity
+        )
+        return [label for label, is_alike in zip(labels, row, strict=True) if is_alike]
+
+    def _only(self, node: Node, candidate: Node, settings: Settings) -> bool:
+        labels = self._alike(list(self._graph.labels()), node, settings)
+        others = {number for label in labels for number in self._graph.seen_as(label)} - {
+            node.number,
+            candidate.number,
+        }
+        # One stray sighting of a like thing does not make it one of many.
+        states = (self._graph.node(number).state for number in others)
+        return not any(each.status == "present" and each.sightings >= settings.graph_moves for each in states)
+
+    def _last_seen(self, node: Node) -> LastSeen:
+        state = node.state
+        return LastSeen(state.position, state.viewpoint, self._places.around(state.position))

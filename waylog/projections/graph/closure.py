@@ -1,0 +1,93 @@
+"""Loop closure in the graph: sightings move with their poses, and what drift had doubled is merged."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from waylog.projections.graph.fit import Fit, fit
+from waylog.projections.graph.nodes import Node, Seen
+from waylog.projections.graph.regrouping import merge, seen_together
+from waylog.projections.graph.review import Review
+from waylog.projections.graph.rule import alike_nearby
+from waylog.projections.graph.tables import Change, Graph
+from waylog.projections.vectors import Vectors
+from waylog.projections.warp import Warp
+from waylog.schemas.records import Sighting
+from waylog.schemas.settings import Settings
+
+CORRECT, CLOSE = "graph.correct", "graph.close"
+
+
+def move_sightings(graph: Graph, robot: str, warp: Warp, settings: Settings) -> Iterator[Change]:
+    numbers: set[int] = set()
+    for glimpse in list(graph.raw_glimpses(warp.since, warp.until)):
+        if glimpse.robot == robot and warp.moves(glimpse.time):
+            graph.record_glimpse(glimpse._replace(position=warp.point(glimpse.time, glimpse.position)))
+            numbers.update(glimpse.nodes)
+    for node in map(graph.node, sorted(numbers)):
+        sightings = [
+            _moved(seen, warp) if seen.sighting.robot == robot and warp.moves(seen.sighting.time) else seen
+            for seen in graph.sightings(node.number)
+        ]
+        graph.rewrite(node, after := node.refolded(sightings, settings), sightings)
+        yield Change(node, after, CORRECT)
+
+
+def merge_doubles(
+    graph: Graph, vectors: Vectors, review: Review, moved: list[Change], settings: Settings
+) -> Iterator[Change]:
+    """Of two that the write rule would now take for one, the older stays. A person's word stands."""
+
+    def is_judged(node: Node) -> bool:
+        return any(
+            edit.kind in ("split", "relabel") and not edit.undone_by for edit in review.of(node.number)
+        )
+
+    pending = [change.after.number for change in reversed(moved)]
+    while pending:
+        node = graph.node(pending.pop())
+        if node.is_listed and not is_judged(node):
+            doubles = (each for _, each in doubles_of(graph, vectors, node, settings) if not is_judged(each))
+            if double := next(doubles, None):
+                older, newer = sorted((node, double), key=lambda each: each.number)
+                yield from merge(graph, newer, older, settings, CLOSE, lingers=False)
+                pending.append(older.number)
+
+
+def doubles_of(graph: Graph, vectors: Vectors, node: Node, settings: Settings) -> Iterator[tuple[Fit, Node]]:
+    """The best fit first. A label at the robot's place is no double of a thing with a place of its own."""
+    state, is_placed = node.state, node.state.position_source != "observer"
+    as_seen = Sighting(
+        state.last_seen,
+        "",
+        state.label,
+        None,
+        None,
+        "measured" if is_placed else "observer",
+        state.position,
+        (0.0, 0.0, 0.0),
+        size=node.estimate.size or None,
+        ray=None if is_placed or not node.estimate.rays else node.estimate.rays.last,
+    )
+    [numbers] = alike_nearby(graph, vectors, {node.key or state.label: [as_seen]}, settings).values()
+    others = (graph.node(number) for number in numbers - {node.number})
+    fits = [
+        (quality, other.number, other)
+        for other in others
+        if other.is_listed
+        and (other.state.position_source != "observer") == is_placed
+        and (quality := fit(other.estimate, as_seen, settings))
+    ]
+    return ((quality, other) for quality, _, other in sorted(fits) if not seen_together(graph, node, other))
+
+
+def _moved(seen: Seen, warp: Warp) -> Seen:
+    old, time = seen.sighting, seen.sighting.time
+    new = replace(old, position=warp.point(time, old.position))
+    if old.viewpoint:
+        x, y, yaw = old.viewpoint
+        new = replace(new, viewpoint=[*warp.point(time, (x, y, 0.0))[:2], warp.yaw(time, yaw)])
+    if old.ray:
+        origin, direction = warp.point(time, old.ray.origin), warp.direction(time, old.ray.direction)
+        new = replace(new, ray=replace(old.ray, origin=origin, direction=direction))
+    return replace(seen, sighting=new, yaw=warp.yaw(time, seen.yaw))

@@ -1,0 +1,59 @@
+"""Giving sightings to another node, as a merge and a split do."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from waylog.projections.graph.fit import fit
+from waylog.projections.graph.nodes import Node
+from waylog.projections.graph.tables import Change, Graph
+from waylog.schemas.settings import Settings
+
+
+def merge(
+    graph: Graph, node: Node, into: Node, settings: Settings, rule: str, *, lingers: bool
+) -> list[Change]:
+    """If one was seen only after the other, and elsewhere, the thing has moved.
+
+    Otherwise a node that `lingers` goes on catching sightings, for the one that it was merged into.
+    """
+    older, newer = sorted((node, into), key=lambda each: each.state.first_seen)
+    earlier, later = list(graph.sightings(older.number)), list(graph.sightings(newer.number))
+    first = min(later, key=lambda seen: seen.sighting.time)
+    has_moved = older.state.last_seen < newer.state.first_seen and not fit(
+        older.estimate, first.sighting, settings
+    )
+    sightings = [
+        *earlier,
+        *(replace(seen, is_move=True) if has_moved and seen is first else seen for seen in later),
+    ]
+    spells = sorted({*node.spells, *into.spells}, key=lambda spell: spell.since)
+    survivor = into.refolded(sightings, settings, spells)
+    merged = replace(
+        node.with_state(status="merged"),
+        into=into.number,
+        key=node.key if lingers and not has_moved else None,
+    )
+    graph.rewrite(node, merged, [])
+    graph.rewrite(into, survivor, sightings)
+    return [Change(node, merged, rule), Change(into, survivor, rule)]
+
+
+def split(
+    graph: Graph, node: Node, numbers: Collection[int], part: Node, settings: Settings, rule: str
+) -> list[Change]:
+    """Give the sightings with these numbers to `part`, which is new or has none."""
+    sightings = list(graph.sightings(node.number))
+    leaving = [seen for seen in sightings if seen.number in numbers]
+    staying = [seen for seen in sightings if seen.number not in numbers]
+    before = graph.node(part.number) if part.number < graph.counts.nodes else None
+    rest, part = node.refolded(staying, settings), part.refolded(leaving, settings)
+    graph.rewrite(node, rest, staying)
+    graph.rewrite(before, part, leaving)
+    return [Change(node, rest, rule), Change(before, part, rule)]
+
+
+def seen_together(graph: Graph, a: Node, b: Node) -> bool:
+    """Two things in one frame are two things."""
+    frames = {seen.offset for seen in graph.sightings(a.number)}
+    return any(seen.offset in frames for seen in graph.sightings(b.number))

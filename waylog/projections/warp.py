@@ -1,0 +1,85 @@
+"""What a corrected trajectory does to a point that hung on a pose between two keyframes."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from waylog.projections.outputs import Refused
+from waylog.projections.trajectory import Trajectories
+from waylog.schemas.edits import CorrectTrajectory
+from waylog.schemas.records import Position
+
+UNMOVED = 1e-5
+
+
+class Shift(NamedTuple):
+    """The rigid motion that takes one pose to its correction."""
+
+    time: float
+    start: Position
+    end: Position
+    turn: float
+
+    @property
+    def is_nothing(self) -> bool:
+        return abs(self.turn) < UNMOVED and all(
+            abs(a - b) < UNMOVED for a, b in zip(self.start, self.end, strict=True)
+        )
+
+    def __call__(self, point: Sequence[float]) -> Position:
+        x, y, z = turned([a - b for a, b in zip(point, self.start, strict=True)], self.turn)
+        return self.end[0] + x, self.end[1] + y, self.end[2] + z
+
+
+class Warp:
+    """Measured from the poses as they are now, so the same correction moves nothing a second time."""
+
+    def __init__(self, correction: CorrectTrajectory, trajectories: Trajectories, gap: float) -> None:
+        self.shifts = []
+        for time, new in sorted({each.time: each for each in correction.poses}.items()):
+            if old := trajectories.at(correction.robot, time, gap):
+                turn = 0.0 if new.yaw is None else math.remainder(new.yaw - old.yaw, math.tau)
+                end = new.x, new.y, old.position[2] if new.z is None else new.z
+                self.shifts.append(Shift(time, old.position, end, turn))
+        if not self.shifts:
+            raise Refused(f"no pose of robot {correction.robot!r} covers any of the corrected times")
+        self._times = [shift.time for shift in self.shifts]
+        self.since, self.until = self._times[0], self._times[-1]
+
+    def moves(self, time: float) -> bool:
+        if not self.since <= time <= self.until:
+            return False
+        before, after, share = self._around(time)
+        return not (before.is_nothing and (after.is_nothing or share == 0))
+
+    def point(self, time: float, point: Sequence[float]) -> Position:
+        before, after, share = self._around(time)
+        x, y, z = (_rounded(a + share * (b - a)) for a, b in zip(before(point), after(point), strict=True))
+        return x, y, z
+
+    def yaw(self, time: float, yaw: float) -> float:
+        return _rounded(math.remainder(yaw + self._turn(time), math.tau))
+
+    def direction(self, time: float, direction: Position) -> Position:
+        x, y, z = (round(each, 9) + 0.0 for each in turned(direction, self._turn(time)))
+        return x, y, z
+
+    def _turn(self, time: float) -> float:
+        before, after, share = self._around(time)
+        return before.turn + share * math.remainder(after.turn - before.turn, math.tau)
+
+    def _around(self, time: float) -> tuple[Shift, Shift, float]:
+        index = bisect_right(self._times, time)
+        before, after = self.shifts[index - 1], self.shifts[min(index, len(self.shifts) - 1)]
+        return before, after, 0.0 if before is after else (time - before.time) / (after.time - before.time)
+
+
+def turned(vector: Sequence[float], angle: float) -> Position:
+    (x, y, z), cos, sin = vector, math.cos(angle), math.sin(angle)
+    return cos * x - sin * y, sin * x + cos * y, z
+
+
+def _rounded(value: float) -> float:
+    """Sines differ between machines in the last bit."""
+    return round(value, 6) + 0.0
