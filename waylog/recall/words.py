@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
+from itertools import dropwhile, pairwise, takewhile
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
@@ -15,6 +17,8 @@ BREAKS = """
     to under what when where which while with you
 """
 PREPOSITION = re.compile(r"\b(?:(?:in front|on top|in the middle|(?:left |right )?side) of)\b")
+# A captioner's name for its own input, which is no picture on a wall.
+THE_IMAGE = re.compile(r"\b(?:the|this) image\b(?: shows\b)?")
 # "No cars or people" saw neither. A denial runs on through a list, but "no parking sign" names a thing.
 DENIAL = re.compile(
     r"\b(?:no|without|not any|devoid of|free of) (?!\w+ sign\b)(?:\w+(?: \w+)?, (?=[\w ,]{0,80}\bor ))*"
@@ -71,6 +75,8 @@ SAME = """
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
+    if word.removesuffix("s").endswith("ator"):  # An elevator is not elevated, nor a generator general.
+        return word.removesuffix("s")
     return str(EnglishStemmer().stemWord(word))  # A stemmer has state, so threads cannot share one.
 
 
@@ -86,7 +92,7 @@ _SAME = {
 
 def _tokens(text: str) -> list[str]:
     bare = re.sub(r"[\u0300-\u036f]|['\u2019]s\b", "", unicodedata.normalize("NFKD", text.casefold()))
-    return re.findall(r"[^\W_]+|[.,;:!?]", DENIAL.sub(",", PREPOSITION.sub(",", bare)))
+    return re.findall(r"[^\W_]+|[.,;:!?]", DENIAL.sub(",", PREPOSITION.sub(",", THE_IMAGE.sub(",", bare))))
 
 
 def words(text: str) -> dict[str, str]:
@@ -100,20 +106,47 @@ def asked_phrases(query: str) -> list[Phrase]:
     return [frozenset(_usual_names(run)) for run in _runs(query)]
 
 
-@lru_cache(maxsize=20_000)
+def first_phrase(text: str) -> str:
+    """What is sought, without where it is: "place to sit" of "place to sit by the stairs"."""
+    first, *rest = text.split()
+    return " ".join([first, *takewhile(lambda word: word == "to" or word not in _BREAKS, rest)])
+
+
+def opening(text: str) -> list[str]:
+    """The words of the first phrase as they stand, up to an article: "the door the man opened" has one."""
+    tokens = dropwhile(lambda token: token in _FILLERS or _ends_run(token), _tokens(text))
+    return list(takewhile(lambda token: token not in _FILLERS and not _ends_run(token), tokens))
+
+
+def modifiers(text: str, stems: Collection[str]) -> list[str | None]:
+    """For each mention of one of the stems, the stem before it in its phrase: "fire" in "a fire door"."""
+    runs = (each for run in _runs(text) for each in (run, _usual_names(run)))
+    return [before for run in runs for before, stem in pairwise([None, *run]) if stem in stems]
+
+
+@lru_cache(maxsize=100_000)
 def said_phrases(text: str) -> list[Phrase]:
     """Likewise, with each word as it stands too, so that a street lamp is both a streetlight and a lamp."""
     return [frozenset(run + _usual_names(run)) for run in _runs(text)]
 
 
+@lru_cache(maxsize=100_000)
+def said_stems(text: str) -> Phrase:
+    return frozenset().union(*said_phrases(text))
+
+
 def _runs(text: str) -> list[list[str]]:
     runs: list[list[str]] = [[]]
     for token in _tokens(text):
-        if token in _BREAKS or not token.isalnum():
+        if _ends_run(token):
             runs.append([])
         elif token not in _FILLERS:
             runs[-1].append(_stem(token))
     return [run for run in runs if run]
+
+
+def _ends_run(token: str) -> bool:
+    return token in _BREAKS or not token.isalnum()
 
 
 def _usual_names(stems: list[str]) -> list[str]:
