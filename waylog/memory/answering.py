@@ -1,7 +1,97 @@
 """Questions in plain words."""
 
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import cast, get_args
+
+from waylog import arguments
+from waylog.errors import WaylogError
 from waylog.memory.handle import Handle
+from waylog.models.chat import open_chat
+from waylog.models.embedding import Embedder
+from waylog.models.endpoint import TIMEOUT_SECONDS
+from waylog.models.remembering import Remembering
+from waylog.recall.agent.conversation import STEPS, Conversation
+from waylog.recall.agent.records import Record
+from waylog.recall.agent.requests import Request
+from waylog.recall.agent.searches import Searches
+from waylog.recall.agent.toolbox import Toolbox
+from waylog.recall.answers.answer import Answer
+from waylog.recall.answers.inquiry import Inquiry
+from waylog.recall.answers.question import understand
+from waylog.recall.answers.scenes import Bounds, Mode, latest_pose
+from waylog.recall.captions import CaptionSearch
+from waylog.recall.matching import checked
+from waylog.schemas.times import When
+from waylog.wiring import option
+
+MODES = get_args(Mode)
+MODEL = "gpt-4o"
 
 
 class Answering(Handle):
-    pass
+    def ask(
+        self,
+        question: str,
+        *,
+        now: When | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        robot: str | None = None,
+        memory: str = "both",
+        agent: bool = False,
+        model: str | None = None,
+        steps: int = STEPS,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> Answer:
+        """Answer from what was seen between `since` and `until`, and not after `now`.
+
+        With `agent`, the `model` at OPENAI_BASE_URL answers through tools, in at most `steps` requests.
+        """
+        question, bounds = checked(question), self._bounds(memory, now, since, until, robot)
+        if not agent:
+            if model:
+                raise WaylogError("Only the agent uses a model: add --agent.")
+            with self._view() as projection:
+                embed = self._remembering(self._embedder(projection))
+                return Inquiry(understand(question), projection, bounds, embed).answer()
+
+        if not 0 < timeout <= 86_400:
+            raise WaylogError(f"The timeout must be more than 0 seconds and at most a day, not {timeout}.")
+        if (steps := arguments.count(steps, "The number of steps")) < 2:
+            raise WaylogError("The agent needs at least 2 steps: one to search and one to answer.")
+        with self._view() as projection:
+            pose = latest_pose(projection, bounds)
+        with open_chat(option(model, "MODEL", MODEL), timeout) as chat:
+            conversation = Conversation(chat, self._toolbox(bounds))
+            return conversation.answer(question, pose.time if pose and now is None else bounds.now, steps)
+
+    def _bounds(
+        self,
+        mode: str,
+        now: When | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        robot: str | None = None,
+    ) -> Bounds:
+        if mode not in MODES:
+            raise WaylogError(f"The memory is one of {', '.join(MODES)}, not {mode!r}.")
+        now, since, until = (None if each is None else arguments.time(each) for each in (now, since, until))
+        until = min((each for each in (now, until) if each is not None), default=None)
+        if since is not None and until is not None and since > until:
+            raise WaylogError("`since` is later than `until` or `now`, so nothing could match.")
+        return Bounds(self._log.partition_of(self.scope), cast(Mode, mode), since, until, now, robot)
+
+    def _toolbox(self, bounds: Bounds) -> Toolbox:
+        def read(request: Request) -> list[Record]:
+            """A view for each call, so that none is held open while a model thinks."""
+            with self._view() as projection:
+                embed = self._remembering(self._embedder(projection))
+                captions = CaptionSearch(self.scope, embed, self._parts.milvus)
+                return Searches(projection, bounds, embed, captions)(request)
+
+        return Toolbox(bounds.mode, read, None)
+
+    @cached_property
+    def _remembering(self) -> Callable[[Embedder], Embedder]:
+        return lru_cache(maxsize=1)(Remembering)

@@ -1,0 +1,98 @@
+"""One conversation with a model that calls tools, behind an OpenAI-compatible endpoint."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from waylog.models.endpoint import explained, open_endpoint
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+LONGEST_ECHO = 4000
+
+
+class Call(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+
+class _Function(msgspec.Struct):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _ToolCall(msgspec.Struct):
+    id: str | None = None
+    function: _Function = msgspec.field(default_factory=_Function)
+
+
+class _Message(msgspec.Struct):
+    content: object = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message | None = None
+
+
+class _Completion(msgspec.Struct):
+    """The SDK checks nothing that it reads, and compatible servers leave out much."""
+
+    choices: list[_Choice] | None = None
+
+
+class Chat:
+    def __init__(self, client: "OpenAI", model: str) -> None:
+        self._client, self._model = client, model
+        self._messages: list[Any] = []
+
+    def tell(self, role: str, text: str) -> None:
+        self._messages.append({"role": role, "content": text})
+
+    def report(self, call: Call, result: str) -> None:
+        self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+    def turn(self, tools: Sequence[tuple[str, str, dict[str, Any]]], most_calls: int) -> list[Call]:
+        """Offer tools by name, description and schema. Each call that comes back must be reported on."""
+        offered: list[Any] = [
+            {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+            for name, description, schema in tools
+        ]
+        with explained(self._client):
+            reply = self._client.chat.completions.with_raw_response.create(
+                model=self._model, messages=self._messages, tools=offered, tool_choice="required"
+            )
+            choices = msgspec.json.decode(reply.content, type=_Completion).choices
+        message = (choices[0].message if choices else None) or _Message()
+        calls = [
+            self._call(each, index) for index, each in enumerate((message.tool_calls or [])[:most_calls])
+        ]
+        said = {"role": "assistant", "content": str(message.content or "")[:LONGEST_ECHO]}
+        self._messages.append({**said, "tool_calls": list(map(_echo, calls))} if calls else said)
+        return calls
+
+    def _call(self, call: _ToolCall, index: int) -> Call:
+        arguments = call.function.arguments or "{}"
+        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+        return Call(call.id or f"call_{len(self._messages)}_{index}", call.function.name or "", text)
+
+
+def _echo(call: Call) -> dict[str, Any]:
+    """llama.cpp parses the calls in a history, and fails the whole request on one that is not JSON."""
+    try:
+        arguments = call.arguments[:LONGEST_ECHO]
+        msgspec.json.decode(arguments, type=dict)
+    except (msgspec.MsgspecError, RecursionError):
+        arguments = "{}"
+    function = {"name": call.name[:64] or "unnamed", "arguments": arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+@contextmanager
+def open_chat(model: str, timeout: float) -> Iterator[Chat]:
+    with open_endpoint(timeout) as client:
+        yield Chat(client, model)

@@ -1,0 +1,1 @@
+"""The memory as tools, and a language model that answers with them."""

@@ -1,0 +1,48 @@
+"""What the tools return: records, each with an id by which it can be cited."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from waylog.schemas.fields import Ref, Value
+from waylog.schemas.records import Position, PositionSource
+
+MOST_BYTES = 8000
+LONGEST_TEXT = 1000
+
+
+class Record(Value, frozen=True, omit_defaults=True):
+    id: str
+    kind: str
+    text: str
+    position: Position | None = None
+    position_source: PositionSource | None = None
+    yaw: float | None = None
+    time: float | None = None
+    first_seen: float | None = None
+    sightings: int | None = None
+    similar: bool = False
+    """A near miss, and not what was asked for."""
+    state: Any = None
+    evidence: tuple[Ref, ...] = ()
+
+
+class Result(Value, frozen=True):
+    records: list[Record]
+    truncated: bool
+    """Records were left out for their size."""
+
+
+def bounded(records: Iterable[Record]) -> Result:
+    """Whole records only, so that the result stays valid JSON."""
+    kept: list[Record] = []
+    room = MOST_BYTES
+    for record in records:
+        if len(record.text) > LONGEST_TEXT:
+            record = msgspec.structs.replace(record, text=f"{record.text[:LONGEST_TEXT]}...")
+        room -= len(msgspec.json.encode(record))
+        if room < 0:
+            return Result(kept, truncated=True)
+        kept.append(record)
+    return Result(kept, truncated=False)

@@ -1,0 +1,124 @@
+"""The tools that read. Each keeps within the bounds, and gives the ledger record behind what it returns."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+from msgspec.structs import replace
+
+from waylog.errors import WaylogError
+from waylog.models.embedding import Embedder
+from waylog.projections.graph.tables import Glimpse
+from waylog.projections.scope import Projection
+from waylog.projections.trajectory import Pose
+from waylog.recall import objects
+from waylog.recall.agent import requests
+from waylog.recall.agent.records import Record
+from waylog.recall.answers.scenes import Bounds, latest_pose
+from waylog.recall.captions import CaptionQuery, CaptionSearch, ScoredCaption
+from waylog.recall.tasks import overview
+from waylog.schemas.fields import Ref
+from waylog.schemas.records import ObjectState
+
+
+class Searches:
+    def __init__(
+        self, projection: Projection, bounds: Bounds, embed: Embedder, captions: CaptionSearch
+    ) -> None:
+        self._projection, self._bounds, self._embed, self._search = projection, bounds, embed, captions
+
+    def __call__(self, request: requests.Request) -> list[Record]:
+        graph = self._projection.graph
+        every = max(len(graph), 1)  # The limit applies once the bounds have.
+        match request:
+            case requests.ObjectsByLabel(text, limit):
+                found = objects.by_label(self._projection, text, self._embed, every)
+                return [*islice(self._objects(found.objects), limit)] or [
+                    *islice(self._objects(found.similar, similar=True), limit)
+                ]
+            case requests.ObjectsByPosition(x, y, limit):
+                return [*islice(self._objects(objects.by_position(graph, x, y, every, math.inf)), limit)]
+            case requests.ObjectsByTime(time, limit):
+                ids = sorted(self._seen, key=lambda id: min(abs(g.time - time) for g in self._seen[id][1]))
+                return [*self._objects([self._seen[id][0] for id in ids[:limit]], around=time)]
+            case requests.CaptionsByText(text, limit):
+                return self._captions(limit, text=text)
+            case requests.CaptionsByPosition(x, y, limit):
+                return self._captions(limit, near=(x, y))
+            case requests.CaptionsByTime(time, limit):
+                return self._captions(limit, time=time)
+            case requests.TaskState():
+                return self._tasks()
+        assert isinstance(request, requests.RobotPose)
+        return [self._pose()]
+
+    @cached_property
+    def _seen(self) -> dict[str, tuple[ObjectState, list[Glimpse]]]:
+        graph, glimpses = self._projection.graph, defaultdict(list)
+        for glimpse in graph.glimpses(self._bounds.since, self._bounds.until):
+            for number in glimpse.nodes:
+                glimpses[number].append(glimpse)
+        return {graph.node(n).state.id: (graph.node(n).state, each) for n, each in glimpses.items()}
+
+    def _objects(
+        self, states: list[ObjectState], *, similar: bool = False, around: float | None = None
+    ) -> Iterator[Record]:
+        for state in (state for state in states if state.id in self._seen):
+            _, glimpses = self._seen[state.id]
+            shown = (
+                glimpses[-1] if around is None else min(glimpses, key=lambda each: abs(each.time - around))
+            )
+            # An observer's position is a mean over all sightings, some of which may be out of bounds.
+            is_whole = len(glimpses) == state.sightings or state.position_source != "observer"
+            yield Record(
+                id=state.id,
+                kind="object",
+                text=state.label,
+                position=state.position if is_whole else shown.position,
+                position_source=state.position_source,
+                time=shown.time,
+                first_seen=glimpses[0].time,
+                sightings=len(glimpses),
+                similar=similar,
+                evidence=tuple(map(self._bounds.ref, dict.fromkeys([shown.offset, glimpses[0].offset]))),
+            )
+
+    def _captions(
+        self,
+        limit: int,
+        text: str | None = None,
+        near: tuple[float, float] | None = None,
+        time: float | None = None,
+    ) -> list[Record]:
+        query = CaptionQuery(text, near, math.inf, time, self._bounds.since, self._bounds.until, None)
+        found = self._search(self._projection, query, limit)
+        return [self._caption(each, similar=not found.captions) for each in found.captions or found.similar]
+
+    def _caption(self, found: ScoredCaption, *, similar: bool) -> Record:
+        rows = self._projection.captions.rows(found.time, found.time)
+        offset = next(offset for each, offset in rows if (each.text, each.robot) == (found.text, found.robot))
+        record = _stood(f"caption-{offset}", "caption", found.text, found, (self._bounds.ref(offset),))
+        return replace(record, similar=similar)
+
+    def _tasks(self) -> list[Record]:
+        state = overview(self._projection.tasks)
+        tasks = [Record(f"task-{task.task}", "task", task.task, state=task) for task in state.tasks]
+        said = [
+            f"{'' if each.value else 'not '}{each.fact[0]}({', '.join(each.fact[1:])})"
+            for each in state.facts
+            if each.status == "active"
+        ]
+        return tasks + [Record(f"fact-{fact}", "fact", fact) for fact in said]
+
+    def _pose(self) -> Record:
+        if (pose := latest_pose(self._projection, self._bounds)) is None:
+            raise WaylogError("No pose of the robot is known.")
+        return _stood(
+            f"pose-{pose.robot}", "pose", pose.robot, pose, tuple(map(self._bounds.ref, pose.causes))
+        )
+
+
+def _stood(id: str, kind: str, text: str, at: ScoredCaption | Pose, evidence: tuple[Ref, ...]) -> Record:
+    return Record(id, kind, text, at.position, "observer", at.yaw, at.time, evidence=evidence)

@@ -1,0 +1,144 @@
+"""From a question to an answer: choose the scenes, put them in order, group them into places, and say so."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress, pairwise
+from typing import TypeVar
+
+from msgspec import structs
+
+from waylog.models.embedding import Embedder
+from waylog.projections.scope import Projection
+from waylog.recall.answers.answer import Answer, Candidate
+from waylog.recall.answers.places import Locator, places, spread
+from waylog.recall.answers.question import Question
+from waylog.recall.answers.ranking import ranked
+from waylog.recall.answers.scenes import Bounds, Scene, latest_pose, scenes_in
+from waylog.recall.answers.sentences import Sentences
+from waylog.recall.answers.subject import Subject
+from waylog.recall.words import words
+from waylog.schemas.records import Position
+
+Seen = TypeVar("Seen", Scene, Candidate)
+
+RIVALS = 0.8
+"""Among inexact matches, "first" or "nearest" chooses only from those with this share of the best score."""
+VISIT_GAP_SECONDS = 30.0
+
+
+class Inquiry:
+    def __init__(self, question: Question, projection: Projection, bounds: Bounds, embed: Embedder) -> None:
+        self._question, self._projection, self._bounds, self._embed = question, projection, bounds, embed
+        scenes, self._pose = scenes_in(projection, bounds), latest_pose(projection, bounds)
+        newest = max((each.time for each in (*scenes, self._pose) if each), default=0.0)
+        self._now = newest if bounds.now is None else bounds.now
+        self._scenes = [scene for scene in scenes if self._now - scene.time <= (question.within or math.inf)]
+        self._say = Sentences(question, self._now, now_is_given=bounds.now is not None)
+
+    def answer(self) -> Answer:
+        question = self._question
+        if question.kind == "duration":
+            answer = Answer(False, self._say.needs_a_model())
+        elif not words(question.subject):
+            answer = self._whereabouts() if question.kind == "where" else self._surroundings()
+        else:
+            answer = self._search() if self._scenes else self._not_seen(None)
+        return structs.replace(answer, text=answer.text + self._say.caveat())
+
+    def _search(self) -> Answer:
+        question = self._question
+        if question.landmark and not self._origins:
+            return Answer(False, self._say.no_landmark())
+        subject = Subject(question, self._scenes, self._projection, self._embed)
+        exact, leading, trailing = self._chosen(subject)
+        if not leading:
+            return self._not_seen(subject.near_miss)
+
+        locator = Locator(self._projection.graph, subject, self._bounds)
+        grouped = places([*self._in_order(leading), *trailing], self._projection.settings.graph_radius)
+        offered = locator.candidates(grouped)
+        # An object may be nearer than the place from which it was seen, so exact matches are ordered again.
+        candidates = spread(self._in_order(list(offered)) if exact else offered)
+        best, count = candidates[0], self._count(leading, locator)
+        if question.kind == "what":  # A label gives the name, which the asker has. A caption may give more.
+            said = (each.text for scene in leading if scene.time == best.time for each in scene.captions)
+            best = structs.replace(best, text=next(said, best.text))
+        text = self._say.seen(best, exact, count, self._metres(best))
+        fallback = self._bounds.mode == "both" and not (exact and best.object)
+        return Answer(True, text, best.position, best.time, candidates, best.evidence, exact, count, fallback)
+
+    def _chosen(self, subject: Subject) -> tuple[bool, list[Scene], list[Scene]]:
+        """Whether the match is exact, the scenes that may give the answer, and those fit for runners-up."""
+        scored = ranked(self._scenes, subject)
+        certain = [scene for _, scene in scored if subject.is_in(scene)]
+        if certain or self._question.kind in ("count", "visits"):
+            return True, certain, []
+        possible = list(compress(scored, subject.possible([scene for _, scene in scored])))
+        floor = max((score - (1 - RIVALS) * abs(score) for score, _ in possible), default=0.0)
+        leading = [scene for score, scene in possible if score >= floor]
+        return False, leading, [scene for _, scene in possible[len(leading) :]]
+
+    def _count(self, scenes: list[Scene], locator: Locator) -> int | None:
+        if self._question.kind == "count":
+            return locator.count(places(scenes, self._projection.settings.graph_radius))
+        if self._question.kind == "visits":
+            times = sorted(scene.time for scene in scenes)
+            return 1 + sum(after - before > VISIT_GAP_SECONDS for before, after in pairwise(times))
+        return None
+
+    def _in_order(self, seen: list[Seen]) -> list[Seen]:
+        """Stable, so the better match wins a tie."""
+        order, ago = self._question.order, self._question.ago
+        if ago is not None:
+            return sorted(seen, key=lambda each: abs(self._now - ago - each.time))
+        if order in ("first", "last"):
+            return sorted(seen, key=lambda each: each.time if order == "first" else -each.time)
+        return sorted(seen, key=lambda each: self._metres(each) or 0.0)
+
+    def _metres(self, seen: Scene | Candidate) -> float | None:
+        return min((math.dist(seen.position[:2], origin[:2]) for origin in self._origins), default=None)
+
+    @cached_property
+    def _origins(self) -> list[Position]:
+        """From where "nearest" is measured: the robot, or every place where the landmark is."""
+        question = self._question
+        if question.landmark is None:
+            return [self._pose.position] if self._pose and question.order == "nearest" else []
+        named = replace(question, subject=question.landmark, form="thing")
+        landmark = Subject(named, self._scenes, self._projection, self._embed)
+        sightings = [[scene] for scene in self._scenes if landmark.is_in(scene)]
+        locator = Locator(self._projection.graph, landmark, self._bounds)
+        return [each.position for each in locator.candidates(sightings)]
+
+    def _whereabouts(self) -> Answer:
+        """For "Where are you?" and "Where were you ten minutes ago?"."""
+        pose = self._pose
+        if pose and self._question.ago is not None:
+            then = replace(
+                self._bounds, until=min(self._now - self._question.ago, pose.time), robot=pose.robot
+            )
+            pose = latest_pose(self._projection, then)
+        if pose is None:
+            return Answer(False, self._say.no_pose())
+        evidence = [self._bounds.ref(offset) for offset in pose.causes]
+        return self._plain(Candidate(pose.position, pose.time, "observer", pose.robot, None, evidence))
+
+    def _surroundings(self) -> Answer:
+        """For "What did you see?"."""
+        if not self._scenes:
+            return self._not_seen(None)
+        scene = self._in_order(sorted(self._scenes, key=lambda scene: -scene.time))[0]
+        text = " ".join(each.text for each in scene.captions) or ", ".join(
+            dict.fromkeys(each.text for each in scene.labels)
+        )
+        evidence = list(map(self._bounds.ref, dict.fromkeys(each.offset for each in scene.mentions)))
+        return self._plain(Candidate(scene.position, scene.time, "observer", text, None, evidence))
+
+    def _plain(self, only: Candidate) -> Answer:
+        return Answer(True, self._say.recalled(only), only.position, only.time, [only], only.evidence, True)
+
+    def _not_seen(self, near_miss: str | None) -> Answer:
+        count = 0 if self._question.kind in ("count", "visits") else None
+        fallback = self._bounds.mode == "both"
+        return Answer(False, self._say.not_seen(near_miss), count=count, fallback=fallback)

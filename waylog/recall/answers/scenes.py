@@ -1,0 +1,91 @@
+"""What a question may draw on: each robot's labels and captions, joined by the instant."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from waylog.errors import WaylogError
+from waylog.projections.scope import Projection
+from waylog.projections.trajectory import Pose
+from waylog.schemas.fields import MAX_TIME, Ref
+from waylog.schemas.records import Position
+from waylog.topics.catalogue import Topic
+
+Mode = Literal["both", "graph", "vector"]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Which part of which memory is in reach. Nothing is later than `now`, so `until` is at most that."""
+
+    partition: int
+    mode: Mode = "both"
+    since: float | None = None
+    until: float | None = None
+    now: float | None = None
+    robot: str | None = None
+    """The one that is asked, and from which "nearest" is measured. It draws on what every robot saw."""
+
+    def ref(self, offset: int) -> Ref:
+        return Ref(Topic.LEDGER.value, self.partition, offset)
+
+
+class Mention(NamedTuple):
+    text: str
+    offset: int
+    node: int | None = None
+    """Of a label. A caption has none."""
+
+
+@dataclass
+class Scene:
+    robot: str
+    time: float
+    position: Position
+    labels: list[Mention] = field(default_factory=list)
+    captions: list[Mention] = field(default_factory=list)
+
+    @property
+    def mentions(self) -> list[Mention]:
+        return self.labels + self.captions
+
+    @cached_property
+    def texts(self) -> set[str]:
+        return {mention.text for mention in self.mentions}
+
+
+def scenes_in(projection: Projection, bounds: Bounds) -> list[Scene]:
+    """By robot, and then by time."""
+    scenes: dict[tuple[str, float], Scene] = {}
+
+    def scene(robot: str, time: float, position: Position) -> Scene:
+        return scenes.setdefault((robot, time), Scene(robot, time, position))
+
+    if bounds.mode != "vector":
+        for glimpse in projection.graph.glimpses(bounds.since, bounds.until):
+            scene(glimpse.robot, glimpse.time, glimpse.position).labels += [
+                Mention(label, glimpse.offset, node)
+                for label, node in zip(glimpse.labels, glimpse.nodes, strict=True)
+            ]
+    if bounds.mode != "graph":
+        for caption, offset in projection.captions.rows(bounds.since, bounds.until):
+            scene(caption.robot, caption.time, caption.position).captions.append(
+                Mention(caption.text, offset)
+            )
+    return [scenes[key] for key in sorted(scenes) if scenes[key].mentions]
+
+
+def latest_pose(projection: Projection, bounds: Bounds) -> Pose | None:
+    """Of the robot that is asked. If none is named, that is the last to have seen something."""
+    until = MAX_TIME if bounds.until is None else bounds.until
+    robot = bounds.robot or _last_to_look(projection, until)
+    pose, later = projection.join.trajectories.around(robot, until)
+    if bounds.robot and not (pose or later):
+        raise WaylogError(f"The scope has no pose of a robot {robot!r:.60}.")
+    return pose if pose and (bounds.since is None or pose.time >= bounds.since) else None
+
+
+def _last_to_look(projection: Projection, until: float) -> str:
+    if glimpse := next(projection.graph.moments_from(until, backwards=True), None):
+        return glimpse.robot
+    return next((caption.robot for caption in list(projection.captions.between(None, until))[-1:]), "robot")

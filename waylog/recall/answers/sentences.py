@@ -1,0 +1,79 @@
+"""An answer in words. Times are in UTC, so that it reads the same on every machine."""
+
+import re
+import textwrap
+
+from waylog.recall.answers.answer import Candidate
+from waylog.recall.answers.question import UNITS, Question
+from waylog.recall.words import words
+from waylog.schemas.times import to_iso
+
+QUOTED = 200
+ORDINALS = {"best": "Seen", "first": "First seen", "last": "Last seen", "nearest": "The nearest was seen"}
+
+
+class Sentences:
+    def __init__(self, question: Question, now: float, *, now_is_given: bool) -> None:
+        self._question, self._now = question, now
+        self._ago = "ago" if now_is_given else "before the newest record"
+
+    def seen(self, best: Candidate, exact: bool, count: int | None, metres: float | None) -> str:
+        kind, place, time = self._question.kind, _place(best, metres), self._time(best.time)
+        details = f"{time}, {place}" if kind in ("when", "ago") else f"{place}, {time}"
+        if not exact:
+            lead = "Perhaps. No record says just that, but the closest match was seen"
+        elif kind == "count":
+            lead = f"I count {count}. {'It' if count == 1 else 'One'} was seen"
+        elif kind == "visits":
+            lead = f"{'Once' if count == 1 else f'{count} times'}. Best seen"
+        else:
+            lead = ("Yes. " if kind == "whether" else "") + ORDINALS[self._question.order]
+        return f"{lead} {details}: {self._quote(best.text)}"
+
+    def recalled(self, only: Candidate) -> str:
+        details = f"{_point(only)}, {self._time(only.time)}"
+        if self._question.kind == "where":
+            return f'"{only.text}" was at {details}.'
+        return f'Seen from {details}: "{textwrap.shorten(only.text, 2 * QUOTED, placeholder="...")}"'
+
+    def not_seen(self, near_miss: str | None) -> str:
+        return f"Not seen. The most similar is {self._quote(near_miss)}" if near_miss else "Not seen."
+
+    def no_landmark(self) -> str:
+        return f'Not seen: "{self._question.landmark}", from which to measure.'
+
+    def no_pose(self) -> str:
+        return "No pose of the robot is known for that time."
+
+    def needs_a_model(self) -> str:
+        return "How long something lasted takes a language model to answer: add --agent."
+
+    def caveat(self) -> str:
+        ignored = self._question.ignored
+        return (
+            f' ("{ignored}" needs a time zone and was left out: use --since and --until.)' if ignored else ""
+        )
+
+    def _time(self, time: float) -> str:
+        seconds = self._now - time
+        unit = next((unit for unit in ("day", "hour", "minute") if seconds >= 2 * UNITS[unit]), "second")
+        amount = round(seconds / UNITS[unit])
+        ago = f"{amount} {unit}{'s' * (amount != 1)} {self._ago}" if amount else "just now"
+        return f"at {to_iso(time)}, {ago}"
+
+    def _quote(self, text: str) -> str:
+        """The sentence that has most of the question's words."""
+        asked = set(words(self._question.subject).values())
+        best = max(re.split(r"(?<=[.!?])\s+", text), key=lambda each: len(asked & {*words(each).values()}))
+        return f'"{textwrap.shorten(best, QUOTED, placeholder="...")}"'
+
+
+def _point(candidate: Candidate) -> str:
+    x, y, _ = candidate.position
+    return f"({x:z.1f}, {y:z.1f})"
+
+
+def _place(candidate: Candidate, metres: float | None) -> str:
+    """Unless it has a position of its own, a thing is only known to be in sight of where the robot stood."""
+    place = f"{'from' if candidate.position_source == 'observer' else 'at'} {_point(candidate)}"
+    return place if metres is None else f"{place}, {metres:.1f} m away"

@@ -1,0 +1,1 @@
+"""Waylog as a service to other programs."""
