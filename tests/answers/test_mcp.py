@@ -1,0 +1,60 @@
+"""`waylog mcp`, with the official client."""
+
+import os
+import sys
+
+import anyio
+import pytest
+
+from tests.answers.conftest import FLAT
+from tests.support import caption, relation, task
+
+CALLS = {
+    "objects_by_label": ({"text": "couch"}, "sofa"),
+    "objects_by_position": ({"x": 69, "y": 3}, "ladder"),
+    "objects_by_time": ({"time": 290}, "ladder"),
+    "captions_by_text": ({"text": "kitchen"}, "A kitchen"),
+    "captions_by_position": ({"x": -1, "y": 0}, "A lounge"),
+    "captions_by_time": ({"time": 290}, "A garage"),
+    "task_state": ({}, "tidy"),
+    "robot_pose": ({}, "robot"),
+}
+
+
+def in_session(local, work, *options):
+    from mcp import Client, StdioServerParameters
+
+    async def run():
+        arguments = ["-m", "waylog", "mcp", "--home", str(local.home), *options]
+        async with Client(
+            StdioServerParameters(command=sys.executable, args=arguments, env={**os.environ})
+        ) as client:
+            return await work(client)
+
+    return anyio.run(run)
+
+
+@pytest.mark.slow
+def test_the_client_lists_the_tools_and_calls_each(local):
+    memory = local.memory()
+    memory.append(*FLAT, task("at block shelf"), relation(1, "on cup tray", source="operator"))
+    before = memory.status()
+
+    async def work(client):
+        tools = (await client.list_tools()).tools
+        assert [(tool.name, tool.annotations.read_only_hint) for tool in tools] == [
+            (name, True) for name in CALLS
+        ]
+        for name, (arguments, text) in CALLS.items():
+            result = await client.call_tool(name, arguments)
+            assert result.structured_content["records"][0]["text"].startswith(text)
+        assert "on(cup, tray)" in (await client.call_tool("task_state")).content[0].text
+
+        for name, arguments in [("navigate", {"object": "a"}), ("objects_by_label", {"label": "cup"})]:
+            assert (await client.call_tool(name, arguments)).is_error
+        assert memory.status() == before
+
+        memory.append(caption(400, "A garden."))
+        assert "A garden." in (await client.call_tool("captions_by_text", {"text": "garden"})).content[0].text
+
+    in_session(local, work)
