@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-BENCHMARKS = ["drive", "growth", "withdrawal", "bag", "throughput", "latency"]
+BENCHMARKS = ["drive", "answer", "growth", "withdrawal", "bag", "throughput", "latency"]
 
 for name in sys.argv[1:] or BENCHMARKS:
     module = importlib.import_module(f"benchmarks.{name}")

@@ -58,3 +58,13 @@ def test_the_client_lists_the_tools_and_calls_each(local):
         assert "A garden." in (await client.call_tool("captions_by_text", {"text": "garden"})).content[0].text
 
     in_session(local, work)
+
+
+@pytest.mark.slow
+def test_navigation_starts_a_live_task_once_it_is_allowed(local):
+    memory = local.memory()
+    memory.append(*FLAT)
+    arguments = {"object": memory.find("sofa").objects[0].id}
+    result = in_session(local, lambda client: client.call_tool("navigate", arguments), "--allow-navigation")
+    assert not result.is_error
+    assert [task.live for task in memory.tasks().tasks] == [True]

@@ -27,6 +27,7 @@ mode_option = click.option(
 )
 robot_option = click.option("--robot", metavar="NAME", help="Whose pose counts, if several share the scope.")
 model_option = click.option("--model", metavar="NAME", help=f"The agent's. [WAYLOG_MODEL, or {MODEL}]")
+navigation_option = click.option("--allow-navigation", is_flag=True, help="Let the model drive the robot.")
 
 
 @command()
@@ -40,6 +41,7 @@ model_option = click.option("--model", metavar="NAME", help=f"The agent's. [WAYL
 @model_option
 @click.option("--steps", type=int, default=STEPS, show_default=True, help="The most requests to the model.")
 @click.option("--timeout", type=float, default=TIMEOUT_SECONDS, show_default=True, help="Seconds for each.")
+@navigation_option
 def ask(memory: Memory, question: tuple[str, ...], mode: str, **options: Any) -> Reply:
     """Answer a QUESTION in plain English: where, when, how many, or whether something was seen."""
     answer = memory.ask(" ".join(question), memory=mode, **options)
@@ -49,11 +51,12 @@ def ask(memory: Memory, question: tuple[str, ...], mode: str, **options: Any) ->
 @command()
 @robot_option
 @mode_option
-def mcp(memory: Memory, robot: str | None, mode: str) -> list[Reply]:
+@navigation_option
+def mcp(memory: Memory, robot: str | None, mode: str, allow_navigation: bool) -> list[Reply]:
     """Serve the agent's tools to an MCP client, on standard input and output."""
     from waylog.server.mcp import serve
 
-    serve(memory._toolbox(memory._bounds(mode, robot=robot)))
+    serve(memory._toolbox(memory._bounds(mode, robot=robot), allow_navigation))
     return []
 
 

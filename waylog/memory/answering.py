@@ -6,7 +6,7 @@ from typing import cast, get_args
 
 from waylog import arguments
 from waylog.errors import WaylogError
-from waylog.memory.handle import Handle
+from waylog.memory.tasking import Tasking
 from waylog.models.chat import open_chat
 from waylog.models.embedding import Embedder
 from waylog.models.endpoint import TIMEOUT_SECONDS
@@ -29,7 +29,7 @@ MODES = get_args(Mode)
 MODEL = "gpt-4o"
 
 
-class Answering(Handle):
+class Answering(Tasking):
     def ask(
         self,
         question: str,
@@ -43,6 +43,7 @@ class Answering(Handle):
         model: str | None = None,
         steps: int = STEPS,
         timeout: float = TIMEOUT_SECONDS,
+        allow_navigation: bool = False,
     ) -> Answer:
         """Answer from what was seen between `since` and `until`, and not after `now`.
 
@@ -50,8 +51,8 @@ class Answering(Handle):
         """
         question, bounds = checked(question), self._bounds(memory, now, since, until, robot)
         if not agent:
-            if model:
-                raise WaylogError("Only the agent uses a model: add --agent.")
+            if allow_navigation or model:
+                raise WaylogError("Only the agent uses a model or drives the robot: add --agent.")
             with self._view() as projection:
                 embed = self._remembering(self._embedder(projection))
                 return Inquiry(understand(question), projection, bounds, embed).answer()
@@ -63,7 +64,7 @@ class Answering(Handle):
         with self._view() as projection:
             pose = latest_pose(projection, bounds)
         with open_chat(option(model, "MODEL", MODEL), timeout) as chat:
-            conversation = Conversation(chat, self._toolbox(bounds))
+            conversation = Conversation(chat, self._toolbox(bounds, allow_navigation))
             return conversation.answer(question, pose.time if pose and now is None else bounds.now, steps)
 
     def _bounds(
@@ -82,7 +83,7 @@ class Answering(Handle):
             raise WaylogError("`since` is later than `until` or `now`, so nothing could match.")
         return Bounds(self._log.partition_of(self.scope), cast(Mode, mode), since, until, now, robot)
 
-    def _toolbox(self, bounds: Bounds) -> Toolbox:
+    def _toolbox(self, bounds: Bounds, allow_navigation: bool) -> Toolbox:
         def read(request: Request) -> list[Record]:
             """A view for each call, so that none is held open while a model thinks."""
             with self._view() as projection:
@@ -90,7 +91,11 @@ class Answering(Handle):
                 captions = CaptionSearch(self.scope, embed, self._parts.milvus)
                 return Searches(projection, bounds, embed, captions)(request)
 
-        return Toolbox(bounds.mode, read, None)
+        def navigate(object: str) -> Record:
+            self.goto(object)
+            return Record(f"goto-{object}", "task", "The robot was sent. `task_state` shows how far it is.")
+
+        return Toolbox(bounds.mode, read, navigate if allow_navigation else None)
 
     @cached_property
     def _remembering(self) -> Callable[[Embedder], Embedder]:
