@@ -6,6 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from time import time as now
 from typing import Any, cast
@@ -78,8 +79,7 @@ def reading(**given: Any) -> Reading:
     for name in options.keys() & {"cameras", "tf"}:
         options[name] = [options[name]] if isinstance(options[name], str) else options[name]
     for name in options.keys() & {"detector", "captioner"}:
-        folder = Path(options[name]).expanduser()  # Another process may be the one that loads it.
-        options[name] = str(folder.absolute() if os.path.isdir(folder) else options[name])  # noqa: PTH112
+        options[name] = _model(str(options[name]))
     if "start" in options:
         options["start"] = time(options["start"])
     if unknown := options.keys() - Reading.__annotations__:
@@ -104,12 +104,40 @@ def live_event(fields: Mapping[str, Any]) -> Sent:
         raise WaylogError(f"Invalid event, so nothing was appended: {error}") from None
 
 
-def settings(changes: Mapping[str, float | str]) -> dict[str, float]:
+def settings(changes: Mapping[str, float | str]) -> tuple[str | None, dict[str, float]]:
+    """The embedder, if one is named, and the thresholds."""
+    thresholds = {name: value for name, value in changes.items() if name != "embedder"}
     try:
-        values = Settings().changed(changes).by_name()
+        values = Settings().changed(thresholds).by_name()
     except ValueError as error:
         raise WaylogError(f"Cannot change the settings: {error}") from None
-    return {name: values[name] for name in changes}
+    embedder = _model(str(changes["embedder"])) if "embedder" in changes else None
+    if embedder and "/" not in embedder:  # The library's own shorthand.
+        embedder = f"sentence-transformers/{embedder}"
+    return embedder, {name: values[name] for name in thresholds}
+
+
+def _model(name: str) -> str:
+    """A folder's path is made absolute, as another process may be the one that loads it."""
+    return os.path.abspath(folder) if os.path.isdir(folder := os.path.expanduser(name)) else name  # noqa: PTH100, PTH111, PTH112
+
+
+def span(since: When | None, until: When | None) -> tuple[float, float]:
+    first, last = -math.inf if since is None else time(since), math.inf if until is None else time(until)
+    if first > last:
+        raise WaylogError("`since` is later than `until`, so nothing could match.")
+    return first, last
+
+
+def receipt(value: object) -> float:
+    """A number would be an offset."""
+    if isinstance(value, datetime) or (isinstance(value, str) and re.match(r"\s*\d{4}-", value)):
+        return time(value)
+    raise WaylogError(f"--as-of is a ledger offset, or an ISO time of receipt, unlike {value!r:.60}.")
+
+
+def id(text: object) -> str:
+    return str(text).strip().lower().encode(errors="replace").decode()
 
 
 def fact(written: str | Sequence[str]) -> Fact:
@@ -127,7 +155,7 @@ def fact(written: str | Sequence[str]) -> Fact:
 
 def command(type: str, /, **fields: Any) -> Input:
     """An operator's command. It is meant anew each time, so its id is not its content's."""
-    return cast(Input, live_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex}))
+    return cast(Input, live_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]}))
 
 
 def caption_query(
@@ -147,7 +175,6 @@ def caption_query(
         )
     if metres is None:  # Beside a text, which does the ranking, a position can only be meant as a filter.
         metres = math.inf if text is None else NEAR_METRES
+    span(since, until)
     at, since, until = (None if each is None else time(each) for each in (at, since, until))
-    if since is not None and until is not None and since > until:
-        raise WaylogError("`since` is later than `until`, so nothing could match.")
     return CaptionQuery(text, None if near is None else point(near), radius(metres), at, since, until, robot)

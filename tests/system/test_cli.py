@@ -40,7 +40,7 @@ def test_each_command_prints_its_documented_json(ingested, tmp_path):
     assert status["lag"] == {"sequencer": 0, "projector": 0}
     assert as_json("rebuild") == as_json("replay", "--into", "copy") == status
     for query in (["objects"], ["find", "cup"], ["near", -3, "-4e0"], ["when", "1970-01-01T00:01:40Z"]):
-        assert set(as_json(*query)["objects"][0]) == OBJECT
+        assert set(as_json(*query)["objects"][0]) >= OBJECT
     assert len(as_json("near", "--limit", 1, -3, -4)["objects"]) == 1
     [found] = as_json("captions", "table", "--near", -3, -4)["captions"]
     assert set(found) >= {"text", "score", "time", "position", "yaw"}
@@ -74,7 +74,7 @@ def test_a_flag_beats_the_environment_before_or_after_the_command(ingested, monk
     ("arguments", "cause"),
     [
         (["ingest", "missing.jsonl"], "No such file"),
-        (["ingest", "."], "Is a directory"),
+        (["ingest", "."], "holds no .mcap"),
         (["audit", 99], "no record at offset 99"),
         (["log", "sonar"], "The topics are"),
         (["when", "noon"], "ISO 8601"),

@@ -30,7 +30,7 @@ model_option = click.option("--model", metavar="NAME", help=f"The agent's. [WAYL
 navigation_option = click.option("--allow-navigation", is_flag=True, help="Let the model drive the robot.")
 
 
-@command()
+@command(past=True)
 @click.argument("question", nargs=-1, required=True)
 @click.option("--now", metavar="TIME", help="Answer as of then. By default, as of the newest record.")
 @click.option("--since", metavar="TIME", help="Nothing earlier.")

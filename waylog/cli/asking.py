@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from waylog.arguments import NEAR_METRES
 from waylog.cli import display
-from waylog.cli.shell import NUMBERS, Reply, command, limit_option
+from waylog.cli.shell import NUMBERS, Reply, command, limit_option, place_option
 from waylog.memory import Memory
 from waylog.memory.auditing import Status
 
@@ -18,25 +18,28 @@ def status_reply(memory: Memory, status: Status, scope: str | None = None) -> Re
     return Reply(fields, lambda: display.status(fields))
 
 
-@command()
+@command(past=True)
 def status(memory: Memory) -> Reply:
     """Count what the scope holds, and give its digest and each processor's lag."""
     return status_reply(memory, memory.status())
 
 
-@command()
-def objects(memory: Memory) -> Reply:
+@command(past=True)
+@place_option
+def objects(memory: Memory, place: str | None) -> Reply:
     """List every object, the most often seen first."""
-    found = memory.objects()
+    found = memory.objects(place=place)
     return Reply({"objects": found}, lambda: display.objects(found, "confidence"))
 
 
-@command()
+@command(past=True)
 @click.argument("text", nargs=-1, required=True)
+@click.option("--near", metavar="TEXT|OBJECT", help="Only beside such a thing.")
+@place_option
 @limit_option
-def find(memory: Memory, text: tuple[str, ...], limit: int) -> Reply:
+def find(memory: Memory, text: tuple[str, ...], **options: Any) -> Reply:
     """Find the objects that were seen as TEXT."""
-    found = memory.find(" ".join(text), limit=limit)
+    found = memory.find(" ".join(text), **options)
 
     def for_people() -> str:
         hits = display.objects(found.objects, "match", "Not seen.")
@@ -47,7 +50,7 @@ def find(memory: Memory, text: tuple[str, ...], limit: int) -> Reply:
     return Reply(found, for_people)
 
 
-@command(context_settings=NUMBERS)
+@command(past=True, context_settings=NUMBERS)
 @click.argument("x", type=float)
 @click.argument("y", type=float)
 @click.option("--radius", type=float, default=math.inf, metavar="METRES", help="Look no further.")
@@ -58,7 +61,7 @@ def near(memory: Memory, x: float, y: float, radius: float, limit: int) -> Reply
     return Reply({"objects": found}, lambda: display.objects(found, "metres"))
 
 
-@command(context_settings=NUMBERS)
+@command(past=True, context_settings=NUMBERS)
 @click.argument("time")
 @limit_option
 def when(memory: Memory, time: str, limit: int) -> Reply:
@@ -70,7 +73,7 @@ def when(memory: Memory, time: str, limit: int) -> Reply:
     return Reply({"objects": found}, lambda: display.objects(found, "seconds"))
 
 
-@command()
+@command(past=True)
 @click.argument("text", nargs=-1)
 @click.option("--near", type=(float, float), metavar="X Y", help="Rank by distance; with TEXT, filter by it.")
 @click.option(
@@ -80,6 +83,7 @@ def when(memory: Memory, time: str, limit: int) -> Reply:
 @click.option("--since", metavar="TIME", help="Nothing earlier.")
 @click.option("--until", metavar="TIME", help="Nothing later.")
 @click.option("--robot", metavar="NAME", help="Only this robot's.")
+@place_option
 @limit_option
 def captions(memory: Memory, text: tuple[str, ...], **filters: Any) -> Reply:
     """Search the scene captions by text, position and time."""

@@ -1,13 +1,14 @@
 """Results as text for people."""
 
 import json
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from waylog.recall.captions import ScoredCaption
 from waylog.replay.audit import Audit, Logged
 from waylog.schemas.records import ObjectState
-from waylog.schemas.times import to_iso
+from waylog.schemas.times import duration, to_iso
 
 
 def plain(text: str) -> str:
@@ -24,15 +25,28 @@ def table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
 
 def objects(found: Sequence[ObjectState], score: str, nothing: str = "No objects.") -> str:
     rows = [
-        (o.id, f"{o.score:.2f}", _position(o.position), o.sightings, to_iso(o.last_seen), o.label)
-        for o in found
+        (o.id, f"{o.score:.2f}", position(o.position), o.sightings, last_seen(o), named(o)) for o in found
     ]
     return table(rows, ("id", score, "x, y, z", "seen", "last seen", "label")) if rows else nothing
 
 
+def named(state: ObjectState) -> str:
+    return state.label if state.status == "present" else f"{state.label} ({state.status})"
+
+
+def last_seen(state: ObjectState) -> str:
+    """With its age, unless the time is a simulator's, which starts at 0."""
+    age = time.time() - state.last_seen
+    return (
+        f"{to_iso(state.last_seen)}, {duration(age)} ago"
+        if 0 <= age < state.last_seen
+        else to_iso(state.last_seen)
+    )
+
+
 def captions(found: Sequence[ScoredCaption], nothing: str = "No captions.") -> str:
     blocks = [
-        f"{to_iso(c.time)}  at {_position(c.position)}  score {c.score:.2f}\n  {plain(c.text)}" for c in found
+        f"{to_iso(c.time)}  at {position(c.position)}  score {c.score:.2f}\n  {plain(c.text)}" for c in found
     ]
     return "\n".join(blocks) or nothing
 
@@ -53,8 +67,8 @@ def audit(audit: Audit) -> str:
     return "\n".join([table(head), "", "Caused by:", *chain[1:]] if audit.rule else chain)
 
 
-def _position(position: Sequence[float]) -> str:
-    return ", ".join(f"{coordinate:z.2f}" for coordinate in position)
+def position(point: Sequence[float]) -> str:
+    return ", ".join(f"{coordinate:z.2f}" for coordinate in point)
 
 
 def _brief(value: Any) -> str:

@@ -17,6 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 NUMBERS = {"ignore_unknown_options": True}
 """For commands whose arguments may be negative."""
 
+place_option = click.option("--in", "place", metavar="PLACE", help="Only inside this named place.")
 limit_option = click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most results.")
 
 
@@ -50,6 +51,13 @@ def shared_options() -> list[click.Parameter]:
     ]
 
 
+def past_options() -> list[click.Parameter]:
+    return [
+        click.Option(["--at"], metavar="TIME", help="The world as it was then."),
+        click.Option(["--as-of"], metavar="OFFSET|TIME", help="What was believed after that ledger record."),
+    ]
+
+
 @click.group(params=shared_options())
 @click.version_option(package_name="waylog")
 @click.pass_context
@@ -64,9 +72,12 @@ def group(name: str, help: str) -> click.Group:
 
 
 def command(
-    parent: click.Group = main, **attributes: Any
+    parent: click.Group = main, *, past: bool = False, **attributes: Any
 ) -> Callable[[Callable[..., Reply | Iterable[Reply]]], click.Command]:
-    """Register a function of an open memory that returns a reply, or one for each line."""
+    """Register a function of an open memory that returns a reply, or one for each line.
+
+    With `past`, the command can be asked of an earlier time.
+    """
 
     def register(function: Callable[..., Reply | Iterable[Reply]]) -> click.Command:
         @functools.wraps(function)
@@ -79,14 +90,16 @@ def command(
             log_to_stderr(as_json=bool(as_json))
             try:
                 with Memory(**shared) as memory:
-                    replies = function(memory, **given)
+                    offset, time = given.pop("as_of", None), given.pop("at", None)
+                    asked = memory if offset is None else memory.as_of(offset)
+                    replies = function(asked if time is None else asked.at(time), **given)
                     for reply in [replies] if isinstance(replies, Reply) else replies:
                         click.echo(msgspec.json.encode(reply.data) if as_json else reply.text())
             except WaylogError as error:
                 raise click.ClickException(str(error)) from error
 
         registered: click.Command = parent.command(**attributes)(run)
-        registered.params += shared_options()
+        registered.params += [*(past_options() if past else ()), *shared_options()]
         return registered
 
     return register

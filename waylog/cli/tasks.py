@@ -16,7 +16,7 @@ def _reply(overview: Overview) -> Reply:
     return Reply(overview, partial(task_display.overview, overview))
 
 
-@command()
+@command(past=True)
 def tasks(memory: Memory) -> Reply:
     """Show the tasks, their goals and queues, and the facts."""
     return _reply(memory.tasks())
@@ -64,7 +64,7 @@ def resume(memory: Memory, task: str) -> Reply:
     return _reply(memory.resume_task(task))
 
 
-@command()
+@command(past=True)
 @click.argument("fact", nargs=-1, required=True)
 def why(memory: Memory, fact: tuple[str, ...]) -> Reply:
     """Show what supports a fact, down to the observations.

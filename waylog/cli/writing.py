@@ -1,4 +1,4 @@
-"""The commands that add to the log or remake a projection."""
+"""The commands that add to the log, or purge it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from waylog.cli import display
-from waylog.cli.asking import status_reply
 from waylog.cli.shell import Reply, command, model_options
 from waylog.connectors.feed import OnProgress
 from waylog.connectors.reading import EVERY
@@ -74,34 +73,28 @@ def ingest(memory: Memory, path: str, **options: Any) -> Reply:
 @command()
 @click.argument("changes", nargs=-1, metavar="[NAME=VALUE]...", callback=assignments)
 def settings(memory: Memory, changes: dict[str, str]) -> Reply:
-    """Show the scope's thresholds, or change some from now on."""
+    """Show the scope's settings, or change some from now on."""
     values = memory.settings(changes)
-    return Reply(values, lambda: display.table((name, f"{value:g}") for name, value in values.items()))
+    return Reply(
+        values,
+        lambda: display.table(
+            (name, value if isinstance(value, str) else f"{value:g}") for name, value in values.items()
+        ),
+    )
 
 
 @command()
-def rebuild(memory: Memory) -> Reply:
-    """Make the projection again from the ledger."""
-    return status_reply(memory, memory.rebuild())
-
-
-@command()
-@click.option("--into", required=True, metavar="SCOPE", help="The new scope.")
-@click.option(
-    "--set", "changes", multiple=True, metavar="NAME=VALUE", callback=assignments, help="A setting."
-)
-def replay(memory: Memory, into: str, changes: dict[str, str]) -> Reply:
-    """Fold the scope's history into a new scope, under other settings."""
-    with progress_bar() as progress:
-        result = memory.replay(into, changes, progress=progress)
-    return status_reply(memory, result, into)
-
-
-@command()
-@click.option("--into", required=True, metavar="SCOPE", help="The new scope.")
-@model_options
-def perceive(memory: Memory, into: str, **models: str | None) -> Reply:
-    """Run other models over the scope's stored frames, into a new scope."""
-    with progress_bar() as progress:
-        result = memory.perceive(into, progress=progress, **models)
-    return status_reply(memory, result, into)
+@click.option("--frames", is_flag=True, help="Only the camera frames. What was made of them stays.")
+@click.option("--since", metavar="TIME", help="Only frames from this time on.")
+@click.option("--until", metavar="TIME", help="Only frames up to this time.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def purge(memory: Memory, yes: bool, **what: Any) -> Reply:
+    """Remove the scope, or its frames, for good."""
+    span = "".join(f" {name} {what[name]}" for name in ("since", "until") if what[name])
+    target = f"{'the frames of' if what['frames'] else 'everything in'} scope {memory.scope!r}{span}"
+    if not yes:
+        click.confirm(f"Purge {target}? This cannot be undone.", abort=True, err=True)
+    result = memory.purge(**what)
+    fate = "Erased" if result.erased else "Hid"
+    remains = "" if result.erased else " Kafka keeps frames until they expire, and all else for ever."
+    return Reply(result, lambda: f"{fate} {target}: {result.frames} frames.{remains}")

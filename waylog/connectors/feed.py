@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, compress
 from threading import Lock
 
 from waylog.connectors.sources import LiveSource, Recording, append, is_remark
 from waylog.errors import WaylogError
+from waylog.models.embedding import DEFAULT
 from waylog.processors.workers import Workers
 from waylog.projections.outputs import Refused
 from waylog.projections.scope import Projection
 from waylog.projections.sources import Progress
+from waylog.replay.history import without_vectors
 from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
 from waylog.schemas.frames import FrameCaptured
@@ -55,6 +58,9 @@ class Feed:
     def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
         with self._replica.view(self._scope) as projection:
             _check(recording, projection)
+            own = chosen.model if (chosen := projection.vectors.embedder) else DEFAULT
+            if recording.embedder not in (None, own) and (chosen or projection.vectors):
+                recording = replace(recording, events=without_vectors(recording.events))
             done = projection.sources[recording.source].next_number
             events = recording.numbered(projection.sources.may_come_again())
         appended, sent = Counter[str](), 0

@@ -4,13 +4,14 @@ import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
-from typing import Annotated
+from typing import Annotated, cast
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from waylog.connectors.sources import Recording
 from waylog.perception.rigid import Rigid, rounded
+from waylog.schemas.edits import CorrectTrajectory, NamePlace
 from waylog.schemas.events import LabelsSeen, MapNamed, Observation, PoseMeasured
 from waylog.schemas.fields import Name, Note
 from waylog.schemas.frames import FrameCaptured
@@ -70,6 +71,18 @@ def moved(event: Sent, origin: Rigid) -> Sent:
             [*origin((event.x, event.y, event.z)), math.remainder(event.yaw + origin.yaw, math.tau)]
         )
         return replace(event, x=x, y=y, z=z, yaw=yaw)
+    if isinstance(event, CorrectTrajectory):
+        poses = (moved(PoseMeasured(k.x, k.y, k.z or 0, k.yaw or 0, time=0), origin) for k in event.poses)
+        keyframes = (
+            replace(old, x=new.x, y=new.y, yaw=None if old.yaw is None else new.yaw)
+            for old, new in zip(event.poses, cast("Iterator[PoseMeasured]", poses), strict=True)
+        )
+        return replace(event, poses=tuple(keyframes))
+    if isinstance(event, NamePlace):
+        centre, *corners = (
+            each and rounded(origin((*each, 0))[:2]) for each in (event.centre, *(event.polygon or ()))
+        )
+        return replace(event, centre=centre, polygon=corners or None)
     if isinstance(event, FrameCaptured | Observation) and event.camera_pose:
         event = replace(event, camera_pose=(origin @ Rigid.of(event.camera_pose)).placement)
     if isinstance(event, LabelsSeen):

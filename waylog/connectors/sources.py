@@ -11,7 +11,16 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from waylog.schemas.events import Event, InputRefused, MapNamed, Origin, RecordingEnded
+from waylog.models.embedding import DEFAULT
+from waylog.schemas.events import (
+    ChooseEmbedder,
+    Event,
+    InputRefused,
+    MapNamed,
+    Origin,
+    RecordingEnded,
+    Worded,
+)
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import content_hash, short_hash, with_ids
 from waylog.schemas.ledger import Sent
@@ -36,6 +45,8 @@ class Recording:
     total: int | None = None
     map: MapNamed | None = None
     """Its coordinate frame, if it names one."""
+    embedder: str | None = None
+    """The model behind its vectors, if it brings any."""
     has_frames: bool = False
     needs_detector: bool = False
     lacks_poses: str | None = None
@@ -46,7 +57,12 @@ class Recording:
         listed = list(events)
         source = short_hash([fingerprint(event) for event in listed])
         named = next((event for event in listed if isinstance(event, MapNamed)), None)
-        return cls(source, with_ids(listed, keep=is_remark), len(listed), named)
+        embedder = next(
+            (event.model for event in reversed(listed) if isinstance(event, ChooseEmbedder)), None
+        )
+        if any(isinstance(event, Worded) and event.vectors for event in listed):
+            embedder = embedder or DEFAULT
+        return cls(source, with_ids(listed, keep=is_remark), len(listed), named, embedder)
 
     def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[Sent]:
         for number, event in enumerate(chain(self.events, [RecordingEnded(time=0.0)])):

@@ -77,6 +77,7 @@ class Answering(Tasking):
     ) -> Bounds:
         if mode not in MODES:
             raise WaylogError(f"The memory is one of {', '.join(MODES)}, not {mode!r}.")
+        now = self._at if now is None else now
         now, since, until = (None if each is None else arguments.time(each) for each in (now, since, until))
         until = min((each for each in (now, until) if each is not None), default=None)
         if since is not None and until is not None and since > until:
@@ -88,7 +89,7 @@ class Answering(Tasking):
             """A view for each call, so that none is held open while a model thinks."""
             with self._view() as projection:
                 embed = self._remembering(self._embedder(projection))
-                captions = CaptionSearch(self.scope, embed, self._parts.milvus)
+                captions = CaptionSearch(self.scope, embed, self._milvus)
                 return Searches(projection, bounds, embed, captions)(request)
 
         def navigate(object: str) -> Record:

@@ -1,27 +1,42 @@
-"""What every part of the API stands on: one scope of one log, opened and closed."""
+"""What every part of the API stands on: one scope of one log, now or in the past."""
 
+import copy
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
 from typing import Self
 
 from waylog import arguments
+from waylog.connectors.feed import Feed
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT, Embedder
 from waylog.projections.outputs import Refused
+from waylog.projections.rewind import rewind
 from waylog.projections.scope import Projection
+from waylog.projections.tasks.fold import TIMED
+from waylog.recall.milvus import Milvus
+from waylog.replay.history import offset_before
+from waylog.replay.purging import Unpurged
+from waylog.schemas.ledger import Entry
+from waylog.schemas.times import When
 from waylog.wiring import Parts, Pathlike, option
 
 LIMIT = 10
 
 
 @contextmanager
-def refusals() -> Iterator[None]:
+def _refusals() -> Iterator[None]:
     """What the fold would refuse of an event, said to a caller."""
     try:
         yield
     except Refused as refused:
         text = str(refused)
         raise WaylogError(f"{text[0].upper()}{text[1:]}.") from None
+
+
+def _is_after(time: float, entry: Entry) -> bool:
+    return isinstance(entry.event, TIMED) and entry.event.time > time
 
 
 class Handle:
@@ -39,10 +54,13 @@ class Handle:
         self.scope = arguments.scope(option(scope, "SCOPE", "default"))
         self._parts = Parts(home, kafka, topic_prefix, kafka_config, milvus, batch_size)
         self._log, self._replica = self._parts.log, self._parts.replica
-        self._feed = self._parts.feed(self.scope)
+        self._present_feed = self._parts.feed(self.scope)
+        self._as_of: int | None = None
+        self._at: float | None = None
 
     def close(self) -> None:
-        self._parts.close()
+        if not self._is_past:
+            self._parts.close()
 
     def __enter__(self) -> Self:
         return self
@@ -50,8 +68,60 @@ class Handle:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _view(self) -> AbstractContextManager[Projection]:
-        return self._replica.view(self.scope)
+    def at(self, time: When) -> Self:
+        """For queries of the world as it was at a time, by all that is known."""
+        past = copy.copy(self)
+        past._at = arguments.time(time)
+        return past
+
+    def as_of(self, offset: int | str | datetime) -> Self:
+        """For queries of what was believed after a ledger offset, or at a time of receipt."""
+        past = copy.copy(self)
+        if str(offset).strip().isdecimal():
+            past._as_of = min(int(str(offset)), 2**62)
+        else:
+            moment = arguments.receipt(offset)
+            past._as_of = offset_before(self._readable(), self.scope, lambda entry: entry.received > moment)
+        with self._replica.view(self.scope) as projection:
+            if (purged := projection.purges.of_scope) and 0 <= past._as_of < purged.offset:
+                raise WaylogError(
+                    f"The scope was purged at offset {purged.offset}, so nothing before that is known."
+                )
+        return past
+
+    @property
+    def _is_past(self) -> bool:
+        return self._as_of is not None or self._at is not None
+
+    @property
+    def _feed(self) -> Feed:
+        if self._is_past:
+            raise WaylogError(
+                "The past cannot be changed. Write through the memory that `at` or `as_of` was called on."
+            )
+        return self._present_feed
+
+    @property
+    def _milvus(self) -> Milvus | None:
+        return None if self._is_past else self._parts.milvus
+
+    @contextmanager
+    def _view(self, *, for_tasks: bool = False) -> Iterator[Projection]:
+        """Task state has no time but the ledger's, so at a time it is what was believed then."""
+        offset, time = self._as_of, self._at
+        if for_tasks and time is not None:
+            then = offset_before(self._readable(), self.scope, partial(_is_after, time))
+            offset, time = then if offset is None else min(offset, then), None
+        view = (
+            self._replica.view(self.scope) if offset is None else self._replica.view_as_of(self.scope, offset)
+        )
+        with view as projection, _refusals():
+            if time is not None:
+                rewind(projection, time)
+            yield projection
+
+    def _readable(self, *scopes: str) -> Unpurged:
+        return Unpurged(self._log, self._replica, self.scope, *scopes)
 
     def _embedder(self, projection: Projection) -> Embedder:
         return self._parts.embedder(chosen.model if (chosen := projection.vectors.embedder) else DEFAULT)

@@ -9,7 +9,7 @@ from typing import Any
 from waylog import arguments
 from waylog.connectors.jsonfile import read_task
 from waylog.errors import WaylogError
-from waylog.memory.handle import Handle, refusals
+from waylog.memory.handle import Handle
 from waylog.recall.tasks import Overview, Why, overview, why
 from waylog.schemas.task_records import Predicate
 from waylog.wiring import ExecutorLike, Pathlike
@@ -18,12 +18,12 @@ from waylog.wiring import ExecutorLike, Pathlike
 class Tasking(Handle):
     def tasks(self) -> Overview:
         """The `tasks`, the `facts`, and the `candidates` that the gates have not let through."""
-        with self._view() as projection:
+        with self._view(for_tasks=True) as projection:
             return overview(projection.tasks)
 
     def why(self, fact: str | Sequence[str]) -> Why:
         """The supports of a fact, down to the observations."""
-        with self._view() as projection:
+        with self._view(for_tasks=True) as projection:
             return why(projection.tasks.things, arguments.fact(fact))
 
     def start_task(self, task: Mapping[str, Any] | Pathlike) -> Overview:
@@ -36,8 +36,8 @@ class Tasking(Handle):
 
     def goto(self, object: str, *, robot: str | None = None) -> Overview:
         """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on."""
-        with self._view() as projection, refusals():
-            state = projection.world.review.listed(str(object).strip().lower()).state
+        with self._view() as projection:
+            state = projection.world.review.listed(arguments.id(object)).state
             seen_by = next(
                 projection.graph.sightings(projection.graph.named(state.id).number, newest_first=True)
             )
@@ -52,7 +52,7 @@ class Tasking(Handle):
 
     def bind(self, entity: str, object: str | None, *, unique: bool = True) -> Overview:
         """Say that a task's entity is an object of the graph, or with None that it no longer is."""
-        return self._command("bind", entity=entity, object=object, unique=unique)
+        return self._command("bind", entity=entity, object=object and arguments.id(object), unique=unique)
 
     def retry_task(self, task: str, goal: str | None = None) -> Overview:
         """Give the failed goals, or one failed or cancelled goal, fresh attempts."""

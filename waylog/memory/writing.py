@@ -1,8 +1,10 @@
-"""Adding to the log."""
+"""Adding to the log, and the one way to take from it."""
 
 import logging
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
+from time import time
 from typing import Any
 
 from waylog import arguments
@@ -10,9 +12,23 @@ from waylog.connectors.feed import Ingested, OnProgress
 from waylog.connectors.formats import open_recording
 from waylog.errors import WaylogError
 from waylog.memory.handle import Handle
+from waylog.models.embedding import DEFAULT
+from waylog.recall.milvus import Unavailable
+from waylog.replay.purging import ends, erase
+from waylog.schemas.edits import Purge
+from waylog.schemas.fields import MAX_TIME, Value
+from waylog.schemas.times import When
+from waylog.topics.catalogue import Topic
+from waylog.topics.sqlite import SqliteLog
 from waylog.wiring import Pathlike
 
 logger = logging.getLogger(__name__)
+
+
+class Purged(Value, frozen=True):
+    frames: int
+    erased: bool
+    """False on Kafka, where the records are hidden and remain."""
 
 
 class Writing(Handle):
@@ -38,9 +54,46 @@ class Writing(Handle):
         """
         self._feed.append([arguments.live_event(event) for event in events], wait=wait)
 
-    def settings(self, changes: Mapping[str, float | str] | None = None) -> dict[str, float]:
-        """Every threshold of the scope. Changes apply from now on; `replay` applies them to the past."""
-        if changes:
-            self._feed.command(arguments.command("settings", values=arguments.settings(changes)))
+    def settings(self, changes: Mapping[str, float | str] | None = None) -> dict[str, float | str]:
+        """Every setting of the scope. Changes apply from now on; `replay` applies them to the past."""
+        embedder, values = arguments.settings(changes or {})
+        if embedder:
+            self._feed.command(arguments.command("embedder", model=embedder))
+        if values:
+            self._feed.command(arguments.command("settings", values=values))
         with self._view() as projection:
-            return projection.settings.by_name()
+            chosen = projection.vectors.embedder
+            return {**projection.settings.by_name(), "embedder": chosen.model if chosen else DEFAULT}
+
+    def purge(self, *, frames: bool = False, since: When | None = None, until: When | None = None) -> Purged:
+        """Remove the scope for good, or only its `frames`, within a time range if one is given."""
+        if not frames and (since, until) != (None, None):
+            raise WaylogError("Only frames can be purged by time: add --frames.")
+        span = (
+            [min(max(each, -MAX_TIME), MAX_TIME) for each in arguments.span(since, until)] if frames else None
+        )
+        with self._view() as projection:
+            if not frames and (task := projection.tasks.tasks.open_live()):
+                raise WaylogError(f"The live task {task.name!r} is open. Cancel it, and then purge.")
+        if self._milvus and not frames:
+            try:
+                self._milvus.forget(self.scope)
+            except Unavailable as error:
+                raise WaylogError(f"{error} Nothing was purged.") from None
+        before = self._held()
+        self._feed.command(Purge(ends(self._log, self.scope), span, time=time(), id=uuid.uuid4().hex))
+        gone = max(0, before - self._held())
+        if not isinstance(self._log, SqliteLog):
+            return Purged(gone, erased=False)
+        erase(self._log, self._readable(), self.scope)
+        if not frames:
+            try:
+                self._replica.rebuild(self.scope)
+            except WaylogError as error:
+                logger.warning(
+                    "The log is purged, but the projections' files may still hold the scope. %s", error
+                )
+        return Purged(gone, erased=True)
+
+    def _held(self) -> int:
+        return sum(1 for _ in self._readable().read_scope(Topic.FRAMES, self.scope))

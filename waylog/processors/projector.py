@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from waylog.processors.follower import Follower, read_entry
+from waylog.processors.snapshots import Snapshots
 from waylog.projections.scope import Projection
 from waylog.schemas.codec import codec
 from waylog.schemas.ledger import Entry
@@ -49,6 +50,12 @@ class Projector(Follower):
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if read:
             self._flush(read[-1])
+
+    def _flush(self, last: Record) -> None:
+        was = self.next_offset
+        super()._flush(last)
+        if self._disk:
+            Snapshots(self._disk.path).take_if_due(self._disk, was, self.next_offset)
 
     def _load(self) -> None:
         super()._load()

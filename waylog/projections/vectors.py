@@ -42,6 +42,9 @@ class Vectors:
         self._by_text = store.table(scope, "vectors", bytes)
         self._embedder = store.table(scope, "embedder", ChooseEmbedder)
 
+    def __bool__(self) -> bool:
+        return next(self._by_text.scan(), None) is not None
+
     @property
     def embedder(self) -> ChooseEmbedder | None:
         """None for the default."""

@@ -65,6 +65,12 @@ class Warp:
         x, y, z = (round(each, 9) + 0.0 for each in turned(direction, self._turn(time)))
         return x, y, z
 
+    def placement(self, time: float, placement: Sequence[float]) -> list[float]:
+        x, y, z, w = placement[3:]
+        cos, sin = math.cos(self._turn(time) / 2), math.sin(self._turn(time) / 2)
+        turn = cos * x - sin * y, cos * y + sin * x, cos * z + sin * w, cos * w - sin * z
+        return [*self.point(time, placement[:3]), *map(_rounded, turn)]
+
     def _turn(self, time: float) -> float:
         before, after, share = self._around(time)
         return before.turn + share * math.remainder(after.turn - before.turn, math.tau)

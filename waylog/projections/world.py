@@ -109,10 +109,8 @@ class World:
         for before, after in self.captions.correct(robot, warp):
             effects.outputs.append(CaptionChanged(before, after, **cause.mutation("caption.correct")))
         moved = list(move_sightings(self.graph, robot, warp, settings))
-        for change in moved:
-            self._absences.forget(change.after.number)
-        merged = merge_doubles(self.graph, self.vectors, self.review, moved, settings)
-        self._emit([*moved, *merged], cause, settings, effects)
+        moved += merge_doubles(self.graph, self.vectors, self.review, moved.copy(), settings)
+        self._emit([*moved, *self._absences.correct(robot, warp, moved, settings)], cause, settings, effects)
 
     def _emit(self, changes: list[Change], cause: Cause, settings: Settings, effects: Effects) -> None:
         for before, after, rule, sighting, causes in changes:

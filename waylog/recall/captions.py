@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from waylog.models.embedding import Embedder
 from waylog.projections.scope import Projection
@@ -44,10 +44,15 @@ class CaptionQuery:
     since: float | None
     until: float | None
     robot: str | None
+    inside: Callable[[Position], bool] = field(default=lambda position: True)
 
     def admitted(self, captions: Iterable[Caption]) -> list[Caption]:
         """Those that pass the filters of place and robot, in the order in which ties are broken."""
-        passing = (c for c in captions if self.robot in (None, c.robot) and self.metres(c) <= self.radius)
+        passing = (
+            c
+            for c in captions
+            if self.robot in (None, c.robot) and self.metres(c) <= self.radius and self.inside(c.position)
+        )
         return sorted(passing, key=lambda c: (self.metres(c), self.seconds(c), c.time, c.robot, c.text))
 
     def metres(self, caption: Caption) -> float:

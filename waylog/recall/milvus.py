@@ -52,29 +52,37 @@ class Milvus:
         """Add the captions that Milvus lacks. Returns the filter that selects the scope's."""
         captions = projection.captions
         # Two logs of one name, such as two machines' SQLite files, differ in their first caption.
-        owner = short_hash(self._log_name, scope, RULES_VERSION, captions.numbered(0))
+        first = captions.numbered(0)
+        owner = short_hash(self._log_name, scope) + short_hash(RULES_VERSION, first.time, first.text)[:12]
         owned = f'owner == "{owner}"'
         with self._connected() as client:
-            held = client.query(COLLECTION, owned, ["count(*)"], timeout=TIMEOUT_SECONDS)[0]["count(*)"]
+            collection = self._collection(client, *projection.vectors.of([first.text]))
+            held = client.query(collection, owned, ["count(*)"], timeout=TIMEOUT_SECONDS)[0]["count(*)"]
             if shared := min(held, len(captions)):
-                last = client.get(COLLECTION, [f"{owner}-{shared - 1}"], ["history"], timeout=TIMEOUT_SECONDS)
+                last = client.get(collection, [f"{owner}-{shared - 1}"], ["history"], timeout=TIMEOUT_SECONDS)
                 if [row["history"] for row in last] != [captions.history(shared - 1)]:
-                    client.delete(
-                        COLLECTION, filter=owned, timeout=TIMEOUT_SECONDS
-                    )  # Of a log since replaced.
+                    # The log has been replaced, or a trajectory corrected.
+                    client.delete(collection, filter=owned, timeout=TIMEOUT_SECONDS)
                     held = 0
             for start in range(held, len(captions), ROWS_A_WRITE):
                 numbers = range(start, min(start + ROWS_A_WRITE, len(captions)))
                 client.upsert(
-                    COLLECTION, [_row(owner, n, projection) for n in numbers], timeout=TIMEOUT_SECONDS
+                    collection, [_row(owner, n, projection) for n in numbers], timeout=TIMEOUT_SECONDS
                 )
         return f"{owned} and number < {len(captions)}"
+
+    def forget(self, scope: str) -> None:
+        with self._connected() as client:
+            for collection in (name for name in client.list_collections() if name.startswith(COLLECTION)):
+                client.load_collection(collection, timeout=TIMEOUT_SECONDS)
+                owned = f'owner like "{short_hash(self._log_name, scope)}%"'
+                client.delete(collection, filter=owned, timeout=TIMEOUT_SECONDS)
 
     def nearest(self, vector: bytes, filters: list[str], limit: int) -> list[tuple[int, float]]:
         """Caption numbers with their cosines, the nearest first."""
         with self._connected() as client:
             [found] = client.search(
-                COLLECTION,
+                self._collection(client, vector),
                 [_floats(vector)],
                 " and ".join(filters),
                 limit,
@@ -108,25 +116,32 @@ class Milvus:
                 raise Unavailable(f"Milvus at {self._uri} is unavailable ({cause}).{hint}") from None
 
     def _connect(self) -> Any:
-        client = self._pymilvus.MilvusClient(self._uri, token=self._token, timeout=TIMEOUT_SECONDS / 3)
-        if not client.has_collection(COLLECTION, timeout=TIMEOUT_SECONDS):
+        self._loaded: set[str] = set()
+        return self._pymilvus.MilvusClient(self._uri, token=self._token, timeout=TIMEOUT_SECONDS / 3)
+
+    def _collection(self, client: Any, vector: bytes) -> str:
+        """One for each length of vector."""
+        if (
+            name := COLLECTION if len(vector) == DIMENSIONS else f"{COLLECTION}_{len(vector)}"
+        ) in self._loaded:
+            return name
+        if not client.has_collection(name, timeout=TIMEOUT_SECONDS):
             kinds, schema = self._pymilvus.DataType, client.create_schema()
             schema.add_field("id", kinds.VARCHAR, is_primary=True, max_length=64)
-            schema.add_field("vector", kinds.FLOAT_VECTOR, dim=DIMENSIONS)
+            schema.add_field("vector", kinds.FLOAT_VECTOR, dim=len(vector))
             schema.add_field("number", kinds.INT64)
-            for name in ("owner", "history", "robot"):
-                schema.add_field(name, kinds.VARCHAR, max_length=64)
-            for name in ("time", "x", "y"):
-                schema.add_field(name, kinds.DOUBLE)
+            for field in ("owner", "history", "robot"):
+                schema.add_field(field, kinds.VARCHAR, max_length=64)
+            for field in ("time", "x", "y"):
+                schema.add_field(field, kinds.DOUBLE)
             index = client.prepare_index_params()
             index.add_index(
                 "vector", index_type="FLAT", metric_type="COSINE"
             )  # Exact, like the search in process.
-            client.create_collection(
-                COLLECTION, schema=schema, index_params=index, consistency_level="Strong"
-            )
-        client.load_collection(COLLECTION, timeout=TIMEOUT_SECONDS)
-        return client
+            client.create_collection(name, schema=schema, index_params=index, consistency_level="Strong")
+        client.load_collection(name, timeout=TIMEOUT_SECONDS)
+        self._loaded.add(name)
+        return name
 
 
 def _row(owner: str, number: int, projection: Projection) -> dict[str, object]:

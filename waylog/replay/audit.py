@@ -12,7 +12,7 @@ from waylog.schemas.codec import Undecodable, codec
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
 from waylog.topics.catalogue import OUTPUTS, Topic
-from waylog.topics.log import Log, Record
+from waylog.topics.log import Readable, Record
 
 
 class Logged(Value, frozen=True):
@@ -32,7 +32,7 @@ class Audit(Value, frozen=True):
     """Whether the frame that it was made of is still on the log, if it was made of one."""
 
 
-def records_of(log: Log, scope: str, topic: Topic, start: int) -> Iterator[Record]:
+def records_of(log: Readable, scope: str, topic: Topic, start: int) -> Iterator[Record]:
     """A reject may be for a record with the wrong partition or no usable key, so all partitions have some."""
     if topic is not Topic.REJECTS:
         return log.read_scope(topic, scope, start)
@@ -50,7 +50,7 @@ def logged(record: Record) -> Logged:
     return Logged(record.topic.value, record.partition, record.offset, value)
 
 
-def audit(log: Log, scope: str, topic: Topic, offset: int) -> Audit:
+def audit(log: Readable, scope: str, topic: Topic, offset: int) -> Audit:
     candidates = (log.at(topic, partition, offset) for partition in log.partitions_with(topic, scope))
     if (record := next((each for each in candidates if each and each.scope == scope), None)) is None:
         raise WaylogError(
@@ -64,14 +64,14 @@ def audit(log: Log, scope: str, topic: Topic, offset: int) -> Audit:
     return Audit(value.get("before"), value.get("after"), value.get("rule"), chain, frame)
 
 
-def stored_frame(log: Log, ref: Ref | None) -> FrameCaptured | None:
+def stored_frame(log: Readable, ref: Ref | None) -> FrameCaptured | None:
     if ref and ref.partition < log.partitions and (record := log.at(Topic.FRAMES, ref.partition, ref.offset)):
         with suppress(Undecodable, msgspec.ValidationError):
             return codec.decode(record.value, FrameCaptured)
     return None
 
 
-def _chain(log: Log, link: Logged) -> Iterator[Logged]:
+def _chain(log: Readable, link: Logged) -> Iterator[Logged]:
     yield link
     causes: list[tuple[Topic, int]] = []
     if link.topic in OUTPUTS:

@@ -1,25 +1,31 @@
 """A scope's inputs as the ledger has them, to be exported or replayed."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from waylog.processors.follower import read_entry
+from waylog.projections.tasks.fold import TIMED
 from waylog.replay.audit import stored_frame
-from waylog.schemas.events import ChangeSettings, RepeatDropped
+from waylog.schemas.edits import Purge
+from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
-from waylog.schemas.ledger import Input, Sent
+from waylog.schemas.ledger import Entry, Input, Sent
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log
+from waylog.topics.log import Readable
+
+E = TypeVar("E", bound=Event)
 
 logger = logging.getLogger(__name__)
 
 
-def history(log: Log, scope: str) -> Iterator[Input]:
+def history(log: Readable, scope: str) -> Iterator[Input]:
     """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
     events = (read_entry(record).event for record in log.read_scope(Topic.LEDGER, scope))
-    return (event for event in events if not isinstance(event, RepeatDropped))
+    return (event for event in events if not isinstance(event, RepeatDropped | Purge))
 
 
 def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[Input]:
@@ -37,7 +43,43 @@ def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[
         yield event
 
 
-def with_frames(log: Log, events: Iterable[Input], *, own_detections: bool) -> Iterator[Sent]:
+def between(events: Iterable[Input], since: float, until: float, gap: float) -> Iterator[Input]:
+    """What was seen in a time range, with the poses that place it, and the commands given by its end."""
+    now = -math.inf
+    vectors: dict[str, bytes] = {}
+    for event in events:
+        margin = gap if isinstance(event, PoseMeasured) else 0
+        if isinstance(event, TIMED):
+            now, is_kept = max(now, event.time), since - margin <= event.time <= until + margin
+        else:
+            is_kept = now <= until or event.time <= until  # An operator's clock need not be the robot's.
+        if isinstance(event, Worded):  # A text's vector may have come with an event that is left out.
+            vectors |= event.vectors
+            if is_kept:
+                event = replace(
+                    event, vectors={text: vectors.pop(text) for text in event.texts if text in vectors}
+                )
+        if is_kept:
+            yield event
+
+
+def without_vectors(events: Iterable[E]) -> Iterator[E]:
+    """For another embedder."""
+    kept = (event for event in events if not isinstance(event, ChooseEmbedder))
+    return (replace(event, vectors={}) if isinstance(event, Worded) else event for event in kept)
+
+
+def offset_before(log: Readable, scope: str, is_past: Callable[[Entry], bool]) -> int:
+    """Of the scope's last ledger record before the first that is past something. -1 if there is none."""
+    last = -1
+    for record in log.read_scope(Topic.LEDGER, scope):
+        if is_past(read_entry(record)):
+            break
+        last = record.offset
+    return last
+
+
+def with_frames(log: Readable, events: Iterable[Input], *, own_detections: bool) -> Iterator[Sent]:
     """The same history with each stored frame in the place of what was made of it."""
     ref, frame, expired = None, None, 0
     for event in events:

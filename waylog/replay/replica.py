@@ -1,13 +1,14 @@
 """Any reader is a replica: it folds silently up to the offset that the projector has committed."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from waylog.errors import WaylogError
 from waylog.processors.follower import read_entry
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
+from waylog.processors.snapshots import Snapshots
 from waylog.projections.disk import Damaged, Disk
 from waylog.projections.scope import Projection
 from waylog.topics.catalogue import Topic
@@ -37,6 +38,21 @@ class Replica:
             with suppress(TimeoutError, Damaged):  # Its writer will find the damage too.
                 Disk.writer(self._folder(partition), wait=0, erase=True).close()
             raise Interrupted(f"A store is damaged, and will be folded again: {damage.cause}") from damage
+
+    @contextmanager
+    def view_as_of(self, scope: str, offset: int) -> Iterator[Projection]:
+        """The scope as it was once that ledger record had been folded."""
+        partition = self._log.partition_of(scope)
+        with ExitStack() as stack:
+            folded = Projector(self._log, partition, None)
+            for folder in Snapshots(self._folder(partition)).before(offset + 1):
+                with suppress(Damaged):  # It may have been thinned out just now.
+                    if (folded := stack.enter_context(self._stored(partition, folder))).next_offset:
+                        break
+            for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
+                if record.scope == scope:
+                    folded.fold(scope, read_entry(record), record.offset)
+            yield folded.projection(scope)
 
     @contextmanager
     def _folded(self, partition: int, committed: int) -> Iterator[Projector]:
@@ -80,9 +96,9 @@ class Replica:
             Projector(self._log, partition, disk).recover()
 
     @contextmanager
-    def _stored(self, partition: int) -> Iterator[Projector]:
+    def _stored(self, partition: int, folder: Path | None = None) -> Iterator[Projector]:
         """What is on disk, or an empty state if that is missing or not a fold of this log."""
-        disk = Disk.reader(self._folder(partition))
+        disk = Disk.reader(folder or self._folder(partition))
         try:
             stored = Projector(self._log, partition, disk)
             yield stored if stored.fits_log() else Projector(self._log, partition, None)

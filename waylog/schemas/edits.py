@@ -92,7 +92,6 @@ class Purge(Event, frozen=True, tag="purge"):
     ends: dict[str, Count]
     """By "topic/partition", the offset below which records are meant."""
     frames: Annotated[list[float], Meta(min_length=2, max_length=2)] | None = None
-    by: Name | None = None
 
 
 ObjectEdit = (

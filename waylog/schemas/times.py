@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from waylog.schemas.fields import MAX_TIME
 
 When = float | str | datetime
+UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 
 
 def to_seconds(time: When) -> float:
@@ -33,6 +34,13 @@ def apart(a: float, b: float) -> float:
 
 def to_iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are two."""
+    unit = next((unit for unit in ("day", "hour", "minute") if seconds >= 2 * UNITS[unit]), "second")
+    amount = round(seconds / UNITS[unit])
+    return f"{amount} {unit}{'s' * (amount != 1)}"
 
 
 def _parse(text: str) -> datetime:

@@ -82,21 +82,11 @@ class Subscription(ABC):
     def close(self) -> None: ...
 
 
-class Log(ABC):
+class Readable(ABC):
     partitions: int
-    name: str
-    """Fit for a folder's name, and different for logs that may be used from one home."""
 
     @abstractmethod
     def partition_of(self, scope: str) -> int: ...
-
-    @abstractmethod
-    def append(self, messages: Sequence[Message]) -> None:
-        """Write all of the messages durably, or none."""
-
-    def send(self, messages: Sequence[Message]) -> None:
-        """Write durably, and sooner than `append`: a failure may leave some of the messages written."""
-        self.append(messages)
 
     @abstractmethod
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
@@ -105,6 +95,39 @@ class Log(ABC):
     @abstractmethod
     def end(self, topic: Topic, partition: int) -> int:
         """An offset above every committed record."""
+
+    def at(self, topic: Topic, partition: int, offset: int) -> Record | None:
+        found = list(self.read(topic, partition, offset, offset + 1)) if offset >= 0 else []
+        return found[0] if found else None
+
+    def last(self, topic: Topic, partition: int) -> Record | None:
+        stop, reach = self.end(topic, partition), 8
+        while stop > 0:
+            start = max(0, stop - reach)
+            if found := list(self.read(topic, partition, start, stop)):
+                return found[-1]
+            stop, reach = start, min(2 * reach, 4096)
+        return None
+
+    def partitions_with(self, topic: Topic, scope: str) -> Sequence[int]:
+        return range(self.partitions) if topic is Topic.FRAMES else [self.partition_of(scope)]
+
+    def read_scope(self, topic: Topic, scope: str, start: int = 0) -> Iterator[Record]:
+        for partition in self.partitions_with(topic, scope):
+            yield from (record for record in self.read(topic, partition, start) if record.scope == scope)
+
+
+class Log(Readable):
+    name: str
+    """Fit for a folder's name, and different for logs that may be used from one home."""
+
+    @abstractmethod
+    def append(self, messages: Sequence[Message]) -> None:
+        """Write all of the messages durably, or none."""
+
+    def send(self, messages: Sequence[Message]) -> None:
+        """Write durably, and sooner than `append`: a failure may leave some of the messages written."""
+        self.append(messages)
 
     def settled_end(self, topic: Topic, partition: int) -> int:
         """As `end`, once every transaction that has written there so far has been committed or aborted."""
@@ -128,23 +151,3 @@ class Log(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-    def at(self, topic: Topic, partition: int, offset: int) -> Record | None:
-        found = list(self.read(topic, partition, offset, offset + 1)) if offset >= 0 else []
-        return found[0] if found else None
-
-    def last(self, topic: Topic, partition: int) -> Record | None:
-        stop, reach = self.end(topic, partition), 8
-        while stop > 0:
-            start = max(0, stop - reach)
-            if found := list(self.read(topic, partition, start, stop)):
-                return found[-1]
-            stop, reach = start, min(2 * reach, 4096)
-        return None
-
-    def partitions_with(self, topic: Topic, scope: str) -> Sequence[int]:
-        return range(self.partitions) if topic is Topic.FRAMES else [self.partition_of(scope)]
-
-    def read_scope(self, topic: Topic, scope: str, start: int = 0) -> Iterator[Record]:
-        for partition in self.partitions_with(topic, scope):
-            yield from (record for record in self.read(topic, partition, start) if record.scope == scope)

@@ -1,23 +1,16 @@
 """When an object goes missing: only when its measured place was in clear view, and was seen to be empty."""
 
-import math
-import struct
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from waylog.projections.graph.looks import Look, Looks, is_empty
 from waylog.projections.graph.nodes import Node, Spell
-from waylog.projections.graph.rays import cross, step
 from waylog.projections.graph.tables import Change, Graph
 from waylog.projections.store import Store
-from waylog.schemas.events import LabelsSeen, View
-from waylog.schemas.records import Position
+from waylog.projections.warp import Warp
+from waylog.schemas.events import LabelsSeen
 from waylog.schemas.settings import Settings
-
-NEAREST = 0.3
-"""Depth cameras are blind, or wrong, at less."""
-UNKNOWN_SIZE = 0.1
-CLEARANCE, CLEARANCE_BY_RANGE = 0.03, 0.02
-"""How far behind an object's middle every reading must lie."""
 
 
 class EmptyView(NamedTuple):
@@ -27,7 +20,8 @@ class EmptyView(NamedTuple):
 
 class Absences:
     def __init__(self, store: Store, scope: str, graph: Graph) -> None:
-        self._graph, self._views = graph, store.table(scope, "empty views", list[EmptyView])
+        self._graph, self._looks = graph, Looks(store, scope)
+        self._runs = store.table(scope, "empty views", list[EmptyView])
 
     def fold(
         self, frame: LabelsSeen, seen: Collection[int], settings: Settings, offset: int
@@ -35,62 +29,67 @@ class Absences:
         """`seen` are the nodes that the frame's labels were taken for."""
         if not (frame.view and frame.camera_pose):
             return
-        x, y, *_ = frame.camera_pose
-        for number in sorted(self._graph.grid.numbers_around(x, y, settings.graph_sight)):
-            node = self._graph.node(number)
-            state = node.state
-            if number in seen or (state.status, state.position_source) != ("present", "measured"):
+        self._looks.add(look := Look(frame.robot, frame.time, offset, frame.camera_pose, frame.view))
+        for node in self._in_sight([look], settings):
+            if node.number in seen or node.state.status != "present" or not is_empty(node, look, settings):
                 continue
-            if frame.time <= state.last_seen or not _is_empty(node, frame.camera_pose, frame.view, settings):
-                continue
-            views = [each for each in self._views.get(number) or () if each.time > state.last_seen]
-            if any(abs(frame.time - each.time) < settings.gate_spacing for each in views):
-                continue  # Two looks in one instant are one look.
-            views = sorted([*views, EmptyView(frame.time, offset)])
-            self._views.put((number,), views if len(views) < settings.graph_absences else None)
-            if len(views) >= settings.graph_absences:
-                after = node.with_spells(
-                    [*node.spells, Spell(views[0].time, views[-1].time, by_person=False)]
-                )
-                self._graph.rewrite(node, after)
-                yield Change(node, after, "graph.missing", causes=tuple(each.offset for each in views))
+            run = _extended(self._runs.get(node.number) or [], look, node.state.last_seen, settings)
+            self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
+            if len(run) >= settings.graph_absences:
+                self._graph.rewrite(node, after := node.with_spells([*node.spells, _spell(run)]))
+                yield Change(node, after, "graph.missing", causes=tuple(each.offset for each in run))
 
-    def forget(self, number: int) -> None:
-        """The node has been moved, so those were views of another place."""
-        self._views.put((number,), None)
+    def correct(
+        self, robot: str, warp: Warp, moved: Iterable[Change], settings: Settings
+    ) -> Iterator[Change]:
+        """Judge again whatever has moved, and whatever a look that has moved could show."""
+        numbers = {node.number for node in self._in_sight(self._looks.correct(robot, warp), settings)}
+        for node in map(self._graph.node, sorted(numbers | {change.after.number for change in moved})):
+            if node.is_listed and node.state.position_source == "measured":
+                after, causes = self._judged(node, warp.since, settings)
+                if after != node:
+                    self._graph.rewrite(node, after)
+                if after.state != node.state:
+                    is_missing = after.state.status == "missing"
+                    yield Change(
+                        node, after, "graph.missing" if is_missing else "graph.return", causes=causes
+                    )
+
+    def _judged(self, node: Node, since: float, settings: Settings) -> tuple[Node, tuple[int, ...]]:
+        since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
+        times = sorted(seen.sighting.time for seen in self._graph.sightings(node.number))
+        spells = [spell for spell in node.spells if spell.by_person or spell.declared < since]
+        run = [each for each in self._runs.get(node.number) or () if each.time < since]
+        causes: tuple[int, ...] = ()
+        for look in self._looks.around(node.state.position, settings.graph_sight, since):
+            last_seen = times[bisect_right(times, look.time) - 1]
+            if not any(last_seen <= spell.declared <= look.time for spell in spells) and is_empty(
+                node, look, settings
+            ):
+                run = _extended(run, look, last_seen, settings)
+                if len(run) >= settings.graph_absences:
+                    spells.append(_spell(run))
+                    run, causes = [], tuple(each.offset for each in run)
+        self._runs.put((node.number,), run or None)
+        return node.with_spells(sorted(spells, key=lambda spell: spell.since), times), causes
+
+    def _in_sight(self, looks: Iterable[Look], settings: Settings) -> Iterator[Node]:
+        grid, radius = self._graph.grid, settings.graph_sight
+        numbers = {
+            n for look in looks for n in grid.numbers_around(look.camera_pose[0], look.camera_pose[1], radius)
+        }
+        nodes = map(self._graph.node, sorted(numbers))
+        return (node for node in nodes if node.state.position_source == "measured")
 
 
-def _is_empty(node: Node, camera_pose: list[float], view: View, settings: Settings) -> bool:
-    """Whether the camera saw right through the middle of where the object stood."""
-    right, down, ahead = _from_camera(node.state.position, camera_pose)
-    if not NEAREST <= ahead <= settings.graph_sight:
-        return False
-    fx, fy, cx, cy = view.intrinsics
-    radius = (node.estimate.size or UNKNOWN_SIZE) / 2 / ahead
-    column, row, height = (
-        fx * right / ahead + cx,
-        fy * down / ahead + cy,
-        len(view.depths) // (2 * view.columns),
+def _extended(run: list[EmptyView], look: Look, last_seen: float, settings: Settings) -> list[EmptyView]:
+    """The empty views since the last sighting. Two in one instant are one."""
+    run = [each for each in run if each.time > last_seen]
+    is_new = look.time > last_seen and all(
+        abs(look.time - each.time) >= settings.gate_spacing for each in run
     )
-    is_in_view = (
-        radius * fx <= column < view.columns - radius * fx and radius * fy <= row < height - radius * fy
-    )
-    if not is_in_view or 2 * radius * fx < 0.5:  # A grid says little of what is far smaller than a cell.
-        return False
-    columns, rows = (
-        range(math.floor(middle - radius * focal / 4), math.floor(middle + radius * focal / 4) + 1)
-        for middle, focal in ((column, fx), (row, fy))
-    )
-    least = 1000 * (ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE)
-    return all(
-        struct.unpack_from("<H", view.depths, 2 * (r * view.columns + c))[0] > least
-        for r in rows
-        for c in columns
-    )
+    return sorted([*run, EmptyView(look.time, look.offset)]) if is_new else run
 
 
-def _from_camera(point: Position, camera_pose: list[float]) -> Position:
-    x, y, z, qx, qy, qz, qw = camera_pose
-    offset, axis = step(point, (x, y, z), -1), (-qx, -qy, -qz)
-    twist, scale = cross(axis, offset), 2 / (qx * qx + qy * qy + qz * qz + qw * qw)
-    return step(step(offset, twist, scale * qw), cross(axis, twist), scale)
+def _spell(run: list[EmptyView]) -> Spell:
+    return Spell(run[0].time, run[-1].time, by_person=False)

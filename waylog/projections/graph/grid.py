@@ -1,6 +1,7 @@
 """The spatial index: square cells of the map, each listing its nodes by first label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import msgspec
 
@@ -22,9 +23,9 @@ class Grid:
         self._cells = store.table(scope, "cells", Cell)
 
     def move(self, before: Node | None, after: Node) -> None:
-        key = _cell_of(after)
+        key = cell_of(after.state.position)
         if before is not None and before.key is not None:
-            if (old_key := _cell_of(before)) == key and before.key == after.key:
+            if (old_key := cell_of(before.state.position)) == key and before.key == after.key:
                 return
             cell = self._cells[old_key]
             cell.nodes[before.key].remove(before.number)
@@ -43,13 +44,19 @@ class Grid:
 
     def around(self, x: float, y: float, radius: float) -> Iterator[Cell]:
         """The cells that hold every node within the radius, and some beyond it."""
-        columns = range(int((x - radius) // SIDE), int((x + radius) // SIDE) + 1)
-        rows = range(int((y - radius) // SIDE), int((y + radius) // SIDE) + 1)
+        columns, rows = _span(x, radius), _span(y, radius)
         if len(columns) * len(rows) > MOST_LOOKUPS:
             return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
         return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
 
 
-def _cell_of(node: Node) -> tuple[int, int]:
-    x, y, _ = node.state.position
-    return int(x // SIDE), int(y // SIDE)
+def cell_of(point: Sequence[float]) -> tuple[int, int]:
+    return int(point[0] // SIDE), int(point[1] // SIDE)
+
+
+def cells_around(point: Sequence[float], radius: float) -> Iterator[tuple[int, int]]:
+    return product(_span(point[0], radius), _span(point[1], radius))
+
+
+def _span(middle: float, radius: float) -> range:
+    return range(int((middle - radius) // SIDE), int((middle + radius) // SIDE) + 1)

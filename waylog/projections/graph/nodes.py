@@ -1,6 +1,7 @@
 """An object of the graph: a fold of its sightings, and what has been decided about it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -78,10 +79,12 @@ class Node(Value, frozen=True, array_like=True):
     def with_state(self, **changes: Any) -> "Node":
         return replace(self, state=replace(self.state, **changes))
 
-    def with_spells(self, spells: Sequence[Spell]) -> "Node":
-        return replace(
-            self, spells=tuple(spells), state=replace(self.state, status=_status(self.state.status, spells))
-        )
+    def with_spells(self, spells: Sequence[Spell], sighted: Iterable[float] | None = None) -> "Node":
+        """Given the times of all of its sightings, each spell's end is worked out afresh."""
+        if sighted is not None and spells:
+            spells = reduce(_ended, sighted, tuple(replace(spell, until=None) for spell in spells))
+        state = replace(self.state, status=_status(self.state.status, spells))
+        return replace(self, spells=tuple(spells), state=state)
 
     def refreshed(self, seen: Seen, settings: Settings) -> "Node":
         """Late evidence is counted, and moves nothing. Nor does any sighting move what was retracted."""
@@ -124,13 +127,11 @@ class Node(Value, frozen=True, array_like=True):
         node = Node.first_seen(self.number, first)
         for seen in rest:
             node = node.refreshed(seen, settings)
-        kept = tuple(replace(spell, until=None) for spell in (self.spells if spells is None else spells))
-        for seen in sightings if kept else ():
-            kept = _ended(kept, seen.sighting.time)
         own = self.state
         status = "retracted" if own.status == "retracted" else "present"
         node = node.with_state(id=own.id, label=own.label, confirmed=own.confirmed, status=status)
-        return replace(node, key=self.key).with_spells(kept)
+        times = (seen.sighting.time for seen in sightings)
+        return replace(node, key=self.key).with_spells(self.spells if spells is None else spells, times)
 
 
 def _ended(spells: Sequence[Spell], time: float) -> tuple[Spell, ...]:

@@ -39,6 +39,9 @@ class Review:
         self._by_node = store.table(scope, "edits by node", str)
         self._count = store.table(scope, "edit count", int)
 
+    def __getitem__(self, id: str) -> Edited:
+        return self._edits[id,]
+
     def all(self) -> list[Edited]:
         return sorted(self._edits.scan(), key=lambda edit: edit.number)
 

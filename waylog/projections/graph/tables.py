@@ -68,7 +68,7 @@ class Graph:
         return node
 
     def named(self, id: str) -> Node:
-        if (number := self._numbers.get(id)) is None:
+        if (number := self._numbers.get(id)) is None or not self.node(number).state.sightings:
             raise Refused(f"there is no object {id!r}; `waylog find` and `waylog objects` give the ids")
         return self.node(number)
 
@@ -124,7 +124,9 @@ class Graph:
                 self._index(label, number)
             if sightings is not None:
                 self._replace_sightings(number, old, sightings)
-            self._overruled.put((number,), number if after.into is None and _is_overruled(after) else None)
+            self._overruled.put(
+                (number,), number if after.state.status != "merged" and _is_overruled(after) else None
+            )
         self._put(before, after, sightings=0)
 
     def record_glimpse(self, glimpse: Glimpse) -> None:

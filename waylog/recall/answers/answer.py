@@ -14,6 +14,8 @@ class Candidate(Value, frozen=True):
     """The label or caption that it rests on."""
     object: str | None
     evidence: list[Ref]
+    missing: bool = False
+    """The object is no longer there."""
 
 
 class Answer(Value, frozen=True):

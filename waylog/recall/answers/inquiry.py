@@ -59,7 +59,7 @@ class Inquiry:
         grouped = places([*self._in_order(leading), *trailing], self._projection.settings.graph_radius)
         offered = locator.candidates(grouped)
         # An object may be nearer than the place from which it was seen, so exact matches are ordered again.
-        candidates = spread(self._in_order(list(offered)) if exact else offered)
+        candidates = spread(self._current_first(self._in_order(list(offered))) if exact else offered)
         best, count = candidates[0], self._count(leading, locator)
         if question.kind == "what":  # A label gives the name, which the asker has. A caption may give more.
             said = (each.text for scene in leading if scene.time == best.time for each in scene.captions)
@@ -95,6 +95,12 @@ class Inquiry:
         if order in ("first", "last"):
             return sorted(seen, key=lambda each: each.time if order == "first" else -each.time)
         return sorted(seen, key=lambda each: self._metres(each) or 0.0)
+
+    def _current_first(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Unless the question is about the past."""
+        if self._question.ago is not None or self._question.order in ("first", "last"):
+            return candidates
+        return sorted(candidates, key=lambda each: each.missing)
 
     def _metres(self, seen: Scene | Candidate) -> float | None:
         return min((math.dist(seen.position[:2], origin[:2]) for origin in self._origins), default=None)

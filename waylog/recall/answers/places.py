@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from waylog.projections.graph.nodes import Node
 from waylog.projections.graph.tables import Graph
 from waylog.recall.answers.answer import MOST_CANDIDATES, Candidate
 from waylog.recall.answers.scenes import Bounds, Mention, Scene
 from waylog.recall.answers.subject import Subject
-from waylog.schemas.records import ObjectState
 
 SIGHT_METRES = 25.0
 
@@ -54,35 +54,43 @@ class Locator:
             ]
             if not located:
                 yield self._standpoint(place[0])
-            for scene, label, state in located:
-                if state.id not in offered:
+            for scene, label, node in located:
+                if (state := node.state).id not in offered:
                     offered.add(state.id)
                     where = state.position, scene.time, state.position_source
-                    yield Candidate(*where, label.text, state.id, [self._bounds.ref(label.offset)])
+                    evidence = [self._bounds.ref(label.offset)]
+                    yield Candidate(*where, label.text, state.id, evidence, self._is_missing(node))
 
     def count(self, grouped: Iterable[Sequence[Scene]]) -> int:
         """A passing robot makes an object of one thing every few metres, so the most in one frame count."""
         located, others = set(), 0
         for place in grouped:
-            frames = [[state for _, state in self._objects(scene)] for scene in place]
-            here = {state.id for frame in frames for state in frame if _is_located(state)}
-            located |= here
+            frames = [[node for _, node in self._objects(scene)] for scene in place]
+            here = {node.number: node for frame in frames for node in frame if _is_located(node)}
+            located |= {number for number in here if not self._is_missing(here[number])}
             others += max(1, *map(len, frames), len(here)) - len(here)
         return len(located) + others
 
-    def _objects(self, scene: Scene) -> list[tuple[Mention, ObjectState]]:
+    def _objects(self, scene: Scene) -> list[tuple[Mention, Node]]:
         labels = (label for label in scene.labels if self._subject.names(label.text))
-        return [(label, self._graph.node(label.node).state) for label in labels if label.node is not None]
+        return [(label, self._graph.node(label.node)) for label in labels if label.node is not None]
+
+    def _is_missing(self, node: Node) -> bool:
+        """At the end of the time that was asked about."""
+        end = math.inf if self._bounds.until is None else self._bounds.until
+        return any(each.since <= end and (each.until is None or end < each.until) for each in node.spells)
 
     def _standpoint(self, scene: Scene) -> Candidate:
         objects = dict(self._objects(scene))
         naming = objects or [each for each in scene.captions if self._subject.names(each.text)]
         best = max(naming or scene.mentions, key=lambda each: self._subject.cosines[each.text])
-        object_id = objects[best].id if objects else None
+        object_id, missing = (
+            (objects[best].state.id, self._is_missing(objects[best])) if objects else (None, False)
+        )
         offsets = dict.fromkeys(mention.offset for mention in (best, *scene.mentions))
         evidence = [self._bounds.ref(offset) for offset in offsets]
-        return Candidate(scene.position, scene.time, "observer", best.text, object_id, evidence)
+        return Candidate(scene.position, scene.time, "observer", best.text, object_id, evidence, missing)
 
 
-def _is_located(state: ObjectState) -> bool:
-    return state.position_source != "observer"
+def _is_located(node: Node) -> bool:
+    return node.state.position_source != "observer"

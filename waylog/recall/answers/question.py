@@ -7,6 +7,7 @@ from typing import Literal
 
 from waylog.errors import WaylogError
 from waylog.recall.words import words
+from waylog.schemas.times import UNITS
 
 Kind = Literal["where", "when", "ago", "duration", "count", "visits", "whether", "what"]
 Order = Literal["best", "first", "last", "nearest"]
@@ -28,7 +29,6 @@ ORDERS: dict[Order, str] = {
     "first": r"\b(?:for )?(?:the )?first time\b|\b(?:first|earliest)\b(?! (?:aid|floor|level|storey)\b)",
     "last": r"\b(?:for )?(?:the )?last time\b|\b(?:last|latest|most recent(?:ly)?)\b",
 }
-UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 AMOUNT = rf"(?:(\d{{1,9}}(?:\.\d+)?|{'|'.join(NUMBERS)}|an?) )?({'|'.join(UNITS)})s?"
 RECENTLY = re.compile(rf"\b(?:(?:with)?in|during|over) the (?:last|past) {AMOUNT}\b")

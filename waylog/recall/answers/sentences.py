@@ -4,9 +4,9 @@ import re
 import textwrap
 
 from waylog.recall.answers.answer import Candidate
-from waylog.recall.answers.question import UNITS, Question
+from waylog.recall.answers.question import Question
 from waylog.recall.words import words
-from waylog.schemas.times import to_iso
+from waylog.schemas.times import duration, to_iso
 
 QUOTED = 200
 ORDINALS = {"best": "Seen", "first": "First seen", "last": "Last seen", "nearest": "The nearest was seen"}
@@ -23,12 +23,12 @@ class Sentences:
         if not exact:
             lead = "Perhaps. No record says just that, but the closest match was seen"
         elif kind == "count":
-            lead = f"I count {count}. {'It' if count == 1 else 'One'} was seen"
+            lead = f"I count {count}. {'It' if count == 1 and not best.missing else 'One'} was seen"
         elif kind == "visits":
             lead = f"{'Once' if count == 1 else f'{count} times'}. Best seen"
         else:
             lead = ("Yes. " if kind == "whether" else "") + ORDINALS[self._question.order]
-        return f"{lead} {details}: {self._quote(best.text)}"
+        return f"{lead} {details}{', and has since gone missing' * best.missing}: {self._quote(best.text)}"
 
     def recalled(self, only: Candidate) -> str:
         details = f"{_point(only)}, {self._time(only.time)}"
@@ -55,10 +55,7 @@ class Sentences:
         )
 
     def _time(self, time: float) -> str:
-        seconds = self._now - time
-        unit = next((unit for unit in ("day", "hour", "minute") if seconds >= 2 * UNITS[unit]), "second")
-        amount = round(seconds / UNITS[unit])
-        ago = f"{amount} {unit}{'s' * (amount != 1)} {self._ago}" if amount else "just now"
+        ago = f"{duration(self._now - time)} {self._ago}" if round(self._now - time) else "just now"
         return f"at {to_iso(time)}, {ago}"
 
     def _quote(self, text: str) -> str:

@@ -1,0 +1,146 @@
+"""Putting the map right. Each edit is logged with who made it and why, and can be undone."""
+
+import getpass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from waylog import arguments
+from waylog.connectors.formats import open_recording
+from waylog.connectors.reading import Reading
+from waylog.errors import WaylogError
+from waylog.memory.handle import LIMIT, Handle
+from waylog.recall.doubts import Doubt, doubts
+from waylog.recall.stories import EditView, edit_view
+from waylog.schemas.events import InputRefused, PoseMeasured
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+from waylog.schemas.times import When
+from waylog.wiring import Pathlike
+
+
+class Edit(Value, frozen=True):
+    edit: str
+    objects: list[ObjectState]
+
+
+class Corrected(Value, frozen=True):
+    poses: int
+    merged: int
+
+
+class Reviewing(Handle):
+    def review(self, *, limit: int = LIMIT) -> list[Doubt]:
+        """The objects that most need a look, each with the reason."""
+        with self._view() as projection:
+            return doubts(projection, arguments.count(limit))
+
+    def edits(self) -> list[EditView]:
+        with self._view() as projection:
+            return [edit_view(edit) for edit in projection.world.review.all()]
+
+    def confirm(self, object: str, *, by: str | None = None, reason: str | None = None) -> Edit:
+        return self._edit("confirm", by, reason, object=arguments.id(object))
+
+    def relabel(self, object: str, label: str, *, by: str | None = None, reason: str | None = None) -> Edit:
+        return self._edit("relabel", by, reason, object=arguments.id(object), label=label)
+
+    def mark_missing(self, object: str, *, by: str | None = None, reason: str | None = None) -> Edit:
+        return self._edit("missing", by, reason, object=arguments.id(object))
+
+    def retract(self, object: str, *, by: str | None = None, reason: str | None = None) -> Edit:
+        """It was never there. The same label at the same place will not bring it back."""
+        return self._edit("retract", by, reason, object=arguments.id(object))
+
+    def merge(self, object: str, into: str, *, by: str | None = None, reason: str | None = None) -> Edit:
+        return self._edit("merge", by, reason, object=arguments.id(object), into=arguments.id(into))
+
+    def split(
+        self,
+        object: str,
+        sightings: Sequence[str] = (),
+        *,
+        since: When | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> Edit:
+        """Make a new object of these sightings, and of all from a time on."""
+        ids = [arguments.id(each) for each in ([sightings] if isinstance(sightings, str) else sightings)]
+        if since is not None:
+            with self._view() as projection:
+                node, time = projection.world.review.listed(arguments.id(object)), arguments.time(since)
+                ids += (
+                    each.sighting.id
+                    for each in projection.graph.sightings(node.number)
+                    if each.sighting.time >= time
+                )
+        if not ids:
+            raise WaylogError("No sighting would be split off. `waylog history` gives their ids and times.")
+        return self._edit("split", by, reason, object=arguments.id(object), sightings=ids)
+
+    def undo(self, edit: str | None = None, *, by: str | None = None, reason: str | None = None) -> Edit:
+        """That edit, or the last one that stands."""
+        if edit is None:
+            standing = [each.edit for each in self.edits() if each.kind != "undo" and not each.undone]
+            if not standing:
+                raise WaylogError("There is no edit to undo.")
+            edit = standing[-1]
+        return self._edit("undo", by, reason, edit=str(edit).strip())
+
+    def name_place(
+        self,
+        name: str,
+        *,
+        centre: Sequence[float] | None = None,
+        radius: float | None = None,
+        polygon: Sequence[Sequence[float]] | None = None,
+    ) -> None:
+        """A circle or a polygon of the floor plan. With neither, the name is forgotten."""
+        self._feed.command(
+            arguments.command("place", name=name, centre=centre, radius=radius, polygon=polygon, by=_user())
+        )
+
+    def correct(
+        self, poses: Pathlike | Sequence[Mapping[str, Any]], *, robot: str | None = None
+    ) -> Corrected:
+        """Say where robots really were: a recording of poses, or mappings of `time`, `x`, `y` and `yaw`."""
+        by_robot: dict[str, list[Any]] = {}
+        if isinstance(poses, Sequence) and not isinstance(poses, str):
+            by_robot[robot or "robot"] = list(poses)
+        else:
+            with open_recording(Path(poses), Reading(robot=robot, cameras=("none",))) as recording:
+                for event in recording.events:
+                    if isinstance(event, InputRefused):
+                        line = f"Line {event.origin.line} of " if event.origin else ""
+                        raise WaylogError(
+                            f"{line}{poses} cannot be used, so nothing was corrected: {event.reason}"
+                        )
+                    if isinstance(event, PoseMeasured):
+                        keyframe = {name: getattr(event, name) for name in ("time", "x", "y", "z", "yaw")}
+                        by_robot.setdefault(event.robot, []).append(keyframe)
+        if not any(by_robot.values()):
+            raise WaylogError("There are no poses to correct the trajectory by.")
+        before = self._count()
+        for command in [
+            arguments.command("correction", robot=name, poses=by_robot[name], by=_user()) for name in by_robot
+        ]:
+            self._feed.command(command)
+        return Corrected(sum(map(len, by_robot.values())), max(0, before - self._count()))
+
+    def _count(self) -> int:
+        with self._view() as projection:
+            return len(projection.graph)
+
+    def _edit(self, type: str, by: str | None, reason: str | None, **fields: Any) -> Edit:
+        command = arguments.command(type, by=by or _user(), reason=reason, **fields)
+        self._feed.command(command)
+        with self._view() as projection:
+            edit = projection.world.review[command.id or ""]
+            return Edit(edit.id, [projection.graph.node(node.number).state for node in edit.before])
+
+
+def _user() -> str | None:
+    with suppress(OSError, KeyError):  # A container's user may have no name.
+        return getpass.getuser()
+    return None

@@ -1,0 +1,20 @@
+"""The map as it was at a time, by all that is known now. Only for a reader's copy, which is never stored."""
+
+from msgspec.structs import replace
+
+from waylog.projections.scope import Projection
+
+
+def rewind(projection: Projection, time: float) -> None:
+    graph = projection.graph
+    for node in list(graph.nodes()):
+        if node.state.first_seen > time:
+            graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), key=None), [])
+        elif node.state.last_seen > time or node.spells:
+            sightings = [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]
+            spells = [spell for spell in node.spells if spell.since <= time]
+            graph.rewrite(node, node.refolded(sightings, projection.settings, spells), sightings)
+    for glimpse in list(graph.raw_glimpses(time, None)):
+        if glimpse.time > time:
+            graph.forget_glimpse(glimpse)
+    projection.captions.rewind(time)

@@ -1,0 +1,58 @@
+"""The objects that most need a person's look."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from waylog.projections.graph.closure import doubles_of
+from waylog.projections.graph.nodes import Node
+from waylog.projections.scope import Projection
+from waylog.projections.vectors import cosines
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+
+SURE = 0.7
+RECENT_SIGHTINGS = 50
+SAME_WORDS = 0.9
+
+
+class Doubt(Value, frozen=True):
+    object: ObjectState
+    reason: str
+    weight: float
+    other: str | None = None
+    """The object of which it may be a double."""
+
+
+def doubts(projection: Projection, limit: int) -> list[Doubt]:
+    """An object that a task is bound to weighs twice as much. A confirmed one is in no doubt."""
+    bound = {binding.node.number for binding in projection.world.bindings.all.values()}
+    worst = (
+        (-doubt.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, doubt)
+        for node in projection.graph.nodes()
+        if not node.state.confirmed and (doubt := next(_doubts_of(projection, node), None))
+    )
+    return [doubt for *_, doubt in heapq.nsmallest(limit, worst)]
+
+
+def _doubts_of(projection: Projection, node: Node) -> Iterator[Doubt]:
+    """The weightiest first."""
+    graph, state = projection.graph, node.state
+    if state.status == "missing":
+        if not node.spells[-1].by_person:
+            yield Doubt(state, "its place was seen empty", 0.9)
+        return
+    if state.position_source != "observer":
+        for _, other in doubles_of(graph, projection.vectors, node, projection.settings):
+            if other.number < node.number:
+                yield Doubt(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
+    if state.score < SURE:
+        yield Doubt(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
+    if state.sightings == 1:
+        yield Doubt(state, "it was seen only once", 0.3)
+    elif state.label == node.key:
+        recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
+        [(usual, _)] = Counter(seen.sighting.label for seen in recent).most_common(1)
+        if cosines(projection.vectors.of([usual]), projection.vectors.of([state.label]))[0, 0] < SAME_WORDS:
+            yield Doubt(state, f"it is mostly seen as {usual!r}", 0.3)

@@ -1,0 +1,90 @@
+"""An object's neighbours: near it, alike in meaning, and seen together with it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from msgspec.structs import replace
+
+from waylog.projections.graph.nodes import Node
+from waylog.projections.graph.tables import Graph
+from waylog.projections.scope import Projection
+from waylog.projections.vectors import cosines
+from waylog.recall.objects import Admits, by_position
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+
+RECENT_FRAMES = 100
+"""Of an object's frames, those that say what it is seen with."""
+
+
+class Shown(Value, frozen=True):
+    object: ObjectState
+    age: float
+    """Seconds from its last sighting to the scope's newest event."""
+    merged_into: str | None
+    entity: str | None
+    places: list[str]
+    near: list[ObjectState]
+    alike: list[ObjectState]
+    together: list[ObjectState]
+
+
+def show(projection: Projection, node: Node, now: float, limit: int) -> Shown:
+    graph, state = projection.graph, node.state
+    near = by_position(graph, *state.position[:2], limit + 1, projection.settings.graph_radius)
+    bindings = projection.world.bindings.all
+    return Shown(
+        object=state,
+        age=max(0.0, now - state.last_seen),
+        merged_into=None if node.into is None else graph.survivor(node.number).state.id,
+        entity=next((name for name in bindings if bindings[name].node.number == node.number), None),
+        places=projection.world.places.around(state.position),
+        near=[each for each in near if each.id != state.id][:limit],
+        alike=_alike(projection, node, limit),
+        together=[
+            replace(graph.node(n).state, score=count) for n, count in together(graph, node).most_common(limit)
+        ],
+    )
+
+
+def together(graph: Graph, node: Node) -> Counter[int]:
+    """How many of its recent frames show each other object."""
+    recent = islice(graph.sightings(node.number, newest_first=True), RECENT_FRAMES)
+    counts = Counter(
+        number for seen in recent for number in graph.glimpse(seen).nodes if number != node.number
+    )
+    return Counter({number: count for number, count in counts.items() if graph.node(number).is_listed})
+
+
+def beside(projection: Projection, anchors: Iterable[Node]) -> Admits:
+    """Within `search.near` of an anchor. Where a place is only the robot's, sharing a frame counts too."""
+    graph, radius = projection.graph, projection.settings.search_near
+    numbers: set[int] = set()
+    for anchor in anchors:
+        x, y, _ = anchor.state.position
+        nearby = (
+            graph.node(number)
+            for number in graph.grid.numbers_around(x, y, radius)
+            if number != anchor.number
+        )
+        numbers.update(node.number for node in nearby if math.dist(node.state.position[:2], (x, y)) <= radius)
+        for number in together(graph, anchor):
+            if "observer" in (anchor.state.position_source, graph.node(number).state.position_source):
+                numbers.add(number)
+    return lambda node: node.number in numbers
+
+
+def _alike(projection: Projection, node: Node, limit: int) -> list[ObjectState]:
+    graph, vectors, labels = projection.graph, projection.vectors, list(projection.graph.labels())
+    [scores] = cosines(vectors.of([node.state.label]), vectors.of(labels)).tolist()
+    found: dict[int, float] = {}
+    for cosine, label in sorted(zip(scores, labels, strict=True), reverse=True):
+        if cosine < projection.settings.search_similar or len(found) > limit:
+            break
+        for number in islice(graph.seen_as(label), limit + 1):
+            found.setdefault(number, cosine)
+    return [
+        replace(graph.node(number).state, score=found[number]) for number in found if number != node.number
+    ][:limit]

@@ -1,0 +1,106 @@
+"""What has happened to an object, and to the world."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec.structs import replace
+
+from waylog.projections.graph.nodes import Node
+from waylog.projections.graph.review import Edited
+from waylog.projections.scope import Projection
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState, Position, PositionSource
+
+
+class Happening(Value, frozen=True):
+    change: Literal["appeared", "moved", "missing", "returned"]
+    time: float
+    object: ObjectState
+    start: Position | None = None
+    """Where it moved from."""
+    was: str | None = None
+    """If the move is only a likely reading, the id of the object that went missing there."""
+
+
+class EditView(Value, frozen=True):
+    edit: str
+    kind: str
+    time: float
+    by: str | None
+    reason: str | None
+    objects: list[str]
+    undone: bool
+    offset: int
+
+
+class SightingView(Value, frozen=True):
+    id: str
+    time: float
+    robot: str
+    label: str
+    score: float | None
+    position: Position
+    position_source: PositionSource
+    box: list[float] | None
+    offset: int
+    """In the ledger."""
+
+
+class History(Value, frozen=True):
+    object: ObjectState
+    changes: list[Happening]
+    edits: list[EditView]
+    sightings: list[SightingView]
+
+
+def history(projection: Projection, node: Node) -> History:
+    sightings = (
+        SightingView(
+            s.id, s.time, s.robot, s.label, s.score, s.position, s.position_source, s.box, seen.offset
+        )
+        for seen in projection.graph.sightings(node.number)
+        for s in [seen.sighting]
+    )
+    return History(
+        node.state,
+        sorted(_happenings(node), key=lambda each: each.time),
+        [edit_view(edit) for edit in projection.world.review.of(node.number)],
+        sorted(sightings, key=lambda each: each.time),
+    )
+
+
+def changes(projection: Projection, since: float, until: float) -> list[Happening]:
+    """If of one label just one object has gone and just one has since appeared, that is told as a move."""
+    by_label: defaultdict[str, list[Happening]] = defaultdict(list)
+    for node in projection.graph.nodes():
+        by_label[node.state.label] += (each for each in _happenings(node) if since <= each.time <= until)
+    found = []
+    for happenings in by_label.values():
+        gone = [each for each in happenings if (each.change, each.object.status) == ("missing", "missing")]
+        new = [each for each in happenings if each.change == "appeared"]
+        if len(gone) == len(new) == 1 and gone[0].object.last_seen < new[0].time:
+            happenings = [each for each in happenings if each not in (*gone, *new)]
+            happenings.append(
+                replace(new[0], change="moved", start=gone[0].object.position, was=gone[0].object.id)
+            )
+        found += happenings
+    return sorted(found, key=lambda each: (each.time, each.object.id))
+
+
+def edit_view(edit: Edited) -> EditView:
+    objects = [node.state.id for node in edit.before]
+    return EditView(
+        edit.id, edit.kind, edit.time, edit.by, edit.reason, objects, bool(edit.undone_by), edit.offset
+    )
+
+
+def _happenings(node: Node) -> Iterator[Happening]:
+    state = node.state
+    yield Happening("appeared", state.first_seen, state)
+    for move in node.moves:
+        yield Happening("moved", move.time, state, move.start)
+    for spell in node.spells:
+        yield Happening("missing", spell.since, state)
+        if spell.until is not None and all(move.time != spell.until for move in node.moves):
+            yield Happening("returned", spell.until, state)
