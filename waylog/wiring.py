@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from functools import cache, partial
@@ -116,21 +117,22 @@ class Parts:
         self,
         scope: str,
         roles: Collection[str],
-        executor: ExecutorLike | None,
+        executor: ExecutorLike | Executor | None,
         robot: str | None,
         metrics: str | None,
         reading: Reading,
         stop: threading.Event,
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        """Run the roles, or if none is named, all that are configured."""
+        """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
         tally, replica = Tally(), Replica(self.log, self.home, mends=True)
         with ExitStack() as stack:
             starters = self._processors(standby=False, tally=tally)
             if executor is not None:
                 opened, append = _open_executor(executor), partial(self.feed(scope).append, wait=False)
-                stack.callback(lambda: append([report_on(*ended, reason=None) for ended in opened.close()]))
+                stack.callback(lambda: append([report_on(*ended, None, clock()) for ended in opened.close()]))
                 shared = self.log, replica, scope, robot, opened
-                starters["executor"] = partial(Connector, *shared, append)
+                starters["executor"] = partial(Connector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
             names = option(reading.detector, "DETECTOR"), option(reading.captioner, "CAPTIONER")
             if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
@@ -202,7 +204,9 @@ def open_log(
     )
 
 
-def _open_executor(executor: ExecutorLike) -> Executor:
+def _open_executor(executor: ExecutorLike | Executor) -> Executor:
+    if isinstance(executor, Executor):
+        return executor
     if callable(executor):
         return FunctionExecutor(executor)
     if not str(executor).lower().startswith(("http://", "https://")):

@@ -7,6 +7,7 @@ from waylog.cli import (  # noqa: F401 (each registers its commands)
     reading,
     replaying,
     reviewing,
+    robot,
     running,
     tasks,
     writing,

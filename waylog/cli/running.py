@@ -26,6 +26,13 @@ def _load_executor(context: click.Context, parameter: click.Parameter, name: str
         raise click.BadParameter(f"give a URL, or MODULE:FUNCTION ({error})") from error
 
 
+def stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *details: stop.set())
+    return stop
+
+
 @command(epilog=f"The roles are {', '.join(ROLES)}. With --json, the log on standard error is JSON Lines.")
 @click.argument("roles", nargs=-1, metavar="[ROLE]...")
 @click.option(
@@ -43,8 +50,5 @@ def _load_executor(context: click.Context, parameter: click.Parameter, name: str
 def run(memory: Memory, roles: tuple[str, ...], **options: Any) -> list[Reply]:
     """Run the given roles, or all that are configured, until stopped."""
     logging.getLogger("waylog").setLevel(logging.DEBUG)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *details: stop.set())
-    memory.run(roles=" ".join(roles).replace(",", " ").split(), stop=stop, **options)
+    memory.run(roles=" ".join(roles).replace(",", " ").split(), stop=stop_on_signals(), **options)
     return []

@@ -72,7 +72,7 @@ def group(name: str, help: str) -> click.Group:
 
 
 def command(
-    parent: click.Group = main, *, past: bool = False, **attributes: Any
+    parent: click.Group = main, *, past: bool = False, opens: Callable[..., Any] = Memory, **attributes: Any
 ) -> Callable[[Callable[..., Reply | Iterable[Reply]]], click.Command]:
     """Register a function of an open memory that returns a reply, or one for each line.
 
@@ -89,7 +89,7 @@ def command(
             as_json = shared.pop("json")
             log_to_stderr(as_json=bool(as_json))
             try:
-                with Memory(**shared) as memory:
+                with opens(**shared) as memory:
                     offset, time = given.pop("as_of", None), given.pop("at", None)
                     asked = memory if offset is None else memory.as_of(offset)
                     replies = function(asked if time is None else asked.at(time), **given)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -30,6 +31,11 @@ CREATE TABLE offsets (consumer TEXT, topic TEXT, position INTEGER NOT NULL, PRIM
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+class Arrived(NamedTuple):
+    arrival: int
+    record: Record
 
 
 class SqliteLog(Log):
@@ -58,9 +64,9 @@ class SqliteLog(Log):
         self.write(messages, "", {})
 
     def write(self, messages: Sequence[Message], group: str, offsets: Offsets) -> list[Record]:
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self.transaction():
             ends = {topic: self.end(topic, 0) for topic in {message.topic for message in messages}}
+            lasts = [(topic.value, end - 1, DROPPED) for topic, end in ends.items()]
             written = []
             for topic, scope, value, _ in messages:
                 written.append(Record(topic, 0, ends[topic], scope, value))
@@ -69,6 +75,8 @@ class SqliteLog(Log):
                 "INSERT INTO records (topic, position, scope, value) VALUES (?, ?, ?, ?)",
                 [(topic.value, offset, scope, value) for topic, _, offset, scope, value in written],
             )
+            # What `drop` has only emptied can go now. Any sooner, and SQLite would use its arrival again.
+            self._db.executemany("DELETE FROM records WHERE topic = ? AND position = ? AND scope = ?", lasts)
             self._db.executemany(
                 "REPLACE INTO offsets VALUES (?, ?, ?)", [(group, *item) for item in offsets.items()]
             )
@@ -76,8 +84,7 @@ class SqliteLog(Log):
 
     def drop(self, topic: Topic, offsets: Iterable[int]) -> None:
         """Delete records. A topic's last is only emptied, so that no offset is ever given out twice."""
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self.transaction():
             last, places = self.end(topic, 0) - 1, [(topic.value, offset) for offset in offsets]
             place = "WHERE topic = ? AND position = ?"
             self._db.executemany(f"DELETE FROM records {place}", (each for each in places if each[1] < last))
@@ -97,6 +104,20 @@ class SqliteLog(Log):
             ):
                 if scope != DROPPED:
                     yield Record(topic, 0, offset, scope, value)
+
+    def arrivals(self, topics: Sequence[Topic], start: int, limit: int) -> list[Arrived]:
+        """In the order in which they were written, across topics."""
+        # The plus keeps SQLite off the topic index, by which it would sort the whole log on every call.
+        rows = self.query(
+            "SELECT arrival, topic, position, scope, value FROM records WHERE arrival >= ? AND scope != ?"
+            f" AND +topic IN ({', '.join('?' * len(topics))}) ORDER BY arrival LIMIT ?",
+            *(start, DROPPED, *topics, limit),
+        )
+        return [Arrived(arrival, Record(Topic(topic), 0, *rest)) for arrival, topic, *rest in rows]
+
+    def next_arrival(self) -> int:
+        [(end,)] = self.query("SELECT coalesce(max(arrival) + 1, 0) FROM records")
+        return int(end)
 
     def end(self, topic: Topic, partition: int) -> int:
         [(end,)] = self.query("SELECT coalesce(max(position) + 1, 0) FROM records WHERE topic = ?", topic)
@@ -129,6 +150,17 @@ class SqliteLog(Log):
             return self._db.execute(sql, parameters).fetchall()
 
     @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One that is opened within another is part of it."""
+        with self._explained():
+            if self._db.in_transaction:
+                yield
+                return
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+
+    @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             with self._mutex:
@@ -155,16 +187,11 @@ class SqliteSubscription(Subscription):
             except Timeout:
                 return {}
             self._next_arrival = self._first_uncommitted()
-        end = self._end()
-        # The plus keeps SQLite off the topic index, by which it would sort the whole log on every poll.
-        rows = self._log.query(
-            "SELECT arrival, topic, position, scope, value FROM records WHERE arrival >= ? AND arrival < ?"
-            f" AND +topic IN ({', '.join('?' * len(self._topics))}) ORDER BY arrival LIMIT ?",
-            *(self._next_arrival, end, *self._topics, limit),
-        )
-        self._next_arrival = end if len(rows) < limit else rows[-1][0] + 1
-        records = [Record(Topic(topic), 0, offset, scope, value) for _, topic, offset, scope, value in rows]
-        return {0: [record for record in records if record.scope != DROPPED]}
+        end = self._log.next_arrival()  # First, or what is written during the read would be passed over.
+        found = self._log.arrivals(self._topics, self._next_arrival, limit)
+        after = found[-1].arrival + 1 if found else 0
+        self._next_arrival = after if len(found) == limit else max(after, end)
+        return {0: [each.record for each in found]}
 
     def commit(self, work: Mapping[int, Work]) -> list[Record]:
         return self._log.write(work[0].outputs, self._group, work[0].offsets)
@@ -172,12 +199,8 @@ class SqliteSubscription(Subscription):
     def close(self) -> None:
         self._lock.release()
 
-    def _end(self) -> int:
-        [(end,)] = self._log.query("SELECT coalesce(max(arrival) + 1, 0) FROM records")
-        return int(end)
-
     def _first_uncommitted(self) -> int:
-        arrivals = [self._end()]
+        arrivals = [self._log.next_arrival()]
         committed = self._log.committed(self._group, self._topics, 0)
         for topic in self._topics:
             sql = "SELECT arrival FROM records WHERE topic = ? AND position >= ? ORDER BY position LIMIT 1"

@@ -11,8 +11,8 @@ from waylog.connectors.bags.bag import Bag
 from waylog.connectors.bags.survey import Survey
 from waylog.connectors.reading import NO_POSES, Reading
 from waylog.connectors.ros.clock import stamp_of
+from waylog.connectors.ros.poses import is_anchored
 from waylog.connectors.ros.rig import Rig
-from waylog.connectors.ros.transforms import is_map
 from waylog.connectors.sources import Recording, identity
 from waylog.errors import WaylogError
 from waylog.schemas.events import MapNamed, refusal
@@ -37,8 +37,7 @@ def read_bag(name: Path, paths: list[Path], reading: Reading, stack: ExitStack) 
         logger.info("It has no camera, so it gives poses alone.")
     bag, named = short_hash(sorted(map(identity, paths))), None
     if world:
-        is_anchored = is_map(world) or (reading.map_frame is not None and "odom" not in world)
-        named = MapNamed(world[-200:], None if is_anchored else bag, time=0.0)
+        named = MapNamed(world[-200:], None if is_anchored(world, reading.map_frame) else bag, time=0.0)
     return Recording(
         source=short_hash(bag, asdict(reading)),
         events=_events(survey, named),
@@ -86,3 +85,11 @@ def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
             rig.take_tf(content, received, is_static=topic in survey.static)
         yield from rig.ready(received)
     yield from rig.ready(math.inf)
+    if last := rig.odometer.lost_at:
+        reason = (
+            f"Odometry started again from zero after {last.time}, so the rest is left out. Cut the "
+            "bag there, and ingest the rest with --origin X,Y,YAW. If the robot was not moved meanwhile, it "
+            f"stood at {last.x:.2f},{last.y:.2f},{last.yaw:.3f} in this bag's frame."
+        )
+        logger.warning(reason)
+        yield refusal(reason)

@@ -28,7 +28,9 @@ IDLE_SECONDS = 2.0
 logger = logging.getLogger(__name__)
 
 
-def report_on(instruction: InstructionIssued, status: ReportStatus, reason: str | None) -> SkillReported:
+def report_on(
+    instruction: InstructionIssued, status: ReportStatus, reason: str | None, now: float
+) -> SkillReported:
     return SkillReported(
         instruction.task,
         instruction.goal,
@@ -36,7 +38,7 @@ def report_on(instruction: InstructionIssued, status: ReportStatus, reason: str 
         stationary=status not in ("started", "unreachable"),
         instruction=instruction.id,
         reason=reason and clipped(reason),
-        time=time.time(),
+        time=now,
         robot=instruction.robot,
     )
 
@@ -52,9 +54,10 @@ class Connector:
         robot: str | None,
         executor: Executor,
         append: Callable[[list[Input]], list[Receipt]],
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
-        self._append, self._partition = append, log.partition_of(scope)
+        self._append, self._clock, self._partition = append, clock, log.partition_of(scope)
         self._next_look = 0.0
         self._sent: Receipt | None = None
         self._last_report: dict[str, tuple[str, ReportStatus]] = {}
@@ -136,7 +139,7 @@ class Connector:
         instruction = running.instruction
         if self._last_report.get(instruction.robot) == (instruction.id, status):
             return False
-        [self._sent] = self._append([report_on(instruction, status, reason)])
+        [self._sent] = self._append([report_on(instruction, status, reason, self._clock())])
         self._last_report[instruction.robot] = instruction.id, status
         return True
 

@@ -1,6 +1,6 @@
 """What the connector needs of an executor. All goes by the instruction's id, so any call may repeat."""
 
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import ReportStatus
@@ -21,6 +21,7 @@ class Outcome(Value, frozen=True):
         return self.status != "started" and self.stationary
 
 
+@runtime_checkable
 class Executor(Protocol):
     def outcome(self, id: str) -> Outcome | None:
         """None if the executor does not know the instruction."""

@@ -1,5 +1,6 @@
 """One camera's images, thinned, and held for a moment so that their depth and their pose can arrive."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +9,13 @@ from waylog.connectors.reading import Sampler
 from waylog.connectors.ros.calibration import Calibration
 from waylog.connectors.ros.topics import CameraTopics
 from waylog.connectors.ros.transforms import frame_name
+from waylog.schemas.frames import Detection
 
 DEPTH_SECONDS = 0.2
 """How far apart an image and its depth may be."""
-DEPTHS_KEPT = 30
+DETECTION_SECONDS = 0.1
+"""The same of its detections."""
+MESSAGES_KEPT = 30
 
 
 @dataclass
@@ -20,6 +24,7 @@ class Shot:
     received: float
     message: Any
     depth: "Shot | None" = None
+    detections: list[Detection] | None = None
 
     @property
     def frame(self) -> str:
@@ -32,12 +37,23 @@ class Shot:
 
 
 class Camera:
+    """If it `has_detector`, it keeps only images that the detector has spoken of, which may be few."""
+
     def __init__(self, topics: CameraTopics, every: float) -> None:
         self.topics, self.sampler = topics, Sampler(every)
         self.waiting: deque[Shot] = deque()
         self.calibration: Calibration | None = None
         self.depth_calibration: Calibration | None = None
-        self._depths: deque[Shot] = deque(maxlen=DEPTHS_KEPT)
+        self._depths: deque[Shot] = deque(maxlen=MESSAGES_KEPT)
+        self.has_detector = False
+        self._images: deque[Shot] = deque(maxlen=MESSAGES_KEPT)
+        self._detected: deque[tuple[float, list[Detection]]] = deque(maxlen=MESSAGES_KEPT)
+        self._kept = -math.inf
+
+    def wants(self, now: float, *, is_depth: bool) -> bool:
+        """Whether a message of about that time could be of use, for a caller that can leave it unread."""
+        lacks_depth = is_depth and bool(self.waiting) and not self._has_depth_for(self.waiting[-1])
+        return lacks_depth or abs(now - self._kept) >= self.sampler.every
 
     def calibrate(self, topic: str, info: Any) -> None:
         if topic == self.topics.info:
@@ -50,11 +66,32 @@ class Camera:
             self._depths.append(shot)
             for each in self.waiting:
                 each.offer(shot)
-        elif self.sampler.keeps(topic, shot.time):
+        elif self.has_detector:
+            self._images.append(shot)
+            self._pair()
+        else:
+            self._sample(shot, shot.time)
+
+    def detected(self, time: float, detections: list[Detection]) -> None:
+        self._detected.append((time, detections))
+        self._pair()
+
+    def has_all_for(self, shot: Shot) -> bool:
+        return self._has_depth_for(shot) and (not self.topics.info or self.calibration is not None)
+
+    def _has_depth_for(self, shot: Shot) -> bool:
+        return not self.topics.depth or bool(self._depths and self._depths[-1].time >= shot.time)
+
+    def _pair(self) -> None:
+        while self._detected and self._images and self._detected[0][0] <= self._images[-1].time:
+            time, detections = self._detected.popleft()
+            _, index = min((abs(each.time - time), index) for index, each in enumerate(self._images))
+            if abs((shot := self._images[index]).time - time) <= DETECTION_SECONDS:
+                self._sample(Shot(shot.time, self._images[-1].received, shot.message, None, detections), time)
+
+    def _sample(self, shot: Shot, time: float) -> None:
+        if self.sampler.keeps(self.topics.image, time):
+            self._kept = time
             self.waiting.append(shot)
             for depth in self._depths:
                 shot.offer(depth)
-
-    def has_all_for(self, shot: Shot) -> bool:
-        has_depth = not self.topics.depth or bool(self._depths and self._depths[-1].time >= shot.time)
-        return has_depth and (not self.topics.info or self.calibration is not None)

@@ -32,6 +32,11 @@ def find_world(transforms: Transforms, frame: str) -> str | None:
     return max(above, key=lambda other: ("odom" in other, len(paths[other])), default=None)
 
 
+def is_anchored(world: str, map_frame: str | None) -> bool:
+    """Whether the frame's origin outlasts a restart. One that the user has named is taken to."""
+    return is_map(world) or (map_frame is not None and "odom" not in world)
+
+
 def pose_event(robot: str, time: float, pose: Rigid) -> PoseMeasured:
     x, y, z, yaw = rounded([*pose.translation, pose.yaw])
     return PoseMeasured(x, y, z, yaw, time=time, robot=robot)

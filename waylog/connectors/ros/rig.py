@@ -10,7 +10,8 @@ from typing import Any
 from waylog.connectors.reading import Reading
 from waylog.connectors.ros.cameras import Camera, Shot
 from waylog.connectors.ros.clock import Clock, stamp_of
-from waylog.connectors.ros.poses import Frames, Thinner, pose_event
+from waylog.connectors.ros.odometer import Odometer
+from waylog.connectors.ros.poses import Frames, Thinner, is_anchored, pose_event
 from waylog.connectors.ros.topics import CameraTopics
 from waylog.connectors.ros.transforms import Transforms, frame_name, placement_of
 from waylog.perception.rigid import IDENTITY, OPTICAL, Rigid
@@ -26,7 +27,10 @@ logger = logging.getLogger(__name__)
 
 
 class Rig:
-    """Give it each message with the time at which it was received, and then ask what is `ready`."""
+    """Give it each message with the time at which it was received, and then ask what is `ready`.
+
+    Once its `odometer` has seen a reset, it gives nothing more, as that would be in another frame.
+    """
 
     def __init__(self, cameras: Sequence[CameraTopics], frames: Frames, reading: Reading) -> None:
         self.clock, self.transforms = Clock(), Transforms(odometry_first=reading.odometry is not None)
@@ -35,6 +39,7 @@ class Rig:
         self._fixed = Rigid.planar(*reading.pose) if reading.pose and not frames.world else None
         self._looked, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
         self._warn_once = cache(logger.warning)
+        self.odometer, self._map_frame = Odometer(), reading.map_frame
 
     def take_tf(self, message: Any, received: float, *, is_static: bool) -> None:
         for each in message.transforms:
@@ -66,25 +71,43 @@ class Rig:
         """At infinity, all that is left."""
         world, base = self.frames
         if world and base:
-            newest, is_last = self.transforms.newest(world, base), received == math.inf
-            if math.isfinite(newest) and abs(newest - self._looked) >= (1e-6 if is_last else LOOK_SECONDS):
-                self._looked = newest
-                if (pose := self.pose(newest)) and (self._thinner.keeps(pose) or is_last):
-                    yield from self._once(pose)
+            yield from self.look(self.transforms.newest(world, base), is_last=received == math.inf)
         for camera in self.cameras:
             while camera.waiting and self._is_due(camera, camera.waiting[0], received):
                 shot = camera.waiting.popleft()
-                if pose := self.pose(shot.time):
-                    yield from self._once(pose)
+                yield from self.pose_for(shot.time)
                 try:
-                    yield self._frame(camera, shot)
+                    if not self.odometer.lost_at:
+                        yield self._frame(camera, shot)
                 except ValueError as error:
                     yield refusal(str(error), f"frame of {camera.topics.name} at {shot.time}")
+
+    def look(self, time: float, *, is_last: bool = False) -> Iterator[PoseMeasured]:
+        """The pose of that time, if it is worth keeping."""
+        if math.isfinite(time) and abs(time - self._looked) >= (1e-6 if is_last else LOOK_SECONDS):
+            self._looked = time
+            if (
+                (pose := self.pose(time))
+                and not self._has_reset(pose)
+                and (self._thinner.keeps(pose) or is_last)
+            ):
+                yield from self._once(pose)
+
+    def pose_for(self, time: float) -> Iterator[PoseMeasured]:
+        """For an observation, which then need not wait for a later pose."""
+        if (pose := self.pose(time)) and not (
+            self._has_reset(pose) if time > self._looked else self.odometer.lost_at
+        ):
+            yield from self._once(pose)
 
     def pose(self, time: float) -> PoseMeasured | None:
         world, base = self.frames
         pose = self.transforms.lookup(world, base, time) if world and base else self._fixed
         return pose and pose_event(self._robot, time, pose)
+
+    def _has_reset(self, pose: PoseMeasured) -> bool:
+        world = self.frames.world
+        return bool(world and not is_anchored(world, self._map_frame) and self.odometer.has_reset(pose))
 
     def _once(self, pose: PoseMeasured) -> Iterator[PoseMeasured]:
         """Cameras that share a shutter ask for the same pose."""
@@ -109,6 +132,7 @@ class Rig:
             "camera": camera.topics.name[-200:],
             "time": shot.time,
             "robot": self._robot,
+            "detections": shot.detections,
         }
         if placement := self._camera_pose(camera, shot):
             fields["camera_pose"] = placement.placement

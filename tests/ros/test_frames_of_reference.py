@@ -1,0 +1,150 @@
+"""Which frame a running robot's poses are in, and what a reset of odometry does, without ROS."""
+
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import reasons, values
+from tools.bags import START, Messages, write
+from waylog.connectors.live import footing
+from waylog.connectors.live.footing import Footing
+from waylog.connectors.live.moments import Heard
+from waylog.connectors.live.parameters import Parameters
+from waylog.connectors.live.senses import Senses
+from waylog.connectors.ros.odometer import Odometer
+from waylog.errors import WaylogError
+from waylog.perception.rigid import Rigid
+from waylog.projections.anchor import Frame
+from waylog.schemas.events import PoseMeasured
+
+M = Messages()
+
+
+class Robot:
+    """Its odometry comes ten times a second."""
+
+    def __init__(self, before=None, **given):
+        parameters = Parameters.of(given)
+        self.footing = Footing(before and before.footing.noted, parameters.origin)
+        self.senses, self.events = Senses(parameters, [], self.footing), []
+        self.now = before.now + 60 if before else START
+
+    def drive(self, start, end, localised=None):
+        for step in range(21):
+            self.now += 0.1
+            heard, x = Heard(self.now, self.now), start + (end - start) * step / 20
+            if localised is not None:
+                correction = M.tf(self.now, ("map", "odom", Rigid.planar(localised, 0, 0)))
+                self.senses.locator.take_tf("/tf", correction, heard, is_static=False)
+            self.senses.locator.take_pose("/odom", M.odometry(self.now, Rigid.planar(x, 0, 0)), heard)
+            self.events += self.senses.ready(heard)
+        return self
+
+    def sees(self):
+        """Where the label is placed, or the reason why it is not."""
+        self.senses.take_labels("/labels", SimpleNamespace(data='["cup"]'), Heard(self.now, self.now))
+        self.events += self.senses.ready(Heard(self.now + 4, self.now + 4))
+        last = self.events[-1]
+        return last.reason if last.type == "refused" else self.xs[last.time]
+
+    @property
+    def xs(self):
+        return {each.time: each.x for each in self.events if each.type == "pose"}
+
+    @property
+    def named(self):
+        return [(each.frame, each.odometry) for each in self.events if each.type == "map"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_reset"),
+    [
+        ([(3, 0), (3.1, 0), (0.02, 0)], True),
+        ([(0, 2), (0, 2), (0, 0)], True),
+        ([(0.3, 0), (0.2, 0), (0.1, 0), (0, 0), (-0.1, 0)], False),
+        ([(6, 0), (3, 0), (0, 0)], False),
+        ([(0, 0), (5, 0), (5.1, 0), (9, 0)], False),
+    ],
+    ids=["from afar", "of the heading", "driving home", "in long strides", "jumps elsewhere"],
+)
+def test_only_a_jump_to_zero_is_a_reset(path, is_reset):
+    odometer = Odometer()
+    assert [odometer.has_reset(PoseMeasured(x, 0, 0, yaw, time=0)) for x, yaw in path][-1] == is_reset
+
+
+def test_a_bag_is_read_only_up_to_a_reset(memory, tmp_path):
+    xs = [*(tick / 10 for tick in range(31)), *(tick / 10 for tick in range(20))]
+    messages = [
+        ("/odom", START + n / 5, M.odometry(START + n / 5, Rigid.planar(x, 0, 0))) for n, x in enumerate(xs)
+    ]
+    assert memory.ingest(write(tmp_path / "bag", messages)).rejected == 1
+    assert max(each["time"] for each in values(memory, "poses")) == START + 6
+    assert (
+        "--origin X,Y,YAW. If the robot was not moved meanwhile, it stood at 3.00,0.00" in reasons(memory)[0]
+    )
+
+
+def test_the_map_is_preferred_and_outlasts_a_reset_of_odometry():
+    robot = Robot().drive(0, 2, localised=10)
+    assert (robot.named, robot.sees()) == ([("map", None)], 12)
+    assert robot.drive(0, 1, localised=12).sees() == 13
+
+
+def test_a_scope_in_the_map_waits_for_the_localiser_after_a_reboot():
+    robot = Robot(Robot().drive(0, 2, localised=10)).drive(0, 1)
+    assert "start the localiser" in robot.sees()
+    assert (robot.named, robot.xs) == ([], {})
+    assert robot.drive(1, 2, localised=20).sees() == 22
+
+
+def test_a_named_map_frame_is_waited_for_and_the_missing_transform_is_explained():
+    robot = Robot(map_frame="map").drive(0, 1)
+    assert "tf does not link 'map' to 'base_link'" in robot.senses.locator.diagnosis()
+    assert robot.drive(1, 2, localised=5).sees() == 7
+    assert min(robot.xs.values()) == 6
+
+
+def test_a_map_that_comes_late_is_not_mixed_with_odometry():
+    robot = Robot().drive(0, 1).drive(1, 2, localised=10)
+    assert robot.sees() == 2
+    assert "A map frame has appeared" in robot.senses.locator.diagnosis()
+
+
+def test_a_restart_of_the_node_alone_goes_on_in_the_same_run():
+    first = Robot().drive(0, 2)
+    second = Robot(first).drive(5, 6)
+    assert (second.sees(), second.named) == (6, first.named)
+
+
+@pytest.mark.parametrize(("start", "is_rebooted"), [(0, False), (5, True)])
+def test_a_reset_while_the_node_was_down_needs_an_origin(start, is_rebooted, monkeypatch):
+    first = Robot(origin=f"1,1,{math.pi / 2}").drive(0, 2)
+    assert first.sees() == 1
+    if is_rebooted:
+        monkeypatch.setattr(footing, "_boot", lambda: "another")
+    second = Robot(first).drive(start, start + 1)
+    assert "that is 1.00,3.00,1.571" in second.sees()
+    assert second.xs == {}
+    assert Robot(second, origin=[7.0, 0.0, 0.0]).drive(1, 2).sees() == 9
+
+
+def test_odometry_stays_out_of_a_scope_that_another_run_began():
+    robot = Robot()
+    robot.footing.scope = Frame("odom", "another run")
+    assert "the odometry of one run" in robot.drive(0, 1).sees()
+
+
+def test_a_robot_that_is_bolted_down_needs_no_odometry():
+    robot = Robot(pose="4, 2, 0")
+    robot.events += robot.senses.ready(Heard(START, START))
+    assert robot.sees() == 4
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [({"every": -1}, "every"), ({"origin": "1,2"}, "origin"), ({"depths": "/depth"}, "more topics")],
+)
+def test_a_wrong_parameter_is_named(given, words):
+    with pytest.raises(WaylogError, match=words):
+        Parameters.of(given)

@@ -1,0 +1,1 @@
+"""A running robot, through ROS 2. Only `node` and what it imports need rclpy."""

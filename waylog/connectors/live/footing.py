@@ -1,0 +1,113 @@
+"""Whether the robot's positions belong in its scope, and where. Those of two origins are never mixed."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from waylog.connectors.reading import Planar, moved
+from waylog.connectors.ros.odometer import Odometer, is_apart
+from waylog.perception.rigid import IDENTITY, Rigid
+from waylog.projections.anchor import Frame
+from waylog.schemas.events import MapNamed, Observation, PoseMeasured, refusal
+from waylog.schemas.fields import Value, clipped
+from waylog.schemas.ledger import Sent
+
+FIX = (
+    "Restart with a new --scope, or set the parameter `origin` to X,Y,YAW: "
+    "where the zero of {frame!r} lies in the scope"
+)
+
+
+class Run(Value, frozen=True):
+    """The robot's time in one frame. It is noted with each pose, so it outlives the node."""
+
+    frame: str
+    odometry: str | None
+    origin: Planar | None
+    last: PoseMeasured
+    """As the robot measured it."""
+    boot: str
+    scope: Frame | None = None
+    has_reset: bool = False
+
+    @property
+    def placement(self) -> Rigid:
+        return Rigid.planar(*self.origin) if self.origin else IDENTITY
+
+
+class Footing:
+    def __init__(self, noted: Run | None, origin: Planar | None) -> None:
+        self.noted, self._origin = noted, origin
+        self.run: Run | None = None
+        self.scope = noted.scope if noted else None
+        """The scope's frame, as far as it is known. Another thread sets it when the log tells."""
+        self._is_named = False
+
+    @property
+    def problem(self) -> str | None:
+        if (run := self.run) is None:
+            return None
+        fix = FIX.format(frame=run.frame)
+        if run.has_reset:
+            x, y, _ = run.placement((run.last.x, run.last.y, 0))
+            return (
+                f"Odometry has started again from zero. {fix}. If the robot was not moved meanwhile, that is "
+                f"{x:.2f},{y:.2f},{run.last.yaw + run.placement.yaw:.3f}. A map frame prevents this."
+            )
+        if run.origin or not self.scope or self.scope.odometry == run.odometry:
+            return None
+        theirs = "the odometry of one run" if self.scope.odometry else f"the frame {self.scope.name!r}"
+        wait = "" if self.scope.odometry else ", or start the localiser"
+        return f"The robot's poses are in {run.frame!r}, and the scope's in {theirs}. {fix}{wait}."
+
+    def begin(self, frame: str, first: PoseMeasured, *, is_anchored: bool) -> None:
+        noted, boot = self.noted, _boot()
+        if self._origin or not noted or noted.frame != frame:
+            odometry = None if is_anchored or self._origin else uuid.uuid4().hex
+            self.run = Run(frame, odometry, self._origin, first, boot)
+        elif not is_anchored and (noted.has_reset or _has_restarted(noted, first, boot)):
+            self.run = noted
+            self.reset(noted.last)
+        else:
+            self.run = replace(noted, boot=boot)
+
+    def reset(self, last: PoseMeasured) -> None:
+        assert self.run
+        self.run = self.noted = replace(self.run, last=last, has_reset=True)
+        self._origin = None
+
+    def set_origin(self, origin: Planar) -> None:
+        self._origin = origin
+        if self.run:
+            self.run = replace(self.run, odometry=None, origin=origin, has_reset=False, boot=_boot())
+
+    def placed(self, event: Sent) -> Iterator[Sent]:
+        """The event in the scope's frame. During a problem, words are refused and the rest dropped."""
+        if (run := self.run) is None:
+            yield event
+        elif problem := self.problem:
+            if isinstance(event, Observation):
+                yield replace(refusal(problem, clipped(", ".join(event.texts))), time=event.time)
+        else:
+            if not (self._is_named or run.origin):
+                self._is_named = True
+                yield MapNamed(run.frame[-200:], run.odometry, time=event.time, robot=event.robot)
+            if isinstance(event, PoseMeasured):
+                scope = self.scope or Frame("map" if run.origin else run.frame, run.odometry)
+                self.run = self.noted = replace(run, last=event, scope=scope)
+            yield moved(event, run.placement) if run.origin else event
+
+
+def _has_restarted(noted: Run, first: PoseMeasured, boot: str) -> bool:
+    """The robot may have driven on while the node was down, or have left its new zero already."""
+    is_new_start = boot != noted.boot or first.time < noted.last.time
+    return Odometer(noted.last).has_reset(first) or (is_new_start and is_apart(noted.last, first))
+
+
+def _boot() -> str:
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return ""

@@ -1,0 +1,74 @@
+"""The node's ROS parameters."""
+
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from waylog.connectors.reading import EVERY, Planar, Reading
+from waylog.errors import WaylogError
+from waylog.schemas.fields import Coordinate, Name, Value
+
+Place = tuple[Coordinate, Coordinate, Coordinate]
+LISTS = {"odometry", "cameras", "depths", "detections", "detections_3d", "classes", "origin", "pose"}
+ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+class Parameters(Value, frozen=True, forbid_unknown_fields=True):
+    robot: Name = "robot"
+    odometry: tuple[str, ...] = ()
+    map_frame: Name | None = None
+    base_frame: Name | None = None
+    origin: Place | None = None
+    pose: Place | None = None
+    cameras: tuple[str, ...] = ()
+    depths: tuple[str, ...] = ()
+    detections: tuple[str, ...] = ()
+    detections_3d: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    every: Annotated[float, Meta(ge=0, le=1e9)] = EVERY
+    processors: Literal["server", "robot"] = "server"
+    spool_megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 1000.0
+    executor: bool = True
+    navigation: Name = "navigate_to_pose"
+    patience: Annotated[float, Meta(gt=0, le=1e9)] = 10.0
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """A list may be one text with commas, as a launch argument is. An empty text is no value."""
+        values = {
+            name: [part.strip() for part in value.split(",")]
+            if name in LISTS and isinstance(value, str)
+            else value
+            for name, value in given.items()
+            if value not in (None, "") and not name.startswith(ROS_OWN)
+        }
+        if unknown := values.keys() - set(cls.__struct_fields__):
+            raise WaylogError(
+                f"There is no parameter {min(unknown)!r}; there are {', '.join(cls.__struct_fields__)}."
+            )
+        if isinstance(values.get("robot"), int):
+            values["robot"] = str(values["robot"])
+        try:
+            parameters = msgspec.convert(values, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise WaylogError(f"A parameter is invalid: {error}") from None
+        if len(parameters.depths) > len(parameters.cameras):
+            raise WaylogError(
+                "`depths` has more topics than `cameras`. Each belongs to the camera in its place."
+            )
+        return parameters
+
+    @property
+    def reading(self) -> Reading:
+        pose: Planar | None = self.pose
+        odometry = self.odometry[0] if self.odometry else None
+        return Reading(self.every, pose, robot=self.robot, odometry=odometry, map_frame=self.map_frame)
+
+    @property
+    def rows(self) -> list[tuple[str | None, ...]]:
+        """Each camera with its depth and its detections. `none` keeps a place."""
+        rows = zip_longest(self.cameras, self.depths, self.detections, fillvalue="none")
+        return [tuple(None if topic.lower() in ("", "none") else topic for topic in row) for row in rows]

@@ -1,0 +1,153 @@
+"""A robot's node, put together with its spool and with whichever log is folded for it."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+
+from waylog import arguments
+from waylog.connectors.forwarder import Forwarder
+from waylog.connectors.live.footing import Footing
+from waylog.connectors.live.outbox import Outbox
+from waylog.connectors.reading import Reading
+from waylog.connectors.spool import Spool
+from waylog.errors import WaylogError
+from waylog.memory.searching import Searching
+from waylog.models.vision import Models
+from waylog.processors.workers import Stepper, Workers
+from waylog.topics.log import Interrupted, Log
+from waylog.topics.sqlite import SqliteLog
+from waylog.wiring import open_log, option
+
+if TYPE_CHECKING:
+    from waylog.connectors.live.node import Node
+
+logger = logging.getLogger(__name__)
+
+
+class Mind(Searching):
+    """A memory as the node uses it."""
+
+    @property
+    def log(self) -> Log:
+        return self._log
+
+    def open_spool(self) -> Log:
+        """Apart from the home's own log, whose old tasks must never reach a server as live."""
+        return open_log(self._parts.home / "spool", None, "")
+
+    def tell_frame(self, footing: Footing) -> None:
+        with self._view() as projection:
+            footing.scope = projection.world.anchor.frame or footing.scope
+
+    def check_models(self, names: Reading) -> None:
+        """A robot that cannot perceive its frames should say so now, and not reject each of them."""
+        models = Models(option(names.detector, "DETECTOR"), option(names.captioner, "CAPTIONER"))
+        models.load(models.choose(None, None, has_detections=False))
+
+    def serve(self, node: "Node", robot: str, models: Reading, stop: threading.Event) -> None:
+        """On Kafka, all but the executor is the server's work."""
+        if (is_local := isinstance(self._log, SqliteLog)) or node.executor:
+            roles = () if is_local else ["executor"]
+            self._parts.serve(self.scope, roles, node.executor, robot, None, models, stop, node.now)
+
+
+class Server:
+    """The memory on Kafka. The forwarder opens it when it first answers."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options, self._mind, self.opened = options, cast("Mind | None", None), threading.Event()
+
+    def connect(self) -> Log:
+        self._mind = self._mind or Mind(**self._options)
+        self.opened.set()
+        return self._mind.log
+
+    def mind(self) -> Mind:
+        if self._mind is None:
+            raise Interrupted("Kafka has not answered yet.")
+        return self._mind
+
+
+class Lasting(NamedTuple):
+    """A worker whose one step lasts until the stop."""
+
+    work: Callable[[], None]
+    stop: threading.Event
+
+    def step(self) -> int:
+        if not self.stop.is_set():
+            self.work()
+        self.stop.wait()
+        return 0
+
+    def close(self) -> None:
+        """The work has closed what it opened."""
+
+
+class Robot:
+    """It takes the options of a `Memory`, and starts whether or not Kafka answers."""
+
+    def __init__(self, **options: Any) -> None:
+        self._local = Mind(**{**options, "kafka": ""})
+        self._server = Server(options) if option(options.get("kafka"), "KAFKA") else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._local.close()
+
+    def run(self, ros_arguments: Sequence[str], stop: threading.Event, **model_names: str | None) -> None:
+        try:
+            from waylog.connectors.live.node import Node, joined
+        except ImportError as error:
+            raise WaylogError(
+                f"`waylog ros` needs ROS 2, Jazzy or later ({error}). Source its setup.bash, and install "
+                "Waylog for the same Python: python3 -m venv --system-site-packages"
+            ) from None
+        models, left = arguments.reading(**model_names), threading.Event()
+        with ExitStack() as stack:
+            bare, parameters = stack.enter_context(joined(ros_arguments))
+            far = self._server if parameters.processors == "server" else None
+            log = stack.enter_context(closing(self._local.open_spool())) if far else self._local.log
+            spool = Spool(cast(SqliteLog, log), int(parameters.spool_megabytes * 1e6), is_folded=not far)
+            outbox = Outbox(spool, self._local.scope, parameters.robot)
+            mind = far.mind if far else lambda: self._local
+            if not far and any(image and not boxes for image, _, boxes in parameters.rows):
+                self._local.check_models(models)
+            node = Node(bare, parameters, outbox, mind)
+
+            def serve() -> None:
+                while far and not far.opened.wait(0.1):
+                    if left.is_set():
+                        return
+                mind().tell_frame(node.footing)
+                mind().serve(node, parameters.robot, models, left)
+
+            if not far:
+                self._local.tell_frame(node.footing)
+            starters: dict[str, Callable[[], Stepper]] = {
+                "memory": partial(Lasting, serve, left),
+                "markers": lambda: node.markers,
+            }
+            if self._server:
+                starters["forwarder"] = partial(Forwarder, spool, self._server.connect)
+            # The spool's writer is the last to stop, and waits for no broker.
+            crews = [
+                stack.enter_context(Workers(each, service=True))
+                for each in ({"spool": lambda: outbox}, starters)
+            ]
+            stack.callback(left.set)
+            stack.callback(node.leave)
+            logger.info(
+                "Listening, for the scope %r, which the %s folds.",
+                self._local.scope,
+                "server" if far else "robot",
+            )
+            while not stop.is_set():
+                node.spin_once()
+                for crew in crews:
+                    crew.wait(0)
