@@ -14,6 +14,7 @@ from typing import Any, cast
 import msgspec
 
 from waylog.connectors.framefiles import FrameFiles
+from waylog.connectors.jsonfile import read_task
 from waylog.connectors.reading import Planar, Reading
 from waylog.errors import WaylogError
 from waylog.processors.intake import is_scope
@@ -23,7 +24,7 @@ from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.jsonform import IMAGES, parse_event
 from waylog.schemas.ledger import Input, Sent
 from waylog.schemas.settings import Settings
-from waylog.schemas.task_events import Fact
+from waylog.schemas.task_events import Fact, StartTask
 from waylog.schemas.times import When, to_seconds
 
 NEAR_METRES = 10.0
@@ -156,6 +157,19 @@ def fact(written: str | Sequence[str]) -> Fact:
 def command(type: str, /, **fields: Any) -> Input:
     """An operator's command. It is meant anew each time, so its id is not its content's."""
     return cast(Input, live_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]}))
+
+
+def task_fields(task: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
+    """From a `task` event, or a file that holds one."""
+    written = task if isinstance(task, Mapping) else read_task(Path(task))
+    fields = {str(name).strip().lower(): value for name, value in written.items()}
+    if str(fields.pop("type", "task")).lower() != "task":
+        raise WaylogError("Only an event of the type `task` can be started.")
+    return fields
+
+
+def recorded_task(path: str | os.PathLike[str], robot: str | None) -> StartTask:
+    return cast(StartTask, live_event({"type": "task", "time": 0, "robot": robot, **task_fields(path)}))
 
 
 def caption_query(

@@ -22,9 +22,10 @@ from waylog.connectors.reading import Reading
 from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT, Embedder, MiniLM, SentenceModel
+from waylog.models.verifier import Verifier
 from waylog.models.vision import Models
 from waylog.processors.loop import Loop
-from waylog.processors.perceiver import LocalPerceiver, Perceiver
+from waylog.processors.perceiver import LocalPerceiver, Perceiver, Watchers
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
 from waylog.processors.tally import Tally
@@ -80,6 +81,7 @@ class Parts:
         self.embed: Embedder = MiniLM()
         self._sentence_model = cache(SentenceModel)
         self._models = Models(option(None, "DETECTOR"), option(None, "CAPTIONER"))
+        self._watchers: Watchers = {}
         uri = option(milvus, "MILVUS")
         self.milvus = Milvus(str(uri), option(None, "MILVUS_TOKEN"), self.log.name) if uri else None
 
@@ -163,7 +165,8 @@ class Parts:
         logger.info("Stopped.")
 
     def _perceiver(self, models: Models, tally: Tally, *, standby: bool) -> Stepper:
-        perceiver = Perceiver(self.log, models)
+        verifier = option(None, "VERIFIER")
+        perceiver = Perceiver(self.log, models, self._watchers, Verifier(verifier) if verifier else None)
         if isinstance(self.log, SqliteLog):
             return LocalPerceiver(self.log, perceiver, tally)
         from waylog.processors.agents import FaustPerceiver

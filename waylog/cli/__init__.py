@@ -10,6 +10,7 @@ from waylog.cli import (  # noqa: F401 (each registers its commands)
     robot,
     running,
     tasks,
+    watching,
     writing,
 )
 from waylog.cli.shell import main

@@ -1,5 +1,7 @@
 """The commands that score Waylog in simulation. They touch no log."""
 
+from pathlib import Path
+
 import click
 
 from waylog.cli.display import table
@@ -7,10 +9,11 @@ from waylog.cli.shell import Reply, command, group
 from waylog.memory import Memory
 
 evaluation = group("eval", "Score Waylog in a simulated world.")
+seed_option = click.option("--seed", type=int, default=0, show_default=True)
 
 
 @command(evaluation)
-@click.option("--seed", type=int, default=0, show_default=True)
+@seed_option
 @click.option("--episodes", type=click.IntRange(1), default=200, show_default=True)
 def repair(memory: Memory, seed: int, episodes: int) -> Reply:
     """Transport tasks on a tabletop where a person interferes, under four strategies."""
@@ -24,3 +27,55 @@ def repair(memory: Memory, seed: int, episodes: int) -> Reply:
         if name != "strategies"
     ]
     return Reply(result, lambda: table(rows, ("", *scores)))
+
+
+@command(evaluation)
+@seed_option
+@click.option("--clips", type=click.IntRange(1), default=12, show_default=True)
+def recall(memory: Memory, seed: int, clips: int) -> Reply:
+    """Generated clips in which placements are shown once, and must be repeated in order."""
+    from waylog.evaluation.clips.recall import evaluate
+
+    result = evaluate(seed, clips)
+    baseline = result["no_memory"]
+    rows = [
+        (name.replace("_", " "), result[name], baseline.get(name, ""))
+        for name in result
+        if name != "no_memory"
+    ]
+    return Reply(result, lambda: table(rows, ("", "Waylog", "no memory")))
+
+
+@command(evaluation)
+@seed_option
+@click.option(
+    "--clips", type=click.IntRange(1), default=30, show_default=True, help="Plain, and as many hard."
+)
+@click.option("--mil/--no-mil", default=True, help="Also run REMM's tracker, which takes most of the time.")
+@click.option(
+    "--save", type=click.Path(path_type=Path), metavar="FOLDER", help="Keep each video and its task."
+)
+def hidden(memory: Memory, seed: int, clips: int, mil: bool, save: Path | None) -> Reply:
+    """Generated shell games, after which the instruction must name the ball's cup or ask for a look."""
+    from waylog.evaluation.clips.hidden import OUTCOMES, evaluate
+
+    result = evaluate(seed, clips, mil=mil, save=save)
+    trackers = {"Waylog": result, **({"MIL": result["mil"]} if mil else {})}
+    rows = [
+        (name, kind, *each[kind].values()) for name, each in trackers.items() for kind in ("plain", "hard")
+    ]
+    return Reply(result, lambda: table(rows, ("", "clips", *OUTCOMES)))
+
+
+@command(evaluation)
+@seed_option
+def transport(memory: Memory, seed: int) -> Reply:
+    """A generated episode from frames to a repair, with the frames to which that repair audits."""
+    from waylog.evaluation.clips.transport import evaluate
+
+    result = evaluate(seed)
+    rows = [("repair" if each["repair"] else "", each["text"]) for each in result["instructions"]]
+    times = " and ".join(f"{each:.2f} s" for each in result["frames"]) or "none"
+    outcome = "reached" if result["correct"] else "not reached"
+    ending = f"The repair rests on the frames at {times}. The goals were {outcome}."
+    return Reply(result, lambda: f"{table(rows)}\n{ending}")

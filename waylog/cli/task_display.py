@@ -37,7 +37,12 @@ def _task(task: TaskView) -> str:
     ]
     skills = [_skill("active", task.active)] if task.active else []
     skills += [_skill("queued", skill) for skill in task.queue]
-    body = "\n".join(filter(None, [table(goals), table(skills)])).replace("\n", "\n  ")
+    tracks = [
+        (camera, each.name, each.state, each.reason or each.place or "")
+        for camera in task.tracks
+        for each in task.tracks[camera]
+    ]
+    body = "\n".join(filter(None, [table(goals), table(skills), table(tracks)])).replace("\n", "\n  ")
     return f"{plain(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
 
 

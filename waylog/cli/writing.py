@@ -42,6 +42,7 @@ def progress_bar() -> Iterator[OnProgress]:
 @click.option("--origin", metavar="X,Y,YAW", help="Where the recording's origin lies in the scope's map.")
 @click.option("--robot", metavar="NAME", help="For events that name none. [robot]")
 @click.option("--start", metavar="TIME", help="When a video begins. [its own date, or 0]")
+@click.option("--task", metavar="FILE", help="A task that watches the recording. It moves no robot.")
 @model_options
 @click.option(
     "--camera", "cameras", multiple=True, metavar="TOPIC", help="A bag's image topic, or none. Repeatable."

@@ -7,6 +7,7 @@ from itertools import chain, compress
 from threading import Lock
 
 from waylog.connectors.sources import LiveSource, Recording, append, is_remark
+from waylog.connectors.watching import LiveWatches
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT
 from waylog.processors.workers import Workers
@@ -54,6 +55,7 @@ class Feed:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
         self._live: dict[str | None, LiveSource] = {}
         self._appending = Lock()
+        self.watches = LiveWatches(replica, scope)
 
     def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
         with self._replica.view(self._scope) as projection:
@@ -84,6 +86,7 @@ class Feed:
     def append(self, events: Sequence[Sent], *, wait: bool) -> list[Receipt]:
         """Each camera is a source of its own, so that a slow model holds up no other event."""
         with self._appending:
+            events = [self.watches.marked(event) for event in events]
             lanes = [event.lane if isinstance(event, FrameCaptured) else None for event in events]
             # They are put back only if the append succeeds.
             live = {lane: self._live.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}
@@ -98,6 +101,8 @@ class Feed:
             with self._standbys(any(lanes)) as workers:
                 for receipt in receipts:
                     self._await(workers, receipt)
+            if not all(lanes):
+                self.watches.forget()
         return receipts
 
     def command(self, event: Input) -> None:
@@ -106,6 +111,7 @@ class Feed:
         self._log.send([Message.of(self._scope, each) for each in source.numbered([event])])
         with self._standbys(False) as workers:
             folded = self._await(workers, Receipt(source.source, 1))
+        self.watches.forget()
         if folded.last_reason:
             raise WaylogError(f"Refused: {folded.last_reason}")
 

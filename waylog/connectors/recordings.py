@@ -15,8 +15,9 @@ from waylog.connectors import embodiedlgr
 from waylog.connectors.exports import EXPORTED, Exported
 from waylog.connectors.framefiles import FrameFiles
 from waylog.connectors.jsonfile import Item, read_items
-from waylog.connectors.reading import NO_POSES, Reading, Sampler
+from waylog.connectors.reading import NO_POSES, Reading
 from waylog.connectors.sources import Recording, is_remark
+from waylog.connectors.watching import thinned
 from waylog.errors import WaylogError
 from waylog.perception.rigid import OPTICAL, Rigid
 from waylog.schemas.events import InputRefused, Observation, Origin, PoseMeasured, refusal
@@ -42,12 +43,7 @@ def read_recording(path: Path, reading: Reading) -> Recording:
         logger.warning("%s is empty.", path)
     if reader.unread:
         logger.warning("%s: ignored unknown fields: %.200s", path.name, ", ".join(sorted(reader.unread)))
-    sampler = Sampler(reading.every)
-    kept = [
-        event
-        for event in sorted(events, key=_order)
-        if not isinstance(event, FrameCaptured) or sampler.keeps(event.lane, event.time)
-    ]
+    kept = list(thinned(sorted(events, key=_order), reading.every))
     return _with_images(_with_poses(kept, path, reading), reader.paths)
 
 

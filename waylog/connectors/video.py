@@ -71,9 +71,9 @@ def _events(video: Any, start: float, reading: Reading) -> Iterator[Sent]:
                     if reading.pose:
                         x, y, yaw = reading.pose
                         yield PoseMeasured(x, y, 0.0, yaw, time=time, robot=robot)
-                    picture = pictures.of_pixels(frame.to_ndarray(format="rgb24")).rotate(
-                        frame.rotation, expand=True
-                    )
+                    picture = pictures.of_pixels(frame.to_ndarray(format="rgb24"))
+                    if frame.rotation:
+                        picture = picture.rotate(frame.rotation, expand=True)
                     yield FrameCaptured(pictures.jpeg(picture), time=time, robot=robot)
     except av.FFmpegError as error:
         logger.warning("The video is damaged, and was read only up to the damage: %s", error.strerror)

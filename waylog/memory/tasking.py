@@ -3,12 +3,9 @@
 import threading
 import uuid
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from waylog import arguments
-from waylog.connectors.jsonfile import read_task
-from waylog.errors import WaylogError
 from waylog.memory.handle import Handle
 from waylog.recall.tasks import Overview, Why, overview, why
 from waylog.schemas.task_records import Predicate
@@ -28,11 +25,7 @@ class Tasking(Handle):
 
     def start_task(self, task: Mapping[str, Any] | Pathlike) -> Overview:
         """Start a live task, from a `task` event or a file that holds one."""
-        written = task if isinstance(task, Mapping) else read_task(Path(task))
-        fields = {str(name).strip().lower(): value for name, value in written.items()}
-        if str(fields.pop("type", "task")).lower() != "task":
-            raise WaylogError("Only an event of the type `task` can be started.")
-        return self._command("task", **fields)
+        return self._command("task", **arguments.task_fields(task))
 
     def goto(self, object: str, *, robot: str | None = None) -> Overview:
         """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on."""

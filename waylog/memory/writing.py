@@ -10,6 +10,7 @@ from typing import Any
 from waylog import arguments
 from waylog.connectors.feed import Ingested, OnProgress
 from waylog.connectors.formats import open_recording
+from waylog.connectors.tasked import for_task, open_for_task
 from waylog.errors import WaylogError
 from waylog.memory.handle import Handle
 from waylog.models.embedding import DEFAULT
@@ -32,13 +33,25 @@ class Purged(Value, frozen=True):
 
 
 class Writing(Handle):
-    def ingest(self, path: Pathlike, *, progress: OnProgress | None = None, **options: Any) -> Ingested:
+    def ingest(
+        self,
+        path: Pathlike,
+        *,
+        task: Pathlike | None = None,
+        progress: OnProgress | None = None,
+        **options: Any,
+    ) -> Ingested:
         """Add a recording, and return once queries see it. Doing so again, or after a crash, is safe.
 
         The options are those of `waylog ingest`, as in `every=0` or `pose=(1, 2, 0)`.
         """
         reading = arguments.reading(**options)
-        with open_recording(Path(path), reading) as recording:
+        if task is None:
+            opened = open_recording(Path(path), reading)
+        else:
+            start = arguments.recorded_task(task, reading.robot)
+            opened = open_for_task(Path(path), reading := for_task(reading, start), start)
+        with opened as recording:
             if recording.lacks_poses:
                 with self._view() as projection:
                     if not any(projection.join.trajectories.around(reading.robot or "robot", 0)):

@@ -9,12 +9,13 @@ from waylog.errors import WaylogError
 from waylog.models.vision import Found, Models
 from waylog.perception.pictures import Picture
 from waylog.perception.sight import Sight
-from waylog.schemas.events import LabelsSeen, Observation, SceneCaptioned
+from waylog.schemas.events import Event, Label, LabelsSeen, Observation, SceneCaptioned
 from waylog.schemas.fields import MAX_CAPTION_LENGTH, MAX_LABEL_LENGTH, MAX_LABELS, clipped
 from waylog.schemas.frames import Detection, FrameCaptured
 from waylog.schemas.identity import short_hash
 
 T = TypeVar("T")
+See = Callable[[FrameCaptured, Sequence[Label]], list[Event]]
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,15 @@ def perceive(frames: Sequence[FrameCaptured], models: Models) -> list[list[Obser
         outcomes = (_failed(frame, each) if isinstance(each, Exception) else each for each in made)
         observations.append(list({each.id: each for each in outcomes}.values()))
     return observations
+
+
+def follow(frame: FrameCaptured, seen: Sequence[Observation], see: See) -> list[Event]:
+    """A watched frame's events: what the models saw, if they were due, and then what was tracked."""
+    seen = seen or [LabelsSeen((), **_about(frame, "labels", None))]
+    labels = seen[0].labels if isinstance(seen[0], LabelsSeen) else ()
+    tracked = _attempt(partial(see, frame, labels))
+    events = [*seen, *([_failed(frame, tracked)] if isinstance(tracked, Exception) else tracked)]
+    return list({each.id: each for each in events}.values())
 
 
 def _in_batches(

@@ -38,6 +38,16 @@ def colour(data: bytes) -> Picture:
         return stretched(np.asarray(image)) if image.mode.startswith(("I", "F")) else image.convert("RGB")
 
 
+def shrunk(data: bytes, longest: int) -> tuple[Picture, float]:
+    """At most so long, with the scale that made it so. A JPEG is decoded at a fraction of the cost."""
+    with _opened(data) as image:
+        width, scale = image.width, min(1.0, longest / max(image.size))
+        small = max(1, round(scale * width)), max(1, round(scale * image.height))
+        is_drafted = image.draft("RGB", small) is not None
+        picture = image.convert("RGB") if is_drafted else colour(data)
+    return picture.resize(small, Image.Resampling.BOX), small[0] / width
+
+
 def of_pixels(pixels: NDArray[np.generic]) -> Picture:
     return Image.fromarray(pixels)
 

@@ -11,6 +11,7 @@ from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact
 from waylog.schemas.task_records import FactState, FactStatus, GoalState, SkillState, TaskStatus
+from waylog.schemas.watches import Track
 
 
 class TaskView(Value, frozen=True):
@@ -23,6 +24,8 @@ class TaskView(Value, frozen=True):
     goals: list[GoalState]
     active: SkillState | None
     queue: list[SkillState]
+    tracks: dict[str, tuple[Track, ...]]
+    """By camera."""
 
 
 class Overview(Value, frozen=True):
@@ -90,6 +93,8 @@ def _view(task: Task, robot: Robot) -> TaskView:
     status, reason = task.status, task.reason
     if running and (running.problem or running.stopping):
         reason = running.problem or "waiting for the executor to confirm that the robot has stopped"
+    elif status == "watching":
+        reason = "`waylog task resume` makes it act"
     elif status == "open" and robot.task != task.name:
         reason = (
             None
@@ -100,6 +105,7 @@ def _view(task: Task, robot: Robot) -> TaskView:
         status, reason = "paused", "Waylog's rules have changed since it was started"
     elif status == "open" and robot.running and not running:
         reason = f"waiting for a skill of task {robot.running.instruction.task!r} to end"
+    tracks = {task.watches[watch].camera: each for watch, each in task.tracks.items()}
     return TaskView(
-        task.name, task.robot, task.live, status, reason, task.goal_states(), plan.active, plan.queue
+        task.name, task.robot, task.live, status, reason, task.goal_states(), plan.active, plan.queue, tracks
     )

@@ -19,6 +19,7 @@ from waylog.schemas.fields import (
     check_intrinsics,
     check_placement,
 )
+from waylog.schemas.watches import Watched
 
 
 class Detection(Part, frozen=True):
@@ -50,6 +51,7 @@ class FrameCaptured(Event, frozen=True, tag="frame"):
     detector: Note | None = None
     captioner: Note | None = None
     """The models that `ingest` asked for, in place of the perceiver's own."""
+    watched: Watched | None = None
 
     def __post_init__(self) -> None:
         for intrinsics in (self.intrinsics, self.depth_intrinsics):

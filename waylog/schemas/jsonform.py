@@ -37,9 +37,9 @@ NAMES = {
     "name",
     "entity",
 }
-KEYWORDS = {"status", "kind", "lens"}
+KEYWORDS = {"status", "kind", "lens", "colour", "holds"}
 IMAGES = ("image", "depth")
-NOT_THE_AUTHORS = ("origin", "detector", "captioner")
+NOT_THE_AUTHORS = ("origin", "detector", "captioner", "watched")
 """Whether an event is live, and which models a machine loads."""
 
 

@@ -5,13 +5,17 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from waylog.schemas.events import Event, Part
-from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Fraction, Name, Note, Point
+from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Fraction, Name, Note, Point, Value
+from waylog.schemas.identity import short_hash
+from waylog.schemas.watches import TracksSeen, Watch, Watches, check_cameras
 
 Fact = Annotated[tuple[Name, ...], Meta(min_length=2, max_length=3)]
 """A predicate, the thing that it is about, and for most predicates a second entity."""
 EvidenceSource = Literal["vision", "gripper", "operator"]
 PredicateKind = Literal["hold", "grip", "place", "state"]
 ReportStatus = Literal["started", "finished", "failed", "expired", "dropped", "unreachable"]
+FOUND = "found"
+ANY = "*"
 
 
 def spelled(fact: Fact) -> str:
@@ -49,10 +53,47 @@ class TimePassed(Event, frozen=True, tag="tick"):
     """Moves ledger time on when nothing else does."""
 
 
+class Recall(Value, frozen=True, forbid_unknown_fields=True):
+    cue: Fact
+    """A pattern, in which `ANY` stands for an entity."""
+    goal: Annotated[list[Name], Meta(min_length=2, max_length=3)] | None = None
+    """What each cue asks for, if not itself. It takes the cue's entities in their order."""
+    means: Annotated[tuple[tuple[Name, Name], ...], Meta(max_length=MAX_GOALS)] = ()
+    """An entity of a cue, and the one that it stands for."""
+
+    def __post_init__(self) -> None:
+        if self.goal and self.goal.count(ANY) > self.cue.count(ANY):
+            raise ValueError(f"the goal has more of {ANY} than the cue can fill")
+
+
 class StartTask(Event, frozen=True, tag="task"):
     task: Name
-    goals: Goals
+    goals: Annotated[tuple[Wanted, ...], Meta(max_length=MAX_GOALS)] = ()
     entities: Annotated[tuple[Name, ...], Meta(max_length=MAX_ENTITIES)] = ()
+    watch: Watches = ()
+    waits: bool = False
+    """Whether it only watches until it is resumed."""
+    recall: Recall | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.goals or self.recall):
+            raise ValueError("a task needs `goals`, or a `recall` to take them from cues")
+        check_cameras(self.watch)
+
+
+class WatchTask(Event, frozen=True, tag="watch"):
+    """Starts a task's tracking afresh."""
+
+    task: Name
+    watch: Watches
+
+    def __post_init__(self) -> None:
+        check_cameras(self.watch)
+
+
+def watches_of(command: StartTask | WatchTask) -> dict[str, Watch]:
+    """By ids that a connector and the fold can each work out."""
+    return {short_hash(command.task, command.time, watch): watch for watch in command.watch}
 
 
 class GoTo(Event, frozen=True, tag="goto"):
@@ -90,5 +131,7 @@ class DefinePredicate(Event, frozen=True, tag="predicate"):
     kind: PredicateKind | None = None
 
 
-TaskCommand = StartTask | GoTo | RetryGoals | CancelTask | ResumeTask | ChangeGoals | DefinePredicate
-TaskEvent = RelationObserved | SkillReported | TimePassed | TaskCommand
+TaskCommand = (
+    StartTask | WatchTask | GoTo | RetryGoals | CancelTask | ResumeTask | ChangeGoals | DefinePredicate
+)
+TaskEvent = RelationObserved | TracksSeen | SkillReported | TimePassed | TaskCommand

@@ -8,7 +8,7 @@ from waylog.schemas.task_events import Fact, PredicateKind
 
 FactStatus = Literal["active", "superseded", "invalidated"]
 GoalStatus = Literal["pending", "satisfied", "withdrawn", "failed"]
-TaskStatus = Literal["open", "paused", "cancelled"]
+TaskStatus = Literal["watching", "open", "paused", "cancelled"]
 
 
 class FactState(Value, frozen=True):

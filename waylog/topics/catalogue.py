@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from waylog.errors import WaylogError
-from waylog.schemas import edits, events, frames, ledger, records, task_events, task_records
+from waylog.schemas import edits, events, frames, ledger, records, task_events, task_records, watches
 
 
 class Topic(StrEnum):
@@ -47,7 +47,7 @@ _HOLDS: dict[Topic, Any] = {
     | events.RecordingEnded
     | events.InputRefused
     | task_events.TaskCommand,
-    Topic.RELATIONS: task_events.RelationObserved,
+    Topic.RELATIONS: task_events.RelationObserved | watches.TracksSeen,
     Topic.REPORTS: task_events.SkillReported | task_events.TimePassed,
     Topic.LEDGER: ledger.Entry,
     Topic.REJECTS: records.Reject,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from waylog.projections.outputs import Refused
+from waylog.projections.tasks import cues, watching
 from waylog.projections.tasks.errands import errand_task, interrupted_by_errand
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.planner import Planner
@@ -13,11 +14,13 @@ from waylog.projections.tasks.things import Thing
 from waylog.schemas.task_events import (
     CancelTask,
     ChangeGoals,
+    Fact,
     GoTo,
     ResumeTask,
     RetryGoals,
     StartTask,
     Wanted,
+    WatchTask,
 )
 
 
@@ -25,8 +28,11 @@ def start(planner: Planner, revision: Revision, command: StartTask, rules_versio
     things = planner.things
     _check_new(planner, command.task)
     known = [goal.fact for goal in command.goals if goal.fact[0] in things.predicates.by_name]
-    entities = command.entities or [name for fact in known for name in things.predicates.entities(fact)]
+    named = [*command.entities, *(name for each in command.watch for name in each.entities)]
+    entities = named or [name for fact in known for name in things.predicates.entities(fact)]
     check_goals(things, command.goals, set(entities))
+    if command.recall:
+        cues.check_recall(things, command.recall, set(entities))
     for name in entities:
         if name not in things:
             things.save(Thing(name))
@@ -39,9 +45,26 @@ def start(planner: Planner, revision: Revision, command: StartTask, rules_versio
         recording=command.recording,
         rules_version=rules_version,
         queue=[Skill(goal.goal, repair=False) for goal in command.goals],
+        status="watching" if command.waits or command.recall else "open",
+        recall=command.recall,
     )
+    watching.begin(things, task, command)
     _make_newest(planner, task, "task.start")
     _watch(planner, revision, task, command.goals)
+
+
+def watch(planner: Planner, command: WatchTask) -> None:
+    task = planner.tasks[command.task]
+    planner.open(task, "task.watch")
+    watching.begin(planner.things, task, command)
+
+
+def take_cue(planner: Planner, revision: Revision, cue: Fact) -> None:
+    for task in planner.tasks.current():
+        if fact := cues.goal_for(planner.things, task, cue):
+            planner.open(task, "task.cue")
+            cues.add_goal(planner.things, task, fact)
+            _watch(planner, revision, task, [Wanted("cue", fact)])
 
 
 def go_to(planner: Planner, command: GoTo, rules_version: int) -> None:
@@ -57,6 +80,8 @@ def go_to(planner: Planner, command: GoTo, rules_version: int) -> None:
 
 def resume(planner: Planner, command: ResumeTask, rules_version: int) -> None:
     task = planner.tasks[command.task]
+    if not task.goals:
+        raise Refused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
     robot = planner.open(task)
     if (running := robot.running_for(task)) and running.started is None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.

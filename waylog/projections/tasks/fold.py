@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from waylog.projections.bindings import News
 from waylog.projections.outputs import Cause, Refused
 from waylog.projections.store import Store
-from waylog.projections.tasks import commands, gate
+from waylog.projections.tasks import commands, cues, gate, watching
 from waylog.projections.tasks.grounding import Grounding
 from waylog.projections.tasks.planner import Planner, plan_state
 from waylog.projections.tasks.revision import Revision
@@ -20,6 +20,7 @@ from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_records import FactChanged, FactState, PredicateChanged
+from waylog.schemas.watches import TracksSeen
 
 TIMED = (PoseMeasured, Observation, events.RelationObserved, events.SkillReported, events.TimePassed)
 """What moves ledger time. An operator's command does not: its clock need not be the robot's."""
@@ -72,6 +73,14 @@ class TaskState:
         match event:
             case events.RelationObserved() if evidence:
                 revision.accept(evidence)
+                if cues.is_news(evidence, revision.changes()):
+                    commands.take_cue(planner, revision, evidence.fact)
+            case TracksSeen():
+                for task in (task for task in self.tasks.current() if event.watch in task.watches):
+                    planner.open(task)
+                    watching.take_tracks(self.things, revision, task, event)
+            case events.WatchTask():
+                commands.watch(planner, event)
             case PoseMeasured():
                 planner.arrive(event)
             case events.GoTo():
@@ -116,6 +125,7 @@ class TaskState:
                 )
         for task in self.tasks:
             yield plan_state(task, self.tasks.robots[task.robot]), task.goals
+            yield from task.tracks.values()
 
 
 def _rule(before: FactState | None, after: FactState) -> str:

@@ -143,7 +143,8 @@ class Planner:
         is_current = self.tasks.is_current(task)
         is_newest = robot.task == task.name
         settling = task.goals[task.queue[0].goal] if robot.settles is not None and task.queue else None
-        update_goals(self.things, task, is_current, self._settings)
+        if task.status != "watching":  # What is shown meanwhile is neither progress nor a disturbance.
+            update_goals(self.things, task, is_current, self._settings)
         if not is_current:
             task.queue = []
             return

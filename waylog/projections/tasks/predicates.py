@@ -11,7 +11,7 @@ from difflib import get_close_matches
 
 from waylog.projections.outputs import Refused
 from waylog.projections.store import Store
-from waylog.schemas.task_events import DefinePredicate, Fact, PredicateKind, spelled
+from waylog.schemas.task_events import FOUND, DefinePredicate, Fact, PredicateKind, spelled
 from waylog.schemas.task_records import Predicate
 
 AT = "at"
@@ -21,6 +21,7 @@ BUILT_IN = [
     Predicate("covered_by", "hold", "Cover the {thing} with the {target}."),
     Predicate("held", "grip", "Pick up the {thing}."),
     Predicate(AT, "place", "Move the {thing} to the {target}."),
+    Predicate(FOUND, "state", "Look for the {thing}."),
 ]
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 

@@ -7,12 +7,15 @@ from msgspec.structs import replace
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.projections.tasks.things import Thing, Things
-from waylog.schemas.task_events import Fact
+from waylog.projections.tasks.watching import look_first, uncovering
+from waylog.schemas.task_events import FOUND, Fact
 
 
 def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Skill:
     if task.errand:
         return Skill(goal.name, False, goal.wording or "")
+    if goal.fact[0] == FOUND and (lift := uncovering(things, task, goal, repair)):
+        return lift
     kept = [each.fact for each in task.goals.values() if each.is_kept and each is not goal]
     ties = {fact[1]: fact[2] for fact in kept if things.predicates.kind(fact) == "hold"}
 
@@ -44,6 +47,7 @@ def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Sk
         goal.wording if goal.wording and last == goal.fact else _wording(things, last, repair and not steps)
     )
     skill = Skill(goal.name, repair, " ".join(text), (*steps, last))
+    skill = look_first(things, task, goal, skill) or skill
     return replace(skill, text=skill.text + _last_seen(sought(things, skill)))
 
 

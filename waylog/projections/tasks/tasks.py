@@ -7,8 +7,9 @@ import msgspec
 from waylog.projections.outputs import RULES_VERSION, Refused
 from waylog.projections.store import Store
 from waylog.schemas.fields import Value
-from waylog.schemas.task_events import Fact
+from waylog.schemas.task_events import Fact, Recall
 from waylog.schemas.task_records import GoalState, GoalStatus, InstructionIssued, SkillState, TaskStatus
+from waylog.schemas.watches import Track, Watch
 
 
 class Goal(msgspec.Struct):
@@ -72,6 +73,10 @@ class Task(msgspec.Struct):
     queue: list[Skill] = []
     recording_ended: bool = False
     errand: Errand | None = None
+    recall: Recall | None = None
+    watches: dict[str, Watch] = {}
+    tracks: dict[str, tuple[Track, ...]] = {}
+    """The last that each watch gave."""
 
     @property
     def outdated(self) -> bool:
@@ -147,6 +152,11 @@ class Tasks:
         newest = self[self.robots[task.robot].task]
         names = newest.name, newest.errand and newest.errand.interrupts
         return task.name in names and task.status != "cancelled"
+
+    def current(self) -> list[Task]:
+        newest = [self[robot.task] for robot in self.robots.values()]
+        waiting = [self[task.errand.interrupts] for task in newest if task.errand and task.errand.interrupts]
+        return [task for task in (*newest, *waiting) if task.status != "cancelled"]
 
     def end_recording(self, recording: str | None) -> None:
         for task in [task for task in self if recording and task.recording == recording]:

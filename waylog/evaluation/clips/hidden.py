@@ -1,0 +1,86 @@
+"""`waylog eval hidden`: each shell game is saved as a video and ingested, and its instruction is scored."""
+
+import json
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from waylog.errors import WaylogError, needs_extra
+from waylog.evaluation.clips.robot import scratch
+from waylog.evaluation.clips.shells import SHUFFLED, ShellGame
+from waylog.evaluation.clips.stage import HEIGHT, WIDTH
+
+with needs_extra("vision", "Scoring clips"):
+    import av
+    import cv2
+
+OUTCOMES = ("correct", "wrong", "lost")
+SCREENED = 10
+"""In one hard clip of so many, cups swap or stay behind a screen, so that nobody could know."""
+
+
+def evaluate(seed: int, clips: int, *, mil: bool = True, save: Path | None = None) -> dict[str, Any]:
+    """So many plain clips, and as many hard ones."""
+    scores = {name: {"plain": Counter[str](), "hard": Counter[str]()} for name in ("waylog", "mil")}
+    with tempfile.TemporaryDirectory(prefix="waylog-") as temporary:
+        for kind in ("plain", "hard"):
+            for number in range(clips):
+                screened = kind == "hard" and number % SCREENED == SCREENED - 1
+                game = ShellGame(f"{seed} {kind} {number}", hard=kind == "hard", screened=screened)
+                video, task = _saved(game, (save or Path(temporary)) / f"{kind}-{number}")
+                scores["waylog"][kind][_outcome(game, _instruction(video, task))] += 1
+                if mil:
+                    scores["mil"][kind]["correct" if _by_mil(game, video) == game.answer else "wrong"] += 1
+    tables = {
+        name: {kind: {each: counts[each] for each in OUTCOMES} for kind, counts in by_kind.items()}
+        for name, by_kind in scores.items()
+    }
+    whole = sum(scores["waylog"].values(), Counter[str]())
+    totals = {"total": 2 * clips, **{each: whole[each] for each in OUTCOMES}}
+    return {**totals, **tables["waylog"], "mil": tables["mil"] if mil else None}
+
+
+def _saved(game: ShellGame, stem: Path) -> tuple[Path, Path]:
+    video, task = stem.with_suffix(".mp4"), stem.with_suffix(".json")
+    try:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        task.write_text(json.dumps(game.task, indent=1))
+        game.save(video)
+    except OSError as error:
+        raise WaylogError(f"Cannot save clips in {stem.parent}: {error.strerror}.") from None
+    return video, task
+
+
+def _instruction(video: Path, task: Path) -> str | None:
+    with scratch() as memory:
+        memory.ingest(video, task=task, start=0)
+        active = memory.tasks().tasks[0].active
+    return active.instruction if active else None
+
+
+def _outcome(game: ShellGame, instruction: str | None) -> str:
+    """Giving no instruction claims that the ball is found, which is wrong."""
+    if instruction and instruction.startswith("Look for the ball"):
+        return "lost"
+    return "correct" if instruction == f"Lift the {game.answer} cup." else "wrong"
+
+
+def _by_mil(game: ShellGame, video: Path) -> str:
+    """REMM's tracker, given the true box of the ball's cup as the shuffle starts.
+
+    The picture and its search are both halved, which makes it four times as quick.
+    """
+    with av.open(video) as opened:
+        frames = list(opened.decode(video=0))[SHUFFLED:]
+    first, *rest = (each.reformat(WIDTH // 2, HEIGHT // 2, "gray").to_ndarray() for each in frames)
+    settings, start = cv2.TrackerMIL.Params(), game.target_at(SHUFFLED).scaled(0.5)
+    settings.samplerSearchWinSize /= 2
+    tracker = cv2.TrackerMIL.create(settings)
+    box = [round(each) for each in (start.left, start.top, start.width, start.height)]
+    cv2.setRNGSeed(0)
+    tracker.init(first, box)
+    for pixels in rest:
+        found, moved = tracker.update(pixels)
+        box = list(moved) if found else box
+    return game.place_of(2 * box[0] + box[2])

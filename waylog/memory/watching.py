@@ -1,0 +1,58 @@
+"""Tasks from words, and their cameras."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from waylog import arguments
+from waylog.errors import WaylogError
+from waylog.memory.answering import MODEL
+from waylog.memory.tasking import Tasking
+from waylog.models.goals import facts_for
+from waylog.projections.outputs import Refused
+from waylog.projections.tasks.feasibility import check_goals
+from waylog.recall.matching import checked
+from waylog.recall.tasks import Overview
+from waylog.schemas.task_events import Wanted
+from waylog.wiring import Pathlike, option
+
+MOST_ENTITIES = 200
+
+
+class Watching(Tasking):
+    def watch_task(self, task: Mapping[str, Any] | Pathlike) -> Overview:
+        """Start a task's tracking afresh, from the `watch` of a `task` event or of a file that holds one."""
+        fields = arguments.task_fields(task)
+        return self._command("watch", task=fields.get("task"), watch=fields.get("watch"))
+
+    def draft_task(
+        self, words: str, *, name: str, entities: Sequence[str] = (), model: str | None = None
+    ) -> dict[str, Any]:
+        """A `task` event for a request in words. Nothing runs until it is given to `start_task`.
+
+        Its goals are about the `entities`, or if none are given, about those that the scope knows.
+        """
+        words = checked(words)
+        with self._view() as projection:
+            things = projection.tasks.things
+            names = list(dict.fromkeys(map(str.strip, entities))) or [thing.name for thing in things]
+            wordings = {each.name: each.instruction for each in things.predicates.by_name.values()}
+        if not 0 < len(names) <= MOST_ENTITIES:
+            raise WaylogError(
+                f"Name the things that it may be about, 1 to {MOST_ENTITIES} of them, with --entity."
+            )
+        facts = facts_for(words, wordings, names, option(model, "MODEL", MODEL))
+        goals = [Wanted(f"g{number}", fact) for number, fact in enumerate(facts, 1)]
+        draft = {
+            "task": name,
+            "entities": names,
+            "goals": [{"goal": g.goal, "fact": list(g.fact)} for g in goals],
+        }
+        arguments.command("task", **draft)
+        with self._view() as projection:
+            try:
+                check_goals(projection.tasks.things, goals, names)
+                if stray := [n for fact in facts for n in fact[1:] if n not in names]:
+                    raise Refused(f"{stray[0]!r} is not one of the entities given")
+            except Refused as error:
+                raise WaylogError(f"The model's goals cannot be used: {error}") from None
+        return {"type": "task", **draft}

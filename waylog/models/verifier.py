@@ -1,0 +1,23 @@
+"""A vision-language model's second opinion on a relation that boxes suggest."""
+
+import re
+from typing import TYPE_CHECKING
+
+from waylog.errors import WaylogError
+from waylog.models.vision import ENDPOINT
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class Verifier:
+    def __init__(self, name: str) -> None:
+        if not name.startswith(ENDPOINT):
+            raise WaylogError(f"WAYLOG_VERIFIER names a model as {ENDPOINT}NAME, unlike {name!r:.60}.")
+        from waylog.models.remote_vision import RemoteVision
+
+        self._model = RemoteVision(name.removeprefix(ENDPOINT))
+
+    def __call__(self, picture: "Image", thing: str, relation: str, holder: str) -> bool:
+        reply = self._model.ask(picture, f"Is the {thing} {relation} the {holder}? Answer yes or no.")
+        return re.match(r"\W*yes\b", reply, re.IGNORECASE) is not None

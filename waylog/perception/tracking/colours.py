@@ -1,0 +1,86 @@
+"""Which pixels of a frame have a thing's colour."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.perception.pictures import shrunk
+from waylog.perception.tracking.boxes import Rect
+from waylog.schemas.watches import ColourName
+
+Mask = NDArray[Any]
+Colour = NDArray[np.float32]
+
+LONGEST_SIDE = 320
+LIGHTNESS = 0.2
+"""Its weight beside hue and chroma, so that shade matters little."""
+TOLERANCES = (8.0, 24.0)
+HUES: dict[ColourName, tuple[int, int]] = {
+    "red": (340, 375),
+    "orange": (15, 43),
+    "yellow": (43, 72),
+    "green": (72, 162),
+    "cyan": (162, 200),
+    "blue": (200, 255),
+    "purple": (255, 300),
+    "pink": (300, 340),
+}
+FEWEST_PIXELS = 16
+
+
+class Canvas:
+    """A frame at the size at which it is tracked."""
+
+    def __init__(self, image: bytes) -> None:
+        picture, self.scale = shrunk(image, LONGEST_SIDE)
+        self._rgb = np.asarray(picture)
+        self.box = Rect(0, 0, self._rgb.shape[1], self._rgb.shape[0])
+
+    def colour_in(self, box: Rect) -> Colour:
+        """The median of the box's middle."""
+        pixels = self._lab[box.grown(0.7).pixels].reshape(-1, 3)
+        return np.asarray(np.median(pixels, axis=0), np.float32)
+
+    def tolerance(self, colour: Colour, boxes: Sequence[Rect]) -> float:
+        """Half way to the nearest common colour outside the boxes, which is where a blurred edge lies."""
+        distances = self._distances(colour)
+        for box in boxes:
+            distances[box.grown(1.2).pixels] = np.inf
+        # What is nearer still is another thing of the same colour.
+        others = distances[distances > 2 * TOLERANCES[0]]
+        nearest = np.quantile(others, 0.003, method="lower") if others.size else np.inf
+        return float(np.clip(0.6 * nearest, *TOLERANCES))
+
+    def mask(self, colour: Colour, tolerance: float) -> Mask:
+        return self._distances(colour) < tolerance
+
+    def named(self, name: ColourName) -> list[Rect]:
+        """The vivid and compact patches of a colour, the largest first."""
+        hue, saturation, value = cv2.split(cv2.cvtColor(self._rgb, cv2.COLOR_RGB2HSV))
+        start, end = HUES[name]
+        mask = ((2 * hue.astype(int) - start) % 360 < end - start) & (saturation > 130) & (value > 100)
+        return [
+            box
+            for box, area in patches(mask)
+            if area > 0.5 * box.area and box.share_in(self.box.grown(0.99)) == 1
+        ]
+
+    def _distances(self, colour: Colour) -> NDArray[Any]:
+        offsets = cv2.transform(self._lab, np.column_stack((np.eye(3), -colour)))
+        return cv2.sqrt(cv2.transform(offsets * offsets, np.ones((1, 3))))
+
+    @cached_property
+    def _lab(self) -> NDArray[Any]:
+        lab = cv2.cvtColor(self._rgb, cv2.COLOR_RGB2Lab).astype(np.float32)
+        return cv2.transform(lab, np.diag([LIGHTNESS, 1, 1]))
+
+
+def patches(mask: Mask) -> list[tuple[Rect, int]]:
+    """Each connected patch with its number of pixels, the largest first."""
+    stats = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].tolist()
+    found = [(Rect(x, y, x + w, y + h), area) for x, y, w, h, area in stats if area >= FEWEST_PIXELS]
+    return sorted(found, key=lambda each: -each[1])
