@@ -1,0 +1,104 @@
+"""The commands that show the memory: in a browser, as a picture, and as a spreadsheet."""
+
+import signal
+import threading
+from pathlib import Path
+
+import click
+
+from waylog.cli.shell import Reply, command, main, past_options, place_option, shared_options
+from waylog.connectors.spreadsheet import to_csv
+from waylog.errors import WaylogError
+from waylog.memory import Memory
+from waylog.server.commands import Served
+from waylog.wiring import option
+
+QUERIES = {
+    "status": "",
+    "objects": "in",
+    "find": "text near in limit",
+    "near": "x y radius limit",
+    "when": "time limit",
+    "captions": "text near radius time since until robot in limit",
+    "ask": "question now since until robot memory",
+    "show": "object limit",
+    "history": "object",
+    "changes": "since until",
+    "review": "limit",
+    "edits": "",
+    "places": "",
+    "tasks": "",
+    "why": "fact",
+    "predicates": "",
+    "settings": "",
+    "log": "topic start",
+    "audit": "offset topic",
+    "diff": "a b",
+}
+"""Each command that is served, and the parameters with which it only reads."""
+EDITS = {
+    "confirm": "object",
+    "relabel": "object label",
+    "missing": "object",
+    "retract": "object",
+    "merge": "object into",
+    "split": "object sightings since",
+    "undo": "edit",
+}
+
+file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+
+
+def served(table: dict[str, str], also: str) -> list[Served]:
+    shared = frozenset(str(each.name) for each in (*shared_options(), *past_options()))
+    return [Served(main.commands[name], frozenset(f"{table[name]} {also}".split()), shared) for name in table]
+
+
+@command(epilog="WAYLOG_TOKEN is the bearer token, and WAYLOG_READ_TOKEN one that cannot write.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 picks one.")
+@click.option(
+    "--allow-host", "names", multiple=True, metavar="NAME", help="A name it is reached by. Repeatable."
+)
+def serve(memory: Memory, host: str, port: int, names: tuple[str, ...]) -> list[Reply]:
+    """Serve the viewer and the HTTP API, until stopped."""
+    from waylog.server import service
+
+    guard = service.Guard(host.strip("[]"), option(None, "TOKEN"), option(None, "READ_TOKEN"), names)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *details: stop.set())
+    service.serve(memory, served(QUERIES, "at as_of"), served(EDITS, "by reason"), guard, port, stop)
+    return []
+
+
+@command(past=True)
+@file_argument
+def plot(memory: Memory, file: Path) -> Reply:
+    """Save the map as a picture: PNG, SVG, PDF or JPEG, by FILE's ending."""
+    from waylog.connectors.plot import picture
+    from waylog.memory.viewing import chart
+
+    sheet = chart(memory).sheet()
+    count = sum(mark.count for mark in sheet.marks)
+    image = picture(sheet, f"{memory.scope}: {count:,} objects", file.suffix[1:].lower())
+    return _save(memory, file, image, count)
+
+
+@command(past=True)
+@file_argument
+@place_option
+def csv(memory: Memory, file: Path, place: str | None) -> Reply:
+    """Save the objects as CSV, for a spreadsheet."""
+    objects = memory.objects(place=place)
+    return _save(memory, file, to_csv(objects), len(objects))
+
+
+def _save(memory: Memory, file: Path, content: bytes, count: int) -> Reply:
+    if memory._parts.owns(file):
+        raise WaylogError(f"{file} is one of Waylog's own files. Choose another path.")
+    try:
+        file.write_bytes(content)
+    except OSError as error:
+        raise WaylogError(f"Cannot write {file}: {error.strerror}.") from None
+    return Reply({"objects": count}, lambda: f"Wrote {count} objects to {file}.")

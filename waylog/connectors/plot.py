@@ -1,0 +1,74 @@
+"""The map as a picture."""
+
+import io
+import math
+from textwrap import shorten
+
+from waylog.errors import WaylogError, needs_extra
+from waylog.recall.chart import Mark, Sheet
+
+with needs_extra("server", "Plotting"):
+    from matplotlib import rc_context
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Circle, Polygon
+    from matplotlib.transforms import Bbox
+
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+MOST_LABELS = 150
+INK, MISSING, PLACE = "#1f2933", "#c2410c", "#64748b"
+
+
+def picture(sheet: Sheet, title: str, format: str) -> bytes:
+    if format not in FORMATS:
+        raise WaylogError(f"A picture's name ends in one of .{', .'.join(FORMATS)}.")
+    if sheet.extent is None:
+        raise WaylogError("There are no poses or objects to plot. `waylog ingest` adds a recording.")
+    with rc_context({"text.parse_math": False}):  # A label with dollar signs is no formula.
+        figure = Figure(figsize=(12, 8), dpi=130, layout="constrained")
+        axes = figure.add_subplot(title=title, xlabel="x (m)", ylabel="y (m)")
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.margins(0.1)
+        axes.grid(alpha=0.2)
+        _draw(axes, sheet)
+        figure.draw_without_rendering()
+        _label(axes, sheet.marks[:MOST_LABELS])
+        figure.savefig(image := io.BytesIO(), format=format)
+    return image.getvalue()
+
+
+def _draw(axes: Axes, sheet: Sheet) -> None:
+    for place in sheet.places:
+        x, y = place.centre or max(place.polygon or [], key=lambda corner: corner[1])
+        shape = Polygon(place.polygon) if place.polygon else Circle((x, y), place.radius or 0)
+        shape.set(color=PLACE, alpha=0.1)
+        axes.add_patch(shape)
+        axes.text(x, y + (place.radius or 0), _short(place.name), color=PLACE, ha="center", va="bottom")
+    keys = {}
+    for track in sheet.tracks:
+        points = [point for line in track.lines for point in (*line, [math.nan] * 2)]
+        [keys[f"path of {_short(track.robot)}"]] = axes.plot(
+            *zip(*points, track.pose[:2], strict=True), linewidth=1.2, marker="s", markevery=[len(points)]
+        )
+    for status, colour in (("present", INK), ("missing", MISSING)):
+        if marks := [mark for mark in sheet.marks if mark.status == status]:
+            xs, ys, sizes = zip(*((m.x, m.y, 14 + 10 * math.log(m.count)) for m in marks), strict=True)
+            keys[f"objects, {status}"] = axes.scatter(xs, ys, sizes, colour, zorder=3)  # type: ignore[assignment]
+    axes.figure.legend(keys.values(), keys, loc="outside lower center", ncols=6, frameon=False)
+
+
+def _label(axes: Axes, marks: list[Mark]) -> None:
+    """The most often seen first, and none over another."""
+    taken: list[Bbox] = []
+    for mark in marks:
+        name = _short(mark.label) + (f" +{mark.count - 1}" if mark.count > 1 else "")
+        text = axes.annotate(name, (mark.x, mark.y), (5, 3), textcoords="offset points", fontsize=8)
+        text.set_in_layout(False)
+        if (box := text.get_window_extent()).count_overlaps(taken):
+            text.remove()
+        else:
+            taken.append(box)
+
+
+def _short(text: str) -> str:
+    return shorten("".join(filter(str.isprintable, text)), 32, placeholder="…")

@@ -1,0 +1,101 @@
+"""The HTTP application: the API, the viewer's files, and how a refusal is worded."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from waylog.errors import WaylogError
+from waylog.memory.viewing import Viewing
+from waylog.projections.disk import Damaged
+from waylog.server import routes
+from waylog.server.commands import Served
+from waylog.server.guard import HEADERS, Guard
+from waylog.topics.log import Interrupted
+
+VIEWER = Path(__file__).with_name("viewer")
+ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+REFUSED: dict[str, Any] = {"description": "Refused", "content": {"application/json": {"schema": ERROR}}}
+
+
+def application(
+    viewing: Viewing,
+    queries: Sequence[Served],
+    edits: Sequence[Served],
+    guard: Guard,
+    registry: CollectorRegistry,
+    stopping: Event,
+) -> FastAPI:
+    # The framework's own pages of documentation load scripts from the internet.
+    app = FastAPI(title="Waylog", version=version("waylog"), docs_url=None, redoc_url=None)
+    app.add_middleware(Guarded, guard=guard)
+    for kind in (WaylogError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, lambda request, error: refusal(error))
+
+    described = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
+    api = APIRouter(prefix="/api", dependencies=[described], responses={"4XX": REFUSED, 503: REFUSED})
+    for query in queries:
+        routes.add_query(api, viewing.memory, query)
+    for edit in edits:
+        routes.add_edit(api, viewing.memory, edit)
+    routes.add_events(api, viewing, stopping)
+    routes.add_views(api, viewing, guard)
+    app.include_router(api)
+
+    @app.get("/healthz")
+    def health() -> dict[str, str]:
+        """Whether the log can be read."""
+        viewing.folded()
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(VIEWER / "index.html")
+
+    app.mount("/viewer", StaticFiles(directory=VIEWER))
+    return app
+
+
+def refusal(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    text = str(error)
+    if isinstance(error, RequestValidationError):
+        text = " ".join(f"The parameter {each['loc'][-1]!r}: {each['msg']}." for each in error.errors())
+    status = 503 if isinstance(error, Interrupted | Damaged) else 400
+    return JSONResponse({"error": text.encode(errors="replace").decode()}, status)
+
+
+class Guarded:
+    def __init__(self, app: ASGIApp, guard: Guard) -> None:
+        self._app, self._guard = app, guard
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        app = self._app
+        try:
+            self._guard.check(Request(scope))
+        except HTTPException as error:
+            app = refusal(error)
+        await app(scope, receive, send_with_headers)

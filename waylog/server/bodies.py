@@ -1,0 +1,56 @@
+"""What is sent and received: JSON in, JSON out, and the limits on both."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from fastapi import HTTPException, Request, Response
+
+from waylog import arguments
+from waylog.errors import WaylogError
+from waylog.schemas.ledger import Sent
+
+JSON, JSON_LINES = "application/json", "application/x-ndjson"
+MOST_BYTES = 16 * 2**20
+MOST_EVENTS = 10_000
+
+
+def reply(data: object, headers: dict[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(data), media_type=JSON, headers=headers)
+
+
+async def read(request: Request, media_type: str) -> bytes:
+    """Neither type is one that a form on another site can send."""
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
+        raise HTTPException(415, f"Send the body with Content-Type: {media_type}.")
+    too_large = HTTPException(413, f"A body is at most {MOST_BYTES // 2**20} MiB. Send it in parts.")
+    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MOST_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+def fields(text: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise WaylogError(f"It is not JSON in UTF-8: {error}") from None
+    if not isinstance(value, dict):
+        raise WaylogError("It is not a JSON object.")
+    return value
+
+
+def events(body: bytes) -> Iterator[Sent]:
+    lines = [(number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip()]
+    if len(lines) > MOST_EVENTS:
+        raise HTTPException(413, f"A body holds at most {MOST_EVENTS} events. Send them in parts.")
+    for number, line in lines:
+        try:
+            yield arguments.live_event(fields(line))
+        except WaylogError as error:
+            raise WaylogError(f"Line {number}: {error}") from None

@@ -1,0 +1,80 @@
+"""Who may ask what. Every request passes here first."""
+
+import hmac
+import ipaddress
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException, Request
+
+from waylog.errors import WaylogError
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+PRIVATE = ("/api/", "/metrics")
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Guard:
+    host: str = "127.0.0.1"
+    token: str | None = None
+    read_token: str | None = None
+    names: tuple[str, ...] = ()
+    """Under which it may be reached, beside loopback's."""
+
+    def __post_init__(self) -> None:
+        tokens = [token for token in (self.token, self.read_token) if token]
+        if not tokens and (self.names or not is_loopback(self.host)):
+            raise WaylogError(
+                f"Other machines could reach {(*self.names, self.host)[0] or 'every address'}, so it needs a "
+                "token. Set WAYLOG_TOKEN, or WAYLOG_READ_TOKEN, to a long random text."
+            )
+        if not all(token.isascii() and token.isprintable() and " " not in token for token in tokens):
+            raise WaylogError("A token goes in a header, so it must be ASCII without spaces.")
+        if len(set(tokens)) < len(tokens):
+            raise WaylogError("WAYLOG_READ_TOKEN is the same as WAYLOG_TOKEN, so it could write.")
+
+    def check(self, request: Request) -> None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        if not self._answers_to(host):  # A page can point a name of its own at loopback.
+            raise HTTPException(403, f"This server is not {host!r:.80}. --allow-host adds a name.")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            raise HTTPException(403, "A page from another origin may not use this memory.")
+        if (self.token or self.read_token) and request.scope["path"].startswith(PRIVATE):
+            if self.may_write(request):
+                return
+            if not _bears(request, self.read_token):
+                raise HTTPException(401, "Send a valid bearer token.", {"WWW-Authenticate": "Bearer"})
+            if request.method not in ("GET", "HEAD"):
+                raise HTTPException(403, "This token can only read.")
+
+    def may_write(self, request: Request) -> bool:
+        return not (self.token or self.read_token) or _bears(request, self.token)
+
+    def _answers_to(self, host: str) -> bool:
+        """On an open address any name may be right, and the token protects it."""
+        if not self.names and not is_loopback(self.host):
+            return True
+        with suppress(ValueError):
+            name = urlsplit(f"//{host}").hostname or ""
+            return is_loopback(name) or name in (each.lower() for each in (self.host, *self.names))
+        return False
+
+
+def _bears(request: Request, token: str | None) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    matches = hmac.compare_digest(given.strip().encode(), (token or "").encode())
+    return bool(token) and scheme.lower() == "bearer" and matches

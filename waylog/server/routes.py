@@ -1,0 +1,117 @@
+"""What `/api` answers."""
+
+from collections import Counter
+from threading import Event
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from msgspec.structs import asdict
+
+from waylog.connectors.spreadsheet import to_csv
+from waylog.errors import WaylogError
+from waylog.memory import Memory
+from waylog.memory.viewing import Cursor, Viewing
+from waylog.recall.chart import Box
+from waylog.schemas.fields import MAX_COORDINATE
+from waylog.server import bodies, pages, stream
+from waylog.server.bodies import JSON, JSON_LINES, reply
+from waylog.server.commands import Served
+from waylog.server.guard import Guard
+from waylog.topics.catalogue import Topic, topic_of
+
+Offset = Annotated[int | None, Query(ge=0, le=2**62)]
+Edge = Annotated[float | None, Query(ge=-10 * MAX_COORDINATE, le=10 * MAX_COORDINATE)]
+
+
+def add_query(api: APIRouter, memory: Memory, served: Served) -> None:
+    name, schema = served.command.name, served.schema()
+    paging = pages.SCHEMAS if name in pages.PAGED else {}
+    parameters = [
+        {"name": each, "in": "query", "required": each in schema["required"], "schema": described}
+        for each, described in (schema["properties"] | paging).items()
+    ]
+    gives = _gives(JSON_LINES if name == "log" else JSON)
+
+    @api.get(f"/{name}", **served.description, **gives, openapi_extra={"parameters": parameters})
+    def query(request: Request) -> Response:
+        given = {each.replace("-", "_"): value for each, value in request.query_params.items()}
+        page = pages.Page.of(given)  # It bounds a search's own limit too.
+        result = served(memory, {each: given[each] for each in given.keys() - paging.keys()})
+        if name == "log":
+            return page.lines(request, (line.data for line in result))
+        return page.lists(request, result.data) if paging else reply(result.data)
+
+
+def add_edit(api: APIRouter, memory: Memory, served: Served) -> None:
+    @api.post(f"/{served.command.name}", **served.description, **_takes(JSON, served.schema()))
+    async def edit(request: Request) -> Response:
+        given = bodies.fields(await bodies.read(request, JSON))
+        return reply((await run_in_threadpool(served, memory, given)).data)
+
+
+def add_events(api: APIRouter, viewing: Viewing, stopping: Event) -> None:
+    @api.post("/events", **_takes(JSON_LINES, {"type": "string"}))
+    async def append(request: Request, wait: bool = True) -> Response:
+        """Append live events: all, or none if one is invalid. With `wait`, answer once queries see them."""
+        events = await run_in_threadpool(list, bodies.events(await bodies.read(request, JSON_LINES)))
+        await run_in_threadpool(viewing.memory._feed.append, events, wait=wait)
+        return reply({"appended": Counter(topic_of(type(event)).value for event in events)})
+
+    @api.get("/stream", **_gives("text/event-stream"))
+    def follow(
+        offset: Offset = None,
+        follow: bool = True,
+        last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")] = None,
+    ) -> Response:
+        """Mutations and repairs: after the last event's id, or from a mutation's offset, or from now on."""
+        cursor = Cursor(*map(int, last_event_id.split("-"))) if last_event_id else viewing.cursor(offset)
+        events = stream.events(viewing, cursor, stopping, follow=follow)
+        return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+def add_views(api: APIRouter, viewing: Viewing, guard: Guard) -> None:
+    memory = viewing.memory
+
+    @api.get("/summary")
+    def summary(request: Request) -> Response:
+        """The counts, the lag, the span of time, and whether this client may write."""
+        return reply({**asdict(viewing.summary()), "writable": guard.may_write(request)})
+
+    @api.get("/map")
+    def sheet(
+        left: Edge = None, bottom: Edge = None, right: Edge = None, top: Edge = None, at: str | None = None
+    ) -> Response:
+        """The objects, trajectories and places in a box, or in all of the map, at the detail that fits it."""
+        edges = [edge for edge in (left, bottom, right, top) if edge is not None]
+        if len(edges) not in (0, 4):
+            raise WaylogError("Give all of left, bottom, right and top, or none.")
+        return reply(viewing.chart(at).sheet(Box(*edges) if edges else None))
+
+    @api.get("/recent")
+    def recent(
+        topic: Literal["mutations", "repairs", "instructions", "rejects"] = "mutations",
+        before: Offset = None,
+        limit: Annotated[int, Query(ge=1, le=pages.MOST_ROWS)] = 50,
+    ) -> Response:
+        """A topic's last records before an offset, newest first."""
+        return reply({"records": viewing.recent(Topic(topic), before, limit)})
+
+    @api.get("/frame", **_gives("image/jpeg"))
+    def frame(offset: Annotated[int, Query(ge=0, le=2**62)], topic: str = "mutations") -> Response:
+        """The frame that a record was made of."""
+        return Response(memory.frame(offset, topic=topic), media_type="image/jpeg")
+
+    @api.get("/objects.csv", **_gives("text/csv"))
+    def spreadsheet(at: str | None = None) -> Response:
+        """Every object."""
+        return Response(to_csv((memory if at is None else memory.at(at)).objects()), media_type="text/csv")
+
+
+def _gives(media_type: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
+def _takes(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"openapi_extra": {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}}

@@ -1,0 +1,66 @@
+"""The application on a socket, beside the processors."""
+
+import logging
+import socket
+from collections.abc import Sequence
+from threading import Event, Thread
+
+from prometheus_client import CollectorRegistry
+
+from waylog.errors import WaylogError, needs_extra
+from waylog.memory import Memory
+from waylog.memory.viewing import Viewing
+from waylog.server.commands import Served
+
+with needs_extra("server", "Serving"):
+    import uvicorn
+
+    from waylog.server.app import application
+    from waylog.server.guard import Guard
+
+MOST_CONNECTIONS = 500
+LEAVING_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+__all__ = ["Guard", "serve"]
+
+
+def serve(
+    memory: Memory, queries: Sequence[Served], edits: Sequence[Served], guard: Guard, port: int, stop: Event
+) -> None:
+    """Until `stop` is set, or a processor fails."""
+    viewing, registry = Viewing(memory), CollectorRegistry()
+    config = uvicorn.Config(
+        application(viewing, queries, edits, guard, registry, stop),
+        log_config=None,
+        lifespan="off",
+        ws="none",
+        limit_concurrency=MOST_CONNECTIONS,
+        timeout_graceful_shutdown=LEAVING_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    with _listen(guard.host, port) as listener, viewing.processing(registry) as workers:
+        thread = Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        host = f"[{guard.host}]" if ":" in guard.host else guard.host
+        details = {"scope": memory.scope, "url": f"http://{host}:{listener.getsockname()[1]}"}
+        logger.info("Serving scope %(scope)r at %(url)s", details)
+        try:
+            while thread.is_alive() and not stop.is_set():
+                workers.wait(0.1)
+        finally:
+            stop.set()
+            server.should_exit = True
+            thread.join(2 * LEAVING_SECONDS)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise WaylogError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small reply waits 40 ms.
+    return listener

@@ -1,0 +1,60 @@
+// The changes of belief, and any record opened to what caused it.
+
+import { get } from "./api.js";
+import { aside, code, facts, h, paragraph, section, table } from "./dom.js";
+import { spelled, time } from "./format.js";
+import { frame } from "./frames.js";
+import { sentence } from "./records.js";
+import { auditLink, link, objectLink } from "./route.js";
+
+const ROWS = 50;
+
+export const audit = (route) => (route.offset ? opened(route) : list(route));
+
+async function list({ before }) {
+  const { records } = await get("recent", { before, limit: ROWS });
+  const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value)), value.rule];
+  const content = [
+    h("h2", {}, "Changes of belief, newest first"),
+    records.length ? table(["Offset", "Change", "Rule"], records.map(row)) : paragraph("There are none. Each change to an object, a fact or a goal is listed here, with its cause."),
+    records.length === ROWS && paragraph(link({ view: "audit", before: records.at(-1).offset }, "Older")),
+  ];
+  return { content };
+}
+
+async function opened({ topic = "mutations", offset }) {
+  const { before, after, rule, chain, frame: stored } = await get("audit", { topic, offset });
+  const [{ value }] = chain;
+  const content = [
+    h("h2", {}, sentence(value)),
+    facts({ Record: `${topic} ${offset}`, Rule: rule && code(rule), Object: value.type === "object" && objectLink(after) }),
+    (before || after) && comparison(before, after),
+    stored && [h("h3", {}, "Frame"), stored === "stored" ? frame(topic, offset) : paragraph("It has expired or was purged.")],
+    section("Back to the inputs", chain, (all) => h("ol", { className: "chain" }, all.map(step))),
+  ];
+  return { content };
+}
+
+function comparison(before, after) {
+  const row = (name) => {
+    const [was, is] = [before, after].map((state) => (state ? written(name, state[name]) : "–"));
+    return [name.replaceAll("_", " "), was, before && was !== is ? h("mark", {}, is) : is];
+  };
+  return table(["Field", "Before", "After"], Object.keys({ ...before, ...after }).map(row));
+}
+
+function written(name, value) {
+  if (value == null) return "–";
+  if (name === "fact") return spelled(value);
+  if (["time", "first_seen", "last_seen"].includes(name)) return time(value).textContent;
+  if (Array.isArray(value)) return value.map((each) => written("", each)).join(", ") || "–";
+  if (typeof value === "number") return `${+value.toFixed(3)}`;
+  return typeof value === "object" ? (value.instruction ?? JSON.stringify(value)) : `${value}`;
+}
+
+function step({ topic, offset, value }) {
+  const when = (value.event ?? value).time;
+  const json = JSON.stringify(value, (name, each) => (name === "vectors" ? undefined : each), 2);
+  const whole = h("details", {}, h("summary", {}, `${topic} ${offset}`), h("pre", {}, json));
+  return h("li", {}, sentence(value), " ", when != null && aside(time(when)), whole);
+}

@@ -1,0 +1,18 @@
+// Values as people read them.
+
+import { h } from "./dom.js";
+
+const YEAR = 365 * 86400;
+
+/** In the browser's zone. A clock that began at zero has no date. */
+export function moment(seconds, { date = true } = {}) {
+  if (Math.abs(seconds) < YEAR) return `${+seconds.toFixed(1)} s`;
+  const style = date ? { dateStyle: "short", timeStyle: "medium" } : { timeStyle: "medium" };
+  return new Date(seconds * 1000).toLocaleString("sv", style); // Swedish dates are ISO 8601's.
+}
+
+export const time = (seconds, options) => h("time", { title: `${new Date(seconds * 1000)}` }, moment(seconds, options));
+export const point = ([x, y]) => `${+x.toFixed(2)}, ${+y.toFixed(2)}`;
+export const spelled = ([predicate, ...entities]) => `${predicate}(${entities.join(", ")})`;
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);

@@ -1,0 +1,37 @@
+// Why nothing is showing: what was rejected, what waits, and what has yet to be processed.
+
+import { get } from "./api.js";
+import { code, facts, h, paragraph, section, table } from "./dom.js";
+import { counted, time } from "./format.js";
+import { auditLink, link } from "./route.js";
+
+const ROWS = 50;
+const JOBS = { perceiver: "turns frames into labels", sequencer: "puts inputs in order", projector: "folds them into the memory" };
+
+export async function health({ before }, summary) {
+  const { records } = await get("recent", { topic: "rejects", before, limit: ROWS });
+  const where = ({ file, line }) => [file, line && `line ${line}`].filter(Boolean).join(", ") || "live";
+  const reject = ({ offset, value }) => [auditLink("rejects", offset, value.reason), where(value), value.excerpt && code(value.excerpt)];
+  const content = [
+    h("h2", {}, "Health"),
+    h("p", { className: "answer" }, diagnosis(summary).join("\n")),
+    facts({ Scope: summary.scope, Objects: `${summary.objects}`, Captions: `${summary.captions}`, "Last heard": summary.span && time(summary.span[1]) }),
+    h("h3", {}, "Lag"),
+    table(["Processor", "What it does", "Records behind"], Object.entries(summary.lag).map(([role, lag]) => [role, JOBS[role], lag])),
+    section("Rejects, newest first", records, (all) => table(["Reason", "From", "Record"], all.map(reject))),
+    records.length === ROWS && paragraph(link({ view: "health", before: records.at(-1).offset }, "Older")),
+  ];
+  return { content };
+}
+
+function diagnosis({ lag, waiting, rejects, span }) {
+  const behind = lag.sequencer + lag.projector;
+  const findings = [
+    rejects > 0 && `Rejected: ${counted(rejects, "record")}. The reasons are below.`,
+    waiting > 0 && `Waiting for a pose: ${counted(waiting, "observation")}. Each needs poses of its robot from around its time, on the same clock.`,
+    lag.perceiver > 0 && `Waiting for a perceiver: ${counted(lag.perceiver, "frame")}. If that does not fall, start \`waylog run perceiver\`.`,
+    behind > 0 && `Still to be processed: ${counted(behind, "record")}.`,
+  ].filter(Boolean);
+  if (findings.length) return findings;
+  return [span ? "All that has arrived is in the memory." : "Nothing has been observed in this scope. Check that the sender has the same home, log and scope."];
+}

@@ -1,0 +1,115 @@
+// Shows the view that the address names, and shows it again whenever the memory changes.
+
+import { coalesced, get, useToken } from "./api.js";
+import { audit } from "./audit.js";
+import { h, notify, paragraph, refill } from "./dom.js";
+import { health } from "./health.js";
+import { follow } from "./live.js";
+import * as chart from "./map.js";
+import { object } from "./object.js";
+import { sentence } from "./records.js";
+import { address, auditLink, go, here } from "./route.js";
+import { map, near, review } from "./search.js";
+import { onTime, showTime } from "./slider.js";
+import { tasks } from "./tasks.js";
+
+const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, audit, health }));
+const TABS = { map: "Map", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
+const WITHOUT_MAP = ["tasks", "audit", "health"];
+const WITHOUT_TIME = ["audit", "health"];
+
+const $ = (selector) => document.querySelector(selector);
+const subject = ({ look, at, ...route }) => JSON.stringify(route);
+const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
+let shown = {};
+
+const render = coalesced(async () => {
+  const route = here();
+  const view = VIEWS.has(route.view) ? route.view : "map";
+  $("#panel").ariaBusy = true;
+  const { content, pins = [] } = await get("summary")
+    .then((summary) => {
+      frame(view, summary);
+      return VIEWS.get(view)(route, summary);
+    })
+    .catch(failure);
+  if (subject(route) !== subject(here())) return;
+  const page = h("div", {}, content);
+  const html = page.outerHTML;
+  const isNew = shown.subject !== subject(route);
+  $("#map").hidden = WITHOUT_MAP.includes(view);
+  if (isNew) {
+    $("#panel").replaceChildren(page);
+    $("#panel").scrollTop = 0;
+    if (document.activeElement === document.body && shown.subject) $("#panel").focus();
+  } else if (html !== shown.html) {
+    refill($("#panel"), page);
+  }
+  shown = { subject: subject(route), html };
+  $("#panel").ariaBusy = false;
+  document.title = `${page.querySelector("h2").textContent} · Waylog`;
+  chart.setPins(pins, isNew);
+}, 100);
+
+function frame(view, { scope, span, rejects }) {
+  $("#scope").textContent = scope;
+  $("footer").hidden = WITHOUT_TIME.includes(view);
+  showTime(span);
+  for (const tab of tabs) {
+    tab.href = address({ view: tab.name });
+    tab.ariaCurrent = tab.name === (view in TABS ? view : "map") ? "page" : null;
+    if (tab.name === "health") tab.textContent = rejects ? `Health (${rejects})` : "Health";
+  }
+}
+
+function failure(error) {
+  if (error.status !== 401) return { content: [h("h2", {}, "This cannot be shown"), paragraph(error.message)] };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    useToken(event.target.token.value.replace(/[^!-~]/g, "")); // A header can hold nothing else.
+    location.reload();
+  };
+  const form = h("form", { className: "row", onsubmit }, h("input", { name: "token", type: "password", ariaLabel: "Token" }), h("button", {}, "Open"));
+  return { content: [h("h2", {}, "This memory needs a token"), paragraph("Enter the server's WAYLOG_TOKEN, or its WAYLOG_READ_TOKEN."), form] };
+}
+
+function refresh() {
+  render();
+  chart.refresh();
+}
+
+function navigated() {
+  $("#search").q.value = here().q ?? "";
+  chart.lookAt(here().look);
+  refresh();
+}
+
+$("nav").append(...tabs);
+$("#search").onsubmit = (event) => {
+  event.preventDefault();
+  go({ q: event.target.q.value.trim() });
+};
+document.onkeydown = (event) => {
+  if (event.key !== "/" || event.target.matches("input:not([type=range], [type=checkbox])")) return;
+  event.preventDefault();
+  $("#search").q.select();
+};
+window.onhashchange = navigated;
+onTime(refresh);
+navigated();
+
+// A stalled processor folds nothing, so the lag is asked for even when the stream is quiet.
+setInterval(() => here().view === "health" && render(), 2000);
+
+let folded;
+const handlers = {
+  repair: ({ offset, value }) => notify(sentence(value), auditLink("repairs", offset, "See why")),
+  folded: ({ ledger }) => {
+    if (ledger !== folded) refresh();
+    folded = ledger;
+  },
+};
+follow(handlers, (isOn) => {
+  Object.assign($("#live"), { textContent: isOn ? "Live" : "Not connected", className: isOn ? "on" : "" });
+  folded = undefined;
+});

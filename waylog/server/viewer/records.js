@@ -1,0 +1,36 @@
+// A record of any topic, in one line.
+
+import { clipped, point, spelled } from "./format.js";
+
+const texts = (labels) => labels?.map((each) => each.text).join(", ") || "nothing";
+const claim = ({ fact, value }) => (value ? "" : "not ") + spelled(fact);
+
+const SENTENCES = {
+  object: ({ before, after }) => `${after.label} ${before ? objectChange(before, after) : "first seen"}`,
+  caption: ({ after, text }) => `Caption: ${after?.text ?? text}`,
+  fact: ({ after }) => `${claim(after)} is ${after.status}`,
+  goal: ({ after }) => `Goal ${after.goal} of ${after.task} is ${after.status}`,
+  plan: ({ after }) => `Plan of ${after.task}: ${after.active?.instruction ?? "nothing active"}`,
+  place: ({ before, after, name }) => `Place ${name ?? (after ?? before).name}`,
+  repair: ({ goal, text }) => `Repair of ${goal}: ${text}`,
+  instruction: ({ text }) => `Instruction: ${text}`,
+  reject: ({ reason }) => `Rejected: ${reason}`,
+  pose: ({ robot, x, y }) => `${robot} was at ${point([x, y])}`,
+  labels: ({ robot, labels }) => `${robot} saw ${texts(labels)}`,
+  frame: ({ robot, camera }) => `Frame from ${camera} of ${robot}`,
+  relation: (event) => `${event.source} reported ${claim(event)}`,
+  report: ({ goal, status }) => `The skill for ${goal} ${status}`,
+  task: ({ task }) => `Task ${task} started`,
+};
+
+function objectChange(before, after) {
+  if (before.status !== after.status) return `is ${after.status}`;
+  if (before.label !== after.label) return `was ${before.label}`;
+  return after.sightings > before.sightings ? "seen again" : "changed";
+}
+
+export function sentence(value) {
+  const record = value.event ?? value;
+  const other = ({ type = "record", by, reason }) => type + (by ? ` by ${by}` : "") + (reason ? `: ${reason}` : "");
+  return clipped((SENTENCES[record.type] ?? other)(record), 160);
+}
