@@ -9,6 +9,7 @@ from waylog.cli import (  # noqa: F401 (each registers its commands)
     reviewing,
     robot,
     running,
+    serving,
     tasks,
     watching,
     writing,

@@ -1,4 +1,4 @@
-"""Commands as routes. A route parses with its command's parameters and calls its function, so the two agree."""
+"""Commands as routes. Each parses with its command's parameters and calls its function, so they agree."""
 
 import inspect
 from collections.abc import Mapping
