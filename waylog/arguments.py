@@ -115,6 +115,8 @@ def settings(changes: Mapping[str, float | str]) -> tuple[str | None, dict[str, 
     embedder = _model(str(changes["embedder"])) if "embedder" in changes else None
     if embedder and "/" not in embedder:  # The library's own shorthand.
         embedder = f"sentence-transformers/{embedder}"
+    if embedder and len(embedder) > MAX_NAME_LENGTH:
+        raise WaylogError(f"An embedder's name or path is at most {MAX_NAME_LENGTH} characters.")
     return embedder, {name: values[name] for name in thresholds}
 
 

@@ -1,12 +1,12 @@
 """Writing a scope's inputs as a file that `ingest` reads."""
 
+import gzip
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from waylog.connectors.jsonfile import open_text
 from waylog.errors import WaylogError
 from waylog.schemas.fields import Count, Name, Value
 from waylog.schemas.jsonform import event_fields
@@ -30,7 +30,7 @@ def write_recording(path: Path, events: Iterable[Input]) -> int:
     try:
         with tempfile.TemporaryDirectory(dir=path.resolve().parent) as folder:
             draft = Path(folder, path.name)
-            with open_text(draft, "wt", encoding="utf-8") as file:
+            with (gzip.open if path.suffix.lower() == ".gz" else open)(draft, "wt", encoding="utf-8") as file:
                 for event in events:
                     place = Exported(count, event.recording)
                     file.write(msgspec.json.encode({**event_fields(event), EXPORTED: place}).decode())

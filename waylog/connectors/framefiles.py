@@ -1,8 +1,9 @@
 """The images of a `frame` event, fetched only when it is sent, and compressed for the log."""
 
 import hashlib
+import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -10,15 +11,33 @@ from waylog.schemas.events import InputRefused, refusal
 from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import content_hash
+from waylog.schemas.jsonform import IMAGES
 
 MAX_FILE_BYTES = 128 << 20
 OTHER_FIELDS_BYTES = 400_000
+REFERENCE = b"file:"
+"""No image starts so."""
+
+
+def reference(path: Path) -> bytes:
+    """Stands in a frame for an image that is yet to be fetched."""
+    return REFERENCE + os.fsencode(path)
 
 
 class FrameFiles(NamedTuple):
     event: FrameCaptured
     paths: dict[str, Path]
     """By field. An image that is not here is already in the event."""
+
+    @classmethod
+    def of(cls, frame: FrameCaptured) -> Self:
+        """Only for the frames of a file, as one that came from afar must not have files read."""
+        paths = {
+            name: Path(os.fsdecode(image.removeprefix(REFERENCE)))
+            for name in IMAGES
+            if (image := getattr(frame, name)) and image.startswith(REFERENCE)
+        }
+        return cls(replace(frame, **dict.fromkeys(paths, b"")), paths)
 
     def fingerprint(self) -> object:
         hashes = []
@@ -27,7 +46,7 @@ class FrameFiles(NamedTuple):
                 hashes.append(hashlib.sha256(_read(path)).hexdigest())
             except ValueError:
                 hashes.append("")
-        return self.event.id, content_hash(self.event), hashes
+        return content_hash(self.event), hashes
 
     def loaded(self) -> FrameCaptured:
         """Raises `ValueError` if an image is unfit."""

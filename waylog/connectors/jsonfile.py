@@ -1,22 +1,29 @@
 """The records of a JSON file, whether it holds one to a line or one array."""
 
 import gzip
+import io
 import json
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from waylog.errors import WaylogError
 from waylog.schemas.fields import MAX_RECORD_BYTES
 
-PEEKED_LINES = 10
+GZIP = b"\x1f\x8b"
+PIECE = 1 << 16
+TOKEN = 16
+"""Longer than any word or escape of JSON."""
+LONGEST_SKIPPED = 4 * MAX_RECORD_BYTES
+"""A record of an array has no end but its own, so one that is too long must be parsed to be passed over."""
 ARRAY_START = re.compile(r"\s*\[\s*(?=\{|\]\s*$)")
-ARRAY_END = re.compile(r"\]\s*")
-SEPARATOR = re.compile(r"\s*(?:,\s*|(?=\]))")
+INDENTED_START = re.compile(r'\s*(?=\{ *\n[ \t]+")')
+"""Objects of many lines each, one after another, as jq prints them."""
+CONTENT = re.compile(r"[^\s,]")
 OVERSIZED = f"the record is over the limit of {MAX_RECORD_BYTES:,} characters"
 
 
@@ -27,20 +34,14 @@ class Item(NamedTuple):
     problem: str | None = None
 
 
-def open_text(path: Path, mode: Literal["rt", "wt"], encoding: str, errors: str = "strict") -> TextIO:
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, mode, encoding=encoding, errors=errors)
-    return path.open(mode, encoding=encoding, errors=errors)
-
-
 def read_items(path: Path) -> Iterator[Item]:
     with _reading(path) as file:
-        pieces = iter(lambda: file.readline(MAX_RECORD_BYTES + 1), "")
-        head = list(islice(pieces, PEEKED_LINES))  # Not by seeking back, which a pipe cannot do.
-        if ARRAY_START.match("".join(head)):
-            yield from _array("".join(chain(head, pieces)), path)
+        head = file.read(PIECE)  # It is not read again by seeking back, which a pipe cannot do.
+        if opening := ARRAY_START.match(head) or INDENTED_START.match(head):
+            yield from _Values(file, head, opening.end(), path).items(in_array="[" in opening[0])
         else:
-            yield from _lines(chain(head, pieces))
+            head += file.readline(MAX_RECORD_BYTES + 1)
+            yield from _lines(chain(io.StringIO(head), iter(lambda: file.readline(MAX_RECORD_BYTES + 1), "")))
 
 
 def read_whole(path: Path) -> str:
@@ -55,8 +56,10 @@ def read_whole(path: Path) -> str:
 def _reading(path: Path) -> Iterator[TextIO]:
     try:
         # A byte that is not UTF-8 is carried along, so that it costs only its own record.
-        with open_text(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-            yield file
+        with path.open("rb") as raw:
+            plain = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP) else raw
+            with io.TextIOWrapper(plain, encoding="utf-8-sig", errors="surrogateescape") as file:
+                yield file
     except (OSError, EOFError, zlib.error) as error:
         raise WaylogError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
@@ -69,30 +72,70 @@ def _lines(pieces: Iterator[str]) -> Iterator[Item]:
             while rest and not rest.endswith("\n"):
                 rest = next(pieces, "")
             yield Item(number, text, problem=OVERSIZED)
-        elif text := text.strip().removesuffix(","):
+        elif text := text.strip().removeprefix("\N{BYTE ORDER MARK}").removesuffix(","):
             try:
                 yield Item(number, text, json.loads(text))
             except (ValueError, RecursionError) as error:
                 yield Item(number, text, problem=_malformed(error))
 
 
-def _array(text: str, path: Path) -> Iterator[Item]:
-    """Past a fault in an array, nothing says where the next record starts. So the whole file is refused."""
-    decoder, opening = json.JSONDecoder(), ARRAY_START.match(text)
-    start, line, counted = opening.end() if opening else 0, 1, 0
-    try:
-        while not ARRAY_END.fullmatch(text, start):
-            line, counted = line + text.count("\n", counted, start), start
-            value, end = decoder.raw_decode(text, start)
-            yield Item(line, text[start:end], value, OVERSIZED if end - start > MAX_RECORD_BYTES else None)
-            if not (separator := SEPARATOR.match(text, end)):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
-            start = separator.end()
-    except (ValueError, RecursionError) as error:
-        raise WaylogError(
-            f"{path} starts as a JSON array, but line {getattr(error, 'lineno', line)} is "
-            f"{_malformed(error)}. Was the file cut short? Nothing was ingested."
-        ) from error
+class _Values:
+    """JSON values that line ends do not part, read through a window that grows to hold one."""
+
+    def __init__(self, file: TextIO, head: str, start: int, path: Path) -> None:
+        self._file, self._path, self._decoder = file, path, json.JSONDecoder()
+        self._text, self._at, self._line = head, 0, 1
+        self._move(start)
+
+    def items(self, *, in_array: bool) -> Iterator[Item]:
+        """Past a fault, nothing says where the next record starts. So the whole file is refused."""
+        try:
+            while (upcoming := self._peek()) != ("]" if in_array else ""):
+                yield self._item()
+            self._move(self._at + len(upcoming))
+            if self._peek():
+                raise json.JSONDecodeError("More follows the array", self._text, self._at)
+        except (ValueError, RecursionError) as error:
+            line = self._line + self._text.count("\n", self._at, getattr(error, "pos", 0))
+            raise self._refusal(f"line {line} is {_malformed(error)}. Was the file cut short?") from error
+
+    def _item(self) -> Item:
+        while True:
+            try:
+                value, end = self._decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or len(self._text) - error.pos < TOKEN
+                if may_go_on and len(self._text) - self._at > LONGEST_SKIPPED:
+                    raise self._refusal(f"at line {self._line}, {OVERSIZED}.") from None
+                if not (may_go_on and self._widen()):
+                    raise
+                continue
+            if len(self._text) - end >= TOKEN or not self._widen():  # A number may go on past the window.
+                text, line = self._text[self._at : end], self._line
+                self._move(end)
+                return Item(line, text, value, OVERSIZED if len(text) > MAX_RECORD_BYTES else None)
+
+    def _refusal(self, problem: str) -> WaylogError:
+        return WaylogError(f"Nothing was ingested of {self._path}: {problem}")
+
+    def _peek(self) -> str:
+        """The next character that is no separator."""
+        while not (found := CONTENT.search(self._text, self._at)):
+            self._move(len(self._text))
+            if not self._widen():
+                return ""
+        self._move(found.start())
+        return found[0]
+
+    def _move(self, to: int) -> None:
+        self._line, self._at = self._line + self._text.count("\n", self._at, to), to
+
+    def _widen(self) -> bool:
+        if more := self._file.read(max(PIECE, len(self._text) - self._at)):
+            # The start of the line is kept, if it is near, for the column in a message.
+            start = max(self._text.rfind("\n", 0, self._at), self._at - 200, 0)
+            self._text, self._at = self._text[start:] + more, self._at - start
+        return bool(more)
 
 
 def _malformed(error: Exception) -> str:

@@ -5,12 +5,15 @@ import os
 import uuid
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Self
 
+import msgspec
 from msgspec.structs import replace
 
+from waylog.connectors.framefiles import FrameFiles
+from waylog.connectors.shelf import shelved
 from waylog.models.embedding import DEFAULT
 from waylog.schemas.events import (
     ChooseEmbedder,
@@ -54,15 +57,18 @@ class Recording:
 
     @classmethod
     def of(cls, events: Iterable[Sent]) -> Self:
-        listed = list(events)
-        source = short_hash([fingerprint(event) for event in listed])
-        named = next((event for event in listed if isinstance(event, MapNamed)), None)
-        embedder = next(
-            (event.model for event in reversed(listed) if isinstance(event, ChooseEmbedder)), None
+        """Reads them all, to name the source. Those without an id are in order of time, or numbered."""
+        survey = _Survey()
+        waiting = shelved(map(survey.note, events))
+        return cls(
+            source=survey.content.hexdigest()[:24],
+            events=_completed(waiting),
+            total=survey.total,
+            map=survey.map,
+            embedder=survey.embedder,
+            has_frames=survey.has_frames,
+            needs_detector=survey.needs_detector,
         )
-        if any(isinstance(event, Worded) and event.vectors for event in listed):
-            embedder = embedder or DEFAULT
-        return cls(source, with_ids(listed, keep=is_remark), len(listed), named, embedder)
 
     def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[Sent]:
         for number, event in enumerate(chain(self.events, [RecordingEnded(time=0.0)])):
@@ -85,16 +91,49 @@ class Recording:
             yield replace(event, origin=origin)
 
 
+class _Survey:
+    """What must be known of a recording before its first event is sent."""
+
+    def __init__(self) -> None:
+        self.content, self.total = hashlib.sha256(), 0
+        self.map: MapNamed | None = None
+        self.embedder: str | None = None
+        self.has_frames = self.needs_detector = False
+
+    def note(self, event: Sent) -> Sent:
+        content: object = content_hash(event)
+        match event:
+            case FrameCaptured():
+                content, self.has_frames = FrameFiles.of(event).fingerprint(), True
+                self.needs_detector |= event.detections is None
+            case MapNamed():
+                self.map = self.map or event
+            case ChooseEmbedder():
+                self.embedder = event.model
+            case Worded() if event.vectors:
+                self.embedder = self.embedder or DEFAULT
+        self.content.update(msgspec.json.encode((event.id, content, event.recording)))
+        self.total += 1
+        return event
+
+
+def _completed(events: Iterable[Sent]) -> Iterator[Sent]:
+    """With their images and ids. Equal events have one time, so they are counted a time at a time."""
+
+    def moment(event: Sent) -> float | None:
+        return None if event.origin and event.origin.number is not None else event.time
+
+    for _, group in groupby(events, moment):
+        loaded = (FrameFiles.of(e).sent() if isinstance(e, FrameCaptured) else e for e in group)
+        yield from with_ids(loaded, keep=is_remark)
+
+
 def identity(path: Path) -> str:
     """Of a file too long to read twice: its size and both its ends, where the index and the checksums are."""
     with path.open("rb") as file:
         head, size = file.read(END_BYTES), file.seek(0, os.SEEK_END)
         file.seek(max(0, size - END_BYTES))
         return f"{size} {hashlib.sha256(head + file.read()).hexdigest()}"
-
-
-def fingerprint(event: Event) -> object:
-    return event.id, content_hash(event), event.recording
 
 
 def is_remark(event: Event) -> bool:
