@@ -24,6 +24,7 @@ from tools.bags import START, Messages
 from waylog.connectors.bags.bag import Bag
 from waylog.connectors.ros.clock import stamp_of
 from waylog.connectors.ros.transforms import placement_of
+from waylog.evaluation.clips.shells import RATE, ShellGame
 from waylog.perception.rigid import Rigid
 
 M = Messages()
@@ -233,6 +234,35 @@ class Arm:
         return given
 
 
+def film(peer, memory, node, game):
+    """Start the game's task, and publish its frames, which must all reach the log in order."""
+    [watch], camera = game.task["watch"], peer.publishers["image"].topic_name
+    memory.start_task({**game.task, "watch": [{**watch, "camera": camera}]})
+    node.await_saying(f"A task watches {camera}")
+    times = [round(time.time() + number / RATE, 3) for number in range(game.length)]
+    for count, pixels in enumerate(game.frames(), 1):
+        peer.publish("image", M.image(times[count - 1], OPTICAL, pixels, "rgb8"))
+        if count % 25 == 0 or count == game.length:  # No further ahead than the node's queue is long.
+            eventually(lambda: len(values(memory, "frames")) >= count)  # noqa: B023
+    assert [(each["time"], bool(each["watched"])) for each in values(memory, "frames")] == [
+        (each, True) for each in times
+    ]
+
+
+def test_a_watched_camera_gives_every_frame_and_the_right_cup_is_lifted(local, memory):
+    peer, game = Peer(local.stack), ShellGame("over ROS", hard=False)
+    peer.advertise("image", IMAGE)
+    instructions = peer.listen("waylog/instructions")
+    node = Running(local, "--detector=none", "--captioner=none", cameras="image")
+    peer.await_listeners()
+    film(peer, memory, node, game)
+    eventually(lambda: len(values(memory, "labels")) == game.length)
+    memory.resume_task("shells")
+    assert eventually(lambda: instructions)[0]["text"] == f"Lift the {game.answer} cup."
+    assert reasons(memory) == []
+    node.stop()
+
+
 def is_idle(memory):
     return [(each.goals[0].status, each.active) for each in memory.tasks().tasks] == [("satisfied", None)]
 
@@ -252,8 +282,8 @@ def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(
 
     def start():
         return [
-            Running(home, "-r", f"__ns:=/{name}", env={"WAYLOG_SCOPE": name}, processors=where)
-            for home, name, where in zip(homes, ("thin", "stout"), ("server", "robot"), strict=True)
+            Running(homes[0], "-r", "__ns:=/thin", "--scope=thin", cameras="image"),
+            Running(homes[1], "-r", "__ns:=/stout", "--scope=stout", processors="robot"),
         ]
 
     def drive(steps):
@@ -299,6 +329,9 @@ def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(
     thin.start_task(task("inside block bowl"))  # The thin robot's instructions come from the server.
     arms[0].carry_out(1)
     eventually(lambda: is_idle(thin))
+    peers[0].advertise("image", IMAGE)
+    peers[0].await_listeners("image")
+    film(peers[0], thin, nodes[0], ShellGame("over Kafka", hard=False))
     assert (len(arms[1].instructions), len(arms[1].repairs)) == (2, 1)
     for node in nodes:
         node.stop()

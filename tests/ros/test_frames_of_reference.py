@@ -27,6 +27,7 @@ class Robot:
     def __init__(self, before=None, **given):
         parameters = Parameters.of(given)
         self.footing = Footing(before and before.footing.noted, parameters.origin)
+        self.footing.is_told = True
         self.senses, self.events = Senses(parameters, [], self.footing), []
         self.now = before.now + 60 if before else START
 
@@ -133,6 +134,17 @@ def test_odometry_stays_out_of_a_scope_that_another_run_began():
     robot = Robot()
     robot.footing.scope = Frame("odom", "another run")
     assert "the odometry of one run" in robot.drive(0, 1).sees()
+
+
+def test_a_first_run_on_odometry_waits_a_while_to_hear_of_the_scopes_frame():
+    told, alone = Robot(), Robot()
+    told.footing.is_told = alone.footing.is_told = False
+    told.drive(0, 1).drive(1, 2)
+    told.footing.scope, told.footing.is_told = Frame("map", None), True
+    assert ("start the localiser" in told.drive(2, 3).sees(), told.xs) == (True, {})
+    for x in range(6):
+        alone.drive(x, x + 1)
+    assert (min(alone.xs.values()), alone.sees()) == (0, 6)
 
 
 def test_a_robot_that_is_bolted_down_needs_no_odometry():

@@ -79,6 +79,25 @@ def test_whatever_part_of_a_send_arrives_each_record_is_copied_once_and_in_order
     assert local.log().query("SELECT count(*) FROM records") == [(2,)]  # The emptied last of each topic.
 
 
+def test_a_send_in_doubt_is_found_behind_a_fast_camera(local, new_place, monkeypatch):
+    monkeypatch.setattr(forwarder, "BATCH_BYTES", FRAME_BYTES)
+    monkeypatch.setattr(forwarder, "LOOK_BYTES", 8 * FRAME_BYTES)
+    far, source = new_place(), Spool(local.log(), 10**6, is_folded=False)
+    server = far.log()
+
+    def send(messages):
+        server.append(messages)
+        if messages and server.end(Topic.FRAMES, 0) == 30:
+            raise Killed
+
+    monkeypatch.setattr(server, "send", send)
+    put(source, *map(frame, range(40)))
+    with pytest.raises(Killed):
+        drain(source, server)
+    drain(source, server)
+    assert times(far.memory(), "frames") == list(range(40))
+
+
 def test_a_record_that_follows_a_dropped_one_is_not_passed_over(local):
     log = local.log()
     with closing(log.subscribe("reader", [Topic.POSES], lambda: None)) as reader:

@@ -51,6 +51,7 @@ class Forwarder:
         self._lock = spool.log.lock("forwarder")
         self._in_doubt, self._problem, self._retry_at = True, "", 0.0
         self._marked: dict[str, float] = {}
+        self._unmarked_bytes = 0
 
     def step(self) -> int:
         if time.monotonic() < self._retry_at:
@@ -86,6 +87,8 @@ class Forwarder:
         marked = [(*lanes[lane], place.marks[lane]) for lane in lanes if lane in place.marks]
         there = {value for each in marked for value in _tail(server, *each)} if self._in_doubt else set()
         begun, now = {_lane(server, each) for each in messages if each.value in there}, time.monotonic()
+        if self._unmarked_bytes > LOOK_BYTES // 4:  # A watched camera soon leaves its mark far behind.
+            self._marked, self._unmarked_bytes = {}, 0
         if due := [lane for lane in lanes.keys() - begun if now >= self._marked.get(lane, 0.0)]:
             place.marks |= {lane: server.end(*lanes[lane]) for lane in due}
             self._spool.note(name, place)
@@ -95,6 +98,7 @@ class Forwarder:
             self._spool.note(name, replace(place, arrival=arrival, numbers=numbers))
             self._spool.release(records)
         self._in_doubt = False
+        self._unmarked_bytes += sum(len(each.value) for each in messages)
         return len(records)
 
     def _batch(self, start: int) -> tuple[list[Record], int]:

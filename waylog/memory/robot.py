@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from waylog import arguments
 from waylog.connectors.forwarder import Forwarder
-from waylog.connectors.live.footing import Footing
+from waylog.connectors.live.chores import Chore
 from waylog.connectors.live.outbox import Outbox
 from waylog.connectors.reading import Reading
 from waylog.connectors.spool import Spool
+from waylog.connectors.watching import REFRESH_SECONDS
 from waylog.errors import WaylogError
 from waylog.memory.searching import Searching
 from waylog.models.vision import Models
@@ -23,6 +24,8 @@ from waylog.wiring import open_log, option
 
 if TYPE_CHECKING:
     from waylog.connectors.live.node import Node
+
+MARKER_SECONDS = 2.0
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +41,15 @@ class Mind(Searching):
         """Apart from the home's own log, whose old tasks must never reach a server as live."""
         return open_log(self._parts.home / "spool", None, "")
 
-    def tell_frame(self, footing: Footing) -> None:
+    def brief(self, node: "Node") -> None:
+        """Tell the node its scope's frame, and what its tasks watch."""
         with self._view() as projection:
-            footing.scope = projection.world.anchor.frame or footing.scope
+            node.footing.scope = projection.world.anchor.frame or node.footing.scope
+            node.footing.is_told = True
+            tasks = [task for task in projection.tasks.tasks.current() if task.live]
+            # After a restart, the starting boxes no longer show where anything is.
+            node.watches.begun.update(name for task in tasks for name in task.tracks)
+            node.watches.watches = {task.robot: task.watches for task in tasks}
 
     def check_models(self, names: Reading) -> None:
         """A robot that cannot perceive its frames should say so now, and not reject each of them."""
@@ -124,14 +133,12 @@ class Robot:
                 while far and not far.opened.wait(0.1):
                     if left.is_set():
                         return
-                mind().tell_frame(node.footing)
                 mind().serve(node, parameters.robot, models, left)
 
-            if not far:
-                self._local.tell_frame(node.footing)
             starters: dict[str, Callable[[], Stepper]] = {
                 "memory": partial(Lasting, serve, left),
-                "markers": lambda: node.markers,
+                "briefing": partial(Chore, lambda: mind().brief(node), REFRESH_SECONDS),
+                "markers": partial(Chore, node.markers.publish, MARKER_SECONDS),
             }
             if self._server:
                 starters["forwarder"] = partial(Forwarder, spool, self._server.connect)

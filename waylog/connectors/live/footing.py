@@ -44,6 +44,8 @@ class Footing:
         self.run: Run | None = None
         self.scope = noted.scope if noted else None
         """The scope's frame, as far as it is known. Another thread sets it when the log tells."""
+        self.is_told = bool(noted or origin)
+        """Or else the scope may have a frame that matters, and the log has yet to say."""
         self._is_named = False
 
     @property

@@ -28,7 +28,7 @@ class Taken(NamedTuple):
 
 
 class Unattended(ReentrantCallbackGroup):  # type: ignore[misc]
-    """For subscriptions that are read in batches. rclpy's executor would spend a millisecond on each message."""
+    """For subscriptions that are read in batches. rclpy's executor spends a millisecond on each message."""
 
     def can_execute(self, entity: Any) -> bool:
         return False

@@ -13,7 +13,7 @@ from waylog.connectors.live.moments import Heard
 from waylog.connectors.live.parameters import Parameters
 from waylog.connectors.live.senses import Senses
 from waylog.connectors.ros import detections, topics
-from waylog.connectors.ros.cameras import Camera
+from waylog.connectors.ros.cameras import MESSAGES_KEPT, Camera
 from waylog.connectors.ros.clock import stamp_of
 from waylog.connectors.ros.topics import CameraTopics
 
@@ -138,11 +138,10 @@ class Inputs:
         def is_open(is_depth: bool, now: Heard) -> bool:
             return camera.wants(rig.clock.now(now.received), is_depth=is_depth)
 
-        queue = 3 if self._parameters.every >= 0.2 else 10
         for name, info in ((image, camera.topics.info), (depth, camera.topics.depth_info)):
             if name and info:
                 gate = partial(is_open, name != image)
-                self._steady += self._listen(name, types[:2], take_image, depth=queue, is_open=gate)
+                self._steady += self._listen(name, types[:2], take_image, depth=MESSAGES_KEPT, is_open=gate)
                 take = partial(lambda info, _, message, heard: camera.calibrate(info, message), info)
                 self._awaited += self._listen(info, types[2:], take, depth=1, is_state=True, is_open=gate)
 

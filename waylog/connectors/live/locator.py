@@ -21,6 +21,8 @@ from waylog.schemas.ledger import Sent
 
 SETTLE_SECONDS = 1.5
 """From the first odometry, for a running localiser to be heard."""
+ASK_SECONDS = 10.0
+"""The same for the log to tell whether the scope has a frame already. tf's history must outlast it."""
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +65,8 @@ class Locator:
             return False
         waited = max(heard.arrived - unseen[0].arrived, unseen[-1].time - unseen[0].time)
         if not (anchored or self._parameters.map_frame or waited >= SETTLE_SECONDS):
+            return False
+        if not (anchored or self.footing.is_told or waited >= ASK_SECONDS):
             return False
         if first := next(filter(None, (self.rig.pose(each.time) for each in unseen)), None):
             self.footing.begin(world, first, is_anchored=anchored)

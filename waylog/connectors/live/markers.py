@@ -1,6 +1,5 @@
 """The objects round the robot, for RViz."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -11,29 +10,23 @@ from waylog.connectors.live.inputs import interfaces
 from waylog.connectors.live.services import Searches, number_of
 from waylog.schemas.records import ObjectState
 
-SECONDS, SHOWN = 2.0, 300
-METRES = 0.15
+SHOWN, METRES = 300, 0.15
 
 
 class Markers:
-    """A worker, which searches only while someone is looking."""
+    """It searches only while someone is looking."""
 
     def __init__(self, node: Any, footing: Footing, connect: Callable[[], Searches]) -> None:
-        self._footing, self._connect, self._due = footing, connect, 0.0
+        self._footing, self._connect = footing, connect
         self._types = interfaces(
             "there are no markers", *(f"visualization_msgs/msg/{n}" for n in ("Marker", "MarkerArray"))
         )
         qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._publisher = self._types and node.create_publisher(self._types[1], "waylog/objects", qos)
 
-    def step(self) -> int:
-        if (
-            not self._publisher
-            or time.monotonic() < self._due
-            or not self._publisher.get_subscription_count()
-        ):
-            return 0
-        self._due = time.monotonic() + SECONDS
+    def publish(self) -> None:
+        if not (self._publisher and self._publisher.get_subscription_count()):
+            return
         marker, array = self._types
         markers = [marker(action=marker.DELETEALL)]
         if (run := self._footing.run) and not self._footing.problem:
@@ -47,10 +40,6 @@ class Markers:
                     self._marker(run, state, "labels", marker.TEXT_VIEW_FACING, heights[state.position])
                 )
         self._publisher.publish(array(markers=markers))
-        return 0
-
-    def close(self) -> None:
-        """The publisher is the node's."""
 
     def _marker(self, run: Run, state: ObjectState, group: str, shape: int, row: int) -> Any:
         marker = self._types[0](ns=group, id=number_of(state), type=shape, text=state.label if row else "")

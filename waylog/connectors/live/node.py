@@ -58,6 +58,7 @@ class Node:
             self.executor = (
                 RosExecutor(node, parameters.navigation, footing, later) if parameters.executor else None
             )
+        self.watches = self._inputs.senses.watches
         self.markers, self._services = Markers(node, footing, connect), Services(node, connect)
         self._declare(parameters)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # A simulator's clock may be paused, or missing.
@@ -79,6 +80,7 @@ class Node:
             if not self.executor.is_driving:
                 break
             self.spin_once()
+        self.footing.is_told = True
         self._tick(Heard(*(each + 2 * HOLD_SECONDS for each in self._inputs.read())))
 
     def _tick(self, heard: Heard) -> None:

@@ -16,8 +16,8 @@ from waylog.schemas.ledger import Sent
 from waylog.topics.catalogue import topic_of
 from waylog.topics.log import Interrupted
 
-FRAMES_HELD, RECORDS_HELD = 32, 50_000
-"""While the disk stalls."""
+FRAMES_HELD, RECORDS_HELD = 150, 50_000
+"""While the disk stalls. A watched camera gives that many frames in five seconds."""
 
 
 class Outbox:

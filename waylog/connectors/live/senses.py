@@ -15,6 +15,7 @@ from waylog.connectors.live.footing import Footing
 from waylog.connectors.live.locator import Locator
 from waylog.connectors.live.moments import Heard
 from waylog.connectors.live.parameters import Parameters
+from waylog.connectors.live.watches import Watches
 from waylog.connectors.reading import Sampler
 from waylog.connectors.ros import detections
 from waylog.connectors.ros.clock import stamp_of
@@ -48,11 +49,9 @@ class Senses:
     def __init__(self, parameters: Parameters, cameras: Sequence[CameraTopics], footing: Footing) -> None:
         self.rig = Rig(cameras, Frames(None, parameters.base_frame), parameters.reading)
         self.locator = Locator(self.rig, footing, parameters)
-        self._robot, self._classes, self._sampler = (
-            parameters.robot,
-            parameters.classes,
-            Sampler(parameters.every),
-        )
+        self.watches = Watches(self.rig.cameras, parameters.robot, parameters.every)
+        self._robot, self._classes = parameters.robot, parameters.classes
+        self._sampler = Sampler(parameters.every)
         self._held: deque[Held] = deque()
         self._made: list[Sent] = []
         self._warn_once = lru_cache(100)(logger.warning)
@@ -72,7 +71,10 @@ class Senses:
         try:
             defaults = {"time": self.rig.clock.now(heard.received), "robot": self._robot}
             event = parse_event(defaults | _json(message.data, dict, '{"type": "relation", ...}'))
-            self._made.append(FrameFiles(event, {}).loaded() if isinstance(event, FrameCaptured) else event)
+            if isinstance(event, FrameCaptured):
+                frame = FrameFiles(event, {}).loaded()
+                event = self.watches.marked(frame) or frame
+            self._made.append(event)
         except UNFIT as error:
             self._made.append(self._refused(topic, error, message.data, heard.received))
             return
@@ -96,11 +98,12 @@ class Senses:
 
     def ready(self, heard: Heard) -> Iterator[Sent]:
         """At infinity, all that is left."""
+        self.watches.update(heard.received)
         made, self._made = self._made, []
         yield from made
         if self.locator.is_settled(heard):
             for event in self._sensed(heard):
-                yield from self.locator.placed(event)
+                yield from filter(None, map(self.watches.kept, self.locator.placed(event)))
             yield from self.locator.news(last.time if (last := self.locator.moments.last) else 0.0)
 
     def _sensed(self, heard: Heard) -> Iterator[Sent]:

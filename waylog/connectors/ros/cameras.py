@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from waylog.connectors.reading import Sampler
@@ -37,23 +37,31 @@ class Shot:
 
 
 class Camera:
-    """If it `has_detector`, it keeps only images that the detector has spoken of, which may be few."""
+    """If it `has_detector`, it keeps only images that the detector has spoken of, which may be few.
+
+    It keeps all that were received from `watched_since` on.
+    """
 
     def __init__(self, topics: CameraTopics, every: float) -> None:
         self.topics, self.sampler = topics, Sampler(every)
+        self.name = topics.name[-200:]
+        self.has_detector, self.watched_since = False, math.inf
         self.waiting: deque[Shot] = deque()
         self.calibration: Calibration | None = None
         self.depth_calibration: Calibration | None = None
         self._depths: deque[Shot] = deque(maxlen=MESSAGES_KEPT)
-        self.has_detector = False
         self._images: deque[Shot] = deque(maxlen=MESSAGES_KEPT)
         self._detected: deque[tuple[float, list[Detection]]] = deque(maxlen=MESSAGES_KEPT)
-        self._kept = -math.inf
+        self._kept = self._detected_until = -math.inf
+
+    @property
+    def is_watched(self) -> bool:
+        return self.watched_since < math.inf
 
     def wants(self, now: float, *, is_depth: bool) -> bool:
         """Whether a message of about that time could be of use, for a caller that can leave it unread."""
         lacks_depth = is_depth and bool(self.waiting) and not self._has_depth_for(self.waiting[-1])
-        return lacks_depth or abs(now - self._kept) >= self.sampler.every
+        return self.is_watched or lacks_depth or abs(now - self._kept) >= self.sampler.every
 
     def calibrate(self, topic: str, info: Any) -> None:
         if topic == self.topics.info:
@@ -66,17 +74,23 @@ class Camera:
             self._depths.append(shot)
             for each in self.waiting:
                 each.offer(shot)
-        elif self.has_detector:
+            return
+        if shot.received >= self.watched_since:
+            self._keep(shot)
+        if self.has_detector:
             self._images.append(shot)
             self._pair()
         else:
-            self._sample(shot, shot.time)
+            self._sample(shot)
 
     def detected(self, time: float, detections: list[Detection]) -> None:
         self._detected.append((time, detections))
         self._pair()
 
     def has_all_for(self, shot: Shot) -> bool:
+        """Tracking needs no calibration, and should not lag for want of one."""
+        if self.is_watched:
+            return self._has_depth_for(shot) and (not self.has_detector or self._detected_until >= shot.time)
         return self._has_depth_for(shot) and (not self.topics.info or self.calibration is not None)
 
     def _has_depth_for(self, shot: Shot) -> bool:
@@ -87,11 +101,15 @@ class Camera:
             time, detections = self._detected.popleft()
             _, index = min((abs(each.time - time), index) for index, each in enumerate(self._images))
             if abs((shot := self._images[index]).time - time) <= DETECTION_SECONDS:
-                self._sample(Shot(shot.time, self._images[-1].received, shot.message, None, detections), time)
+                shot.detections, self._detected_until = detections, shot.time
+                self._sample(replace(shot, received=self._images[-1].received))
 
-    def _sample(self, shot: Shot, time: float) -> None:
-        if self.sampler.keeps(self.topics.image, time):
-            self._kept = time
-            self.waiting.append(shot)
-            for depth in self._depths:
-                shot.offer(depth)
+    def _sample(self, shot: Shot) -> None:
+        if not self.is_watched and self.sampler.keeps(self.topics.image, shot.time):
+            self._keep(shot)
+
+    def _keep(self, shot: Shot) -> None:
+        self._kept = shot.time
+        self.waiting.append(shot)
+        for depth in self._depths:
+            shot.offer(depth)

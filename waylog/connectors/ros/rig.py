@@ -129,7 +129,7 @@ class Rig:
 
         image = images.colour(shot.message)
         fields: dict[str, Any] = {
-            "camera": camera.topics.name[-200:],
+            "camera": camera.name,
             "time": shot.time,
             "robot": self._robot,
             "detections": shot.detections,
