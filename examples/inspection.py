@@ -12,32 +12,43 @@ from PIL import Image, ImageDraw
 WIDTH, HEIGHT, FOCAL = 320, 240, 220
 FACING_NORTH = [-math.sqrt(0.5), 0, 0, math.sqrt(0.5)]
 
-# Each thing's centre, its width and height, and its colour.
+# Each thing's centre, its width and height, its colour, and the detector's score. The furthest come first.
 STORE = {
-    "filing cabinet": ((8, 7.5, 0.7), (0.6, 1.4), "slategray"),
-    "traffic cone": ((10.5, 6.8, 0.35), (0.4, 0.7), "darkorange"),
-    "blue crate": ((13, 7.6, 0.3), (0.9, 0.6), "steelblue"),
-    "water cooler": ((15.5, 7.0, 0.6), (0.4, 1.2), "turquoise"),
+    "door": ((11.8, 9.0, 1.0), (1.0, 2.0), "sienna", 0.88),
+    "person": ((14.2, 8.9, 1.3), (0.6, 0.9), "thistle", 0.41),  # A poster, for the review to catch.
+    "locker": ((16.8, 8.4, 0.9), (0.8, 1.8), "darkseagreen", 0.86),
+    "filing cabinet": ((8, 7.8, 0.7), (0.7, 1.4), "slategray", 0.93),
+    "blue crate": ((13, 7.0, 0.35), (1.0, 0.7), "steelblue", 0.95),
+    "oil drum": ((10.2, 6.7, 0.45), (0.6, 0.9), "firebrick", 0.91),
+    "water cooler": ((15.5, 6.6, 0.6), (0.4, 1.2), "turquoise", 0.89),
 }
+WALLS = [[6, 3.4], [19, 3.4], [19, 9.2], [6, 9.2]]
+
+
+def places() -> Iterator[dict]:
+    for name, (centre, _) in ROOMS.items():
+        yield {"type": "place", "time": START, "name": name, "centre": centre, "radius": 2.5}
+    yield {"type": "place", "time": START, "name": "store", "polygon": WALLS}
 
 
 def frames() -> Iterator[dict]:
     """The robot drives east with its camera to the left. Bearings alone place what it sees."""
     for step in range(25):
-        x, y, z, when = 6 + step / 2, 4, 1, {"robot": "inspector", "time": START + 20 + 3 * step}
-        image = Image.new("RGB", (WIDTH, HEIGHT), "whitesmoke")
+        x, y, z, when = 6.5 + step / 2, 4.2, 1, {"robot": "inspector", "time": START + 20 + 3 * step}
+        image = Image.new("RGB", (WIDTH, HEIGHT), "gainsboro")
         draw, detections = ImageDraw.Draw(image), []
-        draw.rectangle([0, 170, WIDTH, HEIGHT], "tan")
-        for text, (centre, size, colour) in STORE.items():
+        draw.rectangle([0, HEIGHT / 2 + FOCAL * z / 5, WIDTH, HEIGHT], "tan")
+        for text, (centre, size, colour, score) in STORE.items():
             scale = FOCAL / (centre[1] - y)
             u, v = WIDTH / 2 + (centre[0] - x) * scale, HEIGHT / 2 + (z - centre[2]) * scale
             across, up = (metres * scale / 2 for metres in size)
-            draw.rounded_rectangle(
-                box := [round(n) for n in (u - across, v - up, u + across, v + up)], 6, colour
-            )
+            box = [round(n) for n in (u - across, v - up, u + across, v + up)]
+            draw.rounded_rectangle([box[0] + 4, box[1] + 4, box[2] - 4, box[3] - 4], 4, colour, "dimgray")
+            for level in (v - up / 3, v + up / 3):
+                draw.line([box[0] + 4, level, box[2] - 4, level], "dimgray")
             if box[0] > 0 and box[2] < WIDTH:
-                detections.append({"text": text, "score": 0.9, "box": box})
-        image.save(file := io.BytesIO(), "JPEG")
+                detections.append({"text": text, "score": score, "box": box})
+        image.save(file := io.BytesIO(), "JPEG", quality=90)
         yield {"type": "pose", **when, "x": x, "y": y}
         yield {
             "type": "frame",
@@ -66,6 +77,5 @@ def task() -> Iterator[dict]:
 
 
 if __name__ == "__main__":
-    places = ({"type": "place", "time": START, "name": n, "centre": ROOMS[n][0], "radius": 3} for n in ROOMS)
-    for event in (*places, *frames(), *task()):
+    for event in (*places(), *frames(), *task()):
         print(json.dumps(event))

@@ -1,21 +1,32 @@
+import json
+import logging
 import re
 import shutil
+import subprocess
+import sys
+import threading
 from dataclasses import dataclass
-from subprocess import Popen
+from pathlib import Path
 
 import httpx
 import msgspec
 import pytest
 
+from tests.support import eventually
+from waylog import Memory
+from waylog.cli.serving import served
+from waylog.server import service
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
 
 
 @dataclass
 class Server:
-    process: Popen
     url: str
     client: httpx.Client
+    process: subprocess.Popen | None = None
 
     def get(self, name, **parameters):
         return self.client.get(f"/api/{name}", params=parameters).raise_for_status().json()
@@ -25,20 +36,84 @@ class Server:
         headers = {"Content-Type": "application/x-ndjson", **(headers or {})}
         return self.client.post("/api/events", content=body, headers=headers, params=parameters)
 
+    def append(self, *events):
+        self.post(*events).raise_for_status()
 
-def serve(place, *options, env=None):
+    def stream(self, headers=None, **parameters):
+        """What it has now."""
+        response = self.client.get("/api/stream", params={"follow": False, **parameters}, headers=headers)
+        return list(streamed(response.raise_for_status().iter_lines()))
+
+
+@dataclass
+class Streamed:
+    name: str
+    id: str
+    data: dict
+
+
+def streamed(lines):
+    for name, id, data, _ in zip(*[(line.partition(": ")[2] for line in lines)] * 4, strict=True):
+        yield Streamed(name, id, json.loads(data))
+
+
+def connected(url, stack, process=None):
+    client = httpx.Client(base_url=url, timeout=120, trust_env=False)
+    return Server(url, stack.enter_context(client), process)
+
+
+def started(place, *options, env=None):
+    """The command, as a process of its own."""
     process = place.start("serve", "--port", 0, *options, env=env)
     line = process.stderr.readline()
-    assert (url := re.search(r"http://\S+", line)), line + process.stderr.read()
-    client = httpx.Client(base_url=url[0], timeout=120, trust_env=False)
-    return Server(process, url[0], place.stack.enter_context(client))
+    assert line.startswith("Serving"), line + process.stderr.read()
+    return connected(re.search(r"http://\S+", line)[0], place.stack, process)
 
 
 def launch(playwright):
-    assert (path := shutil.which("chromium")), "these tests need chromium on PATH"
+    path = shutil.which("chromium")
+    assert path, "this needs chromium on PATH"
     return playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
-def server(local):
+def serve(caplog):
+    """Starts a server in this process, which is quicker, and shares the model. It must log no error."""
+    caplog.set_level(logging.INFO, service.logger.name)
+
+    def start(place, scope=None, **guard):
+        def urls():
+            return [record.args["url"] for record in caplog.records if record.name == service.logger.name]
+
+        stop, before = threading.Event(), len(urls())
+        arguments = place.memory(scope=scope), *served(), service.Guard(**guard), 0, stop
+        thread = threading.Thread(target=service.serve, args=arguments)
+        thread.start()
+        place.stack.callback(thread.join)
+        place.stack.callback(stop.set)
+        return connected(eventually(lambda: urls()[before:])[0], place.stack)
+
+    yield start
+    assert [each.getMessage() for each in caplog.get_records("call") if each.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def server(serve, local):
+    return serve(local)
+
+
+@pytest.fixture(scope="session")
+def demo_home(tmp_path_factory):
+    """As `make demo` leaves it."""
+    folder = tmp_path_factory.mktemp("demo")
+    with Memory(folder / "home", scope="default", kafka="", milvus="") as memory:
+        for name in ("office", "inspection"):
+            (folder / name).write_bytes(subprocess.check_output([sys.executable, EXAMPLES / f"{name}.py"]))
+            assert memory.ingest(folder / name).rejected == 0
+    return folder / "home"
+
+
+@pytest.fixture
+def demo(demo_home, local, serve):
+    shutil.copytree(demo_home, local.home)
     return serve(local)

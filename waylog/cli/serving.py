@@ -1,11 +1,10 @@
 """The commands that show the memory: in a browser, as a picture, and as a spreadsheet."""
 
-import signal
-import threading
 from pathlib import Path
 
 import click
 
+from waylog.cli.running import stop_on_signals
 from waylog.cli.shell import Reply, command, main, past_options, place_option, shared_options
 from waylog.connectors.spreadsheet import to_csv
 from waylog.errors import WaylogError
@@ -49,9 +48,14 @@ EDITS = {
 file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 
 
-def served(table: dict[str, str], also: str) -> list[Served]:
+def served() -> tuple[list[Served], list[Served]]:
+    """The queries and the edits."""
     shared = frozenset(str(each.name) for each in (*shared_options(), *past_options()))
-    return [Served(main.commands[name], frozenset(f"{table[name]} {also}".split()), shared) for name in table]
+    queries, edits = (
+        [Served(main.commands[name], frozenset(f"{table[name]} {also}".split()), shared) for name in table]
+        for table, also in ((QUERIES, "at as_of"), (EDITS, "by reason"))
+    )
+    return queries, edits
 
 
 @command(epilog="WAYLOG_TOKEN is the bearer token, and WAYLOG_READ_TOKEN one that cannot write.")
@@ -65,10 +69,7 @@ def serve(memory: Memory, host: str, port: int, names: tuple[str, ...]) -> list[
     from waylog.server import service
 
     guard = service.Guard(host.strip("[]"), option(None, "TOKEN"), option(None, "READ_TOKEN"), names)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *details: stop.set())
-    service.serve(memory, served(QUERIES, "at as_of"), served(EDITS, "by reason"), guard, port, stop)
+    service.serve(memory, *served(), guard, port, stop_on_signals())
     return []
 
 
@@ -95,7 +96,9 @@ def csv(memory: Memory, file: Path, place: str | None) -> Reply:
 
 
 def _save(memory: Memory, file: Path, content: bytes, count: int) -> Reply:
-    if memory._parts.owns(file):
+    from waylog.memory.viewing import owns  # Prometheus is slow to import.
+
+    if owns(memory, file):
         raise WaylogError(f"{file} is one of Waylog's own files. Choose another path.")
     try:
         file.write_bytes(content)

@@ -1,11 +1,12 @@
-"""What the server needs beyond the commands. None of it is part of the Python API."""
+"""What the server, `plot` and `csv` need beyond the Python API: their one way to its private names."""
 
-import math
+import heapq
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
+from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
@@ -23,7 +24,10 @@ from waylog.projections.tasks.fold import TIMED
 from waylog.recall.chart import Chart
 from waylog.replay.audit import Logged, logged, records_of
 from waylog.schemas.fields import Value
+from waylog.schemas.ledger import Sent
 from waylog.topics.catalogue import Topic
+from waylog.topics.log import Record
+from waylog.topics.sqlite import SqliteLog
 from waylog.wiring import PROCESSORS
 
 BATCH = 200
@@ -51,54 +55,69 @@ class Cursor(NamedTuple):
 
 def chart(memory: Memory) -> Chart:
     with memory._view() as projection:
-        return Chart(projection, math.inf if memory._at is None else memory._at)
+        return Chart.of(projection, memory._at)
+
+
+def owns(memory: Memory, path: Path) -> bool:
+    return memory._parts.owns(path)
 
 
 class Viewing:
     def __init__(self, memory: Memory) -> None:
         self.memory, self._log = memory, memory._log
         self._partition = self._log.partition_of(memory.scope)
-        self._charts = lru_cache(4)(lambda folded, at: chart(memory if at is None else memory.at(at)))
-        self._charting = Lock()
+        self._chart: Chart | None = None
+        self._charted, self._charting = -1, Lock()
+        self._past = lru_cache(1)(self._read_past)
+        self._first_time = lru_cache(1)(self._read_first_time)
 
     @contextmanager
     def processing(self, registry: CollectorRegistry) -> Iterator[Workers]:
         """Run the processors whenever nobody else does, and report on them to the registry."""
-        tally = Tally()
+        parts, tally = self.memory._parts, Tally()
         monitor = Metrics(tally, self._log, (*PROCESSORS, Perceiver))
         registry.register(monitor)
         ProcessCollector(registry=registry)
-        starters = self.memory._parts._processors(standby=True, tally=tally)
-        with Workers({**starters, "monitor": lambda: monitor}, service=True, tally=tally) as workers:
+        starters = parts._processors(standby=True, tally=tally) | {"monitor": lambda: monitor}
+        if isinstance(self._log, SqliteLog):  # A fleet's frames are for its machines with a GPU.
+            starters[Perceiver.role] = partial(parts._perceiver, parts._models, tally, standby=True)
+        with Workers(starters, service=True, tally=tally) as workers:
             yield workers
+
+    def append(self, events: Sequence[Sent], *, wait: bool) -> None:
+        self.memory._feed.append(events, wait=wait)
 
     def folded(self) -> int:
         """It grows whenever any answer may have changed."""
         return self._log.committed(Projector.role, Projector.inputs, self._partition).get(Topic.LEDGER, 0)
 
-    def chart(self, at: str | None) -> Chart:
-        with self._charting:  # Those who ask together share one reading.
-            return self._charts(self.folded(), None if at is None else arguments.time(at))
+    def chart(self, at: str | None, *, cached: bool) -> Chart:
+        """With `cached`, the last reading will do, so that panning never waits for a large map to be read."""
+        time = None if at is None else arguments.time(at)
+        if not cached or self._chart is None:
+            with self._charting:  # Those who ask together share one reading.
+                if (folded := self.folded()) != self._charted:
+                    self._chart, self._charted = chart(self.memory), folded
+        assert self._chart is not None
+        return self._chart if time is None else self._past(self._chart, time)
 
     def summary(self) -> Summary:
-        ledger = self.memory._readable().read_scope(Topic.LEDGER, self.memory.scope)
-        events = (read_entry(record).event for record in ledger)
-        first = next((event.time for event in events if isinstance(event, TIMED)), None)
         with self.memory._view() as view:
-            earliest = next(view.graph.raw_glimpses(None, None), None)
-            start = first if first is None or earliest is None else min(first, earliest.time)
-            span = None if start is None else (start, max(start, view.tasks.now))
             counts = len(view.graph), len(view.captions), view.sources.rejects, len(view.join.waiting)
-        return Summary(self.memory.scope, *counts, self.memory.lag(), span)
+            now, purge = view.tasks.now, view.purges.of_scope
+            # A later recording may be of an earlier day.
+            starts = [each.time for each in islice(view.graph.raw_glimpses(None, None), 1)]
+        if now:
+            starts.append(self._first_time(purge.offset if purge else 0))
+        return Summary(self.memory.scope, *counts, self.memory.lag(), (min(starts), now) if starts else None)
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[Logged]:
         """Newest first."""
         log, scope = self.memory._readable(), self.memory.scope
         if topic is Topic.REJECTS:
-            every = (
-                each for each in records_of(log, scope, topic, 0) if before is None or each.offset < before
-            )
-            return [logged(record) for record in reversed(deque(every, limit))]
+            every = records_of(log, scope, topic, 0)
+            earlier = (each for each in every if before is None or each.offset < before)
+            return [logged(record) for record in reversed(deque(earlier, limit))]
         end, found = log.end(topic, self._partition), list[Logged]()
         stop = end if before is None else min(before, end)
         while stop > 0 and len(found) < limit:
@@ -113,18 +132,33 @@ class Viewing:
         ends = Cursor(*(self._log.end(Topic(name), self._partition) for name in Cursor._fields))
         if offset is None or (first := next(self.memory.log("mutations", start=offset), None)) is None:
             return ends
-        later = (each.offset for each in self.memory.log("repairs") if _cause(each) >= _cause(first))
+        cause = first.value["offset"]
+        later = (each.offset for each in self.memory.log("repairs") if each.value["offset"] >= cause)
         return Cursor(offset, next(later, ends.repairs))
 
-    def following(self, cursor: Cursor) -> list[Logged]:
-        """The next mutations and repairs, in the ledger's order."""
+    def following(self, cursor: Cursor) -> list[tuple[Cursor, Logged | None]]:
+        """The next mutations and repairs in the ledger's order, each with the cursor that follows it.
+
+        Another scope's record is None. It moves the cursor too, so that it is passed over only once.
+        """
+        log, steps = self.memory._readable(), []
         # Repairs are read first: whatever was committed with one is then there to be read too.
-        repairs, mutations = (
-            list(islice(self.memory.log(name, start=getattr(cursor, name)), BATCH))
-            for name in ("repairs", "mutations")
-        )
-        return sorted(mutations + repairs, key=_cause)[:BATCH]
+        repairs = list(islice(log.read(Topic.REPAIRS, self._partition, cursor.repairs), BATCH))
+        mutations = islice(log.read(Topic.MUTATIONS, self._partition, cursor.mutations), BATCH)
+        for record in islice(heapq.merge(mutations, repairs, key=_cause), BATCH):
+            cursor = cursor._replace(**{record.topic.value: record.offset + 1})
+            steps.append((cursor, logged(record) if record.scope == self.memory.scope else None))
+        return steps
+
+    def _read_past(self, present: Chart, time: float) -> Chart:
+        with self.memory._view() as projection:
+            return present.at(time, projection)
+
+    def _read_first_time(self, start: int) -> float:
+        ledger = self._log.read_scope(Topic.LEDGER, self.memory.scope, start)
+        events = (read_entry(record).event for record in ledger)
+        return next((event.time for event in events if isinstance(event, TIMED)), 0.0)
 
 
-def _cause(output: Logged) -> int:
-    return int(output.value["offset"])
+def _cause(output: Record) -> int:
+    return int(logged(output).value["offset"])

@@ -1,18 +1,20 @@
 """The map as it is drawn: however much it holds, any part of it comes to a bounded number of marks."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.projections.graph.nodes import Node
 from waylog.projections.scope import Projection
-from waylog.recall.objects import everything
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectStatus, Place
 
-CELLS = 48
+CELLS = 64
 """The most along a box's longer side. The objects of one cell share a mark."""
 MOST_POINTS = 10_000
 """Of each robot's trajectory."""
@@ -63,42 +65,83 @@ class Sheet(Value, frozen=True):
     places: list[Place]
 
 
+OBJECT = np.dtype(
+    [
+        ("point", float, 2),
+        ("number", int),
+        ("first_seen", float),
+        ("settled", float),  # From then on, it was as it is now.
+        ("id", object),
+        ("label", object),
+        ("status", object),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
 class Chart:
     """A copy of all that is drawn, which outlives the view that it was read from."""
 
-    def __init__(self, projection: Projection, until: float = math.inf) -> None:
-        states = everything(projection.graph)
-        self._names = [(state.id, state.label, state.status) for state in states]
-        self._points = np.array([state.position[:2] for state in states]).reshape(-1, 2)
-        self._places, self._gap = list(projection.world.places), projection.settings.pose_gap
-        poses = (pose for pose in projection.join.trajectories.all() if pose.time <= until)
-        self._poses = {
+    objects: NDArray[np.void]
+    """What is present first, and then the most often seen."""
+    poses: dict[str, Points]
+    """By robot: x, y, yaw and time."""
+    places: list[Place]
+    gap: float
+
+    @classmethod
+    def of(cls, projection: Projection, until: float | None) -> Self:
+        nodes = sorted(projection.graph.nodes(), key=_rank)
+        every = (pose for pose in projection.join.trajectories.all() if until is None or pose.time <= until)
+        poses = {
             robot: np.array([(*pose.position[:2], pose.yaw, pose.time) for pose in own])
-            for robot, own in groupby(poses, lambda pose: pose.robot)
+            for robot, own in groupby(every, lambda pose: pose.robot)
         }
-        drawn = np.concatenate([self._points, *(rows[:, :2] for rows in self._poses.values())])
-        self.extent = Box(*drawn.min(0).tolist(), *drawn.max(0).tolist()) if len(drawn) else None
+        objects = np.fromiter(map(_row, nodes), OBJECT)
+        return cls(objects, poses, list(projection.world.places), projection.settings.pose_gap)
+
+    def at(self, time: float, projection: Projection) -> Self:
+        """What a rewound projection would give, but reading only the objects that have changed since."""
+        graph, objects = projection.graph, self.objects[self.objects["first_seen"] <= time]
+        for row in np.flatnonzero(objects["settled"] > time):
+            node = graph.node(int(objects["number"][row]))
+            spells = [spell for spell in node.spells if spell.since <= time]
+            if sightings := [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]:
+                objects[row] = _row(node.refolded(sightings, projection.settings, spells))
+        poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}
+        return replace(self, objects=objects, poses=poses)
+
+    @cached_property
+    def extent(self) -> Box | None:
+        parts = (self.objects["point"], *self.poses.values(), *map(_corners, self.places))
+        drawn = np.concatenate([rows[:, :2] for rows in parts])
+        return Box(*drawn.min(0).tolist(), *drawn.max(0).tolist()) if len(drawn) else None
 
     def sheet(self, box: Box | None = None) -> Sheet:
         box = box or self.extent or Box(0, 0, 0, 0)
         tracks = [
-            Track(robot, self._lines(rows, box), rows[-1, :3].tolist()) for robot, rows in self._poses.items()
+            Track(robot, self._lines(rows, box), rows[-1, :3].tolist()) for robot, rows in self.poses.items()
         ]
-        return Sheet(self.extent, box.cell, self._marks(box), tracks, self._places)
+        return Sheet(self.extent, box.cell, self._marks(box), tracks, self.places)
 
     def _marks(self, box: Box) -> list[Mark]:
-        inside = np.flatnonzero(box.holds(self._points))
-        columns, rows = (self._points[inside] // box.cell - np.array(box[:2]) // box.cell).T
+        points = self.objects["point"]
+        inside = np.flatnonzero(box.holds(points))
+        columns, rows = (np.floor(points[inside] / box.cell) - np.floor(np.array(box[:2]) / box.cell)).T
         _, firsts, counts = np.unique(columns * 2 * CELLS + rows, return_index=True, return_counts=True)
-        leaders = sorted(zip(inside[firsts].tolist(), counts.tolist(), strict=True))
-        return [Mark(*self._points[n].tolist(), count, *self._names[n]) for n, count in leaders]  # type: ignore[call-arg]
+        order = np.argsort(firsts)
+        leaders = zip(self.objects[inside[firsts[order]]].tolist(), counts[order].tolist(), strict=True)
+        return [
+            Mark(float(x), float(y), count, id, label, status)
+            for ((x, y), *_, id, label, status), count in leaders
+        ]
 
     def _lines(self, rows: Points, box: Box) -> list[list[list[float]]]:
         """A line ends where the robot leaves the box, and where its poses have a gap."""
         points = rows[:, :2]
         starts, ends = points[:-1], points[1:]
         crosses = (np.minimum(starts, ends) <= box[2:]) & (np.maximum(starts, ends) >= box[:2])
-        drawn = np.flatnonzero(crosses.all(1) & (np.diff(rows[:, 3]).round(6) <= self._gap))
+        drawn = np.flatnonzero(crosses.all(1) & (np.diff(rows[:, 3]).round(6) <= self.gap))
         line = np.cumsum(np.diff(drawn, prepend=-2) > 1)
         grain = box.cell / 16
         moves = (starts[drawn] // grain != ends[drawn] // grain).any(1)
@@ -107,3 +150,20 @@ class Chart:
         drawn, line = drawn[::stride], line[::stride]
         pieces = np.split(drawn, np.flatnonzero(np.diff(line)) + 1)
         return [points[[each[0], *(each + 1)]].round(3).tolist() for each in pieces if len(each)]
+
+
+def _rank(node: Node) -> tuple[bool, int, str]:
+    """An id is a hash, so the names of equals are spread over the map."""
+    return node.state.status != "present", -node.state.sightings, node.state.id
+
+
+def _row(node: Node) -> tuple[object, ...]:
+    state = node.state
+    settled = math.inf if node.spells else state.last_seen
+    return state.position[:2], node.number, state.first_seen, settled, state.id, state.label, state.status
+
+
+def _corners(place: Place) -> Points:
+    if place.polygon:
+        return np.array(place.polygon)
+    return np.array(place.centre) + np.array([[-1], [1]]) * (place.radius or 0)

@@ -25,6 +25,8 @@ from waylog.server.commands import Served
 from waylog.server.guard import HEADERS, Guard
 from waylog.topics.log import Interrupted
 
+MOST_READING, MOST_WRITING = 6, 24
+"""At once. More readers would starve the processors; together they leave streams some of the 40 threads."""
 VIEWER = Path(__file__).with_name("viewer")
 ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 REFUSED: dict[str, Any] = {"description": "Refused", "content": {"application/json": {"schema": ERROR}}}
@@ -44,15 +46,19 @@ def application(
     for kind in (WaylogError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, lambda request, error: refusal(error))
 
-    described = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
-    api = APIRouter(prefix="/api", dependencies=[described], responses={"4XX": REFUSED, 503: REFUSED})
+    reading, writing = (APIRouter(dependencies=[routes.in_turns(n)]) for n in (MOST_READING, MOST_WRITING))
     for query in queries:
-        routes.add_query(api, viewing.memory, query)
+        routes.add_query(reading, viewing.memory, query)
+    routes.add_views(reading, viewing, guard)
+    routes.add_stream(reading, viewing, stopping)
     for edit in edits:
-        routes.add_edit(api, viewing.memory, edit)
-    routes.add_events(api, viewing, stopping)
-    routes.add_views(api, viewing, guard)
-    app.include_router(api)
+        routes.add_edit(writing, viewing.memory, edit)
+    routes.add_events(writing, viewing)
+    described = [Depends(HTTPBearer(auto_error=False))]  # Only for OpenAPI: the guard does the checking.
+    for api in (reading, writing):
+        app.include_router(
+            api, prefix="/api", dependencies=described, responses={"4XX": REFUSED, 503: REFUSED}
+        )
 
     @app.get("/healthz")
     def health() -> dict[str, str]:

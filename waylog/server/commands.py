@@ -43,7 +43,7 @@ class Served:
             known = ", ".join(parameters) or "none"
             raise WaylogError(f"There is no parameter {min(unknown)!r:.60}. This command takes {known}.")
         values = {
-            str(parameters[name].name): _words(parameters[name], value)
+            str(parameters[name].name): _words(name, parameters[name], value)
             for name, value in given.items()
             if value is not None
         }
@@ -60,13 +60,14 @@ class Served:
         return function(memory, **{name: parsed[name] for name in parsed.keys() - self.shared})
 
 
-def _words(parameter: click.Parameter, value: object) -> str | list[str]:
+def _words(name: str, parameter: click.Parameter, value: object) -> str | list[str]:
     """As a shell would pass them."""
+    parts = value if isinstance(value, list) and parameter.nargs != 1 else [value]
+    if not all(type(each) in (str, int, float) for each in parts):
+        raise WaylogError(f"The parameter {name!r} takes text, unlike {value!r:.60}.")
     if parameter.nargs == 1:
         return str(value)
-    if isinstance(value, list):
-        return [str(each) for each in value]
-    return [str(value)] if parameter.nargs == -1 else str(value).split(",")
+    return [str(each) for each in parts] if parameter.nargs == -1 else str(value).split(",")
 
 
 def _schema(parameter: click.Parameter) -> dict[str, Any]:

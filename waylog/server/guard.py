@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -18,7 +19,8 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
-PRIVATE = ("/api/", "/metrics")
+PUBLIC = re.compile(r"/|/healthz|/openapi\.json|/viewer/[\w.]+")
+"""The paths that tell nothing of the memory, and so need no token."""
 
 
 def is_loopback(host: str) -> bool:
@@ -53,7 +55,7 @@ class Guard:
             raise HTTPException(403, f"This server is not {host!r:.80}. --allow-host adds a name.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             raise HTTPException(403, "A page from another origin may not use this memory.")
-        if (self.token or self.read_token) and request.scope["path"].startswith(PRIVATE):
+        if (self.token or self.read_token) and not PUBLIC.fullmatch(request.scope["path"]):
             if self.may_write(request):
                 return
             if not _bears(request, self.read_token):

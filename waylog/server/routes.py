@@ -1,10 +1,12 @@
 """What `/api` answers."""
 
+import asyncio
 from collections import Counter
+from collections.abc import AsyncIterator
 from threading import Event
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from msgspec.structs import asdict
@@ -23,6 +25,17 @@ from waylog.topics.catalogue import Topic, topic_of
 
 Offset = Annotated[int | None, Query(ge=0, le=2**62)]
 Edge = Annotated[float | None, Query(ge=-10 * MAX_COORDINATE, le=10 * MAX_COORDINATE)]
+
+
+def in_turns(most: int) -> Any:
+    """Requests beyond `most` wait without a thread. A turn ends before the reply is sent, however slowly."""
+    turns = asyncio.Semaphore(most)
+
+    async def turn() -> AsyncIterator[None]:
+        async with turns:
+            yield
+
+    return Depends(turn, scope="function")
 
 
 def add_query(api: APIRouter, memory: Memory, served: Served) -> None:
@@ -48,17 +61,20 @@ def add_edit(api: APIRouter, memory: Memory, served: Served) -> None:
     @api.post(f"/{served.command.name}", **served.description, **_takes(JSON, served.schema()))
     async def edit(request: Request) -> Response:
         given = bodies.fields(await bodies.read(request, JSON))
+        given["by"] = given.get("by") or "http"  # Not the user whom the server runs as.
         return reply((await run_in_threadpool(served, memory, given)).data)
 
 
-def add_events(api: APIRouter, viewing: Viewing, stopping: Event) -> None:
+def add_events(api: APIRouter, viewing: Viewing) -> None:
     @api.post("/events", **_takes(JSON_LINES, {"type": "string"}))
     async def append(request: Request, wait: bool = True) -> Response:
         """Append live events: all, or none if one is invalid. With `wait`, answer once queries see them."""
         events = await run_in_threadpool(list, bodies.events(await bodies.read(request, JSON_LINES)))
-        await run_in_threadpool(viewing.memory._feed.append, events, wait=wait)
+        await run_in_threadpool(viewing.append, events, wait=wait)
         return reply({"appended": Counter(topic_of(type(event)).value for event in events)})
 
+
+def add_stream(api: APIRouter, viewing: Viewing, stopping: Event) -> None:
     @api.get("/stream", **_gives("text/event-stream"))
     def follow(
         offset: Offset = None,
@@ -74,22 +90,27 @@ def add_events(api: APIRouter, viewing: Viewing, stopping: Event) -> None:
 def add_views(api: APIRouter, viewing: Viewing, guard: Guard) -> None:
     memory = viewing.memory
 
-    @api.get("/summary")
+    @api.get("/viewer/summary")
     def summary(request: Request) -> Response:
         """The counts, the lag, the span of time, and whether this client may write."""
         return reply({**asdict(viewing.summary()), "writable": guard.may_write(request)})
 
-    @api.get("/map")
+    @api.get("/viewer/map")
     def sheet(
-        left: Edge = None, bottom: Edge = None, right: Edge = None, top: Edge = None, at: str | None = None
+        left: Edge = None,
+        bottom: Edge = None,
+        right: Edge = None,
+        top: Edge = None,
+        at: str | None = None,
+        cached: bool = False,
     ) -> Response:
         """The objects, trajectories and places in a box, or in all of the map, at the detail that fits it."""
         edges = [edge for edge in (left, bottom, right, top) if edge is not None]
         if len(edges) not in (0, 4):
             raise WaylogError("Give all of left, bottom, right and top, or none.")
-        return reply(viewing.chart(at).sheet(Box(*edges) if edges else None))
+        return reply(viewing.chart(at, cached=cached).sheet(Box(*edges) if edges else None))
 
-    @api.get("/recent")
+    @api.get("/viewer/recent")
     def recent(
         topic: Literal["mutations", "repairs", "instructions", "rejects"] = "mutations",
         before: Offset = None,

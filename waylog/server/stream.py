@@ -4,6 +4,7 @@ Each reader pulls from the log at its own pace, so nothing is queued for a slow 
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from threading import Event
@@ -11,29 +12,39 @@ from threading import Event
 import msgspec
 from fastapi.concurrency import run_in_threadpool
 
+from waylog.errors import WaylogError
 from waylog.memory.viewing import Cursor, Viewing
 
 POLL_SECONDS = 0.1
+SETTLE_SECONDS = 1
+"""On Kafka a commit's offsets can show a moment before its records do."""
 QUIET_SECONDS = 10
+
+logger = logging.getLogger(__name__)
 
 
 async def events(viewing: Viewing, cursor: Cursor, stopping: Event, *, follow: bool) -> AsyncIterator[bytes]:
     """`folded` says that the reader is up to date. It also keeps a quiet connection open."""
     reported, spoke = None, time.monotonic()
-    while not stopping.is_set():
-        folded = await run_in_threadpool(viewing.folded)
-        if folded != reported or time.monotonic() > spoke + QUIET_SECONDS:
-            while not stopping.is_set() and (records := await run_in_threadpool(viewing.following, cursor)):
-                chunk = b""
-                for record in records:
-                    cursor = cursor._replace(**{record.topic: record.offset + 1})
-                    chunk += _event(record.topic.removesuffix("s"), cursor, record)
-                yield chunk
-            yield _event("folded", cursor, {"ledger": folded})
-            reported, spoke = folded, time.monotonic()
-        if not follow:
-            return
-        await asyncio.sleep(POLL_SECONDS)
+    try:
+        while not stopping.is_set():
+            folded, silence = await run_in_threadpool(viewing.folded), time.monotonic() - spoke
+            is_due = folded != reported or silence > QUIET_SECONDS
+            while (is_due or silence < SETTLE_SECONDS) and (
+                steps := await run_in_threadpool(viewing.following, cursor)
+            ):
+                cursor, _ = steps[-1]
+                yield b"".join(
+                    _event(each.topic.removesuffix("s"), after, each) for after, each in steps if each
+                )
+            if is_due:
+                yield _event("folded", cursor, {"ledger": folded})
+                reported, spoke = folded, time.monotonic()
+            if not follow:
+                return
+            await asyncio.sleep(POLL_SECONDS)
+    except WaylogError as error:
+        logger.warning("A stream was ended, for its reader to resume. %(cause)s", {"cause": str(error)})
 
 
 def _event(name: str, cursor: Cursor, data: object) -> bytes:

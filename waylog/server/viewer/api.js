@@ -33,8 +33,8 @@ export async function post(name, body) {
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** One run at a time, with a rest after each. Calls that come meanwhile make one more run. */
-export function coalesced(work, rest) {
+/** One run at a time. Calls that come meanwhile make one more run, after a rest that may grow with the work. */
+function coalesced(work, rest) {
   let wanted = false;
   let running = false;
   return async () => {
@@ -43,9 +43,16 @@ export function coalesced(work, rest) {
     running = true;
     while (wanted) {
       wanted = false;
+      const start = performance.now();
       await work().catch(reportError);
-      await pause(rest);
+      await pause(rest(performance.now() - start));
     }
     running = false;
   };
 }
+
+/** For what a hand is waiting for. */
+export const promptly = (work) => coalesced(work, () => 30);
+
+/** For keeping up with a memory that may never stop changing: the server gets half of its time back. */
+export const sparingly = (work) => coalesced(work, (took) => Math.min(Math.max(250, took), 10_000));

@@ -1,10 +1,10 @@
 // The changes of belief, and any record opened to what caused it.
 
 import { get } from "./api.js";
-import { aside, code, facts, h, paragraph, section, table } from "./dom.js";
+import { code, facts, h, paragraph, section, table } from "./dom.js";
 import { spelled, time } from "./format.js";
 import { frame } from "./frames.js";
-import { sentence } from "./records.js";
+import { dated, sentence } from "./records.js";
 import { auditLink, link, objectLink } from "./route.js";
 
 const ROWS = 50;
@@ -12,7 +12,7 @@ const ROWS = 50;
 export const audit = (route) => (route.offset ? opened(route) : list(route));
 
 async function list({ before }) {
-  const { records } = await get("recent", { before, limit: ROWS });
+  const { records } = await get("viewer/recent", { before, limit: ROWS });
   const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value)), value.rule];
   const content = [
     h("h2", {}, "Changes of belief, newest first"),
@@ -25,12 +25,12 @@ async function list({ before }) {
 async function opened({ topic = "mutations", offset }) {
   const { before, after, rule, chain, frame: stored } = await get("audit", { topic, offset });
   const [{ value }] = chain;
+  const picture = stored === "stored" ? frame(topic, offset) : paragraph("Its frame has expired or was purged.");
   const content = [
     h("h2", {}, sentence(value)),
     facts({ Record: `${topic} ${offset}`, Rule: rule && code(rule), Object: value.type === "object" && objectLink(after) }),
-    (before || after) && comparison(before, after),
-    stored && [h("h3", {}, "Frame"), stored === "stored" ? frame(topic, offset) : paragraph("It has expired or was purged.")],
-    section("Back to the inputs", chain, (all) => h("ol", { className: "chain" }, all.map(step))),
+    h("div", { className: "beside" }, (before || after) && comparison(before, after), stored && picture),
+    section("Back to the inputs", chain, (all) => h("ol", { className: "chain" }, steps(all))),
   ];
   return { content };
 }
@@ -52,9 +52,18 @@ function written(name, value) {
   return typeof value === "object" ? (value.instruction ?? JSON.stringify(value)) : `${value}`;
 }
 
-function step({ topic, offset, value }) {
-  const when = (value.event ?? value).time;
+/** A ledger record and the input that follows it say the same, so they share a step. */
+function steps(chain) {
+  const groups = [];
+  chain.forEach((record, n) => {
+    const input = chain[n - 1]?.value.input;
+    if (input?.topic === record.topic && input.offset === record.offset) groups.at(-1).push(record);
+    else groups.push([record]);
+  });
+  return groups.map((records) => h("li", {}, h("div", {}, dated(records[0].value)), records.map(whole)));
+}
+
+function whole({ topic, offset, value }) {
   const json = JSON.stringify(value, (name, each) => (name === "vectors" ? undefined : each), 2);
-  const whole = h("details", {}, h("summary", {}, `${topic} ${offset}`), h("pre", {}, json));
-  return h("li", {}, sentence(value), " ", when != null && aside(time(when)), whole);
+  return h("details", {}, h("summary", {}, `${topic} ${offset}`), h("pre", {}, json));
 }

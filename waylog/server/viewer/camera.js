@@ -38,7 +38,7 @@ export class Camera {
   }
 
   fit([left, bottom, right, top]) {
-    const scale = 0.76 * Math.min(this.width / Math.max(right - left, 4), this.height / Math.max(top - bottom, 4));
+    const scale = 0.84 * Math.min(this.width / Math.max(right - left, 4), this.height / Math.max(top - bottom, 4));
     this.move((left + right) / 2, (bottom + top) / 2, scale);
   }
 }

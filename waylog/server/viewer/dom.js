@@ -32,16 +32,16 @@ export function notify(...children) {
   notice.replaceChildren(h("div", {}, children, dismiss));
 }
 
-/** Replace a container's content, and keep what the user has typed, ticked, opened and focused. */
+/** Replace a container's content, and keep what the user has typed, ticked, opened and focused, and the frames. */
 export function refill(container, content) {
-  const controls = (root) => [...root.querySelectorAll("a, button, input, summary")];
+  const controls = (root) => [...root.querySelectorAll("a, button, input, summary, camera-frame")];
   const key = (control) => control.name || control.href || control.textContent;
   const old = new Map(controls(container).map((control) => [key(control), control]));
   const focused = container.contains(document.activeElement) && document.activeElement;
   container.replaceChildren(content);
   for (const control of controls(container)) {
     const before = old.get(key(control));
-    if (before?.matches("input")) control.replaceWith(before);
+    if (before?.matches("input, camera-frame")) control.replaceWith(before);
     if (before?.matches("summary")) control.parentElement.open = before.parentElement.open;
   }
   if (focused) (controls(container).find((each) => key(each) === key(focused)) ?? container).focus({ preventScroll: true });

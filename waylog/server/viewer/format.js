@@ -14,5 +14,12 @@ export function moment(seconds, { date = true } = {}) {
 export const time = (seconds, options) => h("time", { title: `${new Date(seconds * 1000)}` }, moment(seconds, options));
 export const point = ([x, y]) => `${+x.toFixed(2)}, ${+y.toFixed(2)}`;
 export const spelled = ([predicate, ...entities]) => `${predicate}(${entities.join(", ")})`;
+export const claim = ({ fact, value }) => (value ? "" : "not ") + spelled(fact);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+/** An answer gives its times in UTC, and the rest of the page in the browser's zone. */
+export function localised(text) {
+  const parts = text.split(/(\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+Z)/);
+  return parts.map((part, n) => (n % 2 && !isNaN(Date.parse(part)) ? time(Date.parse(part) / 1000) : part));
+}

@@ -9,7 +9,7 @@ const ROWS = 50;
 const JOBS = { perceiver: "turns frames into labels", sequencer: "puts inputs in order", projector: "folds them into the memory" };
 
 export async function health({ before }, summary) {
-  const { records } = await get("recent", { topic: "rejects", before, limit: ROWS });
+  const { records } = await get("viewer/recent", { topic: "rejects", before, limit: ROWS });
   const where = ({ file, line }) => [file, line && `line ${line}`].filter(Boolean).join(", ") || "live";
   const reject = ({ offset, value }) => [auditLink("rejects", offset, value.reason), where(value), value.excerpt && code(value.excerpt)];
   const content = [

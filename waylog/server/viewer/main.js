@@ -1,6 +1,6 @@
 // Shows the view that the address names, and shows it again whenever the memory changes.
 
-import { coalesced, get, useToken } from "./api.js";
+import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
 import { h, notify, paragraph, refill } from "./dom.js";
 import { health } from "./health.js";
@@ -21,19 +21,20 @@ const WITHOUT_TIME = ["audit", "health"];
 const $ = (selector) => document.querySelector(selector);
 const subject = ({ look, at, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
-let shown = {};
+let shown = { turn: 0 };
+let turns = 0;
 
-const render = coalesced(async () => {
-  const route = here();
+/** Renders may overlap, so that leaving a slow view does not wait for it. The one begun last wins. */
+async function render() {
+  const [route, turn] = [here(), ++turns];
   const view = VIEWS.has(route.view) ? route.view : "map";
-  $("#panel").ariaBusy = true;
-  const { content, pins = [] } = await get("summary")
+  const { content, pins = [] } = await get("viewer/summary")
     .then((summary) => {
       frame(view, summary);
       return VIEWS.get(view)(route, summary);
     })
     .catch(failure);
-  if (subject(route) !== subject(here())) return;
+  if (turn < shown.turn || subject(route) !== subject(here())) return;
   const page = h("div", {}, content);
   const html = page.outerHTML;
   const isNew = shown.subject !== subject(route);
@@ -45,11 +46,11 @@ const render = coalesced(async () => {
   } else if (html !== shown.html) {
     refill($("#panel"), page);
   }
-  shown = { subject: subject(route), html };
-  $("#panel").ariaBusy = false;
+  shown = { subject: subject(route), html, turn };
+  $("#panel").ariaBusy = route.at !== here().at;
   document.title = `${page.querySelector("h2").textContent} · Waylog`;
   chart.setPins(pins, isNew);
-}, 100);
+}
 
 function frame(view, { scope, span, rejects }) {
   $("#scope").textContent = scope;
@@ -73,21 +74,22 @@ function failure(error) {
   return { content: [h("h2", {}, "This memory needs a token"), paragraph("Enter the server's WAYLOG_TOKEN, or its WAYLOG_READ_TOKEN."), form] };
 }
 
-function refresh() {
-  render();
-  chart.refresh();
-}
+const keepUp = sparingly(render);
+const rewind = promptly(render);
 
 function navigated() {
   $("#search").q.value = here().q ?? "";
+  $("#panel").ariaBusy = true;
   chart.lookAt(here().look);
-  refresh();
+  chart.moved();
+  render();
 }
 
 $("nav").append(...tabs);
 $("#search").onsubmit = (event) => {
   event.preventDefault();
   go({ q: event.target.q.value.trim() });
+  $("#panel").focus(); // The next Tab then leads into the results.
 };
 document.onkeydown = (event) => {
   if (event.key !== "/" || event.target.matches("input:not([type=range], [type=checkbox])")) return;
@@ -95,18 +97,24 @@ document.onkeydown = (event) => {
   $("#search").q.select();
 };
 window.onhashchange = navigated;
-onTime(refresh);
+onTime(() => {
+  $("#panel").ariaBusy = true;
+  rewind();
+  chart.moved();
+});
 navigated();
 
 // A stalled processor folds nothing, so the lag is asked for even when the stream is quiet.
-setInterval(() => here().view === "health" && render(), 2000);
+setInterval(() => here().view === "health" && keepUp(), 2000);
 
 let folded;
 const handlers = {
   repair: ({ offset, value }) => notify(sentence(value), auditLink("repairs", offset, "See why")),
   folded: ({ ledger }) => {
-    if (ledger !== folded) refresh();
+    if (ledger === folded) return;
     folded = ledger;
+    keepUp();
+    chart.keepUp();
   },
 };
 follow(handlers, (isOn) => {

@@ -1,6 +1,6 @@
 // The map: it repaints what it has at once, and then fetches the detail for where it has been moved to.
 
-import { coalesced, get } from "./api.js";
+import { get, promptly, sparingly } from "./api.js";
 import { Camera } from "./camera.js";
 import { counted } from "./format.js";
 import { paint } from "./paint.js";
@@ -8,31 +8,41 @@ import { amend, go, here } from "./route.js";
 
 const REACH = 14;
 const canvas = document.querySelector("canvas");
+const caption = document.querySelector("#shown");
 const camera = new Camera();
 let sheet = { extent: null, cell: 1, marks: [], tracks: [], places: [] };
 let pins = [];
 let fitting = true; // Until someone moves it, the map keeps everything in view.
+let fitted = false;
+let [asked, answered] = [0, 0];
 
-export const refresh = coalesced(async () => {
+/** Moving draws on the server's last reading of the memory. Only a change has it read again. */
+export const moved = promptly(() => load(true));
+export const keepUp = sparingly(() => load(false));
+
+async function load(cached) {
   if (!canvas.clientWidth) return;
-  const { at, look } = here();
-  const wanted = fitting ? undefined : written();
+  const [{ at }, turn] = [here(), ++asked];
   try {
-    sheet = await get("map", { at, ...(!fitting && camera.box) });
+    const latest = await get("viewer/map", { at, cached, ...(!fitting && camera.box) });
+    if (turn < asked && !cached) return void moved(); // It is of where the map was.
+    if (turn < answered) return;
+    [sheet, answered] = [latest, turn];
   } catch (error) {
-    document.querySelector("#shown").textContent = error.message;
+    caption.textContent = error.message;
     return;
   }
   // In the past the view holds still, so that the slider shows the map growing.
-  if (fitting && sheet.extent && (!at || !canvas.dataset.fitted)) {
+  if (fitting && sheet.extent && (!at || !fitted)) {
     camera.fit(sheet.extent);
-    canvas.dataset.fitted = true;
+    fitted = true;
   }
-  if (look !== wanted && wanted === (fitting ? undefined : written())) amend({ look: wanted });
+  const look = fitting ? undefined : written();
+  if (look !== here().look) amend({ look });
   const count = sheet.marks.reduce((sum, mark) => sum + mark.count, 0);
-  document.querySelector("#shown").textContent = `${counted(count, "object")} in view`;
+  caption.textContent = `${counted(count, "object")} in view`;
   draw();
-}, 100);
+}
 
 /** With `reveal`, the map moves if the first pin is out of view. */
 export function setPins(latest, reveal) {
@@ -55,7 +65,7 @@ function steer(move) {
   move();
   fitting = false;
   draw();
-  refresh();
+  moved();
 }
 
 function markAt([u, v]) {
@@ -71,8 +81,8 @@ function press(key) {
   else if (key === "Enter") go({ view: "near", x: camera.x.toFixed(2), y: camera.y.toFixed(2) });
   else if (key === "0") {
     fitting = true;
-    delete canvas.dataset.fitted;
-    refresh();
+    fitted = false;
+    moved();
   } else return false;
   return true;
 }
@@ -111,5 +121,5 @@ new ResizeObserver(() => {
   [canvas.width, canvas.height] = [camera.width * devicePixelRatio, camera.height * devicePixelRatio];
   canvas.getContext("2d").scale(devicePixelRatio, devicePixelRatio);
   draw();
-  refresh();
+  keepUp(); // It did not while it was hidden.
 }).observe(canvas);

@@ -12,7 +12,17 @@ const FRAMES = 6;
 const PLACED = { observer: "where the robot stood", measured: "measured", triangulated: "triangulated" };
 const DONE = { confirm: "Confirmed", relabel: "Relabelled", missing: "Marked missing", retract: "Retracted", merge: "Merged", split: "Split", undo: "Undone" };
 
-export async function object({ id, at, skip = 0 }, { writable }) {
+export async function object(route, summary) {
+  try {
+    return await described(route, summary);
+  } catch (error) {
+    if (!route.at || error.status !== 400 || isNaN(route.at)) throw error;
+    const { object } = await get("show", { object: route.id, limit: 1 });
+    return { content: [h("h2", {}, object.label), paragraph("It was not seen until ", time(object.first_seen), ".")] };
+  }
+}
+
+async function described({ id, at, skip = 0 }, { writable }) {
   const [shown, story, page] = await Promise.all([
     get("show", { object: id, at, limit: 5 }),
     get("history", { object: id, at }),
@@ -37,7 +47,7 @@ export async function object({ id, at, skip = 0 }, { writable }) {
     }),
     section("Frames", story.sightings.filter(({ box }) => box), gallery),
     listed && h("h3", {}, "Review"),
-    listed && (editable ? actions(object) : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
+    listed && (editable ? actions(object, [...shown.alike, ...shown.near]) : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
     h("h3", {}, "History"),
     history(story, editable),
     h("h3", {}, counted(object.sightings, "sighting")),
@@ -64,27 +74,29 @@ async function edit(kind, fields) {
   }
 }
 
-function actions({ id: object, confirmed, status }) {
+function actions({ id: object, confirmed, status }, others) {
   const form = (name, placeholder, text, kind) => {
     const onsubmit = (event) => {
       event.preventDefault();
       if (kind) edit(kind, { object, [name]: typed(name) });
     };
     const input = h("input", { name, placeholder, ariaLabel: placeholder, required: Boolean(kind), autocomplete: "off" });
+    input.setAttribute("list", `${name}-choices`);
     return h("form", { className: "row", onsubmit }, input, kind && h("button", {}, text));
   };
   const simple = (text, kind) => button(text, () => edit(kind, { object }));
   return [
     h("div", { className: "row" }, !confirmed && simple("Confirm", "confirm"), status === "present" && simple("Mark missing", "missing"), simple("Retract", "retract")),
     form("label", "Another label", "Relabel", "relabel"),
-    form("into", "Id of the object that it really is", "Merge", "merge"),
-    form("reason", "Reason for the edit (optional)"),
+    form("into", "The object that it really is", "Merge", "merge"),
+    h("datalist", { id: "into-choices" }, others.map(({ id, label, position }) => new Option(`${label} at ${point(position)}`, id))),
+    form("reason", "Reason for the next edit (optional)"),
   ];
 }
 
 function gallery(sightings) {
-  const stride = Math.ceil(sightings.length / FRAMES);
-  const spread = sightings.filter((_, n) => n % stride === 0);
+  const length = Math.min(FRAMES, sightings.length);
+  const spread = Array.from({ length }, (_, n) => sightings[Math.floor((n * sightings.length) / length)]);
   return h("div", { className: "frames" }, spread.map(({ offset, box }) => auditLink("ledger", offset, frame("ledger", offset, box))));
 }
 

@@ -1,30 +1,29 @@
 // Drawing a sheet of the map, and the pins that the panel has put on it.
 
 import { clipped } from "./format.js";
+import { Lettering } from "./lettering.js";
 
-const [INK, FAINT, GROUND, MISSING, PIN] = ["#1f2933", "#5f6b7a", "#f6f8fa", "#c2410c", "#db2777"];
-const ROBOTS = ["#5b8def", "#2aa198", "#9b6ddf", "#b58900"];
-const MOST_LABELS = 60;
+const [INK, FAINT, MISSING, PIN] = ["#1f2933", "#5f6b7a", "#c2410c", "#db2777"];
+const ROBOTS = ["#3b74e0", "#14897f", "#8757d3", "#9a7400"];
 
 export function paint(pen, camera, sheet, pins) {
-  const labels = [];
+  const labels = new Lettering(pen, camera);
   pen.clearRect(0, 0, camera.width, camera.height);
   pen.lineJoin = "round";
   grid(pen, camera, labels);
-  for (const pin of pins) labels.push([pin.label, camera.toScreen(pin.position), PIN, 12]);
+  for (const pin of pins) labels.beside(pin.label, camera.toScreen(pin.position), 8, PIN);
   for (const each of sheet.places) place(pen, camera, each, labels);
   sheet.tracks.forEach((each, n) => track(pen, camera, each, ROBOTS[n % ROBOTS.length], labels));
-  const widest = Math.max(2.5, Math.min(8, sheet.cell * camera.scale * 0.3));
+  const widest = Math.max(2.5, Math.min(7, sheet.cell * camera.scale * 0.4));
   for (const { x, y, count, label, status } of sheet.marks) {
     const [at, colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
-    disc(pen, at, Math.min(widest, 3.5 + Math.log(count)), pins.length ? `${colour}66` : `${colour}cc`);
-    labels.push([clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, colour, 9]);
+    const radius = Math.min(widest, 3.5 + Math.log10(count));
+    disc(pen, at, radius, pins.length ? `${colour}66` : `${colour}bb`);
+    labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, colour);
   }
-  for (const pin of pins) {
-    disc(pen, camera.toScreen(pin.position), 8, "white");
-    disc(pen, camera.toScreen(pin.position), 6, PIN);
-  }
-  write(pen, labels);
+  for (const pin of pins) disc(pen, camera.toScreen(pin.position), 8, "white");
+  for (const pin of pins) disc(pen, camera.toScreen(pin.position), 6, PIN);
+  labels.write();
 }
 
 function line(pen, points, colour, width) {
@@ -47,11 +46,11 @@ function grid(pen, camera, labels) {
   const metres = (value) => `${+value.toFixed(3)} m`;
   for (let x = Math.ceil(left / step) * step; x < right; x += step) {
     rule([x, bottom], [x, top]);
-    labels.push([metres(x), [camera.toScreen([x, 0])[0], 10], FAINT, 3, true]);
+    labels.from(metres(x), [camera.toScreen([x, 0])[0] + 3, 10], FAINT);
   }
   for (let y = Math.ceil(bottom / step) * step; y < top; y += step) {
     rule([left, y], [right, y]);
-    labels.push([metres(y), [0, camera.toScreen([0, y])[1] - 8], FAINT, 4, true]);
+    labels.from(metres(y), [4, camera.toScreen([0, y])[1] - 9], FAINT);
   }
 }
 
@@ -62,31 +61,16 @@ function place(pen, camera, { name, centre, radius, polygon }, labels) {
   } else {
     disc(pen, camera.toScreen(centre), radius * camera.scale, "#64748b1c");
   }
-  const [u, v] = camera.toScreen(polygon?.reduce((a, b) => (a[1] >= b[1] ? a : b)) ?? [centre[0], centre[1] + radius]);
-  labels.push([name.toUpperCase(), [u, v - 9], FAINT, -4 * Math.min(name.length, 24)]);
+  const [xs, ys] = [0, 1].map((axis) => polygon?.map((corner) => corner[axis]) ?? [centre[axis] + axis * radius]);
+  const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
+  labels.around(name.toUpperCase(), [u, v - 10], FAINT);
 }
 
 function track(pen, camera, { robot, lines, pose: [x, y, yaw] }, colour, labels) {
-  for (const points of lines) line(pen, points.map(camera.toScreen), colour, 1.5);
+  for (const points of lines) line(pen, points.map(camera.toScreen), `${colour}99`, 1.5);
   const [u, v] = camera.toScreen([x, y]);
   const corner = (turn) => [u + 10 * Math.cos(yaw + turn), v - 10 * Math.sin(yaw + turn)];
   line(pen, [0, 2.5, -2.5, 0].map(corner), "white", 3);
   Object.assign(pen, { fillStyle: colour }).fill();
-  labels.push([robot, [u, v + 18], colour, -14]);
-}
-
-/** The first to claim a spot has it. */
-function write(pen, labels) {
-  const taken = [];
-  let written = 0;
-  Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle", strokeStyle: GROUND, lineWidth: 3 });
-  for (const [whole, [u, v], colour, gap, isScale] of labels) {
-    const text = clipped(whole, 32);
-    const [left, right] = [u + gap, u + gap + pen.measureText(text).width];
-    if (taken.some(([a, b, y]) => left < b + 8 && a < right + 8 && Math.abs(y - v) < 16)) continue;
-    taken.push([left, right, v]);
-    pen.strokeText(text, left, v);
-    Object.assign(pen, { fillStyle: colour }).fillText(text, left, v);
-    if (!isScale && ++written === MOST_LABELS) return;
-  }
+  labels.beside(robot, [u, v], 10, colour);
 }

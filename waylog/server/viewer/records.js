@@ -1,9 +1,9 @@
 // A record of any topic, in one line.
 
-import { clipped, point, spelled } from "./format.js";
+import { aside } from "./dom.js";
+import { claim, clipped, point, spelled, time } from "./format.js";
 
 const texts = (labels) => labels?.map((each) => each.text).join(", ") || "nothing";
-const claim = ({ fact, value }) => (value ? "" : "not ") + spelled(fact);
 
 const SENTENCES = {
   object: ({ before, after }) => `${after.label} ${before ? objectChange(before, after) : "first seen"}`,
@@ -33,4 +33,9 @@ export function sentence(value) {
   const record = value.event ?? value;
   const other = ({ type = "record", by, reason }) => type + (by ? ` by ${by}` : "") + (reason ? `: ${reason}` : "");
   return clipped((SENTENCES[record.type] ?? other)(record), 160);
+}
+
+export function dated(value) {
+  const when = (value.event ?? value).time;
+  return [sentence(value), " ", when != null && aside(time(when))];
 }

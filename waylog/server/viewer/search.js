@@ -2,7 +2,8 @@
 
 import { get, request } from "./api.js";
 import { aside, badge, button, code, h, notify, paragraph, section, table } from "./dom.js";
-import { counted, point, time } from "./format.js";
+import { counted, localised, point, time } from "./format.js";
+import { dated } from "./records.js";
 import { auditLink, link, objectLink } from "./route.js";
 
 const QUESTION = /\?\s*$|^\s*(where|when|what|which|how|is|are|was|were|did|do|does|have|has|can|take|find)\s/i;
@@ -12,13 +13,14 @@ const named = (object) => [objectLink(object), " ", object.status !== "present" 
 
 export function objectTable(objects) {
   const where = (object) => h("span", { className: "whole" }, point(object.position));
-  return table(["Object", "x, y", "Sightings"], objects.map((object) => [named(object), where(object), object.sightings]));
+  const rows = objects.map((object) => [named(object), where(object), object.sightings]);
+  return Object.assign(table(["Object", "x, y", "Seen"], rows), { className: "objects" });
 }
 
 export async function map(route, summary) {
   if (route.q) return QUESTION.test(route.q) ? answer(route) : found(route);
   if (!summary.objects) return { content: nothingYet(summary) };
-  const { records } = route.at ? { records: [] } : await get("recent", { limit: 300 });
+  const { records } = route.at ? { records: [] } : await get("viewer/recent", { limit: 300 });
   const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
   const latest = [...newest.values()].map(([{ value }]) => value.after).slice(0, 15);
   const content = [
@@ -49,7 +51,8 @@ async function found({ q: text, at }) {
     get("find", { text, at, limit: ROWS }),
     get("captions", { text, at, limit: 5 }),
   ]);
-  const scene = (caption) => paragraph(aside(time(caption.time), ` at ${point(caption.position)}`), h("br"), caption.text);
+  const place = ({ position: [x, y] }) => link({ view: "near", x, y }, point([x, y]));
+  const scene = (caption) => paragraph(aside(time(caption.time), " at ", place(caption)), h("br"), caption.text);
   const content = [
     h("h2", {}, `“${text}”`),
     objects.length ? objectTable(objects) : paragraph("No object was seen under that name."),
@@ -62,15 +65,17 @@ async function found({ q: text, at }) {
 
 async function answer({ q: question, at }) {
   const { text, candidates, evidence } = await get("ask", { question, at });
+  const records = await Promise.all(evidence.slice(0, 6).map(({ topic, offset }) => get("audit", { topic, offset })));
+  const cited = ({ chain: [{ topic, offset, value }] }) => paragraph(auditLink(topic, offset, dated(value)));
   const row = (each, n) => [
     [`${n + 1}. `, each.object ? objectLink({ id: each.object, label: each.text }) : each.text],
     [time(each.time), h("br"), aside(`at ${point(each.position)}`)],
   ];
   const content = [
     h("h2", {}, question),
-    h("p", { className: "answer" }, text),
+    h("p", { className: "answer" }, localised(text)),
     section("Places", candidates, (all) => table(["Seen as", "When"], all.map(row))),
-    section("Evidence", evidence, (all) => all.map(({ topic, offset }) => paragraph(auditLink(topic, offset, `${topic} ${offset}`)))),
+    section("Evidence", records, (all) => all.map(cited)),
   ];
   return { content, pins: candidates.map(({ position }, n) => ({ label: `${n + 1}`, position })) };
 }

@@ -4,11 +4,16 @@ import { get } from "./api.js";
 import { aside, badge, code, h, paragraph, section, table } from "./dom.js";
 import { spelled, time } from "./format.js";
 import { auditLink, link } from "./route.js";
+import { supportGraph } from "./supports.js";
 
 const MOST_GRAPHS = 24;
 
 export async function tasks({ at, task: chosen }) {
-  const [{ tasks, candidates }, { records }] = await Promise.all([get("tasks", { at }), get("recent", { topic: "repairs" })]);
+  const [{ tasks, facts, candidates }, { records }, { predicates }] = await Promise.all([
+    get("tasks", { at }),
+    get("viewer/recent", { topic: "repairs" }),
+    get("predicates"),
+  ]);
   if (!tasks.length) {
     const how = paragraph("Start one with ", code("waylog task start FILE"), ". Its goals, queue and repairs then show here.");
     return { content: [h("h2", {}, at ? "No tasks at that time" : "No tasks"), how] };
@@ -16,7 +21,7 @@ export async function tasks({ at, task: chosen }) {
   const task = tasks.find((each) => each.task === chosen) ?? tasks.findLast((each) => each.active) ?? tasks.at(-1);
   const repairs = at ? [] : records.filter(({ value }) => value.task === task.task);
   const skills = [task.active, ...task.queue].filter(Boolean);
-  const graphs = await Promise.all(task.goals.slice(0, MOST_GRAPHS).map((goal) => supportGraph(goal, at)));
+  const graphs = await Promise.all(task.goals.slice(0, MOST_GRAPHS).map((goal) => supportGraph(goal, { facts, predicates, at })));
   const goal = (each) => [each.goal, spelled(each.fact), [badge(each.cancelled ? "cancelled" : each.status), " ", each.reason]];
   const skill = (each) => [each === task.active ? "Active" : "Queued", each.goal, [each.instruction, " ", each.repair && badge("repair")]];
   const repair = ({ offset, value }) => [value.goal, value.text, auditLink("repairs", offset, "Why this repair")];
@@ -36,24 +41,4 @@ export async function tasks({ at, task: chosen }) {
     section("Other tasks", tasks.filter((each) => each !== task), (all) => table(["Task", "Robot", "Status"], all.map(other))),
   ];
   return { content };
-}
-
-function node(name, status, isLost, ...notes) {
-  return h("div", { className: isLost ? "node lost" : "node" }, h("b", {}, name), " ", badge(status), h("br"), aside(notes));
-}
-
-/** The supports come in pre-order, each with its depth. */
-async function supportGraph(goal, at) {
-  const asked = get("why", { fact: JSON.stringify(goal.fact), at });
-  const { supports } = await asked.catch((error) => (error.status === 400 ? { supports: [] } : Promise.reject(error)));
-  const lists = [h("ul")];
-  for (const { depth, fact, value, status, derived, evidence } of supports) {
-    const [, , source, , when, , , offsets] = evidence ?? [];
-    const seen = evidence && [`${source}, `, time(when), offsets.map((n) => [" ", auditLink("ledger", n, `#${n}`)])];
-    lists[depth + 1] = h("ul");
-    const box = node((value ? "" : "not ") + spelled(fact), status, status !== "active", derived && "derived ", seen);
-    lists[depth].append(h("li", {}, box, lists[depth + 1]));
-  }
-  const note = [spelled(goal.fact), !supports.length && ": no evidence yet"];
-  return h("div", {}, node(`Goal ${goal.goal}`, goal.status, goal.status === "withdrawn", note), lists[0]);
 }
