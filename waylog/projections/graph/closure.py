@@ -1,21 +1,23 @@
-"""Loop closure in the graph: sightings move with their poses, and what drift had doubled is merged."""
+"""Loop closure in the graph: sightings move with their poses, and what drift had confused is put right."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from waylog.projections.graph.estimate import Estimate
 from waylog.projections.graph.fit import Fit, fit
 from waylog.projections.graph.nodes import Node, Seen
-from waylog.projections.graph.regrouping import merge, seen_together
+from waylog.projections.graph.regrouping import merge, seen_together, split
 from waylog.projections.graph.review import Review
 from waylog.projections.graph.rule import alike_nearby
 from waylog.projections.graph.tables import Change, Graph
 from waylog.projections.vectors import Vectors
 from waylog.projections.warp import Warp
+from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
-CORRECT, CLOSE = "graph.correct", "graph.close"
+CORRECT, SEPARATE, CLOSE = CLOSURE = "graph.correct", "graph.separate", "graph.close"
 
 
 def move_sightings(graph: Graph, robot: str, warp: Warp, settings: Settings) -> Iterator[Change]:
@@ -31,6 +33,34 @@ def move_sightings(graph: Graph, robot: str, warp: Warp, settings: Settings) -> 
         ]
         graph.rewrite(node, after := node.refolded(sightings, settings), sightings)
         yield Change(node, after, CORRECT)
+
+
+def split_strays(graph: Graph, review: Review, moved: list[Change], settings: Settings) -> Iterator[Change]:
+    """Drift can lay a thing over its neighbour. Sightings that no longer fit become objects of their own."""
+    pending = [change.after.number for change in reversed(moved)]
+    while pending:
+        node = graph.node(pending.pop())
+        is_merged = any(edit.kind == "merge" and not edit.undone_by for edit in review.of(node.number))
+        if not node.is_listed or node.state.position_source != "measured" or is_merged:
+            continue
+        if strays := list(_strays(graph.sightings(node.number), settings)):
+            part = Node.first_seen(graph.counts.nodes, strays[0])
+            part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
+            yield from split(graph, node, {seen.number for seen in strays}, part, settings, SEPARATE)
+            pending.append(part.number)
+
+
+def _strays(sightings: Iterator[Seen], settings: Settings) -> Iterator[Seen]:
+    estimate = Estimate.of(next(sightings).sighting)
+    for seen in sightings:
+        if seen.is_move:
+            estimate = Estimate.of(seen.sighting)
+        elif estimate.source == seen.sighting.position_source == "measured" and not fit(
+            estimate, seen.sighting, settings
+        ):
+            yield seen
+        else:
+            estimate = estimate.plus(seen.sighting, settings)
 
 
 def merge_doubles(

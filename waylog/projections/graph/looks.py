@@ -65,20 +65,15 @@ def is_empty(node: Node, look: Look, settings: Settings) -> bool:
         return False
     fx, fy, cx, cy = view.intrinsics
     radius = (node.estimate.size or UNKNOWN_SIZE) / 2 / ahead
-    column, row, height = (
-        fx * right / ahead + cx,
-        fy * down / ahead + cy,
-        len(view.depths) // (2 * view.columns),
-    )
-    is_in_view = (
-        radius * fx <= column < view.columns - radius * fx and radius * fy <= row < height - radius * fy
-    )
-    if not is_in_view or 2 * radius * fx < 0.5:  # A grid says little of what is far smaller than a cell.
+    if 2 * radius * fx < 0.5:  # A grid says little of what is far smaller than a cell.
         return False
     columns, rows = (
         range(math.floor(middle - radius * focal / 4), math.floor(middle + radius * focal / 4) + 1)
-        for middle, focal in ((column, fx), (row, fy))
+        for middle, focal in ((fx * right / ahead + cx, fx), (fy * down / ahead + cy, fy))
     )
+    height = len(view.depths) // (2 * view.columns)
+    if min(columns.start, rows.start) < 0 or columns.stop > view.columns or rows.stop > height:
+        return False
     least = 1000 * (ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE)
     return all(
         struct.unpack_from("<H", view.depths, 2 * (r * view.columns + c))[0] > least

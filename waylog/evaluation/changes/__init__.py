@@ -1,0 +1,1 @@
+"""`waylog eval changes`: a generated building, and what Waylog makes of three visits to it."""

@@ -1,0 +1,116 @@
+"""A robot's round, with a depth camera, a detector that misses, odometry that drifts, and a mapper."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from waylog.evaluation.changes.building import SIZES, Building, Room, Solid, Thing
+from waylog.perception.rigid import Array
+from waylog.projections.warp import turned
+
+COLUMNS, ROWS, FOCAL, MAST = 48, 36, 34.0, 1.1
+"""The depth grid, which spans 70 degrees, and the camera's height."""
+REACH = 5.0
+MISSED = 0.2
+KEYFRAME_EVERY = 4
+
+Event = dict[str, Any]
+
+
+class Stance(NamedTuple):
+    x: float
+    y: float
+    yaw: float
+
+    def to(self, other: "Stance") -> "Stance":
+        x, y, _ = turned((other.x - self.x, other.y - self.y, 0), -self.yaw)
+        return Stance(x, y, math.remainder(other.yaw - self.yaw, math.tau))
+
+    def then(self, x: float, y: float, yaw: float) -> "Stance":
+        dx, dy, _ = turned((x, y, 0), self.yaw)
+        return Stance(self.x + dx, self.y + dy, math.remainder(self.yaw + yaw, math.tau))
+
+    @property
+    def camera(self) -> list[float]:
+        """The optical frame, which looks straight ahead."""
+        cos, sin = math.cos(self.yaw / 2) / 2, math.sin(self.yaw / 2) / 2
+        return [self.x, self.y, MAST, -cos - sin, cos - sin, sin - cos, cos + sin]
+
+
+@dataclass
+class Patrol:
+    robot: str
+    random: Random
+    frames_a_turn: int
+    events: list[Event] = field(default_factory=list)
+    keyframes: list[Event] = field(default_factory=list)
+    shown: dict[tuple[str, float], list[Thing]] = field(default_factory=dict)
+    """For the scorer alone: by robot and time, what each label was really of."""
+    drift: float = 0.0
+
+    def drive(self, building: Building, rooms: Sequence[Room], start: float) -> None:
+        route, gauss = list(self._route(building, rooms)), self.random.gauss
+        last = believed = route[0][0]
+        scale, bias = gauss(1, 0.015), gauss(0, 0.001)
+        for number, (true, solids) in enumerate(route):
+            step, time, last = last.to(true), start + number, true
+            turn = step.yaw + gauss(0, 0.003) + bias * math.hypot(step.x, step.y)
+            believed = believed.then(step.x * scale + gauss(0, 0.01), step.y * scale + gauss(0, 0.01), turn)
+            self.drift = max(self.drift, math.dist(believed[:2], true[:2]))
+            self.events.append({"type": "pose", "robot": self.robot, "time": time, **believed._asdict()})
+            self.events.append(self._look(building.things, solids, true, believed, time))
+            if number % KEYFRAME_EVERY == 0 or number == len(route) - 1:
+                mapped = true.then(gauss(0, 0.02), gauss(0, 0.02), gauss(0, 0.004))
+                self.keyframes.append({"time": time, **mapped._asdict()})
+
+    def _route(self, building: Building, rooms: Sequence[Room]) -> Iterator[tuple[Stance, Array]]:
+        """Up the middle of each room, with a full turn at three stops. At each, two people are in the way."""
+        still, uniform, frames = building.solids, self.random.uniform, self.frames_a_turn
+        for room in rooms:
+            yield Stance(room.x, 0.0, room.side * math.pi / 2), np.array(still)
+            for inward in (1.2, 3.0, 4.8):
+                people = (room.point(side * uniform(0.7, 2.5), uniform(0.5, 5.5)) for side in (-1, 1))
+                solids = np.array([*still, *(Solid.standing(x, y, 0.0, 0.5, 1.8) for x, y in people)])
+                (x, y), first = room.point(uniform(-0.2, 0.2), inward), uniform(0, math.tau)
+                yield from ((Stance(x, y, first + math.tau * n / frames), solids) for n in range(frames))
+
+    def _look(self, things: list[Thing], solids: Array, true: Stance, believed: Stance, time: float) -> Event:
+        depths, hit = _cast(solids, true)
+        cells, gauss = np.bincount(hit, minlength=len(things)), self.random.gauss
+        labels, shown = [], self.shown.setdefault((self.robot, time), [])
+        for thing, count in zip(things, cells, strict=False):
+            x, y, z = thing.position
+            ahead, left, _ = true.to(Stance(x, y, 0.0))
+            size = SIZES[thing.label]
+            # The detector needs half of the thing in sight, and even then may miss it.
+            is_clear = 0 < ahead < REACH and count >= max(1, (FOCAL * size / ahead) ** 2 / 2)
+            if is_clear and self.random.random() >= MISSED:
+                error = 0.01 + 0.01 * ahead
+                x, y, _ = believed.then(gauss(ahead, error), gauss(left, error), 0.0)
+                position = [x, y, gauss(z, error / 2)]
+                labels.append({"text": thing.label, "position": position, "size": size * gauss(1, 0.1)})
+                shown.append(thing)
+        view = {
+            "intrinsics": [FOCAL, FOCAL, COLUMNS / 2, ROWS / 2],
+            "columns": COLUMNS,
+            "depths": np.where(depths < 2 * REACH, 1000 * depths, 0).astype("<u2").tobytes(),
+        }
+        seen = {"labels": labels, "camera_pose": believed.camera, "view": view}
+        return {"type": "labels", "robot": self.robot, "time": time, **seen}
+
+
+def _cast(solids: Array, stance: Stance) -> tuple[Array, Any]:
+    """For the ray through each cell, the depth and the index of the first solid that it meets."""
+    down, right = (np.mgrid[:ROWS, :COLUMNS].reshape(2, -1) + 0.5 - [[ROWS / 2], [COLUMNS / 2]]) / FOCAL
+    cos, sin = math.cos(stance.yaw), math.sin(stance.yaw)
+    rays = np.array([cos + right * sin, sin - right * cos, -down], np.float32)
+    corners = (solids - (stance.x, stance.y, MAST)).astype(np.float32)
+    [near] = np.nonzero((corners[:, 0] < 2 * REACH).all(axis=1) & (corners[:, 1] > -2 * REACH).all(axis=1))
+    low, high = (corners[near, each, :, None] / rays for each in (0, 1))
+    enters, leaves = np.minimum(low, high).max(axis=1), np.maximum(low, high).min(axis=1)
+    depths = np.where((enters > 0) & (enters <= leaves), enters, np.inf)
+    return depths.min(axis=0), near[depths.argmin(axis=0)]
