@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -86,6 +86,7 @@ class Parts:
         self.milvus = Milvus(str(uri), option(None, "MILVUS_TOKEN"), self.log.name) if uri else None
 
     def close(self) -> None:
+        self.replica.close()
         self.log.close()
         if self.milvus:
             self.milvus.close()
@@ -128,7 +129,7 @@ class Parts:
     ) -> None:
         """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
         tally, replica = Tally(), Replica(self.log, self.home, mends=True)
-        with ExitStack() as stack:
+        with closing(replica), ExitStack() as stack:
             starters = self._processors(standby=False, tally=tally)
             if executor is not None:
                 opened, append = _open_executor(executor), partial(self.feed(scope).append, wait=False)

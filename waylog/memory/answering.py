@@ -1,16 +1,12 @@
 """Questions in plain words."""
 
-from collections.abc import Callable
-from functools import cached_property, lru_cache
 from typing import cast, get_args
 
 from waylog import arguments
 from waylog.errors import WaylogError
 from waylog.memory.tasking import Tasking
 from waylog.models.chat import open_chat
-from waylog.models.embedding import Embedder
 from waylog.models.endpoint import TIMEOUT_SECONDS
-from waylog.models.remembering import Remembering
 from waylog.recall.agent.conversation import STEPS, Conversation
 from waylog.recall.agent.records import Record
 from waylog.recall.agent.requests import Request
@@ -54,7 +50,7 @@ class Answering(Tasking):
             if allow_navigation or model:
                 raise WaylogError("Only the agent uses a model or drives the robot: add --agent.")
             with self._view() as projection:
-                embed = self._remembering(self._embedder(projection))
+                embed = self._embedder(projection)
                 return Inquiry(understand(question), projection, bounds, embed).answer()
 
         if not 0 < timeout <= 86_400:
@@ -88,7 +84,7 @@ class Answering(Tasking):
         def read(request: Request) -> list[Record]:
             """A view for each call, so that none is held open while a model thinks."""
             with self._view() as projection:
-                embed = self._remembering(self._embedder(projection))
+                embed = self._embedder(projection)
                 captions = CaptionSearch(self.scope, embed, self._milvus)
                 return Searches(projection, bounds, embed, captions)(request)
 
@@ -97,7 +93,3 @@ class Answering(Tasking):
             return Record(f"goto-{object}", "task", "The robot was sent. `task_state` shows how far it is.")
 
         return Toolbox(bounds.mode, read, navigate if allow_navigation else None)
-
-    @cached_property
-    def _remembering(self) -> Callable[[Embedder], Embedder]:
-        return lru_cache(maxsize=1)(Remembering)

@@ -4,13 +4,14 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Self
 
 from waylog import arguments
 from waylog.connectors.feed import Feed
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT, Embedder
+from waylog.models.remembering import Remembering
 from waylog.projections.outputs import Refused
 from waylog.projections.rewind import rewind
 from waylog.projections.scope import Projection
@@ -55,6 +56,7 @@ class Handle:
         self._parts = Parts(home, kafka, topic_prefix, kafka_config, milvus, batch_size)
         self._log, self._replica = self._parts.log, self._parts.replica
         self._present_feed = self._parts.feed(self.scope)
+        self._remembering = lru_cache(maxsize=1)(Remembering)
         self._as_of: int | None = None
         self._at: float | None = None
 
@@ -112,9 +114,10 @@ class Handle:
         if for_tasks and time is not None:
             then = offset_before(self._readable(), self.scope, partial(_is_after, time))
             offset, time = then if offset is None else min(offset, then), None
-        view = (
-            self._replica.view(self.scope) if offset is None else self._replica.view_as_of(self.scope, offset)
-        )
+        if offset is None:
+            view = self._replica.view(self.scope, afresh=time is not None)
+        else:
+            view = self._replica.view_as_of(self.scope, offset)
         with view as projection, _refusals():
             if time is not None:
                 rewind(projection, time)
@@ -124,4 +127,5 @@ class Handle:
         return Unpurged(self._log, self._replica, self.scope, *scopes)
 
     def _embedder(self, projection: Projection) -> Embedder:
-        return self._parts.embedder(chosen.model if (chosen := projection.vectors.embedder) else DEFAULT)
+        model = chosen.model if (chosen := projection.vectors.embedder) else DEFAULT
+        return self._remembering(self._parts.embedder(model))

@@ -14,7 +14,8 @@ from waylog.projections.places import contains
 from waylog.projections.scope import Projection
 from waylog.recall.captions import CaptionSearch, FoundCaptions
 from waylog.recall.edges import Shown, beside, show
-from waylog.recall.objects import Admits, Found, by_label, by_position, by_time, everything, matching
+from waylog.recall.lookup import Lookup
+from waylog.recall.objects import Admits, Found, by_label, by_position, by_time, everything
 from waylog.recall.stories import Happening, History, changes, history
 from waylog.schemas.records import ObjectState, Place, Position
 from waylog.schemas.times import When
@@ -106,8 +107,9 @@ class Searching(Handle):
             return lambda node: contains(place, node.state.position)
         with suppress(Refused):
             return beside(projection, [projection.graph.named(near.lower())])
-        found = matching(projection, near, self._embedder(projection))
-        anchors = (projection.graph.node(number) for number in found if found[number].hit)
+        graph = projection.graph
+        hits = Lookup(graph.labels, near, self._embedder(projection), projection.settings).hits()
+        anchors = map(graph.node, {number for each in hits for number in graph.seen_as(each.text)})
         return beside(projection, (node for node in anchors if node.state.status == "present"))
 
 

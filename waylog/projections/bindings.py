@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from waylog.projections.graph.closure import CLOSE, CORRECT
+from waylog.projections.graph.closure import CLOSURE
 from waylog.projections.graph.fit import reach
 from waylog.projections.graph.nodes import Node
 from waylog.projections.graph.rays import distance
@@ -82,7 +82,7 @@ class Bindings:
                 for binding in self.all.values()
                 if (node := self._graph.survivor(binding.node.number)).is_listed
                 and node.state.last_seen < state.first_seen
-                and self._alike([node.key or ""], candidate, settings)
+                and self._are_alike(node, candidate, settings)
                 and (
                     node.state.status == "missing"
                     or (binding.bound.unique and self._only(node, candidate, settings))
@@ -109,9 +109,7 @@ class Bindings:
                 node.state.last_seen,
                 change.causes,
             )
-            is_redrawn = (
-                change.rule in (CORRECT, CLOSE) or was.state.position_source != node.state.position_source
-            )
+            is_redrawn = change.rule in CLOSURE or was.state.position_source != node.state.position_source
             bound = (
                 settings.graph_radius
                 if node.state.position_source == "observer"
@@ -138,14 +136,14 @@ class Bindings:
     def contents(self) -> Iterator[object]:
         return (self.all[entity].bound for entity in sorted(self.all))
 
-    def _alike(self, labels: list[str], node: Node, settings: Settings) -> list[str]:
-        [row] = (
-            cosines(self._vectors.of([node.key or ""]), self._vectors.of(labels)) > settings.graph_similarity
-        )
-        return [label for label, is_alike in zip(labels, row, strict=True) if is_alike]
+    def _are_alike(self, a: Node, b: Node, settings: Settings) -> bool:
+        [[cosine]] = cosines(*(self._vectors.of([each.key or ""]) for each in (a, b)))
+        return bool(cosine > settings.graph_similarity)
 
     def _only(self, node: Node, candidate: Node, settings: Settings) -> bool:
-        labels = self._alike(list(self._graph.labels()), node, settings)
+        [vector], index = self._vectors.of([node.key or ""]), self._graph.labels
+        [alike] = (index.cosines(vector) > settings.graph_similarity).nonzero()
+        labels = (index.entry(number).text for number in alike.tolist())
         others = {number for label in labels for number in self._graph.seen_as(label)} - {
             node.number,
             candidate.number,

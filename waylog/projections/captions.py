@@ -1,11 +1,13 @@
 """The caption index: every caption, at the pose from which it was seen, in order of time."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from waylog.projections.store import Store
+from waylog.projections.texts import TextIndex, Timed
 from waylog.projections.trajectory import Pose
 from waylog.projections.warp import Warp
 from waylog.schemas.events import SceneCaptioned
@@ -23,17 +25,19 @@ class Captions:
         self._captions = store.table(scope, "captions", Row)
         self._keys = store.table(scope, "captions by number", list[str | float])
         self._histories = store.table(scope, "caption histories", str)
-        self._count = store.table(scope, "caption count", int)
+        self.texts = TextIndex(store, scope, "caption", self._timed)
+        self.horizon = math.inf
+        """A reader may set it, to leave out what is later."""
 
     def __len__(self) -> int:
-        return self._count.get() or 0
+        return len(self.texts) if self.horizon == math.inf else sum(1 for _ in self.rows(None, None))
 
     def add(self, event: SceneCaptioned, pose: Pose, offset: int) -> Caption:
         caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
         self._captions.put((event.time, *event.key), Row(caption, offset))
         self._keys.put((len(self),), [event.time, *event.key])
         self._chain(len(self), caption)
-        self._count.put((), len(self) + 1)
+        self.texts.grow()
         return caption
 
     def correct(self, robot: str, warp: Warp) -> Iterator[tuple[Caption, Caption]]:
@@ -51,13 +55,6 @@ class Captions:
             if has_moved:
                 self._chain(number, self.numbered(number))
 
-    def rewind(self, time: float) -> None:
-        """Forget those after a time. Only for a reader's copy, which is then no longer numbered."""
-        later = [tuple(key) for key in self._keys.scan() if float(key[0]) > time]
-        for key in later:
-            self._captions.put(key, None)
-        self._count.put((), len(self) - len(later))
-
     def numbered(self, number: int) -> Caption:
         """Captions are numbered from 0 as they are added, so that another index can tell which it lacks."""
         return self._captions[tuple(self._keys[number,])].caption
@@ -69,11 +66,16 @@ class Captions:
     def between(self, since: float | None, until: float | None) -> Iterator[Caption]:
         return (row.caption for row in self.rows(since, until))
 
-    def rows(self, since: float | None, until: float | None) -> Iterator[Row]:
-        return self._captions.scan(() if since is None else (since,), () if until is None else (until,))
+    def rows(self, since: float | None, until: float | None, *, backwards: bool = False) -> Iterator[Row]:
+        last = self.horizon if until is None else min(until, self.horizon)
+        return self._captions.scan(() if since is None else (since,), (last,), reverse=backwards)
 
     def contents(self) -> Iterator[object]:
         return self.between(None, None)
+
+    def _timed(self, number: int) -> Timed:
+        caption = self.numbered(number)
+        return Timed(caption.text, caption.time)
 
     def _chain(self, number: int, caption: Caption) -> None:
         self._histories.put((number,), short_hash(self._histories.get(number - 1), caption))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raise it with any change to what a fold computes or how it is stored. Older stores are then refolded."""
 
 

@@ -17,4 +17,4 @@ def rewind(projection: Projection, time: float) -> None:
     for glimpse in list(graph.raw_glimpses(time, None)):
         if glimpse.time > time:
             graph.forget_glimpse(glimpse)
-    projection.captions.rewind(time)
+    projection.captions.horizon = time

@@ -15,21 +15,22 @@ from waylog.projections.disk import Disk
 Key = tuple[str | float, ...]
 Row = TypeVar("Row")
 
-CACHED_ROWS = 200_000
+CACHED_ROWS = 100_000
 _ABOVE_EVERY_PART = b"\x03"
-_DOUBLE, _BITS = struct.Struct(">d"), struct.Struct(">Q")
+_DOUBLE = struct.Struct(">d")
+_INVERTED = bytes(range(255, -1, -1))
 
 
-def encode_key(key: Key) -> bytes:
+def encode_key(key: Key, prefix: bytes = b"") -> bytes:
     """Bytes that sort as the tuples do, and that start with the bytes of each of the key's prefixes."""
-    encoded = b""
     for part in key:
         if isinstance(part, str):
-            encoded += b"\x01" + part.encode().replace(b"\x00", b"\x00\xff") + b"\x00"
+            prefix += b"\x01" + part.encode().replace(b"\x00", b"\x00\xff") + b"\x00"
+        elif part >= 0:  # With the sign bit set. Adding zero turns -0.0 into 0.0 first.
+            prefix += b"\x02" + _DOUBLE.pack(-(part + 0.0))
         else:
-            (bits,) = _BITS.unpack(_DOUBLE.pack(part + 0.0))  # Adding zero turns -0.0 into 0.0.
-            encoded += b"\x02" + _BITS.pack(bits ^ (2**64 - 1 if bits >> 63 else 2**63))
-    return encoded
+            prefix += b"\x02" + _DOUBLE.pack(part).translate(_INVERTED)
+    return prefix
 
 
 class Table(Generic[Row]):
@@ -39,35 +40,38 @@ class Table(Generic[Row]):
         self.disk, self._prefix = disk, encode_key(name)
         self._decode = msgpack.Decoder(row).decode
         self.cache: dict[Key, Row | None] = {}
-        self._changed: dict[Key, bytes] = {}
-        self._ordered: list[tuple[bytes, Key]] = []
+        self._changed: set[Key] = set()
+        self._ordered: list[tuple[bytes, Key]] | None = None
+        """The changed keys. Few tables are scanned while they are written, so it is made on demand."""
 
     def get(self, *key: str | float) -> Row | None:
         try:
             return self.cache[key]
         except KeyError:
-            stored = self.disk.get(self._prefix + encode_key(key)) if self.disk else None
+            stored = self.disk.get(encode_key(key, self._prefix)) if self.disk else None
             row = self.cache[key] = None if stored is None else self._decode(stored)
             return row
 
     def __getitem__(self, key: Key) -> Row:
-        if (row := self.get(*key)) is None:
+        if (row := self.cache.get(key)) is None and (row := self.get(*key)) is None:
             raise KeyError(key)
         return row
 
     def put(self, key: Key, row: Row | None) -> None:
         """A row of None deletes."""
         self.cache[key] = row
-        if key not in self._changed:
-            encoded = self._changed[key] = self._prefix + encode_key(key)
-            insort(self._ordered, (encoded, key))
+        if self._ordered is not None and key not in self._changed:
+            insort(self._ordered, (encode_key(key, self._prefix), key))
+        self._changed.add(key)
 
     def scan(self, first: Key = (), last: Key | None = None, *, reverse: bool = False) -> Iterator[Row]:
         """Rows in key order, from `first` through all that begin with `last`, or with `first` if omitted."""
-        start = self._prefix + encode_key(first)
-        stop = (start if last is None else self._prefix + encode_key(last)) + _ABOVE_EVERY_PART
+        start = encode_key(first, self._prefix)
+        stop = (start if last is None else encode_key(last, self._prefix)) + _ABOVE_EVERY_PART
         if start >= stop:
             return
+        if self._ordered is None:
+            self._ordered = sorted((encode_key(key, self._prefix), key) for key in self._changed)
         changed = self._ordered[bisect_left(self._ordered, (start,)) : bisect_left(self._ordered, (stop,))]
         stored = self.disk.scan(start, stop, reverse) if self.disk else ()
         if not changed:
@@ -81,10 +85,13 @@ class Table(Generic[Row]):
                 yield row
 
     def take_changes(self) -> Iterator[tuple[bytes, bytes | None]]:
-        changed, self._ordered, self._changed = self._ordered, [], {}
-        for encoded, key in changed:
+        changed, self._changed, self._ordered = self._changed, set(), None
+        for key in changed:
             row = self.cache[key]
-            yield encoded, None if row is None else msgpack.encode(row)
+            yield encode_key(key, self._prefix), None if row is None else msgpack.encode(row)
+
+    def trim(self) -> None:
+        self.cache = {key: self.cache[key] for key in self._changed}
 
 
 class Store:
@@ -115,6 +122,10 @@ class Store:
         for table in self._tables.values() if self._forgotten else ():
             table.disk = self._disk
         self._forgotten.clear()
+        self.trim()
+
+    def trim(self) -> None:
+        """If too many rows are cached, forget those that can be read again."""
         if sum(len(table.cache) for table in self._tables.values()) > CACHED_ROWS:
             for table in self._tables.values():
-                table.cache.clear()
+                table.trim()

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
 
 from waylog.projections.store import Store
 from waylog.schemas.events import ChooseEmbedder
 
-CHUNK = 1024
 LONGEST_KEY = 100
 
 
@@ -19,22 +19,23 @@ def text_key(text: str) -> str:
 
 
 def cosines(rows: Sequence[bytes], columns: Sequence[bytes]) -> NDArray[np.float64]:
-    """Sums of 1,024 products of bytes stay under 2**24, so float32 adds them exactly, in any order."""
-    result = np.empty((len(rows), len(columns)))
-    if not rows:
-        return result
-    left, left_squares = _matrix(rows)
-    for start in range(0, len(columns), CHUNK):
-        right, right_squares = _matrix(columns[start : start + CHUNK])
-        result[:, start : start + CHUNK] = (left @ right.T) / np.sqrt(left_squares[:, None] * right_squares)
-    return result
+    if not (rows and columns):
+        return np.empty((len(rows), len(columns)))
+    left, right = matrix(rows), matrix(columns)
+    return products(left, right) / np.sqrt(squares(left)[:, None] * squares(right))
 
 
-def _matrix(vectors: Sequence[bytes]) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-    matrix = (
-        np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), len(vectors[0])).astype(np.float32)
-    )
-    return matrix, np.einsum("ij,ij->i", matrix, matrix).astype(np.float64)
+def matrix(vectors: Sequence[bytes]) -> NDArray[np.int8]:
+    return np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
+
+
+def products(rows: NDArray[np.int8], columns: NDArray[np.int8]) -> NDArray[np.float64]:
+    """They are sums of integers, so they are exact."""
+    return np.asarray(numkong.cdist(rows, columns, "dot"))
+
+
+def squares(vectors: NDArray[np.int8]) -> NDArray[np.float64]:
+    return np.asarray(numkong.dot(vectors, vectors), np.float64).reshape(-1)
 
 
 class Vectors:

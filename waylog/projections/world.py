@@ -7,7 +7,7 @@ from waylog.projections.anchor import Anchor
 from waylog.projections.bindings import Bindings, News
 from waylog.projections.captions import Captions
 from waylog.projections.graph.absence import Absences
-from waylog.projections.graph.closure import merge_doubles, move_sightings
+from waylog.projections.graph.closure import merge_doubles, move_sightings, split_strays
 from waylog.projections.graph.review import Review
 from waylog.projections.graph.rule import fold_frame
 from waylog.projections.graph.tables import Change, Graph
@@ -109,6 +109,7 @@ class World:
         for before, after in self.captions.correct(robot, warp):
             effects.outputs.append(CaptionChanged(before, after, **cause.mutation("caption.correct")))
         moved = list(move_sightings(self.graph, robot, warp, settings))
+        moved += split_strays(self.graph, self.review, moved.copy(), settings)
         moved += merge_doubles(self.graph, self.vectors, self.review, moved.copy(), settings)
         self._emit([*moved, *self._absences.correct(robot, warp, moved, settings)], cause, settings, effects)
 

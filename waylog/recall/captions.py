@@ -1,12 +1,16 @@
 """Captions by text, position and time, in any combination."""
 
+import heapq
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import attrgetter
 
 from waylog.models.embedding import Embedder
 from waylog.projections.scope import Projection
+from waylog.recall.lookup import Lookup, Near
 from waylog.recall.matching import NEAR_MISS_TEXTS, checked, match
 from waylog.recall.milvus import MOST_RESULTS, Milvus, Unavailable
 from waylog.schemas.fields import Value
@@ -46,14 +50,14 @@ class CaptionQuery:
     robot: str | None
     inside: Callable[[Position], bool] = field(default=lambda position: True)
 
-    def admitted(self, captions: Iterable[Caption]) -> list[Caption]:
-        """Those that pass the filters of place and robot, in the order in which ties are broken."""
-        passing = (
-            c
-            for c in captions
-            if self.robot in (None, c.robot) and self.metres(c) <= self.radius and self.inside(c.position)
-        )
-        return sorted(passing, key=lambda c: (self.metres(c), self.seconds(c), c.time, c.robot, c.text))
+    def admits(self, caption: Caption) -> bool:
+        """By the filters of place and robot."""
+        is_near = self.metres(caption) <= self.radius
+        return is_near and self.robot in (None, caption.robot) and self.inside(caption.position)
+
+    def order(self, caption: Caption) -> tuple[float, float, float, str, str]:
+        """In which ties are broken."""
+        return self.metres(caption), self.seconds(caption), caption.time, caption.robot, caption.text
 
     def metres(self, caption: Caption) -> float:
         return 0.0 if self.near is None else math.dist(self.near, caption.position[:2])
@@ -73,11 +77,34 @@ class CaptionSearch:
                     return found
             except Unavailable as error:
                 logger.warning("%s Searching in process.", error)
-        captions = query.admitted(projection.captions.between(query.since, query.until))
         if query.text is not None:
-            return self._rank(projection, query.text, captions, limit)
+            return self._look_up(projection, query, query.text, limit)
+        captions = filter(query.admits, projection.captions.between(query.since, query.until))
         away = query.seconds if query.near is None else query.metres
-        return FoundCaptions([_scored(caption, away(caption)) for caption in captions[:limit]], [])
+        nearest = heapq.nsmallest(limit, captions, query.order)
+        return FoundCaptions([_scored(caption, away(caption)) for caption in nearest], [])
+
+    def _look_up(self, projection: Projection, query: CaptionQuery, text: str, limit: int) -> FoundCaptions:
+        captions = projection.captions
+        since = -math.inf if query.since is None else query.since
+        span = since, captions.horizon if query.until is None else min(query.until, captions.horizon)
+        lookup = Lookup(
+            captions.texts,
+            text,
+            self._embed,
+            projection.settings,
+            span,
+            lambda n: query.admits(captions.numbered(n)),
+        )
+
+        def scored(texts: Iterable[Near]) -> Iterator[ScoredCaption]:
+            for cosine, tied in groupby(texts, attrgetter("cosine")):
+                alike = (captions.numbered(number) for each in tied for number in each.numbers)
+                yield from (_scored(caption, cosine) for caption in sorted(alike, key=query.order))
+
+        return FoundCaptions(
+            *([*islice(scored(each), limit)] for each in (lookup.hits(), lookup.near_misses()))
+        )
 
     def _through(
         self, milvus: Milvus, projection: Projection, query: CaptionQuery, text: str, limit: int
@@ -88,7 +115,8 @@ class CaptionSearch:
         for asked in ASKED_OF_MILVUS:
             nearest = milvus.nearest(vector, filters, asked)
             floor = nearest[-1][1] + FLOAT32_ERROR if len(nearest) == asked else -math.inf
-            captions = query.admitted(projection.captions.numbered(number) for number, _ in nearest)
+            listed = (projection.captions.numbered(number) for number, _ in nearest)
+            captions = sorted(filter(query.admits, listed), key=query.order)
             found = self._rank(projection, text, captions, limit)
             above = {
                 projection.captions.numbered(number).text for number, cosine in nearest if cosine > floor

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from waylog.projections.graph.nodes import Node
 from waylog.projections.graph.tables import Graph
 from waylog.projections.scope import Projection
-from waylog.projections.vectors import cosines
+from waylog.recall.lookup import descending
 from waylog.recall.objects import Admits, by_position
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -77,10 +77,9 @@ def beside(projection: Projection, anchors: Iterable[Node]) -> Admits:
 
 
 def _alike(projection: Projection, node: Node, limit: int) -> list[ObjectState]:
-    graph, vectors, labels = projection.graph, projection.vectors, list(projection.graph.labels())
-    [scores] = cosines(vectors.of([node.state.label]), vectors.of(labels)).tolist()
+    graph, [vector] = projection.graph, projection.vectors.of([node.state.label])
     found: dict[int, float] = {}
-    for cosine, label in sorted(zip(scores, labels, strict=True), reverse=True):
+    for label, cosine, _ in descending(graph.labels, graph.labels.cosines(vector)):
         if cosine < projection.settings.search_similar or len(found) > limit:
             break
         for number in islice(graph.seen_as(label), limit + 1):

@@ -13,7 +13,7 @@ import numpy as np
 from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder
 from waylog.projections.vectors import cosines
-from waylog.recall.words import CONTRASTING, Phrase, asked_phrases, said_phrases, words
+from waylog.recall.words import CONTRASTING, Phrase, asked_phrases, said_phrases, said_stems, words
 from waylog.schemas.settings import Settings
 
 MAX_QUERY_LENGTH = 1000
@@ -35,6 +35,37 @@ def checked(query: str) -> str:
     return query
 
 
+class Judge:
+    """Of texts, for one query. `nearest` are those in which to look for other words for it."""
+
+    def __init__(self, query: str, nearest: Sequence[str], embed: Embedder, settings: Settings) -> None:
+        synonyms = _synonyms(query, nearest[:SYNONYM_TEXTS], embed, settings.search_synonym)
+        self.wanted = [[{stem, *synonyms.get(stem, ())} for stem in each] for each in asked_phrases(query)]
+        """For each word of each phrase, the stems that may stand for it."""
+        self._any_way = set().union(*chain.from_iterable(self.wanted))
+        self._qualities, self._settings = set(filter(_is_exact, self._any_way)), settings
+
+    def __call__(self, text: str, cosine: float, rank: int) -> Match | None:
+        wanted, said, stems = self.wanted, said_phrases(text), said_stems(text)
+        share = sum(_says(said, phrase) for phrase in wanted) / len(wanted) if self._is_sought(said) else 0
+        is_near = cosine >= self._settings.search_similar
+        if share == 1 or (share >= MOST_PHRASES and is_near) or self._is_paraphrase(stems, cosine):
+            return Match(True, cosine)
+        if rank < NEAR_MISS_TEXTS and (is_near or (wanted and all(_says([stems], each) for each in wanted))):
+            return Match(False, cosine)
+        return None
+
+    def _is_sought(self, said: list[Phrase]) -> bool:
+        return bool(self.wanted) and _says(said, self.wanted[0])
+
+    def _is_paraphrase(self, stems: Phrase, cosine: float) -> bool:
+        # Several phrases can carry a high cosine between them, whatever the first one names.
+        if cosine < self._settings.search_synonym or len(self.wanted) > 1:
+            return False
+        # A text with only fewer words, "bus" for "school bus", is not other words for the same thing.
+        return self._qualities <= stems and (stems == self._any_way or bool(stems - self._any_way))
+
+
 def match(
     query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
 ) -> dict[str, Match]:
@@ -43,33 +74,9 @@ def match(
     if not texts:
         return {}
     ranked = sorted(zip((-cosines(embed([query]), vectors)[0]).tolist(), texts, strict=True))
-    nearest = [text for _, text in ranked[:SYNONYM_TEXTS]]
-    synonyms = _synonyms(query, nearest, embed, settings.search_synonym)
-    wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in asked_phrases(query)]
-    any_way = set().union(*chain.from_iterable(wanted))
-    qualities = set(filter(_is_exact, any_way))
-
-    matches = {}
-    for rank, (negated, text) in enumerate(ranked):
-        cosine = -negated
-        said = said_phrases(text)
-        stems = frozenset().union(*said)
-        found = [_says(said, phrase) for phrase in wanted]
-        share = sum(found) / len(found) if found and found[0] else 0  # The first phrase is what is sought.
-        is_near = cosine >= settings.search_similar
-        # Other words for the same thing. A text with only fewer words, "bus" for "school bus", is not that.
-        other_words = stems == any_way or bool(stems - any_way)
-        # Several phrases can carry a high cosine between them, whatever the first one names.
-        paraphrase = (
-            cosine >= settings.search_synonym and qualities <= stems and other_words and len(wanted) < 2
-        )
-        if share == 1 or (share >= MOST_PHRASES and is_near) or paraphrase:
-            matches[text] = Match(True, cosine)
-        elif rank < NEAR_MISS_TEXTS and (
-            is_near or (wanted and all(_says([stems], each) for each in wanted))
-        ):
-            matches[text] = Match(False, cosine)
-    return matches
+    judge = Judge(query, [text for _, text in ranked], embed, settings)
+    judged = ((text, judge(text, -negated, rank)) for rank, (negated, text) in enumerate(ranked))
+    return {text: found for text, found in judged if found}
 
 
 def _says(said: list[Phrase], wanted: list[set[str]]) -> bool:
@@ -83,6 +90,8 @@ def _is_exact(stem: str) -> bool:
 
 def _synonyms(query: str, texts: Sequence[str], embed: Embedder, floor: float) -> dict[str, set[str]]:
     """For each stem of the query, the stems of the words in these texts that mean the same."""
+    if not texts:
+        return {}
     asked = [(word, stem) for word, stem in words(query).items() if not _is_exact(stem)]
     known = [(word, stem) for word, stem in words(". ".join(texts)).items() if not _is_exact(stem)][
         :MOST_WORDS

@@ -2,9 +2,9 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from waylog.projections.graph.grid import SIDE
 from waylog.projections.graph.nodes import Node
 from waylog.projections.graph.tables import Graph
 from waylog.projections.scope import Projection
-from waylog.recall.matching import Match, match
+from waylog.recall.lookup import Lookup, Near
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
@@ -33,60 +33,58 @@ def everything(graph: Graph) -> list[ObjectState]:
     )
 
 
-def matching(projection: Projection, text: str, embed: Embedder) -> dict[int, Match]:
-    """A node scores the cosine of the best label that it was seen under."""
-    graph, labels = projection.graph, list(projection.graph.labels())
-    matches = match(text, labels, projection.vectors.of(labels), embed, projection.settings)
-    best: dict[int, Match] = {}
-    for label, found in sorted(matches.items(), key=lambda item: item[1]):
-        best.update(dict.fromkeys(graph.seen_as(label), found))
-    return best
-
-
 def by_label(
     projection: Projection, text: str, embed: Embedder, limit: int, admits: Admits = lambda node: True
 ) -> Found:
-    best = matching(projection, text, embed)
-
-    def ranked(hit: bool) -> list[ObjectState]:
-        """Nodes are read a score at a time, and only until there are enough that are present."""
-        scores = sorted((-found.cosine, number) for number, found in best.items() if found.hit == hit)
-        states: list[ObjectState] = []
-        present = 0
-        for negated, tied in groupby(scores, itemgetter(0)):
-            if present >= limit:
-                break
-            for node in filter(admits, (projection.graph.node(number) for _, number in tied)):
-                states.append(replace(node.state, score=-negated))
-                present += not _is_stale(node.state)
-        return sorted(states, key=lambda s: (_is_stale(s), -s.score, -s.sightings, -s.last_seen, s.id))[
-            :limit
-        ]
-
-    return Found(objects=ranked(hit=True), similar=ranked(hit=False))
+    """A node scores the cosine of the best label that it was seen under."""
+    graph, lookup = projection.graph, Lookup(projection.graph.labels, text, embed, projection.settings)
+    objects = _best(graph, lookup.hits(), limit, admits)
+    near_misses = list(lookup.near_misses())
+    hits = {number for each in lookup.hits() for number in graph.seen_as(each.text)} if near_misses else ()
+    return Found(objects, _best(graph, near_misses, limit, lambda n: n.number not in hits and admits(n)))
 
 
-def by_position(graph: Graph, x: float, y: float, limit: int, radius: float) -> list[ObjectState]:
+def _best(graph: Graph, labels: Iterable[Near], limit: int, admits: Admits) -> list[ObjectState]:
+    """Nodes are read a score at a time, and only until there are enough that are present."""
+    states: dict[int, ObjectState] = {}
+    present = 0
+    for cosine, tied in groupby(labels, attrgetter("cosine")):
+        numbers = {number for each in tied for number in graph.seen_as(each.text) if number not in states}
+        for node in filter(admits, map(graph.node, numbers)):
+            states[node.number] = replace(node.state, score=cosine)
+            present += not _is_stale(node.state)
+        if present >= limit:
+            break
+    return heapq.nsmallest(
+        limit, states.values(), key=lambda s: (_is_stale(s), -s.score, -s.sightings, -s.last_seen, s.id)
+    )
+
+
+def by_position(
+    graph: Graph, x: float, y: float, limit: int, radius: float, admits: Admits = lambda node: True
+) -> list[ObjectState]:
     """Scored in metres on the floor plan. The search widens until it has enough, or everything."""
     reach = SIDE
     while True:
         reach = min(reach, radius)
-        numbers = [
-            number for number in graph.grid.numbers_around(x, y, reach) if graph.node(number).is_listed
-        ]
-        distances = [(math.dist((x, y), graph.node(number).state.position[:2]), number) for number in numbers]
-        complete = radius if len(numbers) == len(graph) else reach
+        nodes = [node for node in map(graph.node, graph.grid.numbers_around(x, y, reach)) if node.is_listed]
+        distances = ((math.dist((x, y), n.state.position[:2]), n.number) for n in filter(admits, nodes))
+        complete = radius if len(nodes) == len(graph) else reach
         nearest = heapq.nsmallest(limit, (each for each in distances if each[0] <= complete))
         if len(nearest) == limit or complete == radius:
-            return sorted(
-                (replace(graph.node(n).state, score=metres) for metres, n in nearest), key=_is_stale
-            )
-        reach *= 3
+            states = (replace(graph.node(number).state, score=metres) for metres, number in nearest)
+            return sorted(states, key=_is_stale)
+        reach *= 2
 
 
-def by_time(graph: Graph, time: float, limit: int) -> list[ObjectState]:
+def by_time(
+    graph: Graph, time: float, limit: int, since: float = -math.inf, until: float = math.inf
+) -> list[ObjectState]:
     """Scored in seconds to the object's nearest sighting."""
-    directions = (graph.moments_from(time, backwards=backwards) for backwards in (True, False))
+    directions = (
+        graph.glimpses(since, min(time, until), backwards=True),
+        graph.glimpses(max(time, since), until),
+    )
     seconds: dict[int, float] = {}
     for glimpse in heapq.merge(*directions, key=lambda glimpse: abs(glimpse.time - time)):
         for number in glimpse.nodes:

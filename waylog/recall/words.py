@@ -1,12 +1,11 @@
 """English as far as a search needs it: stems, phrases, and what a sentence model gets wrong."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 
-from snowballstemmer.english_stemmer import EnglishStemmer
+from waylog.projections.stems import WORD, bare, stem_of
 
 Phrase = frozenset[str]
 
@@ -73,15 +72,8 @@ SAME = """
 """
 
 
-@lru_cache(maxsize=100_000)
-def _stem(word: str) -> str:
-    if word.removesuffix("s").endswith("ator"):  # An elevator is not elevated, nor a generator general.
-        return word.removesuffix("s")
-    return str(EnglishStemmer().stemWord(word))  # A stemmer has state, so threads cannot share one.
-
-
 def _stems(text: str) -> tuple[str, ...]:
-    return tuple(map(_stem, text.split()))
+    return tuple(map(stem_of, text.split()))
 
 
 _FILLERS, _BREAKS, CONTRASTING = set(FILLERS.split()), set(BREAKS.split()), set(_stems(CONTRASTS))
@@ -90,15 +82,23 @@ _SAME = {
 }
 
 
+_TOKEN = re.compile(f"{WORD.pattern}|[.,;:!?]")
+_EMPTY = _FILLERS | _BREAKS
+
+
 def _tokens(text: str) -> list[str]:
-    bare = re.sub(r"[\u0300-\u036f]|['\u2019]s\b", "", unicodedata.normalize("NFKD", text.casefold()))
-    return re.findall(r"[^\W_]+|[.,;:!?]", DENIAL.sub(",", PREPOSITION.sub(",", THE_IMAGE.sub(",", bare))))
+    return _TOKEN.findall(DENIAL.sub(",", PREPOSITION.sub(",", THE_IMAGE.sub(",", bare(text)))))
 
 
 def words(text: str) -> dict[str, str]:
     """The words that carry meaning, each with its stem as phrases have it."""
-    meaningful = (word for word in _tokens(text) if word.isalnum() and word not in _FILLERS | _BREAKS)
-    return {word: _SAME.get((_stem(word),), (_stem(word),))[-1] for word in meaningful}
+    meaningful = (word for word in _tokens(text) if word.isalnum() and word not in _EMPTY)
+    return {word: _SAME.get((stem_of(word),), (stem_of(word),))[-1] for word in meaningful}
+
+
+def spellings(stems: Collection[str]) -> set[str]:
+    """A text whose phrases have one of the stems has a word with one of these."""
+    return {*stems, *(name[-1] for name, usual in _SAME.items() if any(each in stems for each in usual))}
 
 
 def asked_phrases(query: str) -> list[Phrase]:
@@ -124,13 +124,13 @@ def modifiers(text: str, stems: Collection[str]) -> list[str | None]:
     return [before for run in runs for before, stem in pairwise([None, *run]) if stem in stems]
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=20_000)
 def said_phrases(text: str) -> list[Phrase]:
     """Likewise, with each word as it stands too, so that a street lamp is both a streetlight and a lamp."""
     return [frozenset(run + _usual_names(run)) for run in _runs(text)]
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=20_000)
 def said_stems(text: str) -> Phrase:
     return frozenset().union(*said_phrases(text))
 
@@ -141,7 +141,7 @@ def _runs(text: str) -> list[list[str]]:
         if _ends_run(token):
             runs.append([])
         elif token not in _FILLERS:
-            runs[-1].append(_stem(token))
+            runs[-1].append(stem_of(token))
     return [run for run in runs if run]
 
 

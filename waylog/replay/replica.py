@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from waylog.errors import WaylogError
 from waylog.processors.follower import read_entry
@@ -15,6 +16,15 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
 
 REBUILD_WAIT_SECONDS = 10
+IDLE_READERS = 2
+FOLDED_AHEAD = 200
+"""So many records are quicker to fold than the store is to open again."""
+
+
+class Reader(NamedTuple):
+    projector: Projector
+    opened_at: int
+    cleanup: ExitStack
 
 
 class Replica:
@@ -22,15 +32,24 @@ class Replica:
 
     def __init__(self, log: Log, home: Path, *, mends: bool = False) -> None:
         self._log, self._home, self._mends = log, home, mends
+        self._idle: dict[int, list[Reader]] = {}
+
+    def close(self) -> None:
+        for readers in list(self._idle.values()):
+            while readers:
+                readers.pop().cleanup.close()
 
     @contextmanager
-    def view(self, scope: str) -> Iterator[Projection]:
-        """The scope as the projector has committed it, or newer. It does not change while it is open."""
+    def view(self, scope: str, *, afresh: bool = False) -> Iterator[Projection]:
+        """The scope as the projector has committed it, or newer. It does not change while it is open.
+
+        One that is read `afresh` comes from the disk and is used only once, so the caller may change it.
+        """
         partition = self._log.partition_of(scope)
         committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
         try:
             stop = self._next_to_emit(partition) if committed is None else committed
-            with self._folded(partition, stop) as folded:
+            with (self._folded if afresh else self._kept)(partition, stop) as folded:
                 yield folded.projection(scope)
         except Damaged as damage:
             if not self._mends:
@@ -55,6 +74,34 @@ class Replica:
             yield folded.projection(scope)
 
     @contextmanager
+    def _kept(self, partition: int, committed: int) -> Iterator[Projector]:
+        """A store takes longer to open than most queries take. One thread has a reader at a time."""
+        idle, reader = self._idle.setdefault(partition, []), None
+        with suppress(IndexError):
+            reader = idle.pop()
+        with ExitStack() as cleanup:
+            if reader:
+                cleanup.enter_context(reader.cleanup)
+            if reader and committed <= reader.opened_at + FOLDED_AHEAD and reader.projector.fits_log():
+                projector, opened_at = reader.projector, reader.opened_at
+                self._fold_on(projector, committed)
+            else:
+                cleanup.close()
+                projector = cleanup.enter_context(self._folded(partition, committed))
+                opened_at = projector.next_offset
+            yield projector
+            if len(idle) < IDLE_READERS and projector.next_offset:
+                projector.store.trim()
+                idle.append(Reader(projector, opened_at, cleanup.pop_all()))
+
+    def _fold_on(self, projector: Projector, stop: int) -> None:
+        """In memory."""
+        if projector.next_offset < stop:
+            for record in self._log.read(Topic.LEDGER, projector.partition, projector.next_offset, stop):
+                projector.fold(record.scope, read_entry(record), record.offset)
+                projector.reached(record)
+
+    @contextmanager
     def _folded(self, partition: int, committed: int) -> Iterator[Projector]:
         with self._stored(partition) as stored:
             if stored.next_offset >= committed:
@@ -64,9 +111,7 @@ class Replica:
         with suppress(TimeoutError), closing(Disk.writer(self._folder(partition), wait=0)) as disk:
             Projector(self._log, partition, disk).recover()
         with self._stored(partition) as stored:
-            for record in self._log.read(Topic.LEDGER, partition, stored.next_offset, committed):
-                stored.fold(record.scope, read_entry(record), record.offset)
-                stored.reached(record)
+            self._fold_on(stored, committed)
             yield stored
 
     def _next_to_emit(self, partition: int) -> int:
@@ -82,6 +127,7 @@ class Replica:
     def rebuild(self, scope: str) -> None:
         """Erase the stores that hold the scope, and fold the ledger again. Nothing is emitted."""
         partition = self._log.partition_of(scope)
+        self.close()
         try:
             # The sequencer's store is folded again when it is next needed.
             folder = Sequencer.folder(self._home, self._log, partition)

@@ -7,6 +7,7 @@ from waylog.projections.graph.grid import Grid
 from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.outputs import Refused
 from waylog.projections.store import Store
+from waylog.projections.texts import TextIndex, Timed
 from waylog.schemas.records import Position, Sighting
 
 
@@ -46,7 +47,10 @@ class Graph:
         self._numbers = store.table(scope, "nodes by id", int)
         self._counts = store.table(scope, "graph counts", Counts)
         self._sightings = store.table(scope, "sightings", Seen)
-        self._labels = store.table(scope, "labels", str)
+        self.labels = TextIndex(store, scope, "label", lambda number: Timed(self._labels[number,], 0.0))
+        """Every label that a node was seen under."""
+        self._labels = store.table(scope, "labels by number", str)
+        self._known = store.table(scope, "labels", bool)
         self._by_label = store.table(scope, "nodes by label", int)
         self._glimpses = store.table(scope, "glimpses", Glimpse)
         self._overruled = store.table(scope, "overruled", int)
@@ -82,29 +86,23 @@ class Graph:
     def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[Seen]:
         return self._sightings.scan((number,), reverse=newest_first)
 
-    def labels(self) -> Iterator[str]:
-        """Every label that a node was seen under."""
-        return self._labels.scan()
-
     def seen_as(self, label: str) -> Iterator[int]:
         return self._by_label.scan((label,))
 
     def glimpse(self, seen: Seen) -> Glimpse:
         return self._glimpses[seen.sighting.time, seen.offset]
 
-    def glimpses(self, since: float | None, until: float | None) -> Iterator[Glimpse]:
+    def glimpses(
+        self, since: float | None, until: float | None, *, backwards: bool = False
+    ) -> Iterator[Glimpse]:
         """As people have since overruled them: without what was retracted, and with the new labels."""
-        return self._reviewed(self.raw_glimpses(since, until))
+        return self._reviewed(self.raw_glimpses(since, until, backwards=backwards))
 
-    def moments_from(self, time: float, *, backwards: bool) -> Iterator[Glimpse]:
-        return (
-            self._reviewed(self._glimpses.scan((), (time,), reverse=True))
-            if backwards
-            else self.glimpses(time, None)
-        )
-
-    def raw_glimpses(self, since: float | None, until: float | None) -> Iterator[Glimpse]:
-        return self._glimpses.scan(() if since is None else (since,), () if until is None else (until,))
+    def raw_glimpses(
+        self, since: float | None, until: float | None, *, backwards: bool = False
+    ) -> Iterator[Glimpse]:
+        first, last = (() if each is None else (each,) for each in (since, until))
+        return self._glimpses.scan(first, last, reverse=backwards)
 
     def record(self, before: Node | None, after: Node, seen: Seen) -> None:
         """One more sighting."""
@@ -151,8 +149,10 @@ class Graph:
 
     def _index(self, label: str, number: int) -> None:
         self._by_label.put((label, number), number)
-        if self._labels.get(label) is None:
-            self._labels.put((label,), label)
+        if not self._known.get(label):
+            self._known.put((label,), True)
+            self._labels.put((len(self.labels),), label)
+            self.labels.grow()
 
     def _replace_sightings(self, number: int, old: Sequence[Seen], new: Sequence[Seen]) -> None:
         had = {seen.number: seen for seen in old}

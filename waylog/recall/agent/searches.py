@@ -1,16 +1,13 @@
 """The tools that read. Each keeps within the bounds, and gives the ledger record behind what it returns."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import islice
 
 from msgspec.structs import replace
 
 from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder
-from waylog.projections.graph.tables import Glimpse
+from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.scope import Projection
 from waylog.projections.trajectory import Pose
 from waylog.recall import objects
@@ -31,18 +28,19 @@ class Searches:
 
     def __call__(self, request: requests.Request) -> list[Record]:
         graph = self._projection.graph
-        every = max(len(graph), 1)  # The limit applies once the bounds have.
         match request:
             case requests.ObjectsByLabel(text, limit):
-                found = objects.by_label(self._projection, text, self._embed, every)
-                return [*islice(self._objects(found.objects), limit)] or [
-                    *islice(self._objects(found.similar, similar=True), limit)
+                found = objects.by_label(self._projection, text, self._embed, limit, self._is_in_bounds)
+                return [
+                    self._object(each, similar=not found.objects) for each in found.objects or found.similar
                 ]
             case requests.ObjectsByPosition(x, y, limit):
-                return [*islice(self._objects(objects.by_position(graph, x, y, every, math.inf)), limit)]
+                return [
+                    *map(self._object, objects.by_position(graph, x, y, limit, math.inf, self._is_in_bounds))
+                ]
             case requests.ObjectsByTime(time, limit):
-                ids = sorted(self._seen, key=lambda id: min(abs(g.time - time) for g in self._seen[id][1]))
-                return [*self._objects([self._seen[id][0] for id in ids[:limit]], around=time)]
+                states = objects.by_time(graph, time, limit, *self._bounds.span)
+                return [self._object(each, around=time) for each in states]
             case requests.CaptionsByText(text, limit):
                 return self._captions(limit, text=text)
             case requests.CaptionsByPosition(x, y, limit):
@@ -54,36 +52,35 @@ class Searches:
         assert isinstance(request, requests.RobotPose)
         return [self._pose()]
 
-    @cached_property
-    def _seen(self) -> dict[str, tuple[ObjectState, list[Glimpse]]]:
-        graph, glimpses = self._projection.graph, defaultdict(list)
-        for glimpse in graph.glimpses(self._bounds.since, self._bounds.until):
-            for number in glimpse.nodes:
-                glimpses[number].append(glimpse)
-        return {graph.node(n).state.id: (graph.node(n).state, each) for n, each in glimpses.items()}
+    def _sightings(self, node: Node) -> Iterator[Seen]:
+        since, until = self._bounds.span
+        return (
+            each
+            for each in self._projection.graph.sightings(node.number)
+            if since <= each.sighting.time <= until
+        )
 
-    def _objects(
-        self, states: list[ObjectState], *, similar: bool = False, around: float | None = None
-    ) -> Iterator[Record]:
-        for state in (state for state in states if state.id in self._seen):
-            _, glimpses = self._seen[state.id]
-            shown = (
-                glimpses[-1] if around is None else min(glimpses, key=lambda each: abs(each.time - around))
-            )
-            # An observer's position is a mean over all sightings, some of which may be out of bounds.
-            is_whole = len(glimpses) == state.sightings or state.position_source != "observer"
-            yield Record(
-                id=state.id,
-                kind="object",
-                text=state.label,
-                position=state.position if is_whole else shown.position,
-                position_source=state.position_source,
-                time=shown.time,
-                first_seen=glimpses[0].time,
-                sightings=len(glimpses),
-                similar=similar,
-                evidence=tuple(map(self._bounds.ref, dict.fromkeys([shown.offset, glimpses[0].offset]))),
-            )
+    def _is_in_bounds(self, node: Node) -> bool:
+        return any(self._sightings(node))
+
+    def _object(self, state: ObjectState, *, similar: bool = False, around: float | None = None) -> Record:
+        graph = self._projection.graph
+        seen = sorted(self._sightings(graph.named(state.id)), key=lambda each: each.sighting.time)
+        shown = seen[-1] if around is None else min(seen, key=lambda each: abs(each.sighting.time - around))
+        # An observer's position is a mean over all sightings, some of which may be out of bounds.
+        is_whole = len(seen) == state.sightings or state.position_source != "observer"
+        return Record(
+            id=state.id,
+            kind="object",
+            text=state.label if state.status == "present" else f"{state.label} ({state.status})",
+            position=state.position if is_whole else graph.glimpse(shown).position,
+            position_source=state.position_source,
+            time=shown.sighting.time,
+            first_seen=seen[0].sighting.time,
+            sightings=len(seen),
+            similar=similar,
+            evidence=tuple(map(self._bounds.ref, dict.fromkeys([shown.offset, seen[0].offset]))),
+        )
 
     def _captions(
         self,

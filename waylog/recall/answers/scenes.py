@@ -1,5 +1,6 @@
 """What a question may draw on: each robot's labels and captions, joined by the instant."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -25,6 +26,10 @@ class Bounds:
     now: float | None = None
     robot: str | None = None
     """The one that is asked, and from which "nearest" is measured. It draws on what every robot saw."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return -math.inf if self.since is None else self.since, math.inf if self.until is None else self.until
 
     def ref(self, offset: int) -> Ref:
         return Ref(Topic.LEDGER.value, self.partition, offset)
@@ -86,6 +91,6 @@ def latest_pose(projection: Projection, bounds: Bounds) -> Pose | None:
 
 
 def _last_to_look(projection: Projection, until: float) -> str:
-    if glimpse := next(projection.graph.moments_from(until, backwards=True), None):
+    if glimpse := next(projection.graph.glimpses(None, until, backwards=True), None):
         return glimpse.robot
-    return next((caption.robot for caption in list(projection.captions.between(None, until))[-1:]), "robot")
+    return next((row.caption.robot for row in projection.captions.rows(None, until, backwards=True)), "robot")

@@ -1,0 +1,97 @@
+"""Numbered texts in blocks, so that a search reads a few large rows and not one for each text."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.projections.stems import stems_in
+from waylog.projections.store import Store
+from waylog.projections.vectors import Vectors, matrix, products, squares
+
+BLOCK = 1024
+
+
+class Timed(NamedTuple):
+    text: str
+    time: float
+
+
+class Blocks:
+    def __init__(self, store: Store, scope: str, name: str) -> None:
+        self.times = store.table(scope, f"{name} times", bytes)
+        self.vectors = store.table(scope, f"{name} vectors", tuple[bytes, bytes])
+        """With their squared lengths."""
+        self.saying = store.table(scope, f"{name} by stem", list[int])
+
+    def write(self, block: int, entries: list[Timed], vectors: Vectors) -> None:
+        rows = matrix(vectors.of(entry.text for entry in entries))
+        self.times.put((block,), np.array([entry.time for entry in entries], "<f8").tobytes())
+        self.vectors.put((block,), (rows.tobytes(), squares(rows).astype("<f8").tobytes()))
+        by_stem = defaultdict(list)
+        for number, entry in enumerate(entries, block * BLOCK):
+            for stem in stems_in(entry.text):
+                by_stem[stem].append(number)
+        for stem, numbers in by_stem.items():
+            self.saying.put((stem, block), numbers)
+
+
+class TextIndex:
+    """Its owner keeps the texts, and gives each by its number. Only whole blocks are stored."""
+
+    def __init__(self, store: Store, scope: str, name: str, entry: Callable[[int], Timed]) -> None:
+        self.entry, self._vectors = entry, Vectors(store, scope)
+        self._count, self._stored = store.table(scope, f"{name} count", int), Blocks(store, scope, name)
+        self._rest = 0, Blocks(Store(), "", "")
+
+    def __len__(self) -> int:
+        return self._count.get() or 0
+
+    def grow(self) -> None:
+        """The owner has one more text."""
+        self._count.put((), count := len(self) + 1)
+        if count % BLOCK == 0:
+            self._write(self._stored, count // BLOCK - 1)
+
+    def cosines(
+        self, vector: bytes, since: float = -math.inf, until: float = math.inf
+    ) -> NDArray[np.float64]:
+        """By number. A text of another time gets minus infinity."""
+        asked, found = matrix([vector]), np.full(len(self), -np.inf)
+        [square] = squares(asked)
+        for block, start in enumerate(range(0, len(self), BLOCK)):
+            blocks = self._stored if start + BLOCK <= len(self) else self._unstored()
+            wanted: bool | NDArray[np.bool_] = True
+            if since > -math.inf or until < math.inf:
+                times = np.frombuffer(blocks.times[block,], "<f8")
+                if not (wanted := (since <= times) & (times <= until)).any():
+                    continue
+            vectors, lengths = blocks.vectors[block,]
+            [dots] = products(asked, np.frombuffer(vectors, np.int8).reshape(-1, len(vector)))
+            scale = np.sqrt(square * np.frombuffer(lengths, "<f8"))
+            np.divide(dots, scale, out=found[start : start + BLOCK], where=wanted)
+        return found
+
+    def saying(self, stems: Iterable[str]) -> NDArray[np.bool_]:
+        """By number, whether the text has a word with one of the stems."""
+        found = np.zeros(len(self), bool)
+        for stem in stems:
+            for blocks in (self._stored, self._unstored()):
+                found[list(chain.from_iterable(blocks.saying.scan((stem,))))] = True
+        return found
+
+    def _unstored(self) -> Blocks:
+        """The texts after the last whole block."""
+        if self._rest[0] != len(self):
+            self._rest = len(self), Blocks(Store(), "", "")
+            if len(self) % BLOCK:
+                self._write(self._rest[1], len(self) // BLOCK)
+        return self._rest[1]
+
+    def _write(self, blocks: Blocks, block: int) -> None:
+        numbers = range(len(self))[block * BLOCK :][:BLOCK]
+        blocks.write(block, [self.entry(number) for number in numbers], self._vectors)
