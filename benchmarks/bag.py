@@ -4,14 +4,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from rosbags.highlevel import AnyReader
 
-from benchmarks.timing import medians, seconds, verdict
+from benchmarks.timing import medians, verdict
 from tools import bags
 from waylog.connectors.formats import open_recording
 from waylog.connectors.reading import Reading
@@ -36,20 +39,16 @@ def waylog(path: Path) -> None:
         deque(recording.events, maxlen=0)
 
 
+def processor_seconds(read: Callable[[Path], None], path: Path) -> float:
+    start = time.process_time()
+    read(path)
+    return time.process_time() - start
+
+
 def peak_megabytes(path: Path) -> float:
     blind = "--detector", "none", "--captioner", "none", "--every", "0"
-    command = [
-        sys.executable,
-        "-m",
-        "waylog",
-        "ingest",
-        path,
-        "--home",
-        f"{path}-home",
-        "--kafka",
-        "",
-        *blind,
-    ]
+    place = "--home", f"{path}-home", "--kafka", ""
+    command = [sys.executable, "-m", "waylog", "ingest", path, *place, *blind]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
@@ -64,11 +63,8 @@ def main() -> None:
             )
             with tempfile.TemporaryDirectory(dir=folder) as own:
                 path = bags.write(Path(own, "b.bag" if kind == "ros1" else "b"), messages, kind, compression)
-                theirs, ours = medians(
-                    lambda p=path: seconds(lambda: bare(p)),
-                    lambda p=path: seconds(lambda: waylog(p)),
-                    rounds=3,
-                )
+                passes = (partial(processor_seconds, read, path) for read in (bare, waylog))
+                theirs, ours = medians(*passes, rounds=3)
             name = f"{kind}{' with zstd' if compression else ''}, {ours:.1f} s against {theirs:.1f} s"
             verdict(name, ours / theirs, at_most=1.5)
         short, long = (
