@@ -49,3 +49,19 @@ def export(memory: Memory, path: str) -> Reply:
     """Write the scope's inputs as a file that ingest reads."""
     count = memory.export(path)
     return Reply({"events": count}, lambda: f"Wrote {count} events to {path}.")
+
+
+@command()
+def verify(memory: Memory) -> Reply:
+    """Check the projection against a fresh fold of the ledger."""
+    result = memory.verify()
+    matches = f"The projection matches the ledger up to offset {result.offset}, with digest {result.digest}."
+    return Reply(result, lambda: "The ledger is empty." if result.offset is None else matches)
+
+
+@command()
+@click.argument("folder")
+def backup(memory: Memory, folder: str) -> Reply:
+    """Copy the SQLite log, with every scope, into a new home."""
+    memory.backup(folder)
+    return Reply({"home": folder}, lambda: f"Copied the log to {folder}, which --home opens as it is.")

@@ -1,6 +1,7 @@
 """What every command shares: the options, the two forms of output, and how a mistake is reported."""
 
 import functools
+import signal
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +17,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 NUMBERS = {"ignore_unknown_options": True}
 """For commands whose arguments may be negative."""
+
+SAFE = "Nothing that was stored is lost, and an ingest goes on where it stopped if it is run again."
 
 place_option = click.option("--in", "place", metavar="PLACE", help="Only inside this named place.")
 limit_option = click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most results.")
@@ -97,6 +100,14 @@ def command(
                         click.echo(msgspec.json.encode(reply.data) if as_json else reply.text())
             except WaylogError as error:
                 raise click.ClickException(str(error)) from error
+            except BrokenPipeError:
+                raise  # Click ends quietly, as `| head` expects.
+            except OSError as error:
+                where = f": {error.filename}" if error.filename else ""
+                raise click.ClickException(f"{error.strerror or error}{where}. {SAFE}") from error
+            except KeyboardInterrupt:
+                click.echo(f"\nInterrupted. {SAFE}", err=True)
+                raise click.exceptions.Exit(128 + signal.SIGINT) from None
 
         registered: click.Command = parent.command(**attributes)(run)
         registered.params += [*(past_options() if past else ()), *shared_options()]

@@ -1,6 +1,7 @@
-"""Reading the log itself."""
+"""Reading, checking and copying the log itself."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from waylog import arguments
 from waylog.errors import WaylogError
@@ -8,9 +9,11 @@ from waylog.memory.handle import Handle
 from waylog.processors.perceiver import Perceiver
 from waylog.processors.tally import lag
 from waylog.replay.audit import Audit, Logged, audit, logged, records_of, stored_frame
+from waylog.replay.verifying import Verified, verify
 from waylog.schemas.fields import Ref, Value
 from waylog.topics.catalogue import Topic
-from waylog.wiring import PROCESSORS
+from waylog.topics.sqlite import SqliteLog
+from waylog.wiring import PROCESSORS, Pathlike
 
 
 class Status(Value, frozen=True):
@@ -57,6 +60,19 @@ class Auditing(Handle):
             return marked(frame.image, (found.chain[0].value.get("sighting") or {}).get("box"))
         except ValueError as error:
             raise WaylogError(f"Its frame cannot be shown: {error}.") from None
+
+    def verify(self) -> Verified:
+        """Check the log's file, and the projection against a fresh fold of the ledger. Raises at a fault."""
+        self._log.check()
+        with self._replica.view(self.scope):
+            pass  # Brings a store that is missing or behind up to date.
+        return verify(self._log, self._parts.home, self.scope)
+
+    def backup(self, folder: Pathlike) -> None:
+        """Make a new home with every scope's log as it is now. Others may go on writing meanwhile."""
+        if not isinstance(self._log, SqliteLog):
+            raise WaylogError("On Kafka the brokers hold the log. `waylog export` saves a scope to a file.")
+        self._log.copy_to(Path(folder).expanduser() / self._log.path.name)
 
     def _status(self, scope: str) -> Status:
         with self._view() if scope == self.scope else self._replica.view(scope) as view:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -96,7 +97,7 @@ def millimetres(depth: Metres) -> NDArray[np.uint16]:
 
 
 def png(values: NDArray[np.uint16]) -> bytes:
-    Image.fromarray(values).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    Image.fromarray(values).save(buffer := io.BytesIO(), "PNG", compress_level=1, compress_type=zlib.Z_RLE)
     return buffer.getvalue()
 
 

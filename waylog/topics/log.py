@@ -133,6 +133,9 @@ class Log(Readable):
         """As `end`, once every transaction that has written there so far has been committed or aborted."""
         return self.end(topic, partition)
 
+    def check(self) -> None:
+        """Raise if what is stored is damaged. Kafka's brokers see to that themselves."""
+
     @abstractmethod
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         """The group's offsets, if it has any. A commit that is under way is waited for."""

@@ -9,28 +9,13 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from waylog.errors import WaylogError
+from waylog.topics import logfile
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log, Message, Offsets, Record, Subscription, Work
 
-FORMAT = 1
 PAGE = 500
 DROPPED = "\n"
 """In the place of a scope, which cannot have that name."""
-TABLES = f"""
-BEGIN;
-CREATE TABLE records (
-    arrival INTEGER PRIMARY KEY,
-    topic TEXT NOT NULL,
-    position INTEGER NOT NULL,
-    scope TEXT NOT NULL,
-    value BLOB NOT NULL,
-    UNIQUE (topic, position)
-);
-CREATE TABLE offsets (consumer TEXT, topic TEXT, position INTEGER NOT NULL, PRIMARY KEY (consumer, topic));
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 
 
 class Arrived(NamedTuple):
@@ -42,20 +27,7 @@ class SqliteLog(Log):
     name, partitions = "sqlite", 1
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._mutex = threading.RLock()
-        # SQLite does not wait for a rival while it switches a new file to WAL, so openers take turns.
-        with FileLock(f"{path}.lock"), self._explained():
-            self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-            (found,) = self._db.execute("PRAGMA user_version").fetchone()
-            if found > FORMAT:
-                raise WaylogError(
-                    f"A newer Waylog wrote the log {path} (format {found}). Upgrade to open it."
-                )
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = FULL")
-            if not found:
-                self._db.executescript(TABLES)
+        self.path, self._db, self._mutex = path, logfile.connect(path), threading.RLock()
 
     def partition_of(self, scope: str) -> int:
         return 0
@@ -142,34 +114,30 @@ class SqliteLog(Log):
     ) -> Subscription:
         return SqliteSubscription(self, group, topics)  # With one partition, every member is a standby.
 
+    def check(self) -> None:
+        logfile.check(self.path)
+
+    def copy_to(self, path: Path) -> None:
+        logfile.copy(self.path, path)
+
     def close(self) -> None:
-        self._db.close()
+        with self._mutex:  # After Ctrl-C a worker may still be writing.
+            self._db.close()
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._explained():
+        with self._mutex, logfile.explained(self.path):
             return self._db.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """One that is opened within another is part of it."""
-        with self._explained():
+        with self._mutex, logfile.explained(self.path):
             if self._db.in_transaction:
                 yield
                 return
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            with self._mutex:
-                yield
-        except sqlite3.Error as error:
-            raise WaylogError(
-                f"Cannot use the log {self.path}: {error}. Check that its disk is writable and has room; "
-                "if the file is damaged, restore it from a backup."
-            ) from error
 
 
 class SqliteSubscription(Subscription):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waylog.connectors.bags.storage import Channel, Storage
-from waylog.connectors.ros.topics import TF
+from waylog.connectors.ros.topics import CAMERA_INFO, TF
 from waylog.errors import WaylogError, needs_extra
 
 with needs_extra("vision", "Reading a bag"):
@@ -18,6 +18,9 @@ with needs_extra("vision", "Reading a bag"):
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     from waylog.connectors.bags import ros1, ros2
+
+STAMP_END = 12
+"""In the bytes of a message, in ROS 1 and in ROS 2."""
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +30,7 @@ class Message(NamedTuple):
     received: float
     content: Any
     """None if it cannot be decoded."""
+    problem: str | None = None
 
 
 class Bag:
@@ -67,17 +71,23 @@ class Bag:
         return next((each for each in self.messages([topic]) if each.content is not None), None)
 
     def messages(self, topics: Collection[str], since: float | None = None) -> Iterator[Message]:
+        """Without the CameraInfos that differ from the one before only in their stamps."""
         start = None if since is None else int(since * 1e9)
+        infos: dict[str, bytes] = {}
         for path, file in self._files.items():
             decode = _decoder(isinstance(file, ros1.Ros1Storage))
             types = {topic: TF[0] if each.type in TF else each.type for topic, each in file.channels.items()}
             try:
-                for topic, received, data in file.messages(topics, start):
+                for topic, received, data, problem in file.messages(topics, start):
+                    if types[topic] == CAMERA_INFO and not problem:
+                        last, infos[topic] = infos.get(topic), bytes(data[STAMP_END:])
+                        if last == infos[topic]:
+                            continue
                     try:
-                        content = decode(data, types[topic])
+                        content = decode(memoryview(data), types[topic])  # Bytes would be copied.
                     except SerdeError:
-                        content = None
-                    yield Message(topic, received / 1e9, content)
+                        content, problem = None, problem or "the message is corrupt"
+                    yield Message(topic, received / 1e9, content, problem)
             except Exception as error:
                 self._warn_once(f"{path.name} is damaged, and was read only up to the damage: {error}")
 

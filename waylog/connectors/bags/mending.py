@@ -4,23 +4,14 @@ import io
 import shutil
 import sqlite3
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from lz4.frame import LZ4FrameDecompressor
+from waylog.connectors.bags.mcap import CHANNEL, CHUNK, CHUNK_START, FOOTER, HEADER, MESSAGE, RECORD, SCHEMA
+from waylog.connectors.bags.packing import unpacked, zstd
 
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
-
-ZSTD = b"\x28\xb5\x2f\xfd"
-RECORD, CHUNK_START = struct.Struct("<BQ"), struct.Struct("<28xI")
-HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK = range(1, 7)
-DECOMPRESSORS = {b"zstd": zstd.ZstdDecompressor, b"lz4": LZ4FrameDecompressor}
 TABLES = """
 CREATE TABLE topics (id INTEGER PRIMARY KEY, name, type, serialization_format);
 CREATE TABLE messages (id INTEGER PRIMARY KEY, topic_id, timestamp, data);
@@ -55,10 +46,9 @@ def _whole_records(file: BinaryIO, size: int) -> Iterator[tuple[int, bytes]]:
         if len(content) == length:
             yield kind, content
         elif kind == CHUNK:
-            with suppress(struct.error, KeyError, zstd.ZstdError, RuntimeError):
-                name_end = CHUNK_START.size + CHUNK_START.unpack_from(content)[0]
-                compression, inner = content[CHUNK_START.size : name_end], content[name_end + 8 :]
-                inner = DECOMPRESSORS[compression]().decompress(inner) if compression else inner
+            with suppress(struct.error, ValueError):
+                name_end = CHUNK_START.size + CHUNK_START.unpack_from(content)[1]
+                inner = unpacked(content[name_end + 8 :], content[CHUNK_START.size : name_end].decode())
                 yield from _whole_records(io.BytesIO(inner), len(inner))
 
 
@@ -66,12 +56,14 @@ def mend_sqlite(path: Path, journal: Path, copy: Path) -> None:
     """The rows up to the first missing page. SQLite writes to what it recovers, so that is a copy too."""
     draft = copy.with_suffix(".draft")
     shutil.copyfile(path, draft)
+    with draft.open("r+b") as file:  # SQLite would fill a last page that is not whole with zeros.
+        page = int.from_bytes(file.read(18)[16:])
+        file.truncate((size := file.seek(0, io.SEEK_END)) - size % (page if page > 1 else 1 << 16))
     if journal.exists():
         shutil.copyfile(journal, f"{draft}-wal")
     with closing(sqlite3.connect(draft)) as cut, closing(sqlite3.connect(copy)) as mended:
-        cut.execute(
-            "PRAGMA writable_schema = ON"
-        )  # Otherwise a file shorter than its header says is refused.
+        # Otherwise a file shorter than its header says is refused.
+        cut.execute("PRAGMA writable_schema = ON")
         mended.executescript(TABLES)
         for table, columns in (
             ("topics", "name, type, serialization_format"),

@@ -64,7 +64,7 @@ def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
     # What was latched may have been recorded after the first image, or in another file.
     for each in reversed(survey.fixings):
         rig.take_tf(each.content, each.received, is_static=True)
-    for topic, received, content in sorted(survey.firsts.values(), key=lambda each: -each.received):
+    for topic, received, content, _ in sorted(survey.firsts.values(), key=lambda each: -each.received):
         if topic in infos:
             rig.take_info(topic, content)
         elif topic in wanted and topic not in survey.static:
@@ -72,9 +72,9 @@ def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
                 rig.clock.expect(stamp_of(stamped), received)
     if named:
         yield named
-    for topic, received, content in survey.bag.messages(wanted):
-        if content is None:
-            yield refusal("the message is corrupt", f"{topic}, recorded at {received}")
+    for topic, received, content, problem in survey.bag.messages(wanted):
+        if problem:
+            yield refusal(problem, f"{topic}, recorded at {received}")
         elif topic in images:
             rig.take_image(topic, content, received)
         elif topic in infos:
@@ -83,7 +83,8 @@ def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
             rig.take_pose(topic, content, received)
         else:
             rig.take_tf(content, received, is_static=topic in survey.static)
-        yield from rig.ready(received)
+        if topic not in images or any(camera.waiting for camera in rig.cameras):
+            yield from rig.ready(received)
     yield from rig.ready(math.inf)
     if last := rig.odometer.lost_at:
         reason = (

@@ -3,22 +3,39 @@
 rosbags' own reader needs the index that a power cut leaves out, and keeps an entry for every message.
 """
 
-import bz2
 import io
+import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from lz4.frame import LZ4FrameDecompressor
 from rosbags.rosbag1.reader import Header, ReaderError, RecordType, deserialize_time, read_bytes, read_uint32
 from rosbags.typesys.msg import normalize_msgtype
 
+from waylog.connectors.bags.packing import unpacked
 from waylog.connectors.bags.storage import Channel, Raw
 
 MAGIC = b"#ROSBAG V2.0\n"
-DECOMPRESSORS = {"bz2": bz2.BZ2Decompressor, "lz4": LZ4FrameDecompressor}
+LENGTH = struct.Struct("<I")
+DAMAGE = (ReaderError, ValueError, struct.error)
+
+
+class Field:
+    """A header's field of fixed size. Finding it costs a fraction of parsing them all."""
+
+    def __init__(self, name: str, layout: str) -> None:
+        self._value = struct.Struct(f"<{layout}")
+        self._start = LENGTH.pack(len(name) + 1 + self._value.size) + f"{name}=".encode()
+
+    def __call__(self, header: bytes) -> int:
+        value: int = self._value.unpack_from(header, header.index(self._start) + len(self._start))[0]
+        return value
+
+
+OP, CONNECTION, COUNT = Field("op", "B"), Field("conn", "I"), Field("count", "I")
+TIME, INDEX_POSITION = Field("time", "Q"), Field("index_pos", "Q")
 
 
 class Chunk(NamedTuple):
@@ -36,8 +53,12 @@ class Ros1Storage:
         self._connections: dict[int, tuple[str, str]] = {}
         self._counts = Counter[int]()
         self.end, self.is_whole = 0, False
-        with suppress(ReaderError):
+        self._is_encrypted = False
+        with suppress(*DAMAGE):
             self._walk()
+        if self._is_encrypted:
+            self.close()
+            raise ValueError("it is encrypted")
         if not self.is_whole:
             self._recover()
         self.channels: dict[str, Channel] = {}
@@ -50,11 +71,14 @@ class Ros1Storage:
         chunks = [chunk for chunk in self._chunks if not wanted.keys().isdisjoint(chunk.firsts)]
         later = sum(since is None or min(chunk.firsts.values()) >= since for chunk in chunks)
         for chunk in chunks[max(0, len(chunks) - later - 1) :]:
-            for header, data in self._inside(chunk):
-                if header.get_uint8("op") == RecordType.MSGDATA and (
-                    topic := wanted.get(header.get_uint32("conn"))
-                ):
-                    yield Raw(topic, header.get_time("time"), data)
+            try:
+                for header, data in self._inside(chunk):
+                    if OP(header) == RecordType.MSGDATA and (topic := wanted.get(CONNECTION(header))):
+                        yield Raw(topic, _nanoseconds(TIME(header)), data)
+            except DAMAGE as error:
+                if self.is_whole or chunk is not self._chunks[-1]:
+                    number = min(wanted.keys() & chunk.firsts.keys())
+                    yield Raw.lost(wanted[number], chunk.firsts[number], error)
 
     def close(self) -> None:
         self._file.close()
@@ -65,21 +89,19 @@ class Ros1Storage:
         file.seek(len(MAGIC))
         is_closed = False
         while file.tell() < self._size:
-            header, length = Header.read(file), read_uint32(file)
-            start, kind = file.tell(), header.get_uint8("op")
-            if kind == RecordType.BAGHEADER:
-                if header.get("encryptor"):
-                    raise ValueError("it is encrypted")
-                is_closed = 0 < header.get_uint64("index_pos") <= self._size
+            header, length = read_bytes(file, min(read_uint32(file), self._size)), read_uint32(file)
+            start, kind = file.tell(), OP(header)
+            if kind == RecordType.IDXDATA and self._chunks and length:
+                time = deserialize_time(read_bytes(file, 8))
+                self._note(self._chunks[-1], CONNECTION(header), time, COUNT(header))
             elif kind == RecordType.CHUNK:
                 length = length or self._size - start  # A chunk's length is written when it is finished.
-                self._chunks.append(Chunk(start, length, header.get_string("compression"), {}))
-            elif kind == RecordType.IDXDATA and self._chunks and length:
-                time = deserialize_time(read_bytes(file, 8))
-                self._note(self._chunks[-1], header.get_uint32("conn"), time, header.get_uint32("count"))
+                self._chunks.append(Chunk(start, length, _parsed(header).get_string("compression"), {}))
             elif kind == RecordType.CONNECTION:
-                file.seek(-4, io.SEEK_CUR)
-                self._connect(header, file)
+                self._connect(header, read_bytes(file, min(length, self._size)))
+            elif kind == RecordType.BAGHEADER:
+                self._is_encrypted = bool(_parsed(header).get("encryptor"))
+                is_closed = 0 < INDEX_POSITION(header) <= self._size
             file.seek(start + length)
         self.is_whole = (
             is_closed and file.tell() == self._size and self._counts.keys() <= self._connections.keys()
@@ -89,29 +111,42 @@ class Ros1Storage:
         """A connection is also described in the first chunk that uses it. The last may lack its index."""
         for chunk in self._chunks:
             if chunk is self._chunks[-1] or not chunk.firsts.keys() <= self._connections.keys():
-                indexed = set(chunk.firsts)
-                for header, data in self._inside(chunk):
-                    if header.get_uint8("op") == RecordType.CONNECTION:
-                        self._connect(header, io.BytesIO(len(data).to_bytes(4, "little") + data))
-                    elif header.get_uint32("conn") not in indexed:
-                        self._note(chunk, header.get_uint32("conn"), header.get_time("time"), 1)
+                with suppress(*DAMAGE):
+                    self._index(chunk)
+
+    def _index(self, chunk: Chunk) -> None:
+        indexed = set(chunk.firsts)
+        for header, data in self._inside(chunk):
+            if OP(header) == RecordType.CONNECTION:
+                self._connect(header, bytes(data))
+            elif CONNECTION(header) not in indexed:
+                self._note(chunk, CONNECTION(header), _nanoseconds(TIME(header)), 1)
 
     def _note(self, chunk: Chunk, connection: int, time: int, count: int) -> None:
         chunk.firsts.setdefault(connection, time)
         self._counts[connection] += count
         self.end = max(self.end, time)
 
-    def _connect(self, header: Header, details: BinaryIO) -> None:
-        kind = normalize_msgtype(Header.read(details).get_string("type"))
-        self._connections[header.get_uint32("conn")] = header.get_string("topic"), kind
+    def _connect(self, header: bytes, details: bytes) -> None:
+        kind = normalize_msgtype(_parsed(details).get_string("type"))
+        self._connections[CONNECTION(header)] = _parsed(header).get_string("topic"), kind
 
-    def _inside(self, chunk: Chunk) -> Iterator[tuple[Header, bytes]]:
-        """Its whole records."""
+    def _inside(self, chunk: Chunk) -> Iterator[tuple[bytes, memoryview]]:
+        """The header and data of each record. It raises at the first that is not whole."""
         self._file.seek(chunk.start)
-        content = self._file.read(chunk.length)
-        if chunk.compression != "none":
-            content = DECOMPRESSORS[chunk.compression]().decompress(content)
-        records = io.BytesIO(content)
-        with suppress(ReaderError):
-            while records.tell() < len(content):
-                yield Header.read(records), read_bytes(records, read_uint32(records))
+        content = unpacked(self._file.read(min(chunk.length, self._size)), chunk.compression)
+        view, end = memoryview(content), 0
+        while end < len(content):
+            middle = end + LENGTH.size + LENGTH.unpack_from(content, end)[0]
+            header, start = content[end + LENGTH.size : middle], middle + LENGTH.size
+            if (end := start + LENGTH.unpack_from(content, middle)[0]) > len(content):
+                raise ValueError("a record in it is not whole")
+            yield header, view[start:end]
+
+
+def _parsed(header: bytes) -> Header:
+    return Header.read(io.BytesIO(LENGTH.pack(len(header)) + header))
+
+
+def _nanoseconds(time: int) -> int:
+    return deserialize_time(time.to_bytes(8, "little"))

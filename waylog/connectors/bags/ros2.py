@@ -8,6 +8,8 @@ from rosbags.rosbag2.storage_mcap import McapReader
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
 
 from waylog.connectors.bags import mending
+from waylog.connectors.bags.mcap import indexed_messages
+from waylog.connectors.bags.packing import ZSTD, unpacked
 from waylog.connectors.bags.storage import Channel, Raw
 
 MCAP, SQLITE = b"\x89MCAP0\r\n", b"SQLite format 3\0"
@@ -20,7 +22,7 @@ class Ros2Storage:
         with path.open("rb") as file:
             head = file.read(len(SQLITE))
         journal, self.is_whole, self._scratch = Path(f"{path}-wal"), True, scratch
-        if head.startswith(mending.ZSTD):
+        if head.startswith(ZSTD):
             self.is_whole = mending.decompress(path, scratch)
             with scratch.open("rb") as file:
                 head = file.read(len(SQLITE))
@@ -48,14 +50,23 @@ class Ros2Storage:
 
     def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[Raw]:
         reader = self._reader
-        # Without an index, `messages` refuses a file that is not in order of time.
-        read = (
-            reader.messages_scan if isinstance(reader, McapReader) and not reader.chunks else reader.messages
-        )
-        if wanted := [each for each in reader.connections if each.topic in topics and each.msgcount]:
-            for connection, received, data in read(wanted, since):
-                is_packed = data[: len(mending.ZSTD)] == mending.ZSTD  # CDR starts with a zero.
-                yield Raw(connection.topic, received, mending.zstd.decompress(data) if is_packed else data)
+        if not (wanted := [each for each in reader.connections if each.topic in topics and each.msgcount]):
+            return
+        if isinstance(reader, McapReader) and reader.chunks:
+            found = indexed_messages(reader, {each.id: each.topic for each in wanted}, since or 0)
+        else:
+            # Without an index, `messages` refuses an MCAP file that is not in order of time.
+            read = reader.messages_scan if isinstance(reader, McapReader) else reader.messages
+            found = (Raw(each.topic, time, data) for each, time, data in read(wanted, since))
+        for raw in found:
+            yield _unpacked(raw) if raw.data[: len(ZSTD)] == ZSTD else raw  # CDR starts with a zero.
 
     def close(self) -> None:
         self._reader.close()
+
+
+def _unpacked(raw: Raw) -> Raw:
+    try:
+        return raw._replace(data=unpacked(bytes(raw.data), "zstd"))
+    except ValueError as error:
+        return Raw.lost(raw.topic, raw.received, error)

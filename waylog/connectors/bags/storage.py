@@ -1,7 +1,7 @@
 """What every kind of bag file offers."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 
 class Channel(NamedTuple):
@@ -13,7 +13,13 @@ class Raw(NamedTuple):
     topic: str
     received: int
     """In nanoseconds."""
-    data: bytes
+    data: bytes | memoryview
+    problem: str | None = None
+
+    @classmethod
+    def lost(cls, topic: str, received: int, cause: Exception) -> Self:
+        """Stands for all that a damaged chunk held."""
+        return cls(topic, received, b"", f"a chunk of the bag is corrupt: {cause}")
 
 
 class Storage(Protocol):
