@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from waylog.errors import WaylogError
 from waylog.projections.outputs import Refused
 from waylog.projections.tasks.fold import TaskState
-from waylog.projections.tasks.planner import plan_state
+from waylog.projections.tasks.journal import plan_state
 from waylog.projections.tasks.tasks import Robot, Task
 from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
 from waylog.schemas.fields import Value

@@ -117,8 +117,8 @@ def change(planner: Planner, revision: Revision, command: ChangeGoals) -> None:
     goals = [task.goal(wanted.goal) for wanted in command.goals]
     _check_with(planner, task, command.goals)
     robot = planner.open(task, "task.change")
-    if robot.task == task.name and task.queue and task.goals[task.queue[0].goal] in goals:
-        robot.settles = None  # The evidence that was awaited is no longer wanted.
+    if robot.task == task.name and robot.settling and task.goals[robot.settling.goal] in goals:
+        robot.settling = None  # The evidence that was awaited is no longer wanted.
     for goal, wanted in zip(goals, command.goals, strict=True):
         goal.fact, goal.wording = wanted.fact, wanted.instruction
         _start_afresh(goal)
@@ -136,7 +136,7 @@ def cancel(planner: Planner, command: CancelTask) -> None:
     else:
         task.status, task.reason = "cancelled", None
         if robot.task == task.name:
-            robot.settles = None
+            robot.settling = None
     if (running := robot.running_for(task)) and command.goal in (None, running.skill.goal):
         planner.stop(task, running)
     planner.open(planner.tasks[robot.task])
@@ -148,7 +148,7 @@ def _make_newest(planner: Planner, task: Task, rule: str) -> None:
         planner.open(displaced := planner.tasks[robot.task], "task.displace")
         if displaced.errand and displaced.errand.interrupts:
             planner.open(planner.tasks[displaced.errand.interrupts])
-        robot.task, robot.settles = task.name, None
+        robot.task, robot.settling = task.name, None
     if (
         robot.running
         and (other := planner.tasks[robot.running.instruction.task]).recording_ended

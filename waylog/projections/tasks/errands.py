@@ -1,8 +1,15 @@
 """Driving somewhere, as a task of one goal. So every motion is an instruction, and audits like the rest."""
 
 from collections.abc import Sequence
+from itertools import count
 
+from waylog.projections.tasks.skills import sought
 from waylog.projections.tasks.tasks import Errand, Goal, Robot, Task, Tasks
+from waylog.projections.tasks.things import Things
+from waylog.projections.trajectory import Trajectories
+from waylog.schemas.events import PoseMeasured
+from waylog.schemas.identity import short_hash
+from waylog.schemas.settings import Settings
 
 GOAL = "arrive"
 
@@ -24,6 +31,55 @@ def interrupted_by_errand(tasks: Tasks, robot: Robot | None) -> str | None:
         return None
     errand = tasks[robot.task].errand
     return errand.interrupts if errand else robot.task
+
+
+def approach(
+    things: Things, tasks: Tasks, trajectories: Trajectories, task: Task, settings: Settings
+) -> Task | None:
+    """An errand, if the task's next skill is a repair of a thing that was last seen far off."""
+    goal, thing = task.goals[task.queue[0].goal], sought(things, task.queue[0])
+    if goal.is_approached or not (thing and thing.last_seen and (viewpoint := thing.last_seen.viewpoint)):
+        return None
+    pose = trajectories.latest(task.robot)
+    if pose is None or is_within(pose.position, viewpoint, settings.task_reach):
+        return None
+    names = (f"goto-{short_hash(task.name, goal.name, n)[:8]}" for n in count())
+    name = next(name for name in names if name not in tasks)
+    return errand_task(name, task, thing.name, Errand(viewpoint, task.name, goal.name))
+
+
+def reached_by(tasks: Tasks, pose: PoseMeasured, settings: Settings) -> Task | None:
+    """Only a pose that comes after an errand has begun can end it: an older one may be out of date."""
+    robot = tasks.robots.get(pose.robot)
+    if robot and (errand := (task := tasks[robot.task]).errand) and task.goals[GOAL].is_wanted:
+        return task if is_within((pose.x, pose.y), errand.destination, settings.task_arrival) else None
+    return None
+
+
+def is_under_way(task: Task) -> bool:
+    return task.goals[GOAL].is_wanted and task.status != "cancelled"
+
+
+def is_needless(task: Task, waiting: Task) -> bool:
+    """Whether it still serves a repair that is no longer wanted."""
+    served = _served(task, waiting)
+    if not served or task.status == "cancelled":
+        return False
+    return waiting.status == "cancelled" or not served.is_wanted
+
+
+def hand_back(task: Task, waiting: Task, robot: Robot) -> None:
+    """A repair fails with the errand that was to bring the robot to it."""
+    robot.task, robot.settling = waiting.name, None
+    arrive, served = task.goals[GOAL], _served(task, waiting)
+    if served and served.is_wanted and arrive.status == "failed":
+        served.status, served.reason = "failed", f"the robot did not get to the {arrive.fact[2]}"
+    if served and not served.is_wanted:
+        served.is_approached = False
+
+
+def _served(task: Task, waiting: Task) -> Goal | None:
+    return waiting.goals[task.errand.serves] if task.errand and task.errand.serves else None
 
 
 def is_within(a: Sequence[float], b: Sequence[float], metres: float) -> bool:

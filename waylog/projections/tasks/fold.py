@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from waylog.projections.bindings import News
 from waylog.projections.outputs import Cause, Refused
 from waylog.projections.store import Store
-from waylog.projections.tasks import commands, cues, gate, watching
+from waylog.projections.tasks import commands, cues, errands, gate, watching
 from waylog.projections.tasks.grounding import Grounding
-from waylog.projections.tasks.planner import Planner, plan_state
+from waylog.projections.tasks.journal import plan_state
+from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.tasks import Tasks
 from waylog.projections.tasks.things import Things
@@ -58,7 +59,8 @@ class TaskState:
         if isinstance(event, events.RelationObserved):
             evidence = gate.admit(self.things, event, offset, settings)
         now = max(self.now, event.time) if isinstance(event, TIMED) else self.now
-        if not self.tasks.robots and not isinstance(event, events.TaskEvent):
+        reached = errands.reached_by(self.tasks, event, settings) if isinstance(event, PoseMeasured) else None
+        if not (isinstance(event, events.TaskEvent) or news or reached or self.tasks.due(now)):
             self._clock.put((), now)
             return []
         grounds = tuple(dict.fromkeys(n for each in news if each.kind != "seen" for n in each.causes))
@@ -81,8 +83,9 @@ class TaskState:
                     watching.take_tracks(self.things, revision, task, event)
             case events.WatchTask():
                 commands.watch(planner, event)
-            case PoseMeasured():
-                planner.arrive(event)
+            case PoseMeasured() if reached:
+                planner.open(reached)
+                reached.goals[errands.GOAL].status = "satisfied"
             case events.GoTo():
                 commands.go_to(planner, event, entry.rules_version)
             case events.SkillReported():

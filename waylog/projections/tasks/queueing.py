@@ -47,8 +47,10 @@ def update_queue(things: Things, task: Task, robot: Robot) -> Iterator[tuple[str
 
     running = robot.running_for(task)
     active = running.skill if running and not running.stopping else None
-    # While a finished skill settles, its retry heads the queue and counts as the active one.
-    front = int(robot.settles is not None and bool(task.queue))
+    # While a finished skill settles, its retry counts as the active one.
+    retry = next((s for s in task.queue if robot.settling and s.goal == robot.settling.goal), None)
+    beside = robot.running.skill if robot.running else retry
+    front = task.queue.index(retry) + 1 if retry else 0
     wanted = [goal for goal in task.goals.values() if goal.is_wanted]
     for goal in sorted(wanted, key=lambda goal: goal.status == "withdrawn" and goal.fact[0] == AT):
         queued = next((skill for skill in task.queue if skill.goal == goal.name), None)
@@ -64,7 +66,6 @@ def update_queue(things: Things, task: Task, robot: Robot) -> Iterator[tuple[str
             repair = compile_skill(things, task, goal, repair=True)
             position = task.queue.index(queued) if queued else len(task.queue)
             task.take(goal.name)
-            beside = robot.running.skill if robot.running else task.queue[0] if front and task.queue else None
             if beside and position >= front and overlap(things, repair, beside):
                 position, front = front, front + 1
             task.queue.insert(position, repair)

@@ -110,13 +110,24 @@ class Running(msgspec.Struct):
     problem: str | None = None
 
 
+class Settling(Value, frozen=True):
+    """A skill has finished, and evidence of its goal is awaited until a ledger time."""
+
+    goal: str
+    until: float
+
+
 class Robot(msgspec.Struct):
     name: str
     task: str
     """Its newest task, the only one that it works on."""
     running: Running | None = None
-    settles: float | None = None
-    """The ledger time until which evidence of a finished skill is awaited. The retry heads the queue."""
+    settling: Settling | None = None
+
+    @property
+    def settles(self) -> float | None:
+        """The ledger time at which it stops waiting for evidence."""
+        return self.settling.until if self.settling else None
 
     def running_for(self, task: Task) -> Running | None:
         return self.running if self.running and self.running.instruction.task == task.name else None
@@ -157,6 +168,10 @@ class Tasks:
         newest = [self[robot.task] for robot in self.robots.values()]
         waiting = [self[task.errand.interrupts] for task in newest if task.errand and task.errand.interrupts]
         return [task for task in (*newest, *waiting) if task.status != "cancelled"]
+
+    def due(self, now: float) -> list[Task]:
+        """Those whose wait for evidence is over."""
+        return [self[r.task] for r in self.robots.values() if r.settling and r.settling.until <= now]
 
     def end_recording(self, recording: str | None) -> None:
         for task in [task for task in self if recording and task.recording == recording]:

@@ -1,0 +1,49 @@
+"""Which tasks one ledger record has touched, by what rules, and so what it emits."""
+
+from collections.abc import Iterator
+
+from waylog.projections.outputs import Cause
+from waylog.projections.tasks.tasks import Robot, Task, Tasks
+from waylog.schemas.records import Output
+from waylog.schemas.task_records import GoalChanged, GoalState, PlanChanged, PlanState
+
+
+def plan_state(task: Task, robot: Robot) -> PlanState:
+    running = robot.running_for(task)
+    return PlanState(
+        task.name, task.status, running.skill.state if running else None, [s.state for s in task.queue]
+    )
+
+
+class Journal:
+    def __init__(self, tasks: Tasks, cause: Cause) -> None:
+        self.tasks, self._cause = tasks, cause
+        self._before: dict[str, tuple[PlanState | None, dict[str, GoalState]]] = {}
+        self._rules: dict[str, list[str]] = {}
+        self._issued: list[Output] = []
+
+    def open(self, task: Task, rule: str | None = None) -> Robot:
+        """Before the task or its robot is changed."""
+        is_new = task.name not in self.tasks
+        robot = self.tasks.robots.get(task.robot) or Robot(task.robot, task.name)
+        if task.name not in self._before:
+            goals = {goal.goal: goal for goal in task.goal_states()}
+            self._before[task.name] = (None, {}) if is_new else (plan_state(task, robot), goals)
+        self._rules.setdefault(task.name, []).extend([rule] if rule else [])
+        self.tasks.save(task, robot)
+        return robot
+
+    def _opened(self) -> list[Task]:
+        return [self.tasks[name] for name in self._before]
+
+    def _outputs(self) -> list[Output]:
+        return [*(change for task in self._opened() for change in self._changes(task)), *self._issued]
+
+    def _changes(self, task: Task) -> Iterator[Output]:
+        plan, goals = self._before[task.name]
+        for goal in task.goal_states():
+            if goal != goals.get(goal.goal):
+                yield GoalChanged(goals.get(goal.goal), goal, **self._cause.mutation(f"goal.{goal.status}"))
+        if (after := plan_state(task, self.tasks.robots[task.robot])) != plan:
+            rule = ", ".join(dict.fromkeys(self._rules[task.name])) or "skill.recompile"
+            yield PlanChanged(plan, after, **self._cause.mutation(rule))
