@@ -24,4 +24,7 @@ def test_a_repair_of_a_thing_last_seen_far_off_begins_with_a_drive_that_ends_if_
     memory.append(relation(5, "inside block bowl", False, "operator"))
     assert values(memory, "instructions")[-1]["destination"] == [20, 0, 0]
     memory.append(relation(6, "inside block bowl", source="operator"))
-    assert {each.task[:4]: each.status for each in memory.tasks().tasks} == {"goto": "cancelled", "tidy": "open"}
+    assert {each.task[:4]: each.status for each in memory.tasks().tasks} == {
+        "goto": "cancelled",
+        "tidy": "open",
+    }

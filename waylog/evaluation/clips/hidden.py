@@ -15,6 +15,7 @@ with needs_extra("vision", "Scoring clips"):
     import av
     import cv2
 
+KINDS = ("plain", "hard")
 OUTCOMES = ("correct", "wrong", "lost")
 SCREENED = 10
 """In one hard clip of so many, cups swap or stay behind a screen, so that nobody could know."""
@@ -22,12 +23,11 @@ SCREENED = 10
 
 def evaluate(seed: int, clips: int, *, mil: bool = True, save: Path | None = None) -> dict[str, Any]:
     """So many plain clips, and as many hard ones."""
-    scores = {name: {"plain": Counter[str](), "hard": Counter[str]()} for name in ("waylog", "mil")}
+    scores = {name: {kind: Counter[str]() for kind in KINDS} for name in ("waylog", "mil")}
     with tempfile.TemporaryDirectory(prefix="waylog-") as temporary:
-        for kind in ("plain", "hard"):
+        for kind in KINDS:
             for number in range(clips):
-                screened = kind == "hard" and number % SCREENED == SCREENED - 1
-                game = ShellGame(f"{seed} {kind} {number}", hard=kind == "hard", screened=screened)
+                game = game_of(seed, kind, number)
                 video, task = _saved(game, (save or Path(temporary)) / f"{kind}-{number}")
                 scores["waylog"][kind][_outcome(game, _instruction(video, task))] += 1
                 if mil:
@@ -39,6 +39,11 @@ def evaluate(seed: int, clips: int, *, mil: bool = True, save: Path | None = Non
     whole = sum(scores["waylog"].values(), Counter[str]())
     totals = {"total": 2 * clips, **{each: whole[each] for each in OUTCOMES}}
     return {**totals, **tables["waylog"], "mil": tables["mil"] if mil else None}
+
+
+def game_of(seed: int, kind: str, number: int) -> ShellGame:
+    screened = kind == "hard" and number % SCREENED == SCREENED - 1
+    return ShellGame(f"{seed} {kind} {number}", hard=kind == "hard", screened=screened)
 
 
 def _saved(game: ShellGame, stem: Path) -> tuple[Path, Path]:

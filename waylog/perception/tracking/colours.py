@@ -19,6 +19,8 @@ LONGEST_SIDE = 320
 LIGHTNESS = 0.2
 """Its weight beside hue and chroma, so that shade matters little."""
 TOLERANCES = (8.0, 24.0)
+CORE, CORE_SHARE = 0.7, 0.1
+"""Only a thing's edge is at the limit of its tolerance: this share of it is within this part of that."""
 HUES: dict[ColourName, tuple[int, int]] = {
     "red": (340, 375),
     "orange": (15, 43),
@@ -55,8 +57,17 @@ class Canvas:
         nearest = np.quantile(others, 0.003, method="lower") if others.size else np.inf
         return float(np.clip(0.6 * nearest, *TOLERANCES))
 
-    def mask(self, colour: Colour, tolerance: float) -> Mask:
-        return self._distances(colour) < tolerance
+    def mask(
+        self, colour: Colour, tolerance: float, largest: float = np.inf, without: Mask | None = None
+    ) -> Mask:
+        """Without the patches of another thing, such as a hand: too large, or nowhere near the colour."""
+        distances = self._distances(colour)
+        if without is not None:
+            distances[without] = np.inf
+        count, labels, stats, _ = cv2.connectedComponentsWithStats((distances < tolerance).astype(np.uint8))
+        areas = stats[:, cv2.CC_STAT_AREA]
+        cores = np.bincount(labels[distances < CORE * tolerance], minlength=count)
+        return np.take((cores > CORE_SHARE * areas) & (areas <= largest), labels)
 
     def named(self, name: ColourName) -> list[Rect]:
         """The vivid and compact patches of a colour, the largest first."""

@@ -50,7 +50,8 @@ class Lookalikes:
         self._boxes = dict(enumerate(starts))
 
     def follow(self, canvas: Canvas, seconds: float) -> None:
-        mask = canvas.mask(self._colour, self._tolerance) & ~self._clutter
+        largest = LIKE_AREA * sum(shape.width * shape.height for shape in self._shapes)
+        mask = canvas.mask(self._colour, self._tolerance, largest, without=self._clutter)
         self._identities.advance(seconds)
         story = self._identities.best
         fits = fit(
