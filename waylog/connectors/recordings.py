@@ -155,7 +155,7 @@ class _Reader:
 def _exported(record: dict[str, Any]) -> Exported | None:
     try:
         return msgspec.convert(record.get(EXPORTED), Exported | None)
-    except msgspec.ValidationError:
+    except ValueError:
         return None
 
 

@@ -32,6 +32,8 @@ def read_video(path: Path, reading: Reading, stack: ExitStack) -> Recording:
         options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS)}
         video = stack.enter_context(av.open(stack.enter_context(path.open("rb")), "r", options=options))
         stream = video.streams.video[0]
+        if stream.codec_context is None:
+            raise ValueError("there is no decoder for its track")
         pictures.check_size(stream.width, stream.height)
     except IndexError:
         raise WaylogError(f"{path} has no video track.") from None

@@ -1,0 +1,187 @@
+"""Spoils small recordings at random, and follows each as far as the fold. Only a `WaylogError` may stop one.
+
+python -m tools.fuzz values 0 10000
+"""
+
+import gzip
+import hashlib
+import io
+import json
+import logging
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from random import Random
+from types import SimpleNamespace
+
+import av
+import numpy as np
+from msgspec.structs import replace
+from PIL import Image
+
+from tools import bags
+from waylog.connectors.formats import open_recording
+from waylog.connectors.reading import Reading
+from waylog.errors import WaylogError
+from waylog.models.vision import NONE, Models
+from waylog.processors.intake import take_in
+from waylog.processors.perceiver import Perceiver
+from waylog.projections.scope import Projection
+from waylog.projections.store import Store
+from waylog.schemas.codec import codec
+from waylog.schemas.events import Worded
+from waylog.schemas.fields import DIMENSIONS
+from waylog.schemas.ledger import Entry
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Message, Record
+
+EVENTS = Path(__file__).with_name("fuzz-events.jsonl")
+NUMBERS = [0, -1, 1, 1e-9, 5e-324, 1e9, -1e9, 9e10, 1e308, 2**31, 2**53, 2**64, 10**400]
+OTHERS = [
+    None,
+    True,
+    "",
+    " ",
+    "*",
+    "nan",
+    "\0",
+    "\ud800",
+    "{",
+    "{0.x}",
+    "x" * 300,
+    [],
+    {},
+    [[]],
+    {"\udc00": "AA=="},
+]
+WORDS = [
+    b"\0" * 8,
+    b"\xff" * 4,
+    b"\xff" * 8,
+    b"\xff\xff\xff\x7f",
+    b"\0\0\0\0\0\0\xf8\x7f",
+    b"\0\0\0\0\0\0\xe0\x7f",
+]
+ONE_PARTITION = SimpleNamespace(partitions_with=lambda topic, scope: [0])
+
+
+def spoiled_bytes(data: bytes, chance: Random) -> bytes:
+    for _ in range(chance.choice((1, 1, 2, 8))):
+        at = chance.randrange(len(data) + 1)
+        word = chance.choice([*WORDS, *(chance.randbytes(1) for _ in WORDS)])
+        head, tail = data[:at], data[at + len(word) :]
+        data = chance.choices([head + word + tail, head + tail, head], (18, 1, 1))[0]
+    return data
+
+
+def spoiled_value(value: object, chance: Random) -> object:
+    if isinstance(value, dict | list) and value and chance.random() < 0.93:
+        copy = value.copy()
+        key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        copy[key] = spoiled_value(value[key], chance)
+        return copy
+    return chance.choice(NUMBERS if isinstance(value, int | float) else [*OTHERS, "cup", "bowl", 1])
+
+
+def fold(messages: Iterable[Message]) -> None:
+    """What the processors do, without a log or a model."""
+    projection, perceiver = Projection(Store(), "s"), Perceiver(ONE_PARTITION, Models(NONE, NONE))
+    for offset, message in enumerate(messages):
+        record = Record(message.topic, 0, offset, "s", message.value)
+        for each in perceiver.process([record]) if record.topic is Topic.FRAMES else [message]:
+            event = take_in(record._replace(topic=each.topic, value=each.value), ONE_PARTITION).event
+            if isinstance(event, Worded):
+                vectors = {text: hashlib.shake_128(text.encode()).digest(DIMENSIONS) for text in event.texts}
+                event = replace(event, vectors=vectors)
+            entry = codec.decode(codec.encode(Entry(event, record.ref, 0.0)), Entry)
+            for output in projection.fold(entry, offset):
+                codec.encode(output)
+    projection.digest()
+
+
+def messages_of(data: bytes, name: str) -> list[Message]:
+    with tempfile.TemporaryDirectory() as folder, suppress(WaylogError):
+        Path(folder, name).write_bytes(data)
+        Image.new("RGB", (64, 48), "red").save(Path(folder, "rgb.png"))
+        Image.new("I;16", (64, 48), 2000).save(Path(folder, "depth.png"))
+        with open_recording(Path(folder, name), Reading(every=0, pose=(0, 0, 0))) as recording:
+            return [Message.of("s", event) for event in recording.numbered()]
+    return []
+
+
+@cache
+def samples(target: str) -> list[bytes]:
+    if target == "json":
+        events, lines = list(map(json.loads, EVENTS.read_bytes().splitlines())), EVENTS.read_bytes()
+        indented = "\n".join(json.dumps(each, indent=1) for each in events)
+        return [lines, gzip.compress(lines, mtime=0), json.dumps(events).encode(), indented.encode()]
+    if target == "video":
+        return [_video(*each) for each in (("mp4", "mpeg4"), ("matroska", "mjpeg"), ("mpegts", "mpeg2video"))]
+    kinds = ("ros1", None), ("ros1", "LZ4"), ("mcap", None), ("mcap", "STORAGE"), ("sqlite3", None)
+    return [_bag(*each) for each in kinds]
+
+
+def _bag(kind: str, compression: str | None) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        messages = bags.drive(1, ros1=kind == "ros1", width=8, odometry_hz=4)
+        path = bags.write(Path(folder, "b.bag"), messages, kind, compression)
+        return (path if kind == "ros1" else next(path.glob("b.*"))).read_bytes()
+
+
+def _video(container: str, encoder: str) -> bytes:
+    with av.open(buffer := io.BytesIO(), "w", container) as video:
+        layout = "yuvj420p" if encoder == "mjpeg" else "yuv420p"
+        stream = video.add_stream(encoder, rate=25, width=32, height=32, pix_fmt=layout)
+        for shade in range(12):
+            pixels = np.full((32, 32, 3), 20 * shade, np.uint8)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        video.mux(stream.encode(None))
+    return buffer.getvalue()
+
+
+def _files(target: str, name: str) -> Callable[[Random], list[Message]]:
+    return lambda chance: messages_of(spoiled_bytes(chance.choice(samples(target)), chance), name)
+
+
+def _values(chance: Random) -> list[Message]:
+    events = map(json.loads, EVENTS.read_bytes().splitlines())
+    lines = (json.dumps(spoiled_value(each, chance) if chance.random() < 0.3 else each) for each in events)
+    return messages_of("\n".join(lines).encode(), "spoiled.jsonl")
+
+
+def _records(chance: Random) -> list[Message]:
+    return [
+        each._replace(value=spoiled_bytes(each.value, chance)) if chance.random() < 0.3 else each
+        for each in messages_of(EVENTS.read_bytes(), "whole.jsonl")
+    ]
+
+
+TARGETS = {
+    "json": _files("json", "spoiled.jsonl"),
+    "bag": _files("bag", "spoiled.bag"),
+    "video": _files("video", "spoiled.mp4"),
+    "values": _values,
+    "codec": _records,
+}
+
+
+def main(target: str, first: str, stop: str) -> None:
+    """Prints each place that raises once, with a seed that reaches it."""
+    logging.disable()
+    places = set()
+    for seed in range(int(first), int(stop)):
+        try:
+            fold(TARGETS[target](Random(seed)))
+        except Exception as error:
+            if (place := traceback.extract_tb(error.__traceback__)[-1][:3]) not in places:
+                places.add(place)
+                print(f"Seed {seed}: {''.join(traceback.format_exception(error, limit=-4))}", flush=True)
+    sys.exit(bool(places))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
