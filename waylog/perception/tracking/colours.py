@@ -32,6 +32,7 @@ HUES: dict[ColourName, tuple[int, int]] = {
     "pink": (300, 340),
 }
 FEWEST_PIXELS = 16
+BACKDROP_SECONDS = 2.0
 
 
 class Canvas:
@@ -44,7 +45,7 @@ class Canvas:
 
     def colour_in(self, box: Rect) -> Colour:
         """The median of the box's middle."""
-        pixels = self._lab[box.grown(0.7).pixels].reshape(-1, 3)
+        pixels = self.lab[box.grown(0.7).pixels].reshape(-1, 3)
         return np.asarray(np.median(pixels, axis=0), np.float32)
 
     def tolerance(self, colour: Colour, boxes: Sequence[Rect]) -> float:
@@ -81,13 +82,30 @@ class Canvas:
         ]
 
     def _distances(self, colour: Colour) -> NDArray[Any]:
-        offsets = cv2.transform(self._lab, np.column_stack((np.eye(3), -colour)))
-        return cv2.sqrt(cv2.transform(offsets * offsets, np.ones((1, 3))))
+        return _lengths(cv2.transform(self.lab, np.column_stack((np.eye(3), -colour))))
 
     @cached_property
-    def _lab(self) -> NDArray[Any]:
+    def lab(self) -> NDArray[Any]:
         lab = cv2.cvtColor(self._rgb, cv2.COLOR_RGB2Lab).astype(np.float32)
         return cv2.transform(lab, np.diag([LIGHTNESS, 1, 1]))
+
+
+class Backdrop:
+    """What the camera has lately shown, so that what passes in front stands out."""
+
+    def __init__(self) -> None:
+        self._usual: NDArray[Any] | None = None
+
+    def passing(self, canvas: Canvas, seconds: float) -> Mask:
+        if self._usual is None or self._usual.shape != canvas.lab.shape:
+            self._usual = canvas.lab.copy()
+        changed = _lengths(canvas.lab - self._usual) > TOLERANCES[0]
+        cv2.accumulateWeighted(canvas.lab, self._usual, min(1.0, seconds / BACKDROP_SECONDS))
+        return changed
+
+
+def _lengths(offsets: NDArray[Any]) -> NDArray[Any]:
+    return cv2.sqrt(cv2.transform(offsets * offsets, np.ones((1, 3))))
 
 
 def patches(mask: Mask) -> list[tuple[Rect, int]]:

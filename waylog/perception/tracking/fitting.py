@@ -11,7 +11,10 @@ from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import Mask
 
 EMPTY_COST = 0.3
-"""Of a shape's pixel that lacks the colour. It is low because something may be in front."""
+"""Of a shape's pixel that lacks the colour. It is low because something may be in front.
+
+Under something that passes it is nothing, or a hand's edge would push the shape along before it.
+"""
 LEAST_OWN, LEAST_COVERED = 0.1, 0.22
 """Shares of a shape: that no other shape explains, and that has the colour at all."""
 PULL = 0.02
@@ -59,10 +62,10 @@ class Fit(NamedTuple):
         return self.own >= LEAST_OWN and self.covered >= LEAST_COVERED
 
 
-def fit(mask: Mask, expected: Sequence[Expected]) -> dict[int, Fit]:
+def fit(mask: Mask, passing: Mask, expected: Sequence[Expected]) -> dict[int, Fit]:
     """The shapes that are in sight, by index. Which thing each one is, is for `Identities` to say."""
     margin = max(max(each.shape.pixels.shape) for each in expected)
-    table = _Table(np.pad(mask, margin), expected, margin)
+    table = _Table(np.pad(mask, margin), np.pad(passing, margin), expected, margin)
     seen = [index for index, each in enumerate(expected) if each.was_seen]
     for index in seen:
         shape, centre = expected[index][:2]
@@ -76,9 +79,9 @@ def fit(mask: Mask, expected: Sequence[Expected]) -> dict[int, Fit]:
 
 
 class _Table:
-    def __init__(self, mask: Mask, expected: Sequence[Expected], margin: int) -> None:
+    def __init__(self, mask: Mask, passing: Mask, expected: Sequence[Expected], margin: int) -> None:
         self._mask, self._expected, self._margin = mask, expected, margin
-        self._worth = mask * np.float32(1 + EMPTY_COST) - np.float32(EMPTY_COST)
+        self._worth = mask - np.float32(EMPTY_COST) * ~(mask | passing)
         self.fits: dict[int, Fit] = {}
 
     def settle(self) -> None:

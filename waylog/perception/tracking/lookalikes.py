@@ -49,13 +49,14 @@ class Lookalikes:
         )
         self._boxes = dict(enumerate(starts))
 
-    def follow(self, canvas: Canvas, seconds: float) -> None:
+    def follow(self, canvas: Canvas, passing: Mask, seconds: float) -> None:
         largest = LIKE_AREA * sum(shape.width * shape.height for shape in self._shapes)
         mask = canvas.mask(self._colour, self._tolerance, largest, without=self._clutter)
         self._identities.advance(seconds)
         story = self._identities.best
         fits = fit(
             mask,
+            passing,
             [
                 Expected(shape, story.motion[n, 0], math.sqrt(story.covariance[n, 0, 0]), n in self._boxes)
                 for n, shape in enumerate(self._shapes)

@@ -6,7 +6,7 @@ from math import dist
 from typing import NamedTuple
 
 from waylog.perception.tracking.boxes import Rect
-from waylog.perception.tracking.colours import TOLERANCES, Canvas
+from waylog.perception.tracking.colours import TOLERANCES, Backdrop, Canvas
 from waylog.perception.tracking.lookalikes import Estimate, Lookalikes
 from waylog.schemas.events import Label
 from waylog.schemas.watches import Target, TrackState
@@ -36,6 +36,7 @@ class Tracker:
     def __init__(self, targets: Sequence[Target]) -> None:
         self._targets, self._waiting = targets, list(targets)
         self._groups: list[Lookalikes] = []
+        self._backdrop = Backdrop()
         self._failed: dict[str, str] = {}
         self._last_seen: dict[str, float] = {}
         self._last_sure: dict[str, float] = {}
@@ -43,8 +44,10 @@ class Tracker:
         self._time: float | None = None
 
     def follow(self, canvas: Canvas, time: float, labels: Sequence[Label]) -> dict[str, Followed]:
+        seconds = 0.0 if self._time is None else time - self._time
+        passing = self._backdrop.passing(canvas, seconds)
         for group in self._groups:
-            group.follow(canvas, time - (self._time or 0.0))
+            group.follow(canvas, passing, seconds)
         self._time = time
         self._start(canvas, dict(self._starting_boxes(canvas, labels)))
         estimates = {name: e for group in self._groups for name, e in group.estimates(canvas.scale).items()}
