@@ -1,5 +1,6 @@
 """A real ROS 2 for the tests and the benchmark, in build/ros, and a network namespace to run it in.
 
+It is Jazzy on Python 3.12, and otherwise Kilted.
 It needs cmake, make, g++, ip and unshare. `python tools/ros_env.py bash` gives a shell with both.
 """
 
@@ -16,11 +17,12 @@ import numpy
 from filelock import FileLock
 
 ROOT = Path(__file__).parents[1]
-WHEELS = ROOT / "tools" / "ros-wheels.txt"
+DISTRO = "jazzy" if sys.version_info[:2] == (3, 12) else "kilted"
+WHEELS = ROOT / "tools" / f"ros-{DISTRO}.txt"
 STAND_INS = ROOT / "tests" / "ros" / "interfaces"
 """The few types of tf2, vision_msgs and Nav2 that Waylog uses, since those packages have no wheels."""
 MODEL = ROOT / "ros" / "waffle_agent_msgs"
-BUILD = ROOT / "build" / "ros"
+BUILD = ROOT / "build" / "ros" / DISTRO
 BASE, OVERLAY = BUILD / "base", BUILD / "overlay"
 PYTHON = f"python{sysconfig.get_python_version()}"
 SITE = Path("lib", PYTHON, "site-packages")
@@ -68,7 +70,7 @@ def build() -> None:
         path for path in [Path(__file__), WHEELS, *STAND_INS.rglob("*"), *MODEL.rglob("*")] if path.is_file()
     )
     stamp = BUILD / hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + PYTHON.encode()).hexdigest()
-    BUILD.parent.mkdir(exist_ok=True)
+    BUILD.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{BUILD}.lock"):
         if not stamp.exists():
             shutil.rmtree(BUILD, ignore_errors=True)

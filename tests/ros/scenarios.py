@@ -338,15 +338,18 @@ def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(
 
 
 class Nav2:
-    """Aborts its first goal, and holds the others until they are cancelled."""
+    """Aborts its first goal, and holds the others until they are cancelled or it is told to `arrive`."""
 
     def __init__(self, peer):
         self.goals, self.cancelled, self._held = [], 0, None
         callbacks = {"cancel_callback": self._cancel, "callback_group": ReentrantCallbackGroup()}
         self._server = ActionServer(peer.node, NavigateToPose, "navigate_to_pose", self._drive, **callbacks)
 
+    def arrive(self):
+        self._held.set_result(True)
+
     def _cancel(self, handle):
-        self._held.set_result(None)
+        self._held.set_result(False)
         return CancelResponse.ACCEPT
 
     async def _drive(self, handle):
@@ -355,9 +358,11 @@ class Nav2:
         if len(self.goals) == 1:
             handle.abort()
             return NavigateToPose.Result(error_code=208, error_msg="no path")
-        await self._held
-        handle.canceled()
-        self.cancelled += 1
+        if await self._held:
+            handle.succeed()
+        else:
+            handle.canceled()
+            self.cancelled += 1
         return NavigateToPose.Result()
 
 
@@ -405,5 +410,25 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
 
     local.run("goto", memory.objects()[0].id)
     eventually(lambda: len(nav2.goals) == 3)
+    peer.stand(time.time(), 1.1, 2.0, 0.5)
+    nav2.arrive()
+    arrival = eventually(
+        lambda: [
+            each
+            for each in values(memory, "reports")[-1:]
+            if each["status"] == "finished" and each["task"] != "tidy"
+        ]
+    )
+    eventually(
+        lambda: (
+            (arrival[0]["task"], "satisfied", None)
+            in [(each.task, each.goals[0].status, each.active) for each in memory.tasks().tasks]
+        )
+    )
+
+    peer.stand(time.time(), 3.0, 2.0, 0.5)
+    eventually(lambda: values(memory, "poses")[-1]["y"] == 3)
+    local.run("goto", memory.objects()[0].id)
+    eventually(lambda: len(nav2.goals) == 4)
     node.stop()
     assert (nav2.cancelled, values(memory, "reports")[-1]["status"]) == (2, "dropped")
