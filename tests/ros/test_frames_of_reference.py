@@ -3,6 +3,7 @@
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from tests.support import reasons, values
@@ -12,9 +13,13 @@ from waylog.connectors.live.footing import Footing
 from waylog.connectors.live.moments import Heard
 from waylog.connectors.live.parameters import Parameters
 from waylog.connectors.live.senses import Senses
+from waylog.connectors.reading import Reading
 from waylog.connectors.ros.odometer import Odometer
+from waylog.connectors.ros.poses import Frames
+from waylog.connectors.ros.rig import Rig
+from waylog.connectors.ros.topics import CameraTopics
 from waylog.errors import WaylogError
-from waylog.perception.rigid import Rigid
+from waylog.perception.rigid import OPTICAL, Rigid
 from waylog.projections.anchor import Frame
 from waylog.schemas.events import PoseMeasured
 
@@ -74,16 +79,41 @@ def test_only_a_jump_to_zero_is_a_reset(path, is_reset):
     assert [odometer.has_reset(PoseMeasured(x, 0, 0, yaw, time=0)) for x, yaw in path][-1] == is_reset
 
 
-def test_a_bag_is_read_only_up_to_a_reset(memory, tmp_path):
-    xs = [*(tick / 10 for tick in range(31)), *(tick / 10 for tick in range(20))]
-    messages = [
-        ("/odom", START + n / 5, M.odometry(START + n / 5, Rigid.planar(x, 0, 0))) for n, x in enumerate(xs)
-    ]
-    assert memory.ingest(write(tmp_path / "bag", messages)).rejected == 1
+def driven(xs, first=0, hz=50):
+    """Odometry, and an image between each two of its poses."""
+    yield "/tf_static", START, M.tf(0, ("base_link", "optical", OPTICAL))
+    for tick, x in enumerate(xs, first):
+        now, between = START + tick / hz, START + (tick + 0.5) / hz
+        yield "/odom", now, M.odometry(now, Rigid.planar(x, 0, 0))
+        yield "/image", between, M.image(between, "optical", np.zeros((4, 4, 3), np.uint8), "rgb8")
+
+
+@pytest.mark.parametrize("every", [0, 0.07, 2])
+@pytest.mark.parametrize("steps", range(101, 106))
+def test_no_frame_hides_a_reset_or_is_placed_across_it(steps, every):
+    rig = Rig([CameraTopics("/image")], Frames("odom", "base_link"), Reading(every))
+    events = []
+    for topic, now, message in driven([*np.linspace(4, 5, steps), *np.linspace(0, 1, 100)]):
+        if topic == "/tf_static":
+            rig.take_tf(message, now, is_static=True)
+        else:
+            (rig.take_pose if topic == "/odom" else rig.take_image)(topic, message, now)
+        events += rig.ready(now)
+    assert rig.odometer.lost_at.x == pytest.approx(5, abs=0.06)
+    assert min(each.camera_pose[0] if each.type == "frame" else each.x for each in events) >= 4
+
+
+def test_a_bag_is_read_up_to_a_reset_and_its_rest_with_an_origin(memory, tmp_path):
+    before, after = np.linspace(0, 3, 31), np.linspace(0, 2, 21)
+    whole = write(tmp_path / "whole", driven([*before, *after], hz=5))
+    rest = write(tmp_path / "rest", driven(after, first=31, hz=5))
+    assert memory.ingest(whole, cameras=["none"]).rejected == 1
     assert max(each["time"] for each in values(memory, "poses")) == START + 6
-    assert (
-        "--origin X,Y,YAW. If the robot was not moved meanwhile, it stood at 3.00,0.00" in reasons(memory)[0]
-    )
+    assert "If the robot was not moved meanwhile, it stood at 3.00,0.00" in reasons(memory)[0]
+    with pytest.raises(WaylogError, match="--origin X,Y,YAW"):
+        memory.ingest(rest, cameras=["none"])
+    assert memory.ingest(rest, cameras=["none"], origin=(3, 0, 0)).rejected == 0
+    assert values(memory, "poses")[-1]["x"] == 5
 
 
 def test_the_map_is_preferred_and_outlasts_a_reset_of_odometry():

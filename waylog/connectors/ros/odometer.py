@@ -23,7 +23,7 @@ class Odometer:
         """The last pose before the reset."""
 
     def has_reset(self, pose: PoseMeasured) -> bool:
-        if self._last and not self.lost_at:
+        if self._last and self._last != pose and not self.lost_at:
             stride = _stride(self._last, pose)
             is_jump = any(new > APART + STRIDES * old for new, old in zip(stride, self._stride, strict=True))
             self.lost_at = self._last if is_jump and max(_stride(ZERO, pose)) < AT_ZERO else None

@@ -95,9 +95,13 @@ class Rig:
 
     def pose_for(self, time: float) -> Iterator[PoseMeasured]:
         """For an observation, which then need not wait for a later pose."""
-        if (pose := self.pose(time)) and not (
-            self._has_reset(pose) if time > self._looked else self.odometer.lost_at
-        ):
+        world, base = self.frames
+        if world and base and time > self._looked:
+            # A pose interpolated across a reset would split the jump in two, and so hide it.
+            newest = self.transforms.newest(world, base)
+            if math.isfinite(newest) and (measured := self.pose(newest)):
+                self._has_reset(measured)
+        if not self.odometer.lost_at and (pose := self.pose(time)):
             yield from self._once(pose)
 
     def pose(self, time: float) -> PoseMeasured | None:
