@@ -50,6 +50,8 @@ def variables(*, overlay: bool = True) -> dict[str, str]:
     }
     return {
         **{name: os.pathsep.join(map(str, paths[name])) for name in paths},
+        "PYTHONDONTWRITEBYTECODE": "",  # Or each of the many generators and nodes compiles its imports anew.
+        "PYTHONPYCACHEPREFIX": str(BUILD / "bytecode"),
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_LOG_DIR": str(BUILD / "log"),
     }

@@ -2,6 +2,8 @@
 
 import base64
 import math
+import re
+import shlex
 import threading
 import time
 from contextlib import ExitStack
@@ -9,6 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from nav2_msgs.action import NavigateToPose
 from rcl_interfaces.msg import Parameter, ParameterValue
 from rclpy.action import ActionServer, CancelResponse
@@ -22,6 +25,7 @@ from tests.support import Place, eventually, labels, pose, reasons, relation, ta
 from tools import broker, ros_env
 from tools.bags import START, Messages
 from waylog.connectors.bags.bag import Bag
+from waylog.connectors.live.parameters import Parameters
 from waylog.connectors.ros.clock import stamp_of
 from waylog.connectors.ros.transforms import placement_of
 from waylog.evaluation.clips.shells import RATE, ShellGame
@@ -94,7 +98,7 @@ def test_a_played_bag_gives_what_its_file_gives_and_the_services_find_it(local, 
     }
     words = [["chair", "sofa"], ["couch", "fire hydrant"], ["chair", "chair", "kettle"]]
     events, count, began = [], 0, time.monotonic()
-    for topic, received, message in played:
+    for topic, received, message, _ in played:
         time.sleep(max(0, began + (received - played[0].received) / 4 - time.monotonic()))
         peer.publish("odom" if topic == "/odom" else topic, message)
         if topic != "/odom":
@@ -213,6 +217,50 @@ def test_a_bare_ros_with_bad_messages_and_a_reset_is_explained_and_survived(loca
             "ros", "--ros-args", *wrong, "--detector=none", "--captioner=none"
         ).communicate()
         assert (words in errors, "Traceback" in errors) == (True, False), errors
+
+
+def test_the_manual_leads_to_a_first_answer(local, memory):
+    """There is no `ros2` here, so a peer makes its calls."""
+    page = (ros_env.ROOT / "docs" / "robot.md").read_text()
+    assert re.findall(r"^\| `(\w+)` \|", page.split("\n## ")[2], re.M) == list(Parameters.__struct_fields__)
+    lines = "".join(re.findall(r"```bash\n(.*?)```", page, re.DOTALL)).splitlines()
+    plain, publish, find, with_camera, call, set_origin = (
+        shlex.split(line)[1:] for line in lines if line.startswith(("waylog ", "ros2 "))
+    )
+    assert plain == ["ros"]
+    node, peer = Running(local), Peer(local.stack)
+
+    *_, topic, kind, message = publish
+    peer.advertise("odom", ODOMETRY)
+    peer.advertise(topic, kind)
+    peer.await_listeners()
+
+    def stand_until(condition):
+        return eventually(lambda: peer.stand(time.time(), 1.0, 2.0) or condition())
+
+    stand_until(lambda: values(memory, "poses"))
+    peer.publish(topic, yaml.safe_load(message)["data"])
+    stand_until(memory.objects)
+    assert [(each["label"], each["position"]) for each in local.run(*find)["objects"]] == [
+        ("sofa", [1, 2, 0])
+    ]
+
+    *_, service, kind, request = call
+    assert [each.label for each in peer.call(service, kind, **yaml.safe_load(request)).top_k_results] == [
+        "sofa"
+    ]
+
+    *_, owner, name, numbers = set_origin
+    change = Parameter(name=name, value=ParameterValue(type=8, double_array_value=yaml.safe_load(numbers)))
+    peer.call(f"{owner}/set_parameters", "rcl_interfaces/srv/SetParameters", parameters=[change])
+    stand_until(lambda: values(memory, "poses")[-1]["x"] == pytest.approx(6, abs=0.01))
+    node.stop()
+
+    node = Running(local, *with_camera[2:], patience=0.1)
+    peer.await_listeners()
+    stand_until(lambda: "tf does not link 'map' to 'base_link'" in node.said)
+    node.await_saying("Nobody publishes /camera/image_raw")
+    node.stop()
 
 
 class Arm:

@@ -1,5 +1,6 @@
 """The node's ROS parameters."""
 
+from array import array
 from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Annotated, Any, Literal, Self
@@ -39,9 +40,7 @@ class Parameters(Value, frozen=True, forbid_unknown_fields=True):
     def of(cls, given: Mapping[str, Any]) -> Self:
         """A list may be one text with commas, as a launch argument is. An empty text is no value."""
         values = {
-            name: [part.strip() for part in value.split(",")]
-            if name in LISTS and isinstance(value, str)
-            else value
+            name: _listed(value) if name in LISTS else value
             for name, value in given.items()
             if value not in (None, "") and not name.startswith(ROS_OWN)
         }
@@ -72,3 +71,10 @@ class Parameters(Value, frozen=True, forbid_unknown_fields=True):
         """Each camera with its depth and its detections. `none` keeps a place."""
         rows = zip_longest(self.cameras, self.depths, self.detections, fillvalue="none")
         return [tuple(None if topic.lower() in ("", "none") else topic for topic in row) for row in rows]
+
+
+def _listed(value: Any) -> Any:
+    """Numbers that are set while the node runs come as an array."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value.tolist() if isinstance(value, array) else value
