@@ -1,65 +1,83 @@
-"""the cost of folding a frame as the map grows at equal density"""
+"""the cost of folding a frame, in memory and with embedding free, as a map and an object's history grow"""
 
-import math
 import random
-import tempfile
-from contextlib import ExitStack, closing
-from itertools import count
-from pathlib import Path
+from collections.abc import Iterable
+from itertools import count, repeat
 
-from benchmarks.timing import medians, seconds, verdict
-from waylog.projections.disk import Disk
+from benchmarks.generated import OBJECTS, OBJECTS_A_SITE, Campus, embed
+from benchmarks.timing import medians, processor_seconds, verdict
 from waylog.projections.scope import Projection
 from waylog.projections.store import Store
 from waylog.schemas.events import Label, LabelsSeen, PoseMeasured
-from waylog.schemas.fields import DIMENSIONS
 from waylog.schemas.ledger import Entry
 
-SIZES = (1_000, 100_000)
-LABELS, OBJECTS_A_SITE, METRES_BETWEEN_SITES = 500, 5, 6.0
-FRAMES, FRAMES_A_FLUSH = 2000, 250
+SMALL, FRAMES, PLAIN_FRAMES, SIGHTINGS = 1_000, 1000, 10, 1_000_000
 
 
-class Campus:
-    """A square lattice of sites, each with its own few labels. Vectors are random: embedding is not timed."""
+class Folded:
+    def __init__(self, objects: int) -> None:
+        self.campus, self._chance, self._offsets = Campus(objects), random.Random(0), count()
+        self.projection = Projection(Store(), "campus")
+        self.projection.vectors.add(dict(zip(self.campus.labels, embed(self.campus.labels), strict=True)))
+        self.seconds_a_frame(range(len(self.campus.sites)))
 
-    def __init__(self, objects: int, disk: Disk) -> None:
-        self._chance, self._clock = random.Random(0), count()
-        self._store = Store(disk)
-        self.projection = Projection(self._store, "campus")
-        self.projection.vectors.add({f"label {n}": self._chance.randbytes(DIMENSIONS) for n in range(LABELS)})
-        sites = objects // OBJECTS_A_SITE
-        self._side = math.ceil(math.sqrt(sites))
-        self._labels = [self._chance.sample(range(LABELS), OBJECTS_A_SITE) for _ in range(sites)]
-        self._fold(self._visits(range(sites)))
+    def route(self, frames: int) -> list[int]:
+        """Through neighbouring sites, from a random one on."""
+        first = self._chance.randrange(sites := len(self.campus.sites))
+        return [(first + step) % sites for step in range(frames)]
 
-    def seconds_a_frame(self) -> float:
-        """A robot drives through neighbouring sites, from a random one on."""
-        first = self._chance.randrange(len(self._labels))
-        entries = self._visits([(first + step) % len(self._labels) for step in range(FRAMES)])
-        return seconds(lambda: self._fold(entries)) / FRAMES
+    def seconds_a_frame(self, sites: Iterable[int]) -> float:
+        """A frame is two records: its pose, and its labels."""
+        entries = [
+            Entry(event, None, 0.0)
+            for time, x, y, labels in self.campus.frames(sites)
+            for event in (
+                PoseMeasured(x, y, time=time),
+                LabelsSeen(tuple(map(Label, labels)), time=time, id=str(time)),
+            )
+        ]
 
-    def _visits(self, sites) -> list[Entry]:
-        events = []
-        for site in sites:
-            time, (y, x) = float(next(self._clock)), divmod(site, self._side)
-            labels = tuple(Label(f"label {n}") for n in self._labels[site])
-            events.append(PoseMeasured(x * METRES_BETWEEN_SITES, y * METRES_BETWEEN_SITES, time=time))
-            events.append(LabelsSeen(labels, time=time, id=str(time)))
-        return [Entry(event, None, 0.0) for event in events]
+        def fold() -> None:
+            for entry, offset in zip(entries, self._offsets, strict=False):
+                self.projection.fold(entry, offset)
 
-    def _fold(self, entries: list[Entry]) -> None:
-        for offset, entry in enumerate(entries, 1):
-            self.projection.fold(entry, offset)
-            if offset % (2 * FRAMES_A_FLUSH) == 0:
-                self._store.flush()
+        return 2 * processor_seconds(fold) / len(entries)
+
+
+def by_map() -> None:
+    small, large = Folded(SMALL), Folded(OBJECTS)
+    plain = large.campus.plain(rounds=1)
+
+    def baseline() -> float:
+        frames = [
+            (time, x, y, 0.0, labels) for time, x, y, labels in large.campus.frames(large.route(PLAIN_FRAMES))
+        ]
+        return processor_seconds(lambda: [plain.add_frame(*frame) for frame in frames]) / PLAIN_FRAMES
+
+    ours = (lambda each=each: each.seconds_a_frame(each.route(FRAMES)) for each in (small, large))
+    at_small, at_large, theirs = medians(*ours, baseline, rounds=9)
+    for each, cost in ((small, at_small), (large, at_large)):
+        print(f"  {len(each.projection.graph):,} objects: {cost * 1e6:.0f} µs a frame")
+    print(f"  baseline, {len(plain.nodes):,} objects: {theirs * 1e6:,.0f} µs a frame")
+    verdict("times faster than the baseline", theirs / at_large, at_least=300)
+    verdict("cost at the larger size over the smaller", at_large / at_small, at_most=1.5)
+
+
+def by_history() -> None:
+    """One site, with one object."""
+    new, old = Folded(2 * OBJECTS_A_SITE), Folded(2 * OBJECTS_A_SITE)
+    for each in (new, old):
+        del each.campus.sites[0][1:]
+    for _ in range(SIGHTINGS // FRAMES):
+        old.seconds_a_frame(repeat(0, FRAMES))
+    costs = medians(
+        *(lambda each=each: each.seconds_a_frame(repeat(0, 100)) for each in (new, old)), rounds=9
+    )
+    sightings = old.projection.graph.node(0).state.sightings
+    print(f"  a new object: {costs[0] * 1e6:.0f} µs a sighting; at {sightings:,}: {costs[1] * 1e6:.0f} µs")
+    verdict("cost of a sighting of the old over the new", costs[1] / costs[0], at_most=1.1)
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        disks = [stack.enter_context(closing(Disk.writer(Path(folder, str(size)), wait=0))) for size in SIZES]
-        maps = [Campus(size, disk) for size, disk in zip(SIZES, disks, strict=True)]
-        costs = medians(*(campus.seconds_a_frame for campus in maps), rounds=9)
-        for campus, cost in zip(maps, costs, strict=True):
-            print(f"  {len(campus.projection.graph):,} objects: {cost * 1e6:.0f} µs a frame, stored")
-    verdict("cost at the larger size over the smaller", costs[1] / costs[0], at_most=1.5)
+    by_map()
+    by_history()

@@ -9,6 +9,13 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def processor_seconds(work: Callable[[], object]) -> float:
+    """Of all this process's threads. Unlike the clock, it does not count other users of the machine."""
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
 def medians(*measures: Callable[[], float], rounds: int) -> list[float]:
     """The measures take turns, so that a slow spell of the machine falls on all of them."""
     results = [[measure() for measure in measures] for _ in range(rounds)]
