@@ -117,7 +117,7 @@ def searches(memory: Memory, campus: Campus) -> None:
 
 
 def captions(memory: Memory, campus: Campus, folder: Path) -> None:
-    """Each filter keeps a tenth of the time. Milvus is asked only for its nearest, with no wording checked."""
+    """Each filter keeps a tenth of the time. Milvus gives only its nearest, with no wording checked."""
     chance, tenth = random.Random(2), (campus.time - START) / 10
 
     def draw() -> tuple[str, float, float]:

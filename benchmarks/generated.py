@@ -26,7 +26,7 @@ def embed(texts: Sequence[str]) -> list[bytes]:
 
 
 def standing_in():
-    return mock.patch("waylog.wiring.MiniLM", lambda: embed)
+    return mock.patch("waylog.wiring.MiniLM", return_value=embed)
 
 
 class Campus:

@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from waylog import Memory
 from waylog.wiring import open_log
@@ -60,6 +62,18 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+@contextmanager
+def running(memory, executor=None, **options):
+    stop = Event()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(memory.run, executor, stop=stop, **options)
+        try:
+            yield
+        finally:
+            stop.set()
+            run.result()
 
 
 @dataclass

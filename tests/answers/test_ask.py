@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support import caption, frame, labels, pose
-from waylog import WaylogError
+from waylog import Memory, WaylogError
 from waylog.cli import main
 
 
@@ -155,3 +155,48 @@ def test_the_command_prints_a_label_as_text(local):
     result = CliRunner().invoke(main, ["ask", "first", "cup", "--home", local.home], color=True)
     assert result.output.startswith("First seen from (0.0, 0.0)")
     assert ("\x1b" in result.output, "40.00, 0.00" in result.output) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Where is the kettle?",
+        "Where is the couch?",
+        "When did you first see a door?",
+        "When did you last see a door?",
+        "Where is the nearest door?",
+        "Where was the door two minutes ago?",
+        "Where is the door beside the statue?",
+        "Where is the giraffe?",
+        "What did you see three minutes ago?",
+    ],
+)
+def test_a_history_too_long_to_read_gives_the_answer_that_reading_it_would(corridor, monkeypatch, question):
+    whole = corridor.ask(question)
+    shorten(monkeypatch)
+    answer = corridor.ask(question)
+    assert (answer.found, answer.exact, answer.time) == (whole.found, whole.exact, whole.time)
+
+
+def test_a_count_from_part_of_a_history_says_so(corridor, monkeypatch):
+    shorten(monkeypatch)
+    assert "only some of the matches" in corridor.ask("How many doors are there?").text
+    kettles = corridor.ask("How many kettles are there?")
+    assert (kettles.count, "only some" in kettles.text) == (1, False)
+
+
+def shorten(monkeypatch):
+    for name, value in {"READ_WHOLE": 10, "BACKGROUND": 3, "FEW": 2}.items():
+        monkeypatch.setattr(f"waylog.recall.answers.shortlist.{name}", value)
+
+
+@pytest.fixture(scope="module")
+def corridor(tmp_path_factory):
+    events = []
+    for step in range(60):
+        thing = {7: "kettle", 23: "sofa"}.get(step, "door" if step % 2 else "window")
+        words = f"A {thing} beside a {'statue' if step == 31 else 'wall'}."
+        events += [*frame(10 * step, 6 * step, 0, thing), caption(10 * step, words)]
+    with Memory(tmp_path_factory.mktemp("corridor"), kafka="", milvus="") as memory:
+        memory.append(*events, pose(600, 100, 0))
+        yield memory

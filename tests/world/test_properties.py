@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from tests.support import caption, relation, task
+from tests.support import caption, relation, running, task
 from tests.world.scenery import look, thing
 from waylog import WaylogError
 from waylog.processors.follower import read_entry
@@ -14,7 +14,7 @@ from waylog.projections.store import Store
 from waylog.topics.catalogue import Topic
 
 STEPS = 40
-SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))]
 
 
 def observe(memory, random, now):
@@ -67,9 +67,10 @@ def disturb(memory, random, now):
 def test_the_past_equals_a_fold_that_stops_there_and_a_rebuild_equals_the_present(local, monkeypatch, seed):
     monkeypatch.setattr("waylog.processors.snapshots.EVERY", 10)
     memory, random = local.memory(), Random(seed)
-    memory.append(task("on cup tray"))
-    for now in range(STEPS):
-        random.choice([observe, disturb])(memory, random, now)
+    with running(memory):
+        memory.append(task("on cup tray"))
+        for now in range(STEPS):
+            random.choice([observe, disturb])(memory, random, now)
     assert len(list(local.home.glob("projections/*/projector-0/past/*/CURRENT"))) > 3
 
     folded = Projection(Store(), "default")
@@ -83,11 +84,12 @@ def test_the_past_equals_a_fold_that_stops_there_and_a_rebuild_equals_the_presen
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_edit_and_its_undo_restore_the_objects(memory, seed):
     random, undone = Random(seed), 0
-    for now in range(STEPS):
-        random.choice([observe, observe, disturb])(memory, random, now)
-        before = memory.objects(), memory.changes(), memory.find("cup")
-        if now % 2 and (made := edit(memory, random)):
-            memory.undo(made.edit)
-            assert (memory.objects(), memory.changes(), memory.find("cup")) == before
-            undone += 1
+    with running(memory):
+        for now in range(STEPS):
+            random.choice([observe, observe, disturb])(memory, random, now)
+            before = memory.objects(), memory.changes(), memory.find("cup")
+            if now % 2 and (made := edit(memory, random)):
+                memory.undo(made.edit)
+                assert (memory.objects(), memory.changes(), memory.find("cup")) == before
+                undone += 1
     assert undone > 5

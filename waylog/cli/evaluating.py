@@ -1,6 +1,7 @@
 """The commands that score Waylog in simulation. They touch no log."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,7 +9,7 @@ from waylog.cli.display import table
 from waylog.cli.shell import Reply, command, group
 from waylog.memory import Memory
 
-evaluation = group("eval", "Score Waylog in a simulated world.")
+evaluation = group("eval", "Score Waylog, in simulation or on NaVQA.")
 seed_option = click.option("--seed", type=int, default=0, show_default=True)
 
 
@@ -31,19 +32,23 @@ def repair(memory: Memory, seed: int, episodes: int) -> Reply:
 
 @command(evaluation)
 @seed_option
+def changes(memory: Memory, seed: int) -> Reply:
+    """Three visits by two drifting robots to a building in which things move and go."""
+    from waylog.evaluation.changes.scoring import evaluate
+
+    result = evaluate(seed)
+    return Reply(result, lambda: _beside(result, "embodiedlgr", "EmbodiedLGR's rule"))
+
+
+@command(evaluation)
+@seed_option
 @click.option("--clips", type=click.IntRange(1), default=12, show_default=True)
 def recall(memory: Memory, seed: int, clips: int) -> Reply:
     """Generated clips in which placements are shown once, and must be repeated in order."""
     from waylog.evaluation.clips.recall import evaluate
 
     result = evaluate(seed, clips)
-    baseline = result["no_memory"]
-    rows = [
-        (name.replace("_", " "), result[name], baseline.get(name, ""))
-        for name in result
-        if name != "no_memory"
-    ]
-    return Reply(result, lambda: table(rows, ("", "Waylog", "no memory")))
+    return Reply(result, lambda: _beside(result, "no_memory", "no memory"))
 
 
 @command(evaluation)
@@ -79,3 +84,9 @@ def transport(memory: Memory, seed: int) -> Reply:
     outcome = "reached" if result["correct"] else "not reached"
     ending = f"The repair rests on the frames at {times}. The goals were {outcome}."
     return Reply(result, lambda: f"{table(rows)}\n{ending}")
+
+
+def _beside(result: dict[str, Any], control: str, title: str) -> str:
+    names = (name for name in result if name != control)
+    rows = [(name.replace("_", " "), result[name], result[control].get(name, "")) for name in names]
+    return table(rows, ("", "Waylog", title))

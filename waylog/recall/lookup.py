@@ -41,6 +41,12 @@ def descending(
         numbers, count = numbers[~is_next], 8 * count
 
 
+def saying(index: TextIndex, phrase: list[set[str]]) -> NDArray[np.bool_]:
+    """By number, whether the text has each word of the phrase, in one of its ways."""
+    found: NDArray[np.bool_] = np.logical_and.reduce([index.saying(spellings(ways)) for ways in phrase])
+    return found
+
+
 class Lookup:
     def __init__(
         self,
@@ -75,7 +81,7 @@ class Lookup:
             return
         could = self._cosines >= self._settings.search_synonym
         for phrase in self._judge.wanted[:1]:
-            could |= np.logical_and.reduce([self._index.saying(spellings(ways)) for ways in phrase])
+            could |= saying(self._index, phrase)
         could[[number for each in self.nearest for number in each.numbers]] = False
         for each in descending(self._index, np.where(could, self._cosines, -np.inf), self._admits):
             if self._judge(each.text, each.cosine, NEAR_MISS_TEXTS):

@@ -14,8 +14,9 @@ from waylog.recall.answers.answer import Answer, Candidate
 from waylog.recall.answers.places import Locator, places, spread
 from waylog.recall.answers.question import Question
 from waylog.recall.answers.ranking import ranked
-from waylog.recall.answers.scenes import Bounds, Scene, latest_pose, scenes_in
+from waylog.recall.answers.scenes import Bounds, Scene, latest_pose, newest_time, scenes_in
 from waylog.recall.answers.sentences import Sentences
+from waylog.recall.answers.shortlist import Shortlist, is_long
 from waylog.recall.answers.subject import Subject
 from waylog.recall.words import words
 from waylog.schemas.records import Position
@@ -30,10 +31,9 @@ VISIT_GAP_SECONDS = 30.0
 class Inquiry:
     def __init__(self, question: Question, projection: Projection, bounds: Bounds, embed: Embedder) -> None:
         self._question, self._projection, self._bounds, self._embed = question, projection, bounds, embed
-        scenes, self._pose = scenes_in(projection, bounds), latest_pose(projection, bounds)
-        newest = max((each.time for each in (*scenes, self._pose) if each), default=0.0)
-        self._now = newest if bounds.now is None else bounds.now
-        self._scenes = [scene for scene in scenes if self._now - scene.time <= (question.within or math.inf)]
+        self._pose = latest_pose(projection, bounds)
+        self._now = newest_time(projection, bounds, self._pose) if bounds.now is None else bounds.now
+        self._scenes, self._has_every_match = self._read()
         self._say = Sentences(question, self._now, now_is_given=bounds.now is not None)
 
     def answer(self) -> Answer:
@@ -44,7 +44,17 @@ class Inquiry:
             answer = self._whereabouts() if question.kind == "where" else self._surroundings()
         else:
             answer = self._search() if self._scenes else self._not_seen(None)
-        return structs.replace(answer, text=answer.text + self._say.caveat())
+        return structs.replace(answer, text=answer.text + self._say.caveat(self._has_every_match))
+
+    def _read(self) -> tuple[list[Scene], bool]:
+        question, bounds = self._question, self._bounds
+        if question.within:
+            bounds = replace(bounds, since=max(bounds.span[0], self._now - question.within))
+        if not is_long(self._projection, bounds):
+            return scenes_in(self._projection, bounds), True
+        moment = self._now - (question.ago or 0)
+        shortlist = Shortlist(self._projection, bounds, self._embed, self._pose, moment)
+        return shortlist.scenes([question.subject, question.landmark or ""]), shortlist.has_every_match
 
     def _search(self) -> Answer:
         question = self._question

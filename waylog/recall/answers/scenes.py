@@ -90,6 +90,14 @@ def latest_pose(projection: Projection, bounds: Bounds) -> Pose | None:
     return pose if pose and (bounds.since is None or pose.time >= bounds.since) else None
 
 
+def newest_time(projection: Projection, bounds: Bounds, pose: Pose | None) -> float:
+    span = bounds.since, bounds.until
+    glimpses = projection.graph.glimpses(*span, backwards=True) if bounds.mode != "vector" else ()
+    rows = projection.captions.rows(*span, backwards=True) if bounds.mode != "graph" else ()
+    newest = pose, next(iter(glimpses), None), next((row.caption for row in rows), None)
+    return max((each.time for each in newest if each), default=0.0)
+
+
 def _last_to_look(projection: Projection, until: float) -> str:
     if glimpse := next(projection.graph.glimpses(None, until, backwards=True), None):
         return glimpse.robot

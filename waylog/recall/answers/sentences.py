@@ -48,11 +48,13 @@ class Sentences:
     def needs_a_model(self) -> str:
         return "How long something lasted takes a language model to answer: add --agent."
 
-    def caveat(self) -> str:
-        ignored = self._question.ignored
-        return (
-            f' ("{ignored}" needs a time zone and was left out: use --since and --until.)' if ignored else ""
-        )
+    def caveat(self, has_every_match: bool) -> str:
+        question, notes = self._question, []
+        if question.ignored:
+            notes.append(f'"{question.ignored}" needs a time zone and was left out')
+        if not has_every_match and (question.kind in ("count", "visits") or question.landmark):
+            notes.append("The history is long, and only some of the matches were read")
+        return "".join(f" ({note}: use --since and --until.)" for note in notes)
 
     def _time(self, time: float) -> str:
         ago = f"{duration(self._now - time)} {self._ago}" if round(self._now - time) else "just now"

@@ -1,0 +1,123 @@
+"""Of a history too long to read for each question, the scenes that could answer one."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+
+from waylog.models.embedding import Embedder
+from waylog.projections.graph.nodes import Node
+from waylog.projections.scope import Projection
+from waylog.projections.texts import TextIndex
+from waylog.projections.trajectory import Pose
+from waylog.recall.answers.ranking import NEIGHBOUR_SECONDS
+from waylog.recall.answers.scenes import Bounds, Scene, scenes_in
+from waylog.recall.lookup import descending, saying
+from waylog.recall.words import asked_phrases, first_phrase
+from waylog.schemas.records import Position
+
+READ_WHOLE = 4000
+"""Frames, or captions."""
+BACKGROUND = 500
+FEW = 100
+SIGHTINGS = 5
+"""From each end of an object's history."""
+
+
+def is_long(projection: Projection, bounds: Bounds) -> bool:
+    graph, captions, span = projection.graph, projection.captions, (bounds.since, bounds.until)
+    rows = graph.raw_glimpses(*span), captions.rows(*span)
+    return any(next(islice(each, READ_WHOLE, None), None) for each in rows)
+
+
+class Shortlist:
+    """Whatever order a question asks for, its answer is among the best matches, the first, the last, or the
+    nearest to the robot or to a time. Each brings its neighbours, and some ordinary scenes set the scale."""
+
+    def __init__(
+        self, projection: Projection, bounds: Bounds, embed: Embedder, pose: Pose | None, moment: float
+    ) -> None:
+        self._projection, self._bounds, self._embed = projection, bounds, embed
+        self._here, self._moment = pose.position[:2] if pose else (0.0, 0.0), moment
+        self.has_every_match = True
+
+    def scenes(self, subjects: list[str]) -> list[Scene]:
+        since, until = self._bounds.span
+        times = {*self._background()}
+        for subject in filter(asked_phrases, subjects):
+            if self._bounds.mode != "vector":
+                times.update(self._sighted(first_phrase(subject)))
+            if self._bounds.mode != "graph":
+                times.update(self._captioned(subject))
+        spans: list[list[float]] = []
+        for time in sorted(times):
+            if not spans or spans[-1][1] < time - NEIGHBOUR_SECONDS:
+                spans.append([max(since, time - NEIGHBOUR_SECONDS), time])
+            spans[-1][1] = min(until, time + NEIGHBOUR_SECONDS)
+        windows = (replace(self._bounds, since=first, until=last) for first, last in spans)
+        found = chain.from_iterable(scenes_in(self._projection, window) for window in windows)
+        return sorted(found, key=lambda scene: (scene.robot, scene.time))
+
+    def _background(self) -> Iterator[float]:
+        graph, captions, (since, until) = self._projection.graph, self._projection.captions, self._bounds.span
+        for first, last, backwards in (
+            (since, min(until, self._moment), True),
+            (max(since, self._moment), until, False),
+            (since, until, False),
+        ):
+            count = BACKGROUND if backwards else 1
+            yield from (each.time for each in islice(graph.glimpses(first, last, backwards=backwards), count))
+            rows = captions.rows(first, last, backwards=backwards)
+            yield from (row.caption.time for row in islice(rows, count))
+
+    def _sighted(self, thing: str) -> Iterator[float]:
+        graph, (since, until) = self._projection.graph, self._bounds.span
+        best, matches = self._texts(graph.labels, thing, (-math.inf, math.inf))
+
+        def nodes(labels: list[int]) -> list[Node]:
+            numbers = (number for each in labels for number in graph.seen_as(graph.labels.entry(each).text))
+            found = map(graph.node, dict.fromkeys(numbers))
+            return [n for n in found if since <= n.state.last_seen and n.state.first_seen <= until]
+
+        matching = nodes(matches)
+        states = [each.state for each in matching]
+        chosen = self._extremes([(each.first_seen, each.last_seen, each.position) for each in states])
+        self.has_every_match &= all(each.sightings <= 2 * SIGHTINGS for each in states)
+        for node in [*nodes(best)[:FEW], *(matching[index] for index in chosen)]:
+            for newest_first in (True, False):
+                times = (
+                    seen.sighting.time for seen in graph.sightings(node.number, newest_first=newest_first)
+                )
+                yield from islice((time for time in times if since <= time <= until), SIGHTINGS)
+
+    def _captioned(self, subject: str) -> list[float]:
+        captions = self._projection.captions
+        best, matches = self._texts(captions.texts, subject, self._bounds.span)
+        found = [(each.time, each.time, each.position) for each in map(captions.numbered, matches)]
+        numbers = [*best, *(matches[index] for index in self._extremes(found))]
+        return [captions.numbered(number).time for number in numbers]
+
+    def _texts(self, index: TextIndex, text: str, span: tuple[float, float]) -> tuple[list[int], list[int]]:
+        """The nearest in meaning, and all that have the words of every phrase, or else of the first."""
+        cosines = index.cosines(self._embed([text])[0], *span)
+        masks = [saying(index, [{stem} for stem in phrase]) for phrase in asked_phrases(text)]
+        thing = masks[0] & (cosines > -np.inf)
+        whole = np.logical_and.reduce([thing, *masks])
+        ranked = (descending(index, np.where(mask, cosines, -np.inf)) for mask in (whole, thing, np.True_))
+        best = [each.numbers[-1] for some in ranked for each in islice(some, FEW)]
+        return best, np.flatnonzero(whole if whole.any() else thing).tolist()
+
+    def _extremes(self, things: list[tuple[float, float, Position]]) -> set[int]:
+        """Each is a first time, a last time and a position. Returns indexes."""
+        keys = (
+            [first for first, _, _ in things],
+            [-last for _, last, _ in things],
+            [max(first - self._moment, self._moment - last) for first, last, _ in things],
+            [math.dist(position[:2], self._here) for _, _, position in things],
+        )
+        chosen = {n for key in keys for n in heapq.nsmallest(FEW, range(len(key)), key.__getitem__)}
+        self.has_every_match &= len(chosen) == len(things)
+        return chosen
