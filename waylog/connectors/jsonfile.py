@@ -67,7 +67,7 @@ def _reading(path: Path) -> Iterator[TextIO]:
 def _lines(pieces: Iterator[str]) -> Iterator[Item]:
     """An overlong line comes in several pieces."""
     for number, text in enumerate(pieces, 1):
-        if len(text) > MAX_RECORD_BYTES:
+        if len(text) - text.endswith("\n") > MAX_RECORD_BYTES:
             rest = text
             while rest and not rest.endswith("\n"):
                 rest = next(pieces, "")

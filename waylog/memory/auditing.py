@@ -64,7 +64,7 @@ class Auditing(Handle):
     def verify(self) -> Verified:
         """Check the log's file, and the projection against a fresh fold of the ledger. Raises at a fault."""
         self._log.check()
-        with self._replica.view(self.scope):
+        with self._replica.view(self.scope, afresh=True):
             pass  # Brings a store that is missing or behind up to date.
         return verify(self._log, self._parts.home, self.scope)
 

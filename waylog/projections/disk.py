@@ -1,9 +1,11 @@
 """A RocksDB folder, as ordered bytes. One process writes it, and any number read beside the writer."""
 
+import errno
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -12,12 +14,21 @@ from rocksdict import AccessType, BlockBasedOptions, Checkpoint, Options, Rdict,
 
 from waylog.errors import WaylogError
 
+FORMAT, FORMAT_FILE = 1, "WAYLOG-FORMAT"
+"""Kept beside RocksDB's files, as opening those already rewrites some. Without it, a store is of format 1."""
+UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+
 
 class Damaged(WaylogError):
     def __init__(self, path: Path, cause: object) -> None:
         self.cause = cause
+        self.is_unwritable = any(os.strerror(code) in str(cause) for code in UNWRITABLE)
+        """No reason to erase a store, which may take an hour to fold again."""
         super().__init__(
-            f"The projection at {path} is damaged or cannot be written ({cause}). "
+            f"Cannot write the projection at {path} ({cause}). Check that its disk is writable and has room, "
+            "and run the command again. Nothing that was stored is lost."
+            if self.is_unwritable
+            else f"The projection at {path} is damaged ({cause}). "
             "Nothing is lost: `waylog rebuild` makes it again from the log."
         )
 
@@ -38,6 +49,7 @@ class Disk:
         with ExitStack() as held, _explained(path):
             held.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
             with _door(path):
+                _check_format(path)
                 if erase:
                     _erase(path)
                 if not path.exists():
@@ -51,6 +63,7 @@ class Disk:
         with _explained(path), _door(path):
             if not path.exists():
                 return None
+            _check_format(path)
             cleanup = ExitStack()
             scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="waylog-"))
             disk = cls(path, AccessType.secondary(scratch), cleanup)
@@ -92,6 +105,7 @@ class Disk:
             path.parent.mkdir(exist_ok=True)
             shutil.rmtree(f"{path}.tmp", ignore_errors=True)  # RocksDB's draft, left by a crash.
             Checkpoint(self._db).create_checkpoint(str(path))
+            _mark_format(path)
 
     def erase(self) -> None:
         with _door(self.path), _explained(self.path):
@@ -109,7 +123,7 @@ class Disk:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (Damaged, TimeoutError):
+    except (WaylogError, TimeoutError):
         raise
     except Exception as error:  # rocksdict raises nothing narrower.
         raise Damaged(path, error) from error
@@ -126,7 +140,21 @@ def _create(path: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     options.create_if_missing(True)
     Rdict(str(draft), options).close()
+    _mark_format(draft)
     draft.rename(path)
+
+
+def _mark_format(path: Path) -> None:
+    (path / FORMAT_FILE).write_text(f"{FORMAT}\n")
+
+
+def _check_format(path: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        if (found := int((path / FORMAT_FILE).read_bytes())) > FORMAT:
+            raise WaylogError(
+                f"A newer Waylog wrote the projection at {path} (format {found}). Upgrade to open it, "
+                "or delete the home's `projections` folder, which is then made again from the log."
+            )
 
 
 def _erase(path: Path) -> None:

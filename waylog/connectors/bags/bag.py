@@ -1,7 +1,9 @@
 """A bag as one run of messages, in however many files it is."""
 
+import errno
 import logging
 import re
+import sqlite3
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
@@ -43,6 +45,11 @@ class Bag:
             try:
                 self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
             except Exception as error:  # The parsers of a damaged file raise whatever they meet.
+                if _is_lack_of_room(error):  # The file may be whole, so it must not be left out.
+                    raise WaylogError(
+                        f"Cannot make a temporary copy of {path}: {getattr(error, 'strerror', error)}. "
+                        "Set TMPDIR to a folder with room for twice the unpacked bag."
+                    ) from error
                 problems.append(
                     f"Cannot read {path} as a bag: {getattr(error, 'strerror', None) or error}".rstrip(".")
                 )
@@ -96,6 +103,12 @@ def _open(path: Path, scratch: Path) -> Storage:
     with path.open("rb") as file:
         is_ros1 = file.read(len(ros1.MAGIC)) == ros1.MAGIC
     return ros1.Ros1Storage(path) if is_ros1 else ros2.Ros2Storage(path, scratch)
+
+
+def _is_lack_of_room(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 
 
 @cache

@@ -69,9 +69,12 @@ def mend_sqlite(path: Path, journal: Path, copy: Path) -> None:
             ("topics", "name, type, serialization_format"),
             ("messages", "topic_id, timestamp, data"),
         ):
-            with suppress(sqlite3.DatabaseError):
-                for row in cut.execute(f"SELECT id, {columns} FROM {table} ORDER BY id"):
-                    if None not in row:
-                        mended.execute(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", row)
+            rows = _whole_rows(cut, f"SELECT id, {columns} FROM {table} ORDER BY id")
+            mended.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)", rows)
         mended.commit()
     draft.unlink()
+
+
+def _whole_rows(cut: sqlite3.Connection, query: str) -> Iterator[sqlite3.Row]:
+    with suppress(sqlite3.DatabaseError):
+        yield from (row for row in cut.execute(query) if None not in row)
