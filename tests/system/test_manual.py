@@ -1,5 +1,6 @@
 """The manual's examples run as written, page after page in one home."""
 
+import inspect
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tools.freeze_schemas import record_types
+from waylog import Memory
 from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import topic_of
 
@@ -42,3 +44,28 @@ def test_every_record_type_is_listed_under_its_topic():
     rows = re.findall(r"^\| `(\w+)` \| (`.*`) \| ", (ROOT / "docs" / "wire.md").read_text(), re.MULTILINE)
     listed = {name: topic for topic, names in rows for name in re.findall(r"\w+", names)}
     assert listed == {kind.__name__: topic_of(kind) for kind in record_types()}
+
+
+def test_every_method_is_listed_with_its_arguments():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "python.md").read_text(), re.MULTILINE)
+    listed = {
+        name: re.findall(r"\w+", given) for name, given in re.findall(r"`(\w+)\((.*?)\)`", " ".join(rows))
+    }
+    assert {**listed, "close": []} == {
+        name: [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
+        for name, method in inspect.getmembers(Memory, inspect.isfunction)
+        for _, *parameters in [inspect.signature(method).parameters.values()]
+        if not name.startswith("_")
+    }
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    broken = []
+    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+            anchors = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken
