@@ -1,0 +1,93 @@
+"""Generate a small home with every type of record, for later versions to open: tests/homes/NAME.tar.xz."""
+
+import io
+import json
+import os
+import sys
+import tarfile
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from PIL import Image
+
+from tests.homes.contents import contents
+from tests.support import caption, frame, pose, relation, report, task
+from tests.world.scenery import looks, the, thing
+from waylog import Memory
+
+HOMES = Path(__file__).absolute().parents[1] / "tests" / "homes"
+
+
+def office(memory: Memory) -> None:
+    memory.append({"type": "embedder", "time": 0, "model": "sentence-transformers/all-MiniLM-L6-v2"})
+    recording = [
+        {"type": "map", "time": 0, "frame": "map"},
+        *frame(0.5, 9, 9, "sofa", "lamp", "plant", "poster", "bin"),
+        caption(0.5, "A lounge with a sofa."),
+        {"type": "pose", "time": "never"},
+    ]
+    Path("office.jsonl").write_text("\n".join(map(json.dumps, recording)))
+    memory.ingest("office.jsonl")
+    memory.settings({"search.near": 3})
+    memory.append(*looks([1, 2], thing("cup", 2), thing("book", 3, 1)))
+    memory.name_place("study", centre=(22, 0), radius=3)
+    memory.confirm(the(memory, "sofa").id)
+    memory.relabel(the(memory, "lamp").id, "floor lamp")
+    memory.mark_missing(the(memory, "plant").id)
+    memory.retract(the(memory, "poster").id)
+    memory.merge(the(memory, "bin").id, the(memory, "sofa").id)
+    memory.undo()
+    memory.split(the(memory, "book").id, since=2)
+    memory.correct([{"time": 0.5, "x": 9, "y": 8}])
+
+    memory.define_predicate("open", "Open the {thing}.", kind="state")
+    memory.append(task("on cup tray", "at box shelf", time=3))
+    memory.bind("cup", the(memory, "cup").id)
+    memory.append(*(relation(time, "on cup tray", observation=str(time)) for time in (4, 5)), report(6, "g1"))
+    memory.append(*looks([7], thing("cup", 2)), *looks([20, 21, 22]), {"type": "tick", "time": 30})
+    memory.append(*(report(time, "g2", "failed") for time in range(31, 34)))
+    memory.retry_task("tidy")
+    memory.change_task("tidy", {"g2": "at(box, table)"})
+    memory.goto(the(memory, "sofa").id)
+    memory.resume_task("tidy")
+    memory.cancel_task("tidy")
+
+
+def bench(memory: Memory) -> None:
+    picture, image = io.BytesIO(), Image.new("RGB", (64, 48), "grey")
+    image.paste("red", (10, 10, 30, 30))
+    image.save(picture, "PNG")
+    box, watched = [10, 10, 30, 30], {"name": "block", "box": [10, 10, 30, 30]}
+    memory.append(task("at block table", watch=[{"things": [watched]}]))
+    memory.watch_task({"task": "tidy", "watch": [{"things": [watched]}]})
+    seen = {"type": "frame", "image": picture.getvalue(), "detections": [{"text": "block", "box": box}]}
+    memory.append(*(event for time in (1, 2) for event in (pose(time), {**seen, "time": time})))
+    memory.purge(frames=True, until=1)
+
+
+def purged(memory: Memory) -> None:
+    memory.append(*frame(1, 0, 0, "visitor"))
+    memory.purge()
+
+
+def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    """RocksDB's own logs name the machine and its folders."""
+    is_log = Path(entry.name).name.startswith("LOG")
+    return None if is_log else entry.replace(uname="", gname="", uid=0, gid=0, deep=False)
+
+
+def main(name: str) -> None:
+    os.environ["LOGNAME"] = "operator"
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for fill in (purged, office, bench):
+            with Memory("home", scope=fill.__name__, kafka="", milvus="") as memory:
+                fill(memory)
+        Path("contents.json").write_text(json.dumps(contents("home")))
+        with tarfile.open(HOMES / f"{name}.tar.xz", "x:xz") as archive:
+            for each in ("home", "contents.json"):
+                archive.add(each, filter=anonymous)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
