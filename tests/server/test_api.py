@@ -38,6 +38,7 @@ def test_each_query_gives_its_commands_json(demo, local):
         "log?topic=repairs": "log repairs",
         "audit?offset=0&topic=repairs": "audit 0 --topic repairs",
         "diff?a=default&b=default": "diff default default",
+        "verify": "verify",
         **{
             name: name for name in ("changes", "review", "edits", "places", "tasks", "predicates", "settings")
         },
@@ -148,6 +149,7 @@ def test_a_label_is_no_formula_in_a_spreadsheet(server, local, tmp_path):
     rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
     assert [row["label"] for row in rows] == ["'=1+1", "'+x", "'-x", "'@SUM(A1)", 'a,"b"', "café"]
     assert float(rows[1]["x"]) == -20
+    assert server.client.get("/api/objects.csv?as_of=1").text.count("\n") == 2
     CliRunner().invoke(main, ["--home", str(local.home), "csv", str(tmp_path / "objects.csv")])
     assert (tmp_path / "objects.csv").read_bytes() == content
 

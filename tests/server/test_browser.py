@@ -141,14 +141,20 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
     expect(panel).to_contain_text(f"{crate['sightings'] - 1} sightings")
 
     follow(page, "Audit")
-    follow(panel, "locker seen again")
+    follow(panel, "locker: seen again")
     expect(panel).to_contain_text("graph.refresh")
     expect(panel.get_by_role("row", name="sightings").locator("mark")).to_be_visible()
     expect(panel.get_by_alt_text("The camera's frame")).to_be_visible()
     expect(panel.locator(".chain")).to_contain_text("Frame from camera of inspector")
 
+    [ladder] = demo.get("find", text="ladder")["objects"]  # It shares its mark with two others.
+    visit(page, demo, "q=ladder&look={},{},10".format(*ladder["position"]))
+    expect(panel.locator("h2")).to_have_text("“ladder”")
+    page.locator("canvas").click()
+    expect(panel).to_contain_text(ladder["id"])
+
     follow(page, "Review")
-    expect(panel.get_by_role("row", name="person")).to_contain_text("its best score is 0.41")
+    expect(panel.locator("p", has_text="person")).to_contain_text("its best score is 0.41")
     follow(page, "Map")
     with page.expect_download() as download:
         press(panel, "Save as CSV")

@@ -28,17 +28,28 @@ PATHS += ["ask?question=where+is+the+sofa", "viewer/summary", "viewer/recent", f
 def test_schemathesis_finds_no_server_error(demo, tmp_path):
     ids = [each["id"] for each in demo.get("objects")["objects"]]
     settings = f"""
-        parameters = {{"query.follow" = false, "query.object" = "{ids[0]}", "query.a" = "default"}}
+        hooks = "lines"
+        [parameters]
+        "query.follow" = false
+        "query.object" = "{ids[0]}"
+        "query.a" = "default"
+        "body.object" = "{ids[1]}"
         """
+    one_line = (
+        'import schemathesis\nschemathesis.serializer.alias("application/x-ndjson", "application/json")'
+    )
+    (tmp_path / "lines.py").write_text(one_line)
     (tmp_path / "schemathesis.toml").write_text(settings)
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = f"--checks {checks} --phases coverage,fuzzing --max-examples 10 --seed 1 --request-timeout 120"
+    options = f"--checks {checks} --phases examples,coverage,fuzzing --max-examples 10 --seed 1"
+    options += " --request-timeout 120"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{demo.url}/openapi.json", *options.split()]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
     print(result.stdout)
     assert result.returncode == 0, result.stderr
     operations = sum(map(len, demo.client.get("/openapi.json").json()["paths"].values()))
     assert f"Tested: {operations}\n" in result.stdout
+    assert demo.get("edits")["edits"], "no edit got past the checks of its input"
 
 
 def test_fifty_clients_get_no_error_during_an_ingest(local):

@@ -33,6 +33,7 @@ QUERIES = {
     "log": "topic start",
     "audit": "offset topic",
     "diff": "a b",
+    "verify": "",
 }
 """Each command that is served, and the parameters with which it only reads."""
 EDITS = {
@@ -104,4 +105,4 @@ def _save(memory: Memory, file: Path, content: bytes, count: int) -> Reply:
         file.write_bytes(content)
     except OSError as error:
         raise WaylogError(f"Cannot write {file}: {error.strerror}.") from None
-    return Reply({"objects": count}, lambda: f"Wrote {count} objects to {file}.")
+    return Reply({"objects": count}, lambda: f"Wrote {count:,} object{'s' * (count != 1)} to {file}.")

@@ -2,7 +2,8 @@
 
 import io
 import math
-from textwrap import shorten
+
+import numpy as np
 
 from waylog.errors import WaylogError, needs_extra
 from waylog.recall.chart import Mark, Sheet
@@ -16,6 +17,12 @@ with needs_extra("server", "Plotting"):
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_LABELS = 150
+SIDES = [
+    ((5, 3), "left", "bottom"),
+    ((-5, -3), "right", "top"),
+    ((0, 7), "center", "bottom"),
+    ((0, -7), "center", "top"),
+]
 INK, MISSING, PLACE = "#1f2933", "#c2410c", "#64748b"
 
 
@@ -32,7 +39,7 @@ def picture(sheet: Sheet, title: str, format: str) -> bytes:
         axes.grid(alpha=0.2)
         _draw(axes, sheet)
         figure.draw_without_rendering()
-        _label(axes, sheet.marks[:MOST_LABELS])
+        _label(axes, sheet.marks)
         figure.savefig(image := io.BytesIO(), format=format)
     return image.getvalue()
 
@@ -58,17 +65,23 @@ def _draw(axes: Axes, sheet: Sheet) -> None:
 
 
 def _label(axes: Axes, marks: list[Mark]) -> None:
-    """The most often seen first, and none over another."""
-    taken: list[Bbox] = []
-    for mark in marks:
+    """The most often seen first, and none over a mark, another text or the edge."""
+    dots = axes.transData.transform([(mark.x, mark.y) for mark in marks] or np.empty((0, 2)))
+    taken = [Bbox([dot - 5, dot + 5]) for dot in dots] + [text.get_window_extent() for text in axes.texts]
+    for mark in marks[:MOST_LABELS]:
         name = _short(mark.label) + (f" +{mark.count - 1}" if mark.count > 1 else "")
-        text = axes.annotate(name, (mark.x, mark.y), (5, 3), textcoords="offset points", fontsize=8)
+        text = axes.annotate(name, (mark.x, mark.y), (0, 0), textcoords="offset points", fontsize=8)
         text.set_in_layout(False)
-        if (box := text.get_window_extent()).count_overlaps(taken):
-            text.remove()
+        for offset, across, up in SIDES:
+            text.set(position=offset, horizontalalignment=across, verticalalignment=up)
+            box = text.get_window_extent().padded(2)
+            if axes.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
+                taken.append(box)
+                break
         else:
-            taken.append(box)
+            text.remove()
 
 
 def _short(text: str) -> str:
-    return shorten("".join(filter(str.isprintable, text)), 32, placeholder="…")
+    printable = "".join(filter(str.isprintable, text))
+    return printable if len(printable) <= 32 else f"{printable[:31]}…"

@@ -41,7 +41,13 @@ def application(
     stopping: Event,
 ) -> FastAPI:
     # The framework's own pages of documentation load scripts from the internet.
-    app = FastAPI(title="Waylog", version=version("waylog"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Waylog",
+        version=version("waylog"),
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
     app.add_middleware(Guarded, guard=guard)
     for kind in (WaylogError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, lambda request, error: refusal(error))

@@ -17,6 +17,7 @@ from waylog.memory import Memory
 from waylog.memory.viewing import Cursor, Viewing
 from waylog.recall.chart import Box
 from waylog.schemas.fields import MAX_COORDINATE
+from waylog.schemas.jsonform import TYPES
 from waylog.server import bodies, pages, stream
 from waylog.server.bodies import JSON, JSON_LINES, reply
 from waylog.server.commands import Served
@@ -25,6 +26,14 @@ from waylog.topics.catalogue import Topic, topic_of
 
 Offset = Annotated[int | None, Query(ge=0, le=2**62)]
 Edge = Annotated[float | None, Query(ge=-10 * MAX_COORDINATE, le=10 * MAX_COORDINATE)]
+EVENT = {
+    "description": "Each line is one event, with the fields of its type.",
+    "type": "object",
+    "properties": {"type": {"enum": list(TYPES)}, "time": {"type": ["number", "string"]}},
+    "required": ["type", "time"],
+    "examples": [{"type": "pose", "time": 100, "x": 2, "y": 1}],
+}
+INTERNAL: dict[str, Any] = {"tags": ["For the viewer alone: these may change"]}
 
 
 def in_turns(most: int) -> Any:
@@ -39,22 +48,25 @@ def in_turns(most: int) -> Any:
 
 
 def add_query(api: APIRouter, memory: Memory, served: Served) -> None:
-    name, schema = served.command.name, served.schema()
+    name = served.command.name
     paging = pages.SCHEMAS if name in pages.PAGED else {}
-    parameters = [
-        {"name": each, "in": "query", "required": each in schema["required"], "schema": described}
-        for each, described in (schema["properties"] | paging).items()
-    ]
     gives = _gives(JSON_LINES if name == "log" else JSON)
 
-    @api.get(f"/{name}", **served.description, **gives, openapi_extra={"parameters": parameters})
+    @api.get(f"/{name}", **served.description, **gives, **_asks(served, paging))
     def query(request: Request) -> Response:
-        given = {each.replace("-", "_"): value for each, value in request.query_params.items()}
+        given = _given(request)
         page = pages.Page.of(given)  # It bounds a search's own limit too.
         result = served(memory, {each: given[each] for each in given.keys() - paging.keys()})
         if name == "log":
             return page.lines(request, (line.data for line in result))
         return page.lists(request, result.data) if paging else reply(result.data)
+
+    if name == "objects":
+
+        @api.get("/objects.csv", **_gives("text/csv"), **_asks(served, {}))
+        def spreadsheet(request: Request) -> Response:
+            """The same objects for a spreadsheet, all in one reply."""
+            return Response(to_csv(served(memory, _given(request)).data["objects"]), media_type="text/csv")
 
 
 def add_edit(api: APIRouter, memory: Memory, served: Served) -> None:
@@ -66,7 +78,7 @@ def add_edit(api: APIRouter, memory: Memory, served: Served) -> None:
 
 
 def add_events(api: APIRouter, viewing: Viewing) -> None:
-    @api.post("/events", **_takes(JSON_LINES, {"type": "string"}))
+    @api.post("/events", **_takes(JSON_LINES, EVENT))
     async def append(request: Request, wait: bool = True) -> Response:
         """Append live events: all, or none if one is invalid. With `wait`, answer once queries see them."""
         events = await run_in_threadpool(list, bodies.events(await bodies.read(request, JSON_LINES)))
@@ -90,12 +102,12 @@ def add_stream(api: APIRouter, viewing: Viewing, stopping: Event) -> None:
 def add_views(api: APIRouter, viewing: Viewing, guard: Guard) -> None:
     memory = viewing.memory
 
-    @api.get("/viewer/summary")
+    @api.get("/viewer/summary", **INTERNAL)
     def summary(request: Request) -> Response:
         """The counts, the lag, the span of time, and whether this client may write."""
         return reply({**asdict(viewing.summary()), "writable": guard.may_write(request)})
 
-    @api.get("/viewer/map")
+    @api.get("/viewer/map", **INTERNAL)
     def sheet(
         left: Edge = None,
         bottom: Edge = None,
@@ -110,7 +122,7 @@ def add_views(api: APIRouter, viewing: Viewing, guard: Guard) -> None:
             raise WaylogError("Give all of left, bottom, right and top, or none.")
         return reply(viewing.chart(at, cached=cached).sheet(Box(*edges) if edges else None))
 
-    @api.get("/viewer/recent")
+    @api.get("/viewer/recent", **INTERNAL)
     def recent(
         topic: Literal["mutations", "repairs", "instructions", "rejects"] = "mutations",
         before: Offset = None,
@@ -124,10 +136,18 @@ def add_views(api: APIRouter, viewing: Viewing, guard: Guard) -> None:
         """The frame that a record was made of."""
         return Response(memory.frame(offset, topic=topic), media_type="image/jpeg")
 
-    @api.get("/objects.csv", **_gives("text/csv"))
-    def spreadsheet(at: str | None = None) -> Response:
-        """Every object."""
-        return Response(to_csv((memory if at is None else memory.at(at)).objects()), media_type="text/csv")
+
+def _given(request: Request) -> dict[str, str]:
+    return {each.replace("-", "_"): value for each, value in request.query_params.items()}
+
+
+def _asks(served: Served, more: dict[str, Any]) -> dict[str, Any]:
+    schema = served.schema()
+    parameters = [
+        {"name": each, "in": "query", "required": each in schema["required"], "schema": described}
+        for each, described in (schema["properties"] | more).items()
+    ]
+    return {"openapi_extra": {"parameters": parameters}}
 
 
 def _gives(media_type: str) -> dict[str, Any]:

@@ -12,10 +12,11 @@ export function moment(seconds, { date = true } = {}) {
 }
 
 export const time = (seconds, options) => h("time", { title: `${new Date(seconds * 1000)}` }, moment(seconds, options));
-export const point = ([x, y]) => `${+x.toFixed(2)}, ${+y.toFixed(2)}`;
+export const point = ([x, y]) => [x, y].map((metres) => (+metres.toFixed(2)).toFixed(2)).join(", ");
 export const spelled = ([predicate, ...entities]) => `${predicate}(${entities.join(", ")})`;
 export const claim = ({ fact, value }) => (value ? "" : "not ") + spelled(fact);
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const number = (count) => count.toLocaleString("en");
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 /** An answer gives its times in UTC, and the rest of the page in the browser's zone. */

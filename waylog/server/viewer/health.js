@@ -1,8 +1,8 @@
 // Why nothing is showing: what was rejected, what waits, and what has yet to be processed.
 
 import { get } from "./api.js";
-import { code, facts, h, paragraph, section, table } from "./dom.js";
-import { counted, time } from "./format.js";
+import { code, facts, h, paragraph, section, table, worded } from "./dom.js";
+import { counted, number, time } from "./format.js";
 import { auditLink, link } from "./route.js";
 
 const ROWS = 50;
@@ -14,10 +14,10 @@ export async function health({ before }, summary) {
   const reject = ({ offset, value }) => [auditLink("rejects", offset, value.reason), where(value), value.excerpt && code(value.excerpt)];
   const content = [
     h("h2", {}, "Health"),
-    h("p", { className: "answer" }, diagnosis(summary).join("\n")),
-    facts({ Scope: summary.scope, Objects: `${summary.objects}`, Captions: `${summary.captions}`, "Last heard": summary.span && time(summary.span[1]) }),
+    h("p", { className: "answer" }, worded(diagnosis(summary).join("\n"))),
+    facts({ Scope: summary.scope, Objects: number(summary.objects), Captions: number(summary.captions), "Last heard": summary.span && time(summary.span[1]) }),
     h("h3", {}, "Lag"),
-    table(["Processor", "What it does", "Records behind"], Object.entries(summary.lag).map(([role, lag]) => [role, JOBS[role], lag])),
+    table(["Processor", "What it does", "Records behind"], Object.entries(summary.lag).map(([role, lag]) => [role, JOBS[role], number(lag)])),
     section("Rejects, newest first", records, (all) => table(["Reason", "From", "Record"], all.map(reject))),
     records.length === ROWS && paragraph(link({ view: "health", before: records.at(-1).offset }, "Older")),
   ];

@@ -2,7 +2,7 @@
 
 import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
-import { h, notify, paragraph, refill } from "./dom.js";
+import { h, notify, paragraph, refill, worded } from "./dom.js";
 import { health } from "./health.js";
 import { follow } from "./live.js";
 import * as chart from "./map.js";
@@ -64,7 +64,7 @@ function frame(view, { scope, span, rejects }) {
 }
 
 function failure(error) {
-  if (error.status !== 401) return { content: [h("h2", {}, "This cannot be shown"), paragraph(error.message)] };
+  if (error.status !== 401) return { content: [h("h2", {}, "This cannot be shown"), paragraph(worded(error.message))] };
   const onsubmit = (event) => {
     event.preventDefault();
     useToken(event.target.token.value.replace(/[^!-~]/g, "")); // A header can hold nothing else.

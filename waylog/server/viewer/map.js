@@ -68,9 +68,12 @@ function steer(move) {
   moved();
 }
 
+/** An object that a search has pinned comes before the mark that it shares with others. */
 function markAt([u, v]) {
   const away = ({ x, y }) => Math.hypot(camera.toScreen([x, y])[0] - u, camera.toScreen([x, y])[1] - v);
-  return sheet.marks.filter((mark) => away(mark) < REACH).sort((a, b) => away(a) - away(b))[0];
+  const nearest = (marks) => marks.filter((mark) => away(mark) < REACH).sort((a, b) => away(a) - away(b))[0];
+  const pinned = pins.filter(({ id }) => id && id !== here().id).map(({ id, position: [x, y] }) => ({ id, x, y, count: 1 }));
+  return nearest(pinned) ?? nearest(sheet.marks);
 }
 
 function press(key) {

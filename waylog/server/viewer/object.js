@@ -1,7 +1,7 @@
 // An object's page, with the ways to put it right.
 
 import { get, post } from "./api.js";
-import { aside, badge, button, code, facts, h, notify, paragraph, section, table } from "./dom.js";
+import { aside, badge, button, code, facts, h, notify, paragraph, section, table, worded } from "./dom.js";
 import { counted, point, time } from "./format.js";
 import { frame } from "./frames.js";
 import { auditLink, link, objectLink } from "./route.js";
@@ -70,7 +70,7 @@ async function edit(kind, fields) {
     for (const form of document.querySelectorAll("#panel form")) form.reset();
     notify(`${DONE[kind]}.`, kind !== "undo" && button("Undo", () => edit("undo", { edit: done.edit })));
   } catch (error) {
-    notify(error.message);
+    notify(worded(error.message));
   }
 }
 
@@ -115,5 +115,5 @@ function history({ changes, edits }, editable) {
 
 function sighting({ id, time: when, label, score, offset }, editable) {
   const tick = editable && h("input", { type: "checkbox", name: id, ariaLabel: "Split this sighting off" });
-  return [h("span", { className: "whole" }, tick, " ", auditLink("ledger", offset, time(when))), label, score?.toFixed(2)];
+  return [h("span", { className: "whole" }, tick, " ", auditLink("ledger", offset, time(when))), label, score?.toFixed(2) ?? "–"];
 }

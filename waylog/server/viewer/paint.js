@@ -19,7 +19,7 @@ export function paint(pen, camera, sheet, pins) {
     const [at, colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
     const radius = Math.min(widest, 3.5 + Math.log10(count));
     disc(pen, at, radius, pins.length ? `${colour}66` : `${colour}bb`);
-    labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, colour);
+    labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, pins.length && colour === INK ? FAINT : colour);
   }
   for (const pin of pins) disc(pen, camera.toScreen(pin.position), 8, "white");
   for (const pin of pins) disc(pen, camera.toScreen(pin.position), 6, PIN);

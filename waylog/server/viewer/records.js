@@ -3,10 +3,10 @@
 import { aside } from "./dom.js";
 import { claim, clipped, point, spelled, time } from "./format.js";
 
-const texts = (labels) => labels?.map((each) => each.text).join(", ") || "nothing";
+const texts = (labels) => [...new Set(labels?.map((each) => each.text))].join(", ") || "nothing";
 
 const SENTENCES = {
-  object: ({ before, after }) => `${after.label} ${before ? objectChange(before, after) : "first seen"}`,
+  object: ({ before, after }) => `${after.label}: ${before ? objectChange(before, after) : "first seen"}`,
   caption: ({ after, text }) => `Caption: ${after?.text ?? text}`,
   fact: ({ after }) => `${claim(after)} is ${after.status}`,
   goal: ({ after }) => `Goal ${after.goal} of ${after.task} is ${after.status}`,
@@ -24,7 +24,7 @@ const SENTENCES = {
 };
 
 function objectChange(before, after) {
-  if (before.status !== after.status) return `is ${after.status}`;
+  if (before.status !== after.status) return `now ${after.status}`;
   if (before.label !== after.label) return `was ${before.label}`;
   return after.sightings > before.sightings ? "seen again" : "changed";
 }

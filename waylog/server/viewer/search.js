@@ -25,7 +25,8 @@ export async function map(route, summary) {
   const latest = [...newest.values()].map(([{ value }]) => value.after).slice(0, 15);
   const content = [
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
-    paragraph("Click a mark, search for a thing, or ask a question such as “Where did you last see a chair?”"),
+    route.at && paragraph("Searches and objects are of that time too, until you press Now."),
+    paragraph("Click a mark, search for a thing, or ask a question such as “Where did you last see a chair?” A mark named “cup +3” stands for four objects."),
     paragraph(button("Save as CSV", () => download(route.at).catch((error) => notify(error.message)))),
     section("Latest changed", latest, objectTable),
   ];
@@ -41,8 +42,8 @@ export async function near({ x, y, at }) {
 
 export async function review({ at }) {
   const { review } = await get("review", { at, limit: ROWS });
-  const rows = review.map(({ object, reason }) => [named(object), reason]);
-  const list = rows.length ? table(["Object", "Why"], rows) : paragraph("No object is in doubt.");
+  const doubt = ({ object, reason }) => h("p", { className: "doubt" }, named(object), h("br"), aside(reason));
+  const list = review.length ? review.map(doubt) : paragraph("No object is in doubt.");
   return { content: [h("h2", {}, "Most in need of a look"), list], pins: review.map(({ object }) => object) };
 }
 
@@ -77,7 +78,7 @@ async function answer({ q: question, at }) {
     section("Places", candidates, (all) => table(["Seen as", "When"], all.map(row))),
     section("Evidence", records, (all) => all.map(cited)),
   ];
-  return { content, pins: candidates.map(({ position }, n) => ({ label: `${n + 1}`, position })) };
+  return { content, pins: candidates.map(({ object, text, position }, n) => ({ id: object, label: `${n + 1}. ${text}`, position })) };
 }
 
 function nothingYet({ scope, rejects, waiting, captions }) {
