@@ -67,6 +67,7 @@ def test_a_mistake_is_named_and_no_query_saves_a_file_or_calls_a_model(server, t
         "ask?question=go&agent=true": "no parameter 'agent'",
         "predicates?name=on&instruction=Jump": "no parameter 'instruction'",
         "status?scope=other": "no parameter 'scope'",
+        "stream?start=0": "This route takes offset, follow",
     }.items():
         assert cause in refused(server.client.get(f"/api/{path}")), path
     refused(server.client.get("/api/retract?object=x"), 405)
@@ -102,6 +103,7 @@ def test_events_are_appended_together_or_not_at_all(server, monkeypatch):
         ({"type": "purge", "time": 1}, "unknown type"),
     ]:
         assert cause in refused(server.post(good, bad))
+    assert "no parameter 'scope'" in refused(server.post(good, scope="other"))
     assert "x-ndjson" in refused(server.post(good, headers={"Content-Type": "text/plain"}), 415)
     assert "10000 events" in refused(server.post(*[good] * 10_001), 413)
     monkeypatch.setattr(bodies, "MOST_BYTES", 1000)

@@ -60,11 +60,10 @@ def application(
     for edit in edits:
         routes.add_edit(writing, viewing.memory, edit)
     routes.add_events(writing, viewing)
-    described = [Depends(HTTPBearer(auto_error=False))]  # Only for OpenAPI: the guard does the checking.
+    bearer = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
+    checks = [bearer, Depends(routes.known_parameters)]
     for api in (reading, writing):
-        app.include_router(
-            api, prefix="/api", dependencies=described, responses={"4XX": REFUSED, 503: REFUSED}
-        )
+        app.include_router(api, prefix="/api", dependencies=checks, responses={"4XX": REFUSED, 503: REFUSED})
 
     @app.get("/healthz")
     def health() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Commands as routes. Each parses with its command's parameters and calls its function, so they agree."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,9 +39,7 @@ class Served:
     def __call__(self, memory: Memory, given: Mapping[str, Any]) -> Any:
         """The command's reply, or its replies."""
         parameters = self.parameters
-        if unknown := given.keys() - parameters.keys():
-            known = ", ".join(parameters) or "none"
-            raise WaylogError(f"There is no parameter {min(unknown)!r:.60}. This command takes {known}.")
+        refuse_unknown(given, parameters)
         values = {
             str(parameters[name].name): _words(name, parameters[name], value)
             for name, value in given.items()
@@ -58,6 +56,12 @@ class Served:
             memory = memory.at(parsed["at"])
         function = inspect.unwrap(self.command.callback)  # type: ignore[arg-type]
         return function(memory, **{name: parsed[name] for name in parsed.keys() - self.shared})
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    if unknown := set(given).difference(known):
+        takes = ", ".join(known) or "none"
+        raise WaylogError(f"There is no parameter {min(unknown)!r:.60}. This route takes {takes}.")
 
 
 def _words(name: str, parameter: click.Parameter, value: object) -> str | list[str]:

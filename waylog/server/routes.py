@@ -20,7 +20,7 @@ from waylog.schemas.fields import MAX_COORDINATE
 from waylog.schemas.jsonform import TYPES
 from waylog.server import bodies, pages, stream
 from waylog.server.bodies import JSON, JSON_LINES, reply
-from waylog.server.commands import Served
+from waylog.server.commands import Served, refuse_unknown
 from waylog.server.guard import Guard
 from waylog.topics.catalogue import Topic, topic_of
 
@@ -45,6 +45,13 @@ def in_turns(most: int) -> Any:
             yield
 
     return Depends(turn, scope="function")
+
+
+async def known_parameters(request: Request) -> None:
+    """A misspelt one would otherwise be ignored, and `scope` seem to be obeyed."""
+    route = request.app.openapi()["paths"][request.scope["path"]][request.method.lower()]
+    known = [each["name"] for each in route.get("parameters", []) if each["in"] == "query"]
+    refuse_unknown(_given(request), known)
 
 
 def add_query(api: APIRouter, memory: Memory, served: Served) -> None:
