@@ -64,7 +64,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory(dir=folder) as own:
                 path = bags.write(Path(own, "b.bag" if kind == "ros1" else "b"), messages, kind, compression)
                 passes = (partial(processor_seconds, read, path) for read in (bare, waylog))
-                theirs, ours = medians(*passes, rounds=3)
+                theirs, ours = medians(*passes, rounds=7)
             name = f"{kind}{' with zstd' if compression else ''}, {ours:.1f} s against {theirs:.1f} s"
             verdict(name, ours / theirs, at_most=1.5)
         short, long = (

@@ -102,6 +102,14 @@ def test_a_map_that_appears_late_is_still_the_frame(tmp_path):
         )
 
 
+def test_odometry_gives_the_poses_until_tf_does(tmp_path):
+    messages = list(drive(camera_hz=0, map_from=None))
+    late = [each for each in messages if each[0] != "/tf" or each[1] >= START + 3]
+    assert of_type(read(bags.write(tmp_path / "late", late)), "pose") == of_type(
+        read(bags.write(tmp_path / "whole", messages)), "pose"
+    )
+
+
 def test_another_run_on_odometry_alone_is_refused_until_its_origin_is_given(local, memory, tmp_path):
     first, second = (bags.write(tmp_path / f"run{n}", drive(n, camera_hz=0, map_from=None)) for n in (2, 3))
     memory.ingest(first)

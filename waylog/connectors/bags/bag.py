@@ -5,7 +5,7 @@ import logging
 import re
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
@@ -77,8 +77,13 @@ class Bag:
     def first(self, topic: str) -> Message | None:
         return next((each for each in self.messages([topic]) if each.content is not None), None)
 
-    def messages(self, topics: Collection[str], since: float | None = None) -> Iterator[Message]:
-        """Without the CameraInfos that differ from the one before only in their stamps."""
+    def messages(
+        self, topics: Collection[str], since: float | None = None, dropped: Container[str] = ()
+    ) -> Iterator[Message]:
+        """Without the CameraInfos that differ from the one before only in their stamps.
+
+        The caller may add to `dropped` as it reads, and those topics are then not decoded.
+        """
         start = None if since is None else int(since * 1e9)
         infos: dict[str, bytes] = {}
         for path, file in self._files.items():
@@ -86,6 +91,8 @@ class Bag:
             types = {topic: TF[0] if each.type in TF else each.type for topic, each in file.channels.items()}
             try:
                 for topic, received, data, problem in file.messages(topics, start):
+                    if topic in dropped and not problem:
+                        continue
                     if types[topic] == CAMERA_INFO and not problem:
                         last, infos[topic] = infos.get(topic), bytes(data[STAMP_END:])
                         if last == infos[topic]:

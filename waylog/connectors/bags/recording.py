@@ -56,6 +56,13 @@ def _poses_lacked(survey: Survey) -> str:
     return "no poses (Odometry or tf)."
 
 
+def _tf_suffices(rig: Rig) -> bool:
+    """Whether tf has come to say all that the odometry does, as it does on most robots."""
+    world, base = rig.frames
+    paths = rig.transforms.paths(world) if world and rig.transforms.has_odometry else {}
+    return base in paths and all(link.is_tf for path in paths.values() for link, _ in path[-1:])
+
+
 def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
     rig = Rig(survey.cameras, survey.frames, survey.reading)
     images = {topic for each in survey.cameras for topic in (each.image, each.depth) if topic}
@@ -72,7 +79,8 @@ def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
                 rig.clock.expect(stamp_of(stamped), received)
     if named:
         yield named
-    for topic, received, content, problem in survey.bag.messages(wanted):
+    dropped: set[str] = set()
+    for topic, received, content, problem in survey.bag.messages(wanted, dropped=dropped):
         if problem:
             yield refusal(problem, f"{topic}, recorded at {received}")
         elif topic in images:
@@ -81,6 +89,8 @@ def _events(survey: Survey, named: MapNamed | None) -> Iterator[Sent]:
             rig.take_info(topic, content)
         elif topic == survey.odometry:
             rig.take_pose(topic, content, received)
+            if _tf_suffices(rig):
+                dropped.add(topic)
         else:
             rig.take_tf(content, received, is_static=topic in survey.static)
         if topic not in images or any(camera.waiting for camera in rig.cameras):

@@ -149,4 +149,4 @@ def _parsed(header: bytes) -> Header:
 
 
 def _nanoseconds(time: int) -> int:
-    return deserialize_time(time.to_bytes(8, "little"))
+    return (time & 0xFFFFFFFF) * 10**9 + (time >> 32)
