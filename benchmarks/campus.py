@@ -23,7 +23,7 @@ from waylog.topics.catalogue import Topic
 
 DRIVE_OBJECTS, DRIVE_ROUNDS = 4_000, 1
 """800 frames, as many as the longest drive of NaVQA has."""
-LIMIT, ROUNDS, MOST_MEGABYTES = 10, 21, 600
+LIMIT, ROUNDS, BATCH, MOST_MEGABYTES = 10, 9, 10, 600
 
 
 class Cost(NamedTuple):
@@ -90,11 +90,11 @@ def cold(folder: Path, campus: Campus) -> None:
 
 def race(name: str, draw: Callable[[], tuple], ours: Callable, theirs: Callable, *, at_least: float) -> None:
     """Both sides get the same queries, each once."""
-    queries = [draw() for _ in range(ROUNDS)]
+    batches = [[draw() for _ in range(BATCH)] for _ in range(ROUNDS)]
 
     def timer(search: Callable) -> Callable[[], float]:
-        remaining = iter(queries)
-        return lambda: seconds(lambda: search(*next(remaining)))
+        remaining = iter(batches)
+        return lambda: seconds(lambda: [search(*query) for query in next(remaining)]) / BATCH
 
     mine, other = medians(timer(ours), timer(theirs), rounds=ROUNDS)
     print(f"  {name}: {mine * 1000:.2f} ms against {other * 1000:.1f} ms")

@@ -1,6 +1,5 @@
 """An object's neighbours: near it, alike in meaning, and seen together with it."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
@@ -64,12 +63,7 @@ def beside(projection: Projection, anchors: Iterable[Node]) -> Admits:
     numbers: set[int] = set()
     for anchor in anchors:
         x, y, _ = anchor.state.position
-        nearby = (
-            graph.node(number)
-            for number in graph.grid.numbers_around(x, y, radius)
-            if number != anchor.number
-        )
-        numbers.update(node.number for node in nearby if math.dist(node.state.position[:2], (x, y)) <= radius)
+        numbers.update(number for _, number in graph.grid.nearest(x, y, radius) if number != anchor.number)
         for number in together(graph, anchor):
             if "observer" in (anchor.state.position_source, graph.node(number).state.position_source):
                 numbers.add(number)

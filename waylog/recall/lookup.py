@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from waylog.models.embedding import Embedder
 from waylog.projections.texts import TextIndex
-from waylog.recall.matching import NEAR_MISS_TEXTS, Judge, checked
+from waylog.recall.matching import NEAR_MISS_TEXTS, SYNONYM_TEXTS, Judge, checked
 from waylog.recall.words import spellings
 from waylog.schemas.settings import Settings
 
@@ -57,32 +57,21 @@ class Lookup:
         span: tuple[float, float] = (-math.inf, math.inf),
         admits: Callable[[int], bool] = lambda number: True,
     ) -> None:
-        self._index, self._query, self._admits, self._settings = index, checked(query), admits, settings
-        self._cosines = index.cosines(embed([self._query])[0], *span) if len(index) else np.empty(0)
-        self.nearest = list(islice(descending(index, self._cosines, admits), NEAR_MISS_TEXTS))
-        self._judge = Judge(self._query, [each.text for each in self.nearest], embed, settings)
-        self._judged = [self._judge(each.text, each.cosine, rank) for rank, each in enumerate(self.nearest)]
+        query, self._index, self._admits = checked(query), index, admits
+        self._cosines = cosines = index.cosines(embed([query])[0], *span) if len(index) else np.empty(0)
+        nearest = islice(descending(index, cosines, admits), SYNONYM_TEXTS)
+        self._judge = Judge(query, [each.text for each in nearest], embed, settings)
+        # A hit has every word of the first phrase, or is a paraphrase. So has a near miss, or it is near.
+        worded = saying(index, self._judge.wanted[0]) if self._judge.wanted else np.False_
+        self._could_hit = np.where(worded | (cosines >= settings.search_synonym), cosines, -np.inf)
+        self._floor = cosines.min(where=worded & (cosines > -np.inf), initial=settings.search_similar)
 
     def hits(self) -> Iterator[Near]:
         """The nearest first."""
-        return chain(self._among_nearest(hit=True), self._further_hits())
+        could = descending(self._index, self._could_hit, self._admits)
+        return (each for each in could if (found := self._judge(each.text, each.cosine)) and found.hit)
 
     def near_misses(self) -> Iterator[Near]:
-        return self._among_nearest(hit=False)
-
-    def _among_nearest(self, *, hit: bool) -> Iterator[Near]:
-        return (
-            each for each, found in zip(self.nearest, self._judged, strict=True) if found and found.hit == hit
-        )
-
-    def _further_hits(self) -> Iterator[Near]:
-        """Each has every word of the query's first phrase, or else is a paraphrase."""
-        if len(self.nearest) < NEAR_MISS_TEXTS:
-            return
-        could = self._cosines >= self._settings.search_synonym
-        for phrase in self._judge.wanted[:1]:
-            could |= saying(self._index, phrase)
-        could[[number for each in self.nearest for number in each.numbers]] = False
-        for each in descending(self._index, np.where(could, self._cosines, -np.inf), self._admits):
-            if self._judge(each.text, each.cosine, NEAR_MISS_TEXTS):
-                yield each
+        above = np.where(self._cosines >= self._floor, self._cosines, -np.inf)
+        could = islice(descending(self._index, above, self._admits), NEAR_MISS_TEXTS)
+        return (each for each in could if (found := self._judge(each.text, each.cosine)) and not found.hit)

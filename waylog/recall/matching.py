@@ -45,13 +45,13 @@ class Judge:
         self._any_way = set().union(*chain.from_iterable(self.wanted))
         self._qualities, self._settings = set(filter(_is_exact, self._any_way)), settings
 
-    def __call__(self, text: str, cosine: float, rank: int) -> Match | None:
+    def __call__(self, text: str, cosine: float) -> Match | None:
         wanted, said, stems = self.wanted, said_phrases(text), said_stems(text)
         share = sum(_says(said, phrase) for phrase in wanted) / len(wanted) if self._is_sought(said) else 0
         is_near = cosine >= self._settings.search_similar
         if share == 1 or (share >= MOST_PHRASES and is_near) or self._is_paraphrase(stems, cosine):
             return Match(True, cosine)
-        if rank < NEAR_MISS_TEXTS and (is_near or (wanted and all(_says([stems], each) for each in wanted))):
+        if is_near or (wanted and all(_says([stems], each) for each in wanted)):
             return Match(False, cosine)
         return None
 
@@ -75,8 +75,8 @@ def match(
         return {}
     ranked = sorted(zip((-cosines(embed([query]), vectors)[0]).tolist(), texts, strict=True))
     judge = Judge(query, [text for _, text in ranked], embed, settings)
-    judged = ((text, judge(text, -negated, rank)) for rank, (negated, text) in enumerate(ranked))
-    return {text: found for text, found in judged if found}
+    judged = ((rank, text, judge(text, -negated)) for rank, (negated, text) in enumerate(ranked))
+    return {text: found for rank, text, found in judged if found and (found.hit or rank < NEAR_MISS_TEXTS)}
 
 
 def _says(said: list[Phrase], wanted: list[set[str]]) -> bool:

@@ -3,13 +3,12 @@
 import heapq
 import math
 from collections.abc import Callable, Iterable
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 
 from msgspec.structs import replace
 
 from waylog.models.embedding import Embedder
-from waylog.projections.graph.grid import SIDE
 from waylog.projections.graph.nodes import Node
 from waylog.projections.graph.tables import Graph
 from waylog.projections.scope import Projection
@@ -63,18 +62,10 @@ def _best(graph: Graph, labels: Iterable[Near], limit: int, admits: Admits) -> l
 def by_position(
     graph: Graph, x: float, y: float, limit: int, radius: float, admits: Admits = lambda node: True
 ) -> list[ObjectState]:
-    """Scored in metres on the floor plan. The search widens until it has enough, or everything."""
-    reach = SIDE
-    while True:
-        reach = min(reach, radius)
-        nodes = [node for node in map(graph.node, graph.grid.numbers_around(x, y, reach)) if node.is_listed]
-        distances = ((math.dist((x, y), n.state.position[:2]), n.number) for n in filter(admits, nodes))
-        complete = radius if len(nodes) == len(graph) else reach
-        nearest = heapq.nsmallest(limit, (each for each in distances if each[0] <= complete))
-        if len(nearest) == limit or complete == radius:
-            states = (replace(graph.node(number).state, score=metres) for metres, number in nearest)
-            return sorted(states, key=_is_stale)
-        reach *= 2
+    """Scored in metres on the floor plan."""
+    nodes = ((metres, graph.node(number)) for metres, number in graph.grid.nearest(x, y, radius))
+    states = (replace(node.state, score=metres) for metres, node in nodes if node.is_listed and admits(node))
+    return sorted(islice(states, limit), key=_is_stale)
 
 
 def by_time(

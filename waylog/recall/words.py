@@ -96,9 +96,9 @@ def words(text: str) -> dict[str, str]:
     return {word: _SAME.get((stem_of(word),), (stem_of(word),))[-1] for word in meaningful}
 
 
-def spellings(stems: Collection[str]) -> set[str]:
+def spellings(stems: set[str]) -> set[str]:
     """A text whose phrases have one of the stems has a word with one of these."""
-    return {*stems, *(name[-1] for name, usual in _SAME.items() if any(each in stems for each in usual))}
+    return {*stems, *(name[-1] for name, usual in _SAME.items() if not stems.isdisjoint(usual))}
 
 
 def asked_phrases(query: str) -> list[Phrase]:

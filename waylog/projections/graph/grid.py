@@ -1,5 +1,7 @@
 """The spatial index: square cells of the map, each listing its nodes by first label."""
 
+import heapq
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 
@@ -15,7 +17,8 @@ MOST_LOOKUPS = 1000
 class Cell(msgspec.Struct, array_like=True, gc=False):
     column: int
     row: int
-    nodes: dict[str, list[int]]
+    nodes: dict[str, dict[int, tuple[float, float]]]
+    """By first label and number, where each is on the floor plan."""
 
 
 class Grid:
@@ -23,19 +26,33 @@ class Grid:
         self._cells = store.table(scope, "cells", Cell)
 
     def move(self, before: Node | None, after: Node) -> None:
-        key = cell_of(after.state.position)
+        position, number = after.state.position, after.number
         if before is not None and before.key is not None:
-            if (old_key := cell_of(before.state.position)) == key and before.key == after.key:
+            if (before.state.position, before.key) == (position, after.key):
                 return
-            cell = self._cells[old_key]
-            cell.nodes[before.key].remove(before.number)
+            cell = self._cells[old_key := cell_of(before.state.position)]
+            del cell.nodes[before.key][number]
             if not cell.nodes[before.key]:
                 del cell.nodes[before.key]
             self._cells.put(old_key, cell if cell.nodes else None)
         if after.key is not None:
-            cell = self._cells.get(*key) or Cell(*key, {})
-            cell.nodes.setdefault(after.key, []).append(after.number)
+            cell = self._cells.get(*(key := cell_of(position))) or Cell(*key, {})
+            cell.nodes.setdefault(after.key, {})[number] = position[:2]
             self._cells.put(key, cell)
+
+    def nearest(self, x: float, y: float, radius: float) -> Iterator[tuple[float, int]]:
+        """The metres and number of each node within the radius, the nearest first."""
+        found: list[tuple[float, int]] = []
+        for least, key in self._outwards(x, y):
+            while found and found[0][0] < least:
+                yield heapq.heappop(found)
+            if least > radius:
+                break
+            for points in cell.nodes.values() if (cell := self._cells.get(*key)) else ():
+                for number, point in points.items():
+                    if (metres := math.dist((x, y), point)) <= radius:
+                        heapq.heappush(found, (metres, number))
+        yield from sorted(found)
 
     def numbers_around(self, x: float, y: float, radius: float) -> Iterator[int]:
         return (
@@ -48,6 +65,23 @@ class Grid:
         if len(columns) * len(rows) > MOST_LOOKUPS:
             return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
         return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
+
+    def _outwards(self, x: float, y: float) -> Iterator[tuple[float, tuple[int, int]]]:
+        """Cells, each with its least distance from the point, the nearest first. Some may be empty."""
+
+        def with_distance(key: tuple[int, int]) -> tuple[float, tuple[int, int]]:
+            left, bottom = key[0] * SIDE, key[1] * SIDE
+            return math.hypot(max(left - x, 0, x - left - SIDE), max(bottom - y, 0, y - bottom - SIDE)), key
+
+        frontier, reached = [with_distance(cell_of((x, y)))], {cell_of((x, y))}
+        while len(reached) <= MOST_LOOKUPS:
+            yield (nearest := heapq.heappop(frontier))
+            column, row = nearest[1]
+            for key in {(column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1)} - reached:
+                reached.add(key)
+                heapq.heappush(frontier, with_distance(key))
+        rest = {(cell.column, cell.row) for cell in self._cells.scan()} - reached
+        yield from sorted([*frontier, *map(with_distance, rest)])
 
 
 def cell_of(point: Sequence[float]) -> tuple[int, int]:
