@@ -12,6 +12,9 @@ from waylog.projections.warp import Warp
 from waylog.schemas.events import LabelsSeen
 from waylog.schemas.settings import Settings
 
+WIDEST = 1.5
+"""`graph.sight` is measured straight ahead. The edge of a picture of 96 degrees is so much further."""
+
 
 class EmptyView(NamedTuple):
     time: float
@@ -74,10 +77,8 @@ class Absences:
         return node.with_spells(sorted(spells, key=lambda spell: spell.since), times), causes
 
     def _in_sight(self, looks: Iterable[Look], settings: Settings) -> Iterator[Node]:
-        grid, radius = self._graph.grid, settings.graph_sight
-        numbers = {
-            n for look in looks for n in grid.numbers_around(look.camera_pose[0], look.camera_pose[1], radius)
-        }
+        cameras = {(look.camera_pose[0], look.camera_pose[1]) for look in looks}
+        numbers = (number for _, number in self._graph.grid.near_any(cameras, WIDEST * settings.graph_sight))
         nodes = map(self._graph.node, sorted(numbers))
         return (node for node in nodes if node.state.position_source == "measured")
 

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
 import msgspec
@@ -13,11 +13,13 @@ from waylog.projections.store import Store
 SIDE = 5.0
 MOST_LOOKUPS = 1000
 
+Point = tuple[float, float]
+
 
 class Cell(msgspec.Struct, array_like=True, gc=False):
     column: int
     row: int
-    nodes: dict[str, dict[int, tuple[float, float]]]
+    nodes: dict[str, dict[int, Point]]
     """By first label and number, where each is on the floor plan."""
 
 
@@ -54,12 +56,22 @@ class Grid:
                         heapq.heappush(found, (metres, number))
         yield from sorted(found)
 
-    def numbers_around(self, x: float, y: float, radius: float) -> Iterator[int]:
-        return (
-            number for cell in self.around(x, y, radius) for each in cell.nodes.values() for number in each
-        )
+    def near_any(self, points: Collection[Point], radius: float) -> list[tuple[str, int]]:
+        """The first label and number of each node within the radius of a point. Of several points, some
+        nodes beyond it too, as those are quicker to give than to tell apart."""
+        if len(points) == 1:
+            [(x, y)] = points
+            return [
+                (label, number)
+                for cell in self._around(x, y, radius)
+                for label, nodes in cell.nodes.items()
+                for number, (node_x, node_y) in nodes.items()
+                if (node_x - x) * (node_x - x) + (node_y - y) * (node_y - y) <= radius * radius
+            ]
+        cells = {(cell.column, cell.row): cell for x, y in points for cell in self._around(x, y, radius)}
+        return [(label, n) for cell in cells.values() for label, nodes in cell.nodes.items() for n in nodes]
 
-    def around(self, x: float, y: float, radius: float) -> Iterator[Cell]:
+    def _around(self, x: float, y: float, radius: float) -> Iterator[Cell]:
         """The cells that hold every node within the radius, and some beyond it."""
         columns, rows = _span(x, radius), _span(y, radius)
         if len(columns) * len(rows) > MOST_LOOKUPS:

@@ -94,19 +94,13 @@ def _whereabouts(sighting: Sighting, settings: Settings) -> Iterator[Position]:
 def alike_nearby(
     graph: Graph, vectors: Vectors, by_label: dict[str, list[Sighting]], settings: Settings
 ) -> dict[str, set[int]]:
-    """For each label, the nodes in cells near the frame's sightings whose first label means the same."""
+    """For each label, the nodes that its sightings could be of, and whose first label means the same."""
     nearby: defaultdict[str, list[int]] = defaultdict(list)
-    positions = {
-        point for each in by_label.values() for seen in each for point in _whereabouts(seen, settings)
+    points = {
+        point[:2] for each in by_label.values() for seen in each for point in _whereabouts(seen, settings)
     }
-    cells = {
-        (cell.column, cell.row): cell
-        for x, y, _ in positions
-        for cell in graph.grid.around(x, y, settings.graph_radius)
-    }
-    for cell in cells.values():
-        for first_label, numbers in cell.nodes.items():
-            nearby[first_label] += numbers
+    for first_label, number in graph.grid.near_any(points, settings.graph_radius):
+        nearby[first_label].append(number)
 
     alike: dict[str, set[int]] = {text: set() for text in by_label}
     if nearby:
