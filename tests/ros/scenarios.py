@@ -421,7 +421,7 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
     given = {each.get("name"): "''" for each in launched.iterfind("param[@name]")}
     node = Running(local, **given | {"use_sim_time": False, "origin": f"100,0,{math.pi / 2}"})
     peer = talker(local.stack)
-    arm, nav2, cancels = Arm(peer), Nav2(peer), peer.listen("waylog/cancels")
+    arm, cancels = Arm(peer), peer.listen("waylog/cancels")
     peer.await_listeners()
     now = time.time()
     for step in range(9):
@@ -440,7 +440,12 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
     assert eventually(lambda: arm.repairs)[0]["fact"] == ["inside", "block", "bowl"]
     eventually(lambda: is_idle(memory))
 
+    reports = len(values(memory, "reports"))
     local.run("goto", memory.objects()[0].id)
+    node.await_saying("is Nav2 running?")
+    time.sleep(1.5)  # It is tried again meanwhile.
+    assert [each["status"] for each in values(memory, "reports")[reports:]] == ["unreachable"]
+    nav2 = Nav2(peer)
     eventually(lambda: len(nav2.goals) == 2)
     goal = nav2.goals[0]
     place = Rigid.of(placement_of(goal.pose.position, goal.pose.orientation))

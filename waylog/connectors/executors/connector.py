@@ -123,15 +123,21 @@ class Connector:
             self._report(running, "dropped", "it was no longer wanted before it had begun")
         elif task.outdated:
             return IDLE_SECONDS
-        elif self._report(running, "started") or not is_heard:
+        else:
+            return self._hand_over(running, is_heard)
+        return BUSY_SECONDS
+
+    def _hand_over(self, running: Running, is_heard: bool) -> float:
+        instruction = running.instruction
+        self._executor.check(instruction)
+        if self._report(running, "started") or not is_heard:
             # Logged before the robot moves. Once this is folded, a cancel waits for the robot to stop, and a
             # cancel or report that was already on its way has ended the skill.
             return HANDOVER_SECONDS
-        else:
-            logger.info(
-                "Instruction for %(robot)s: %(text)r", {"robot": robot.name, "text": instruction.text}
-            )
-            self._executor.start(instruction)
+        logger.info(
+            "Instruction for %(robot)s: %(text)r", {"robot": instruction.robot, "text": instruction.text}
+        )
+        self._executor.start(instruction)
         return BUSY_SECONDS
 
     def _report(self, running: Running, status: ReportStatus, reason: str | None = None) -> bool:

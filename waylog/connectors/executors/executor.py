@@ -26,6 +26,9 @@ class Executor(Protocol):
     def outcome(self, id: str) -> Outcome | None:
         """None if the executor does not know the instruction."""
 
+    def check(self, instruction: InstructionIssued) -> None:
+        """Raises `Unreachable` if `start` is bound to, so that no start is logged in vain."""
+
     def start(self, instruction: InstructionIssued) -> None: ...
 
     def cancel(self, id: str) -> None: ...

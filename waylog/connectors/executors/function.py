@@ -45,6 +45,9 @@ class FunctionExecutor:
     def outcome(self, id: str) -> Outcome | None:
         return self._outcomes.get(id)
 
+    def check(self, instruction: InstructionIssued) -> None:
+        """A function is always there."""
+
     def start(self, instruction: InstructionIssued) -> None:
         names = (name for name in Instruction.__dataclass_fields__ if name != "cancelled")
         given = Instruction(**{name: getattr(instruction, name) for name in names})

@@ -40,6 +40,9 @@ class HttpExecutor:
                 f"{self._url} answered GET with no status that Waylog knows ({error})"
             ) from None
 
+    def check(self, instruction: InstructionIssued) -> None:
+        """It has just answered `outcome`."""
+
     def start(self, instruction: InstructionIssued) -> None:
         status, body = self._request("PUT", f"instructions/{instruction.id}", instruction, also=DECLINED)
         self._accepted[instruction.id] = time.monotonic()

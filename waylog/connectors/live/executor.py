@@ -54,14 +54,21 @@ class RosExecutor:
             drive.fail("Nav2 has gone away")
         return drive.outcome
 
-    def start(self, instruction: InstructionIssued) -> None:
+    def check(self, instruction: InstructionIssued) -> None:
         if self._is_leaving:
             raise Unreachable("the node is stopping")
+        if instruction.destination:
+            self._in_world(instruction.destination)
         if instruction.destination and self._client:
-            goal = self._goal(instruction.destination)
             if not self._client.server_is_ready():
                 raise Unreachable(f"no action server answers at {self._action}; is Nav2 running?")
-            drive = Drive(self._client, goal)
+        elif not self._instructions.get_subscription_count():
+            raise Unreachable(f"nobody subscribes to {self._instructions.topic_name}")
+
+    def start(self, instruction: InstructionIssued) -> None:
+        self.check(instruction)
+        if instruction.destination and self._client:
+            drive = Drive(self._client, self._goal(instruction.destination))
             self._current, self._seen_at = (instruction, drive), time.monotonic()
             self._later(drive.run)
             return
@@ -69,8 +76,6 @@ class RosExecutor:
         if instruction.destination:
             fields["frame"], place = self._in_world(instruction.destination)
             fields["destination"] = rounded([*place.translation[:2], place.yaw])
-        if not self._instructions.get_subscription_count():
-            raise Unreachable(f"nobody subscribes to {self._instructions.topic_name}")
         self._instructions.publish(_string(fields))
         self._current = instruction, None
 
