@@ -36,6 +36,8 @@ AS_SAVED = {
     "bom-crlf.jsonl": ("\ufeff" + TEXT.replace("\n", "\r\n")).encode(),
     "cr-and-blank-lines.txt": ("\r \r" + TEXT.replace("\n", "\r\r")).encode(),
     "array.json": json.dumps(EVENTS, indent=2).encode(),
+    "indented.json": "\n".join(json.dumps(event, indent=2) for event in EVENTS).encode(),
+    "spaced-keys.jsonl": TEXT.replace('"time"', '" time "').encode(),
     "zipped.jsonl.GZ": gzip.compress(TEXT.encode()),
     "upper-case.jsonl": TEXT.replace('"type": "pose"', '"Type": "POSE"').replace('"x"', '"X"').encode(),
     "quoted.jsonl": TEXT.replace("1.5", '"1.5"').replace(": 102", ': "102"').encode(),
@@ -61,6 +63,7 @@ BAD_LINES = {
     '{"type": "caption", "time": 1, "text": "\\ud800"}': "not UTF-8",
     json.dumps(pose(1772355600000)): "milliseconds",
     json.dumps(pose("2026-03-01 09:00")): "no zone",
+    json.dumps(pose("01/03/2026")): "neither Unix seconds nor ISO 8601",
     json.dumps(labels(100, {"text": "cup", "score": 80})): "score",
     json.dumps(labels(100, *["cup"] * 1001)): "<= 1000",
     json.dumps(caption(100, "x" * 16_001)): "<= 16000",
@@ -97,6 +100,19 @@ def test_each_bad_line_is_rejected_with_its_line_and_reason_and_the_rest_is_kept
         assert (reject["file"], reject["line"]) == ("rough.jsonl", line)
         assert cause in reject["reason"]
     assert memory.status().digest == clean.status().digest
+
+
+@pytest.mark.slow
+def test_any_script_is_kept_as_it_was_written_whatever_the_locale(local):
+    texts = ["стул", "椅子", "의자", "كرسي", "👩‍🔬"]
+    file = local.home.with_name("scripts.jsonl")
+    file.write_bytes(
+        "\n".join(json.dumps(each, ensure_ascii=False) for each in frame(1, 0, 0, *texts)).encode()
+    )
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    local.run("ingest", file, env=plain)
+    assert [each["label"] for each in local.run("objects", env=plain)["objects"]] == texts
+    assert "стул" in local.start("objects", env=plain).communicate()[0]
 
 
 def test_a_line_in_another_encoding_costs_only_itself(local):
