@@ -32,6 +32,7 @@ def _images(tmp_path):
     (tmp_path / "depth.png").write_bytes(encoded(np.full((48, 64), 10_000, np.uint16)))
 
 
+@pytest.mark.slow
 def test_a_frame_with_its_own_detections_needs_no_model_and_no_torch(local):
     events = [
         shot(1, depth="depth.png", depth_scale=5000, detections=[{"text": "cup", "box": [22, 14, 42, 34]}])
@@ -171,6 +172,7 @@ def test_a_video_gives_frames_at_a_fixed_pose(memory, finder, tmp_path):
         memory.ingest(tmp_path / "junk.mp4", pose=(0, 0, 0))
 
 
+@pytest.mark.slow
 def test_an_endpoint_gives_labels_and_captions_and_its_failures_are_rejects(local, memory, monkeypatch):
     with pytest.raises(WaylogError, match="OPENAI_BASE_URL"):
         memory.ingest(local.file([shot(0)]), detector="openai:eyes", captioner="none")

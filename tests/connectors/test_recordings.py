@@ -151,6 +151,7 @@ def test_an_unreadable_file_gets_a_message_and_appends_nothing(local, memory, na
     assert values(memory, "commands") == []
 
 
+@pytest.mark.slow
 def test_a_pipe_is_read_like_a_file(local):
     process = local.start("ingest", "/dev/stdin", "--json")
     assert json.loads(process.communicate(TEXT)[0])["appended"]["poses"] == 2

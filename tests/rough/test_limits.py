@@ -89,6 +89,7 @@ def test_the_manual_has_the_limits_that_the_code_has():
         (lambda n: pose(1, robot="x" * n), fields.MAX_NAME_LENGTH),
     ],
 )
+@pytest.mark.slow
 def test_what_is_at_a_limit_is_taken_and_one_more_is_not(local, memory, event, limit):
     memory.ingest(local.file([pose(1), event(limit), event(limit + 1)]))
     assert [reject.value["line"] for reject in memory.log("rejects")] == [3]

@@ -53,6 +53,7 @@ def test_a_file_that_is_no_database_is_named(local, healthy):
         local.memory()
 
 
+@pytest.mark.slow
 def test_a_projection_with_any_file_truncated_answers_rightly_or_says_to_rebuild(local, healthy, new_place):
     refused = set()
     for path in (each for each in store(local).iterdir() if each.stat().st_size):
