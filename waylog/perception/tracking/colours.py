@@ -61,14 +61,19 @@ class Canvas:
     def mask(
         self, colour: Colour, tolerance: float, largest: float = np.inf, without: Mask | None = None
     ) -> Mask:
-        """Without the patches of another thing, such as a hand: too large, or nowhere near the colour."""
+        """Without the patches of another thing, such as a hand: too large, or nowhere near the colour.
+
+        Nor those that are only a seam, as the orange where a red thing meets a yellow one.
+        """
         distances = self._distances(colour)
         if without is not None:
             distances[without] = np.inf
         count, labels, stats, _ = cv2.connectedComponentsWithStats((distances < tolerance).astype(np.uint8))
         areas = stats[:, cv2.CC_STAT_AREA]
-        cores = np.bincount(labels[distances < CORE * tolerance], minlength=count)
-        return np.take((cores > CORE_SHARE * areas) & (areas <= largest), labels)
+        core = distances < CORE * tolerance
+        thick = cv2.erode(core.astype(np.uint8), np.ones((3, 3))).astype(bool)
+        cores, bodies = (np.bincount(labels[each], minlength=count) for each in (core, thick))
+        return np.take((cores > CORE_SHARE * areas) & (bodies > 0) & (areas <= largest), labels)
 
     def named(self, name: ColourName) -> list[Rect]:
         """The vivid and compact patches of a colour, the largest first."""

@@ -18,6 +18,8 @@ Under something that passes it is nothing, or a hand's edge would push the shape
 LEAST_OWN, LEAST_COVERED = 0.1, 0.22
 """Shares of a shape: that no other shape explains, and that has the colour at all."""
 PULL = 0.02
+CLEARLY_MORE = 0.35
+"""A shape leaves its place for one where it explains this much more, as after a jump."""
 
 
 class Shape:
@@ -71,8 +73,9 @@ def fit(mask: Mask, passing: Mask, expected: Sequence[Expected]) -> dict[int, Fi
         shape, centre = expected[index][:2]
         table.fits[index] = Fit(Rect.around(centre, shape.width, shape.height), 1, 1)
     table.settle()
-    for index in range(len(expected)):
-        if index not in table.fits and (found := table.best(index, everywhere=True)).is_sighting:
+    for index in sorted(range(len(expected)), key=table.fits.__contains__):
+        least = table.fits[index].own + CLEARLY_MORE if index in table.fits else 0
+        if least < 1 and (found := table.best(index, everywhere=True)).is_sighting and found.own > least:
             table.fits[index] = found
             table.settle()
     return table.fits
