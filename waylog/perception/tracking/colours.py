@@ -73,7 +73,8 @@ class Canvas:
         core = distances < CORE * tolerance
         thick = cv2.erode(core.astype(np.uint8), np.ones((3, 3))).astype(bool)
         cores, bodies = (np.bincount(labels[each], minlength=count) for each in (core, thick))
-        return np.take((cores > CORE_SHARE * areas) & (bodies > 0) & (areas <= largest), labels)
+        kept: Mask = (cores > CORE_SHARE * areas) & (bodies > 0) & (areas <= largest)
+        return kept.take(np.asarray(labels, np.int32))
 
     def named(self, name: ColourName) -> list[Rect]:
         """The vivid and compact patches of a colour, the largest first."""
