@@ -151,6 +151,7 @@ def test_a_file_in_place_of_a_store_is_mended_by_a_rebuild(local, memory):
     folder = Projector.folder(local.home, local.log(), 0)
     shutil.rmtree(folder)
     folder.write_text("not a folder")
+    memory = local.memory()  # The first has kept a reader open, which needs the folder no more.
     with pytest.raises(WaylogError, match="`waylog rebuild`"):
         memory.status()
     assert memory.rebuild().objects == 1
@@ -178,6 +179,7 @@ def test_a_damaged_projection_says_to_rebuild_and_that_mends_it(local, memory, v
     path.write_bytes({"overwritten": b"x" * len(content), "emptied": b""}.get(damage, content))
     if damage == "deleted":
         path.unlink()
+    memory = local.memory()  # The first has kept a reader open, which has what it needs in memory.
     with pytest.raises(WaylogError, match=r"damaged.*`waylog rebuild`"):
         memory.status(), memory.find("cup"), memory.captions("cup")
     assert memory.rebuild() == healthy

@@ -25,6 +25,8 @@ def test_the_main_job_runs_from_a_plain_install(local, tmp_path, source):
         [package] = tmp_path.glob("dist/*.whl")
     run("env/bin/pip", "install", "--quiet", "--no-compile", package)
     assert "torch" not in run("env/bin/pip", "freeze")
+    installed = {file.name for file in tmp_path.glob("env/lib/*/site-packages/waylog/server/viewer/*")}
+    assert installed == {file.name for file in ROOT.glob("waylog/server/viewer/*")}
 
     def waylog(*arguments):
         return json.loads(run("env/bin/waylog", "--json", *arguments))

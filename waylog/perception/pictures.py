@@ -2,7 +2,6 @@
 
 import io
 import warnings
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -13,6 +12,7 @@ from waylog.errors import needs_extra
 from waylog.schemas.fields import MAX_PIXELS, MAX_RECORD_BYTES
 
 with needs_extra("vision", "Reading images"):
+    import cv2
     from PIL import Image, ImageDraw, UnidentifiedImageError
 
 Picture = Image.Image
@@ -97,8 +97,8 @@ def millimetres(depth: Metres) -> NDArray[np.uint16]:
 
 
 def png(values: NDArray[np.uint16]) -> bytes:
-    Image.fromarray(values).save(buffer := io.BytesIO(), "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-    return buffer.getvalue()
+    """Pillow takes twice as long, as it tries every filter on every row."""
+    return cv2.imencode(".png", values)[1].tobytes()
 
 
 def marked(data: bytes, box: Sequence[float] | None) -> bytes:

@@ -1,8 +1,6 @@
 """The one loop that drives any processor over any log, and the order in which it commits."""
 
-import errno
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,8 +12,6 @@ from waylog.projections.disk import Damaged, Disk
 from waylog.topics.log import Interrupted, Log, Offsets, Record, Work
 
 STORE_WAIT_SECONDS = 60
-UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
-"""No reason to erase a store, which may take an hour to fold again."""
 
 logger = logging.getLogger(__name__)
 
@@ -88,11 +84,8 @@ class Loop:
             yield
         except Damaged as damage:
             self._release(partition)
-            if any(os.strerror(code) in str(damage.cause) for code in UNWRITABLE):
-                raise Interrupted(
-                    f"Cannot write the projections in {self._home}: {damage.cause}. "
-                    "Nothing that was stored is lost."
-                ) from damage
+            if damage.is_unwritable:
+                raise Interrupted(str(damage)) from damage
             with suppress(Damaged):  # Whatever did the damage may still be at it. Then this happens again.
                 self._open(partition, erase=True).close()
             raise Interrupted(f"A store was erased, to be folded again: {damage.cause}") from damage

@@ -54,6 +54,8 @@ class Replica:
         except Damaged as damage:
             if not self._mends:
                 raise
+            if damage.is_unwritable:
+                raise Interrupted(str(damage)) from damage
             with suppress(TimeoutError, Damaged):  # Its writer will find the damage too.
                 Disk.writer(self._folder(partition), wait=0, erase=True).close()
             raise Interrupted(f"A store is damaged, and will be folded again: {damage.cause}") from damage
@@ -79,9 +81,7 @@ class Replica:
         idle, reader = self._idle.setdefault(partition, []), None
         with suppress(IndexError):
             reader = idle.pop()
-        with ExitStack() as cleanup:
-            if reader:
-                cleanup.enter_context(reader.cleanup)
+        with reader.cleanup if reader else ExitStack() as cleanup:
             if reader and committed <= reader.opened_at + FOLDED_AHEAD and reader.projector.fits_log():
                 projector, opened_at = reader.projector, reader.opened_at
                 self._fold_on(projector, committed)

@@ -71,6 +71,8 @@ class Camera:
 
     def take(self, topic: str, shot: Shot) -> None:
         if topic == self.topics.depth:
+            if not self.is_watched and shot.time < self._kept + self.sampler.every - DEPTH_SECONDS:
+                self._depths.clear()  # Too early for the next image, and each holds a chunk of its bag.
             self._depths.append(shot)
             for each in self.waiting:
                 each.offer(shot)

@@ -40,6 +40,10 @@ class Cluster:
             self.id = self._connect()
             self.partitions = ensure_topics(self.admin, config)
 
+    def close(self) -> None:
+        """Left to the interpreter's exit, the client may wait for ever on its own threads."""
+        self.admin.__exit__(None, None, None)
+
     def name(self, short: str) -> str:
         """The name on the broker of a topic, a group or a transactional id."""
         return f"{self._config.prefix}.{short}"

@@ -128,6 +128,7 @@ class KafkaLog(Log):
             while readers:
                 readers.pop().close()
         self._writer = self._sender = None
+        self._cluster.close()
 
     @contextmanager
     def _reader(self, group: str = "reader") -> Iterator[Consumer]:
