@@ -1,53 +1,63 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
-INSTALLED := .venv/installed
+QUICK := .venv/installed-test
+WHOLE := .venv/installed-dev
 DEMO := $(BIN)/waylog --home build/demo --scope default --kafka ""
+
+# Tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-all lint bench chaos kafka schemas constraints
 
-install: $(INSTALLED)
+install: $(WHOLE)
 
-$(INSTALLED): pyproject.toml constraints.txt
+# The demo and the quick tests do without torch, which takes minutes to install.
+.venv/installed-%: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[$*]"
 	touch $@
 
-demo: $(INSTALLED)
+demo: $(QUICK)
 	rm -rf build/demo && mkdir -p build/demo
 	$(BIN)/python examples/office.py > build/demo/office.jsonl
 	$(DEMO) ingest build/demo/office.jsonl
+	$(BIN)/python examples/inspection.py > build/demo/inspection.jsonl
+	$(DEMO) ingest build/demo/inspection.jsonl
 	$(DEMO) find "fire hydrant"
 	$(DEMO) find giraffe
 	$(DEMO) captions kettle --limit 1
+	$(DEMO) ask "Where is the blue crate?"
 	$(DEMO) audit 4
 	$(DEMO) status
 	$(DEMO) rebuild
 	$(BIN)/python examples/tabletop.py build/demo
 	$(DEMO) --scope tabletop why "at(block, shelf)"
+	@echo 'To see it, run this and open http://127.0.0.1:8750'
+	@echo '  $(DEMO) serve'
 
-test: $(INSTALLED)
+test: $(QUICK)
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m "not kafka and not drives and not models and not slow"
 
-test-all: $(INSTALLED)
+test-all: $(WHOLE)
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
-lint: $(INSTALLED)
+lint: $(WHOLE)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED)
+bench: $(WHOLE)
 	$(BIN)/python -m benchmarks $(ONLY)
 
-chaos: $(INSTALLED)
+chaos: $(WHOLE)
 	$(BIN)/python -m tools.chaos $(ARGS)
 
 kafka:
 	exec $(PYTHON) tools/broker.py --port $(PORT)
 
-schemas: $(INSTALLED)
+schemas: $(WHOLE)
 	$(BIN)/python tools/freeze_schemas.py
 
 constraints:

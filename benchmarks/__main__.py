@@ -1,7 +1,19 @@
 import importlib
 import sys
 
-BENCHMARKS = ["drive", "answer", "growth", "withdrawal", "bag", "throughput", "latency"]
+BENCHMARKS = [
+    "drive",
+    "answer",
+    "growth",
+    "withdrawal",
+    "bag",
+    "tracking",
+    "node",
+    "viewer",
+    "throughput",
+    "latency",
+    "campus",
+]
 
 for name in sys.argv[1:] or BENCHMARKS:
     module = importlib.import_module(f"benchmarks.{name}")

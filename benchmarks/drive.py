@@ -5,8 +5,6 @@ import os
 import tempfile
 from pathlib import Path
 
-import onnxruntime
-
 from benchmarks.baseline import PlainGraph
 from benchmarks.timing import medians, seconds, verdict
 from waylog import Memory
@@ -24,10 +22,12 @@ def main() -> None:
         {key: frame[key] for key in ("time", "position", "dlabels")} for frame in json.loads(path.read_text())
     ]
     model, stock = MiniLM(), MiniLM()
-    # The baseline embeds one text at a time, for which ONNX Runtime's own threading is the faster.
-    stock._session = onnxruntime.InferenceSession(_fetch("onnx/model.onnx"))
     for each in (model, stock):
         each(["loaded before either side is timed"])
+    import onnxruntime  # Once Waylog has turned its telemetry off.
+
+    # The baseline embeds one text at a time, for which ONNX Runtime's own threading is the faster.
+    stock._session = onnxruntime.InferenceSession(_fetch("onnx/model.onnx"))
     counts = {}
 
     def plain() -> float:

@@ -83,6 +83,7 @@ class MiniLM:
 
     @cached_property
     def _session(self) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise it reports to Microsoft.
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

@@ -166,4 +166,5 @@ def _row(node: Node) -> tuple[object, ...]:
 def _corners(place: Place) -> Points:
     if place.polygon:
         return np.array(place.polygon)
-    return np.array(place.centre) + np.array([[-1], [1]]) * (place.radius or 0)
+    (x, y), radius = place.centre or (0, 0), place.radius or 0
+    return np.array([[x - radius, y - radius], [x + radius, y + radius]])
