@@ -389,12 +389,13 @@ class Nav2:
     """Aborts its first goal, and holds the others until they are cancelled or it is told to `arrive`."""
 
     def __init__(self, peer):
-        self.goals, self.cancelled, self._held = [], 0, None
+        self.goals, self.cancelled, self._held, self._node = [], 0, None, peer.node
         callbacks = {"cancel_callback": self._cancel, "callback_group": ReentrantCallbackGroup()}
         self._server = ActionServer(peer.node, NavigateToPose, "navigate_to_pose", self._drive, **callbacks)
 
     def arrive(self):
         self._held.set_result(True)
+        self._node.executor.wake()  # Jazzy's sleeps through a result that another thread sets.
 
     def _cancel(self, handle):
         self._held.set_result(False)
