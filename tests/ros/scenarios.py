@@ -480,8 +480,7 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
         )
     )
 
-    peer.stand(time.time(), 3.0, 2.0, 0.5)
-    eventually(lambda: values(memory, "poses")[-1]["y"] == 3)
+    eventually(lambda: peer.stand(time.time(), 3.0, 2.0, 0.5) or values(memory, "poses")[-1]["y"] == 3)
     local.run("goto", memory.objects()[0].id)
     eventually(lambda: len(nav2.goals) == 4)
     node.stop()
