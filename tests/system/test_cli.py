@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -104,3 +105,8 @@ def test_without_the_model_a_rebuild_works_and_a_search_says_what_is_missing(loc
     _, errors = local.start("find", "cup", env=offline).communicate()
     assert "is not on this machine" in errors
     assert "Traceback" not in errors
+
+
+def test_the_help_lists_every_command_once():
+    listed = re.findall(r"^  ([a-z]+)  ", CliRunner().invoke(main, ["--help"]).output, re.MULTILINE)
+    assert sorted(listed) == sorted(main.commands)

@@ -1,13 +1,11 @@
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import count
 from threading import Event
 
 import pytest
 
 from tests.processors.test_recovery import CRASHING
-from tests.support import eventually, relation, report, task, values
+from tests.support import eventually, relation, report, running, task, values
 from tests.tasks.robot import HttpRobot
 from waylog import WaylogError
 from waylog.connectors import feed
@@ -21,18 +19,6 @@ DISTURBED = [
     report(2, "g1"),
     relation(3, "at block floor", source="operator"),
 ]
-
-
-@contextmanager
-def running(memory, executor, **options):
-    stop = Event()
-    with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(memory.run, executor, stop=stop, **options)
-        try:
-            yield
-        finally:
-            stop.set()
-            run.result()
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def status(memory: Memory) -> Reply:
 @command(past=True)
 @place_option
 def objects(memory: Memory, place: str | None) -> Reply:
-    """List every object, the most often seen first."""
+    """List every object: what is present first, and then the most often seen."""
     found = memory.objects(place=place)
     return Reply({"objects": found}, lambda: display.objects(found, "confidence"))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import click
 import msgspec
 
+from waylog.cli.contents import Contents
 from waylog.cli.logs import log_to_stderr
 from waylog.errors import WaylogError
 from waylog.memory import Memory
@@ -61,7 +62,7 @@ def past_options() -> list[click.Parameter]:
     ]
 
 
-@click.group(params=shared_options())
+@click.group(cls=Contents, params=shared_options())
 @click.version_option(package_name="waylog")
 @click.pass_context
 def main(context: click.Context, /, **shared: Any) -> None:
