@@ -32,6 +32,7 @@ def scrape(port):
     }
 
 
+@pytest.mark.slow
 def test_roles_run_apart_show_their_lag_and_metrics_and_stop_cleanly(place):
     memory, [port] = place.memory(), free_ports(1)
     memory.append(pose(1), pose(2), task("on cup tray"), wait=False)

@@ -50,7 +50,7 @@ def test_each_command_prints_its_documented_json(ingested, tmp_path):
 
     lines = [json.loads(line) for line in waylog("--json", "log", "mutations").stdout.splitlines()]
     assert [set(line) for line in lines] == [{"topic", "partition", "offset", "value"}] * 4
-    assert set(as_json("audit", lines[0]["offset"])) == {"before", "after", "rule", "chain"}
+    assert set(as_json("audit", lines[0]["offset"])) == {"before", "after", "rule", "chain", "frame"}
 
 
 @pytest.mark.parametrize("command", ["objects", "find sofa", "near 0 0", "when 5", "log labels", "audit 1"])
