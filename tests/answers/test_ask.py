@@ -17,6 +17,8 @@ from waylog.cli import main
         ("When did you last see a mug?", 20, 200),
         ("Where is the nearest cup?", 20, 200),
         ("Where is the cup nearest to the sofa?", 0, 100),
+        ("Did you see a giraffe or a statue?", 60, 300),
+        ("Which room is the washing machine in?", 20, 200),
         ("Where are you?", 70, 400),
         ("Where were you 200 seconds ago?", 20, 200),
         ("What did you see five minutes ago?", 0, 100),
@@ -32,6 +34,8 @@ def test_an_answer_has_a_place_and_a_time(flat, question, x, time):
     [
         "Where is the giraffe?",
         "Where is the giraffe in the kitchen?",
+        "Which room is the giraffe in?",
+        "Did you see a giraffe or a penguin?",
         "Where is the fire hydrant?",
         "Where is the coffee machine?",
         "Where is the red sofa?",
@@ -109,6 +113,23 @@ def test_each_memory_answers_from_its_own_records(flat):
 
     assert (found("washing machine"), found("table")) == ([True, False, True], [False, True, True])
     assert (flat.ask("washing machine").fallback, flat.ask("table").fallback) == (False, True)
+
+
+def test_two_words_find_what_a_record_writes_as_one(memory):
+    memory.append(*frame(1, 0, 0, "whiteboard", "box"), *frame(99, 50, 0, "red toolbox"))
+    answers = map(memory.ask, ["Where is the white board?", "Where is the tool-box?"])
+    assert [(each.exact, each.time) for each in answers] == [(True, 1), (True, 99)]
+
+
+@pytest.mark.parametrize("time", ["an hour ago", "on Monday", "yesterday"])
+def test_a_sighting_at_some_other_time_is_no_yes(flat, time):
+    assert flat.ask("Did you see a sofa five minutes ago?").text.startswith("Yes")
+    assert not flat.ask(f"Did you see a sofa {time}?").text.startswith("Yes")
+
+
+def test_deeds_are_not_counted_as_none(flat):
+    answer = flat.ask("How many times did you open the door?")
+    assert (answer.found, answer.exact, answer.count) == (True, False, None)
 
 
 def test_what_it_cannot_do_it_says(flat):

@@ -31,6 +31,48 @@ def test_a_question_is_taken_apart(text, kind, order, form, subject):
     assert (question.kind, question.order, question.form, question.subject) == (kind, order, form, subject)
 
 
+@pytest.mark.parametrize(
+    ("plain", "others"),
+    [
+        (
+            "Where is the cup?",
+            "Hey robot, where's my cup?|Hi! Can you help me find the cup?|I'm looking for a cup|I need a cup"
+            "|I can't find my cup|Fetch the cup, thanks|wheres the cup|where did u see the cup"
+            "|How do I get to the cup?|What's the location of the cup?|Any idea where you saw the cup?",
+        ),
+        ("Where is the nearest cup?", "How far is the cup?|How far away is the closest cup?"),
+        ("Where can I sit?", "I'd like to sit|I need to sit"),
+        ("Did you see a cup?", "Didn't you see a cup?|Do you know if there is a cup?|Seen a cup yet?"),
+        ("Did you see a person?", "Did you see anyone?"),
+        ("How many cups are there?", "How many cups do we have?|What is the number of cups?"),
+        ("What did you see last?", "What was the last thing you saw?"),
+        ("Where are you?", "Where am I?"),
+    ],
+)
+def test_it_is_the_same_question_however_it_is_put(plain, others):
+    assert [other for other in others.split("|") if understand(other) != understand(plain)] == []
+
+
+@pytest.mark.parametrize("name", ["robot arm", "u-bolt", "still life", "hi-fi", "all terrain vehicle"])
+def test_a_name_keeps_a_word_that_could_be_chatter(name):
+    assert understand(name).subject == understand(f"Where is the {name}?").subject == name
+
+
+@pytest.mark.parametrize(
+    ("said", "seconds"),
+    [
+        ("half an hour", 1800),
+        ("twenty-five secs", 25),
+        ("a couple of mins", 120),
+        ("an hour", 3600),
+        ("5min", 300),
+    ],
+)
+def test_a_span_is_read_as_people_say_it(said, seconds):
+    question = understand(f"What did you see {said} ago?")
+    assert (question.ago, question.subject) == (seconds, "")
+
+
 def test_a_recent_span_is_not_the_last_sighting():
     question = understand("Did you see a cup in the last ten minutes?")
     assert (question.within, question.order, question.subject) == (600, "best", "cup")

@@ -1,6 +1,7 @@
 """From a question to an answer: choose the scenes, put them in order, group them into places, and say so."""
 
 import math
+import re
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress, pairwise
@@ -18,7 +19,7 @@ from waylog.recall.answers.scenes import Bounds, Scene, latest_pose, newest_time
 from waylog.recall.answers.sentences import Sentences
 from waylog.recall.answers.shortlist import Shortlist, is_long
 from waylog.recall.answers.subject import Subject
-from waylog.recall.words import words
+from waylog.recall.words import said_stems, words
 from waylog.schemas.records import Position
 
 Seen = TypeVar("Seen", Scene, Candidate)
@@ -44,7 +45,25 @@ class Inquiry:
             answer = self._whereabouts() if question.kind == "where" else self._surroundings()
         else:
             answer = self._search() if self._scenes else self._not_seen(None)
+        if not answer.exact and (again := self._reworded()):
+            other = Inquiry(again, self._projection, self._bounds, self._embed).answer()
+            if other.exact or (other.found and not answer.found):
+                return other
         return structs.replace(answer, text=answer.text + self._say.caveat(self._has_every_match))
+
+    def _reworded(self) -> Question | None:
+        """With two words as the one that a record has, "toolbox" for "tool box", or else the next subject."""
+        question = self._question
+        said = set().union(*(said_stems(text) for scene in self._scenes for text in scene.texts))
+        for first, second in pairwise(re.split("[ -]", question.subject)):
+            if words(first) and words(second) and not said.isdisjoint(words(first + second).values()):
+                joined = re.sub(
+                    f"{re.escape(first)}[ -]{re.escape(second)}", first + second, question.subject
+                )
+                return replace(question, subject=joined)
+        if question.otherwise:
+            return replace(question, subject=question.otherwise[0], otherwise=question.otherwise[1:])
+        return None
 
     def _read(self) -> tuple[list[Scene], bool]:
         question, bounds = self._question, self._bounds
@@ -70,7 +89,9 @@ class Inquiry:
         offered = locator.candidates(grouped)
         # An object may be nearer than the place from which it was seen, so exact matches are ordered again.
         candidates = spread(self._current_first(self._in_order(list(offered))) if exact else offered)
-        best, count = candidates[0], self._count(leading, locator)
+        best, count = candidates[0], self._count(leading, locator) if exact else None
+        if question.ago:  # A sighting a minute ago is not one of an hour ago.
+            exact &= abs(self._now - question.ago - best.time) <= max(question.ago / 2, VISIT_GAP_SECONDS)
         if question.kind == "what":  # A label gives the name, which the asker has. A caption may give more.
             said = (each.text for scene in leading if scene.time == best.time for each in scene.captions)
             best = structs.replace(best, text=next(said, best.text))
@@ -82,7 +103,7 @@ class Inquiry:
         """Whether the match is exact, the scenes that may give the answer, and those fit for runners-up."""
         scored = ranked(self._scenes, subject)
         certain = [scene for _, scene in scored if subject.is_in(scene)]
-        if certain or self._question.kind in ("count", "visits"):
+        if certain or (self._question.kind in ("count", "visits") and self._question.form == "thing"):
             return True, certain, []
         possible = list(compress(scored, subject.possible([scene for _, scene in scored])))
         floor = max((score - (1 - RIVALS) * abs(score) for score, _ in possible), default=0.0)

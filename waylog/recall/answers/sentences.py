@@ -27,7 +27,9 @@ class Sentences:
         elif kind == "visits":
             lead = f"{'Once' if count == 1 else f'{count} times'}. Best seen"
         else:
-            lead = ("Yes. " if kind == "whether" else "") + ORDINALS[self._question.order]
+            # What has gone may not be "there", and a day that was left out may not be the day.
+            is_yes = kind == "whether" and not (best.missing or self._question.ignored)
+            lead = "Yes. " * is_yes + ORDINALS[self._question.order]
         return f"{lead} {details}{', and has since gone missing' * best.missing}: {self._quote(best.text)}"
 
     def recalled(self, only: Candidate) -> str:
