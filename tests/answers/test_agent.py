@@ -8,9 +8,11 @@ import pytest
 
 from tests.answers.conftest import ORDER
 from tests.openai_server import says, scripted
+from tests.support import frame
 from tools import broker, llama
 from waylog import WaylogError
 from waylog.models.chat import Chat, open_chat
+from waylog.models.endpoint import open_endpoint
 from waylog.recall.agent.conversation import Conversation, Unanswered
 from waylog.recall.agent.records import MOST_BYTES, Record
 from waylog.recall.agent.toolbox import Toolbox
@@ -141,6 +143,32 @@ def test_a_busy_endpoint_is_tried_again_but_not_for_ever(ask, status):
 def test_a_reply_that_is_no_completion_is_named(ask, body):
     with pytest.raises(WaylogError, match="cannot be read"):
         ask(body)
+
+
+def test_an_error_under_status_200_is_passed_on_at_once(ask):
+    with pytest.raises(WaylogError, match="out of credit"):
+        ask({"error": {"message": "out of credit"}})
+    assert len(ask.requests) == 1
+
+
+def test_null_is_left_out_and_a_list_of_arguments_is_a_mistake_to_mend(ask):
+    null = calls("objects_by_label", text="sofa", limit=None)
+    assert ask(calls("objects_by_label", ["sofa"]), null, cites_the_last_result).time == 102
+    assert "not valid" in results(ask.requests[1])[0]["error"]
+
+
+def test_a_cited_object_that_is_gone_is_marked(memory, monkeypatch):
+    memory.append(*frame(1, 0, 0, "sofa"))
+    memory.mark_missing(memory.objects()[0].id)
+    with scripted(monkeypatch, SOFA, cites_the_last_result):
+        assert memory.ask("Where is the sofa?", agent=True).candidates[0].missing
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:8080/v1", "http://127.0.0.1:port/v1", "http://127.0.0.1:99999"])
+def test_an_address_that_is_no_url_is_refused_before_any_request(monkeypatch, url):
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    with pytest.raises(WaylogError, match="whole URL"):
+        open_endpoint()
 
 
 def test_a_silent_endpoint_times_out(ask):

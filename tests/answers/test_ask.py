@@ -127,6 +127,20 @@ def test_a_sighting_at_some_other_time_is_no_yes(flat, time):
     assert not flat.ask(f"Did you see a sofa {time}?").text.startswith("Yes")
 
 
+def test_a_named_place_holds_what_was_seen_in_it(memory):
+    ladders = labels(200, *({"text": "ladder", "position": [x, 0, 0]} for x in (22, 33)))
+    memory.append(*frame(1, 0, 0, "cup", "sofa"), *frame(100, 20, 0, "cup", "cup"), pose(200, 30), ladders)
+    memory.name_place("Tea Corner", centre=(20, 0), radius=3)
+    counts = [
+        memory.ask(f"How many {each} are in the tea corner?").count for each in ("cups", "ladders", "sofas")
+    ]
+    assert counts == [2, 1, 0]
+    assert memory.ask("When did you first visit the tea corner?").time == 100
+    assert [each.position[0] for each in memory.ask("the ladder in the tea corner").candidates] == [22]
+    assert memory.ask("Where is the cup nearest to the tea corner?").position[0] == 20
+    assert not memory.ask("Is there a sofa in the tea corner?").found
+
+
 def test_deeds_are_not_counted_as_none(flat):
     answer = flat.ask("How many times did you open the door?")
     assert (answer.found, answer.exact, answer.count) == (True, False, None)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from waylog.errors import WaylogError
 from waylog.models.endpoint import explained, open_endpoint
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Call(NamedTuple):
 
 class _Function(msgspec.Struct):
     name: str | None = None
-    arguments: str | dict[str, Any] | None = None
+    arguments: object = None
 
 
 class _ToolCall(msgspec.Struct):
@@ -43,6 +44,8 @@ class _Completion(msgspec.Struct):
     """The SDK checks nothing that it reads, and compatible servers leave out much."""
 
     choices: list[_Choice] | None = None
+    error: object = None
+    """Some gateways report a failure here, under status 200."""
 
 
 class Chat:
@@ -66,7 +69,9 @@ class Chat:
             reply = self._client.chat.completions.with_raw_response.create(
                 model=self._model, messages=self._messages, tools=offered, tool_choice="required"
             )
-            choices = msgspec.json.decode(reply.content, type=_Completion).choices
+            completion = msgspec.json.decode(reply.content, type=_Completion)
+        if not (choices := completion.choices) and completion.error:
+            raise WaylogError(f"The endpoint answered with an error: {completion.error!r:.300}")
         message = (choices[0].message if choices else None) or _Message()
         calls = [
             self._call(each, index) for index, each in enumerate((message.tool_calls or [])[:most_calls])

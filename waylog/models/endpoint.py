@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from waylog.errors import WaylogError, needs_extra
 
@@ -24,8 +25,23 @@ def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
             "No endpoint is set. Set OPENAI_API_KEY for OpenAI, or OPENAI_BASE_URL for a compatible server, "
             "as in http://127.0.0.1:8080/v1."
         )
+    if url and not _is_address(url):
+        raise WaylogError("OPENAI_BASE_URL must be a whole URL, as in http://127.0.0.1:8080/v1.")
     # A local server needs no key, but the SDK insists on one.
     return OpenAI(base_url=url or "https://api.openai.com/v1", api_key=key or "none", timeout=timeout)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            url.isprintable()
+            and parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+        )
+    except ValueError:
+        return False
 
 
 @contextmanager

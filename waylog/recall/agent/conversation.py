@@ -100,6 +100,5 @@ def _candidate(record: Record, first_seen: bool) -> Candidate | None:
         return None
     time = record.first_seen if first_seen and record.first_seen is not None else record.time
     object_id = record.id if record.kind == "object" else None
-    return Candidate(
-        record.position, time, record.position_source, record.text, object_id, [*record.evidence]
-    )
+    where = record.position, time, record.position_source
+    return Candidate(*where, record.text, object_id, [*record.evidence], record.missing)

@@ -24,6 +24,8 @@ class Record(Value, frozen=True, omit_defaults=True):
     sightings: int | None = None
     similar: bool = False
     """A near miss, and not what was asked for."""
+    missing: bool = False
+    """The object is no longer there."""
     state: Any = None
     evidence: tuple[Ref, ...] = ()
 

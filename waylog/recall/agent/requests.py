@@ -35,10 +35,12 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def parse(cls, arguments: object) -> Self:
-        """From JSON or from its value. Small models put numbers in quotes, which does no harm."""
+        """From JSON or from its value. Models put numbers in quotes, and null for what they leave out."""
         try:
             if isinstance(arguments, str):
                 arguments = msgspec.json.decode(arguments.strip() or "{}")
+            if isinstance(arguments, dict):
+                arguments = {name: value for name, value in arguments.items() if value is not None}
             return msgspec.convert({} if arguments is None else arguments, cls, strict=False)
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise WaylogError(f"The arguments of {cls.name()} are not valid: {error!s:.200}") from None

@@ -79,6 +79,7 @@ class Searches:
             first_seen=seen[0].sighting.time,
             sightings=len(seen),
             similar=similar,
+            missing=state.status == "missing",
             evidence=tuple(map(self._bounds.ref, dict.fromkeys([shown.offset, seen[0].offset]))),
         )
 

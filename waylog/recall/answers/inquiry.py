@@ -12,6 +12,7 @@ from msgspec import structs
 from waylog.models.embedding import Embedder
 from waylog.projections.scope import Projection
 from waylog.recall.answers.answer import Answer, Candidate
+from waylog.recall.answers.naming import named_in, with_name
 from waylog.recall.answers.places import Locator, places, spread
 from waylog.recall.answers.question import Question
 from waylog.recall.answers.ranking import ranked
@@ -34,7 +35,13 @@ class Inquiry:
         self._question, self._projection, self._bounds, self._embed = question, projection, bounds, embed
         self._pose = latest_pose(projection, bounds)
         self._now = newest_time(projection, bounds, self._pose) if bounds.now is None else bounds.now
+        texts = filter(None, (question.subject, question.landmark))
+        self._places = {
+            each.name: each for text in texts if (each := named_in(text, projection.world.places))
+        }
         self._scenes, self._has_every_match = self._read()
+        for place in self._places.values():
+            self._scenes = with_name(self._scenes, place, projection.graph)
         self._say = Sentences(question, self._now, now_is_given=bounds.now is not None)
 
     def answer(self) -> Answer:
@@ -49,7 +56,9 @@ class Inquiry:
             other = Inquiry(again, self._projection, self._bounds, self._embed).answer()
             if other.exact or (other.found and not answer.found):
                 return other
-        return structs.replace(answer, text=answer.text + self._say.caveat(self._has_every_match))
+        needs_every_match = question.kind in ("count", "visits") or question.landmark or self._places
+        may_be_short = bool(needs_every_match) and not self._has_every_match
+        return structs.replace(answer, text=answer.text + self._say.caveat(may_be_short))
 
     def _reworded(self) -> Question | None:
         """With two words as the one that a record has, "toolbox" for "tool box", or else the next subject."""
@@ -73,7 +82,8 @@ class Inquiry:
             return scenes_in(self._projection, bounds), True
         moment = self._now - (question.ago or 0)
         shortlist = Shortlist(self._projection, bounds, self._embed, self._pose, moment)
-        return shortlist.scenes([question.subject, question.landmark or ""]), shortlist.has_every_match
+        scenes = shortlist.scenes([question.subject, question.landmark or ""])
+        return scenes, shortlist.has_every_match and not self._places  # No index has a place's name.
 
     def _search(self) -> Answer:
         question = self._question

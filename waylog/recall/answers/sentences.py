@@ -50,11 +50,11 @@ class Sentences:
     def needs_a_model(self) -> str:
         return "How long something lasted takes a language model to answer: add --agent."
 
-    def caveat(self, has_every_match: bool) -> str:
+    def caveat(self, may_be_short: bool) -> str:
         question, notes = self._question, []
         if question.ignored:
             notes.append(f'"{question.ignored}" needs a time zone and was left out')
-        if not has_every_match and (question.kind in ("count", "visits") or question.landmark):
+        if may_be_short:
             notes.append("The history is long, and only some of the matches were read")
         return "".join(f" ({note}: use --since and --until.)" for note in notes)
 

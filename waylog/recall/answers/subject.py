@@ -48,7 +48,10 @@ class Subject:
     ) -> None:
         self._question, self._embed, self._settings = question, embed, projection.settings
         texts = sorted(set().union(*(scene.texts for scene in scenes)))
-        self._vectors = dict(zip(texts, projection.vectors.of(texts), strict=True))
+        names = sorted({place.name for place in projection.world.places}.intersection(texts))
+        stored = [text for text in texts if text not in names]
+        vectors = [*projection.vectors.of(stored), *(embed(names) if names else ())]
+        self._vectors = dict(sorted(zip(stored + names, vectors, strict=True)))
         asked = embed([question.subject, first_phrase(question.subject)])
         whole, first = cosines(asked, list(self._vectors.values())).tolist()
         self.cosines: dict[str, float] = dict(zip(texts, whole, strict=True))
