@@ -220,6 +220,12 @@ def test_a_count_from_part_of_a_history_says_so(corridor, monkeypatch):
     assert (kettles.count, "only some" in kettles.text) == (1, False)
 
 
+def test_a_long_history_has_the_sighting_nearest_to_a_time_in_an_objects_life(memory, monkeypatch):
+    memory.append(*(each for n in range(200) for each in frame(10 * n, 0, 0, "wall" if n % 10 else "cup")))
+    shorten(monkeypatch)
+    assert memory.ask("Did you see the cup 1020 seconds ago?").time == 1000
+
+
 def shorten(monkeypatch):
     for name, value in {"READ_WHOLE": 10, "BACKGROUND": 3, "FEW": 2}.items():
         monkeypatch.setattr(f"waylog.recall.answers.shortlist.{name}", value)

@@ -92,6 +92,10 @@ class Shortlist:
                     seen.sighting.time for seen in graph.sightings(node.number, newest_first=newest_first)
                 )
                 yield from islice((time for time in times if since <= time <= until), SIGHTINGS)
+            if node.state.first_seen < self._moment < min(until, node.state.last_seen):
+                times = (seen.sighting.time for seen in graph.sightings(node.number))
+                within = (time for time in times if since <= time <= until)
+                yield min(within, key=lambda time: abs(time - self._moment), default=self._moment)
 
     def _captioned(self, subject: str) -> list[float]:
         captions = self._projection.captions
