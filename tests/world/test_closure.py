@@ -37,7 +37,7 @@ def test_a_correction_parts_neighbours_that_drift_laid_over_each_other(local, me
 
 def test_a_correction_of_times_without_poses_is_refused(memory):
     memory.append(*frame(1, 0, 0, "cup"))
-    with pytest.raises(WaylogError, match="no pose of robot 'robot' covers"):
+    with pytest.raises(WaylogError, match="No pose of robot 'robot' covers"):
         memory.correct([{"time": 500, "x": 0, "y": 0}])
 
 
@@ -81,3 +81,52 @@ def test_a_looser_gate_accepts_refused_evidence_and_diff_marks_where_the_reports
     assert {each.kind for each in diff.added} == {"fact", "repair"}
     [fork] = diff.diverged
     assert (fork.before.goal, fork.after.goal, fork.time, fork.reports) == ("g3", "g1", 8, 1)
+
+
+def test_a_merge_still_holds_after_a_correction(memory):
+    memory.append(*looks([1, 2], thing("cup", 2), thing("book", 2, 0.5)))
+    book, cup = the(memory, "book").id, the(memory, "cup").id
+    memory.merge(book, cup)
+    memory.correct([pose(1, 0, 3), pose(2, 0, 3)])
+    memory.append(*look(5, thing("book", 2, 3.5), y=3))
+    assert [(each.label, each.sightings) for each in memory.objects()] == [("cup", 5)]
+    assert memory.history(book).merged_into == cup
+
+
+def test_a_correction_is_of_the_robots_that_it_names_and_of_all_or_none(memory):
+    memory.append(*look(1, thing("cup", 2)), *look(1, thing("book", 32), x=30, robot="scout"))
+    with pytest.raises(WaylogError, match="robot 'nobody'"):
+        memory.correct([pose(1, 5, 5), pose(1, robot="nobody")])
+    poses = (pose(time, 40, robot="scout") for time in ("1970-01-01T00:00:01Z", 900))
+    assert memory.correct(poses).poses == 1
+    assert statuses(memory) == {("cup", 2): "present", ("book", 42): "present"}
+
+
+@pytest.fixture
+def annex(local):
+    annex = local.memory(scope="annex")
+    annex.append(*looks([1, 2], thing("cup", 2), thing("ghost", 3, 1)))
+    annex.retract(the(annex, "ghost").id)
+    annex.relabel(the(annex, "cup").id, "jug")
+    return annex
+
+
+def test_a_join_keeps_edits_under_a_new_robot_name_and_own_places_and_can_be_repeated(memory, annex):
+    memory.append(pose(1))
+    memory.name_place("hall", centre=(50, 0), radius=1)
+    annex.name_place("Hall", centre=(0, 0), radius=1)
+    assert memory.join("annex", (10, 0, 0), robot="guest").rejects == 0
+    annex.append(*look(9, thing("lamp", 4)))
+    memory.join("annex", (10, 0, 0), robot="guest")
+    assert [(each.label, each.sightings) for each in memory.objects()] == [("jug", 2), ("lamp", 1)]
+    assert [each.centre for each in memory.places()] == [[50, 0]]
+    with pytest.raises(WaylogError, match="another origin"):
+        memory.join("annex", (30, 0, 0), robot="guest")
+    annex.append(pose(9, robot="second"))
+    with pytest.raises(WaylogError, match="renames one robot"):
+        memory.join("annex", (10, 0, 0), robot="guest")
+
+
+def test_edits_hold_in_a_replay_that_leaves_out_the_first_sighting(local, annex):
+    annex.replay("late", since=2)
+    assert [each.label for each in local.memory(scope="late").objects()] == ["jug"]

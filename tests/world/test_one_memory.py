@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import pose, relation, report, task, values
 from tests.world.scenery import look, looks, the, thing
+from waylog import WaylogError
+from waylog.cli.task_display import overview
 
 
 def deliver(memory):
@@ -65,3 +67,25 @@ def test_goto_interrupts_a_task_which_goes_on_when_the_robot_has_arrived(memory)
     memory.append(pose(60, 20.2, 0), report(61, drive["goal"], task=drive["task"]))
     assert goals(memory, drive["task"]) == ["satisfied"]
     assert values(memory, "instructions")[-1]["task"] == "tidy"
+
+
+def test_a_binding_is_shown_follows_a_merge_and_comes_back_with_its_undo(memory):
+    deliver(memory)
+    memory.append(*look(4.5, thing("book", 3, 1)))
+    cup, book = the(memory, "cup").id, the(memory, "book").id
+    assert f"cup       {cup}" in overview(memory.tasks())
+    memory.merge(cup, book)
+    assert [each.object for each in memory.tasks().bindings] == [book]
+    memory.undo()
+    assert [each.object for each in memory.tasks().bindings] == [cup]
+    assert goals(memory) == ["satisfied"]
+
+
+def test_objects_of_two_entities_are_merged_by_neither_a_person_nor_a_correction(memory):
+    memory.append(*look(1, thing("cup", 2)), *look(10, thing("cup", 2, 1), y=1), task("on cup tray"))
+    first, second = (each.id for each in memory.objects())
+    memory.bind("cup", first)
+    memory.bind("bowl", second)
+    with pytest.raises(WaylogError, match="two entities"):
+        memory.merge(first, second)
+    assert memory.correct([pose(10)]).merged == 0

@@ -120,3 +120,33 @@ def test_a_retraction_in_a_file_applies_or_is_rejected_with_its_line(local, memo
     assert memory.ingest(local.file(lines, "edits.jsonl")).rejected == 1
     assert statuses(memory) == {("cup", 0): "present"}
     assert "no object 'x'" in reasons(memory)[0]
+
+
+def test_undoing_a_report_of_missing_leaves_later_empty_views_standing(memory):
+    memory.append(*look(1, thing("cup", 2)))
+    memory.mark_missing(the(memory, "cup").id)
+    memory.append(*look(5, thing("cup", 2)), *looks([10, 11, 12]))
+    memory.undo()
+    assert [(each.change, each.time) for each in memory.changes()] == [("appeared", 1), ("missing", 10)]
+
+
+def test_a_confirmed_object_that_goes_missing_needs_a_look_again(memory):
+    memory.append(*look(1, thing("cup", 2)))
+    memory.confirm(cup := the(memory, "cup").id)
+    memory.append(*looks([10, 11, 12]))
+    assert [each.object.id for each in memory.review()] == [cup]
+    memory.confirm(cup)
+    assert memory.review() == []
+
+
+def test_a_move_is_told_even_if_the_range_holds_the_first_appearance(memory):
+    memory.append(*look(1, thing("cup", 2)), *looks([10, 11, 12]), *look(20, thing("cup", 22), x=20))
+    assert [each.change for each in memory.changes()] == ["appeared", "moved"]
+
+
+def test_the_past_is_not_silently_taken_for_the_present(kitchen, tmp_path):
+    for attempt in (lambda past: past.replay("copy"), lambda past: past.export(tmp_path / "out.jsonl")):
+        with pytest.raises(WaylogError, match="for queries"):
+            attempt(kitchen.at(5))
+    with pytest.raises(WaylogError, match="2026-03-01T09:00:20Z"):
+        kitchen.as_of(1772355620)

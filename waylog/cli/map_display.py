@@ -45,6 +45,7 @@ def history(story: History) -> str:
     ]
     earlier = len(story.sightings) - len(rows)
     parts = [
+        story.merged_into and f"It has been merged into {story.merged_into}, which has its sightings.",
         changes(story.changes),
         story.edits and edits(story.edits),
         rows and table(rows, ("sighting", "time", "robot", "x, y, z", "ledger", "label")),

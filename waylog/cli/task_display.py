@@ -12,7 +12,8 @@ from waylog.schemas.task_records import Predicate, SkillState
 def overview(overview: Overview) -> str:
     facts = [(_signed(f.fact, f.value), f.status, "derived" if f.derived else "") for f in overview.facts]
     parts = [*map(_task, overview.tasks), facts and table(facts, ("fact", "status", ""))]
-    parts.append(_candidates(overview.candidates))
+    bound = [(each.entity, each.object, "" if each.unique else "one of many") for each in overview.bindings]
+    parts += [table(bound, ("entity", "bound to", "")) if bound else "", _candidates(overview.candidates)]
     return "\n\n".join(part for part in parts if part) or "No tasks. `waylog task start FILE` starts one."
 
 

@@ -20,10 +20,12 @@ from waylog.recall.milvus import Milvus
 from waylog.replay.history import offset_before
 from waylog.replay.purging import Unpurged
 from waylog.schemas.ledger import Entry
-from waylog.schemas.times import When
+from waylog.schemas.times import When, to_iso
+from waylog.topics.catalogue import Topic
 from waylog.wiring import Parts, Pathlike, option
 
 LIMIT = 10
+UNIX_TIMES = range(10**9, 10**10)
 
 
 @contextmanager
@@ -79,8 +81,15 @@ class Handle:
     def as_of(self, offset: int | str | datetime) -> Self:
         """For queries of what was believed after a ledger offset, or at a time of receipt."""
         past = copy.copy(self)
-        if str(offset).strip().isdecimal():
-            past._as_of = min(int(str(offset)), 2**62)
+        if (digits := str(offset).strip()).isdecimal():
+            past._as_of = min(int(digits.lstrip("0")[:20] or 0), 2**62)
+            if past._as_of in UNIX_TIMES and past._as_of >= self._log.end(
+                Topic.LEDGER, self._log.partition_of(self.scope)
+            ):
+                raise WaylogError(
+                    f"The ledger has no offset {digits}. If that is a time, give it to --as-of "
+                    f"as {to_iso(past._as_of)}, or use --at."
+                )
         else:
             moment = arguments.receipt(offset)
             past._as_of = offset_before(self._readable(), self.scope, lambda entry: entry.received > moment)

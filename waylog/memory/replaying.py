@@ -6,8 +6,6 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from waylog import arguments
 from waylog.connectors.exports import write_recording
 from waylog.connectors.feed import OnProgress
@@ -16,9 +14,17 @@ from waylog.errors import WaylogError
 from waylog.memory.auditing import Auditing, Status
 from waylog.models.vision import NONE
 from waylog.replay.diff import Diff, Side, diff
-from waylog.replay.history import between, history, what_if, with_frames, without_vectors
-from waylog.schemas.edits import BindEntity, MapCommand
-from waylog.schemas.events import ChooseEmbedder, Observation, PoseMeasured
+from waylog.replay.history import (
+    between,
+    first_sightings,
+    history,
+    what_if,
+    with_frames,
+    with_new_ids,
+    without_vectors,
+)
+from waylog.replay.joining import Own, check_robots, joined
+from waylog.schemas.events import ChooseEmbedder
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Input
 from waylog.schemas.times import When
@@ -28,6 +34,7 @@ from waylog.wiring import Pathlike
 class Replaying(Auditing):
     def rebuild(self) -> Status:
         """Throw the projection away and fold the ledger again. It needs no model and emits nothing."""
+        self._check_present("rebuild")
         self._replica.rebuild(self.scope)
         return self.status()
 
@@ -46,6 +53,8 @@ class Replaying(Auditing):
         if (span := arguments.span(since, until)) != (-math.inf, math.inf):
             with self._view() as projection:
                 events = between(events, *span, changes.get("pose.gap", projection.settings.pose_gap))
+            ids = first_sightings(self._readable(), self.scope, *span)
+            events = (with_new_ids(event, lambda id: ids.get(id, id)) for event in events)
         if embedder:
             self._parts.embedder(embedder)(["Refused later, it would leave the default in its place."])
             events = chain([ChooseEmbedder(embedder, time=0.0)], without_vectors(events))
@@ -60,23 +69,14 @@ class Replaying(Auditing):
         progress: OnProgress | None = None,
     ) -> Status:
         """Add another scope's map to this one. `origin` is where its origin lies here: x, y and yaw."""
-        reading = arguments.reading(origin=origin, robot=robot)
+        reading = arguments.reading(origin=arguments.planar(origin, "origin"), robot=robot)
         if arguments.scope(scope) == self.scope:
             raise WaylogError("A scope cannot be joined to itself. --scope names the one to be added to.")
-        events = [
-            replace(event, robot=reading.robot or event.robot)
-            for event in self._history("join", scope)
-            if isinstance(event, PoseMeasured | Observation | ChooseEmbedder | MapCommand)
-            and not isinstance(event, BindEntity)
-        ]
-        recording = reading.applied(Recording.of(events))
+        own = Own.of(history(self._readable(), self.scope))
+        events = joined(self._history("join", scope), own, reading.robot)
         with self._view() as projection:
-            poses = () if projection.sources[recording.source].next_number else events
-            for pose in (each for each in poses if isinstance(each, PoseMeasured)):
-                if projection.join.trajectories.at(pose.robot, pose.time, projection.settings.pose_gap):
-                    raise WaylogError(
-                        f"Both scopes have a robot {pose.robot!r} at {pose.time}. Rename it with --robot."
-                    )
+            check_robots(reading.applied(Recording.of(events)).events, own, projection)
+        recording = reading.applied(Recording.of(events))
         self._feed.ingest(recording, progress)
         return self.status()
 
@@ -124,7 +124,14 @@ class Replaying(Auditing):
         self._parts.feed(scope).ingest(recording, progress)
         return self._status(scope)
 
+    def _check_present(self, purpose: str) -> None:
+        if self._is_past:
+            raise WaylogError(
+                f"`at` and `as_of` are for queries. To {purpose}, use the memory that they were called on."
+            )
+
     def _history(self, purpose: str, scope: str | None = None) -> Iterator[Input]:
+        self._check_present(purpose)
         scope = scope or self.scope
         events = history(self._readable(scope), scope)
         if (first := next(events, None)) is None:

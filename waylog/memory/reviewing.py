@@ -1,18 +1,21 @@
 """Putting the map right. Each edit is logged with who made it and why, and can be undone."""
 
 import getpass
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from waylog import arguments
 from waylog.connectors.formats import open_recording
 from waylog.connectors.reading import Reading
 from waylog.errors import WaylogError
 from waylog.memory.handle import LIMIT, Handle
+from waylog.projections.warp import Warp
 from waylog.recall.doubts import Doubt, doubts
 from waylog.recall.stories import EditView, edit_view
+from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.events import InputRefused, PoseMeasured
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -66,7 +69,8 @@ class Reviewing(Handle):
         reason: str | None = None,
     ) -> Edit:
         """Make a new object of these sightings, and of all from a time on."""
-        ids = [arguments.id(each) for each in ([sightings] if isinstance(sightings, str) else sightings)]
+        is_one = isinstance(sightings, str) or not isinstance(sightings, Iterable | None)
+        ids = [arguments.id(each) for each in ([sightings] if is_one else sightings or ())]
         if since is not None:
             with self._view() as projection:
                 node, time = projection.world.review.listed(arguments.id(object)), arguments.time(since)
@@ -102,12 +106,16 @@ class Reviewing(Handle):
         )
 
     def correct(
-        self, poses: Pathlike | Sequence[Mapping[str, Any]], *, robot: str | None = None
+        self, poses: Pathlike | Iterable[Mapping[str, Any]], *, robot: str | None = None
     ) -> Corrected:
         """Say where robots really were: a recording of poses, or mappings of `time`, `x`, `y` and `yaw`."""
         by_robot: dict[str, list[Any]] = {}
-        if isinstance(poses, Sequence) and not isinstance(poses, str):
-            by_robot[robot or "robot"] = list(poses)
+        if not isinstance(poses, str | os.PathLike):
+            for each in poses if isinstance(poses, Iterable) else [poses]:
+                if not isinstance(each, Mapping):
+                    raise WaylogError("Give a recording's path, or a list of poses, each a mapping.")
+                time = {"time": arguments.time(each["time"])} if "time" in each else {}
+                by_robot.setdefault(str(each.get("robot") or robot or "robot"), []).append({**each, **time})
         else:
             with open_recording(Path(poses), Reading(robot=robot, cameras=("none",))) as recording:
                 for event in recording.events:
@@ -121,16 +129,20 @@ class Reviewing(Handle):
                         by_robot.setdefault(event.robot, []).append(keyframe)
         if not any(by_robot.values()):
             raise WaylogError("There are no poses to correct the trajectory by.")
-        before = self._count()
-        for command in [
-            arguments.command("correction", robot=name, poses=by_robot[name], by=_user()) for name in by_robot
-        ]:
-            self._feed.command(command)
-        return Corrected(sum(map(len, by_robot.values())), max(0, before - self._count()))
-
-    def _count(self) -> int:
+        feed, commands = (
+            self._feed,
+            [
+                cast(CorrectTrajectory, arguments.command("correction", robot=name, poses=own, by=_user()))
+                for name, own in by_robot.items()
+            ],
+        )
+        with self._view() as projection:  # If one robot's would be refused, none is applied.
+            before, gap = len(projection.graph), projection.settings.pose_gap
+            used = sum(len(Warp(each, projection.join.trajectories, gap).shifts) for each in commands)
+        for command in commands:
+            feed.command(command)
         with self._view() as projection:
-            return len(projection.graph)
+            return Corrected(used, max(0, before - len(projection.graph)))
 
     def _edit(self, type: str, by: str | None, reason: str | None, **fields: Any) -> Edit:
         command = arguments.command(type, by=by or _user(), reason=reason, **fields)

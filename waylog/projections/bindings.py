@@ -13,7 +13,7 @@ from waylog.projections.graph.regrouping import merge
 from waylog.projections.graph.tables import Change, Graph
 from waylog.projections.outputs import Refused
 from waylog.projections.places import Places
-from waylog.projections.store import Store
+from waylog.projections.store import Store, Table
 from waylog.projections.tasks.things import LastSeen
 from waylog.projections.vectors import Vectors, cosines
 from waylog.schemas.fields import Value
@@ -28,6 +28,16 @@ class Binding(Value, frozen=True):
     """As it was when the tasks were last told."""
     settled: Position
     """Where it was when it last moved. A thing that is carried in view moves a little at each sighting."""
+    named: int | None = None
+    """The node that was bound, if a merge has since led to another. An undo of the merge leads back."""
+
+    @property
+    def number(self) -> int:
+        return self.node.number if self.named is None else self.named
+
+
+def binding_table(store: Store, scope: str) -> Table[dict[str, Binding]]:
+    return store.table(scope, "bindings", dict[str, Binding])
 
 
 class News(NamedTuple):
@@ -44,11 +54,16 @@ class News(NamedTuple):
 class Bindings:
     def __init__(self, store: Store, scope: str, graph: Graph, vectors: Vectors, places: Places) -> None:
         self._graph, self._vectors, self._places = graph, vectors, places
-        self._table = store.table(scope, "bindings", dict[str, Binding])
+        self._table = binding_table(store, scope)
 
     @property
     def all(self) -> dict[str, Binding]:
         return self._table.get() or {}
+
+    @property
+    def entities(self) -> dict[int, str]:
+        """By the number of the node that each is bound to."""
+        return {binding.node.number: entity for entity, binding in self.all.items()}
 
     def bind(
         self, entity: str, node: Node | None, *, unique: bool
@@ -68,7 +83,7 @@ class Bindings:
 
     def follow(self, seen: Iterable[Change], settings: Settings) -> Iterator[Change]:
         """A like object that has turned up since a bound one was last seen may be that one, moved."""
-        numbers = {binding.node.number for binding in self.all.values()}
+        numbers = self.entities
         for candidate in (self._graph.node(change.after.number) for change in seen) if numbers else ():
             state = candidate.state
             if (
@@ -98,7 +113,7 @@ class Bindings:
     def news(self, changes: list[Change], settings: Settings) -> Iterator[News]:
         last = {change.after.number: change for change in changes} if self.all else {}
         for entity, binding in self.all.items():
-            was, node = binding.node, self._graph.survivor(binding.node.number)
+            was, node = binding.node, self._graph.survivor(binding.number)
             if not (change := last.get(node.number)):
                 continue
             news = News(
@@ -109,7 +124,11 @@ class Bindings:
                 node.state.last_seen,
                 change.causes,
             )
-            is_redrawn = change.rule in CLOSURE or was.state.position_source != node.state.position_source
+            is_redrawn = (
+                change.rule in CLOSURE
+                or was.state.position_source != node.state.position_source
+                or (change.rule == "review.undo" and was.number != node.number)
+            )
             bound = (
                 settings.graph_radius
                 if node.state.position_source == "observer"
@@ -128,9 +147,9 @@ class Bindings:
             elif has_moved:
                 news = news._replace(kind="moved")
             settled = node.state.position if has_moved or is_redrawn else binding.settled
-            self._table.put(
-                (), {**self.all, entity: Binding(replace(binding.bound, object=node.state.id), node, settled)}
-            )
+            named = None if node.number == binding.number else binding.number
+            after = Binding(replace(binding.bound, object=node.state.id), node, settled, named)
+            self._table.put((), {**self.all, entity: after})
             yield news
 
     def contents(self) -> Iterator[object]:

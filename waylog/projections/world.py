@@ -7,7 +7,7 @@ from waylog.projections.anchor import Anchor
 from waylog.projections.bindings import Bindings, News
 from waylog.projections.captions import Captions
 from waylog.projections.graph.absence import Absences
-from waylog.projections.graph.closure import merge_doubles, move_sightings, split_strays
+from waylog.projections.graph.closure import merge_doubles, move_merged, move_sightings, split_strays
 from waylog.projections.graph.review import Review
 from waylog.projections.graph.rule import fold_frame
 from waylog.projections.graph.tables import Change, Graph
@@ -68,7 +68,8 @@ class World:
             case edits.CorrectTrajectory():
                 self._correct(event, cause, settings, effects)
             case _ if isinstance(event, edits.ObjectEdit):
-                self._emit(self.review.apply(event, settings, now, offset), cause, settings, effects)
+                changes = self.review.apply(event, self.bindings.entities, settings, now, offset)
+                self._emit(changes, cause, settings, effects)
         return effects
 
     def settle(self, outcomes: Sequence[Placed | Unplaced], offset: int, settings: Settings) -> Effects:
@@ -109,8 +110,11 @@ class World:
         for before, after in self.captions.correct(robot, warp):
             effects.outputs.append(CaptionChanged(before, after, **cause.mutation("caption.correct")))
         moved = list(move_sightings(self.graph, robot, warp, settings))
+        move_merged(self.graph, self.review, moved, settings)
         moved += split_strays(self.graph, self.review, moved.copy(), settings)
-        moved += merge_doubles(self.graph, self.vectors, self.review, moved.copy(), settings)
+        moved += merge_doubles(
+            self.graph, self.vectors, self.review, self.bindings.entities, moved.copy(), settings
+        )
         self._emit([*moved, *self._absences.correct(robot, warp, moved, settings)], cause, settings, effects)
 
     def _emit(self, changes: list[Change], cause: Cause, settings: Settings, effects: Effects) -> None:

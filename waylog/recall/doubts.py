@@ -27,13 +27,23 @@ class Doubt(Value, frozen=True):
 
 def doubts(projection: Projection, limit: int) -> list[Doubt]:
     """An object that a task is bound to weighs twice as much. A confirmed one is in no doubt."""
-    bound = {binding.node.number for binding in projection.world.bindings.all.values()}
+    bound = projection.world.bindings.entities
     worst = (
         (-doubt.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, doubt)
         for node in projection.graph.nodes()
-        if not node.state.confirmed and (doubt := next(_doubts_of(projection, node), None))
+        if not _is_confirmed(projection, node) and (doubt := next(_doubts_of(projection, node), None))
     )
     return [doubt for *_, doubt in heapq.nsmallest(limit, worst)]
+
+
+def _is_confirmed(projection: Projection, node: Node) -> bool:
+    """What was confirmed while it was there can still go missing."""
+    if not node.state.confirmed or node.state.status != "missing":
+        return node.state.confirmed
+    return any(
+        edit.kind == "confirm" and not edit.undone_by and node.spells[-1] in edit.before[0].spells
+        for edit in projection.world.review.of(node.number)
+    )
 
 
 def _doubts_of(projection: Projection, node: Node) -> Iterator[Doubt]:

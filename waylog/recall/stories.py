@@ -1,5 +1,6 @@
 """What has happened to an object, and to the world."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
@@ -49,6 +50,7 @@ class SightingView(Value, frozen=True):
 
 class History(Value, frozen=True):
     object: ObjectState
+    merged_into: str | None
     changes: list[Happening]
     edits: list[EditView]
     sightings: list[SightingView]
@@ -64,6 +66,7 @@ def history(projection: Projection, node: Node) -> History:
     )
     return History(
         node.state,
+        None if node.into is None else projection.graph.survivor(node.number).state.id,
         sorted(_happenings(node), key=lambda each: each.time),
         [edit_view(edit) for edit in projection.world.review.of(node.number)],
         sorted(sightings, key=lambda each: each.time),
@@ -78,8 +81,9 @@ def changes(projection: Projection, since: float, until: float) -> list[Happenin
     found = []
     for happenings in by_label.values():
         gone = [each for each in happenings if (each.change, each.object.status) == ("missing", "missing")]
-        new = [each for each in happenings if each.change == "appeared"]
-        if len(gone) == len(new) == 1 and gone[0].object.last_seen < new[0].time:
+        left = gone[0].object.last_seen if len(gone) == 1 else math.inf
+        new = [each for each in happenings if each.change == "appeared" and each.time > left]
+        if len(new) == 1:
             happenings = [each for each in happenings if each not in (*gone, *new)]
             happenings.append(
                 replace(new[0], change="moved", start=gone[0].object.position, was=gone[0].object.id)

@@ -10,7 +10,7 @@ from waylog.projections.tasks.tasks import Robot, Task
 from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact
-from waylog.schemas.task_records import FactState, FactStatus, GoalState, SkillState, TaskStatus
+from waylog.schemas.task_records import Bound, FactState, FactStatus, GoalState, SkillState, TaskStatus
 from waylog.schemas.watches import Track
 
 
@@ -32,6 +32,7 @@ class Overview(Value, frozen=True):
     tasks: list[TaskView]
     facts: list[FactState]
     candidates: list[Candidate]
+    bindings: list[Bound]
 
 
 class Support(Value, frozen=True):
@@ -58,6 +59,7 @@ def overview(state: TaskState) -> Overview:
         tasks=[_view(task, state.tasks.robots[task.robot]) for task in state.tasks],
         facts=sorted(facts, key=lambda each: (each.fact[1], each.status == "active", each.fact, each.value)),
         candidates=[candidate for thing in things for candidate in thing.candidates],
+        bindings=state.bindings,
     )
 
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from waylog.processors.follower import read_entry
 from waylog.projections.tasks.fold import TIMED
 from waylog.replay.audit import stored_frame
-from waylog.schemas.edits import Purge
+from waylog.schemas.codec import codec
+from waylog.schemas.edits import Edit, Purge, SplitObject
 from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry, Input, Sent
@@ -61,6 +62,26 @@ def between(events: Iterable[Input], since: float, until: float, gap: float) -> 
                 )
         if is_kept:
             yield event
+
+
+def first_sightings(log: Readable, scope: str, since: float, until: float) -> dict[str, str]:
+    """An object is named for its first sighting, so in a replay of this range it has another id."""
+    ids: dict[str, str] = {}
+    for record in log.read_scope(Topic.MUTATIONS, scope):
+        change = codec.fields(record.value)
+        if (sighting := change.get("sighting")) and since <= sighting["time"] <= until:
+            ids.setdefault(change["after"]["id"], sighting["id"])
+    return ids
+
+
+def with_new_ids(event: Input, new: Callable[[str], str]) -> Input:
+    """An edit or a binding, for a scope in which its objects and sightings have other ids."""
+    if isinstance(event, SplitObject):
+        event = replace(event, sightings=tuple(map(new, event.sightings)))
+    if isinstance(event, Edit):
+        ids = {name: new(id) for name in ("object", "into") if (id := getattr(event, name, None))}
+        return replace(event, **ids)
+    return event
 
 
 def without_vectors(events: Iterable[E]) -> Iterator[E]:

@@ -1,6 +1,6 @@
 """Loop closure in the graph: sightings move with their poses, and what drift had confused is put right."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -35,6 +35,20 @@ def move_sightings(graph: Graph, robot: str, warp: Warp, settings: Settings) -> 
         yield Change(node, after, CORRECT)
 
 
+def move_merged(graph: Graph, review: Review, moved: list[Change], settings: Settings) -> None:
+    """A node that a person merged goes on catching sightings, so it must stay where its own have gone."""
+    numbers = {change.after.number for change in moved}
+    for edit in review.all():
+        if edit.kind != "merge" or edit.undone_by:
+            continue
+        node, own = graph.node(edit.before[0].number), set(edit.sightings)
+        if node.key is None or (survivor := graph.survivor(node.number)).number not in numbers:
+            continue
+        if sightings := [seen for seen in graph.sightings(survivor.number) if seen.number in own]:
+            there = node.refolded(sightings, settings)
+            graph.rewrite(node, replace(there.with_state(status="merged"), into=node.into))
+
+
 def split_strays(graph: Graph, review: Review, moved: list[Change], settings: Settings) -> Iterator[Change]:
     """Drift can lay a thing over its neighbour. Sightings that no longer fit become objects of their own."""
     pending = [change.after.number for change in reversed(moved)]
@@ -64,9 +78,20 @@ def _strays(sightings: Iterator[Seen], settings: Settings) -> Iterator[Seen]:
 
 
 def merge_doubles(
-    graph: Graph, vectors: Vectors, review: Review, moved: list[Change], settings: Settings
+    graph: Graph,
+    vectors: Vectors,
+    review: Review,
+    bound: Collection[int],
+    moved: list[Change],
+    settings: Settings,
 ) -> Iterator[Change]:
-    """Of two that the write rule would now take for one, the older stays. A person's word stands."""
+    """Of two that the write rule would now take for one, the older stays.
+
+    A person's word stands, as does that of having bound both to entities.
+    """
+
+    def is_bound(node: Node) -> bool:
+        return any(graph.survivor(number).number == node.number for number in bound)
 
     def is_judged(node: Node) -> bool:
         return any(
@@ -77,7 +102,11 @@ def merge_doubles(
     while pending:
         node = graph.node(pending.pop())
         if node.is_listed and not is_judged(node):
-            doubles = (each for _, each in doubles_of(graph, vectors, node, settings) if not is_judged(each))
+            doubles = (
+                each
+                for _, each in doubles_of(graph, vectors, node, settings)
+                if not (is_judged(each) or (is_bound(each) and is_bound(node)))
+            )
             if double := next(doubles, None):
                 older, newer = sorted((node, double), key=lambda each: each.number)
                 yield from merge(graph, newer, older, settings, CLOSE, lingers=False)

@@ -1,6 +1,6 @@
 """A person's edits of objects, each kept with what it takes to undo it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -48,18 +48,21 @@ class Review:
     def of(self, number: int) -> Iterator[Edited]:
         return (self._edits[id,] for id in self._by_node.scan((number,)))
 
-    def apply(self, edit: edits.ObjectEdit, settings: Settings, now: float, offset: int) -> list[Change]:
-        """`now` is ledger time: a person's clock need not be the robot's."""
+    def apply(
+        self, edit: edits.ObjectEdit, entities: Mapping[int, str], settings: Settings, now: float, offset: int
+    ) -> list[Change]:
+        """`entities` are of bound nodes. `now` is ledger time: a person's clock need not be the robot's."""
         number = self._count.get() or 0
         record = Edited(edit.id or "", edit.type, edit.time, edit.by, edit.reason, offset, number, [])
         if self._edits.get(record.id):
             raise Refused(f"the id {record.id!r} already belongs to another edit")
         if isinstance(edit, edits.UndoEdit):
-            changes = self._undo(edit, settings)
+            changes = self._undo(edit, entities, settings)
         elif isinstance(edit, edits.MergeObjects):
             node, into = self.listed(edit.object), self.listed(edit.into)
             if node.number == into.number:
                 raise Refused("an object cannot be merged into itself")
+            _check_one_entity(node, into, entities)
             own, other = (list(self._graph.sightings(each.number)) for each in (node, into))
             moves = [seen.number for seen in own + other if seen.is_move]
             record = replace(record, sightings=[seen.number for seen in own], moves=moves)
@@ -98,11 +101,13 @@ class Review:
         part = Node.first_seen(self._graph.counts.nodes, leaving[0]).with_state(id=short_hash(edit.key)[:16])
         return split(self._graph, node, {seen.number for seen in leaving}, part, settings, "review.split")
 
-    def _undo(self, undo: edits.UndoEdit, settings: Settings) -> list[Change]:
+    def _undo(self, undo: edits.UndoEdit, entities: Mapping[int, str], settings: Settings) -> list[Change]:
         """Sightings that have come since stay where they went."""
         edit, graph, rule = self._undoable(undo.edit), self._graph, "review.undo"
         was, *others = edit.before
         node = graph.node(was.number)
+        if edit.kind == "split":
+            _check_one_entity(node, others[0], entities)
         self._edits.put((edit.id,), replace(edit, undone_by=undo.id))
         if edit.kind == "merge":
             survivor = graph.node(others[0].number)
@@ -131,7 +136,11 @@ class Review:
             graph.rewrite(node, whole, sightings)
             return [Change(node, whole, rule), Change(part, gone, rule)]
         restored = node.with_state(label=was.state.label, confirmed=was.state.confirmed, status="present")
-        spells = was.spells if edit.kind == "missing" else node.spells
+        spells = list(node.spells)
+        if edit.kind == "missing":  # Only the person's word goes. Empty views since then still count.
+            earlier = {each.since for each in was.spells if each.by_person}
+            said = next((each for each in spells if each.by_person and each.since not in earlier), None)
+            spells = [each for each in spells if each != said]
         return [
             self._rewrite(node, restored.refolded(list(graph.sightings(node.number)), settings, spells), rule)
         ]
@@ -150,6 +159,14 @@ class Review:
             if self._graph.node(node.number).into is not None and (edit.kind, index) != ("merge", 0):
                 self.listed(node.state.id)
         return edit
+
+
+def _check_one_entity(a: Node, b: Node, entities: Mapping[int, str]) -> None:
+    if a.number in entities and b.number in entities:
+        raise Refused(
+            f"the objects are bound to two entities, {entities[a.number]!r} and {entities[b.number]!r}; "
+            f"`waylog bind {entities[a.number]}` unbinds the first"
+        )
 
 
 def _marked(node: Node, edit: edits.Edit, now: float) -> Node:

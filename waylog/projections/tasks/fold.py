@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from waylog.projections.bindings import News
+from waylog.projections.bindings import News, binding_table
 from waylog.projections.outputs import Cause, Refused
 from waylog.projections.store import Store
 from waylog.projections.tasks import commands, cues, errands, gate, watching
@@ -20,7 +20,7 @@ from waylog.schemas.events import Event, Observation, PoseMeasured
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.schemas.settings import Settings
-from waylog.schemas.task_records import FactChanged, FactState, PredicateChanged
+from waylog.schemas.task_records import Bound, FactChanged, FactState, PredicateChanged
 from waylog.schemas.watches import TracksSeen
 
 TIMED = (PoseMeasured, Observation, events.RelationObserved, events.SkillReported, events.TimePassed)
@@ -32,6 +32,11 @@ class TaskState:
         self.things, self.tasks = Things(store, scope), Tasks(store, scope)
         self._trajectories = Trajectories(store, scope)
         self._clock = store.table(scope, "ledger time", float)
+        self._bindings = binding_table(store, scope)
+
+    @property
+    def bindings(self) -> list[Bound]:
+        return [binding.bound for _, binding in sorted((self._bindings.get() or {}).items())]
 
     @property
     def now(self) -> float:

@@ -1,0 +1,92 @@
+"""One scope's map, as events for another scope."""
+
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from waylog.errors import WaylogError
+from waylog.projections.scope import Projection
+from waylog.replay.history import with_new_ids
+from waylog.schemas.edits import BindEntity, CorrectTrajectory, MapCommand, NamePlace
+from waylog.schemas.events import ChooseEmbedder, Event, LabelsSeen, Observation, PoseMeasured
+from waylog.schemas.identity import short_hash
+from waylog.schemas.ledger import Input
+
+FRAME_DIGITS = 13
+"""So much of a sighting's id is the hash of its event's key."""
+
+logger = logging.getLogger(__name__)
+
+
+class Own(NamedTuple):
+    """What the scope that is added to was sent, an earlier join included."""
+
+    poses: set[object]
+    places: list[NamePlace]
+
+    @classmethod
+    def of(cls, events: Iterable[Input]) -> Self:
+        own = cls(set(), [])
+        for event in events:
+            if isinstance(event, PoseMeasured):
+                own.poses.add(_as_sent(event))
+            elif isinstance(event, NamePlace):
+                own.places.append(event)
+        return own
+
+
+def joined(history: Iterable[Input], own: Own, robot: str | None) -> list[Input]:
+    """Without tasks, and without places whose names are taken."""
+    events: list[Input] = [
+        event
+        for event in history
+        if isinstance(event, PoseMeasured | Observation | ChooseEmbedder | MapCommand)
+        and not isinstance(event, BindEntity)
+    ]
+    theirs = {event.key: event.name.casefold() for event in events if isinstance(event, NamePlace)}
+    ours = {
+        each.name.casefold(): each.centre or each.polygon for each in own.places if each.key not in theirs
+    }
+    taken = {key: name for key, name in theirs.items() if ours.get(name)}
+    for name in sorted(set(taken.values())):
+        logger.warning("Both scopes have a place %r. This scope keeps its own.", name)
+    events = [event for event in events if event.key not in taken]
+    return _renamed(events, robot) if robot else events
+
+
+def check_robots(events: Iterable[Event], own: Own, projection: Projection) -> None:
+    """One name cannot be in two places at once. A pose that an earlier join brought is only a repeat."""
+    trajectories, gap = projection.join.trajectories, projection.settings.pose_gap
+    for pose in (each for each in events if isinstance(each, PoseMeasured)):
+        if _as_sent(pose) not in own.poses and trajectories.at(pose.robot, pose.time, gap):
+            raise WaylogError(
+                f"Both scopes have a robot {pose.robot!r} at {pose.time}. If they are two robots, rename it "
+                "with --robot. A scope that was joined before cannot be moved to another origin."
+            )
+
+
+def _renamed(events: list[Input], robot: str) -> list[Input]:
+    """Ids are made of the robot's name, so the edits that name them change with it."""
+    if len(robots := {each.robot for each in events if isinstance(each, PoseMeasured | Observation)}) > 1:
+        raise WaylogError(f"--robot renames one robot, and that scope has {', '.join(sorted(robots))}.")
+    frames = {
+        short_hash(each.key)[:FRAME_DIGITS]: short_hash(replace(each, robot=robot).key)[:FRAME_DIGITS]
+        for each in events
+        if isinstance(each, LabelsSeen)
+    }
+
+    def new(id: str) -> str:
+        return frames.get(frame := id[:FRAME_DIGITS], frame) + id[FRAME_DIGITS:]
+
+    return [
+        replace(event, robot=robot)
+        if isinstance(event, PoseMeasured | Observation | CorrectTrajectory)
+        else with_new_ids(event, new)
+        for event in events
+    ]
+
+
+def _as_sent(pose: PoseMeasured) -> object:
+    return pose.key, pose.time, pose.x, pose.y, pose.z, pose.yaw
