@@ -31,7 +31,7 @@ NEAR_METRES = 10.0
 
 
 def scope(name: str) -> str:
-    if not is_scope(name):
+    if not (isinstance(name, str) and is_scope(name)):
         raise WaylogError(
             f"A scope's name is 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r:.60}."
         )
@@ -41,6 +41,12 @@ def scope(name: str) -> str:
 def count(value: int | str, what: str = "The limit") -> int:
     if not str(value).isdecimal() or not 0 < int(value) < 2**31:
         raise WaylogError(f"{what} must be a whole number from 1 to {2**31 - 1}, not {value!r}.")
+    return int(value)
+
+
+def offset(value: int | str) -> int:
+    if not str(value).isdecimal() or int(value) >= 2**62:
+        raise WaylogError(f"An offset is a whole number from 0, as `waylog log` shows, not {value!r:.60}.")
     return int(value)
 
 
@@ -107,6 +113,8 @@ def live_event(fields: Mapping[str, Any]) -> Sent:
 
 def settings(changes: Mapping[str, float | str]) -> tuple[str | None, dict[str, float]]:
     """The embedder, if one is named, and the thresholds."""
+    if not isinstance(changes, Mapping):
+        raise WaylogError(f"Settings are a mapping of names to values, unlike {changes!r:.60}.")
     thresholds = {name: value for name, value in changes.items() if name != "embedder"}
     try:
         values = Settings().changed(thresholds).by_name()

@@ -190,3 +190,17 @@ def test_queries_answer_while_two_ingests_run_in_other_processes(place, new_plac
     reference.memory().ingest(path)
     expected = reference.memory().status().digest
     assert [place.run("status", "--scope", scope)["digest"] for scope in "ab"] == [expected] * 2
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda memory: memory.replay(None),
+        lambda memory: memory.replay("copy", [1]),
+        lambda memory: memory.audit("first"),
+        lambda memory: memory.find("cup", near=(2, 0)),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_explained(memory, mistake):
+    with pytest.raises(WaylogError, match=r"unlike|not 'first'|takes a point"):
+        mistake(memory)

@@ -52,3 +52,8 @@ def test_a_purge_needs_confirmation_and_no_open_live_task(local, memory):
     with pytest.raises(WaylogError, match="Cancel it"):
         memory.purge()
     assert memory.status().objects == 1
+
+
+def test_a_mistyped_scope_is_not_reported_as_erased(local):
+    with pytest.raises(WaylogError, match="'typo' is empty"):
+        local.memory(scope="typo").purge()

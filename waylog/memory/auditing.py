@@ -43,7 +43,7 @@ class Auditing(Handle):
 
     def audit(self, offset: int, *, topic: str = "mutations") -> Audit:
         """A record, and the chain of records that caused it, back to the inputs."""
-        return audit(self._readable(), self.scope, Topic.named(topic), offset)
+        return audit(self._readable(), self.scope, Topic.named(topic), arguments.offset(offset))
 
     def frame(self, offset: int, *, topic: str = "mutations") -> bytes:
         """The frame that a record was made of, as a JPEG with the sighting's box drawn."""

@@ -103,7 +103,11 @@ class Searching(Handle):
     def _near(self, projection: Projection, near: str | None) -> Admits:
         if near is None:
             return lambda node: True
-        if place := projection.world.places.get(near := str(near).strip()):
+        if not isinstance(near, str):
+            raise WaylogError(
+                "`near` is a place's name, an object's id or a text. `Memory.near` takes a point."
+            )
+        if place := projection.world.places.get(near := near.strip()):
             return lambda node: contains(place, node.state.position)
         with suppress(Refused):
             return beside(projection, [projection.graph.named(near.lower())])

@@ -85,6 +85,8 @@ class Writing(Handle):
         span = (
             [min(max(each, -MAX_TIME), MAX_TIME) for each in arguments.span(since, until)] if frames else None
         )
+        if not any(next(self._readable().read_scope(topic, self.scope), None) for topic in Topic):
+            raise WaylogError(f"Scope {self.scope!r} is empty, so there is nothing to purge.")
         with self._view() as projection:
             if not frames and (task := projection.tasks.tasks.open_live()):
                 raise WaylogError(f"The live task {task.name!r} is open. Cancel it, and then purge.")

@@ -161,4 +161,4 @@ class Sequencer(Follower):
         return offsets
 
     def _contents(self, scope: str) -> Table[str]:
-        return self.store.table(scope, "contents by id", str)
+        return self.store.archive(scope, "contents by id", str)

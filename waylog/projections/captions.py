@@ -22,9 +22,9 @@ class Row(NamedTuple):
 
 class Captions:
     def __init__(self, store: Store, scope: str) -> None:
-        self._captions = store.table(scope, "captions", Row)
-        self._keys = store.table(scope, "captions by number", list[str | float])
-        self._histories = store.table(scope, "caption histories", str)
+        self._captions = store.archive(scope, "captions", Row)
+        self._keys = store.archive(scope, "captions by number", list[str | float])
+        self._histories = store.archive(scope, "caption histories", str)
         self.texts = TextIndex(store, scope, "caption", self._timed)
         self.horizon = math.inf
         """A reader may set it, to leave out what is later."""

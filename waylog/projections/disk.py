@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from rocksdict import AccessType, BlockBasedOptions, Checkpoint, Options, Rdict, WriteBatch
+from rocksdict import AccessType, BlockBasedOptions, Checkpoint, DBCompressionType, Options, Rdict, WriteBatch
 
 from waylog.errors import WaylogError
 
@@ -170,6 +170,7 @@ def _options() -> Options:
     options.create_if_missing(False)
     options.set_max_open_files(-1)  # A reader's open files outlive the writer's compactions.
     options.set_write_buffer_size(8 << 20)  # Every reader replays this much when it opens.
+    options.set_compression_type(DBCompressionType.lz4())
     options.set_keep_log_file_num(2)
     blocks = BlockBasedOptions()
     blocks.set_bloom_filter(10, False)

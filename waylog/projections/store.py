@@ -15,7 +15,7 @@ from waylog.projections.disk import Disk
 Key = tuple[str | float, ...]
 Row = TypeVar("Row")
 
-CACHED_ROWS = 100_000
+CACHED_ROWS = 250_000
 _ABOVE_EVERY_PART = b"\x03"
 _DOUBLE = struct.Struct(">d")
 _INVERTED = bytes(range(255, -1, -1))
@@ -100,6 +100,7 @@ class Store:
     def __init__(self, disk: Disk | None = None) -> None:
         self._disk = disk
         self._tables: dict[Key, Table[Any]] = {}
+        self._archives: set[Key] = set()
         self._forgotten: set[str] = set()
 
     def table(self, scope: str, name: str, row: type[Row]) -> Table[Row]:
@@ -108,6 +109,11 @@ class Store:
                 None if scope in self._forgotten else self._disk, (scope, name), row
             )
         return self._tables[scope, name]
+
+    def archive(self, scope: str, name: str, row: type[Row]) -> Table[Row]:
+        """A table that a fold writes and seldom reads, so its rows leave the cache once they are flushed."""
+        self._archives.add((scope, name))
+        return self.table(scope, name, row)
 
     def forget(self, scope: str) -> None:
         """Empty the scope's tables. Whoever holds one must ask for it again."""
@@ -122,6 +128,8 @@ class Store:
         for table in self._tables.values() if self._forgotten else ():
             table.disk = self._disk
         self._forgotten.clear()
+        for key in self._archives & self._tables.keys():
+            self._tables[key].trim()
         self.trim()
 
     def trim(self) -> None:

@@ -24,9 +24,9 @@ class Timed(NamedTuple):
 class Blocks:
     def __init__(self, store: Store, scope: str, name: str) -> None:
         self.times = store.table(scope, f"{name} times", bytes)
-        self.vectors = store.table(scope, f"{name} vectors", tuple[bytes, bytes])
+        self.vectors = store.archive(scope, f"{name} vectors", tuple[bytes, bytes])
         """With their squared lengths."""
-        self.saying = store.table(scope, f"{name} by stem", list[int])
+        self.saying = store.archive(scope, f"{name} by stem", list[int])
 
     def write(self, block: int, entries: list[Timed], vectors: Vectors) -> None:
         rows = matrix(vectors.of(entry.text for entry in entries))

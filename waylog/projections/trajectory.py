@@ -37,7 +37,7 @@ class Pose(Value, frozen=True, array_like=True):
 
 class Trajectories:
     def __init__(self, store: Store, scope: str) -> None:
-        self._poses = store.table(scope, "poses", Pose)
+        self._poses = store.archive(scope, "poses", Pose)
 
     def add(self, pose: PoseMeasured, offset: int) -> None:
         row = Pose(

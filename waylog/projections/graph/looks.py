@@ -35,8 +35,8 @@ class Looks:
     """They are kept because a corrected trajectory changes what each of them shows."""
 
     def __init__(self, store: Store, scope: str) -> None:
-        self._looks = store.table(scope, "looks", Look)
-        self._by_cell = store.table(scope, "looks by cell", tuple[str, float, int])
+        self._looks = store.archive(scope, "looks", Look)
+        self._by_cell = store.archive(scope, "looks by cell", tuple[str, float, int])
 
     def add(self, look: Look) -> None:
         self._looks.put(key := (look.robot, look.time, look.offset), look)

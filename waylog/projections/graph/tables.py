@@ -44,15 +44,15 @@ class Graph:
     def __init__(self, store: Store, scope: str) -> None:
         self.grid = Grid(store, scope)
         self._nodes = store.table(scope, "nodes", Node)
-        self._numbers = store.table(scope, "nodes by id", int)
+        self._numbers = store.archive(scope, "nodes by id", int)
         self._counts = store.table(scope, "graph counts", Counts)
-        self._sightings = store.table(scope, "sightings", Seen)
+        self._sightings = store.archive(scope, "sightings", Seen)
         self.labels = TextIndex(store, scope, "label", lambda number: Timed(self._labels[number,], 0.0))
         """Every label that a node was seen under."""
         self._labels = store.table(scope, "labels by number", str)
         self._known = store.table(scope, "labels", bool)
-        self._by_label = store.table(scope, "nodes by label", int)
-        self._glimpses = store.table(scope, "glimpses", Glimpse)
+        self._by_label = store.archive(scope, "nodes by label", int)
+        self._glimpses = store.archive(scope, "glimpses", Glimpse)
         self._overruled = store.table(scope, "overruled", int)
 
     def __len__(self) -> int:
