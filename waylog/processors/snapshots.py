@@ -6,7 +6,7 @@ from pathlib import Path
 from waylog.projections.disk import Disk
 
 EVERY = 10_000
-KEPT = 8
+KEPT = 6
 
 
 class Snapshots:

@@ -61,20 +61,23 @@ class TextIndex:
         self, vector: bytes, since: float = -math.inf, until: float = math.inf
     ) -> NDArray[np.float64]:
         """By number. A text of another time gets minus infinity."""
-        asked, found = matrix([vector]), np.full(len(self), -np.inf)
-        [square] = squares(asked)
+        asked, is_timed = matrix([vector]), since > -math.inf or until < math.inf
+        dots, lengths = np.full(len(self), -np.inf), np.ones(len(self))
         for block, start in enumerate(range(0, len(self), BLOCK)):
-            blocks = self._stored if start + BLOCK <= len(self) else self._unstored()
-            wanted: bool | NDArray[np.bool_] = True
-            if since > -math.inf or until < math.inf:
+            part = slice(start, start + BLOCK)
+            blocks = self._stored if part.stop <= len(dots) else self._unstored()
+            if is_timed:
                 times = np.frombuffer(blocks.times[block,], "<f8")
-                if not (wanted := (since <= times) & (times <= until)).any():
+                if (outside := (times < since) | (until < times)).all():
                     continue
-            vectors, lengths = blocks.vectors[block,]
-            [dots] = products(asked, np.frombuffer(vectors, np.int8).reshape(-1, len(vector)))
-            scale = np.sqrt(square * np.frombuffer(lengths, "<f8"))
-            np.divide(dots, scale, out=found[start : start + BLOCK], where=wanted)
-        return found
+            vectors, own_lengths = blocks.vectors[block,]
+            dots[part] = products(asked, np.frombuffer(vectors, np.int8).reshape(-1, len(vector)))[0]
+            lengths[part] = np.frombuffer(own_lengths, "<f8")
+            if is_timed:
+                dots[part][outside] = -np.inf
+        lengths *= squares(asked)
+        dots /= np.sqrt(lengths, out=lengths)
+        return dots
 
     def saying(self, stems: Iterable[str]) -> NDArray[np.bool_]:
         """By number, whether the text has a word with one of the stems."""

@@ -64,7 +64,7 @@ class Lookup:
         # A hit has every word of the first phrase, or is a paraphrase. So has a near miss, or it is near.
         worded = saying(index, self._judge.wanted[0]) if self._judge.wanted else np.False_
         self._could_hit = np.where(worded | (cosines >= settings.search_synonym), cosines, -np.inf)
-        self._floor = cosines.min(where=worded & (cosines > -np.inf), initial=settings.search_similar)
+        self._floor = cosines[worded & (cosines > -np.inf)].min(initial=settings.search_similar)
 
     def hits(self) -> Iterator[Near]:
         """The nearest first."""

@@ -1,8 +1,10 @@
 """Milvus as the index of caption vectors. It is never the record: if it is lost, it is filled again."""
 
 import logging
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -21,6 +23,8 @@ ROWS_A_WRITE = 500
 MOST_RESULTS = 16_384
 """Milvus's own limit on one search."""
 TIMEOUT_SECONDS = 10
+WRITE_SECONDS = 120
+"""Milvus Lite holds up a write while it merges its files, for 20 s at 80,000 rows."""
 
 
 class Unavailable(WaylogError):
@@ -57,17 +61,24 @@ class Milvus:
         owned = f'owner == "{owner}"'
         with self._connected() as client:
             collection = self._collection(client, *projection.vectors.of([first.text]))
-            held = client.query(collection, owned, ["count(*)"], timeout=TIMEOUT_SECONDS)[0]["count(*)"]
-            if shared := min(held, len(captions)):
-                last = client.get(collection, [f"{owner}-{shared - 1}"], ["history"], timeout=TIMEOUT_SECONDS)
-                if [row["history"] for row in last] != [captions.history(shared - 1)]:
-                    # The log has been replaced, or a trajectory corrected.
-                    client.delete(collection, filter=owned, timeout=TIMEOUT_SECONDS)
-                    held = 0
+
+            @cache
+            def history(number: int) -> str | None:
+                rows = client.get(collection, [f"{owner}-{number}"], ["history"], timeout=TIMEOUT_SECONDS)
+                return next((str(row["history"]) for row in rows), None)
+
+            # Rows are added in order. Milvus Lite finds one by its id at once, but counts them very slowly.
+            held = len(captions)
+            if history(held - 1) is None:
+                held = bisect_left(range(held), True, key=lambda number: history(number) is None)
+            if held and history(held - 1) != captions.history(held - 1):
+                # The log has been replaced, or a trajectory corrected.
+                client.delete(collection, filter=owned, timeout=WRITE_SECONDS)
+                held = 0
             for start in range(held, len(captions), ROWS_A_WRITE):
                 numbers = range(start, min(start + ROWS_A_WRITE, len(captions)))
                 client.upsert(
-                    collection, [_row(owner, n, projection) for n in numbers], timeout=TIMEOUT_SECONDS
+                    collection, [_row(owner, n, projection) for n in numbers], timeout=WRITE_SECONDS
                 )
         return f"{owned} and number < {len(captions)}"
 
@@ -76,7 +87,7 @@ class Milvus:
             for collection in (name for name in client.list_collections() if name.startswith(COLLECTION)):
                 client.load_collection(collection, timeout=TIMEOUT_SECONDS)
                 owned = f'owner like "{short_hash(self._log_name, scope)}%"'
-                client.delete(collection, filter=owned, timeout=TIMEOUT_SECONDS)
+                client.delete(collection, filter=owned, timeout=WRITE_SECONDS)
 
     def nearest(self, vector: bytes, filters: list[str], limit: int) -> list[tuple[int, float]]:
         """Caption numbers with their cosines, the nearest first."""
