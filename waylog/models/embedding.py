@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
@@ -59,17 +59,20 @@ class MiniLM:
             for start in range(0, len(same), TOKENS_A_BATCH // length)
         ]
 
-        def embed(batch: list[int]) -> Iterable[tuple[int, bytes]]:
+        def run(batch: list[int]) -> NDArray[np.float32]:
+            """No more than this: after each step in numpy, a thread waits for the interpreter again."""
             ids = np.array([tokens[index] for index in batch], dtype=np.int64)
             feed = {
                 "input_ids": ids,
                 "attention_mask": np.ones_like(ids),
                 "token_type_ids": np.zeros_like(ids),
             }
-            return zip(batch, quantise(session.run(None, feed)[0].mean(axis=1)), strict=True)
+            states: NDArray[np.float32] = session.run(None, feed)[0]
+            return states
 
         with ThreadPoolExecutor(THREADS) as pool:
-            vectors = dict(chain.from_iterable((pool.map if len(batches) > 1 else map)(embed, batches)))
+            means = [states.mean(axis=1) for states in (pool.map if len(batches) > 1 else map)(run, batches)]
+        vectors = dict(zip(chain.from_iterable(batches), quantise(np.concatenate(means)), strict=True))
         return [vectors[index] for index in range(len(texts))]
 
     @cached_property
