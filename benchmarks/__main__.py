@@ -1,4 +1,5 @@
 import importlib
+import subprocess
 import sys
 
 BENCHMARKS = [
@@ -15,7 +16,11 @@ BENCHMARKS = [
     "campus",
 ]
 
-for name in sys.argv[1:] or BENCHMARKS:
-    module = importlib.import_module(f"benchmarks.{name}")
-    print(f"\n{name}: {module.__doc__}", flush=True)
-    module.main()
+match sys.argv[1:] or BENCHMARKS:
+    case [name]:
+        module = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n{name}: {module.__doc__}", flush=True)
+        module.main()
+    case names:
+        for name in names:  # A process each, as a child's peak memory starts from its parent's.
+            subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
