@@ -82,7 +82,7 @@ def edits(found: Sequence[EditView]) -> str:
         (
             e.edit,
             to_iso(e.time),
-            e.kind + " (undone)" * e.undone,
+            e.kind + (" (undone)" if e.undone else " (not carried over)" * bool(e.problem)),
             " ".join(e.objects),
             e.by or "",
             e.reason or "",

@@ -15,7 +15,7 @@ from waylog.recall.agent.toolbox import Toolbox
 from waylog.recall.answers.answer import Answer
 from waylog.recall.answers.inquiry import Inquiry
 from waylog.recall.answers.question import understand
-from waylog.recall.answers.scenes import Bounds, Mode, latest_pose
+from waylog.recall.answers.scenes import Bounds, Mode, latest_pose, present_time
 from waylog.recall.captions import CaptionSearch
 from waylog.recall.matching import checked
 from waylog.schemas.times import When
@@ -58,10 +58,10 @@ class Answering(Tasking):
         if (steps := arguments.count(steps, "The number of steps")) < 2:
             raise WaylogError("The agent needs at least 2 steps: one to search and one to answer.")
         with self._view() as projection:
-            pose = latest_pose(projection, bounds)
+            present = present_time(projection, bounds, latest_pose(projection, bounds))
         with open_chat(option(model, "MODEL", MODEL), timeout) as chat:
             conversation = Conversation(chat, self._toolbox(bounds, allow_navigation))
-            return conversation.answer(question, pose.time if pose and now is None else bounds.now, steps)
+            return conversation.answer(question, present or bounds.now, steps)
 
     def _bounds(
         self,

@@ -23,6 +23,8 @@ class Status(Value, frozen=True):
     waiting: int
     digest: str
     frame: str | None
+    faults: int
+    """Ledger records that were set aside because a fold raised. They count as rejects too."""
 
 
 class Auditing(Handle):
@@ -83,4 +85,5 @@ class Auditing(Handle):
                 len(view.join.waiting),
                 view.digest(),
                 view.world.anchor.frame.name if view.world.anchor.frame else None,
+                view.sources.faults,
             )

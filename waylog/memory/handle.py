@@ -7,19 +7,23 @@ from datetime import datetime
 from functools import lru_cache, partial
 from typing import Self
 
+from msgspec.structs import replace
+
 from waylog import arguments
 from waylog.connectors.feed import Feed
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT, Embedder
 from waylog.models.remembering import Remembering
+from waylog.projections.clocks import TIMED
+from waylog.projections.graph.carrying import basis_of
 from waylog.projections.outputs import Refused
 from waylog.projections.rewind import rewind
 from waylog.projections.scope import Projection
-from waylog.projections.tasks.fold import TIMED
 from waylog.recall.milvus import Milvus
 from waylog.replay.history import offset_before
 from waylog.replay.purging import Unpurged
-from waylog.schemas.ledger import Entry
+from waylog.schemas.edits import EditOfObjects
+from waylog.schemas.ledger import Entry, Input
 from waylog.schemas.times import When, to_iso
 from waylog.topics.catalogue import Topic
 from waylog.wiring import Parts, Pathlike, option
@@ -131,6 +135,13 @@ class Handle:
             if time is not None:
                 rewind(projection, time)
             yield projection
+
+    def _with_basis(self, command: Input) -> Input:
+        """Add to an edit the sightings that its objects have now, which are what the person sees."""
+        if not isinstance(command, EditOfObjects):
+            return command
+        with self._view() as projection:
+            return replace(command, basis=basis_of(projection.graph, command.ids, projection.settings))
 
     def _readable(self, *scopes: str) -> Unpurged:
         return Unpurged(self._log, self._replica, self.scope, *scopes)

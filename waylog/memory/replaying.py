@@ -16,11 +16,9 @@ from waylog.models.vision import NONE
 from waylog.replay.diff import Diff, Side, diff
 from waylog.replay.history import (
     between,
-    first_sightings,
     history,
     what_if,
     with_frames,
-    with_new_ids,
     without_vectors,
 )
 from waylog.replay.joining import Own, check_robots, joined
@@ -53,8 +51,6 @@ class Replaying(Auditing):
         if (span := arguments.span(since, until)) != (-math.inf, math.inf):
             with self._view() as projection:
                 events = between(events, *span, changes.get("pose.gap", projection.settings.pose_gap))
-            ids = first_sightings(self._readable(), self.scope, *span)
-            events = (with_new_ids(event, lambda id: ids.get(id, id)) for event in events)
         if embedder:
             self._parts.embedder(embedder)(["Refused later, it would leave the default in its place."])
             events = chain([ChooseEmbedder(embedder, time=0.0)], without_vectors(events))

@@ -86,7 +86,11 @@ class Reviewing(Handle):
     def undo(self, edit: str | None = None, *, by: str | None = None, reason: str | None = None) -> Edit:
         """That edit, or the last one that stands."""
         if edit is None:
-            standing = [each.edit for each in self.edits() if each.kind != "undo" and not each.undone]
+            standing = [
+                each.edit
+                for each in self.edits()
+                if each.kind != "undo" and not (each.undone or each.problem)
+            ]
             if not standing:
                 raise WaylogError("There is no edit to undo.")
             edit = standing[-1]
@@ -146,7 +150,7 @@ class Reviewing(Handle):
 
     def _edit(self, type: str, by: str | None, reason: str | None, **fields: Any) -> Edit:
         command = arguments.command(type, by=by or _user(), reason=reason, **fields)
-        self._feed.command(command)
+        self._feed.command(self._with_basis(command))
         with self._view() as projection:
             edit = projection.world.review[command.id or ""]
             return Edit(edit.id, [projection.graph.node(node.number).state for node in edit.before])

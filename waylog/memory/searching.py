@@ -52,7 +52,7 @@ class Searching(Handle):
     def show(self, object: str, *, limit: int = LIMIT) -> Shown:
         """An object, with those `near` it, those `alike` in meaning, and those seen `together` with it."""
         with self._view() as projection:
-            now = projection.tasks.now if self._at is None else self._at
+            now = projection.clocks.now if self._at is None else self._at
             return show(projection, projection.graph.named(arguments.id(object)), now, arguments.count(limit))
 
     def history(self, object: str) -> History:

@@ -92,5 +92,5 @@ class Tasking(Handle):
         self._parts.serve(self.scope, roles, executor, robot, metrics, models, stop or threading.Event())
 
     def _command(self, type: str, /, **fields: Any) -> Overview:
-        self._feed.command(arguments.command(type, **fields))
+        self._feed.command(self._with_basis(arguments.command(type, **fields)))
         return self.tasks()

@@ -20,7 +20,7 @@ from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.tally import Tally
 from waylog.processors.workers import Workers
-from waylog.projections.tasks.fold import TIMED
+from waylog.projections.clocks import TIMED
 from waylog.recall.chart import Chart
 from waylog.replay.audit import Logged, logged, records_of
 from waylog.schemas.fields import Value
@@ -41,6 +41,7 @@ class Summary(Value, frozen=True):
     captions: int
     rejects: int
     waiting: int
+    faults: int
     lag: dict[str, int]
     span: tuple[float, float] | None
     """The times of the first event and of the newest."""
@@ -104,12 +105,15 @@ class Viewing:
     def summary(self) -> Summary:
         with self.memory._view() as view:
             counts = len(view.graph), len(view.captions), view.sources.rejects, len(view.join.waiting)
-            now, purge = view.tasks.now, view.purges.of_scope
+            faults = view.sources.faults
+            now, purge = view.clocks.now, view.purges.of_scope
             # A later recording may be of an earlier day.
             starts = [each.time for each in islice(view.graph.raw_glimpses(None, None), 1)]
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
-        return Summary(self.memory.scope, *counts, self.memory.lag(), (min(starts), now) if starts else None)
+        return Summary(
+            self.memory.scope, *counts, faults, self.memory.lag(), (min(starts), now) if starts else None
+        )
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[Logged]:
         """Newest first."""

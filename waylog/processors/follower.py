@@ -10,7 +10,7 @@ import msgspec
 from waylog.errors import WaylogError
 from waylog.processors.tally import Reader
 from waylog.projections.disk import Disk
-from waylog.projections.outputs import RULES_VERSION
+from waylog.projections.outputs import LAYOUT_VERSION, RULES_VERSION
 from waylog.projections.store import Store
 from waylog.schemas.codec import Undecodable, codec
 from waylog.schemas.fields import Value
@@ -26,6 +26,7 @@ class Checkpoint(Value, frozen=True):
     next_offset: int
     last_record: bytes
     """The hash of the last record folded. It identifies the log: no other has that record at that offset."""
+    layout_version: int = 0
 
 
 def read_entry(record: Record) -> Entry:
@@ -99,8 +100,11 @@ class Follower(Reader, ABC):
 
     def _load(self) -> None:
         self.store = Store(self._disk)
+        self._open_tables()
+
+    def _open_tables(self) -> None:
         self._checkpoint = self.store.table("", "checkpoint", Checkpoint)
 
 
 def _checkpoint_after(record: Record) -> Checkpoint:
-    return Checkpoint(RULES_VERSION, record.offset + 1, hashlib.sha256(record.value).digest())
+    return Checkpoint(RULES_VERSION, record.offset + 1, hashlib.sha256(record.value).digest(), LAYOUT_VERSION)

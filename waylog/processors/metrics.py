@@ -18,6 +18,7 @@ COUNTERS = {
     "records_written": ("topic", "Output records committed"),
     "commits": ("role", "Transactions committed"),
     "commit_seconds": ("role", "Time spent committing"),
+    "faults": ("role", "Ledger records that were set aside because a fold raised"),
     "restarts": ("role", "Times that a worker started again from its last commit"),
 }
 

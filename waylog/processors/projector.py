@@ -1,20 +1,33 @@
 """Folds the ledger into each scope's projection, and writes what the fold emits."""
 
+import logging
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import Follower, read_entry
 from waylog.processors.snapshots import Snapshots
+from waylog.projections.faults import NOT_FAULTS
+from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.scope import Projection
 from waylog.schemas.codec import codec
+from waylog.schemas.edits import EditOfObjects
+from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
-from waylog.schemas.records import Output
+from waylog.schemas.records import Output, Reject
+from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import OUTPUTS, Topic
-from waylog.topics.log import Log, Message, Offsets, Record, Work
+from waylog.topics.log import Interrupted, Log, Message, Offsets, Record, Work
+
+logger = logging.getLogger(__name__)
 
 
 class Projector(Follower):
     role = "projector"
     inputs = (Topic.LEDGER,)
+    _unsaved: list[tuple[str, Entry, int]]
+    """What has been folded since the store's last savepoint."""
 
     @staticmethod
     def after_last_output(log: Log, partition: int) -> int:
@@ -28,7 +41,27 @@ class Projector(Follower):
         return self._projections[scope]
 
     def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
-        return self.projection(scope).fold(entry, offset)
+        """Fold one record. If that raises, the record is set aside, and the outputs say so."""
+        if entry.rules_version != RULES_VERSION and isinstance(entry.event, EditOfObjects):
+            history = self._edit_histories.setdefault(scope, EditHistory(self.log, scope))
+            entry = replace(entry, event=history.completed(entry.event, offset, unless_rules=RULES_VERSION))
+        outputs: list[Output] = []
+        while True:
+            try:
+                outputs += self.projection(scope).fold(entry, offset)
+            except NOT_FAULTS:
+                raise
+            except Exception as error:
+                logger.debug("The fold of ledger offset %d raised.", offset, exc_info=True)
+                self._drop_last_fold()
+                fault, is_done = self.projection(scope).set_aside(entry, offset, error)
+                self.store.savepoint()
+                outputs += fault
+                if is_done:
+                    return outputs
+            else:
+                self._unsaved.append((scope, entry, offset))
+                return outputs
 
     def recover(self) -> Offsets:
         committed = self.log.committed(self.role, self.inputs, self.partition)
@@ -39,25 +72,56 @@ class Projector(Follower):
         return {Topic.LEDGER: resume}
 
     def process(self, records: Sequence[Record]) -> Work:
-        outputs = [
-            Message.of(record.scope, output)
-            for record in records
-            for output in self.fold(record.scope, read_entry(record), record.offset)
-        ]
+        messages: list[Message] = []
+        faults = 0
+        for record in records:
+            entry = read_entry(record)
+            for output in self.fold(record.scope, entry, record.offset):
+                messages.append(Message.of(record.scope, output))
+                if isinstance(output, Reject) and output.fault:
+                    faults += 1
+                    messages += self._report_fault(record, entry, output)
         offsets, self._to_commit = self._to_commit, {}
-        return Work(outputs, {Topic.LEDGER: records[-1].offset + 1} if records else offsets)
+        return Work(messages, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if read:
             self._flush(read[-1])
 
+    def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[Message]:
+        """Log a fault, and put the pause on the ledger, where it holds even when the fold is mended."""
+        logger.error("In scope %(scope)r, %(reason)s.", {"scope": record.scope, "reason": fault.reason})
+        if isinstance(entry.event, PauseTasks) or not self.projection(record.scope).tasks.tasks.robots:
+            return []
+        pause = PauseTasks(record.offset, time=entry.received, id=short_hash(record.offset, fault.causes))
+        return [Message.of(record.scope, pause)]
+
+    def _drop_last_fold(self) -> None:
+        """Go back to the last savepoint, and fold again the records that had succeeded since."""
+        self.store.roll_back()
+        self._open_tables()
+        unsaved, self._unsaved = self._unsaved, []
+        try:
+            for scope, entry, offset in unsaved:
+                self.projection(scope).fold(entry, offset)
+        except NOT_FAULTS:
+            raise
+        except Exception as error:
+            raise Interrupted(f"A record raised only when it was folded again: {error!r}") from error
+
     def _flush(self, last: Record) -> None:
         was = self.next_offset
         super()._flush(last)
+        self._unsaved = []
         if self._disk:
             Snapshots(self._disk.path).take_if_due(self._disk, was, self.next_offset)
 
     def _load(self) -> None:
         super()._load()
-        self._projections: dict[str, Projection] = {}
         self._to_commit = {}
+        self._unsaved = []
+        self._edit_histories: dict[str, EditHistory] = {}
+
+    def _open_tables(self) -> None:
+        super()._open_tables()
+        self._projections: dict[str, Projection] = {}

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
 from typing import ClassVar
@@ -27,13 +27,14 @@ class Tally:
             return {label: total for (each, label), total in self._totals.items() if each == name}
 
     @contextmanager
-    def commit(self, role: str, read: Iterable[Sequence[Record]], work: Iterable[Work]) -> Iterator[None]:
+    def commit(self, role: str, read: Iterable[Sequence[Record]], work: Collection[Work]) -> Iterator[None]:
         """Counts a commit if it succeeds."""
         start = time.monotonic()
         yield
         self.add("commits", role)
         self.add("commit_seconds", role, time.monotonic() - start)
         self.add("records_read", role, sum(map(len, read)))
+        self.add("faults", role, sum(done.faults for done in work))
         for topic, count in Counter(output.topic for each in work for output in each.outputs).items():
             self.add("records_written", topic, count)
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from waylog.projections.graph.carrying import CARRY
 from waylog.projections.graph.closure import CLOSURE
 from waylog.projections.graph.fit import reach
 from waylog.projections.graph.nodes import Node
@@ -16,6 +17,7 @@ from waylog.projections.places import Places
 from waylog.projections.store import Store, Table
 from waylog.projections.tasks.things import LastSeen
 from waylog.projections.vectors import Vectors, cosines
+from waylog.schemas.edits import BindEntity
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position
 from waylog.schemas.settings import Settings
@@ -28,6 +30,8 @@ class Binding(Value, frozen=True):
     """As it was when the tasks were last told."""
     settled: Position
     """Where it was when it last moved. A thing that is carried in view moves a little at each sighting."""
+    anchor: str
+    """The id of a sighting that the person saw when binding it."""
     named: int | None = None
     """The node that was bound, if a merge has since led to another. An undo of the merge leads back."""
 
@@ -65,9 +69,13 @@ class Bindings:
         """By the number of the node that each is bound to."""
         return {binding.node.number: entity for entity, binding in self.all.items()}
 
-    def bind(
-        self, entity: str, node: Node | None, *, unique: bool
-    ) -> tuple[Bound | None, Bound | None, News]:
+    @property
+    def anchors(self) -> dict[int, str]:
+        """By the number of each bound node, a sighting that the person saw when binding it."""
+        return {binding.node.number: binding.anchor for binding in self.all.values()}
+
+    def bind(self, command: BindEntity, node: Node | None) -> tuple[Bound | None, Bound | None, News]:
+        entity = command.entity
         others = {name: each for name, each in self.all.items() if name != entity}
         before = self.all[entity].bound if entity in self.all else None
         if node is None:
@@ -77,8 +85,8 @@ class Bindings:
             return before, None, News(entity, "seen", None)
         if rival := next((name for name, each in others.items() if each.node.number == node.number), None):
             raise Refused(f"object {node.state.id} is already bound to the entity {rival!r}")
-        after = Bound(entity, node.state.id, unique)
-        self._table.put((), {**others, entity: Binding(after, node, node.state.position)})
+        after = Bound(entity, node.state.id, command.unique)
+        self._table.put((), {**others, entity: Binding(after, node, node.state.position, command.anchor)})
         return before, after, News(entity, "seen", self._last_seen(node))
 
     def follow(self, seen: Iterable[Change], settings: Settings) -> Iterator[Change]:
@@ -96,7 +104,7 @@ class Bindings:
                 node
                 for binding in self.all.values()
                 if (node := self._graph.survivor(binding.node.number)).is_listed
-                and node.state.last_seen < state.first_seen
+                and node.latest < candidate.earliest
                 and self._are_alike(node, candidate, settings)
                 and (
                     node.state.status == "missing"
@@ -120,12 +128,12 @@ class Bindings:
                 entity,
                 "seen",
                 self._last_seen(node),
-                was.state.last_seen,
-                node.state.last_seen,
+                was.latest,
+                node.latest,
                 change.causes,
             )
             is_redrawn = (
-                change.rule in CLOSURE
+                change.rule in (*CLOSURE, CARRY)
                 or was.state.position_source != node.state.position_source
                 or (change.rule == "review.undo" and was.number != node.number)
             )
@@ -148,7 +156,9 @@ class Bindings:
                 news = news._replace(kind="moved")
             settled = node.state.position if has_moved or is_redrawn else binding.settled
             named = None if node.number == binding.number else binding.number
-            after = Binding(replace(binding.bound, object=node.state.id), node, settled, named)
+            after = Binding(
+                replace(binding.bound, object=node.state.id), node, settled, binding.anchor, named
+            )
             self._table.put((), {**self.all, entity: after})
             yield news
 

@@ -17,6 +17,7 @@ from waylog.schemas.settings import Settings
 class Waiting(Value, frozen=True):
     event: LabelsSeen | SceneCaptioned
     offset: int
+    ledger_time: float
 
     @property
     def key(self) -> Key:
@@ -27,6 +28,7 @@ class Placed(NamedTuple):
     event: LabelsSeen | SceneCaptioned
     pose: Pose
     causes: tuple[int, ...]
+    ledger_time: float
 
 
 class Unplaced(NamedTuple):
@@ -44,6 +46,9 @@ class Shelf:
 
     def __len__(self) -> int:
         return sum(self._counts.scan())
+
+    def __contains__(self, waiting: Waiting) -> bool:
+        return self._rows.get(*waiting.key) is not None
 
     def all(self) -> list[Waiting]:
         return list(self._rows.scan())
@@ -68,8 +73,8 @@ class PoseJoin:
         self.trajectories = Trajectories(store, scope)
         self.waiting, self._given_up = Shelf(store, scope, "waiting"), Shelf(store, scope, "given up")
 
-    def observe(self, event: LabelsSeen | SceneCaptioned, offset: int, settings: Settings) -> list[Placed]:
-        waiting = Waiting(event, offset)
+    def observe(self, waiting: Waiting, settings: Settings) -> list[Placed]:
+        event = waiting.event
         if placed := self._place(waiting, settings):
             return [placed]
         if event.camera_pose:  # It waits only for a robot that has lately sent poses.
@@ -93,9 +98,17 @@ class PoseJoin:
     def end(self, recording: str | None, settings: Settings) -> list[Placed | Unplaced]:
         return self._give_up(self.waiting.all(), recording, settings)
 
+    def discard(self, waiting: Waiting) -> None:
+        """Forget an observation for good."""
+        for shelf in (self.waiting, self._given_up):
+            if waiting in shelf:
+                shelf.remove(waiting)
+
     def _place(self, waiting: Waiting, settings: Settings) -> Placed | None:
         pose = self.trajectories.at(waiting.event.robot, waiting.event.time, settings.pose_gap)
-        return Placed(waiting.event, pose, (waiting.offset, *pose.causes)) if pose else None
+        return (
+            Placed(waiting.event, pose, (waiting.offset, *pose.causes), waiting.ledger_time) if pose else None
+        )
 
     def _release(self, select: Callable[[Shelf], list[Waiting]], settings: Settings) -> list[Placed]:
         """In order of time, whichever shelf each is on: that differs between a scope and its replay."""
@@ -139,4 +152,6 @@ class PoseJoin:
 
 def _at_camera(waiting: Waiting, camera_pose: list[float]) -> Placed:
     event = waiting.event
-    return Placed(event, Pose.of_camera(event.robot, event.time, camera_pose), (waiting.offset,))
+    return Placed(
+        event, Pose.of_camera(event.robot, event.time, camera_pose), (waiting.offset,), waiting.ledger_time
+    )

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
-RULES_VERSION = 3
-"""Raise it with any change to what a fold computes or how it is stored. Older stores are then refolded."""
+RULES_VERSION = 4
+"""Raise it with any change to what a fold computes. Stores are folded again, and live tasks pause."""
+LAYOUT_VERSION = 1
+"""Raise it with any change to how rows are stored. Stores are folded again, and live tasks go on."""
 
 
 class Refused(Exception):

@@ -24,6 +24,7 @@ class Sources:
         self._progress = store.table(scope, "sources", Progress)
         self._refused = store.table(scope, "refused", tuple[str, str, str])
         self._reject_count = store.table(scope, "reject count", int)
+        self._fault_count = store.table(scope, "fault count", int)
 
     def __getitem__(self, source: str) -> Progress:
         return self._progress.get(source) or Progress()
@@ -31,6 +32,14 @@ class Sources:
     @property
     def rejects(self) -> int:
         return self._reject_count.get() or 0
+
+    @property
+    def faults(self) -> int:
+        """How many of the rejects are records that were set aside because a fold raised."""
+        return self._fault_count.get() or 0
+
+    def count_fault(self) -> None:
+        self._fault_count.put((), self.faults + 1)
 
     def allow_again(self, event: Event) -> None:
         """The state of the moment refused the event, so a later recording may bring it as a new one."""

@@ -43,12 +43,17 @@ class Table(Generic[Row]):
         self._changed: set[Key] = set()
         self._ordered: list[tuple[bytes, Key]] | None = None
         """The changed keys. Few tables are scanned while they are written, so it is made on demand."""
+        self._saved: dict[Key, bytes | None] = {}
+        """The rows that had changed by the last savepoint, encoded, since a fold may change rows in place."""
 
     def get(self, *key: str | float) -> Row | None:
         try:
             return self.cache[key]
         except KeyError:
-            stored = self.disk.get(encode_key(key, self._prefix)) if self.disk else None
+            if self._saved and key in self._saved:
+                stored = self._saved[key]
+            else:
+                stored = self.disk.get(encode_key(key, self._prefix)) if self.disk else None
             row = self.cache[key] = None if stored is None else self._decode(stored)
             return row
 
@@ -77,7 +82,7 @@ class Table(Generic[Row]):
         if not changed:
             yield from (self._decode(value) for _, value in stored)
             return
-        newer = ((encoded, self.cache[key]) for encoded, key in (changed[::-1] if reverse else changed))
+        newer = ((encoded, self.get(*key)) for encoded, key in (changed[::-1] if reverse else changed))
         older = ((encoded, self._decode(value)) for encoded, value in stored)
         merged = heapq.merge(newer, older, key=itemgetter(0), reverse=reverse)
         for _, versions in groupby(merged, itemgetter(0)):
@@ -85,13 +90,20 @@ class Table(Generic[Row]):
                 yield row
 
     def take_changes(self) -> Iterator[tuple[bytes, bytes | None]]:
-        changed, self._changed, self._ordered = self._changed, set(), None
-        for key in changed:
-            row = self.cache[key]
-            yield encode_key(key, self._prefix), None if row is None else msgpack.encode(row)
+        self.savepoint()
+        saved, self._saved, self._changed, self._ordered = self._saved, {}, set(), None
+        return ((encode_key(key, self._prefix), row) for key, row in saved.items())
+
+    def savepoint(self) -> None:
+        cache = self.cache
+        for key in self._changed & cache.keys() if self._saved else self._changed:
+            self._saved[key] = None if (row := cache[key]) is None else msgpack.encode(row)
+
+    def roll_back(self) -> None:
+        self.cache, self._changed, self._ordered = {}, set(self._saved), None
 
     def trim(self) -> None:
-        self.cache = {key: self.cache[key] for key in self._changed}
+        self.cache = {key: self.cache[key] for key in self._changed & self.cache.keys()}
 
 
 class Store:
@@ -102,6 +114,7 @@ class Store:
         self._tables: dict[Key, Table[Any]] = {}
         self._archives: set[Key] = set()
         self._forgotten: set[str] = set()
+        self._at_savepoint: tuple[dict[Key, Table[Any]], set[str]] = {}, set()
 
     def table(self, scope: str, name: str, row: type[Row]) -> Table[Row]:
         if (scope, name) not in self._tables:
@@ -120,6 +133,19 @@ class Store:
         self._tables = {key: table for key, table in self._tables.items() if key[0] != scope}
         self._forgotten.add(scope)
 
+    def savepoint(self) -> None:
+        """Make the changes so far safe from `roll_back`, without writing them. A flush is a savepoint too."""
+        for table in self._tables.values():
+            table.savepoint()
+        self._at_savepoint = dict(self._tables), set(self._forgotten)
+
+    def roll_back(self) -> None:
+        """Drop every change since the last savepoint. Whoever holds a table must ask for it again."""
+        tables, forgotten = self._at_savepoint
+        self._tables, self._forgotten = dict(tables), set(forgotten)
+        for table in tables.values():
+            table.roll_back()
+
     def flush(self) -> None:
         assert self._disk is not None
         starts = [encode_key((scope,)) for scope in self._forgotten]
@@ -128,6 +154,7 @@ class Store:
         for table in self._tables.values() if self._forgotten else ():
             table.disk = self._disk
         self._forgotten.clear()
+        self._at_savepoint = {}, set()
         for key in self._archives & self._tables.keys():
             self._tables[key].trim()
         self.trim()

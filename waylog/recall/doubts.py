@@ -23,17 +23,29 @@ class Doubt(Value, frozen=True):
     weight: float
     other: str | None = None
     """The object of which it may be a double."""
+    edit: str | None = None
+    """The edit of it that could not be carried over."""
 
 
 def doubts(projection: Projection, limit: int) -> list[Doubt]:
-    """An object that a task is bound to weighs twice as much. A confirmed one is in no doubt."""
+    """Return the edits that were not carried over, and then the objects that are most in doubt.
+
+    An object that a task is bound to weighs twice as much. A confirmed one is in no doubt.
+    """
     bound = projection.world.bindings.entities
     worst = (
         (-doubt.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, doubt)
         for node in projection.graph.nodes()
         if not _is_confirmed(projection, node) and (doubt := next(_doubts_of(projection, node), None))
     )
-    return [doubt for *_, doubt in heapq.nsmallest(limit, worst)]
+    lost = [
+        Doubt(
+            edit.object, f"the {edit.kind} {edit.id} was not carried over: {edit.problem}", 1.0, edit=edit.id
+        )
+        for edit in projection.world.review.all()
+        if edit.object and not edit.undone_by
+    ]
+    return [*lost, *(doubt for *_, doubt in heapq.nsmallest(limit, worst))][:limit]
 
 
 def _is_confirmed(projection: Projection, node: Node) -> bool:

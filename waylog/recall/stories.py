@@ -33,6 +33,8 @@ class EditView(Value, frozen=True):
     objects: list[str]
     undone: bool
     offset: int
+    problem: str | None = None
+    """Why it could not be carried over to this map, in which case it changed nothing."""
 
 
 class SightingView(Value, frozen=True):
@@ -93,9 +95,17 @@ def changes(projection: Projection, since: float, until: float) -> list[Happenin
 
 
 def edit_view(edit: Edited) -> EditView:
-    objects = [node.state.id for node in edit.before]
+    objects = [edit.object.id] if edit.object else list(dict.fromkeys(node.state.id for node in edit.before))
     return EditView(
-        edit.id, edit.kind, edit.time, edit.by, edit.reason, objects, bool(edit.undone_by), edit.offset
+        edit.id,
+        edit.kind,
+        edit.time,
+        edit.by,
+        edit.reason,
+        objects,
+        bool(edit.undone_by),
+        edit.offset,
+        edit.problem,
     )
 
 

@@ -7,14 +7,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
-from waylog.projections.tasks.fold import TIMED
+from waylog.projections.clocks import TIMED
 from waylog.replay.audit import stored_frame
-from waylog.schemas.codec import codec
-from waylog.schemas.edits import Edit, Purge, SplitObject
+from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry, Input, Sent
+from waylog.schemas.settings import Settings
+from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Readable
 
@@ -25,8 +27,15 @@ logger = logging.getLogger(__name__)
 
 def history(log: Readable, scope: str) -> Iterator[Input]:
     """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
-    events = (read_entry(record).event for record in log.read_scope(Topic.LEDGER, scope))
-    return (event for event in events if not isinstance(event, RepeatDropped | Purge))
+    edit_history = EditHistory(log, scope)
+    for record in log.read_scope(Topic.LEDGER, scope):
+        event = (entry := read_entry(record)).event
+        if entry.defaults and (former := Settings().changed(entry.defaults).unusual()):
+            yield ChangeSettings(former, time=0.0, id=short_hash(former))
+        if isinstance(event, EditOfObjects):
+            event = edit_history.completed(event, record.offset)
+        if not isinstance(event, RepeatDropped | Purge | PauseTasks):
+            yield event
 
 
 def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[Input]:
@@ -62,26 +71,6 @@ def between(events: Iterable[Input], since: float, until: float, gap: float) -> 
                 )
         if is_kept:
             yield event
-
-
-def first_sightings(log: Readable, scope: str, since: float, until: float) -> dict[str, str]:
-    """An object is named for its first sighting, so in a replay of this range it has another id."""
-    ids: dict[str, str] = {}
-    for record in log.read_scope(Topic.MUTATIONS, scope):
-        change = codec.fields(record.value)
-        if (sighting := change.get("sighting")) and since <= sighting["time"] <= until:
-            ids.setdefault(change["after"]["id"], sighting["id"])
-    return ids
-
-
-def with_new_ids(event: Input, new: Callable[[str], str]) -> Input:
-    """An edit or a binding, for a scope in which its objects and sightings have other ids."""
-    if isinstance(event, SplitObject):
-        event = replace(event, sightings=tuple(map(new, event.sightings)))
-    if isinstance(event, Edit):
-        ids = {name: new(id) for name in ("object", "into") if (id := getattr(event, name, None))}
-        return replace(event, **ids)
-    return event
 
 
 def without_vectors(events: Iterable[E]) -> Iterator[E]:

@@ -1,21 +1,26 @@
 """One scope's map, as events for another scope."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from waylog.errors import WaylogError
+from waylog.projections.graph.tables import FRAME_DIGITS
 from waylog.projections.scope import Projection
-from waylog.replay.history import with_new_ids
-from waylog.schemas.edits import BindEntity, CorrectTrajectory, MapCommand, NamePlace
+from waylog.schemas.edits import (
+    BindEntity,
+    CorrectTrajectory,
+    EditedObject,
+    EditOfObjects,
+    MapCommand,
+    NamePlace,
+    SplitObject,
+)
 from waylog.schemas.events import ChooseEmbedder, Event, LabelsSeen, Observation, PoseMeasured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Input
-
-FRAME_DIGITS = 13
-"""So much of a sighting's id is the hash of its event's key."""
 
 logger = logging.getLogger(__name__)
 
@@ -83,9 +88,28 @@ def _renamed(events: list[Input], robot: str) -> list[Input]:
     return [
         replace(event, robot=robot)
         if isinstance(event, PoseMeasured | Observation | CorrectTrajectory)
-        else with_new_ids(event, new)
+        else _with_new_ids(event, new)
         for event in events
     ]
+
+
+def _with_new_ids(event: Input, new: Callable[[str], str]) -> Input:
+    """Return an edit for a scope in which its objects and sightings have other ids."""
+    if not isinstance(event, EditOfObjects):
+        return event
+    fields: dict[str, object] = {
+        name: new(id) for name, id in zip(("object", "into"), event.ids, strict=False)
+    }
+    if isinstance(event, SplitObject):
+        fields["sightings"] = tuple(map(new, event.sightings))
+    if basis := event.basis:
+        objects = [
+            EditedObject(replace(seen.state, id=new(seen.state.id)), list(map(new, seen.sightings)))
+            for seen in basis.objects
+        ]
+        last = basis.last_sighting and new(basis.last_sighting)
+        fields["basis"] = replace(basis, objects=objects, last_sighting=last)
+    return replace(event, **fields)
 
 
 def _as_sent(pose: PoseMeasured) -> object:

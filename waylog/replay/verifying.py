@@ -49,5 +49,6 @@ def _summary(projection: Projection) -> dict[str, object]:
         "objects": len(projection.graph),
         "captions": len(projection.captions),
         "rejects": projection.sources.rejects,
+        "faults": projection.sources.faults,
         "waiting words": len(projection.join.waiting),
     }

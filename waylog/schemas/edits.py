@@ -5,7 +5,20 @@ from typing import Annotated
 from msgspec import Meta
 
 from waylog.schemas.events import Event, Part, Worded
-from waylog.schemas.fields import MAX_CORRECTED_POSES, Coordinate, Count, LabelText, Length, Name, Note, Time
+from waylog.schemas.fields import (
+    MAX_BASIS_SIGHTINGS,
+    MAX_CORRECTED_POSES,
+    Coordinate,
+    Count,
+    LabelText,
+    Length,
+    Name,
+    Note,
+    Time,
+    Value,
+)
+from waylog.schemas.records import ObjectState
+from waylog.schemas.settings import Settings
 
 Corner = Annotated[list[Coordinate], Meta(min_length=2, max_length=2)]
 
@@ -15,11 +28,54 @@ class Edit(Worded, frozen=True, kw_only=True):
     reason: Note | None = None
 
 
-class ConfirmObject(Edit, frozen=True, tag="confirm"):
+class EditedObject(Value, frozen=True):
+    """An object as the person who edited it saw it."""
+
+    state: ObjectState
+    sightings: Annotated[list[Name], Meta(max_length=MAX_BASIS_SIGHTINGS)]
+    """The ids of its newest sightings, or none if they are not known."""
+
+
+class EditBasis(Value, frozen=True):
+    """What a person saw when making an edit, by which it is carried over to another grouping."""
+
+    objects: Annotated[list[EditedObject], Meta(max_length=2)]
+    last_sighting: Name | None
+    """The scope's newest. The person cannot have seen any that came later."""
+    settings: dict[str, float]
+    was_applied: bool = False
+    """Whether a fold has accepted the edit before, so that it must not be dropped in silence now."""
+
+    def __post_init__(self) -> None:
+        Settings().changed(self.settings)
+
+
+class EditOfObjects(Edit, frozen=True, kw_only=True):
+    """An edit that is about objects of the map."""
+
+    basis: EditBasis | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        """The ids by which it names objects."""
+        return [id for name in ("object", "into") if (id := getattr(self, name, None))]
+
+    @property
+    def anchor(self) -> str:
+        """The id of one sighting that it is about."""
+        seen = self.basis.objects[0].sightings if self.basis and self.basis.objects else []
+        return next(iter([*seen[:1], *self.ids]), "")
+
+    @property
+    def was_applied(self) -> bool:
+        return bool(self.basis and self.basis.was_applied)
+
+
+class ConfirmObject(EditOfObjects, frozen=True, tag="confirm"):
     object: Name
 
 
-class RelabelObject(Edit, frozen=True, tag="relabel"):
+class RelabelObject(EditOfObjects, frozen=True, tag="relabel"):
     object: Name
     label: LabelText
 
@@ -28,25 +84,25 @@ class RelabelObject(Edit, frozen=True, tag="relabel"):
         return [self.label]
 
 
-class ReportMissing(Edit, frozen=True, tag="missing"):
+class ReportMissing(EditOfObjects, frozen=True, tag="missing"):
     object: Name
 
 
-class RetractObject(Edit, frozen=True, tag="retract"):
+class RetractObject(EditOfObjects, frozen=True, tag="retract"):
     object: Name
 
 
-class MergeObjects(Edit, frozen=True, tag="merge"):
+class MergeObjects(EditOfObjects, frozen=True, tag="merge"):
     object: Name
     into: Name
 
 
-class SplitObject(Edit, frozen=True, tag="split"):
+class SplitObject(EditOfObjects, frozen=True, tag="split"):
     object: Name
     sightings: Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100_000)]
 
 
-class UndoEdit(Edit, frozen=True, tag="undo"):
+class UndoEdit(EditOfObjects, frozen=True, tag="undo"):
     edit: Name
 
 
@@ -63,7 +119,7 @@ class NamePlace(Edit, frozen=True, tag="place"):
             raise ValueError("a place has a centre with a radius, or a polygon")
 
 
-class BindEntity(Edit, frozen=True, tag="bind"):
+class BindEntity(EditOfObjects, frozen=True, tag="bind"):
     """Without an object, the entity is unbound."""
 
     entity: Name

@@ -16,6 +16,7 @@ MAX_ENTITIES = 10_000
 MAX_TIME = 1e11  # The year 5138 in seconds, and 1973 in milliseconds.
 MAX_COORDINATE = 1e9
 MAX_CORRECTED_POSES = 50_000
+MAX_BASIS_SIGHTINGS = 20_000
 DIMENSIONS = 384
 """Of the default embedder."""
 MAX_DIMENSIONS = 1024

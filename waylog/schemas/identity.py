@@ -13,7 +13,7 @@ from waylog.schemas.events import Event
 
 E = TypeVar("E", bound=Event)
 
-NOT_CONTENT = {"id", "origin", "vectors", "detector", "captioner", "dimensions"}
+NOT_CONTENT = {"id", "origin", "vectors", "detector", "captioner", "dimensions", "basis"}
 
 
 def short_hash(*parts: object) -> str:

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 from waylog.schemas.edits import Purge
 from waylog.schemas.events import Event, Worded
 from waylog.schemas.ledger import Sent
+from waylog.schemas.task_events import PauseTasks
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
 TYPES: dict[str, type[Sent]] = {
-    kind.__struct_config__.tag: kind for kind in get_args(Sent) if kind is not Purge
+    kind.__struct_config__.tag: kind for kind in get_args(Sent) if kind not in (Purge, PauseTasks)
 }
 
 KEYED_BY_TEXT = {"vectors"}

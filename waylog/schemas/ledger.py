@@ -30,3 +30,5 @@ class Entry(Value, frozen=True):
     received: float
     rules_version: int = 1
     """Of the Waylog that received the event."""
+    defaults: dict[str, float] = {}
+    """The settings to which the scope's ledger had given no value yet, so that no upgrade changes them."""

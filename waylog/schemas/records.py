@@ -108,3 +108,5 @@ class Reject(Output, frozen=True, tag="reject"):
     file: str | None
     line: int | None
     excerpt: str
+    fault: bool = False
+    """Whether the record was set aside because a fold raised, and not for anything wrong with it."""

@@ -23,6 +23,7 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     graph_moves: Annotated[int, Meta(ge=1, le=1000)] = 2
     pose_gap: Seconds = 5.0
     pose_wait: Seconds = 60.0
+    clock_lead: Annotated[float, Meta(ge=0, le=1e12)] = 86_400.0
     search_synonym: Fraction = 0.8
     search_similar: Fraction = 0.45
     search_near: Metres = 2.0
@@ -42,6 +43,17 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     def by_name(self) -> dict[str, float]:
         values: dict[str, float] = msgspec.to_builtins(self)
         return values
+
+    def unusual(self) -> dict[str, float]:
+        """Return the settings that are not at their defaults."""
+        defaults = type(self)().by_name()
+        return {name: float(value) for name, value in self.by_name().items() if value != defaults[name]}
+
+    def grouping(self) -> dict[str, float]:
+        """Return the settings that decide whether a sighting is of a known object."""
+        return {
+            name: self.by_name()[name] for name in ("graph.radius", "graph.similarity", "graph.tolerance")
+        }
 
     def changed(self, values: Mapping[str, object]) -> Self:
         """These settings with some replaced. Raises `ValueError` for an unknown name or a bad value."""

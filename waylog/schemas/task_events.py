@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from waylog.schemas.events import Event, Part
-from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Fraction, Name, Note, Point, Value
+from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Count, Fraction, Name, Note, Point, Value
 from waylog.schemas.identity import short_hash
 from waylog.schemas.watches import TracksSeen, Watch, Watches, check_cameras
 
@@ -120,6 +120,13 @@ class ResumeTask(Event, frozen=True, tag="resume"):
     task: Name
 
 
+class PauseTasks(Event, frozen=True, tag="pause"):
+    """The projector's record of a fault. It keeps the tasks paused when a mended fold no longer raises."""
+
+    fault: Count
+    """The ledger offset at which the fold raised. A task that was resumed since is not paused again."""
+
+
 class ChangeGoals(Event, frozen=True, tag="change"):
     task: Name
     goals: Goals
@@ -132,6 +139,14 @@ class DefinePredicate(Event, frozen=True, tag="predicate"):
 
 
 TaskCommand = (
-    StartTask | WatchTask | GoTo | RetryGoals | CancelTask | ResumeTask | ChangeGoals | DefinePredicate
+    StartTask
+    | WatchTask
+    | GoTo
+    | RetryGoals
+    | CancelTask
+    | ResumeTask
+    | PauseTasks
+    | ChangeGoals
+    | DefinePredicate
 )
 TaskEvent = RelationObserved | TracksSeen | SkillReported | TimePassed | TaskCommand

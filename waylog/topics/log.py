@@ -55,6 +55,8 @@ class Record(NamedTuple):
 class Work(NamedTuple):
     outputs: Sequence[Message]
     offsets: Offsets
+    faults: int = 0
+    """How many of the records were set aside because a fold raised."""
 
 
 class Interrupted(WaylogError):

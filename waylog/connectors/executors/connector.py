@@ -85,13 +85,14 @@ class Connector:
             robots = [robot for robot in state.tasks.robots.values() if self._robot in (None, robot.name)]
             live = {robot.name for robot in robots if state.tasks[robot.task].live}
             running = [(r.running, state.tasks[r.running.instruction.task], r) for r in robots if r.running]
-            now, is_heard = state.now, self._sent is None or self._sent.is_folded(projection)
+            now = {robot.name: state.clocks.task_time(robot.name) for robot in robots}
+            is_heard = self._sent is None or self._sent.is_folded(projection)
         waits = [
             self._drive(skill, task, robot, timeout, is_heard)
             for skill, task, robot in running
             if skill.instruction.live
         ]
-        waits += [self._await_evidence(robot, now) for robot in robots if robot.name in live]
+        waits += [self._await_evidence(robot, now[robot.name]) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 
     def _drive(self, running: Running, task: Task, robot: Robot, timeout: float, is_heard: bool) -> float:

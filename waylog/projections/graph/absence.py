@@ -17,6 +17,7 @@ WIDEST = 1.5
 
 
 class EmptyView(NamedTuple):
+    ledger_time: float
     time: float
     offset: int
 
@@ -27,16 +28,18 @@ class Absences:
         self._runs = store.table(scope, "empty views", list[EmptyView])
 
     def fold(
-        self, frame: LabelsSeen, seen: Collection[int], settings: Settings, offset: int
+        self, frame: LabelsSeen, seen: Collection[int], settings: Settings, offset: int, ledger_time: float
     ) -> Iterator[Change]:
         """`seen` are the nodes that the frame's labels were taken for."""
         if not (frame.view and frame.camera_pose):
             return
-        self._looks.add(look := Look(frame.robot, frame.time, offset, frame.camera_pose, frame.view))
+        self._looks.add(
+            look := Look(frame.robot, frame.time, offset, frame.camera_pose, frame.view, ledger_time)
+        )
         for node in self._in_sight([look], settings):
             if node.number in seen or node.state.status != "present" or not is_empty(node, look, settings):
                 continue
-            run = _extended(self._runs.get(node.number) or [], look, node.state.last_seen, settings)
+            run = _extended(self._runs.get(node.number) or [], look, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
                 self._graph.rewrite(node, after := node.with_spells([*node.spells, _spell(run)]))
@@ -60,13 +63,14 @@ class Absences:
 
     def _judged(self, node: Node, since: float, settings: Settings) -> tuple[Node, tuple[int, ...]]:
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
-        times = sorted(seen.sighting.time for seen in self._graph.sightings(node.number))
+        sightings = list(self._graph.sightings(node.number))
+        times = sorted(seen.ledger_time for seen in sightings)
         spells = [spell for spell in node.spells if spell.by_person or spell.declared < since]
         run = [each for each in self._runs.get(node.number) or () if each.time < since]
         causes: tuple[int, ...] = ()
         for look in self._looks.around(node.state.position, settings.graph_sight, since):
-            last_seen = times[bisect_right(times, look.time) - 1]
-            if not any(last_seen <= spell.declared <= look.time for spell in spells) and is_empty(
+            last_seen = times[bisect_right(times, look.ledger_time) - 1]
+            if not any(last_seen <= spell.declared <= look.ledger_time for spell in spells) and is_empty(
                 node, look, settings
             ):
                 run = _extended(run, look, last_seen, settings)
@@ -74,7 +78,7 @@ class Absences:
                     spells.append(_spell(run))
                     run, causes = [], tuple(each.offset for each in run)
         self._runs.put((node.number,), run or None)
-        return node.with_spells(sorted(spells, key=lambda spell: spell.since), times), causes
+        return node.with_spells(sorted(spells, key=lambda spell: spell.since), sightings), causes
 
     def _in_sight(self, looks: Iterable[Look], settings: Settings) -> Iterator[Node]:
         cameras = {(look.camera_pose[0], look.camera_pose[1]) for look in looks}
@@ -85,12 +89,12 @@ class Absences:
 
 def _extended(run: list[EmptyView], look: Look, last_seen: float, settings: Settings) -> list[EmptyView]:
     """The empty views since the last sighting. Two in one instant are one."""
-    run = [each for each in run if each.time > last_seen]
-    is_new = look.time > last_seen and all(
+    run = [each for each in run if each.ledger_time > last_seen]
+    is_new = look.ledger_time > last_seen and all(
         abs(look.time - each.time) >= settings.gate_spacing for each in run
     )
-    return sorted([*run, EmptyView(look.time, look.offset)]) if is_new else run
+    return sorted([*run, EmptyView(look.ledger_time, look.time, look.offset)]) if is_new else run
 
 
 def _spell(run: list[EmptyView]) -> Spell:
-    return Spell(run[0].time, run[-1].time, by_person=False)
+    return Spell(run[0].ledger_time, run[-1].ledger_time, by_person=False)

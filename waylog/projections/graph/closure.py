@@ -39,7 +39,7 @@ def move_merged(graph: Graph, review: Review, moved: list[Change], settings: Set
     """A node that a person merged goes on catching sightings, so it must stay where its own have gone."""
     numbers = {change.after.number for change in moved}
     for edit in review.all():
-        if edit.kind != "merge" or edit.undone_by:
+        if edit.kind != "merge" or edit.undone_by or len(edit.before) < 2:
             continue
         node, own = graph.node(edit.before[0].number), set(edit.sightings)
         if node.key is None or (survivor := graph.survivor(node.number)).number not in numbers:
@@ -54,7 +54,7 @@ def split_strays(graph: Graph, review: Review, moved: list[Change], settings: Se
     pending = [change.after.number for change in reversed(moved)]
     while pending:
         node = graph.node(pending.pop())
-        is_merged = any(edit.kind == "merge" and not edit.undone_by for edit in review.of(node.number))
+        is_merged = any(edit.kind == "merge" for edit in review.standing(node.number))
         if not node.is_listed or node.state.position_source != "measured" or is_merged:
             continue
         if strays := list(_strays(graph.sightings(node.number), settings)):
@@ -94,9 +94,7 @@ def merge_doubles(
         return any(graph.survivor(number).number == node.number for number in bound)
 
     def is_judged(node: Node) -> bool:
-        return any(
-            edit.kind in ("split", "relabel") and not edit.undone_by for edit in review.of(node.number)
-        )
+        return any(edit.kind in ("split", "relabel") for edit in review.standing(node.number))
 
     pending = [change.after.number for change in reversed(moved)]
     while pending:

@@ -29,6 +29,7 @@ class Look(Value, frozen=True, array_like=True):
     offset: int
     camera_pose: list[float]
     view: View
+    ledger_time: float
 
 
 class Looks:

@@ -24,17 +24,33 @@ class Seen(Value, frozen=True, array_like=True):
     offset: int
     slot: int
     """Its place among the labels of its glimpse."""
+    ledger_time: float
     is_move: bool = False
     """Whether it is the first at a new place, so that those before it say nothing of where the thing is."""
 
 
 class Spell(Value, frozen=True, array_like=True):
-    """A time for which an object was missing."""
+    """A time for which an object was missing, in ledger time."""
 
     since: float
     declared: float
     by_person: bool
     until: float | None = None
+    sightings: int = 0
+    """If a person said so, how many sightings the scope had by then."""
+    clocks: tuple[tuple[str, float], ...] = ()
+    """If a person said so, what each robot's clock read."""
+
+    @property
+    def start(self) -> tuple[float, bool, int]:
+        """What tells it from the object's other spells."""
+        return self.since, self.by_person, self.sightings
+
+    def is_followed_by(self, seen: Seen) -> bool:
+        """Whether a sighting is newer. Against a person's word, each robot is judged by its own clock."""
+        then = dict(self.clocks).get(seen.sighting.robot)
+        is_later = seen.ledger_time > self.declared if then is None else seen.sighting.time > then
+        return is_later and seen.number >= self.sightings
 
 
 class Move(Value, frozen=True, array_like=True):
@@ -50,10 +66,15 @@ class Node(Value, frozen=True, array_like=True):
     estimate: Estimate
     key: str | None
     """The first label, by which sightings find it, or None if they no longer should."""
+    earliest: float
+    latest: float
+    """The ledger times of its first and its last sighting."""
     spells: tuple[Spell, ...] = ()
     moves: tuple[Move, ...] = ()
     into: int | None = None
     """The node that it was merged into."""
+    retracted_under: Settings | None = None
+    """The settings in force when it was retracted, if not the scope's. They limit what it catches."""
 
     @classmethod
     def first_seen(cls, number: int, seen: Seen) -> Self:
@@ -70,7 +91,7 @@ class Node(Value, frozen=True, array_like=True):
             last_seen=sighting.time,
             viewpoint=sighting.viewpoint,
         )
-        return cls(number, state, Estimate.of(sighting), sighting.label)
+        return cls(number, state, Estimate.of(sighting), sighting.label, seen.ledger_time, seen.ledger_time)
 
     @property
     def is_listed(self) -> bool:
@@ -79,8 +100,8 @@ class Node(Value, frozen=True, array_like=True):
     def with_state(self, **changes: Any) -> "Node":
         return replace(self, state=replace(self.state, **changes))
 
-    def with_spells(self, spells: Sequence[Spell], sighted: Iterable[float] | None = None) -> "Node":
-        """Given the times of all of its sightings, each spell's end is worked out afresh."""
+    def with_spells(self, spells: Sequence[Spell], sighted: Iterable[Seen] | None = None) -> "Node":
+        """Given all of its sightings, each spell's end is worked out afresh."""
         if sighted is not None and spells:
             spells = reduce(_ended, sighted, tuple(replace(spell, until=None) for spell in spells))
         state = replace(self.state, status=_status(self.state.status, spells))
@@ -95,14 +116,17 @@ class Node(Value, frozen=True, array_like=True):
             self.moves,
             self.state.viewpoint,
         )
-        if sighting.time >= old.last_seen and old.status != "retracted":
+        time = seen.ledger_time
+        if time >= self.latest and old.status != "retracted":
             if seen.is_move:
                 estimate, viewpoint = Estimate.of(sighting), sighting.viewpoint
                 moves = *moves, Move(old.last_seen, sighting.time, old.position)
             else:
                 estimate = estimate.plus(sighting, settings)
                 viewpoint = _viewpoint(old, sighting, estimate)
-        spells = _ended(self.spells, sighting.time) if self.spells else ()
+        spells = _ended(self.spells, seen) if self.spells else ()
+        earliest = time if time < self.earliest else self.earliest
+        latest = time if time > self.latest else self.latest
         state = ObjectState(
             id=old.id,
             label=old.label,
@@ -117,7 +141,18 @@ class Node(Value, frozen=True, array_like=True):
             status=_status(old.status, spells) if self.spells else old.status,
             confirmed=old.confirmed,
         )
-        return Node(self.number, state, estimate, self.key, spells, moves)
+        return Node(
+            self.number,
+            state,
+            estimate,
+            self.key,
+            earliest,
+            latest,
+            spells,
+            moves,
+            None,
+            self.retracted_under,
+        )
 
     def refolded(
         self, sightings: Sequence[Seen], settings: Settings, spells: Sequence[Spell] | None = None
@@ -130,15 +165,16 @@ class Node(Value, frozen=True, array_like=True):
         own = self.state
         status = "retracted" if own.status == "retracted" else "present"
         node = node.with_state(id=own.id, label=own.label, confirmed=own.confirmed, status=status)
-        times = (seen.sighting.time for seen in sightings)
-        return replace(node, key=self.key).with_spells(self.spells if spells is None else spells, times)
+        node = replace(node, key=self.key, retracted_under=self.retracted_under)
+        return node.with_spells(self.spells if spells is None else spells, sightings)
 
 
-def _ended(spells: Sequence[Spell], time: float) -> tuple[Spell, ...]:
+def _ended(spells: Sequence[Spell], seen: Seen) -> tuple[Spell, ...]:
     """After a sighting. One from among the empty views shows that they were mistaken."""
+    time = seen.ledger_time
     return tuple(
-        replace(spell, until=time)
-        if spell.declared < time and (spell.until is None or time < spell.until)
+        replace(spell, until=max(time, spell.since))
+        if spell.is_followed_by(seen) and (spell.until is None or time < spell.until)
         else spell
         for spell in spells
         if spell.by_person or not spell.since <= time <= spell.declared

@@ -17,18 +17,26 @@ def merge(
 
     Otherwise a node that `lingers` goes on catching sightings, for the one that it was merged into.
     """
-    older, newer = sorted((node, into), key=lambda each: each.state.first_seen)
+    older, newer = sorted((node, into), key=lambda each: each.earliest)
     earlier, later = list(graph.sightings(older.number)), list(graph.sightings(newer.number))
-    first = min(later, key=lambda seen: seen.sighting.time)
-    has_moved = older.state.last_seen < newer.state.first_seen and not fit(
-        older.estimate, first.sighting, settings
-    )
+    first = min(later, key=lambda seen: seen.ledger_time)
+    has_moved = older.latest < newer.earliest and not fit(older.estimate, first.sighting, settings)
     sightings = [
         *earlier,
         *(replace(seen, is_move=True) if has_moved and seen is first else seen for seen in later),
     ]
-    spells = sorted({*node.spells, *into.spells}, key=lambda spell: spell.since)
+    spells = sorted({*node.spells, *into.spells}, key=lambda spell: spell.start)
     survivor = into.refolded(sightings, settings, spells)
+    last = max((*earlier, *later), key=lambda seen: (seen.ledger_time, seen.number))
+    left = newer if last in earlier else older
+    if not fit(
+        left.estimate, last.sighting, settings
+    ):  # To be gone from a place that it has left is no news.
+        outdated = {spell.start for spell in left.spells}
+        spells = [
+            spell for spell in survivor.spells if spell.until is not None or spell.start not in outdated
+        ]
+        survivor = survivor.with_spells(spells)
     merged = replace(
         node.with_state(status="merged"),
         into=into.number,

@@ -1,9 +1,10 @@
 """A person's edits of objects, each kept with what it takes to undo it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from waylog.projections.clocks import Clocks
 from waylog.projections.graph.nodes import Node, Spell
 from waylog.projections.graph.regrouping import merge, split
 from waylog.projections.graph.tables import Change, Graph
@@ -12,10 +13,15 @@ from waylog.projections.store import Store
 from waylog.schemas import edits
 from waylog.schemas.fields import Value
 from waylog.schemas.identity import short_hash
+from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
+
+UNDO = "review.undo"
 
 
 class Edited(Value, frozen=True):
+    """An edit as the map keeps it."""
+
     id: str
     kind: str
     time: float
@@ -23,18 +29,28 @@ class Edited(Value, frozen=True):
     reason: str | None
     offset: int
     number: int
-    before: list[Node]
+    anchor: str = ""
+    """The id of one sighting that it is about."""
+    before: list[Node] = []
     """The object that was named, and then any other that it touched."""
     sightings: list[int] = []
     """Those that a merge took from the first."""
     moves: list[int] = []
     """Those of both that began a move before the merge."""
+    parted_from: int | None = None
+    """The node from which the object had to be split, to carry the edit over."""
     undone_by: str | None = None
+    problem: str | None = None
+    """Why it could not be carried over, in which case it changed nothing."""
+    object: ObjectState | None = None
+    """With a problem, the object that it was about."""
 
 
 class Review:
-    def __init__(self, store: Store, scope: str, graph: Graph) -> None:
-        self._graph = graph
+    """Applies, lists and undoes the edits of one scope."""
+
+    def __init__(self, store: Store, scope: str, graph: Graph, clocks: Clocks) -> None:
+        self._graph, self._clocks = graph, clocks
         self._edits = store.table(scope, "edits", Edited)
         self._by_node = store.table(scope, "edits by node", str)
         self._count = store.table(scope, "edit count", int)
@@ -48,37 +64,47 @@ class Review:
     def of(self, number: int) -> Iterator[Edited]:
         return (self._edits[id,] for id in self._by_node.scan((number,)))
 
+    def standing(self, number: int) -> list[Edited]:
+        """Return a node's edits that have not been undone, oldest first."""
+        return [edit for edit in self.of(number) if edit.kind != "undo" and not edit.undone_by]
+
+    def check_id(self, edit: edits.EditOfObjects) -> None:
+        if self._edits.get(edit.id or ""):
+            raise Refused(f"the id {edit.id!r} already belongs to another edit")
+
     def apply(
-        self, edit: edits.ObjectEdit, entities: Mapping[int, str], settings: Settings, now: float, offset: int
+        self,
+        edit: edits.ObjectEdit,
+        nodes: Sequence[Node],
+        parted_from: int | None,
+        entities: Mapping[int, str],
+        settings: Settings,
+        offset: int,
     ) -> list[Change]:
-        """`entities` are of bound nodes. `now` is ledger time: a person's clock need not be the robot's."""
-        number = self._count.get() or 0
-        record = Edited(edit.id or "", edit.type, edit.time, edit.by, edit.reason, offset, number, [])
-        if self._edits.get(record.id):
-            raise Refused(f"the id {record.id!r} already belongs to another edit")
+        """Apply an edit to the `nodes` that it is about. `entities` are those of the bound nodes."""
+        record = replace(self._new_record(edit, offset), parted_from=parted_from)
         if isinstance(edit, edits.UndoEdit):
             changes = self._undo(edit, entities, settings)
         elif isinstance(edit, edits.MergeObjects):
-            node, into = self.listed(edit.object), self.listed(edit.into)
-            if node.number == into.number:
-                raise Refused("an object cannot be merged into itself")
-            _check_one_entity(node, into, entities)
-            own, other = (list(self._graph.sightings(each.number)) for each in (node, into))
+            own, other = (list(self._graph.sightings(node.number)) for node in nodes)
             moves = [seen.number for seen in own + other if seen.is_move]
             record = replace(record, sightings=[seen.number for seen in own], moves=moves)
-            changes = merge(self._graph, node, into, settings, "review.merge", lingers=True)
+            changes = self._merge(nodes[0], nodes[1], edit, entities, settings)
         elif isinstance(edit, edits.SplitObject):
-            changes = self._split(self.listed(edit.object), edit, settings)
+            changes = self._split(nodes[0], edit, settings)
         else:
-            node = self.listed(edit.object)
-            changes = [self._rewrite(node, _marked(node, edit, now), f"review.{edit.type}")]
-        self._edits.put((record.id,), replace(record, before=[each.before or each.after for each in changes]))
+            changes = [self._rewrite(nodes[0], self._marked(nodes[0], edit, settings), f"review.{edit.type}")]
+        self._keep(replace(record, before=[change.before or change.after for change in changes]))
         for change in changes:
-            self._by_node.put((change.after.number, number), record.id)
-        self._count.put((), number + 1)
+            self._by_node.put((change.after.number, record.number), record.id)
         return changes
 
+    def note_problem(self, edit: edits.EditOfObjects, problem: str, object: ObjectState, offset: int) -> None:
+        """Keep an edit that could not be carried over, so that it is listed until someone undoes it."""
+        self._keep(replace(self._new_record(edit, offset), problem=problem, object=object))
+
     def listed(self, id: str) -> Node:
+        """Return the object with this id, which must be present or missing."""
         node = self._graph.named(id)
         if node.into is not None:
             raise Refused(f"object {id} has been merged into {self._graph.survivor(node.number).state.id}")
@@ -87,96 +113,150 @@ class Review:
             raise Refused(f"object {id} has been retracted; `waylog undo {last}` brings it back")
         return node
 
+    def _new_record(self, edit: edits.EditOfObjects, offset: int) -> Edited:
+        number = self._count.get() or 0
+        return Edited(edit.id or "", edit.type, edit.time, edit.by, edit.reason, offset, number, edit.anchor)
+
+    def _keep(self, record: Edited) -> None:
+        self._edits.put((record.id,), record)
+        self._count.put((), record.number + 1)
+
     def _rewrite(self, before: Node, after: Node, rule: str) -> Change:
         self._graph.rewrite(before, after)
         return Change(before, after, rule)
 
+    def _marked(self, node: Node, edit: edits.EditOfObjects, settings: Settings) -> Node:
+        match edit:
+            case edits.RelabelObject():
+                return node.with_state(label=edit.label)
+            case edits.RetractObject():
+                then = settings.changed(edit.basis.settings) if edit.basis else settings
+                node = node.with_state(status="retracted")
+                return node if then == settings else replace(node, retracted_under=then)
+            case edits.ReportMissing():
+                if node.state.status == "missing" and (node.spells[-1].by_person or not edit.was_applied):
+                    raise Refused(f"object {edit.object} is already missing")
+                now, sightings = self._clocks.present, self._graph.counts.sightings
+                spell = Spell(now, now, by_person=True, sightings=sightings, clocks=self._clocks.readings())
+                return node.with_spells([*node.spells, spell])
+        return node.with_state(confirmed=True)
+
+    def _merge(
+        self,
+        node: Node,
+        into: Node,
+        edit: edits.MergeObjects,
+        entities: Mapping[int, str],
+        settings: Settings,
+    ) -> list[Change]:
+        if node.number != into.number:
+            check_one_entity(node, into, entities)
+            return merge(self._graph, node, into, settings, "review.merge", lingers=True)
+        if not edit.was_applied:
+            raise Refused("an object cannot be merged into itself")
+        return [Change(into, into, "review.merge")]  # The rules have come to agree with the person.
+
     def _split(self, node: Node, edit: edits.SplitObject, settings: Settings) -> list[Change]:
-        own = {seen.sighting.id: seen for seen in self._graph.sightings(node.number)}
-        if foreign := [id for id in edit.sightings if id not in own]:
-            raise Refused(f"object {edit.object} has no sighting {foreign[0]!r}; `waylog history` lists them")
-        leaving = [own[id] for id in own if id in set(edit.sightings)]
+        own, named = list(self._graph.sightings(node.number)), set(edit.sightings)
+        leaving = [seen for seen in own if seen.sighting.id in named]
+        foreign = named - {seen.sighting.id for seen in leaving}
+        if foreign and not (edit.was_applied and leaving):  # A replay of a time range lacks some.
+            raise Refused(
+                f"object {edit.object} has no sighting {min(foreign)!r}; `waylog history` lists them"
+            )
         if len(leaving) == len(own):
             raise Refused("a split must leave the object at least one sighting")
         part = Node.first_seen(self._graph.counts.nodes, leaving[0]).with_state(id=short_hash(edit.key)[:16])
         return split(self._graph, node, {seen.number for seen in leaving}, part, settings, "review.split")
 
     def _undo(self, undo: edits.UndoEdit, entities: Mapping[int, str], settings: Settings) -> list[Change]:
-        """Sightings that have come since stay where they went."""
-        edit, graph, rule = self._undoable(undo.edit), self._graph, "review.undo"
-        was, *others = edit.before
-        node = graph.node(was.number)
-        if edit.kind == "split":
-            _check_one_entity(node, others[0], entities)
+        """Take an edit back. Sightings that have come since stay where they went."""
+        edit = self._undoable(undo.edit)
+        if edit.problem:
+            changes = []
+        elif edit.kind == "merge":
+            changes = self._undo_merge(edit, settings)
+        elif edit.kind == "split":
+            changes = self._undo_split(edit, entities, settings)
+        else:
+            changes = [self._undo_mark(edit, settings)]
         self._edits.put((edit.id,), replace(edit, undone_by=undo.id))
-        if edit.kind == "merge":
-            survivor = graph.node(others[0].number)
-            sightings = [
-                replace(seen, is_move=seen.number in edit.moves)
-                if seen.is_move and seen.offset < edit.offset
-                else seen
-                for seen in graph.sightings(survivor.number)
-            ]
-            own = [
-                each for each in survivor.spells if each.since not in {spell.since for spell in was.spells}
-            ]
-            graph.rewrite(survivor, survivor, sightings)
-            survivor = replace(
-                survivor, spells=tuple({spell.since: spell for spell in (*others[0].spells, *own)}.values())
+        return changes + self._rejoin(edit, entities, settings)
+
+    def _undo_merge(self, edit: Edited, settings: Settings) -> list[Change]:
+        graph, was, into = self._graph, edit.before[0], edit.before[-1]
+        survivor, leaving = graph.node(into.number), set(edit.sightings)
+        if was.number == into.number:
+            return [Change(survivor, survivor, UNDO)]
+        sightings = [
+            replace(seen, is_move=seen.number in edit.moves) if seen.offset < edit.offset else seen
+            for seen in graph.sightings(survivor.number)
+        ]
+        if len({seen.number in leaving for seen in sightings}) < 2:
+            raise Refused(
+                f"the sightings that {edit.id} merged have been regrouped since, and object "
+                f"{survivor.state.id} no longer holds both parts; `waylog split` parts what it has"
             )
-            return split(graph, survivor, set(edit.sightings), was, settings, rule)
-        if edit.kind == "split":
-            part = graph.node(others[0].number)
-            sightings = [*graph.sightings(node.number), *graph.sightings(part.number)]
-            gone, whole = (
-                replace(part.with_state(status="merged"), into=node.number, key=None),
-                node.refolded(sightings, settings),
-            )
-            graph.rewrite(part, gone, [])
-            graph.rewrite(node, whole, sightings)
-            return [Change(node, whole, rule), Change(part, gone, rule)]
+        earlier = {spell.start for spell in (*was.spells, *into.spells)}
+        spells = *into.spells, *(spell for spell in survivor.spells if spell.start not in earlier)
+        graph.rewrite(survivor, survivor, sightings)
+        return split(graph, replace(survivor, spells=spells), leaving, was, settings, UNDO)
+
+    def _undo_split(self, edit: Edited, entities: Mapping[int, str], settings: Settings) -> list[Change]:
+        graph = self._graph
+        node, part = (graph.node(before.number) for before in edit.before)
+        check_one_entity(node, part, entities)
+        sightings = [*graph.sightings(node.number), *graph.sightings(part.number)]
+        gone = replace(part.with_state(status="merged"), into=node.number, key=None)
+        whole = node.refolded(sightings, settings)
+        graph.rewrite(part, gone, [])
+        graph.rewrite(node, whole, sightings)
+        return [Change(node, whole, UNDO), Change(part, gone, UNDO)]
+
+    def _undo_mark(self, edit: Edited, settings: Settings) -> Change:
+        [was] = edit.before
+        node = self._graph.node(was.number)
         restored = node.with_state(label=was.state.label, confirmed=was.state.confirmed, status="present")
         spells = list(node.spells)
         if edit.kind == "missing":  # Only the person's word goes. Empty views since then still count.
-            earlier = {each.since for each in was.spells if each.by_person}
-            said = next((each for each in spells if each.by_person and each.since not in earlier), None)
-            spells = [each for each in spells if each != said]
-        return [
-            self._rewrite(node, restored.refolded(list(graph.sightings(node.number)), settings, spells), rule)
-        ]
+            earlier = {spell.start for spell in was.spells}
+            spells = [spell for spell in spells if not spell.by_person or spell.start in earlier]
+        sightings = list(self._graph.sightings(node.number))
+        after = replace(restored, retracted_under=None).refolded(sightings, settings, spells)
+        return self._rewrite(node, after, UNDO)
+
+    def _rejoin(self, edit: Edited, entities: Mapping[int, str], settings: Settings) -> list[Change]:
+        """Merge two nodes again that only the undone edit kept apart."""
+        if edit.parted_from is None:
+            return []
+        older, newer = map(self._graph.node, sorted((edit.parted_from, edit.before[0].number)))
+        is_free = all(node.is_listed and not self.standing(node.number) for node in (older, newer))
+        if not is_free or newer.number in entities:
+            return []
+        return merge(self._graph, newer, older, settings, UNDO, lingers=False)
 
     def _undoable(self, id: str) -> Edited:
         if (edit := self._edits.get(id)) is None:
             raise Refused(f"there is no edit {id!r}; `waylog edits` lists them")
-        if edit.kind == "undo" or edit.undone_by:
-            raise Refused(
-                f"{id} {'has been undone' if edit.undone_by else 'is an undo; make the edit again'}"
-            )
-        for index, node in enumerate(edit.before):
-            for later in self.of(node.number):
-                if later.number > edit.number and later.kind != "undo" and not later.undone_by:
-                    raise Refused(f"the later {later.kind} {later.id} is of the same object; undo that first")
-            if self._graph.node(node.number).into is not None and (edit.kind, index) != ("merge", 0):
+        if edit.kind == "undo" and not edit.problem:
+            raise Refused(f"{id} is an undo; make the edit again")
+        if edit.undone_by:
+            raise Refused(f"{id} has been undone")
+        for index, before in enumerate(edit.before):
+            if later := [other for other in self.standing(before.number) if other.number > edit.number]:
+                raise Refused(
+                    f"the later {later[0].kind} {later[0].id} is of the same object; undo that first"
+                )
+            node = self._graph.node(before.number)
+            if node.into is not None and not (edit.kind == "merge" and index < len(edit.before) - 1):
                 self.listed(node.state.id)
         return edit
 
 
-def _check_one_entity(a: Node, b: Node, entities: Mapping[int, str]) -> None:
+def check_one_entity(a: Node, b: Node, entities: Mapping[int, str]) -> None:
+    """Refuse to make one object of two that are bound to different entities."""
     if a.number in entities and b.number in entities:
         raise Refused(
             f"the objects are bound to two entities, {entities[a.number]!r} and {entities[b.number]!r}; "
             f"`waylog bind {entities[a.number]}` unbinds the first"
         )
-
-
-def _marked(node: Node, edit: edits.Edit, now: float) -> Node:
-    match edit:
-        case edits.RelabelObject():
-            return node.with_state(label=edit.label)
-        case edits.RetractObject():
-            return node.with_state(status="retracted")
-        case edits.ReportMissing():
-            if node.state.status == "missing":
-                raise Refused(f"object {edit.object} is already missing")
-            return node.with_spells([*node.spells, Spell(now, now, by_person=True)])
-    return node.with_state(confirmed=True)

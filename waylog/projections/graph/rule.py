@@ -8,7 +8,8 @@ from waylog.projections.graph.fit import fit
 from waylog.projections.graph.grid import SIDE
 from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.graph.rays import dot, step
-from waylog.projections.graph.tables import Change, Glimpse, Graph
+from waylog.projections.graph.tables import FRAME_DIGITS, Change, FrameEntry, Glimpse, Graph, sighting_id
+from waylog.projections.join import Placed
 from waylog.projections.trajectory import Pose
 from waylog.projections.vectors import Vectors, cosines
 from waylog.schemas.events import Label, LabelsSeen
@@ -19,38 +20,44 @@ from waylog.schemas.settings import Settings
 RULES = {("missing", "present"): "graph.return", ("retracted", "retracted"): "graph.suppress"}
 
 
-def fold_frame(
-    graph: Graph, vectors: Vectors, frame: LabelsSeen, pose: Pose, settings: Settings, offset: int
-) -> list[Change]:
+def fold_frame(graph: Graph, vectors: Vectors, placed: Placed, settings: Settings) -> list[Change]:
+    frame, pose, (offset, *_), ledger_time = placed
+    assert isinstance(frame, LabelsSeen)
     by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
-    event = short_hash(frame.key)[:13]
+    event, first_number = short_hash(frame.key)[:FRAME_DIGITS], graph.counts.sightings
     for index, label in enumerate(frame.labels):
-        by_label[label.text].append(_sighting(f"{event}{index:03x}", label, frame, pose))
+        by_label[label.text].append(_sighting(sighting_id(event, index), label, frame, pose))
+
     # Found before anything is written, so the frame can never refresh a node that it made.
     alike = alike_nearby(graph, vectors, by_label, settings)
-
     changes: list[Change] = []
+    labels: list[str] = []
+    ids: list[int] = []
     refreshed: set[int] = set()
     for text, sightings in by_label.items():
         candidates = [graph.node(number) for number in alike[text] - refreshed]
-        pairs = dict(_pair(sightings, candidates, settings))
+        pairs = dict(_pair(sightings, candidates, vectors, settings))
         for index, sighting in enumerate(sightings):
-            counts = graph.counts
-            seen = Seen(counts.sightings, sighting, pose.yaw, offset, len(changes))
-            if before := pairs.get(index):
-                refreshed.add(before.number)
-                # A merged node goes on catching what would otherwise make it again.
-                before = before if before.into is None else graph.survivor(before.number)
+            slot = len(changes)
+            seen = Seen(first_number + slot, sighting, pose.yaw, offset, slot, ledger_time)
+            if (number := pairs.get(index)) is not None:
+                refreshed.add(number)
+                # A merged node goes on catching what would otherwise make it again. So its survivor
+                # may have had a sighting of this frame already, and is read only now.
+                before = graph.survivor(number)
                 after = before.refreshed(seen, settings)
                 rule = RULES.get((before.state.status, after.state.status), "graph.refresh")
             else:
-                after, rule = Node.first_seen(counts.nodes, seen), "graph.create"
+                before, after, rule = None, Node.first_seen(graph.counts.nodes, seen), "graph.create"
             graph.record(before, after, seen)
             changes.append(Change(before, after, rule, sighting))
+            labels.append(text)
+            ids.append(int(sighting.id[FRAME_DIGITS:], 16))
+
     if changes:
-        labels = [sighting.label for sightings in by_label.values() for sighting in sightings]
         nodes = [change.after.number for change in changes]
         graph.record_glimpse(Glimpse(frame.time, frame.robot, pose.position, labels, nodes, offset))
+        graph.record_frame(event, FrameEntry(frame.time, offset, first_number, ids))
     return changes
 
 
@@ -111,20 +118,31 @@ def alike_nearby(
     return alike
 
 
-def _pair(sightings: list[Sighting], nodes: Iterable[Node], settings: Settings) -> Iterator[tuple[int, Node]]:
-    """Pair sightings, by index, with nodes that they fit: the best fit first, and then the oldest node."""
+def _pair(
+    sightings: list[Sighting], nodes: Iterable[Node], vectors: Vectors, settings: Settings
+) -> Iterator[tuple[int, int]]:
+    """Pair sightings' indexes with nodes' numbers: the best fit first, and then the oldest node."""
     by_place: defaultdict[object, list[int]] = defaultdict(list)
     for index, each in enumerate(sightings):
         by_place[each.position, each.position_source, each.size, each.ray].append(index)
     unpaired = list(by_place.values())
     options = [
-        (quality, node.number, place, node)
+        (quality, node.number, place)
         for node in nodes
         for place, indexes in enumerate(unpaired)
         if (quality := fit(node.estimate, sightings[indexes[0]], settings))
+        and (
+            node.retracted_under is None
+            or _fits_under(node.retracted_under, node, sightings[indexes[0]], vectors)
+        )
     ]
     paired: set[int] = set()
-    for _, number, place, node in sorted(options):
+    for _, number, place in sorted(options):
         if unpaired[place] and number not in paired:
             paired.add(number)
-            yield unpaired[place].pop(0), node
+            yield unpaired[place].pop(0), number
+
+
+def _fits_under(settings: Settings, node: Node, sighting: Sighting, vectors: Vectors) -> bool:
+    [[cosine]] = cosines(vectors.of([sighting.label]), vectors.of([node.key or ""]))
+    return bool(cosine > settings.graph_similarity and fit(node.estimate, sighting, settings))

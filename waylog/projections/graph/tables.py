@@ -10,6 +10,13 @@ from waylog.projections.store import Store
 from waylog.projections.texts import TextIndex, Timed
 from waylog.schemas.records import Position, Sighting
 
+FRAME_DIGITS = 13
+"""So much of a sighting's id is the hash of its event's key. The rest is its index among the labels."""
+
+
+def sighting_id(frame: str, index: int) -> str:
+    return f"{frame}{index:03x}"
+
 
 class Glimpse(NamedTuple):
     """One `labels` event: each of its labels, and the node that it was taken for.
@@ -38,6 +45,17 @@ class Counts(NamedTuple):
     nodes: int = 0
     listed: int = 0
     sightings: int = 0
+    last_sighting: str | None = None
+
+
+class FrameEntry(NamedTuple):
+    """Where the sightings of one `labels` event are, so that each can be found by its id."""
+
+    time: float
+    offset: int
+    first_number: int
+    ids: list[int]
+    """For each slot of the glimpse, the number that the sighting's id ends in."""
 
 
 class Graph:
@@ -53,6 +71,7 @@ class Graph:
         self._known = store.table(scope, "labels", bool)
         self._by_label = store.archive(scope, "nodes by label", int)
         self._glimpses = store.archive(scope, "glimpses", Glimpse)
+        self._frames = store.archive(scope, "frames by id", FrameEntry)
         self._overruled = store.table(scope, "overruled", int)
 
     def __len__(self) -> int:
@@ -72,9 +91,25 @@ class Graph:
         return node
 
     def named(self, id: str) -> Node:
-        if (number := self._numbers.get(id)) is None or not self.node(number).state.sightings:
+        """Return the object with this id, or else the one that holds the sighting with this id."""
+        if (number := self._numbers.get(id)) is None and (found := self.locate(id)):
+            number, _ = found
+        if number is None or not self.node(number).state.sightings:
             raise Refused(f"there is no object {id!r}; `waylog find` and `waylog objects` give the ids")
         return self.node(number)
+
+    def has_object(self, id: str) -> bool:
+        """Whether this is the id of an object, of any status, and not only of a sighting."""
+        return self._numbers.get(id) is not None
+
+    def locate(self, id: str) -> tuple[int, int] | None:
+        """Return the number of the node that holds the sighting with this id, and the sighting's number."""
+        frame = self._frames.get(id[:FRAME_DIGITS])
+        if frame and (glimpse := self._glimpses.get(frame.time, frame.offset)):
+            for slot, index in enumerate(frame.ids):
+                if sighting_id(id[:FRAME_DIGITS], index) == id:
+                    return glimpse.nodes[slot], frame.first_number + slot
+        return None
 
     def nodes(self) -> Iterator[Node]:
         """Those that are present or missing."""
@@ -106,7 +141,7 @@ class Graph:
 
     def record(self, before: Node | None, after: Node, seen: Seen) -> None:
         """One more sighting."""
-        self._put(before, after, sightings=1)
+        self._put(before, after, seen.sighting.id)
         self._sightings.put((after.number, seen.number), seen)
         if before is None or (seen.sighting.label != after.state.label and not _is_overruled(after)):
             self._index(seen.sighting.label, after.number)
@@ -125,10 +160,13 @@ class Graph:
             self._overruled.put(
                 (number,), number if after.state.status != "merged" and _is_overruled(after) else None
             )
-        self._put(before, after, sightings=0)
+        self._put(before, after, None)
 
     def record_glimpse(self, glimpse: Glimpse) -> None:
         self._glimpses.put((glimpse.time, glimpse.offset), glimpse)
+
+    def record_frame(self, id: str, frame: FrameEntry) -> None:
+        self._frames.put((id,), frame)
 
     def forget_glimpse(self, glimpse: Glimpse) -> None:
         self._glimpses.put((glimpse.time, glimpse.offset), None)
@@ -138,14 +176,17 @@ class Graph:
             yield node
             yield from ((seen.sighting, seen.is_move) for seen in self.sightings(node.number))
 
-    def _put(self, before: Node | None, after: Node, *, sightings: int) -> None:
+    def _put(self, before: Node | None, after: Node, sighting: str | None) -> None:
         self._nodes.put((after.number,), after)
         self.grid.move(before, after)
-        if before is None:
+        if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
-        nodes, listed, seen = self.counts
+        nodes, listed, seen, last = self.counts
         gain = after.is_listed - (before is not None and before.is_listed)
-        self._counts.put((), Counts(nodes + (before is None), listed + gain, seen + sightings))
+        self._counts.put(
+            (),
+            Counts(nodes + (before is None), listed + gain, seen + (sighting is not None), sighting or last),
+        )
 
     def _index(self, label: str, number: int) -> None:
         self._by_label.put((label, number), number)

@@ -144,6 +144,7 @@ def cancel(planner: Planner, command: CancelTask) -> None:
 
 def _make_newest(planner: Planner, task: Task, rule: str) -> None:
     robot = planner.open(task, rule)
+    task.resumed_at = planner.cause.offset
     if robot.task != task.name:
         planner.open(displaced := planner.tasks[robot.task], "task.displace")
         if displaced.errand and displaced.errand.interrupts:

@@ -8,6 +8,7 @@ from waylog.projections.tasks.tasks import Errand, Goal, Robot, Task, Tasks
 from waylog.projections.tasks.things import Things
 from waylog.projections.trajectory import Trajectories
 from waylog.schemas.events import PoseMeasured
+from waylog.schemas.fields import MAX_NAME_LENGTH
 from waylog.schemas.identity import short_hash
 from waylog.schemas.settings import Settings
 
@@ -18,11 +19,18 @@ def errand_task(name: str, like: Task, target: str, errand: Errand) -> Task:
     """`like` gives its id, its robot, and whether it is live."""
     x, y, _ = errand.destination
     goal = Goal(
-        GOAL, ("near", like.robot, target), f"Go to the {target}, by driving to ({x:z.2f}, {y:z.2f})."
+        GOAL,
+        ("near", like.robot, name_of(target)),
+        f"Go to the {target}, by driving to ({x:z.2f}, {y:z.2f}).",
     )
     return Task(
         name, like.id, like.robot, {GOAL: goal}, like.live, like.recording, like.rules_version, errand=errand
     )
+
+
+def name_of(target: str) -> str:
+    """Return a drive's target as an entity's name, which is shorter than a label may be, and never empty."""
+    return target[:MAX_NAME_LENGTH] or "destination"
 
 
 def interrupted_by_errand(tasks: Tasks, robot: Robot | None) -> str | None:

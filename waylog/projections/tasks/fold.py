@@ -4,51 +4,49 @@ import math
 from collections.abc import Iterator, Sequence
 
 from waylog.projections.bindings import News, binding_table
+from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause, Refused
 from waylog.projections.store import Store
 from waylog.projections.tasks import commands, cues, errands, gate, watching
 from waylog.projections.tasks.grounding import Grounding
-from waylog.projections.tasks.journal import plan_state
+from waylog.projections.tasks.journal import Journal, plan_state
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.tasks import Tasks
-from waylog.projections.tasks.things import Things
+from waylog.projections.tasks.things import Evidence, Things
 from waylog.projections.trajectory import Trajectories
 from waylog.schemas import task_events as events
 from waylog.schemas.edits import BindEntity
-from waylog.schemas.events import Event, Observation, PoseMeasured
+from waylog.schemas.events import Event, PoseMeasured
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_records import Bound, FactChanged, FactState, PredicateChanged
 from waylog.schemas.watches import TracksSeen
 
-TIMED = (PoseMeasured, Observation, events.RelationObserved, events.SkillReported, events.TimePassed)
-"""What moves ledger time. An operator's command does not: its clock need not be the robot's."""
-
 
 class TaskState:
-    def __init__(self, store: Store, scope: str) -> None:
+    def __init__(self, store: Store, scope: str, clocks: Clocks) -> None:
         self.things, self.tasks = Things(store, scope), Tasks(store, scope)
         self._trajectories = Trajectories(store, scope)
-        self._clock = store.table(scope, "ledger time", float)
+        self.clocks = clocks
         self._bindings = binding_table(store, scope)
 
     @property
     def bindings(self) -> list[Bound]:
         return [binding.bound for _, binding in sorted((self._bindings.get() or {}).items())]
 
-    @property
-    def now(self) -> float:
-        """Ledger time: the greatest event time so far."""
-        return self._clock.get() or 0.0
-
-    def check(self, event: Event) -> None:
-        """Before the map is changed by an event that the tasks would refuse."""
+    def admit(self, event: Event, offset: int, ledger_time: float, settings: Settings) -> Evidence | None:
+        """Refuse an event before it changes the map or a clock. Returns the evidence that it completes."""
         if event.recording:
             self.check_recording()
         if isinstance(event, BindEntity) and event.entity not in self.things:
             raise Refused(f"unknown entity {event.entity!r}; start the task that names it first")
+        if isinstance(event, events.SkillReported):
+            self.tasks[event.task].goal(event.goal)
+        if isinstance(event, events.RelationObserved):
+            return gate.admit(self.things, event, offset, ledger_time, settings)
+        return None
 
     def check_recording(self) -> None:
         if task := self.tasks.open_live():
@@ -57,25 +55,45 @@ class TaskState:
                 "cancel the task, or use another scope"
             )
 
-    def fold(self, entry: Entry, offset: int, settings: Settings, news: Sequence[News] = ()) -> list[Output]:
+    def pause(self, fault: int, cause: Cause) -> list[Output]:
+        """Pause the live tasks that were last started or resumed by the ledger offset of a fault.
+
+        The planner takes no part in this, as the fault may be the planner's.
+        """
+        journal = Journal(self.tasks, cause)
+        for task in self.tasks.current():
+            is_over = task.errand and not errands.is_under_way(task)
+            if task.live and task.status == "open" and task.resumed_at <= fault and not is_over:
+                journal.open(task, "task.pause").settling = None
+                task.status = "paused"
+                task.reason = "a record that may have been evidence was set aside after a fault"
+        return journal.outputs()
+
+    def fold(
+        self,
+        entry: Entry,
+        offset: int,
+        settings: Settings,
+        ledger_time: float,
+        evidence: Evidence | None,
+        news: Sequence[News],
+    ) -> list[Output]:
         """Takes every event, since any of them may be the one by which a deadline passes."""
         event = entry.event
-        evidence = None
-        if isinstance(event, events.RelationObserved):
-            evidence = gate.admit(self.things, event, offset, settings)
-        now = max(self.now, event.time) if isinstance(event, TIMED) else self.now
         reached = errands.reached_by(self.tasks, event, settings) if isinstance(event, PoseMeasured) else None
-        if not (isinstance(event, events.TaskEvent) or news or reached or self.tasks.due(now)):
-            self._clock.put((), now)
+        if not (isinstance(event, events.TaskEvent) or news or reached or self.tasks.due(self.clocks)):
             return []
+
         grounds = tuple(dict.fromkeys(n for each in news if each.kind != "seen" for n in each.causes))
         cause = Cause(offset, evidence.offsets if evidence else grounds or (offset,))
         revision = Revision(self.things, evidence.since if evidence else -math.inf)
-        planner = Planner(self.things, self.tasks, self._trajectories, settings, cause, now, entry.received)
+        planner = Planner(
+            self.things, self.tasks, self._trajectories, settings, cause, self.clocks, entry.received
+        )
         outputs: list[Output] = []
         for each in news:
             Grounding(self.things, self._trajectories, list(self.tasks.robots), settings).take(
-                each, revision, now
+                each, revision, self.clocks.present
             )
         match event:
             case events.RelationObserved() if evidence:
@@ -85,7 +103,7 @@ class TaskState:
             case TracksSeen():
                 for task in (task for task in self.tasks.current() if event.watch in task.watches):
                     planner.open(task)
-                    watching.take_tracks(self.things, revision, task, event)
+                    watching.take_tracks(self.things, revision, task, event, ledger_time)
             case events.WatchTask():
                 commands.watch(planner, event)
             case PoseMeasured() if reached:
@@ -111,7 +129,6 @@ class TaskState:
                 )
                 for robot in self.tasks.robots.values():
                     planner.open(self.tasks[robot.task])
-        self._clock.put((), now)
 
         changes = list(revision.changes())
         outputs += [

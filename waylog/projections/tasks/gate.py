@@ -2,7 +2,7 @@
 
 from waylog.projections.outputs import Refused
 from waylog.projections.tasks.conflicts import conflict
-from waylog.projections.tasks.things import Candidate, Evidence, Thing, Things
+from waylog.projections.tasks.things import Candidate, Evidence, Observed, Thing, Things
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import RelationObserved, spelled
 from waylog.schemas.times import apart
@@ -11,7 +11,9 @@ REMEMBERED = 256
 """The most observations of one thing that are kept to be paired."""
 
 
-def admit(things: Things, event: RelationObserved, offset: int, settings: Settings) -> Evidence | None:
+def admit(
+    things: Things, event: RelationObserved, offset: int, ledger_time: float, settings: Settings
+) -> Evidence | None:
     """The evidence that this observation completes, if any. Otherwise it stays visible as a candidate."""
     things.predicates.check(event.fact)
     for name in things.predicates.entities(event.fact):
@@ -21,15 +23,16 @@ def admit(things: Things, event: RelationObserved, offset: int, settings: Settin
             )
     thing = things[event.fact[1]]
     observation = event.observation or event.id or ""
-    seen = Evidence(
+    seen = Observed(
         event.fact,
         event.value,
         event.source,
-        event.time,
-        event.time,
+        ledger_time,
+        ledger_time,
         event.confidence,
         (observation,),
         (offset,),
+        event.time,
     )
     setting, least = {
         "vision": ("gate.confidence", settings.gate_confidence),
@@ -48,10 +51,10 @@ def admit(things: Things, event: RelationObserved, offset: int, settings: Settin
     return None if isinstance(verdict, str) else verdict
 
 
-def _judge(things: Things, thing: Thing, seen: Evidence, settings: Settings) -> Evidence | str:
+def _judge(things: Things, thing: Thing, seen: Observed, settings: Settings) -> Evidence | str:
     """The evidence, or the reason why there is none yet."""
     if seen.source != "vision":
-        return seen
+        return seen.evidence
     belief = thing.find(seen.fact, seen.value)
     if belief and seen.time < belief.barrier:
         return f"older than the evidence that ended this fact, at {belief.barrier}"
@@ -61,13 +64,13 @@ def _judge(things: Things, thing: Thing, seen: Evidence, settings: Settings) -> 
         if other.fact == seen.fact
         and (other.value, other.source) == (seen.value, seen.source)
         and other.observations != seen.observations
-        and settings.gate_spacing <= apart(seen.time, other.time) <= settings.gate_window
+        and settings.gate_spacing <= apart(seen.stamp, other.stamp) <= settings.gate_window
         and not (belief and other.time < belief.barrier)
     ]
     if not partners:
         span = f"{settings.gate_spacing:g} to {settings.gate_window:g} s"
         return f"needs a second observation, {span} from this one"
-    for partner in sorted(partners, key=lambda other: abs(seen.time - other.time)):
+    for partner in sorted(partners, key=lambda other: abs(seen.stamp - other.stamp)):
         first, last = sorted((partner, seen), key=lambda each: each.time)
         between = (each for each in thing.recent if first.time < each.time < last.time)
         if not any(conflict(things, first, each) and conflict(things, last, each) for each in between):
@@ -84,11 +87,11 @@ def _judge(things: Things, thing: Thing, seen: Evidence, settings: Settings) -> 
     return "a contrary observation lies between this one and the last that agreed"
 
 
-def _note(things: Things, thing: Thing, seen: Evidence, reason: str | None) -> None:
+def _note(things: Things, thing: Thing, seen: Observed, reason: str | None) -> None:
     thing.candidates = [
         each for each in thing.candidates if (each.fact, each.value) != (seen.fact, seen.value)
     ]
     belief = thing.find(seen.fact, seen.value)
     if reason and not (belief and belief.observed):
-        thing.candidates.append(Candidate(seen.fact, seen.value, seen.time, reason))
+        thing.candidates.append(Candidate(seen.fact, seen.value, seen.stamp, reason))
     things.save(thing)

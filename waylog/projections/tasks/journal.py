@@ -17,7 +17,7 @@ def plan_state(task: Task, robot: Robot) -> PlanState:
 
 class Journal:
     def __init__(self, tasks: Tasks, cause: Cause) -> None:
-        self.tasks, self._cause = tasks, cause
+        self.tasks, self.cause = tasks, cause
         self._before: dict[str, tuple[PlanState | None, dict[str, GoalState]]] = {}
         self._rules: dict[str, list[str]] = {}
         self._issued: list[Output] = []
@@ -36,14 +36,14 @@ class Journal:
     def _opened(self) -> list[Task]:
         return [self.tasks[name] for name in self._before]
 
-    def _outputs(self) -> list[Output]:
+    def outputs(self) -> list[Output]:
         return [*(change for task in self._opened() for change in self._changes(task)), *self._issued]
 
     def _changes(self, task: Task) -> Iterator[Output]:
         plan, goals = self._before[task.name]
         for goal in task.goal_states():
             if goal != goals.get(goal.goal):
-                yield GoalChanged(goals.get(goal.goal), goal, **self._cause.mutation(f"goal.{goal.status}"))
+                yield GoalChanged(goals.get(goal.goal), goal, **self.cause.mutation(f"goal.{goal.status}"))
         if (after := plan_state(task, self.tasks.robots[task.robot])) != plan:
             rule = ", ".join(dict.fromkeys(self._rules[task.name])) or "skill.recompile"
-            yield PlanChanged(plan, after, **self._cause.mutation(rule))
+            yield PlanChanged(plan, after, **self.cause.mutation(rule))

@@ -1,5 +1,6 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
+from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.tasks import errands
 from waylog.projections.tasks.journal import Journal
@@ -25,12 +26,12 @@ class Planner(Journal):
         trajectories: Trajectories,
         settings: Settings,
         cause: Cause,
-        now: float,
+        clocks: Clocks,
         received: float,
     ) -> None:
         super().__init__(tasks, cause)
         self.things, self._trajectories, self._settings = things, trajectories, settings
-        self._now, self._received = now, received
+        self._clocks, self._received = clocks, received
 
     def report(self, report: SkillReported) -> None:
         """An executor's word ends a skill, and never satisfies a goal."""
@@ -55,7 +56,9 @@ class Planner(Journal):
                 and robot.task == task.name
                 and self.tasks.is_current(task)
             ):
-                robot.settling = Settling(goal.name, self._now + self._settings.task_settle)
+                robot.settling = Settling(
+                    goal.name, self._clocks.task_time(robot.name) + self._settings.task_settle
+                )
         elif report.status not in ("started", "unreachable") and report.stationary:
             self.withdraw_instruction(task)
             if report.status == "expired" and task.status == "open":
@@ -77,14 +80,14 @@ class Planner(Journal):
             self._end_skill(task, robot, running)
 
     def finish(self) -> list[Output]:
-        for task in self.tasks.due(self._now):
+        for task in self.tasks.due(self._clocks):
             self.open(task)
         for task in self._opened():
             self._advance(task)
         for robot in self.tasks.robots.values():
             while self._end_errand(robot):
                 self._advance(self.tasks[robot.task])
-        return self._outputs()
+        return self.outputs()
 
     def _end_skill(self, task: Task, robot: Robot, running: Running) -> None:
         robot.running, goal = None, task.goals[running.skill.goal]
@@ -105,7 +108,7 @@ class Planner(Journal):
             self._update_queue(task, Robot(robot.name, task.name, robot.running_for(task)))
             return
         if (settling := robot.settling) and (
-            settling.until <= self._now or not task.goals[settling.goal].is_wanted
+            settling.until <= self._clocks.task_time(robot.name) or not task.goals[settling.goal].is_wanted
         ):
             robot.settling = None
         is_idle = not (robot.running or robot.settling)
@@ -141,7 +144,7 @@ class Planner(Journal):
                 fact = task.goals[skill.goal].fact
                 self._issued.append(
                     RepairQueued(
-                        task.robot, task.name, skill.goal, fact, skill.text, task.live, **self._cause.output()
+                        task.robot, task.name, skill.goal, fact, skill.text, task.live, **self.cause.output()
                     )
                 )
 
@@ -152,6 +155,7 @@ class Planner(Journal):
         if not task.queue:
             return
         if errand := errands.approach(self.things, self.tasks, self._trajectories, task, self._settings):
+            errand.resumed_at = task.resumed_at
             self.open(errand, "task.start")
             task.goals[task.queue[0].goal].is_approached, robot.task = True, errand.name
             self._advance(errand)
@@ -169,12 +173,13 @@ class Planner(Journal):
             attempt=goal.attempts,
             text=skill.text,
             # A live event's own time may be a simulator's, or from a clock that was never set.
-            expires=(self._received if task.live else self._now) + self._settings.task_expiry,
+            expires=(self._received if task.live else self._clocks.task_time(robot.name))
+            + self._settings.task_expiry,
             steps=list(skill.steps),
             repair=skill.repair,
             live=task.live,
             destination=task.errand.destination if task.errand else None,
-            **self._cause.output(),
+            **self.cause.output(),
         )
         robot.running = Running(skill, instruction, goal.fact)
         self._rules[task.name].append("skill.dispatch")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import RULES_VERSION, Refused
 from waylog.projections.store import Store
 from waylog.schemas.fields import Value
@@ -68,6 +69,8 @@ class Task(msgspec.Struct):
     """The recording that brought it."""
     rules_version: int
     """Under which an operator last started or resumed it."""
+    resumed_at: int = 0
+    """The ledger offset at which an operator last started or resumed it."""
     status: TaskStatus = "open"
     reason: str | None = None
     queue: list[Skill] = []
@@ -111,7 +114,7 @@ class Running(msgspec.Struct):
 
 
 class Settling(Value, frozen=True):
-    """A skill has finished, and evidence of its goal is awaited until a ledger time."""
+    """A skill has finished, and evidence of its goal is awaited until a time on the robot's clock."""
 
     goal: str
     until: float
@@ -126,7 +129,7 @@ class Robot(msgspec.Struct):
 
     @property
     def settles(self) -> float | None:
-        """The ledger time at which it stops waiting for evidence."""
+        """The time at which it stops waiting for evidence."""
         return self.settling.until if self.settling else None
 
     def running_for(self, task: Task) -> Running | None:
@@ -169,9 +172,13 @@ class Tasks:
         waiting = [self[task.errand.interrupts] for task in newest if task.errand and task.errand.interrupts]
         return [task for task in (*newest, *waiting) if task.status != "cancelled"]
 
-    def due(self, now: float) -> list[Task]:
+    def due(self, clocks: Clocks) -> list[Task]:
         """Those whose wait for evidence is over."""
-        return [self[r.task] for r in self.robots.values() if r.settling and r.settling.until <= now]
+        return [
+            self[r.task]
+            for r in self.robots.values()
+            if r.settling and r.settling.until <= clocks.task_time(r.name)
+        ]
 
     def end_recording(self, recording: str | None) -> None:
         for task in [task for task in self if recording and task.recording == recording]:

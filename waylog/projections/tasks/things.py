@@ -26,6 +26,17 @@ class Evidence(Value, frozen=True, array_like=True):
     offsets: tuple[int, ...]
 
 
+class Observed(Evidence, frozen=True, array_like=True):
+    """One observation that the gate keeps, to pair it with another."""
+
+    stamp: float
+    """By its robot's clock, which spaces it from others. Its other times are ledger times."""
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(*msgspec.structs.astuple(self)[:-1])
+
+
 class Derivation(Value, frozen=True, array_like=True):
     """A place that follows from a thing's hold, and from its holder's place unless the holder is a place."""
 
@@ -88,7 +99,7 @@ class Thing(msgspec.Struct, array_like=True):
     beliefs: list[Belief] = []
     moved: float = -math.inf
     """When it, or something that held it, last got a new hold or had its place denied."""
-    recent: list[Evidence] = []
+    recent: list[Observed] = []
     candidates: list[Candidate] = []
     last_seen: LastSeen | None = None
 

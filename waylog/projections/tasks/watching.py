@@ -16,7 +16,9 @@ def begin(things: Things, task: Task, command: StartTask | WatchTask) -> None:
             things.save(Thing(name))
 
 
-def take_tracks(things: Things, revision: Revision, task: Task, event: TracksSeen) -> None:
+def take_tracks(
+    things: Things, revision: Revision, task: Task, event: TracksSeen, ledger_time: float
+) -> None:
     """Losing sight of a thing makes nothing false, but it ends the support of two kinds of belief."""
     watch = task.watches[event.watch]
     task.tracks[event.watch] = event.tracks
@@ -26,7 +28,7 @@ def take_tracks(things: Things, revision: Revision, task: Task, event: TracksSee
             place = thing.at if track.state == "lost" and target.name in watch.covers else None
             beliefs = filter(None, [place, thing.find((FOUND, thing.name), True)])
             seen = [b for b in beliefs if b.observed and b.evidence and b.evidence.source == "vision"]
-            revision.withdraw(thing, seen, event.time)
+            revision.withdraw(thing, seen, ledger_time)
 
 
 def track_of(task: Task, name: str) -> Track | None:

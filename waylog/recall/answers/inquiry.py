@@ -16,7 +16,7 @@ from waylog.recall.answers.naming import named_in, with_name
 from waylog.recall.answers.places import Locator, places, spread
 from waylog.recall.answers.question import Question
 from waylog.recall.answers.ranking import ranked
-from waylog.recall.answers.scenes import Bounds, Scene, latest_pose, newest_time, scenes_in
+from waylog.recall.answers.scenes import Bounds, Scene, latest_pose, present_time, scenes_in
 from waylog.recall.answers.sentences import Sentences
 from waylog.recall.answers.shortlist import Shortlist, is_long
 from waylog.recall.answers.subject import Subject
@@ -34,7 +34,7 @@ class Inquiry:
     def __init__(self, question: Question, projection: Projection, bounds: Bounds, embed: Embedder) -> None:
         self._question, self._projection, self._bounds, self._embed = question, projection, bounds, embed
         self._pose = latest_pose(projection, bounds)
-        self._now = newest_time(projection, bounds, self._pose) if bounds.now is None else bounds.now
+        self._now = present_time(projection, bounds, self._pose)
         texts = filter(None, (question.subject, question.landmark))
         self._places = {
             each.name: each for text in texts if (each := named_in(text, projection.world.places))

@@ -90,7 +90,12 @@ def latest_pose(projection: Projection, bounds: Bounds) -> Pose | None:
     return pose if pose and (bounds.since is None or pose.time >= bounds.since) else None
 
 
-def newest_time(projection: Projection, bounds: Bounds, pose: Pose | None) -> float:
+def present_time(projection: Projection, bounds: Bounds, pose: Pose | None) -> float:
+    """Return what "now" means: the time that was given, or else the scope's, unless that is out of bounds."""
+    if bounds.now is not None:
+        return bounds.now
+    if bounds.until is None or projection.clocks.now <= bounds.until:
+        return projection.clocks.now
     span = bounds.since, bounds.until
     glimpses = projection.graph.glimpses(*span, backwards=True) if bounds.mode != "vector" else ()
     rows = projection.captions.rows(*span, backwards=True) if bounds.mode != "graph" else ()

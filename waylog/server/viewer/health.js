@@ -24,9 +24,10 @@ export async function health({ before }, summary) {
   return { content };
 }
 
-function diagnosis({ lag, waiting, rejects, span }) {
+function diagnosis({ lag, waiting, rejects, faults, span }) {
   const behind = lag.sequencer + lag.projector;
   const findings = [
+    faults > 0 && `Set aside after a fault in Waylog: ${counted(faults, "record")}. Live tasks were paused. Please report the reason below.`,
     rejects > 0 && `Rejected: ${counted(rejects, "record")}. The reasons are below.`,
     waiting > 0 && `Waiting for a pose: ${counted(waiting, "observation")}. Each needs poses of its robot from around its time, on the same clock.`,
     lag.perceiver > 0 && `Waiting for a perceiver: ${counted(lag.perceiver, "frame")}. If that does not fall, start \`waylog run perceiver\`.`,

@@ -1,0 +1,109 @@
+"""What each past edit was about, as the scope's mutations tell it.
+
+An edit that `Memory` makes names the sightings that the person saw. One from a file, from another program
+or from format 1 names only an object. The mutations say which sightings that object had at the time, and
+whether the edit was accepted. An upgrade, a replay and an export need both, to carry the edit over.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from waylog.projections.graph.carrying import CARRY
+from waylog.schemas.codec import codec
+from waylog.schemas.edits import EditBasis, EditedObject, EditOfObjects, SplitObject
+from waylog.schemas.fields import MAX_BASIS_SIGHTINGS
+from waylog.schemas.records import ObjectState
+from waylog.schemas.settings import Settings
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Readable
+
+E = TypeVar("E", bound=EditOfObjects)
+Fields = dict[str, Any]
+"""A mutation, or an object's state in one, as it was written."""
+
+
+class EditHistory:
+    """Reads one scope's mutations once, as far as the edits that it is given, which come in ledger order."""
+
+    def __init__(self, log: Readable, scope: str) -> None:
+        self._log, self._scope, self._next_offset = log, scope, 0
+        self._states: dict[str, Fields] = {}
+        self._sightings: dict[str, list[str]] = {}
+        self._last_sighting: str | None = None
+        self._settings = Settings().grouping()
+        self._half: Fields | None = None
+        """The first of the two mutations that a merge or a split makes."""
+
+    def completed(self, edit: E, offset: int, *, unless_rules: int | None = None) -> E:
+        """Return the edit with its basis, if it was applied under rules of any version but `unless_rules`."""
+        own = []
+        for mutation in self._read_through(offset):
+            if mutation["offset"] == offset:
+                own.append(mutation)
+            else:
+                self._follow(mutation, ())
+        applied = [mutation for mutation in own if mutation["rule"] != CARRY]
+        if applied and applied[0]["rules_version"] != unless_rules:
+            edit = replace(edit, basis=replace(edit.basis or self._basis(edit, applied), was_applied=True))
+        for mutation in own:
+            self._follow(mutation, edit.sightings if isinstance(edit, SplitObject) else ())
+        return edit
+
+    def _read_through(self, offset: int) -> Iterator[Fields]:
+        for record in self._log.read_scope(Topic.MUTATIONS, self._scope, self._next_offset):
+            if (mutation := codec.fields(record.value))["offset"] > offset:
+                return
+            self._next_offset = record.offset + 1
+            yield mutation
+
+    def _basis(self, edit: EditOfObjects, applied: list[Fields]) -> EditBasis:
+        states = [mutation["before"] or mutation["after"] for mutation in applied]
+        if applied[0]["type"] == "binding":
+            bound = (applied[0]["after"] or applied[0]["before"])["object"]
+            states = [self._states[bound]] if bound in self._states else []
+        objects = []
+        for state in states[: max(1, len(edit.ids))]:
+            ids = self._sightings.get(state["id"], [])
+            # Loop closure and upgrades regroup sightings without saying which, and then the count is off.
+            known = ids[-MAX_BASIS_SIGHTINGS:] if len(ids) == state["sightings"] else []
+            objects.append(EditedObject(msgspec.convert(state, ObjectState), known))
+        return EditBasis(objects, self._last_sighting, dict(self._settings))
+
+    def _follow(self, mutation: Fields, split_off: tuple[str, ...]) -> None:
+        before, after = mutation["before"], mutation["after"]
+        if mutation["type"] == "settings":
+            self._settings |= {name: after[name] for name in after.keys() & self._settings}
+        if mutation["type"] != "object":
+            return
+        self._states[after["id"]] = after
+        if before is None:
+            self._sightings[after["id"]] = []
+        if sighting := mutation["sighting"]:
+            self._last_sighting = sighting["id"]
+            self._sightings.setdefault(after["id"], []).append(sighting["id"])
+        elif before is None or _share(before) != _share(after):
+            if self._half and self._half["offset"] == mutation["offset"]:
+                self._regroup(self._half["after"], after, split_off)
+                self._half = None
+            else:
+                self._half = mutation
+
+    def _regroup(self, first: Fields, second: Fields, split_off: tuple[str, ...]) -> None:
+        """Follow a merge or a split. A merged object keeps its list, which an undo takes back out."""
+        ours, theirs = (self._sightings.setdefault(state["id"], []) for state in (first, second))
+        if first["status"] == "merged":
+            theirs += ours
+        elif second["status"] == "merged":
+            ours += theirs
+        else:
+            leaving = set(theirs or split_off)
+            theirs[:] = [id for id in ours if id in leaving]
+            ours[:] = [id for id in ours if id not in leaving]
+
+
+def _share(state: Fields) -> int:
+    """Return how many sightings an object holds."""
+    return 0 if state["status"] == "merged" else int(state["sightings"])

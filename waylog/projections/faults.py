@@ -1,0 +1,28 @@
+"""Faults: ledger records that were set aside because a fold raised."""
+
+import traceback
+from pathlib import Path
+
+from waylog.errors import WaylogError
+from waylog.projections.join import Waiting
+from waylog.schemas.fields import clipped
+
+NOT_FAULTS = (WaylogError, OSError, MemoryError)
+"""A damaged store, a full disk or a lost broker says nothing about the record, which is tried again."""
+
+
+class ObservationFault(Exception):
+    """An observation raised as a later record placed it. The observation is at fault, and not that record."""
+
+    def __init__(self, observation: Waiting) -> None:
+        self.observation = observation
+
+
+def fault_reason(error: BaseException, offset: int) -> str:
+    """Return the reject's reason: the record's offset, the error, and the line that raised it."""
+    error = error.__cause__ or error if isinstance(error, ObservationFault) else error
+    line = traceback.extract_tb(error.__traceback__)[-1]
+    return clipped(
+        f"a fault in Waylog set aside ledger offset {offset}: {type(error).__name__}: {error!s:.300} "
+        f"({Path(line.filename).name}, line {line.lineno})"
+    )
