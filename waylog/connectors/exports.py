@@ -1,8 +1,8 @@
 """Writing a scope's inputs as a file that `ingest` reads."""
 
 import gzip
-import tempfile
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -11,6 +11,7 @@ from waylog.errors import WaylogError
 from waylog.schemas.fields import Count, Name, Value
 from waylog.schemas.jsonform import event_fields
 from waylog.schemas.ledger import Input
+from waylog.topics.drafts import whole_file
 
 EXPORTED = "exported"
 
@@ -26,17 +27,18 @@ def write_recording(path: Path, events: Iterable[Input]) -> int:
     """Returns how many events there were. The file is replaced only once the new one is whole."""
     if path.exists() and not path.is_file():
         raise WaylogError(f"Cannot write {path}: it is not a file.")
-    count = 0
+    count, is_packed = 0, path.suffix.lower() == ".gz"
     try:
-        with tempfile.TemporaryDirectory(dir=path.resolve().parent) as folder:
-            draft = Path(folder, path.name)
-            with (gzip.open if path.suffix.lower() == ".gz" else open)(draft, "wt", encoding="utf-8") as file:
-                for event in events:
-                    place = Exported(count, event.recording)
-                    file.write(msgspec.json.encode({**event_fields(event), EXPORTED: place}).decode())
-                    file.write("\n")
-                    count += 1
-            draft.replace(path.resolve())
+        with (
+            whole_file(path.resolve()) as draft,
+            gzip.GzipFile(path.name, "wb", fileobj=draft.file)
+            if is_packed
+            else nullcontext(draft.file) as file,
+        ):
+            for event in events:
+                place = Exported(count, event.recording)
+                file.write(msgspec.json.encode({**event_fields(event), EXPORTED: place}) + b"\n")
+                count += 1
     except OSError as error:
         raise WaylogError(f"Cannot write {path}: {error.strerror}.") from error
     return count

@@ -56,7 +56,7 @@ def ends(log: Log, scope: str) -> dict[str, int]:
 
 
 def erase(log: SqliteLog, unpurged: Unpurged, scope: str) -> None:
+    """Delete all that any purge of the scope hides, and so also what a killed purge left."""
     for topic in Topic:
         log.drop(topic, [record.offset for record in log.read_scope(topic, scope) if unpurged.hides(record)])
-    log.query("VACUUM")  # A deleted row stays in its page, and in the journal, until those are rewritten.
-    log.query("PRAGMA wal_checkpoint(TRUNCATE)")
+    log.scrub()

@@ -3,12 +3,13 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from waylog.errors import WaylogError
 from waylog.topics import logfile
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log, Message, Offsets, Record, Subscription, Work
@@ -28,6 +29,7 @@ class SqliteLog(Log):
 
     def __init__(self, path: Path) -> None:
         self.path, self._db, self._mutex = path, logfile.connect(path), threading.RLock()
+        self._write_lock = logfile.WriteLock(path)
 
     def partition_of(self, scope: str) -> int:
         return 0
@@ -64,6 +66,16 @@ class SqliteLog(Log):
                 self._db.execute(
                     f"UPDATE records SET scope = ?, value = x'' {place}", (DROPPED, topic.value, last)
                 )
+
+    def scrub(self) -> None:
+        """Rewrite the file and empty the journal. Until then, both still hold the bytes of deleted rows."""
+        self.query("VACUUM")
+        [(is_busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_busy:
+            raise WaylogError(
+                f"The records are deleted, but their bytes stay in {self.path} while another process, "
+                "such as a backup, is reading it. Let that finish, and purge again."
+            )
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         end = self.end(topic, partition)
@@ -122,20 +134,22 @@ class SqliteLog(Log):
 
     def close(self) -> None:
         with self._mutex:  # After Ctrl-C a worker may still be writing.
-            self._db.close()
+            logfile.close(self._db, self.path)
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._mutex, logfile.explained(self.path):
+        """Run one statement and return its rows. Any but a SELECT runs under the write lock."""
+        lock = nullcontext() if sql.startswith("SELECT") else self._write_lock.held()
+        with self._mutex, lock, logfile.explained(self.path):
             return self._db.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One that is opened within another is part of it."""
+        """Write all of a block or none of it. A transaction that is opened within another is part of it."""
         with self._mutex, logfile.explained(self.path):
             if self._db.in_transaction:
                 yield
                 return
-            with self._db:
+            with self._write_lock.held(), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
 

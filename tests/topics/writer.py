@@ -1,0 +1,76 @@
+"""Uses the log that it is given in every way, and prints when each connection was writing."""
+
+import json
+import os
+import sqlite3
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from waylog.connectors.spool import Spool
+from waylog.topics import logfile
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import Message
+from waylog.topics.sqlite import SqliteLog
+
+ROUNDS, APPENDS, THREADS = 2, 10, 2
+READS = ("SELECT", "PRAGMA journal_mode", "PRAGMA synchronous", "PRAGMA integrity_check")
+spans = []
+
+
+def timed(method):
+    def call(db, *arguments):
+        action = arguments[0] if method.__name__.startswith("execute") else method.__name__
+        start = time.monotonic_ns()
+        try:
+            return method(db, *arguments)
+        finally:
+            if (db.is_log or action == "close") and not action.startswith(READS):
+                spans.append((start, time.monotonic_ns(), action.split()[0]))
+
+    return call
+
+
+class Timed(sqlite3.Connection):
+    """An automatic checkpoint runs within the call that commits, so that call's span includes it."""
+
+    def __init__(self, database, *arguments, **options):
+        super().__init__(database, *arguments, **options)
+        self.is_log = Path(database) == path
+        super().execute("PRAGMA wal_autocheckpoint = 1")
+
+    execute = timed(sqlite3.Connection.execute)
+    executemany = timed(sqlite3.Connection.executemany)
+    __exit__ = timed(sqlite3.Connection.__exit__)
+
+    def close(self):
+        if not getattr(self, "is_closed", False):
+            self.is_closed = True
+            timed(sqlite3.Connection.close)(self)
+
+
+def use(thread):
+    for turn in range(ROUNDS):
+        with closing(SqliteLog(path)) as log:
+            spool = Spool(log, 1000, is_folded=False)
+            for number in range(APPENDS):
+                log.append([Message(Topic.POSES, "kept", bytes(5000), "kept")])
+                spool.note("number", number)
+            [record] = log.write([Message(Topic.FRAMES, "dropped", b"x", "dropped")], "group", {})
+            log.drop(Topic.FRAMES, [record.offset])
+            log.scrub()
+            log.copy_to(path.parent / f"backup-{os.getpid()}-{thread}-{turn}" / path.name)
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    sqlite3.connect = partial(sqlite3.connect, factory=Timed)
+    logfile.CLOSE_WAIT_SECONDS = logfile.WAIT_SECONDS
+    print("ready", flush=True)
+    sys.stdin.readline()
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(use, range(THREADS)))
+    print(json.dumps(spans))
