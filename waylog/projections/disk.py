@@ -50,6 +50,7 @@ class Disk:
             held.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
             with _door(path):
                 _check_format(path)
+                _remove_remains(path)
                 if erase:
                     _erase(path)
                 if not path.exists():
@@ -64,9 +65,9 @@ class Disk:
             if not path.exists():
                 return None
             _check_format(path)
-            cleanup = ExitStack()
-            scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="waylog-"))
-            disk = cls(path, AccessType.secondary(scratch), cleanup)
+            # RocksDB only opens its own log file there. Removed at once, the folder is not left by a kill.
+            with tempfile.TemporaryDirectory(prefix="waylog-") as scratch:
+                disk = cls(path, AccessType.secondary(scratch), ExitStack())
             disk._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
         return disk
 
@@ -137,7 +138,6 @@ def _door(path: Path) -> FileLock:
 def _create(path: Path) -> None:
     """By a rename, so that a killed process leaves a whole store or none, never one that looks damaged."""
     draft, options = Path(f"{path}.draft"), _options()
-    shutil.rmtree(draft, ignore_errors=True)
     options.create_if_missing(True)
     Rdict(str(draft), options).close()
     _mark_format(draft)
@@ -158,11 +158,17 @@ def _check_format(path: Path) -> None:
 
 
 def _erase(path: Path) -> None:
-    remains = Path(f"{path}.erased")
-    shutil.rmtree(remains, ignore_errors=True)
+    """Remove a store with its snapshots. It is renamed first, so that a kill leaves no half of one."""
     if path.is_dir():
-        shutil.rmtree(path.rename(remains))
+        shutil.rmtree(path.rename(f"{path}.erased"))
     path.unlink(missing_ok=True)
+
+
+def _remove_remains(path: Path) -> None:
+    """Remove what a writer left that was killed while it erased or created the store."""
+    for suffix in ("erased", "draft"):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(f"{path}.{suffix}")
 
 
 def _options() -> Options:

@@ -1,0 +1,44 @@
+"""`waylog`, killed outright at one step: `python -m tests.rough.killing before|after STEP N ARGUMENTS`."""
+
+import itertools
+import os
+import signal
+import sys
+
+from waylog.cli import main
+from waylog.connectors import exports
+from waylog.topics import logfile
+from waylog.topics.sqlite import SqliteLog
+
+STEPS = {
+    "write the log": (SqliteLog, "write"),
+    "delete records": (SqliteLog, "drop"),
+    "scrub": (SqliteLog, "scrub"),
+    "vacuum": (SqliteLog, "query"),
+    "rename": (os, "rename"),
+    "remove a folder": (os, "rmdir"),
+    "copy tables": (logfile, "_copy_tables"),
+    "export an event": (exports, "event_fields"),
+    "sync": (os, "fsync"),
+    "link": (os, "link"),
+}
+
+when, step, number = (sys.argv.pop(1) for _ in range(3))
+owner, name = STEPS[step]
+original, calls = getattr(owner, name), itertools.count(1)
+
+
+def fatal(*arguments, **options):
+    is_step = step != "vacuum" or arguments[1] == "VACUUM"
+    is_step &= step != "remove a folder" or "dir_fd" in options
+    if not is_step or next(calls) != int(number):
+        return original(*arguments, **options)
+    if when == "after":
+        original(*arguments, **options)
+    return os.kill(os.getpid(), signal.SIGKILL)
+
+
+setattr(owner, name, fatal)
+if os.environ.get("NO_UNNAMED_FILES"):
+    del os.O_TMPFILE  # As on macOS.
+main()
