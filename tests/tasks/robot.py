@@ -34,7 +34,7 @@ class HttpRobot:
         self.outcomes[id] = {"status": status, "stationary": True}
 
     @contextmanager
-    def serving(self):
+    def serving(self, listener=None):
         robot = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -50,7 +50,10 @@ class HttpRobot:
             def log_message(self, *arguments):
                 pass
 
-        with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=not listener) as server:
+            if listener:
+                server.socket.close()
+                server.socket, server.server_port = listener, listener.getsockname()[1]
             threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
             try:
                 yield f"http://127.0.0.1:{server.server_port}"

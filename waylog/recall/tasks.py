@@ -94,7 +94,8 @@ def _view(task: Task, robot: Robot) -> TaskView:
     plan, running = plan_state(task, robot), robot.running_for(task)
     status, reason = task.status, task.reason
     if running and (running.problem or running.stopping):
-        reason = running.problem or "waiting for the executor to confirm that the robot has stopped"
+        problem = running.problem or "waiting for the executor to confirm that the robot has stopped"
+        reason = f"{reason}; {problem}" if reason else problem
     elif status == "watching":
         reason = "`waylog task resume` makes it act"
     elif status == "open" and robot.task != task.name:

@@ -8,7 +8,8 @@ import math
 import time
 from collections.abc import Callable
 
-from waylog.connectors.executors.executor import Executor, Unreachable
+from waylog.connectors.executors.executor import LOST, Executor, InProcessExecutor, Outcome, Unreachable
+from waylog.connectors.executors.sender import Sender
 from waylog.connectors.feed import Receipt
 from waylog.processors.listener import Listener
 from waylog.projections.tasks.tasks import Robot, Running, Task
@@ -24,6 +25,7 @@ from waylog.topics.log import Log
 HANDOVER_SECONDS = 0.02
 BUSY_SECONDS = 0.2
 IDLE_SECONDS = 2.0
+OVERDUE = "the skill ran past task.timeout, and the executor has not confirmed that the robot has stopped"
 
 logger = logging.getLogger(__name__)
 
@@ -57,10 +59,8 @@ class Connector:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
-        self._append, self._clock, self._partition = append, clock, log.partition_of(scope)
+        self._sender, self._clock, self._partition = Sender(append), clock, log.partition_of(scope)
         self._next_look = 0.0
-        self._sent: Receipt | None = None
-        self._last_report: dict[str, tuple[str, ReportStatus]] = {}
         self._settling: dict[tuple[str, float], float] = {}
         group = f"executor.{short_hash(scope, robot)}"
         self._listener = Listener(log, group, [Topic.INSTRUCTIONS], standby=True)
@@ -85,55 +85,71 @@ class Connector:
             robots = [robot for robot in state.tasks.robots.values() if self._robot in (None, robot.name)]
             live = {robot.name for robot in robots if state.tasks[robot.task].live}
             running = [(r.running, state.tasks[r.running.instruction.task], r) for r in robots if r.running]
-            now, is_heard = state.now, self._sent is None or self._sent.is_folded(projection)
+            now = state.now
+            self._sender.refresh(projection, robots)
         waits = [
-            self._drive(skill, task, robot, timeout, is_heard)
+            self._drive(skill, task, robot, timeout)
             for skill, task, robot in running
             if skill.instruction.live
         ]
         waits += [self._await_evidence(robot, now) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 
-    def _drive(self, running: Running, task: Task, robot: Robot, timeout: float, is_heard: bool) -> float:
-        instruction = running.instruction
+    def _drive(self, running: Running, task: Task, robot: Robot, timeout: float) -> float:
         try:
-            outcome = self._executor.outcome(instruction.id)
-            if outcome is None:
-                return self._begin(running, task, robot, is_heard)
-            if outcome.has_stopped:
-                self._report(running, outcome.status, outcome.reason)
-            elif running.started is None or running.problem:
-                self._report(running, "started")
-            if not outcome.has_stopped and (
-                running.stopping or time.time() > (running.started or math.inf) + timeout
-            ):
-                self._executor.cancel(instruction.id)
+            if (outcome := self._outcome(running)) is None:
+                return self._begin(running, task, robot)
+            if not outcome.has_stopped:
+                self._supervise(running, timeout)
+            elif self._report(running, outcome.status, outcome.reason) and outcome is LOST:
+                logger.warning("The executor has lost %r, which costs an attempt.", running.instruction.text)
         except Unreachable as error:
             if self._report(running, "unreachable", f"the executor is unreachable: {error}"):
                 logger.warning("The executor is unreachable, and will be tried again. %s", error)
             return 5 * BUSY_SECONDS
         return BUSY_SECONDS
 
-    def _begin(self, running: Running, task: Task, robot: Robot, is_heard: bool) -> float:
+    def _outcome(self, running: Running) -> Outcome | None:
+        """How the skill stands, or None if the executor has yet to be given it."""
+        executor, id = self._executor, running.instruction.id
+        outcome = executor.outcome(id)
+        if outcome is None and running.started is not None and isinstance(executor, InProcessExecutor):
+            return None if executor.was_offered(id) else LOST
+        return outcome
+
+    def _supervise(self, running: Running, timeout: float) -> None:
+        """Cancel a skill under way if it should stop, and keep the task's reason true."""
+        is_overdue = time.time() > (running.started or math.inf) + timeout
+        if running.stopping or is_overdue:
+            self._executor.cancel(running.instruction.id)
+        if is_overdue:
+            if self._report(running, "unreachable", OVERDUE):
+                logger.warning("%r ran past task.timeout, and is cancelled.", running.instruction.text)
+        elif running.started is None or running.problem:
+            self._report(running, "started")
+
+    def _begin(self, running: Running, task: Task, robot: Robot) -> float:
         """The executor does not have the instruction. Give it, unless it should no longer be given."""
         instruction = running.instruction
         if time.time() > instruction.expires:
             self._report(running, "expired")
         elif running.stopping or robot.task != task.name or running.fact != task.goals[instruction.goal].fact:
             self._report(running, "dropped", "it was no longer wanted before it had begun")
-        elif task.outdated:
+        elif task.outdated or task.status == "paused":
             return IDLE_SECONDS
         else:
-            return self._hand_over(running, is_heard)
+            return self._hand_over(running)
         return BUSY_SECONDS
 
-    def _hand_over(self, running: Running, is_heard: bool) -> float:
+    def _hand_over(self, running: Running) -> float:
         instruction = running.instruction
         self._executor.check(instruction)
-        if self._report(running, "started") or not is_heard:
+        if self._report(running, "started") or not self._sender.is_folded(instruction.robot):
             # Logged before the robot moves. Once this is folded, a cancel waits for the robot to stop, and a
             # cancel or report that was already on its way has ended the skill.
             return HANDOVER_SECONDS
+        if running.started is None:  # The fold left the report out, so a cancel would not wait.
+            return BUSY_SECONDS
         logger.info(
             "Instruction for %(robot)s: %(text)r", {"robot": instruction.robot, "text": instruction.text}
         )
@@ -143,11 +159,13 @@ class Connector:
     def _report(self, running: Running, status: ReportStatus, reason: str | None = None) -> bool:
         """Unless this connector has just said so. A report that repeats after a restart is stale."""
         instruction = running.instruction
-        if self._last_report.get(instruction.robot) == (instruction.id, status):
-            return False
-        [self._sent] = self._append([report_on(instruction, status, reason, self._clock())])
-        self._last_report[instruction.robot] = instruction.id, status
-        return True
+        if status == "started":
+            took_effect = running.started is not None and not running.problem
+        else:  # Any report but these two would have ended the skill.
+            took_effect = status == "unreachable" and running.problem is not None
+        key = instruction.id, status, reason == OVERDUE
+        report = report_on(instruction, status, reason, self._clock())
+        return self._sender.send(instruction.robot, key, report, took_effect=took_effect)
 
     def _await_evidence(self, robot: Robot, ledger_time: float) -> float:
         """The fold has no clock. If no event takes ledger time past the deadline, a tick must."""
@@ -156,6 +174,6 @@ class Connector:
             return IDLE_SECONDS
         key = robot.name, robot.settles
         if time.monotonic() >= self._settling.setdefault(key, time.monotonic() + robot.settles - ledger_time):
-            self._append([TimePassed(time=robot.settles, robot=robot.name)])
-            self._settling[key] = math.inf
+            tick = TimePassed(time=robot.settles, robot=robot.name)
+            self._sender.send(robot.name, key, tick, took_effect=False)
         return BUSY_SECONDS

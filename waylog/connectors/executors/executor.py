@@ -21,10 +21,16 @@ class Outcome(Value, frozen=True):
         return self.status != "started" and self.stationary
 
 
+LOST = Outcome(
+    "failed", stationary=True, reason="the executor no longer knows the skill; its process may have died"
+)
+"""The outcome of a skill that was begun and then forgotten. It costs an attempt, as it may be the cause."""
+
+
 @runtime_checkable
 class Executor(Protocol):
     def outcome(self, id: str) -> Outcome | None:
-        """None if the executor does not know the instruction."""
+        """None if the executor is not known to have had the instruction, which may then be given."""
 
     def check(self, instruction: InstructionIssued) -> None:
         """Raises `Unreachable` if `start` is bound to, so that no start is logged in vain."""
@@ -37,3 +43,11 @@ class Executor(Protocol):
 
     def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
         """Returns how the skills ended whose outcomes no later connector could learn."""
+
+
+@runtime_checkable
+class InProcessExecutor(Executor, Protocol):
+    """An executor whose skills run in the connector's process, and so die with it."""
+
+    def was_offered(self, id: str) -> bool:
+        """Whether the instruction came to `check` here. If not, another process logged its start."""

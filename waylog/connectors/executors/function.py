@@ -46,14 +46,17 @@ class FunctionExecutor:
         return self._outcomes.get(id)
 
     def check(self, instruction: InstructionIssued) -> None:
-        """A function is always there."""
+        """Note that the instruction is about to be given. A function is always there to take it."""
+        self._latest[instruction.robot] = instruction
+
+    def was_offered(self, id: str) -> bool:
+        return any(instruction.id == id for instruction in self._latest.values())
 
     def start(self, instruction: InstructionIssued) -> None:
         names = (name for name in Instruction.__dataclass_fields__ if name != "cancelled")
         given = Instruction(**{name: getattr(instruction, name) for name in names})
         thread = threading.Thread(target=self._call, args=[given], daemon=True)
         self._outcomes[given.id], self._calls[given.id] = Outcome("started"), (given, thread)
-        self._latest[instruction.robot] = instruction
         thread.start()
 
     def cancel(self, id: str) -> None:
@@ -72,11 +75,13 @@ class FunctionExecutor:
             instruction.cancelled.set()
         for _, thread in cut_short.values():
             thread.join(CLOSE_SECONDS)
-        return [
-            (instruction, "dropped" if instruction.id in cut_short else outcome.status)
-            for instruction in self._latest.values()
-            if (outcome := self._outcomes[instruction.id]).has_stopped
-        ]
+        ended: list[tuple[InstructionIssued, ReportStatus]] = []
+        for issued in self._latest.values():
+            if (outcome := self._outcomes.get(issued.id)) is None:
+                ended.append((issued, "dropped"))  # Never called, though its start may have been logged.
+            elif outcome.has_stopped:
+                ended.append((issued, "dropped" if issued.id in cut_short else outcome.status))
+        return ended
 
     def _call(self, instruction: Instruction) -> None:
         try:

@@ -9,7 +9,7 @@ import urllib.request
 
 import msgspec
 
-from waylog.connectors.executors.executor import Outcome, Unreachable
+from waylog.connectors.executors.executor import LOST, Outcome, Unreachable
 from waylog.errors import WaylogError
 from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
@@ -20,35 +20,48 @@ DECLINED = (400, 409, 422)
 NOT_SERVED = (404, 405, 501)
 
 
+class Disconnected(Unreachable):
+    """The executor closed the connection after the request was sent, as it does when its process dies."""
+
+
 class HttpExecutor:
     def __init__(self, url: str, token: str | None) -> None:
         if "@" in urllib.parse.urlsplit(url).netloc:
             raise WaylogError("The executor's URL must hold no password. Set WAYLOG_EXECUTOR_TOKEN instead.")
         self._url, self._token = url.rstrip("/"), token
         self._declined: dict[str, Outcome] = {}
-        self._accepted: dict[str, float] = {}
+        self._known_by: dict[str, float] = {}
+        """For each instruction that the executor has taken, the time from which `GET` must know it."""
 
     def outcome(self, id: str) -> Outcome | None:
         status, body = self._request("GET", f"instructions/{id}", None, also=(404,))
         if status == 404:
-            just_accepted = time.monotonic() < self._accepted.get(id, -math.inf) + TIMEOUT_SECONDS
-            return self._declined.get(id) or (Outcome("started") if just_accepted else None)
+            if id not in self._known_by:
+                return self._declined.get(id)
+            return Outcome("started") if time.monotonic() < self._known_by[id] else LOST
         try:
-            return msgspec.json.decode(body, type=Outcome)
+            outcome = msgspec.json.decode(body, type=Outcome)
         except msgspec.DecodeError as error:
             raise Unreachable(
                 f"{self._url} answered GET with no status that Waylog knows ({error})"
             ) from None
+        self._known_by[id] = -math.inf
+        return outcome
 
     def check(self, instruction: InstructionIssued) -> None:
         """It has just answered `outcome`."""
 
     def start(self, instruction: InstructionIssued) -> None:
-        status, body = self._request("PUT", f"instructions/{instruction.id}", instruction, also=DECLINED)
-        self._accepted[instruction.id] = time.monotonic()
+        try:
+            status, body = self._request("PUT", f"instructions/{instruction.id}", instruction, also=DECLINED)
+        except Disconnected:  # The skill may have killed the executor before it could answer.
+            self._known_by[instruction.id] = time.monotonic() + TIMEOUT_SECONDS
+            raise
         if status in DECLINED:
             reason = f"declined with {status}: {body.decode(errors='replace')}"
             self._declined[instruction.id] = Outcome("failed", stationary=True, reason=reason)
+        else:
+            self._known_by[instruction.id] = time.monotonic() + TIMEOUT_SECONDS
 
     def cancel(self, id: str) -> None:
         self._request("DELETE", f"instructions/{id}", None, also=(404,))
@@ -78,4 +91,6 @@ class HttpExecutor:
             with reply:
                 return reply.status, reply.read(MAX_REPLY_BYTES)
         except (OSError, http.client.HTTPException) as error:
-            raise Unreachable(f"{method} {self._url}/{path} failed: {error}") from None
+            # urllib wraps in a URLError what goes wrong before the request has been sent.
+            kind = Disconnected if isinstance(error, ConnectionResetError) else Unreachable
+            raise kind(f"{method} {self._url}/{path} failed: {error}") from None

@@ -1,0 +1,69 @@
+"""Sends the connector's reports and ticks: each once, and again if the fold left it out."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+
+from waylog.connectors.feed import Receipt
+from waylog.projections.scope import Projection
+from waylog.projections.tasks.tasks import Robot
+from waylog.schemas.ledger import Input
+
+FIRST_RESEND_SECONDS, LONGEST_RESEND_SECONDS = 1.0, 60.0
+
+
+@dataclass
+class Sent:
+    """The last event that was sent for a robot, and what has become of it."""
+
+    key: Hashable
+    receipt: Receipt
+    time: float
+    resend_after: float
+    is_folded: bool = False
+    was_paused: bool = False
+    is_due: bool = False
+
+
+class Sender:
+    """Remembers the last event of each robot, so that a look at unchanged state does not repeat it.
+
+    An event may be set aside as a fault, which pauses the task. It is sent again only once the task is open,
+    since it may well be set aside again. A pause can come and go between two looks, so an event that was
+    folded to no effect is sent again too, with exponential backoff.
+    """
+
+    def __init__(self, append: Callable[[list[Input]], list[Receipt]]) -> None:
+        self._append = append
+        self._last: dict[str, Sent] = {}
+
+    def refresh(self, projection: Projection, robots: Iterable[Robot]) -> None:
+        """Learn what has become of the robots' last events, from the view on which the connector will act."""
+        tasks = projection.tasks.tasks
+        for robot in robots:
+            if sent := self._last.get(robot.name):
+                names = robot.task, robot.running.instruction.task if robot.running else robot.task
+                statuses = {tasks[name].status for name in names}
+                is_open = "open" in statuses and "paused" not in statuses
+                sent.is_folded = sent.receipt.is_folded(projection)
+                sent.was_paused |= "paused" in statuses
+                has_waited = sent.is_folded and time.monotonic() >= sent.time + sent.resend_after
+                sent.is_due = is_open and (sent.was_paused or has_waited)
+
+    def is_folded(self, robot: str) -> bool:
+        """Whether the view held the robot's last event."""
+        return robot not in self._last or self._last[robot].is_folded
+
+    def send(self, robot: str, key: Hashable, event: Input, *, took_effect: bool) -> bool:
+        """Append the event, unless it repeats the robot's last one needlessly. Returns whether it was sent.
+
+        Events with equal keys say the same. `took_effect`: the task state already shows what this one says.
+        """
+        resend_after = FIRST_RESEND_SECONDS
+        if (last := self._last.get(robot)) and last.key == key:
+            if took_effect or not last.is_due:
+                return False
+            resend_after = min(2 * last.resend_after, LONGEST_RESEND_SECONDS)
+        [receipt] = self._append([event])
+        self._last[robot] = Sent(key, receipt, time.monotonic(), resend_after)
+        return True
