@@ -98,6 +98,7 @@ class _Survey:
         self.content, self.total = hashlib.sha256(), 0
         self.map: MapNamed | None = None
         self.embedder: str | None = None
+        self._chosen = DEFAULT
         self.has_frames = self.needs_detector = False
 
     def note(self, event: Sent) -> Sent:
@@ -109,9 +110,9 @@ class _Survey:
             case MapNamed():
                 self.map = self.map or event
             case ChooseEmbedder():
-                self.embedder = event.model
+                self._chosen = event.model
             case Worded() if event.vectors:
-                self.embedder = self.embedder or DEFAULT
+                self.embedder = self.embedder or self._chosen
         self.content.update(msgspec.json.encode((event.id, content, event.recording)))
         self.total += 1
         return event

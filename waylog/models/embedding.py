@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -112,6 +113,8 @@ class SentenceModel:
 
     @cached_property
     def _model(self) -> Any:
+        if Path(self._name).is_absolute() and not Path(self._name).is_dir():  # Known without importing torch.
+            raise WaylogError(f"Cannot load the model {self._name}: there is no such folder.")
         with needs_extra("models", f"The embedder {self._name}"):
             from sentence_transformers import SentenceTransformer
 

@@ -1,7 +1,8 @@
 """The sequencer's part in vectors: each scope's embedder, and each text's vector once."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -12,51 +13,129 @@ from waylog.projections.store import Store, Table
 from waylog.projections.vectors import Vectors, text_key
 from waylog.schemas.events import ChooseEmbedder, Event, InputRefused, Worded, refusal
 from waylog.schemas.fields import DIMENSIONS, MAX_DIMENSIONS
+from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
 
 W = TypeVar("W", bound=Worded)
 
 UNEMBEDDED = b""
+PROBE = "probe"
+RETRY_SECONDS = 60.0
+DEFAULT_CHOICE = ChooseEmbedder(DEFAULT, DIMENSIONS, time=0.0)
+
+logger = logging.getLogger(__name__)
+
+
+class Probes:
+    """Finds out whether chosen models work, by embedding a word. A failure is remembered for a while.
+
+    The default is taken on trust: its size is known, and it is downloaded again if it is missing.
+    """
+
+    def __init__(self, embedders: Embedders, clock: Callable[[], float]) -> None:
+        self._embedders, self._clock = embedders, clock
+        self.dimensions = {DEFAULT: DIMENSIONS}
+        """Of each model that has loaded."""
+        self._failures: dict[str, tuple[float, str]] = {}
+
+    def problem(self, choice: ChooseEmbedder, *, afresh: bool = False) -> str | None:
+        """Return why the choice cannot embed a text now, or None if it can."""
+        model = choice.model
+        if model not in self.dimensions:
+            if not afresh and (failure := self._failures.get(model)) and self._clock() < failure[0]:
+                return failure[1]
+            try:
+                self.dimensions[model] = len(self._embedders(model)([PROBE])[0])
+            except Exception as error:  # A model that loads may still fail, in any way, to embed.
+                cause = str(error) if isinstance(error, WaylogError) else f"{model} fails: {error!r}"
+                self._failures[model] = self._clock() + RETRY_SECONDS, cause
+                logger.warning("An embedder cannot be used. %s", cause)
+                return cause
+        if (actual := self.dimensions[model]) > MAX_DIMENSIONS:
+            return f"{model} has {actual} dimensions, and the limit is {MAX_DIMENSIONS}"
+        if choice.dimensions not in (None, actual):
+            return f"{model} has {actual} dimensions, not {choice.dimensions}"
+        return None
 
 
 def note(store: Store, scope: str, event: Event) -> None:
+    """Fold a ledger event into what is known of the scope's embedder and texts."""
     if isinstance(event, ChooseEmbedder):
+        earlier = _earlier_choices(store, scope)
+        earlier.put((), [*(earlier.get() or ()), choice_of(store, scope)])
         Vectors(store, scope).choose(event)
-    for text in event.vectors if isinstance(event, Worded) else ():
+    for text, vector in event.vectors.items() if isinstance(event, Worded) else ():
         _known(store, scope).put((text_key(text),), True)
+        # An old ledger may have a choice whose size nobody checked. The vectors are what counts.
+        if vector and len(vector) != (choice := choice_of(store, scope)).dimensions:
+            Vectors(store, scope).choose(replace(choice, dimensions=len(vector)))
 
 
-def vetted(
-    store: Store, scope: str, event: ChooseEmbedder, embedders: Embedders
-) -> ChooseEmbedder | InputRefused:
-    """With its dimensions. A model that cannot be loaded is refused now, before it holds up any text."""
-    chosen = Vectors(store, scope).embedder
-    model, dimensions = (chosen.model, chosen.dimensions) if chosen else (DEFAULT, DIMENSIONS)
-    try:
-        if event.model != model:
-            if next(_known(store, scope).scan(), None):
-                raise WaylogError(
-                    f"the scope's texts are embedded by {model}; replay it into a new scope to change that"
-                )
-            dimensions = event.dimensions or len(embedders(event.model)(["probe"])[0])
-        if dimensions and dimensions > MAX_DIMENSIONS:
-            raise WaylogError(f"{event.model} has {dimensions} dimensions, and the limit is {MAX_DIMENSIONS}")
-    except WaylogError as error:
-        return replace(refusal(str(error)), id=event.id, origin=event.origin)
+def vetted(store: Store, scope: str, event: ChooseEmbedder, probes: Probes) -> ChooseEmbedder | InputRefused:
+    """Return the embedder choice with its vector size filled in, or a refusal if it cannot be used.
+
+    A recording that gives the size may bring its vectors, and then needs no model. So its choice is
+    not probed here: `fallback` does that at the first text without a vector, or at the recording's end.
+    """
+    current, problem = choice_of(store, scope), None
+    if _has_texts(store, scope):
+        dimensions = current.dimensions
+        if event.model != current.model:
+            problem = (
+                f"the scope's texts are embedded by {current.model}; "
+                "replay it into a new scope to change that"
+            )
+        elif event.dimensions not in (None, dimensions):
+            problem = f"{event.model} has {dimensions} dimensions, not {event.dimensions}"
+    elif event.recording and event.dimensions and event.model != DEFAULT:
+        dimensions = event.dimensions
+    else:
+        problem, dimensions = probes.problem(event, afresh=True), probes.dimensions.get(event.model)
+    if problem:
+        return replace(refusal(problem), id=event.id, origin=event.origin)
     return replace(event, dimensions=dimensions)
+
+
+def fallback(
+    store: Store, scope: str, probes: Probes, ending: str | None = None
+) -> list[InputRefused | ChooseEmbedder]:
+    """Return the events that undo a choice that does not work and has embedded nothing, or else none.
+
+    With `ending`, only the choices of that recording are in question.
+    """
+
+    def problem(choice: ChooseEmbedder) -> str | None:
+        is_in_question = choice.model != DEFAULT and ending in (None, choice.recording)
+        return probes.problem(choice) if is_in_question else None
+
+    current = choice_of(store, scope)
+    if not (cause := current.model != DEFAULT and not _has_texts(store, scope) and problem(current)):
+        return []
+    earlier = reversed(_earlier_choices(store, scope).get() or ())
+    before = next((choice for choice in earlier if not problem(choice)), DEFAULT_CHOICE)
+    reason = f"the embedder {current.model} is refused, and the scope goes back to {before.model}. {cause}"
+    id = short_hash("fallback", current.key)
+    origin = replace(current.origin, number=None) if current.origin else None
+    return [
+        replace(refusal(reason), id=id, origin=origin),
+        ChooseEmbedder(before.model, before.dimensions, time=current.time, id=id),
+    ]
 
 
 def with_new_texts(store: Store, scope: str, event: W) -> W:
     """With a vector, or a place for one, for each text that is new to the scope, and for no other."""
-    known, chosen = _known(store, scope), Vectors(store, scope).embedder
-    length = chosen.dimensions if chosen else DIMENSIONS
+    known, length = _known(store, scope), choice_of(store, scope).dimensions
     given = {text: vector for text, vector in event.vectors.items() if len(vector) == length}
     new = (text for text in event.texts if not known.get(text_key(text)))
     return replace(event, vectors={text: given.get(text, UNEMBEDDED) for text in new})
 
 
-def model_of(store: Store, scope: str) -> str:
-    return chosen.model if (chosen := Vectors(store, scope).embedder) else DEFAULT
+def needs_model(event: Event) -> bool:
+    return isinstance(event, Worded) and UNEMBEDDED in event.vectors.values()
+
+
+def choice_of(store: Store, scope: str) -> ChooseEmbedder:
+    return Vectors(store, scope).embedder or DEFAULT_CHOICE
 
 
 def embedded(entries: Sequence[tuple[str, Entry, str]], embedders: Embedders) -> Iterator[tuple[str, Entry]]:
@@ -78,6 +157,14 @@ def embedded(entries: Sequence[tuple[str, Entry, str]], embedders: Embedders) ->
             vectors = {text: vector or made[model][text] for text, vector in event.vectors.items()}
             entry = replace(entry, event=replace(event, vectors=vectors))
         yield scope, entry
+
+
+def _has_texts(store: Store, scope: str) -> bool:
+    return next(_known(store, scope).scan(), False)
+
+
+def _earlier_choices(store: Store, scope: str) -> Table[list[ChooseEmbedder]]:
+    return store.table(scope, "earlier embedders", list[ChooseEmbedder])
 
 
 def _known(store: Store, scope: str) -> Table[bool]:

@@ -1,13 +1,15 @@
 """From a record that anyone may have written to an event that is fit for the ledger."""
 
 import contextlib
+import logging
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from waylog.errors import WaylogError
 from waylog.schemas.codec import Undecodable, codec
-from waylog.schemas.events import Origin, Worded, refusal
+from waylog.schemas.events import InputRefused, Origin, Worded, refusal
 from waylog.schemas.fields import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Ref
 from waylog.schemas.identity import short_hash, with_ids
 from waylog.schemas.ledger import Input
@@ -15,6 +17,10 @@ from waylog.topics.log import Log, Record
 
 NO_SCOPE = ""
 """Where refusals go when their key names no scope."""
+ENVIRONMENTAL = (WaylogError, OSError, MemoryError)
+"""Errors of the log, the store, a model or the machine. They are no record's fault, so work is retried."""
+
+logger = logging.getLogger(__name__)
 
 
 class Arrival(NamedTuple):
@@ -46,7 +52,7 @@ def checked(record: Record, log: Log) -> tuple[str, Any]:
                 "use the murmur2 partitioner, which librdkafka calls murmur2_random"
             )
         if len(record.value) > MAX_RECORD_BYTES:
-            with contextlib.suppress(Undecodable):
+            with contextlib.suppress(Exception):  # Only its origin is wanted.
                 fields = codec.fields(record.value)
             raise ValueError(
                 f"{len(record.value):,} bytes is over the limit of {MAX_RECORD_BYTES:,} a record"
@@ -55,11 +61,23 @@ def checked(record: Record, log: Log) -> tuple[str, Any]:
         event = msgspec.convert(fields, record.topic.holds)
         if isinstance(event, Worded) and not all(map(any, event.vectors.values())):
             raise ValueError("a vector is all zeros")
+        [event] = with_ids([event])
     except (Undecodable, ValueError) as error:
         # Such a record has no content to go by, so its place tells it from another like it.
         event = replace(refusal(str(error)), id=short_hash(record.ref, record.value), origin=_origin(fields))
-    [event] = with_ids([event])
+    except ENVIRONMENTAL:
+        raise
+    except Exception as error:
+        event = fault(error, record.ref, _origin(fields))
     return scope, event
+
+
+def fault(error: Exception, input: Ref, origin: Origin | None) -> InputRefused:
+    """Log an unexpected error on one record, and return the refusal that takes the record's place."""
+    reason = f"offset {input.offset} of {input.topic} could not be processed: {type(error).__name__}: {error}"
+    event = refusal(reason)
+    logger.warning("A record is refused, as %s", event.reason, exc_info=error)
+    return replace(event, id=short_hash(input, event.reason), origin=origin)
 
 
 def _origin(fields: dict[str, Any]) -> Origin | None:

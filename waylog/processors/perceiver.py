@@ -1,6 +1,7 @@
 """Turns frames into inputs of the sequencer, at least once. What is made twice is known by its id."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,9 @@ from msgspec.structs import replace
 
 from waylog.models.verifier import Verifier
 from waylog.models.vision import Models
-from waylog.processors.intake import checked
+from waylog.processors.intake import ENVIRONMENTAL, checked, fault
 from waylog.processors.tally import Reader, Tally
-from waylog.schemas.events import Event, Label, Origin
+from waylog.schemas.events import Event, Label, Observation, Origin
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.watches import Watched
 from waylog.topics.catalogue import Topic
@@ -39,14 +40,24 @@ class Perceiver(Reader):
         from waylog.perception.observing import follow, perceive
 
         arrivals = [(record, *checked(record, self._log)) for record in records]
-        made = iter(perceive([event for *_, event in arrivals if _is_for_models(event)], self._models))
+        made: Iterator[list[Observation]] | None = None
+        with suppress(Exception):  # Then each frame is tried alone, which finds the one at fault.
+            made = iter(perceive([event for *_, event in arrivals if _is_for_models(event)], self._models))
         messages: list[Message] = []
         for record, scope, event in arrivals:
-            seen = next(made) if _is_for_models(event) else []
-            outputs: Sequence[Event] = seen or [event]
-            if isinstance(event, FrameCaptured) and event.watched:
-                outputs = follow(event, seen, partial(self._see, scope, event.watched))
-            messages += [Message.of(scope, output) for output in _in_place_of(record, event, outputs)]
+            try:
+                seen: list[Observation] = []
+                if _is_for_models(event):
+                    seen = next(made) if made else perceive([event], self._models)[0]
+                outputs: Sequence[Event] = seen or [event]
+                if isinstance(event, FrameCaptured) and event.watched:
+                    outputs = follow(event, seen, partial(self._see, scope, event.watched))
+                messages += [Message.of(scope, output) for output in _in_place_of(record, event, outputs)]
+            except ENVIRONMENTAL:
+                raise
+            except Exception as error:
+                [refused] = _in_place_of(record, event, [fault(error, record.ref, None)])
+                messages.append(Message.of(scope, refused))
         return messages
 
     def _see(

@@ -6,21 +6,32 @@ The ledger is also this processor's changelog, so everything that it remembers i
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
-from waylog.models.embedding import Embedders
+from waylog.models.embedding import DEFAULT, Embedders
 from waylog.processors import embedding
 from waylog.processors.follower import Follower
 from waylog.processors.holding import GAP_SECONDS, Held
-from waylog.processors.intake import Arrival, take_in
+from waylog.processors.intake import ENVIRONMENTAL, Arrival, fault, take_in
+from waylog.processors.waiting import WaitingInputs, placeholder, scopes_that_wait
 from waylog.projections.disk import Disk
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.purges import Purges
 from waylog.projections.sources import Sources
 from waylog.projections.store import Table
 from waylog.schemas.edits import Purge
-from waylog.schemas.events import ChooseEmbedder, Event, Origin, RepeatDropped, Worded, refusal
+from waylog.schemas.events import (
+    ChooseEmbedder,
+    Event,
+    InputRefused,
+    Origin,
+    RecordingEnded,
+    RepeatDropped,
+    Worded,
+    refusal,
+)
 from waylog.schemas.fields import Ref
 from waylog.schemas.identity import content_hash, short_hash
 from waylog.schemas.ledger import Entry, Input
@@ -29,6 +40,17 @@ from waylog.topics.log import Log, Message, Offsets, Record, Work
 
 Sequenced = tuple[str, Entry, str]
 """A scope, an entry for its ledger, and the model that is to embed the entry."""
+
+RESUMED_AT_ONCE = 5000
+"""Of a scope's inputs that waited for its embedder."""
+MAX_PARTS = 2**53
+
+
+class RecordFaults(Exception):
+    """Unexpected errors, by the input that caused each."""
+
+    def __init__(self, errors: dict[Ref, Exception]) -> None:
+        self.errors = errors
 
 
 class Sequencer(Follower):
@@ -48,9 +70,13 @@ class Sequencer(Follower):
         self._held: defaultdict[tuple[str, str], Held] = defaultdict(Held)
         self._read: dict[Topic, int] = {}
         self._horizon: Offsets = {}
+        self._probes = embedding.Probes(embedders, clock)
+        self._faults: dict[Ref, Exception] = {}
+        self._released: list[Arrival] = []
+        """What this batch has taken out of `_held`."""
 
     def fold(self, scope: str, entry: Entry, offset: int) -> None:
-        self._note(scope, entry.event)
+        self._note(scope, entry.event, entry.input)
 
     def recover(self) -> Offsets:
         # In this order: once the offsets are known, the last owner can commit nothing more.
@@ -60,24 +86,90 @@ class Sequencer(Follower):
         return offsets
 
     def process(self, records: Sequence[Record]) -> Work:
+        """If a record raises, the batch is discarded and done again with a refusal in its place."""
         now = self._clock()
-        entries: list[Sequenced] = []
-        for record in records:
-            self._read[record.topic] = record.offset + 1
-            entries += self._arrive(take_in(record, self.log), now)
-        if any(held.timed_out(now) for held in self._held.values()) and self._has_read_everything():
-            entries += self._time_out(now)
-        if not self._held:
-            self._horizon = {}
-        if not (records or entries):
-            return Work([], {})
-        return Work(
-            [Message.of(*each) for each in embedding.embedded(entries, self._embedders)], self._offsets()
-        )
+        arrivals = [take_in(record, self.log) for record in records]
+        self._read |= {record.topic: record.offset + 1 for record in records}
+        while True:
+            self._released = []
+            try:
+                messages = self._messages(self._sequence(arrivals, now))
+            except RecordFaults as faults:
+                if faults.errors.keys() <= self._faults.keys():
+                    raise next(iter(faults.errors.values())) from None  # Not even a refusal gets through.
+                self._faults |= faults.errors
+                self._discard_batch(arrivals, now)
+            else:
+                return Work(messages, self._offsets()) if records or messages else Work([], {})
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if written:
             self._flush(written[-1])
+        if not self._held:
+            self._faults.clear()
+
+    def _sequence(self, arrivals: Sequence[Arrival], now: float) -> list[Sequenced]:
+        entries = list(self._resume_waiting(now))
+        for arrival in arrivals:
+            entries += self._arrive(arrival, now)
+        if any(held.timed_out(now) for held in self._held.values()) and self._has_read_everything():
+            entries += self._time_out(now)
+        if not self._held:
+            self._horizon = {}
+        return entries
+
+    def _messages(self, entries: Sequence[Sequenced]) -> list[Message]:
+        """Embed and encode the entries. If that fails, try each alone to find those at fault."""
+        try:
+            return [Message.of(*embedded) for embedded in embedding.embedded(entries, self._embedders)]
+        except ENVIRONMENTAL:
+            raise
+        except Exception as error:
+            if len(entries) > 1:
+                return self._messages_singly(entries)
+            [(_, entry, model)] = entries
+            if embedding.needs_model(entry.event):
+                self._embedders(model)([embedding.PROBE])  # If this raises too, the model is at fault.
+            if entry.input is None:
+                raise
+            raise RecordFaults({entry.input: error}) from error
+
+    def _messages_singly(self, entries: Sequence[Sequenced]) -> list[Message]:
+        messages: list[Message] = []
+        errors: dict[Ref, Exception] = {}
+        for entry in entries:
+            try:
+                messages += self._messages([entry])
+            except RecordFaults as faults:
+                errors |= faults.errors
+        if errors:
+            raise RecordFaults(errors)
+        return messages
+
+    def _discard_batch(self, arrivals: Sequence[Arrival], now: float) -> None:
+        """Go back to the stored state, and hold again what was held before these arrivals."""
+        self._load()
+        taken, batch = self._released, {arrival.input for arrival in arrivals}
+        for held in self._held.values():
+            while held:
+                taken.append(held.pop())
+        self._held.clear()
+        for arrival in taken:
+            if arrival.input not in batch and (origin := arrival.event.origin) and origin.number is not None:
+                self._held[arrival.scope, origin.source].add((origin.number, origin.part), arrival, now)
+
+    def _resume_waiting(self, now: float) -> Iterator[Sequenced]:
+        """Admit the inputs that waited for an embedder that works again."""
+        for scope in scopes_that_wait(self.store):
+            if self._probes.problem(embedding.choice_of(self.store, scope)):
+                continue
+            for input in list(islice(WaitingInputs(self.store, scope), RESUMED_AT_ONCE)):
+                if record := self.log.at(Topic(input.topic), input.partition, input.offset):
+                    arrival = take_in(record, self.log)
+                else:
+                    reason = f"offset {input.offset} of {input.topic} expired as it waited for the embedder"
+                    arrival = Arrival(scope, replace(refusal(reason), id=short_hash(reason)), input)
+                yield from self._admit(arrival, now, in_turn=True)
 
     def _arrive(self, arrival: Arrival, now: float) -> Iterator[Sequenced]:
         origin = arrival.event.origin
@@ -94,7 +186,8 @@ class Sequencer(Follower):
         held, sources = self._held[scope, source], Sources(self.store, scope)
         while held and held.lowest <= (expected := sources[source].expected):
             in_turn = held.lowest == expected
-            yield from self._admit(held.pop(), now, in_turn)
+            self._released.append(arrival := held.pop())
+            yield from self._admit(arrival, now, in_turn)
         if not held:
             self._held.pop((scope, source), None)
 
@@ -112,13 +205,24 @@ class Sequencer(Follower):
             while held and held.timed_out(now):
                 first, (number, part) = Sources(self.store, scope)[source].next_number, held.lowest
                 last = number if part else number - 1
-                origin = Origin(source, last, part=part - 1, parts=part + 1) if part else Origin(source, last)
+                parts = min(part + 1, MAX_PARTS)  # Any more, and the ledger could not be read.
+                origin = Origin(source, last, part=part - 1, parts=parts) if part else Origin(source, last)
                 reason = f"numbers {first} to {last} of source {source!r} did not come in {GAP_SECONDS:g} s"
                 event = replace(refusal(reason), id=short_hash(reason, part), origin=origin)
                 yield self._enter(scope, event, None, now)
                 yield from self._release(scope, source, now)
 
-    def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[Sequenced]:
+    def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> list[Sequenced]:
+        if earlier := self._faults.get(arrival.input):
+            arrival = arrival._replace(event=fault(earlier, arrival.input, arrival.event.origin))
+        try:
+            return list(self._entries(arrival, now, in_turn))
+        except ENVIRONMENTAL:
+            raise
+        except Exception as error:
+            raise RecordFaults({arrival.input: error}) from error
+
+    def _entries(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[Sequenced]:
         scope = arrival.scope
         event: Input | RepeatDropped = arrival.event
         contents = self._contents(scope)
@@ -132,22 +236,48 @@ class Sequencer(Follower):
                 return
             event = RepeatDropped(time=event.time, robot=event.robot, id=event.id, origin=event.origin)
         if isinstance(event, ChooseEmbedder):
-            event = embedding.vetted(self.store, scope, event, self._embedders)
+            event = embedding.vetted(self.store, scope, event, self._probes)
+        elif isinstance(event, RecordingEnded) and event.recording:
+            yield from self._fall_back(scope, now, event.recording)
         elif isinstance(event, Worded):
-            event = embedding.with_new_texts(self.store, scope, event)
+            sent, event = event, embedding.with_new_texts(self.store, scope, event)
+            if embedding.needs_model(event) and (undone := self._fall_back(scope, now)):
+                yield from undone
+                event = embedding.with_new_texts(self.store, scope, sent)
+            if cause := self._cause_to_wait(scope, event, arrival.input):
+                if arrival.input in WaitingInputs(self.store, scope):
+                    return  # It was read again after a restart.
+                event = placeholder(event, arrival.input, embedding.choice_of(self.store, scope).model, cause)
         yield self._enter(scope, event, arrival.input, now)
 
+    def _fall_back(self, scope: str, now: float, ending: str | None = None) -> list[Sequenced]:
+        events = embedding.fallback(self.store, scope, self._probes, ending)
+        return [self._enter(scope, event, None, now) for event in events]
+
+    def _cause_to_wait(self, scope: str, event: Worded, input: Ref) -> str | None:
+        """A recording's words and edits keep their order, as an edit may be about words that wait."""
+        if (choice := embedding.choice_of(self.store, scope)).model == DEFAULT:
+            return None
+        if embedding.needs_model(event) and (problem := self._probes.problem(choice)):
+            return problem
+        waiting = WaitingInputs(self.store, scope)
+        if waiting.has_part_of(event.recording) and input != next(iter(waiting)):
+            return "Earlier words of its recording wait."
+        return None
+
     def _enter(self, scope: str, event: Input | RepeatDropped, input: Ref | None, now: float) -> Sequenced:
-        self._note(scope, event)
+        self._note(scope, event, input)
         if isinstance(event, Purge) and event.frames is None:
             for key in [key for key in self._held if key[0] == scope]:
                 del self._held[key]
-        return scope, Entry(event, input, now, RULES_VERSION), embedding.model_of(self.store, scope)
+        return scope, Entry(event, input, now, RULES_VERSION), embedding.choice_of(self.store, scope).model
 
-    def _note(self, scope: str, event: Event) -> None:
+    def _note(self, scope: str, event: Event, input: Ref | None) -> None:
         if isinstance(event, Purge):
             Purges(self.store, scope).add(event, 0)
         embedding.note(self.store, scope, event)
+        if input and (isinstance(event, InputRefused) or scope in scopes_that_wait(self.store)):
+            WaitingInputs(self.store, scope).note(event, input)
         Sources(self.store, scope).advance(event)
         if not isinstance(event, RepeatDropped):
             self._contents(scope).put(event.key, content_hash(event))
