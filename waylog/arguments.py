@@ -26,6 +26,7 @@ from waylog.schemas.ledger import Input, Sent
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import Fact, StartTask
 from waylog.schemas.times import When, to_seconds
+from waylog.schemas.unknown_fields import FieldWarnings, unknown_fields
 
 NEAR_METRES = 10.0
 
@@ -99,13 +100,17 @@ def reading(**given: Any) -> Reading:
         raise WaylogError(f"An option is invalid: {error}") from None
 
 
-def live_event(fields: Mapping[str, Any]) -> Sent:
-    """A frame's image is bytes, base64, or a `Path`. A text is never a path: it may come from afar."""
+def live_event(fields: Mapping[str, Any], unknown: set[str]) -> Sent:
+    """Parse a caller's event, and add the names of the fields that it ignores to `unknown`.
+
+    A frame's image is bytes, base64, or a `Path`. A text is never a path: it may come from afar.
+    """
     try:
         if not isinstance(fields, Mapping):
             raise ValueError(f"an event is a mapping, not a {type(fields).__name__}")
         paths = {name: Path(fields[name]) for name in IMAGES if isinstance(fields.get(name), os.PathLike)}
         event = parse_event({**fields, **dict.fromkeys(paths, b"")})
+        unknown |= unknown_fields(fields, type(event))
         return FrameFiles(event, paths).loaded() if isinstance(event, FrameCaptured) else event
     except ValueError as error:
         raise WaylogError(f"Invalid event, so nothing was appended: {error}") from None
@@ -153,6 +158,11 @@ def id(text: object) -> str:
 
 def fact(written: str | Sequence[str]) -> Fact:
     """From "at(block, shelf)", from "at block shelf", or from a list of the words, in JSON or not."""
+    if isinstance(written, Mapping):
+        raise WaylogError(
+            f"Give the fact alone, as in at(block, shelf), unlike {written!r:.100}. "
+            "It takes no `value`: a goal can only make its fact true."
+        )
     words = written
     if isinstance(written, str):
         words = re.split(r"[][(),]" if re.search(r"[(,]", written) else r"\s", written)
@@ -166,20 +176,31 @@ def fact(written: str | Sequence[str]) -> Fact:
 
 def command(type: str, /, **fields: Any) -> Input:
     """An operator's command. It is meant anew each time, so its id is not its content's."""
-    return cast(Input, live_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]}))
+    return cast(Input, _single_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]}))
+
+
+def _single_event(fields: Mapping[str, Any]) -> Sent:
+    """Parse an event that is no part of a stream, so that its unknown fields are named every time."""
+    unknown: set[str] = set()
+    event = live_event(fields, unknown)
+    FieldWarnings().warn(f"The {event.type} command", unknown)
+    return event
 
 
 def task_fields(task: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
-    """From a `task` event, or a file that holds one."""
+    """Return the known fields of a `task` event, or of a file that holds one, and warn of the others."""
     written = task if isinstance(task, Mapping) else read_task(Path(task))
     fields = {str(name).strip().lower(): value for name, value in written.items()}
     if str(fields.pop("type", "task")).lower() != "task":
         raise WaylogError("Only an event of the type `task` can be started.")
-    return fields
+    known = {name: fields.pop(name) for name in StartTask.__struct_fields__ if name in fields}
+    source = "The task" if isinstance(task, Mapping) else Path(task).name
+    FieldWarnings().warn(source, unknown_fields(fields, StartTask))
+    return known
 
 
 def recorded_task(path: str | os.PathLike[str], robot: str | None) -> StartTask:
-    return cast(StartTask, live_event({"type": "task", "time": 0, "robot": robot, **task_fields(path)}))
+    return cast(StartTask, _single_event({"type": "task", "time": 0, "robot": robot, **task_fields(path)}))
 
 
 def caption_query(

@@ -19,6 +19,7 @@ from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.ledger import Input, Sent
+from waylog.schemas.unknown_fields import FieldWarnings
 from waylog.topics.catalogue import topic_of
 from waylog.topics.log import Log, Message
 
@@ -56,12 +57,15 @@ class Feed:
         self._live: dict[str | None, LiveSource] = {}
         self._appending = Lock()
         self.watches = LiveWatches(replica, scope)
+        self.field_warnings = FieldWarnings()
 
     def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
         with self._replica.view(self._scope) as projection:
             _check(recording, projection)
             own = chosen.model if (chosen := projection.vectors.embedder) else DEFAULT
-            if recording.embedder not in (None, own) and (chosen or projection.vectors):
+            # Going back to the default after a refused choice is no choice, and has no origin.
+            has_chosen = own != DEFAULT or bool(chosen and chosen.origin)
+            if recording.embedder not in (None, own) and (has_chosen or projection.vectors):
                 recording = replace(recording, events=without_vectors(recording.events))
             done = projection.sources[recording.source].next_number
             events = recording.numbered(projection.sources.may_come_again())

@@ -23,12 +23,12 @@ from waylog.perception.rigid import OPTICAL, Rigid
 from waylog.schemas.events import InputRefused, Observation, Origin, PoseMeasured, refusal
 from waylog.schemas.fields import MAX_NAME_LENGTH, clipped
 from waylog.schemas.frames import FrameCaptured
-from waylog.schemas.jsonform import IMAGES, TYPES, parse_event, unread_fields
+from waylog.schemas.jsonform import IMAGES, TYPES, parse_event
 from waylog.schemas.ledger import Sent
+from waylog.schemas.unknown_fields import MAX_NAMED, FieldWarnings, unknown_fields
 
 TRIED_RECORDS = 10_000
 """A file with no event among so many is read no further."""
-NAMED_FIELDS = 50
 INLINE = re.compile(r"data:|[\w+/=]{256,}$")
 
 logger = logging.getLogger(__name__)
@@ -38,8 +38,7 @@ def read_recording(path: Path, reading: Reading) -> Recording:
     """The file's events in order, with a refusal in place of each record that cannot be one."""
     reader = _Reader(path, reading.robot)
     events = thinned(shelved(reader.read(), _order), reading.every)
-    if reader.unread:
-        logger.warning("%s: ignored unknown fields: %.200s", path.name, ", ".join(sorted(reader.unread)))
+    FieldWarnings().warn(path.name, reader.unknown)
     unplaced = reader.in_need - reader.posed
     if reading.pose and unplaced:
         events = _standing(events, reading.pose, unplaced, is_one_camera=len(reader.lanes) == 1)
@@ -76,7 +75,7 @@ class _Reader:
         self._path, self._name = path, clipped(path.name)[-MAX_NAME_LENGTH:]
         self._defaults = {"robot": robot} if robot else {}
         self._recognised = False
-        self.unread: set[str] = set()
+        self.unknown: set[str] = set()
         self.lanes: set[str] = set()
         self.posed: set[str] = set()
         self.in_need: set[str] = set()
@@ -125,8 +124,8 @@ class _Reader:
             yield replace(refusal("; ".join(reasons), item.text), origin=origin)
 
     def _note(self, fields: dict[str, Any], event: Sent) -> None:
-        if len(self.unread) < NAMED_FIELDS:
-            self.unread |= unread_fields(fields, event) - {EXPORTED}
+        if len(self.unknown) < MAX_NAMED:
+            self.unknown |= unknown_fields(fields, type(event)) - {EXPORTED}
         if isinstance(event, PoseMeasured):
             self.posed.add(event.robot)
         if isinstance(event, FrameCaptured):

@@ -64,8 +64,12 @@ class Writing(Handle):
         """Add live events, each as a line of JSON Lines has it: all of them, or none if one is invalid.
 
         They are durable on return. With `wait`, they have also been folded.
+        An unknown field is ignored, and named in a warning the first time.
         """
-        self._feed.append([arguments.live_event(event) for event in events], wait=wait)
+        unknown: set[str] = set()
+        parsed = [arguments.live_event(event, unknown) for event in events]
+        self._feed.field_warnings.warn("Appended events", unknown)
+        self._feed.append(parsed, wait=wait)
 
     def settings(self, changes: Mapping[str, float | str] | None = None) -> dict[str, float | str]:
         """Every setting of the scope. Changes apply from now on; `replay` applies them to the past."""

@@ -1,6 +1,7 @@
 """Events as JSON objects, the form in which people write them and `export` writes them."""
 
 import base64
+import contextlib
 import math
 import re
 import unicodedata
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from waylog.schemas.edits import Purge
 from waylog.schemas.events import Event, Worded
 from waylog.schemas.ledger import Sent
+from waylog.schemas.task_events import ChangeGoals, StartTask
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
@@ -69,6 +71,9 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Sent:
     for name in NOT_THE_AUTHORS:
         fields.pop(name, None)
     event: Sent = msgspec.convert(fields, TYPES[fields["type"]], strict=False)
+    if isinstance(event, StartTask | ChangeGoals):
+        for goal in tidied.get("goals", ()):
+            _check_goal_value(goal)
     if isinstance(event, Worded) and event.vectors:
         return replace(
             event, vectors={text: event.vectors[text] for text in event.texts if text in event.vectors}
@@ -84,14 +89,24 @@ def inline(image: str) -> bytes:
         raise ValueError("an image must come inline, in base64; only a file can give a path") from None
 
 
-def unread_fields(written: Mapping[str, Any], event: Event) -> set[str]:
-    return {str(name).strip().lower() for name in written} - {"type", *event.__struct_fields__}
-
-
 def event_fields(event: Event) -> dict[str, Any]:
     """The object that `parse_event` turns back into this event, apart from its origin."""
     fields = msgspec.to_builtins(event)
     return {name: value for name, value in fields.items() if name != "origin" and value not in (None, {})}
+
+
+def _check_goal_value(goal: object) -> None:
+    """Refuse a goal that wants its fact false. Ignoring the value would send the robot to make it true."""
+    if not isinstance(goal, Mapping):
+        return
+    value = goal.get("value", True)
+    with contextlib.suppress(msgspec.ValidationError):
+        if msgspec.convert(value, bool, strict=False):
+            return
+    raise ValueError(
+        f"the goal {goal['goal']!r} has the value {value!r:.40}, but a goal can only make its fact true; "
+        "give the fact that should hold instead"
+    )
 
 
 def _tidy(value: Any, name: str, depth: int) -> Any:

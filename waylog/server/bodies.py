@@ -45,12 +45,13 @@ def fields(text: bytes) -> dict[str, Any]:
     return value
 
 
-def events(body: bytes) -> Iterator[Sent]:
+def events(body: bytes, unknown: set[str]) -> Iterator[Sent]:
+    """Parse a body of JSON Lines, and add the names of the ignored fields to `unknown`."""
     lines = [(number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip()]
     if len(lines) > MOST_EVENTS:
         raise HTTPException(413, f"A body holds at most {MOST_EVENTS} events. Send them in parts.")
     for number, line in lines:
         try:
-            yield arguments.live_event(fields(line))
+            yield arguments.live_event(fields(line), unknown)
         except WaylogError as error:
             raise WaylogError(f"Line {number}: {error}") from None

@@ -18,6 +18,7 @@ from waylog.memory.viewing import Cursor, Viewing
 from waylog.recall.chart import Box
 from waylog.schemas.fields import MAX_COORDINATE
 from waylog.schemas.jsonform import TYPES
+from waylog.schemas.unknown_fields import listed
 from waylog.server import bodies, pages, stream
 from waylog.server.bodies import JSON, JSON_LINES, reply
 from waylog.server.commands import Served, refuse_unknown
@@ -88,9 +89,11 @@ def add_events(api: APIRouter, viewing: Viewing) -> None:
     @api.post("/events", **_takes(JSON_LINES, EVENT))
     async def append(request: Request, wait: bool = True) -> Response:
         """Append live events: all, or none if one is invalid. With `wait`, answer once queries see them."""
-        events = await run_in_threadpool(list, bodies.events(await bodies.read(request, JSON_LINES)))
+        unknown: set[str] = set()
+        events = await run_in_threadpool(list, bodies.events(await bodies.read(request, JSON_LINES), unknown))
         await run_in_threadpool(viewing.append, events, wait=wait)
-        return reply({"appended": Counter(topic_of(type(event)).value for event in events)})
+        appended = Counter(topic_of(type(event)).value for event in events)
+        return reply({"appended": appended, **({"unknown_fields": listed(unknown)} if unknown else {})})
 
 
 def add_stream(api: APIRouter, viewing: Viewing, stopping: Event) -> None:

@@ -29,6 +29,7 @@ from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.jsonform import parse_event
 from waylog.schemas.ledger import Sent
+from waylog.schemas.unknown_fields import FieldWarnings, unknown_fields
 
 UNFIT = (ValueError, RecursionError, WaylogError)
 
@@ -55,6 +56,7 @@ class Senses:
         self._held: deque[Held] = deque()
         self._made: list[Sent] = []
         self._warn_once = lru_cache(100)(logger.warning)
+        self._field_warnings = FieldWarnings()
 
     def take_labels(self, topic: str, message: Any, heard: Heard) -> None:
         try:
@@ -70,7 +72,7 @@ class Senses:
         """Its positions are in the scope's frame already."""
         try:
             defaults = {"time": self.rig.clock.now(heard.received), "robot": self._robot}
-            event = parse_event(defaults | _json(message.data, dict, '{"type": "relation", ...}'))
+            event = self._parse(topic, defaults | _json(message.data, dict, '{"type": "relation", ...}'))
             if isinstance(event, FrameCaptured):
                 frame = FrameFiles(event, {}).loaded()
                 event = self.watches.marked(frame) or frame
@@ -134,8 +136,13 @@ class Senses:
         """The same words twice at one pose are two sightings, so their ids are not their content's."""
         fields |= {"robot": self._robot, "source": topic[-200:], "id": uuid.uuid4().hex}
         self._held.append(
-            Held(topic, heard.arrived, None, lambda t: parse_event({**fields, "time": t}), excerpt)
+            Held(topic, heard.arrived, None, lambda t: self._parse(topic, {**fields, "time": t}), excerpt)
         )
+
+    def _parse(self, topic: str, fields: dict[str, Any]) -> Sent:
+        event = parse_event(fields)
+        self._field_warnings.warn(topic, unknown_fields(fields, type(event)))
+        return event
 
     def _refused(self, topic: str, error: Exception, excerpt: str, time: float) -> Sent:
         event = replace(refusal(f"{topic}: {error}", excerpt), time=time, robot=self._robot)
