@@ -143,9 +143,10 @@ def test_a_recording_that_waited_gives_the_same_map_even_if_the_store_is_lost(lo
 def test_with_no_model_at_all_the_choice_stands_and_nothing_is_lost(local, model, monkeypatch):
     local.memory().settings({"embedder": str(model)})
     model.unlink()
-    with monkeypatch.context() as patch, pytest.raises(WaylogError, match="no network"):
+    with monkeypatch.context() as patch:
         patch.setattr("waylog.wiring.MiniLM", lambda: offline)
-        local.memory().append(pose(1), labels(1, "cup"))
+        with pytest.raises(WaylogError, match="no network"):
+            local.memory().append(pose(1), labels(1, "cup"))
     model.touch()
     (memory := local.memory()).append(pose(2))
     assert (memory.settings()["embedder"], found(memory, "cup"), reasons(memory)) == (str(model), ["cup"], [])

@@ -50,9 +50,10 @@ def test_a_record_that_raises_is_refused_and_its_batch_goes_on(place, monkeypatc
 def test_an_error_that_is_not_the_records_refuses_nothing(local, monkeypatch, error):
     rig = Rig(local)
     rig.send(pose(0), seen(1, "cup"))
-    with monkeypatch.context() as patch, pytest.raises(type(error)):
+    with monkeypatch.context() as patch:
         patch.setattr(rig, "_embed", failing(MODEL, bool, error))
-        rig.ledger(2)
+        with pytest.raises(type(error)):
+            rig.ledger(2)
     rig.restart()
     assert sorted(event.type for event in rig.ledger(2)) == ["labels", "pose"]
 

@@ -178,7 +178,7 @@ class Sequencer(Follower):
         ):
             return iter(())  # Inputs are read again when Kafka has forgotten the offsets.
         if origin is None or origin.number is None:
-            return self._admit(arrival, now, in_turn=False)
+            return iter(self._admit(arrival, now, in_turn=False))
         self._held[arrival.scope, origin.source].add((origin.number, origin.part), arrival, now)
         return self._release(arrival.scope, origin.source, now)
 
