@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import frame, reasons, values
 from tools import bags
-from tools.bags import BALL, COLOUR, MAP_ODOM, START, Messages, drive, odom_base
+from tools.bags import BALL, COLOUR, DEPTH, MAP_ODOM, START, Messages, drive, odom_base
 from waylog import WaylogError
 from waylog.connectors.formats import open_recording
 from waylog.connectors.reading import Reading
@@ -165,6 +165,7 @@ def test_a_simulator_that_restarts_and_a_camera_without_stamps_give_one_time_lin
     [
         ({"cameras": ["/nope"]}, r"(?s)no sensor_msgs/msg/Image .* on /nope.*/cam/color/image_raw"),
         ({"base_frame": "nope"}, "no frame 'nope'. Its frames are: base_link, cam"),
+        ({"tf": ["/odom"]}, r"(?s)no tf2_msgs/msg/TFMessage .* on /odom.*/tf_static"),
         ({"pose": "1,2"}, "--pose is X,Y,YAW"),
         ({"every": -1}, "every"),
     ],
@@ -178,6 +179,49 @@ def test_overrides_choose_the_frame_and_the_topics(split):
     named, *events = read(split, map_frame="odom", odometry="odom", cameras=("none",))
     assert (named.frame, bool(named.odometry), of_type(events, "frame")) == ("odom", True, [])
     assert (events[-1].x, events[-1].y) == pytest.approx(odom_base(6).translation[:2], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tf": ("/tf", "/tf_static")},
+        {"tf": ("tf_static", "/tf", "tf", "/tf_static")},
+        {"cameras": (COLOUR,)},
+        {"cameras": (COLOUR, COLOUR.lstrip("/"))},
+        {"cameras": (COLOUR, COLOUR), "depth": DEPTH},
+        {"camera_info": "/cam/color/camera_info"},
+        {"depth_info": "/cam/depth/camera_info"},
+        {"map_frame": "/map", "base_frame": "/base_link"},
+    ],
+    ids=str,
+)
+def test_naming_what_would_be_found_changes_nothing(split, options):
+    assert read(split, **options) == read(split)
+
+
+def test_no_camera_may_be_said_twice(split):
+    assert {event.type for event in read(split, cameras=("none", "None"))} == {"map", "pose"}
+
+
+def test_tf_without_its_static_topic_places_the_robot_but_not_the_camera(split, caplog):
+    events = read(split, tf=("/tf",))
+    assert of_type(events, "pose") == of_type(read(split), "pose")
+    assert {frame.camera_pose for frame in of_type(events, "frame")} == {None}
+    assert "Is /tf_static missing?" in caplog.text
+
+
+@pytest.mark.drives
+@pytest.mark.parametrize(
+    ("name", "tf", "options"),
+    [
+        ("ros2_sqlite_turtlebot3", ("/tf", "/tf_static", "tf"), {}),
+        ("ros1_turtlesim_bz2.bag", ("/tf",), {"base_frame": "turtle1"}),
+    ],
+)
+def test_a_real_bag_gives_the_same_poses_when_its_tf_is_named(data, name, tf, options):
+    poses = of_type(read(data / "bags" / name, tf=tf, **options), "pose")
+    assert len(poses) > 20
+    assert poses == of_type(read(data / "bags" / name, **options), "pose")
 
 
 @pytest.mark.drives

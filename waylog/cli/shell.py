@@ -70,6 +70,11 @@ def main(context: click.Context, /, **shared: Any) -> None:
     context.obj = shared
 
 
+def _printable(text: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def group(name: str, help: str) -> click.Group:
     """A command with commands of its own."""
     return main.group(name, help=help)(lambda: None)
@@ -98,9 +103,11 @@ def command(
                     asked = memory if offset is None else memory.as_of(offset)
                     replies = function(asked if time is None else asked.at(time), **given)
                     for reply in [replies] if isinstance(replies, Reply) else replies:
-                        click.echo(msgspec.json.encode(reply.data) if as_json else reply.text())
+                        click.echo(msgspec.json.encode(reply.data) if as_json else _printable(reply.text()))
             except WaylogError as error:
                 raise click.ClickException(str(error)) from error
+            except UnicodeEncodeError as error:  # Python keeps an argument's stray bytes as surrogates.
+                raise click.ClickException(f"{error.object!r:.200} is not valid {error.encoding}.") from error
             except BrokenPipeError:
                 raise  # Click ends quietly, as `| head` expects.
             except OSError as error:

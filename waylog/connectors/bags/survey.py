@@ -1,7 +1,7 @@
 """A first look at a bag: which of its topics and frames to use."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, takewhile
 
 from waylog.connectors.bags.bag import Bag, Message
@@ -31,13 +31,14 @@ class Stopped(Clock):
 class Survey:
     bag: Bag
     reading: Reading
+    firsts: dict[str, Message] = field(default_factory=dict, init=False)
+    """The first message of each topic that has been looked at."""
 
     def __post_init__(self) -> None:
         bag, reading = self.bag, self.reading
-        self.tf = [self._named(topic, *topics.TF) for topic in reading.tf] or bag.topics(*topics.TF)
+        self.tf = self._all_named(reading.tf, *topics.TF) or bag.topics(*topics.TF)
         self.static = [topic for topic in self.tf if topic.endswith("_static")]
         self.fixings = [each for each in bag.messages(self.static) if each.content is not None]
-        self.firsts: dict[str, Message] = {}
         if reading.odometry:
             self.odometry: str | None = self._named(reading.odometry, *topics.POSES)
         else:
@@ -81,14 +82,16 @@ class Survey:
                 return known
         raise WaylogError(f"The bag has no {' or '.join(types)} on {topic}. Its topics are:{self.listing()}")
 
+    def _all_named(self, names: tuple[str, ...], *types: str) -> list[str]:
+        """The bag's topics for a repeatable option, each once however often it is named."""
+        return list(dict.fromkeys(self._named(name, *types) for name in names))
+
     def _cameras(self) -> list[CameraTopics]:
         reading = self.reading
-        if [topic.lower() for topic in reading.cameras] == ["none"]:
+        if {topic.lower() for topic in reading.cameras} == {"none"}:
             return []
         pictures, infos = self._samples(*topics.IMAGES), self._samples(topics.CAMERA_INFO)
-        cameras = topics.find_cameras(
-            pictures, infos, [self._named(t, *topics.IMAGES) for t in reading.cameras]
-        )
+        cameras = topics.find_cameras(pictures, infos, self._all_named(reading.cameras, *topics.IMAGES))
         if (reading.depth or "").lower() == "none":
             cameras = [each._replace(depth=None, depth_info=None) for each in cameras]
         elif reading.depth:
