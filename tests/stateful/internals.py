@@ -1,0 +1,79 @@
+"""All that the stateful test knows of Waylog's private names and stored rows."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+from tests.stateful.pipeline import embedder
+from waylog import Memory
+from waylog.projections.graph.grid import cell_of
+
+
+def open_memory(folder):
+    """Return a `Memory` that `attach` can point at a pipeline."""
+    memory = Memory(folder)
+    memory._parts.embedder = embedder
+    return memory
+
+
+def attach(memory, pipeline):
+    """Make the memory's queries read the pipeline's projection."""
+    memory._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(pipeline.projection))
+
+
+def at(memory, pipeline, time):
+    """Return the memory as it was at a time. Its queries share one copy, where each would make its own."""
+    past = memory.at(time)
+    past._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(pipeline.refold()[0]))
+    with past._view() as rewound:
+        past._view = lambda **_: nullcontext(rewound)
+    return past
+
+
+def decode_every_row(store):
+    """Write the store, and read each of its tables back from the disk."""
+    store.flush()
+    for table in store._tables.values():
+        list(table.scan())
+
+
+def grid_index(graph):
+    """Return the spatial index as it is stored, and as the objects say that it should be."""
+    stored = {
+        (cell.column, cell.row, label, number, tuple(point))
+        for cell in graph.grid._cells.scan()
+        for label, points in cell.nodes.items()
+        for number, point in points.items()
+    }
+    expected = {
+        (*cell_of(node.state.position), node.key, node.number, node.state.position[:2])
+        for node in graph.all_nodes()
+        if node.key is not None
+    }
+    return stored, expected
+
+
+def label_index(graph):
+    """Return the index by label as it is stored, and as the objects say that it should be."""
+    labels = [graph.labels.entry(number).text for number in range(len(graph.labels))]
+    stored = {(label, number) for label in labels for number in graph.seen_as(label)}
+    expected = set()
+    for node in graph.nodes():
+        expected.add((node.state.label, node.number))
+        if node.state.label == node.key:  # Otherwise a person's label has replaced the detector's.
+            expected.update((seen.sighting.label, node.number) for seen in graph.sightings(node.number))
+    return stored, expected
+
+
+def frame_index(graph):
+    """Return the index by time as it is stored, and as the sightings say that it should be."""
+    stored = {
+        (frame.time, frame.offset, slot, label, number)
+        for frame in graph.raw_glimpses(None, None)
+        for slot, (label, number) in enumerate(zip(frame.labels, frame.nodes, strict=True))
+    }
+    expected = {
+        (seen.sighting.time, seen.offset, seen.slot, seen.sighting.label, node.number)
+        for node in graph.all_nodes()
+        for seen in graph.sightings(node.number)
+    }
+    return stored, expected

@@ -1,0 +1,79 @@
+"""What must hold of a scope after any events."""
+
+from contextlib import suppress
+
+from tests.stateful import internals
+from waylog.errors import WaylogError
+
+
+def counts_agree_with_histories(pipeline, memory):
+    graph, sighting_ids = pipeline.projection.graph, []
+    states = [node.state for node in graph.all_nodes()]
+    assert len({state.id for state in states}) == len(states) == graph.counts.nodes, "objects share an id"
+    for node in graph.all_nodes():
+        if node.state.status == "merged":
+            assert not list(graph.sightings(node.number)), "a merged object keeps sightings"
+            continue
+        history = memory.history(node.state.id)
+        times = [sighting.time for sighting in history.sightings]
+        assert history.object == node.state, "an id leads to another object"
+        assert node.state.sightings == len(times), "a count of sightings differs from the history"
+        assert (node.state.first_seen, node.state.last_seen) == (min(times), max(times)), "wrong time span"
+        sighting_ids += (sighting.id for sighting in history.sightings)
+    assert len(set(sighting_ids)) == len(sighting_ids), "a sighting belongs to two objects"
+    assert len(sighting_ids) == graph.counts.sightings == pipeline.sightings, "a sighting was lost"
+    assert len(graph) == len(memory.objects()), "the count of objects is wrong"
+    waiting = pipeline.projection.join.waiting
+    assert len(waiting) == len(waiting.all()), "the count of waiting frames is wrong"
+
+
+def indexes_agree_with_rows(pipeline):
+    for index in (internals.grid_index, internals.label_index, internals.frame_index):
+        stored, expected = index(pipeline.projection.graph)
+        assert stored == expected, f"{index.__name__} differs from the rows"
+
+
+def mutations_agree_with_objects(pipeline, memory):
+    """A program that follows `mutations` ends with the objects that a query gives."""
+    listed = {id: state for id, state in pipeline.published.items() if state.status in ("present", "missing")}
+    assert listed == {state.id: state for state in memory.objects()}, "an object changed without a mutation"
+
+
+def rebuild_agrees(pipeline):
+    projection, outputs = pipeline.refold()
+    assert projection.digest() == pipeline.projection.digest(), "a rebuild gives another digest"
+    assert outputs == pipeline.outputs, "a rebuild gives other outputs"
+
+
+def restart_changes_nothing(pipeline):
+    digest = pipeline.projection.digest()
+    internals.decode_every_row(pipeline.store)
+    pipeline.restart()
+    assert pipeline.projection.digest() == digest, "a restart changes the digest"
+
+
+def map_queries_answer(memory, text, point, time):
+    memory.status()
+    memory.review()
+    memory.edits()
+    memory.changes()
+    memory.find(text)
+    memory.find(text, near=text)
+    memory.near(*point, radius=20)
+    memory.when(time)
+    memory.captions(text)
+    memory.captions(near=point, time=time)
+    for place in memory.places():
+        memory.objects(place=place.name)
+    for state in memory.objects():
+        memory.show(state.id)
+        memory.history(state.id)
+    for question in ("Where is the {}?", "When did you last see the {}?", "How many {} are there?"):
+        with suppress(WaylogError):  # A question may be too long, or name nothing.
+            memory.ask(question.format(text))
+
+
+def task_queries_answer(memory):
+    memory.predicates()
+    for fact in memory.tasks().facts:
+        memory.why(fact.fact)

@@ -1,0 +1,346 @@
+"""State machines whose rules send events, as robots, executors and people do.
+
+Each class adds the rules of one subject. A machine with few subjects goes deeper into them.
+"""
+
+import sys
+
+from hypothesis import note
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from tests.stateful import internals, invariants, strategies
+from tests.stateful.pipeline import Pipeline
+from tests.stateful.strategies import CLOCK_SKEWS, few, one_of
+
+EVENTS_BETWEEN_RESTARTS = 20
+"""Opening RocksDB takes as long as a whole example."""
+
+
+def pick(data, values):
+    return data.draw(st.sampled_from(values))
+
+
+def given_objects(least):
+    return precondition(lambda machine: len(machine.pipeline.projection.graph) >= least)
+
+
+given_a_task = precondition(lambda machine: any(machine.pipeline.projection.tasks.tasks))
+given_poses = precondition(lambda machine: machine.poses)
+
+
+class Scope(RuleBasedStateMachine):
+    """A scope in which robots see things, and the invariants that are checked after every step."""
+
+    def __init__(self, home, memory):
+        super().__init__()
+        self.pipeline, self.memory = Pipeline(home), memory
+        self.poses, self.recording = [], None
+        internals.attach(memory, self.pipeline)
+
+    @initialize(data=st.data(), scene=strategies.scenes(), frames=one_of(0, 3, 4, 5, 6))
+    def begin(self, data, scene, frames):
+        """Most examples begin with a map, since Hypothesis turns rules off at random, `patrol` among them."""
+        self.scene = scene
+        self.drive(data, frames)
+
+    @invariant()
+    def is_consistent(self):
+        invariants.counts_agree_with_histories(self.pipeline, self.memory)
+        invariants.indexes_agree_with_rows(self.pipeline)
+        invariants.mutations_agree_with_objects(self.pipeline, self.memory)
+
+    def teardown(self):
+        try:
+            if sys.exception() is None:
+                self.finish()
+        finally:
+            note(f"The events:\n{self.pipeline.transcript()}")
+
+    def finish(self):
+        """Check what is too slow to check after every step."""
+        internals.decode_every_row(self.pipeline.store)
+        invariants.rebuild_agrees(self.pipeline)
+
+    def send(self, type, **fields):
+        event = {"type": type, "id": f"e{len(self.pipeline.sent)}", "time": self.pipeline.now, **fields}
+        return self.pipeline.send(event, self.recording)
+
+    def command(self, type, **fields):
+        """Send an event that must change nothing if it is refused."""
+        digest = self.pipeline.projection.digest()
+        if self.pipeline.was_refused(self.send(type, **fields)):
+            assert self.pipeline.projection.digest() == digest, f"a refused {type} changed the scope"
+
+    def stamp(self, robot, late=0.0):
+        """Return the fields that date an event by a robot's own clock."""
+        return {"robot": robot, "time": self.pipeline.now + CLOCK_SKEWS.get(robot, 0.0) - late}
+
+    def send_pose(self, stamp, point, yaw=0.0):
+        self.poses.append(pose := {**stamp, "x": point[0], "y": point[1], "yaw": yaw})
+        self.send("pose", **pose)
+
+    def draw_frame(self, data):
+        """Return where a robot stands, and the fields of a frame that it takes there."""
+        scene = self.scene
+        x, y = pick(data, scene.spots)
+        sensor = pick(data, scene.sensors)
+        standpoint = (x, y) if sensor == "labels" else (x - 2.0, y)
+        thing = st.tuples(st.sampled_from(scene.labels), st.sampled_from(scene.spots))
+        things = [data.draw(thing) for _ in range(pick(data, [1, 1, 1, 2, 3, 0]))]
+        return standpoint, strategies.frame(scene, sensor, standpoint, things, data.draw(strategies.depths))
+
+    def draw_object(self, data, *, but=None):
+        return pick(data, [state for state in self.memory.objects() if state != but])
+
+    def drive(self, data, frames, pause=1.0, yaw=0.0):
+        robot = pick(data, self.scene.robots)
+        for _ in range(frames):
+            self.pipeline.now += pause
+            standpoint, frame = self.draw_frame(data)
+            self.send_pose(self.stamp(robot), standpoint, yaw)
+            self.send("labels", **self.stamp(robot), **frame)
+
+    @rule(data=st.data(), frames=st.integers(1, 3), pause=strategies.seconds, yaw=strategies.yaws)
+    def patrol(self, data, frames, pause, yaw):
+        self.drive(data, frames, pause, yaw)
+
+
+class Edits(Scope):
+    """People and mappers who put the map right."""
+
+    @given_objects(1)
+    @rule(data=st.data(), type=one_of("missing", "retract", "confirm", "relabel"))
+    def mark(self, data, type):
+        label = {"label": data.draw(strategies.labels)} if type == "relabel" else {}
+        self.command(type, object=self.draw_object(data).id, **label)
+
+    @given_objects(2)
+    @rule(data=st.data())
+    def merge(self, data):
+        state = self.draw_object(data)
+        self.command("merge", object=state.id, into=self.draw_object(data, but=state).id)
+
+    @precondition(lambda self: any(state.sightings > 1 for state in self.memory.objects()))
+    @rule(data=st.data())
+    def split(self, data):
+        state = pick(data, [state for state in self.memory.objects() if state.sightings > 1])
+        ids = [sighting.id for sighting in self.memory.history(state.id).sightings]
+        tails = st.integers(1, len(ids) - 1).map(lambda start: ids[start:])
+        self.command("split", object=state.id, sightings=data.draw(tails | few(st.sampled_from(ids), 3)))
+
+    @given_poses
+    @rule(data=st.data(), whole=st.booleans(), dx=strategies.shifts, dy=strategies.shifts, turn=strategies.yaws)
+    def correct(self, data, whole, dx, dy, turn):
+        robot = pick(data, self.poses)["robot"]
+        own = [pose for pose in self.poses if pose["robot"] == robot]
+        keyframes = [
+            {"time": pose["time"], "x": pose["x"] + dx, "y": pose["y"] + dy, "yaw": pose["yaw"] + turn}
+            for pose in (own if whole else data.draw(few(st.sampled_from(own), 3)))
+        ]
+        self.command("correction", robot=robot, poses=keyframes)
+
+    @precondition(lambda self: self.standing_edits())
+    @rule(data=st.data())
+    def undo(self, data):
+        edit = data.draw(st.sampled_from(self.standing_edits()) | st.sampled_from(self.memory.edits()))
+        self.command("undo", edit=edit.edit)
+
+    def standing_edits(self):
+        """Return the edits that have not been undone, newest first."""
+        return [edit for edit in reversed(self.memory.edits()) if edit.kind != "undo" and not edit.undone]
+
+    def finish(self):
+        """Whatever has happened since, each edit can be undone, newest first, or the undo is refused."""
+        for edit in self.standing_edits():
+            self.command("undo", edit=edit.edit)
+            self.is_consistent()
+        super().finish()
+
+
+class RoughInput(Scope):
+    """Input that is late, failed, repeated, stale or recorded."""
+
+    @rule(data=st.data(), late=strategies.lateness, order=one_of(["labels"], ["pose"], ["labels", "pose"]))
+    def send_late(self, data, late, order):
+        stamp = self.stamp(pick(data, self.scene.robots), late)
+        standpoint, frame = self.draw_frame(data)
+        for type in order:
+            if type == "pose":
+                self.send_pose(stamp, standpoint)
+            else:
+                self.send("labels", **stamp, **frame)
+
+    @rule(data=st.data(), failure=strategies.notes)
+    def fail_frame(self, data, failure):
+        _, frame = self.draw_frame(data)
+        self.send("labels", **self.stamp(pick(data, self.scene.robots)), **frame, failure=failure)
+
+    @rule(data=st.data(), text=strategies.captions, late=st.just(0.0) | strategies.lateness)
+    def caption(self, data, text, late):
+        self.send("caption", **self.stamp(pick(data, self.scene.robots), late), text=text)
+
+    @precondition(lambda self: self.pipeline.sent)
+    @rule(data=st.data(), change=one_of({}, {}, {"time": 0.0}, {"id": "again"}))
+    def resend(self, data, change):
+        """An earlier event comes again: the same, other content under its id, or under another id."""
+        event = {**pick(data, self.pipeline.sent[::-1]), **change}
+        event.pop("recording", None)
+        if event["type"] != "purge":
+            self.pipeline.send(event, self.recording)
+
+    @rule(reason=strategies.notes)
+    def refuse(self, reason):
+        self.command("refused", reason=reason, excerpt=reason)
+
+    @rule(data=st.data(), ends=st.booleans())
+    def play_recording(self, data, ends):
+        """A recording plays until it ends, or until this rule cuts it off."""
+        if self.recording is None:
+            self.recording = f"recording-{len(self.pipeline.sent)}"
+            self.drive(data, frames=1)
+        if ends:
+            self.send("end")
+        if ends or data.draw(st.booleans()):
+            self.recording = None
+
+
+class Upkeep(Scope):
+    """An operator who configures, restarts, purges and queries the scope."""
+
+    restarted_at = queried_at = 0
+
+    @rule(values=strategies.setting_changes("graph.", "pose.") | strategies.setting_changes(""))
+    def change_settings(self, values):
+        self.command("settings", values=values)
+
+    @rule(choice=strategies.embedders)
+    def choose_embedder(self, choice):
+        self.command("embedder", **choice)
+
+    @rule(frame=strategies.maps)
+    def name_map(self, frame):
+        self.command("map", **frame)
+
+    @rule(data=st.data(), name=strategies.place_names)
+    def name_place(self, data, name):
+        self.command("place", name=name, **data.draw(strategies.place_shapes(*pick(data, self.scene.spots))))
+
+    @rule(only_frames=one_of(True, True, False))
+    def purge(self, only_frames):
+        self.send("purge", frames=[0.0, self.pipeline.now] if only_frames else None)
+
+    @precondition(lambda self: len(self.pipeline.sent) >= self.restarted_at + EVENTS_BETWEEN_RESTARTS)
+    @rule()
+    def restart(self):
+        self.restarted_at = len(self.pipeline.sent)
+        invariants.restart_changes_nothing(self.pipeline)
+
+    @precondition(lambda self: len(self.pipeline.sent) > self.queried_at)
+    @rule(data=st.data(), text=strategies.labels, rewinds=st.booleans())
+    def query(self, data, text, rewinds):
+        self.queried_at = len(self.pipeline.sent)
+        time = pick(data, self.pipeline.sent)["time"]
+        memory = internals.at(self.memory, self.pipeline, time) if rewinds else self.memory
+        invariants.map_queries_answer(memory, text, pick(data, self.scene.spots), time)
+        invariants.task_queries_answer(self.memory)
+
+
+class Tasks(Scope):
+    """Tasks, the evidence for their goals, and their executors' reports."""
+
+    def draw_task(self, data):
+        return pick(data, self.memory.tasks().tasks)
+
+    def draw_goal(self, data, task):
+        return pick(data, [goal.goal for goal in task.goals] or ["first"])
+
+    @rule(data=st.data(), task=strategies.tasks)
+    def start_task(self, data, task):
+        self.command("task", robot=pick(data, self.scene.robots), **task)
+
+    @given_a_task
+    @rule(data=st.data(), evidence=strategies.evidence, late=st.just(0.0) | strategies.lateness)
+    def observe(self, data, evidence, late):
+        """A fact is seen twice, since the gate lets no single sighting through."""
+        wanted = [list(goal.fact) for task in self.memory.tasks().tasks for goal in task.goals]
+        fact = data.draw(st.sampled_from(wanted) | strategies.facts if wanted else strategies.facts)
+        robot = pick(data, self.scene.robots)
+        for _ in range(2):
+            self.pipeline.now += 0.5
+            self.command("relation", **self.stamp(robot, late), fact=fact, **evidence)
+
+    @given_a_task
+    @rule(data=st.data(), status=strategies.report_statuses, stationary=one_of(True, True, False))
+    def report(self, data, status, stationary):
+        task = self.draw_task(data)
+        goal = task.active.goal if task.active else self.draw_goal(data, task)
+        fields = {"status": status, "stationary": stationary, "reason": data.draw(st.none() | strategies.notes)}
+        self.command("report", **self.stamp(task.robot), task=task.task, goal=goal, **fields)
+
+    @rule(data=st.data(), pause=strategies.seconds)
+    def tick(self, data, pause):
+        self.pipeline.now += pause
+        self.send("tick", **self.stamp(pick(data, self.scene.robots)))
+
+    @given_a_task
+    @rule(data=st.data(), type=one_of("cancel", "retry", "resume"), whole=st.booleans())
+    def steer_task(self, data, type, whole):
+        task = self.draw_task(data)
+        goal = {} if whole or type == "resume" else {"goal": self.draw_goal(data, task)}
+        self.command(type, task=task.task, **goal)
+
+    @given_a_task
+    @rule(data=st.data(), fact=strategies.facts)
+    def change_goal(self, data, fact):
+        task = self.draw_task(data)
+        self.command("change", task=task.task, goals=[{"goal": self.draw_goal(data, task), "fact": fact}])
+
+    @given_a_task
+    @rule(data=st.data(), watch=strategies.watches, tracks=strategies.tracks)
+    def track(self, data, watch, tracks):
+        task = self.draw_task(data)
+        stored = self.pipeline.projection.tasks.tasks
+        if not stored[task.task].watches or data.draw(st.booleans()):
+            self.command("watch", task=task.task, watch=watch)
+        for id in list(stored[task.task].watches):
+            self.command("tracks", **self.stamp(task.robot), watch=id, camera="camera", tracks=tracks)
+
+    @rule(predicate=strategies.predicates)
+    def define_predicate(self, predicate):
+        self.command("predicate", **predicate)
+
+    @given_a_task
+    @given_objects(1)
+    @rule(data=st.data(), entity=strategies.entities, unique=st.booleans(), unbinds=one_of(False, False, True))
+    def bind(self, data, entity, unique, unbinds):
+        self.command("bind", entity=entity, object=None if unbinds else self.draw_object(data).id, unique=unique)
+
+    @given_objects(1)
+    @rule(data=st.data())
+    def goto(self, data):
+        state = self.draw_object(data)
+        self.command(
+            "goto",
+            robot=pick(data, self.scene.robots),
+            task=f"goto-{len(self.pipeline.sent)}",
+            destination=state.viewpoint or [*state.position[:2], 0.0],
+            target=state.label,
+            object=state.id,
+        )
+
+    def finish(self):
+        invariants.task_queries_answer(self.memory)
+        super().finish()
+
+
+class RoughMap(Edits, RoughInput, Upkeep):
+    """Every rule that is about the map."""
+
+
+class EditedTasks(Edits, Tasks):
+    """Tasks whose objects are edited under them."""
+
+
+class Everything(Edits, RoughInput, Upkeep, Tasks):
+    """Every rule."""

@@ -1,0 +1,63 @@
+"""No sequence of valid events may raise in the fold or in a query, or leave a scope inconsistent.
+
+The runs are seeded. For a long search with a new seed, give the number of examples for each machine:
+
+    STATEFUL_EXAMPLES=5000 pytest tests/stateful -m slow
+"""
+
+import os
+from contextlib import closing
+from typing import get_args, get_type_hints
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.stateful import internals, machines
+from tests.stateful.pipeline import Home
+from waylog.schemas.ledger import Entry
+
+SEARCH_EXAMPLES = int(os.environ.get("STATEFUL_EXAMPLES", 0))
+LEDGER_TYPES = {kind.__struct_config__.tag for kind in get_args(get_type_hints(Entry)["event"])}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a machine, and returns the types of the events that were folded."""
+
+    def run_machine(machine, examples, steps):
+        options = settings(
+            max_examples=SEARCH_EXAMPLES or examples,
+            derandomize=not SEARCH_EXAMPLES,
+            stateful_step_count=steps,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        run_state_machine_as_test(lambda: machine(home, memory), settings=options)
+        return set(home.folded_types)
+
+    with closing(Home(tmp_path)) as home, internals.open_memory(tmp_path / "reader") as memory:
+        yield run_machine
+
+
+def test_every_type_of_event_keeps_a_scope_consistent(run):
+    assert run(machines.Everything, examples=60, steps=50) == LEDGER_TYPES, "a type of event has no rule"
+
+
+def test_edits_keep_a_map_consistent(run):
+    run(machines.Edits, examples=60, steps=20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("machine", "examples", "steps"),
+    [
+        (machines.Edits, 200, 20),
+        (machines.RoughMap, 100, 50),
+        (machines.Tasks, 60, 50),
+        (machines.EditedTasks, 60, 50),
+        (machines.Everything, 60, 100),
+    ],
+)
+def test_longer_runs_keep_a_scope_consistent(run, machine, examples, steps):
+    run(machine, examples, steps)
