@@ -8,6 +8,7 @@ import tarfile
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 from PIL import Image
 
@@ -15,6 +16,7 @@ from tests.homes.contents import contents
 from tests.support import caption, frame, pose, relation, report, task
 from tests.world.scenery import looks, the, thing
 from waylog import Memory
+from waylog.projections.graph.tables import Graph
 
 HOMES = Path(__file__).absolute().parents[1] / "tests" / "homes"
 
@@ -50,6 +52,9 @@ def office(memory: Memory) -> None:
     memory.retry_task("tidy")
     memory.change_task("tidy", {"g2": "at(box, table)"})
     memory.goto(the(memory, "sofa").id)
+    with patch.object(Graph, "record", side_effect=ZeroDivisionError):  # A fault, for its `pause` record.
+        memory.append(*frame(40, 70, 70, "gremlin"))
+    memory.rebuild()
     memory.resume_task("tidy")
     memory.cancel_task("tidy")
 

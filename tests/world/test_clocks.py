@@ -23,9 +23,11 @@ def test_an_event_from_the_far_future_is_rejected_until_a_setting_lifts_that(loc
     assert memory.ingest(recording).rejected == 2
     assert "days ahead of both" in reasons(memory)[0]
     assert "clock.lead" in reasons(memory)[0]
+    memory.replay("lifted", {"clock.lead": 1e11})
+    assert the(local.memory(scope="lifted"), "cup").last_seen == IN_2099
     memory.settings({"clock.lead": 1e11})
-    assert memory.ingest(recording).rejected == 2  # The count is the recording's, over both tries.
-    assert the(memory, "cup").last_seen == IN_2099
+    memory.append(*frame(IN_2099 + 1, 1, 1, "cup"))
+    assert the(memory, "cup").last_seen == IN_2099 + 1
 
 
 @pytest.mark.parametrize("lead", [*LEADS, IN_2099])
@@ -82,4 +84,4 @@ def test_another_robots_clock_does_not_end_the_wait_for_evidence():
 def test_ask_and_show_agree_on_now(memory):
     memory.append(*frame(100, 0, 0, "cup"), *(pose(time, robot="other") for time in range(100, 701, 4)))
     assert memory.show(the(memory, "cup").id).age == 600
-    assert "10 minutes ago" in memory.ask("When did you see the cup?").text
+    assert "10 minutes before the newest record" in memory.ask("When did you see the cup?").text

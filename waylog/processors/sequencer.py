@@ -35,6 +35,7 @@ from waylog.schemas.events import (
 from waylog.schemas.fields import Ref
 from waylog.schemas.identity import content_hash, short_hash
 from waylog.schemas.ledger import Entry, Input
+from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import INPUTS, Topic
 from waylog.topics.log import Log, Message, Offsets, Record, Work
 
@@ -44,6 +45,8 @@ Sequenced = tuple[str, Entry, str]
 RESUMED_AT_ONCE = 5000
 """Of a scope's inputs that waited for its embedder."""
 MAX_PARTS = 2**53
+DEFAULT_SETTINGS = Settings().by_name()
+DEFAULT_NAMES = frozenset(DEFAULT_SETTINGS)
 
 
 class RecordFaults(Exception):
@@ -77,6 +80,8 @@ class Sequencer(Follower):
 
     def fold(self, scope: str, entry: Entry, offset: int) -> None:
         self._note(scope, entry.event, entry.input)
+        if entry.defaults:
+            self._note_defaults(scope, entry.defaults)
 
     def recover(self) -> Offsets:
         # In this order: once the offsets are known, the last owner can commit nothing more.
@@ -270,7 +275,16 @@ class Sequencer(Follower):
         if isinstance(event, Purge) and event.frames is None:
             for key in [key for key in self._held if key[0] == scope]:
                 del self._held[key]
-        return scope, Entry(event, input, now, RULES_VERSION), embedding.choice_of(self.store, scope).model
+        entry = Entry(event, input, now, RULES_VERSION, self._note_defaults(scope, DEFAULT_SETTINGS))
+        return scope, entry, embedding.choice_of(self.store, scope).model
+
+    def _note_defaults(self, scope: str, defaults: dict[str, float]) -> dict[str, float]:
+        """Remember that the scope's ledger has these defaults. Returns those that it did not have before."""
+        table = self.store.table(scope, "recorded defaults", frozenset[str])
+        if (recorded := table.get() or frozenset()) >= DEFAULT_NAMES:
+            return {}
+        table.put((), recorded.union(defaults))
+        return {name: value for name, value in defaults.items() if name not in recorded}
 
     def _note(self, scope: str, event: Event, input: Ref | None) -> None:
         if isinstance(event, Purge):

@@ -94,7 +94,7 @@ class Clocks:
             raise Refused(
                 f"the time {event.time} of robot {event.robot!r} is {duration(lead)} ahead of both the "
                 "sequencer's clock and the rest of the scope; set the robot's clock, or raise the setting "
-                f"clock.lead ({settings.clock_lead:g} s)"
+                f"clock.lead ({settings.clock_lead:g} s), with which a replay takes this event in"
             )
 
     def ledger_time(self, event: Event, settings: Settings) -> float:

@@ -31,4 +31,4 @@ class Entry(Value, frozen=True):
     rules_version: int = 1
     """Of the Waylog that received the event."""
     defaults: dict[str, float] = {}
-    """The settings to which the scope's ledger had given no value yet, so that no upgrade changes them."""
+    """The default settings that the scope's ledger did not have yet, so that no upgrade changes them."""
