@@ -16,9 +16,15 @@ from tests.homes.contents import contents
 from tests.support import caption, frame, pose, relation, report, task
 from tests.world.scenery import looks, the, thing
 from waylog import Memory
-from waylog.projections.graph.tables import Graph
+from waylog.projections.world import World
 
 HOMES = Path(__file__).absolute().parents[1] / "tests" / "homes"
+
+
+def fails_at_time_40(world, entry, *arguments, fold=World.fold):
+    if entry.event.time == 40:
+        raise ZeroDivisionError
+    return fold(world, entry, *arguments)
 
 
 def office(memory: Memory) -> None:
@@ -52,8 +58,8 @@ def office(memory: Memory) -> None:
     memory.retry_task("tidy")
     memory.change_task("tidy", {"g2": "at(box, table)"})
     memory.goto(the(memory, "sofa").id)
-    with patch.object(Graph, "record", side_effect=ZeroDivisionError):  # A fault, for its `pause` record.
-        memory.append(*frame(40, 70, 70, "gremlin"))
+    with patch.object(World, "fold", fails_at_time_40):  # A fault, for its `pause` record.
+        memory.append(pose(40))
     memory.rebuild()
     memory.resume_task("tidy")
     memory.cancel_task("tidy")

@@ -31,12 +31,21 @@ def as_far_as(found, expected):
     return found
 
 
+def before_the_upgrade(scopes):
+    """New rules pause the live tasks that were open."""
+    for scope in scopes.values():
+        for task in scope["tasks"]["tasks"]:
+            if task["status"] == "paused" and "rules have changed" in task["reason"]:
+                task |= {"status": "open", "reason": None}
+    return scopes
+
+
 @pytest.mark.parametrize("has_projections", [True, False])
 def test_a_kept_home_opens_whole_and_takes_more(kept, has_projections):
     home, expected = kept
     if not has_projections:
         shutil.rmtree(home / "projections")
-    assert as_far_as(contents(home), expected) == expected
+    assert as_far_as(before_the_upgrade(contents(home)), expected) == expected
     with Memory(home, scope="office", kafka="", milvus="") as memory:
         memory.append(*frame(1000, 50, 50, "kettle"))
         assert memory.find("kettle").objects[0].position == (50, 50, 0)

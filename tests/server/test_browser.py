@@ -191,6 +191,14 @@ def test_an_empty_memory_explains_itself_and_fills_as_events_arrive(page, server
     expect(panel.locator("h2")).to_contain_text("settee")
 
 
+def test_health_shows_a_fault(page, serve, local, memory, monkeypatch):
+    monkeypatch.setattr("waylog.projections.graph.tables.Graph.record", lambda *arguments: 1 / 0)
+    memory.append(*frame(1, 0, 0, "cup"))
+    panel = visit(page, serve(local), "view=health")
+    expect(panel.locator(".answer")).to_contain_text("Set aside after a fault in Waylog: 1 record")
+    expect(panel.get_by_role("link", name="ZeroDivisionError")).to_be_visible()
+
+
 def test_a_token_is_asked_for_and_one_that_reads_offers_no_edit(page, serve, local, memory):
     memory.append(*frame(1, 0, 0, "cup"))
     page.goto(serve(local, token="writer", read_token="reader").url)

@@ -133,16 +133,16 @@ def test_the_reason_follows_an_http_executor_that_hangs_goes_down_and_comes_back
 
 
 def pause_at(monkeypatch, status, *, is_folded):
-    """Make the first report of that status pause its task, with or without its own effect."""
+    """Pause the task at its first report of that status: just after it is folded, or by its fault."""
     fold, offsets = Planner.report, []
 
     def pausing(planner, report):
         if report.status == status and not offsets:
-            offsets.append(planner._cause.offset)
-        pauses = planner._cause.offset in offsets
-        if is_folded or not pauses:
-            fold(planner, report)
-        if pauses:
+            offsets.append(planner.cause.offset)
+        fold(planner, report)
+        if planner.cause.offset in offsets:
+            if not is_folded:
+                raise ZeroDivisionError("made to raise")
             planner.open(paused := planner.tasks[report.task])
             paused.status, paused.reason = "paused", "a fault"
 

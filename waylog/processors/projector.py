@@ -107,7 +107,7 @@ class Projector(Follower):
         except NOT_FAULTS:
             raise
         except Exception as error:
-            raise Interrupted(f"A record raised only when it was folded again: {error!r}") from error
+            raise Interrupted(f"A record raised only when it was folded again: {error!r:.300}") from error
 
     def _flush(self, last: Record) -> None:
         was = self.next_offset
