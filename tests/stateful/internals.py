@@ -1,10 +1,14 @@
 """All that the stateful test knows of Waylog's private names and stored rows."""
 
+import json
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import msgspec
+
 from tests.stateful.pipeline import embedder
 from waylog import Memory
+from waylog.projections.graph.carrying import basis_of
 from waylog.projections.graph.grid import cell_of
 
 
@@ -27,6 +31,17 @@ def at(memory, pipeline, time):
     with past._view() as rewound:
         past._view = lambda **_: nullcontext(rewound)
     return past
+
+
+def basis(pipeline, ids):
+    """Return the basis that `Memory` gives an edit of these objects, as JSON has it."""
+    projection = pipeline.projection
+    return json.loads(msgspec.json.encode(basis_of(projection.graph, ids, projection.settings)))
+
+
+def holders(graph):
+    """Return, by each sighting's id, the state of the object that holds it."""
+    return {seen.sighting.id: node.state for node in graph.all_nodes() for seen in graph.sightings(node.number)}
 
 
 def decode_every_row(store):
@@ -77,3 +92,15 @@ def frame_index(graph):
         for seen in graph.sightings(node.number)
     }
     return stored, expected
+
+
+def id_index(graph):
+    """Return where each id of a sighting or an object leads, and where the rows say that it should."""
+    sightings = {
+        (seen.sighting.id, (node.number, seen.number))
+        for node in graph.all_nodes()
+        for seen in graph.sightings(node.number)
+    }
+    objects = {(node.state.id, node.number) for node in graph.all_nodes()}
+    stored = {(id, graph.locate(id)) for id, _ in sightings} | {(id, graph.named(id).number) for id, _ in objects}
+    return stored, sightings | objects

@@ -28,7 +28,7 @@ def counts_agree_with_histories(pipeline, memory):
 
 
 def indexes_agree_with_rows(pipeline):
-    for index in (internals.grid_index, internals.label_index, internals.frame_index):
+    for index in (internals.grid_index, internals.label_index, internals.frame_index, internals.id_index):
         stored, expected = index(pipeline.projection.graph)
         assert stored == expected, f"{index.__name__} differs from the rows"
 
@@ -37,6 +37,29 @@ def mutations_agree_with_objects(pipeline, memory):
     """A program that follows `mutations` ends with the objects that a query gives."""
     listed = {id: state for id, state in pipeline.published.items() if state.status in ("present", "missing")}
     assert listed == {state.id: state for state in memory.objects()}, "an object changed without a mutation"
+
+
+def bindings_agree_with_objects(pipeline, memory):
+    bound = [binding.object for binding in memory.tasks().bindings]
+    assert len(set(bound)) == len(bound), "two entities are bound to one object"
+    assert all(pipeline.published[id].status != "merged" for id in bound), "a merged object is bound"
+
+
+def replay_keeps_edits(pipeline, memory, settings):
+    """Each edit is applied again or listed in `review`. Under the same settings, the map is the same."""
+    objects, edits = memory.objects(), {edit.edit for edit in memory.edits() if not edit.problem}
+    pipeline.replay(settings)
+    assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
+    lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}
+    assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, "an edit is not in review"
+    assert settings or memory.objects() == objects, "a replay gives other objects"
+
+
+def retraction_spares(pipeline, sighting_ids, before):
+    """`before` holds each sighting's object as it was before the retraction."""
+    after = internals.holders(pipeline.projection.graph)
+    taken = {id for id in sighting_ids & before.keys() if after[id].status == "retracted" != before[id].status}
+    assert not taken, "a retraction took sightings that the person saw in another object"
 
 
 def rebuild_agrees(pipeline):

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from tests.stateful import internals, invariants, strategies
 from tests.stateful.pipeline import Pipeline
 from tests.stateful.strategies import CLOCK_SKEWS, few, one_of
+from waylog.schemas.records import Reject
 
 EVENTS_BETWEEN_RESTARTS = 20
 """Opening RocksDB takes as long as a whole example."""
@@ -35,7 +36,7 @@ class Scope(RuleBasedStateMachine):
     def __init__(self, home, memory):
         super().__init__()
         self.pipeline, self.memory = Pipeline(home), memory
-        self.poses, self.recording = [], None
+        self.poses, self.recording, self.delayed = [], None, []
         internals.attach(memory, self.pipeline)
 
     @initialize(data=st.data(), scene=strategies.scenes(), frames=one_of(0, 3, 4, 5, 6))
@@ -49,6 +50,7 @@ class Scope(RuleBasedStateMachine):
         invariants.counts_agree_with_histories(self.pipeline, self.memory)
         invariants.indexes_agree_with_rows(self.pipeline)
         invariants.mutations_agree_with_objects(self.pipeline, self.memory)
+        invariants.bindings_agree_with_objects(self.pipeline, self.memory)
 
     def teardown(self):
         try:
@@ -69,8 +71,29 @@ class Scope(RuleBasedStateMachine):
     def command(self, type, **fields):
         """Send an event that must change nothing if it is refused."""
         digest = self.pipeline.projection.digest()
-        if self.pipeline.was_refused(self.send(type, **fields)):
+        if [output.__class__ for output in self.send(type, **fields)] == [Reject]:
             assert self.pipeline.projection.digest() == digest, f"a refused {type} changed the scope"
+
+    def edit(self, data, type, **fields):
+        """Make an edit of objects: with a basis as `Memory` does or without one, and to arrive now or later."""
+        has_basis, is_delayed = pick(data, [(True, False), (False, False)] * 2 + [(True, True), (False, True)])
+        others = set()
+        if has_basis:
+            ids = [id for name in ("object", "into") if (id := fields.get(name))]
+            fields["basis"] = internals.basis(self.pipeline, ids)
+            holders = internals.holders(self.pipeline.projection.graph)
+            others = {id for id, state in holders.items() if state.id not in ids}
+        if is_delayed:
+            self.delayed.append((type, fields, others))
+        else:
+            self.deliver(type, fields, others)
+
+    def deliver(self, type, fields, others):
+        """`others` are the sightings that the person saw in other objects."""
+        before = internals.holders(self.pipeline.projection.graph)
+        self.command(type, **fields)
+        if type == "retract":
+            invariants.retraction_spares(self.pipeline, others, before)
 
     def stamp(self, robot, late=0.0):
         """Return the fields that date an event by a robot's own clock."""
@@ -94,8 +117,8 @@ class Scope(RuleBasedStateMachine):
         return pick(data, [state for state in self.memory.objects() if state != but])
 
     def drive(self, data, frames, pause=1.0, yaw=0.0):
-        robot = pick(data, self.scene.robots)
         for _ in range(frames):
+            robot = pick(data, self.scene.robots)
             self.pipeline.now += pause
             standpoint, frame = self.draw_frame(data)
             self.send_pose(self.stamp(robot), standpoint, yaw)
@@ -113,13 +136,13 @@ class Edits(Scope):
     @rule(data=st.data(), type=one_of("missing", "retract", "confirm", "relabel"))
     def mark(self, data, type):
         label = {"label": data.draw(strategies.labels)} if type == "relabel" else {}
-        self.command(type, object=self.draw_object(data).id, **label)
+        self.edit(data, type, object=self.draw_object(data).id, **label)
 
     @given_objects(2)
     @rule(data=st.data())
     def merge(self, data):
         state = self.draw_object(data)
-        self.command("merge", object=state.id, into=self.draw_object(data, but=state).id)
+        self.edit(data, "merge", object=state.id, into=self.draw_object(data, but=state).id)
 
     @precondition(lambda self: any(state.sightings > 1 for state in self.memory.objects()))
     @rule(data=st.data())
@@ -127,7 +150,7 @@ class Edits(Scope):
         state = pick(data, [state for state in self.memory.objects() if state.sightings > 1])
         ids = [sighting.id for sighting in self.memory.history(state.id).sightings]
         tails = st.integers(1, len(ids) - 1).map(lambda start: ids[start:])
-        self.command("split", object=state.id, sightings=data.draw(tails | few(st.sampled_from(ids), 3)))
+        self.edit(data, "split", object=state.id, sightings=data.draw(tails | few(st.sampled_from(ids), 3)))
 
     @given_poses
     @rule(data=st.data(), whole=st.booleans(), dx=strategies.shifts, dy=strategies.shifts, turn=strategies.yaws)
@@ -146,14 +169,50 @@ class Edits(Scope):
         edit = data.draw(st.sampled_from(self.standing_edits()) | st.sampled_from(self.memory.edits()))
         self.command("undo", edit=edit.edit)
 
+    @precondition(lambda self: self.delayed)
+    @rule()
+    def deliver_stale_edit(self):
+        self.deliver(*self.delayed.pop(0))
+
     def standing_edits(self):
         """Return the edits that have not been undone, newest first."""
         return [edit for edit in reversed(self.memory.edits()) if edit.kind != "undo" and not edit.undone]
 
     def finish(self):
         """Whatever has happened since, each edit can be undone, newest first, or the undo is refused."""
+        while self.delayed:
+            self.deliver_stale_edit()
+            self.is_consistent()
         for edit in self.standing_edits():
             self.command("undo", edit=edit.edit)
+            self.is_consistent()
+        super().finish()
+
+
+class Regrouping(Edits):
+    """Edits of a map whose sightings come to be grouped otherwise, as after an upgrade."""
+
+    replayed_at = 0
+
+    @initialize(settings=strategies.groupings)
+    def choose_last_replay(self, settings):
+        self.last_replay = settings
+
+    @precondition(lambda self: self.pipeline.sent and self.pipeline.sent[-1]["type"] != "settings")
+    @rule(values=strategies.groupings)
+    def change_grouping(self, values):
+        self.command("settings", values=values)
+
+    @precondition(lambda self: len(self.pipeline.sent) > self.replayed_at and self.memory.edits())
+    @rule(settings=strategies.groupings | st.just({}))
+    def replay(self, settings):
+        self.replayed_at = len(self.pipeline.sent)
+        invariants.replay_keeps_edits(self.pipeline, self.memory, settings)
+
+    def finish(self):
+        """The edits that are undone at the end have been carried over first."""
+        if self.memory.edits():
+            self.replay(self.last_replay)
             self.is_consistent()
         super().finish()
 
@@ -185,7 +244,6 @@ class RoughInput(Scope):
     def resend(self, data, change):
         """An earlier event comes again: the same, other content under its id, or under another id."""
         event = {**pick(data, self.pipeline.sent[::-1]), **change}
-        event.pop("recording", None)
         if event["type"] != "purge":
             self.pipeline.send(event, self.recording)
 
@@ -291,6 +349,12 @@ class Tasks(Scope):
         self.command(type, task=task.task, **goal)
 
     @given_a_task
+    @rule(data=st.data())
+    def pause(self, data):
+        """The projector reports a fault, perhaps only after the task has been resumed."""
+        self.send("pause", fault=pick(data, range(len(self.pipeline.ledger))[::-1]))
+
+    @given_a_task
     @rule(data=st.data(), fact=strategies.facts)
     def change_goal(self, data, fact):
         task = self.draw_task(data)
@@ -314,7 +378,7 @@ class Tasks(Scope):
     @given_objects(1)
     @rule(data=st.data(), entity=strategies.entities, unique=st.booleans(), unbinds=one_of(False, False, True))
     def bind(self, data, entity, unique, unbinds):
-        self.command("bind", entity=entity, object=None if unbinds else self.draw_object(data).id, unique=unique)
+        self.edit(data, "bind", entity=entity, object=None if unbinds else self.draw_object(data).id, unique=unique)
 
     @given_objects(1)
     @rule(data=st.data())
@@ -334,13 +398,13 @@ class Tasks(Scope):
         super().finish()
 
 
-class RoughMap(Edits, RoughInput, Upkeep):
+class RoughMap(Regrouping, RoughInput, Upkeep):
     """Every rule that is about the map."""
 
 
-class EditedTasks(Edits, Tasks):
+class EditedTasks(Regrouping, Tasks):
     """Tasks whose objects are edited under them."""
 
 
-class Everything(Edits, RoughInput, Upkeep, Tasks):
+class Everything(Regrouping, RoughInput, Upkeep, Tasks):
     """Every rule."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
 from functools import cache
 from itertools import count
@@ -11,19 +11,22 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT, quantise
 from waylog.processors.sequencer import Sequencer
 from waylog.projections.disk import Disk
 from waylog.projections.scope import Projection
 from waylog.projections.store import Store
+from waylog.replay.history import history, what_if
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import Purge
 from waylog.schemas.events import Origin
 from waylog.schemas.fields import DIMENSIONS
 from waylog.schemas.jsonform import parse_event
 from waylog.schemas.ledger import Entry
-from waylog.schemas.records import ObjectChanged, Reject
+from waylog.schemas.records import ObjectChanged
+from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import INPUTS
 from waylog.topics.log import Message, Record
 from waylog.topics.sqlite import SqliteLog
@@ -71,38 +74,30 @@ class Pipeline:
     """One new scope, with its ledger and all that its fold has emitted."""
 
     def __init__(self, home):
-        self.home, self.scope, self.now = home, next(home.scopes), START
-        self.sent, self.ledger, self.outputs = [], [], []
-        self.published, self.sightings = {}, 0
-        """What a reader of `mutations` knows: each object's last state, and the number of sightings."""
-        self._numbers, self._purges = Counter(), 0
-        self._open()
+        self.home, self.now, self.sent = home, START, []
+        self._steps = []
+        self._begin_scope()
 
     def send(self, event, recording=None):
         """Sequence and fold an event, given as a line of JSON Lines has it. Return its outputs."""
-        self.sent.append({**event, "recording": recording} if recording else event)
-        [message] = self._sequencer.process([self._record(event, recording)]).outputs
-        entry = codec.decode(message.value, Entry)
-        self.ledger.append(entry)
-        self.home.folded_types[entry.event.type] += 1
-        outputs = self.projection.fold(entry, len(self.ledger) - 1)
-        self.outputs.append([codec.encode(output) for output in outputs])
-        for output, encoded in zip(outputs, self.outputs[-1], strict=True):
-            codec.decode(encoded, type(output))
-            if isinstance(output, ObjectChanged):
-                self.published[output.after.id] = output.after
-                self.sightings += output.sighting is not None
-        if isinstance(entry.event, Purge) and entry.event.frames is None:
-            self.published, self.sightings = {}, 0
-            self._purges += 1
-        return outputs
+        self.sent.append(event)
+        self._steps.append({**event, "recording": recording} if recording else event)
+        source = f"{recording or 'live'}-{self._purges}"  # A purge forgets how far each source has come.
+        origin = Origin(source, self._numbers[source], live=not recording, recording=recording)
+        self._numbers[source] += 1
+        return self._sequence(replace(self._parsed(event), origin=origin))
 
-    def was_refused(self, outputs):
-        """Whether these outputs of the last event say only that it was rejected."""
-        return [(type(output), output.causes) for output in outputs] == [(Reject, (len(self.ledger) - 1,))]
+    def replay(self, settings):
+        """Go on in a new scope, which holds this one's history as if the settings had always held."""
+        self._steps.append({"replay": settings})
+        events = list(Recording.of(what_if(history(self, self.scope), settings)).numbered())
+        self._begin_scope()
+        for event in events:
+            self._sequence(event)
 
     def restart(self):
         """Write the store, and go on as a new process does."""
+        self._steps.append({"restart": True})
         self.store.flush()
         self.home.reopen()
         self._open()
@@ -113,8 +108,23 @@ class Pipeline:
         outputs = [projection.fold(entry, offset) for offset, entry in enumerate(self.ledger)]
         return projection, [[codec.encode(output) for output in of_record] for of_record in outputs]
 
+    def read_scope(self, topic, scope, start=0):
+        """Return the records of the ledger or of an output since the last purge, as a log does."""
+        return self._records[topic][start:]
+
     def transcript(self):
-        return "\n".join(json.dumps(event) for event in self.sent)
+        return "\n".join(json.dumps(step) for step in self._steps)
+
+    def _begin_scope(self):
+        self.scope, self.ledger, self.outputs = next(self.home.scopes), [], []
+        self._numbers, self._inputs, self._purges = Counter(), 0, 0
+        self._forget()
+        self._open()
+
+    def _forget(self):
+        self.published, self.sightings = {}, 0
+        """What a reader of `mutations` knows: each object's last state, and the number of sightings."""
+        self._records = defaultdict(list)
 
     def _open(self):
         self.store = Store(self.home.disk)
@@ -123,14 +133,38 @@ class Pipeline:
         for offset, entry in enumerate(self.ledger):
             self._sequencer.fold(self.scope, entry, offset)
 
-    def _record(self, fields, recording):
-        offset = len(self.ledger)
+    def _parsed(self, fields):
+        """No file can bring a purge or a pause."""
         if fields["type"] == "purge":
-            event = msgspec.convert({**fields, "ends": {f"{topic}/0": offset for topic in INPUTS}}, Purge)
-        else:
-            event = parse_event(fields)
-        source = f"{recording or 'live'}-{self._purges}"  # A purge forgets how far each source has come.
-        origin = Origin(source, self._numbers[source], live=not recording, recording=recording)
-        self._numbers[source] += 1
-        message = Message.of(self.scope, replace(event, origin=origin))
-        return Record(message.topic, 0, offset, self.scope, message.value)
+            return msgspec.convert({**fields, "ends": {f"{topic}/0": self._inputs for topic in INPUTS}}, Purge)
+        return msgspec.convert(fields, PauseTasks) if fields["type"] == "pause" else parse_event(fields)
+
+    def _sequence(self, event):
+        message = Message.of(self.scope, event)
+        work = self._sequencer.process([Record(message.topic, 0, self._inputs, self.scope, message.value)])
+        self._inputs += 1
+        assert work.outputs, "an input was held back"
+        return [output for message in work.outputs for output in self._fold(message)]
+
+    def _fold(self, message):
+        entry, offset = codec.decode(message.value, Entry), len(self.ledger)
+        assert "could not be processed" not in (getattr(entry.event, "reason", None) or ""), "the sequencer raised"
+        self.ledger.append(entry)
+        self.home.folded_types[entry.event.type] += 1
+        if isinstance(entry.event, Purge) and entry.event.frames is None:
+            self._purges += 1
+            self._forget()
+        self._write(message, offset)
+        outputs = self.projection.fold(entry, offset)
+        messages = [Message.of(self.scope, output) for output in outputs]
+        self.outputs.append([message.value for message in messages])
+        for output, message in zip(outputs, messages, strict=True):
+            codec.decode(message.value, type(output))
+            self._write(message, len(self._records[message.topic]))
+            if isinstance(output, ObjectChanged):
+                self.published[output.after.id] = output.after
+                self.sightings += output.sighting is not None
+        return outputs
+
+    def _write(self, message, offset):
+        self._records[message.topic].append(Record(message.topic, 0, offset, self.scope, message.value))

@@ -17,7 +17,7 @@ LONG_NAME = "n" * MAX_NAME_LENGTH
 ODD_TEXT = "tasse \N{HOT BEVERAGE} {thing}\x00%s"
 FACING_EAST = [-0.5, 0.5, -0.5, 0.5]
 """The quaternion of an optical frame that looks along x."""
-CLOCK_SKEWS = {"robot": 0.0, "slow": -3.0, LONG_NAME: 90.0, "unset": -50.0 * YEAR, "runaway": 75.0 * YEAR}
+CLOCK_SKEWS = {"robot": 0.0, "slow": -3.0, LONG_NAME: 90.0, "fast": 6 * 3600.0, "unset": -50.0 * YEAR, "runaway": 75.0 * YEAR}
 
 
 def one_of(*values):
@@ -103,6 +103,15 @@ def setting_changes(*prefixes):
     return few(st.sampled_from(changes), 2).map(dict)
 
 
+groupings = one_of(
+    {"graph.radius": 20.0, "graph.tolerance": 4.0},
+    {"graph.radius": 0.5, "graph.tolerance": 0.0},
+    {"graph.radius": 20.0, "graph.tolerance": 4.0, "graph.similarity": 0.0},
+    {"graph.similarity": 0.99},
+    {"graph.similarity": 1.0},
+    Settings().grouping(),
+)
+"""Settings by which sightings are grouped into fewer objects, or into more."""
 embedders = fields(model=one_of(*MODELS, "/no/such"), dimensions=one_of(None, *MODELS.values()))
 maps = fields(frame=one_of("map", "odom", LONG_NAME), odometry=one_of(None, "run"))
 place_names = one_of("kitchen", "shelf", LONG_NAME)
