@@ -40,8 +40,9 @@ def basis(pipeline, ids):
 
 
 def holders(graph):
-    """Return, by each sighting's id, the state of the object that holds it."""
-    return {seen.sighting.id: node.state for node in graph.all_nodes() for seen in graph.sightings(node.number)}
+    """Return, by each sighting's id and in order of arrival, the state of the object that holds it."""
+    held = [(seen, node.state) for node in graph.all_nodes() for seen in graph.sightings(node.number)]
+    return {seen.sighting.id: state for seen, state in sorted(held, key=lambda pair: pair[0].number)}
 
 
 def decode_every_row(store):

@@ -4,6 +4,8 @@ from contextlib import suppress
 
 from tests.stateful import internals
 from waylog.errors import WaylogError
+from waylog.schemas.records import ObjectChanged
+from waylog.schemas.task_records import InstructionIssued
 
 
 def counts_agree_with_histories(pipeline, memory):
@@ -55,11 +57,33 @@ def replay_keeps_edits(pipeline, memory, settings):
     assert settings or memory.objects() == objects, "a replay gives other objects"
 
 
-def retraction_spares(pipeline, sighting_ids, before):
-    """`before` holds each sighting's object as it was before the retraction."""
-    after = internals.holders(pipeline.projection.graph)
-    taken = {id for id in sighting_ids & before.keys() if after[id].status == "retracted" != before[id].status}
-    assert not taken, "a retraction took sightings that the person saw in another object"
+def edit_does_as_told(projection, edit):
+    """An edit that was applied covers the sightings that the person saw, however they are grouped now."""
+    if not (edit.basis and edit.type in ("retract", "missing", "relabel", "confirm", "merge")):
+        return
+    holders = internals.holders(projection.graph)
+    seen = {id for object in edit.basis.objects for id in object.sightings} & holders.keys()
+    if not seen:
+        return
+    state, *others = {holders[id].id: holders[id] for id in seen}.values()
+    assert not others, "the sightings of an edit are in several objects"
+    assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), "status"
+    assert state.label == getattr(edit, "label", state.label), "an object was not relabelled"
+    assert state.confirmed or edit.type != "confirm", "an object was not confirmed"
+    if edit.type not in ("confirm", "merge") and edit.basis.last_sighting in holders:
+        shown = list(holders)[: list(holders).index(edit.basis.last_sighting) + 1]
+        assert {id for id in shown if holders[id] == state} <= seen, "an edit spread to another object"
+
+
+def what_is_seen_is_not_missing(outputs):
+    """For a frame that comes seconds after all else, whatever the robots' clocks read."""
+    seen = [output.after for output in outputs if isinstance(output, ObjectChanged) and output.sighting]
+    assert all(state.status != "missing" for state in seen), "an object that is seen again stays missing"
+
+
+def no_instruction_for(paused_tasks, outputs):
+    instructed = {output.task for output in outputs if isinstance(output, InstructionIssued)}
+    assert not instructed & paused_tasks, "a paused task gave an instruction"
 
 
 def rebuild_agrees(pipeline):

@@ -35,7 +35,7 @@ class Scope(RuleBasedStateMachine):
 
     def __init__(self, home, memory):
         super().__init__()
-        self.pipeline, self.memory = Pipeline(home), memory
+        self.pipeline, self.memory = Pipeline(home, invariants.edit_does_as_told), memory
         self.poses, self.recording, self.delayed = [], None, []
         internals.attach(memory, self.pipeline)
 
@@ -66,7 +66,11 @@ class Scope(RuleBasedStateMachine):
 
     def send(self, type, **fields):
         event = {"type": type, "id": f"e{len(self.pipeline.sent)}", "time": self.pipeline.now, **fields}
-        return self.pipeline.send(event, self.recording)
+        paused = {task.task for task in self.memory.tasks().tasks if task.status == "paused"}
+        outputs = self.pipeline.send(event, self.recording)
+        if type != "resume":
+            invariants.no_instruction_for(paused, outputs)
+        return outputs
 
     def command(self, type, **fields):
         """Send an event that must change nothing if it is refused."""
@@ -77,23 +81,17 @@ class Scope(RuleBasedStateMachine):
     def edit(self, data, type, **fields):
         """Make an edit of objects: with a basis as `Memory` does or without one, and to arrive now or later."""
         has_basis, is_delayed = pick(data, [(True, False), (False, False)] * 2 + [(True, True), (False, True)])
-        others = set()
         if has_basis:
             ids = [id for name in ("object", "into") if (id := fields.get(name))]
             fields["basis"] = internals.basis(self.pipeline, ids)
-            holders = internals.holders(self.pipeline.projection.graph)
-            others = {id for id, state in holders.items() if state.id not in ids}
         if is_delayed:
-            self.delayed.append((type, fields, others))
-        else:
-            self.deliver(type, fields, others)
-
-    def deliver(self, type, fields, others):
-        """`others` are the sightings that the person saw in other objects."""
-        before = internals.holders(self.pipeline.projection.graph)
+            self.delayed.append((type, fields))
+            return
+        objects, edits = self.memory.objects(), self.memory.edits()
         self.command(type, **fields)
-        if type == "retract":
-            invariants.retraction_spares(self.pipeline, others, before)
+        if self.memory.edits() != edits and pick(data, [False, False, False, True]):
+            self.command("undo", edit=self.memory.edits()[-1].edit)
+            assert self.memory.objects() == objects, "an edit that was undone at once changed the map"
 
     def stamp(self, robot, late=0.0):
         """Return the fields that date an event by a robot's own clock."""
@@ -122,21 +120,38 @@ class Scope(RuleBasedStateMachine):
             self.pipeline.now += pause
             standpoint, frame = self.draw_frame(data)
             self.send_pose(self.stamp(robot), standpoint, yaw)
-            self.send("labels", **self.stamp(robot), **frame)
+            outputs = self.send("labels", **self.stamp(robot), **frame)
+            if pause >= 5 and self.pipeline.is_all_live:
+                invariants.what_is_seen_is_not_missing(outputs)
 
     @rule(data=st.data(), frames=st.integers(1, 3), pause=strategies.seconds, yaw=strategies.yaws)
     def patrol(self, data, frames, pause, yaw):
         self.drive(data, frames, pause, yaw)
+
+    @given_objects(1)
+    @rule(data=st.data(), frames=one_of(3, 3, 1))
+    def see_nothing(self, data, frames):
+        """A camera with depth looks through the place of an object."""
+        robot, (x, y, _) = pick(data, self.scene.robots), self.draw_object(data).position
+        frame = strategies.frame(self.scene, "depth", (x - 2.0, y), [], 60_000)
+        for _ in range(frames):
+            self.pipeline.now += 1.0
+            self.send_pose(self.stamp(robot), (x - 2.0, y))
+            self.send("labels", **self.stamp(robot), **frame)
 
 
 class Edits(Scope):
     """People and mappers who put the map right."""
 
     @given_objects(1)
-    @rule(data=st.data(), type=one_of("missing", "retract", "confirm", "relabel"))
+    @rule(data=st.data(), type=one_of("missing", "retract", "confirm"))
     def mark(self, data, type):
-        label = {"label": data.draw(strategies.labels)} if type == "relabel" else {}
-        self.edit(data, type, object=self.draw_object(data).id, **label)
+        self.edit(data, type, object=self.draw_object(data).id)
+
+    @given_objects(1)
+    @rule(data=st.data(), label=strategies.labels)
+    def relabel(self, data, label):
+        self.edit(data, "relabel", object=self.draw_object(data).id, label=label)
 
     @given_objects(2)
     @rule(data=st.data())
@@ -172,7 +187,8 @@ class Edits(Scope):
     @precondition(lambda self: self.delayed)
     @rule()
     def deliver_stale_edit(self):
-        self.deliver(*self.delayed.pop(0))
+        type, fields = self.delayed.pop(0)
+        self.command(type, **fields)
 
     def standing_edits(self):
         """Return the edits that have not been undone, newest first."""

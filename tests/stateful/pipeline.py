@@ -20,12 +20,12 @@ from waylog.projections.scope import Projection
 from waylog.projections.store import Store
 from waylog.replay.history import history, what_if
 from waylog.schemas.codec import codec
-from waylog.schemas.edits import Purge
+from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import Origin
 from waylog.schemas.fields import DIMENSIONS
 from waylog.schemas.jsonform import parse_event
 from waylog.schemas.ledger import Entry
-from waylog.schemas.records import ObjectChanged
+from waylog.schemas.records import ObjectChanged, Reject
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import INPUTS
 from waylog.topics.log import Message, Record
@@ -73,10 +73,15 @@ class Home:
 class Pipeline:
     """One new scope, with its ledger and all that its fold has emitted."""
 
-    def __init__(self, home):
+    def __init__(self, home, check_edit):
+        """`check_edit` is given the projection and each edit of objects that was applied."""
         self.home, self.now, self.sent = home, START, []
-        self._steps = []
+        self._check_edit, self._steps = check_edit, []
         self._begin_scope()
+
+    @property
+    def is_all_live(self):
+        return not any(entry.event.recording for entry in self.ledger)
 
     def send(self, event, recording=None):
         """Sequence and fold an event, given as a line of JSON Lines has it. Return its outputs."""
@@ -164,6 +169,8 @@ class Pipeline:
             if isinstance(output, ObjectChanged):
                 self.published[output.after.id] = output.after
                 self.sightings += output.sighting is not None
+        if isinstance(entry.event, EditOfObjects) and Reject not in map(type, outputs):
+            self._check_edit(self.projection, entry.event)
         return outputs
 
     def _write(self, message, offset):

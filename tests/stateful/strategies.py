@@ -97,7 +97,7 @@ def setting_changes(*prefixes):
     changes = [
         (name, value)
         for name, default in Settings().by_name().items()
-        for value in (default, 0, 1, 2, 60, 1000, 1e6, 1e9)
+        for value in (default, 0, 1, 2, 60, 1000, 1e6, 1e9, 1e12)
         if name.startswith(prefixes) and _is_allowed(name, value)
     ]
     return few(st.sampled_from(changes), 2).map(dict)

@@ -172,8 +172,8 @@ class Review:
     def _undo(self, undo: edits.UndoEdit, entities: Mapping[int, str], settings: Settings) -> list[Change]:
         """Take an edit back. Sightings that have come since stay where they went."""
         edit = self._undoable(undo.edit)
-        if edit.problem:
-            changes = []
+        if edit.object:
+            changes = self._dismiss(edit.object.id)
         elif edit.kind == "merge":
             changes = self._undo_merge(edit, settings)
         elif edit.kind == "split":
@@ -182,6 +182,13 @@ class Review:
             changes = [self._undo_mark(edit, settings)]
         self._edits.put((edit.id,), replace(edit, undone_by=undo.id))
         return changes + self._rejoin(edit, entities, settings)
+
+    def _dismiss(self, id: str) -> list[Change]:
+        """Undo an edit that changed nothing. Only by its mutation is the undo carried over in its turn."""
+        if not self._graph.has_object(id):
+            return []
+        node = self._graph.survivor(self._graph.named(id).number)
+        return [Change(node, node, UNDO)]
 
     def _undo_merge(self, edit: Edited, settings: Settings) -> list[Change]:
         graph, was, into = self._graph, edit.before[0], edit.before[-1]
