@@ -4,6 +4,8 @@ from contextlib import suppress
 
 from tests.stateful import internals
 from waylog.errors import WaylogError
+from waylog.schemas.records import ObjectChanged
+from waylog.schemas.task_records import InstructionIssued
 
 
 def counts_agree_with_histories(pipeline, memory):
@@ -28,7 +30,7 @@ def counts_agree_with_histories(pipeline, memory):
 
 
 def indexes_agree_with_rows(pipeline):
-    for index in (internals.grid_index, internals.label_index, internals.frame_index):
+    for index in (internals.grid_index, internals.label_index, internals.frame_index, internals.id_index):
         stored, expected = index(pipeline.projection.graph)
         assert stored == expected, f"{index.__name__} differs from the rows"
 
@@ -37,6 +39,51 @@ def mutations_agree_with_objects(pipeline, memory):
     """A program that follows `mutations` ends with the objects that a query gives."""
     listed = {id: state for id, state in pipeline.published.items() if state.status in ("present", "missing")}
     assert listed == {state.id: state for state in memory.objects()}, "an object changed without a mutation"
+
+
+def bindings_agree_with_objects(pipeline, memory):
+    bound = [binding.object for binding in memory.tasks().bindings]
+    assert len(set(bound)) == len(bound), "two entities are bound to one object"
+    assert all(pipeline.published[id].status != "merged" for id in bound), "a merged object is bound"
+
+
+def replay_keeps_edits(pipeline, memory, settings):
+    """Each edit is applied again or listed in `review`. Under the same settings, the map is the same."""
+    objects, edits = memory.objects(), {edit.edit for edit in memory.edits() if not edit.problem}
+    pipeline.replay(settings)
+    assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
+    lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}
+    assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, "an edit is not in review"
+    assert settings or memory.objects() == objects, "a replay gives other objects"
+
+
+def edit_does_as_told(projection, edit):
+    """An edit that was applied covers the sightings that the person saw, however they are grouped now."""
+    if not (edit.basis and edit.type in ("retract", "missing", "relabel", "confirm", "merge")):
+        return
+    holders = internals.holders(projection.graph)
+    seen = {id for object in edit.basis.objects for id in object.sightings} & holders.keys()
+    if not seen:
+        return
+    state, *others = {holders[id].id: holders[id] for id in seen}.values()
+    assert not others, "the sightings of an edit are in several objects"
+    assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), "status"
+    assert state.label == getattr(edit, "label", state.label), "an object was not relabelled"
+    assert state.confirmed or edit.type != "confirm", "an object was not confirmed"
+    if edit.type not in ("confirm", "merge") and edit.basis.last_sighting in holders:
+        shown = list(holders)[: list(holders).index(edit.basis.last_sighting) + 1]
+        assert {id for id in shown if holders[id] == state} <= seen, "an edit spread to another object"
+
+
+def what_is_seen_is_not_missing(outputs):
+    """For a frame that comes seconds after all else, whatever the robots' clocks read."""
+    seen = [output.after for output in outputs if isinstance(output, ObjectChanged) and output.sighting]
+    assert all(state.status != "missing" for state in seen), "an object that is seen again stays missing"
+
+
+def no_instruction_for(paused_tasks, outputs):
+    instructed = {output.task for output in outputs if isinstance(output, InstructionIssued)}
+    assert not instructed & paused_tasks, "a paused task gave an instruction"
 
 
 def rebuild_agrees(pipeline):
