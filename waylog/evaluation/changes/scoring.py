@@ -15,7 +15,7 @@ from waylog.memory import Memory
 from waylog.recall.stories import Happening
 from waylog.schemas.records import Position
 
-VISITS, DAY, FIRST_DAY = 3, 86_400, 1_800_000_000
+VISITS, DAY, FIRST_DAY = 3, 86_400, 1_700_000_000
 ROBOTS = ("ada", "bo")
 
 Claim = tuple[str, Thing]
