@@ -1,7 +1,8 @@
 """How a fold says why it emits something, and how it refuses an event."""
 
-from dataclasses import dataclass
 from typing import TypedDict
+
+from waylog.schemas.fields import Value
 
 RULES_VERSION = 4
 """Raise it with any change to what a fold computes. Stores are folded again, and live tasks pause."""
@@ -23,8 +24,7 @@ class MutationFields(OutputFields):
     rules_version: int
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Value, frozen=True):
     """The ledger record that is being folded, and all of the records that its effects rest on."""
 
     offset: int

@@ -8,6 +8,7 @@ from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.outputs import Refused
 from waylog.projections.store import Store
 from waylog.projections.texts import TextIndex, Timed
+from waylog.schemas.fields import Value
 from waylog.schemas.records import Position, Sighting
 
 FRAME_DIGITS = 13
@@ -41,7 +42,7 @@ class Change(NamedTuple):
     """Ledger records that it rests on, beside the one that is being folded."""
 
 
-class Counts(NamedTuple):
+class Counts(Value, frozen=True, array_like=True):
     nodes: int = 0
     listed: int = 0
     sightings: int = 0
@@ -181,12 +182,9 @@ class Graph:
         self.grid.move(before, after)
         if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
-        nodes, listed, seen, last = self.counts
-        gain = after.is_listed - (before is not None and before.is_listed)
-        self._counts.put(
-            (),
-            Counts(nodes + (before is None), listed + gain, seen + (sighting is not None), sighting or last),
-        )
+        old, gain = self.counts, after.is_listed - (before is not None and before.is_listed)
+        nodes, sightings = old.nodes + (before is None), old.sightings + (sighting is not None)
+        self._counts.put((), Counts(nodes, old.listed + gain, sightings, sighting or old.last_sighting))
 
     def _index(self, label: str, number: int) -> None:
         self._by_label.put((label, number), number)
