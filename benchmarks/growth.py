@@ -57,7 +57,7 @@ def by_map() -> None:
     ours = (lambda each=each: each.seconds_a_frame(each.route(FRAMES)) for each in (small, large))
     at_small, at_large, theirs = medians(*ours, baseline, rounds=9)
     for each, cost in ((small, at_small), (large, at_large)):
-        print(f"  {len(each.projection.graph):,} objects: {cost * 1e6:.0f} µs a frame")
+        print(f"  {len(each.projection.map.graph):,} objects: {cost * 1e6:.0f} µs a frame")
     print(f"  baseline, {len(plain.nodes):,} objects: {theirs * 1e6:,.0f} µs a frame")
     verdict("times faster than the baseline", theirs / at_large, at_least=300)
     verdict("cost at the larger size over the smaller", at_large / at_small, at_most=1.5)
@@ -73,7 +73,7 @@ def by_history() -> None:
     costs = medians(
         *(lambda each=each: each.seconds_a_frame(repeat(0, 100)) for each in (new, old)), rounds=9
     )
-    sightings = old.projection.graph.node(0).state.sightings
+    sightings = old.projection.map.graph.node(0).state.sightings
     print(f"  a new object: {costs[0] * 1e6:.0f} µs a sighting; at {sightings:,}: {costs[1] * 1e6:.0f} µs")
     verdict("cost of a sighting of the old over the new", costs[1] / costs[0], at_most=1.1)
 

@@ -16,15 +16,15 @@ from tests.homes.contents import contents
 from tests.support import caption, frame, pose, relation, report, task
 from tests.world.scenery import looks, the, thing
 from waylog import Memory
-from waylog.projections.world import World
+from waylog.projections.scope import Projection
 
 HOMES = Path(__file__).absolute().parents[1] / "tests" / "homes"
 
 
-def fails_at_time_40(world, entry, *arguments, fold=World.fold):
+def fails_at_time_40(projection, entry, offset, fold=Projection.fold):
     if entry.event.time == 40:
         raise ZeroDivisionError
-    return fold(world, entry, *arguments)
+    return fold(projection, entry, offset)
 
 
 def office(memory: Memory) -> None:
@@ -58,7 +58,7 @@ def office(memory: Memory) -> None:
     memory.retry_task("tidy")
     memory.change_task("tidy", {"g2": "at(box, table)"})
     memory.goto(the(memory, "sofa").id)
-    with patch.object(World, "fold", fails_at_time_40):  # A fault, for its `pause` record.
+    with patch.object(Projection, "fold", fails_at_time_40):  # A fault, for its `pause` record.
         memory.append(pose(40))
     memory.rebuild()
     memory.resume_task("tidy")

@@ -10,6 +10,8 @@ from tests.stateful.pipeline import embedder
 from waylog import Memory
 from waylog.projections.graph.carrying import basis_of
 from waylog.projections.graph.grid import cell_of
+from waylog.projections.rewind import rewind
+from waylog.projections.views import ScopeView
 
 
 def open_memory(folder):
@@ -21,22 +23,21 @@ def open_memory(folder):
 
 def attach(memory, pipeline):
     """Make the memory's queries read the pipeline's projection."""
-    memory._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(pipeline.projection))
+    memory._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(ScopeView(pipeline.projection)))
 
 
 def at(memory, pipeline, time):
     """Return the memory as it was at a time. Its queries share one copy, where each would make its own."""
     past = memory.at(time)
-    past._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(pipeline.refold()[0]))
-    with past._view() as rewound:
-        past._view = lambda **_: nullcontext(rewound)
+    rewind(projection := pipeline.refold()[0], time)
+    past._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(ScopeView(projection)))
     return past
 
 
 def basis(pipeline, ids):
     """Return the basis that `Memory` gives an edit of these objects, as JSON has it."""
     projection = pipeline.projection
-    return json.loads(msgspec.json.encode(basis_of(projection.graph, ids, projection.settings)))
+    return json.loads(msgspec.json.encode(basis_of(projection.map.graph, ids, projection.settings)))
 
 
 def holders(graph):
@@ -103,5 +104,7 @@ def id_index(graph):
         for seen in graph.sightings(node.number)
     }
     objects = {(node.state.id, node.number) for node in graph.all_nodes()}
-    stored = {(id, graph.locate(id)) for id, _ in sightings} | {(id, graph.named(id).number) for id, _ in objects}
+    stored = {(id, graph.locate(id)) for id, _ in sightings} | {
+        (id, graph.named(id).number) for id, _ in objects
+    }
     return stored, sightings | objects

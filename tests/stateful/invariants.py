@@ -9,7 +9,7 @@ from waylog.schemas.task_records import InstructionIssued
 
 
 def counts_agree_with_histories(pipeline, memory):
-    graph, sighting_ids = pipeline.projection.graph, []
+    graph, sighting_ids = pipeline.projection.map.graph, []
     states = [node.state for node in graph.all_nodes()]
     assert len({state.id for state in states}) == len(states) == graph.counts.nodes, "objects share an id"
     for node in graph.all_nodes():
@@ -25,13 +25,13 @@ def counts_agree_with_histories(pipeline, memory):
     assert len(set(sighting_ids)) == len(sighting_ids), "a sighting belongs to two objects"
     assert len(sighting_ids) == graph.counts.sightings == pipeline.sightings, "a sighting was lost"
     assert len(graph) == len(memory.objects()), "the count of objects is wrong"
-    waiting = pipeline.projection.join.waiting
+    waiting = pipeline.projection.map.join.waiting
     assert len(waiting) == len(waiting.all()), "the count of waiting frames is wrong"
 
 
 def indexes_agree_with_rows(pipeline):
     for index in (internals.grid_index, internals.label_index, internals.frame_index, internals.id_index):
-        stored, expected = index(pipeline.projection.graph)
+        stored, expected = index(pipeline.projection.map.graph)
         assert stored == expected, f"{index.__name__} differs from the rows"
 
 
@@ -53,7 +53,9 @@ def replay_keeps_edits(pipeline, memory, settings):
     pipeline.replay(settings)
     assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
     lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}
-    assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, "an edit is not in review"
+    assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, (
+        "an edit is not in review"
+    )
     assert settings or memory.objects() == objects, "a replay gives other objects"
 
 
@@ -61,13 +63,15 @@ def edit_does_as_told(projection, edit):
     """An edit that was applied covers the sightings that the person saw, however they are grouped now."""
     if not (edit.basis and edit.type in ("retract", "missing", "relabel", "confirm", "merge")):
         return
-    holders = internals.holders(projection.graph)
+    holders = internals.holders(projection.map.graph)
     seen = {id for object in edit.basis.objects for id in object.sightings} & holders.keys()
     if not seen:
         return
     state, *others = {holders[id].id: holders[id] for id in seen}.values()
     assert not others, "the sightings of an edit are in several objects"
-    assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), "status"
+    assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), (
+        "status"
+    )
     assert state.label == getattr(edit, "label", state.label), "an object was not relabelled"
     assert state.confirmed or edit.type != "confirm", "an object was not confirmed"
     if edit.type not in ("confirm", "merge") and edit.basis.last_sighting in holders:

@@ -2,6 +2,7 @@
 
 from tests.support import relation, report, task
 from waylog.evaluation.strategies import ExplicitInvalidation
+from waylog.projections.views import ScopeView
 from waylog.recall.tasks import overview
 from waylog.schemas.jsonform import parse_event
 from waylog.schemas.records import Reject
@@ -50,7 +51,7 @@ class Bench:
         return self.send({"type": type, "time": 0, "task": "tidy", **fields})
 
     def task(self, name="tidy"):
-        return next(each for each in overview(self.fold.state).tasks if each.task == name)
+        return next(each for each in overview(ScopeView(self.fold.projection)).tasks if each.task == name)
 
     @property
     def goals(self):
@@ -64,7 +65,10 @@ class Bench:
 
     @property
     def facts(self):
-        return {"not " * (not f.value) + " ".join(f.fact): f.status for f in overview(self.fold.state).facts}
+        return {
+            "not " * (not f.value) + " ".join(f.fact): f.status
+            for f in overview(ScopeView(self.fold.projection)).facts
+        }
 
     @property
     def active(self):
@@ -72,7 +76,7 @@ class Bench:
 
     @property
     def candidates(self):
-        return [each.reason for each in overview(self.fold.state).candidates]
+        return [each.reason for each in overview(ScopeView(self.fold.projection)).candidates]
 
     @property
     def instructions(self):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from waylog.projections.views import ScopeView
 from waylog.recall.tasks import overview
 
 CARRYING = ("inside", "on", "covered_by")
@@ -23,8 +24,8 @@ def places_from_nothing(things):
     return {thing.name: found for thing in things if (found := place(thing.name))}
 
 
-def check_facts(state):
-    active = [fact for fact in overview(state).facts if fact.status == "active"]
+def check_facts(projection):
+    active = [fact for fact in overview(ScopeView(projection)).facts if fact.status == "active"]
     true, false = ({each.fact for each in active if each.value == value} for value in (True, False))
     assert not true & false
     slots = Counter((fact[1], fact[0] == "at") for fact in true)
@@ -35,18 +36,20 @@ def check_facts(state):
         while path[-1] in holder:
             path.append(holder[path[-1]])
             assert len(path) == len(set(path)), "the holds form a cycle"
-    assert {fact[1]: fact[2] for fact in true if fact[0] == "at"} == places_from_nothing(state.things)
+    assert {fact[1]: fact[2] for fact in true if fact[0] == "at"} == places_from_nothing(
+        projection.tasks.things
+    )
     return true
 
 
-def check(state):
-    true = check_facts(state)
-    for task in overview(state).tasks:
+def check(projection):
+    true = check_facts(projection)
+    for task in overview(ScopeView(projection)).tasks:
         goals = {goal.goal: goal for goal in task.goals}
         assert all((goal.status == "satisfied") == (goal.fact in true) for goal in task.goals)
         queued = [skill.goal for skill in task.queue]
         assert len(queued) == len(set(queued)), "a goal is queued twice"
-        if state.tasks.robots[task.robot].task != task.task or task.status == "cancelled":
+        if projection.tasks.tasks.robots[task.robot].task != task.task or task.status == "cancelled":
             assert queued == []
             continue
         skills = [*task.queue, *filter(None, [task.active])]

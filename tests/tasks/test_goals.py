@@ -228,7 +228,7 @@ def test_a_cancelled_skill_ends_at_once_unless_the_robot_may_be_moving():
     ],
 )
 def test_what_cannot_be_applied_gets_a_reason_and_leaves_the_state_whole(transport, event, reason):
-    before = transport.fold.projection.digest(), transport.fold.state.clocks.task_time("robot")
+    before = transport.fold.projection.digest(), transport.fold.projection.clocks.task_time("robot")
     [given] = transport.send(event).reasons
     assert reason in given
-    assert (transport.fold.projection.digest(), transport.fold.state.clocks.task_time("robot")) == before
+    assert (transport.fold.projection.digest(), transport.fold.projection.clocks.task_time("robot")) == before

@@ -60,7 +60,7 @@ def test_after_every_record_the_state_equals_recomputing_from_nothing(history, i
         repairing = {skill.goal for skill in bench.task().queue if skill.repair}
         active, issued = bench.fold.state.tasks.robots["robot"].running, len(bench.outputs)
         bench.send({**event, "time": step} if in_order else event)
-        invariants.check(bench.fold.state)
+        invariants.check(bench.fold.projection)
         announced = [
             o.goal for o in bench.outputs[issued:] if isinstance(o, RepairQueued) and o.task == "tidy"
         ]
@@ -79,7 +79,7 @@ def test_late_evidence_never_overrides_newer_and_the_newest_always_stands(histor
     for count, (time, (fact, value)) in enumerate(history, 1):
         newer = [b for thing in things for b in thing.beliefs if b.observed and b.evidence.time > time]
         bench.send(relation(time, fact, value, "operator"))
-        invariants.check(bench.fold.state)
+        invariants.check(bench.fold.projection)
         for belief in (each for each in newer if not each.observed):
             # Late evidence may reveal a conflict, but only what is newer still can win it.
             rivals = [other for other in things[belief.fact[1]].beliefs if other.active]
@@ -93,7 +93,7 @@ class Watched(ExplicitInvalidation):
 
     def feed(self, event):
         if outputs := super().feed(event):
-            invariants.check(self.state)
+            invariants.check(self.projection)
         for instruction in (each for each in outputs if isinstance(each, InstructionIssued)):
             self.check_undoes_nothing(instruction)
         return outputs

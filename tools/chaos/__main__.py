@@ -81,7 +81,7 @@ def _drained_digest(folder: Path, servers: str, scope: str, end: Origin, fleet: 
             Memory(folder / "reader", scope=scope, kafka=servers, topic_prefix=PREFIX) as memory,
         ):
             with memory._replica.view(scope) as projection:
-                is_folded = projection.sources[end.source].next_number > end.number
+                is_folded = projection.progress(end.source).next_number > end.number
             if is_folded and not any(memory.lag().values()):
                 return memory.status().digest
         time.sleep(0.5)

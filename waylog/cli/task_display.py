@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from waylog.cli.display import plain, table
-from waylog.projections.tasks.things import Candidate
+from waylog.projections.views import Candidate
 from waylog.recall.tasks import Overview, Support, TaskView, Why
 from waylog.schemas.task_events import Fact, spelled
 from waylog.schemas.task_records import Predicate, SkillState

@@ -11,9 +11,7 @@ from waylog.connectors.watching import LiveWatches
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT
 from waylog.processors.workers import Workers
-from waylog.projections.outputs import Refused
-from waylog.projections.scope import Projection
-from waylog.projections.sources import Progress
+from waylog.projections.views import Progress, Refused, ScopeView
 from waylog.replay.history import without_vectors
 from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
@@ -42,8 +40,8 @@ class Receipt(Value, frozen=True):
     source: str
     total: int
 
-    def is_folded(self, projection: Projection) -> bool:
-        return projection.sources[self.source].next_number >= self.total
+    def is_folded(self, view: ScopeView) -> bool:
+        return view.progress(self.source).next_number >= self.total
 
 
 class Feed:
@@ -60,15 +58,15 @@ class Feed:
         self.field_warnings = FieldWarnings()
 
     def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
-        with self._replica.view(self._scope) as projection:
-            _check(recording, projection)
-            own = chosen.model if (chosen := projection.vectors.embedder) else DEFAULT
+        with self._replica.view(self._scope) as view:
+            _check(recording, view)
+            own = chosen.model if (chosen := view.embedder) else DEFAULT
             # Going back to the default after a refused choice is no choice, and has no origin.
             has_chosen = own != DEFAULT or bool(chosen and chosen.origin)
-            if recording.embedder not in (None, own) and (has_chosen or projection.vectors):
+            if recording.embedder not in (None, own) and (has_chosen or view.has_vectors()):
                 recording = replace(recording, events=without_vectors(recording.events))
-            done = projection.sources[recording.source].next_number
-            events = recording.numbered(projection.sources.may_come_again())
+            done = view.progress(recording.source).next_number
+            events = recording.numbered(view.may_come_again())
         appended, sent = Counter[str](), 0
 
         def report(folded: int) -> None:
@@ -124,19 +122,19 @@ class Feed:
     ) -> Progress:
         while True:
             workers.wait_for_lull(1.0)
-            with self._replica.view(self._scope) as projection:
-                folded, is_done = projection.sources[receipt.source], receipt.is_folded(projection)
+            with self._replica.view(self._scope) as view:
+                folded, is_done = view.progress(receipt.source), receipt.is_folded(view)
             if report:
                 report(folded.next_number)
             if is_done:
                 return folded
 
 
-def _check(recording: Recording, projection: Projection) -> None:
+def _check(recording: Recording, view: ScopeView) -> None:
     try:
-        projection.tasks.check_recording()
+        view.tasks.check_recording()
         if recording.map:
-            projection.world.anchor.check(recording.map)
+            view.map.check_coordinate_frame(recording.map)
     except Refused as error:
         raise WaylogError(f"Nothing was ingested: {str(error).removesuffix('.')}.") from None
 

@@ -107,8 +107,8 @@ class LiveWatches:
 
     def _current(self) -> Marker:
         if time.monotonic() >= self._expires:
-            with self._replica.view(self._scope) as projection:
-                tasks = [task for task in projection.tasks.tasks.current() if task.live]
+            with self._replica.view(self._scope) as view:
+                tasks = [task for task in view.tasks.current() if task.live]
                 self._marker.watches = {task.robot: task.watches for task in tasks}
                 # After this process restarts, the starting boxes no longer show where anything is.
                 self._marker.begun |= {name for task in tasks for name in task.tracks}

@@ -66,8 +66,7 @@ class Auditing(Handle):
     def verify(self) -> Verified:
         """Check the log's file, and the projection against a fresh fold of the ledger. Raises at a fault."""
         self._log.check()
-        with self._replica.view(self.scope, afresh=True):
-            pass  # Brings a store that is missing or behind up to date.
+        self._replica.catch_up(self.scope)
         return verify(self._log, self._parts.home, self.scope)
 
     def backup(self, folder: Pathlike) -> None:
@@ -78,12 +77,5 @@ class Auditing(Handle):
 
     def _status(self, scope: str) -> Status:
         with self._view() if scope == self.scope else self._replica.view(scope) as view:
-            return Status(
-                len(view.graph),
-                len(view.captions),
-                view.sources.rejects,
-                len(view.join.waiting),
-                view.digest(),
-                view.world.anchor.frame.name if view.world.anchor.frame else None,
-                view.sources.faults,
-            )
+            frame = view.map.coordinate_frame()
+            return Status(**view.counts(), digest=view.digest(), frame=frame.name if frame else None)

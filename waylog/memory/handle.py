@@ -14,16 +14,12 @@ from waylog.connectors.feed import Feed
 from waylog.errors import WaylogError
 from waylog.models.embedding import DEFAULT, Embedder
 from waylog.models.remembering import Remembering
-from waylog.projections.clocks import TIMED
-from waylog.projections.graph.carrying import basis_of
-from waylog.projections.outputs import Refused
-from waylog.projections.rewind import rewind
-from waylog.projections.scope import Projection
+from waylog.projections.views import Refused, ScopeView
 from waylog.recall.milvus import Milvus
 from waylog.replay.history import offset_before
 from waylog.replay.purging import Unpurged
 from waylog.schemas.edits import EditOfObjects
-from waylog.schemas.ledger import Entry, Input
+from waylog.schemas.ledger import TIMED, Entry, Input
 from waylog.schemas.times import When, to_iso
 from waylog.topics.catalogue import Topic
 from waylog.wiring import Parts, Pathlike, option
@@ -97,8 +93,8 @@ class Handle:
         else:
             moment = arguments.receipt(offset)
             past._as_of = offset_before(self._readable(), self.scope, lambda entry: entry.received > moment)
-        with self._replica.view(self.scope) as projection:
-            if (purged := projection.purges.of_scope) and 0 <= past._as_of < purged.offset:
+        with self._replica.view(self.scope) as view:
+            if (purged := view.last_full_purge) and 0 <= past._as_of < purged.offset:
                 raise WaylogError(
                     f"The scope was purged at offset {purged.offset}, so nothing before that is known."
                 )
@@ -121,31 +117,29 @@ class Handle:
         return None if self._is_past else self._parts.milvus
 
     @contextmanager
-    def _view(self, *, for_tasks: bool = False) -> Iterator[Projection]:
+    def _view(self, *, for_tasks: bool = False) -> Iterator[ScopeView]:
         """Task state has no time but the ledger's, so at a time it is what was believed then."""
         offset, time = self._as_of, self._at
         if for_tasks and time is not None:
             then = offset_before(self._readable(), self.scope, partial(_is_after, time))
             offset, time = then if offset is None else min(offset, then), None
         if offset is None:
-            view = self._replica.view(self.scope, afresh=time is not None)
+            opened = self._replica.view(self.scope, at=time)
         else:
-            view = self._replica.view_as_of(self.scope, offset)
-        with view as projection, _refusals():
-            if time is not None:
-                rewind(projection, time)
-            yield projection
+            opened = self._replica.view_as_of(self.scope, offset, at=time)
+        with opened as view, _refusals():
+            yield view
 
     def _with_basis(self, command: Input) -> Input:
         """Add to an edit the sightings that its objects have now, which are what the person sees."""
         if not isinstance(command, EditOfObjects):
             return command
-        with self._view() as projection:
-            return replace(command, basis=basis_of(projection.graph, command.ids, projection.settings))
+        with self._view() as view:
+            return replace(command, basis=view.map.edit_basis(command.ids))
 
     def _readable(self, *scopes: str) -> Unpurged:
         return Unpurged(self._log, self._replica, self.scope, *scopes)
 
-    def _embedder(self, projection: Projection) -> Embedder:
-        model = chosen.model if (chosen := projection.vectors.embedder) else DEFAULT
+    def _embedder(self, view: ScopeView) -> Embedder:
+        model = chosen.model if (chosen := view.embedder) else DEFAULT
         return self._remembering(self._parts.embedder(model))

@@ -49,8 +49,8 @@ class Replaying(Auditing):
         into, (embedder, changes) = arguments.scope(into), arguments.settings(settings or {})
         events = self._history("replay")
         if (span := arguments.span(since, until)) != (-math.inf, math.inf):
-            with self._view() as projection:
-                events = between(events, *span, changes.get("pose.gap", projection.settings.pose_gap))
+            with self._view() as view:
+                events = between(events, *span, changes.get("pose.gap", view.settings.pose_gap))
         if embedder:
             self._parts.embedder(embedder)(["Refused later, it would leave the default in its place."])
             events = chain([ChooseEmbedder(embedder, time=0.0)], without_vectors(events))
@@ -70,8 +70,8 @@ class Replaying(Auditing):
             raise WaylogError("A scope cannot be joined to itself. --scope names the one to be added to.")
         own = Own.of(history(self._readable(), self.scope))
         events = joined(self._history("join", scope), own, reading.robot)
-        with self._view() as projection:
-            check_robots(reading.applied(Recording.of(events)).events, own, projection)
+        with self._view() as view:
+            check_robots(reading.applied(Recording.of(events)).events, own, view)
         recording = reading.applied(Recording.of(events))
         self._feed.ingest(recording, progress)
         return self.status()

@@ -12,7 +12,6 @@ from waylog.connectors.formats import open_recording
 from waylog.connectors.reading import Reading
 from waylog.errors import WaylogError
 from waylog.memory.handle import LIMIT, Handle
-from waylog.projections.warp import Warp
 from waylog.recall.doubts import Doubt, doubts
 from waylog.recall.stories import EditView, edit_view
 from waylog.schemas.edits import CorrectTrajectory
@@ -36,12 +35,12 @@ class Corrected(Value, frozen=True):
 class Reviewing(Handle):
     def review(self, *, limit: int = LIMIT) -> list[Doubt]:
         """The objects that most need a look, each with the reason."""
-        with self._view() as projection:
-            return doubts(projection, arguments.count(limit))
+        with self._view() as view:
+            return doubts(view, arguments.count(limit))
 
     def edits(self) -> list[EditView]:
-        with self._view() as projection:
-            return [edit_view(edit) for edit in projection.world.review.all()]
+        with self._view() as view:
+            return [edit_view(edit) for edit in view.map.edits()]
 
     def confirm(self, object: str, *, by: str | None = None, reason: str | None = None) -> Edit:
         return self._edit("confirm", by, reason, object=arguments.id(object))
@@ -72,12 +71,10 @@ class Reviewing(Handle):
         is_one = isinstance(sightings, str) or not isinstance(sightings, Iterable | None)
         ids = [arguments.id(each) for each in ([sightings] if is_one else sightings or ())]
         if since is not None:
-            with self._view() as projection:
-                node, time = projection.world.review.listed(arguments.id(object)), arguments.time(since)
+            with self._view() as view:
+                node, time = view.map.listed(arguments.id(object)), arguments.time(since)
                 ids += (
-                    each.sighting.id
-                    for each in projection.graph.sightings(node.number)
-                    if each.sighting.time >= time
+                    each.sighting.id for each in view.map.sightings(node.number) if each.sighting.time >= time
                 )
         if not ids:
             raise WaylogError("No sighting would be split off. `waylog history` gives their ids and times.")
@@ -140,20 +137,20 @@ class Reviewing(Handle):
                 for name, own in by_robot.items()
             ],
         )
-        with self._view() as projection:  # If one robot's would be refused, none is applied.
-            before, gap = len(projection.graph), projection.settings.pose_gap
-            used = sum(len(Warp(each, projection.join.trajectories, gap).shifts) for each in commands)
+        with self._view() as view:  # If one robot's would be refused, none is applied.
+            before = len(view.map)
+            used = sum(view.poses.count_usable(each) for each in commands)
         for command in commands:
             feed.command(command)
-        with self._view() as projection:
-            return Corrected(used, max(0, before - len(projection.graph)))
+        with self._view() as view:
+            return Corrected(used, max(0, before - len(view.map)))
 
     def _edit(self, type: str, by: str | None, reason: str | None, **fields: Any) -> Edit:
         command = arguments.command(type, by=by or _user(), reason=reason, **fields)
         self._feed.command(self._with_basis(command))
-        with self._view() as projection:
-            edit = projection.world.review[command.id or ""]
-            return Edit(edit.id, [projection.graph.node(node.number).state for node in edit.before])
+        with self._view() as view:
+            edit = view.map.edit(command.id or "")
+            return Edit(edit.id, [view.map.node(node.number).state for node in edit.before])
 
 
 def _user() -> str | None:

@@ -43,10 +43,10 @@ class Mind(Searching):
 
     def brief(self, node: "Node") -> None:
         """Tell the node its scope's frame, and what its tasks watch."""
-        with self._view() as projection:
-            node.footing.scope = projection.world.anchor.frame or node.footing.scope
+        with self._view() as view:
+            node.footing.scope = view.map.coordinate_frame() or node.footing.scope
             node.footing.is_told = True
-            tasks = [task for task in projection.tasks.tasks.current() if task.live]
+            tasks = [task for task in view.tasks.current() if task.live]
             # After a restart, the starting boxes no longer show where anything is.
             node.watches.begun.update(name for task in tasks for name in task.tracks)
             node.watches.watches = {task.robot: task.watches for task in tasks}

@@ -15,13 +15,13 @@ from waylog.wiring import ExecutorLike, Pathlike
 class Tasking(Handle):
     def tasks(self) -> Overview:
         """The `tasks`, the `facts`, and the `candidates` that the gates have not let through."""
-        with self._view(for_tasks=True) as projection:
-            return overview(projection.tasks)
+        with self._view(for_tasks=True) as view:
+            return overview(view)
 
     def why(self, fact: str | Sequence[str]) -> Why:
         """The supports of a fact, down to the observations."""
-        with self._view(for_tasks=True) as projection:
-            return why(projection.tasks.things, arguments.fact(fact))
+        with self._view(for_tasks=True) as view:
+            return why(view.facts, arguments.fact(fact))
 
     def start_task(self, task: Mapping[str, Any] | Pathlike) -> Overview:
         """Start a live task, from a `task` event or a file that holds one."""
@@ -29,11 +29,9 @@ class Tasking(Handle):
 
     def goto(self, object: str, *, robot: str | None = None) -> Overview:
         """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on."""
-        with self._view() as projection:
-            state = projection.world.review.listed(arguments.id(object)).state
-            seen_by = next(
-                projection.graph.sightings(projection.graph.named(state.id).number, newest_first=True)
-            )
+        with self._view() as view:
+            state = view.map.listed(arguments.id(object)).state
+            seen_by = next(view.map.sightings(view.map.named(state.id).number, newest_first=True))
         return self._command(
             "goto",
             task=f"goto-{uuid.uuid4().hex[:8]}",
@@ -66,8 +64,8 @@ class Tasking(Handle):
         return self._command("resume", task=task)
 
     def predicates(self) -> list[Predicate]:
-        with self._view() as projection:
-            return list(projection.tasks.things.predicates.by_name.values())
+        with self._view() as view:
+            return view.facts.predicates
 
     def define_predicate(self, name: str, instruction: str, *, kind: str | None = None) -> None:
         """Reword a predicate's instruction, or add a predicate of the kind "hold", "grip" or "state"."""

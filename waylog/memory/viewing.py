@@ -20,11 +20,10 @@ from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.tally import Tally
 from waylog.processors.workers import Workers
-from waylog.projections.clocks import TIMED
 from waylog.recall.chart import Chart
 from waylog.replay.audit import Logged, logged, records_of
 from waylog.schemas.fields import Value
-from waylog.schemas.ledger import Sent
+from waylog.schemas.ledger import TIMED, Sent
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
 from waylog.topics.sqlite import SqliteLog
@@ -104,15 +103,14 @@ class Viewing:
 
     def summary(self) -> Summary:
         with self.memory._view() as view:
-            counts = len(view.graph), len(view.captions), view.sources.rejects, len(view.join.waiting)
-            faults = view.sources.faults
-            now, purge = view.clocks.now, view.purges.of_scope
+            counts = view.counts()
+            now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
-            starts = [each.time for each in islice(view.graph.raw_glimpses(None, None), 1)]
+            starts = [each.time for each in islice(view.map.raw_glimpses(None, None), 1)]
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
         return Summary(
-            self.memory.scope, *counts, faults, self.memory.lag(), (min(starts), now) if starts else None
+            self.memory.scope, **counts, lag=self.memory.lag(), span=(min(starts), now) if starts else None
         )
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[Logged]:

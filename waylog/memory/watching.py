@@ -8,8 +8,7 @@ from waylog.errors import WaylogError
 from waylog.memory.answering import MODEL
 from waylog.memory.tasking import Tasking
 from waylog.models.goals import facts_for
-from waylog.projections.outputs import Refused
-from waylog.projections.tasks.feasibility import check_goals
+from waylog.projections.views import Refused
 from waylog.recall.matching import checked
 from waylog.recall.tasks import Overview
 from waylog.schemas.task_events import Wanted
@@ -32,10 +31,11 @@ class Watching(Tasking):
         Its goals are about the `entities`, or if none are given, about those that the scope knows.
         """
         words = checked(words)
-        with self._view() as projection:
-            things = projection.tasks.things
-            names = list(dict.fromkeys(map(str.strip, entities))) or [thing.name for thing in things]
-            wordings = {each.name: each.instruction for each in things.predicates.by_name.values()}
+        with self._view() as view:
+            names = list(dict.fromkeys(map(str.strip, entities))) or [
+                thing.name for thing in view.facts.entities()
+            ]
+            wordings = {each.name: each.instruction for each in view.facts.predicates}
         if not 0 < len(names) <= MOST_ENTITIES:
             raise WaylogError(
                 f"Name the things that it may be about, 1 to {MOST_ENTITIES} of them, with --entity."
@@ -48,9 +48,9 @@ class Watching(Tasking):
             "goals": [{"goal": g.goal, "fact": list(g.fact)} for g in goals],
         }
         arguments.command("task", **draft)
-        with self._view() as projection:
+        with self._view() as view:
             try:
-                check_goals(projection.tasks.things, goals, names)
+                view.facts.check_goals(goals, names)
                 if stray := [n for fact in facts for n in fact[1:] if n not in names]:
                     raise Refused(f"{stray[0]!r} is not one of the entities given")
             except Refused as error:

@@ -53,8 +53,8 @@ class Writing(Handle):
             opened = open_for_task(Path(path), reading := for_task(reading, start), start)
         with opened as recording:
             if recording.lacks_poses:
-                with self._view() as projection:
-                    if not any(projection.join.trajectories.around(reading.robot or "robot", 0)):
+                with self._view() as view:
+                    if not any(view.poses.around(reading.robot or "robot", 0)):
                         raise WaylogError(recording.lacks_poses)
                 logger.warning("The recording has no poses, so its frames take those that the scope has.")
             self._parts.prepare(recording, reading)
@@ -78,9 +78,9 @@ class Writing(Handle):
             self._feed.command(arguments.command("embedder", model=embedder))
         if values:
             self._feed.command(arguments.command("settings", values=values))
-        with self._view() as projection:
-            chosen = projection.vectors.embedder
-            return {**projection.settings.by_name(), "embedder": chosen.model if chosen else DEFAULT}
+        with self._view() as view:
+            chosen = view.embedder
+            return {**view.settings.by_name(), "embedder": chosen.model if chosen else DEFAULT}
 
     def purge(self, *, frames: bool = False, since: When | None = None, until: When | None = None) -> Purged:
         """Remove the scope for good, or only its `frames`, within a time range if one is given."""
@@ -91,8 +91,8 @@ class Writing(Handle):
         )
         if not any(next(self._readable().read_scope(topic, self.scope), None) for topic in Topic):
             raise WaylogError(f"Scope {self.scope!r} is empty, so there is nothing to purge.")
-        with self._view() as projection:
-            if not frames and (task := projection.tasks.tasks.open_live()):
+        with self._view() as view:
+            if not frames and (task := view.tasks.open_live()):
                 raise WaylogError(f"The live task {task.name!r} is open. Cancel it, and then purge.")
         if self._milvus and not frames:
             try:

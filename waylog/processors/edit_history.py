@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from waylog.projections.graph.carrying import CARRY
+from waylog.projections.views import CARRY
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditBasis, EditedObject, EditOfObjects, SplitObject
 from waylog.schemas.fields import MAX_BASIS_SIGHTINGS

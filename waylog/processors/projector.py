@@ -10,7 +10,9 @@ from waylog.processors.follower import Follower, read_entry
 from waylog.processors.snapshots import Snapshots
 from waylog.projections.faults import NOT_FAULTS
 from waylog.projections.outputs import RULES_VERSION
+from waylog.projections.rewind import rewind
 from waylog.projections.scope import Projection
+from waylog.projections.views import ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
 from waylog.schemas.identity import short_hash
@@ -39,6 +41,12 @@ class Projector(Follower):
         if scope not in self._projections:
             self._projections[scope] = Projection(self.store, scope)
         return self._projections[scope]
+
+    def view(self, scope: str, at: float | None = None) -> ScopeView:
+        """Return a read-only view of a scope. `at` rewinds the map, after which nothing may be folded."""
+        if at is not None:
+            rewind(self.projection(scope), at)
+        return ScopeView(self.projection(scope))
 
     def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
         """Fold one record. If that raises, the record is set aside, and the outputs say so."""

@@ -189,7 +189,7 @@ class Sequencer(Follower):
 
     def _release(self, scope: str, source: str, now: float) -> Iterator[Sequenced]:
         held, sources = self._held[scope, source], Sources(self.store, scope)
-        while held and held.lowest <= (expected := sources[source].expected):
+        while held and held.lowest <= (expected := sources.progress(source).expected):
             in_turn = held.lowest == expected
             self._released.append(arrival := held.pop())
             yield from self._admit(arrival, now, in_turn)
@@ -208,7 +208,7 @@ class Sequencer(Follower):
     def _time_out(self, now: float) -> Iterator[Sequenced]:
         for (scope, source), held in list(self._held.items()):
             while held and held.timed_out(now):
-                first, (number, part) = Sources(self.store, scope)[source].next_number, held.lowest
+                first, (number, part) = Sources(self.store, scope).progress(source).next_number, held.lowest
                 last = number if part else number - 1
                 parts = min(part + 1, MAX_PARTS)  # Any more, and the ledger could not be read.
                 origin = Origin(source, last, part=part - 1, parts=parts) if part else Origin(source, last)

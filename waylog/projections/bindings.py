@@ -1,7 +1,6 @@
 """Entities of tasks that are objects of the graph, and what the graph's changes mean for them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,8 +13,8 @@ from waylog.projections.graph.regrouping import merge
 from waylog.projections.graph.tables import Change, Graph
 from waylog.projections.outputs import Refused
 from waylog.projections.places import Places
-from waylog.projections.store import Store, Table
-from waylog.projections.tasks.things import LastSeen
+from waylog.projections.step import BindingUpdate, LastSeen
+from waylog.projections.store import Store
 from waylog.projections.vectors import Vectors, cosines
 from waylog.schemas.edits import BindEntity
 from waylog.schemas.fields import Value
@@ -40,25 +39,10 @@ class Binding(Value, frozen=True):
         return self.node.number if self.named is None else self.named
 
 
-def binding_table(store: Store, scope: str) -> Table[dict[str, Binding]]:
-    return store.table(scope, "bindings", dict[str, Binding])
-
-
-class News(NamedTuple):
-    entity: str
-    kind: Literal["seen", "moved", "missing", "disowned"]
-    """The last is a person's word that it is missing, or was never there."""
-    last_seen: LastSeen | None
-    left: float = 0.0
-    """When it was last seen at the place that it has left."""
-    time: float = 0.0
-    causes: tuple[int, ...] = ()
-
-
 class Bindings:
     def __init__(self, store: Store, scope: str, graph: Graph, vectors: Vectors, places: Places) -> None:
         self._graph, self._vectors, self._places = graph, vectors, places
-        self._table = binding_table(store, scope)
+        self._table = store.table(scope, "bindings", dict[str, Binding])
 
     @property
     def all(self) -> dict[str, Binding]:
@@ -74,7 +58,9 @@ class Bindings:
         """By the number of each bound node, a sighting that the person saw when binding it."""
         return {binding.node.number: binding.anchor for binding in self.all.values()}
 
-    def bind(self, command: BindEntity, node: Node | None) -> tuple[Bound | None, Bound | None, News]:
+    def bind(
+        self, command: BindEntity, node: Node | None
+    ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
         entity = command.entity
         others = {name: each for name, each in self.all.items() if name != entity}
         before = self.all[entity].bound if entity in self.all else None
@@ -82,12 +68,12 @@ class Bindings:
             if before is None:
                 raise Refused(f"the entity {entity!r} is not bound")
             self._table.put((), others)
-            return before, None, News(entity, "seen", None)
+            return before, None, BindingUpdate(entity, "seen", None)
         if rival := next((name for name, each in others.items() if each.node.number == node.number), None):
             raise Refused(f"object {node.state.id} is already bound to the entity {rival!r}")
         after = Bound(entity, node.state.id, command.unique)
         self._table.put((), {**others, entity: Binding(after, node, node.state.position, command.anchor)})
-        return before, after, News(entity, "seen", self._last_seen(node))
+        return before, after, BindingUpdate(entity, "seen", self._last_seen(node))
 
     def follow(self, seen: Iterable[Change], settings: Settings) -> Iterator[Change]:
         """A like object that has turned up since a bound one was last seen may be that one, moved."""
@@ -118,13 +104,13 @@ class Bindings:
                 for change in merge(self._graph, candidate, able[0], settings, "graph.follow", lingers=False):
                     yield change._replace(causes=causes)
 
-    def news(self, changes: list[Change], settings: Settings) -> Iterator[News]:
+    def updates(self, changes: list[Change], settings: Settings) -> Iterator[BindingUpdate]:
         last = {change.after.number: change for change in changes} if self.all else {}
         for entity, binding in self.all.items():
             was, node = binding.node, self._graph.survivor(binding.number)
             if not (change := last.get(node.number)):
                 continue
-            news = News(
+            update = BindingUpdate(
                 entity,
                 "seen",
                 self._last_seen(node),
@@ -147,22 +133,22 @@ class Bindings:
             )
             if node.state.status != was.state.status and node.state.status != "present":
                 is_seen_empty = change.rule == "graph.missing"
-                news = (
-                    news._replace(kind="missing", time=node.spells[-1].since)
+                update = (
+                    update._replace(kind="missing", time=node.spells[-1].since)
                     if is_seen_empty
-                    else news._replace(kind="disowned")
+                    else update._replace(kind="disowned")
                 )
             elif has_moved:
-                news = news._replace(kind="moved")
+                update = update._replace(kind="moved")
             settled = node.state.position if has_moved or is_redrawn else binding.settled
             named = None if node.number == binding.number else binding.number
             after = Binding(
                 replace(binding.bound, object=node.state.id), node, settled, binding.anchor, named
             )
             self._table.put((), {**self.all, entity: after})
-            yield news
+            yield update
 
-    def contents(self) -> Iterator[object]:
+    def contents(self) -> Iterator[Bound]:
         return (self.all[entity].bound for entity in sorted(self.all))
 
     def _are_alike(self, a: Node, b: Node, settings: Settings) -> bool:

@@ -1,18 +1,14 @@
 """The caption index: every caption, at the pose from which it was seen, in order of time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from waylog.projections.store import Store
 from waylog.projections.texts import TextIndex, Timed
-from waylog.projections.trajectory import Pose
-from waylog.projections.warp import Warp
 from waylog.schemas.events import SceneCaptioned
 from waylog.schemas.identity import short_hash
-from waylog.schemas.records import Caption
+from waylog.schemas.records import Caption, Position
 
 
 class Row(NamedTuple):
@@ -32,24 +28,23 @@ class Captions:
     def __len__(self) -> int:
         return len(self.texts) if self.horizon == math.inf else sum(1 for _ in self.rows(None, None))
 
-    def add(self, event: SceneCaptioned, pose: Pose, offset: int) -> Caption:
-        caption = Caption(event.text, event.time, event.robot, pose.position, pose.yaw)
+    def add(self, event: SceneCaptioned, position: Position, yaw: float, offset: int) -> Caption:
+        caption = Caption(event.text, event.time, event.robot, position, yaw)
         self._captions.put((event.time, *event.key), Row(caption, offset))
         self._keys.put((len(self),), [event.time, *event.key])
         self._chain(len(self), caption)
         self.texts.grow()
         return caption
 
-    def correct(self, robot: str, warp: Warp) -> Iterator[tuple[Caption, Caption]]:
-        """Move those that hung on the robot's poses. Yields each before and after."""
+    def correct(
+        self, robot: str, moves: Callable[[float], bool], moved: Callable[[Caption], Caption]
+    ) -> Iterator[tuple[Caption, Caption]]:
+        """Move a robot's captions of the times that a correction `moves`. Yields each before and after."""
         has_moved = False
-        for number, key in enumerate(list(self._keys.scan())):
-            if key[2] == robot and warp.moves(time := float(key[0])):
-                before, offset = self._captions[tuple(key)]
-                after = replace(
-                    before, position=warp.point(time, before.position), yaw=warp.yaw(time, before.yaw)
-                )
-                self._captions.put(tuple(key), Row(after, offset))
+        for number, key in enumerate(map(tuple, list(self._keys.scan()))):
+            if key[2] == robot and moves(float(key[0])):
+                before, offset = self._captions[key]
+                self._captions.put(key, Row(after := moved(before), offset))
                 has_moved = True
                 yield before, after
             if has_moved:

@@ -10,16 +10,13 @@ from typing import NamedTuple
 
 from waylog.projections.outputs import Refused
 from waylog.projections.store import Store
-from waylog.schemas.events import Event, Observation, PoseMeasured
-from waylog.schemas.ledger import Entry
+from waylog.schemas.events import Event
+from waylog.schemas.ledger import SENSED, TIMED, Entry
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import RelationObserved, SkillReported, TimePassed
 from waylog.schemas.times import duration
 from waylog.schemas.watches import TracksSeen
 
-SENSED = (PoseMeasured, Observation, RelationObserved)
-TIMED = (*SENSED, SkillReported, TimePassed)
-"""The events that move a clock. An operator's command does not: its clock need not be the robot's."""
 NEVER = -1e18
 OPERATOR = ""
 """The name of the clock that dates a person's evidence. No robot can have it."""

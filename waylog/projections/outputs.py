@@ -14,6 +14,10 @@ class Refused(Exception):
     """The event cannot be applied. It is raised before anything has changed, and becomes a reject."""
 
 
+class UnknownName(Refused):
+    """The event or query names an object, edit, place, task or goal that the scope does not have."""
+
+
 class OutputFields(TypedDict):
     offset: int
     causes: tuple[int, ...]

@@ -2,25 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from waylog.projections.outputs import Refused
+from waylog.projections.outputs import UnknownName
 from waylog.projections.store import Store
 from waylog.schemas.edits import NamePlace
 from waylog.schemas.records import Place
-
-
-def contains(place: Place, point: Sequence[float]) -> bool:
-    x, y = point[:2]
-    if place.centre and place.radius:
-        dx, dy = x - place.centre[0], y - place.centre[1]
-        return dx * dx + dy * dy <= place.radius * place.radius
-    corners = place.polygon or []
-    is_inside = False
-    for (ax, ay), (bx, by) in zip(corners, [*corners[1:], *corners[:1]], strict=True):
-        side = (bx - ax) * (y - ay) - (by - ay) * (x - ax)
-        if side == 0 and min(ax, bx) <= x <= max(ax, bx) and min(ay, by) <= y <= max(ay, by):
-            return True
-        is_inside ^= (ay > y) != (by > y) and (side > 0) == (by > ay)
-    return is_inside
 
 
 class Places:
@@ -36,13 +21,13 @@ class Places:
         return self._places.get(name.casefold())
 
     def around(self, point: Sequence[float]) -> list[str]:
-        return [place.name for place in self if contains(place, point)]
+        return [place.name for place in self if place.contains(point)]
 
     def name(self, command: NamePlace) -> tuple[Place | None, Place | None]:
         """Returns the place before and after."""
         before, has_shape = self.get(command.name), command.centre or command.polygon
         if not (before or has_shape):
-            raise Refused(
+            raise UnknownName(
                 f"there is no place {command.name!r} to forget; a new one needs a centre or a polygon"
             )
         after = Place(command.name, command.centre, command.radius, command.polygon) if has_shape else None

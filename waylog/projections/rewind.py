@@ -6,7 +6,7 @@ from waylog.projections.scope import Projection
 
 
 def rewind(projection: Projection, time: float) -> None:
-    graph = projection.graph
+    graph = projection.map.graph
     for node in list(graph.nodes()):
         if node.state.first_seen > time:
             graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), key=None), [])
@@ -17,4 +17,4 @@ def rewind(projection: Projection, time: float) -> None:
     for glimpse in list(graph.raw_glimpses(time, None)):
         if glimpse.time > time:
             graph.forget_glimpse(glimpse)
-    projection.captions.horizon = time
+    projection.map.captions.horizon = time

@@ -1,73 +1,76 @@
-"""One scope's whole state, and the fold that takes it from one ledger record to the next."""
+"""The fold of one scope: the table from event type to handler, and the order in which handlers run."""
 
 import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import chain
+from typing import Any, Generic, TypeVar
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import ObservationFault, fault_reason
-from waylog.projections.join import Unplaced
-from waylog.projections.outputs import Cause, Refused
+from waylog.projections.outputs import Cause, Refused, UnknownName
 from waylog.projections.purges import Purges
 from waylog.projections.sources import Sources
+from waylog.projections.step import Step
 from waylog.projections.store import Store
-from waylog.projections.tasks.fold import TaskState
-from waylog.projections.world import Effects, World
-from waylog.schemas import edits, events
-from waylog.schemas.fields import clipped
+from waylog.projections.tasks import commands
+from waylog.projections.tasks.fold import TaskState, accept_evidence, arrive, take_tracks
+from waylog.projections.tasks.planner import Planner
+from waylog.projections.tasks.things import Evidence
+from waylog.projections.vectors import Vectors
+from waylog.projections.world import World
+from waylog.schemas import edits, events, task_events, watches
 from waylog.schemas.ledger import Entry
-from waylog.schemas.records import Output, Reject, SettingsChanged
+from waylog.schemas.records import Output, SettingsChanged
 from waylog.schemas.settings import Settings
-from waylog.schemas.task_events import PauseTasks
+
+E = TypeVar("E", bound=events.Event)
 
 
 class Projection:
+    """All that is known of one scope: its map, captions, tasks, settings and clocks."""
+
     def __init__(self, store: Store, scope: str) -> None:
         self._store, self._scope, self.purges = store, scope, Purges(store, scope)
-        self._open()
+        self._open_tables()
 
     def fold(self, entry: Entry, offset: int) -> list[Output]:
-        event, cause = entry.event, Cause(offset, (offset,))
-        if isinstance(event, edits.Purge):
-            self.purges.add(event, offset)
-            self._open()
+        """Apply one ledger record, and return what it emits. Every record takes these steps, in order:
+
+        1. Keep what only this record has, such as vectors. A bookkeeping record ends here.
+        2. Check the event against the clocks and the tasks. Up to here a refusal has changed nothing.
+        3. Move the clocks on, and change the settings.
+        4. Fold the map and the captions.
+        5. Fold the tasks, which are told what has become of the objects that they are bound to.
+        """
+        event = entry.event
+        has_failed = isinstance(event, events.LabelsSeen) and event.failure is not None
+        handlers = FAILED_PERCEPTION if has_failed else HANDLERS[type(event)]
         self._receive(entry)
-        match event:
-            case events.RepeatDropped() | edits.Purge():
-                return []
-            case events.InputRefused():
-                return [self._reject(event, event.reason, event.excerpt, cause)]
-            case events.LabelsSeen(failure=str(failure)):
-                return [self._reject(event, failure, f"frame of {event.source} at {event.time}", cause)]
-            case events.ChooseEmbedder():
-                return []
-            case events.RecordingEnded():
-                self.tasks.tasks.end_recording(event.recording)
-                return self.world.settle(
-                    self.join.end(event.recording, self.settings), offset, self.settings
-                ).outputs
-            case PauseTasks():
-                return self.tasks.pause(event.fault, cause)
+        step = Step(entry, offset, Cause(offset, (offset,)), self.settings)
+        if handlers.bookkeeping:
+            handlers.bookkeeping(self, event, step)
+            return step.outputs
         try:
             self.clocks.check(entry, self.settings)
-            ledger_time = self.clocks.ledger_time(event, self.settings)
-            evidence = self.tasks.admit(event, offset, ledger_time, self.settings)
-            self.clocks.advance(event, ledger_time, self.settings)
-            if isinstance(event, events.ChangeSettings):
-                effects = self._change_settings(event, cause)
-            else:
-                effects = self.world.fold(entry, offset, self.settings, ledger_time)
-            if effects.refusal:
-                effects.outputs.append(self._reject(event, effects.refusal, "", cause))
-            news = effects.news
-            return effects.outputs + self.tasks.fold(
-                entry, offset, self.settings, ledger_time, evidence, news
-            )
+            step.ledger_time = self.clocks.ledger_time(event, self.settings)
+            if event.recording:
+                self.tasks.check_recording()
+            evidence = handlers.admit(self.tasks, event, step) if handlers.admit else None
+            self.clocks.advance(event, step.ledger_time, self.settings)
+            if handlers.settings:
+                handlers.settings(self, event, step)
+            if handlers.map:
+                handlers.map(self.map, event, step)
+            self.tasks.fold(step, handlers.tasks, evidence)
         except Refused as refused:
             self.sources.allow_again(event)
-            return [self._reject(event, str(refused), "", cause)]
+            is_unknown = isinstance(refused, UnknownName)
+            return [self.sources.reject(event, str(refused), "", step.cause, unknown_name=is_unknown)]
+        return step.outputs
 
     def set_aside(self, entry: Entry, offset: int, error: Exception) -> tuple[list[Output], bool]:
         """Record a fault, once the effects of the fold that raised have been dropped.
@@ -78,67 +81,134 @@ class Projection:
         event, faulty = entry.event, offset
         if isinstance(error, ObservationFault) and error.observation.offset != offset:
             event, faulty = error.observation.event, error.observation.offset
-            self.join.discard(error.observation)
+            self.map.join.discard(error.observation)
         else:
             self._receive(entry)
         self.sources.count_fault()
         cause = Cause(offset, (faulty,))
-        reject = self._reject(event, fault_reason(error, faulty), f"{event.type} at {event.time}", cause)
+        reject = self.sources.reject(
+            event, fault_reason(error, faulty), f"{event.type} at {event.time}", cause
+        )
         return [replace(reject, fault=True), *self.tasks.pause(offset, cause)], faulty == offset
 
     def digest(self) -> str:
-        """Covers what is believed. Not the scope's name, offsets, vectors, or what was refused or waits."""
+        """Return a hash of what is believed. It leaves out the scope's name, offsets, vectors and rejects."""
         digest = hashlib.sha256(msgpack.encode(self.settings.unusual(), order="sorted"))
-        for row in chain(self.world.contents(), self.tasks.contents()):
+        for row in chain(self.map.contents(), self.tasks.contents()):
             digest.update(msgpack.encode(row))
         return digest.hexdigest()
 
-    def _receive(self, entry: Entry) -> None:
-        """Take what the ledger has only in this record, whatever becomes of its event."""
-        event = entry.event
-        self.sources.advance(event)
-        if entry.defaults:
-            self._set({**entry.defaults, **(self._given_settings.get() or {})})
-        if isinstance(event, events.Worded):
-            self.vectors.add(event.vectors)
-        elif isinstance(event, events.ChooseEmbedder):
-            self.vectors.choose(event)
-
-    def _set(self, values: dict[str, float]) -> None:
-        self._given_settings.put((), given := {**(self._given_settings.get() or {}), **values})
-        self.settings = Settings().changed(given)
-
-    def _open(self) -> None:
+    def _open_tables(self) -> None:
         store, scope = self._store, self._scope
-        self.clocks = Clocks(store, scope)
-        self.world = world = World(store, scope, self.clocks, self._reject_unplaced)
-        self.graph, self.captions, self.vectors, self.join = (
-            world.graph,
-            world.captions,
-            world.vectors,
-            world.join,
+        self.clocks, self.sources, self.vectors = (
+            Clocks(store, scope),
+            Sources(store, scope),
+            Vectors(store, scope),
         )
-        self.tasks, self.sources = TaskState(store, scope, self.clocks), Sources(store, scope)
+        self.map = World(store, scope, self.clocks, self.sources)
+        self.tasks = TaskState(store, scope, self.clocks, self.map.join.trajectories.position)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 
-    def _change_settings(self, command: events.ChangeSettings, cause: Cause) -> Effects:
+    def _receive(self, entry: Entry) -> None:
+        """Keep what the ledger has only in this record, whatever becomes of its event."""
+        event = entry.event
+        self.sources.advance(event)
+        if entry.defaults:
+            self._store_settings({**entry.defaults, **(self._given_settings.get() or {})})
+        if isinstance(event, events.Worded):
+            self.vectors.add(event.vectors)
+
+    def _store_settings(self, values: dict[str, float]) -> None:
+        self._given_settings.put((), given := {**(self._given_settings.get() or {}), **values})
+        self.settings = Settings().changed(given)
+
+    def _change_settings(self, command: events.ChangeSettings, step: Step) -> None:
         old = self.settings.by_name()
-        self._set(command.values)
-        new = self.settings.by_name()
-        if not (names := [name for name in new if new[name] != old[name]]):
-            return Effects()
-        before, after = ({name: values[name] for name in names} for values in (old, new))
-        placed = self.join.retry(self.settings) if "pose.gap" in names else []
-        effects = self.world.settle(placed, cause.offset, self.settings)
-        effects.outputs.insert(0, SettingsChanged(before, after, **cause.mutation("settings")))
-        return effects
+        self._store_settings(command.values)
+        step.settings, new = self.settings, self.settings.by_name()
+        if names := [name for name in new if new[name] != old[name]]:
+            before, after = ({name: values[name] for name in names} for values in (old, new))
+            step.outputs.append(SettingsChanged(before, after, **step.cause.mutation("settings")))
+        if "pose.gap" in names:
+            self.map.retry_waiting(step)
 
-    def _reject_unplaced(self, unplaced: Unplaced, offset: int) -> Reject:
-        excerpt, cause = clipped(", ".join(unplaced.event.texts)), Cause(offset, (unplaced.offset,))
-        return self._reject(unplaced.event, unplaced.reason, excerpt, cause)
+    def _purge(self, purge: edits.Purge, step: Step) -> None:
+        self.purges.add(purge, step.offset)
+        self._open_tables()
+        self._receive(step.entry)  # The purge may have wiped it, and its sender is waiting for it.
 
-    def _reject(self, event: events.Event, reason: str, excerpt: str, cause: Cause) -> Reject:
-        self.sources.reject(event, reason)
-        file, line = (event.origin.file, event.origin.line) if event.origin else (None, None)
-        return Reject(reason, file, line, excerpt, **cause.output())
+    def _reject_input(self, event: events.InputRefused, step: Step) -> None:
+        step.outputs.append(self.sources.reject(event, event.reason, event.excerpt, step.cause))
+
+    def _reject_frame(self, event: events.LabelsSeen, step: Step) -> None:
+        excerpt = f"frame of {event.source} at {event.time}"
+        step.outputs.append(self.sources.reject(event, event.failure or "", excerpt, step.cause))
+
+    def _end_recording(self, event: events.RecordingEnded, step: Step) -> None:
+        self.tasks.tasks.end_recording(event.recording)
+        self.map.end_recording(event, step)
+
+    def _pause_tasks(self, event: task_events.PauseTasks, step: Step) -> None:
+        step.outputs += self.tasks.pause(event.fault, step.cause)
+
+
+@dataclass(frozen=True, slots=True)
+class Handlers(Generic[E]):
+    """What each step of `Projection.fold` does with one type of event. Most types need only one."""
+
+    event: type[E]
+    bookkeeping: Callable[[Projection, E, Step], None] | None = None
+    """For a record that is no evidence. It moves no clock, and no other handler runs."""
+    admit: Callable[[TaskState, E, Step], Evidence | None] | None = None
+    """May refuse the event. Returns the evidence for a fact, if the event completes some."""
+    settings: Callable[[Projection, E, Step], None] | None = None
+    map: Callable[[World, E, Step], None] | None = None
+    tasks: Callable[[Planner, E], None] | None = None
+
+
+_TABLE: list[Handlers[Any]] = [
+    # What robots sense
+    Handlers(events.PoseMeasured, map=World.add_pose, tasks=arrive),
+    Handlers(events.LabelsSeen, map=World.observe),
+    Handlers(events.SceneCaptioned, map=World.observe),
+    Handlers(events.MapNamed, map=World.name_coordinate_frame),
+    Handlers(task_events.RelationObserved, admit=TaskState.admit_relation, tasks=accept_evidence),
+    Handlers(watches.TracksSeen, tasks=take_tracks),
+    # What executors report
+    Handlers(task_events.SkillReported, admit=TaskState.admit_report, tasks=Planner.report),
+    Handlers(task_events.TimePassed),
+    # Edits of the map
+    Handlers(edits.ConfirmObject, map=World.edit),
+    Handlers(edits.RelabelObject, map=World.edit),
+    Handlers(edits.ReportMissing, map=World.edit),
+    Handlers(edits.RetractObject, map=World.edit),
+    Handlers(edits.MergeObjects, map=World.edit),
+    Handlers(edits.SplitObject, map=World.edit),
+    Handlers(edits.UndoEdit, map=World.edit),
+    Handlers(edits.BindEntity, admit=TaskState.admit_binding, map=World.edit),
+    Handlers(edits.NamePlace, map=World.name_place),
+    Handlers(edits.CorrectTrajectory, map=World.correct_trajectory),
+    # Commands for tasks
+    Handlers(task_events.StartTask, tasks=commands.start),
+    Handlers(task_events.GoTo, tasks=commands.go_to),
+    Handlers(task_events.WatchTask, tasks=commands.watch),
+    Handlers(task_events.ChangeGoals, tasks=commands.change),
+    Handlers(task_events.RetryGoals, tasks=commands.retry),
+    Handlers(task_events.CancelTask, tasks=commands.cancel),
+    Handlers(task_events.ResumeTask, tasks=commands.resume),
+    Handlers(task_events.DefinePredicate, tasks=commands.define_predicate),
+    # The scope itself
+    Handlers(events.ChangeSettings, settings=Projection._change_settings),
+    Handlers(
+        events.ChooseEmbedder, bookkeeping=lambda projection, event, _: projection.vectors.choose(event)
+    ),
+    Handlers(events.RecordingEnded, bookkeeping=Projection._end_recording),
+    Handlers(events.InputRefused, bookkeeping=Projection._reject_input),
+    Handlers(events.RepeatDropped, bookkeeping=lambda *_: None),
+    Handlers(task_events.PauseTasks, bookkeeping=Projection._pause_tasks),
+    Handlers(edits.Purge, bookkeeping=Projection._purge),
+]
+HANDLERS = {handlers.event: handlers for handlers in _TABLE}
+FAILED_PERCEPTION: Handlers[Any] = Handlers(events.LabelsSeen, bookkeeping=Projection._reject_frame)
+"""For a `labels` event that only says why a camera frame could not be perceived."""

@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from waylog.projections.outputs import Cause
 from waylog.projections.store import Store
 from waylog.schemas.events import Event, RepeatDropped
 from waylog.schemas.fields import Value
+from waylog.schemas.records import Reject
 
 
 class Progress(Value, frozen=True):
@@ -13,6 +15,8 @@ class Progress(Value, frozen=True):
     rejected: int = 0
     last_reason: str | None = None
     next_part: int = 0
+    unknown_name: bool = False
+    """Whether the last reason is that the event named something which the scope does not have."""
 
     @property
     def expected(self) -> tuple[int, int]:
@@ -26,7 +30,7 @@ class Sources:
         self._reject_count = store.table(scope, "reject count", int)
         self._fault_count = store.table(scope, "fault count", int)
 
-    def __getitem__(self, source: str) -> Progress:
+    def progress(self, source: str) -> Progress:
         return self._progress.get(source) or Progress()
 
     @property
@@ -50,7 +54,7 @@ class Sources:
 
     def advance(self, event: Event) -> None:
         if (origin := event.origin) and origin.number is not None:
-            old = self[origin.source]
+            old = self.progress(origin.source)
             repeats = old.repeats + (isinstance(event, RepeatDropped) and not origin.part)
             has_more = origin.part + 1 < origin.parts
             number, part = max(
@@ -59,8 +63,14 @@ class Sources:
             new = replace(old, next_number=number, next_part=part, repeats=repeats)
             self._progress.put((origin.source,), new)
 
-    def reject(self, event: Event, reason: str) -> None:
+    def reject(
+        self, event: Event, reason: str, excerpt: str, cause: Cause, *, unknown_name: bool = False
+    ) -> Reject:
+        """Count a reject against the event's source, and return its record."""
         self._reject_count.put((), self.rejects + 1)
         if origin := event.origin:
-            old = self[origin.source]
-            self._progress.put((origin.source,), replace(old, rejected=old.rejected + 1, last_reason=reason))
+            old = self.progress(origin.source)
+            new = replace(old, rejected=old.rejected + 1, last_reason=reason, unknown_name=unknown_name)
+            self._progress.put((origin.source,), new)
+        file, line = (origin.file, origin.line) if origin else (None, None)
+        return Reject(reason, file, line, excerpt, **cause.output())

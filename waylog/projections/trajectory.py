@@ -59,6 +59,10 @@ class Trajectories:
     def latest(self, robot: str, time: float = math.inf) -> Pose | None:
         return next(self._poses.scan((robot,), (robot, time), reverse=True), None)
 
+    def position(self, robot: str, time: float = math.inf) -> Position | None:
+        """Return the position of the robot's last pose at or before a time."""
+        return pose.position if (pose := self.latest(robot, time)) else None
+
     def at(self, robot: str, time: float, gap: float) -> Pose | None:
         """A pose covers its own instant, and two that are at most `gap` apart cover the time between."""
         if exact := self._poses.get(robot, time):

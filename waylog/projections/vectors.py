@@ -43,7 +43,8 @@ class Vectors:
         self._by_text = store.table(scope, "vectors", bytes)
         self._embedder = store.table(scope, "embedder", ChooseEmbedder)
 
-    def __bool__(self) -> bool:
+    def any(self) -> bool:
+        """Whether any text has a vector yet."""
         return next(self._by_text.scan(), None) is not None
 
     @property

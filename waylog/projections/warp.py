@@ -5,10 +5,12 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from waylog.projections.outputs import Refused
 from waylog.projections.trajectory import Trajectories
 from waylog.schemas.edits import CorrectTrajectory
-from waylog.schemas.records import Position
+from waylog.schemas.records import Caption, Position
 
 UNMOVED = 1e-5
 
@@ -36,7 +38,7 @@ class Warp:
     """Measured from the poses as they are now, so the same correction moves nothing a second time."""
 
     def __init__(self, correction: CorrectTrajectory, trajectories: Trajectories, gap: float) -> None:
-        self.shifts = []
+        self._robot, self._trajectories, self._gap, self.shifts = correction.robot, trajectories, gap, []
         for time, new in sorted({each.time: each for each in correction.poses}.items()):
             if old := trajectories.at(correction.robot, time, gap):
                 turn = 0.0 if new.yaw is None else math.remainder(new.yaw - old.yaw, math.tau)
@@ -46,6 +48,19 @@ class Warp:
             raise Refused(f"no pose of robot {correction.robot!r} covers any of the corrected times")
         self._times = [shift.time for shift in self.shifts]
         self.since, self.until = self._times[0], self._times[-1]
+
+    def move_poses(self, offset: int) -> None:
+        """Correct the stored trajectory. A keyframe between two poses becomes a pose, so it is met exactly."""
+        robot, trajectories = self._robot, self._trajectories
+        keyframes = filter(None, (trajectories.at(robot, time, self._gap) for time in self._times))
+        for pose in [*trajectories.between(robot, self.since, self.until), *keyframes]:
+            if self.moves(time := pose.time):
+                trajectories.move(pose, self.point(time, pose.position), self.yaw(time, pose.yaw), offset)
+
+    def caption(self, caption: Caption) -> Caption:
+        """Return the caption at its corrected pose."""
+        time = caption.time
+        return replace(caption, position=self.point(time, caption.position), yaw=self.yaw(time, caption.yaw))
 
     def moves(self, time: float) -> bool:
         if not self.since <= time <= self.until:

@@ -1,10 +1,9 @@
 """The fold of the map: poses, objects, captions and places, and what people and mappers correct in them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
 from waylog.projections.anchor import Anchor
-from waylog.projections.bindings import Bindings, News
+from waylog.projections.bindings import Bindings
 from waylog.projections.captions import Captions
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import NOT_FAULTS, ObservationFault
@@ -17,131 +16,141 @@ from waylog.projections.graph.tables import Change, Graph
 from waylog.projections.join import Placed, PoseJoin, Unplaced, Waiting
 from waylog.projections.outputs import RULES_VERSION, Cause, Refused
 from waylog.projections.places import Places
+from waylog.projections.sources import Sources
+from waylog.projections.step import Step
 from waylog.projections.store import Store
 from waylog.projections.vectors import Vectors
 from waylog.projections.warp import Warp
 from waylog.schemas import edits, events
-from waylog.schemas.ledger import Entry
-from waylog.schemas.records import CaptionChanged, ObjectChanged, ObjectState, Output, PlaceChanged
-from waylog.schemas.settings import Settings
+from waylog.schemas.fields import clipped
+from waylog.schemas.records import CaptionChanged, ObjectChanged, ObjectState, PlaceChanged
 from waylog.schemas.task_records import BindingChanged
 
 
-@dataclass
-class Effects:
-    """Of one ledger record."""
-
-    outputs: list[Output] = field(default_factory=list)
-    news: list[News] = field(default_factory=list)
-    refusal: str | None = None
-    """Why an edit was refused after the map had been regrouped for it."""
-
-
 class World:
-    def __init__(
-        self, store: Store, scope: str, clocks: Clocks, reject: Callable[[Unplaced, int], Output]
-    ) -> None:
-        self.graph, self.captions, self.places = (
-            Graph(store, scope),
-            Captions(store, scope),
-            Places(store, scope),
-        )
-        self.vectors, self.join, self.anchor = (
-            Vectors(store, scope),
-            PoseJoin(store, scope),
-            Anchor(store, scope),
-        )
-        self.review, self._absences = (
-            Review(store, scope, self.graph, clocks),
-            Absences(store, scope, self.graph),
-        )
-        self.bindings = Bindings(store, scope, self.graph, self.vectors, self.places)
-        self._reject = reject
+    """The map of one scope, with a handler for each event that changes it."""
 
-    def fold(self, entry: Entry, offset: int, settings: Settings, ledger_time: float) -> Effects:
-        cause, effects = Cause(offset, (offset,)), Effects()
-        match event := entry.event:
-            case events.PoseMeasured():
-                self.anchor.default()
-                return self.settle(self.join.add_pose(event, offset, settings), offset, settings)
-            case events.LabelsSeen(labels=(), frame=str(), camera_pose=None):
-                pass  # Nothing was seen, so a missing pose loses nothing.
-            case events.LabelsSeen() | events.SceneCaptioned():
-                return self.settle(
-                    self.join.observe(Waiting(event, offset, ledger_time), settings), offset, settings
-                )
-            case events.MapNamed():
-                self.anchor.name(event)
-            case edits.NamePlace():
-                effects.outputs.append(PlaceChanged(*self.places.name(event), **cause.mutation("place")))
-            case edits.CorrectTrajectory():
-                self._correct(event, cause, settings, effects)
-            case edits.EditOfObjects():
-                is_fresh = event.is_live and entry.rules_version == RULES_VERSION
-                self._edit(event, is_fresh, cause, settings, effects)
-        return effects
+    def __init__(self, store: Store, scope: str, clocks: Clocks, sources: Sources) -> None:
+        self.graph, self.places, self.anchor = Graph(store, scope), Places(store, scope), Anchor(store, scope)
+        self.join, self.captions = PoseJoin(store, scope), Captions(store, scope)
+        self._vectors, self._absences = Vectors(store, scope), Absences(store, scope, self.graph)
+        self.review = Review(store, scope, self.graph, clocks)
+        self.bindings = Bindings(store, scope, self.graph, self._vectors, self.places)
+        self._reject = sources.reject
 
-    def settle(self, outcomes: Sequence[Placed | Unplaced], offset: int, settings: Settings) -> Effects:
-        effects = Effects()
+    def add_pose(self, pose: events.PoseMeasured, step: Step) -> None:
+        """Extend a trajectory, and fold the observations that were waiting for this pose."""
+        self.anchor.default()
+        self._fold_joined(self.join.add_pose(pose, step.offset, step.settings), step)
+
+    def observe(self, event: events.LabelsSeen | events.SceneCaptioned, step: Step) -> None:
+        """Fold labels or a caption, or keep them until their robot's pose is known."""
+        if (
+            isinstance(event, events.LabelsSeen)
+            and not event.labels
+            and event.frame is not None
+            and event.camera_pose is None
+        ):
+            return  # Nothing was seen, so a missing pose loses nothing.
+        self._fold_joined(
+            self.join.observe(Waiting(event, step.offset, step.ledger_time), step.settings), step
+        )
+
+    def retry_waiting(self, step: Step) -> None:
+        """Fold the waiting observations that the poses cover under a new `pose.gap`."""
+        self._fold_joined(self.join.retry(step.settings), step)
+
+    def end_recording(self, event: events.RecordingEnded, step: Step) -> None:
+        """Give up on the recording's observations that still wait for a pose."""
+        self._fold_joined(self.join.end(event.recording, step.settings), step)
+
+    def name_coordinate_frame(self, event: events.MapNamed, step: Step) -> None:
+        """Record which coordinate frame the positions are in. Another than the scope's is refused."""
+        self.anchor.name(event)
+
+    def name_place(self, command: edits.NamePlace, step: Step) -> None:
+        """Name, redraw or forget a place."""
+        step.outputs.append(PlaceChanged(*self.places.name(command), **step.cause.mutation("place")))
+
+    def edit(self, edit: edits.ObjectEdit | edits.BindEntity, step: Step) -> None:
+        """Apply a person's edit or binding to the sightings that they saw, however those are grouped now."""
+        is_fresh = edit.is_live and step.entry.rules_version == RULES_VERSION
+        self.review.check_id(edit)
+        carrier = Carrier(
+            self.graph, self.review, self.bindings.entities, self.bindings.anchors, step.settings
+        )
+        try:
+            try:
+                nodes = carrier.objects(edit, is_fresh=is_fresh)
+            finally:
+                self._emit(carrier.changes, step.cause, step)
+            if isinstance(edit, edits.BindEntity):
+                before, after, update = self.bindings.bind(edit, nodes[0] if nodes else None)
+                step.outputs.append(BindingChanged(before, after, **step.cause.mutation("bind")))
+                step.binding_updates.append(update)
+            else:
+                entities, parted_from = self.bindings.entities, carrier.parted_from
+                changes = self.review.apply(edit, nodes, parted_from, entities, step.settings, step.offset)
+                self._emit(changes, step.cause, step)
+        except Refused as refused:
+            if not is_fresh and (state := self._object_of_lost(edit)):
+                self.review.note_problem(edit, str(refused), state, step.offset)
+            if not carrier.changes:
+                raise
+            # The map has been regrouped for the edit, so those mutations must still be emitted.
+            step.outputs.append(self._reject(edit, str(refused), "", step.cause))
+
+    def correct_trajectory(self, correction: edits.CorrectTrajectory, step: Step) -> None:
+        """Apply a loop closure: move a robot's poses, and all that was seen from them."""
+        robot, settings, graph = correction.robot, step.settings, self.graph
+        warp = Warp(correction, self.join.trajectories, settings.pose_gap)
+        warp.move_poses(step.offset)
+        for before, after in self.captions.correct(robot, warp.moves, warp.caption):
+            step.outputs.append(CaptionChanged(before, after, **step.cause.mutation("caption.correct")))
+        moved = list(move_sightings(graph, robot, warp, settings))
+        move_merged(graph, self.review, moved, settings)
+        moved += split_strays(graph, self.review, moved.copy(), settings)
+        moved += merge_doubles(
+            graph, self._vectors, self.review, self.bindings.entities, moved.copy(), settings
+        )
+        self._emit([*moved, *self._absences.correct(robot, warp, moved, settings)], step.cause, step)
+
+    def contents(self) -> Iterator[object]:
+        """Yield the rows that the digest covers."""
+        for part in (self.join.trajectories, self.graph, self.captions, self.places, self.bindings):
+            yield from part.contents()
+
+    def _fold_joined(self, outcomes: Sequence[Placed | Unplaced], step: Step) -> None:
+        """Fold each observation that has its pose, and reject each that was given up on."""
         for outcome in outcomes:
             if isinstance(outcome, Unplaced):
-                effects.outputs.append(self._reject(outcome, offset))
+                excerpt, cause = (
+                    clipped(", ".join(outcome.event.texts)),
+                    Cause(step.offset, (outcome.offset,)),
+                )
+                step.outputs.append(self._reject(outcome.event, outcome.reason, excerpt, cause))
                 continue
             try:
-                self._observe(outcome, Cause(offset, outcome.causes), settings, effects)
+                self._fold_observation(outcome, step)
             except NOT_FAULTS:
                 raise
             except Exception as error:
                 waiting = Waiting(outcome.event, outcome.causes[0], outcome.ledger_time)
                 raise ObservationFault(waiting) from error
-        return effects
 
-    def contents(self) -> Iterator[object]:
-        for part in (self.join.trajectories, self.graph, self.captions, self.places, self.bindings):
-            yield from part.contents()
-
-    def _observe(self, placed: Placed, cause: Cause, settings: Settings, effects: Effects) -> None:
+    def _fold_observation(self, placed: Placed, step: Step) -> None:
         self.anchor.default()
-        event, pose, (offset, *_), ledger_time = placed
+        event, pose, causes, ledger_time = placed
+        cause, settings = Cause(step.offset, causes), step.settings
         if isinstance(event, events.SceneCaptioned):
-            caption = self.captions.add(event, pose, offset)
-            effects.outputs.append(CaptionChanged(None, caption, **cause.mutation("caption.add")))
+            caption = self.captions.add(event, pose.position, pose.yaw, causes[0])
+            step.outputs.append(CaptionChanged(None, caption, **cause.mutation("caption.add")))
             return
-        seen = fold_frame(self.graph, self.vectors, placed, settings)
+        seen = fold_frame(self.graph, self._vectors, placed, settings)
         gone = self._absences.fold(
-            event, {change.after.number for change in seen}, settings, offset, ledger_time
+            event, {change.after.number for change in seen}, settings, causes[0], ledger_time
         )
-        self._emit([*seen, *gone, *self.bindings.follow(seen, settings)], cause, settings, effects)
-
-    def _edit(
-        self,
-        edit: edits.ObjectEdit | edits.BindEntity,
-        is_fresh: bool,
-        cause: Cause,
-        settings: Settings,
-        effects: Effects,
-    ) -> None:
-        self.review.check_id(edit)
-        carrier = Carrier(self.graph, self.review, self.bindings.entities, self.bindings.anchors, settings)
-        try:
-            try:
-                nodes = carrier.objects(edit, is_fresh=is_fresh)
-            finally:
-                self._emit(carrier.changes, cause, settings, effects)
-            if isinstance(edit, edits.BindEntity):
-                before, after, news = self.bindings.bind(edit, nodes[0] if nodes else None)
-                effects.outputs.append(BindingChanged(before, after, **cause.mutation("bind")))
-                effects.news.append(news)
-            else:
-                entities, parted_from = self.bindings.entities, carrier.parted_from
-                changes = self.review.apply(edit, nodes, parted_from, entities, settings, cause.offset)
-                self._emit(changes, cause, settings, effects)
-        except Refused as refused:
-            if not is_fresh and (state := self._object_of_lost(edit)):
-                self.review.note_problem(edit, str(refused), state, cause.offset)
-            if not carrier.changes:
-                raise
-            effects.refusal = str(refused)
+        self._emit([*seen, *gone, *self.bindings.follow(seen, settings)], cause, step)
 
     def _object_of_lost(self, edit: edits.EditOfObjects) -> ObjectState | None:
         """Return what a refused edit was about, if it is other rules or settings that refuse it."""
@@ -155,38 +164,15 @@ class World:
                     return holder
         return seen[0].state if seen else None
 
-    def _correct(
-        self, correction: edits.CorrectTrajectory, cause: Cause, settings: Settings, effects: Effects
-    ) -> None:
-        robot, trajectories = correction.robot, self.join.trajectories
-        warp = Warp(correction, trajectories, settings.pose_gap)
-        # A keyframe between two poses becomes one, so that the trajectory passes through it exactly.
-        keyframes = filter(
-            None, (trajectories.at(robot, each.time, settings.pose_gap) for each in warp.shifts)
-        )
-        for pose in [*trajectories.between(robot, warp.since, warp.until), *keyframes]:
-            if warp.moves(time := pose.time):
-                trajectories.move(
-                    pose, warp.point(time, pose.position), warp.yaw(time, pose.yaw), cause.offset
-                )
-        for before, after in self.captions.correct(robot, warp):
-            effects.outputs.append(CaptionChanged(before, after, **cause.mutation("caption.correct")))
-        moved = list(move_sightings(self.graph, robot, warp, settings))
-        move_merged(self.graph, self.review, moved, settings)
-        moved += split_strays(self.graph, self.review, moved.copy(), settings)
-        moved += merge_doubles(
-            self.graph, self.vectors, self.review, self.bindings.entities, moved.copy(), settings
-        )
-        self._emit([*moved, *self._absences.correct(robot, warp, moved, settings)], cause, settings, effects)
-
-    def _emit(self, changes: list[Change], cause: Cause, settings: Settings, effects: Effects) -> None:
+    def _emit(self, changes: list[Change], cause: Cause, step: Step) -> None:
+        """Emit a mutation for each change, and tell the tasks of those to bound objects."""
         for before, after, rule, sighting, causes in changes:
             fields = _also(cause, causes).mutation(rule)
-            effects.outputs.append(
+            step.outputs.append(
                 ObjectChanged(before.state if before else None, after.state, sighting, **fields)
             )
-        news = self.bindings.news(changes, settings)
-        effects.news += (each._replace(causes=_also(cause, each.causes).causes) for each in news)
+        for update in self.bindings.updates(changes, step.settings):
+            step.binding_updates.append(update._replace(causes=_also(cause, update.causes).causes))
 
 
 def _also(cause: Cause, causes: tuple[int, ...]) -> Cause:

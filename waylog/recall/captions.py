@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from operator import attrgetter
 
 from waylog.models.embedding import Embedder
-from waylog.projections.scope import Projection
+from waylog.projections.views import ScopeView
 from waylog.recall.lookup import Lookup, Near
 from waylog.recall.matching import NEAR_MISS_TEXTS, checked, match
 from waylog.recall.milvus import MOST_RESULTS, Milvus, Unavailable
@@ -70,29 +70,29 @@ class CaptionSearch:
     def __init__(self, scope: str, embed: Embedder, milvus: Milvus | None) -> None:
         self._scope, self._embed, self._milvus = scope, embed, milvus
 
-    def __call__(self, projection: Projection, query: CaptionQuery, limit: int) -> FoundCaptions:
-        if query.text is not None and self._milvus and len(projection.captions):
+    def __call__(self, view: ScopeView, query: CaptionQuery, limit: int) -> FoundCaptions:
+        if query.text is not None and self._milvus and len(view.captions):
             try:
-                if found := self._through(self._milvus, projection, query, checked(query.text), limit):
+                if found := self._through(self._milvus, view, query, checked(query.text), limit):
                     return found
             except Unavailable as error:
                 logger.warning("%s Searching in process.", error)
         if query.text is not None:
-            return self._look_up(projection, query, query.text, limit)
-        captions = filter(query.admits, projection.captions.between(query.since, query.until))
+            return self._look_up(view, query, query.text, limit)
+        captions = filter(query.admits, view.captions.between(query.since, query.until))
         away = query.seconds if query.near is None else query.metres
         nearest = heapq.nsmallest(limit, captions, query.order)
         return FoundCaptions([_scored(caption, away(caption)) for caption in nearest], [])
 
-    def _look_up(self, projection: Projection, query: CaptionQuery, text: str, limit: int) -> FoundCaptions:
-        captions = projection.captions
+    def _look_up(self, view: ScopeView, query: CaptionQuery, text: str, limit: int) -> FoundCaptions:
+        captions = view.captions
         since = -math.inf if query.since is None else query.since
         span = since, captions.horizon if query.until is None else min(query.until, captions.horizon)
         lookup = Lookup(
             captions.texts,
             text,
             self._embed,
-            projection.settings,
+            view.settings,
             span,
             lambda n: query.admits(captions.numbered(n)),
         )
@@ -107,20 +107,18 @@ class CaptionSearch:
         )
 
     def _through(
-        self, milvus: Milvus, projection: Projection, query: CaptionQuery, text: str, limit: int
+        self, milvus: Milvus, view: ScopeView, query: CaptionQuery, text: str, limit: int
     ) -> FoundCaptions | None:
         """Ask for ever more of the nearest, until nothing further off could change the answer."""
-        filters = [milvus.catch_up(self._scope, projection), *_filters(query)]
+        filters = [milvus.catch_up(self._scope, view), *_filters(query)]
         [vector] = self._embed([text])
         for asked in ASKED_OF_MILVUS:
             nearest = milvus.nearest(vector, filters, asked)
             floor = nearest[-1][1] + FLOAT32_ERROR if len(nearest) == asked else -math.inf
-            listed = (projection.captions.numbered(number) for number, _ in nearest)
+            listed = (view.captions.numbered(number) for number, _ in nearest)
             captions = sorted(filter(query.admits, listed), key=query.order)
-            found = self._rank(projection, text, captions, limit)
-            above = {
-                projection.captions.numbered(number).text for number, cosine in nearest if cosine > floor
-            }
+            found = self._rank(view, text, captions, limit)
+            above = {view.captions.numbered(number).text for number, cosine in nearest if cosine > floor}
             has_enough = len(found.captions) == limit and found.captions[-1].score > floor
             if len(nearest) < asked or (
                 has_enough and len(above & {c.text for c in captions}) > NEAR_MISS_TEXTS
@@ -128,9 +126,9 @@ class CaptionSearch:
                 return found
         return None
 
-    def _rank(self, projection: Projection, text: str, captions: list[Caption], limit: int) -> FoundCaptions:
+    def _rank(self, view: ScopeView, text: str, captions: list[Caption], limit: int) -> FoundCaptions:
         texts = list(dict.fromkeys(caption.text for caption in captions))
-        matches = match(text, texts, projection.vectors.of(texts), self._embed, projection.settings)
+        matches = match(text, texts, view.vectors(texts), self._embed, view.settings)
 
         def ranked(hit: bool) -> list[ScoredCaption]:
             found = [_scored(c, m.cosine) for c in captions if (m := matches.get(c.text)) and m.hit == hit]

@@ -9,8 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.projections.graph.nodes import Node
-from waylog.projections.scope import Projection
+from waylog.projections.views import Node, ScopeView
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectStatus, Place
 
@@ -90,24 +89,24 @@ class Chart:
     gap: float
 
     @classmethod
-    def of(cls, projection: Projection, until: float | None) -> Self:
-        nodes = sorted(projection.graph.nodes(), key=_rank)
-        every = (pose for pose in projection.join.trajectories.all() if until is None or pose.time <= until)
+    def of(cls, view: ScopeView, until: float | None) -> Self:
+        nodes = sorted(view.map.nodes(), key=_rank)
+        every = (pose for pose in view.poses.all() if until is None or pose.time <= until)
         poses = {
             robot: np.array([(*pose.position[:2], pose.yaw, pose.time) for pose in own])
             for robot, own in groupby(every, lambda pose: pose.robot)
         }
         objects = np.fromiter(map(_row, nodes), OBJECT)
-        return cls(objects, poses, list(projection.world.places), projection.settings.pose_gap)
+        return cls(objects, poses, list(view.map.places()), view.settings.pose_gap)
 
-    def at(self, time: float, projection: Projection) -> Self:
+    def at(self, time: float, view: ScopeView) -> Self:
         """What a rewound projection would give, but reading only the objects that have changed since."""
-        graph, objects = projection.graph, self.objects[self.objects["first_seen"] <= time]
+        graph, objects = view.map, self.objects[self.objects["first_seen"] <= time]
         for row in np.flatnonzero(objects["settled"] > time):
             node = graph.node(int(objects["number"][row]))
             spells = [spell for spell in node.spells if spell.since <= time]
             if sightings := [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]:
-                objects[row] = _row(node.refolded(sightings, projection.settings, spells))
+                objects[row] = _row(node.refolded(sightings, view.settings, spells))
         poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}
         return replace(self, objects=objects, poses=poses)
 

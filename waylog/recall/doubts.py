@@ -5,10 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from waylog.projections.graph.closure import doubles_of
-from waylog.projections.graph.nodes import Node
-from waylog.projections.scope import Projection
-from waylog.projections.vectors import cosines
+from waylog.projections.views import Node, ScopeView, cosines
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
@@ -27,46 +24,46 @@ class Doubt(Value, frozen=True):
     """The edit of it that could not be carried over."""
 
 
-def doubts(projection: Projection, limit: int) -> list[Doubt]:
+def doubts(view: ScopeView, limit: int) -> list[Doubt]:
     """Return the edits that were not carried over, and then the objects that are most in doubt.
 
     An object that a task is bound to weighs twice as much. A confirmed one is in no doubt.
     """
-    bound = projection.world.bindings.entities
+    bound = view.map.bound_entities()
     worst = (
         (-doubt.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, doubt)
-        for node in projection.graph.nodes()
-        if not _is_confirmed(projection, node) and (doubt := next(_doubts_of(projection, node), None))
+        for node in view.map.nodes()
+        if not _is_confirmed(view, node) and (doubt := next(_doubts_of(view, node), None))
     )
     lost = [
         Doubt(
             edit.object, f"the {edit.kind} {edit.id} was not carried over: {edit.problem}", 1.0, edit=edit.id
         )
-        for edit in projection.world.review.all()
+        for edit in view.map.edits()
         if edit.object and not edit.undone_by
     ]
     return [*lost, *(doubt for *_, doubt in heapq.nsmallest(limit, worst))][:limit]
 
 
-def _is_confirmed(projection: Projection, node: Node) -> bool:
+def _is_confirmed(view: ScopeView, node: Node) -> bool:
     """What was confirmed while it was there can still go missing."""
     if not node.state.confirmed or node.state.status != "missing":
         return node.state.confirmed
     return any(
         edit.kind == "confirm" and not edit.undone_by and node.spells[-1] in edit.before[0].spells
-        for edit in projection.world.review.of(node.number)
+        for edit in view.map.edits_of(node.number)
     )
 
 
-def _doubts_of(projection: Projection, node: Node) -> Iterator[Doubt]:
+def _doubts_of(view: ScopeView, node: Node) -> Iterator[Doubt]:
     """The weightiest first."""
-    graph, state = projection.graph, node.state
+    graph, state = view.map, node.state
     if state.status == "missing":
         if not node.spells[-1].by_person:
             yield Doubt(state, "its place was seen empty", 0.9)
         return
     if state.position_source != "observer":
-        for _, other in doubles_of(graph, projection.vectors, node, projection.settings):
+        for _, other in graph.doubles_of(node):
             if other.number < node.number:
                 yield Doubt(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
     if state.score < SURE:
@@ -76,5 +73,5 @@ def _doubts_of(projection: Projection, node: Node) -> Iterator[Doubt]:
     elif state.label == node.key:
         recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
         [(usual, _)] = Counter(seen.sighting.label for seen in recent).most_common(1)
-        if cosines(projection.vectors.of([usual]), projection.vectors.of([state.label]))[0, 0] < SAME_WORDS:
+        if cosines(view.vectors([usual]), view.vectors([state.label]))[0, 0] < SAME_WORDS:
             yield Doubt(state, f"it is mostly seen as {usual!r}", 0.3)

@@ -6,9 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from waylog.projections.graph.nodes import Node
-from waylog.projections.graph.tables import Graph
-from waylog.projections.scope import Projection
+from waylog.projections.views import MapView, Node, ScopeView
 from waylog.recall.lookup import descending
 from waylog.recall.objects import Admits, by_position
 from waylog.schemas.fields import Value
@@ -30,25 +28,24 @@ class Shown(Value, frozen=True):
     together: list[ObjectState]
 
 
-def show(projection: Projection, node: Node, now: float, limit: int) -> Shown:
-    graph, state = projection.graph, node.state
-    near = by_position(graph, *state.position[:2], limit + 1, projection.settings.graph_radius)
-    bindings = projection.world.bindings.all
+def show(view: ScopeView, node: Node, now: float, limit: int) -> Shown:
+    graph, state = view.map, node.state
+    near = by_position(graph, *state.position[:2], limit + 1, view.settings.graph_radius)
     return Shown(
         object=state,
         age=max(0.0, now - state.last_seen),
         merged_into=None if node.into is None else graph.survivor(node.number).state.id,
-        entity=next((name for name in bindings if bindings[name].node.number == node.number), None),
-        places=projection.world.places.around(state.position),
+        entity=view.map.bound_entities().get(node.number),
+        places=view.map.place_names_at(state.position),
         near=[each for each in near if each.id != state.id][:limit],
-        alike=_alike(projection, node, limit),
+        alike=_alike(view, node, limit),
         together=[
             replace(graph.node(n).state, score=count) for n, count in together(graph, node).most_common(limit)
         ],
     )
 
 
-def together(graph: Graph, node: Node) -> Counter[int]:
+def together(graph: MapView, node: Node) -> Counter[int]:
     """How many of its recent frames show each other object."""
     recent = islice(graph.sightings(node.number, newest_first=True), RECENT_FRAMES)
     counts = Counter(
@@ -57,24 +54,24 @@ def together(graph: Graph, node: Node) -> Counter[int]:
     return Counter({number: count for number, count in counts.items() if graph.node(number).is_listed})
 
 
-def beside(projection: Projection, anchors: Iterable[Node]) -> Admits:
+def beside(view: ScopeView, anchors: Iterable[Node]) -> Admits:
     """Within `search.near` of an anchor. Where a place is only the robot's, sharing a frame counts too."""
-    graph, radius = projection.graph, projection.settings.search_near
+    graph, radius = view.map, view.settings.search_near
     numbers: set[int] = set()
     for anchor in anchors:
         x, y, _ = anchor.state.position
-        numbers.update(number for _, number in graph.grid.nearest(x, y, radius) if number != anchor.number)
+        numbers.update(number for _, number in graph.nearest(x, y, radius) if number != anchor.number)
         for number in together(graph, anchor):
             if "observer" in (anchor.state.position_source, graph.node(number).state.position_source):
                 numbers.add(number)
     return lambda node: node.number in numbers
 
 
-def _alike(projection: Projection, node: Node, limit: int) -> list[ObjectState]:
-    graph, [vector] = projection.graph, projection.vectors.of([node.state.label])
+def _alike(view: ScopeView, node: Node, limit: int) -> list[ObjectState]:
+    graph, [vector] = view.map, view.vectors([node.state.label])
     found: dict[int, float] = {}
     for label, cosine, _ in descending(graph.labels, graph.labels.cosines(vector)):
-        if cosine < projection.settings.search_similar or len(found) > limit:
+        if cosine < view.settings.search_similar or len(found) > limit:
             break
         for number in islice(graph.seen_as(label), limit + 1):
             found.setdefault(number, cosine)

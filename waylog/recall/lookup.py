@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.models.embedding import Embedder
-from waylog.projections.texts import TextIndex
+from waylog.projections.views import TextsView
 from waylog.recall.matching import NEAR_MISS_TEXTS, SYNONYM_TEXTS, Judge, checked
 from waylog.recall.words import spellings
 from waylog.schemas.settings import Settings
@@ -24,7 +24,7 @@ class Near(NamedTuple):
 
 
 def descending(
-    index: TextIndex, cosines: NDArray[np.float64], admits: Callable[[int], bool] = lambda number: True
+    index: TextsView, cosines: NDArray[np.float64], admits: Callable[[int], bool] = lambda number: True
 ) -> Iterator[Near]:
     """Each distinct text, the nearest first. Most searches want few, so it sorts a few at a time."""
     numbers, count = np.flatnonzero(cosines > -np.inf), FIRST_SORTED
@@ -41,7 +41,7 @@ def descending(
         numbers, count = numbers[~is_next], 8 * count
 
 
-def saying(index: TextIndex, phrase: list[set[str]]) -> NDArray[np.bool_]:
+def saying(index: TextsView, phrase: list[set[str]]) -> NDArray[np.bool_]:
     """By number, whether the text has each word of the phrase, in one of its ways."""
     found: NDArray[np.bool_] = np.logical_and.reduce([index.saying(spellings(ways)) for ways in phrase])
     return found
@@ -50,7 +50,7 @@ def saying(index: TextIndex, phrase: list[set[str]]) -> NDArray[np.bool_]:
 class Lookup:
     def __init__(
         self,
-        index: TextIndex,
+        index: TextsView,
         query: str,
         embed: Embedder,
         settings: Settings,

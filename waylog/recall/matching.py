@@ -12,7 +12,7 @@ import numpy as np
 
 from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder
-from waylog.projections.vectors import cosines
+from waylog.projections.views import cosines
 from waylog.recall.words import CONTRASTING, Phrase, asked_phrases, said_phrases, said_stems, words
 from waylog.schemas.settings import Settings
 

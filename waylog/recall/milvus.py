@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from waylog.errors import WaylogError, needs_extra
-from waylog.projections.outputs import RULES_VERSION
-from waylog.projections.scope import Projection
+from waylog.projections.views import RULES_VERSION, ScopeView
 from waylog.schemas.fields import DIMENSIONS
 from waylog.schemas.identity import short_hash
 
@@ -52,15 +51,15 @@ class Milvus:
         self._client: Any = None
         self._lock = RLock()
 
-    def catch_up(self, scope: str, projection: Projection) -> str:
+    def catch_up(self, scope: str, view: ScopeView) -> str:
         """Add the captions that Milvus lacks. Returns the filter that selects the scope's."""
-        captions = projection.captions
+        captions = view.captions
         # Two logs of one name, such as two machines' SQLite files, differ in their first caption.
         first = captions.numbered(0)
         owner = short_hash(self._log_name, scope) + short_hash(RULES_VERSION, first.time, first.text)[:12]
         owned = f'owner == "{owner}"'
         with self._connected() as client:
-            collection = self._collection(client, *projection.vectors.of([first.text]))
+            collection = self._collection(client, *view.vectors([first.text]))
 
             @cache
             def history(number: int) -> str | None:
@@ -77,9 +76,7 @@ class Milvus:
                 held = 0
             for start in range(held, len(captions), ROWS_A_WRITE):
                 numbers = range(start, min(start + ROWS_A_WRITE, len(captions)))
-                client.upsert(
-                    collection, [_row(owner, n, projection) for n in numbers], timeout=WRITE_SECONDS
-                )
+                client.upsert(collection, [_row(owner, n, view) for n in numbers], timeout=WRITE_SECONDS)
         return f"{owned} and number < {len(captions)}"
 
     def forget(self, scope: str) -> None:
@@ -155,14 +152,14 @@ class Milvus:
         return name
 
 
-def _row(owner: str, number: int, projection: Projection) -> dict[str, object]:
-    caption = projection.captions.numbered(number)
+def _row(owner: str, number: int, view: ScopeView) -> dict[str, object]:
+    caption = view.captions.numbered(number)
     return {
         "id": f"{owner}-{number}",
-        "vector": _floats(*projection.vectors.of([caption.text])),
+        "vector": _floats(*view.vectors([caption.text])),
         "number": number,
         "owner": owner,
-        "history": projection.captions.history(number),
+        "history": view.captions.history(number),
         "robot": short_hash(caption.robot),
         "time": caption.time,
         "x": caption.position[0],

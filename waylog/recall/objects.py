@@ -9,9 +9,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from waylog.models.embedding import Embedder
-from waylog.projections.graph.nodes import Node
-from waylog.projections.graph.tables import Graph
-from waylog.projections.scope import Projection
+from waylog.projections.views import MapView, Node, ScopeView
 from waylog.recall.lookup import Lookup, Near
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -25,7 +23,7 @@ class Found(Value, frozen=True):
 Admits = Callable[[Node], bool]
 
 
-def everything(graph: Graph) -> list[ObjectState]:
+def everything(graph: MapView) -> list[ObjectState]:
     """What is present first, and then the most often seen."""
     return sorted(
         (node.state for node in graph.nodes()), key=lambda state: (_is_stale(state), -state.sightings)
@@ -33,17 +31,17 @@ def everything(graph: Graph) -> list[ObjectState]:
 
 
 def by_label(
-    projection: Projection, text: str, embed: Embedder, limit: int, admits: Admits = lambda node: True
+    view: ScopeView, text: str, embed: Embedder, limit: int, admits: Admits = lambda node: True
 ) -> Found:
     """A node scores the cosine of the best label that it was seen under."""
-    graph, lookup = projection.graph, Lookup(projection.graph.labels, text, embed, projection.settings)
+    graph, lookup = view.map, Lookup(view.map.labels, text, embed, view.settings)
     objects = _best(graph, lookup.hits(), limit, admits)
     near_misses = list(lookup.near_misses())
     hits = {number for each in lookup.hits() for number in graph.seen_as(each.text)} if near_misses else ()
     return Found(objects, _best(graph, near_misses, limit, lambda n: n.number not in hits and admits(n)))
 
 
-def _best(graph: Graph, labels: Iterable[Near], limit: int, admits: Admits) -> list[ObjectState]:
+def _best(graph: MapView, labels: Iterable[Near], limit: int, admits: Admits) -> list[ObjectState]:
     """Nodes are read a score at a time, and only until there are enough that are present."""
     states: dict[int, ObjectState] = {}
     present = 0
@@ -60,16 +58,16 @@ def _best(graph: Graph, labels: Iterable[Near], limit: int, admits: Admits) -> l
 
 
 def by_position(
-    graph: Graph, x: float, y: float, limit: int, radius: float, admits: Admits = lambda node: True
+    graph: MapView, x: float, y: float, limit: int, radius: float, admits: Admits = lambda node: True
 ) -> list[ObjectState]:
     """Scored in metres on the floor plan."""
-    nodes = ((metres, graph.node(number)) for metres, number in graph.grid.nearest(x, y, radius))
+    nodes = ((metres, graph.node(number)) for metres, number in graph.nearest(x, y, radius))
     states = (replace(node.state, score=metres) for metres, node in nodes if node.is_listed and admits(node))
     return sorted(islice(states, limit), key=_is_stale)
 
 
 def by_time(
-    graph: Graph, time: float, limit: int, since: float = -math.inf, until: float = math.inf
+    graph: MapView, time: float, limit: int, since: float = -math.inf, until: float = math.inf
 ) -> list[ObjectState]:
     """Scored in seconds to the object's nearest sighting."""
     directions = (

@@ -7,9 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from waylog.projections.graph.nodes import Node
-from waylog.projections.graph.review import Edited
-from waylog.projections.scope import Projection
+from waylog.projections.views import Edited, Node, ScopeView
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position, PositionSource
 
@@ -58,27 +56,27 @@ class History(Value, frozen=True):
     sightings: list[SightingView]
 
 
-def history(projection: Projection, node: Node) -> History:
+def history(view: ScopeView, node: Node) -> History:
     sightings = (
         SightingView(
             s.id, s.time, s.robot, s.label, s.score, s.position, s.position_source, s.box, seen.offset
         )
-        for seen in projection.graph.sightings(node.number)
+        for seen in view.map.sightings(node.number)
         for s in [seen.sighting]
     )
     return History(
         node.state,
-        None if node.into is None else projection.graph.survivor(node.number).state.id,
+        None if node.into is None else view.map.survivor(node.number).state.id,
         sorted(_happenings(node), key=lambda each: each.time),
-        [edit_view(edit) for edit in projection.world.review.of(node.number)],
+        [edit_view(edit) for edit in view.map.edits_of(node.number)],
         sorted(sightings, key=lambda each: each.time),
     )
 
 
-def changes(projection: Projection, since: float, until: float) -> list[Happening]:
+def changes(view: ScopeView, since: float, until: float) -> list[Happening]:
     """If of one label just one object has gone and just one has since appeared, that is told as a move."""
     by_label: defaultdict[str, list[Happening]] = defaultdict(list)
-    for node in projection.graph.nodes():
+    for node in view.map.nodes():
         by_label[node.state.label] += (each for each in _happenings(node) if since <= each.time <= until)
     found = []
     for happenings in by_label.values():

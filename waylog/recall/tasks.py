@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 
 from waylog.errors import WaylogError
-from waylog.projections.outputs import Refused
-from waylog.projections.tasks.fold import TaskState
-from waylog.projections.tasks.journal import plan_state
-from waylog.projections.tasks.tasks import Robot, Task
-from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
+from waylog.projections.views import (
+    Belief,
+    Candidate,
+    Evidence,
+    FactsView,
+    Refused,
+    Robot,
+    ScopeView,
+    Task,
+)
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact
 from waylog.schemas.task_records import Bound, FactState, FactStatus, GoalState, SkillState, TaskStatus
@@ -52,25 +57,25 @@ class Why(Value, frozen=True):
     candidates: list[Candidate]
 
 
-def overview(state: TaskState) -> Overview:
-    things = list(state.things)
+def overview(view: ScopeView) -> Overview:
+    things = list(view.facts.entities())
     facts = [belief.state for thing in things for belief in thing.beliefs]
     return Overview(
-        tasks=[_view(task, state.tasks.robots[task.robot]) for task in state.tasks],
+        tasks=[_view(task, view.tasks.robots[task.robot]) for task in view.tasks.all()],
         facts=sorted(facts, key=lambda each: (each.fact[1], each.status == "active", each.fact, each.value)),
         candidates=[candidate for thing in things for candidate in thing.candidates],
-        bindings=state.bindings,
+        bindings=view.map.bindings(),
     )
 
 
-def why(things: Things, fact: Fact) -> Why:
+def why(things: FactsView, fact: Fact) -> Why:
     try:
-        things.predicates.check(fact)
-        if unknown := [name for name in things.predicates.entities(fact) if name not in things]:
+        things.check_fact(fact)
+        if unknown := [name for name in things.entities_of(fact) if not things.has_entity(name)]:
             raise Refused(f"no task has named the entity {unknown[0]!r}")
     except Refused as error:
         raise WaylogError(f"Cannot explain that fact: {error}") from None
-    thing = things[fact[1]]
+    thing = things.entity(fact[1])
     beliefs = sorted((b for b in thing.beliefs if things.meets(b.fact, fact)), key=lambda b: not b.active)
     return Why(
         supports=[support for belief in beliefs for support in _tree(things, belief)],
@@ -78,7 +83,7 @@ def why(things: Things, fact: Fact) -> Why:
     )
 
 
-def _tree(things: Things, root: Belief) -> Iterator[Support]:
+def _tree(things: FactsView, root: Belief) -> Iterator[Support]:
     pending = [(0, root)]
     while pending:
         depth, belief = pending.pop()
@@ -87,11 +92,13 @@ def _tree(things: Things, root: Belief) -> Iterator[Support]:
         evidence = belief.evidence if belief.observed or not belief.active else None
         yield Support(depth, state.fact, state.value, state.status, state.derived, time, confidence, evidence)
         if belief.derived:
-            pending += [(depth + 1, parent) for parent in reversed(things.parents(things[belief.fact[1]]))]
+            pending += [
+                (depth + 1, parent) for parent in reversed(things.parents(things.entity(belief.fact[1])))
+            ]
 
 
 def _view(task: Task, robot: Robot) -> TaskView:
-    plan, running = plan_state(task, robot), robot.running_for(task)
+    plan, running = task.plan(robot), robot.running_for(task)
     status, reason = task.status, task.reason
     if running and (running.problem or running.stopping):
         problem = running.problem or "waiting for the executor to confirm that the robot has stopped"

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 
-from waylog.projections.stems import WORD, bare, stem_of
+from waylog.projections.views import WORD, bare, stem_of
 
 Phrase = frozenset[str]
 

@@ -7,8 +7,7 @@ from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from waylog.processors.follower import read_entry
-from waylog.projections.graph.tables import Graph
-from waylog.projections.scope import Projection
+from waylog.projections.views import MapView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -55,16 +54,12 @@ class Diff(Value, frozen=True):
 
 class Side(NamedTuple):
     scope: str
-    projection: Projection
+    view: ScopeView
 
 
 def diff(log: Readable, a: Side, b: Side) -> Diff:
-    found = [
-        Difference("object", *pair)
-        for pair in _paired(a.projection.graph, b.projection.graph)
-        if not _same(*pair)
-    ]
-    found += _by_key("fact", *(_facts(side.projection) for side in (a, b)))
+    found = [Difference("object", *pair) for pair in _paired(a.view.map, b.view.map) if not _same(*pair)]
+    found += _by_key("fact", *(_facts(side.view) for side in (a, b)))
     found += _by_key("repair", *(_repairs(log, side.scope) for side in (a, b)))
     return Diff(
         added=[each for each in found if each.before is None],
@@ -74,7 +69,7 @@ def diff(log: Readable, a: Side, b: Side) -> Diff:
     )
 
 
-def _paired(a: Graph, b: Graph) -> Iterator[tuple[ObjectState | None, ObjectState | None]]:
+def _paired(a: MapView, b: MapView) -> Iterator[tuple[ObjectState | None, ObjectState | None]]:
     """By the sightings that they share, the most first."""
     left, right = ({node.number: node.state for node in graph.nodes()} for graph in (a, b))
     owners = {seen.sighting.id: number for number in left for seen in a.sightings(number)}
@@ -104,10 +99,8 @@ def _by_key(kind: Kind, a: Mapping[Any, Any], b: Mapping[Any, Any]) -> Iterator[
     return (Difference(kind, a.get(key), b.get(key)) for key in {**a, **b} if a.get(key) != b.get(key))
 
 
-def _facts(projection: Projection) -> dict[Any, Any]:
-    return {
-        (each.fact, each.value): each.state for thing in projection.tasks.things for each in thing.beliefs
-    }
+def _facts(view: ScopeView) -> dict[Any, Any]:
+    return {(each.fact, each.value): each.state for thing in view.facts.entities() for each in thing.beliefs}
 
 
 def _repairs(log: Readable, scope: str) -> dict[Any, Repair]:

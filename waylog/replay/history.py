@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
-from waylog.projections.clocks import TIMED
 from waylog.replay.audit import stored_frame
 from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
-from waylog.schemas.ledger import Entry, Input, Sent
+from waylog.schemas.ledger import TIMED, Entry, Input, Sent
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic

@@ -7,8 +7,7 @@ from typing import NamedTuple, Self
 from msgspec.structs import replace
 
 from waylog.errors import WaylogError
-from waylog.projections.graph.tables import FRAME_DIGITS
-from waylog.projections.scope import Projection
+from waylog.projections.views import ScopeView
 from waylog.schemas.edits import (
     BindEntity,
     CorrectTrajectory,
@@ -19,7 +18,7 @@ from waylog.schemas.edits import (
     SplitObject,
 )
 from waylog.schemas.events import ChooseEmbedder, Event, LabelsSeen, Observation, PoseMeasured
-from waylog.schemas.identity import short_hash
+from waylog.schemas.identity import FRAME_DIGITS, short_hash
 from waylog.schemas.ledger import Input
 
 logger = logging.getLogger(__name__)
@@ -61,11 +60,10 @@ def joined(history: Iterable[Input], own: Own, robot: str | None) -> list[Input]
     return _renamed(events, robot) if robot else events
 
 
-def check_robots(events: Iterable[Event], own: Own, projection: Projection) -> None:
+def check_robots(events: Iterable[Event], own: Own, view: ScopeView) -> None:
     """One name cannot be in two places at once. A pose that an earlier join brought is only a repeat."""
-    trajectories, gap = projection.join.trajectories, projection.settings.pose_gap
     for pose in (each for each in events if isinstance(each, PoseMeasured)):
-        if _as_sent(pose) not in own.poses and trajectories.at(pose.robot, pose.time, gap):
+        if _as_sent(pose) not in own.poses and view.poses.at(pose.robot, pose.time):
             raise WaylogError(
                 f"Both scopes have a robot {pose.robot!r} at {pose.time}. If they are two robots, rename it "
                 "with --robot. A scope that was joined before cannot be moved to another origin."

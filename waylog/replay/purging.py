@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from waylog.projections.purges import Purged
+from waylog.projections.views import Purged
 from waylog.replay.replica import Replica
 from waylog.schemas.codec import Undecodable, codec
 from waylog.topics.catalogue import OUTPUTS, Topic
@@ -33,8 +33,8 @@ class Unpurged(Readable):
         return is_watched and any(_covers(purged, record) for purged in self._purges(record.scope))
 
     def _read_purges(self, scope: str) -> list[Purged]:
-        with self._replica.view(scope) as projection:
-            return projection.purges.all
+        with self._replica.view(scope) as view:
+            return view.purges
 
 
 def _covers(purged: Purged, record: Record) -> bool:

@@ -11,7 +11,7 @@ from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
 from waylog.processors.snapshots import Snapshots
 from waylog.projections.disk import Damaged, Disk
-from waylog.projections.scope import Projection
+from waylog.projections.views import ScopeView
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
 
@@ -40,17 +40,16 @@ class Replica:
                 readers.pop().cleanup.close()
 
     @contextmanager
-    def view(self, scope: str, *, afresh: bool = False) -> Iterator[Projection]:
+    def view(self, scope: str, *, at: float | None = None) -> Iterator[ScopeView]:
         """The scope as the projector has committed it, or newer. It does not change while it is open.
 
-        One that is read `afresh` comes from the disk and is used only once, so the caller may change it.
+        With `at`, the map is rewound to that time. That changes the rows, so they are read for this view alone.
         """
         partition = self._log.partition_of(scope)
-        committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
         try:
-            stop = self._next_to_emit(partition) if committed is None else committed
-            with (self._folded if afresh else self._kept)(partition, stop) as folded:
-                yield folded.projection(scope)
+            stop = self._committed(partition)
+            with (self._kept if at is None else self._folded)(partition, stop) as folded:
+                yield folded.view(scope, at)
         except Damaged as damage:
             if not self._mends:
                 raise
@@ -61,7 +60,7 @@ class Replica:
             raise Interrupted(f"A store is damaged, and will be folded again: {damage.cause}") from damage
 
     @contextmanager
-    def view_as_of(self, scope: str, offset: int) -> Iterator[Projection]:
+    def view_as_of(self, scope: str, offset: int, *, at: float | None = None) -> Iterator[ScopeView]:
         """The scope as it was once that ledger record had been folded."""
         partition = self._log.partition_of(scope)
         with ExitStack() as stack:
@@ -73,7 +72,17 @@ class Replica:
             for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
                 if record.scope == scope:
                     folded.fold(scope, read_entry(record), record.offset)
-            yield folded.projection(scope)
+            yield folded.view(scope, at)
+
+    def catch_up(self, scope: str) -> None:
+        """Bring a store that is missing or behind up to date, unless a writer has it."""
+        partition = self._log.partition_of(scope)
+        with self._folded(partition, self._committed(partition)):
+            pass
+
+    def _committed(self, partition: int) -> int:
+        committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
+        return self._next_to_emit(partition) if committed is None else committed
 
     @contextmanager
     def _kept(self, partition: int, committed: int) -> Iterator[Projector]:

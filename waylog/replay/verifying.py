@@ -8,7 +8,7 @@ from pathlib import Path
 from waylog.errors import WaylogError
 from waylog.processors.projector import Projector
 from waylog.projections.disk import Damaged, Disk
-from waylog.projections.scope import Projection
+from waylog.projections.views import ScopeView
 from waylog.schemas.fields import Value
 from waylog.topics.log import Log
 
@@ -24,7 +24,7 @@ def verify(log: Log, home: Path, scope: str) -> Verified:
     partition = log.partition_of(scope)
     folder = Projector.folder(home, log, partition)
     if (disk := Disk.reader(folder)) is None:
-        return Verified(None, Projector(log, partition, None).projection(scope).digest())
+        return Verified(None, Projector(log, partition, None).view(scope).digest())
     with closing(disk), tempfile.TemporaryDirectory(prefix="waylog-") as scratch:
         deque(disk.scan(b"", b"\xff", reverse=False), maxlen=0)  # Reading a block checks its checksum.
         stored = Projector(log, partition, disk)
@@ -32,23 +32,16 @@ def verify(log: Log, home: Path, scope: str) -> Verified:
             with closing(Disk.writer(Path(scratch, "fresh"), wait=0)) as fresh_disk:
                 fresh = Projector(log, partition, fresh_disk)
                 fresh.catch_up(stored.next_offset)
-                expected = _summary(fresh.projection(scope))
+                expected = _summary(fresh.view(scope))
         except Damaged as damage:
             raise WaylogError(
                 f"Cannot fold the ledger in {scratch}: {damage.cause}. Set TMPDIR to a folder with room."
             ) from damage
-        found = _summary(stored.projection(scope))
+        found = _summary(stored.view(scope))
         if differing := [name for name in expected if found[name] != expected[name]]:
             raise Damaged(folder, f"it differs from the ledger in its {', '.join(differing)}")
         return Verified(stored.next_offset - 1 if stored.next_offset else None, str(found["digest"]))
 
 
-def _summary(projection: Projection) -> dict[str, object]:
-    return {
-        "digest": projection.digest(),
-        "objects": len(projection.graph),
-        "captions": len(projection.captions),
-        "rejects": projection.sources.rejects,
-        "faults": projection.sources.faults,
-        "waiting words": len(projection.join.waiting),
-    }
+def _summary(view: ScopeView) -> dict[str, object]:
+    return {"digest": view.digest(), **view.counts()}

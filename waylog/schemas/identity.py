@@ -15,6 +15,9 @@ E = TypeVar("E", bound=Event)
 
 NOT_CONTENT = {"id", "origin", "vectors", "detector", "captioner", "dimensions", "basis"}
 
+FRAME_DIGITS = 13
+"""So much of a sighting's id is the hash of its event's key. The rest is its index among the labels."""
+
 
 def short_hash(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]

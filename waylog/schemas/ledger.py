@@ -4,7 +4,7 @@ from waylog.schemas import events
 from waylog.schemas.edits import MapCommand
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
-from waylog.schemas.task_events import TaskEvent
+from waylog.schemas.task_events import RelationObserved, SkillReported, TaskEvent, TimePassed
 
 Input = (
     events.PoseMeasured
@@ -21,6 +21,9 @@ Input = (
 """What the sequencer accepts."""
 Sent = Input | FrameCaptured
 """What a source may send."""
+SENSED = (events.PoseMeasured, events.Observation, RelationObserved)
+TIMED = (*SENSED, SkillReported, TimePassed)
+"""The events that move a clock. An operator's command does not: its clock need not be the robot's."""
 
 
 class Entry(Value, frozen=True):

@@ -1,5 +1,6 @@
 """What the projector writes: mutations of the graph, the captions and the settings, and rejects."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from waylog.schemas.fields import Value
@@ -66,6 +67,21 @@ class Place(Value, frozen=True):
     centre: list[float] | None
     radius: float | None
     polygon: list[list[float]] | None
+
+    def contains(self, point: Sequence[float]) -> bool:
+        """Whether a point is inside the place or on its edge, whatever its height."""
+        x, y = point[:2]
+        if self.centre and self.radius:
+            dx, dy = x - self.centre[0], y - self.centre[1]
+            return dx * dx + dy * dy <= self.radius * self.radius
+        corners = self.polygon or []
+        is_inside = False
+        for (ax, ay), (bx, by) in zip(corners, [*corners[1:], *corners[:1]], strict=True):
+            side = (bx - ax) * (y - ay) - (by - ay) * (x - ax)
+            if side == 0 and min(ax, bx) <= x <= max(ax, bx) and min(ay, by) <= y <= max(ay, by):
+                return True
+            is_inside ^= (ay > y) != (by > y) and (side > 0) == (by > ay)
+        return is_inside
 
 
 class Output(Value, frozen=True, kw_only=True, tag_field="type"):

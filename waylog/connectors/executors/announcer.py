@@ -44,9 +44,9 @@ class Announcer:
         repair = codec.decode(record.value, RepairQueued)
         if record.scope != self._scope or not repair.live or self._robot not in (None, repair.robot):
             return True
-        with self._replica.view(self._scope) as projection:
-            tasks = projection.tasks.tasks
-            is_current = tasks.is_current(tasks[repair.task])
+        with self._replica.view(self._scope) as view:
+            tasks = view.tasks
+            is_current = tasks.is_current(tasks.named(repair.task))
         try:
             if is_current:
                 self._executor.notice(repair)

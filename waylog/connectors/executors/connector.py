@@ -12,7 +12,7 @@ from waylog.connectors.executors.executor import LOST, Executor, InProcessExecut
 from waylog.connectors.executors.sender import Sender
 from waylog.connectors.feed import Receipt
 from waylog.processors.listener import Listener
-from waylog.projections.tasks.tasks import Robot, Running, Task
+from waylog.projections.views import Robot, Running, Task
 from waylog.replay.replica import Replica
 from waylog.schemas.fields import clipped
 from waylog.schemas.identity import short_hash
@@ -80,13 +80,13 @@ class Connector:
 
     def _look(self) -> float:
         """Act on the task state. Returns the seconds until the next look."""
-        with self._replica.view(self._scope) as projection:
-            state, timeout = projection.tasks, projection.settings.task_timeout
-            robots = [robot for robot in state.tasks.robots.values() if self._robot in (None, robot.name)]
-            live = {robot.name for robot in robots if state.tasks[robot.task].live}
-            running = [(r.running, state.tasks[r.running.instruction.task], r) for r in robots if r.running]
-            now = {robot.name: state.clocks.task_time(robot.name) for robot in robots}
-            self._sender.refresh(projection, robots)
+        with self._replica.view(self._scope) as view:
+            tasks, timeout = view.tasks, view.settings.task_timeout
+            robots = [robot for robot in tasks.robots.values() if self._robot in (None, robot.name)]
+            live = {robot.name for robot in robots if tasks.named(robot.task).live}
+            running = [(r.running, tasks.named(r.running.instruction.task), r) for r in robots if r.running]
+            now = {robot.name: tasks.robot_time(robot.name) for robot in robots}
+            self._sender.refresh(view, robots)
         waits = [
             self._drive(skill, task, robot, timeout)
             for skill, task, robot in running

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from waylog.connectors.feed import Receipt
-from waylog.projections.scope import Projection
-from waylog.projections.tasks.tasks import Robot
+from waylog.projections.views import Robot, ScopeView
 from waylog.schemas.ledger import Input
 
 FIRST_RESEND_SECONDS, LONGEST_RESEND_SECONDS = 1.0, 60.0
@@ -37,15 +36,15 @@ class Sender:
         self._append = append
         self._last: dict[str, Sent] = {}
 
-    def refresh(self, projection: Projection, robots: Iterable[Robot]) -> None:
+    def refresh(self, view: ScopeView, robots: Iterable[Robot]) -> None:
         """Learn what has become of the robots' last events, from the view on which the connector will act."""
-        tasks = projection.tasks.tasks
+        tasks = view.tasks
         for robot in robots:
             if sent := self._last.get(robot.name):
                 names = robot.task, robot.running.instruction.task if robot.running else robot.task
-                statuses = {tasks[name].status for name in names}
+                statuses = {tasks.named(name).status for name in names}
                 is_open = "open" in statuses and "paused" not in statuses
-                sent.is_folded = sent.receipt.is_folded(projection)
+                sent.is_folded = sent.receipt.is_folded(view)
                 sent.was_paused |= "paused" in statuses
                 has_waited = sent.is_folded and time.monotonic() >= sent.time + sent.resend_after
                 sent.is_due = is_open and (sent.was_paused or has_waited)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from waylog.connectors.reading import Planar, moved
 from waylog.connectors.ros.odometer import Odometer, is_apart
 from waylog.perception.rigid import IDENTITY, Rigid
-from waylog.projections.anchor import Frame
+from waylog.projections.views import Frame
 from waylog.schemas.events import MapNamed, Observation, PoseMeasured, refusal
 from waylog.schemas.fields import Value, clipped
 from waylog.schemas.ledger import Sent

@@ -10,7 +10,7 @@ import numpy as np
 
 from waylog.evaluation.changes.building import SIZES, Building, Room, Solid, Thing
 from waylog.perception.rigid import Array
-from waylog.projections.warp import turned
+from waylog.projections.views import turned
 
 COLUMNS, ROWS, FOCAL, MAST = 48, 36, 34.0, 1.1
 """The depth grid, which spans 70 degrees, and the camera's height."""

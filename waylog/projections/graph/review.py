@@ -8,7 +8,7 @@ from waylog.projections.clocks import Clocks
 from waylog.projections.graph.nodes import Node, Spell
 from waylog.projections.graph.regrouping import merge, split
 from waylog.projections.graph.tables import Change, Graph
-from waylog.projections.outputs import Refused
+from waylog.projections.outputs import Refused, UnknownName
 from waylog.projections.store import Store
 from waylog.schemas import edits
 from waylog.schemas.fields import Value
@@ -55,7 +55,7 @@ class Review:
         self._by_node = store.table(scope, "edits by node", str)
         self._count = store.table(scope, "edit count", int)
 
-    def __getitem__(self, id: str) -> Edited:
+    def get(self, id: str) -> Edited:
         return self._edits[id,]
 
     def all(self) -> list[Edited]:
@@ -244,7 +244,7 @@ class Review:
 
     def _undoable(self, id: str) -> Edited:
         if (edit := self._edits.get(id)) is None:
-            raise Refused(f"there is no edit {id!r}; `waylog edits` lists them")
+            raise UnknownName(f"there is no edit {id!r}; `waylog edits` lists them")
         if edit.kind == "undo" and not edit.problem:
             raise Refused(f"{id} is an undo; make the edit again")
         if edit.undone_by:

@@ -8,12 +8,12 @@ from waylog.projections.graph.fit import fit
 from waylog.projections.graph.grid import SIDE
 from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.graph.rays import dot, step
-from waylog.projections.graph.tables import FRAME_DIGITS, Change, FrameEntry, Glimpse, Graph, sighting_id
+from waylog.projections.graph.tables import Change, FrameEntry, Glimpse, Graph, sighting_id
 from waylog.projections.join import Placed
 from waylog.projections.trajectory import Pose
 from waylog.projections.vectors import Vectors, cosines
 from waylog.schemas.events import Label, LabelsSeen
-from waylog.schemas.identity import short_hash
+from waylog.schemas.identity import FRAME_DIGITS, short_hash
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 

@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 from waylog.projections.graph.grid import Grid
 from waylog.projections.graph.nodes import Node, Seen
-from waylog.projections.outputs import Refused
+from waylog.projections.outputs import UnknownName
 from waylog.projections.store import Store
 from waylog.projections.texts import TextIndex, Timed
 from waylog.schemas.fields import Value
+from waylog.schemas.identity import FRAME_DIGITS
 from waylog.schemas.records import Position, Sighting
-
-FRAME_DIGITS = 13
-"""So much of a sighting's id is the hash of its event's key. The rest is its index among the labels."""
 
 
 def sighting_id(frame: str, index: int) -> str:
@@ -96,7 +94,7 @@ class Graph:
         if (number := self._numbers.get(id)) is None and (found := self.locate(id)):
             number, _ = found
         if number is None or not self.node(number).state.sightings:
-            raise Refused(f"there is no object {id!r}; `waylog find` and `waylog objects` give the ids")
+            raise UnknownName(f"there is no object {id!r}; `waylog find` and `waylog objects` give the ids")
         return self.node(number)
 
     def has_object(self, id: str) -> bool:

@@ -8,12 +8,12 @@ from waylog.projections.tasks.errands import errand_task, interrupted_by_errand
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.tasks import Errand, Goal, Skill, Task
 from waylog.projections.tasks.things import Thing
 from waylog.schemas.task_events import (
     CancelTask,
     ChangeGoals,
+    DefinePredicate,
     Fact,
     GoTo,
     ResumeTask,
@@ -22,9 +22,10 @@ from waylog.schemas.task_events import (
     Wanted,
     WatchTask,
 )
+from waylog.schemas.task_records import PredicateChanged
 
 
-def start(planner: Planner, revision: Revision, command: StartTask, rules_version: int) -> None:
+def start(planner: Planner, command: StartTask) -> None:
     things = planner.things
     _check_new(planner, command.task)
     known = [goal.fact for goal in command.goals if goal.fact[0] in things.predicates.by_name]
@@ -43,14 +44,14 @@ def start(planner: Planner, revision: Revision, command: StartTask, rules_versio
         goals={goal.goal: Goal(goal.goal, goal.fact, goal.instruction) for goal in command.goals},
         live=command.is_live,
         recording=command.recording,
-        rules_version=rules_version,
+        rules_version=planner.step.entry.rules_version,
         queue=[Skill(goal.goal, repair=False) for goal in command.goals],
         status="watching" if command.waits or command.recall else "open",
         recall=command.recall,
     )
     watching.begin(things, task, command)
     _make_newest(planner, task, "task.start")
-    _watch(planner, revision, task, command.goals)
+    _watch(planner, task, command.goals)
 
 
 def watch(planner: Planner, command: WatchTask) -> None:
@@ -59,16 +60,17 @@ def watch(planner: Planner, command: WatchTask) -> None:
     watching.begin(planner.things, task, command)
 
 
-def take_cue(planner: Planner, revision: Revision, cue: Fact) -> None:
+def take_cue(planner: Planner, cue: Fact) -> None:
     for task in planner.tasks.current():
         if fact := cues.goal_for(planner.things, task, cue):
             planner.open(task, "task.cue")
             cues.add_goal(planner.things, task, fact)
-            _watch(planner, revision, task, [Wanted("cue", fact)])
+            _watch(planner, task, [Wanted("cue", fact)])
 
 
-def go_to(planner: Planner, command: GoTo, rules_version: int) -> None:
+def go_to(planner: Planner, command: GoTo) -> None:
     _check_new(planner, command.task)
+    rules_version = planner.step.entry.rules_version
     like = Task(
         command.task, command.id or "", command.robot, {}, command.is_live, command.recording, rules_version
     )
@@ -78,14 +80,14 @@ def go_to(planner: Planner, command: GoTo, rules_version: int) -> None:
     _make_newest(planner, errand_task(command.task, like, command.target, errand), "task.start")
 
 
-def resume(planner: Planner, command: ResumeTask, rules_version: int) -> None:
+def resume(planner: Planner, command: ResumeTask) -> None:
     task = planner.tasks[command.task]
     if not task.goals:
         raise Refused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
     robot = planner.open(task)
     if (running := robot.running_for(task)) and running.started is None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
-    task.status, task.reason, task.rules_version = "open", None, rules_version
+    task.status, task.reason, task.rules_version = "open", None, planner.step.entry.rules_version
     task.live &= command.recording is None
     if task.errand and robot.task != task.name:
         task.errand.interrupts, task.errand.serves = interrupted_by_errand(planner.tasks, robot), None
@@ -110,7 +112,7 @@ def retry(planner: Planner, command: RetryGoals) -> None:
         _start_afresh(goal)
 
 
-def change(planner: Planner, revision: Revision, command: ChangeGoals) -> None:
+def change(planner: Planner, command: ChangeGoals) -> None:
     task = planner.tasks[command.task]
     if task.errand:
         raise Refused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
@@ -124,7 +126,7 @@ def change(planner: Planner, revision: Revision, command: ChangeGoals) -> None:
         _start_afresh(goal)
         if goal.status == "satisfied":
             goal.status = "pending"  # The new fact was never lost, so reaching it is no repair.
-    _watch(planner, revision, task, command.goals)
+    _watch(planner, task, command.goals)
 
 
 def cancel(planner: Planner, command: CancelTask) -> None:
@@ -140,6 +142,14 @@ def cancel(planner: Planner, command: CancelTask) -> None:
     if (running := robot.running_for(task)) and command.goal in (None, running.skill.goal):
         planner.stop(task, running)
     planner.open(planner.tasks[robot.task])
+
+
+def define_predicate(planner: Planner, command: DefinePredicate) -> None:
+    """Add or reword a predicate, and with it the skills that the robots have queued."""
+    before, after = planner.things.predicates.define(command)
+    planner.step.outputs.append(PredicateChanged(before, after, **planner.cause.mutation("predicate")))
+    for robot in planner.tasks.robots.values():
+        planner.open(planner.tasks[robot.task])
 
 
 def _make_newest(planner: Planner, task: Task, rule: str) -> None:
@@ -175,8 +185,8 @@ def _start_afresh(goal: Goal) -> None:
         goal.status = "pending"
 
 
-def _watch(planner: Planner, revision: Revision, task: Task, goals: Iterable[Wanted]) -> None:
+def _watch(planner: Planner, task: Task, goals: Iterable[Wanted]) -> None:
     planner.tasks.watch(task)
     for wanted in goals:
         if wanted.fact[0] == AT:
-            revision.name_place(wanted.fact[2])
+            planner.revision.name_place(wanted.fact[2])

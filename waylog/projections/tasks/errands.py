@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import count
 
+from waylog.projections.step import PositionLookup
 from waylog.projections.tasks.skills import sought
 from waylog.projections.tasks.tasks import Errand, Goal, Robot, Task, Tasks
 from waylog.projections.tasks.things import Things
-from waylog.projections.trajectory import Trajectories
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import MAX_NAME_LENGTH
 from waylog.schemas.identity import short_hash
@@ -42,14 +42,14 @@ def interrupted_by_errand(tasks: Tasks, robot: Robot | None) -> str | None:
 
 
 def approach(
-    things: Things, tasks: Tasks, trajectories: Trajectories, task: Task, settings: Settings
+    things: Things, tasks: Tasks, position_of: PositionLookup, task: Task, settings: Settings
 ) -> Task | None:
     """An errand, if the task's next skill is a repair of a thing that was last seen far off."""
     goal, thing = task.goals[task.queue[0].goal], sought(things, task.queue[0])
     if goal.is_approached or not (thing and thing.last_seen and (viewpoint := thing.last_seen.viewpoint)):
         return None
-    pose = trajectories.latest(task.robot)
-    if pose is None or is_within(pose.position, viewpoint, settings.task_reach):
+    position = position_of(task.robot)
+    if position is None or is_within(position, viewpoint, settings.task_reach):
         return None
     names = (f"goto-{short_hash(task.name, goal.name, n)[:8]}" for n in count())
     name = next(name for name in names if name not in tasks)

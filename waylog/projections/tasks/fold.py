@@ -1,52 +1,46 @@
 """The fold of task state: evidence revises facts at once, and the planner then answers to the facts."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from waylog.projections.bindings import News, binding_table
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause, Refused
+from waylog.projections.step import PositionLookup, Step
 from waylog.projections.store import Store
 from waylog.projections.tasks import commands, cues, errands, gate, watching
 from waylog.projections.tasks.grounding import Grounding
-from waylog.projections.tasks.journal import Journal, plan_state
+from waylog.projections.tasks.journal import Journal
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.tasks import Tasks
 from waylog.projections.tasks.things import Evidence, Things
-from waylog.projections.trajectory import Trajectories
 from waylog.schemas import task_events as events
 from waylog.schemas.edits import BindEntity
-from waylog.schemas.events import Event, PoseMeasured
-from waylog.schemas.ledger import Entry
+from waylog.schemas.events import PoseMeasured
 from waylog.schemas.records import Output
-from waylog.schemas.settings import Settings
-from waylog.schemas.task_records import Bound, FactChanged, FactState, PredicateChanged
+from waylog.schemas.task_records import FactChanged, FactState
 from waylog.schemas.watches import TracksSeen
 
 
 class TaskState:
-    def __init__(self, store: Store, scope: str, clocks: Clocks) -> None:
+    """The tasks of one scope, and the facts that their goals rest on."""
+
+    def __init__(self, store: Store, scope: str, clocks: Clocks, position_of: PositionLookup) -> None:
         self.things, self.tasks = Things(store, scope), Tasks(store, scope)
-        self._trajectories = Trajectories(store, scope)
-        self.clocks = clocks
-        self._bindings = binding_table(store, scope)
+        self._clocks, self._position_of = clocks, position_of
 
-    @property
-    def bindings(self) -> list[Bound]:
-        return [binding.bound for _, binding in sorted((self._bindings.get() or {}).items())]
+    def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
+        """Put an observation through the evidence gates, and return the evidence that it completes."""
+        return gate.admit(self.things, event, step.offset, step.ledger_time, step.settings)
 
-    def admit(self, event: Event, offset: int, ledger_time: float, settings: Settings) -> Evidence | None:
-        """Refuse an event before it changes the map or a clock. Returns the evidence that it completes."""
-        if event.recording:
-            self.check_recording()
-        if isinstance(event, BindEntity) and event.entity not in self.things:
-            raise Refused(f"unknown entity {event.entity!r}; start the task that names it first")
-        if isinstance(event, events.SkillReported):
-            self.tasks[event.task].goal(event.goal)
-        if isinstance(event, events.RelationObserved):
-            return gate.admit(self.things, event, offset, ledger_time, settings)
-        return None
+    def admit_report(self, report: events.SkillReported, step: Step) -> None:
+        """Refuse a report about a task or a goal that does not exist."""
+        self.tasks[report.task].goal(report.goal)
+
+    def admit_binding(self, command: BindEntity, step: Step) -> None:
+        """Refuse to bind an entity that no task has named."""
+        if command.entity not in self.things:
+            raise Refused(f"unknown entity {command.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
         if task := self.tasks.open_live():
@@ -70,74 +64,36 @@ class TaskState:
         return journal.outputs()
 
     def fold(
-        self,
-        entry: Entry,
-        offset: int,
-        settings: Settings,
-        ledger_time: float,
-        evidence: Evidence | None,
-        news: Sequence[News],
-    ) -> list[Output]:
-        """Takes every event, since any of them may be the one by which a deadline passes."""
-        event = entry.event
-        reached = errands.reached_by(self.tasks, event, settings) if isinstance(event, PoseMeasured) else None
-        if not (isinstance(event, events.TaskEvent) or news or reached or self.tasks.due(self.clocks)):
-            return []
+        self, step: Step, handler: Callable[[Planner, Any], None] | None, evidence: Evidence | None
+    ) -> None:
+        """Apply the map's changes and then the event, and bring goals, queues and robots in line with the facts.
 
-        grounds = tuple(dict.fromkeys(n for each in news if each.kind != "seen" for n in each.causes))
-        cause = Cause(offset, evidence.offsets if evidence else grounds or (offset,))
-        revision = Revision(self.things, evidence.since if evidence else -math.inf)
-        planner = Planner(
-            self.things, self.tasks, self._trajectories, settings, cause, self.clocks, entry.received
+        It takes every event, since any of them may be the one by which a deadline passes.
+        """
+        event, updates = step.entry.event, step.binding_updates
+        arrives = isinstance(event, PoseMeasured) and errands.reached_by(self.tasks, event, step.settings)
+        if not (isinstance(event, events.TaskEvent) or updates or arrives or self.tasks.due(self._clocks)):
+            return
+
+        grounds = tuple(
+            dict.fromkeys(n for update in updates if update.kind != "seen" for n in update.causes)
         )
-        outputs: list[Output] = []
-        for each in news:
-            Grounding(self.things, self._trajectories, list(self.tasks.robots), settings).take(
-                each, revision, self.clocks.present
-            )
-        match event:
-            case events.RelationObserved() if evidence:
-                revision.accept(evidence)
-                if cues.is_news(evidence, revision.changes()):
-                    commands.take_cue(planner, revision, evidence.fact)
-            case TracksSeen():
-                for task in (task for task in self.tasks.current() if event.watch in task.watches):
-                    planner.open(task)
-                    watching.take_tracks(self.things, revision, task, event, ledger_time)
-            case events.WatchTask():
-                commands.watch(planner, event)
-            case PoseMeasured() if reached:
-                planner.open(reached)
-                reached.goals[errands.GOAL].status = "satisfied"
-            case events.GoTo():
-                commands.go_to(planner, event, entry.rules_version)
-            case events.SkillReported():
-                planner.report(event)
-            case events.StartTask():
-                commands.start(planner, revision, event, entry.rules_version)
-            case events.ResumeTask():
-                commands.resume(planner, event, entry.rules_version)
-            case events.RetryGoals():
-                commands.retry(planner, event)
-            case events.ChangeGoals():
-                commands.change(planner, revision, event)
-            case events.CancelTask():
-                commands.cancel(planner, event)
-            case events.DefinePredicate():
-                outputs.append(
-                    PredicateChanged(*self.things.predicates.define(event), **cause.mutation("predicate"))
-                )
-                for robot in self.tasks.robots.values():
-                    planner.open(self.tasks[robot.task])
+        cause = Cause(step.offset, evidence.offsets if evidence else grounds or (step.offset,))
+        revision = Revision(self.things, evidence)
+        planner = Planner(revision, self.tasks, self._position_of, self._clocks, step, cause)
+        grounding = Grounding(revision, self._position_of, list(self.tasks.robots), step.settings)
+        for update in updates:
+            grounding.apply(update, self._clocks.present)
+        if handler:
+            handler(planner, event)
 
         changes = list(revision.changes())
-        outputs += [
-            FactChanged(before, after, **cause.mutation(_rule(before, after))) for before, after in changes
-        ]
-        touched = {after.fact[1] for _, after in changes} | {each.entity for each in news}
+        for before, after in changes:
+            step.outputs.append(FactChanged(before, after, **cause.mutation(_rule(before, after))))
+        touched = {after.fact[1] for _, after in changes} | {update.entity for update in updates}
         for task in self.tasks.watching(touched | revision.new_places):
             planner.open(task)
-        return outputs + planner.finish()
+        step.outputs += planner.finish()
 
     def contents(self) -> Iterator[object]:
         yield from self.things.predicates.defined
@@ -149,8 +105,32 @@ class TaskState:
                     (belief.support.time, belief.support.confidence) if belief.active else None,
                 )
         for task in self.tasks:
-            yield plan_state(task, self.tasks.robots[task.robot]), task.goals
+            yield task.plan(self.tasks.robots[task.robot]), task.goals
             yield from task.tracks.values()
+
+
+def accept_evidence(planner: Planner, event: events.RelationObserved) -> None:
+    """Revise the beliefs by an observation that has passed the gates. It may also be a cue for a task."""
+    revision = planner.revision
+    if evidence := revision.evidence:
+        revision.accept(evidence)
+        if cues.is_news(evidence, revision.changes()):
+            commands.take_cue(planner, evidence.fact)
+
+
+def take_tracks(planner: Planner, event: TracksSeen) -> None:
+    """Give a camera's tracks to the tasks that watch through it."""
+    for task in planner.tasks.current():
+        if event.watch in task.watches:
+            planner.open(task)
+            watching.take_tracks(planner.things, planner.revision, task, event, planner.step.ledger_time)
+
+
+def arrive(planner: Planner, pose: PoseMeasured) -> None:
+    """Satisfy the goal of the robot's drive, if this pose is at its destination."""
+    if task := errands.reached_by(planner.tasks, pose, planner.step.settings):
+        planner.open(task)
+        task.goals[errands.GOAL].status = "satisfied"
 
 
 def _rule(before: FactState | None, after: FactState) -> str:

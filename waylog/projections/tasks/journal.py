@@ -8,13 +8,6 @@ from waylog.schemas.records import Output
 from waylog.schemas.task_records import GoalChanged, GoalState, PlanChanged, PlanState
 
 
-def plan_state(task: Task, robot: Robot) -> PlanState:
-    running = robot.running_for(task)
-    return PlanState(
-        task.name, task.status, running.skill.state if running else None, [s.state for s in task.queue]
-    )
-
-
 class Journal:
     def __init__(self, tasks: Tasks, cause: Cause) -> None:
         self.tasks, self.cause = tasks, cause
@@ -28,7 +21,7 @@ class Journal:
         robot = self.tasks.robots.get(task.robot) or Robot(task.robot, task.name)
         if task.name not in self._before:
             goals = {goal.goal: goal for goal in task.goal_states()}
-            self._before[task.name] = (None, {}) if is_new else (plan_state(task, robot), goals)
+            self._before[task.name] = (None, {}) if is_new else (task.plan(robot), goals)
         self._rules.setdefault(task.name, []).extend([rule] if rule else [])
         self.tasks.save(task, robot)
         return robot
@@ -44,6 +37,6 @@ class Journal:
         for goal in task.goal_states():
             if goal != goals.get(goal.goal):
                 yield GoalChanged(goals.get(goal.goal), goal, **self.cause.mutation(f"goal.{goal.status}"))
-        if (after := plan_state(task, self.tasks.robots[task.robot])) != plan:
+        if (after := task.plan(self.tasks.robots[task.robot])) != plan:
             rule = ", ".join(dict.fromkeys(self._rules[task.name])) or "skill.recompile"
             yield PlanChanged(plan, after, **self.cause.mutation(rule))

@@ -2,16 +2,15 @@
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
+from waylog.projections.step import PositionLookup, Step
 from waylog.projections.tasks import errands
 from waylog.projections.tasks.journal import Journal
 from waylog.projections.tasks.queueing import update_goals, update_queue
+from waylog.projections.tasks.revision import Revision
 from waylog.projections.tasks.skills import compile_skill
 from waylog.projections.tasks.tasks import Robot, Running, Settling, Task, Tasks
-from waylog.projections.tasks.things import Things
-from waylog.projections.trajectory import Trajectories
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Output
-from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import SkillReported
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
@@ -21,17 +20,16 @@ class Planner(Journal):
 
     def __init__(
         self,
-        things: Things,
+        revision: Revision,
         tasks: Tasks,
-        trajectories: Trajectories,
-        settings: Settings,
-        cause: Cause,
+        position_of: PositionLookup,
         clocks: Clocks,
-        received: float,
+        step: Step,
+        cause: Cause,
     ) -> None:
         super().__init__(tasks, cause)
-        self.things, self._trajectories, self._settings = things, trajectories, settings
-        self._clocks, self._received = clocks, received
+        self.revision, self.things, self.step = revision, revision.things, step
+        self._position_of, self._clocks, self._settings = position_of, clocks, step.settings
 
     def report(self, report: SkillReported) -> None:
         """An executor's word ends a skill, and never satisfies a goal."""
@@ -46,7 +44,7 @@ class Planner(Journal):
         robot = self.open(task)
         running.problem = report.reason if report.status == "unreachable" else None
         if report.status == "started" and running.started is None:
-            running.started = self._received
+            running.started = self.step.entry.received
         elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
             self._end_skill(task, robot, running)
@@ -154,7 +152,7 @@ class Planner(Journal):
             del task.queue[0]
         if not task.queue:
             return
-        if errand := errands.approach(self.things, self.tasks, self._trajectories, task, self._settings):
+        if errand := errands.approach(self.things, self.tasks, self._position_of, task, self._settings):
             errand.resumed_at = task.resumed_at
             self.open(errand, "task.start")
             task.goals[task.queue[0].goal].is_approached, robot.task = True, errand.name
@@ -173,7 +171,7 @@ class Planner(Journal):
             attempt=goal.attempts,
             text=skill.text,
             # A live event's own time may be a simulator's, or from a clock that was never set.
-            expires=(self._received if task.live else self._clocks.task_time(robot.name))
+            expires=(self.step.entry.received if task.live else self._clocks.task_time(robot.name))
             + self._settings.task_expiry,
             steps=list(skill.steps),
             repair=skill.repair,

@@ -1,5 +1,6 @@
 """What one piece of accepted evidence does to the beliefs: to its own thing's, and to all that it holds."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import cast
 
@@ -11,10 +12,10 @@ from waylog.schemas.task_records import FactState, FactStatus
 
 
 class Revision:
-    """The changes of one ledger record, whose first observation was made at `since`."""
+    """The changes that one ledger record makes to the beliefs. `evidence` is what it completed, if anything."""
 
-    def __init__(self, things: Things, since: float) -> None:
-        self._things, self._since = things, since
+    def __init__(self, things: Things, evidence: Evidence | None) -> None:
+        self.things, self.evidence, self._since = things, evidence, evidence.since if evidence else -math.inf
         self._before: dict[tuple[Fact, bool], tuple[FactState | None, Belief]] = {}
         self.new_places: set[str] = set()
 
@@ -23,16 +24,16 @@ class Revision:
         return ((before, belief.state) for before, belief in self._before.values() if before != belief.state)
 
     def name_place(self, name: str) -> None:
-        place = self._things[name]
+        place = self.things[name]
         if not place.is_place:
             place.is_place = True
             self.new_places.add(name)
-            self._things.save(place)
-            for thing in self._things.contents(place):
+            self.things.save(place)
+            for thing in self.things.contents(place):
                 self._settle(thing, moved_by=None)
 
     def accept(self, evidence: Evidence) -> None:
-        things, fact = self._things, evidence.fact
+        things, fact = self.things, evidence.fact
         thing, is_hold = things[fact[1]], evidence.value and things.predicates.is_hold(fact)
         if fact[0] == AT:
             self.name_place(fact[2])
@@ -71,7 +72,7 @@ class Revision:
         if beliefs:
             self._settle(thing, moved_by=None)
             move = Evidence((AT, thing.name), False, "vision", time, time, 1.0, (), ())
-            for content in [] if thing.is_place else self._things.contents(thing):
+            for content in [] if thing.is_place else self.things.contents(thing):
                 self._settle(content, moved_by=move)
 
     def _outdated(self, thing: Thing, evidence: Evidence) -> FactStatus | None:
@@ -79,7 +80,7 @@ class Revision:
         is_place = evidence.value and evidence.fact[0] == AT
         for belief in thing.beliefs:
             newer = belief.evidence
-            if newer and newer.time > evidence.time and conflict(self._things, evidence, newer):
+            if newer and newer.time > evidence.time and conflict(self.things, evidence, newer):
                 return "invalidated" if is_place and newer.fact[0] != AT else "superseded"
         if is_place and evidence.time < thing.moved and not self._follows(thing, evidence.fact[2]):
             return "invalidated"
@@ -88,17 +89,17 @@ class Revision:
     def _break_cycle(self, evidence: Evidence) -> FactStatus | None:
         """If the hold would close a cycle, supersede the oldest link. Says so if that is the hold itself."""
         links: list[Belief] = []
-        holder = self._things.holder(evidence.fact)
-        while holder and holder.name != evidence.fact[1] and (hold := self._things.hold(holder)):
+        holder = self.things.holder(evidence.fact)
+        while holder and holder.name != evidence.fact[1] and (hold := self.things.hold(holder)):
             links.append(hold)
-            holder = self._things.holder(hold.fact)
+            holder = self.things.holder(hold.fact)
         if holder is None or holder.name != evidence.fact[1]:
             return None
         oldest = min(links, key=lambda link: link.support.time)
         if oldest.support.time >= evidence.time:
             return "superseded"
         self._end(oldest, "superseded")
-        self._settle(self._things[oldest.fact[1]], moved_by=None)
+        self._settle(self.things[oldest.fact[1]], moved_by=None)
         return None
 
     def _settle(self, root: Thing, moved_by: Evidence | None) -> None:
@@ -110,11 +111,11 @@ class Revision:
                 self._forget_place(thing, moved_by)
             self._derive_place(thing)
             if not thing.is_place:
-                pending += reversed(self._things.contents(thing))
+                pending += reversed(self.things.contents(thing))
 
     def _forget_place(self, thing: Thing, move: Evidence) -> None:
         thing.moved = max(thing.moved, move.time)
-        self._things.save(thing)
+        self.things.save(thing)
         if (at := thing.at) and at.observed and at.evidence and at.evidence.time < move.time:
             stands = self._follows(thing, at.fact[2]) or shows(thing, move.observations, at.evidence)
             if not stands:
@@ -139,7 +140,7 @@ class Revision:
 
     def _prevails(self, thing: Thing, derivation: Derivation, observed: Belief) -> bool:
         """A derived place against an observation that denies it. The newer wins; on a tie, the latter."""
-        hold = self._things.parents(thing)[0]
+        hold = self.things.parents(thing)[0]
         for_hold, against = cast("tuple[Evidence, Evidence]", (hold.evidence, observed.evidence))
         if derivation.time > against.time:
             self._end(observed, "superseded")
@@ -152,7 +153,7 @@ class Revision:
         return False
 
     def _derivation(self, thing: Thing) -> Derivation | None:
-        parents = self._things.parents(thing)
+        parents = self.things.parents(thing)
         if not parents or parents[-1].fact[2] == thing.name:
             return None
         return Derivation(
@@ -174,10 +175,10 @@ class Revision:
         return belief
 
     def _end(self, belief: Belief, how: FactStatus) -> None:
-        self._open(self._things[belief.fact[1]], belief.fact, belief.value)
+        self._open(self.things[belief.fact[1]], belief.fact, belief.value)
         belief.observed, belief.ending = False, how
         belief.barrier = max(belief.barrier, self._since)
-        self._things.index(belief)
+        self.things.index(belief)
 
     def _open(self, thing: Thing, fact: Fact, value: bool) -> Belief:
         """The belief, about to be changed."""
@@ -186,5 +187,5 @@ class Revision:
         if known is None:
             thing.beliefs.append(belief)
         self._before.setdefault((fact, value), (known.state if known else None, belief))
-        self._things.save(thing)
+        self.things.save(thing)
         return belief

@@ -5,11 +5,18 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from waylog.projections.clocks import Clocks
-from waylog.projections.outputs import RULES_VERSION, Refused
+from waylog.projections.outputs import RULES_VERSION, UnknownName
 from waylog.projections.store import Store
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact, Recall
-from waylog.schemas.task_records import GoalState, GoalStatus, InstructionIssued, SkillState, TaskStatus
+from waylog.schemas.task_records import (
+    GoalState,
+    GoalStatus,
+    InstructionIssued,
+    PlanState,
+    SkillState,
+    TaskStatus,
+)
 from waylog.schemas.watches import Track, Watch
 
 
@@ -87,13 +94,20 @@ class Task(msgspec.Struct):
 
     def goal(self, name: str) -> Goal:
         if name not in self.goals:
-            raise Refused(f"task {self.name!r} has no goal {name!r}; its goals are {', '.join(self.goals)}")
+            raise UnknownName(
+                f"task {self.name!r} has no goal {name!r}; its goals are {', '.join(self.goals)}"
+            )
         return self.goals[name]
 
     def goal_states(self) -> list[GoalState]:
         return [
             GoalState(self.name, g.name, g.fact, g.status, g.cancelled, g.reason) for g in self.goals.values()
         ]
+
+    def plan(self, robot: "Robot") -> PlanState:
+        """Return the task's status, its active skill and its queue, as mutations show them."""
+        active = running.skill.state if (running := robot.running_for(self)) else None
+        return PlanState(self.name, self.status, active, [skill.state for skill in self.queue])
 
     def take(self, goal: str) -> Skill | None:
         """Remove the goal's skill from the queue."""
@@ -147,7 +161,7 @@ class Tasks:
 
     def __getitem__(self, name: str) -> Task:
         if (task := self._tasks.get(name)) is None:
-            raise Refused(f"there is no task {name!r}")
+            raise UnknownName(f"there is no task {name!r}")
         return task
 
     def __iter__(self) -> Iterator[Task]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
+from waylog.projections.step import LastSeen
 from waylog.projections.store import Store
 from waylog.projections.tasks.predicates import AT, Predicates
 from waylog.schemas.fields import Value
-from waylog.schemas.records import Position
 from waylog.schemas.task_events import EvidenceSource, Fact
 from waylog.schemas.task_records import FactState, FactStatus
 
@@ -83,14 +83,6 @@ class Candidate(Value, frozen=True):
     value: bool
     time: float
     reason: str
-
-
-class LastSeen(Value, frozen=True):
-    """Of the graph's object to which a thing is bound."""
-
-    position: Position
-    viewpoint: list[float] | None
-    places: list[str]
 
 
 class Thing(msgspec.Struct, array_like=True):

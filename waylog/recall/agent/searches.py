@@ -7,9 +7,7 @@ from msgspec.structs import replace
 
 from waylog.errors import WaylogError
 from waylog.models.embedding import Embedder
-from waylog.projections.graph.nodes import Node, Seen
-from waylog.projections.scope import Projection
-from waylog.projections.trajectory import Pose
+from waylog.projections.views import Node, Pose, ScopeView, Seen
 from waylog.recall import objects
 from waylog.recall.agent import requests
 from waylog.recall.agent.records import Record
@@ -21,16 +19,14 @@ from waylog.schemas.records import ObjectState
 
 
 class Searches:
-    def __init__(
-        self, projection: Projection, bounds: Bounds, embed: Embedder, captions: CaptionSearch
-    ) -> None:
-        self._projection, self._bounds, self._embed, self._search = projection, bounds, embed, captions
+    def __init__(self, view: ScopeView, bounds: Bounds, embed: Embedder, captions: CaptionSearch) -> None:
+        self._view, self._bounds, self._embed, self._search = view, bounds, embed, captions
 
     def __call__(self, request: requests.Request) -> list[Record]:
-        graph = self._projection.graph
+        graph = self._view.map
         match request:
             case requests.ObjectsByLabel(text, limit):
-                found = objects.by_label(self._projection, text, self._embed, limit, self._is_in_bounds)
+                found = objects.by_label(self._view, text, self._embed, limit, self._is_in_bounds)
                 return [
                     self._object(each, similar=not found.objects) for each in found.objects or found.similar
                 ]
@@ -55,16 +51,14 @@ class Searches:
     def _sightings(self, node: Node) -> Iterator[Seen]:
         since, until = self._bounds.span
         return (
-            each
-            for each in self._projection.graph.sightings(node.number)
-            if since <= each.sighting.time <= until
+            each for each in self._view.map.sightings(node.number) if since <= each.sighting.time <= until
         )
 
     def _is_in_bounds(self, node: Node) -> bool:
         return any(self._sightings(node))
 
     def _object(self, state: ObjectState, *, similar: bool = False, around: float | None = None) -> Record:
-        graph = self._projection.graph
+        graph = self._view.map
         seen = sorted(self._sightings(graph.named(state.id)), key=lambda each: each.sighting.time)
         shown = seen[-1] if around is None else min(seen, key=lambda each: abs(each.sighting.time - around))
         # An observer's position is a mean over all sightings, some of which may be out of bounds.
@@ -91,17 +85,17 @@ class Searches:
         time: float | None = None,
     ) -> list[Record]:
         query = CaptionQuery(text, near, math.inf, time, self._bounds.since, self._bounds.until, None)
-        found = self._search(self._projection, query, limit)
+        found = self._search(self._view, query, limit)
         return [self._caption(each, similar=not found.captions) for each in found.captions or found.similar]
 
     def _caption(self, found: ScoredCaption, *, similar: bool) -> Record:
-        rows = self._projection.captions.rows(found.time, found.time)
+        rows = self._view.captions.rows(found.time, found.time)
         offset = next(offset for each, offset in rows if (each.text, each.robot) == (found.text, found.robot))
         record = _stood(f"caption-{offset}", "caption", found.text, found, (self._bounds.ref(offset),))
         return replace(record, similar=similar)
 
     def _tasks(self) -> list[Record]:
-        state = overview(self._projection.tasks)
+        state = overview(self._view)
         tasks = [Record(f"task-{task.task}", "task", task.task, state=task) for task in state.tasks]
         said = [
             f"{'' if each.value else 'not '}{each.fact[0]}({', '.join(each.fact[1:])})"
@@ -111,7 +105,7 @@ class Searches:
         return tasks + [Record(f"fact-{fact}", "fact", fact) for fact in said]
 
     def _pose(self) -> Record:
-        if (pose := latest_pose(self._projection, self._bounds)) is None:
+        if (pose := latest_pose(self._view, self._bounds)) is None:
             raise WaylogError("No pose of the robot is known.")
         return _stood(
             f"pose-{pose.robot}", "pose", pose.robot, pose, tuple(map(self._bounds.ref, pose.causes))

@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec import structs
 
 from waylog.models.embedding import Embedder
-from waylog.projections.scope import Projection
+from waylog.projections.views import ScopeView
 from waylog.recall.answers.answer import Answer, Candidate
 from waylog.recall.answers.naming import named_in, with_name
 from waylog.recall.answers.places import Locator, places, spread
@@ -31,17 +31,15 @@ VISIT_GAP_SECONDS = 30.0
 
 
 class Inquiry:
-    def __init__(self, question: Question, projection: Projection, bounds: Bounds, embed: Embedder) -> None:
-        self._question, self._projection, self._bounds, self._embed = question, projection, bounds, embed
-        self._pose = latest_pose(projection, bounds)
-        self._now = present_time(projection, bounds, self._pose)
+    def __init__(self, question: Question, view: ScopeView, bounds: Bounds, embed: Embedder) -> None:
+        self._question, self._view, self._bounds, self._embed = question, view, bounds, embed
+        self._pose = latest_pose(view, bounds)
+        self._now = present_time(view, bounds, self._pose)
         texts = filter(None, (question.subject, question.landmark))
-        self._places = {
-            each.name: each for text in texts if (each := named_in(text, projection.world.places))
-        }
+        self._places = {each.name: each for text in texts if (each := named_in(text, view.map.places()))}
         self._scenes, self._has_every_match = self._read()
         for place in self._places.values():
-            self._scenes = with_name(self._scenes, place, projection.graph)
+            self._scenes = with_name(self._scenes, place, view.map)
         self._say = Sentences(question, self._now, now_is_given=bounds.now is not None)
 
     def answer(self) -> Answer:
@@ -53,7 +51,7 @@ class Inquiry:
         else:
             answer = self._search() if self._scenes else self._not_seen(None)
         if not answer.exact and (again := self._reworded()):
-            other = Inquiry(again, self._projection, self._bounds, self._embed).answer()
+            other = Inquiry(again, self._view, self._bounds, self._embed).answer()
             if other.exact or (other.found and not answer.found):
                 return other
         needs_every_match = question.kind in ("count", "visits") or question.landmark or self._places
@@ -78,10 +76,10 @@ class Inquiry:
         question, bounds = self._question, self._bounds
         if question.within:
             bounds = replace(bounds, since=max(bounds.span[0], self._now - question.within))
-        if not is_long(self._projection, bounds):
-            return scenes_in(self._projection, bounds), True
+        if not is_long(self._view, bounds):
+            return scenes_in(self._view, bounds), True
         moment = self._now - (question.ago or 0)
-        shortlist = Shortlist(self._projection, bounds, self._embed, self._pose, moment)
+        shortlist = Shortlist(self._view, bounds, self._embed, self._pose, moment)
         scenes = shortlist.scenes([question.subject, question.landmark or ""])
         return scenes, shortlist.has_every_match and not self._places  # No index has a place's name.
 
@@ -89,13 +87,13 @@ class Inquiry:
         question = self._question
         if question.landmark and not self._origins:
             return Answer(False, self._say.no_landmark())
-        subject = Subject(question, self._scenes, self._projection, self._embed)
+        subject = Subject(question, self._scenes, self._view, self._embed)
         exact, leading, trailing = self._chosen(subject)
         if not leading:
             return self._not_seen(subject.near_miss)
 
-        locator = Locator(self._projection.graph, subject, self._bounds)
-        grouped = places([*self._in_order(leading), *trailing], self._projection.settings.graph_radius)
+        locator = Locator(self._view.map, subject, self._bounds)
+        grouped = places([*self._in_order(leading), *trailing], self._view.settings.graph_radius)
         offered = locator.candidates(grouped)
         # An object may be nearer than the place from which it was seen, so exact matches are ordered again.
         candidates = spread(self._current_first(self._in_order(list(offered))) if exact else offered)
@@ -122,7 +120,7 @@ class Inquiry:
 
     def _count(self, scenes: list[Scene], locator: Locator) -> int | None:
         if self._question.kind == "count":
-            return locator.count(places(scenes, self._projection.settings.graph_radius))
+            return locator.count(places(scenes, self._view.settings.graph_radius))
         if self._question.kind == "visits":
             times = sorted(scene.time for scene in scenes)
             return 1 + sum(after - before > VISIT_GAP_SECONDS for before, after in pairwise(times))
@@ -153,9 +151,9 @@ class Inquiry:
         if question.landmark is None:
             return [self._pose.position] if self._pose and question.order == "nearest" else []
         named = replace(question, subject=question.landmark, form="thing")
-        landmark = Subject(named, self._scenes, self._projection, self._embed)
+        landmark = Subject(named, self._scenes, self._view, self._embed)
         sightings = [[scene] for scene in self._scenes if landmark.is_in(scene)]
-        locator = Locator(self._projection.graph, landmark, self._bounds)
+        locator = Locator(self._view.map, landmark, self._bounds)
         return [each.position for each in locator.candidates(sightings)]
 
     def _whereabouts(self) -> Answer:
@@ -165,7 +163,7 @@ class Inquiry:
             then = replace(
                 self._bounds, until=min(self._now - self._question.ago, pose.time), robot=pose.robot
             )
-            pose = latest_pose(self._projection, then)
+            pose = latest_pose(self._view, then)
         if pose is None:
             return Answer(False, self._say.no_pose())
         evidence = [self._bounds.ref(offset) for offset in pose.causes]

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-from waylog.projections.graph.tables import Graph
-from waylog.projections.places import contains
+from waylog.projections.views import MapView
 from waylog.recall.answers.scenes import Mention, Scene
 from waylog.recall.words import asked_phrases
 from waylog.schemas.records import Place, Position
@@ -18,7 +17,7 @@ def named_in(text: str, places: Iterable[Place]) -> Place | None:
     return max(named, key=lambda each: len(each.name), default=None)
 
 
-def with_name(scenes: list[Scene], place: Place, graph: Graph) -> list[Scene]:
+def with_name(scenes: list[Scene], place: Place, graph: MapView) -> list[Scene]:
     """The part of each scene that is in the place becomes a scene of its own, which says the name."""
 
     @cache
@@ -28,9 +27,9 @@ def with_name(scenes: list[Scene], place: Place, graph: Graph) -> list[Scene]:
 
     parts = []
     for scene in scenes:
-        inside = [each for each in scene.labels if contains(place, own_position(each.node) or scene.position)]
+        inside = [each for each in scene.labels if place.contains(own_position(each.node) or scene.position)]
         outside = [each for each in scene.labels if each not in inside]
-        here, elsewhere = (scene.captions, []) if contains(place, scene.position) else ([], scene.captions)
+        here, elsewhere = (scene.captions, []) if place.contains(scene.position) else ([], scene.captions)
         if inside or here:
             name = Mention(place.name, (inside or here)[0].offset)
             parts.append(replace(scene, labels=inside, captions=[*here, name]))

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from waylog.projections.graph.nodes import Node
-from waylog.projections.graph.tables import Graph
+from waylog.projections.views import MapView, Node
 from waylog.recall.answers.answer import MOST_CANDIDATES, Candidate
 from waylog.recall.answers.scenes import Bounds, Mention, Scene
 from waylog.recall.answers.subject import Subject
@@ -42,7 +41,7 @@ def spread(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 class Locator:
-    def __init__(self, graph: Graph, subject: Subject, bounds: Bounds) -> None:
+    def __init__(self, graph: MapView, subject: Subject, bounds: Bounds) -> None:
         self._graph, self._subject, self._bounds = graph, subject, bounds
 
     def candidates(self, grouped: Iterable[Sequence[Scene]]) -> Iterator[Candidate]:

@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from waylog.errors import WaylogError
-from waylog.projections.scope import Projection
-from waylog.projections.trajectory import Pose
+from waylog.projections.views import Pose, ScopeView
 from waylog.schemas.fields import MAX_TIME, Ref
 from waylog.schemas.records import Position
 from waylog.topics.catalogue import Topic
@@ -59,7 +58,7 @@ class Scene:
         return {mention.text for mention in self.mentions}
 
 
-def scenes_in(projection: Projection, bounds: Bounds) -> list[Scene]:
+def scenes_in(view: ScopeView, bounds: Bounds) -> list[Scene]:
     """By robot, and then by time."""
     scenes: dict[tuple[str, float], Scene] = {}
 
@@ -67,43 +66,43 @@ def scenes_in(projection: Projection, bounds: Bounds) -> list[Scene]:
         return scenes.setdefault((robot, time), Scene(robot, time, position))
 
     if bounds.mode != "vector":
-        for glimpse in projection.graph.glimpses(bounds.since, bounds.until):
+        for glimpse in view.map.glimpses(bounds.since, bounds.until):
             scene(glimpse.robot, glimpse.time, glimpse.position).labels += [
                 Mention(label, glimpse.offset, node)
                 for label, node in zip(glimpse.labels, glimpse.nodes, strict=True)
             ]
     if bounds.mode != "graph":
-        for caption, offset in projection.captions.rows(bounds.since, bounds.until):
+        for caption, offset in view.captions.rows(bounds.since, bounds.until):
             scene(caption.robot, caption.time, caption.position).captions.append(
                 Mention(caption.text, offset)
             )
     return [scenes[key] for key in sorted(scenes) if scenes[key].mentions]
 
 
-def latest_pose(projection: Projection, bounds: Bounds) -> Pose | None:
+def latest_pose(view: ScopeView, bounds: Bounds) -> Pose | None:
     """Of the robot that is asked. If none is named, that is the last to have seen something."""
     until = MAX_TIME if bounds.until is None else bounds.until
-    robot = bounds.robot or _last_to_look(projection, until)
-    pose, later = projection.join.trajectories.around(robot, until)
+    robot = bounds.robot or _last_to_look(view, until)
+    pose, later = view.poses.around(robot, until)
     if bounds.robot and not (pose or later):
         raise WaylogError(f"The scope has no pose of a robot {robot!r:.60}.")
     return pose if pose and (bounds.since is None or pose.time >= bounds.since) else None
 
 
-def present_time(projection: Projection, bounds: Bounds, pose: Pose | None) -> float:
+def present_time(view: ScopeView, bounds: Bounds, pose: Pose | None) -> float:
     """Return what "now" means: the time that was given, or else the scope's, unless that is out of bounds."""
     if bounds.now is not None:
         return bounds.now
-    if bounds.until is None or projection.clocks.now <= bounds.until:
-        return projection.clocks.now
+    if bounds.until is None or view.now <= bounds.until:
+        return view.now
     span = bounds.since, bounds.until
-    glimpses = projection.graph.glimpses(*span, backwards=True) if bounds.mode != "vector" else ()
-    rows = projection.captions.rows(*span, backwards=True) if bounds.mode != "graph" else ()
+    glimpses = view.map.glimpses(*span, backwards=True) if bounds.mode != "vector" else ()
+    rows = view.captions.rows(*span, backwards=True) if bounds.mode != "graph" else ()
     newest = pose, next(iter(glimpses), None), next((row.caption for row in rows), None)
     return max((each.time for each in newest if each), default=0.0)
 
 
-def _last_to_look(projection: Projection, until: float) -> str:
-    if glimpse := next(projection.graph.glimpses(None, until, backwards=True), None):
+def _last_to_look(view: ScopeView, until: float) -> str:
+    if glimpse := next(view.map.glimpses(None, until, backwards=True), None):
         return glimpse.robot
-    return next((row.caption.robot for row in projection.captions.rows(None, until, backwards=True)), "robot")
+    return next((row.caption.robot for row in view.captions.rows(None, until, backwards=True)), "robot")

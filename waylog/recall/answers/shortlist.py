@@ -9,10 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from waylog.models.embedding import Embedder
-from waylog.projections.graph.nodes import Node
-from waylog.projections.scope import Projection
-from waylog.projections.texts import TextIndex
-from waylog.projections.trajectory import Pose
+from waylog.projections.views import Node, Pose, ScopeView, TextsView
 from waylog.recall.answers.ranking import NEIGHBOUR_SECONDS
 from waylog.recall.answers.scenes import Bounds, Scene, scenes_in
 from waylog.recall.lookup import descending, saying
@@ -27,8 +24,8 @@ SIGHTINGS = 5
 """From each end of an object's history."""
 
 
-def is_long(projection: Projection, bounds: Bounds) -> bool:
-    graph, captions, span = projection.graph, projection.captions, (bounds.since, bounds.until)
+def is_long(view: ScopeView, bounds: Bounds) -> bool:
+    graph, captions, span = view.map, view.captions, (bounds.since, bounds.until)
     rows = graph.raw_glimpses(*span), captions.rows(*span)
     return any(next(islice(each, READ_WHOLE, None), None) for each in rows)
 
@@ -38,9 +35,9 @@ class Shortlist:
     nearest to the robot or to a time. Each brings its neighbours, and some ordinary scenes set the scale."""
 
     def __init__(
-        self, projection: Projection, bounds: Bounds, embed: Embedder, pose: Pose | None, moment: float
+        self, view: ScopeView, bounds: Bounds, embed: Embedder, pose: Pose | None, moment: float
     ) -> None:
-        self._projection, self._bounds, self._embed = projection, bounds, embed
+        self._view, self._bounds, self._embed = view, bounds, embed
         self._here, self._moment = pose.position[:2] if pose else (0.0, 0.0), moment
         self.has_every_match = True
 
@@ -58,11 +55,11 @@ class Shortlist:
                 spans.append([max(since, time - NEIGHBOUR_SECONDS), time])
             spans[-1][1] = min(until, time + NEIGHBOUR_SECONDS)
         windows = (replace(self._bounds, since=first, until=last) for first, last in spans)
-        found = chain.from_iterable(scenes_in(self._projection, window) for window in windows)
+        found = chain.from_iterable(scenes_in(self._view, window) for window in windows)
         return sorted(found, key=lambda scene: (scene.robot, scene.time))
 
     def _background(self) -> Iterator[float]:
-        graph, captions, (since, until) = self._projection.graph, self._projection.captions, self._bounds.span
+        graph, captions, (since, until) = self._view.map, self._view.captions, self._bounds.span
         for first, last, backwards in (
             (since, min(until, self._moment), True),
             (max(since, self._moment), until, False),
@@ -74,7 +71,7 @@ class Shortlist:
             yield from (row.caption.time for row in islice(rows, count))
 
     def _sighted(self, thing: str) -> Iterator[float]:
-        graph, (since, until) = self._projection.graph, self._bounds.span
+        graph, (since, until) = self._view.map, self._bounds.span
         best, matches = self._texts(graph.labels, thing, (-math.inf, math.inf))
 
         def nodes(labels: list[int]) -> list[Node]:
@@ -98,13 +95,13 @@ class Shortlist:
                 yield min(within, key=lambda time: abs(time - self._moment), default=self._moment)
 
     def _captioned(self, subject: str) -> list[float]:
-        captions = self._projection.captions
+        captions = self._view.captions
         best, matches = self._texts(captions.texts, subject, self._bounds.span)
         found = [(each.time, each.time, each.position) for each in map(captions.numbered, matches)]
         numbers = [*best, *(matches[index] for index in self._extremes(found))]
         return [captions.numbered(number).time for number in numbers]
 
-    def _texts(self, index: TextIndex, text: str, span: tuple[float, float]) -> tuple[list[int], list[int]]:
+    def _texts(self, index: TextsView, text: str, span: tuple[float, float]) -> tuple[list[int], list[int]]:
         """The nearest in meaning, and all that have the words of every phrase, or else of the first."""
         cosines = index.cosines(self._embed([text])[0], *span)
         masks = [saying(index, [{stem} for stem in phrase]) for phrase in asked_phrases(text)]

@@ -10,8 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from waylog.models.embedding import Embedder
-from waylog.projections.scope import Projection
-from waylog.projections.vectors import cosines
+from waylog.projections.views import ScopeView, cosines
 from waylog.recall.answers.question import Question
 from waylog.recall.answers.scenes import Scene
 from waylog.recall.matching import MOST_WORDS, SYNONYM_TEXTS, match
@@ -43,14 +42,12 @@ _PLACES, _PLAIN = set(words(PLACES).values()), {*words(PLAIN).values(), *CONTRAS
 
 
 class Subject:
-    def __init__(
-        self, question: Question, scenes: Sequence[Scene], projection: Projection, embed: Embedder
-    ) -> None:
-        self._question, self._embed, self._settings = question, embed, projection.settings
+    def __init__(self, question: Question, scenes: Sequence[Scene], view: ScopeView, embed: Embedder) -> None:
+        self._question, self._embed, self._settings = question, embed, view.settings
         texts = sorted(set().union(*(scene.texts for scene in scenes)))
-        names = sorted({place.name for place in projection.world.places}.intersection(texts))
+        names = sorted({place.name for place in view.map.places()}.intersection(texts))
         stored = [text for text in texts if text not in names]
-        vectors = [*projection.vectors.of(stored), *(embed(names) if names else ())]
+        vectors = [*view.vectors(stored), *(embed(names) if names else ())]
         self._vectors = dict(sorted(zip(stored + names, vectors, strict=True)))
         asked = embed([question.subject, first_phrase(question.subject)])
         whole, first = cosines(asked, list(self._vectors.values())).tolist()

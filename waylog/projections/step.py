@@ -1,0 +1,51 @@
+"""One step of the fold: a ledger record, what it has emitted so far, and what the map tells the tasks."""
+
+from typing import Literal, NamedTuple, Protocol
+
+import msgspec
+
+from waylog.projections.outputs import Cause
+from waylog.schemas.fields import Value
+from waylog.schemas.ledger import Entry
+from waylog.schemas.records import Output, Position
+from waylog.schemas.settings import Settings
+
+
+class LastSeen(Value, frozen=True):
+    """Where the map's object that is bound to an entity was last seen."""
+
+    position: Position
+    viewpoint: list[float] | None
+    places: list[str]
+
+
+class BindingUpdate(NamedTuple):
+    """A change to the map's object that is bound to an entity, as the map tells it to the tasks."""
+
+    entity: str
+    kind: Literal["seen", "moved", "missing", "disowned"]
+    """`disowned`: a person marked the object missing, or retracted it."""
+    last_seen: LastSeen | None
+    left: float = 0.0
+    """When it was last seen at the place that it has left."""
+    time: float = 0.0
+    causes: tuple[int, ...] = ()
+
+
+class PositionLookup(Protocol):
+    """Gives a robot's last known position at a time. It is all that the tasks can ask of the map."""
+
+    def __call__(self, robot: str, time: float = ...) -> Position | None: ...
+
+
+class Step(msgspec.Struct):
+    """The ledger record that is being folded, with its results so far. Every handler is given it."""
+
+    entry: Entry
+    offset: int
+    cause: Cause
+    settings: Settings
+    ledger_time: float = 0.0
+    """The time by which the event is compared with other evidence."""
+    outputs: list[Output] = []
+    binding_updates: list[BindingUpdate] = []

@@ -1,0 +1,150 @@
+"""Read-only views of a scope: all that code outside a fold may touch.
+
+A view offers the reading methods of a table's owner, and none of those that write. The rows' types and a
+few pure functions are exported here too, so that no other module of `projections` need be imported.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from waylog.projections.anchor import Frame
+from waylog.projections.captions import Captions
+from waylog.projections.graph.carrying import CARRY, basis_of
+from waylog.projections.graph.closure import doubles_of
+from waylog.projections.graph.nodes import Node, Seen
+from waylog.projections.graph.review import Edited
+from waylog.projections.outputs import RULES_VERSION, Refused, UnknownName
+from waylog.projections.purges import Purged
+from waylog.projections.scope import Projection
+from waylog.projections.sources import Progress
+from waylog.projections.stems import WORD, bare, stem_of
+from waylog.projections.tasks.feasibility import check_goals
+from waylog.projections.tasks.tasks import Robot, Running, Task
+from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
+from waylog.projections.texts import TextIndex
+from waylog.projections.trajectory import Pose
+from waylog.projections.vectors import cosines
+from waylog.projections.warp import Warp, turned
+from waylog.schemas.edits import CorrectTrajectory
+from waylog.schemas.records import Place
+from waylog.schemas.task_records import Bound
+
+
+class ScopeView:
+    """One scope as it was after a ledger record. It does not change while it is open."""
+
+    def __init__(self, projection: Projection) -> None:
+        self._projection = projection
+        self.map, self.poses = MapView(projection), PosesView(projection)
+        self.captions = CaptionsView(projection.map.captions)
+        self.tasks, self.facts = TasksView(projection), FactsView(projection.tasks.things)
+        self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
+        self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
+        self.has_vectors = projection.vectors.any
+        self.progress, self.may_come_again = projection.sources.progress, projection.sources.may_come_again
+        self.purges, self.last_full_purge = projection.purges.all, projection.purges.of_scope
+
+    def counts(self) -> dict[str, int]:
+        """Return the numbers of objects, captions, rejects, faults, and observations that wait for a pose."""
+        sources, waiting = self._projection.sources, len(self._projection.map.join.waiting)
+        stored = {"objects": len(self.map), "captions": len(self.captions)}
+        return {**stored, "rejects": sources.rejects, "faults": sources.faults, "waiting": waiting}
+
+
+class MapView:
+    """The objects of the map, with their sightings, edits and bindings, and the named places."""
+
+    def __init__(self, projection: Projection) -> None:
+        self._map, graph, settings = projection.map, projection.map.graph, projection.settings
+        self.node, self.nodes, self.named, self.survivor = (
+            graph.node,
+            graph.nodes,
+            graph.named,
+            graph.survivor,
+        )
+        self.nearest, self.seen_as, self.labels = graph.grid.nearest, graph.seen_as, TextsView(graph.labels)
+        self.sightings, self.glimpse = graph.sightings, graph.glimpse
+        self.glimpses, self.raw_glimpses = graph.glimpses, graph.raw_glimpses
+        self.doubles_of = partial(doubles_of, graph, projection.vectors, settings=settings)
+        self.edit_basis = partial(basis_of, graph, settings=settings)
+        review, places = self._map.review, self._map.places
+        self.listed, self.edit, self.edits, self.edits_of = review.listed, review.get, review.all, review.of
+        self.place, self.place_names_at = places.get, places.around
+        self.check_coordinate_frame = self._map.anchor.check
+
+    def __len__(self) -> int:
+        return len(self._map.graph)
+
+    def places(self) -> Iterator[Place]:
+        """Yield the named places, in order of name."""
+        return iter(self._map.places)
+
+    def bindings(self) -> list[Bound]:
+        """Return the entities that are bound to objects, in order of name."""
+        return list(self._map.bindings.contents())
+
+    def bound_entities(self) -> dict[int, str]:
+        """Return the entity that is bound to each object, by the object's node number."""
+        return self._map.bindings.entities
+
+    def coordinate_frame(self) -> Frame | None:
+        """Return the coordinate frame of the map's positions, or None if it has no position yet."""
+        return self._map.anchor.frame
+
+
+class PosesView:
+    """The trajectories of the scope's robots."""
+
+    def __init__(self, projection: Projection) -> None:
+        self._trajectories, self._gap = projection.map.join.trajectories, projection.settings.pose_gap
+        self.all, self.around = self._trajectories.all, self._trajectories.around
+        self.at = partial(self._trajectories.at, gap=self._gap)
+
+    def count_usable(self, correction: CorrectTrajectory) -> int:
+        """Return how many of a correction's keyframes the poses cover. Raises `Refused` if none."""
+        return len(Warp(correction, self._trajectories, self._gap).shifts)
+
+
+class CaptionsView:
+    """The captions, by number, by time and by meaning."""
+
+    def __init__(self, captions: Captions) -> None:
+        self._captions, self.horizon, self.texts = captions, captions.horizon, TextsView(captions.texts)
+        self.numbered, self.history = captions.numbered, captions.history
+        self.between, self.rows = captions.between, captions.rows
+
+    def __len__(self) -> int:
+        return len(self._captions)
+
+
+class TextsView:
+    """Numbered labels or captions, searched by meaning and by the stems of their words."""
+
+    def __init__(self, index: TextIndex) -> None:
+        self._index, self.entry, self.cosines, self.saying = index, index.entry, index.cosines, index.saying
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+
+class TasksView:
+    """The tasks, and what each robot is doing."""
+
+    def __init__(self, projection: Projection) -> None:
+        tasks = projection.tasks.tasks
+        self.all, self.named, self.robots = tasks.__iter__, tasks.__getitem__, tasks.robots
+        self.current, self.is_current, self.open_live = tasks.current, tasks.is_current, tasks.open_live
+        self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
+
+
+class FactsView:
+    """The entities that tasks name, what is believed of them, and the predicates."""
+
+    def __init__(self, things: Things) -> None:
+        self.entities, self.entity, self.has_entity = things.__iter__, things.__getitem__, things.__contains__
+        self.is_true, self.meets, self.parents = things.is_true, things.meets, things.parents
+        self.predicates, self.entities_of = (
+            list(things.predicates.by_name.values()),
+            things.predicates.entities,
+        )
+        self.check_fact, self.check_goals = things.predicates.check, partial(check_goals, things)
