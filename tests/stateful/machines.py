@@ -79,7 +79,7 @@ class Scope(RuleBasedStateMachine):
             assert self.pipeline.projection.digest() == digest, f"a refused {type} changed the scope"
 
     def edit(self, data, type, **fields):
-        """Make an edit of objects: with a basis as `Memory` does or without one, and to arrive now or later."""
+        """Make an edit of objects: with a basis as `Memory` does or without, to arrive now or later."""
         has_basis, is_delayed = pick(
             data, [(True, False), (False, False)] * 2 + [(True, True), (False, True)]
         )

@@ -1,5 +1,6 @@
 """Executors that die, forget or hang, and reports that the fold leaves out."""
 
+import dataclasses
 import socket
 import subprocess
 import sys
@@ -14,7 +15,9 @@ from waylog.cli.task_display import overview
 from waylog.connectors.executors import connector, http
 from waylog.connectors.executors.connector import OVERDUE
 from waylog.connectors.executors.executor import LOST
+from waylog.projections.scope import HANDLERS
 from waylog.projections.tasks.planner import Planner
+from waylog.schemas.task_events import SkillReported
 
 
 @pytest.fixture
@@ -146,7 +149,7 @@ def pause_at(monkeypatch, status, *, is_folded):
             planner.open(paused := planner.tasks[report.task])
             paused.status, paused.reason = "paused", "a fault"
 
-    monkeypatch.setattr(Planner, "report", pausing)
+    monkeypatch.setitem(HANDLERS, SkillReported, dataclasses.replace(HANDLERS[SkillReported], tasks=pausing))
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from waylog.models.embedding import DEFAULT, Embedder
 from waylog.models.remembering import Remembering
 from waylog.projections.views import Refused, ScopeView
 from waylog.recall.milvus import Milvus
-from waylog.replay.history import offset_before
+from waylog.replay.history import is_far_ahead, offset_before
 from waylog.replay.purging import Unpurged
 from waylog.schemas.edits import EditOfObjects
 from waylog.schemas.ledger import TIMED, Entry, Input
@@ -39,7 +39,8 @@ def _refusals() -> Iterator[None]:
 
 
 def _is_after(time: float, entry: Entry) -> bool:
-    return isinstance(entry.event, TIMED) and entry.event.time > time
+    is_believable = not is_far_ahead(entry) or entry.received < time
+    return isinstance(entry.event, TIMED) and entry.event.time > time and is_believable
 
 
 class Handle:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import Follower, read_entry
 from waylog.processors.snapshots import Snapshots
-from waylog.projections.faults import NOT_FAULTS
+from waylog.projections.faults import NOT_FAULTS, fault_reason
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.rewind import rewind
 from waylog.projections.scope import Projection
@@ -85,7 +85,14 @@ class Projector(Follower):
         for record in records:
             entry = read_entry(record)
             for output in self.fold(record.scope, entry, record.offset):
-                messages.append(Message.of(record.scope, output))
+                try:
+                    messages.append(Message.of(record.scope, output))
+                except Exception as error:  # Replicas encode nothing, so the fold stands.
+                    reason = fault_reason(error, record.offset)
+                    output = Reject(
+                        reason, None, None, "", offset=record.offset, causes=(record.offset,), fault=True
+                    )
+                    messages.append(Message.of(record.scope, output))
                 if isinstance(output, Reject) and output.fault:
                     faults += 1
                     messages += self._report_fault(record, entry, output)
@@ -99,7 +106,7 @@ class Projector(Follower):
     def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[Message]:
         """Log a fault, and put the pause on the ledger, where it holds even when the fold is mended."""
         logger.error("In scope %(scope)r, %(reason)s.", {"scope": record.scope, "reason": fault.reason})
-        if isinstance(entry.event, PauseTasks) or not self.projection(record.scope).tasks.tasks.robots:
+        if isinstance(entry.event, PauseTasks) or not self.projection(record.scope).tasks.tasks.any():
             return []
         pause = PauseTasks(record.offset, time=entry.received, id=short_hash(record.offset, fault.causes))
         return [Message.of(record.scope, pause)]

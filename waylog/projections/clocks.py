@@ -6,14 +6,15 @@ newest that the scope has, so a wrong clock cannot make everybody else's evidenc
 """
 
 import math
-from typing import NamedTuple
+
+import msgspec
 
 from waylog.projections.outputs import Refused
 from waylog.projections.store import Store
 from waylog.schemas.events import Event
 from waylog.schemas.ledger import SENSED, TIMED, Entry
 from waylog.schemas.settings import Settings
-from waylog.schemas.task_events import RelationObserved, SkillReported, TimePassed
+from waylog.schemas.task_events import RelationObserved, TimePassed
 from waylog.schemas.times import duration
 from waylog.schemas.watches import TracksSeen
 
@@ -22,9 +23,11 @@ OPERATOR = ""
 """The name of the clock that dates a person's evidence. No robot can have it."""
 FIRST_CHECKED_RULES = 4
 """Earlier rules accepted any date, so a scope that they began in the future keeps its events."""
+IDLE_SECONDS = 600.0
+"""A robot that is in step may be silent for so long. If its clock moves on by more, that is a jump."""
 
 
-class ScopeClock(NamedTuple):
+class ScopeClock(msgspec.Struct, array_like=True):
     """The newest times of a whole scope."""
 
     newest: float = NEVER
@@ -32,23 +35,24 @@ class ScopeClock(NamedTuple):
     recording: str | None = None
     """The recording that brought it, or None for live input."""
     jumps: int = 0
-    """How often `newest` has moved on by more than `pose.gap` at once."""
+    """How often a robot's clock has jumped ahead of `newest`."""
     present: float = NEVER
     """The newest ledger time."""
     tick: float = NEVER
 
 
-class RobotClock(NamedTuple):
+class RobotClock(msgspec.Struct, array_like=True):
     """The newest times of one robot."""
 
     robot: str
     sensed: float = NEVER
-    ledger_time: float = NEVER
-    """That of the event at `sensed`."""
+    """The newest timestamp of a pose or an observation."""
+    by_type: dict[str, tuple[float, float]] = {}
+    """The newest timestamp and its ledger time, for each type of event: frames lag behind their poses."""
     in_step_at: int = -1
     """The scope's count of jumps when this clock last agreed with the scope's."""
     reported: float = NEVER
-    """Executors date their reports by clocks of their own, so these are kept apart."""
+    """Executors date their reports and ticks by clocks of their own, so these are kept apart."""
 
 
 class Clocks:
@@ -73,11 +77,16 @@ class Clocks:
         """Return each robot's name, with the timestamp of its newest pose or observation."""
         return tuple((clock.robot, clock.sensed) for clock in self._robots.scan() if clock.sensed > NEVER)
 
+    def now_for(self, robot: str) -> float:
+        """Return the newest timestamp in the scope, without clocks that disagree with this robot's."""
+        own = self._robots.get(robot)
+        return own.sensed if own and self._is_out_of_step(own) else self.now
+
     def task_time(self, robot: str) -> float:
-        """Return the time by which a robot's deadlines pass, without clocks that disagree with its own."""
-        scope, own = self._scope, self._robots.get(robot) or RobotClock(robot)
-        is_out_of_step = own.sensed > NEVER and own.in_step_at != scope.jumps
-        return max(0.0, own.sensed if is_out_of_step else scope.newest, own.reported, scope.tick)
+        """Return the time by which a robot's deadlines pass."""
+        own = self._robots.get(robot) or RobotClock(robot)
+        tick = NEVER if self._is_out_of_step(own) else self._scope.tick
+        return max(0.0, self.now_for(robot), own.reported, tick)
 
     def check(self, entry: Entry, settings: Settings) -> None:
         """Refuse an event that is dated far ahead of both its receipt and the rest of the scope."""
@@ -100,30 +109,39 @@ class Clocks:
         if event.time >= scope.newest - settings.pose_gap or event.recording != scope.recording:
             return event.time
         own = self._own(event)
-        if own.in_step_at == scope.jumps or event.time < own.sensed:
+        stamp, ledger_time = own.by_type.get(event.type, (NEVER, NEVER))
+        if own.in_step_at == scope.jumps or event.time < stamp - settings.pose_gap:
             return event.time  # It is late, as after a lost network.
-        return own.ledger_time if event.time == own.sensed else math.nextafter(scope.present, math.inf)
+        return ledger_time if event.time == stamp else math.nextafter(scope.present, math.inf)
 
     def advance(self, event: Event, ledger_time: float, settings: Settings) -> None:
         """Move the clocks on by an event that was accepted."""
-        newest, recording, jumps, present, tick = self._scope
+        if not isinstance(event, TIMED):
+            return
+        scope, own, time = self._scope, self._own(event), event.time
         if isinstance(event, SENSED):
-            if event.time <= (own := self._own(event)).sensed:
-                return
-            if event.time > newest:
-                jumps += event.time > newest + settings.pose_gap
-                newest, recording = event.time, event.recording
-            in_step_at = jumps if event.time >= newest - settings.pose_gap else own.in_step_at
-            own = RobotClock(own.robot, event.time, ledger_time, in_step_at, own.reported)
-            self._robots.put((own.robot,), own)
-            present = max(present, ledger_time)
-        elif isinstance(event, TimePassed):
-            tick = max(tick, event.time)
-        elif isinstance(event, SkillReported):
-            own = self._own(event)
-            self._robots.put((own.robot,), own._replace(reported=max(own.reported, event.time)))
-        self._scope = ScopeClock(newest, recording, jumps, present, tick)
-        self._table.put((), self._scope)
+            if time > scope.newest:
+                pause = (
+                    max(IDLE_SECONDS, settings.pose_gap)
+                    if own.in_step_at == scope.jumps
+                    else settings.pose_gap
+                )
+                scope.jumps += time > scope.newest + pause
+                scope.newest, scope.recording = time, event.recording
+            if time >= scope.newest - settings.pose_gap:
+                own.in_step_at = scope.jumps
+            if time > own.by_type.get(event.type, (NEVER,))[0]:
+                own.sensed, own.by_type[event.type] = max(own.sensed, time), (time, ledger_time)
+            scope.present = max(scope.present, ledger_time)
+        else:
+            own.reported = max(own.reported, time)
+            if isinstance(event, TimePassed) and not self._is_out_of_step(own):
+                scope.tick = max(scope.tick, time)
+        self._robots.put((own.robot,), own)
+        self._table.put((), scope)
+
+    def _is_out_of_step(self, clock: RobotClock) -> bool:
+        return clock.sensed > NEVER and clock.in_step_at != self._scope.jumps
 
     def _own(self, event: Event) -> RobotClock:
         name = OPERATOR if isinstance(event, RelationObserved) and event.source == "operator" else event.robot

@@ -4,7 +4,7 @@ import traceback
 from pathlib import Path
 
 from waylog.errors import WaylogError
-from waylog.projections.join import Waiting
+from waylog.projections.step import Waiting
 from waylog.schemas.fields import clipped
 
 NOT_FAULTS = (WaylogError, OSError, MemoryError)

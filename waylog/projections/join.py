@@ -7,21 +7,11 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from waylog.projections.store import Key, Store
+from waylog.projections.step import Waiting
+from waylog.projections.store import Store
 from waylog.projections.trajectory import Pose, Trajectories
 from waylog.schemas.events import Event, LabelsSeen, PoseMeasured, SceneCaptioned
-from waylog.schemas.fields import Value
 from waylog.schemas.settings import Settings
-
-
-class Waiting(Value, frozen=True):
-    event: LabelsSeen | SceneCaptioned
-    offset: int
-    ledger_time: float
-
-    @property
-    def key(self) -> Key:
-        return self.event.robot, self.event.time, self.offset
 
 
 class Placed(NamedTuple):

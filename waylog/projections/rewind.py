@@ -12,7 +12,7 @@ def rewind(projection: Projection, time: float) -> None:
             graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), key=None), [])
         elif node.state.last_seen > time or node.spells:
             sightings = [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]
-            spells = [spell for spell in node.spells if spell.since <= time]
+            spells = [spell for spell in node.spells if spell.since_stamp <= time]
             graph.rewrite(node, node.refolded(sightings, projection.settings, spells), sightings)
     for glimpse in list(graph.raw_glimpses(time, None)):
         if glimpse.time > time:

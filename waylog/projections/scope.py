@@ -10,7 +10,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from waylog.projections.clocks import Clocks
-from waylog.projections.faults import ObservationFault, fault_reason
+from waylog.projections.faults import NOT_FAULTS, ObservationFault, fault_reason
 from waylog.projections.outputs import Cause, Refused, UnknownName
 from waylog.projections.purges import Purges
 from waylog.projections.sources import Sources
@@ -70,6 +70,12 @@ class Projection:
             self.sources.allow_again(event)
             is_unknown = isinstance(refused, UnknownName)
             return [self.sources.reject(event, str(refused), "", step.cause, unknown_name=is_unknown)]
+        except (*NOT_FAULTS, ObservationFault):
+            raise
+        except Exception as error:
+            if step.updated_by:  # Otherwise it would go on waiting, and cost every later pose.
+                raise ObservationFault(step.updated_by) from error
+            raise
         return step.outputs
 
     def set_aside(self, entry: Entry, offset: int, error: Exception) -> tuple[list[Output], bool]:

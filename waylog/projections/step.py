@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, Protocol
 import msgspec
 
 from waylog.projections.outputs import Cause
+from waylog.projections.store import Key
+from waylog.schemas.events import LabelsSeen, SceneCaptioned
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, Position
@@ -38,6 +40,18 @@ class PositionLookup(Protocol):
     def __call__(self, robot: str, time: float = ...) -> Position | None: ...
 
 
+class Waiting(Value, frozen=True):
+    """An observation as it waits for its robot's pose, with its own place in the ledger."""
+
+    event: LabelsSeen | SceneCaptioned
+    offset: int
+    ledger_time: float
+
+    @property
+    def key(self) -> Key:
+        return self.event.robot, self.event.time, self.offset
+
+
 class Step(msgspec.Struct):
     """The ledger record that is being folded, with its results so far. Every handler is given it."""
 
@@ -49,3 +63,5 @@ class Step(msgspec.Struct):
     """The time by which the event is compared with other evidence."""
     outputs: list[Output] = []
     binding_updates: list[BindingUpdate] = []
+    updated_by: Waiting | None = None
+    """The last observation that changed a bound object. A fault in the fold of the tasks is laid to it."""

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
 from waylog.projections.disk import Disk
 
@@ -56,6 +56,13 @@ class Table(Generic[Row]):
                 stored = self.disk.get(encode_key(key, self._prefix)) if self.disk else None
             row = self.cache[key] = None if stored is None else self._decode(stored)
             return row
+
+    def has(self, *key: str | float) -> bool:
+        """Whether there is a row, even one that cannot be decoded."""
+        try:
+            return self.get(*key) is not None
+        except DecodeError:
+            return True
 
     def __getitem__(self, key: Key) -> Row:
         if (row := self.cache.get(key)) is None and (row := self.get(*key)) is None:

@@ -9,6 +9,7 @@ from functools import partial
 
 from waylog.projections.anchor import Frame
 from waylog.projections.captions import Captions
+from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.graph.carrying import CARRY, basis_of
 from waylog.projections.graph.closure import doubles_of
 from waylog.projections.graph.nodes import Node, Seen

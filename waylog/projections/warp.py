@@ -50,7 +50,7 @@ class Warp:
         self.since, self.until = self._times[0], self._times[-1]
 
     def move_poses(self, offset: int) -> None:
-        """Correct the stored trajectory. A keyframe between two poses becomes a pose, so it is met exactly."""
+        """Correct the stored trajectory. A keyframe between two poses becomes one, so it is met exactly."""
         robot, trajectories = self._robot, self._trajectories
         keyframes = filter(None, (trajectories.at(robot, time, self._gap) for time in self._times))
         for pose in [*trajectories.between(robot, self.since, self.until), *keyframes]:

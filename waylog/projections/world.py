@@ -13,11 +13,11 @@ from waylog.projections.graph.closure import merge_doubles, move_merged, move_si
 from waylog.projections.graph.review import Review
 from waylog.projections.graph.rule import fold_frame
 from waylog.projections.graph.tables import Change, Graph
-from waylog.projections.join import Placed, PoseJoin, Unplaced, Waiting
+from waylog.projections.join import Placed, PoseJoin, Unplaced
 from waylog.projections.outputs import RULES_VERSION, Cause, Refused
 from waylog.projections.places import Places
 from waylog.projections.sources import Sources
-from waylog.projections.step import Step
+from waylog.projections.step import Step, Waiting
 from waylog.projections.store import Store
 from waylog.projections.vectors import Vectors
 from waylog.projections.warp import Warp
@@ -130,13 +130,18 @@ class World:
                 )
                 step.outputs.append(self._reject(outcome.event, outcome.reason, excerpt, cause))
                 continue
+            waiting, updates = (
+                Waiting(outcome.event, outcome.causes[0], outcome.ledger_time),
+                len(step.binding_updates),
+            )
             try:
                 self._fold_observation(outcome, step)
             except NOT_FAULTS:
                 raise
             except Exception as error:
-                waiting = Waiting(outcome.event, outcome.causes[0], outcome.ledger_time)
                 raise ObservationFault(waiting) from error
+            if len(step.binding_updates) > updates:
+                step.updated_by = waiting
 
     def _fold_observation(self, placed: Placed, step: Step) -> None:
         self.anchor.default()

@@ -104,7 +104,7 @@ class Chart:
         graph, objects = view.map, self.objects[self.objects["first_seen"] <= time]
         for row in np.flatnonzero(objects["settled"] > time):
             node = graph.node(int(objects["number"][row]))
-            spells = [spell for spell in node.spells if spell.since <= time]
+            spells = [spell for spell in node.spells if spell.since_stamp <= time]
             if sightings := [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]:
                 objects[row] = _row(node.refolded(sightings, view.settings, spells))
         poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}

@@ -113,6 +113,6 @@ def _happenings(node: Node) -> Iterator[Happening]:
     for move in node.moves:
         yield Happening("moved", move.time, state, move.start)
     for spell in node.spells:
-        yield Happening("missing", spell.since, state)
-        if spell.until is not None and all(move.time != spell.until for move in node.moves):
-            yield Happening("returned", spell.until, state)
+        yield Happening("missing", spell.since_stamp, state)
+        if spell.until_stamp is not None and all(move.time != spell.until_stamp for move in node.moves):
+            yield Happening("returned", spell.until_stamp, state)

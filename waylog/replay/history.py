@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
@@ -9,32 +10,45 @@ from msgspec.structs import replace
 
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
+from waylog.projections.views import FIRST_CHECKED_RULES
 from waylog.replay.audit import stored_frame
 from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
-from waylog.schemas.ledger import TIMED, Entry, Input, Sent
+from waylog.schemas.ledger import SENSED, TIMED, Entry, Input, Sent
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Readable
 
 E = TypeVar("E", bound=Event)
+LEAD = Settings().clock_lead
 
 logger = logging.getLogger(__name__)
 
 
 def history(log: Readable, scope: str) -> Iterator[Input]:
     """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
-    edit_history = EditHistory(log, scope)
+    edit_history, has_begun = EditHistory(log, scope), False
     for record in log.read_scope(Topic.LEDGER, scope):
         event = (entry := read_entry(record)).event
         if entry.defaults and (former := Settings().changed(entry.defaults).unusual()):
             yield ChangeSettings(former, time=0.0, id=short_hash(former))
         if isinstance(event, EditOfObjects):
             event = edit_history.completed(event, record.offset)
-        if not isinstance(event, RepeatDropped | Purge | PauseTasks):
+        if not has_begun and entry.rules_version < FIRST_CHECKED_RULES and is_far_ahead(entry):
+            # Earlier rules let a scope begin in the future. So must the scope that takes this history.
+            yield ChangeSettings({"clock.lead": event.time}, time=0.0, id=short_hash(event.key, "lift"))
             yield event
+            yield ChangeSettings({"clock.lead": LEAD}, time=0.0, id=short_hash(event.key, "restore"))
+        elif not isinstance(event, RepeatDropped | Purge | PauseTasks):
+            yield event
+        has_begun = has_begun or isinstance(event, SENSED)
+
+
+def is_far_ahead(entry: Entry) -> bool:
+    """Whether a robot dated the event further ahead of its receipt than `clock.lead` allows by default."""
+    return isinstance(entry.event, TIMED) and entry.event.time > entry.received + LEAD
 
 
 def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[Input]:
@@ -54,12 +68,13 @@ def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[
 
 def between(events: Iterable[Input], since: float, until: float, gap: float) -> Iterator[Input]:
     """What was seen in a time range, with the poses that place it, and the commands given by its end."""
-    now = -math.inf
+    now, believable = -math.inf, max(until, time.time()) + LEAD
     vectors: dict[str, bytes] = {}
     for event in events:
         margin = gap if isinstance(event, PoseMeasured) else 0
         if isinstance(event, TIMED):
-            now, is_kept = max(now, event.time), since - margin <= event.time <= until + margin
+            now = max(now, event.time) if event.time <= believable else now
+            is_kept = since - margin <= event.time <= until + margin
         else:
             is_kept = now <= until or event.time <= until  # An operator's clock need not be the robot's.
         if isinstance(event, Worded):  # A text's vector may have come with an event that is left out.

@@ -43,7 +43,7 @@ class Replica:
     def view(self, scope: str, *, at: float | None = None) -> Iterator[ScopeView]:
         """The scope as the projector has committed it, or newer. It does not change while it is open.
 
-        With `at`, the map is rewound to that time. That changes the rows, so they are read for this view alone.
+        With `at`, the map is rewound to that time. That changes rows, so they are read for this view alone.
         """
         partition = self._log.partition_of(scope)
         try:

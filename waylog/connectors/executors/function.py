@@ -14,6 +14,8 @@ from waylog.schemas.task_records import InstructionIssued, RepairQueued
 CLOSE_SECONDS = 10
 
 logger = logging.getLogger(__name__)
+_outlived: dict[str, threading.Thread] = {}
+"""By instruction id, the calls that did not return when their executor closed. Robots may be moving."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class FunctionExecutor:
         self._calls: dict[str, tuple[Instruction, threading.Thread]] = {}
 
     def outcome(self, id: str) -> Outcome | None:
+        if (thread := _outlived.get(id)) and thread.is_alive():
+            return Outcome("started")
         return self._outcomes.get(id)
 
     def check(self, instruction: InstructionIssued) -> None:
@@ -73,8 +77,13 @@ class FunctionExecutor:
         cut_short = dict(self._calls)
         for instruction, _ in cut_short.values():
             instruction.cancelled.set()
-        for _, thread in cut_short.values():
+        for instruction, thread in cut_short.values():
             thread.join(CLOSE_SECONDS)
+            if thread.is_alive():
+                logger.warning(
+                    "The executor has not returned from %r, and may still be moving.", instruction.text
+                )
+                _outlived[instruction.id] = thread
         ended: list[tuple[InstructionIssued, ReportStatus]] = []
         for issued in self._latest.values():
             if (outcome := self._outcomes.get(issued.id)) is None:

@@ -65,7 +65,7 @@ class Absences:
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
         sightings = list(self._graph.sightings(node.number))
         times = sorted(seen.ledger_time for seen in sightings)
-        spells = [spell for spell in node.spells if spell.by_person or spell.declared < since]
+        spells = [spell for spell in node.spells if spell.by_person or spell.declared_stamp < since]
         run = [each for each in self._runs.get(node.number) or () if each.time < since]
         causes: tuple[int, ...] = ()
         for look in self._looks.around(node.state.position, settings.graph_sight, since):
@@ -97,4 +97,4 @@ def _extended(run: list[EmptyView], look: Look, last_seen: float, settings: Sett
 
 
 def _spell(run: list[EmptyView]) -> Spell:
-    return Spell(run[0].ledger_time, run[-1].ledger_time, by_person=False)
+    return Spell(run[0].ledger_time, run[-1].ledger_time, False, run[0].time, run[-1].time)

@@ -26,15 +26,15 @@ EXCLUSIVE = (edits.RetractObject, edits.RelabelObject, edits.ReportMissing, edit
 
 
 def basis_of(graph: Graph, ids: Collection[str], settings: Settings) -> edits.EditBasis | None:
-    """Return what a person sees of these objects now, or None unless they are all listed."""
+    """Return what a person sees of these objects now. Unless all are listed, the basis has no objects."""
+    if not ids:
+        return None
     try:
         nodes = [graph.named(id) for id in ids]
     except Refused:
-        return None
-    if not (nodes and all(node.is_listed for node in nodes)):
-        return None
+        nodes = []
     objects = []
-    for node in nodes:
+    for node in nodes if all(node.is_listed for node in nodes) else ():
         newest = islice(graph.sightings(node.number, newest_first=True), MAX_BASIS_SIGHTINGS)
         objects.append(edits.EditedObject(node.state, [seen.sighting.id for seen in newest][::-1]))
     return edits.EditBasis(objects, graph.counts.last_sighting, settings.grouping())

@@ -35,7 +35,11 @@ class Spell(Value, frozen=True, array_like=True):
     since: float
     declared: float
     by_person: bool
+    since_stamp: float
+    declared_stamp: float
+    """The stamps are the same moments by the robots' own clocks, which is how users give and see times."""
     until: float | None = None
+    until_stamp: float | None = None
     sightings: int = 0
     """If a person said so, how many sightings the scope had by then."""
     clocks: tuple[tuple[str, float], ...] = ()
@@ -103,7 +107,9 @@ class Node(Value, frozen=True, array_like=True):
     def with_spells(self, spells: Sequence[Spell], sighted: Iterable[Seen] | None = None) -> "Node":
         """Given all of its sightings, each spell's end is worked out afresh."""
         if sighted is not None and spells:
-            spells = reduce(_ended, sighted, tuple(replace(spell, until=None) for spell in spells))
+            spells = reduce(
+                _ended, sighted, tuple(replace(spell, until=None, until_stamp=None) for spell in spells)
+            )
         state = replace(self.state, status=_status(self.state.status, spells))
         return replace(self, spells=tuple(spells), state=state)
 
@@ -173,7 +179,7 @@ def _ended(spells: Sequence[Spell], seen: Seen) -> tuple[Spell, ...]:
     """After a sighting. One from among the empty views shows that they were mistaken."""
     time = seen.ledger_time
     return tuple(
-        replace(spell, until=max(time, spell.since))
+        replace(spell, until=max(time, spell.since), until_stamp=max(seen.sighting.time, spell.since_stamp))
         if spell.is_followed_by(seen) and (spell.until is None or time < spell.until)
         else spell
         for spell in spells

@@ -11,16 +11,26 @@ from waylog.schemas.settings import Settings
 
 
 def merge(
-    graph: Graph, node: Node, into: Node, settings: Settings, rule: str, *, lingers: bool
+    graph: Graph,
+    node: Node,
+    into: Node,
+    settings: Settings,
+    rule: str,
+    *,
+    lingers: bool,
+    judged_by: Settings | None = None,
 ) -> list[Change]:
     """If one was seen only after the other, and elsewhere, the thing has moved.
 
     Otherwise a node that `lingers` goes on catching sightings, for the one that it was merged into.
+    `judged_by` are the settings that say what is elsewhere, if a person made the merge under others.
     """
     older, newer = sorted((node, into), key=lambda each: each.earliest)
     earlier, later = list(graph.sightings(older.number)), list(graph.sightings(newer.number))
     first = min(later, key=lambda seen: seen.ledger_time)
-    has_moved = older.latest < newer.earliest and not fit(older.estimate, first.sighting, settings)
+    has_moved = older.latest < newer.earliest and not fit(
+        older.estimate, first.sighting, judged_by or settings
+    )
     sightings = [
         *earlier,
         *(replace(seen, is_move=True) if has_moved and seen is first else seen for seen in later),
@@ -28,11 +38,10 @@ def merge(
     spells = sorted({*node.spells, *into.spells}, key=lambda spell: spell.start)
     survivor = into.refolded(sightings, settings, spells)
     last = max((*earlier, *later), key=lambda seen: (seen.ledger_time, seen.number))
-    left = newer if last in earlier else older
-    if not fit(
-        left.estimate, last.sighting, settings
-    ):  # To be gone from a place that it has left is no news.
-        outdated = {spell.start for spell in left.spells}
+    left, kept = (newer, older) if last in earlier else (older, newer)
+    if not fit(left.estimate, last.sighting, judged_by or settings):
+        # To be gone from a place that it has left is no news.
+        outdated = {spell.start for spell in left.spells} - {spell.start for spell in kept.spells}
         spells = [
             spell for spell in survivor.spells if spell.until is not None or spell.start not in outdated
         ]

@@ -136,10 +136,15 @@ class Review:
             case edits.ReportMissing():
                 if node.state.status == "missing" and (node.spells[-1].by_person or not edit.was_applied):
                     raise Refused(f"object {edit.object} is already missing")
-                now, sightings = self._clocks.present, self._graph.counts.sightings
-                spell = Spell(now, now, by_person=True, sightings=sightings, clocks=self._clocks.readings())
-                return node.with_spells([*node.spells, spell])
+                return node.with_spells([*node.spells, self._marked_missing(node)])
         return node.with_state(confirmed=True)
+
+    def _marked_missing(self, node: Node) -> Spell:
+        """Return an interval that begins now, dated by the clock that last saw the object."""
+        graph, clocks = self._graph, self._clocks
+        stamp = clocks.now_for(next(graph.sightings(node.number, newest_first=True)).sighting.robot)
+        since = Spell(clocks.present, clocks.present, True, stamp, stamp)
+        return replace(since, sightings=graph.counts.sightings, clocks=clocks.readings())
 
     def _merge(
         self,
@@ -151,7 +156,8 @@ class Review:
     ) -> list[Change]:
         if node.number != into.number:
             check_one_entity(node, into, entities)
-            return merge(self._graph, node, into, settings, "review.merge", lingers=True)
+            then = settings.changed(edit.basis.settings) if edit.basis else settings
+            return merge(self._graph, node, into, settings, "review.merge", lingers=True, judged_by=then)
         if not edit.was_applied:
             raise Refused("an object cannot be merged into itself")
         return [Change(into, into, "review.merge")]  # The rules have come to agree with the person.

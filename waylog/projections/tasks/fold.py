@@ -1,7 +1,10 @@
 """The fold of task state: evidence revises facts at once, and the planner then answers to the facts."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
+
+from msgspec import DecodeError
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause, Refused
@@ -55,18 +58,24 @@ class TaskState:
         The planner takes no part in this, as the fault may be the planner's.
         """
         journal = Journal(self.tasks, cause)
-        for task in self.tasks.current():
-            is_over = task.errand and not errands.is_under_way(task)
-            if task.live and task.status == "open" and task.resumed_at <= fault and not is_over:
-                journal.open(task, "task.pause").settling = None
-                task.status = "paused"
-                task.reason = "a record that may have been evidence was set aside after a fault"
+        with suppress(
+            DecodeError
+        ):  # If the tasks' rows are what is faulty, no executor can read them either.
+            for task in self.tasks.current():
+                if task.status != "open" or task.resumed_at > fault:
+                    continue
+                if not task.live:  # Its deadline may be the fault, which every later record would meet.
+                    journal.open(task).settling = None
+                elif not task.errand or errands.is_under_way(task):
+                    journal.open(task, "task.pause").settling = None
+                    task.status = "paused"
+                    task.reason = "a record that may have been evidence was set aside after a fault"
         return journal.outputs()
 
     def fold(
         self, step: Step, handler: Callable[[Planner, Any], None] | None, evidence: Evidence | None
     ) -> None:
-        """Apply the map's changes and then the event, and bring goals, queues and robots in line with the facts.
+        """Apply the map's changes and the event, and bring goals, queues and robots in line with the facts.
 
         It takes every event, since any of them may be the one by which a deadline passes.
         """

@@ -16,7 +16,7 @@ class Grounding:
         self._position_of, self._robots = position_of, robots
 
     def apply(self, update: BindingUpdate, now: float) -> None:
-        """Record where a bound object was last seen, and withdraw the facts that its change leaves baseless."""
+        """Record where a bound object was last seen, and withdraw the facts that its change undermines."""
         revision, things, thing = self._revision, self._things, self._things[update.entity]
         thing.last_seen = update.last_seen
         things.save(thing)

@@ -12,7 +12,7 @@ from waylog.schemas.task_records import FactState, FactStatus
 
 
 class Revision:
-    """The changes that one ledger record makes to the beliefs. `evidence` is what it completed, if anything."""
+    """The changes that one ledger record makes to the beliefs. `evidence` is any that it completed."""
 
     def __init__(self, things: Things, evidence: Evidence | None) -> None:
         self.things, self.evidence, self._since = things, evidence, evidence.since if evidence else -math.inf

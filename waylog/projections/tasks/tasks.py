@@ -171,6 +171,10 @@ class Tasks:
     def robots(self) -> dict[str, Robot]:
         return self._robots.get() or {}
 
+    def any(self) -> bool:
+        """Whether the scope has had a task. No task's row is decoded, as that may be what is faulty."""
+        return self._robots.has()
+
     def save(self, task: Task, robot: Robot) -> None:
         self._tasks.put((task.name,), task)
         self._robots.put((), {**self.robots, robot.name: robot})

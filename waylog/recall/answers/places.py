@@ -77,7 +77,10 @@ class Locator:
     def _is_missing(self, node: Node) -> bool:
         """At the end of the time that was asked about."""
         end = math.inf if self._bounds.until is None else self._bounds.until
-        return any(each.since <= end and (each.until is None or end < each.until) for each in node.spells)
+        return any(
+            each.since_stamp <= end and (each.until_stamp is None or end < each.until_stamp)
+            for each in node.spells
+        )
 
     def _standpoint(self, scene: Scene) -> Candidate:
         objects = dict(self._objects(scene))
