@@ -103,5 +103,7 @@ def id_index(graph):
         for seen in graph.sightings(node.number)
     }
     objects = {(node.state.id, node.number) for node in graph.all_nodes()}
-    stored = {(id, graph.locate(id)) for id, _ in sightings} | {(id, graph.named(id).number) for id, _ in objects}
+    stored = {(id, graph.locate(id)) for id, _ in sightings} | {
+        (id, graph.named(id).number) for id, _ in objects
+    }
     return stored, sightings | objects

@@ -53,7 +53,9 @@ def replay_keeps_edits(pipeline, memory, settings):
     pipeline.replay(settings)
     assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
     lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}
-    assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, "an edit is not in review"
+    assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, (
+        "an edit is not in review"
+    )
     assert settings or memory.objects() == objects, "a replay gives other objects"
 
 
@@ -67,7 +69,9 @@ def edit_does_as_told(projection, edit):
         return
     state, *others = {holders[id].id: holders[id] for id in seen}.values()
     assert not others, "the sightings of an edit are in several objects"
-    assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), "status"
+    assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), (
+        "status"
+    )
     assert state.label == getattr(edit, "label", state.label), "an object was not relabelled"
     assert state.confirmed or edit.type != "confirm", "an object was not confirmed"
     if edit.type not in ("confirm", "merge") and edit.basis.last_sighting in holders:

@@ -79,8 +79,10 @@ class Scope(RuleBasedStateMachine):
             assert self.pipeline.projection.digest() == digest, f"a refused {type} changed the scope"
 
     def edit(self, data, type, **fields):
-        """Make an edit of objects: with a basis as `Memory` does or without one, and to arrive now or later."""
-        has_basis, is_delayed = pick(data, [(True, False), (False, False)] * 2 + [(True, True), (False, True)])
+        """Make an edit of objects, with or without the basis that `Memory` gives, to arrive now or later."""
+        has_basis, is_delayed = pick(
+            data, [(True, False), (False, False)] * 2 + [(True, True), (False, True)]
+        )
         if has_basis:
             ids = [id for name in ("object", "into") if (id := fields.get(name))]
             fields["basis"] = internals.basis(self.pipeline, ids)
@@ -168,7 +170,9 @@ class Edits(Scope):
         self.edit(data, "split", object=state.id, sightings=data.draw(tails | few(st.sampled_from(ids), 3)))
 
     @given_poses
-    @rule(data=st.data(), whole=st.booleans(), dx=strategies.shifts, dy=strategies.shifts, turn=strategies.yaws)
+    @rule(
+        data=st.data(), whole=st.booleans(), dx=strategies.shifts, dy=strategies.shifts, turn=strategies.yaws
+    )
     def correct(self, data, whole, dx, dy, turn):
         robot = pick(data, self.poses)["robot"]
         own = [pose for pose in self.poses if pose["robot"] == robot]
@@ -349,7 +353,11 @@ class Tasks(Scope):
     def report(self, data, status, stationary):
         task = self.draw_task(data)
         goal = task.active.goal if task.active else self.draw_goal(data, task)
-        fields = {"status": status, "stationary": stationary, "reason": data.draw(st.none() | strategies.notes)}
+        fields = {
+            "status": status,
+            "stationary": stationary,
+            "reason": data.draw(st.none() | strategies.notes),
+        }
         self.command("report", **self.stamp(task.robot), task=task.task, goal=goal, **fields)
 
     @rule(data=st.data(), pause=strategies.seconds)
@@ -392,9 +400,13 @@ class Tasks(Scope):
 
     @given_a_task
     @given_objects(1)
-    @rule(data=st.data(), entity=strategies.entities, unique=st.booleans(), unbinds=one_of(False, False, True))
+    @rule(
+        data=st.data(), entity=strategies.entities, unique=st.booleans(), unbinds=one_of(False, False, True)
+    )
     def bind(self, data, entity, unique, unbinds):
-        self.edit(data, "bind", entity=entity, object=None if unbinds else self.draw_object(data).id, unique=unique)
+        self.edit(
+            data, "bind", entity=entity, object=None if unbinds else self.draw_object(data).id, unique=unique
+        )
 
     @given_objects(1)
     @rule(data=st.data())

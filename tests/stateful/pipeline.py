@@ -141,7 +141,9 @@ class Pipeline:
     def _parsed(self, fields):
         """No file can bring a purge or a pause."""
         if fields["type"] == "purge":
-            return msgspec.convert({**fields, "ends": {f"{topic}/0": self._inputs for topic in INPUTS}}, Purge)
+            return msgspec.convert(
+                {**fields, "ends": {f"{topic}/0": self._inputs for topic in INPUTS}}, Purge
+            )
         return msgspec.convert(fields, PauseTasks) if fields["type"] == "pause" else parse_event(fields)
 
     def _sequence(self, event):
@@ -153,7 +155,9 @@ class Pipeline:
 
     def _fold(self, message):
         entry, offset = codec.decode(message.value, Entry), len(self.ledger)
-        assert "could not be processed" not in (getattr(entry.event, "reason", None) or ""), "the sequencer raised"
+        assert "could not be processed" not in (getattr(entry.event, "reason", None) or ""), (
+            "the sequencer raised"
+        )
         self.ledger.append(entry)
         self.home.folded_types[entry.event.type] += 1
         if isinstance(entry.event, Purge) and entry.event.frames is None:

@@ -17,7 +17,14 @@ LONG_NAME = "n" * MAX_NAME_LENGTH
 ODD_TEXT = "tasse \N{HOT BEVERAGE} {thing}\x00%s"
 FACING_EAST = [-0.5, 0.5, -0.5, 0.5]
 """The quaternion of an optical frame that looks along x."""
-CLOCK_SKEWS = {"robot": 0.0, "slow": -3.0, LONG_NAME: 90.0, "fast": 6 * 3600.0, "unset": -50.0 * YEAR, "runaway": 75.0 * YEAR}
+CLOCK_SKEWS = {
+    "robot": 0.0,
+    "slow": -3.0,
+    LONG_NAME: 90.0,
+    "fast": 6 * 3600.0,
+    "unset": -50.0 * YEAR,
+    "runaway": 75.0 * YEAR,
+}
 
 
 def one_of(*values):
@@ -34,7 +41,9 @@ def fields(optional=None, **required):
 
 
 labels = one_of("cup", "red cup", "chair", "x" * MAX_LABEL_LENGTH, ODD_TEXT, "?")
-captions = one_of("A cup on a chair.", "cup", ODD_TEXT, ("a long hall " * 2000)[: MAX_CAPTION_LENGTH - 1] + ".")
+captions = one_of(
+    "A cup on a chair.", "cup", ODD_TEXT, ("a long hall " * 2000)[: MAX_CAPTION_LENGTH - 1] + "."
+)
 notes = one_of("blurred", "", ODD_TEXT, "n" * MAX_NOTE_LENGTH)
 seconds = one_of(1.0, 1.0, 1.0, 0.0, 0.25, 5.0, 70.0, 400.0)
 lateness = one_of(0.5, 1.0, 3.0, 10.0, 100.0)
@@ -152,7 +161,10 @@ watches = one_of(
     [{"things": [{"name": "cup", "colour": "red"}, {"name": "box", "colour": "blue", "holds": "inside"}]}],
     [
         {
-            "things": [{"name": "cup", "under": "box"}, {"name": "box", "holds": "covered_by", "kind": "bin"}],
+            "things": [
+                {"name": "cup", "under": "box"},
+                {"name": "box", "holds": "covered_by", "kind": "bin"},
+            ],
             "row": ["shelf"],
             "regions": [{"name": LONG_NAME, "box": [0, 0, 10, 10]}],
         }
