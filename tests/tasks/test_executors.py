@@ -5,7 +5,7 @@ from threading import Event
 import pytest
 
 from tests.processors.test_recovery import CRASHING
-from tests.support import eventually, relation, report, running, task, values
+from tests.support import eventually, frame, relation, report, running, task, values
 from tests.tasks.robot import HttpRobot
 from waylog import WaylogError
 from waylog.connectors import feed
@@ -163,6 +163,19 @@ def test_the_fold_refuses_a_recording_that_was_under_way_when_the_task_started(l
     monkeypatch.setattr(feed, "append", racing)
     assert memory.ingest(local.file(DISTURBED[1:])).rejected == 3
     assert (memory.tasks().facts, len(values(memory, "instructions"))) == ([], 1)
+
+
+def test_a_replay_and_an_export_leave_out_what_a_live_task_kept_out(local, memory, monkeypatch):
+    memory.start_task(task(IN_BOWL))
+    with monkeypatch.context() as patch:
+        patch.setattr(feed, "_check", lambda *_: None)  # As when the task starts during the recording.
+        assert memory.ingest(local.file(frame(1, 0, 0, "cup", "sofa"))).rejected == 2
+    memory.append(*frame(2, 9, 0, "cup"))
+    memory.export(path := local.home / "export.jsonl")
+    assert '"vectors":{"cup":' in path.read_text().replace(" ", "")
+    restored = local.memory(scope="restored")
+    restored.ingest(path)
+    assert restored.status().digest == memory.replay("again").digest == memory.status().digest
 
 
 def test_a_live_task_does_not_wait_for_a_recordings_unfinished_skill(local, memory):

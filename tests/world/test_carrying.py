@@ -1,5 +1,6 @@
 """Edits under settings that group the sightings otherwise."""
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -99,6 +100,19 @@ def test_an_edit_that_cannot_be_carried_over_is_listed_until_it_is_undone(memory
     assert "none of the sightings" in doubt.reason
     again.undo(edit.edit)
     assert lost(again) == []
+
+
+def test_the_undo_of_an_edit_that_was_not_carried_over_counts_as_applied(memory, twins, replayed, tmp_path):
+    memory.append(*frame(10, 50, 0, "sofa"))
+    [sofa] = [state for state in memory.objects() if state.label == "sofa"]
+    edit = memory.merge(sofa.id, twins[0].id)
+    again = replayed({}, since=10)
+    assert lost(again) == [edit.edit]
+    again.undo(edit.edit)
+    assert (again.objects(), lost(again)) == ([sofa], [])
+    again.export(path := tmp_path / "all.jsonl")
+    undo = json.loads(path.read_text().splitlines()[-1])
+    assert (undo["type"], undo["basis"]["was_applied"]) == ("undo", True)
 
 
 def test_any_sightings_id_leads_to_its_object(memory, twins):

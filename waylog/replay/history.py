@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
 from waylog.projections.clocks import TIMED
+from waylog.projections.tasks.fold import NO_RECORDINGS
 from waylog.replay.audit import stored_frame
+from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
@@ -21,21 +23,40 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import Readable
 
 E = TypeVar("E", bound=Event)
+W = TypeVar("W", bound=Worded)
 
 logger = logging.getLogger(__name__)
 
 
 def history(log: Readable, scope: str) -> Iterator[Input]:
     """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
-    edit_history = EditHistory(log, scope)
+    edit_history, kept_out = EditHistory(log, scope), _kept_out(log, scope)
+    vectors: dict[str, bytes] = {}
     for record in log.read_scope(Topic.LEDGER, scope):
         event = (entry := read_entry(record)).event
         if entry.defaults and (former := Settings().changed(entry.defaults).unusual()):
             yield ChangeSettings(former, time=0.0, id=short_hash(former))
+        if record.offset in kept_out:
+            vectors |= event.vectors if isinstance(event, Worded) else {}
+            continue
+        if vectors and isinstance(event, Worded):
+            event = _with_vectors(event, vectors)
         if isinstance(event, EditOfObjects):
             event = edit_history.completed(event, record.offset)
         if not isinstance(event, RepeatDropped | Purge | PauseTasks):
             yield event
+
+
+def _kept_out(log: Readable, scope: str) -> set[int]:
+    """Return the offsets of the events that a live task kept out. A replay has no live task to do so."""
+    rejects = (codec.fields(record.value) for record in log.read_scope(Topic.REJECTS, scope))
+    return {reject["offset"] for reject in rejects if reject["reason"].endswith(NO_RECORDINGS)}
+
+
+def _with_vectors(event: W, vectors: dict[str, bytes]) -> W:
+    """Move to the event those of the vectors that are of its texts."""
+    taken = {text: vectors.pop(text) for text in event.texts if text in vectors}
+    return replace(event, vectors=event.vectors | taken)
 
 
 def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[Input]:
@@ -66,9 +87,7 @@ def between(events: Iterable[Input], since: float, until: float, gap: float) -> 
         if isinstance(event, Worded):  # A text's vector may have come with an event that is left out.
             vectors |= event.vectors
             if is_kept:
-                event = replace(
-                    event, vectors={text: vectors.pop(text) for text in event.texts if text in vectors}
-                )
+                event = _with_vectors(event, vectors)
         if is_kept:
             yield event
 

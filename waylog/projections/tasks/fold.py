@@ -24,6 +24,9 @@ from waylog.schemas.settings import Settings
 from waylog.schemas.task_records import Bound, FactChanged, FactState, PredicateChanged
 from waylog.schemas.watches import TracksSeen
 
+NO_RECORDINGS = "and a recording must not move its robot; cancel the task, or use another scope"
+"""How the reason ends when a live task keeps a recording out. `history` knows stored rejects by it."""
+
 
 class TaskState:
     def __init__(self, store: Store, scope: str, clocks: Clocks) -> None:
@@ -50,10 +53,7 @@ class TaskState:
 
     def check_recording(self) -> None:
         if task := self.tasks.open_live():
-            raise Refused(
-                f"the live task {task.name!r} is open, and a recording must not move its robot; "
-                "cancel the task, or use another scope"
-            )
+            raise Refused(f"the live task {task.name!r} is open, {NO_RECORDINGS}")
 
     def pause(self, fault: int, cause: Cause) -> list[Output]:
         """Pause the live tasks that were last started or resumed by the ledger offset of a fault.
