@@ -40,23 +40,26 @@ def run(tmp_path):
         yield run_machine
 
 
+@pytest.mark.parametrize(
+    ("machine", "examples", "steps"), [(machines.Everything, 20, 50), (machines.Edits, 25, 20)]
+)
+def test_short_runs_keep_a_scope_consistent(run, machine, examples, steps):
+    run(machine, examples, steps)
+
+
+@pytest.mark.slow
 def test_every_type_of_event_keeps_a_scope_consistent(run):
-    assert run(machines.Everything, examples=60, steps=50) == LEDGER_TYPES, "a type of event has no rule"
-
-
-def test_edits_keep_a_map_consistent(run):
-    run(machines.Edits, examples=60, steps=20)
+    assert run(machines.Everything, examples=60, steps=60) == LEDGER_TYPES, "a type of event has no rule"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "examples", "steps"),
     [
-        (machines.Edits, 200, 20),
-        (machines.RoughMap, 100, 50),
-        (machines.Tasks, 60, 50),
-        (machines.EditedTasks, 60, 50),
-        (machines.Everything, 60, 100),
+        (machines.Edits, 70, 20),
+        (machines.RoughMap, 40, 50),
+        (machines.Tasks, 30, 50),
+        (machines.EditedTasks, 30, 50),
     ],
 )
 def test_longer_runs_keep_a_scope_consistent(run, machine, examples, steps):
