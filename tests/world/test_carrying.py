@@ -115,6 +115,19 @@ def test_the_undo_of_an_edit_that_was_not_carried_over_counts_as_applied(memory,
     assert (undo["type"], undo["basis"]["was_applied"]) == ("undo", True)
 
 
+def test_an_edit_by_id_after_a_carried_edit_is_about_the_right_sightings(local, memory, twins, replayed):
+    memory.append(*frame(5, 50, 0, "sofa"), *frame(6, 58, 0, "sofa"), *frame(7, 51, 0, "sofa"))
+    memory.append(*frame(8, 59, 0, "sofa"))
+    sofas = sorted(memory.objects(), key=lambda state: state.first_seen)[2:]
+    memory.relabel(twins[1].id, "vase")
+    memory.relabel(sofas[1].id, "bed")
+    again = replayed(WIDE)
+    again.merge(sofas[1].id, twins[0].id)
+    again.append({"type": "retract", "time": 9, "object": twins[0].id})
+    again.replay("third")
+    assert summary(local.memory(scope="third")) == summary(again)
+
+
 def test_any_sightings_id_leads_to_its_object(memory, twins):
     later = memory.history(twins[1].id).sightings[1].id
     assert memory.show(later).object == twins[1]

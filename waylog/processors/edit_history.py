@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from waylog.projections.graph.carrying import CARRY
+from waylog.projections.graph.closure import SEPARATE
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditBasis, EditedObject, EditOfObjects, SplitObject
 from waylog.schemas.fields import MAX_BASIS_SIGHTINGS
@@ -86,18 +87,20 @@ class EditHistory:
             self._sightings.setdefault(after["id"], []).append(sighting["id"])
         elif before is None or _share(before) != _share(after):
             if self._half and self._half["offset"] == mutation["offset"]:
-                self._regroup(self._half["after"], after, split_off)
+                self._regroup(self._half["after"], after, mutation["rule"], split_off)
                 self._half = None
             else:
                 self._half = mutation
 
-    def _regroup(self, first: Fields, second: Fields, split_off: tuple[str, ...]) -> None:
+    def _regroup(self, first: Fields, second: Fields, rule: str, split_off: tuple[str, ...]) -> None:
         """Follow a merge or a split. A merged object keeps its list, which an undo takes back out."""
         ours, theirs = (self._sightings.setdefault(state["id"], []) for state in (first, second))
         if first["status"] == "merged":
             theirs += ours
         elif second["status"] == "merged":
             ours += theirs
+        elif rule in (CARRY, SEPARATE):  # It does not say which left, and a list must hold no stranger.
+            ours.clear()
         else:
             leaving = set(theirs or split_off)
             theirs[:] = [id for id in ours if id in leaving]
