@@ -50,13 +50,15 @@ def bindings_agree_with_objects(pipeline, memory):
 def replay_keeps_edits(pipeline, memory, settings):
     """Each edit is applied again or listed in `review`. Under the same settings, the map is the same."""
     objects, edits = memory.objects(), {edit.edit for edit in memory.edits() if not edit.problem}
+    is_settled = not pipeline.projection.join.waiting.all()  # A replay's end places the frames that wait.
     pipeline.replay(settings)
     assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
     lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}
     assert lost == {doubt.edit for doubt in memory.review(limit=1000) if doubt.edit}, (
         "an edit is not in review"
     )
-    assert settings or memory.objects() == objects, "a replay gives other objects"
+    if is_settled and not settings:
+        assert memory.objects() == objects, "a replay gives other objects"
 
 
 def edit_does_as_told(projection, edit):
