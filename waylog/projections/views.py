@@ -11,7 +11,7 @@ from waylog.projections.anchor import Frame
 from waylog.projections.captions import Captions
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.graph.carrying import CARRY, basis_of
-from waylog.projections.graph.closure import doubles_of
+from waylog.projections.graph.closure import SEPARATE, doubles_of
 from waylog.projections.graph.nodes import Node, Seen
 from waylog.projections.graph.review import Edited
 from waylog.projections.outputs import RULES_VERSION, Refused, UnknownName
@@ -20,6 +20,7 @@ from waylog.projections.scope import Projection
 from waylog.projections.sources import Progress
 from waylog.projections.stems import WORD, bare, stem_of
 from waylog.projections.tasks.feasibility import check_goals
+from waylog.projections.tasks.fold import NO_RECORDINGS
 from waylog.projections.tasks.tasks import Robot, Running, Task
 from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
 from waylog.projections.texts import TextIndex

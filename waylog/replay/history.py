@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
-from waylog.projections.views import FIRST_CHECKED_RULES
+from waylog.projections.views import FIRST_CHECKED_RULES, NO_RECORDINGS
 from waylog.replay.audit import stored_frame
+from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
 from waylog.schemas.identity import short_hash
@@ -22,6 +23,7 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import Readable
 
 E = TypeVar("E", bound=Event)
+W = TypeVar("W", bound=Worded)
 LEAD = Settings().clock_lead
 
 logger = logging.getLogger(__name__)
@@ -29,11 +31,17 @@ logger = logging.getLogger(__name__)
 
 def history(log: Readable, scope: str) -> Iterator[Input]:
     """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
-    edit_history, has_begun = EditHistory(log, scope), False
+    edit_history, kept_out, has_begun = EditHistory(log, scope), _kept_out(log, scope), False
+    vectors: dict[str, bytes] = {}
     for record in log.read_scope(Topic.LEDGER, scope):
         event = (entry := read_entry(record)).event
         if entry.defaults and (former := Settings().changed(entry.defaults).unusual()):
             yield ChangeSettings(former, time=0.0, id=short_hash(former))
+        if record.offset in kept_out:
+            vectors |= event.vectors if isinstance(event, Worded) else {}
+            continue
+        if vectors and isinstance(event, Worded):
+            event = _with_vectors(event, vectors)
         if isinstance(event, EditOfObjects):
             event = edit_history.completed(event, record.offset)
         if not has_begun and entry.rules_version < FIRST_CHECKED_RULES and is_far_ahead(entry):
@@ -49,6 +57,18 @@ def history(log: Readable, scope: str) -> Iterator[Input]:
 def is_far_ahead(entry: Entry) -> bool:
     """Whether a robot dated the event further ahead of its receipt than `clock.lead` allows by default."""
     return isinstance(entry.event, TIMED) and entry.event.time > entry.received + LEAD
+
+
+def _kept_out(log: Readable, scope: str) -> set[int]:
+    """Return the offsets of the events that a live task kept out. A replay has no live task to do so."""
+    rejects = (codec.fields(record.value) for record in log.read_scope(Topic.REJECTS, scope))
+    return {reject["offset"] for reject in rejects if reject["reason"].endswith(NO_RECORDINGS)}
+
+
+def _with_vectors(event: W, vectors: dict[str, bytes]) -> W:
+    """Move to the event those of the vectors that are of its texts."""
+    taken = {text: vectors.pop(text) for text in event.texts if text in vectors}
+    return replace(event, vectors=event.vectors | taken)
 
 
 def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[Input]:
@@ -80,9 +100,7 @@ def between(events: Iterable[Input], since: float, until: float, gap: float) -> 
         if isinstance(event, Worded):  # A text's vector may have come with an event that is left out.
             vectors |= event.vectors
             if is_kept:
-                event = replace(
-                    event, vectors={text: vectors.pop(text) for text in event.texts if text in vectors}
-                )
+                event = _with_vectors(event, vectors)
         if is_kept:
             yield event
 
