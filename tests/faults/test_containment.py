@@ -6,10 +6,13 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.support import eventually, frame, labels, pose, relation, running, task, values
+from tests.support import eventually, frame, labels, pose, relation, report, running, task, values
 from waylog import WaylogError
 from waylog.projections.graph.tables import Graph
 from waylog.projections.tasks import gate
+from waylog.projections.tasks.grounding import Grounding
+from waylog.projections.tasks.planner import Planner
+from waylog.topics.log import Message
 
 
 @pytest.fixture
@@ -122,3 +125,35 @@ def test_a_full_disk_sets_nothing_aside(memory, monkeypatch):
             memory.append(relation(1, "on cup tray", source="operator"))
     memory.append(pose(2))
     assert (memory.status().rejects, memory.tasks().tasks[0].goals[0].status) == (0, "satisfied")
+
+
+def test_an_observation_that_waited_is_set_aside_when_the_tasks_raise_on_it(memory, monkeypatch):
+    memory.append(*frame(1, 0, 0, "cup"), task("on cup tray"))
+    memory.bind("cup", memory.objects()[0].id)
+    monkeypatch.setattr(Grounding, "apply", lambda *arguments: {}["made to raise"])
+    memory.append(labels(1.5, "cup"), pose(2), pose(3), pose(4))
+    assert (memory.status().faults, memory.status().waiting) == (1, 0)
+
+
+def test_a_recorded_tasks_deadline_that_raises_costs_one_record(local, memory, monkeypatch):
+    finish = Planner.finish
+    monkeypatch.setattr(
+        Planner, "finish", lambda self: {}["raise"] if self.step.entry.event.type == "pose" else finish(self)
+    )
+    events = [task("on cup tray"), report(1, "g1"), *(pose(time) for time in range(20, 30))]
+    assert memory.ingest(local.file(events)).rejected == memory.status().faults == 1
+
+
+def test_an_output_that_cannot_be_written_is_reported_and_the_scope_goes_on(memory, monkeypatch):
+    of = Message.of
+
+    def faulty(scope, value, *arguments, **options):
+        if getattr(getattr(value, "after", None), "label", None) == "gremlin":
+            raise OverflowError("made to raise")
+        return of(scope, value, *arguments, **options)
+
+    monkeypatch.setattr(Message, "of", faulty)
+    memory.append(*frame(1, 0, 0, "gremlin"), *frame(2, 0, 0, "cup"))
+    [reject] = values(memory, "rejects")
+    assert (reject["fault"], "OverflowError" in reject["reason"]) == (True, True)
+    assert seen(memory) == [("cup", 1), ("gremlin", 1)]

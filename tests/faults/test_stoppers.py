@@ -74,3 +74,12 @@ def test_a_thing_that_is_missing_from_its_last_place_stays_missing(memory):
     memory.mark_missing(new.id)
     memory.merge(new.id, old.id)
     assert [state.status for state in memory.objects()] == ["missing"]
+
+
+def test_a_thing_that_is_missing_from_both_places_stays_missing(memory):
+    memory.append(*cup(1, 2), *cup(2, 3))
+    ids = [state.id for state in memory.objects()]
+    for id in ids:
+        memory.mark_missing(id)
+    memory.merge(*ids)
+    assert [state.status for state in memory.objects()] == ["missing"]

@@ -12,7 +12,7 @@ from tests.support import eventually, running, task, values
 from tests.tasks.robot import HttpRobot
 from tests.tasks.test_executors import IN_BOWL, view
 from waylog.cli.task_display import overview
-from waylog.connectors.executors import connector, http
+from waylog.connectors.executors import connector, function, http
 from waylog.connectors.executors.connector import OVERDUE
 from waylog.connectors.executors.executor import LOST
 from waylog.projections.scope import HANDLERS
@@ -197,3 +197,25 @@ def test_a_report_that_was_set_aside_is_sent_again_after_a_resume(memory, robot,
         memory.resume_task("tidy")
         eventually(lambda: len(robot.executed) == 2)
     assert len(reports(memory, "failed")) == 2
+
+
+def test_a_function_that_outlives_its_run_is_not_called_again_beside_itself(memory, monkeypatch):
+    monkeypatch.setattr(function, "CLOSE_SECONDS", 0.01)
+    memory.start_task(task(IN_BOWL))
+    released, calls = Event(), []
+
+    def hang(instruction):
+        calls.append(released.is_set())
+        released.wait(60)
+
+    with running(memory, hang):
+        eventually(lambda: calls)
+    monkeypatch.setattr(connector, "BUSY_SECONDS", 0.01)
+    looks, outcome = [], function.FunctionExecutor.outcome
+    monkeypatch.setattr(function.FunctionExecutor, "outcome", lambda *it: looks.append(1) or outcome(*it))
+    with running(memory, hang):
+        eventually(lambda: len(looks) > 5)
+        assert len(reports(memory, "started")) == 1
+        released.set()
+        eventually(lambda: len(calls) > 1)
+    assert calls[:2] == [False, True]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import frame, reasons, task, values
-from waylog import Memory
+from waylog import Memory, WaylogError
 from waylog.processors import follower, projector
 from waylog.schemas.settings import Settings
 
@@ -171,3 +171,18 @@ def test_every_edit_of_a_format_1_home_is_kept_or_listed(tmp_path, settings):
         states = {state.label: state for state in again.objects()}
         assert (states["sofa"].confirmed, states["plant"].status) == (True, "missing")
         assert {"floor lamp", "poster"} & states.keys() == {"floor lamp"}
+
+
+def test_a_merge_that_was_a_move_stays_one(memory, replayed):
+    memory.append(*frame(1, 0, 0, "cup"), *frame(2, 8, 0, "cup"))
+    old, new = sorted(memory.objects(), key=lambda state: state.first_seen)
+    memory.mark_missing(old.id)
+    memory.merge(old.id, new.id)
+    assert [(cup.status, cup.position) for cup in replayed(WIDE).objects()] == [("present", (8, 0, 0))]
+
+
+def test_an_edit_that_was_refused_is_not_listed_as_lost(memory, twins, replayed):
+    memory.retract(twins[0].id)
+    with pytest.raises(WaylogError, match="retracted"):
+        memory.relabel(twins[0].id, "vase")
+    assert lost(replayed(WIDE)) == []

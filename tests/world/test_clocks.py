@@ -85,3 +85,44 @@ def test_ask_and_show_agree_on_now(memory):
     memory.append(*frame(100, 0, 0, "cup"), *(pose(time, robot="other") for time in range(100, 701, 4)))
     assert memory.show(the(memory, "cup").id).age == 600
     assert "10 minutes before the newest record" in memory.ask("When did you see the cup?").text
+
+
+@pytest.mark.parametrize("lead", LEADS)
+def test_frames_that_lag_behind_their_poses_are_still_the_newest(memory, lead):
+    memory.append(task("on cup tray"), pose(100), *sees("on cup tray", 100 + lead, 101 + lead, robot="other"))
+    memory.append(pose(103.5), *sees("on cup table", 102, 103))
+    assert facts(memory) == {"on cup table"}
+
+
+def test_a_robot_that_pauses_does_not_make_anothers_backlog_new(memory):
+    memory.append(task("on cup tray"), pose(100), *(pose(time, robot="other") for time in range(100, 160, 6)))
+    memory.append(*sees("on cup tray", 160, 161, robot="other"), *sees("on cup table", 110, 111))
+    assert facts(memory) == {"on cup tray"}
+
+
+def test_a_tick_from_a_slow_clock_ends_only_its_own_robots_wait():
+    bench = Bench("on cup tray").send(pose(0)).then("finished").send(pose(40_000, robot="other"))
+    assert len(bench.send({"type": "tick", "time": 40_001, "robot": "other"}).instructions) == 1
+    assert len(bench.send({"type": "tick", "time": 8}).instructions) == 2
+
+
+@pytest.mark.parametrize("lead", LEADS)
+def test_a_thing_goes_missing_at_the_time_of_the_robot_that_found_it_gone(memory, lead):
+    memory.append(*looks([100], thing("cup", 2)), pose(100 + lead, 50, robot="other"), *looks([101, 102, 103]))
+    assert [(change.change, change.time) for change in memory.changes()][-1] == ("missing", 101)
+    assert [the(memory.at(time), "cup").status for time in (100.5, 104)] == ["present", "missing"]
+
+
+def test_a_rejected_date_does_not_end_a_replay_or_a_query_of_the_past(local, memory):
+    memory.append(*frame(100, 0, 0, "cup"), pose(IN_2099, robot="other"), task("on cup tray", time=1e9))
+    memory.append(*frame(101, 0, 0, "cup"), *frame(300, 0, 0, "cup"))
+    memory.replay("again", until=200)
+    assert len(memory.at(200).tasks().tasks) == len(local.memory(scope="again").tasks().tasks) == 1
+
+
+def test_a_scope_that_earlier_rules_began_in_the_future_can_be_replayed(local, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("waylog.processors.sequencer.RULES_VERSION", 3)
+        (memory := local.memory()).append(*frame(IN_2099, 1, 1, "cup"), *frame(IN_2099 + 1, 1, 1, "cup"))
+    assert the(memory, "cup").sightings == 2
+    assert memory.replay("again").digest == memory.status().digest

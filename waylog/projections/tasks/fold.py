@@ -58,9 +58,7 @@ class TaskState:
         The planner takes no part in this, as the fault may be the planner's.
         """
         journal = Journal(self.tasks, cause)
-        with suppress(
-            DecodeError
-        ):  # If the tasks' rows are what is faulty, no executor can read them either.
+        with suppress(DecodeError):  # If the tasks' rows are faulty, no executor can read them either.
             for task in self.tasks.current():
                 if task.status != "open" or task.resumed_at > fault:
                     continue
