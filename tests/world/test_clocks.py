@@ -108,7 +108,9 @@ def test_a_tick_from_a_slow_clock_ends_only_its_own_robots_wait():
 
 @pytest.mark.parametrize("lead", LEADS)
 def test_a_thing_goes_missing_at_the_time_of_the_robot_that_found_it_gone(memory, lead):
-    memory.append(*looks([100], thing("cup", 2)), pose(100 + lead, 50, robot="other"), *looks([101, 102, 103]))
+    memory.append(
+        *looks([100], thing("cup", 2)), pose(100 + lead, 50, robot="other"), *looks([101, 102, 103])
+    )
     assert [(change.change, change.time) for change in memory.changes()][-1] == ("missing", 101)
     assert [the(memory.at(time), "cup").status for time in (100.5, 104)] == ["present", "missing"]
 
