@@ -50,7 +50,7 @@ def bindings_agree_with_objects(pipeline, memory):
 def replay_keeps_edits(pipeline, memory, settings):
     """Each edit is applied again or listed in `review`. Under the same settings, the map is the same."""
     objects, edits = memory.objects(), {edit.edit for edit in memory.edits() if not edit.problem}
-    is_settled = not pipeline.projection.join.waiting.all()  # A replay's end places the frames that wait.
+    is_settled = not pipeline.projection.map.join.waiting.all()  # A replay's end places the frames that wait.
     pipeline.replay(settings)
     assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
     lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}
