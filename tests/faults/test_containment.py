@@ -130,7 +130,10 @@ def test_a_full_disk_sets_nothing_aside(memory, monkeypatch):
 def test_an_observation_that_waited_is_set_aside_when_the_tasks_raise_on_it(memory, monkeypatch):
     memory.append(*frame(1, 0, 0, "cup"), task("on cup tray"))
     memory.bind("cup", memory.objects()[0].id)
-    monkeypatch.setattr(Grounding, "apply", lambda *arguments: {}["made to raise"])
+    apply = Grounding.apply
+    monkeypatch.setattr(
+        Grounding, "apply", lambda *given: {}["made to raise"] if given[1].kind == "seen" else apply(*given)
+    )
     memory.append(labels(1.5, "cup"), pose(2), pose(3), pose(4))
     assert (memory.status().faults, memory.status().waiting) == (1, 0)
 

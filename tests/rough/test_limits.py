@@ -68,6 +68,7 @@ def test_the_manual_has_the_limits_that_the_code_has():
         "A label": fields.MAX_LABEL_LENGTH,
         "A caption": fields.MAX_CAPTION_LENGTH,
         "A scope, robot, camera, source or id": fields.MAX_NAME_LENGTH,
+        "A `reason` or an `instruction`": fields.MAX_NOTE_LENGTH,
         "Goals in a task": fields.MAX_GOALS,
         "Entities in a task": fields.MAX_ENTITIES,
         "Poses in a correction": fields.MAX_CORRECTED_POSES,

@@ -8,6 +8,7 @@ from msgspec import Meta
 MAX_RECORD_BYTES = 4 * 1024 * 1024
 MAX_PIXELS = 36_000_000
 MAX_LABELS = 1000
+MAX_NOTE_LENGTH = 1000
 MAX_LABEL_LENGTH = 300
 MAX_CAPTION_LENGTH = 16_000
 MAX_NAME_LENGTH = 200
@@ -35,7 +36,7 @@ Length = Annotated[float, Meta(gt=0, le=MAX_COORDINATE)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
-Note = Annotated[str, Meta(max_length=1000)]
+Note = Annotated[str, Meta(max_length=MAX_NOTE_LENGTH)]
 LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
 CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
 Vector = Annotated[bytes, Meta(min_length=1, max_length=MAX_DIMENSIONS)]

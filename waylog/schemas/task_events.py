@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from waylog.schemas.events import Event, Part
-from waylog.schemas.fields import MAX_ENTITIES, MAX_GOALS, Count, Fraction, Name, Note, Point, Value
+from waylog.schemas.fields import (
+    MAX_ENTITIES,
+    MAX_GOALS,
+    MAX_NOTE_LENGTH,
+    Count,
+    Fraction,
+    Name,
+    Note,
+    Point,
+    Value,
+)
 from waylog.schemas.identity import short_hash
 from waylog.schemas.watches import TracksSeen, Watch, Watches, check_cameras
 
@@ -134,7 +144,7 @@ class ChangeGoals(Event, frozen=True, tag="change"):
 
 class DefinePredicate(Event, frozen=True, tag="predicate"):
     name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,49}\Z")]
-    instruction: Annotated[str, Meta(min_length=1, max_length=1000)]
+    instruction: Annotated[str, Meta(min_length=1, max_length=MAX_NOTE_LENGTH)]
     kind: PredicateKind | None = None
 
 
