@@ -132,7 +132,7 @@ def test_an_observation_that_waited_is_set_aside_when_the_tasks_raise_on_it(memo
     memory.bind("cup", memory.objects()[0].id)
     apply = Grounding.apply
     monkeypatch.setattr(
-        Grounding, "apply", lambda *given: {}["made to raise"] if given[1].kind == "seen" else apply(*given)
+        Grounding, "apply", lambda *given: {}["made to raise"] if given[2] > 1 else apply(*given)
     )
     memory.append(labels(1.5, "cup"), pose(2), pose(3), pose(4))
     assert (memory.status().faults, memory.status().waiting) == (1, 0)

@@ -44,12 +44,14 @@ def history(log: Readable, scope: str) -> Iterator[Input]:
             event = _with_vectors(event, vectors)
         if isinstance(event, EditOfObjects):
             event = edit_history.completed(event, record.offset)
+        if isinstance(event, RepeatDropped | Purge | PauseTasks):
+            continue
         if not has_begun and entry.rules_version < FIRST_CHECKED_RULES and is_far_ahead(entry):
             # Earlier rules let a scope begin in the future. So must the scope that takes this history.
             yield ChangeSettings({"clock.lead": event.time}, time=0.0, id=short_hash(event.key, "lift"))
             yield event
             yield ChangeSettings({"clock.lead": LEAD}, time=0.0, id=short_hash(event.key, "restore"))
-        elif not isinstance(event, RepeatDropped | Purge | PauseTasks):
+        else:
             yield event
         has_begun = has_begun or isinstance(event, SENSED)
 
