@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.timing import seconds, verdict
 from waylog import Memory
-from waylog.evaluation.navqa.dataset import drives
+from waylog.evaluation.navqa.dataset import load_drives
 
 SEQUENCE = "16"
 PAPER_SECONDS = 23.73
@@ -19,7 +19,7 @@ def main() -> None:
     if not (folder / SEQUENCE).exists():
         print(f"  not run: set WAYLOG_TEST_DATA to the folder that holds navqa/{SEQUENCE}")
         return
-    [drive] = (each for each in drives(folder) if each.sequence == SEQUENCE)
+    [drive] = (each for each in load_drives(folder) if each.sequence == SEQUENCE)
     with tempfile.TemporaryDirectory() as home, Memory(home, kafka="", milvus="") as memory:
         memory.ingest(drive.captions["large"])
         first = seconds(partial(memory.ask, "Where is the door?"))

@@ -16,8 +16,8 @@ from rosbags.highlevel import AnyReader
 
 from benchmarks.timing import medians, verdict
 from tools import bags
-from waylog.connectors.formats import open_recording
-from waylog.connectors.reading import Reading
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
 
 
 def textured(width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +35,7 @@ def bare(path: Path) -> None:
 
 
 def waylog(path: Path) -> None:
-    with open_recording(path, Reading()) as recording:
+    with open_recording(path, IngestOptions()) as recording:
         deque(recording.events, maxlen=0)
 
 

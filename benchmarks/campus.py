@@ -16,9 +16,9 @@ from benchmarks.generated import OBJECTS, START, Campus, embed, standing_in
 from benchmarks.timing import medians, processor_seconds, seconds, verdict
 from waylog import Memory
 from waylog.processors.follower import read_entry
-from waylog.projections.vectors import cosines
-from waylog.recall.lookup import descending
-from waylog.recall.milvus import Milvus
+from waylog.projections.store.vectors import cosines
+from waylog.queries.milvus import MilvusIndex
+from waylog.queries.text_search import by_descending_cosine
 from waylog.topics.catalogue import Topic
 
 DRIVE_OBJECTS, DRIVE_ROUNDS = 4_000, 1
@@ -123,7 +123,10 @@ def captions(memory: Memory, campus: Campus, folder: Path) -> None:
     def draw() -> tuple[str, float, float]:
         return chance.choice(campus.labels), (since := START + chance.uniform(0, 9) * tenth), since + tenth
 
-    with closing(Milvus(str(folder / "milvus.db"), None, "campus")) as milvus, memory._view() as projection:
+    with (
+        closing(MilvusIndex(str(folder / "milvus.db"), None, "campus")) as milvus,
+        memory._view() as projection,
+    ):
         owned, index = milvus.catch_up(memory.scope, projection), projection.captions.texts
 
         def theirs(text: str, since: float, until: float) -> list[tuple[int, float]]:
@@ -137,7 +140,7 @@ def captions(memory: Memory, campus: Campus, folder: Path) -> None:
         for text, since, until in (draw() for _ in range(ROUNDS)):
             texts = [caption.text for caption in projection.captions.between(since, until)]
             truth = -np.sort(-cosines(embed([text]), embed(texts))[0])[:LIMIT]
-            found = descending(index, index.cosines(*embed([text]), since, until))
+            found = by_descending_cosine(index, index.cosines(*embed([text]), since, until))
             exact += np.allclose(truth, [next(found).cosine for _ in truth], rtol=0, atol=1e-12)
         verdict(f"of {ROUNDS} searches, equal to a pass over every caption", exact, at_least=ROUNDS)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.baseline import Node, PlainGraph
-from waylog.schemas.fields import DIMENSIONS
+from waylog.schemas.fields import DEFAULT_DIMENSIONS
 
 OBJECTS, ROUNDS = 100_000, 10
 OBJECTS_A_SITE, METRES_BETWEEN_SITES = 5, 6.0
@@ -22,11 +22,11 @@ WORDS = ["".join(letters) for letters in product("bdfgklmprtvz", "aiou", "bdgkmp
 
 
 def embed(texts: Sequence[str]) -> list[bytes]:
-    return [hashlib.shake_128(text.encode()).digest(DIMENSIONS) for text in texts]
+    return [hashlib.shake_128(text.encode()).digest(DEFAULT_DIMENSIONS) for text in texts]
 
 
 def standing_in():
-    return mock.patch("waylog.wiring.MiniLM", return_value=embed)
+    return mock.patch("waylog.api.wiring.MiniLM", return_value=embed)
 
 
 class Campus:

@@ -6,8 +6,8 @@ from itertools import count, repeat
 
 from benchmarks.generated import OBJECTS, OBJECTS_A_SITE, Campus, embed
 from benchmarks.timing import medians, processor_seconds, verdict
-from waylog.projections.scope import Projection
-from waylog.projections.store import Store
+from waylog.projections.fold import Projection
+from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import Label, LabelsSeen, PoseMeasured
 from waylog.schemas.ledger import Entry
 
@@ -17,7 +17,7 @@ SMALL, FRAMES, PLAIN_FRAMES, SIGHTINGS = 1_000, 1000, 10, 1_000_000
 class Folded:
     def __init__(self, objects: int) -> None:
         self.campus, self._chance, self._offsets = Campus(objects), random.Random(0), count()
-        self.projection = Projection(Store(), "campus")
+        self.projection = Projection(TableStore(), "campus")
         self.projection.vectors.add(dict(zip(self.campus.labels, embed(self.campus.labels), strict=True)))
         self.seconds_a_frame(range(len(self.campus.sites)))
 

@@ -14,9 +14,9 @@ from benchmarks.timing import verdict
 from tests.support import Place, task, values
 from tools import ros_env
 from tools.bags import Messages, odom_base
-from waylog.connectors.reading import EVERY
+from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL
 from waylog.models.embedding import MiniLM
-from waylog.perception.rigid import OPTICAL, Rigid
+from waylog.perception.transform import BASE_TO_OPTICAL, RigidTransform
 
 WARM_UP, SECONDS, WATCHED = 20, 60, 10
 CAMERA_HZ, ODOMETRY_HZ = 30, 100
@@ -50,7 +50,7 @@ class Robot:
         for topic, kind in {"odom": ODOMETRY, "/tf": TF, "labels": STRING}.items():
             self.base.advertise(topic, kind)
         self.base.advertise("/tf_static", TF, LATCHED)
-        self.base.publish("/tf_static", M.tf(0, ("base_link", "optical", OPTICAL)))
+        self.base.publish("/tf_static", M.tf(0, ("base_link", "optical", BASE_TO_OPTICAL)))
         for topic, kind in {**dict.fromkeys(self._pixels, IMAGE), "/cam/camera_info": INFO}.items():
             self.camera.advertise(topic, kind, QoSProfile(depth=5))
         self._born = time.time()
@@ -59,7 +59,7 @@ class Robot:
         start, self.shots = time.time(), []
         for tick in range(seconds * ODOMETRY_HZ):
             time.sleep(max(0, (now := start + tick / ODOMETRY_HZ) - time.time()))
-            pose = Rigid.planar(0.5 * (now - self._born), 0, 0) @ odom_base(now - self._born)
+            pose = RigidTransform.planar(0.5 * (now - self._born), 0, 0) @ odom_base(now - self._born)
             self.base.publish("odom", M.odometry(now, pose))
             self.base.publish("/tf", M.tf(now, ("odom", "base_link", pose)))
             if tick * CAMERA_HZ >= len(self.shots) * ODOMETRY_HZ:
@@ -97,7 +97,7 @@ def measure(stack: ExitStack) -> None:
     share, late, frames = drive(SECONDS)
     verdict("share of a core", share, at_most=0.5)
     verdict(f"memory, {late:.0f} MB against {early:.0f} MB before", late / early, at_most=1.05)
-    verdict("frames kept, of those due", frames / (SECONDS / EVERY), at_least=0.95)
+    verdict("frames kept, of those due", frames / (SECONDS / DEFAULT_FRAME_INTERVAL), at_least=0.95)
 
     watch = {"camera": "/cam/image", "things": [{"name": "block", "colour": "red"}]}
     memory.start_task(task("at block shelf", waits=True, watch=[watch]))

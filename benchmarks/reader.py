@@ -12,9 +12,9 @@ from benchmarks.timing import verdict
 
 READ = """
 import collections, pathlib, sys
-from waylog.connectors.formats import open_recording
-from waylog.connectors.reading import Reading
-with open_recording(pathlib.Path(sys.argv[1]), Reading(pose=(0, 0, 0))) as recording:
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
+with open_recording(pathlib.Path(sys.argv[1]), IngestOptions(pose=(0, 0, 0))) as recording:
     collections.deque(recording.numbered(), maxlen=0)
 """
 

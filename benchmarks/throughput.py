@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from benchmarks.fleet import SCOPES, kafka, workers
 from examples.office import patrol
+from waylog.api.wiring import BATCH_SIZE, open_log
 from waylog.connectors.sources import Recording, append
 from waylog.models.embedding import MiniLM
 from waylog.processors.follower import read_entry
 from waylog.processors.projector import Projector
 from waylog.schemas.events import Observation
-from waylog.schemas.jsonform import parse_event
+from waylog.schemas.json_events import parse_event
 from waylog.topics.catalogue import INPUTS, Topic
-from waylog.wiring import BATCH_SIZE, open_log
 
 RECORDS_A_SCOPE = 8000
 

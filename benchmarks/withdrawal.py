@@ -7,9 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.timing import medians, seconds, verdict
-from waylog.projections.disk import Disk
-from waylog.projections.scope import Projection
-from waylog.projections.store import Store
+from waylog.projections.fold import Projection
+from waylog.projections.store.rocksdb import RocksStore
+from waylog.projections.store.tables import TableStore
 from waylog.schemas.ledger import Entry
 from waylog.schemas.task_events import RelationObserved, SkillReported, StartTask, Wanted
 from waylog.schemas.task_records import RepairQueued
@@ -23,7 +23,7 @@ ROUNDS, WITHDRAWALS = 5, 60
 class Warehouse:
     """Bowls on shelves, each with a block in it."""
 
-    def __init__(self, facts: int, disk: Disk) -> None:
+    def __init__(self, facts: int, disk: RocksStore) -> None:
         self._disk, self._clock, self._chance = disk, count(), random.Random(0)
         bowls = -(-facts // FACTS_A_BOWL)
         # Each withdrawal gets a bowl of its own, so both sizes have the same history of tasks.
@@ -68,13 +68,15 @@ class Warehouse:
         return [output for entry in entries for output in self._projection.fold(entry, next(self._clock))]
 
     def _open(self) -> None:
-        self._store = Store(self._disk)
+        self._store = TableStore(self._disk)
         self._projection = Projection(self._store, "warehouse")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        disks = [stack.enter_context(closing(Disk.writer(Path(folder, str(size)), wait=0))) for size in SIZES]
+        disks = [
+            stack.enter_context(closing(RocksStore.writer(Path(folder, str(size)), wait=0))) for size in SIZES
+        ]
         stores = [Warehouse(size, disk) for size, disk in zip(SIZES, disks, strict=True)]
         costs = medians(*(store.seconds_a_withdrawal for store in stores), rounds=ROUNDS)
         for store, cost in zip(stores, costs, strict=True):

@@ -42,7 +42,7 @@ def _isolated(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
     monkeypatch.setenv("WAYLOG_PARTITIONS", "2")  # Every test has its own topics, and they add up.
-    monkeypatch.setattr("waylog.wiring.MiniLM", lambda: MODEL)
+    monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: MODEL)
 
 
 @pytest.fixture(scope="session")

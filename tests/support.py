@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from waylog import Memory
-from waylog.wiring import open_log
+from waylog.api.wiring import open_log
 
 ENTITIES = ["block", "bowl", "box", "cup", "tray", "shelf", "table", "floor"]
 

@@ -9,14 +9,14 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from waylog.perception.rigid import OPTICAL, Rigid
+from waylog.perception.transform import BASE_TO_OPTICAL, RigidTransform
 
 START = 1_700_000_000.0
 BALL, RADIUS, WALL = np.array([7.0, 4.5, 0.6]), 0.08, 5.0
 """The ball is in the map frame. The wall is that far ahead of the camera."""
-MAP_ODOM = Rigid.planar(4.0, 3.0, 0.4)
-MOUNT = Rigid.of((0.2, 0.0, 0.5, 0, 0, 0, 1))
-DEPTH_MOUNT = Rigid.of((0.0, 0.15, 0.05, 0, 0, 0, 1)) @ OPTICAL
+MAP_ODOM = RigidTransform.planar(4.0, 3.0, 0.4)
+MOUNT = RigidTransform.of((0.2, 0.0, 0.5, 0, 0, 0, 1))
+DEPTH_MOUNT = RigidTransform.of((0.0, 0.15, 0.05, 0, 0, 0, 1)) @ BASE_TO_OPTICAL
 COLOUR, DEPTH = "/cam/color/image_raw", "/cam/depth/image_rect_raw"
 
 
@@ -95,7 +95,9 @@ class Messages:
 
 
 def odom_base(seconds):
-    return Rigid.planar(0.6 * math.sin(seconds / 3), 0.5 * math.sin(seconds / 2), 0.1 * math.sin(seconds))
+    return RigidTransform.planar(
+        0.6 * math.sin(seconds / 3), 0.5 * math.sin(seconds / 2), 0.1 * math.sin(seconds)
+    )
 
 
 def render(camera, width, height, focal):
@@ -113,7 +115,7 @@ def drive(seconds=6, *, ros1=False, width=320, camera_hz=2, odometry_hz=20, map_
     m, height, focals = Messages(ros1), width * 3 // 4, {COLOUR: width * 0.9, DEPTH: width * 0.6}
     fixed = (
         ("base_link", "cam", MOUNT),
-        ("cam", "color_optical", OPTICAL),
+        ("cam", "color_optical", BASE_TO_OPTICAL),
         ("cam", "depth_optical", DEPTH_MOUNT),
     )
     yield "/tf_static", START, m.tf(0, *fixed)
@@ -143,7 +145,7 @@ def drive(seconds=6, *, ros1=False, width=320, camera_hz=2, odometry_hz=20, map_
 
 
 def _pictures(body, width, height, focals):
-    is_ball, _ = render(body @ OPTICAL, width, height, focals[COLOUR])
+    is_ball, _ = render(body @ BASE_TO_OPTICAL, width, height, focals[COLOUR])
     _, depth = render(body @ DEPTH_MOUNT, width, height, focals[DEPTH])
     depth[::7, ::5] = np.nan
     return np.where(is_ball[..., None], (220, 20, 20), (200, 200, 190)).astype(np.uint8), depth.astype(

@@ -19,11 +19,11 @@ import supervision
 import trackers
 from tabulate import tabulate
 
-from waylog.evaluation.clips.hidden import KINDS, OUTCOMES, game_of
-from waylog.evaluation.clips.shells import ROW, SHUFFLED, ShellGame
+from waylog.evaluation.clips.hidden import KINDS, OUTCOMES, make_game
+from waylog.evaluation.clips.shell_game import ROW, SHUFFLE_START_FRAME, ShellGame
 from waylog.perception import pictures
 from waylog.perception.tracking.boxes import Rect
-from waylog.perception.tracking.colours import Canvas
+from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.tracker import Tracker
 from waylog.schemas.watches import Watch
 
@@ -45,7 +45,7 @@ def sightings(game: ShellGame, video: Path) -> Iterator[list[Rect]]:
     tracker = Tracker(watch.things)
     with av.open(video) as opened:
         for frame in opened.decode(video=0):
-            things = tracker.follow(Canvas(pictures.jpeg(frame.to_image())), frame.time, ())
+            things = tracker.follow(TrackingImage(pictures.encode_jpeg(frame.to_image())), frame.time, ())
             yield sorted(box for name in watch.covers if (box := things[name].seen_at))
 
 
@@ -56,8 +56,8 @@ def outcome(game: ShellGame, frames: list[list[Rect]], make: Callable) -> str:
         found = tracker.update(supervision.Detections(np.reshape(boxes, (-1, 4)), None, np.ones(len(boxes))))
         pairs = zip(found.tracker_id, found.xyxy, strict=True)
         places.append({n: game.place_of(Rect(*box).centre[0]) for n, box in pairs if n >= 0})
-    start = game.place_of(game.target_at(SHUFFLED).centre[0])
-    ends = {place: places[-1].get(n) for n, place in places[SHUFFLED - 1].items()}
+    start = game.place_of(game.target_at(SHUFFLE_START_FRAME).centre[0])
+    ends = {place: places[-1].get(n) for n, place in places[SHUFFLE_START_FRAME - 1].items()}
     said = {ends[start]} if ends.get(start) else set(ROW) - set(ends.values())
     return "lost" if len(said) > 1 else "correct" if said == {game.answer} else "wrong"
 
@@ -66,7 +66,7 @@ def main(seed: int, folder: Path) -> None:
     counts = Counter[tuple[str, str, str]]()
     for video in sorted(folder.glob("*.mp4")):
         kind, number = video.stem.split("-")
-        game = game_of(seed, kind, int(number))
+        game = make_game(seed, kind, int(number))
         frames = list(sightings(game, video))
         counts.update((name, kind, outcome(game, frames, make)) for name, make in TRACKERS.items())
     columns = [(kind, each) for kind in KINDS for each in OUTCOMES]

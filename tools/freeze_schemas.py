@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import inspect
 
-from waylog.schemas.codec import SCHEMAS, Schema
+from waylog.schemas.codec import SCHEMAS, AvroSchema
 from waylog.topics.catalogue import Topic
 
 PRIMITIVES = {
@@ -63,7 +63,7 @@ def record_types() -> list[type]:
 
 def versions(kind: type) -> list[Any]:
     """The type's schema files, oldest first."""
-    return sorted(SCHEMAS.glob(f"{kind.__name__}.*.avsc"), key=lambda path: Schema.load(path).version)
+    return sorted(SCHEMAS.glob(f"{kind.__name__}.*.avsc"), key=lambda path: AvroSchema.load(path).version)
 
 
 def is_frozen(kind: type) -> bool:

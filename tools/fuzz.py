@@ -24,20 +24,20 @@ from msgspec.structs import replace
 from PIL import Image
 
 from tools import bags
-from waylog.connectors.formats import open_recording
-from waylog.connectors.reading import Reading
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
 from waylog.errors import WaylogError
-from waylog.models.vision import NONE, Models
-from waylog.processors.intake import take_in
+from waylog.models.vision import NO_MODEL, VisionModels
 from waylog.processors.perceiver import Perceiver
-from waylog.projections.scope import Projection
-from waylog.projections.store import Store
+from waylog.processors.validation import validate_input
+from waylog.projections.fold import Projection
+from waylog.projections.store.tables import TableStore
 from waylog.schemas.codec import codec
-from waylog.schemas.events import Worded
-from waylog.schemas.fields import DIMENSIONS
+from waylog.schemas.events import TextEvent
+from waylog.schemas.fields import DEFAULT_DIMENSIONS
 from waylog.schemas.ledger import Entry
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Message, Record
+from waylog.topics.log import OutgoingRecord, Record
 
 EVENTS = Path(__file__).with_name("fuzz-events.jsonl")
 NUMBERS = [0, -1, 1, 1e-9, 5e-324, 1e9, -1e9, 9e10, 1e308, 2**31, 2**53, 2**64, 10**400]
@@ -87,15 +87,20 @@ def spoiled_value(value: object, chance: Random) -> object:
     return chance.choice(NUMBERS if isinstance(value, int | float) else [*OTHERS, "cup", "bowl", 1])
 
 
-def fold(messages: Iterable[Message]) -> None:
+def fold(messages: Iterable[OutgoingRecord]) -> None:
     """What the processors do, without a log or a model."""
-    projection, perceiver = Projection(Store(), "s"), Perceiver(ONE_PARTITION, Models(NONE, NONE))
+    projection, perceiver = (
+        Projection(TableStore(), "s"),
+        Perceiver(ONE_PARTITION, VisionModels(NO_MODEL, NO_MODEL)),
+    )
     for offset, message in enumerate(messages):
         record = Record(message.topic, 0, offset, "s", message.value)
         for each in perceiver.process([record]) if record.topic is Topic.FRAMES else [message]:
-            event = take_in(record._replace(topic=each.topic, value=each.value), ONE_PARTITION).event
-            if isinstance(event, Worded):
-                vectors = {text: hashlib.shake_128(text.encode()).digest(DIMENSIONS) for text in event.texts}
+            event = validate_input(record._replace(topic=each.topic, value=each.value), ONE_PARTITION).event
+            if isinstance(event, TextEvent):
+                vectors = {
+                    text: hashlib.shake_128(text.encode()).digest(DEFAULT_DIMENSIONS) for text in event.texts
+                }
                 event = replace(event, vectors=vectors)
             entry = codec.decode(codec.encode(Entry(event, record.ref, 0.0)), Entry)
             for output in projection.fold(entry, offset):
@@ -103,13 +108,13 @@ def fold(messages: Iterable[Message]) -> None:
     projection.digest()
 
 
-def messages_of(data: bytes, name: str) -> list[Message]:
+def messages_of(data: bytes, name: str) -> list[OutgoingRecord]:
     with tempfile.TemporaryDirectory() as folder, suppress(WaylogError):
         Path(folder, name).write_bytes(data)
         Image.new("RGB", (64, 48), "red").save(Path(folder, "rgb.png"))
         Image.new("I;16", (64, 48), 2000).save(Path(folder, "depth.png"))
-        with open_recording(Path(folder, name), Reading(every=0, pose=(0, 0, 0))) as recording:
-            return [Message.of("s", event) for event in recording.numbered()]
+        with open_recording(Path(folder, name), IngestOptions(every=0, pose=(0, 0, 0))) as recording:
+            return [OutgoingRecord.of("s", event) for event in recording.numbered()]
     return []
 
 
@@ -143,17 +148,17 @@ def _video(container: str, encoder: str) -> bytes:
     return buffer.getvalue()
 
 
-def _files(target: str, name: str) -> Callable[[Random], list[Message]]:
+def _files(target: str, name: str) -> Callable[[Random], list[OutgoingRecord]]:
     return lambda chance: messages_of(spoiled_bytes(chance.choice(samples(target)), chance), name)
 
 
-def _values(chance: Random) -> list[Message]:
+def _values(chance: Random) -> list[OutgoingRecord]:
     events = map(json.loads, EVENTS.read_bytes().splitlines())
     lines = (json.dumps(spoiled_value(each, chance) if chance.random() < 0.3 else each) for each in events)
     return messages_of("\n".join(lines).encode(), "spoiled.jsonl")
 
 
-def _records(chance: Random) -> list[Message]:
+def _records(chance: Random) -> list[OutgoingRecord]:
     return [
         each._replace(value=spoiled_bytes(each.value, chance)) if chance.random() < 0.3 else each
         for each in messages_of(EVENTS.read_bytes(), "whole.jsonl")

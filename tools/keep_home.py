@@ -13,10 +13,10 @@ from unittest.mock import patch
 from PIL import Image
 
 from tests.homes.contents import contents
+from tests.map.scenery import looks, the, thing
 from tests.support import caption, frame, pose, relation, report, task
-from tests.world.scenery import looks, the, thing
 from waylog import Memory
-from waylog.projections.scope import Projection
+from waylog.projections.fold import Projection
 
 HOMES = Path(__file__).absolute().parents[1] / "tests" / "homes"
 

@@ -13,9 +13,9 @@ from tools import broker, llama
 from waylog import WaylogError
 from waylog.models.chat import Chat, open_chat
 from waylog.models.endpoint import open_endpoint
-from waylog.recall.agent.conversation import Conversation, Unanswered
-from waylog.recall.agent.records import MOST_BYTES, Record
-from waylog.recall.agent.toolbox import Toolbox
+from waylog.queries.agent.conversation import AgentConversation, AgentGaveNoAnswer
+from waylog.queries.agent.records import MAX_RESULT_BYTES, ToolRecord
+from waylog.queries.agent.toolbox import Toolbox
 
 pytestmark = pytest.mark.slow  # The SDK takes two seconds to import.
 
@@ -185,16 +185,16 @@ def test_without_an_endpoint_or_a_key_the_message_says_what_to_set(ask, flat):
 
 def test_a_large_result_is_cut_to_whole_records(monkeypatch):
     toolbox = Toolbox(
-        "vector", lambda request: [Record(str(n), "caption", "x" * 16_000) for n in range(20)], None
+        "vector", lambda request: [ToolRecord(str(n), "caption", "x" * 16_000) for n in range(20)], None
     )
     with (
         scripted(monkeypatch, calls("captions_by_time", time=0), cites_the_last_result) as requests,
         open_chat("any", 10) as chat,
     ):
-        Conversation(chat, toolbox).answer("What is there?", None, 2)
+        AgentConversation(chat, toolbox).answer("What is there?", None, 2)
     [result] = results(requests[-1])
     assert (result["truncated"], len(result["records"])) == (True, 7)
-    assert len(requests[-1]["messages"][-1]["content"]) < MOST_BYTES + 100
+    assert len(requests[-1]["messages"][-1]["content"]) < MAX_RESULT_BYTES + 100
 
 
 def test_the_robot_is_sent_once_and_only_to_an_object_that_was_found(monkeypatch):
@@ -202,13 +202,13 @@ def test_the_robot_is_sent_once_and_only_to_an_object_that_was_found(monkeypatch
 
     def navigate(object):
         sent.append(object)
-        return Record("task-1", "task", "on its way")
+        return ToolRecord("task-1", "task", "on its way")
 
-    toolbox = Toolbox("graph", lambda request: [Record(id, "object", "sofa") for id in "ab"], navigate)
+    toolbox = Toolbox("graph", lambda request: [ToolRecord(id, "object", "sofa") for id in "ab"], navigate)
     drives = [calls("navigate", object=id) for id in "zab"]
     done = calls("give_answer", found=True, text="Going.", records=["a"])
     with scripted(monkeypatch, SOFA, *drives, done), open_chat("any", 10) as chat:
-        Conversation(chat, toolbox).answer("Take me to the sofa.", None, 8)
+        AgentConversation(chat, toolbox).answer("Take me to the sofa.", None, 8)
     assert sent == ["a"]
 
 
@@ -217,7 +217,7 @@ def test_llama_cpp_calls_a_tool_and_reads_its_result(flat, monkeypatch):
     """The model is too small to answer well, so an answer is not required of it."""
     reports, report = [], Chat.report
     monkeypatch.setattr(Chat, "report", lambda *given: (reports.append(given[1:]), report(*given)))
-    with llama.running(*broker.free_ports(1)) as url, suppress(Unanswered):
+    with llama.running(*broker.free_ports(1)) as url, suppress(AgentGaveNoAnswer):
         monkeypatch.setenv("OPENAI_BASE_URL", url)
         flat.ask("Where is the sofa?", agent=True, steps=2)
     call, result = reports[0]

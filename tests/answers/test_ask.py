@@ -227,8 +227,8 @@ def test_a_long_history_has_the_sighting_nearest_to_a_time_in_an_objects_life(me
 
 
 def shorten(monkeypatch):
-    for name, value in {"READ_WHOLE": 10, "BACKGROUND": 3, "FEW": 2}.items():
-        monkeypatch.setattr(f"waylog.recall.answers.shortlist.{name}", value)
+    for name, value in {"FULL_SCAN_LIMIT": 10, "BACKGROUND_SCENES": 3, "MATCHES_PER_ORDER": 2}.items():
+        monkeypatch.setattr(f"waylog.queries.questions.shortlist.{name}", value)
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from tests.answers.test_agent import calls, cites_the_last_result, results
 from tests.openai_server import scripted
 from waylog import WaylogError
 from waylog.cli import main
-from waylog.evaluation.navqa.dataset import drives
+from waylog.evaluation.navqa.dataset import load_drives
 
 START = 1_673_913_000  # 15:50 on 16 January 2023 in Los Angeles, where it is ten minutes to the 17th in UTC.
 HEADER = (
@@ -81,7 +81,7 @@ def test_nothing_depends_on_the_machines_time_zone(folder, flat, zone):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("TZ", zone)
             time.tzset()
-            assert [case.time - START for case in drives(folder)[0].cases] == [0, 0, 900, 0, 0]
+            assert [case.time - START for case in load_drives(folder)[0].cases] == [0, 0, 900, 0, 0]
             assert "1970-01-01T00:03:20Z" in flat.ask("When did you see the washing machine?").text
     finally:
         time.tzset()
@@ -102,7 +102,7 @@ def test_nothing_depends_on_the_machines_time_zone(folder, flat, zone):
 def test_a_broken_folder_is_named(folder, name, content, message):
     (folder / name).unlink() if content is None else (folder / name).write_text(content)
     with pytest.raises(WaylogError, match=message):
-        drives(folder)
+        load_drives(folder)
 
 
 @pytest.mark.drives

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from waylog import WaylogError
-from waylog.recall.answers.question import understand
+from waylog.queries.questions.parser import parse_question
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from waylog.recall.answers.question import understand
     ],
 )
 def test_a_question_is_taken_apart(text, kind, order, form, subject):
-    question = understand(text)
+    question = parse_question(text)
     assert (question.kind, question.order, question.form, question.subject) == (kind, order, form, subject)
 
 
@@ -50,12 +50,12 @@ def test_a_question_is_taken_apart(text, kind, order, form, subject):
     ],
 )
 def test_it_is_the_same_question_however_it_is_put(plain, others):
-    assert [other for other in others.split("|") if understand(other) != understand(plain)] == []
+    assert [other for other in others.split("|") if parse_question(other) != parse_question(plain)] == []
 
 
 @pytest.mark.parametrize("name", ["robot arm", "u-bolt", "still life", "hi-fi", "all terrain vehicle"])
 def test_a_name_keeps_a_word_that_could_be_chatter(name):
-    assert understand(name).subject == understand(f"Where is the {name}?").subject == name
+    assert parse_question(name).subject == parse_question(f"Where is the {name}?").subject == name
 
 
 @pytest.mark.parametrize(
@@ -69,20 +69,20 @@ def test_a_name_keeps_a_word_that_could_be_chatter(name):
     ],
 )
 def test_a_span_is_read_as_people_say_it(said, seconds):
-    question = understand(f"What did you see {said} ago?")
+    question = parse_question(f"What did you see {said} ago?")
     assert (question.ago, question.subject) == (seconds, "")
 
 
 def test_a_recent_span_is_not_the_last_sighting():
-    question = understand("Did you see a cup in the last ten minutes?")
+    question = parse_question("Did you see a cup in the last ten minutes?")
     assert (question.within, question.order, question.subject) == (600, "best", "cup")
-    assert understand("What did you see 1.5 hours ago?").ago == 5400
+    assert parse_question("What did you see 1.5 hours ago?").ago == 5400
 
 
 @pytest.mark.parametrize("text", ["???", "Where is it?"])
 def test_a_question_about_nothing_is_refused(text):
     with pytest.raises(WaylogError, match="names nothing"):
-        understand(text)
+        parse_question(text)
 
 
 PIECES = (

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from waylog.models import vision
-from waylog.models.vision import Found
+from waylog.models.vision_types import ModelDetection
 
 
 class RedFinder:
@@ -23,7 +23,7 @@ class RedFinder:
                 if len(rows)
                 else None
             )
-            found.append([Found("red ball", 0.9, box)] if box else [])
+            found.append([ModelDetection("red ball", 0.9, box)] if box else [])
         return found
 
     def caption(self, pictures):
@@ -33,7 +33,7 @@ class RedFinder:
 @pytest.fixture
 def finder(monkeypatch):
     """Any model's name now gives a `RedFinder`."""
-    monkeypatch.setattr(vision, "_kind", lambda name, for_boxes: RedFinder)
+    monkeypatch.setattr(vision, "_model_class", lambda name, for_boxes: RedFinder)
     return RedFinder
 
 

@@ -10,15 +10,15 @@ from tests.support import frame, reasons, values
 from tools import bags
 from tools.bags import BALL, COLOUR, DEPTH, MAP_ODOM, START, Messages, drive, odom_base
 from waylog import WaylogError
-from waylog.connectors.formats import open_recording
-from waylog.connectors.reading import Reading
-from waylog.perception.rigid import Rigid
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
+from waylog.perception.transform import RigidTransform
 
 BLIND = {"detector": "none", "captioner": "none"}
 
 
 def read(path, **options):
-    with open_recording(path, Reading(**options)) as recording:
+    with open_recording(path, IngestOptions(**options)) as recording:
         return list(recording.events)
 
 
@@ -152,7 +152,7 @@ def test_a_simulator_that_restarts_and_a_camera_without_stamps_give_one_time_lin
     def recorded():
         for tick in range(60):
             stamp = 50 + tick / 10 if tick < 30 else tick / 10 - 3
-            yield "/odom", START + tick / 10, m.odometry(stamp, Rigid.planar(tick / 10, 0, 0), "map")
+            yield "/odom", START + tick / 10, m.odometry(stamp, RigidTransform.planar(tick / 10, 0, 0), "map")
             yield "/image", START + tick / 10, m.image(0, "cam", bags.np.zeros((4, 4), "u1"), "mono8")
 
     events = read(bags.write(tmp_path / "b", recorded()))

@@ -14,7 +14,7 @@ from waylog import WaylogError
 from waylog.connectors import feed
 from waylog.schemas.frames import FrameCaptured
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Interrupted, Message
+from waylog.topics.log import Interrupted, OutgoingRecord
 
 PIXELS = np.full((48, 64, 3), 200, np.uint8)
 PIXELS[20:30, 30:40] = 220, 20, 20
@@ -119,7 +119,7 @@ def test_a_frame_that_is_perceived_twice_counts_once_whatever_the_model_says(
     memory.ingest(local.file([shot(0)]))
     before, log = memory.status(), local.log()
     monkeypatch.setattr(finder, "caption", lambda self, pictures: ["Something else."])
-    log.append([Message(Topic.FRAMES, "default", next(log.read(Topic.FRAMES, 0)).value)])
+    log.append([OutgoingRecord(Topic.FRAMES, "default", next(log.read(Topic.FRAMES, 0)).value)])
     memory.append(shot(9, encoded(PIXELS), detections=[]))
     assert len(values(memory, "captions")) == 2
     assert memory.status() == before
@@ -194,8 +194,8 @@ def test_faust_loses_no_frame_when_its_write_fails_or_a_record_is_junk(new_place
     frames = [FrameCaptured(encoded(PIXELS), f"camera {n % 3}", time=n, **CAMERA) for n in range(6)]
     log.send(
         [
-            Message(Topic.FRAMES, "default", b"junk"),
-            *(Message.of("default", each) for each in (large, *frames)),
+            OutgoingRecord(Topic.FRAMES, "default", b"junk"),
+            *(OutgoingRecord.of("default", each) for each in (large, *frames)),
         ]
     )
     assert len({record.partition for record in service.log("frames")}) == 2

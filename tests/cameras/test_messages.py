@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.cameras.conftest import decoded, encoded
-from waylog.connectors.ros import images
-from waylog.connectors.ros.clock import Clock
-from waylog.connectors.ros.topics import CameraTopics, find_cameras
+from waylog.connectors.ros2.messages import images
+from waylog.connectors.ros2.messages.clock import StampClock
+from waylog.connectors.ros2.messages.topics import CameraTopics, find_cameras
 from waylog.perception.lens import Lens
 
 R, G, B = ORANGE = 255, 128, 32
@@ -53,14 +53,16 @@ def tiled(*rows, samples=1, kind=np.uint8):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_every_encoding_gives_the_same_colour(encoding, rows, padding):
-    picture = decoded(images.colour(raw(encoding, rows, padding=padding)))
+    picture = decoded(images.colour_to_jpeg(raw(encoding, rows, padding=padding)))
     assert picture.shape == (16, 16, 3)
     assert np.abs(picture.astype(int) - ORANGE).max() < 8
 
 
 def test_grey_keeps_its_level_and_sixteen_bits_are_stretched():
-    assert set(decoded(images.colour(raw("mono8", tiled((77,))))).ravel()) == {77}
-    assert set(decoded(images.colour(raw("mono16", tiled((900,), kind=">u2"), big=True))).ravel()) == {255}
+    assert set(decoded(images.colour_to_jpeg(raw("mono8", tiled((77,))))).ravel()) == {77}
+    assert set(
+        decoded(images.colour_to_jpeg(raw("mono16", tiled((900,), kind=">u2"), big=True))).ravel()
+    ) == {255}
 
 
 def compressed_depth(kind, values, scale=0.0, shift=0.0):
@@ -79,7 +81,7 @@ def compressed_depth(kind, values, scale=0.0, shift=0.0):
     ],
 )
 def test_depth_becomes_millimetres_with_zero_for_no_reading(message):
-    assert decoded(images.depth(message)).tolist() == [[1500, 0, 0, 0]]
+    assert decoded(images.depth_to_png(message)).tolist() == [[1500, 0, 0, 0]]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_depth_becomes_millimetres_with_zero_for_no_reading(message):
 )
 def test_an_unfit_image_says_why(message, reason):
     with pytest.raises(ValueError, match=reason):
-        images.colour(message)
+        images.colour_to_jpeg(message)
 
 
 def test_one_image_topic_is_chosen_for_each_camera_with_what_belongs_to_it():
@@ -127,7 +129,7 @@ def test_one_image_topic_is_chosen_for_each_camera_with_what_belongs_to_it():
 
 
 def test_a_zero_stamp_is_its_time_of_receipt_on_the_simulators_clock():
-    clock = Clock()
+    clock = StampClock()
     clock.expect(12.0, 1000.0)
     assert [clock.time("a", 0, 999.0), clock.time("b", 12.5, 1001.0), clock.time("a", 0, 1001.5)] == [
         11,
@@ -137,7 +139,7 @@ def test_a_zero_stamp_is_its_time_of_receipt_on_the_simulators_clock():
 
 
 def test_after_a_jump_back_every_stream_goes_on_from_where_it_was():
-    clock = Clock()
+    clock = StampClock()
     stamps = [
         ("odom", 100),
         ("slow", 100),
@@ -154,7 +156,7 @@ def test_after_a_jump_back_every_stream_goes_on_from_where_it_was():
 
 
 def test_one_wild_stamp_is_no_jump():
-    clock = Clock()
+    clock = StampClock()
     stamps = [100, 101, 9000, 103, 104]
     assert [clock.time("odom", stamp, at) for at, stamp in enumerate(stamps)] == stamps
 

@@ -9,8 +9,8 @@ from tests.ros.test_frames_of_reference import Robot
 from tests.server.conftest import serve, server  # noqa: F401
 from tests.support import frame, labels, pose, reasons, task
 from waylog import WaylogError
-from waylog.connectors.live.moments import Heard
-from waylog.schemas.jsonform import parse_event
+from waylog.connectors.ros2.node.timestamps import ReceiptTime
+from waylog.schemas.json_events import parse_event
 from waylog.schemas.unknown_fields import MAX_NAMED, unknown_fields
 
 GOAL = {"goal": "g1", "fact": ["on", "cup", "tray"]}
@@ -27,7 +27,7 @@ def warned(caplog):
 
 
 def publish(robot, event):
-    heard = Heard(robot.now, robot.now)
+    heard = ReceiptTime(robot.now, robot.now)
     robot.senses.take_event("/events", SimpleNamespace(data=json.dumps(event)), heard)
     return list(robot.senses.ready(heard))
 
@@ -90,7 +90,7 @@ def test_the_ros_node_logs_them_once(caplog):
     for _ in range(3):
         publish(robot, with_goal(priority=1))
         message = SimpleNamespace(data='[{"text": "cup", "colour": "red"}]')
-        robot.senses.take_labels("/labels", message, Heard(robot.now, robot.now))
+        robot.senses.take_labels("/labels", message, ReceiptTime(robot.now, robot.now))
         robot.drive(1, 1)
     assert warned(caplog) == ["goals.priority", "labels.colour"]
     assert FALSE in publish(robot, with_goal(value=False))[0].reason

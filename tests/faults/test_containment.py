@@ -8,17 +8,17 @@ import pytest
 
 from tests.support import eventually, frame, labels, pose, relation, report, running, task, values
 from waylog import WaylogError
-from waylog.projections.graph.tables import Graph
+from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.tasks import gate
-from waylog.projections.tasks.grounding import Grounding
+from waylog.projections.tasks.grounding import FactGrounding
 from waylog.projections.tasks.planner import Planner
-from waylog.topics.log import Message
+from waylog.topics.log import OutgoingRecord
 
 
 @pytest.fixture
 def bug(monkeypatch):
     """A sighting of a gremlin raises, after it has changed the graph."""
-    record = Graph.record
+    record = ObjectGraph.record
 
     def faulty(self, before, after, seen):
         record(self, before, after, seen)
@@ -26,7 +26,7 @@ def bug(monkeypatch):
             raise ZeroDivisionError("made to raise")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Graph, "record", faulty)
+        patch.setattr(ObjectGraph, "record", faulty)
         yield patch
 
 
@@ -99,7 +99,7 @@ def test_a_live_task_pauses_until_it_is_resumed_even_when_the_fold_is_mended(pla
 
 def test_a_command_that_faults_tells_its_caller(memory, monkeypatch):
     memory.append(*frame(1, 0, 0, "cup"))
-    monkeypatch.setattr(Graph, "rewrite", lambda *arguments: {}["made to raise"])
+    monkeypatch.setattr(ObjectGraph, "rewrite", lambda *arguments: {}["made to raise"])
     with pytest.raises(WaylogError, match=r"a fault in Waylog.*KeyError"):
         memory.confirm(memory.objects()[0].id)
 
@@ -130,9 +130,9 @@ def test_a_full_disk_sets_nothing_aside(memory, monkeypatch):
 def test_an_observation_that_waited_is_set_aside_when_the_tasks_raise_on_it(memory, monkeypatch):
     memory.append(*frame(1, 0, 0, "cup"), task("on cup tray"))
     memory.bind("cup", memory.objects()[0].id)
-    apply = Grounding.apply
+    apply = FactGrounding.apply
     monkeypatch.setattr(
-        Grounding, "apply", lambda *given: {}["made to raise"] if given[2] > 1 else apply(*given)
+        FactGrounding, "apply", lambda *given: {}["made to raise"] if given[2] > 1 else apply(*given)
     )
     memory.append(labels(1.5, "cup"), pose(2), pose(3), pose(4))
     assert (memory.status().faults, memory.status().waiting) == (1, 0)
@@ -148,14 +148,14 @@ def test_a_recorded_tasks_deadline_that_raises_costs_one_record(local, memory, m
 
 
 def test_an_output_that_cannot_be_written_is_reported_and_the_scope_goes_on(memory, monkeypatch):
-    of = Message.of
+    of = OutgoingRecord.of
 
     def faulty(scope, value, *arguments, **options):
         if getattr(getattr(value, "after", None), "label", None) == "gremlin":
             raise OverflowError("made to raise")
         return of(scope, value, *arguments, **options)
 
-    monkeypatch.setattr(Message, "of", faulty)
+    monkeypatch.setattr(OutgoingRecord, "of", faulty)
     memory.append(*frame(1, 0, 0, "gremlin"), *frame(2, 0, 0, "cup"))
     [reject] = values(memory, "rejects")
     assert (reject["fault"], "OverflowError" in reject["reason"]) == (True, True)

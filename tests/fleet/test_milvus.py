@@ -3,7 +3,7 @@ import pytest
 from tests.support import caption, eventually, pose, values
 from tests.system.test_drives import DENSE, _each_text_embedded_once  # noqa: F401
 from tests.tasks.test_executors import running
-from waylog.recall.captions import CaptionSearch
+from waylog.queries.captions import CaptionSearch
 
 pytestmark = pytest.mark.slow
 

@@ -23,7 +23,7 @@ def depth(*readings):
     millimetres = np.full((90, 160), 3000, np.uint16)
     for metres, (left, top, right, bottom) in readings:
         millimetres[top:bottom, left:right] = 1000 * metres
-    return pictures.png(millimetres)
+    return pictures.encode_png(millimetres)
 
 
 class Camera:

@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks.tracking import BOXES, RATE, shell_game
 from waylog.evaluation.clips import hidden, transport
-from waylog.evaluation.clips.recall import common_length
-from waylog.evaluation.clips.shells import ShellGame
-from waylog.evaluation.clips.table import Table
+from waylog.evaluation.clips.recall import lcs_length
+from waylog.evaluation.clips.shell_game import ShellGame
+from waylog.evaluation.clips.table import RenderedTable
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +55,7 @@ def test_generated_shell_games_are_answered_and_mil_is_scored_beside_them(local)
 
 def test_a_shuffle_behind_a_screen_is_reported_lost(tmp_path):
     game = ShellGame("0 hard 9", hard=True, screened=True)
-    assert "cannot be told from" in hidden._instruction(*hidden._saved(game, tmp_path / "screened"))
+    assert "cannot be told from" in hidden._instruction(*hidden._save_clip(game, tmp_path / "screened"))
 
 
 def test_demonstrations_are_repeated_though_disturbed_and_not_without_memory(local):
@@ -65,11 +65,11 @@ def test_demonstrations_are_repeated_though_disturbed_and_not_without_memory(loc
 
 
 def test_cues_in_order_are_the_longest_common_subsequence():
-    assert [common_length("abc", other) for other in ("abc", "bac", "cba", "")] == [3, 2, 1, 0]
+    assert [lcs_length("abc", other) for other in ("abc", "bac", "cba", "")] == [3, 2, 1, 0]
 
 
 def test_a_repair_audits_to_the_two_frames_that_show_the_block_outside_its_bowl(place):
-    memory, table = place.memory(), Table("0 transport", blocks=1, bowls=1)
+    memory, table = place.memory(), RenderedTable("0 transport", blocks=1, bowls=1)
     robot, [block], [bowl] = transport.run(memory, table), table.blocks, table.bowls
     assert [(each["text"], each["repair"]) for each in robot.done] == [
         (f"Put the {block} in the {bowl}.", False),

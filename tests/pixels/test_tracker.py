@@ -4,7 +4,7 @@ from PIL import Image, ImageFilter
 
 from tests.pixels.scenes import RATE, RED, YELLOW, image
 from waylog.perception import pictures
-from waylog.perception.tracking.colours import Canvas
+from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.tracker import Tracker
 from waylog.schemas.watches import Target
 
@@ -19,7 +19,7 @@ def last_box(*scenes):
     tracker = Tracker([Target(name="block", box=list(block(10)[1]))])
     for number, scene in enumerate(scenes):
         soft = Image.open(io.BytesIO(image(*scene))).filter(ImageFilter.GaussianBlur(1))
-        things = tracker.follow(Canvas(pictures.jpeg(soft)), number / RATE, ())
+        things = tracker.follow(TrackingImage(pictures.encode_jpeg(soft)), number / RATE, ())
     return things["block"].box
 
 

@@ -6,8 +6,8 @@ import sys
 
 from waylog.cli import main
 from waylog.connectors.executors.http import HttpExecutor
-from waylog.projections.disk import Disk
-from waylog.topics.kafka.transactions import Writer
+from waylog.projections.store.rocksdb import RocksStore
+from waylog.topics.kafka.transactions import TransactionalWriter
 from waylog.topics.sqlite import SqliteLog
 
 moments = iter(range(int(sys.argv.pop(1)), -(10**9), -1))
@@ -29,6 +29,6 @@ def fatal(write):
 
 
 HttpExecutor._request = fatal(HttpExecutor._request)
-for kind in (SqliteLog, Writer, Disk):
+for kind in (SqliteLog, TransactionalWriter, RocksStore):
     kind.write = fatal(kind.write)
 main()

@@ -5,10 +5,10 @@ import pytest
 from tests.conftest import MODEL
 from tests.support import caption, eventually, frame, labels, pose, reasons, running, values
 from waylog import WaylogError
-from waylog.models.embedding import DEFAULT, SentenceModel
+from waylog.models.embedding import DEFAULT_EMBEDDER, SentenceModel
 from waylog.schemas.events import ChooseEmbedder, Label, LabelsSeen, Origin, PoseMeasured
 from waylog.schemas.ledger import Entry
-from waylog.topics.log import Message
+from waylog.topics.log import OutgoingRecord
 
 BAD = {"type": "embedder", "time": 0, "model": "/no/such", "dimensions": 384}
 
@@ -26,7 +26,7 @@ def model(tmp_path, monkeypatch):
             else SentenceModel(name)(texts)
         )
 
-    monkeypatch.setattr("waylog.wiring.SentenceModel", load)
+    monkeypatch.setattr("waylog.api.wiring.SentenceModel", load)
     return path
 
 
@@ -47,15 +47,17 @@ def test_a_missing_model_is_refused_by_every_way_in(place, way):
         memory.append(BAD)
     else:
         origin = Origin("theirs", 0, recording="endless") if "recording" in way else None
-        place.log().append([Message.of("default", ChooseEmbedder("/no/such", 384, time=0.0, origin=origin))])
+        place.log().append(
+            [OutgoingRecord.of("default", ChooseEmbedder("/no/such", 384, time=0.0, origin=origin))]
+        )
         with running(memory):
             eventually(lambda: values(memory, "ledger"))
     if "producer" not in way:
-        assert memory.settings()["embedder"] == DEFAULT
+        assert memory.settings()["embedder"] == DEFAULT_EMBEDDER
     memory.append(*frame(1, 0, 0, "cup"))
     [reason] = reasons(memory)
     assert "/no/such" in reason
-    assert (memory.settings()["embedder"], found(memory, "cup")) == (DEFAULT, ["cup"])
+    assert (memory.settings()["embedder"], found(memory, "cup")) == (DEFAULT_EMBEDDER, ["cup"])
 
 
 def test_a_file_of_a_missing_model_is_refused_by_a_scope_with_texts(local, memory):
@@ -72,11 +74,14 @@ def test_the_scope_keeps_the_model_that_it_chose_before(local, model):
 
 @pytest.mark.parametrize("is_default", [True, False])
 def test_dimensions_that_are_not_the_models_are_refused(local, model, is_default):
-    memory, choice = local.memory(), {**BAD, "model": DEFAULT if is_default else str(model), "dimensions": 7}
+    memory, choice = (
+        local.memory(),
+        {**BAD, "model": DEFAULT_EMBEDDER if is_default else str(model), "dimensions": 7},
+    )
     memory.append(choice)
     memory.ingest(local.file([{**choice, "time": 1}, *frame(1, 0, 0, "cup")]))
     assert ["dimensions, not 7" in reason for reason in reasons(memory)] == [True, True]
-    assert (memory.settings()["embedder"], found(memory, "cup")) == (DEFAULT, ["cup"])
+    assert (memory.settings()["embedder"], found(memory, "cup")) == (DEFAULT_EMBEDDER, ["cup"])
 
 
 def test_an_export_and_a_replay_need_no_model(local, model, tmp_path, monkeypatch):
@@ -85,7 +90,7 @@ def test_an_export_and_a_replay_need_no_model(local, model, tmp_path, monkeypatc
     memory.append(*frame(1, 0, 0, "cup"), *frame(2, 9, 0, "cup", "sofa"))
     memory.export(tmp_path / "all.jsonl")
     model.unlink()
-    monkeypatch.setattr("waylog.wiring.MiniLM", lambda: offline)
+    monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: offline)
     restored = local.memory(scope="restored")
     assert restored.ingest(local.file([BAD])).rejected == 1
     assert restored.ingest(tmp_path / "all.jsonl").rejected == 0
@@ -96,12 +101,12 @@ def test_an_export_and_a_replay_need_no_model(local, model, tmp_path, monkeypatc
 def test_a_ledger_with_an_unchecked_choice_goes_back_to_its_embedder(local):
     log, choice = local.log(), ChooseEmbedder("/no/such", 384, time=0.0, id="bad")
     events = Entry(choice, None, 0.0), PoseMeasured(0, 0, time=1.0), LabelsSeen((Label("cup"),), time=1.0)
-    log.append([Message.of("default", event) for event in events])
+    log.append([OutgoingRecord.of("default", event) for event in events])
     memory = local.memory()
     memory.append(*frame(2, 20, 0, "sofa"))
     assert found(memory, "cup") + found(memory, "sofa") == ["cup", "sofa"]
     [reason] = reasons(memory)
-    assert f"goes back to {DEFAULT}" in reason
+    assert f"goes back to {DEFAULT_EMBEDDER}" in reason
 
 
 def test_words_wait_for_a_deleted_model_and_all_else_goes_on(place, model):
@@ -144,7 +149,7 @@ def test_with_no_model_at_all_the_choice_stands_and_nothing_is_lost(local, model
     local.memory().settings({"embedder": str(model)})
     model.unlink()
     with monkeypatch.context() as patch:
-        patch.setattr("waylog.wiring.MiniLM", lambda: offline)
+        patch.setattr("waylog.api.wiring.MiniLM", lambda: offline)
         with pytest.raises(WaylogError, match="no network"):
             local.memory().append(pose(1), labels(1, "cup"))
     model.touch()

@@ -10,8 +10,8 @@ from tests.conftest import MODEL
 from tests.processors.test_sequencer import Rig, pose, seen
 from tests.support import pose as pose_fields
 from tests.support import reasons
-from waylog.perception import observing
-from waylog.processors import intake, sequencer
+from waylog.perception import pipeline
+from waylog.processors import sequencer, validation
 from waylog.schemas.events import Origin, PoseMeasured
 
 
@@ -32,7 +32,7 @@ def test_a_record_that_raises_is_refused_and_its_batch_goes_on(place, monkeypatc
         return "poison" in repr(value) and "Refused" not in repr(value)
 
     module, name, function = {
-        "intake": (intake, "with_ids", intake.with_ids),
+        "intake": (validation, "with_ids", validation.with_ids),
         "admission": (sequencer, "content_hash", sequencer.content_hash),
         "model": (rig, "_embed", MODEL),
     }[stage]
@@ -67,8 +67,8 @@ def test_a_gap_before_the_highest_part_leaves_the_ledger_readable(local):
 
 
 def test_a_frame_that_raises_is_refused_and_its_camera_goes_on(memory, monkeypatch):
-    poisoned = failing(observing.perceive, lambda frames, _: any(frame.time == 2 for frame in frames))
-    monkeypatch.setattr(observing, "perceive", poisoned)
+    poisoned = failing(pipeline.perceive, lambda frames, _: any(frame.time == 2 for frame in frames))
+    monkeypatch.setattr(pipeline, "perceive", poisoned)
     shot = {"type": "frame", "image": encoded(np.zeros((8, 8, 3), np.uint8))}
     for time in (1, 2, 3):
         memory.append(pose_fields(time))

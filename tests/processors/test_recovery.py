@@ -10,12 +10,12 @@ from examples.office import patrol
 from tests.support import eventually, finish, frame, values
 from waylog import WaylogError
 from waylog.processors import follower
-from waylog.processors.loop import Loop
 from waylog.processors.projector import Projector
+from waylog.processors.runner import ProcessorRunner
 from waylog.processors.sequencer import Sequencer
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.subscription import KafkaSubscription
-from waylog.topics.log import Interrupted, Message
+from waylog.topics.log import Interrupted, OutgoingRecord
 from waylog.topics.sqlite import SqliteSubscription
 
 EVENTS = [*patrol(laps=1), "not JSON"]
@@ -142,7 +142,7 @@ def test_a_store_of_another_log_is_never_trusted(new_place, frames):
 def test_new_rules_refold_the_store(local, memory, monkeypatch):
     memory.append(*frame(1, 0, 0, "cup"))
     monkeypatch.setattr(follower, "RULES_VERSION", follower.RULES_VERSION + 1)
-    monkeypatch.setattr("waylog.projections.graph.nodes._score", lambda sighting: 0.25)
+    monkeypatch.setattr("waylog.projections.map.nodes._score", lambda sighting: 0.25)
     assert [o.score for o in local.memory().objects()] == [0.25]
 
 
@@ -160,8 +160,8 @@ def test_a_file_in_place_of_a_store_is_mended_by_a_rebuild(local, memory):
 def test_a_projector_stops_at_a_record_that_it_cannot_read(local, memory):
     memory.append(*frame(1, 0, 0, "cup"))
     log = local.log()
-    log.append([Message(Topic.LEDGER, "default", b"junk")])
-    loop = Loop(log, local.home, Projector, Projector, batch_size=10)
+    log.append([OutgoingRecord(Topic.LEDGER, "default", b"junk")])
+    loop = ProcessorRunner(log, local.home, Projector, Projector, batch_size=10)
     with pytest.raises(WaylogError, match="offset 2 of ledger"):
         loop.step()
     loop.close()

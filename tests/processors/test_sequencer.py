@@ -9,13 +9,13 @@ from confluent_kafka import Producer
 from tests.conftest import MODEL
 from tests.support import eventually
 from waylog.processors.follower import read_entry
-from waylog.processors.loop import Loop
+from waylog.processors.runner import ProcessorRunner
 from waylog.processors.sequencer import Sequencer
 from waylog.schemas.codec import codec
 from waylog.schemas.events import Label, LabelsSeen, Origin, PoseMeasured
 from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Message
+from waylog.topics.log import OutgoingRecord
 
 
 class Rig:
@@ -24,7 +24,7 @@ class Rig:
         self._start()
 
     def send(self, *events):
-        self.log.append([e if isinstance(e, Message) else Message.of("s", e) for e in events])
+        self.log.append([e if isinstance(e, OutgoingRecord) else OutgoingRecord.of("s", e) for e in events])
 
     def ledger(self, count, after_reading=0):
         """The ledger's events, once there are so many and the sequencer has read so many inputs."""
@@ -49,7 +49,7 @@ class Rig:
 
     def _start(self):
         make = partial(Sequencer, embedders=lambda model: self._embed, clock=lambda: self.now)
-        loop = Loop(self.log, self.place.home, Sequencer, make, batch_size=100)
+        loop = ProcessorRunner(self.log, self.place.home, Sequencer, make, batch_size=100)
         self.loop, self.read = self.place.stack.enter_context(closing(loop)), 0
 
 
@@ -73,7 +73,7 @@ def test_numbered_events_enter_in_their_order_across_topics(rig):
 
 
 def test_a_held_event_survives_a_restart_and_those_that_passed_it_do_not_repeat(rig):
-    rig.send(pose(1, 1, "file"), pose(50), Message(Topic.POSES, "s", b"junk"))
+    rig.send(pose(1, 1, "file"), pose(50), OutgoingRecord(Topic.POSES, "s", b"junk"))
     assert len(rig.ledger(2)) == 2
     rig.restart()
     rig.send(pose(0, 0, "file"))
@@ -105,7 +105,7 @@ def test_a_gap_does_not_time_out_while_an_open_transaction_hides_the_missing_eve
     dead.begin_transaction()
     dead.produce(f"{rig.place.prefix}.poses", b"never committed", b"s", rig.log.partition_of("s"))
     dead.flush()
-    rig.log.send([Message.of("s", pose(0, 0)), Message.of("s", seen(1, "cup", number=1))])
+    rig.log.send([OutgoingRecord.of("s", pose(0, 0)), OutgoingRecord.of("s", seen(1, "cup", number=1))])
     rig.ledger(0, after_reading=1)
     rig.now += 60
     assert [event.type for event in rig.ledger(2)] == ["pose", "labels"]
@@ -141,10 +141,10 @@ def test_each_text_is_embedded_and_stored_once_even_after_the_store_is_lost(rig)
 
 def test_bad_records_are_refused_and_use_up_their_numbers(rig):
     rig.send(
-        Message(Topic.POSES, "s", b"{}"),
-        Message(Topic.POSES, "s", b"\xc3\x01" + b"\x07" * 20),
-        Message(Topic.POSES, "s", codec.encode(seen(1, "cup"))),
-        Message(Topic.POSES, "s", b"x" * (MAX_RECORD_BYTES + 1)),
+        OutgoingRecord(Topic.POSES, "s", b"{}"),
+        OutgoingRecord(Topic.POSES, "s", b"\xc3\x01" + b"\x07" * 20),
+        OutgoingRecord(Topic.POSES, "s", codec.encode(seen(1, "cup"))),
+        OutgoingRecord(Topic.POSES, "s", b"x" * (MAX_RECORD_BYTES + 1)),
         pose(0, 0, "file", x=float("nan")),
         pose(1, 1, "file"),
     )

@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from waylog.projections.disk import Disk
-from waylog.projections.store import Store, encode_key
-from waylog.projections.vectors import cosines
+from waylog.projections.store.rocksdb import RocksStore
+from waylog.projections.store.tables import TableStore, encode_key
+from waylog.projections.store.vectors import cosines
 
 keys = st.tuples(st.text("a\x00é😀", max_size=2), st.floats(-2, 2).map(lambda x: round(x * 2) / 2))
 
@@ -20,8 +20,11 @@ def test_encoded_keys_sort_as_their_tuples_do(a, b):
 
 @given(st.lists(st.just("flush") | st.tuples(keys, st.none() | st.integers(0, 99)), max_size=30), keys, keys)
 def test_a_table_reads_like_a_sorted_dict_whatever_has_been_flushed(steps, first, last):
-    with tempfile.TemporaryDirectory() as folder, closing(Disk.writer(Path(folder, "db"), wait=0)) as disk:
-        store, model = Store(disk), {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(RocksStore.writer(Path(folder, "db"), wait=0)) as disk,
+    ):
+        store, model = TableStore(disk), {}
         table = store.table("scope", "rows", int)
         for neighbour in ("scop", "scope2"):
             store.table(neighbour, "rows", int).put(first, -1)

@@ -14,8 +14,8 @@ from std_msgs.msg import String
 
 from tests.support import eventually
 from tools.bags import Messages, types
-from waylog.connectors.live.inputs import interfaces
-from waylog.perception.rigid import Rigid
+from waylog.connectors.ros2.node.inputs import import_interfaces
+from waylog.perception.transform import RigidTransform
 
 assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == [], "not isolated"
 
@@ -42,7 +42,7 @@ class Peer:
         stack.callback(self._spinner.shutdown)
 
     def advertise(self, topic, kind, qos=RELIABLE):
-        self.publishers[topic] = self.node.create_publisher(*interfaces("", kind), topic, qos)
+        self.publishers[topic] = self.node.create_publisher(*import_interfaces("", kind), topic, qos)
 
     def await_listeners(self, *topics):
         eventually(
@@ -59,17 +59,17 @@ class Peer:
         self.publishers[topic].publish(message)
 
     def stand(self, time, x, y=0.0, yaw=0.0, frame="odom"):
-        self.publish("odom", Messages().odometry(time, Rigid.planar(x, y, yaw), frame))
+        self.publish("odom", Messages().odometry(time, RigidTransform.planar(x, y, yaw), frame))
 
     def listen(self, topic, kind=STRING):
         """A list that grows."""
         heard = []
         take = (lambda each: heard.append(json.loads(each.data))) if kind == STRING else heard.append
-        self.node.create_subscription(*interfaces("", kind), topic, lambda each: take(each), RELIABLE)
+        self.node.create_subscription(*import_interfaces("", kind), topic, lambda each: take(each), RELIABLE)
         return heard
 
     def call(self, service, kind, **fields):
-        [kind] = interfaces("", kind)
+        [kind] = import_interfaces("", kind)
         client = self.node.create_client(kind, service)
         assert client.wait_for_service(30)
         answer = client.call_async(kind.Request(**fields))

@@ -25,11 +25,11 @@ from tests.support import Place, eventually, labels, pose, reasons, relation, ta
 from tools import broker, ros_env
 from tools.bags import START, Messages
 from waylog.connectors.bags.bag import Bag
-from waylog.connectors.live.parameters import Parameters
-from waylog.connectors.ros.clock import stamp_of
-from waylog.connectors.ros.transforms import placement_of
-from waylog.evaluation.clips.shells import RATE, ShellGame
-from waylog.perception.rigid import Rigid
+from waylog.connectors.ros2.messages.clock import stamp_of
+from waylog.connectors.ros2.messages.transforms import transform_values
+from waylog.connectors.ros2.node.parameters import NodeParameters
+from waylog.evaluation.clips.shell_game import FRAME_RATE, ShellGame
+from waylog.perception.transform import RigidTransform
 
 M = Messages()
 OPTICAL = "camera_rgb_optical_frame"
@@ -62,9 +62,11 @@ def test_a_played_bag_gives_what_its_file_gives_and_the_services_find_it(local, 
         bag = Bag(list((data / "bags" / "ros2_sqlite_turtlebot3").glob("*.db3")), stack)
         [fixed], played = bag.messages(["/tf_static"]), list(bag.messages(["/odom", "/tf"]))
     links = {each.child_frame_id: each for each in fixed.content.transforms}
-    mount, frame = Rigid.planar(0, 0, 0), OPTICAL
+    mount, frame = RigidTransform.planar(0, 0, 0), OPTICAL
     while link := links.get(frame):
-        mount = Rigid.of(placement_of(link.transform.translation, link.transform.rotation)) @ mount
+        mount = (
+            RigidTransform.of(transform_values(link.transform.translation, link.transform.rotation)) @ mount
+        )
         frame = link.header.frame_id
 
     peer = talker(local.stack)
@@ -105,7 +107,7 @@ def test_a_played_bag_gives_what_its_file_gives_and_the_services_find_it(local, 
             continue
         now, count = round(stamp_of(message), 6), count + 1
         peer.publish("/clock", M.make("rosgraph_msgs/Clock", message.header.stamp))
-        base = Rigid.of(placement_of(message.pose.pose.position, message.pose.pose.orientation))
+        base = RigidTransform.of(transform_values(message.pose.pose.position, message.pose.pose.orientation))
         events.append(pose(now, *base.translation[:2], z=base.translation[2], yaw=base.yaw))
         if count % 30 == 10:
             peer.publish("labels", said := words[count // 30 % 3])
@@ -222,7 +224,9 @@ def test_a_bare_ros_with_bad_messages_and_a_reset_is_explained_and_survived(loca
 def test_the_manual_leads_to_a_first_answer(local, memory):
     """There is no `ros2` here, so a peer makes its calls."""
     page = (ros_env.ROOT / "docs" / "robot.md").read_text()
-    assert re.findall(r"^\| `(\w+)` \|", page.split("\n## ")[2], re.M) == list(Parameters.__struct_fields__)
+    assert re.findall(r"^\| `(\w+)` \|", page.split("\n## ")[2], re.M) == list(
+        NodeParameters.__struct_fields__
+    )
     lines = "".join(re.findall(r"```bash\n(.*?)```", page, re.DOTALL)).splitlines()
     plain, publish, find, with_camera, call, set_origin = (
         shlex.split(line)[1:] for line in lines if line.startswith(("waylog ", "ros2 "))
@@ -287,7 +291,7 @@ def film(peer, memory, node, game):
     [watch], camera = game.task["watch"], peer.publishers["image"].topic_name
     memory.start_task({**game.task, "watch": [{**watch, "camera": camera}]})
     node.await_saying(f"A task watches {camera}")
-    times = [round(time.time() + number / RATE, 3) for number in range(game.length)]
+    times = [round(time.time() + number / FRAME_RATE, 3) for number in range(game.length)]
     for count, pixels in enumerate(game.frames(), 1):
         peer.publish("image", M.image(times[count - 1], OPTICAL, pixels, "rgb8"))
         if count % 25 == 0 or count == game.length:  # No further ahead than the node's queue is long.
@@ -449,7 +453,7 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
     nav2 = Nav2(peer)
     eventually(lambda: len(nav2.goals) == 2)
     goal = nav2.goals[0]
-    place = Rigid.of(placement_of(goal.pose.position, goal.pose.orientation))
+    place = RigidTransform.of(transform_values(goal.pose.position, goal.pose.orientation))
     assert goal.header.frame_id == "odom"
     assert [*place.translation[:2], place.yaw] == pytest.approx([1, 2, 0.5], abs=1e-4)
     [failed] = [each for each in values(memory, "reports") if each["status"] == "failed"]

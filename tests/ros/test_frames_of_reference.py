@@ -8,19 +8,19 @@ import pytest
 
 from tests.support import reasons, values
 from tools.bags import START, Messages, write
-from waylog.connectors.live import footing
-from waylog.connectors.live.footing import Footing
-from waylog.connectors.live.moments import Heard
-from waylog.connectors.live.parameters import Parameters
-from waylog.connectors.live.senses import Senses
-from waylog.connectors.reading import Reading
-from waylog.connectors.ros.odometer import Odometer
-from waylog.connectors.ros.poses import Frames
-from waylog.connectors.ros.rig import Rig
-from waylog.connectors.ros.topics import CameraTopics
+from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
+from waylog.connectors.ros2.messages.poses import FrameIds
+from waylog.connectors.ros2.messages.rig import SensorRig
+from waylog.connectors.ros2.messages.topics import CameraTopics
+from waylog.connectors.ros2.node import frame_alignment
+from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
+from waylog.connectors.ros2.node.message_conversion import MessageConverter
+from waylog.connectors.ros2.node.parameters import NodeParameters
+from waylog.connectors.ros2.node.timestamps import ReceiptTime
 from waylog.errors import WaylogError
-from waylog.perception.rigid import OPTICAL, Rigid
-from waylog.projections.anchor import Frame
+from waylog.perception.transform import BASE_TO_OPTICAL, RigidTransform
+from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.schemas.events import PoseMeasured
 
 M = Messages()
@@ -30,27 +30,29 @@ class Robot:
     """Its odometry comes ten times a second."""
 
     def __init__(self, before=None, **given):
-        parameters = Parameters.of(given)
-        self.footing = Footing(before and before.footing.noted, parameters.origin)
+        parameters = NodeParameters.of(given)
+        self.footing = FrameAlignment(before and before.footing.noted, parameters.origin)
         self.footing.is_told = True
-        self.senses, self.events = Senses(parameters, [], self.footing), []
+        self.senses, self.events = MessageConverter(parameters, [], self.footing), []
         self.now = before.now + 60 if before else START
 
     def drive(self, start, end, localised=None):
         for step in range(21):
             self.now += 0.1
-            heard, x = Heard(self.now, self.now), start + (end - start) * step / 20
+            heard, x = ReceiptTime(self.now, self.now), start + (end - start) * step / 20
             if localised is not None:
-                correction = M.tf(self.now, ("map", "odom", Rigid.planar(localised, 0, 0)))
+                correction = M.tf(self.now, ("map", "odom", RigidTransform.planar(localised, 0, 0)))
                 self.senses.locator.take_tf("/tf", correction, heard, is_static=False)
-            self.senses.locator.take_pose("/odom", M.odometry(self.now, Rigid.planar(x, 0, 0)), heard)
+            self.senses.locator.take_pose(
+                "/odom", M.odometry(self.now, RigidTransform.planar(x, 0, 0)), heard
+            )
             self.events += self.senses.ready(heard)
         return self
 
     def sees(self):
         """Where the label is placed, or the reason why it is not."""
-        self.senses.take_labels("/labels", SimpleNamespace(data='["cup"]'), Heard(self.now, self.now))
-        self.events += self.senses.ready(Heard(self.now + 4, self.now + 4))
+        self.senses.take_labels("/labels", SimpleNamespace(data='["cup"]'), ReceiptTime(self.now, self.now))
+        self.events += self.senses.ready(ReceiptTime(self.now + 4, self.now + 4))
         last = self.events[-1]
         return last.reason if last.type == "refused" else self.xs[last.time]
 
@@ -75,23 +77,23 @@ class Robot:
     ids=["from afar", "of the heading", "driving home", "in long strides", "jumps elsewhere"],
 )
 def test_only_a_jump_to_zero_is_a_reset(path, is_reset):
-    odometer = Odometer()
+    odometer = OdometryResetDetector()
     assert [odometer.has_reset(PoseMeasured(x, 0, 0, yaw, time=0)) for x, yaw in path][-1] == is_reset
 
 
 def driven(xs, first=0, hz=50):
     """Odometry, and an image between each two of its poses."""
-    yield "/tf_static", START, M.tf(0, ("base_link", "optical", OPTICAL))
+    yield "/tf_static", START, M.tf(0, ("base_link", "optical", BASE_TO_OPTICAL))
     for tick, x in enumerate(xs, first):
         now, between = START + tick / hz, START + (tick + 0.5) / hz
-        yield "/odom", now, M.odometry(now, Rigid.planar(x, 0, 0))
+        yield "/odom", now, M.odometry(now, RigidTransform.planar(x, 0, 0))
         yield "/image", between, M.image(between, "optical", np.zeros((4, 4, 3), np.uint8), "rgb8")
 
 
 @pytest.mark.parametrize("every", [0, 0.07, 2])
 @pytest.mark.parametrize("steps", range(101, 106))
 def test_no_frame_hides_a_reset_or_is_placed_across_it(steps, every):
-    rig = Rig([CameraTopics("/image")], Frames("odom", "base_link"), Reading(every))
+    rig = SensorRig([CameraTopics("/image")], FrameIds("odom", "base_link"), IngestOptions(every))
     events = []
     for topic, now, message in driven([*np.linspace(4, 5, steps), *np.linspace(0, 1, 100)]):
         if topic == "/tf_static":
@@ -153,7 +155,7 @@ def test_a_reset_while_the_node_was_down_needs_an_origin(start, is_rebooted, mon
     first = Robot(origin=f"1,1,{math.pi / 2}").drive(0, 2)
     assert first.sees() == 1
     if is_rebooted:
-        monkeypatch.setattr(footing, "_boot", lambda: "another")
+        monkeypatch.setattr(frame_alignment, "_boot_id", lambda: "another")
     second = Robot(first).drive(start, start + 1)
     assert "that is 1.00,3.00,1.571" in second.sees()
     assert second.xs == {}
@@ -162,7 +164,7 @@ def test_a_reset_while_the_node_was_down_needs_an_origin(start, is_rebooted, mon
 
 def test_odometry_stays_out_of_a_scope_that_another_run_began():
     robot = Robot()
-    robot.footing.scope = Frame("odom", "another run")
+    robot.footing.scope = CoordinateFrame("odom", "another run")
     assert "the odometry of one run" in robot.drive(0, 1).sees()
 
 
@@ -170,7 +172,7 @@ def test_a_first_run_on_odometry_waits_a_while_to_hear_of_the_scopes_frame():
     told, alone = Robot(), Robot()
     told.footing.is_told = alone.footing.is_told = False
     told.drive(0, 1).drive(1, 2)
-    told.footing.scope, told.footing.is_told = Frame("map", None), True
+    told.footing.scope, told.footing.is_told = CoordinateFrame("map", None), True
     assert ("start the localiser" in told.drive(2, 3).sees(), told.xs) == (True, {})
     for x in range(6):
         alone.drive(x, x + 1)
@@ -179,7 +181,7 @@ def test_a_first_run_on_odometry_waits_a_while_to_hear_of_the_scopes_frame():
 
 def test_a_robot_that_is_bolted_down_needs_no_odometry():
     robot = Robot(pose="4, 2, 0")
-    robot.events += robot.senses.ready(Heard(START, START))
+    robot.events += robot.senses.ready(ReceiptTime(START, START))
     assert robot.sees() == 4
 
 
@@ -189,4 +191,4 @@ def test_a_robot_that_is_bolted_down_needs_no_odometry():
 )
 def test_a_wrong_parameter_is_named(given, words):
     with pytest.raises(WaylogError, match=words):
-        Parameters.of(given)
+        NodeParameters.of(given)

@@ -6,15 +6,15 @@ from contextlib import closing
 import pytest
 
 from tests.support import labels, pose, reasons, relation, report, task, values
-from waylog.connectors import forwarder, spool
-from waylog.connectors.forwarder import Forwarder
-from waylog.connectors.live.outbox import FRAMES_HELD, Outbox
-from waylog.connectors.spool import Spool
+from waylog.connectors.ros2.node.outbox import MAX_QUEUED_FRAMES, Outbox
+from waylog.connectors.uplink import forwarder, spool
+from waylog.connectors.uplink.forwarder import Forwarder
+from waylog.connectors.uplink.spool import Spool
 from waylog.errors import WaylogError
 from waylog.schemas.frames import FrameCaptured
-from waylog.schemas.jsonform import parse_event
+from waylog.schemas.json_events import parse_event
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Interrupted, Message, Work
+from waylog.topics.log import CommitBatch, Interrupted, OutgoingRecord
 
 FRAME_BYTES = 10_000
 
@@ -81,7 +81,7 @@ def test_whatever_part_of_a_send_arrives_each_record_is_copied_once_and_in_order
 
 def test_a_send_in_doubt_is_found_behind_a_fast_camera(local, new_place, monkeypatch):
     monkeypatch.setattr(forwarder, "BATCH_BYTES", FRAME_BYTES)
-    monkeypatch.setattr(forwarder, "LOOK_BYTES", 8 * FRAME_BYTES)
+    monkeypatch.setattr(forwarder, "DUPLICATE_SCAN_BYTES", 8 * FRAME_BYTES)
     far, source = new_place(), Spool(local.log(), 10**6, is_folded=False)
     server = far.log()
 
@@ -102,7 +102,7 @@ def test_a_record_that_follows_a_dropped_one_is_not_passed_over(local):
     log = local.log()
     with closing(log.subscribe("reader", [Topic.POSES], lambda: None)) as reader:
         for offset in range(3):
-            log.append([Message(Topic.POSES, "default", b"pose")])
+            log.append([OutgoingRecord(Topic.POSES, "default", b"pose")])
             assert [record.offset for record in reader.poll(9)[0]] == [offset]
             log.drop(Topic.POSES, [offset])
 
@@ -157,7 +157,7 @@ def test_a_frame_that_has_been_perceived_makes_room_without_a_count(local, memor
     source = Spool(log := local.log(), 3 * FRAME_BYTES, is_folded=True)
     put(source, frame(0), frame(1))
     with closing(log.subscribe("perceiver", [Topic.FRAMES], lambda: None)) as perceiver:
-        perceiver.commit({0: Work([], {Topic.FRAMES: 1})})
+        perceiver.commit({0: CommitBatch([], {Topic.FRAMES: 1})})
     put(source, frame(2), frame(3), *map(pose, range(400)))
     assert (times(memory, "frames"), len(times(memory, "poses"))) == ([2, 3], 400)
     assert [each["reason"] for each in values(memory, "commands")] == [
@@ -168,11 +168,11 @@ def test_a_frame_that_has_been_perceived_makes_room_without_a_count(local, memor
 def test_events_are_held_while_the_disk_fails_and_frames_give_way(local, memory):
     source = Spool(log := local.log(), 10**9, is_folded=False)
     outbox = Outbox(source, "default", "robot")
-    outbox.put([*map(frame, range(FRAMES_HELD + 2)), parse_event(pose(1))], None)
+    outbox.put([*map(frame, range(MAX_QUEUED_FRAMES + 2)), parse_event(pose(1))], None)
     log.query("PRAGMA max_page_count = 20")
     with pytest.raises(WaylogError, match="full"):
         outbox.step()
     log.query("PRAGMA max_page_count = 100000")
     outbox.step()
-    assert (times(memory, "frames"), times(memory, "poses")) == (list(range(FRAMES_HELD)), [1])
+    assert (times(memory, "frames"), times(memory, "poses")) == (list(range(MAX_QUEUED_FRAMES)), [1])
     assert values(memory, "commands")[0]["reason"].endswith("2 of frames")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from tools.bags import START, Messages
-from waylog.connectors.live.footing import Footing
-from waylog.connectors.live.moments import Heard
-from waylog.connectors.live.parameters import Parameters
-from waylog.connectors.live.senses import Senses
-from waylog.connectors.ros.topics import CameraTopics
+from waylog.connectors.ros2.messages.topics import CameraTopics
+from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
+from waylog.connectors.ros2.node.message_conversion import MessageConverter
+from waylog.connectors.ros2.node.parameters import NodeParameters
+from waylog.connectors.ros2.node.timestamps import ReceiptTime
 from waylog.schemas.frames import Detection
 from waylog.schemas.watches import Target, Watch
 
@@ -19,7 +19,7 @@ class Film:
     """Frames go by their numbers. A detector, if there is one, speaks late of every seventh."""
 
     def __init__(self, *, has_detector=False):
-        self.senses = Senses(Parameters(), [CameraTopics("/image")], Footing(None, None))
+        self.senses = MessageConverter(NodeParameters(), [CameraTopics("/image")], FrameAlignment(None, None))
         [self.camera] = self.senses.rig.cameras
         self.camera.has_detector, self.frames, self._next = has_detector, [], 0
 
@@ -35,7 +35,7 @@ class Film:
             self.senses.rig.take_image("/image", M.image(now, "optical", PIXELS, "rgb8"), now)
             if self.camera.has_detector and number % 7 == DETECTOR_LAG:
                 self.camera.detected(now - DETECTOR_LAG / 30, [Detection("cup")])
-            self.frames += self.senses.ready(Heard(now, now))
+            self.frames += self.senses.ready(ReceiptTime(now, now))
         self._next += count
         return self
 

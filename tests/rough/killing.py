@@ -6,8 +6,8 @@ import signal
 import sys
 
 from waylog.cli import main
-from waylog.connectors import exports
-from waylog.topics import logfile
+from waylog.connectors.exports import events
+from waylog.topics import sqlite_file
 from waylog.topics.sqlite import SqliteLog
 
 STEPS = {
@@ -17,8 +17,8 @@ STEPS = {
     "vacuum": (SqliteLog, "query"),
     "rename": (os, "rename"),
     "remove a folder": (os, "rmdir"),
-    "copy tables": (logfile, "_copy_tables"),
-    "export an event": (exports, "event_fields"),
+    "copy tables": (sqlite_file, "_copy_tables"),
+    "export an event": (events, "event_fields"),
     "sync": (os, "fsync"),
     "link": (os, "link"),
 }

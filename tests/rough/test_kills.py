@@ -8,14 +8,14 @@ from contextlib import closing
 
 import pytest
 
+from tests.map.test_purge import picture
 from tests.rough.conftest import PLACED, contents
 from tests.support import caption, frame, pose, values
-from tests.world.test_purge import picture
 from waylog import WaylogError
-from waylog.connectors.spool import Spool
-from waylog.topics import logfile
+from waylog.connectors.uplink.spool import Spool
+from waylog.topics import sqlite_file
+from waylog.topics.atomic_file import write_atomically
 from waylog.topics.catalogue import Topic
-from waylog.topics.drafts import whole_file
 
 WORD = b"bathrobe"
 
@@ -41,7 +41,7 @@ def remains(place):
 @pytest.fixture
 def other(local, monkeypatch):
     """The status of the scope `other`, in a home whose default scope has the word, in snapshots too."""
-    monkeypatch.setattr("waylog.processors.snapshots.EVERY", 2)
+    monkeypatch.setattr("waylog.projections.store.snapshots.SNAPSHOT_INTERVAL", 2)
     with local.memory() as memory, local.memory(scope="other") as other:
         memory.append(*frame(1, 0, 0, "bathrobe"), caption(1, "Somebody in a bathrobe."))
         other.append(*PLACED)
@@ -95,7 +95,7 @@ def test_a_killed_purge_of_frames_finishes_when_it_is_run_again(local, memory, t
 
 
 def test_a_purge_that_a_reader_holds_up_says_so_and_finishes_later(local, other, monkeypatch):
-    monkeypatch.setattr(logfile, "WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_file, "WAIT_SECONDS", 0.05)
     memory = local.memory()
     with closing(sqlite3.connect(local.home / "log.sqlite")) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM records")
@@ -147,7 +147,7 @@ def test_a_draft_that_needed_a_name_is_removed_by_the_next_run(local, healthy, t
 
 def test_a_draft_that_is_in_use_is_not_removed(tmp_path, monkeypatch):
     monkeypatch.delattr(os, "O_TMPFILE")
-    with whole_file(tmp_path / "first") as first, whole_file(tmp_path / "second") as second:
+    with write_atomically(tmp_path / "first") as first, write_atomically(tmp_path / "second") as second:
         first.file.write(b"1")
         second.file.write(b"2")
     assert contents(tmp_path) == {tmp_path / "first": b"1", tmp_path / "second": b"2"}
@@ -155,7 +155,7 @@ def test_a_draft_that_is_in_use_is_not_removed(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("has_unnamed_files", [True, False])
 def test_a_backup_has_every_table_and_no_old_draft(local, healthy, tmp_path, monkeypatch, has_unnamed_files):
-    monkeypatch.setattr(logfile, "CHUNK_BYTES", 5000)
+    monkeypatch.setattr(sqlite_file, "CHUNK_BYTES", 5000)
     if not has_unnamed_files:
         monkeypatch.delattr(os, "O_TMPFILE")
     Spool(local.log(), 1000, is_folded=True).note("place", 7)
@@ -163,7 +163,7 @@ def test_a_backup_has_every_table_and_no_old_draft(local, healthy, tmp_path, mon
     (backup / "log.sqlite.draft-a1b2c3d4").mkdir()
     local.memory().backup(backup)
     assert names(backup) == ["log.sqlite"]
-    logfile.check(backup / "log.sqlite")
+    sqlite_file.check(backup / "log.sqlite")
     with (
         closing(sqlite3.connect(local.home / "log.sqlite")) as original,
         closing(sqlite3.connect(backup / "log.sqlite")) as copy,

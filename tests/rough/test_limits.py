@@ -13,11 +13,11 @@ from tests.rough.conftest import capped, complaint
 from tests.support import caption, finish, labels, pose, reasons
 from tools import bags
 from waylog import WaylogError
-from waylog.connectors.bags.packing import MAX_CHUNK_BYTES, zstd
-from waylog.connectors.framefiles import MAX_FILE_BYTES
-from waylog.recall.matching import MAX_QUERY_LENGTH
+from waylog.connectors.bags.compression import MAX_CHUNK_BYTES, zstd
+from waylog.connectors.files.frame_files import MAX_FILE_BYTES
+from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas import fields
-from waylog.schemas.jsonform import MAX_NESTING
+from waylog.schemas.json_events import MAX_NESTING
 
 CAP = {"DATA": 768 << 20, "CPU": 30}
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -8,8 +8,8 @@ import pytest
 from tests.rough.conftest import PLACED, SEEN, contents
 from tests.support import frame, values
 from waylog import WaylogError
-from waylog.projections.disk import FORMAT_FILE, Disk
-from waylog.projections.store import encode_key
+from waylog.projections.store.rocksdb import FORMAT_FILE, RocksStore
+from waylog.projections.store.tables import encode_key
 
 
 def store(place):
@@ -88,7 +88,10 @@ def test_verify_finds_a_projection_that_is_whole_but_wrong(local, healthy, new_p
     with (other := new_place()).memory() as different:
         different.ingest(other.file([*frame(1, 1, 2, "cup"), *frame(2, 21, 2, "sofa")]))
     start = encode_key(("default",))
-    with closing(Disk.reader(store(other))) as theirs, closing(Disk.writer(store(local), wait=0)) as ours:
+    with (
+        closing(RocksStore.reader(store(other))) as theirs,
+        closing(RocksStore.writer(store(local), wait=0)) as ours,
+    ):
         ours.write(theirs.scan(start, start + b"\xff", reverse=False))
     memory = local.memory()
     with pytest.raises(WaylogError, match=r"differs from the ledger in its digest.*`waylog rebuild`"):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from tools.freeze_schemas import derive, is_frozen, record_types, versions
 from waylog.schemas import events
-from waylog.schemas.codec import SCHEMAS, Codec, Undecodable, codec
-from waylog.schemas.events import Label, LabelsSeen, Origin, Part, PoseMeasured
+from waylog.schemas.codec import SCHEMAS, Codec, UndecodableRecord, codec
+from waylog.schemas.events import Label, LabelsSeen, NestedRecord, Origin, PoseMeasured
 from waylog.schemas.fields import Ref
 from waylog.schemas.identity import content_hash, with_ids
 from waylog.schemas.ledger import Entry
@@ -54,7 +54,7 @@ def test_a_record_from_before_a_field_was_added_takes_its_default(tmp_path):
     (tmp_path / "PoseMeasured.0.avsc").write_text(json.dumps(old))
     written = Codec(tmp_path).encode(PoseMeasured(1.0, 2.0, yaw=3.0, time=4.0))
 
-    with pytest.raises(Undecodable, match="unknown schema"):
+    with pytest.raises(UndecodableRecord, match="unknown schema"):
         codec.fields(written)
     shutil.copytree(SCHEMAS, tmp_path, dirs_exist_ok=True)
     assert Codec(tmp_path).decode(written, PoseMeasured) == PoseMeasured(1.0, 2.0, yaw=0.0, time=4.0)
@@ -63,9 +63,9 @@ def test_a_record_from_before_a_field_was_added_takes_its_default(tmp_path):
 @given(st.integers(0, len(codec.encode(ENTRY)) - 1), st.binary(max_size=12))
 def test_damaged_bytes_raise_nothing_but_undecodable(cut, junk):
     whole = codec.encode(ENTRY)
-    with pytest.raises(Undecodable):
+    with pytest.raises(UndecodableRecord):
         codec.fields(whole[:cut])
-    with contextlib.suppress(Undecodable):
+    with contextlib.suppress(UndecodableRecord):
         assert "event" in codec.fields(whole[:cut] + junk + whole[cut:])
 
 
@@ -83,5 +83,7 @@ def test_a_stated_default_and_an_omitted_one_hash_alike():
 
 
 def test_parts_of_events_default_only_to_none_so_that_new_fields_leave_ids_alone():
-    parts = [kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, Part)]
+    parts = [
+        kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, NestedRecord)
+    ]
     assert {default for kind in parts for default in kind.__struct_defaults__} == {None}

@@ -14,7 +14,7 @@ import pytest
 
 from tests.support import eventually
 from waylog import Memory
-from waylog.cli.serving import served
+from waylog.cli.viewer import served_commands
 from waylog.server import service
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -86,7 +86,7 @@ def serve(caplog):
             return [record.args["url"] for record in caplog.records if record.name == service.logger.name]
 
         stop, before = threading.Event(), len(urls())
-        arguments = place.memory(scope=scope), *served(), service.Guard(**guard), 0, stop
+        arguments = place.memory(scope=scope), *served_commands(), service.AccessGuard(**guard), 0, stop
         thread = threading.Thread(target=service.serve, args=arguments)
         thread.start()
         place.stack.callback(thread.join)

@@ -9,7 +9,7 @@ from PIL import Image
 from examples.office import START
 from tests.support import caption, eventually, frame, labels, pose, relation, report, task
 from waylog.cli import main
-from waylog.cli.serving import QUERIES
+from waylog.cli.viewer import QUERIES
 from waylog.server import bodies
 
 
@@ -106,7 +106,7 @@ def test_events_are_appended_together_or_not_at_all(server, monkeypatch):
     assert "no parameter 'scope'" in refused(server.post(good, scope="other"))
     assert "x-ndjson" in refused(server.post(good, headers={"Content-Type": "text/plain"}), 415)
     assert "10000 events" in refused(server.post(*[good] * 10_001), 413)
-    monkeypatch.setattr(bodies, "MOST_BYTES", 1000)
+    monkeypatch.setattr(bodies, "MAX_BODY_BYTES", 1000)
     refused(server.post(*[good] * 100), 413)
     chunks, headers = iter([b" " * 600] * 2), {"Content-Type": bodies.JSON_LINES}
     refused(server.client.post("/api/events", content=chunks, headers=headers), 413)

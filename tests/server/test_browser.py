@@ -192,7 +192,7 @@ def test_an_empty_memory_explains_itself_and_fills_as_events_arrive(page, server
 
 
 def test_health_shows_a_fault(page, serve, local, memory, monkeypatch):
-    monkeypatch.setattr("waylog.projections.graph.tables.Graph.record", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("waylog.projections.map.graph.ObjectGraph.record", lambda *arguments: 1 / 0)
     memory.append(*frame(1, 0, 0, "cup"))
     panel = visit(page, serve(local), "view=health")
     expect(panel.locator(".answer")).to_contain_text("Set aside after a fault in Waylog: 1 record")

@@ -6,27 +6,27 @@ from click.testing import CliRunner
 from PIL import Image
 
 from tests.support import frame, labels, pose
+from waylog.api.viewer import ViewerBackend
 from waylog.cli import main
-from waylog.memory.viewing import Viewing
-from waylog.recall.chart import CELLS, MOST_POINTS, OBJECT, Box, Chart
+from waylog.queries.map_chart import MAX_CELLS_PER_SIDE, MAX_PATH_POINTS, OBJECT_DTYPE, MapBounds, MapChart
 
 
 def test_any_part_of_a_large_map_is_few_marks_that_count_every_object():
-    chance, objects = np.random.default_rng(0), np.zeros(100_000, OBJECT)
+    chance, objects = np.random.default_rng(0), np.zeros(100_000, OBJECT_DTYPE)
     objects["point"] = points = chance.uniform(-400, 400, (100_000, 2))
     poses = np.column_stack([points, np.zeros(100_000), np.arange(100_000)])
-    chart = Chart(objects, {"robot": poses}, [], gap=5)
+    chart = MapChart(objects, {"robot": poses}, [], gap=5)
     for side in (2000, 300, 20):
-        sheet = chart.sheet(Box(-7, -7, side - 7, side - 7))
+        sheet = chart.drawing(MapBounds(-7, -7, side - 7, side - 7))
         assert sum(mark.count for mark in sheet.marks) == ((points >= -7) & (points <= side - 7)).all(1).sum()
-        assert len(sheet.marks) <= (CELLS + 1) ** 2
-        assert 0 < sum(map(len, sheet.tracks[0].lines)) <= MOST_POINTS
+        assert len(sheet.marks) <= (MAX_CELLS_PER_SIDE + 1) ** 2
+        assert 0 < sum(map(len, sheet.tracks[0].lines)) <= MAX_PATH_POINTS
     assert np.mean([mark.count == 1 for mark in sheet.marks]) > 0.9
 
 
 def test_a_path_breaks_where_its_poses_have_a_gap(memory):
     memory.append(*(pose(time, time, 0) for time in (0, 1, 2, 20, 21)))
-    [track] = Viewing(memory).chart(None, cached=False).sheet().tracks
+    [track] = ViewerBackend(memory).chart(None, cached=False).drawing().tracks
     assert track.lines == [[[0, 0], [1, 0], [2, 0]], [[20, 0], [21, 0]]]
 
 
@@ -37,7 +37,7 @@ def test_the_past_is_drawn_as_queries_give_it(memory):
     memory.append(*frame(10, 0, 0, cup(1), "sofa"), *frame(20, 1, 0, cup(1.2)), *frame(30, 50, 0, "ladder"))
     memory.mark_missing(memory.find("sofa").objects[0].id)
     memory.append(*frame(40, 1, 0, "sofa"))
-    viewing, drawn = Viewing(memory), []
+    viewing, drawn = ViewerBackend(memory), []
     for time in (5, 10, 15, 20, 30, 35, 40):
         chart = viewing.chart(str(time), cached=False)
         drawn.append({(row["id"], row["status"], *row["point"]) for row in chart.objects})
@@ -47,7 +47,7 @@ def test_the_past_is_drawn_as_queries_give_it(memory):
 
 
 def test_panning_does_not_read_the_memory_again(memory):
-    viewing = Viewing(memory)
+    viewing = ViewerBackend(memory)
     assert viewing.chart(None, cached=True).extent is None
     memory.append(*frame(1, 0, 0, "cup"))
     assert [len(viewing.chart(None, cached=cached).objects) for cached in (True, False, True)] == [0, 1, 1]

@@ -3,7 +3,7 @@ from fastapi import HTTPException, Request
 
 from tests.support import pose
 from waylog.errors import WaylogError
-from waylog.server.guard import Guard
+from waylog.server.guard import AccessGuard
 
 
 def bearer(token):
@@ -13,8 +13,8 @@ def bearer(token):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "robot.example", "localhost.example"])
 def test_any_address_but_loopback_needs_a_token(host):
     with pytest.raises(WaylogError, match="needs a token"):
-        Guard(host)
-    guard = Guard(host, token="secret")
+        AccessGuard(host)
+    guard = AccessGuard(host, token="secret")
 
     def request(*headers):
         headers = [(b"host", b"robot.example:8750"), *headers]
@@ -28,7 +28,7 @@ def test_any_address_but_loopback_needs_a_token(host):
 @pytest.mark.parametrize("tokens", [("same", "same"), ("two words", None), (None, "naïve")])
 def test_an_unfit_token_is_refused(tokens):
     with pytest.raises(WaylogError, match=r"(?i)token"):
-        Guard("127.0.0.1", *tokens)
+        AccessGuard("127.0.0.1", *tokens)
 
 
 def test_every_route_needs_its_token(serve, local):

@@ -17,7 +17,7 @@ from examples.office import START, patrol
 from tests.server.conftest import started, streamed
 from tests.support import caption, eventually, finish, frame, pose
 from waylog.schemas.fields import MAX_CAPTION_LENGTH
-from waylog.server.app import MOST_READING
+from waylog.server.app import MAX_CONCURRENT_READS
 
 pytestmark = pytest.mark.slow
 
@@ -108,7 +108,7 @@ def test_readers_that_stall_hold_nobody_up_and_lose_nothing(server, local):
         connection.request("GET", "/api/stream")
         return connection.getresponse()
 
-    readers = [stalled() for _ in range(MOST_READING + 1)]
+    readers = [stalled() for _ in range(MAX_CONCURRENT_READS + 1)]
     text, total = "x" * MAX_CAPTION_LENGTH, 8 * 2**20 // MAX_CAPTION_LENGTH  # Twice what a socket buffers.
     server.append(*(event for n in range(total) for event in (pose(n), caption(n, text))))
     assert len(server.stream(offset=0)) == total + 1

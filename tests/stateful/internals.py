@@ -8,8 +8,8 @@ import msgspec
 
 from tests.stateful.pipeline import embedder
 from waylog import Memory
-from waylog.projections.graph.carrying import basis_of
-from waylog.projections.graph.grid import cell_of
+from waylog.projections.map.edit_carryover import edit_basis
+from waylog.projections.map.grid import cell_of
 from waylog.projections.rewind import rewind
 from waylog.projections.views import ScopeView
 
@@ -37,7 +37,7 @@ def at(memory, pipeline, time):
 def basis(pipeline, ids):
     """Return the basis that `Memory` gives an edit of these objects, as JSON has it."""
     projection = pipeline.projection
-    return json.loads(msgspec.json.encode(basis_of(projection.map.graph, ids, projection.settings)))
+    return json.loads(msgspec.json.encode(edit_basis(projection.map.graph, ids, projection.settings)))
 
 
 def holders(graph):
@@ -72,7 +72,7 @@ def grid_index(graph):
 def label_index(graph):
     """Return the index by label as it is stored, and as the objects say that it should be."""
     labels = [graph.labels.entry(number).text for number in range(len(graph.labels))]
-    stored = {(label, number) for label in labels for number in graph.seen_as(label)}
+    stored = {(label, number) for label in labels for number in graph.nodes_with_label(label)}
     expected = set()
     for node in graph.nodes():
         expected.add((node.state.label, node.number))
@@ -85,7 +85,7 @@ def frame_index(graph):
     """Return the index by time as it is stored, and as the sightings say that it should be."""
     stored = {
         (frame.time, frame.offset, slot, label, number)
-        for frame in graph.raw_glimpses(None, None)
+        for frame in graph.raw_observations(None, None)
         for slot, (label, number) in enumerate(zip(frame.labels, frame.nodes, strict=True))
     }
     expected = {

@@ -13,26 +13,26 @@ from msgspec.structs import replace
 
 from waylog.connectors.sources import Recording
 from waylog.errors import WaylogError
-from waylog.models.embedding import DEFAULT, quantise
+from waylog.models.embedding import DEFAULT_EMBEDDER, quantise
 from waylog.processors.sequencer import Sequencer
-from waylog.projections.disk import Disk
-from waylog.projections.scope import Projection
-from waylog.projections.store import Store
-from waylog.replay.history import history, what_if
+from waylog.projections.fold import Projection
+from waylog.projections.store.rocksdb import RocksStore
+from waylog.projections.store.tables import TableStore
+from waylog.replay.history import input_history, with_settings
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
 from waylog.schemas.events import Origin
-from waylog.schemas.fields import DIMENSIONS
-from waylog.schemas.jsonform import parse_event
+from waylog.schemas.fields import DEFAULT_DIMENSIONS
+from waylog.schemas.json_events import parse_event
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import ObjectChanged, Reject
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import INPUTS
-from waylog.topics.log import Message, Record
+from waylog.topics.log import OutgoingRecord, Record
 from waylog.topics.sqlite import SqliteLog
 
 START = 1_700_000_000.0
-MODELS = {DEFAULT: DIMENSIONS, "test/small": 64}
+MODELS = {DEFAULT_EMBEDDER: DEFAULT_DIMENSIONS, "test/small": 64}
 """The dimensions of each embedding model that can be loaded."""
 
 
@@ -57,13 +57,13 @@ class Home:
     def __init__(self, folder):
         self.folder = folder
         self.log = SqliteLog(folder / "log.sqlite")
-        self.disk = Disk.writer(folder / "store", wait=0)
+        self.disk = RocksStore.writer(folder / "store", wait=0)
         self.scopes = (f"scope-{number}" for number in count())
         self.folded_types = Counter()
 
     def reopen(self):
         self.disk.close()
-        self.disk = Disk.writer(self.folder / "store", wait=0)
+        self.disk = RocksStore.writer(self.folder / "store", wait=0)
 
     def close(self):
         with closing(self.log):
@@ -95,7 +95,7 @@ class Pipeline:
     def replay(self, settings):
         """Go on in a new scope, which holds this one's history as if the settings had always held."""
         self._steps.append({"replay": settings})
-        events = list(Recording.of(what_if(history(self, self.scope), settings)).numbered())
+        events = list(Recording.of(with_settings(input_history(self, self.scope), settings)).numbered())
         self._begin_scope()
         for event in events:
             self._sequence(event)
@@ -109,7 +109,7 @@ class Pipeline:
 
     def refold(self):
         """Fold the ledger from nothing. Return the projection, and each record's encoded outputs."""
-        projection = Projection(Store(), self.scope)
+        projection = Projection(TableStore(), self.scope)
         outputs = [projection.fold(entry, offset) for offset, entry in enumerate(self.ledger)]
         return projection, [[codec.encode(output) for output in of_record] for of_record in outputs]
 
@@ -132,7 +132,7 @@ class Pipeline:
         self._records = defaultdict(list)
 
     def _open(self):
-        self.store = Store(self.home.disk)
+        self.store = TableStore(self.home.disk)
         self.projection = Projection(self.store, self.scope)
         self._sequencer = Sequencer(self.home.log, 0, None, embedder, clock=lambda: self.now)
         for offset, entry in enumerate(self.ledger):
@@ -147,7 +147,7 @@ class Pipeline:
         return msgspec.convert(fields, PauseTasks) if fields["type"] == "pause" else parse_event(fields)
 
     def _sequence(self, event):
-        message = Message.of(self.scope, event)
+        message = OutgoingRecord.of(self.scope, event)
         work = self._sequencer.process([Record(message.topic, 0, self._inputs, self.scope, message.value)])
         self._inputs += 1
         assert work.outputs, "an input was held back"
@@ -165,7 +165,7 @@ class Pipeline:
             self._forget()
         self._write(message, offset)
         outputs = self.projection.fold(entry, offset)
-        messages = [Message.of(self.scope, output) for output in outputs]
+        messages = [OutgoingRecord.of(self.scope, output) for output in outputs]
         self.outputs.append([message.value for message in messages])
         for output, message in zip(outputs, messages, strict=True):
             codec.decode(message.value, type(output))

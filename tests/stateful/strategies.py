@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from tests.stateful.pipeline import MODELS
-from waylog.projections.graph.grid import SIDE
+from waylog.projections.map.grid import CELL_METRES
 from waylog.schemas.fields import MAX_CAPTION_LENGTH, MAX_COORDINATE, MAX_LABEL_LENGTH, MAX_NAME_LENGTH
 from waylog.schemas.settings import Settings
 
@@ -48,7 +48,7 @@ notes = one_of("blurred", "", ODD_TEXT, "n" * MAX_NOTE_LENGTH)
 seconds = one_of(1.0, 1.0, 1.0, 0.0, 0.25, 5.0, 70.0, 400.0)
 lateness = one_of(0.5, 1.0, 3.0, 10.0, 100.0)
 yaws = one_of(0.0, 0.0, 0.1, 3.141592653589793, -1.5)
-shifts = one_of(0.05, -0.05, 0.0, 1.0, -1.0, SIDE)
+shifts = one_of(0.05, -0.05, 0.0, 1.0, -1.0, CELL_METRES)
 sizes = one_of(0.1, 0.1, None, 1.0, 1e-9, MAX_COORDINATE)
 depths = one_of(60_000, 60_000, 500, 0)
 """In millimetres: nothing in the way, a wall, and no reading."""
@@ -67,8 +67,17 @@ class Scene(NamedTuple):
 @st.composite
 def scenes(draw):
     """Spots lie on and around a corner of the grid's cells."""
-    x, y = draw(one_of((SIDE, 0.0), (0.0, 0.0), (-SIDE, SIDE), (MAX_COORDINATE - 4 * SIDE, 0.0)))
-    offsets = st.tuples(one_of(0.0, -0.1, 0.2, 1.0, -1.0, -3.0, SIDE), one_of(0.0, 0.0, -1e-9, 0.3, 1.0))
+    x, y = draw(
+        one_of(
+            (CELL_METRES, 0.0),
+            (0.0, 0.0),
+            (-CELL_METRES, CELL_METRES),
+            (MAX_COORDINATE - 4 * CELL_METRES, 0.0),
+        )
+    )
+    offsets = st.tuples(
+        one_of(0.0, -0.1, 0.2, 1.0, -1.0, -3.0, CELL_METRES), one_of(0.0, 0.0, -1e-9, 0.3, 1.0)
+    )
     return Scene(
         robots=draw(few(one_of("robot", "robot", *CLOCK_SKEWS), 3)),
         labels=draw(few(labels, 3)),
@@ -130,7 +139,7 @@ def place_shapes(x, y):
     """A circle, a triangle, a polygon with no area, or no shape, which forgets the name."""
     return one_of(
         {"centre": [x, y], "radius": 1.0},
-        {"polygon": [[x, y], [x + SIDE, y], [x, y + SIDE]]},
+        {"polygon": [[x, y], [x + CELL_METRES, y], [x, y + CELL_METRES]]},
         {"polygon": [[x, y]] * 3},
         {},
     )

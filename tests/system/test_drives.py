@@ -28,7 +28,7 @@ def _each_text_embedded_once(_isolated, monkeypatch):
         VECTORS.update(zip(new, MODEL(new), strict=True))
         return [VECTORS[text] for text in texts]
 
-    monkeypatch.setattr("waylog.wiring.MiniLM", lambda: embed)
+    monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: embed)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.support import caption, eventually, finish, frame, labels, pose, valu
 from waylog import WaylogError
 from waylog.schemas.events import SceneCaptioned
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Message
+from waylog.topics.log import OutgoingRecord
 
 
 def no_model(texts):
@@ -97,7 +97,7 @@ def test_a_replay_of_a_replay_rejects_nothing(local, memory):
 
 
 def test_an_export_keeps_untidy_text_from_other_producers_as_it_is(local, memory, new_place):
-    local.log().append([Message.of("default", SceneCaptioned(" A hall. ", time=1.0))])
+    local.log().append([OutgoingRecord.of("default", SceneCaptioned(" A hall. ", time=1.0))])
     memory.append(pose(1))
     memory.export(local.home / "export.jsonl")
     copy = new_place().memory()

@@ -239,7 +239,7 @@ def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("options")
     write_recordings(root)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("waylog.wiring.MiniLM", lambda: MODEL)
+        patch.setattr("waylog.api.wiring.MiniLM", lambda: MODEL)
         return root, fill(root / "home")
 
 
@@ -434,7 +434,9 @@ def test_recall_runs_so_many_clips(shell, monkeypatch, line):
 def test_hidden_saves_the_games_of_its_seed(shell, line):
     assert ("MIL" in shell.text(line)) == ("--mil" in line)
     assert sorted(path.stem for path in Path("clips").glob("*.mp4")) == ["hard-0", "plain-0"]
-    assert Path("clips/plain-0.json").read_text() == json.dumps(hidden.game_of(1, "plain", 0).task, indent=1)
+    assert Path("clips/plain-0.json").read_text() == json.dumps(
+        hidden.make_game(1, "plain", 0).task, indent=1
+    )
 
 
 @gives("eval transport --seed 1")

@@ -3,8 +3,8 @@
 from tests.support import relation, report, task
 from waylog.evaluation.strategies import ExplicitInvalidation
 from waylog.projections.views import ScopeView
-from waylog.recall.tasks import overview
-from waylog.schemas.jsonform import parse_event
+from waylog.queries.tasks import task_overview
+from waylog.schemas.json_events import parse_event
 from waylog.schemas.records import Reject
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
@@ -51,7 +51,9 @@ class Bench:
         return self.send({"type": type, "time": 0, "task": "tidy", **fields})
 
     def task(self, name="tidy"):
-        return next(each for each in overview(ScopeView(self.fold.projection)).tasks if each.task == name)
+        return next(
+            each for each in task_overview(ScopeView(self.fold.projection)).tasks if each.task == name
+        )
 
     @property
     def goals(self):
@@ -67,7 +69,7 @@ class Bench:
     def facts(self):
         return {
             "not " * (not f.value) + " ".join(f.fact): f.status
-            for f in overview(ScopeView(self.fold.projection)).facts
+            for f in task_overview(ScopeView(self.fold.projection)).facts
         }
 
     @property
@@ -76,7 +78,7 @@ class Bench:
 
     @property
     def candidates(self):
-        return [each.reason for each in overview(ScopeView(self.fold.projection)).candidates]
+        return [each.reason for each in task_overview(ScopeView(self.fold.projection)).candidates]
 
     @property
     def instructions(self):

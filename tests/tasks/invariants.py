@@ -3,7 +3,7 @@
 from collections import Counter
 
 from waylog.projections.views import ScopeView
-from waylog.recall.tasks import overview
+from waylog.queries.tasks import task_overview
 
 CARRYING = ("inside", "on", "covered_by")
 HOLDS = (*CARRYING, "held")
@@ -25,7 +25,7 @@ def places_from_nothing(things):
 
 
 def check_facts(projection):
-    active = [fact for fact in overview(ScopeView(projection)).facts if fact.status == "active"]
+    active = [fact for fact in task_overview(ScopeView(projection)).facts if fact.status == "active"]
     true, false = ({each.fact for each in active if each.value == value} for value in (True, False))
     assert not true & false
     slots = Counter((fact[1], fact[0] == "at") for fact in true)
@@ -44,7 +44,7 @@ def check_facts(projection):
 
 def check(projection):
     true = check_facts(projection)
-    for task in overview(ScopeView(projection)).tasks:
+    for task in task_overview(ScopeView(projection)).tasks:
         goals = {goal.goal: goal for goal in task.goals}
         assert all((goal.status == "satisfied") == (goal.fact in true) for goal in task.goals)
         queued = [skill.goal for skill in task.queue]

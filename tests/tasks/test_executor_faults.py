@@ -11,11 +11,11 @@ import pytest
 from tests.support import eventually, running, task, values
 from tests.tasks.robot import HttpRobot
 from tests.tasks.test_executors import IN_BOWL, view
-from waylog.cli.task_display import overview
+from waylog.cli.task_display import format_overview
 from waylog.connectors.executors import connector, function, http
-from waylog.connectors.executors.connector import OVERDUE
-from waylog.connectors.executors.executor import LOST
-from waylog.projections.scope import HANDLERS
+from waylog.connectors.executors.connector import OVERDUE_REASON
+from waylog.connectors.executors.executor import LOST_OUTCOME
+from waylog.projections.fold import HANDLERS
 from waylog.projections.tasks.planner import Planner
 from waylog.schemas.task_events import SkillReported
 
@@ -41,7 +41,7 @@ def assert_three_attempts_were_lost(memory, given):
     assert len({id for _, id in given}) == 3
     assert view(memory).goals[0].reason == "3 attempts did not reach it"
     assert [(report["instruction"], report["reason"]) for report in reports(memory, "failed")] == [
-        (id, LOST.reason) for _, id in given
+        (id, LOST_OUTCOME.reason) for _, id in given
     ]
 
 
@@ -114,8 +114,8 @@ def test_a_function_that_hangs_shows_as_the_reason_until_it_returns(memory):
     memory.start_task(task(IN_BOWL))
     released = Event()
     with running(memory, lambda instruction: released.wait(60)):
-        assert eventually(lambda: view(memory).reason) == OVERDUE
-        assert f"open, live ({OVERDUE})" in overview(memory.tasks())
+        assert eventually(lambda: view(memory).reason) == OVERDUE_REASON
+        assert f"open, live ({OVERDUE_REASON})" in format_overview(memory.tasks())
         released.set()
         eventually(lambda: view(memory).goals[0].status == "failed")
     assert view(memory).reason is None
@@ -126,11 +126,11 @@ def test_the_reason_follows_an_http_executor_that_hangs_goes_down_and_comes_back
     memory.settings({"task.timeout": 0.1})
     memory.start_task(task(IN_BOWL))
     with running(memory, robot.url):
-        eventually(lambda: view(memory).reason == OVERDUE)
+        eventually(lambda: view(memory).reason == OVERDUE_REASON)
         robot.failing = lambda method: 503 if method == "DELETE" else None
         eventually(lambda: "503" in view(memory).reason)
         robot.failing = lambda method: None
-        eventually(lambda: view(memory).reason == OVERDUE)
+        eventually(lambda: view(memory).reason == OVERDUE_REASON)
         await_looks(robot, 14)
     assert [report["status"] for report in values(memory, "reports")] == ["started", *["unreachable"] * 3]
 

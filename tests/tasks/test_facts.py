@@ -3,7 +3,7 @@ import pytest
 from tests.support import relation, task
 from tests.tasks.bench import Bench
 from waylog.projections.views import ScopeView
-from waylog.recall.tasks import why
+from waylog.queries.tasks import explain_fact
 
 IN_BOWL = "inside block bowl"
 
@@ -64,7 +64,7 @@ def test_a_place_follows_to_any_depth_with_the_lowest_confidence():
             )
         )
     bench.see(f"at {names[-1]} shelf")
-    supports = why(ScopeView(bench.fold.projection).facts, ("at", "box0", "shelf")).supports
+    supports = explain_fact(ScopeView(bench.fold.projection).facts, ("at", "box0", "shelf")).supports
     assert (bench.goals, supports[0].confidence, supports[-1].depth) == (["satisfied"], 0.6, 1499)
     assert bench.see(f"held {names[-1]}").goals == ["withdrawn"]
 

@@ -12,7 +12,7 @@ from tests.tasks.bench import Bench
 from waylog.evaluation.episode import KINDS, Episode
 from waylog.evaluation.repair import evaluate
 from waylog.evaluation.strategies import ExplicitInvalidation
-from waylog.evaluation.tabletop import Noise
+from waylog.evaluation.tabletop import NoiseRates
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 MOVABLE, PLACES = ["block", "bowl", "tray"], ["shelf", "floor"]
@@ -112,7 +112,9 @@ class Watched(ExplicitInvalidation):
             self.checked += 1
 
 
-@pytest.mark.parametrize("noise", [Noise(), Noise(0.4, 0.6, 0.2, 0.15, 0.2, 0.2)], ids=["usual", "severe"])
+@pytest.mark.parametrize(
+    "noise", [NoiseRates(), NoiseRates(0.4, 0.6, 0.2, 0.15, 0.2, 0.2)], ids=["usual", "severe"]
+)
 def test_the_invariants_hold_in_the_simulator(noise):
     checked = second_tasks = 0
     for number in range(14):

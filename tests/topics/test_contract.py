@@ -8,7 +8,7 @@ from tests.support import eventually
 from waylog import WaylogError
 from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Message, Work
+from waylog.topics.log import CommitBatch, OutgoingRecord
 
 TOPICS = (Topic.POSES, Topic.LABELS)
 
@@ -19,7 +19,7 @@ def log(place):
 
 
 def messages(topic, *texts, scope="a"):
-    return [Message(topic, scope, text.encode()) for text in texts]
+    return [OutgoingRecord(topic, scope, text.encode()) for text in texts]
 
 
 def texts(log, topic, count, scope="a"):
@@ -82,14 +82,14 @@ def test_a_scope_reads_only_its_own_records(log):
 
 
 def test_the_largest_record_fits(log):
-    log.append([Message(Topic.LEDGER, "a", b"x" * MAX_RECORD_BYTES)])
+    log.append([OutgoingRecord(Topic.LEDGER, "a", b"x" * MAX_RECORD_BYTES)])
     assert len(texts(log, Topic.LEDGER, 1)[0]) == MAX_RECORD_BYTES
 
 
 def test_a_failed_append_leaves_none_of_its_records(place, log):
     unwritable = b"x" * 3 * MAX_RECORD_BYTES if place.kafka else None
     with pytest.raises(WaylogError):
-        log.append([*messages(Topic.POSES, "lost"), Message(Topic.POSES, "a", unwritable)])
+        log.append([*messages(Topic.POSES, "lost"), OutgoingRecord(Topic.POSES, "a", unwritable)])
     log.append(messages(Topic.POSES, "kept"))
     assert texts(log, Topic.POSES, 1) == ["kept"]
 
@@ -102,7 +102,7 @@ def test_the_next_member_resumes_at_the_committed_offsets(log):
     with member(log) as subscription:
         poses = [record for record in drain(subscription, partition, 4) if record.topic is Topic.POSES]
         offsets = {Topic.POSES: poses[1].offset}
-        written = subscription.commit({partition: Work(messages(Topic.LEDGER, "out"), offsets)})
+        written = subscription.commit({partition: CommitBatch(messages(Topic.LEDGER, "out"), offsets)})
 
     assert log.committed("group", TOPICS, partition) == offsets
     assert log.committed("another", TOPICS, partition) == {}
@@ -114,11 +114,11 @@ def test_the_next_member_resumes_at_the_committed_offsets(log):
 def test_a_failed_commit_writes_neither_outputs_nor_offsets(place, log):
     partition = log.partition_of("a")
     unwritable = b"x" * 3 * MAX_RECORD_BYTES if place.kafka else None
-    outputs = [*messages(Topic.LEDGER, "lost"), Message(Topic.LEDGER, "a", unwritable)]
+    outputs = [*messages(Topic.LEDGER, "lost"), OutgoingRecord(Topic.LEDGER, "a", unwritable)]
     with member(log) as subscription:
         drain(subscription, partition)
         with pytest.raises(WaylogError):
-            subscription.commit({partition: Work(outputs, {Topic.POSES: 1})})
+            subscription.commit({partition: CommitBatch(outputs, {Topic.POSES: 1})})
     assert log.committed("group", TOPICS, partition) == {}
     assert list(log.read(Topic.LEDGER, partition)) == []
 

@@ -7,9 +7,9 @@ from confluent_kafka import Producer
 from tests.support import eventually
 from tests.topics.test_contract import drain, member, messages, texts
 from waylog import Memory, WaylogError
+from waylog.api.wiring import open_log
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Interrupted, Work
-from waylog.wiring import open_log
+from waylog.topics.log import CommitBatch, Interrupted
 
 
 @pytest.mark.kafka
@@ -22,8 +22,8 @@ def test_a_member_that_has_lost_its_partitions_cannot_commit_though_it_does_not_
         drain(zombie, partition)
         eventually(lambda: len(owner.poll(10)) == log.partitions)
         with pytest.raises(Interrupted):
-            zombie.commit({partition: Work(messages(Topic.LEDGER, "zombie"), {Topic.POSES: 1})})
-        owner.commit({partition: Work(messages(Topic.LEDGER, "owner"), {Topic.POSES: 1})})
+            zombie.commit({partition: CommitBatch(messages(Topic.LEDGER, "zombie"), {Topic.POSES: 1})})
+        owner.commit({partition: CommitBatch(messages(Topic.LEDGER, "owner"), {Topic.POSES: 1})})
     assert texts(log, Topic.LEDGER, 1) == ["owner"]
 
 

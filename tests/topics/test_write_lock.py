@@ -8,7 +8,7 @@ from tests.rough.conftest import PLACED
 from tests.support import finish, values
 from tests.topics.writer import APPENDS, ROUNDS, THREADS
 from waylog import WaylogError
-from waylog.topics import logfile
+from waylog.topics import sqlite_file
 from waylog.topics.catalogue import Topic
 
 PROCESSES = 3
@@ -48,7 +48,7 @@ def test_a_writer_that_hangs_holds_up_only_writers_and_only_until_it_is_killed(l
         reader.backup(tmp_path / "backup")
     with (
         pytest.raises(WaylogError, match="Another process has been writing"),
-        logfile.WriteLock(path).held(0),
+        sqlite_file.WriteLock(path).held(0),
     ):
         pass
     holder.kill()

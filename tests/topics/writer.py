@@ -10,10 +10,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from waylog.connectors.spool import Spool
-from waylog.topics import logfile
+from waylog.connectors.uplink.spool import Spool
+from waylog.topics import sqlite_file
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Message
+from waylog.topics.log import OutgoingRecord
 from waylog.topics.sqlite import SqliteLog
 
 ROUNDS, APPENDS, THREADS = 2, 10, 2
@@ -57,9 +57,9 @@ def use(thread):
         with closing(SqliteLog(path)) as log:
             spool = Spool(log, 1000, is_folded=False)
             for number in range(APPENDS):
-                log.append([Message(Topic.POSES, "kept", bytes(5000), "kept")])
+                log.append([OutgoingRecord(Topic.POSES, "kept", bytes(5000), "kept")])
                 spool.note("number", number)
-            [record] = log.write([Message(Topic.FRAMES, "dropped", b"x", "dropped")], "group", {})
+            [record] = log.write([OutgoingRecord(Topic.FRAMES, "dropped", b"x", "dropped")], "group", {})
             log.drop(Topic.FRAMES, [record.offset])
             log.scrub()
             log.copy_to(path.parent / f"backup-{os.getpid()}-{thread}-{turn}" / path.name)
@@ -68,7 +68,7 @@ def use(thread):
 if __name__ == "__main__":
     path = Path(sys.argv[1])
     sqlite3.connect = partial(sqlite3.connect, factory=Timed)
-    logfile.CLOSE_WAIT_SECONDS = logfile.WAIT_SECONDS
+    sqlite_file.CLOSE_WAIT_SECONDS = sqlite_file.WAIT_SECONDS
     print("ready", flush=True)
     sys.stdin.readline()
     with ThreadPoolExecutor(THREADS) as pool:

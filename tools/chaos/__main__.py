@@ -13,8 +13,8 @@ from tools.chaos import __doc__ as description
 from tools.chaos.faults import BROKER, CLIENT, Fleet
 from tools.chaos.load import CHECKED, SCOPES, Load, committed_outputs
 from waylog import Memory, WaylogError
+from waylog.api.wiring import open_log
 from waylog.schemas.events import Origin
-from waylog.wiring import open_log
 
 PREFIX = "chaos"
 DRAIN_SECONDS = 300

@@ -13,10 +13,10 @@ from waylog import Memory, WaylogError
 from waylog.connectors.sources import append
 from waylog.evaluation.episode import Episode
 from waylog.evaluation.strategies import ExplicitInvalidation
-from waylog.evaluation.tabletop import Noise
-from waylog.replay.history import history
+from waylog.evaluation.tabletop import NoiseRates
+from waylog.replay.history import input_history
 from waylog.schemas.codec import codec
-from waylog.schemas.jsonform import event_fields
+from waylog.schemas.json_events import event_fields
 from waylog.topics.log import Log
 
 CHECKED = ("mutations", "instructions", "repairs", "rejects")
@@ -31,7 +31,7 @@ def generate(seed: str) -> list[dict]:
             events.append({**event_fields(event), "time": START + event.time})
             return super().feed(event)
 
-    Episode(seed, "retargeted", Recorded(), Noise()).run()
+    Episode(seed, "retargeted", Recorded(), NoiseRates()).run()
     return events
 
 
@@ -51,7 +51,7 @@ class Load:
                 for topic in CHECKED:
                     self.outputs[scope, topic] = [comparable(record.value) for record in memory.log(topic)]
                 # As the ledger has them, numbered and with their vectors, so no worker needs a model.
-                self._unsent[scope] = list(history(memory._log, scope))
+                self._unsent[scope] = list(input_history(memory._log, scope))
         self.ends = {scope: events[-1].origin for scope, events in self._unsent.items()}
         self.size = sum(map(len, self._unsent.values()))
 

@@ -1,18 +1,18 @@
 """The `waylog` command: a thin shell over `waylog.Memory`."""
 
 from waylog.cli import (  # noqa: F401 (each registers its commands)
-    answering,
-    asking,
-    evaluating,
-    reading,
-    replaying,
-    reviewing,
-    robot,
-    running,
-    serving,
+    edits,
+    evaluations,
+    ingest,
+    questions,
+    records,
+    replay,
+    ros,
+    searches,
+    service,
     tasks,
-    watching,
-    writing,
+    viewer,
+    watches,
 )
 from waylog.cli.shell import main
 

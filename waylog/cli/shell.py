@@ -8,21 +8,25 @@ from typing import Any, NamedTuple, TypeVar
 import click
 import msgspec
 
-from waylog.cli.contents import Contents
-from waylog.cli.logs import log_to_stderr
+from waylog.api.memory import Memory
+from waylog.api.memory.handle import DEFAULT_LIMIT
+from waylog.cli.help import SectionedGroup
+from waylog.cli.log_format import log_to_stderr
 from waylog.errors import WaylogError
-from waylog.memory import Memory
-from waylog.memory.handle import LIMIT
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-NUMBERS = {"ignore_unknown_options": True}
+ALLOW_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 """For commands whose arguments may be negative."""
 
-SAFE = "Nothing that was stored is lost, and an ingest goes on where it stopped if it is run again."
+NOTHING_LOST_MESSAGE = (
+    "Nothing that was stored is lost, and an ingest goes on where it stopped if it is run again."
+)
 
 place_option = click.option("--in", "place", metavar="PLACE", help="Only inside this named place.")
-limit_option = click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most results.")
+limit_option = click.option(
+    "--limit", type=int, default=DEFAULT_LIMIT, show_default=True, help="The most results."
+)
 
 
 def model_options(function: F) -> F:
@@ -34,7 +38,7 @@ def model_options(function: F) -> F:
     return function
 
 
-class Reply(NamedTuple):
+class CommandReply(NamedTuple):
     data: object
     text: Callable[[], str]
 
@@ -62,7 +66,7 @@ def past_options() -> list[click.Parameter]:
     ]
 
 
-@click.group(cls=Contents, params=shared_options())
+@click.group(cls=SectionedGroup, params=shared_options())
 @click.version_option(package_name="waylog")
 @click.pass_context
 def main(context: click.Context, /, **shared: Any) -> None:
@@ -82,13 +86,13 @@ def group(name: str, help: str) -> click.Group:
 
 def command(
     parent: click.Group = main, *, past: bool = False, opens: Callable[..., Any] = Memory, **attributes: Any
-) -> Callable[[Callable[..., Reply | Iterable[Reply]]], click.Command]:
+) -> Callable[[Callable[..., CommandReply | Iterable[CommandReply]]], click.Command]:
     """Register a function of an open memory that returns a reply, or one for each line.
 
     With `past`, the command can be asked of an earlier time.
     """
 
-    def register(function: Callable[..., Reply | Iterable[Reply]]) -> click.Command:
+    def register(function: Callable[..., CommandReply | Iterable[CommandReply]]) -> click.Command:
         @functools.wraps(function)
         def run(**given: Any) -> None:
             shared = dict(click.get_current_context().obj)
@@ -102,7 +106,7 @@ def command(
                     offset, time = given.pop("as_of", None), given.pop("at", None)
                     asked = memory if offset is None else memory.as_of(offset)
                     replies = function(asked if time is None else asked.at(time), **given)
-                    for reply in [replies] if isinstance(replies, Reply) else replies:
+                    for reply in [replies] if isinstance(replies, CommandReply) else replies:
                         click.echo(msgspec.json.encode(reply.data) if as_json else _printable(reply.text()))
             except WaylogError as error:
                 raise click.ClickException(str(error)) from error
@@ -112,9 +116,11 @@ def command(
                 raise  # Click ends quietly, as `| head` expects.
             except OSError as error:
                 where = f": {error.filename}" if error.filename else ""
-                raise click.ClickException(f"{error.strerror or error}{where}. {SAFE}") from error
+                raise click.ClickException(
+                    f"{error.strerror or error}{where}. {NOTHING_LOST_MESSAGE}"
+                ) from error
             except KeyboardInterrupt:
-                click.echo(f"\nInterrupted. {SAFE}", err=True)
+                click.echo(f"\nInterrupted. {NOTHING_LOST_MESSAGE}", err=True)
                 raise click.exceptions.Exit(128 + signal.SIGINT) from None
 
         registered: click.Command = parent.command(**attributes)(run)

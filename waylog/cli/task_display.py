@@ -2,30 +2,36 @@
 
 from collections.abc import Sequence
 
-from waylog.cli.display import plain, table
-from waylog.projections.views import Candidate
-from waylog.recall.tasks import Overview, Support, TaskView, Why
-from waylog.schemas.task_events import Fact, spelled
+from waylog.cli.display import escape_unprintable, format_table
+from waylog.projections.views import UnacceptedFact
+from waylog.queries.tasks import FactExplanation, Support, TaskOverview, TaskView
+from waylog.schemas.task_events import Fact, format_fact
 from waylog.schemas.task_records import Predicate, SkillState
 
 
-def overview(overview: Overview) -> str:
-    facts = [(_signed(f.fact, f.value), f.status, "derived" if f.derived else "") for f in overview.facts]
-    parts = [*map(_task, overview.tasks), facts and table(facts, ("fact", "status", ""))]
+def format_overview(overview: TaskOverview) -> str:
+    facts = [
+        (_format_signed_fact(f.fact, f.value), f.status, "derived" if f.derived else "")
+        for f in overview.facts
+    ]
+    parts = [*map(_task, overview.tasks), facts and format_table(facts, ("fact", "status", ""))]
     bound = [(each.entity, each.object, "" if each.unique else "one of many") for each in overview.bindings]
-    parts += [table(bound, ("entity", "bound to", "")) if bound else "", _candidates(overview.candidates)]
+    parts += [
+        format_table(bound, ("entity", "bound to", "")) if bound else "",
+        _candidates(overview.candidates),
+    ]
     return "\n\n".join(part for part in parts if part) or "No tasks. `waylog task start FILE` starts one."
 
 
-def why(why: Why) -> str:
-    parts = ["\n".join(plain(line) for support in why.supports for line in _support(support))]
+def format_explanation(why: FactExplanation) -> str:
+    parts = ["\n".join(escape_unprintable(line) for support in why.supports for line in _support(support))]
     return (
         "\n\n".join(filter(None, [*parts, _candidates(why.candidates)])) or "There is no evidence either way."
     )
 
 
-def predicates(predicates: Sequence[Predicate]) -> str:
-    return table(
+def format_predicates(predicates: Sequence[Predicate]) -> str:
+    return format_table(
         [(each.name, each.kind, each.instruction) for each in predicates], ("name", "kind", "instruction")
     )
 
@@ -33,7 +39,7 @@ def predicates(predicates: Sequence[Predicate]) -> str:
 def _task(task: TaskView) -> str:
     title = f"Task {task.task} of {task.robot}: {task.status}, {'live' if task.live else 'not live'}"
     goals = [
-        (goal.goal, spelled(goal.fact), goal.status, "cancelled" if goal.cancelled else goal.reason or "")
+        (goal.goal, format_fact(goal.fact), goal.status, "cancelled" if goal.cancelled else goal.reason or "")
         for goal in task.goals
     ]
     skills = [_skill("active", task.active)] if task.active else []
@@ -43,8 +49,10 @@ def _task(task: TaskView) -> str:
         for camera in task.tracks
         for each in task.tracks[camera]
     ]
-    body = "\n".join(filter(None, [table(goals), table(skills), table(tracks)])).replace("\n", "\n  ")
-    return f"{plain(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
+    body = "\n".join(filter(None, [format_table(goals), format_table(skills), format_table(tracks)])).replace(
+        "\n", "\n  "
+    )
+    return f"{escape_unprintable(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
 
 
 def _skill(state: str, skill: SkillState) -> tuple[str, str, str]:
@@ -53,7 +61,7 @@ def _skill(state: str, skill: SkillState) -> tuple[str, str, str]:
 
 def _support(support: Support) -> list[str]:
     indent = "  " * support.depth
-    line = f"{indent}{_signed(support.fact, support.value)}: {support.status}"
+    line = f"{indent}{_format_signed_fact(support.fact, support.value)}: {support.status}"
     if support.confidence is not None:
         line += f"{', derived' if support.derived else ''}, confidence {support.confidence:g}"
     if not (seen := support.evidence):
@@ -66,10 +74,10 @@ def _support(support: Support) -> list[str]:
     ]
 
 
-def _candidates(candidates: Sequence[Candidate]) -> str:
-    rows = [(_signed(each.fact, each.value), each.time, each.reason) for each in candidates]
-    return table(rows, ("not accepted", "time", "reason")) if rows else ""
+def _candidates(candidates: Sequence[UnacceptedFact]) -> str:
+    rows = [(_format_signed_fact(each.fact, each.value), each.time, each.reason) for each in candidates]
+    return format_table(rows, ("not accepted", "time", "reason")) if rows else ""
 
 
-def _signed(fact: Fact, value: bool) -> str:
-    return spelled(fact) if value else f"not {spelled(fact)}"
+def _format_signed_fact(fact: Fact, value: bool) -> str:
+    return format_fact(fact) if value else f"not {format_fact(fact)}"

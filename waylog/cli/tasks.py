@@ -4,27 +4,27 @@ from functools import partial
 
 import click
 
+from waylog.api.memory import Memory
 from waylog.cli import task_display
-from waylog.cli.shell import Reply, command, group
-from waylog.memory import Memory
-from waylog.recall.tasks import Overview
+from waylog.cli.shell import CommandReply, command, group
+from waylog.queries.tasks import TaskOverview
 
 task = group("task", "Start a live task, or retry, change, cancel or resume one.")
 
 
-def _reply(overview: Overview) -> Reply:
-    return Reply(overview, partial(task_display.overview, overview))
+def _reply(overview: TaskOverview) -> CommandReply:
+    return CommandReply(overview, partial(task_display.format_overview, overview))
 
 
 @command(past=True)
-def tasks(memory: Memory) -> Reply:
+def tasks(memory: Memory) -> CommandReply:
     """Show the tasks, their goals and queues, and the facts."""
     return _reply(memory.tasks())
 
 
 @command(task)
 @click.argument("file")
-def start(memory: Memory, file: str) -> Reply:
+def start(memory: Memory, file: str) -> CommandReply:
     """Start the task in FILE, which holds one `task` event. It is live: an attached executor will act."""
     return _reply(memory.start_task(file))
 
@@ -32,7 +32,7 @@ def start(memory: Memory, file: str) -> Reply:
 @command(task)
 @click.argument("task")
 @click.argument("goal", required=False)
-def retry(memory: Memory, task: str, goal: str | None) -> Reply:
+def retry(memory: Memory, task: str, goal: str | None) -> CommandReply:
     """Give the failed goals, or one failed or cancelled GOAL, fresh attempts."""
     return _reply(memory.retry_task(task, goal))
 
@@ -40,7 +40,7 @@ def retry(memory: Memory, task: str, goal: str | None) -> Reply:
 @command(task)
 @click.argument("task")
 @click.argument("goals", nargs=-1, required=True, metavar="GOAL=FACT...")
-def change(memory: Memory, task: str, goals: tuple[str, ...]) -> Reply:
+def change(memory: Memory, task: str, goals: tuple[str, ...]) -> CommandReply:
     """Give goals other facts, as in "g2=at(bowl, table)"."""
     if not all("=" in goal for goal in goals):
         raise click.BadParameter('give each goal as GOAL=FACT, as in "g2=at(bowl, table)"')
@@ -52,34 +52,34 @@ def change(memory: Memory, task: str, goals: tuple[str, ...]) -> Reply:
 @command(task)
 @click.argument("task")
 @click.argument("goal", required=False)
-def cancel(memory: Memory, task: str, goal: str | None) -> Reply:
+def cancel(memory: Memory, task: str, goal: str | None) -> CommandReply:
     """Cancel a task, or one GOAL. A skill under way is told to stop."""
     return _reply(memory.cancel_task(task, goal))
 
 
 @command(task)
 @click.argument("task")
-def resume(memory: Memory, task: str) -> Reply:
+def resume(memory: Memory, task: str) -> CommandReply:
     """Make a paused, cancelled or older task the one that its robot works on."""
     return _reply(memory.resume_task(task))
 
 
 @command(past=True)
 @click.argument("fact", nargs=-1, required=True)
-def why(memory: Memory, fact: tuple[str, ...]) -> Reply:
+def why(memory: Memory, fact: tuple[str, ...]) -> CommandReply:
     """Show what supports a fact, down to the observations.
 
     FACT is written as "at(block, shelf)", or as three words.
     """
     result = memory.why(fact[0] if len(fact) == 1 else fact)
-    return Reply(result, partial(task_display.why, result))
+    return CommandReply(result, partial(task_display.format_explanation, result))
 
 
 @command()
 @click.argument("name", required=False)
 @click.argument("instruction", required=False)
 @click.option("--kind", type=click.Choice(["hold", "grip", "state"]), help="For a new predicate.")
-def predicates(memory: Memory, name: str | None, instruction: str | None, kind: str | None) -> Reply:
+def predicates(memory: Memory, name: str | None, instruction: str | None, kind: str | None) -> CommandReply:
     """List the predicates, or add or reword one.
 
     INSTRUCTION is a template, as in "Hang the {thing} on the {target}."
@@ -89,13 +89,13 @@ def predicates(memory: Memory, name: str | None, instruction: str | None, kind: 
             raise click.UsageError("Give the predicate's INSTRUCTION too.")
         memory.define_predicate(name, instruction, kind=kind)
     table = memory.predicates()
-    return Reply({"predicates": table}, partial(task_display.predicates, table))
+    return CommandReply({"predicates": table}, partial(task_display.format_predicates, table))
 
 
 @command()
 @click.argument("object")
 @click.option("--robot", metavar="NAME", help="[the one that last saw it]")
-def goto(memory: Memory, object: str, robot: str | None) -> Reply:
+def goto(memory: Memory, object: str, robot: str | None) -> CommandReply:
     """Send a robot to where it can see an object. This is a live task.
 
     OBJECT is an id from `waylog find`.
@@ -109,6 +109,6 @@ def goto(memory: Memory, object: str, robot: str | None) -> Reply:
 @click.option(
     "--one-of-many", is_flag=True, help="A like thing seen elsewhere is another, unless this one is missing."
 )
-def bind(memory: Memory, entity: str, object: str | None, one_of_many: bool) -> Reply:
+def bind(memory: Memory, entity: str, object: str | None, one_of_many: bool) -> CommandReply:
     """Say that a task's ENTITY is an OBJECT of the graph, or without one that it no longer is."""
     return _reply(memory.bind(entity, object, unique=not one_of_many))

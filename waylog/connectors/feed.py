@@ -6,35 +6,35 @@ from dataclasses import replace
 from itertools import chain, compress
 from threading import Lock
 
-from waylog.connectors.sources import LiveSource, Recording, append, is_remark
-from waylog.connectors.watching import LiveWatches
+from waylog.connectors.sources import LiveSource, Recording, append, is_recording_metadata
+from waylog.connectors.watch_marker import LiveWatches
 from waylog.errors import WaylogError
-from waylog.models.embedding import DEFAULT
-from waylog.processors.workers import Workers
-from waylog.projections.views import Progress, Refused, ScopeView
+from waylog.models.embedding import DEFAULT_EMBEDDER
+from waylog.processors.workers import WorkerPool
+from waylog.projections.views import EventRefused, ScopeView, SourceProgress
 from waylog.replay.history import without_vectors
 from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
 from waylog.schemas.frames import FrameCaptured
-from waylog.schemas.ledger import Input, Sent
+from waylog.schemas.ledger import InputEvent, SourceEvent
 from waylog.schemas.unknown_fields import FieldWarnings
 from waylog.topics.catalogue import topic_of
-from waylog.topics.log import Log, Message
+from waylog.topics.log import Log, OutgoingRecord
 
 WINDOW_RECORDS, WINDOW_FRAMES = 5000, 16
 """An ingest runs at most two such windows ahead of the fold."""
 
-OnProgress = Callable[[int, int], None]
+ProgressCallback = Callable[[int, int], None]
 """Called with the number of records folded so far, and their total."""
 
 
-class Ingested(Value, frozen=True):
+class IngestResult(Value, frozen=True):
     appended: dict[str, int]
     rejected: int
     repeats: int
 
 
-class Receipt(Value, frozen=True):
+class AppendReceipt(Value, frozen=True):
     """For a source's first `total` events."""
 
     source: str
@@ -44,29 +44,31 @@ class Receipt(Value, frozen=True):
         return view.progress(self.source).next_number >= self.total
 
 
-class Feed:
+class EventFeed:
     """For one scope. `standbys` makes the processors that run during a wait if nobody else runs them.
 
     It is told whether there are frames to perceive.
     """
 
-    def __init__(self, log: Log, replica: Replica, scope: str, standbys: Callable[[bool], Workers]) -> None:
+    def __init__(
+        self, log: Log, replica: Replica, scope: str, standbys: Callable[[bool], WorkerPool]
+    ) -> None:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
         self._live: dict[str | None, LiveSource] = {}
         self._appending = Lock()
         self.watches = LiveWatches(replica, scope)
         self.field_warnings = FieldWarnings()
 
-    def ingest(self, recording: Recording, progress: OnProgress | None) -> Ingested:
+    def ingest(self, recording: Recording, progress: ProgressCallback | None) -> IngestResult:
         with self._replica.view(self._scope) as view:
             _check(recording, view)
-            own = chosen.model if (chosen := view.embedder) else DEFAULT
+            own = chosen.model if (chosen := view.embedder) else DEFAULT_EMBEDDER
             # Going back to the default after a refused choice is no choice, and has no origin.
-            has_chosen = own != DEFAULT or bool(chosen and chosen.origin)
+            has_chosen = own != DEFAULT_EMBEDDER or bool(chosen and chosen.origin)
             if recording.embedder not in (None, own) and (has_chosen or view.has_vectors()):
                 recording = replace(recording, events=without_vectors(recording.events))
             done = view.progress(recording.source).next_number
-            events = recording.numbered(view.may_come_again())
+            events = recording.numbered(view.resendable_events())
         appended, sent = Counter[str](), 0
 
         def report(folded: int) -> None:
@@ -77,15 +79,15 @@ class Feed:
             for window in _windows(events):
                 append(self._log, self._scope, window[max(0, done - sent) :])
                 for number, event in enumerate(window, sent):
-                    if not is_remark(event):
+                    if not is_recording_metadata(event):
                         appended[topic_of(type(event)).value] += number >= done
                 ahead, sent = sent, sent + len(window)
                 if ahead > done:  # The sequencer holds in memory all that follows a frame not yet perceived.
-                    self._await(workers, Receipt(recording.source, ahead), report)
-            folded = self._await(workers, Receipt(recording.source, sent), report)
-        return Ingested(dict(appended), folded.rejected, folded.repeats)
+                    self._await(workers, AppendReceipt(recording.source, ahead), report)
+            folded = self._await(workers, AppendReceipt(recording.source, sent), report)
+        return IngestResult(dict(appended), folded.rejected, folded.repeats)
 
-    def append(self, events: Sequence[Sent], *, wait: bool) -> list[Receipt]:
+    def append(self, events: Sequence[SourceEvent], *, wait: bool) -> list[AppendReceipt]:
         """Each camera is a source of its own, so that a slow model holds up no other event."""
         with self._appending:
             events = [self.watches.marked(event) for event in events]
@@ -96,9 +98,9 @@ class Feed:
                 source.numbered(compress(events, (each == lane for each in lanes)))
                 for lane, source in live.items()
             )
-            self._log.send([Message.of(self._scope, event) for event in numbered])
+            self._log.send([OutgoingRecord.of(self._scope, event) for event in numbered])
             self._live |= live
-            receipts = [Receipt(source.source, source.next_number) for source in live.values()]
+            receipts = [AppendReceipt(source.source, source.next_number) for source in live.values()]
         if wait:
             with self._standbys(any(lanes)) as workers:
                 for receipt in receipts:
@@ -107,21 +109,21 @@ class Feed:
                 self.watches.forget()
         return receipts
 
-    def command(self, event: Input) -> None:
+    def command(self, event: InputEvent) -> None:
         """Append one live event and wait for it. If it is rejected, raise with the reason."""
         source = LiveSource()
-        self._log.send([Message.of(self._scope, each) for each in source.numbered([event])])
+        self._log.send([OutgoingRecord.of(self._scope, each) for each in source.numbered([event])])
         with self._standbys(False) as workers:
-            folded = self._await(workers, Receipt(source.source, 1))
+            folded = self._await(workers, AppendReceipt(source.source, 1))
         self.watches.forget()
         if folded.last_reason:
             raise WaylogError(f"Refused: {folded.last_reason}")
 
     def _await(
-        self, workers: Workers, receipt: Receipt, report: Callable[[int], None] | None = None
-    ) -> Progress:
+        self, workers: WorkerPool, receipt: AppendReceipt, report: Callable[[int], None] | None = None
+    ) -> SourceProgress:
         while True:
-            workers.wait_for_lull(1.0)
+            workers.wait_until_idle(1.0)
             with self._replica.view(self._scope) as view:
                 folded, is_done = view.progress(receipt.source), receipt.is_folded(view)
             if report:
@@ -135,12 +137,12 @@ def _check(recording: Recording, view: ScopeView) -> None:
         view.tasks.check_recording()
         if recording.map:
             view.map.check_coordinate_frame(recording.map)
-    except Refused as error:
+    except EventRefused as error:
         raise WaylogError(f"Nothing was ingested: {str(error).removesuffix('.')}.") from None
 
 
-def _windows(events: Iterable[Sent]) -> Iterator[list[Sent]]:
-    window: list[Sent] = []
+def _windows(events: Iterable[SourceEvent]) -> Iterator[list[SourceEvent]]:
+    window: list[SourceEvent] = []
     frames = 0
     for event in events:
         window.append(event)

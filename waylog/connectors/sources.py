@@ -12,9 +12,9 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from waylog.connectors.framefiles import FrameFiles
-from waylog.connectors.shelf import shelved
-from waylog.models.embedding import DEFAULT
+from waylog.connectors.files.external_sort import spill_to_disk
+from waylog.connectors.files.frame_files import FrameFiles
+from waylog.models.embedding import DEFAULT_EMBEDDER
 from waylog.schemas.events import (
     ChooseEmbedder,
     Event,
@@ -22,17 +22,17 @@ from waylog.schemas.events import (
     MapNamed,
     Origin,
     RecordingEnded,
-    Worded,
+    TextEvent,
 )
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import content_hash, short_hash, with_ids
-from waylog.schemas.ledger import Sent
+from waylog.schemas.ledger import SourceEvent
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log, Message
+from waylog.topics.log import Log, OutgoingRecord
 
 TRANSACTION_RECORDS = 1000
 TRANSACTION_BYTES = 8 << 20
-END_BYTES = 1 << 20
+FINGERPRINT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Recording:
     """
 
     source: str
-    events: Iterable[Sent]
+    events: Iterable[SourceEvent]
     total: int | None = None
     map: MapNamed | None = None
     """Its coordinate frame, if it names one."""
@@ -56,13 +56,13 @@ class Recording:
     """If it cannot place its frames, what to tell its user."""
 
     @classmethod
-    def of(cls, events: Iterable[Sent]) -> Self:
+    def of(cls, events: Iterable[SourceEvent]) -> Self:
         """Reads them all, to name the source. Those without an id are in order of time, or numbered."""
-        survey = _Survey()
-        waiting = shelved(map(survey.note, events))
+        survey = _RecordingSummary()
+        waiting = spill_to_disk(map(survey.note, events))
         return cls(
             source=survey.content.hexdigest()[:24],
-            events=_completed(waiting),
+            events=_with_images_and_ids(waiting),
             total=survey.total,
             map=survey.map,
             embedder=survey.embedder,
@@ -70,9 +70,9 @@ class Recording:
             needs_detector=survey.needs_detector,
         )
 
-    def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[Sent]:
+    def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[SourceEvent]:
         for number, event in enumerate(chain(self.events, [RecordingEnded(time=0.0)])):
-            if isinstance(event, RecordingEnded) or (event.id is None and is_remark(event)):
+            if isinstance(event, RecordingEnded) or (event.id is None and is_recording_metadata(event)):
                 event = replace(event, id=short_hash(self.source, number))
             elif event.id is None:
                 event = replace(event, id=short_hash(content_hash(event), 0))
@@ -91,17 +91,17 @@ class Recording:
             yield replace(event, origin=origin)
 
 
-class _Survey:
+class _RecordingSummary:
     """What must be known of a recording before its first event is sent."""
 
     def __init__(self) -> None:
         self.content, self.total = hashlib.sha256(), 0
         self.map: MapNamed | None = None
         self.embedder: str | None = None
-        self._chosen = DEFAULT
+        self._chosen = DEFAULT_EMBEDDER
         self.has_frames = self.needs_detector = False
 
-    def note(self, event: Sent) -> Sent:
+    def note(self, event: SourceEvent) -> SourceEvent:
         content: object = content_hash(event)
         match event:
             case FrameCaptured():
@@ -111,33 +111,33 @@ class _Survey:
                 self.map = self.map or event
             case ChooseEmbedder():
                 self._chosen = event.model
-            case Worded() if event.vectors:
+            case TextEvent() if event.vectors:
                 self.embedder = self.embedder or self._chosen
         self.content.update(msgspec.json.encode((event.id, content, event.recording)))
         self.total += 1
         return event
 
 
-def _completed(events: Iterable[Sent]) -> Iterator[Sent]:
+def _with_images_and_ids(events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
     """With their images and ids. Equal events have one time, so they are counted a time at a time."""
 
-    def moment(event: Sent) -> float | None:
+    def moment(event: SourceEvent) -> float | None:
         return None if event.origin and event.origin.number is not None else event.time
 
     for _, group in groupby(events, moment):
         loaded = (FrameFiles.of(e).sent() if isinstance(e, FrameCaptured) else e for e in group)
-        yield from with_ids(loaded, keep=is_remark)
+        yield from with_ids(loaded, keep=is_recording_metadata)
 
 
-def identity(path: Path) -> str:
+def file_fingerprint(path: Path) -> str:
     """Of a file too long to read twice: its size and both its ends, where the index and the checksums are."""
     with path.open("rb") as file:
-        head, size = file.read(END_BYTES), file.seek(0, os.SEEK_END)
-        file.seek(max(0, size - END_BYTES))
+        head, size = file.read(FINGERPRINT_BYTES), file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - FINGERPRINT_BYTES))
         return f"{size} {hashlib.sha256(head + file.read()).hexdigest()}"
 
 
-def is_remark(event: Event) -> bool:
+def is_recording_metadata(event: Event) -> bool:
     """Whether it speaks of its own recording, and so repeats nothing that another has said."""
     return isinstance(event, InputRefused | MapNamed | RecordingEnded)
 
@@ -149,18 +149,18 @@ class LiveSource:
         self.source = uuid.uuid4().hex
         self.next_number = 0
 
-    def numbered(self, events: Iterable[Sent]) -> Iterator[Sent]:
+    def numbered(self, events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
         for event in with_ids(events):
             yield replace(event, origin=Origin(self.source, self.next_number, live=True))
             self.next_number += 1
 
 
-def append(log: Log, scope: str, events: Iterable[Sent]) -> None:
+def append(log: Log, scope: str, events: Iterable[SourceEvent]) -> None:
     """In transactions of bounded size. Frames go outside them, as Faust would read aborted ones too."""
-    messages: list[Message] = []
+    messages: list[OutgoingRecord] = []
     size = 0
     for event in events:
-        messages.append(Message.of(scope, event))
+        messages.append(OutgoingRecord.of(scope, event))
         size += len(messages[-1].value)
         if len(messages) == TRANSACTION_RECORDS or size > TRANSACTION_BYTES:
             _write(log, messages)
@@ -168,7 +168,7 @@ def append(log: Log, scope: str, events: Iterable[Sent]) -> None:
     _write(log, messages)
 
 
-def _write(log: Log, messages: Sequence[Message]) -> None:
+def _write(log: Log, messages: Sequence[OutgoingRecord]) -> None:
     if others := [message for message in messages if message.topic is not Topic.FRAMES]:
         log.append(others)
     if frames := [message for message in messages if message.topic is Topic.FRAMES]:

@@ -5,22 +5,34 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from waylog.evaluation.strategies import Order, Strategy
-from waylog.evaluation.tabletop import FRAME_SECONDS, PLACES, THINGS, Arm, Noise, Tabletop, any_support
-from waylog.schemas.ledger import Input
+from waylog.evaluation.strategies import ArmCommand, Strategy
+from waylog.evaluation.tabletop import (
+    FRAME_SECONDS,
+    PLACES,
+    THINGS,
+    Arm,
+    NoiseRates,
+    Tabletop,
+    random_support,
+)
+from waylog.schemas.ledger import InputEvent
 from waylog.schemas.task_events import ChangeGoals, Fact, SkillReported, StartTask, Wanted
 
 KINDS = ("deferred", "retargeted", "rough")
-TRANSPORT: dict[str, Fact] = {
+TRANSPORT_GOALS: dict[str, Fact] = {
     "g1": ("inside", "block", "bowl"),
     "g2": ("at", "bowl", "shelf"),
     "g3": ("at", "block", "shelf"),
     "g4": ("on", "cup", "tray"),
     "g5": ("inside", "spoon", "box"),
 }
-SECOND: dict[str, Fact] = {"h1": ("at", "cup", "shelf"), "h2": ("on", "cup", "tray"), "h3": TRANSPORT["g1"]}
+SECOND_TASK_GOALS: dict[str, Fact] = {
+    "h1": ("at", "cup", "shelf"),
+    "h2": ("on", "cup", "tray"),
+    "h3": TRANSPORT_GOALS["g1"],
+}
 STAGES = ("change_accepted", "goal_withdrawn", "repair_queued", "world_repaired")
-QUIET_SECONDS, MOST_SECONDS = 15, 600
+QUIET_SECONDS, MAX_EPISODE_SECONDS = 15, 600
 
 
 @dataclass
@@ -34,19 +46,19 @@ class Disturbance:
 
 
 class Episode:
-    def __init__(self, seed: str, kind: str, strategy: Strategy, noise: Noise) -> None:
+    def __init__(self, seed: str, kind: str, strategy: Strategy, noise: NoiseRates) -> None:
         self.table, self.strategy = Tabletop(seed, noise), strategy
         self.task, self.goals = "", dict[str, Fact]()
         self.disturbances: list[Disturbance] = []
         self.counts = Counter[str]()
-        self._arm: tuple[Order, Arm] | None = None
+        self._arm: tuple[ArmCommand, Arm] | None = None
         self._person = getattr(self, f"_{kind}")(random.Random(f"{seed} person"))
 
     def run(self) -> None:
         """Until the person has left and the arm has been idle for a while."""
-        self._start("transport", TRANSPORT)
+        self._start("transport", TRANSPORT_GOALS)
         busy_at = 0.0
-        while self.table.time < min(busy_at + QUIET_SECONDS, MOST_SECONDS):
+        while self.table.time < min(busy_at + QUIET_SECONDS, MAX_EPISODE_SECONDS):
             self.table.time += FRAME_SECONDS
             self._move_arm()
             if next(self._person, "left") != "left" or self._arm:
@@ -64,7 +76,7 @@ class Episode:
 
     def _deferred(self, chance: random.Random) -> Iterator[None]:
         """While the arm is at unrelated work, the block leaves the bowl."""
-        while not (self._arm and self._arm[0].goal == "g4") and self.table.time < MOST_SECONDS / 4:
+        while not (self._arm and self._arm[0].goal == "g4") and self.table.time < MAX_EPISODE_SECONDS / 4:
             yield
         yield from [None] * chance.randrange(4)
         self._disturb(("at", "block", chance.choice(["floor", "table"])))
@@ -75,7 +87,7 @@ class Episode:
         yield from [None] * chance.randrange(4, 8)
         changes: dict[str, Fact] = {"g2": ("at", "bowl", "table"), "g3": ("at", "block", "table")}
         self.goals.update(changes)
-        self._feed(ChangeGoals(self.task, _wanted(changes), time=self.table.time))
+        self._feed(ChangeGoals(self.task, _goal_specs(changes), time=self.table.time))
         self._disturb(changes["g2"])
 
     def _rough(self, chance: random.Random) -> Iterator[None]:
@@ -84,14 +96,16 @@ class Episode:
             yield from [None] * chance.randrange(6, 40)
             gripped = [thing for thing in THINGS if self.table.holds(("held", thing))]
             self._disturb(
-                any_support(chance, chance.choice(gripped if chance.random() < 0.4 and gripped else THINGS))
+                random_support(
+                    chance, chance.choice(gripped if chance.random() < 0.4 and gripped else THINGS)
+                )
             )
             if self.task == "transport" and chance.random() < 0.15:
-                self._start("second", SECOND)
+                self._start("second", SECOND_TASK_GOALS)
 
     def _start(self, task: str, goals: dict[str, Fact]) -> None:
         self.task, self.goals = task, dict(goals)
-        self._feed(StartTask(task, _wanted(goals), (*THINGS, *PLACES), time=self.table.time))
+        self._feed(StartTask(task, _goal_specs(goals), (*THINGS, *PLACES), time=self.table.time))
 
     def _disturb(self, move: Fact) -> None:
         reached = [
@@ -130,10 +144,10 @@ class Episode:
                     stage for stage, is_reached in zip(STAGES, reached, strict=True) if is_reached
                 }
 
-    def _feed(self, *events: Input) -> None:
+    def _feed(self, *events: InputEvent) -> None:
         for event in events:
             self.strategy.feed(event)
 
 
-def _wanted(goals: dict[str, Fact]) -> tuple[Wanted, ...]:
+def _goal_specs(goals: dict[str, Fact]) -> tuple[Wanted, ...]:
     return tuple(Wanted(name, fact) for name, fact in goals.items())

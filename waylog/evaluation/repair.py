@@ -5,7 +5,7 @@ from typing import Any
 
 from waylog.evaluation.episode import KINDS, STAGES, Episode
 from waylog.evaluation.strategies import STRATEGIES
-from waylog.evaluation.tabletop import Noise
+from waylog.evaluation.tabletop import NoiseRates
 
 COUNTS = ("correct", "wrong", "needless_repairs", "disturbances", *STAGES)
 
@@ -19,7 +19,9 @@ def evaluate(seed: int, episodes: int) -> dict[str, Any]:
 def _score(strategy: str, seed: int, episodes: int) -> dict[str, Any]:
     counts, progress = Counter[str](), 0.0
     for number in range(episodes):
-        episode = Episode(f"{seed} {number}", KINDS[number % len(KINDS)], STRATEGIES[strategy](), Noise())
+        episode = Episode(
+            f"{seed} {number}", KINDS[number % len(KINDS)], STRATEGIES[strategy](), NoiseRates()
+        )
         episode.run()
         progress += episode.progress
         counts += episode.counts

@@ -9,14 +9,14 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from waylog.projections.scope import Projection
-from waylog.projections.store import Store
-from waylog.schemas.ledger import Entry, Input
+from waylog.projections.fold import Projection
+from waylog.projections.store.tables import TableStore
+from waylog.schemas.ledger import Entry, InputEvent
 from waylog.schemas.records import Output
 from waylog.schemas.task_events import ChangeGoals, Fact, SkillReported, StartTask
 
 
-class Order(NamedTuple):
+class ArmCommand(NamedTuple):
     task: str
     goal: str
     steps: Sequence[Fact]
@@ -24,9 +24,9 @@ class Order(NamedTuple):
 
 
 class Strategy(Protocol):
-    def feed(self, event: Input) -> object: ...
+    def feed(self, event: InputEvent) -> object: ...
 
-    def order(self) -> Order | None:
+    def order(self) -> ArmCommand | None:
         """What the idle arm is to do."""
 
     def believes(self, fact: Fact) -> bool: ...
@@ -41,17 +41,19 @@ class ExplicitInvalidation:
     """Waylog's own fold, in memory."""
 
     def __init__(self) -> None:
-        self.projection, self._offsets = Projection(Store(), "tabletop"), count()
+        self.projection, self._offsets = Projection(TableStore(), "tabletop"), count()
         self.state = self.projection.tasks
 
-    def feed(self, event: Input) -> list[Output]:
+    def feed(self, event: InputEvent) -> list[Output]:
         offset = next(self._offsets)
         return self.projection.fold(Entry(replace(event, id=str(offset)), None, event.time), offset)
 
-    def order(self) -> Order | None:
+    def order(self) -> ArmCommand | None:
         if not (running := self.state.tasks.robots["robot"].running):
             return None
-        return Order(running.instruction.task, running.skill.goal, running.skill.steps, running.skill.repair)
+        return ArmCommand(
+            running.instruction.task, running.skill.goal, running.skill.steps, running.skill.repair
+        )
 
     def believes(self, fact: Fact) -> bool:
         return self.state.things.is_true(fact)
@@ -65,7 +67,7 @@ class ExplicitInvalidation:
         return {skill.goal for skill in skills if skill.repair}
 
 
-class Control:
+class BaselineStrategy:
     """Works through the goals in order, with the product's limits on waiting and attempts."""
 
     def __init__(self) -> None:
@@ -78,7 +80,7 @@ class Control:
         self._attempts: dict[str, int] = {}
         self._last = ""
 
-    def feed(self, event: Input) -> None:
+    def feed(self, event: InputEvent) -> None:
         self._now = event.time
         if isinstance(event, StartTask):
             self._task, self._goals, self._done, self._lost, self._attempts = event.task, {}, set(), set(), {}
@@ -90,7 +92,7 @@ class Control:
             self._waits_until = event.time + self._settings.task_settle * (event.status == "finished")
         self._note(event)
 
-    def order(self) -> Order | None:
+    def order(self) -> ArmCommand | None:
         if self._last not in self._done and self._now < self._waits_until:
             return None
         for goal, (predicate, thing, target) in self._goals.items():
@@ -98,7 +100,7 @@ class Control:
                 self._attempts[goal] = self._attempts.get(goal, 0) + 1
                 ties = {f[1]: f[2] for name, f in self._goals.items() if name in self._done and f[0] != "at"}
                 moved = ties.get(thing, thing) if predicate == "at" else thing
-                return Order(self._task, goal, [(predicate, moved, target)], goal in self._lost)
+                return ArmCommand(self._task, goal, [(predicate, moved, target)], goal in self._lost)
         return None
 
     def believes(self, fact: Fact) -> bool:
@@ -110,7 +112,7 @@ class Control:
     def repairing(self) -> set[str]:
         return self._lost - self._done
 
-    def _note(self, event: Input) -> None:
+    def _note(self, event: InputEvent) -> None:
         self._facts.feed(event)
         for goal, fact in self._goals.items():
             if self.believes(fact):
@@ -118,27 +120,27 @@ class Control:
                 self._attempts[goal] = 0
 
 
-class DirectUpdate(Control):
+class DirectUpdate(BaselineStrategy):
     """A change updates the relation and nothing else, so a goal that was reached stays reached."""
 
 
-class RecomputeOnDemand(Control):
+class RecomputeOnDemand(BaselineStrategy):
     """Checks the finished goals against the facts whenever the arm is idle, and not in between."""
 
-    def order(self) -> Order | None:
+    def order(self) -> ArmCommand | None:
         lost = {goal for goal in self._done if not self.believes(self._goals[goal])}
         self._done -= lost
         self._lost |= lost
         return super().order()
 
 
-class NoMemory(Control):
+class NoMemory(BaselineStrategy):
     """Takes the executor's word."""
 
     def believes(self, fact: Fact) -> bool:
         return False
 
-    def _note(self, event: Input) -> None:
+    def _note(self, event: InputEvent) -> None:
         if isinstance(event, SkillReported) and (event.task, event.status) == (self._task, "finished"):
             self._done.add(event.goal)
 

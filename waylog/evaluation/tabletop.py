@@ -15,7 +15,7 @@ FRAME_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Noise:
+class NoiseRates:
     """Chances: for each thing in each frame, and for each step of a skill."""
 
     missed: float = 0.2
@@ -26,7 +26,7 @@ class Noise:
     dropped_unnoticed: float = 0.05
 
 
-def any_support(chance: random.Random, thing: str) -> Fact:
+def random_support(chance: random.Random, thing: str) -> Fact:
     holders = (
         [] if thing in HOLDERS else [(predicate, thing, holder) for holder, predicate in HOLDERS.items()]
     )
@@ -36,7 +36,7 @@ def any_support(chance: random.Random, thing: str) -> Fact:
 class Tabletop:
     """Luck goes by the frame and by the attempt, so strategies that act differently still meet the same."""
 
-    def __init__(self, seed: str, noise: Noise) -> None:
+    def __init__(self, seed: str, noise: NoiseRates) -> None:
         self.seed, self.noise = seed, noise
         self.attempts = Counter[Fact]()
         self.time = 0.0
@@ -74,7 +74,7 @@ class Tabletop:
                 chance.uniform(0.4, 0.79) if chance.random() < self.noise.unsure else chance.uniform(0.8, 1)
             )
             if chance.random() < self.noise.false_fact:
-                yield self._relation(any_support(chance, thing), True, "vision", name, confidence)
+                yield self._relation(random_support(chance, thing), True, "vision", name, confidence)
                 continue
             yield self._relation(fact, True, "vision", name, confidence)
             for holder, predicate in HOLDERS.items():

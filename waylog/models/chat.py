@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from waylog.errors import WaylogError
-from waylog.models.endpoint import explained, open_endpoint
+from waylog.models.endpoint import open_endpoint, translate_errors
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
-LONGEST_ECHO = 4000
+MAX_HISTORY_TEXT = 4000
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: str
@@ -26,24 +26,24 @@ class _Function(msgspec.Struct):
     arguments: object = None
 
 
-class _ToolCall(msgspec.Struct):
+class _RawToolCall(msgspec.Struct):
     id: str | None = None
     function: _Function = msgspec.field(default_factory=_Function)
 
 
-class _Message(msgspec.Struct):
+class _ChatMessage(msgspec.Struct):
     content: object = None
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: list[_RawToolCall] | None = None
 
 
-class _Choice(msgspec.Struct):
-    message: _Message | None = None
+class _CompletionChoice(msgspec.Struct):
+    message: _ChatMessage | None = None
 
 
 class _Completion(msgspec.Struct):
     """The SDK checks nothing that it reads, and compatible servers leave out much."""
 
-    choices: list[_Choice] | None = None
+    choices: list[_CompletionChoice] | None = None
     error: object = None
     """Some gateways report a failure here, under status 200."""
 
@@ -56,40 +56,40 @@ class Chat:
     def tell(self, role: str, text: str) -> None:
         self._messages.append({"role": role, "content": text})
 
-    def report(self, call: Call, result: str) -> None:
+    def report(self, call: ToolCall, result: str) -> None:
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
-    def turn(self, tools: Sequence[tuple[str, str, dict[str, Any]]], most_calls: int) -> list[Call]:
+    def turn(self, tools: Sequence[tuple[str, str, dict[str, Any]]], most_calls: int) -> list[ToolCall]:
         """Offer tools by name, description and schema. Each call that comes back must be reported on."""
         offered: list[Any] = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
             for name, description, schema in tools
         ]
-        with explained(self._client):
+        with translate_errors(self._client):
             reply = self._client.chat.completions.with_raw_response.create(
                 model=self._model, messages=self._messages, tools=offered, tool_choice="required"
             )
             completion = msgspec.json.decode(reply.content, type=_Completion)
         if not (choices := completion.choices) and completion.error:
             raise WaylogError(f"The endpoint answered with an error: {completion.error!r:.300}")
-        message = (choices[0].message if choices else None) or _Message()
+        message = (choices[0].message if choices else None) or _ChatMessage()
         calls = [
             self._call(each, index) for index, each in enumerate((message.tool_calls or [])[:most_calls])
         ]
-        said = {"role": "assistant", "content": str(message.content or "")[:LONGEST_ECHO]}
-        self._messages.append({**said, "tool_calls": list(map(_echo, calls))} if calls else said)
+        said = {"role": "assistant", "content": str(message.content or "")[:MAX_HISTORY_TEXT]}
+        self._messages.append({**said, "tool_calls": list(map(_call_for_history, calls))} if calls else said)
         return calls
 
-    def _call(self, call: _ToolCall, index: int) -> Call:
+    def _call(self, call: _RawToolCall, index: int) -> ToolCall:
         arguments = call.function.arguments or "{}"
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-        return Call(call.id or f"call_{len(self._messages)}_{index}", call.function.name or "", text)
+        return ToolCall(call.id or f"call_{len(self._messages)}_{index}", call.function.name or "", text)
 
 
-def _echo(call: Call) -> dict[str, Any]:
+def _call_for_history(call: ToolCall) -> dict[str, Any]:
     """llama.cpp parses the calls in a history, and fails the whole request on one that is not JSON."""
     try:
-        arguments = call.arguments[:LONGEST_ECHO]
+        arguments = call.arguments[:MAX_HISTORY_TEXT]
         msgspec.json.decode(arguments, type=dict)
     except (msgspec.MsgspecError, RecursionError):
         arguments = "{}"

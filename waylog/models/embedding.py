@@ -19,14 +19,14 @@ from waylog.errors import WaylogError, needs_extra
 Embedder = Callable[[Sequence[str]], list[bytes]]
 """From texts to one vector each, a signed byte to a dimension."""
 
-Embedders = Callable[[str], Embedder]
+EmbedderLookup = Callable[[str], Embedder]
 """By the name of a model."""
 
-DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
-TOKENS_A_BATCH = 512
+TOKENS_PER_BATCH = 512
 THREADS = min(os.cpu_count() or 1, 8)
 
 logger = logging.getLogger(__name__)
@@ -55,9 +55,9 @@ class MiniLM:
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
         batches = [
-            same[start : start + TOKENS_A_BATCH // length]
+            same[start : start + TOKENS_PER_BATCH // length]
             for length, same in sorted(by_length.items(), reverse=True)
-            for start in range(0, len(same), TOKENS_A_BATCH // length)
+            for start in range(0, len(same), TOKENS_PER_BATCH // length)
         ]
 
         def run(batch: list[int]) -> NDArray[np.float32]:
@@ -118,8 +118,8 @@ class SentenceModel:
         with needs_extra("models", f"The embedder {self._name}"):
             from sentence_transformers import SentenceTransformer
 
-            from waylog.models.pretrained import loading
-        with loading(self._name):
+            from waylog.models.pretrained import translate_load_errors
+        with translate_load_errors(self._name):
             return SentenceTransformer(self._name, model_kwargs={"use_safetensors": True})
 
 

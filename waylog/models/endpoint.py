@@ -25,13 +25,13 @@ def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
             "No endpoint is set. Set OPENAI_API_KEY for OpenAI, or OPENAI_BASE_URL for a compatible server, "
             "as in http://127.0.0.1:8080/v1."
         )
-    if url and not _is_address(url):
+    if url and not _is_http_url(url):
         raise WaylogError("OPENAI_BASE_URL must be a whole URL, as in http://127.0.0.1:8080/v1.")
     # A local server needs no key, but the SDK insists on one.
     return OpenAI(base_url=url or "https://api.openai.com/v1", api_key=key or "none", timeout=timeout)
 
 
-def _is_address(url: str) -> bool:
+def _is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return (
@@ -45,7 +45,7 @@ def _is_address(url: str) -> bool:
 
 
 @contextmanager
-def explained(client: "OpenAI") -> Iterator[None]:
+def translate_errors(client: "OpenAI") -> Iterator[None]:
     """Round a request."""
     import openai
 

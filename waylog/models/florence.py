@@ -5,31 +5,31 @@ from typing import Any
 import torch
 from PIL.Image import Image
 
-from waylog.models.pretrained import Pretrained
-from waylog.models.vision import Found
+from waylog.models.pretrained import PretrainedModel
+from waylog.models.vision_types import ModelDetection
 
-LABELS, CAPTION = "<DENSE_REGION_CAPTION>", "<MORE_DETAILED_CAPTION>"
-MOST_TOKENS = 1000
+LABELS_TASK, CAPTION_TASK = "<DENSE_REGION_CAPTION>", "<MORE_DETAILED_CAPTION>"
+MAX_NEW_TOKENS = 1000
 """The decoder has 1,024 positions."""
 
 
-class Florence(Pretrained):
-    def detect(self, pictures: list[Image]) -> list[list[Found]]:
+class Florence(PretrainedModel):
+    def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
         return [
             [
-                Found(text, None, _ordered(box))
+                ModelDetection(text, None, _normalise_box(box))
                 for text, box in zip(each["labels"], each["bboxes"], strict=True)
             ]
-            for each in self._run(LABELS, pictures)
+            for each in self._run(LABELS_TASK, pictures)
         ]
 
     def caption(self, pictures: list[Image]) -> list[str]:
-        return self._run(CAPTION, pictures)
+        return self._run(CAPTION_TASK, pictures)
 
     @torch.inference_mode()
     def _run(self, task: str, pictures: list[Image]) -> list[Any]:
         inputs = self.inputs(text=[task] * len(pictures), images=pictures)
-        tokens = self.model.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False)
+        tokens = self.model.generate(**inputs, max_new_tokens=MAX_NEW_TOKENS, do_sample=False)
         # The locations are special tokens, so those are kept, and with them the padding of a batch.
         texts = [
             text.replace("<pad>", "")
@@ -41,6 +41,6 @@ class Florence(Pretrained):
         ]
 
 
-def _ordered(box: list[float]) -> list[float]:
+def _normalise_box(box: list[float]) -> list[float]:
     (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
     return [float(left), float(top), float(right), float(bottom)]

@@ -10,16 +10,16 @@ import transformers
 from PIL.Image import Image
 
 from waylog.errors import WaylogError
-from waylog.models.vision import CAPTION_PROMPT, Found
+from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
-LEAST_SCORE = 0.7
+MIN_SCORE = 0.7
 CAPTION_TOKENS = 96
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
+def translate_load_errors(name: str) -> Iterator[None]:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
@@ -35,11 +35,11 @@ def loading(name: str) -> Iterator[None]:
 
 
 def model_type(name: str) -> str:
-    with loading(name):
+    with translate_load_errors(name):
         return str(transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).model_type)
 
 
-class Pretrained:
+class PretrainedModel:
     """On a GPU if there is one, and there in half precision if it generates text."""
 
     loader: Any = transformers.AutoModelForImageTextToText
@@ -49,7 +49,7 @@ class Pretrained:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         dtype = torch.float32 if device.type == "cpu" else self.gpu_dtype
         logger.info("Loading %s on the %s.", name, "CPU" if device.type == "cpu" else "GPU")
-        with loading(name):
+        with translate_load_errors(name):
             self.processor: Any = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)  # type: ignore[no-untyped-call]
             model, report = self.loader.from_pretrained(
                 name, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
@@ -64,27 +64,27 @@ class Pretrained:
         return self.processor(**given, return_tensors="pt").to(self.model.device, self.model.dtype)
 
 
-class BoxDetector(Pretrained):
+class BoxDetector(PretrainedModel):
     loader = transformers.AutoModelForObjectDetection
     gpu_dtype = torch.float32
 
     @torch.inference_mode()
-    def detect(self, pictures: list[Image]) -> list[list[Found]]:
+    def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
         outputs = self.model(**self.inputs(images=pictures))
         sizes = [(picture.height, picture.width) for picture in pictures]
         names = self.model.config.id2label
         return [
             [
-                Found(names[label], round(score, 4), [round(edge, 1) for edge in box])
+                ModelDetection(names[label], round(score, 4), [round(edge, 1) for edge in box])
                 for label, score, box in zip(
                     *(each[key].tolist() for key in ("labels", "scores", "boxes")), strict=True
                 )
             ]
-            for each in self.processor.post_process_object_detection(outputs, LEAST_SCORE, target_sizes=sizes)
+            for each in self.processor.post_process_object_detection(outputs, MIN_SCORE, target_sizes=sizes)
         ]
 
 
-class SceneCaptioner(Pretrained):
+class SceneCaptioner(PretrainedModel):
     @torch.inference_mode()
     def caption(self, pictures: list[Image]) -> list[str]:
         """A model that chats is asked for a description. Any other only ever describes."""

@@ -8,10 +8,10 @@ import msgspec
 from PIL.Image import Image
 
 from waylog.errors import WaylogError
-from waylog.models.endpoint import explained, open_endpoint
-from waylog.models.vision import CAPTION_PROMPT, Found
+from waylog.models.endpoint import open_endpoint, translate_errors
+from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
-LONGEST_SIDE = 1024
+MAX_IMAGE_SIDE = 1024
 LABELS_PROMPT = (
     'List each object that you see, in a few words each, as JSON: {"objects": ["red cup", "chair"]}'
 )
@@ -35,18 +35,21 @@ class RemoteVision:
     def __init__(self, model: str) -> None:
         self._client, self._model = open_endpoint(), model
 
-    def detect(self, pictures: list[Image]) -> list[list[Found]]:
-        return [_listed(self.ask(each, LABELS_PROMPT, response_format=LABELS_FORMAT)) for each in pictures]
+    def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
+        return [
+            _parse_object_list(self.ask(each, LABELS_PROMPT, response_format=LABELS_FORMAT))
+            for each in pictures
+        ]
 
     def caption(self, pictures: list[Image]) -> list[str]:
         return [self.ask(each, CAPTION_PROMPT) for each in pictures]
 
     def ask(self, picture: Image, prompt: str, **options: Any) -> str:
-        (small := picture.copy()).thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        (small := picture.copy()).thumbnail((MAX_IMAGE_SIDE, MAX_IMAGE_SIDE))
         small.save(buffer := io.BytesIO(), "JPEG", quality=90)
         url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
         content: Any = [{"type": "text", "text": prompt}, {"type": "image_url", "image_url": {"url": url}}]
-        with explained(self._client):
+        with translate_errors(self._client):
             reply = self._client.chat.completions.create(
                 model=self._model, messages=[{"role": "user", "content": content}], **options
             )
@@ -55,9 +58,9 @@ class RemoteVision:
         return str(text)
 
 
-def _listed(reply: str) -> list[Found]:
+def _parse_object_list(reply: str) -> list[ModelDetection]:
     try:
         listed = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=Listed)
     except msgspec.DecodeError:
         raise WaylogError(f"The model was asked for a list of objects, and said: {reply:.200}") from None
-    return [Found(text) for text in listed.objects]
+    return [ModelDetection(text) for text in listed.objects]

@@ -6,48 +6,42 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from waylog.errors import needs_extra
+from waylog.models.vision_types import ModelDetection
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 FLORENCE = "florence-community/Florence-2-base"
-NONE = "none"
-ENDPOINT = "openai:"
-CAPTION_PROMPT = "Describe this scene in detail: the place, the objects in it, and their colours."
-
-
-class Found(NamedTuple):
-    text: str
-    score: float | None = None
-    box: list[float] | None = None
+NO_MODEL = "none"
+ENDPOINT_PREFIX = "openai:"
 
 
 class Detector(Protocol):
-    def detect(self, pictures: "list[Image]") -> list[list[Found]]: ...
+    def detect(self, pictures: "list[Image]") -> list[list[ModelDetection]]: ...
 
 
 class Captioner(Protocol):
     def caption(self, pictures: "list[Image]") -> list[str]: ...
 
 
-class Choice(NamedTuple):
+class ModelChoice(NamedTuple):
     detector: str | None
     captioner: str | None
 
 
-class Models:
+class VisionModels:
     """A perceiver's models. Those that it is given serve the frames that ask for none."""
 
     def __init__(self, detector: str | None = None, captioner: str | None = None) -> None:
-        self._own, self._loading = Choice(detector, captioner), Lock()
+        self._own, self._loading = ModelChoice(detector, captioner), Lock()
         self._load: Callable[[str, type], Any] = cache(_load)
 
-    def choose(self, detector: str | None, captioner: str | None, *, has_detections: bool) -> Choice:
+    def choose(self, detector: str | None, captioner: str | None, *, has_detections: bool) -> ModelChoice:
         """A frame with its own detections gets no model but a captioner that someone has named."""
-        default = NONE if has_detections else FLORENCE
-        detector = NONE if has_detections else detector or self._own.detector or default
+        default = NO_MODEL if has_detections else FLORENCE
+        detector = NO_MODEL if has_detections else detector or self._own.detector or default
         captioner = captioner or self._own.captioner or default
-        return Choice(*(None if name.lower() == NONE else name for name in (detector, captioner)))
+        return ModelChoice(*(None if name.lower() == NO_MODEL else name for name in (detector, captioner)))
 
     def detector(self, name: str) -> Detector:
         model: Detector = self._get(name, for_boxes=True)
@@ -57,7 +51,7 @@ class Models:
         model: Captioner = self._get(name, for_boxes=False)
         return model
 
-    def load(self, choice: Choice) -> None:
+    def load(self, choice: ModelChoice) -> None:
         if choice.detector:
             self.detector(choice.detector)
         if choice.captioner:
@@ -65,12 +59,12 @@ class Models:
 
     def _get(self, name: str, *, for_boxes: bool) -> Any:
         with self._loading:
-            return self._load(name, _kind(name, for_boxes))
+            return self._load(name, _model_class(name, for_boxes))
 
 
 @cache
-def _kind(name: str, for_boxes: bool) -> type:
-    if name.startswith(ENDPOINT):
+def _model_class(name: str, for_boxes: bool) -> type:
+    if name.startswith(ENDPOINT_PREFIX):
         from waylog.models.remote_vision import RemoteVision
 
         return RemoteVision
@@ -82,4 +76,4 @@ def _kind(name: str, for_boxes: bool) -> type:
 
 
 def _load(name: str, kind: type) -> Any:
-    return kind(name.removeprefix(ENDPOINT))
+    return kind(name.removeprefix(ENDPOINT_PREFIX))

@@ -16,12 +16,12 @@ with needs_extra("vision", "Reading images"):
     from PIL import Image, ImageDraw, UnidentifiedImageError
 
 Picture = Image.Image
-Metres = NDArray[np.float32]
+DepthImage = NDArray[np.float32]
 """Depth along the optical axis, with 0 for no reading."""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
 MAX_JPEG_BYTES = MAX_RECORD_BYTES * 5 // 8
-QUALITIES = (90, 60, 25)
+JPEG_QUALITIES = (90, 60, 25)
 
 
 def check_size(width: int, height: int) -> None:
@@ -29,90 +29,90 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"the image is {width} by {height}, and the limit is 1 to {MAX_PIXELS:,} pixels")
 
 
-def size(data: bytes) -> tuple[int, int]:
-    with _opened(data) as image:
+def image_size(data: bytes) -> tuple[int, int]:
+    with _open_image(data) as image:
         return image.size
 
 
-def colour(data: bytes) -> Picture:
-    with _opened(data) as image:
-        return stretched(np.asarray(image)) if image.mode.startswith(("I", "F")) else image.convert("RGB")
+def decode_colour(data: bytes) -> Picture:
+    with _open_image(data) as image:
+        return to_rgb8(np.asarray(image)) if image.mode.startswith(("I", "F")) else image.convert("RGB")
 
 
-def shrunk(data: bytes, longest: int) -> tuple[Picture, float]:
+def decode_downscaled(data: bytes, longest: int) -> tuple[Picture, float]:
     """At most so long, with the scale that made it so. A JPEG is decoded at a fraction of the cost."""
-    with _opened(data) as image:
+    with _open_image(data) as image:
         width, scale = image.width, min(1.0, longest / max(image.size))
         small = max(1, round(scale * width)), max(1, round(scale * image.height))
         is_drafted = image.draft("RGB", small) is not None
-        picture = image.convert("RGB") if is_drafted else colour(data)
+        picture = image.convert("RGB") if is_drafted else decode_colour(data)
     return picture.resize(small, Image.Resampling.BOX), small[0] / width
 
 
-def of_pixels(pixels: NDArray[np.generic]) -> Picture:
+def from_array(pixels: NDArray[np.generic]) -> Picture:
     return Image.fromarray(pixels)
 
 
-def stretched(values: NDArray[np.generic]) -> Picture:
-    return of_pixels(in_eight_bits(values)).convert("RGB")
+def to_rgb8(values: NDArray[np.generic]) -> Picture:
+    return from_array(to_uint8(values)).convert("RGB")
 
 
-def in_eight_bits(values: NDArray[np.generic]) -> NDArray[np.uint8]:
+def to_uint8(values: NDArray[np.generic]) -> NDArray[np.uint8]:
     """A camera with 16 bits to a sample seldom fills them, so the top eight would look black."""
     levels = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
     return np.asarray(levels * (255 / (levels.max() or 1)), np.uint8)
 
 
-def for_the_log(data: bytes) -> bytes:
+def to_stored_jpeg(data: bytes) -> bytes:
     """A JPEG that fits a record goes as it is, undecoded."""
-    with _opened(data) as image:
+    with _open_image(data) as image:
         if image.format == "JPEG" and len(data) <= MAX_JPEG_BYTES:
             return data
-    return jpeg(colour(data))
+    return encode_jpeg(decode_colour(data))
 
 
-def jpeg(picture: Picture) -> bytes:
-    for quality in QUALITIES:
+def encode_jpeg(picture: Picture) -> bytes:
+    for quality in JPEG_QUALITIES:
         picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
         if buffer.tell() <= MAX_JPEG_BYTES:
             return buffer.getvalue()
     raise ValueError(f"the image does not compress to the limit of {MAX_JPEG_BYTES:,} bytes")
 
 
-def depth_values(data: bytes) -> NDArray[np.float32]:
-    with _opened(data) as image:
+def decode_depth(data: bytes) -> NDArray[np.float32]:
+    with _open_image(data) as image:
         if not image.mode.startswith(("I", "F")):
             raise ValueError(f"depth must have one channel of 16 or 32 bits, and this is {image.mode}")
         return np.asarray(image, np.float32)
 
 
-def metres(values: NDArray[np.generic], units_a_metre: float) -> Metres:
+def depth_to_metres(values: NDArray[np.generic], units_a_metre: float) -> DepthImage:
     """NaN, infinity and the greatest 16-bit value are how cameras say that there is no reading."""
     readings = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).clip(0)
     return np.where(readings == 2**16 - 1, 0, readings / units_a_metre).astype(np.float32)
 
 
-def millimetres(depth: Metres) -> NDArray[np.uint16]:
+def depth_to_millimetres(depth: DepthImage) -> NDArray[np.uint16]:
     return np.where(depth < 65.5, np.rint(depth * 1000), 0).astype("<u2")
 
 
-def png(values: NDArray[np.uint16]) -> bytes:
+def encode_png(values: NDArray[np.uint16]) -> bytes:
     """Pillow takes twice as long, as it tries every filter on every row."""
     return cv2.imencode(".png", values)[1].tobytes()
 
 
-def marked(data: bytes, box: Sequence[float] | None) -> bytes:
-    picture = colour(data)
+def draw_box(data: bytes, box: Sequence[float] | None) -> bytes:
+    picture = decode_colour(data)
     if box:
         left, right = sorted(min(max(x, 0), picture.width - 1) for x in box[::2])
         top, bottom = sorted(min(max(y, 0), picture.height - 1) for y in box[1::2])
         width = max(2, picture.width // 200)
         ImageDraw.Draw(picture).rectangle((left, top, right, bottom), outline="lime", width=width)
-    return jpeg(picture)
+    return encode_jpeg(picture)
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[Picture]:
+def _open_image(data: bytes) -> Iterator[Picture]:
     """Only the header has been read when the size is checked."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):

@@ -11,30 +11,30 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from waylog.projections.views import CARRY, SEPARATE
+from waylog.projections.views import CARRY_RULE, SEPARATE_RULE
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditBasis, EditedObject, EditOfObjects, SplitObject
 from waylog.schemas.fields import MAX_BASIS_SIGHTINGS
 from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Readable
+from waylog.topics.log import ReadableLog
 
 E = TypeVar("E", bound=EditOfObjects)
-Fields = dict[str, Any]
+RecordFields = dict[str, Any]
 """A mutation, or an object's state in one, as it was written."""
 
 
 class EditHistory:
     """Reads one scope's mutations once, as far as the edits that it is given, which come in ledger order."""
 
-    def __init__(self, log: Readable, scope: str) -> None:
+    def __init__(self, log: ReadableLog, scope: str) -> None:
         self._log, self._scope, self._next_offset = log, scope, 0
-        self._states: dict[str, Fields] = {}
+        self._states: dict[str, RecordFields] = {}
         self._sightings: dict[str, list[str]] = {}
         self._last_sighting: str | None = None
         self._settings = Settings().grouping()
-        self._half: Fields | None = None
+        self._half: RecordFields | None = None
         """The first of the two mutations that a merge or a split makes."""
 
     def completed(self, edit: E, offset: int, *, unless_rules: int | None = None) -> E:
@@ -45,21 +45,21 @@ class EditHistory:
                 own.append(mutation)
             else:
                 self._follow(mutation, ())
-        applied = [mutation for mutation in own if mutation["rule"] != CARRY]
+        applied = [mutation for mutation in own if mutation["rule"] != CARRY_RULE]
         if applied and applied[0]["rules_version"] != unless_rules:
             edit = replace(edit, basis=replace(edit.basis or self._basis(edit, applied), was_applied=True))
         for mutation in own:
             self._follow(mutation, edit.sightings if isinstance(edit, SplitObject) else ())
         return edit
 
-    def _read_through(self, offset: int) -> Iterator[Fields]:
+    def _read_through(self, offset: int) -> Iterator[RecordFields]:
         for record in self._log.read_scope(Topic.MUTATIONS, self._scope, self._next_offset):
             if (mutation := codec.fields(record.value))["offset"] > offset:
                 return
             self._next_offset = record.offset + 1
             yield mutation
 
-    def _basis(self, edit: EditOfObjects, applied: list[Fields]) -> EditBasis:
+    def _basis(self, edit: EditOfObjects, applied: list[RecordFields]) -> EditBasis:
         states = [mutation["before"] or mutation["after"] for mutation in applied]
         if applied[0]["type"] == "binding":
             bound = (applied[0]["after"] or applied[0]["before"])["object"]
@@ -72,7 +72,7 @@ class EditHistory:
             objects.append(EditedObject(msgspec.convert(state, ObjectState), known))
         return EditBasis(objects, self._last_sighting, dict(self._settings))
 
-    def _follow(self, mutation: Fields, split_off: tuple[str, ...]) -> None:
+    def _follow(self, mutation: RecordFields, split_off: tuple[str, ...]) -> None:
         before, after = mutation["before"], mutation["after"]
         if mutation["type"] == "settings":
             self._settings |= {name: after[name] for name in after.keys() & self._settings}
@@ -84,21 +84,26 @@ class EditHistory:
         if sighting := mutation["sighting"]:
             self._last_sighting = sighting["id"]
             self._sightings.setdefault(after["id"], []).append(sighting["id"])
-        elif before is None or _share(before) != _share(after):
+        elif before is None or _sighting_count(before) != _sighting_count(after):
             if self._half and self._half["offset"] == mutation["offset"]:
                 self._regroup(self._half["after"], after, mutation["rule"], split_off)
                 self._half = None
             else:
                 self._half = mutation
 
-    def _regroup(self, first: Fields, second: Fields, rule: str, split_off: tuple[str, ...]) -> None:
+    def _regroup(
+        self, first: RecordFields, second: RecordFields, rule: str, split_off: tuple[str, ...]
+    ) -> None:
         """Follow a merge or a split. A merged object keeps its list, which an undo takes back out."""
         ours, theirs = (self._sightings.setdefault(state["id"], []) for state in (first, second))
         if first["status"] == "merged":
             theirs += ours
         elif second["status"] == "merged":
             ours += theirs
-        elif rule in (CARRY, SEPARATE):  # It does not say which left, and a list must hold no stranger.
+        elif rule in (
+            CARRY_RULE,
+            SEPARATE_RULE,
+        ):  # It does not say which left, and a list must hold no stranger.
             ours.clear()
         else:
             leaving = set(theirs or split_off)
@@ -106,6 +111,6 @@ class EditHistory:
             ours[:] = [id for id in ours if id not in leaving]
 
 
-def _share(state: Fields) -> int:
+def _sighting_count(state: RecordFields) -> int:
     """Return how many sightings an object holds."""
     return 0 if state["status"] == "merged" else int(state["sightings"])

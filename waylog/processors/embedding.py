@@ -8,33 +8,33 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from waylog.errors import WaylogError
-from waylog.models.embedding import DEFAULT, Embedders
-from waylog.projections.store import Store, Table
-from waylog.projections.vectors import Vectors, text_key
-from waylog.schemas.events import ChooseEmbedder, Event, InputRefused, Worded, refusal
-from waylog.schemas.fields import DIMENSIONS, MAX_DIMENSIONS
+from waylog.models.embedding import DEFAULT_EMBEDDER, EmbedderLookup
+from waylog.projections.store.tables import Table, TableStore
+from waylog.projections.store.vectors import VectorTable, text_key
+from waylog.schemas.events import ChooseEmbedder, Event, InputRefused, TextEvent, refusal
+from waylog.schemas.fields import DEFAULT_DIMENSIONS, MAX_DIMENSIONS
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
 
-W = TypeVar("W", bound=Worded)
+W = TypeVar("W", bound=TextEvent)
 
 UNEMBEDDED = b""
-PROBE = "probe"
+PROBE_TEXT = "probe"
 RETRY_SECONDS = 60.0
-DEFAULT_CHOICE = ChooseEmbedder(DEFAULT, DIMENSIONS, time=0.0)
+DEFAULT_CHOICE = ChooseEmbedder(DEFAULT_EMBEDDER, DEFAULT_DIMENSIONS, time=0.0)
 
 logger = logging.getLogger(__name__)
 
 
-class Probes:
+class EmbedderProbes:
     """Finds out whether chosen models work, by embedding a word. A failure is remembered for a while.
 
     The default is taken on trust: its size is known, and it is downloaded again if it is missing.
     """
 
-    def __init__(self, embedders: Embedders, clock: Callable[[], float]) -> None:
+    def __init__(self, embedders: EmbedderLookup, clock: Callable[[], float]) -> None:
         self._embedders, self._clock = embedders, clock
-        self.dimensions = {DEFAULT: DIMENSIONS}
+        self.dimensions = {DEFAULT_EMBEDDER: DEFAULT_DIMENSIONS}
         """Of each model that has loaded."""
         self._failures: dict[str, tuple[float, str]] = {}
 
@@ -45,7 +45,7 @@ class Probes:
             if not afresh and (failure := self._failures.get(model)) and self._clock() < failure[0]:
                 return failure[1]
             try:
-                self.dimensions[model] = len(self._embedders(model)([PROBE])[0])
+                self.dimensions[model] = len(self._embedders(model)([PROBE_TEXT])[0])
             except Exception as error:  # A model that loads may still fail, in any way, to embed.
                 cause = str(error) if isinstance(error, WaylogError) else f"{model} fails: {error!r}"
                 self._failures[model] = self._clock() + RETRY_SECONDS, cause
@@ -58,26 +58,28 @@ class Probes:
         return None
 
 
-def note(store: Store, scope: str, event: Event) -> None:
+def fold_embedder_state(store: TableStore, scope: str, event: Event) -> None:
     """Fold a ledger event into what is known of the scope's embedder and texts."""
     if isinstance(event, ChooseEmbedder):
         earlier = _earlier_choices(store, scope)
-        earlier.put((), [*(earlier.get() or ()), choice_of(store, scope)])
-        Vectors(store, scope).choose(event)
-    for text, vector in event.vectors.items() if isinstance(event, Worded) else ():
-        _known(store, scope).put((text_key(text),), True)
+        earlier.put((), [*(earlier.get() or ()), current_choice(store, scope)])
+        VectorTable(store, scope).choose(event)
+    for text, vector in event.vectors.items() if isinstance(event, TextEvent) else ():
+        _known_texts(store, scope).put((text_key(text),), True)
         # An old ledger may have a choice whose size nobody checked. The vectors are what counts.
-        if vector and len(vector) != (choice := choice_of(store, scope)).dimensions:
-            Vectors(store, scope).choose(replace(choice, dimensions=len(vector)))
+        if vector and len(vector) != (choice := current_choice(store, scope)).dimensions:
+            VectorTable(store, scope).choose(replace(choice, dimensions=len(vector)))
 
 
-def vetted(store: Store, scope: str, event: ChooseEmbedder, probes: Probes) -> ChooseEmbedder | InputRefused:
+def validate_choice(
+    store: TableStore, scope: str, event: ChooseEmbedder, probes: EmbedderProbes
+) -> ChooseEmbedder | InputRefused:
     """Return the embedder choice with its vector size filled in, or a refusal if it cannot be used.
 
     A recording that gives the size may bring its vectors, and then needs no model. So its choice is
     not probed here: `fallback` does that at the first text without a vector, or at the recording's end.
     """
-    current, problem = choice_of(store, scope), None
+    current, problem = current_choice(store, scope), None
     if _has_texts(store, scope):
         dimensions = current.dimensions
         if event.model != current.model:
@@ -87,7 +89,7 @@ def vetted(store: Store, scope: str, event: ChooseEmbedder, probes: Probes) -> C
             )
         elif event.dimensions not in (None, dimensions):
             problem = f"{event.model} has {dimensions} dimensions, not {event.dimensions}"
-    elif event.recording and event.dimensions and event.model != DEFAULT:
+    elif event.recording and event.dimensions and event.model != DEFAULT_EMBEDDER:
         dimensions = event.dimensions
     else:
         problem, dimensions = probes.problem(event, afresh=True), probes.dimensions.get(event.model)
@@ -96,8 +98,8 @@ def vetted(store: Store, scope: str, event: ChooseEmbedder, probes: Probes) -> C
     return replace(event, dimensions=dimensions)
 
 
-def fallback(
-    store: Store, scope: str, probes: Probes, ending: str | None = None
+def fallback_events(
+    store: TableStore, scope: str, probes: EmbedderProbes, ending: str | None = None
 ) -> list[InputRefused | ChooseEmbedder]:
     """Return the events that undo a choice that does not work and has embedded nothing, or else none.
 
@@ -105,11 +107,11 @@ def fallback(
     """
 
     def problem(choice: ChooseEmbedder) -> str | None:
-        is_in_question = choice.model != DEFAULT and ending in (None, choice.recording)
+        is_in_question = choice.model != DEFAULT_EMBEDDER and ending in (None, choice.recording)
         return probes.problem(choice) if is_in_question else None
 
-    current = choice_of(store, scope)
-    if not (cause := current.model != DEFAULT and not _has_texts(store, scope) and problem(current)):
+    current = current_choice(store, scope)
+    if not (cause := current.model != DEFAULT_EMBEDDER and not _has_texts(store, scope) and problem(current)):
         return []
     earlier = reversed(_earlier_choices(store, scope).get() or ())
     before = next((choice for choice in earlier if not problem(choice)), DEFAULT_CHOICE)
@@ -122,27 +124,29 @@ def fallback(
     ]
 
 
-def with_new_texts(store: Store, scope: str, event: W) -> W:
+def with_new_texts(store: TableStore, scope: str, event: W) -> W:
     """With a vector, or a place for one, for each text that is new to the scope, and for no other."""
-    known, length = _known(store, scope), choice_of(store, scope).dimensions
+    known, length = _known_texts(store, scope), current_choice(store, scope).dimensions
     given = {text: vector for text, vector in event.vectors.items() if len(vector) == length}
     new = (text for text in event.texts if not known.get(text_key(text)))
     return replace(event, vectors={text: given.get(text, UNEMBEDDED) for text in new})
 
 
 def needs_model(event: Event) -> bool:
-    return isinstance(event, Worded) and UNEMBEDDED in event.vectors.values()
+    return isinstance(event, TextEvent) and UNEMBEDDED in event.vectors.values()
 
 
-def choice_of(store: Store, scope: str) -> ChooseEmbedder:
-    return Vectors(store, scope).embedder or DEFAULT_CHOICE
+def current_choice(store: TableStore, scope: str) -> ChooseEmbedder:
+    return VectorTable(store, scope).embedder or DEFAULT_CHOICE
 
 
-def embedded(entries: Sequence[tuple[str, Entry, str]], embedders: Embedders) -> Iterator[tuple[str, Entry]]:
+def embed_entries(
+    entries: Sequence[tuple[str, Entry, str]], embedders: EmbedderLookup
+) -> Iterator[tuple[str, Entry]]:
     """Each is a scope, an entry and its scope's model. A batch's texts are embedded together."""
     wanted: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for _, entry, model in entries:
-        for text, vector in entry.event.vectors.items() if isinstance(entry.event, Worded) else ():
+        for text, vector in entry.event.vectors.items() if isinstance(entry.event, TextEvent) else ():
             if vector == UNEMBEDDED:
                 wanted[model][text] = None
     try:
@@ -153,19 +157,19 @@ def embedded(entries: Sequence[tuple[str, Entry, str]], embedders: Embedders) ->
     except WaylogError as error:
         raise WaylogError(f"{error} Until then, text already on the log holds up all later input.") from error
     for scope, entry, model in entries:
-        if isinstance(event := entry.event, Worded) and event.vectors:
+        if isinstance(event := entry.event, TextEvent) and event.vectors:
             vectors = {text: vector or made[model][text] for text, vector in event.vectors.items()}
             entry = replace(entry, event=replace(event, vectors=vectors))
         yield scope, entry
 
 
-def _has_texts(store: Store, scope: str) -> bool:
-    return next(_known(store, scope).scan(), False)
+def _has_texts(store: TableStore, scope: str) -> bool:
+    return next(_known_texts(store, scope).scan(), False)
 
 
-def _earlier_choices(store: Store, scope: str) -> Table[list[ChooseEmbedder]]:
+def _earlier_choices(store: TableStore, scope: str) -> Table[list[ChooseEmbedder]]:
     return store.table(scope, "earlier embedders", list[ChooseEmbedder])
 
 
-def _known(store: Store, scope: str) -> Table[bool]:
+def _known_texts(store: TableStore, scope: str) -> Table[bool]:
     return store.table(scope, "known texts", bool)

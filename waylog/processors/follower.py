@@ -8,15 +8,15 @@ from pathlib import Path
 import msgspec
 
 from waylog.errors import WaylogError
-from waylog.processors.tally import Reader
-from waylog.projections.disk import Disk
+from waylog.processors.counters import Processor
 from waylog.projections.outputs import LAYOUT_VERSION, RULES_VERSION
-from waylog.projections.store import Store
-from waylog.schemas.codec import Undecodable, codec
+from waylog.projections.store.rocksdb import RocksStore
+from waylog.projections.store.tables import TableStore
+from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Entry
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log, Offsets, Record, Work
+from waylog.topics.log import CommitBatch, Log, Offsets, Record
 
 FLUSH_EVERY = 1000
 
@@ -32,16 +32,16 @@ class Checkpoint(Value, frozen=True):
 def read_entry(record: Record) -> Entry:
     try:
         return codec.decode(record.value, Entry)
-    except (Undecodable, msgspec.ValidationError) as error:
+    except (UndecodableRecord, msgspec.ValidationError) as error:
         raise WaylogError(
             f"Cannot read offset {record.offset} of ledger partition {record.partition}: {error}"
         ) from error
 
 
-class Follower(Reader, ABC):
+class LedgerFollower(Processor, ABC):
     """A processor of one partition. After any failure it is thrown away, and a new one recovers."""
 
-    def __init__(self, log: Log, partition: int, disk: Disk | None) -> None:
+    def __init__(self, log: Log, partition: int, disk: RocksStore | None) -> None:
         self.log, self.partition, self._disk = log, partition, disk
         self._load()
 
@@ -54,7 +54,7 @@ class Follower(Reader, ABC):
         """Bring the store level with what was committed. Returns where to go on reading."""
 
     @abstractmethod
-    def process(self, records: Sequence[Record]) -> Work:
+    def process(self, records: Sequence[Record]) -> CommitBatch:
         """Fold in memory. Returns the outputs, and the input offsets to commit with them."""
 
     @abstractmethod
@@ -69,7 +69,7 @@ class Follower(Reader, ABC):
         checkpoint = self._checkpoint.get()
         return checkpoint.next_offset if checkpoint else 0
 
-    def fits_log(self) -> bool:
+    def matches_log(self) -> bool:
         """Whether the store is a fold of this log under these rules."""
         if (checkpoint := self._checkpoint.get()) is None:
             return True
@@ -78,7 +78,7 @@ class Follower(Reader, ABC):
 
     def catch_up(self, stop: int) -> None:
         """Fold silently, up to the offset `stop`, from nothing if the store is past it or not this log's."""
-        if self._disk and (self.next_offset > stop or not self.fits_log()):
+        if self._disk and (self.next_offset > stop or not self.matches_log()):
             self._disk.erase()
             self._load()
         record = None
@@ -99,7 +99,7 @@ class Follower(Reader, ABC):
         self.store.flush()
 
     def _load(self) -> None:
-        self.store = Store(self._disk)
+        self.store = TableStore(self._disk)
         self._open_tables()
 
     def _open_tables(self) -> None:

@@ -4,10 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log, Record, Work
+from waylog.topics.log import CommitBatch, Log, Record
 
 
-class Listener:
+class OutputListener:
     """Records stay `pending` for their partition until they are acknowledged, or the partition is lost."""
 
     def __init__(self, log: Log, group: str, topics: Sequence[Topic], *, standby: bool) -> None:
@@ -26,7 +26,7 @@ class Listener:
         done = [self.pending[partition].popleft() for _ in range(count)]
         if done:
             self._subscription.commit(
-                {partition: Work([], {record.topic: record.offset + 1 for record in done})}
+                {partition: CommitBatch([], {record.topic: record.offset + 1 for record in done})}
             )
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from waylog.errors import WaylogError
-from waylog.processors.tally import Reader, Tally, lag
+from waylog.processors.counters import Counters, Processor, lag
 from waylog.topics.log import Log
 
 LAG_SECONDS = 5
@@ -26,7 +26,7 @@ COUNTERS = {
 class Metrics(Collector):
     """Lag is measured by a worker of its own, so that a scrape never waits for the log."""
 
-    def __init__(self, tally: Tally, log: Log, processors: Sequence[type[Reader]]) -> None:
+    def __init__(self, tally: Counters, log: Log, processors: Sequence[type[Processor]]) -> None:
         self._tally, self._log, self._processors = tally, log, processors
         self._lags: dict[tuple[str, int], int] = {}
         self._next_measure = 0.0
@@ -58,7 +58,7 @@ class Metrics(Collector):
 
 
 @contextmanager
-def serving(metrics: Metrics, address: str) -> Iterator[None]:
+def serve_metrics(metrics: Metrics, address: str) -> Iterator[None]:
     """`address` is PORT, which binds to loopback, or HOST:PORT."""
     host, _, port = address.rpartition(":")
     registry = CollectorRegistry()

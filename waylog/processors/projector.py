@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from waylog.processors.edit_history import EditHistory
-from waylog.processors.follower import Follower, read_entry
-from waylog.processors.snapshots import Snapshots
-from waylog.projections.faults import NOT_FAULTS, fault_reason
+from waylog.processors.follower import LedgerFollower, read_entry
+from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
+from waylog.projections.fold import Projection
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.rewind import rewind
-from waylog.projections.scope import Projection
+from waylog.projections.store.snapshots import SnapshotStore
 from waylog.projections.views import ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
@@ -20,12 +20,12 @@ from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, Reject
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import OUTPUTS, Topic
-from waylog.topics.log import Interrupted, Log, Message, Offsets, Record, Work
+from waylog.topics.log import CommitBatch, Interrupted, Log, Offsets, OutgoingRecord, Record
 
 logger = logging.getLogger(__name__)
 
 
-class Projector(Follower):
+class Projector(LedgerFollower):
     role = "projector"
     inputs = (Topic.LEDGER,)
     _unsaved: list[tuple[str, Entry, int]]
@@ -57,7 +57,7 @@ class Projector(Follower):
         while True:
             try:
                 outputs += self.projection(scope).fold(entry, offset)
-            except NOT_FAULTS:
+            except RETRYABLE_ERRORS:
                 raise
             except Exception as error:
                 logger.debug("The fold of ledger offset %d raised.", offset, exc_info=True)
@@ -79,37 +79,37 @@ class Projector(Follower):
         self._to_commit: Offsets = {Topic.LEDGER: resume} if resume and not committed else {}
         return {Topic.LEDGER: resume}
 
-    def process(self, records: Sequence[Record]) -> Work:
-        messages: list[Message] = []
+    def process(self, records: Sequence[Record]) -> CommitBatch:
+        messages: list[OutgoingRecord] = []
         faults = 0
         for record in records:
             entry = read_entry(record)
             for output in self.fold(record.scope, entry, record.offset):
                 try:
-                    messages.append(Message.of(record.scope, output))
+                    messages.append(OutgoingRecord.of(record.scope, output))
                 except Exception as error:  # Replicas encode nothing, so the fold stands.
                     reason = fault_reason(error, record.offset)
                     output = Reject(
                         reason, None, None, "", offset=record.offset, causes=(record.offset,), fault=True
                     )
-                    messages.append(Message.of(record.scope, output))
+                    messages.append(OutgoingRecord.of(record.scope, output))
                 if isinstance(output, Reject) and output.fault:
                     faults += 1
                     messages += self._report_fault(record, entry, output)
         offsets, self._to_commit = self._to_commit, {}
-        return Work(messages, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
+        return CommitBatch(messages, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if read:
             self._flush(read[-1])
 
-    def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[Message]:
+    def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[OutgoingRecord]:
         """Log a fault, and put the pause on the ledger, where it holds even when the fold is mended."""
         logger.error("In scope %(scope)r, %(reason)s.", {"scope": record.scope, "reason": fault.reason})
         if isinstance(entry.event, PauseTasks) or not self.projection(record.scope).tasks.tasks.any():
             return []
         pause = PauseTasks(record.offset, time=entry.received, id=short_hash(record.offset, fault.causes))
-        return [Message.of(record.scope, pause)]
+        return [OutgoingRecord.of(record.scope, pause)]
 
     def _drop_last_fold(self) -> None:
         """Go back to the last savepoint, and fold again the records that had succeeded since."""
@@ -119,7 +119,7 @@ class Projector(Follower):
         try:
             for scope, entry, offset in unsaved:
                 self.projection(scope).fold(entry, offset)
-        except NOT_FAULTS:
+        except RETRYABLE_ERRORS:
             raise
         except Exception as error:
             raise Interrupted(f"A record raised only when it was folded again: {error!r:.300}") from error
@@ -129,7 +129,7 @@ class Projector(Follower):
         super()._flush(last)
         self._unsaved = []
         if self._disk:
-            Snapshots(self._disk.path).take_if_due(self._disk, was, self.next_offset)
+            SnapshotStore(self._disk.path).take_if_due(self._disk, was, self.next_offset)
 
     def _load(self) -> None:
         super()._load()

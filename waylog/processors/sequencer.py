@@ -10,17 +10,17 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from waylog.models.embedding import DEFAULT, Embedders
+from waylog.models.embedding import DEFAULT_EMBEDDER, EmbedderLookup
 from waylog.processors import embedding
-from waylog.processors.follower import Follower
-from waylog.processors.holding import GAP_SECONDS, Held
-from waylog.processors.intake import ENVIRONMENTAL, Arrival, fault, take_in
-from waylog.processors.waiting import WaitingInputs, placeholder, scopes_that_wait
-from waylog.projections.disk import Disk
+from waylog.processors.deferred_inputs import DeferredInputs, placeholder, scopes_with_deferred_inputs
+from waylog.processors.follower import LedgerFollower
+from waylog.processors.reorder_buffer import GAP_TIMEOUT_SECONDS, ReorderBuffer
+from waylog.processors.validation import RETRYABLE_ERRORS, ValidatedInput, refusal_for_fault, validate_input
 from waylog.projections.outputs import RULES_VERSION
-from waylog.projections.purges import Purges
-from waylog.projections.sources import Sources
-from waylog.projections.store import Table
+from waylog.projections.purges import PurgeTable
+from waylog.projections.sources import SourceTable
+from waylog.projections.store.rocksdb import RocksStore
+from waylog.projections.store.tables import Table
 from waylog.schemas.edits import Purge
 from waylog.schemas.events import (
     ChooseEmbedder,
@@ -29,20 +29,20 @@ from waylog.schemas.events import (
     Origin,
     RecordingEnded,
     RepeatDropped,
-    Worded,
+    TextEvent,
     refusal,
 )
 from waylog.schemas.fields import Ref
 from waylog.schemas.identity import content_hash, short_hash
-from waylog.schemas.ledger import Entry, Input
+from waylog.schemas.ledger import Entry, InputEvent
 from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import INPUTS, Topic
-from waylog.topics.log import Log, Message, Offsets, Record, Work
+from waylog.topics.log import CommitBatch, Log, Offsets, OutgoingRecord, Record
 
-Sequenced = tuple[str, Entry, str]
+SequencedEntry = tuple[str, Entry, str]
 """A scope, an entry for its ledger, and the model that is to embed the entry."""
 
-RESUMED_AT_ONCE = 5000
+RESUME_BATCH_SIZE = 5000
 """Of a scope's inputs that waited for its embedder."""
 MAX_PARTS = 2**53
 DEFAULT_SETTINGS = Settings().by_name()
@@ -56,7 +56,7 @@ class RecordFaults(Exception):
         self.errors = errors
 
 
-class Sequencer(Follower):
+class Sequencer(LedgerFollower):
     role = "sequencer"
     inputs = INPUTS
 
@@ -64,18 +64,18 @@ class Sequencer(Follower):
         self,
         log: Log,
         partition: int,
-        disk: Disk,
-        embedders: Embedders,
+        disk: RocksStore,
+        embedders: EmbedderLookup,
         clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__(log, partition, disk)
         self._embedders, self._clock = embedders, clock
-        self._held: defaultdict[tuple[str, str], Held] = defaultdict(Held)
+        self._held: defaultdict[tuple[str, str], ReorderBuffer] = defaultdict(ReorderBuffer)
         self._read: dict[Topic, int] = {}
         self._horizon: Offsets = {}
-        self._probes = embedding.Probes(embedders, clock)
+        self._probes = embedding.EmbedderProbes(embedders, clock)
         self._faults: dict[Ref, Exception] = {}
-        self._released: list[Arrival] = []
+        self._released: list[ValidatedInput] = []
         """What this batch has taken out of `_held`."""
 
     def fold(self, scope: str, entry: Entry, offset: int) -> None:
@@ -90,10 +90,10 @@ class Sequencer(Follower):
         self._read = dict(offsets)
         return offsets
 
-    def process(self, records: Sequence[Record]) -> Work:
+    def process(self, records: Sequence[Record]) -> CommitBatch:
         """If a record raises, the batch is discarded and done again with a refusal in its place."""
         now = self._clock()
-        arrivals = [take_in(record, self.log) for record in records]
+        arrivals = [validate_input(record, self.log) for record in records]
         self._read |= {record.topic: record.offset + 1 for record in records}
         while True:
             self._released = []
@@ -105,7 +105,7 @@ class Sequencer(Follower):
                 self._faults |= faults.errors
                 self._discard_batch(arrivals, now)
             else:
-                return Work(messages, self._offsets()) if records or messages else Work([], {})
+                return CommitBatch(messages, self._offsets()) if records or messages else CommitBatch([], {})
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if written:
@@ -113,7 +113,7 @@ class Sequencer(Follower):
         if not self._held:
             self._faults.clear()
 
-    def _sequence(self, arrivals: Sequence[Arrival], now: float) -> list[Sequenced]:
+    def _sequence(self, arrivals: Sequence[ValidatedInput], now: float) -> list[SequencedEntry]:
         entries = list(self._resume_waiting(now))
         for arrival in arrivals:
             entries += self._arrive(arrival, now)
@@ -123,24 +123,26 @@ class Sequencer(Follower):
             self._horizon = {}
         return entries
 
-    def _messages(self, entries: Sequence[Sequenced]) -> list[Message]:
+    def _messages(self, entries: Sequence[SequencedEntry]) -> list[OutgoingRecord]:
         """Embed and encode the entries. If that fails, try each alone to find those at fault."""
         try:
-            return [Message.of(*embedded) for embedded in embedding.embedded(entries, self._embedders)]
-        except ENVIRONMENTAL:
+            return [
+                OutgoingRecord.of(*embedded) for embedded in embedding.embed_entries(entries, self._embedders)
+            ]
+        except RETRYABLE_ERRORS:
             raise
         except Exception as error:
             if len(entries) > 1:
                 return self._messages_singly(entries)
             [(_, entry, model)] = entries
             if embedding.needs_model(entry.event):
-                self._embedders(model)([embedding.PROBE])  # If this raises too, the model is at fault.
+                self._embedders(model)([embedding.PROBE_TEXT])  # If this raises too, the model is at fault.
             if entry.input is None:
                 raise
             raise RecordFaults({entry.input: error}) from error
 
-    def _messages_singly(self, entries: Sequence[Sequenced]) -> list[Message]:
-        messages: list[Message] = []
+    def _messages_singly(self, entries: Sequence[SequencedEntry]) -> list[OutgoingRecord]:
+        messages: list[OutgoingRecord] = []
         errors: dict[Ref, Exception] = {}
         for entry in entries:
             try:
@@ -151,7 +153,7 @@ class Sequencer(Follower):
             raise RecordFaults(errors)
         return messages
 
-    def _discard_batch(self, arrivals: Sequence[Arrival], now: float) -> None:
+    def _discard_batch(self, arrivals: Sequence[ValidatedInput], now: float) -> None:
         """Go back to the stored state, and hold again what was held before these arrivals."""
         self._load()
         taken, batch = self._released, {arrival.input for arrival in arrivals}
@@ -163,22 +165,22 @@ class Sequencer(Follower):
             if arrival.input not in batch and (origin := arrival.event.origin) and origin.number is not None:
                 self._held[arrival.scope, origin.source].add((origin.number, origin.part), arrival, now)
 
-    def _resume_waiting(self, now: float) -> Iterator[Sequenced]:
+    def _resume_waiting(self, now: float) -> Iterator[SequencedEntry]:
         """Admit the inputs that waited for an embedder that works again."""
-        for scope in scopes_that_wait(self.store):
-            if self._probes.problem(embedding.choice_of(self.store, scope)):
+        for scope in scopes_with_deferred_inputs(self.store):
+            if self._probes.problem(embedding.current_choice(self.store, scope)):
                 continue
-            for input in list(islice(WaitingInputs(self.store, scope), RESUMED_AT_ONCE)):
+            for input in list(islice(DeferredInputs(self.store, scope), RESUME_BATCH_SIZE)):
                 if record := self.log.at(Topic(input.topic), input.partition, input.offset):
-                    arrival = take_in(record, self.log)
+                    arrival = validate_input(record, self.log)
                 else:
                     reason = f"offset {input.offset} of {input.topic} expired as it waited for the embedder"
-                    arrival = Arrival(scope, replace(refusal(reason), id=short_hash(reason)), input)
+                    arrival = ValidatedInput(scope, replace(refusal(reason), id=short_hash(reason)), input)
                 yield from self._admit(arrival, now, in_turn=True)
 
-    def _arrive(self, arrival: Arrival, now: float) -> Iterator[Sequenced]:
+    def _arrive(self, arrival: ValidatedInput, now: float) -> Iterator[SequencedEntry]:
         origin = arrival.event.origin
-        if (purged := Purges(self.store, arrival.scope).of_scope) and (
+        if (purged := PurgeTable(self.store, arrival.scope).of_scope) and (
             purged.covers(origin.frame if origin and origin.frame and not origin.recording else arrival.input)
         ):
             return iter(())  # Inputs are read again when Kafka has forgotten the offsets.
@@ -187,8 +189,8 @@ class Sequencer(Follower):
         self._held[arrival.scope, origin.source].add((origin.number, origin.part), arrival, now)
         return self._release(arrival.scope, origin.source, now)
 
-    def _release(self, scope: str, source: str, now: float) -> Iterator[Sequenced]:
-        held, sources = self._held[scope, source], Sources(self.store, scope)
+    def _release(self, scope: str, source: str, now: float) -> Iterator[SequencedEntry]:
+        held, sources = self._held[scope, source], SourceTable(self.store, scope)
         while held and held.lowest <= (expected := sources.progress(source).expected):
             in_turn = held.lowest == expected
             self._released.append(arrival := held.pop())
@@ -205,31 +207,37 @@ class Sequencer(Follower):
         self._horizon = {}
         return True
 
-    def _time_out(self, now: float) -> Iterator[Sequenced]:
+    def _time_out(self, now: float) -> Iterator[SequencedEntry]:
         for (scope, source), held in list(self._held.items()):
             while held and held.timed_out(now):
-                first, (number, part) = Sources(self.store, scope).progress(source).next_number, held.lowest
+                first, (number, part) = (
+                    SourceTable(self.store, scope).progress(source).next_number,
+                    held.lowest,
+                )
                 last = number if part else number - 1
                 parts = min(part + 1, MAX_PARTS)  # Any more, and the ledger could not be read.
                 origin = Origin(source, last, part=part - 1, parts=parts) if part else Origin(source, last)
-                reason = f"numbers {first} to {last} of source {source!r} did not come in {GAP_SECONDS:g} s"
+                reason = (
+                    f"numbers {first} to {last} of source {source!r} "
+                    f"did not come in {GAP_TIMEOUT_SECONDS:g} s"
+                )
                 event = replace(refusal(reason), id=short_hash(reason, part), origin=origin)
                 yield self._enter(scope, event, None, now)
                 yield from self._release(scope, source, now)
 
-    def _admit(self, arrival: Arrival, now: float, in_turn: bool) -> list[Sequenced]:
+    def _admit(self, arrival: ValidatedInput, now: float, in_turn: bool) -> list[SequencedEntry]:
         if earlier := self._faults.get(arrival.input):
-            arrival = arrival._replace(event=fault(earlier, arrival.input, arrival.event.origin))
+            arrival = arrival._replace(event=refusal_for_fault(earlier, arrival.input, arrival.event.origin))
         try:
             return list(self._entries(arrival, now, in_turn))
-        except ENVIRONMENTAL:
+        except RETRYABLE_ERRORS:
             raise
         except Exception as error:
             raise RecordFaults({arrival.input: error}) from error
 
-    def _entries(self, arrival: Arrival, now: float, in_turn: bool) -> Iterator[Sequenced]:
+    def _entries(self, arrival: ValidatedInput, now: float, in_turn: bool) -> Iterator[SequencedEntry]:
         scope = arrival.scope
-        event: Input | RepeatDropped = arrival.event
+        event: InputEvent | RepeatDropped = arrival.event
         contents = self._contents(scope)
         # A model that sees a frame twice need not say the same, and its first word stands.
         earlier = None if event.origin and event.origin.frame else contents.get(*event.key)
@@ -241,42 +249,46 @@ class Sequencer(Follower):
                 return
             event = RepeatDropped(time=event.time, robot=event.robot, id=event.id, origin=event.origin)
         if isinstance(event, ChooseEmbedder):
-            event = embedding.vetted(self.store, scope, event, self._probes)
+            event = embedding.validate_choice(self.store, scope, event, self._probes)
         elif isinstance(event, RecordingEnded) and event.recording:
             yield from self._fall_back(scope, now, event.recording)
-        elif isinstance(event, Worded):
+        elif isinstance(event, TextEvent):
             sent, event = event, embedding.with_new_texts(self.store, scope, event)
             if embedding.needs_model(event) and (undone := self._fall_back(scope, now)):
                 yield from undone
                 event = embedding.with_new_texts(self.store, scope, sent)
             if cause := self._cause_to_wait(scope, event, arrival.input):
-                if arrival.input in WaitingInputs(self.store, scope):
+                if arrival.input in DeferredInputs(self.store, scope):
                     return  # It was read again after a restart.
-                event = placeholder(event, arrival.input, embedding.choice_of(self.store, scope).model, cause)
+                event = placeholder(
+                    event, arrival.input, embedding.current_choice(self.store, scope).model, cause
+                )
         yield self._enter(scope, event, arrival.input, now)
 
-    def _fall_back(self, scope: str, now: float, ending: str | None = None) -> list[Sequenced]:
-        events = embedding.fallback(self.store, scope, self._probes, ending)
+    def _fall_back(self, scope: str, now: float, ending: str | None = None) -> list[SequencedEntry]:
+        events = embedding.fallback_events(self.store, scope, self._probes, ending)
         return [self._enter(scope, event, None, now) for event in events]
 
-    def _cause_to_wait(self, scope: str, event: Worded, input: Ref) -> str | None:
+    def _cause_to_wait(self, scope: str, event: TextEvent, input: Ref) -> str | None:
         """A recording's words and edits keep their order, as an edit may be about words that wait."""
-        if (choice := embedding.choice_of(self.store, scope)).model == DEFAULT:
+        if (choice := embedding.current_choice(self.store, scope)).model == DEFAULT_EMBEDDER:
             return None
         if embedding.needs_model(event) and (problem := self._probes.problem(choice)):
             return problem
-        waiting = WaitingInputs(self.store, scope)
+        waiting = DeferredInputs(self.store, scope)
         if waiting.has_part_of(event.recording) and input != next(iter(waiting)):
             return "Earlier words of its recording wait."
         return None
 
-    def _enter(self, scope: str, event: Input | RepeatDropped, input: Ref | None, now: float) -> Sequenced:
+    def _enter(
+        self, scope: str, event: InputEvent | RepeatDropped, input: Ref | None, now: float
+    ) -> SequencedEntry:
         self._note(scope, event, input)
         if isinstance(event, Purge) and event.frames is None:
             for key in [key for key in self._held if key[0] == scope]:
                 del self._held[key]
         entry = Entry(event, input, now, RULES_VERSION, self._note_defaults(scope, DEFAULT_SETTINGS))
-        return scope, entry, embedding.choice_of(self.store, scope).model
+        return scope, entry, embedding.current_choice(self.store, scope).model
 
     def _note_defaults(self, scope: str, defaults: dict[str, float]) -> dict[str, float]:
         """Remember that the scope's ledger has these defaults. Returns those that it did not have before."""
@@ -288,11 +300,11 @@ class Sequencer(Follower):
 
     def _note(self, scope: str, event: Event, input: Ref | None) -> None:
         if isinstance(event, Purge):
-            Purges(self.store, scope).add(event, 0)
-        embedding.note(self.store, scope, event)
-        if input and (isinstance(event, InputRefused) or scope in scopes_that_wait(self.store)):
-            WaitingInputs(self.store, scope).note(event, input)
-        Sources(self.store, scope).advance(event)
+            PurgeTable(self.store, scope).add(event, 0)
+        embedding.fold_embedder_state(self.store, scope, event)
+        if input and (isinstance(event, InputRefused) or scope in scopes_with_deferred_inputs(self.store)):
+            DeferredInputs(self.store, scope).note(event, input)
+        SourceTable(self.store, scope).advance(event)
         if not isinstance(event, RepeatDropped):
             self._contents(scope).put(event.key, content_hash(event))
 

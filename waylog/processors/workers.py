@@ -7,27 +7,27 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Protocol, Self
 
-from waylog.processors.tally import Tally
+from waylog.processors.counters import Counters
 from waylog.topics.log import Interrupted
 
-BRISK_SECONDS, IDLE_SECONDS = 0.005, 0.025
+BUSY_POLL_SECONDS, IDLE_POLL_SECONDS = 0.005, 0.025
 """Between polls: for a while after the last work, and from then on."""
-LULL_SECONDS = 0.02
+IDLE_CHECK_SECONDS = 0.02
 STOP_SECONDS = 8
 ATTEMPTS = 5
-LONGEST_PAUSE = 5.0
+MAX_BACKOFF_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
 
 
-class Stepper(Protocol):
+class Worker(Protocol):
     def step(self) -> int:
         """Do what can be done now. Returns how much that was."""
 
     def close(self) -> None: ...
 
 
-class Workers:
+class WorkerPool:
     """Run for the length of a `with` block, by role.
 
     One that is interrupted starts again from its last commit: always in a `service`, and otherwise
@@ -36,15 +36,15 @@ class Workers:
 
     def __init__(
         self,
-        starters: Mapping[str, Callable[[], Stepper]],
+        starters: Mapping[str, Callable[[], Worker]],
         *,
         service: bool = False,
-        tally: Tally | None = None,
+        tally: Counters | None = None,
     ) -> None:
         self._threads = [
             threading.Thread(target=self._run, args=item, daemon=True) for item in starters.items()
         ]
-        self._service, self._tally = service, tally or Tally()
+        self._service, self._tally = service, tally or Counters()
         self._stopping = threading.Event()
         self._errors: list[BaseException] = []
         self._busy: set[str] = set()
@@ -69,14 +69,14 @@ class Workers:
         if self._stopping.wait(seconds) and self._errors:
             raise self._errors[0]
 
-    def wait_for_lull(self, seconds: float) -> None:
+    def wait_until_idle(self, seconds: float) -> None:
         """As `wait`, but return early at a moment when no worker has anything to do."""
         deadline = time.monotonic() + seconds
-        self.wait(LULL_SECONDS)
+        self.wait(IDLE_CHECK_SECONDS)
         while self._busy and time.monotonic() < deadline:
-            self.wait(LULL_SECONDS)
+            self.wait(IDLE_CHECK_SECONDS)
 
-    def _run(self, role: str, start: Callable[[], Stepper]) -> None:
+    def _run(self, role: str, start: Callable[[], Worker]) -> None:
         failures, worked = 0, time.monotonic()
         while not self._stopping.is_set():
             try:
@@ -88,7 +88,7 @@ class Workers:
                         else:
                             self._busy.discard(role)
                             self._stopping.wait(
-                                BRISK_SECONDS if time.monotonic() < worked + 2 else IDLE_SECONDS
+                                BUSY_POLL_SECONDS if time.monotonic() < worked + 2 else IDLE_POLL_SECONDS
                             )
             except BaseException as error:
                 failures += 1
@@ -99,4 +99,4 @@ class Workers:
                 self._tally.add("restarts", role)
                 details = {"role": role, "cause": str(error)}
                 logger.warning("The %(role)s starts again from its last commit. %(cause)s", details)
-                self._stopping.wait(min(0.1 * failures**2, LONGEST_PAUSE))
+                self._stopping.wait(min(0.1 * failures**2, MAX_BACKOFF_SECONDS))

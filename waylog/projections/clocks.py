@@ -9,17 +9,17 @@ import math
 
 import msgspec
 
-from waylog.projections.outputs import Refused
-from waylog.projections.store import Store
+from waylog.projections.outputs import EventRefused
+from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import Event
-from waylog.schemas.ledger import SENSED, TIMED, Entry
+from waylog.schemas.ledger import CLOCK_EVENTS, SENSOR_EVENTS, Entry
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import RelationObserved, TimePassed
-from waylog.schemas.times import duration
+from waylog.schemas.times import format_duration
 from waylog.schemas.watches import TracksSeen
 
 NEVER = -1e18
-OPERATOR = ""
+OPERATOR_CLOCK = ""
 """The name of the clock that dates a person's evidence. No robot can have it."""
 FIRST_CHECKED_RULES = 4
 """Earlier rules accepted any date, so a scope that they began in the future keeps its events."""
@@ -58,7 +58,7 @@ class RobotClock(msgspec.Struct, array_like=True):
 class Clocks:
     """The clocks of one scope. They are a fold of its events' timestamps."""
 
-    def __init__(self, store: Store, scope: str) -> None:
+    def __init__(self, store: TableStore, scope: str) -> None:
         self._table = store.table(scope, "clock", ScopeClock)
         self._robots = store.table(scope, "robot clocks", RobotClock)
         self._scope = self._table.get() or ScopeClock()
@@ -94,13 +94,13 @@ class Clocks:
         lead = event.time - max(entry.received, newest)
         if (
             lead > settings.clock_lead
-            and isinstance(event, (*TIMED, TracksSeen))
+            and isinstance(event, (*CLOCK_EVENTS, TracksSeen))
             and (newest > NEVER or entry.rules_version >= FIRST_CHECKED_RULES)
         ):
-            raise Refused(
-                f"the time {event.time} of robot {event.robot!r} is {duration(lead)} ahead of both the "
-                "sequencer's clock and the rest of the scope; set the robot's clock, or raise the setting "
-                f"clock.lead ({settings.clock_lead:g} s), with which a replay takes this event in"
+            raise EventRefused(
+                f"the time {event.time} of robot {event.robot!r} is {format_duration(lead)} ahead of both "
+                "the sequencer's clock and the rest of the scope; set the robot's clock, or raise the "
+                f"setting clock.lead ({settings.clock_lead:g} s), with which a replay takes this event in"
             )
 
     def ledger_time(self, event: Event, settings: Settings) -> float:
@@ -116,10 +116,10 @@ class Clocks:
 
     def advance(self, event: Event, ledger_time: float, settings: Settings) -> None:
         """Move the clocks on by an event that was accepted."""
-        if not isinstance(event, TIMED):
+        if not isinstance(event, CLOCK_EVENTS):
             return
         scope, own, time = self._scope, self._own(event), event.time
-        if isinstance(event, SENSED):
+        if isinstance(event, SENSOR_EVENTS):
             if time > scope.newest:
                 pause = (
                     max(IDLE_SECONDS, settings.pose_gap)
@@ -144,5 +144,9 @@ class Clocks:
         return clock.sensed > NEVER and clock.in_step_at != self._scope.jumps
 
     def _own(self, event: Event) -> RobotClock:
-        name = OPERATOR if isinstance(event, RelationObserved) and event.source == "operator" else event.robot
+        name = (
+            OPERATOR_CLOCK
+            if isinstance(event, RelationObserved) and event.source == "operator"
+            else event.robot
+        )
         return self._robots.get(name) or RobotClock(name)

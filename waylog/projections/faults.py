@@ -4,17 +4,17 @@ import traceback
 from pathlib import Path
 
 from waylog.errors import WaylogError
-from waylog.projections.step import Waiting
-from waylog.schemas.fields import clipped
+from waylog.projections.step import PendingObservation
+from waylog.schemas.fields import to_note
 
-NOT_FAULTS = (WaylogError, OSError, MemoryError)
+RETRYABLE_ERRORS = (WaylogError, OSError, MemoryError)
 """A damaged store, a full disk or a lost broker says nothing about the record, which is tried again."""
 
 
 class ObservationFault(Exception):
     """An observation raised as a later record placed it. The observation is at fault, and not that record."""
 
-    def __init__(self, observation: Waiting) -> None:
+    def __init__(self, observation: PendingObservation) -> None:
         self.observation = observation
 
 
@@ -22,7 +22,7 @@ def fault_reason(error: BaseException, offset: int) -> str:
     """Return the reject's reason: the record's offset, the error, and the line that raised it."""
     error = error.__cause__ or error if isinstance(error, ObservationFault) else error
     line = traceback.extract_tb(error.__traceback__)[-1]
-    return clipped(
+    return to_note(
         f"a fault in Waylog set aside ledger offset {offset}: {type(error).__name__}: {error!s:.300} "
         f"({Path(line.filename).name}, line {line.lineno})"
     )

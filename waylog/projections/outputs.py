@@ -10,11 +10,11 @@ LAYOUT_VERSION = 1
 """Raise it with any change to how rows are stored. Stores are folded again, and live tasks go on."""
 
 
-class Refused(Exception):
+class EventRefused(Exception):
     """The event cannot be applied. It is raised before anything has changed, and becomes a reject."""
 
 
-class UnknownName(Refused):
+class UnknownName(EventRefused):
     """The event or query names an object, edit, place, task or goal that the scope does not have."""
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from waylog.projections.scope import Projection
+from waylog.projections.fold import Projection
 
 
 def rewind(projection: Projection, time: float) -> None:
@@ -13,8 +13,8 @@ def rewind(projection: Projection, time: float) -> None:
         elif node.state.last_seen > time or node.spells:
             sightings = [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]
             spells = [spell for spell in node.spells if spell.since_stamp <= time]
-            graph.rewrite(node, node.refolded(sightings, projection.settings, spells), sightings)
-    for glimpse in list(graph.raw_glimpses(time, None)):
+            graph.rewrite(node, node.recomputed_from(sightings, projection.settings, spells), sightings)
+    for glimpse in list(graph.raw_observations(time, None)):
         if glimpse.time > time:
-            graph.forget_glimpse(glimpse)
+            graph.forget_observation(glimpse)
     projection.map.captions.horizon = time

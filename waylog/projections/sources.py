@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from waylog.projections.outputs import Cause
-from waylog.projections.store import Store
+from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import Event, RepeatDropped
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Reject
 
 
-class Progress(Value, frozen=True):
+class SourceProgress(Value, frozen=True):
     next_number: int = 0
     repeats: int = 0
     rejected: int = 0
@@ -23,15 +23,15 @@ class Progress(Value, frozen=True):
         return self.next_number, self.next_part
 
 
-class Sources:
-    def __init__(self, store: Store, scope: str) -> None:
-        self._progress = store.table(scope, "sources", Progress)
+class SourceTable:
+    def __init__(self, store: TableStore, scope: str) -> None:
+        self._progress = store.table(scope, "sources", SourceProgress)
         self._refused = store.table(scope, "refused", tuple[str, str, str])
         self._reject_count = store.table(scope, "reject count", int)
         self._fault_count = store.table(scope, "fault count", int)
 
-    def progress(self, source: str) -> Progress:
-        return self._progress.get(source) or Progress()
+    def progress(self, source: str) -> SourceProgress:
+        return self._progress.get(source) or SourceProgress()
 
     @property
     def rejects(self) -> int:
@@ -45,11 +45,11 @@ class Sources:
     def count_fault(self) -> None:
         self._fault_count.put((), self.faults + 1)
 
-    def allow_again(self, event: Event) -> None:
+    def allow_resend(self, event: Event) -> None:
         """The state of the moment refused the event, so a later recording may bring it as a new one."""
         self._refused.put(event.key, event.key)
 
-    def may_come_again(self) -> set[tuple[str, str, str]]:
+    def resendable_events(self) -> set[tuple[str, str, str]]:
         return set(self._refused.scan())
 
     def advance(self, event: Event) -> None:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 import msgspec
 
 from waylog.projections.outputs import Cause
-from waylog.projections.store import Key
+from waylog.projections.store.tables import Key
 from waylog.schemas.events import LabelsSeen, SceneCaptioned
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Entry
@@ -40,7 +40,7 @@ class PositionLookup(Protocol):
     def __call__(self, robot: str, time: float = ...) -> Position | None: ...
 
 
-class Waiting(Value, frozen=True):
+class PendingObservation(Value, frozen=True):
     """An observation as it waits for its robot's pose, with its own place in the ledger."""
 
     event: LabelsSeen | SceneCaptioned
@@ -63,5 +63,5 @@ class Step(msgspec.Struct):
     """The time by which the event is compared with other evidence."""
     outputs: list[Output] = []
     binding_updates: list[BindingUpdate] = []
-    updated_by: Waiting | None = None
+    updated_by: PendingObservation | None = None
     """The last observation that changed a bound object. A fault in the fold of the tasks is laid to it."""

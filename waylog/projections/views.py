@@ -7,26 +7,26 @@ few pure functions are exported here too, so that no other module of `projection
 from collections.abc import Iterator
 from functools import partial
 
-from waylog.projections.anchor import Frame
-from waylog.projections.captions import Captions
+from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import FIRST_CHECKED_RULES
-from waylog.projections.graph.carrying import CARRY, basis_of
-from waylog.projections.graph.closure import SEPARATE, doubles_of
-from waylog.projections.graph.nodes import Node, Seen
-from waylog.projections.graph.review import Edited
-from waylog.projections.outputs import RULES_VERSION, Refused, UnknownName
-from waylog.projections.purges import Purged
-from waylog.projections.scope import Projection
-from waylog.projections.sources import Progress
-from waylog.projections.stems import WORD, bare, stem_of
+from waylog.projections.fold import Projection
+from waylog.projections.map.coordinate_frame import CoordinateFrame
+from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
+from waylog.projections.map.edits import StoredEdit
+from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
+from waylog.projections.map.nodes import ObjectNode, StoredSighting
+from waylog.projections.map.trajectories import Pose
+from waylog.projections.map.trajectory_correction import TrajectoryCorrection, rotate_about_z
+from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
+from waylog.projections.purges import PurgeRecord
+from waylog.projections.sources import SourceProgress
+from waylog.projections.store.stems import WORD, normalise_text, stem_of
+from waylog.projections.store.text_index import TextIndex
+from waylog.projections.store.vectors import cosines
+from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, UnacceptedFact
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.fold import NO_RECORDINGS
-from waylog.projections.tasks.tasks import Robot, Running, Task
-from waylog.projections.tasks.things import Belief, Candidate, Evidence, Things
-from waylog.projections.texts import TextIndex
-from waylog.projections.trajectory import Pose
-from waylog.projections.vectors import cosines
-from waylog.projections.warp import Warp, turned
+from waylog.projections.tasks.tasks import RobotState, RunningSkill, Task
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.records import Place
 from waylog.schemas.task_records import Bound
@@ -43,7 +43,10 @@ class ScopeView:
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.has_vectors = projection.vectors.any
-        self.progress, self.may_come_again = projection.sources.progress, projection.sources.may_come_again
+        self.progress, self.resendable_events = (
+            projection.sources.progress,
+            projection.sources.resendable_events,
+        )
         self.purges, self.last_full_purge = projection.purges.all, projection.purges.of_scope
 
     def counts(self) -> dict[str, int]:
@@ -58,17 +61,21 @@ class MapView:
 
     def __init__(self, projection: Projection) -> None:
         self._map, graph, settings = projection.map, projection.map.graph, projection.settings
-        self.node, self.nodes, self.named, self.survivor = (
+        self.node, self.nodes, self.named, self.resolve_merges = (
             graph.node,
             graph.nodes,
             graph.named,
-            graph.survivor,
+            graph.resolve_merges,
         )
-        self.nearest, self.seen_as, self.labels = graph.grid.nearest, graph.seen_as, TextsView(graph.labels)
-        self.sightings, self.glimpse = graph.sightings, graph.glimpse
-        self.glimpses, self.raw_glimpses = graph.glimpses, graph.raw_glimpses
-        self.doubles_of = partial(doubles_of, graph, projection.vectors, settings=settings)
-        self.edit_basis = partial(basis_of, graph, settings=settings)
+        self.nearest, self.nodes_with_label, self.labels = (
+            graph.grid.nearest,
+            graph.nodes_with_label,
+            TextsView(graph.labels),
+        )
+        self.sightings, self.observation_of = graph.sightings, graph.observation_of
+        self.observations, self.raw_observations = graph.observations, graph.raw_observations
+        self.doubles_of = partial(find_duplicates, graph, projection.vectors, settings=settings)
+        self.edit_basis = partial(edit_basis, graph, settings=settings)
         review, places = self._map.review, self._map.places
         self.listed, self.edit, self.edits, self.edits_of = review.listed, review.get, review.all, review.of
         self.place, self.place_names_at = places.get, places.around
@@ -89,7 +96,7 @@ class MapView:
         """Return the entity that is bound to each object, by the object's node number."""
         return self._map.bindings.entities
 
-    def coordinate_frame(self) -> Frame | None:
+    def coordinate_frame(self) -> CoordinateFrame | None:
         """Return the coordinate frame of the map's positions, or None if it has no position yet."""
         return self._map.anchor.frame
 
@@ -103,14 +110,14 @@ class PosesView:
         self.at = partial(self._trajectories.at, gap=self._gap)
 
     def count_usable(self, correction: CorrectTrajectory) -> int:
-        """Return how many of a correction's keyframes the poses cover. Raises `Refused` if none."""
-        return len(Warp(correction, self._trajectories, self._gap).shifts)
+        """Return how many of a correction's keyframes the poses cover. Raises `EventRefused` if none."""
+        return len(TrajectoryCorrection(correction, self._trajectories, self._gap).shifts)
 
 
 class CaptionsView:
     """The captions, by number, by time and by meaning."""
 
-    def __init__(self, captions: Captions) -> None:
+    def __init__(self, captions: CaptionIndex) -> None:
         self._captions, self.horizon, self.texts = captions, captions.horizon, TextsView(captions.texts)
         self.numbered, self.history = captions.numbered, captions.history
         self.between, self.rows = captions.between, captions.rows
@@ -123,7 +130,12 @@ class TextsView:
     """Numbered labels or captions, searched by meaning and by the stems of their words."""
 
     def __init__(self, index: TextIndex) -> None:
-        self._index, self.entry, self.cosines, self.saying = index, index.entry, index.cosines, index.saying
+        self._index, self.entry, self.cosines, self.containing_stems = (
+            index,
+            index.entry,
+            index.cosines,
+            index.containing_stems,
+        )
 
     def __len__(self) -> int:
         return len(self._index)
@@ -135,14 +147,18 @@ class TasksView:
     def __init__(self, projection: Projection) -> None:
         tasks = projection.tasks.tasks
         self.all, self.named, self.robots = tasks.__iter__, tasks.__getitem__, tasks.robots
-        self.current, self.is_current, self.open_live = tasks.current, tasks.is_current, tasks.open_live
+        self.current, self.is_current, self.open_live_task = (
+            tasks.current,
+            tasks.is_current,
+            tasks.open_live_task,
+        )
         self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
 
 
 class FactsView:
     """The entities that tasks name, what is believed of them, and the predicates."""
 
-    def __init__(self, things: Things) -> None:
+    def __init__(self, things: EntityTable) -> None:
         self.entities, self.entity, self.has_entity = things.__iter__, things.__getitem__, things.__contains__
         self.is_true, self.meets, self.parents = things.is_true, things.meets, things.parents
         self.predicates, self.entities_of = (

@@ -7,32 +7,32 @@ from typing import Any, Literal
 import msgspec
 
 from waylog.errors import WaylogError
-from waylog.processors.intake import NO_SCOPE
-from waylog.schemas.codec import Undecodable, codec
+from waylog.processors.validation import NO_SCOPE
+from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
 from waylog.topics.catalogue import OUTPUTS, Topic
-from waylog.topics.log import Readable, Record
+from waylog.topics.log import ReadableLog, Record
 
 
-class Logged(Value, frozen=True):
+class DecodedRecord(Value, frozen=True):
     topic: str
     partition: int
     offset: int
     value: dict[str, Any]
 
 
-class Audit(Value, frozen=True):
+class AuditTrail(Value, frozen=True):
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     rule: str | None
-    chain: list[Logged]
+    chain: list[DecodedRecord]
     """The record itself, then each ledger record that it rests on, followed by that record's input."""
     frame: Literal["stored", "expired"] | None
     """Whether the frame that it was made of is still on the log, if it was made of one."""
 
 
-def records_of(log: Readable, scope: str, topic: Topic, start: int) -> Iterator[Record]:
+def scope_records(log: ReadableLog, scope: str, topic: Topic, start: int) -> Iterator[Record]:
     """A reject may be for a record with the wrong partition or no usable key, so all partitions have some."""
     if topic is not Topic.REJECTS:
         return log.read_scope(topic, scope, start)
@@ -42,36 +42,36 @@ def records_of(log: Readable, scope: str, topic: Topic, start: int) -> Iterator[
     return (record for record in everywhere if record.scope in (scope, NO_SCOPE))
 
 
-def logged(record: Record) -> Logged:
+def decode_record(record: Record) -> DecodedRecord:
     try:
         value = codec.fields(record.value)
-    except Undecodable as error:
+    except UndecodableRecord as error:
         value = {"undecodable": str(error), "length": len(record.value)}
-    return Logged(record.topic.value, record.partition, record.offset, value)
+    return DecodedRecord(record.topic.value, record.partition, record.offset, value)
 
 
-def audit(log: Readable, scope: str, topic: Topic, offset: int) -> Audit:
+def audit(log: ReadableLog, scope: str, topic: Topic, offset: int) -> AuditTrail:
     candidates = (log.at(topic, partition, offset) for partition in log.partitions_with(topic, scope))
     if (record := next((each for each in candidates if each and each.scope == scope), None)) is None:
         raise WaylogError(
             f"Scope {scope!r} has no record at offset {offset} of {topic}. `waylog log {topic}` lists them."
         )
-    chain = list(_chain(log, logged(record)))
+    chain = list(_cause_chain(log, decode_record(record)))
     value, is_stored = chain[0].value, any(link.topic == Topic.FRAMES for link in chain)
     events = (link.value["event"] for link in chain if link.topic == Topic.LEDGER)
     had_frame = any(event.get("frame") for event in events if event["type"] != "map")
     frame: Any = "stored" if is_stored else "expired" if had_frame else None
-    return Audit(value.get("before"), value.get("after"), value.get("rule"), chain, frame)
+    return AuditTrail(value.get("before"), value.get("after"), value.get("rule"), chain, frame)
 
 
-def stored_frame(log: Readable, ref: Ref | None) -> FrameCaptured | None:
+def stored_frame(log: ReadableLog, ref: Ref | None) -> FrameCaptured | None:
     if ref and ref.partition < log.partitions and (record := log.at(Topic.FRAMES, ref.partition, ref.offset)):
-        with suppress(Undecodable, msgspec.ValidationError):
+        with suppress(UndecodableRecord, msgspec.ValidationError):
             return codec.decode(record.value, FrameCaptured)
     return None
 
 
-def _chain(log: Readable, link: Logged) -> Iterator[Logged]:
+def _cause_chain(log: ReadableLog, link: DecodedRecord) -> Iterator[DecodedRecord]:
     yield link
     causes: list[tuple[Topic, int]] = []
     if link.topic in OUTPUTS:
@@ -80,11 +80,13 @@ def _chain(log: Readable, link: Logged) -> Iterator[Logged]:
         causes = [(Topic(ref["topic"]), ref["offset"])]
     for topic, offset in causes:
         if cause := log.at(topic, link.partition, offset):  # An operator may have let an input topic expire.
-            yield from _chain(log, logged(cause))
+            yield from _cause_chain(log, decode_record(cause))
     if link.topic == Topic.LEDGER and (written := (link.value["event"]["origin"] or {}).get("frame")):
         ref = Ref(**written)
         if frame := stored_frame(log, ref):
             sizes = {
                 name: f"{len(image)} bytes" for name in ("image", "depth") if (image := getattr(frame, name))
             }
-            yield Logged(Topic.FRAMES.value, ref.partition, ref.offset, msgspec.to_builtins(frame) | sizes)
+            yield DecodedRecord(
+                Topic.FRAMES.value, ref.partition, ref.offset, msgspec.to_builtins(frame) | sizes
+            )

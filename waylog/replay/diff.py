@@ -14,21 +14,21 @@ from waylog.schemas.records import ObjectState
 from waylog.schemas.task_events import SkillReported
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Readable
+from waylog.topics.log import ReadableLog
 
-SAME_METRES = 0.01
+POSITION_TOLERANCE = 0.01
 
 V = TypeVar("V", bound=Value)
-Kind = Literal["object", "fact", "repair"]
+DifferenceKind = Literal["object", "fact", "repair"]
 
 
 class Difference(Value, frozen=True):
-    kind: Kind
+    kind: DifferenceKind
     before: Any
     after: Any
 
 
-class Repair(Value, frozen=True):
+class RepairSummary(Value, frozen=True):
     task: str
     goal: str
     text: str
@@ -45,23 +45,27 @@ class Divergence(Value, frozen=True):
     """How many of the second scope's reports come later."""
 
 
-class Diff(Value, frozen=True):
+class ScopeDiff(Value, frozen=True):
     added: list[Difference]
     removed: list[Difference]
     changed: list[Difference]
     diverged: list[Divergence]
 
 
-class Side(NamedTuple):
+class DiffSide(NamedTuple):
     scope: str
     view: ScopeView
 
 
-def diff(log: Readable, a: Side, b: Side) -> Diff:
-    found = [Difference("object", *pair) for pair in _paired(a.view.map, b.view.map) if not _same(*pair)]
+def diff(log: ReadableLog, a: DiffSide, b: DiffSide) -> ScopeDiff:
+    found = [
+        Difference("object", *pair)
+        for pair in _pair_objects(a.view.map, b.view.map)
+        if not _is_same_object(*pair)
+    ]
     found += _by_key("fact", *(_facts(side.view) for side in (a, b)))
     found += _by_key("repair", *(_repairs(log, side.scope) for side in (a, b)))
-    return Diff(
+    return ScopeDiff(
         added=[each for each in found if each.before is None],
         removed=[each for each in found if each.after is None],
         changed=[each for each in found if each.before and each.after],
@@ -69,7 +73,7 @@ def diff(log: Readable, a: Side, b: Side) -> Diff:
     )
 
 
-def _paired(a: MapView, b: MapView) -> Iterator[tuple[ObjectState | None, ObjectState | None]]:
+def _pair_objects(a: MapView, b: MapView) -> Iterator[tuple[ObjectState | None, ObjectState | None]]:
     """By the sightings that they share, the most first."""
     left, right = ({node.number: node.state for node in graph.nodes()} for graph in (a, b))
     owners = {seen.sighting.id: number for number in left for seen in a.sightings(number)}
@@ -86,16 +90,16 @@ def _paired(a: MapView, b: MapView) -> Iterator[tuple[ObjectState | None, Object
     yield from ((None, state) for state in right.values())
 
 
-def _same(a: ObjectState | None, b: ObjectState | None) -> bool:
+def _is_same_object(a: ObjectState | None, b: ObjectState | None) -> bool:
     if a is None or b is None:
         return False
     traits = (
         (each.label, each.status, each.confirmed, each.sightings, each.position_source) for each in (a, b)
     )
-    return len(set(traits)) == 1 and math.dist(a.position, b.position) <= SAME_METRES
+    return len(set(traits)) == 1 and math.dist(a.position, b.position) <= POSITION_TOLERANCE
 
 
-def _by_key(kind: Kind, a: Mapping[Any, Any], b: Mapping[Any, Any]) -> Iterator[Difference]:
+def _by_key(kind: DifferenceKind, a: Mapping[Any, Any], b: Mapping[Any, Any]) -> Iterator[Difference]:
     return (Difference(kind, a.get(key), b.get(key)) for key in {**a, **b} if a.get(key) != b.get(key))
 
 
@@ -103,21 +107,23 @@ def _facts(view: ScopeView) -> dict[Any, Any]:
     return {(each.fact, each.value): each.state for thing in view.facts.entities() for each in thing.beliefs}
 
 
-def _repairs(log: Readable, scope: str) -> dict[Any, Repair]:
+def _repairs(log: ReadableLog, scope: str) -> dict[Any, RepairSummary]:
     """A goal's nth repair is compared with its nth."""
     repairs, counts = {}, Counter[tuple[str, str]]()
     for each in _outputs(log, scope, Topic.REPAIRS, RepairQueued):
         counts[each.task, each.goal] += 1
-        repairs[each.task, each.goal, counts[each.task, each.goal]] = Repair(each.task, each.goal, each.text)
+        repairs[each.task, each.goal, counts[each.task, each.goal]] = RepairSummary(
+            each.task, each.goal, each.text
+        )
     return repairs
 
 
-def _divergences(log: Readable, a: str, b: str) -> Iterator[Divergence]:
+def _divergences(log: ReadableLog, a: str, b: str) -> Iterator[Divergence]:
     told = [list(_outputs(log, scope, Topic.INSTRUCTIONS, InstructionIssued)) for scope in (a, b)]
     for robot in sorted({each.robot for instructions in told for each in instructions}):
         own = ([each for each in instructions if each.robot == robot] for instructions in told)
         for old, new in zip_longest(*own):
-            if _wording(old) != _wording(new):
+            if _instruction_key(old) != _instruction_key(new):
                 time = min(_time(log, scope, each.offset) for scope, each in ((a, old), (b, new)) if each)
                 reports = (read_entry(record).event for record in log.read_scope(Topic.LEDGER, b))
                 later = sum(
@@ -127,14 +133,14 @@ def _divergences(log: Readable, a: str, b: str) -> Iterator[Divergence]:
                 break
 
 
-def _wording(instruction: InstructionIssued | None) -> object:
+def _instruction_key(instruction: InstructionIssued | None) -> object:
     return instruction and (instruction.task, instruction.goal, instruction.attempt, instruction.text)
 
 
-def _time(log: Readable, scope: str, offset: int) -> float:
+def _time(log: ReadableLog, scope: str, offset: int) -> float:
     record = log.at(Topic.LEDGER, log.partition_of(scope), offset)
     return read_entry(record).event.time if record else 0.0
 
 
-def _outputs(log: Readable, scope: str, topic: Topic, kind: type[V]) -> Iterable[V]:
+def _outputs(log: ReadableLog, scope: str, topic: Topic, kind: type[V]) -> Iterable[V]:
     return (codec.decode(record.value, kind) for record in log.read_scope(topic, scope))

@@ -14,33 +14,40 @@ from waylog.projections.views import FIRST_CHECKED_RULES, NO_RECORDINGS
 from waylog.replay.audit import stored_frame
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
-from waylog.schemas.events import ChangeSettings, ChooseEmbedder, Event, PoseMeasured, RepeatDropped, Worded
+from waylog.schemas.events import (
+    ChangeSettings,
+    ChooseEmbedder,
+    Event,
+    PoseMeasured,
+    RepeatDropped,
+    TextEvent,
+)
 from waylog.schemas.identity import short_hash
-from waylog.schemas.ledger import SENSED, TIMED, Entry, Input, Sent
+from waylog.schemas.ledger import CLOCK_EVENTS, SENSOR_EVENTS, Entry, InputEvent, SourceEvent
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Readable
+from waylog.topics.log import ReadableLog
 
 E = TypeVar("E", bound=Event)
-W = TypeVar("W", bound=Worded)
+W = TypeVar("W", bound=TextEvent)
 LEAD = Settings().clock_lead
 
 logger = logging.getLogger(__name__)
 
 
-def history(log: Readable, scope: str) -> Iterator[Input]:
+def input_history(log: ReadableLog, scope: str) -> Iterator[InputEvent]:
     """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
     edit_history, kept_out, has_begun = EditHistory(log, scope), _kept_out(log, scope), False
     vectors: dict[str, bytes] = {}
     for record in log.read_scope(Topic.LEDGER, scope):
         event = (entry := read_entry(record)).event
-        if entry.defaults and (former := Settings().changed(entry.defaults).unusual()):
+        if entry.defaults and (former := Settings().changed(entry.defaults).non_default()):
             yield ChangeSettings(former, time=0.0, id=short_hash(former))
         if record.offset in kept_out:
-            vectors |= event.vectors if isinstance(event, Worded) else {}
+            vectors |= event.vectors if isinstance(event, TextEvent) else {}
             continue
-        if vectors and isinstance(event, Worded):
+        if vectors and isinstance(event, TextEvent):
             event = _with_vectors(event, vectors)
         if isinstance(event, EditOfObjects):
             event = edit_history.completed(event, record.offset)
@@ -53,15 +60,15 @@ def history(log: Readable, scope: str) -> Iterator[Input]:
             yield ChangeSettings({"clock.lead": LEAD}, time=0.0, id=short_hash(event.key, "restore"))
         else:
             yield event
-        has_begun = has_begun or isinstance(event, SENSED)
+        has_begun = has_begun or isinstance(event, SENSOR_EVENTS)
 
 
 def is_far_ahead(entry: Entry) -> bool:
     """Whether a robot dated the event further ahead of its receipt than `clock.lead` allows by default."""
-    return isinstance(entry.event, TIMED) and entry.event.time > entry.received + LEAD
+    return isinstance(entry.event, CLOCK_EVENTS) and entry.event.time > entry.received + LEAD
 
 
-def _kept_out(log: Readable, scope: str) -> set[int]:
+def _kept_out(log: ReadableLog, scope: str) -> set[int]:
     """Return the offsets of the events that a live task kept out. A replay has no live task to do so."""
     rejects = (codec.fields(record.value) for record in log.read_scope(Topic.REJECTS, scope))
     return {reject["offset"] for reject in rejects if reject["reason"].endswith(NO_RECORDINGS)}
@@ -73,7 +80,7 @@ def _with_vectors(event: W, vectors: dict[str, bytes]) -> W:
     return replace(event, vectors=event.vectors | taken)
 
 
-def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[Input]:
+def with_settings(events: Iterable[InputEvent], settings: Mapping[str, float]) -> Iterator[InputEvent]:
     """The same history, had these settings held throughout."""
     if settings:
         yield ChangeSettings(time=0.0, values=dict(settings))
@@ -88,18 +95,20 @@ def what_if(events: Iterable[Input], settings: Mapping[str, float]) -> Iterator[
         yield event
 
 
-def between(events: Iterable[Input], since: float, until: float, gap: float) -> Iterator[Input]:
+def within_time_range(
+    events: Iterable[InputEvent], since: float, until: float, gap: float
+) -> Iterator[InputEvent]:
     """What was seen in a time range, with the poses that place it, and the commands given by its end."""
     now, believable = -math.inf, max(until, time.time()) + LEAD
     vectors: dict[str, bytes] = {}
     for event in events:
         margin = gap if isinstance(event, PoseMeasured) else 0
-        if isinstance(event, TIMED):
+        if isinstance(event, CLOCK_EVENTS):
             now = max(now, event.time) if event.time <= believable else now
             is_kept = since - margin <= event.time <= until + margin
         else:
             is_kept = now <= until or event.time <= until  # An operator's clock need not be the robot's.
-        if isinstance(event, Worded):  # A text's vector may have come with an event that is left out.
+        if isinstance(event, TextEvent):  # A text's vector may have come with an event that is left out.
             vectors |= event.vectors
             if is_kept:
                 event = _with_vectors(event, vectors)
@@ -110,10 +119,10 @@ def between(events: Iterable[Input], since: float, until: float, gap: float) -> 
 def without_vectors(events: Iterable[E]) -> Iterator[E]:
     """For another embedder."""
     kept = (event for event in events if not isinstance(event, ChooseEmbedder))
-    return (replace(event, vectors={}) if isinstance(event, Worded) else event for event in kept)
+    return (replace(event, vectors={}) if isinstance(event, TextEvent) else event for event in kept)
 
 
-def offset_before(log: Readable, scope: str, is_past: Callable[[Entry], bool]) -> int:
+def offset_before(log: ReadableLog, scope: str, is_past: Callable[[Entry], bool]) -> int:
     """Of the scope's last ledger record before the first that is past something. -1 if there is none."""
     last = -1
     for record in log.read_scope(Topic.LEDGER, scope):
@@ -123,7 +132,9 @@ def offset_before(log: Readable, scope: str, is_past: Callable[[Entry], bool]) -
     return last
 
 
-def with_frames(log: Readable, events: Iterable[Input], *, own_detections: bool) -> Iterator[Sent]:
+def with_frames(
+    log: ReadableLog, events: Iterable[InputEvent], *, own_detections: bool
+) -> Iterator[SourceEvent]:
     """The same history with each stored frame in the place of what was made of it."""
     ref, frame, expired = None, None, 0
     for event in events:

@@ -9,19 +9,19 @@ from waylog.errors import WaylogError
 from waylog.processors.follower import read_entry
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
-from waylog.processors.snapshots import Snapshots
-from waylog.projections.disk import Damaged, Disk
+from waylog.projections.store.rocksdb import RocksStore, StoreDamaged
+from waylog.projections.store.snapshots import SnapshotStore
 from waylog.projections.views import ScopeView
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
 
 REBUILD_WAIT_SECONDS = 10
-IDLE_READERS = 2
-FOLDED_AHEAD = 200
+MAX_IDLE_READERS = 2
+MAX_CATCH_UP_RECORDS = 200
 """So many records are quicker to fold than the store is to open again."""
 
 
-class Reader(NamedTuple):
+class CachedReader(NamedTuple):
     projector: Projector
     opened_at: int
     cleanup: ExitStack
@@ -32,7 +32,7 @@ class Replica:
 
     def __init__(self, log: Log, home: Path, *, mends: bool = False) -> None:
         self._log, self._home, self._mends = log, home, mends
-        self._idle: dict[int, list[Reader]] = {}
+        self._idle: dict[int, list[CachedReader]] = {}
 
     def close(self) -> None:
         for readers in list(self._idle.values()):
@@ -50,13 +50,13 @@ class Replica:
             stop = self._committed(partition)
             with (self._kept if at is None else self._folded)(partition, stop) as folded:
                 yield folded.view(scope, at)
-        except Damaged as damage:
+        except StoreDamaged as damage:
             if not self._mends:
                 raise
             if damage.is_unwritable:
                 raise Interrupted(str(damage)) from damage
-            with suppress(TimeoutError, Damaged):  # Its writer will find the damage too.
-                Disk.writer(self._folder(partition), wait=0, erase=True).close()
+            with suppress(TimeoutError, StoreDamaged):  # Its writer will find the damage too.
+                RocksStore.writer(self._folder(partition), wait=0, erase=True).close()
             raise Interrupted(f"A store is damaged, and will be folded again: {damage.cause}") from damage
 
     @contextmanager
@@ -65,8 +65,8 @@ class Replica:
         partition = self._log.partition_of(scope)
         with ExitStack() as stack:
             folded = Projector(self._log, partition, None)
-            for folder in Snapshots(self._folder(partition)).before(offset + 1):
-                with suppress(Damaged):  # It may have been thinned out just now.
+            for folder in SnapshotStore(self._folder(partition)).before(offset + 1):
+                with suppress(StoreDamaged):  # It may have been thinned out just now.
                     if (folded := stack.enter_context(self._stored(partition, folder))).next_offset:
                         break
             for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
@@ -91,7 +91,11 @@ class Replica:
         with suppress(IndexError):
             reader = idle.pop()
         with reader.cleanup if reader else ExitStack() as cleanup:
-            if reader and committed <= reader.opened_at + FOLDED_AHEAD and reader.projector.fits_log():
+            if (
+                reader
+                and committed <= reader.opened_at + MAX_CATCH_UP_RECORDS
+                and reader.projector.matches_log()
+            ):
                 projector, opened_at = reader.projector, reader.opened_at
                 self._fold_on(projector, committed)
             else:
@@ -99,9 +103,9 @@ class Replica:
                 projector = cleanup.enter_context(self._folded(partition, committed))
                 opened_at = projector.next_offset
             yield projector
-            if len(idle) < IDLE_READERS and projector.next_offset:
+            if len(idle) < MAX_IDLE_READERS and projector.next_offset:
                 projector.store.trim()
-                idle.append(Reader(projector, opened_at, cleanup.pop_all()))
+                idle.append(CachedReader(projector, opened_at, cleanup.pop_all()))
 
     def _fold_on(self, projector: Projector, stop: int) -> None:
         """In memory."""
@@ -117,7 +121,7 @@ class Replica:
                 yield stored
                 return
         # The store is behind. Level it for the next reader too, unless a writer has it.
-        with suppress(TimeoutError), closing(Disk.writer(self._folder(partition), wait=0)) as disk:
+        with suppress(TimeoutError), closing(RocksStore.writer(self._folder(partition), wait=0)) as disk:
             Projector(self._log, partition, disk).recover()
         with self._stored(partition) as stored:
             self._fold_on(stored, committed)
@@ -140,8 +144,8 @@ class Replica:
         try:
             # The sequencer's store is folded again when it is next needed.
             folder = Sequencer.folder(self._home, self._log, partition)
-            Disk.writer(folder, wait=REBUILD_WAIT_SECONDS, erase=True).close()
-            disk = Disk.writer(self._folder(partition), wait=REBUILD_WAIT_SECONDS, erase=True)
+            RocksStore.writer(folder, wait=REBUILD_WAIT_SECONDS, erase=True).close()
+            disk = RocksStore.writer(self._folder(partition), wait=REBUILD_WAIT_SECONDS, erase=True)
         except TimeoutError:
             raise WaylogError(
                 f"Another process is writing the projections in {self._home}. "
@@ -153,10 +157,10 @@ class Replica:
     @contextmanager
     def _stored(self, partition: int, folder: Path | None = None) -> Iterator[Projector]:
         """What is on disk, or an empty state if that is missing or not a fold of this log."""
-        disk = Disk.reader(folder or self._folder(partition))
+        disk = RocksStore.reader(folder or self._folder(partition))
         try:
             stored = Projector(self._log, partition, disk)
-            yield stored if stored.fits_log() else Projector(self._log, partition, None)
+            yield stored if stored.matches_log() else Projector(self._log, partition, None)
         finally:
             if disk:
                 disk.close()

@@ -23,11 +23,11 @@ HEADER_LENGTH = 10
 V = TypeVar("V", bound=Value)
 
 
-class Undecodable(WaylogError):
+class UndecodableRecord(WaylogError):
     """Bytes that are no record of a known schema."""
 
 
-class Schema(NamedTuple):
+class AvroSchema(NamedTuple):
     name: str
     version: int
     header: bytes
@@ -35,7 +35,7 @@ class Schema(NamedTuple):
     unions: list[str]
 
     @classmethod
-    def load(cls, path: Path) -> "Schema":
+    def load(cls, path: Path) -> "AvroSchema":
         name, version = path.stem.split(".")
         parsed: Any = fastavro.parse_schema(json.loads(path.read_bytes()))
         header = MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
@@ -45,7 +45,7 @@ class Schema(NamedTuple):
 
 class Codec:
     def __init__(self, folder: Path = SCHEMAS) -> None:
-        schemas = sorted(map(Schema.load, folder.glob("*.avsc")), key=lambda schema: schema.version)
+        schemas = sorted(map(AvroSchema.load, folder.glob("*.avsc")), key=lambda schema: schema.version)
         self._newest = {schema.name: schema for schema in schemas}
         self._by_header = {schema.header: schema for schema in schemas}
 
@@ -65,18 +65,18 @@ class Codec:
         buffer = io.BytesIO(data)
         header = buffer.read(HEADER_LENGTH)
         if not header.startswith(MARKER):
-            raise Undecodable("not Avro in single-object encoding, which starts with the bytes C3 01")
+            raise UndecodableRecord("not Avro in single-object encoding, which starts with the bytes C3 01")
         if header not in self._by_header:
-            raise Undecodable(f"unknown schema {header[2:].hex()}; if a newer Waylog wrote it, upgrade")
+            raise UndecodableRecord(f"unknown schema {header[2:].hex()}; if a newer Waylog wrote it, upgrade")
         schema = self._by_header[header]
         try:
             fields = fastavro.schemaless_reader(buffer, schema.parsed)
         except (EOFError, IndexError, MemoryError, OverflowError, ValueError) as error:
-            raise Undecodable(f"not a whole {schema.name} record") from error
+            raise UndecodableRecord(f"not a whole {schema.name} record") from error
         assert isinstance(fields, dict)
         return fields
 
-    def is_a(self, data: bytes, kind: type[Value]) -> bool:
+    def has_type(self, data: bytes, kind: type[Value]) -> bool:
         """By its header alone."""
         schema = self._by_header.get(data[:HEADER_LENGTH])
         return schema is not None and schema.name == kind.__name__

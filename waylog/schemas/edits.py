@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from waylog.schemas.events import Event, Part, Worded
+from waylog.schemas.events import Event, NestedRecord, TextEvent
 from waylog.schemas.fields import (
     MAX_BASIS_SIGHTINGS,
     MAX_CORRECTED_POSES,
@@ -23,7 +23,7 @@ from waylog.schemas.settings import Settings
 Corner = Annotated[list[Coordinate], Meta(min_length=2, max_length=2)]
 
 
-class Edit(Worded, frozen=True, kw_only=True):
+class MapEdit(TextEvent, frozen=True, kw_only=True):
     by: Name | None = None
     reason: Note | None = None
 
@@ -50,7 +50,7 @@ class EditBasis(Value, frozen=True):
         Settings().changed(self.settings)
 
 
-class EditOfObjects(Edit, frozen=True, kw_only=True):
+class EditOfObjects(MapEdit, frozen=True, kw_only=True):
     """An edit that is about objects of the map."""
 
     basis: EditBasis | None = None
@@ -106,7 +106,7 @@ class UndoEdit(EditOfObjects, frozen=True, tag="undo"):
     edit: Name
 
 
-class NamePlace(Edit, frozen=True, tag="place"):
+class NamePlace(MapEdit, frozen=True, tag="place"):
     """A `centre` with a `radius`, or a `polygon`. With neither, the name is forgotten."""
 
     name: Name
@@ -128,7 +128,7 @@ class BindEntity(EditOfObjects, frozen=True, tag="bind"):
     """Whether a like thing seen elsewhere is this one, so long as the scope knows of no other."""
 
 
-class Keyframe(Part, frozen=True):
+class Keyframe(NestedRecord, frozen=True):
     time: Time
     x: Coordinate
     y: Coordinate
@@ -136,7 +136,7 @@ class Keyframe(Part, frozen=True):
     yaw: Coordinate | None = None
 
 
-class CorrectTrajectory(Edit, frozen=True, tag="correction"):
+class CorrectTrajectory(MapEdit, frozen=True, tag="correction"):
     """Where the robot really was, at some of its instants."""
 
     poses: Annotated[tuple[Keyframe, ...], Meta(min_length=1, max_length=MAX_CORRECTED_POSES)]

@@ -7,7 +7,6 @@ from msgspec import Meta
 from waylog.schemas.fields import (
     MAX_DIMENSIONS,
     MAX_LABELS,
-    Box,
     CaptionText,
     Coordinate,
     Count,
@@ -17,15 +16,16 @@ from waylog.schemas.fields import (
     Length,
     Name,
     Note,
-    Placement,
+    PixelBox,
     Point,
+    Pose3D,
     Ref,
     Time,
     Value,
     Vector,
     check_intrinsics,
-    check_placement,
-    clipped,
+    check_pose,
+    to_note,
 )
 from waylog.schemas.settings import Settings
 
@@ -78,24 +78,24 @@ class PoseMeasured(Event, frozen=True, tag="pose"):
     yaw: Coordinate = 0.0
 
 
-class Part(Value, frozen=True, omit_defaults=True):
+class NestedRecord(Value, frozen=True, omit_defaults=True):
     """A record inside an event. Its only default is None, which `content_hash` then leaves out."""
 
 
-class Label(Part, frozen=True):
+class Label(NestedRecord, frozen=True):
     text: LabelText
     score: Fraction | None = None
     position: Point | None = None
     size: Length | None = None
     """The width, in metres."""
-    box: Box | None = None
+    box: PixelBox | None = None
     bearing: Point | None = None
     """The direction in the map from the camera to the box."""
     spread: Length | None = None
     """The width, in metres for each metre from the camera."""
 
 
-class View(Part, frozen=True):
+class View(NestedRecord, frozen=True):
     """How far a camera saw in each direction, so that the fold can tell an empty place from a hidden one."""
 
     intrinsics: Intrinsics
@@ -110,7 +110,7 @@ class View(Part, frozen=True):
             raise ValueError("the view's depths do not fill its rows")
 
 
-class Worded(Event, frozen=True, kw_only=True):
+class TextEvent(Event, frozen=True, kw_only=True):
     """An event with texts that are matched by meaning."""
 
     vectors: dict[str, Vector] = {}
@@ -121,7 +121,7 @@ class Worded(Event, frozen=True, kw_only=True):
         return []
 
 
-class Observation(Worded, frozen=True, kw_only=True):
+class Observation(TextEvent, frozen=True, kw_only=True):
     """Words about what a robot saw. They take their place from its pose."""
 
     source: Name | None = None
@@ -129,10 +129,10 @@ class Observation(Worded, frozen=True, kw_only=True):
     model: Note | None = None
     frame: Name | None = None
     """The id of the frame that they describe."""
-    camera_pose: Placement | None = None
+    camera_pose: Pose3D | None = None
 
     def __post_init__(self) -> None:
-        check_placement(self.camera_pose)
+        check_pose(self.camera_pose)
 
 
 class LabelsSeen(Observation, frozen=True, tag="labels"):
@@ -191,4 +191,4 @@ class RepeatDropped(Event, frozen=True, tag="repeat"):
 
 
 def refusal(reason: str, excerpt: str = "") -> InputRefused:
-    return InputRefused(time=0.0, reason=clipped(reason), excerpt=clipped(excerpt))
+    return InputRefused(time=0.0, reason=to_note(reason), excerpt=to_note(excerpt))

@@ -4,10 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from waylog.schemas.events import Event, Part
+from waylog.schemas.events import Event, NestedRecord
 from waylog.schemas.fields import (
     MAX_LABELS,
-    Box,
     Coordinate,
     Fraction,
     Intrinsics,
@@ -15,17 +14,18 @@ from waylog.schemas.fields import (
     Length,
     Name,
     Note,
-    Placement,
+    PixelBox,
+    Pose3D,
     check_intrinsics,
-    check_placement,
+    check_pose,
 )
 from waylog.schemas.watches import Watched
 
 
-class Detection(Part, frozen=True):
+class Detection(NestedRecord, frozen=True):
     text: LabelText
     score: Fraction | None = None
-    box: Box | None = None
+    box: PixelBox | None = None
 
     def __post_init__(self) -> None:
         if self.box and not (self.box[0] <= self.box[2] and self.box[1] <= self.box[3]):
@@ -39,13 +39,13 @@ class FrameCaptured(Event, frozen=True, tag="frame"):
     lens: Literal["pinhole", "fisheye"] = "pinhole"
     distortion: Annotated[list[Coordinate], Meta(max_length=14)] | None = None
     """In OpenCV's order."""
-    camera_pose: Placement | None = None
+    camera_pose: Pose3D | None = None
     """Of the optical frame, in the map."""
     depth: bytes | None = None
     depth_scale: Length = 1000.0
     depth_intrinsics: Intrinsics | None = None
     """Only if depth is not aligned to colour."""
-    depth_pose: Placement | None = None
+    depth_pose: Pose3D | None = None
     """Of the depth camera's optical frame, in the colour camera's."""
     detections: Annotated[list[Detection], Meta(max_length=MAX_LABELS)] | None = None
     detector: Note | None = None
@@ -57,7 +57,7 @@ class FrameCaptured(Event, frozen=True, tag="frame"):
         for intrinsics in (self.intrinsics, self.depth_intrinsics):
             check_intrinsics(intrinsics)
         for placement in (self.camera_pose, self.depth_pose):
-            check_placement(placement)
+            check_pose(placement)
 
     @property
     def lane(self) -> str:

@@ -13,9 +13,9 @@ from waylog.schemas.events import Event
 
 E = TypeVar("E", bound=Event)
 
-NOT_CONTENT = {"id", "origin", "vectors", "detector", "captioner", "dimensions", "basis"}
+NON_CONTENT_FIELDS = {"id", "origin", "vectors", "detector", "captioner", "dimensions", "basis"}
 
-FRAME_DIGITS = 13
+EVENT_HASH_DIGITS = 13
 """So much of a sighting's id is the hash of its event's key. The rest is its index among the labels."""
 
 
@@ -42,4 +42,4 @@ def with_ids(events: Iterable[E], keep: Callable[[E], bool] = lambda event: Fals
 
 @cache
 def _content_fields(kind: type[Event]) -> list[FieldInfo]:
-    return [field for field in msgspec.structs.fields(kind) if field.name not in NOT_CONTENT]
+    return [field for field in msgspec.structs.fields(kind) if field.name not in NON_CONTENT_FIELDS]

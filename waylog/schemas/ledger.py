@@ -6,7 +6,7 @@ from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.task_events import RelationObserved, SkillReported, TaskEvent, TimePassed
 
-Input = (
+InputEvent = (
     events.PoseMeasured
     | events.LabelsSeen
     | events.SceneCaptioned
@@ -19,15 +19,15 @@ Input = (
     | TaskEvent
 )
 """What the sequencer accepts."""
-Sent = Input | FrameCaptured
+SourceEvent = InputEvent | FrameCaptured
 """What a source may send."""
-SENSED = (events.PoseMeasured, events.Observation, RelationObserved)
-TIMED = (*SENSED, SkillReported, TimePassed)
+SENSOR_EVENTS = (events.PoseMeasured, events.Observation, RelationObserved)
+CLOCK_EVENTS = (*SENSOR_EVENTS, SkillReported, TimePassed)
 """The events that move a clock. An operator's command does not: its clock need not be the robot's."""
 
 
 class Entry(Value, frozen=True):
-    event: Input | events.RepeatDropped
+    event: InputEvent | events.RepeatDropped
     input: Ref | None
     """None for the timeout of a gap, which no input caused."""
     received: float

@@ -44,7 +44,7 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
         values: dict[str, float] = msgspec.to_builtins(self)
         return values
 
-    def unusual(self) -> dict[str, float]:
+    def non_default(self) -> dict[str, float]:
         """Return the settings that are not at their defaults."""
         defaults = type(self)().by_name()
         return {name: float(value) for name, value in self.by_name().items() if value != defaults[name]}

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from waylog.schemas.events import Event, Part
+from waylog.schemas.events import Event, NestedRecord
 from waylog.schemas.fields import (
     MAX_ENTITIES,
     MAX_GOALS,
@@ -25,14 +25,14 @@ EvidenceSource = Literal["vision", "gripper", "operator"]
 PredicateKind = Literal["hold", "grip", "place", "state"]
 ReportStatus = Literal["started", "finished", "failed", "expired", "dropped", "unreachable"]
 FOUND = "found"
-ANY = "*"
+WILDCARD = "*"
 
 
-def spelled(fact: Fact) -> str:
+def format_fact(fact: Fact) -> str:
     return f"{fact[0]}({', '.join(fact[1:])})"
 
 
-class Wanted(Part, frozen=True):
+class Wanted(NestedRecord, frozen=True):
     goal: Name
     fact: Fact
     instruction: Note | None = None
@@ -65,15 +65,15 @@ class TimePassed(Event, frozen=True, tag="tick"):
 
 class Recall(Value, frozen=True, forbid_unknown_fields=True):
     cue: Fact
-    """A pattern, in which `ANY` stands for an entity."""
+    """A pattern, in which `WILDCARD` stands for an entity."""
     goal: Annotated[list[Name], Meta(min_length=2, max_length=3)] | None = None
     """What each cue asks for, if not itself. It takes the cue's entities in their order."""
     means: Annotated[tuple[tuple[Name, Name], ...], Meta(max_length=MAX_GOALS)] = ()
     """An entity of a cue, and the one that it stands for."""
 
     def __post_init__(self) -> None:
-        if self.goal and self.goal.count(ANY) > self.cue.count(ANY):
-            raise ValueError(f"the goal has more of {ANY} than the cue can fill")
+        if self.goal and self.goal.count(WILDCARD) > self.cue.count(WILDCARD):
+            raise ValueError(f"the goal has more of {WILDCARD} than the cue can fill")
 
 
 class StartTask(Event, frozen=True, tag="task"):

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 from waylog.schemas.fields import MAX_TIME
 
-When = float | str | datetime
-UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
+TimeArgument = float | str | datetime
+UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 
 
-def to_seconds(time: When) -> float:
+def to_seconds(time: TimeArgument) -> float:
     """Raises `ValueError` for what is no time, and for what could mean more than one."""
     try:
         seconds = _timestamp(time) if isinstance(time, datetime) else float(time)
@@ -27,7 +27,7 @@ def to_seconds(time: When) -> float:
     return seconds
 
 
-def apart(a: float, b: float) -> float:
+def seconds_apart(a: float, b: float) -> float:
     """To the microsecond, or 3.3 and 8.3 would be more than 5 s apart."""
     return round(abs(a - b), 6)
 
@@ -36,10 +36,10 @@ def to_iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """In the largest unit of which there are two."""
-    unit = next((unit for unit in ("day", "hour", "minute") if seconds >= 2 * UNITS[unit]), "second")
-    amount = round(seconds / UNITS[unit])
+    unit = next((unit for unit in ("day", "hour", "minute") if seconds >= 2 * UNIT_SECONDS[unit]), "second")
+    amount = round(seconds / UNIT_SECONDS[unit])
     return f"{amount} {unit}{'s' * (amount != 1)}"
 
 

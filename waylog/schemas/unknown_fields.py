@@ -10,22 +10,22 @@ from msgspec import inspect
 
 from waylog.schemas.edits import Keyframe
 from waylog.schemas.events import Event
-from waylog.schemas.jsonform import NOT_THE_AUTHORS
+from waylog.schemas.json_events import INTERNAL_FIELDS
 from waylog.schemas.task_events import Wanted
 
 MAX_NAMED = 50
 MAX_NAME_SHOWN = 60
-ALSO_KNOWN: dict[type, set[str]] = {Wanted: {"value"}, Keyframe: {"type", "robot"}}
+UNSTORED_FIELDS: dict[type, set[str]] = {Wanted: {"value"}, Keyframe: {"type", "robot"}}
 """Read, but not stored. `parse_event` checks a goal's value, and a keyframe may be given as a pose event."""
 
 logger = logging.getLogger(__name__)
 
 
-class Layout(NamedTuple):
+class FieldLayout(NamedTuple):
     """The names that a record may have, and the layouts of the records inside it."""
 
     names: frozenset[str]
-    nested: dict[str, "Layout"]
+    nested: dict[str, "FieldLayout"]
 
 
 def unknown_fields(written: Mapping[str, Any], kind: type[Event]) -> set[str]:
@@ -35,7 +35,7 @@ def unknown_fields(written: Mapping[str, Any], kind: type[Event]) -> set[str]:
     return found
 
 
-def listed(names: Iterable[str]) -> list[str]:
+def names_to_show(names: Iterable[str]) -> list[str]:
     """Return the names to show: sorted, and not too many."""
     return sorted(names)[:MAX_NAMED]
 
@@ -47,12 +47,12 @@ class FieldWarnings:
         self._named: set[str] = set()
 
     def warn(self, source: str, names: set[str]) -> None:
-        if names and (new := listed(names - self._named)[: max(0, MAX_NAMED - len(self._named))]):
+        if names and (new := names_to_show(names - self._named)[: max(0, MAX_NAMED - len(self._named))]):
             self._named.update(new)
             logger.warning("%s: ignored unknown fields: %s", source, ", ".join(new))
 
 
-def _collect(record: Mapping[Any, Any], layout: Layout, path: str, found: set[str]) -> None:
+def _collect(record: Mapping[Any, Any], layout: FieldLayout, path: str, found: set[str]) -> None:
     if not record.keys() <= layout.names:
         record = {str(name).strip().lower(): value for name, value in record.items()}
         for name in record.keys() - layout.names:
@@ -65,16 +65,16 @@ def _collect(record: Mapping[Any, Any], layout: Layout, path: str, found: set[st
 
 
 @cache
-def _layout(kind: type[msgspec.Struct]) -> Layout:
+def _layout(kind: type[msgspec.Struct]) -> FieldLayout:
     info = inspect.type_info(kind)
     assert isinstance(info, inspect.StructType)
-    names = {field.name for field in info.fields} | ALSO_KNOWN.get(kind, set())
+    names = {field.name for field in info.fields} | UNSTORED_FIELDS.get(kind, set())
     nested = {
         field.name: _layout(inner)
         for field in info.fields
-        if field.name not in NOT_THE_AUTHORS and (inner := _record_in(field.type))
+        if field.name not in INTERNAL_FIELDS and (inner := _record_in(field.type))
     }
-    return Layout(frozenset(names | {info.tag_field} if info.tag_field else names), nested)
+    return FieldLayout(frozenset(names | {info.tag_field} if info.tag_field else names), nested)
 
 
 def _record_in(info: inspect.Type) -> type[msgspec.Struct] | None:

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from waylog.schemas.events import Event, Part
-from waylog.schemas.fields import Box, Count, Fraction, Name, Note, Value
+from waylog.schemas.events import Event, NestedRecord
+from waylog.schemas.fields import Count, Fraction, Name, Note, PixelBox, Value
 
 MAX_WATCHED = 20
 ColourName = Literal["red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink"]
@@ -19,11 +19,11 @@ def _check_box(name: str, box: list[float] | None) -> None:
         raise ValueError(f"the box of {name!r} must be left, top, right and bottom, unlike {box}")
 
 
-class Target(Part, frozen=True, forbid_unknown_fields=True):
+class Target(NestedRecord, frozen=True, forbid_unknown_fields=True):
     """A thing to follow. It starts from its box, or else its colour, or else a detection of its kind."""
 
     name: Name
-    box: Box | None = None
+    box: PixelBox | None = None
     colour: ColourName | None = None
     kind: Name | None = None
     """What a detector or an instruction calls it, if not by its name."""
@@ -36,9 +36,9 @@ class Target(Part, frozen=True, forbid_unknown_fields=True):
         _check_box(self.name, self.box)
 
 
-class Region(Part, frozen=True):
+class Region(NestedRecord, frozen=True):
     name: Name
-    box: Box
+    box: PixelBox
 
     def __post_init__(self) -> None:
         _check_box(self.name, self.box)
@@ -94,12 +94,12 @@ class Watched(Value, frozen=True):
     """Whether the frame is also due for the models, which could not keep up with them all."""
 
 
-class Track(Part, frozen=True):
+class Track(NestedRecord, frozen=True):
     name: Name
     state: TrackState
     confidence: Fraction
     """That this is the thing, and not one that looks like it."""
-    box: Box | None = None
+    box: PixelBox | None = None
     place: Name | None = None
     """Where it is in this frame, which the gate may have yet to accept."""
     reason: Note | None = None

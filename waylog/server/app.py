@@ -17,26 +17,29 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from waylog.api.viewer import ViewerBackend
 from waylog.errors import WaylogError
-from waylog.memory.viewing import Viewing
-from waylog.projections.disk import Damaged
+from waylog.projections.store.rocksdb import StoreDamaged
 from waylog.server import routes
-from waylog.server.commands import Served
-from waylog.server.guard import HEADERS, Guard
+from waylog.server.commands import ServedCommand
+from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.topics.log import Interrupted
 
-MOST_READING, MOST_WRITING = 6, 24
+MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24
 """At once. More readers would starve the processors; together they leave streams some of the 40 threads."""
-VIEWER = Path(__file__).with_name("viewer")
-ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
-REFUSED: dict[str, Any] = {"description": "Refused", "content": {"application/json": {"schema": ERROR}}}
+VIEWER_FOLDER = Path(__file__).with_name("viewer")
+ERROR_SCHEMA = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+REFUSED_RESPONSE: dict[str, Any] = {
+    "description": "Refused",
+    "content": {"application/json": {"schema": ERROR_SCHEMA}},
+}
 
 
-def application(
-    viewing: Viewing,
-    queries: Sequence[Served],
-    edits: Sequence[Served],
-    guard: Guard,
+def create_app(
+    viewing: ViewerBackend,
+    queries: Sequence[ServedCommand],
+    edits: Sequence[ServedCommand],
+    guard: AccessGuard,
     registry: CollectorRegistry,
     stopping: Event,
 ) -> FastAPI:
@@ -48,11 +51,14 @@ def application(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(Guarded, guard=guard)
+    app.add_middleware(GuardMiddleware, guard=guard)
     for kind in (WaylogError, HTTPException, RequestValidationError, ClientDisconnect):
-        app.add_exception_handler(kind, lambda request, error: refusal(error))
+        app.add_exception_handler(kind, lambda request, error: error_response(error))
 
-    reading, writing = (APIRouter(dependencies=[routes.in_turns(n)]) for n in (MOST_READING, MOST_WRITING))
+    reading, writing = (
+        APIRouter(dependencies=[routes.concurrency_limit(n)])
+        for n in (MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES)
+    )
     for query in queries:
         routes.add_query(reading, viewing.memory, query)
     routes.add_views(reading, viewing, guard)
@@ -63,7 +69,12 @@ def application(
     bearer = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
     checks = [bearer, Depends(routes.known_parameters)]
     for api in (reading, writing):
-        app.include_router(api, prefix="/api", dependencies=checks, responses={"4XX": REFUSED, 503: REFUSED})
+        app.include_router(
+            api,
+            prefix="/api",
+            dependencies=checks,
+            responses={"4XX": REFUSED_RESPONSE, 503: REFUSED_RESPONSE},
+        )
 
     @app.get("/healthz")
     def health() -> dict[str, str]:
@@ -78,35 +89,35 @@ def application(
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
-        return FileResponse(VIEWER / "index.html")
+        return FileResponse(VIEWER_FOLDER / "index.html")
 
-    app.mount("/viewer", StaticFiles(directory=VIEWER))
+    app.mount("/viewer", StaticFiles(directory=VIEWER_FOLDER))
     return app
 
 
-def refusal(error: Exception) -> Response:
+def error_response(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     text = str(error)
     if isinstance(error, RequestValidationError):
         text = " ".join(f"The parameter {each['loc'][-1]!r}: {each['msg']}." for each in error.errors())
-    status = 503 if isinstance(error, Interrupted | Damaged) else 400
+    status = 503 if isinstance(error, Interrupted | StoreDamaged) else 400
     return JSONResponse({"error": text.encode(errors="replace").decode()}, status)
 
 
-class Guarded:
-    def __init__(self, app: ASGIApp, guard: Guard) -> None:
+class GuardMiddleware:
+    def __init__(self, app: ASGIApp, guard: AccessGuard) -> None:
         self._app, self._guard = app, guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
+                MutableHeaders(scope=message).update(SECURITY_HEADERS)
             await send(message)
 
         app = self._app
         try:
             self._guard.check(Request(scope))
         except HTTPException as error:
-            app = refusal(error)
+            app = error_response(error)
         await app(scope, receive, send_with_headers)

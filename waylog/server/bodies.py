@@ -7,35 +7,35 @@ from typing import Any
 import msgspec
 from fastapi import HTTPException, Request, Response
 
-from waylog import arguments
+from waylog.api import arguments
 from waylog.errors import WaylogError
-from waylog.schemas.ledger import Sent
+from waylog.schemas.ledger import SourceEvent
 
 JSON, JSON_LINES = "application/json", "application/x-ndjson"
-MOST_BYTES = 16 * 2**20
-MOST_EVENTS = 10_000
+MAX_BODY_BYTES = 16 * 2**20
+MAX_BODY_EVENTS = 10_000
 
 
-def reply(data: object, headers: dict[str, str] | None = None) -> Response:
+def json_response(data: object, headers: dict[str, str] | None = None) -> Response:
     return Response(msgspec.json.encode(data), media_type=JSON, headers=headers)
 
 
-async def read(request: Request, media_type: str) -> bytes:
+async def read_body(request: Request, media_type: str) -> bytes:
     """Neither type is one that a form on another site can send."""
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
         raise HTTPException(415, f"Send the body with Content-Type: {media_type}.")
-    too_large = HTTPException(413, f"A body is at most {MOST_BYTES // 2**20} MiB. Send it in parts.")
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+    too_large = HTTPException(413, f"A body is at most {MAX_BODY_BYTES // 2**20} MiB. Send it in parts.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MOST_BYTES:
+        if len(body) > MAX_BODY_BYTES:
             raise too_large
     return bytes(body)
 
 
-def fields(text: bytes) -> dict[str, Any]:
+def parse_json_object(text: bytes) -> dict[str, Any]:
     try:
         value = json.loads(text.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
@@ -45,13 +45,13 @@ def fields(text: bytes) -> dict[str, Any]:
     return value
 
 
-def events(body: bytes, unknown: set[str]) -> Iterator[Sent]:
+def parse_events(body: bytes, unknown: set[str]) -> Iterator[SourceEvent]:
     """Parse a body of JSON Lines, and add the names of the ignored fields to `unknown`."""
     lines = [(number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip()]
-    if len(lines) > MOST_EVENTS:
-        raise HTTPException(413, f"A body holds at most {MOST_EVENTS} events. Send them in parts.")
+    if len(lines) > MAX_BODY_EVENTS:
+        raise HTTPException(413, f"A body holds at most {MAX_BODY_EVENTS} events. Send them in parts.")
     for number, line in lines:
         try:
-            yield arguments.live_event(fields(line), unknown)
+            yield arguments.live_event(parse_json_object(line), unknown)
         except WaylogError as error:
             raise WaylogError(f"Line {number}: {error}") from None

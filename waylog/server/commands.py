@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
+from waylog.api.memory import Memory
 from waylog.errors import WaylogError
-from waylog.memory import Memory
 
 TYPES = {"integer": "integer", "float": "number"}
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedCommand:
     command: click.Command
     allowed: frozenset[str]
     """The parameters that a client may give. Others save files, call models, or drive a robot."""
@@ -41,7 +41,7 @@ class Served:
         parameters = self.parameters
         refuse_unknown(given, parameters)
         values = {
-            str(parameters[name].name): _words(name, parameters[name], value)
+            str(parameters[name].name): _as_arguments(name, parameters[name], value)
             for name, value in given.items()
             if value is not None
         }
@@ -64,7 +64,7 @@ def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
         raise WaylogError(f"There is no parameter {min(unknown)!r:.60}. This route takes {takes}.")
 
 
-def _words(name: str, parameter: click.Parameter, value: object) -> str | list[str]:
+def _as_arguments(name: str, parameter: click.Parameter, value: object) -> str | list[str]:
     """As a shell would pass them."""
     parts = value if isinstance(value, list) and parameter.nargs != 1 else [value]
     if not all(type(each) in (str, int, float) for each in parts):

@@ -11,7 +11,7 @@ from fastapi import HTTPException, Request
 
 from waylog.errors import WaylogError
 
-HEADERS = {
+SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -19,7 +19,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
-PUBLIC = re.compile(r"/|/healthz|/openapi\.json|/viewer/[\w.]+")
+PUBLIC_PATHS = re.compile(r"/|/healthz|/openapi\.json|/viewer/[\w.]+")
 """The paths that tell nothing of the memory, and so need no token."""
 
 
@@ -30,7 +30,7 @@ def is_loopback(host: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Guard:
+class AccessGuard:
     host: str = "127.0.0.1"
     token: str | None = None
     read_token: str | None = None
@@ -55,16 +55,16 @@ class Guard:
             raise HTTPException(403, f"This server is not {host!r:.80}. --allow-host adds a name.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             raise HTTPException(403, "A page from another origin may not use this memory.")
-        if (self.token or self.read_token) and not PUBLIC.fullmatch(request.scope["path"]):
+        if (self.token or self.read_token) and not PUBLIC_PATHS.fullmatch(request.scope["path"]):
             if self.may_write(request):
                 return
-            if not _bears(request, self.read_token):
+            if not _has_token(request, self.read_token):
                 raise HTTPException(401, "Send a valid bearer token.", {"WWW-Authenticate": "Bearer"})
             if request.method not in ("GET", "HEAD"):
                 raise HTTPException(403, "This token can only read.")
 
     def may_write(self, request: Request) -> bool:
-        return not (self.token or self.read_token) or _bears(request, self.token)
+        return not (self.token or self.read_token) or _has_token(request, self.token)
 
     def _answers_to(self, host: str) -> bool:
         """On an open address any name may be right, and the token protects it."""
@@ -76,7 +76,7 @@ class Guard:
         return False
 
 
-def _bears(request: Request, token: str | None) -> bool:
+def _has_token(request: Request, token: str | None) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     matches = hmac.compare_digest(given.strip().encode(), (token or "").encode())
     return bool(token) and scheme.lower() == "bearer" and matches

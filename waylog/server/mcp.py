@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from waylog.errors import WaylogError, needs_extra
-from waylog.recall.agent.requests import Navigate
-from waylog.recall.agent.toolbox import GUIDANCE, Toolbox, request_of
+from waylog.queries.agent.requests import Navigate
+from waylog.queries.agent.toolbox import TOOL_GUIDANCE, Toolbox, parse_request
 
 with needs_extra("agent", "The MCP server"):
     import anyio
@@ -33,7 +33,7 @@ def serve(toolbox: Toolbox) -> None:
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            request = request_of(toolbox.tools, params.name, params.arguments)
+            request = parse_request(toolbox.tools, params.name, params.arguments)
             encoded = msgspec.json.encode(await anyio.to_thread.run_sync(toolbox.run, request))
         except WaylogError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
@@ -44,7 +44,7 @@ def serve(toolbox: Toolbox) -> None:
         server: Server[Any] = Server(
             "waylog",
             version=version("waylog"),
-            instructions=GUIDANCE,
+            instructions=TOOL_GUIDANCE,
             on_list_tools=list_tools,
             on_call_tool=call_tool,
         )

@@ -7,37 +7,42 @@ from threading import Event, Thread
 
 from prometheus_client import CollectorRegistry
 
+from waylog.api.memory import Memory
+from waylog.api.viewer import ViewerBackend
 from waylog.errors import WaylogError, needs_extra
-from waylog.memory import Memory
-from waylog.memory.viewing import Viewing
-from waylog.server.commands import Served
+from waylog.server.commands import ServedCommand
 
 with needs_extra("server", "Serving"):
     import uvicorn
 
-    from waylog.server.app import application
-    from waylog.server.guard import Guard
+    from waylog.server.app import create_app
+    from waylog.server.guard import AccessGuard
 
-MOST_CONNECTIONS = 500
-LEAVING_SECONDS = 2
+MAX_CONNECTIONS = 500
+SHUTDOWN_SECONDS = 2
 
 logger = logging.getLogger(__name__)
 
-__all__ = ["Guard", "serve"]
+__all__ = ["AccessGuard", "serve"]
 
 
 def serve(
-    memory: Memory, queries: Sequence[Served], edits: Sequence[Served], guard: Guard, port: int, stop: Event
+    memory: Memory,
+    queries: Sequence[ServedCommand],
+    edits: Sequence[ServedCommand],
+    guard: AccessGuard,
+    port: int,
+    stop: Event,
 ) -> None:
     """Until `stop` is set, or a processor fails."""
-    viewing, registry = Viewing(memory), CollectorRegistry()
+    viewing, registry = ViewerBackend(memory), CollectorRegistry()
     config = uvicorn.Config(
-        application(viewing, queries, edits, guard, registry, stop),
+        create_app(viewing, queries, edits, guard, registry, stop),
         log_config=None,
         lifespan="off",
         ws="none",
-        limit_concurrency=MOST_CONNECTIONS,
-        timeout_graceful_shutdown=LEAVING_SECONDS,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     server = uvicorn.Server(config)
     with _listen(guard.host, port) as listener, viewing.processing(registry) as workers:
@@ -52,7 +57,7 @@ def serve(
         finally:
             stop.set()
             server.should_exit = True
-            thread.join(2 * LEAVING_SECONDS)
+            thread.join(2 * SHUTDOWN_SECONDS)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -12,26 +12,28 @@ from threading import Event
 import msgspec
 from fastapi.concurrency import run_in_threadpool
 
+from waylog.api.viewer import StreamCursor, ViewerBackend
 from waylog.errors import WaylogError
-from waylog.memory.viewing import Cursor, Viewing
 
 POLL_SECONDS = 0.1
 SETTLE_SECONDS = 1
 """On Kafka a commit's offsets can show a moment before its records do."""
-QUIET_SECONDS = 10
+KEEPALIVE_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 
 
-async def events(viewing: Viewing, cursor: Cursor, stopping: Event, *, follow: bool) -> AsyncIterator[bytes]:
+async def events(
+    viewing: ViewerBackend, cursor: StreamCursor, stopping: Event, *, follow: bool
+) -> AsyncIterator[bytes]:
     """`folded` says that the reader is up to date. It also keeps a quiet connection open."""
     reported, spoke = None, time.monotonic()
     try:
         while not stopping.is_set():
             folded, silence = await run_in_threadpool(viewing.folded), time.monotonic() - spoke
-            is_due = folded != reported or silence > QUIET_SECONDS
+            is_due = folded != reported or silence > KEEPALIVE_SECONDS
             while (is_due or silence < SETTLE_SECONDS) and (
-                steps := await run_in_threadpool(viewing.following, cursor)
+                steps := await run_in_threadpool(viewing.outputs_after, cursor)
             ):
                 cursor, _ = steps[-1]
                 yield b"".join(
@@ -47,5 +49,5 @@ async def events(viewing: Viewing, cursor: Cursor, stopping: Event, *, follow: b
         logger.warning("A stream was ended, for its reader to resume. %(cause)s", {"cause": str(error)})
 
 
-def _event(name: str, cursor: Cursor, data: object) -> bytes:
+def _event(name: str, cursor: StreamCursor, data: object) -> bytes:
     return b"event: %s\nid: %d-%d\ndata: %s\n\n" % (name.encode(), *cursor, msgspec.json.encode(data))

@@ -14,7 +14,7 @@ Offsets = Mapping[Topic, int]
 """For each topic, the offset to read next."""
 
 
-class Message(NamedTuple):
+class OutgoingRecord(NamedTuple):
     """A record that is yet to be written."""
 
     topic: Topic
@@ -52,8 +52,8 @@ class Record(NamedTuple):
         return Ref(self.topic.value, self.partition, self.offset)
 
 
-class Work(NamedTuple):
-    outputs: Sequence[Message]
+class CommitBatch(NamedTuple):
+    outputs: Sequence[OutgoingRecord]
     offsets: Offsets
     faults: int = 0
     """How many of the records were set aside because a fold raised."""
@@ -74,7 +74,7 @@ class Subscription(ABC):
         """
 
     @abstractmethod
-    def commit(self, work: Mapping[int, Work]) -> list[Record]:
+    def commit(self, work: Mapping[int, CommitBatch]) -> list[Record]:
         """Write each partition's outputs and input offsets, all or nothing. Returns what was written.
 
         It fails if the member has lost its partitions, whether or not it knows that yet.
@@ -84,7 +84,7 @@ class Subscription(ABC):
     def close(self) -> None: ...
 
 
-class Readable(ABC):
+class ReadableLog(ABC):
     partitions: int
 
     @abstractmethod
@@ -119,15 +119,15 @@ class Readable(ABC):
             yield from (record for record in self.read(topic, partition, start) if record.scope == scope)
 
 
-class Log(Readable):
+class Log(ReadableLog):
     name: str
     """Fit for a folder's name, and different for logs that may be used from one home."""
 
     @abstractmethod
-    def append(self, messages: Sequence[Message]) -> None:
+    def append(self, messages: Sequence[OutgoingRecord]) -> None:
         """Write all of the messages durably, or none."""
 
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[OutgoingRecord]) -> None:
         """Write durably, and sooner than `append`: a failure may leave some of the messages written."""
         self.append(messages)
 

@@ -10,16 +10,16 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from waylog.errors import WaylogError
-from waylog.topics import logfile
+from waylog.topics import sqlite_file
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import Log, Message, Offsets, Record, Subscription, Work
+from waylog.topics.log import CommitBatch, Log, Offsets, OutgoingRecord, Record, Subscription
 
-PAGE = 500
-DROPPED = "\n"
+PAGE_ROWS = 500
+DROPPED_SCOPE = "\n"
 """In the place of a scope, which cannot have that name."""
 
 
-class Arrived(NamedTuple):
+class ArrivedRecord(NamedTuple):
     arrival: int
     record: Record
 
@@ -28,19 +28,19 @@ class SqliteLog(Log):
     name, partitions = "sqlite", 1
 
     def __init__(self, path: Path) -> None:
-        self.path, self._db, self._mutex = path, logfile.connect(path), threading.RLock()
-        self._write_lock = logfile.WriteLock(path)
+        self.path, self._db, self._mutex = path, sqlite_file.connect(path), threading.RLock()
+        self._write_lock = sqlite_file.WriteLock(path)
 
     def partition_of(self, scope: str) -> int:
         return 0
 
-    def append(self, messages: Sequence[Message]) -> None:
+    def append(self, messages: Sequence[OutgoingRecord]) -> None:
         self.write(messages, "", {})
 
-    def write(self, messages: Sequence[Message], group: str, offsets: Offsets) -> list[Record]:
+    def write(self, messages: Sequence[OutgoingRecord], group: str, offsets: Offsets) -> list[Record]:
         with self.transaction():
             ends = {topic: self.end(topic, 0) for topic in {message.topic for message in messages}}
-            lasts = [(topic.value, end - 1, DROPPED) for topic, end in ends.items()]
+            lasts = [(topic.value, end - 1, DROPPED_SCOPE) for topic, end in ends.items()]
             written = []
             for topic, scope, value, _ in messages:
                 written.append(Record(topic, 0, ends[topic], scope, value))
@@ -64,7 +64,7 @@ class SqliteLog(Log):
             self._db.executemany(f"DELETE FROM records {place}", (each for each in places if each[1] < last))
             if (topic.value, last) in places:
                 self._db.execute(
-                    f"UPDATE records SET scope = ?, value = x'' {place}", (DROPPED, topic.value, last)
+                    f"UPDATE records SET scope = ?, value = x'' {place}", (DROPPED_SCOPE, topic.value, last)
                 )
 
     def scrub(self) -> None:
@@ -80,24 +80,24 @@ class SqliteLog(Log):
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         end = self.end(topic, partition)
         stop = end if stop is None else min(stop, end)
-        for first in range(start, stop, PAGE):
+        for first in range(start, stop, PAGE_ROWS):
             for offset, scope, value in self.query(
                 "SELECT position, scope, value FROM records"
                 " WHERE topic = ? AND position >= ? AND position < ? ORDER BY position",
-                *(topic, first, min(first + PAGE, stop)),
+                *(topic, first, min(first + PAGE_ROWS, stop)),
             ):
-                if scope != DROPPED:
+                if scope != DROPPED_SCOPE:
                     yield Record(topic, 0, offset, scope, value)
 
-    def arrivals(self, topics: Sequence[Topic], start: int, limit: int) -> list[Arrived]:
+    def arrivals(self, topics: Sequence[Topic], start: int, limit: int) -> list[ArrivedRecord]:
         """In the order in which they were written, across topics."""
         # The plus keeps SQLite off the topic index, by which it would sort the whole log on every call.
         rows = self.query(
             "SELECT arrival, topic, position, scope, value FROM records WHERE arrival >= ? AND scope != ?"
             f" AND +topic IN ({', '.join('?' * len(topics))}) ORDER BY arrival LIMIT ?",
-            *(start, DROPPED, *topics, limit),
+            *(start, DROPPED_SCOPE, *topics, limit),
         )
-        return [Arrived(arrival, Record(Topic(topic), 0, *rest)) for arrival, topic, *rest in rows]
+        return [ArrivedRecord(arrival, Record(Topic(topic), 0, *rest)) for arrival, topic, *rest in rows]
 
     def next_arrival(self) -> int:
         [(end,)] = self.query("SELECT coalesce(max(arrival) + 1, 0) FROM records")
@@ -127,25 +127,25 @@ class SqliteLog(Log):
         return SqliteSubscription(self, group, topics)  # With one partition, every member is a standby.
 
     def check(self) -> None:
-        logfile.check(self.path)
+        sqlite_file.check(self.path)
 
     def copy_to(self, path: Path) -> None:
-        logfile.copy(self.path, path)
+        sqlite_file.copy(self.path, path)
 
     def close(self) -> None:
         with self._mutex:  # After Ctrl-C a worker may still be writing.
-            logfile.close(self._db, self.path)
+            sqlite_file.close(self._db, self.path)
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         """Run one statement and return its rows. Any but a SELECT runs under the write lock."""
         lock = nullcontext() if sql.startswith("SELECT") else self._write_lock.held()
-        with self._mutex, lock, logfile.explained(self.path):
+        with self._mutex, lock, sqlite_file.translate_errors(self.path):
             return self._db.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Write all of a block or none of it. A transaction that is opened within another is part of it."""
-        with self._mutex, logfile.explained(self.path):
+        with self._mutex, sqlite_file.translate_errors(self.path):
             if self._db.in_transaction:
                 yield
                 return
@@ -175,7 +175,7 @@ class SqliteSubscription(Subscription):
         self._next_arrival = after if len(found) == limit else max(after, end)
         return {0: [each.record for each in found]}
 
-    def commit(self, work: Mapping[int, Work]) -> list[Record]:
+    def commit(self, work: Mapping[int, CommitBatch]) -> list[Record]:
         return self._log.write(work[0].outputs, self._group, work[0].offsets)
 
     def close(self) -> None:

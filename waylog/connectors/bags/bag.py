@@ -11,15 +11,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waylog.connectors.bags.storage import Channel, Storage
-from waylog.connectors.ros.topics import CAMERA_INFO, TF
+from waylog.connectors.bags.storage import BagChannel, BagStorage
+from waylog.connectors.ros2.messages.topics import CAMERA_INFO, TF
 from waylog.errors import WaylogError, needs_extra
 
 with needs_extra("vision", "Reading a bag"):
     from rosbags.serde import SerdeError
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    from waylog.connectors.bags import ros1, ros2
+    from waylog.connectors.bags import rosbag1, rosbag2
 
 STAMP_END = 12
 """In the bytes of a message, in ROS 1 and in ROS 2."""
@@ -27,7 +27,7 @@ STAMP_END = 12
 logger = logging.getLogger(__name__)
 
 
-class Message(NamedTuple):
+class BagMessage(NamedTuple):
     topic: str
     received: float
     content: Any
@@ -38,14 +38,14 @@ class Message(NamedTuple):
 class Bag:
     def __init__(self, paths: list[Path], stack: ExitStack) -> None:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waylog-")))
-        self._files: dict[Path, Storage] = {}
+        self._files: dict[Path, BagStorage] = {}
         self._warn_once = cache(logger.warning)
         problems = []
-        for number, path in enumerate(sorted(paths, key=_in_number_order)):
+        for number, path in enumerate(sorted(paths, key=_natural_sort_key)):
             try:
                 self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
             except Exception as error:  # The parsers of a damaged file raise whatever they meet.
-                if _is_lack_of_room(error):  # The file may be whole, so it must not be left out.
+                if _is_out_of_space(error):  # The file may be whole, so it must not be left out.
                     raise WaylogError(
                         f"Cannot make a temporary copy of {path}: {getattr(error, 'strerror', error)}. "
                         "Set TMPDIR to a folder with room for twice the unpacked bag."
@@ -57,13 +57,13 @@ class Bag:
             raise WaylogError(f"{problems[0]}.")
         for problem in problems:
             logger.warning("%s. It is left out.", problem)
-        self.channels: dict[str, Channel] = {}
+        self.channels: dict[str, BagChannel] = {}
         for path, file in self._files.items():
             if not file.is_whole:
                 logger.warning("%s was cut short. Reading the messages that are whole.", path.name)
             for topic, (kind, count) in file.channels.items():
-                self.channels[topic] = Channel(
-                    kind, count + self.channels.get(topic, Channel(kind, 0)).messages
+                self.channels[topic] = BagChannel(
+                    kind, count + self.channels.get(topic, BagChannel(kind, 0)).messages
                 )
 
     @property
@@ -74,12 +74,12 @@ class Bag:
         """Those of these types that have a message."""
         return sorted(topic for topic, each in self.channels.items() if each.type in types and each.messages)
 
-    def first(self, topic: str) -> Message | None:
+    def first(self, topic: str) -> BagMessage | None:
         return next((each for each in self.messages([topic]) if each.content is not None), None)
 
     def messages(
         self, topics: Collection[str], since: float | None = None, dropped: Container[str] = ()
-    ) -> Iterator[Message]:
+    ) -> Iterator[BagMessage]:
         """Without the CameraInfos that differ from the one before only in their stamps.
 
         The caller may add to `dropped` as it reads, and those topics are then not decoded.
@@ -87,7 +87,7 @@ class Bag:
         start = None if since is None else int(since * 1e9)
         infos: dict[str, bytes] = {}
         for path, file in self._files.items():
-            decode = _decoder(isinstance(file, ros1.Ros1Storage))
+            decode = _decoder(isinstance(file, rosbag1.Ros1Storage))
             types = {topic: TF[0] if each.type in TF else each.type for topic, each in file.channels.items()}
             try:
                 for topic, received, data, problem in file.messages(topics, start):
@@ -101,18 +101,18 @@ class Bag:
                         content = decode(memoryview(data), types[topic])  # Bytes would be copied.
                     except SerdeError:
                         content, problem = None, problem or "the message is corrupt"
-                    yield Message(topic, received / 1e9, content, problem)
+                    yield BagMessage(topic, received / 1e9, content, problem)
             except Exception as error:
                 self._warn_once(f"{path.name} is damaged, and was read only up to the damage: {error}")
 
 
-def _open(path: Path, scratch: Path) -> Storage:
+def _open(path: Path, scratch: Path) -> BagStorage:
     with path.open("rb") as file:
-        is_ros1 = file.read(len(ros1.MAGIC)) == ros1.MAGIC
-    return ros1.Ros1Storage(path) if is_ros1 else ros2.Ros2Storage(path, scratch)
+        is_ros1 = file.read(len(rosbag1.MAGIC)) == rosbag1.MAGIC
+    return rosbag1.Ros1Storage(path) if is_ros1 else rosbag2.Ros2Storage(path, scratch)
 
 
-def _is_lack_of_room(error: Exception) -> bool:
+def _is_out_of_space(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     return getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
@@ -128,5 +128,5 @@ def _decoder(is_ros1: bool) -> Any:
     return types.deserialize_ros1
 
 
-def _in_number_order(path: Path) -> list[object]:
+def _natural_sort_key(path: Path) -> list[object]:
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", path.name)]

@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader
 
-from waylog.connectors.bags.packing import unpacked
-from waylog.connectors.bags.storage import Raw
+from waylog.connectors.bags.compression import decompress_chunk
+from waylog.connectors.bags.storage import RawMessage
 
 HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK = range(1, 7)
 RECORD = struct.Struct("<BQ")
@@ -22,10 +22,10 @@ CHUNK_START = struct.Struct("<24xII")
 MESSAGE_START = struct.Struct("<H4xQ8x")
 
 
-def indexed_messages(reader: McapReader, topics: Mapping[int, str], since: int) -> Iterator[Raw]:
+def indexed_messages(reader: McapReader, topics: Mapping[int, str], since: int) -> Iterator[RawMessage]:
     """In order of receipt. `topics` are those wanted, by channel."""
     assert reader.bio
-    waiting: list[tuple[int, int, Raw]] = []
+    waiting: list[tuple[int, int, RawMessage]] = []
     count = 0
     for chunk in sorted(reader.chunks, key=attrgetter("message_start_time")):
         held = [topics[each] for each in topics if chunk.channel_count.get(each) or not chunk.channel_count]
@@ -34,26 +34,26 @@ def indexed_messages(reader: McapReader, topics: Mapping[int, str], since: int) 
         while waiting and waiting[0][0] <= chunk.message_start_time:  # Chunks may overlap.
             yield heapq.heappop(waiting)[-1]
         try:
-            for raw in _inside(_content(reader.bio, chunk), topics):
+            for raw in _chunk_messages(_read_chunk(reader.bio, chunk), topics):
                 if raw.received >= since:
                     heapq.heappush(waiting, (raw.received, count := count + 1, raw))
         except (ValueError, struct.error) as error:
-            yield Raw.lost(held[0], chunk.message_start_time, error)
+            yield RawMessage.lost(held[0], chunk.message_start_time, error)
     yield from (raw for *_, raw in sorted(waiting))
 
 
-def _content(file: BinaryIO, chunk: ChunkInfo) -> memoryview:
+def _read_chunk(file: BinaryIO, chunk: ChunkInfo) -> memoryview:
     size = file.seek(0, 2)
     file.seek(min(chunk.chunk_start_offset + RECORD.size, size))
     checksum, name_length = CHUNK_START.unpack(file.read(CHUNK_START.size))
     file.seek(name_length + 8, 1)
-    content = unpacked(file.read(min(chunk.compressed_size, size)), chunk.compression)
+    content = decompress_chunk(file.read(min(chunk.compressed_size, size)), chunk.compression)
     if len(content) != chunk.uncompressed_size or (checksum and checksum != zlib.crc32(content)):
         raise ValueError("its size or checksum is wrong")
     return memoryview(content)
 
 
-def _inside(content: memoryview, topics: Mapping[int, str]) -> Iterator[Raw]:
+def _chunk_messages(content: memoryview, topics: Mapping[int, str]) -> Iterator[RawMessage]:
     end = 0
     while end < len(content):
         kind, length = RECORD.unpack_from(content, end)
@@ -63,4 +63,4 @@ def _inside(content: memoryview, topics: Mapping[int, str]) -> Iterator[Raw]:
         if kind == MESSAGE:
             channel, received = MESSAGE_START.unpack_from(content, start)
             if channel in topics:
-                yield Raw(topics[channel], received, content[start + MESSAGE_START.size : end])
+                yield RawMessage(topics[channel], received, content[start + MESSAGE_START.size : end])

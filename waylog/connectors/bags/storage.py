@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple, Protocol, Self
 
 
-class Channel(NamedTuple):
+class BagChannel(NamedTuple):
     type: str
     messages: int
 
 
-class Raw(NamedTuple):
+class RawMessage(NamedTuple):
     topic: str
     received: int
     """In nanoseconds."""
@@ -22,11 +22,11 @@ class Raw(NamedTuple):
         return cls(topic, received, b"", f"a chunk of the bag is corrupt: {cause}")
 
 
-class Storage(Protocol):
-    channels: dict[str, Channel]
+class BagStorage(Protocol):
+    channels: dict[str, BagChannel]
     end: int
     is_whole: bool
 
-    def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[Raw]: ...
+    def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]: ...
 
     def close(self) -> None: ...

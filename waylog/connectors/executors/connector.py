@@ -8,15 +8,21 @@ import math
 import time
 from collections.abc import Callable
 
-from waylog.connectors.executors.executor import LOST, Executor, InProcessExecutor, Outcome, Unreachable
-from waylog.connectors.executors.sender import Sender
-from waylog.connectors.feed import Receipt
-from waylog.processors.listener import Listener
-from waylog.projections.views import Robot, Running, Task
+from waylog.connectors.executors.executor import (
+    LOST_OUTCOME,
+    Executor,
+    ExecutorUnreachable,
+    InProcessExecutor,
+    SkillOutcome,
+)
+from waylog.connectors.executors.report_sender import ReportSender
+from waylog.connectors.feed import AppendReceipt
+from waylog.processors.listener import OutputListener
+from waylog.projections.views import RobotState, RunningSkill, Task
 from waylog.replay.replica import Replica
-from waylog.schemas.fields import clipped
+from waylog.schemas.fields import to_note
 from waylog.schemas.identity import short_hash
-from waylog.schemas.ledger import Input
+from waylog.schemas.ledger import InputEvent
 from waylog.schemas.task_events import ReportStatus, SkillReported, TimePassed
 from waylog.schemas.task_records import InstructionIssued
 from waylog.topics.catalogue import Topic
@@ -25,12 +31,14 @@ from waylog.topics.log import Log
 HANDOVER_SECONDS = 0.02
 BUSY_SECONDS = 0.2
 IDLE_SECONDS = 2.0
-OVERDUE = "the skill ran past task.timeout, and the executor has not confirmed that the robot has stopped"
+OVERDUE_REASON = (
+    "the skill ran past task.timeout, and the executor has not confirmed that the robot has stopped"
+)
 
 logger = logging.getLogger(__name__)
 
 
-def report_on(
+def make_report(
     instruction: InstructionIssued, status: ReportStatus, reason: str | None, now: float
 ) -> SkillReported:
     return SkillReported(
@@ -39,13 +47,13 @@ def report_on(
         status,
         stationary=status not in ("started", "unreachable"),
         instruction=instruction.id,
-        reason=reason and clipped(reason),
+        reason=reason and to_note(reason),
         time=now,
         robot=instruction.robot,
     )
 
 
-class Connector:
+class ExecutorConnector:
     """For one scope, and one robot or all. Of several connectors for the same, only one acts at a time."""
 
     def __init__(
@@ -55,15 +63,15 @@ class Connector:
         scope: str,
         robot: str | None,
         executor: Executor,
-        append: Callable[[list[Input]], list[Receipt]],
+        append: Callable[[list[InputEvent]], list[AppendReceipt]],
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
-        self._sender, self._clock, self._partition = Sender(append), clock, log.partition_of(scope)
+        self._sender, self._clock, self._partition = ReportSender(append), clock, log.partition_of(scope)
         self._next_look = 0.0
         self._settling: dict[tuple[str, float], float] = {}
         group = f"executor.{short_hash(scope, robot)}"
-        self._listener = Listener(log, group, [Topic.INSTRUCTIONS], standby=True)
+        self._listener = OutputListener(log, group, [Topic.INSTRUCTIONS], standby=True)
 
     def step(self) -> int:
         arrived = self._listener.poll()
@@ -95,40 +103,40 @@ class Connector:
         waits += [self._await_evidence(robot, now[robot.name]) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 
-    def _drive(self, running: Running, task: Task, robot: Robot, timeout: float) -> float:
+    def _drive(self, running: RunningSkill, task: Task, robot: RobotState, timeout: float) -> float:
         try:
             if (outcome := self._outcome(running)) is None:
                 return self._begin(running, task, robot)
             if not outcome.has_stopped:
                 self._supervise(running, timeout)
-            elif self._report(running, outcome.status, outcome.reason) and outcome is LOST:
+            elif self._report(running, outcome.status, outcome.reason) and outcome is LOST_OUTCOME:
                 logger.warning("The executor has lost %r, which costs an attempt.", running.instruction.text)
-        except Unreachable as error:
+        except ExecutorUnreachable as error:
             if self._report(running, "unreachable", f"the executor is unreachable: {error}"):
                 logger.warning("The executor is unreachable, and will be tried again. %s", error)
             return 5 * BUSY_SECONDS
         return BUSY_SECONDS
 
-    def _outcome(self, running: Running) -> Outcome | None:
+    def _outcome(self, running: RunningSkill) -> SkillOutcome | None:
         """How the skill stands, or None if the executor has yet to be given it."""
         executor, id = self._executor, running.instruction.id
         outcome = executor.outcome(id)
         if outcome is None and running.started is not None and isinstance(executor, InProcessExecutor):
-            return None if executor.was_offered(id) else LOST
+            return None if executor.was_offered(id) else LOST_OUTCOME
         return outcome
 
-    def _supervise(self, running: Running, timeout: float) -> None:
+    def _supervise(self, running: RunningSkill, timeout: float) -> None:
         """Cancel a skill under way if it should stop, and keep the task's reason true."""
         is_overdue = time.time() > (running.started or math.inf) + timeout
         if running.stopping or is_overdue:
             self._executor.cancel(running.instruction.id)
         if is_overdue:
-            if self._report(running, "unreachable", OVERDUE):
+            if self._report(running, "unreachable", OVERDUE_REASON):
                 logger.warning("%r ran past task.timeout, and is cancelled.", running.instruction.text)
         elif running.started is None or running.problem:
             self._report(running, "started")
 
-    def _begin(self, running: Running, task: Task, robot: Robot) -> float:
+    def _begin(self, running: RunningSkill, task: Task, robot: RobotState) -> float:
         """The executor does not have the instruction. Give it, unless it should no longer be given."""
         instruction = running.instruction
         if time.time() > instruction.expires:
@@ -141,7 +149,7 @@ class Connector:
             return self._hand_over(running)
         return BUSY_SECONDS
 
-    def _hand_over(self, running: Running) -> float:
+    def _hand_over(self, running: RunningSkill) -> float:
         instruction = running.instruction
         self._executor.check(instruction)
         if self._report(running, "started") or not self._sender.is_folded(instruction.robot):
@@ -156,24 +164,26 @@ class Connector:
         self._executor.start(instruction)
         return BUSY_SECONDS
 
-    def _report(self, running: Running, status: ReportStatus, reason: str | None = None) -> bool:
+    def _report(self, running: RunningSkill, status: ReportStatus, reason: str | None = None) -> bool:
         """Unless this connector has just said so. A report that repeats after a restart is stale."""
         instruction = running.instruction
         if status == "started":
             took_effect = running.started is not None and not running.problem
         else:  # Any report but these two would have ended the skill.
             took_effect = status == "unreachable" and running.problem is not None
-        key = instruction.id, status, reason == OVERDUE
-        report = report_on(instruction, status, reason, self._clock())
+        key = instruction.id, status, reason == OVERDUE_REASON
+        report = make_report(instruction, status, reason, self._clock())
         return self._sender.send(instruction.robot, key, report, took_effect=took_effect)
 
-    def _await_evidence(self, robot: Robot, ledger_time: float) -> float:
+    def _await_evidence(self, robot: RobotState, ledger_time: float) -> float:
         """The fold has no clock. If no event takes ledger time past the deadline, a tick must."""
-        if robot.settles is None:
+        if robot.evidence_deadline is None:
             self._settling = {key: due for key, due in self._settling.items() if key[0] != robot.name}
             return IDLE_SECONDS
-        key = robot.name, robot.settles
-        if time.monotonic() >= self._settling.setdefault(key, time.monotonic() + robot.settles - ledger_time):
-            tick = TimePassed(time=robot.settles, robot=robot.name)
+        key = robot.name, robot.evidence_deadline
+        if time.monotonic() >= self._settling.setdefault(
+            key, time.monotonic() + robot.evidence_deadline - ledger_time
+        ):
+            tick = TimePassed(time=robot.evidence_deadline, robot=robot.name)
             self._sender.send(robot.name, key, tick, took_effect=False)
         return BUSY_SECONDS

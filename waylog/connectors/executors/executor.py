@@ -7,11 +7,11 @@ from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 
-class Unreachable(Exception):
+class ExecutorUnreachable(Exception):
     """The executor gave no usable answer. What it has done is unknown, and the call will be made again."""
 
 
-class Outcome(Value, frozen=True):
+class SkillOutcome(Value, frozen=True):
     status: Literal["started", "finished", "failed"]
     stationary: bool = False
     reason: str | None = None
@@ -21,7 +21,7 @@ class Outcome(Value, frozen=True):
         return self.status != "started" and self.stationary
 
 
-LOST = Outcome(
+LOST_OUTCOME = SkillOutcome(
     "failed", stationary=True, reason="the executor no longer knows the skill; its process may have died"
 )
 """The outcome of a skill that was begun and then forgotten. It costs an attempt, as it may be the cause."""
@@ -29,11 +29,11 @@ LOST = Outcome(
 
 @runtime_checkable
 class Executor(Protocol):
-    def outcome(self, id: str) -> Outcome | None:
+    def outcome(self, id: str) -> SkillOutcome | None:
         """None if the executor is not known to have had the instruction, which may then be given."""
 
     def check(self, instruction: InstructionIssued) -> None:
-        """Raises `Unreachable` if `start` is bound to, so that no start is logged in vain."""
+        """Raises `ExecutorUnreachable` if `start` is bound to, so that no start is logged in vain."""
 
     def start(self, instruction: InstructionIssued) -> None: ...
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from waylog.connectors.executors.executor import Outcome
+from waylog.connectors.executors.executor import SkillOutcome
 from waylog.errors import WaylogError
 from waylog.schemas.task_events import Fact, ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
@@ -41,12 +41,12 @@ class FunctionExecutor:
             )
         self._function = function
         self._latest: dict[str, InstructionIssued] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, SkillOutcome] = {}
         self._calls: dict[str, tuple[Instruction, threading.Thread]] = {}
 
-    def outcome(self, id: str) -> Outcome | None:
+    def outcome(self, id: str) -> SkillOutcome | None:
         if (thread := _outlived.get(id)) and thread.is_alive():
-            return Outcome("started")
+            return SkillOutcome("started")
         return self._outcomes.get(id)
 
     def check(self, instruction: InstructionIssued) -> None:
@@ -60,7 +60,7 @@ class FunctionExecutor:
         names = (name for name in Instruction.__dataclass_fields__ if name != "cancelled")
         given = Instruction(**{name: getattr(instruction, name) for name in names})
         thread = threading.Thread(target=self._call, args=[given], daemon=True)
-        self._outcomes[given.id], self._calls[given.id] = Outcome("started"), (given, thread)
+        self._outcomes[given.id], self._calls[given.id] = SkillOutcome("started"), (given, thread)
         thread.start()
 
     def cancel(self, id: str) -> None:
@@ -95,9 +95,9 @@ class FunctionExecutor:
     def _call(self, instruction: Instruction) -> None:
         try:
             failed = self._function(instruction) is False or instruction.cancelled.is_set()
-            outcome = Outcome("failed" if failed else "finished", stationary=True)
+            outcome = SkillOutcome("failed" if failed else "finished", stationary=True)
         except BaseException as error:  # Even an exit ends only this thread, and must be reported.
             logger.exception("The executor failed on %r.", instruction.text)
-            outcome = Outcome("failed", stationary=True, reason=repr(error))
+            outcome = SkillOutcome("failed", stationary=True, reason=repr(error))
         self._outcomes[instruction.id] = outcome
         del self._calls[instruction.id]

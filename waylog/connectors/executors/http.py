@@ -9,18 +9,18 @@ import urllib.request
 
 import msgspec
 
-from waylog.connectors.executors.executor import LOST, Outcome, Unreachable
+from waylog.connectors.executors.executor import LOST_OUTCOME, ExecutorUnreachable, SkillOutcome
 from waylog.errors import WaylogError
 from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 TIMEOUT_SECONDS = 5
 MAX_REPLY_BYTES = 64 * 1024
-DECLINED = (400, 409, 422)
-NOT_SERVED = (404, 405, 501)
+DECLINED_STATUSES = (400, 409, 422)
+UNSUPPORTED_STATUSES = (404, 405, 501)
 
 
-class Disconnected(Unreachable):
+class ExecutorDisconnected(ExecutorUnreachable):
     """The executor closed the connection after the request was sent, as it does when its process dies."""
 
 
@@ -29,20 +29,20 @@ class HttpExecutor:
         if "@" in urllib.parse.urlsplit(url).netloc:
             raise WaylogError("The executor's URL must hold no password. Set WAYLOG_EXECUTOR_TOKEN instead.")
         self._url, self._token = url.rstrip("/"), token
-        self._declined: dict[str, Outcome] = {}
+        self._declined: dict[str, SkillOutcome] = {}
         self._known_by: dict[str, float] = {}
         """For each instruction that the executor has taken, the time from which `GET` must know it."""
 
-    def outcome(self, id: str) -> Outcome | None:
+    def outcome(self, id: str) -> SkillOutcome | None:
         status, body = self._request("GET", f"instructions/{id}", None, also=(404,))
         if status == 404:
             if id not in self._known_by:
                 return self._declined.get(id)
-            return Outcome("started") if time.monotonic() < self._known_by[id] else LOST
+            return SkillOutcome("started") if time.monotonic() < self._known_by[id] else LOST_OUTCOME
         try:
-            outcome = msgspec.json.decode(body, type=Outcome)
+            outcome = msgspec.json.decode(body, type=SkillOutcome)
         except msgspec.DecodeError as error:
-            raise Unreachable(
+            raise ExecutorUnreachable(
                 f"{self._url} answered GET with no status that Waylog knows ({error})"
             ) from None
         self._known_by[id] = -math.inf
@@ -53,13 +53,15 @@ class HttpExecutor:
 
     def start(self, instruction: InstructionIssued) -> None:
         try:
-            status, body = self._request("PUT", f"instructions/{instruction.id}", instruction, also=DECLINED)
-        except Disconnected:  # The skill may have killed the executor before it could answer.
+            status, body = self._request(
+                "PUT", f"instructions/{instruction.id}", instruction, also=DECLINED_STATUSES
+            )
+        except ExecutorDisconnected:  # The skill may have killed the executor before it could answer.
             self._known_by[instruction.id] = time.monotonic() + TIMEOUT_SECONDS
             raise
-        if status in DECLINED:
+        if status in DECLINED_STATUSES:
             reason = f"declined with {status}: {body.decode(errors='replace')}"
-            self._declined[instruction.id] = Outcome("failed", stationary=True, reason=reason)
+            self._declined[instruction.id] = SkillOutcome("failed", stationary=True, reason=reason)
         else:
             self._known_by[instruction.id] = time.monotonic() + TIMEOUT_SECONDS
 
@@ -67,7 +69,7 @@ class HttpExecutor:
         self._request("DELETE", f"instructions/{id}", None, also=(404,))
 
     def notice(self, repair: RepairQueued) -> None:
-        self._request("POST", "repairs", repair, also=DECLINED + NOT_SERVED)
+        self._request("POST", "repairs", repair, also=DECLINED_STATUSES + UNSUPPORTED_STATUSES)
 
     def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
         """A running skill goes on. The next connector finds it by its id."""
@@ -92,5 +94,5 @@ class HttpExecutor:
                 return reply.status, reply.read(MAX_REPLY_BYTES)
         except (OSError, http.client.HTTPException) as error:
             # urllib wraps in a URLError what goes wrong before the request has been sent.
-            kind = Disconnected if isinstance(error, ConnectionResetError) else Unreachable
+            kind = ExecutorDisconnected if isinstance(error, ConnectionResetError) else ExecutorUnreachable
             raise kind(f"{method} {self._url}/{path} failed: {error}") from None

@@ -8,37 +8,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from waylog.evaluation.changes.building import SIZES, Building, Room, Solid, Thing
-from waylog.perception.rigid import Array
-from waylog.projections.views import turned
+from waylog.evaluation.changes.building import SIZES, AlignedBox, Building, PlacedObject, Room
+from waylog.perception.transform import FloatArray
+from waylog.projections.views import rotate_about_z
 
-COLUMNS, ROWS, FOCAL, MAST = 48, 36, 34.0, 1.1
+COLUMNS, ROWS, FOCAL, CAMERA_HEIGHT = 48, 36, 34.0, 1.1
 """The depth grid, which spans 70 degrees, and the camera's height."""
-REACH = 5.0
-MISSED = 0.2
+CAMERA_RANGE = 5.0
+MISS_RATE = 0.2
 KEYFRAME_EVERY = 4
 
-Event = dict[str, Any]
+JsonEvent = dict[str, Any]
 
 
-class Stance(NamedTuple):
+class Pose2D(NamedTuple):
     x: float
     y: float
     yaw: float
 
-    def to(self, other: "Stance") -> "Stance":
-        x, y, _ = turned((other.x - self.x, other.y - self.y, 0), -self.yaw)
-        return Stance(x, y, math.remainder(other.yaw - self.yaw, math.tau))
+    def to(self, other: "Pose2D") -> "Pose2D":
+        x, y, _ = rotate_about_z((other.x - self.x, other.y - self.y, 0), -self.yaw)
+        return Pose2D(x, y, math.remainder(other.yaw - self.yaw, math.tau))
 
-    def then(self, x: float, y: float, yaw: float) -> "Stance":
-        dx, dy, _ = turned((x, y, 0), self.yaw)
-        return Stance(self.x + dx, self.y + dy, math.remainder(self.yaw + yaw, math.tau))
+    def then(self, x: float, y: float, yaw: float) -> "Pose2D":
+        dx, dy, _ = rotate_about_z((x, y, 0), self.yaw)
+        return Pose2D(self.x + dx, self.y + dy, math.remainder(self.yaw + yaw, math.tau))
 
     @property
     def camera(self) -> list[float]:
         """The optical frame, which looks straight ahead."""
         cos, sin = math.cos(self.yaw / 2) / 2, math.sin(self.yaw / 2) / 2
-        return [self.x, self.y, MAST, -cos - sin, cos - sin, sin - cos, cos + sin]
+        return [self.x, self.y, CAMERA_HEIGHT, -cos - sin, cos - sin, sin - cos, cos + sin]
 
 
 @dataclass
@@ -46,9 +46,9 @@ class Patrol:
     robot: str
     random: Random
     frames_a_turn: int
-    events: list[Event] = field(default_factory=list)
-    keyframes: list[Event] = field(default_factory=list)
-    shown: dict[tuple[str, float], list[Thing]] = field(default_factory=dict)
+    events: list[JsonEvent] = field(default_factory=list)
+    keyframes: list[JsonEvent] = field(default_factory=list)
+    shown: dict[tuple[str, float], list[PlacedObject]] = field(default_factory=dict)
     """For the scorer alone: by robot and time, what each label was really of."""
     drift: float = 0.0
 
@@ -67,28 +67,30 @@ class Patrol:
                 mapped = true.then(gauss(0, 0.02), gauss(0, 0.02), gauss(0, 0.004))
                 self.keyframes.append({"time": time, **mapped._asdict()})
 
-    def _route(self, building: Building, rooms: Sequence[Room]) -> Iterator[tuple[Stance, Array]]:
+    def _route(self, building: Building, rooms: Sequence[Room]) -> Iterator[tuple[Pose2D, FloatArray]]:
         """Up the middle of each room, with a full turn at three stops. At each, two people are in the way."""
         still, uniform, frames = building.solids, self.random.uniform, self.frames_a_turn
         for room in rooms:
-            yield Stance(room.x, 0.0, room.side * math.pi / 2), np.array(still)
+            yield Pose2D(room.x, 0.0, room.side * math.pi / 2), np.array(still)
             for inward in (1.2, 3.0, 4.8):
                 people = (room.point(side * uniform(0.7, 2.5), uniform(0.5, 5.5)) for side in (-1, 1))
-                solids = np.array([*still, *(Solid.standing(x, y, 0.0, 0.5, 1.8) for x, y in people)])
+                solids = np.array([*still, *(AlignedBox.standing(x, y, 0.0, 0.5, 1.8) for x, y in people)])
                 (x, y), first = room.point(uniform(-0.2, 0.2), inward), uniform(0, math.tau)
-                yield from ((Stance(x, y, first + math.tau * n / frames), solids) for n in range(frames))
+                yield from ((Pose2D(x, y, first + math.tau * n / frames), solids) for n in range(frames))
 
-    def _look(self, things: list[Thing], solids: Array, true: Stance, believed: Stance, time: float) -> Event:
-        depths, hit = _cast(solids, true)
+    def _look(
+        self, things: list[PlacedObject], solids: FloatArray, true: Pose2D, believed: Pose2D, time: float
+    ) -> JsonEvent:
+        depths, hit = _cast_rays(solids, true)
         cells, gauss = np.bincount(hit, minlength=len(things)), self.random.gauss
         labels, shown = [], self.shown.setdefault((self.robot, time), [])
         for thing, count in zip(things, cells, strict=False):
             x, y, z = thing.position
-            ahead, left, _ = true.to(Stance(x, y, 0.0))
+            ahead, left, _ = true.to(Pose2D(x, y, 0.0))
             size = SIZES[thing.label]
             # The detector needs half of the thing in sight, and even then may miss it.
-            is_clear = 0 < ahead < REACH and count >= max(1, (FOCAL * size / ahead) ** 2 / 2)
-            if is_clear and self.random.random() >= MISSED:
+            is_clear = 0 < ahead < CAMERA_RANGE and count >= max(1, (FOCAL * size / ahead) ** 2 / 2)
+            if is_clear and self.random.random() >= MISS_RATE:
                 error = 0.01 + 0.01 * ahead
                 x, y, _ = believed.then(gauss(ahead, error), gauss(left, error), 0.0)
                 position = [x, y, gauss(z, error / 2)]
@@ -97,19 +99,21 @@ class Patrol:
         view = {
             "intrinsics": [FOCAL, FOCAL, COLUMNS / 2, ROWS / 2],
             "columns": COLUMNS,
-            "depths": np.where(depths < 2 * REACH, 1000 * depths, 0).astype("<u2").tobytes(),
+            "depths": np.where(depths < 2 * CAMERA_RANGE, 1000 * depths, 0).astype("<u2").tobytes(),
         }
         seen = {"labels": labels, "camera_pose": believed.camera, "view": view}
         return {"type": "labels", "robot": self.robot, "time": time, **seen}
 
 
-def _cast(solids: Array, stance: Stance) -> tuple[Array, Any]:
+def _cast_rays(solids: FloatArray, stance: Pose2D) -> tuple[FloatArray, Any]:
     """For the ray through each cell, the depth and the index of the first solid that it meets."""
     down, right = (np.mgrid[:ROWS, :COLUMNS].reshape(2, -1) + 0.5 - [[ROWS / 2], [COLUMNS / 2]]) / FOCAL
     cos, sin = math.cos(stance.yaw), math.sin(stance.yaw)
     rays = np.array([cos + right * sin, sin - right * cos, -down], np.float32)
-    corners = (solids - (stance.x, stance.y, MAST)).astype(np.float32)
-    [near] = np.nonzero((corners[:, 0] < 2 * REACH).all(axis=1) & (corners[:, 1] > -2 * REACH).all(axis=1))
+    corners = (solids - (stance.x, stance.y, CAMERA_HEIGHT)).astype(np.float32)
+    [near] = np.nonzero(
+        (corners[:, 0] < 2 * CAMERA_RANGE).all(axis=1) & (corners[:, 1] > -2 * CAMERA_RANGE).all(axis=1)
+    )
     low, high = (corners[near, each, :, None] / rays for each in (0, 1))
     enters, leaves = np.minimum(low, high).max(axis=1), np.maximum(low, high).min(axis=1)
     depths = np.where((enters > 0) & (enters <= leaves), enters, np.inf)

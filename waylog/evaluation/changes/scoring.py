@@ -9,27 +9,27 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from waylog.evaluation.changes.building import ROOMS_A_SIDE, Building, Change, Thing
-from waylog.evaluation.changes.patrol import Event, Patrol
-from waylog.memory import Memory
-from waylog.recall.stories import Happening
+from waylog.api.memory import Memory
+from waylog.evaluation.changes.building import ROOMS_PER_SIDE, Building, PlacedObject, TrueChange
+from waylog.evaluation.changes.patrol import JsonEvent, Patrol
+from waylog.queries.object_history import MapChange
 from waylog.schemas.records import Position
 
 VISITS, DAY, FIRST_DAY = 3, 86_400, 1_700_000_000
 ROBOTS = ("ada", "bo")
 
-Claim = tuple[str, Thing]
+ChangeClaim = tuple[str, PlacedObject]
 """That a thing has "left" its place, or has "come" to it."""
 
 
 @dataclass
-class Contestant:
+class ChangeScorer:
     memory: Memory
     metres: float
     """How far off a claim may be."""
     counts: Counter[str] = field(default_factory=Counter)
 
-    def judge(self, changes: Sequence[Change], since: float) -> None:
+    def judge(self, changes: Sequence[TrueChange], since: float) -> None:
         """A move is found only if both of its ends are. Each end serves one report."""
         ends = [[("left", old), *([("come", new)] if new else [])] for old, new in changes]
         unclaimed = list(chain.from_iterable(ends))
@@ -38,9 +38,9 @@ class Contestant:
             self.counts.update(reports=1, wrong=not all(taken))
         self.counts.update(total=len(ends), correct=sum(not set(each) & set(unclaimed) for each in ends))
 
-    def doubled(self, shown: dict[tuple[str, float], list[Thing]]) -> float:
+    def doubled(self, shown: dict[tuple[str, float], list[PlacedObject]]) -> float:
         """Of the things that were seen, the share that has more than one object."""
-        objects = Counter[Thing]()
+        objects = Counter[PlacedObject]()
         for state in self.memory.objects():
             sightings = self.memory.history(state.id).sightings
             # A sighting's id ends with its place among the frame's labels.
@@ -56,8 +56,8 @@ class Contestant:
             "recall": round(counts["correct"] / counts["total"], 4),
         }
 
-    def _take(self, claim: Claim, unclaimed: list[Claim]) -> bool:
-        def off(true: Claim) -> float:
+    def _take(self, claim: ChangeClaim, unclaimed: list[ChangeClaim]) -> bool:
+        def off(true: ChangeClaim) -> float:
             is_alike = (true[0], true[1].label) == (claim[0], claim[1].label)
             return math.dist(true[1].position[:2], claim[1].position[:2]) if is_alike else math.inf
 
@@ -67,7 +67,7 @@ class Contestant:
 
 
 def evaluate(seed: int, frames_a_turn: int = 18) -> dict[str, Any]:
-    random, shown = Random(seed), dict[tuple[str, float], list[Thing]]()
+    random, shown = Random(seed), dict[tuple[str, float], list[PlacedObject]]()
     building, drift, drifted = Building(random), 0.0, 0.0
     with (
         TemporaryDirectory() as home,
@@ -75,19 +75,19 @@ def evaluate(seed: int, frames_a_turn: int = 18) -> dict[str, Any]:
         Memory(home, scope="embodiedlgr", kafka="", milvus="") as plain,
     ):
         # EmbodiedLGR puts an object where the robot stood, so it is allowed the camera's whole range.
-        waylog, baseline = Contestant(own, metres=0.5), Contestant(plain, metres=5.0)
+        waylog, baseline = ChangeScorer(own, metres=0.5), ChangeScorer(plain, metres=5.0)
         for visit in range(VISITS):
             start, changes = FIRST_DAY + visit * DAY, building.change() if visit else []
             patrols = [Patrol(robot, random, frames_a_turn) for robot in ROBOTS]
             for number, patrol in enumerate(patrols):  # They swap sides at each visit.
                 patrol.drive(
-                    building, building.rooms[(number + visit) % 2 * ROOMS_A_SIDE :][:ROOMS_A_SIDE], start
+                    building, building.rooms[(number + visit) % 2 * ROOMS_PER_SIDE :][:ROOMS_PER_SIDE], start
                 )
                 shown |= patrol.shown
                 drift = max(drift, patrol.drift)
             events = sorted(chain(*(each.events for each in patrols)), key=lambda event: event["time"])
             own.append(*events)
-            plain.append(*map(_bare, events))
+            plain.append(*map(_labels_only, events))
             drifted = waylog.doubled(shown)
             for patrol in patrols:
                 own.correct(patrol.keyframes, robot=patrol.robot)
@@ -102,15 +102,15 @@ def evaluate(seed: int, frames_a_turn: int = 18) -> dict[str, Any]:
         }
 
 
-def _claims(happening: Happening) -> list[Claim]:
-    def thing(position: Position) -> Thing:
-        return Thing(happening.object.label, position)
+def _claims(happening: MapChange) -> list[ChangeClaim]:
+    def thing(position: Position) -> PlacedObject:
+        return PlacedObject(happening.object.label, position)
 
     here = ("left" if happening.change == "missing" else "come", thing(happening.object.position))
     return [("left", thing(happening.start)), here] if happening.start else [here]
 
 
-def _bare(event: Event) -> Event:
+def _labels_only(event: JsonEvent) -> JsonEvent:
     """With labels alone, the graph's rule is EmbodiedLGR's."""
     if event["type"] != "labels":
         return event

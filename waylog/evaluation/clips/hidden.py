@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from waylog.errors import WaylogError, needs_extra
-from waylog.evaluation.clips.robot import scratch
-from waylog.evaluation.clips.shells import SHUFFLED, ShellGame
-from waylog.evaluation.clips.stage import HEIGHT, WIDTH
+from waylog.evaluation.clips.renderer import HEIGHT, WIDTH
+from waylog.evaluation.clips.robot import temporary_memory
+from waylog.evaluation.clips.shell_game import SHUFFLE_START_FRAME, ShellGame
 
 with needs_extra("vision", "Scoring clips"):
     import av
@@ -17,7 +17,7 @@ with needs_extra("vision", "Scoring clips"):
 
 KINDS = ("plain", "hard")
 OUTCOMES = ("correct", "wrong", "lost")
-SCREENED = 10
+SCREENED_EVERY = 10
 """In one hard clip of so many, cups swap or stay behind a screen, so that nobody could know."""
 
 
@@ -27,11 +27,13 @@ def evaluate(seed: int, clips: int, *, mil: bool = True, save: Path | None = Non
     with tempfile.TemporaryDirectory(prefix="waylog-") as temporary:
         for kind in KINDS:
             for number in range(clips):
-                game = game_of(seed, kind, number)
-                video, task = _saved(game, (save or Path(temporary)) / f"{kind}-{number}")
+                game = make_game(seed, kind, number)
+                video, task = _save_clip(game, (save or Path(temporary)) / f"{kind}-{number}")
                 scores["waylog"][kind][_outcome(game, _instruction(video, task))] += 1
                 if mil:
-                    scores["mil"][kind]["correct" if _by_mil(game, video) == game.answer else "wrong"] += 1
+                    scores["mil"][kind][
+                        "correct" if _mil_outcome(game, video) == game.answer else "wrong"
+                    ] += 1
     tables = {
         name: {kind: {each: counts[each] for each in OUTCOMES} for kind, counts in by_kind.items()}
         for name, by_kind in scores.items()
@@ -41,12 +43,12 @@ def evaluate(seed: int, clips: int, *, mil: bool = True, save: Path | None = Non
     return {**totals, **tables["waylog"], "mil": tables["mil"] if mil else None}
 
 
-def game_of(seed: int, kind: str, number: int) -> ShellGame:
-    screened = kind == "hard" and number % SCREENED == SCREENED - 1
+def make_game(seed: int, kind: str, number: int) -> ShellGame:
+    screened = kind == "hard" and number % SCREENED_EVERY == SCREENED_EVERY - 1
     return ShellGame(f"{seed} {kind} {number}", hard=kind == "hard", screened=screened)
 
 
-def _saved(game: ShellGame, stem: Path) -> tuple[Path, Path]:
+def _save_clip(game: ShellGame, stem: Path) -> tuple[Path, Path]:
     video, task = stem.with_suffix(".mp4"), stem.with_suffix(".json")
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +60,7 @@ def _saved(game: ShellGame, stem: Path) -> tuple[Path, Path]:
 
 
 def _instruction(video: Path, task: Path) -> str | None:
-    with scratch() as memory:
+    with temporary_memory() as memory:
         memory.ingest(video, task=task, start=0)
         active = memory.tasks().tasks[0].active
     return active.instruction if active else None
@@ -71,15 +73,15 @@ def _outcome(game: ShellGame, instruction: str | None) -> str:
     return "correct" if instruction == f"Lift the {game.answer} cup." else "wrong"
 
 
-def _by_mil(game: ShellGame, video: Path) -> str:
+def _mil_outcome(game: ShellGame, video: Path) -> str:
     """REMM's tracker, given the true box of the ball's cup as the shuffle starts.
 
     The picture and its search are both halved, which makes it four times as quick.
     """
     with av.open(video) as opened:
-        frames = list(opened.decode(video=0))[SHUFFLED:]
+        frames = list(opened.decode(video=0))[SHUFFLE_START_FRAME:]
     first, *rest = (each.reformat(WIDTH // 2, HEIGHT // 2, "gray").to_ndarray() for each in frames)
-    settings, start = cv2.TrackerMIL.Params(), game.target_at(SHUFFLED).scaled(0.5)
+    settings, start = cv2.TrackerMIL.Params(), game.target_at(SHUFFLE_START_FRAME).scaled(0.5)
     settings.samplerSearchWinSize /= 2
     tracker = cv2.TrackerMIL.create(settings)
     box = [round(each) for each in (start.left, start.top, start.width, start.height)]

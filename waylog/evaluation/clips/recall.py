@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from waylog.evaluation.clips.robot import Robot, scratch
-from waylog.evaluation.clips.table import Table
+from waylog.evaluation.clips.robot import SimulatedRobot, temporary_memory
+from waylog.evaluation.clips.table import RenderedTable
 from waylog.perception.tracking.boxes import Rect
 
 CUES = 3
 MEASURES = ("sequence", "first_object", "destination", "instruction")
-Placement = tuple[str, ...]
+BlockPlacement = tuple[str, ...]
 
 
-class Readout(NamedTuple):
-    placements: Sequence[Placement]
+class RecalledSequence(NamedTuple):
+    placements: Sequence[BlockPlacement]
     instruction: str | None
 
 
@@ -23,12 +23,12 @@ def evaluate(seed: int, clips: int) -> dict[str, Any]:
     counts = {"waylog": Counter[str](), "no_memory": Counter[str]()}
     repeated = 0
     for number in range(clips):
-        table = Table(f"{seed} recall {number}", blocks=5, bowls=2)
+        table = RenderedTable(f"{seed} recall {number}", blocks=5, bowls=2)
         shown = [
             (block, table.chance.choice(table.bowls)) for block in table.chance.sample(table.blocks, CUES)
         ]
-        with scratch() as memory:
-            robot, watch = Robot(memory, table, {}), {"things": table.things}
+        with temporary_memory() as memory:
+            robot, watch = SimulatedRobot(memory, table, {}), {"things": table.things}
             memory.start_task({"task": "repeat", "watch": [watch], "recall": {"cue": ["inside", "*", "*"]}})
             table.scatter()
             frames = [*table.rest(), *(frame for each in shown for frame in table.put_in(*each))]
@@ -37,7 +37,7 @@ def evaluate(seed: int, clips: int) -> dict[str, Any]:
             boxes = {each.name: Rect(*each.box) for each in task.tracks.get("camera", ()) if each.box}
             goals = [goal.fact[1:] for goal in task.goals if not goal.cancelled]
             counts["waylog"] += _score(
-                table, shown, boxes, Readout(goals, task.active.instruction if task.active else None)
+                table, shown, boxes, RecalledSequence(goals, task.active.instruction if task.active else None)
             )
             counts["no_memory"] += _score(table, shown, boxes, _without_memory(boxes))
             repeated += _repeats_when_disturbed(robot, table, shown)
@@ -45,35 +45,40 @@ def evaluate(seed: int, clips: int) -> dict[str, Any]:
     return {**scores["waylog"], "disturbed_repeats": repeated, "no_memory": scores["no_memory"]}
 
 
-def _without_memory(boxes: Mapping[str, Rect]) -> Readout:
+def _without_memory(boxes: Mapping[str, Rect]) -> RecalledSequence:
     """It sees the present scene as well as Waylog does, and takes things from the left."""
     blocks, bowls = (
         [n for n in sorted(boxes, key=boxes.__getitem__) if kind in n] for kind in ("block", "bowl")
     )
     placements = [(block, bowl) for block in blocks[:CUES] for bowl in bowls[:1]]
-    return Readout(placements, _wording(placements[0]) if placements else None)
+    return RecalledSequence(placements, _instruction_text(placements[0]) if placements else None)
 
 
 def _score(
-    table: Table, shown: Sequence[Placement], boxes: Mapping[str, Rect], said: Readout
+    table: RenderedTable, shown: Sequence[BlockPlacement], boxes: Mapping[str, Rect], said: RecalledSequence
 ) -> Counter[str]:
     def is_grounded(role: int) -> bool:
         """By where the box is, and not by its name."""
         box = boxes.get(said.placements[0][role]) if said.placements else None
-        return box is not None and Rect.around(table.at[shown[0][role]], 2, 2).share_in(box.grown(0.6)) > 0.9
+        return (
+            box is not None
+            and Rect.around(table.at[shown[0][role]], 2, 2).fraction_inside(box.grown(0.6)) > 0.9
+        )
 
     right = (
         list(said.placements) == list(shown),
         is_grounded(0),
         is_grounded(1),
-        said.instruction == _wording(shown[0]),
+        said.instruction == _instruction_text(shown[0]),
     )
     wrong = not all(right) and (said.instruction or "").startswith("Put")
-    counts = {"correct": all(right), "wrong": wrong, "cues_in_order": common_length(shown, said.placements)}
+    counts = {"correct": all(right), "wrong": wrong, "cues_in_order": lcs_length(shown, said.placements)}
     return Counter({name: int(n) for name, n in (counts | dict(zip(MEASURES, right, strict=True))).items()})
 
 
-def _repeats_when_disturbed(robot: Robot, table: Table, shown: Sequence[Placement]) -> bool:
+def _repeats_when_disturbed(
+    robot: SimulatedRobot, table: RenderedTable, shown: Sequence[BlockPlacement]
+) -> bool:
     """The first block is taken out once it is in. It must go back once, and the rest keep their order."""
     if robot.obey():
         robot.film(table.carry(block := robot.done[0]["steps"][-1][1], table.free_spot(block)))
@@ -82,7 +87,7 @@ def _repeats_when_disturbed(robot: Robot, table: Table, shown: Sequence[Placemen
     planned, repairs = (
         [each["text"] for each in robot.done if each["repair"] == is_] for is_ in (False, True)
     )
-    wanted = [_wording(each) for each in shown]
+    wanted = [_instruction_text(each) for each in shown]
     return (planned, repairs) == (wanted, wanted[:1]) and list(shown) == [
         (b, table.inside.get(b)) for b, _ in shown
     ]
@@ -95,16 +100,12 @@ def _summary(counts: Counter[str], clips: int) -> dict[str, Any]:
     return {"total": clips, **named, "cues": CUES * clips, "partial_score": round(partial, 4)}
 
 
-def _wording(placement: Placement) -> str:
+def _instruction_text(placement: BlockPlacement) -> str:
     return "Put the {} in the {}.".format(*placement)
 
 
-def common_length(a: Sequence[Placement], b: Sequence[Placement]) -> int:
+def lcs_length(a: Sequence[BlockPlacement], b: Sequence[BlockPlacement]) -> int:
     """Of the longest common subsequence."""
     if not (a and b):
         return 0
-    return (
-        1 + common_length(a[1:], b[1:])
-        if a[0] == b[0]
-        else max(common_length(a[1:], b), common_length(a, b[1:]))
-    )
+    return 1 + lcs_length(a[1:], b[1:]) if a[0] == b[0] else max(lcs_length(a[1:], b), lcs_length(a, b[1:]))

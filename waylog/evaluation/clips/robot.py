@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from waylog.evaluation.clips.stage import Point
-from waylog.evaluation.clips.table import Frame, Table
-from waylog.memory import Memory
-from waylog.recall.tasks import TaskView
+from waylog.api.memory import Memory
+from waylog.evaluation.clips.renderer import PixelPoint
+from waylog.evaluation.clips.table import JsonFrame, RenderedTable
+from waylog.queries.tasks import TaskView
 
 
 @contextmanager
-def scratch() -> Iterator[Memory]:
+def temporary_memory() -> Iterator[Memory]:
     """A memory of its own, whatever log the user has set up."""
     with (
         tempfile.TemporaryDirectory(prefix="waylog-") as home,
@@ -21,8 +21,8 @@ def scratch() -> Iterator[Memory]:
         yield memory
 
 
-class Robot:
-    def __init__(self, memory: Memory, table: Table, places: Mapping[str, Point]) -> None:
+class SimulatedRobot:
+    def __init__(self, memory: Memory, table: RenderedTable, places: Mapping[str, PixelPoint]) -> None:
         self._memory, self._table, self._places = memory, table, places
         self.done: list[dict[str, Any]] = []
 
@@ -30,7 +30,7 @@ class Robot:
     def task(self) -> TaskView:
         return self._memory.tasks().tasks[0]
 
-    def film(self, frames: list[Frame]) -> None:
+    def film(self, frames: list[JsonFrame]) -> None:
         self._memory.append(*({**each, "detections": []} for each in frames))
 
     def obey(self) -> bool:
@@ -46,7 +46,7 @@ class Robot:
         )
         return True
 
-    def _step(self, predicate: str, thing: str, target: str = "") -> list[Frame]:
+    def _step(self, predicate: str, thing: str, target: str = "") -> list[JsonFrame]:
         if predicate == "inside":
             return self._table.put_in(thing, target)
         return self._table.carry(thing, self._places[target]) if predicate == "at" else self._table.rest()

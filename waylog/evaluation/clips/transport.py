@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from waylog.evaluation.clips.robot import Robot, scratch
-from waylog.evaluation.clips.stage import HEIGHT, WIDTH
-from waylog.evaluation.clips.table import Table
-from waylog.memory import Memory
+from waylog.api.memory import Memory
+from waylog.evaluation.clips.renderer import HEIGHT, WIDTH
+from waylog.evaluation.clips.robot import SimulatedRobot, temporary_memory
+from waylog.evaluation.clips.table import RenderedTable
 
 SHELF_EDGE = 220
-MOST_INSTRUCTIONS = 8
+MAX_INSTRUCTIONS = 8
 
 
 def evaluate(seed: int) -> dict[str, Any]:
-    table = Table(f"{seed} transport", blocks=1, bowls=1)
-    with scratch() as memory:
+    table = RenderedTable(f"{seed} transport", blocks=1, bowls=1)
+    with temporary_memory() as memory:
         robot = run(memory, table)
         claimed = all(goal.status == "satisfied" for goal in robot.task.goals)
         repairs = [each.offset for each in memory.log("repairs")]
@@ -29,7 +29,7 @@ def evaluate(seed: int) -> dict[str, Any]:
     }
 
 
-def run(memory: Memory, table: Table) -> Robot:
+def run(memory: Memory, table: RenderedTable) -> SimulatedRobot:
     [block], [bowl] = table.blocks, table.bowls
     regions = [
         {"name": "table", "box": [0, 0, SHELF_EDGE, HEIGHT]},
@@ -39,12 +39,12 @@ def run(memory: Memory, table: Table) -> Robot:
     memory.start_task(
         {"task": "transport", "goals": goals, "watch": [{"things": table.things, "regions": regions}]}
     )
-    robot = Robot(memory, table, {"shelf": ((SHELF_EDGE + WIDTH) / 2, HEIGHT / 2)})
+    robot = SimulatedRobot(memory, table, {"shelf": ((SHELF_EDGE + WIDTH) / 2, HEIGHT / 2)})
     table.scatter(SHELF_EDGE)
     robot.film(table.rest())
     robot.obey()
     robot.obey()
     robot.film(table.carry(block, table.free_spot(block, SHELF_EDGE)))
-    while len(robot.done) < MOST_INSTRUCTIONS and robot.obey():
+    while len(robot.done) < MAX_INSTRUCTIONS and robot.obey():
         pass
     return robot

@@ -18,30 +18,30 @@ from waylog.schemas.records import Position
 ZONE = "America/Los_Angeles"
 """Of the clock times that answer the questions. Their date is their window's."""
 COLUMNS = ("uuid", "seq id", "question", "timestamp", "type", "parsable answer")
-CAPTIONS = "captions_Florence2-{}_2_secs.json"
+CAPTION_FILE_PATTERN = "captions_Florence2-{}_2_secs.json"
 OUTSIDE_SECONDS = 60
 
 
-class Frame(msgspec.Struct):
+class DrivePose(msgspec.Struct):
     time: float
     position: Position
 
 
-class Window(msgspec.Struct):
+class QuestionWindow(msgspec.Struct):
     id: str
     start_time: float
     end_time: float
 
 
-class Windows(msgspec.Struct):
-    data: list[Window]
+class QuestionWindows(msgspec.Struct):
+    data: list[QuestionWindow]
 
 
 @dataclass(frozen=True)
-class Case:
+class NavqaQuestion:
     question: str
     type: str
-    window: Window
+    window: QuestionWindow
     time: float | None
     position: Position | None
     """Where the robot was then. None if that time is outside the drive, which makes the question a miss."""
@@ -49,24 +49,26 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Drive:
+class NavqaDrive:
     sequence: str
     captions: dict[str, Path]
     """By the size of the model that wrote them."""
-    frames: list[Frame]
-    cases: list[Case]
+    frames: list[DrivePose]
+    cases: list[NavqaQuestion]
 
 
-def drives(folder: Path) -> list[Drive]:
+def load_drives(folder: Path) -> list[NavqaDrive]:
     """Those of the table's sequences that have a folder with Florence-2-large's captions."""
     table = folder / "data.csv"
-    with _reading(table):
+    with _translate_errors(table):
         rows = _rows(table)
     names = sorted({row["seq id"] for row in rows}, key=lambda name: (len(name), name))
-    present = [name for name in names if (folder / name / CAPTIONS.format("large")).is_file()]
+    present = [name for name in names if (folder / name / CAPTION_FILE_PATTERN.format("large")).is_file()]
     if not present:
-        raise WaylogError(f"No sequence of {table} has its {folder / 'N' / CAPTIONS.format('large')}.")
-    return [_drive(table, name, [row for row in rows if row["seq id"] == name]) for name in present]
+        raise WaylogError(
+            f"No sequence of {table} has its {folder / 'N' / CAPTION_FILE_PATTERN.format('large')}."
+        )
+    return [_load_drive(table, name, [row for row in rows if row["seq id"] == name]) for name in present]
 
 
 def _rows(table: Path) -> list[dict[str, str]]:
@@ -82,24 +84,25 @@ def _rows(table: Path) -> list[dict[str, str]]:
     return [{name: row.get(index or 0, "").strip() for name, index in columns.items()} for row in cells]
 
 
-def _drive(table: Path, name: str, rows: list[dict[str, str]]) -> Drive:
+def _load_drive(table: Path, name: str, rows: list[dict[str, str]]) -> NavqaDrive:
     folder = table.parent / name
-    files = {size: folder / CAPTIONS.format(size) for size in ("large", "base")}
-    with _reading(files["large"]) as path:
-        if not (frames := msgspec.json.decode(path.read_text("utf-8-sig"), type=list[Frame])):
+    files = {size: folder / CAPTION_FILE_PATTERN.format(size) for size in ("large", "base")}
+    with _translate_errors(files["large"]) as path:
+        if not (frames := msgspec.json.decode(path.read_text("utf-8-sig"), type=list[DrivePose])):
             raise ValueError("it has no frames")
-    with _reading(folder / "qa_unfilled.json") as path:
+    with _translate_errors(folder / "qa_unfilled.json") as path:
         windows = {
-            each.id: each for each in msgspec.json.decode(path.read_text("utf-8-sig"), type=Windows).data
+            each.id: each
+            for each in msgspec.json.decode(path.read_text("utf-8-sig"), type=QuestionWindows).data
         }
         if missing := [row["uuid"] for row in rows if row["uuid"] not in windows]:
             raise ValueError(f"it has no window for the question {missing[0]!r}")
-    with _reading(table):
-        cases = [_case(row, windows[row["uuid"]], frames) for row in rows]
-    return Drive(name, {size: path for size, path in files.items() if path.is_file()}, frames, cases)
+    with _translate_errors(table):
+        cases = [_parse_question(row, windows[row["uuid"]], frames) for row in rows]
+    return NavqaDrive(name, {size: path for size, path in files.items() if path.is_file()}, frames, cases)
 
 
-def _case(row: dict[str, str], window: Window, frames: list[Frame]) -> Case:
+def _parse_question(row: dict[str, str], window: QuestionWindow, frames: list[DrivePose]) -> NavqaQuestion:
     when, where, zone = None, None, ZoneInfo(ZONE)
     if clock := re.search(r"(\d\d?):(\d\d):(\d\d)", row["timestamp"]):
         hour, minute, second = map(int, clock.groups())
@@ -108,11 +111,11 @@ def _case(row: dict[str, str], window: Window, frames: list[Frame]) -> Case:
         seconds, position = min((abs(frame.time - when), frame.position) for frame in frames)
         where = position if seconds <= OUTSIDE_SECONDS else None
     yes = row["parsable answer"].lower().startswith("yes")
-    return Case(row["question"], row["type"].lower(), window, when, where, yes)
+    return NavqaQuestion(row["question"], row["type"].lower(), window, when, where, yes)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Path]:
+def _translate_errors(path: Path) -> Iterator[Path]:
     try:
         yield path
     except OSError as error:

@@ -9,16 +9,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waylog.evaluation.navqa.dataset import Case, Drive, drives
-from waylog.evaluation.navqa.scoring import Mark, mark, summary
-from waylog.memory import Memory
+from waylog.api.memory import Memory
+from waylog.evaluation.navqa.dataset import NavqaDrive, NavqaQuestion, load_drives
+from waylog.evaluation.navqa.scoring import Grade, grade_answer, summary
 from waylog.models.endpoint import open_endpoint
-from waylog.recall.agent.conversation import Unanswered
+from waylog.queries.agent.conversation import AgentGaveNoAnswer
 
 logger = logging.getLogger(__name__)
 
 
-class Run(NamedTuple):
+class RunConfig(NamedTuple):
     captions: str
     agent: bool
     span: str
@@ -30,10 +30,10 @@ def evaluate(
     folder: Path, modes: Sequence[str], spans: Sequence[str], agent: bool, model: str | None
 ) -> dict[str, Any]:
     """`total`, `correct` and `wrong` are the first run's. `wrong` leaves out what was not answered."""
-    found = drives(folder)
+    found = load_drives(folder)
     if agent:
         open_endpoint().close()  # A missing setting is reported before the drives are read, not after.
-    marks: defaultdict[Run, list[Mark]] = defaultdict(list)
+    marks: defaultdict[RunConfig, list[Grade]] = defaultdict(list)
     for drive in found:
         for size, path in drive.captions.items():
             logger.info("Sequence %s, with Florence-2-%s's words.", drive.sequence, size)
@@ -42,8 +42,8 @@ def evaluate(
                 Memory(home, scope="navqa", kafka="", milvus="") as memory,
             ):
                 memory.ingest(path)
-                for run in map(Run._make, product([size], dict.fromkeys([False, agent]), spans, modes)):
-                    marks[run] += [_asked(memory, drive, case, run, model) for case in drive.cases]
+                for run in map(RunConfig._make, product([size], dict.fromkeys([False, agent]), spans, modes)):
+                    marks[run] += [_ask_and_grade(memory, drive, case, run, model) for case in drive.cases]
 
     first = next(iter(marks.values()))
     return {
@@ -56,7 +56,9 @@ def evaluate(
     }
 
 
-def _asked(memory: Memory, drive: Drive, case: Case, run: Run, model: str | None) -> Mark:
+def _ask_and_grade(
+    memory: Memory, drive: NavqaDrive, case: NavqaQuestion, run: RunConfig, model: str | None
+) -> Grade:
     """Over the whole drive, a question is told nothing of its window, not even when it was asked."""
     frames, options = drive.frames, dict[str, Any](memory=run.memory)
     if run.span == "window":
@@ -67,11 +69,11 @@ def _asked(memory: Memory, drive: Drive, case: Case, run: Run, model: str | None
     start = time.perf_counter()
     try:
         answer = memory.ask(case.question, **options)
-    except Unanswered:
+    except AgentGaveNoAnswer:
         answer = None
-    return mark(drive.sequence, case, answer, frames, time.perf_counter() - start)
+    return grade_answer(drive.sequence, case, answer, frames, time.perf_counter() - start)
 
 
-def _by_sequence(marks: Sequence[Mark]) -> dict[str, dict[str, Any]]:
+def _by_sequence(marks: Sequence[Grade]) -> dict[str, dict[str, Any]]:
     names = dict.fromkeys(each.sequence for each in marks)
     return {name: summary([each for each in marks if each.sequence == name]) for name in names}

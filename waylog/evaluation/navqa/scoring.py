@@ -6,16 +6,16 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from waylog.evaluation.navqa.dataset import Case, Frame
-from waylog.recall.answers.answer import Answer
+from waylog.evaluation.navqa.dataset import DrivePose, NavqaQuestion
+from waylog.queries.questions.answer import Answer
 
 TOLERANCE = {"position": 25.0, "time": 180.0}
 """In metres and in seconds."""
-SCORED = ("position", "time", "binary")
+SCORED_TYPES = ("position", "time", "binary")
 """Durations and free text would need a judge. They count in every total, and are never correct."""
 
 
-class Mark(NamedTuple):
+class Grade(NamedTuple):
     sequence: str
     type: str
     seconds: float
@@ -29,9 +29,11 @@ class Mark(NamedTuple):
     """The model gave no answer at all."""
 
 
-def mark(sequence: str, case: Case, answer: Answer | None, frames: Sequence[Frame], seconds: float) -> Mark:
+def grade_answer(
+    sequence: str, case: NavqaQuestion, answer: Answer | None, frames: Sequence[DrivePose], seconds: float
+) -> Grade:
     """`frames` are those that the answer could draw on."""
-    blank = Mark(sequence, case.type, seconds, bool(answer and answer.fallback), failed=answer is None)
+    blank = Grade(sequence, case.type, seconds, bool(answer and answer.fallback), failed=answer is None)
     if case.type == "binary":
         yes = answer is not None and answer.found and not re.match(r"no\b", answer.text, re.IGNORECASE)
         return blank._replace(
@@ -56,12 +58,12 @@ def mark(sequence: str, case: Case, answer: Answer | None, frames: Sequence[Fram
     )
 
 
-def summary(marks: Sequence[Mark]) -> dict[str, Any]:
-    types = dict.fromkeys([*SCORED, *sorted(each.type for each in marks)])
+def summary(marks: Sequence[Grade]) -> dict[str, Any]:
+    types = dict.fromkeys([*SCORED_TYPES, *sorted(each.type for each in marks)])
     return {
         "total": len(marks),
         "correct": sum(each.correct for each in marks),
-        "unanswerable": sum(each.type not in SCORED for each in marks),
+        "unanswerable": sum(each.type not in SCORED_TYPES for each in marks),
         "failed": sum(each.failed for each in marks),
         "median_seconds": statistics.median(each.seconds for each in marks),
         "fallback": statistics.fmean(each.fallback for each in marks),
@@ -69,7 +71,7 @@ def summary(marks: Sequence[Mark]) -> dict[str, Any]:
     }
 
 
-def _of_type(marks: Sequence[Mark]) -> dict[str, Any]:
+def _of_type(marks: Sequence[Grade]) -> dict[str, Any]:
     return {
         "total": len(marks),
         "answered": sum(each.answered for each in marks),

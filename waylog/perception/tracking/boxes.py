@@ -45,5 +45,5 @@ class Rect(NamedTuple):
     def meet(self, other: "Rect") -> "Rect":
         return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
-    def share_in(self, other: "Rect") -> float:
+    def fraction_inside(self, other: "Rect") -> float:
         return min(1.0, self.meet(other).area / self.area)

@@ -8,20 +8,20 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.perception.pictures import shrunk
+from waylog.perception.pictures import decode_downscaled
 from waylog.perception.tracking.boxes import Rect
 from waylog.schemas.watches import ColourName
 
 Mask = NDArray[Any]
 Colour = NDArray[np.float32]
 
-LONGEST_SIDE = 320
-LIGHTNESS = 0.2
+MAX_IMAGE_SIDE = 320
+LIGHTNESS_WEIGHT = 0.2
 """Its weight beside hue and chroma, so that shade matters little."""
 TOLERANCES = (8.0, 24.0)
-CORE, CORE_SHARE = 0.7, 0.1
+CORE_TOLERANCE_FRACTION, CORE_SHARE = 0.7, 0.1
 """Only a thing's edge is at the limit of its tolerance: this share of it is within this part of that."""
-HUES: dict[ColourName, tuple[int, int]] = {
+HUE_RANGES: dict[ColourName, tuple[int, int]] = {
     "red": (340, 375),
     "orange": (15, 43),
     "yellow": (43, 72),
@@ -31,15 +31,15 @@ HUES: dict[ColourName, tuple[int, int]] = {
     "purple": (255, 300),
     "pink": (300, 340),
 }
-FEWEST_PIXELS = 16
-BACKDROP_SECONDS = 2.0
+MIN_BLOB_PIXELS = 16
+BACKGROUND_SECONDS = 2.0
 
 
-class Canvas:
+class TrackingImage:
     """A frame at the size at which it is tracked."""
 
     def __init__(self, image: bytes) -> None:
-        picture, self.scale = shrunk(image, LONGEST_SIDE)
+        picture, self.scale = decode_downscaled(image, MAX_IMAGE_SIDE)
         self._rgb = np.asarray(picture)
         self.box = Rect(0, 0, self._rgb.shape[1], self._rgb.shape[0])
 
@@ -70,7 +70,7 @@ class Canvas:
             distances[without] = np.inf
         count, labels, stats, _ = cv2.connectedComponentsWithStats((distances < tolerance).astype(np.uint8))
         areas = stats[:, cv2.CC_STAT_AREA]
-        core = distances < CORE * tolerance
+        core = distances < CORE_TOLERANCE_FRACTION * tolerance
         thick = cv2.erode(core.astype(np.uint8), np.ones((3, 3))).astype(bool)
         cores, bodies = (np.bincount(labels[each], minlength=count) for each in (core, thick))
         kept: Mask = (cores > CORE_SHARE * areas) & (bodies > 0) & (areas <= largest)
@@ -79,43 +79,43 @@ class Canvas:
     def named(self, name: ColourName) -> list[Rect]:
         """The vivid and compact patches of a colour, the largest first."""
         hue, saturation, value = cv2.split(cv2.cvtColor(self._rgb, cv2.COLOR_RGB2HSV))
-        start, end = HUES[name]
+        start, end = HUE_RANGES[name]
         mask = ((2 * hue.astype(int) - start) % 360 < end - start) & (saturation > 130) & (value > 100)
         return [
             box
-            for box, area in patches(mask)
-            if area > 0.5 * box.area and box.share_in(self.box.grown(0.99)) == 1
+            for box, area in find_blobs(mask)
+            if area > 0.5 * box.area and box.fraction_inside(self.box.grown(0.99)) == 1
         ]
 
     def _distances(self, colour: Colour) -> NDArray[Any]:
-        return _lengths(cv2.transform(self.lab, np.column_stack((np.eye(3), -colour))))
+        return _norms(cv2.transform(self.lab, np.column_stack((np.eye(3), -colour))))
 
     @cached_property
     def lab(self) -> NDArray[Any]:
         lab = cv2.cvtColor(self._rgb, cv2.COLOR_RGB2Lab).astype(np.float32)
-        return cv2.transform(lab, np.diag([LIGHTNESS, 1, 1]))
+        return cv2.transform(lab, np.diag([LIGHTNESS_WEIGHT, 1, 1]))
 
 
-class Backdrop:
+class BackgroundModel:
     """What the camera has lately shown, so that what passes in front stands out."""
 
     def __init__(self) -> None:
         self._usual: NDArray[Any] | None = None
 
-    def passing(self, canvas: Canvas, seconds: float) -> Mask:
+    def passing(self, canvas: TrackingImage, seconds: float) -> Mask:
         if self._usual is None or self._usual.shape != canvas.lab.shape:
             self._usual = canvas.lab.copy()
-        changed = _lengths(canvas.lab - self._usual) > TOLERANCES[0]
-        cv2.accumulateWeighted(canvas.lab, self._usual, min(1.0, seconds / BACKDROP_SECONDS))
+        changed = _norms(canvas.lab - self._usual) > TOLERANCES[0]
+        cv2.accumulateWeighted(canvas.lab, self._usual, min(1.0, seconds / BACKGROUND_SECONDS))
         return changed
 
 
-def _lengths(offsets: NDArray[Any]) -> NDArray[Any]:
+def _norms(offsets: NDArray[Any]) -> NDArray[Any]:
     return cv2.sqrt(cv2.transform(offsets * offsets, np.ones((1, 3))))
 
 
-def patches(mask: Mask) -> list[tuple[Rect, int]]:
+def find_blobs(mask: Mask) -> list[tuple[Rect, int]]:
     """Each connected patch with its number of pixels, the largest first."""
     stats = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].tolist()
-    found = [(Rect(x, y, x + w, y + h), area) for x, y, w, h, area in stats if area >= FEWEST_PIXELS]
+    found = [(Rect(x, y, x + w, y + h), area) for x, y, w, h, area in stats if area >= MIN_BLOB_PIXELS]
     return sorted(found, key=lambda each: -each[1])

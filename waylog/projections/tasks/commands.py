@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from waylog.projections.outputs import Refused
-from waylog.projections.tasks import cues, watching
-from waylog.projections.tasks.errands import errand_task, interrupted_by_errand
+from waylog.projections.outputs import EventRefused
+from waylog.projections.tasks import cues, watches
+from waylog.projections.tasks.entities import Entity
 from waylog.projections.tasks.feasibility import check_goals
+from waylog.projections.tasks.navigation import make_navigation_task, task_to_interrupt
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.tasks import Errand, Goal, Skill, Task
-from waylog.projections.tasks.things import Thing
+from waylog.projections.tasks.tasks import Goal, NavigationTask, Skill, Task
 from waylog.schemas.task_events import (
     CancelTask,
     ChangeGoals,
@@ -36,7 +36,7 @@ def start(planner: Planner, command: StartTask) -> None:
         cues.check_recall(things, command.recall, set(entities))
     for name in entities:
         if name not in things:
-            things.save(Thing(name))
+            things.save(Entity(name))
     task = Task(
         name=command.task,
         id=command.id or "",
@@ -49,23 +49,23 @@ def start(planner: Planner, command: StartTask) -> None:
         status="watching" if command.waits or command.recall else "open",
         recall=command.recall,
     )
-    watching.begin(things, task, command)
-    _make_newest(planner, task, "task.start")
-    _watch(planner, task, command.goals)
+    watches.begin_watches(things, task, command)
+    _make_current(planner, task, "task.start")
+    _index_goals(planner, task, command.goals)
 
 
 def watch(planner: Planner, command: WatchTask) -> None:
     task = planner.tasks[command.task]
     planner.open(task, "task.watch")
-    watching.begin(planner.things, task, command)
+    watches.begin_watches(planner.things, task, command)
 
 
-def take_cue(planner: Planner, cue: Fact) -> None:
+def apply_cue(planner: Planner, cue: Fact) -> None:
     for task in planner.tasks.current():
-        if fact := cues.goal_for(planner.things, task, cue):
+        if fact := cues.goal_for_cue(planner.things, task, cue):
             planner.open(task, "task.cue")
             cues.add_goal(planner.things, task, fact)
-            _watch(planner, task, [Wanted("cue", fact)])
+            _index_goals(planner, task, [Wanted("cue", fact)])
 
 
 def go_to(planner: Planner, command: GoTo) -> None:
@@ -74,24 +74,24 @@ def go_to(planner: Planner, command: GoTo) -> None:
     like = Task(
         command.task, command.id or "", command.robot, {}, command.is_live, command.recording, rules_version
     )
-    errand = Errand(
-        command.destination, interrupted_by_errand(planner.tasks, planner.tasks.robots.get(command.robot))
+    errand = NavigationTask(
+        command.destination, task_to_interrupt(planner.tasks, planner.tasks.robots.get(command.robot))
     )
-    _make_newest(planner, errand_task(command.task, like, command.target, errand), "task.start")
+    _make_current(planner, make_navigation_task(command.task, like, command.target, errand), "task.start")
 
 
 def resume(planner: Planner, command: ResumeTask) -> None:
     task = planner.tasks[command.task]
     if not task.goals:
-        raise Refused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
+        raise EventRefused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
     robot = planner.open(task)
     if (running := robot.running_for(task)) and running.started is None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
     task.status, task.reason, task.rules_version = "open", None, planner.step.entry.rules_version
     task.live &= command.recording is None
     if task.errand and robot.task != task.name:
-        task.errand.interrupts, task.errand.serves = interrupted_by_errand(planner.tasks, robot), None
-    _make_newest(planner, task, "task.resume")
+        task.errand.interrupts, task.errand.serves = task_to_interrupt(planner.tasks, robot), None
+    _make_current(planner, task, "task.resume")
 
 
 def retry(planner: Planner, command: RetryGoals) -> None:
@@ -102,31 +102,31 @@ def retry(planner: Planner, command: RetryGoals) -> None:
         else [g for g in task.goals.values() if g.status == "failed"]
     )
     if not goals:
-        raise Refused(f"no goal of task {task.name!r} has failed")
+        raise EventRefused(f"no goal of task {task.name!r} has failed")
     if task.status == "cancelled":
-        raise Refused(f"task {task.name!r} is cancelled; resume it first")
+        raise EventRefused(f"task {task.name!r} is cancelled; resume it first")
     if not task.errand:
-        _check_with(planner, task, [Wanted(g.name, g.fact) for g in goals])
+        _check_changed_goals(planner, task, [Wanted(g.name, g.fact) for g in goals])
     planner.open(task, "task.retry")
     for goal in goals:
-        _start_afresh(goal)
+        _reset_goal(goal)
 
 
 def change(planner: Planner, command: ChangeGoals) -> None:
     task = planner.tasks[command.task]
     if task.errand:
-        raise Refused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
+        raise EventRefused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
     goals = [task.goal(wanted.goal) for wanted in command.goals]
-    _check_with(planner, task, command.goals)
+    _check_changed_goals(planner, task, command.goals)
     robot = planner.open(task, "task.change")
     if robot.task == task.name and robot.settling and task.goals[robot.settling.goal] in goals:
         robot.settling = None  # The evidence that was awaited is no longer wanted.
     for goal, wanted in zip(goals, command.goals, strict=True):
         goal.fact, goal.wording = wanted.fact, wanted.instruction
-        _start_afresh(goal)
+        _reset_goal(goal)
         if goal.status == "satisfied":
             goal.status = "pending"  # The new fact was never lost, so reaching it is no repair.
-    _watch(planner, task, command.goals)
+    _index_goals(planner, task, command.goals)
 
 
 def cancel(planner: Planner, command: CancelTask) -> None:
@@ -152,7 +152,7 @@ def define_predicate(planner: Planner, command: DefinePredicate) -> None:
         planner.open(planner.tasks[robot.task])
 
 
-def _make_newest(planner: Planner, task: Task, rule: str) -> None:
+def _make_current(planner: Planner, task: Task, rule: str) -> None:
     robot = planner.open(task, rule)
     task.resumed_at = planner.cause.offset
     if robot.task != task.name:
@@ -170,22 +170,22 @@ def _make_newest(planner: Planner, task: Task, rule: str) -> None:
 
 def _check_new(planner: Planner, name: str) -> None:
     if name in planner.tasks:
-        raise Refused(f"a task named {name!r} exists; resume it, or give the new one another name")
+        raise EventRefused(f"a task named {name!r} exists; resume it, or give the new one another name")
 
 
-def _check_with(planner: Planner, task: Task, changed: Sequence[Wanted]) -> None:
+def _check_changed_goals(planner: Planner, task: Task, changed: Sequence[Wanted]) -> None:
     names = {wanted.goal for wanted in changed}
     others = [Wanted(g.name, g.fact) for g in task.goals.values() if not g.cancelled and g.name not in names]
     check_goals(planner.things, [*others, *changed], ())
 
 
-def _start_afresh(goal: Goal) -> None:
+def _reset_goal(goal: Goal) -> None:
     goal.cancelled, goal.reason, goal.fruitless, goal.withdrawals = False, None, 0, 0
     if goal.status == "failed":
         goal.status = "pending"
 
 
-def _watch(planner: Planner, task: Task, goals: Iterable[Wanted]) -> None:
+def _index_goals(planner: Planner, task: Task, goals: Iterable[Wanted]) -> None:
     planner.tasks.watch(task)
     for wanted in goals:
         if wanted.fact[0] == AT:

@@ -1,10 +1,10 @@
 """Which two pieces of evidence about one thing cannot both stand. The gate and the revision both ask."""
 
+from waylog.projections.tasks.entities import Entity, EntityTable, Evidence
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.things import Evidence, Thing, Things
 
 
-def conflict(things: Things, a: Evidence, b: Evidence) -> bool:
+def in_conflict(things: EntityTable, a: Evidence, b: Evidence) -> bool:
     predicates = things.predicates
     if a.value != b.value and predicates.same(a.fact, b.fact):
         return True
@@ -23,18 +23,18 @@ def conflict(things: Things, a: Evidence, b: Evidence) -> bool:
     return not (was_there or is_there or seen_together(things[at.fact[1]], hold, at))
 
 
-def seen_together(thing: Thing, a: Evidence, b: Evidence) -> bool:
+def seen_together(thing: Entity, a: Evidence, b: Evidence) -> bool:
     """Whether an observation of either also shows the other's fact, even if that has yet to pass the gate."""
-    return shows(thing, a.observations, b) or shows(thing, b.observations, a)
+    return observations_show(thing, a.observations, b) or observations_show(thing, b.observations, a)
 
 
-def shows(thing: Thing, observations: tuple[str, ...], evidence: Evidence) -> bool:
+def observations_show(thing: Entity, observations: tuple[str, ...], evidence: Evidence) -> bool:
     """Whether any of these observations shows the fact that the evidence is for."""
     alike = (each for each in (evidence, *thing.recent) if each.value and each.fact == evidence.fact)
     return any(observation in observations for each in alike for observation in each.observations)
 
 
-def _was_at(holder: Thing, place: str, time: float) -> bool:
+def _was_at(holder: Entity, place: str, time: float) -> bool:
     if holder.is_place:
         return holder.name == place
     at = holder.find((AT, holder.name, place), True)

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 
-from waylog.projections.outputs import Refused
-from waylog.projections.tasks.feasibility import check_goals, contradiction
+from waylog.projections.outputs import EventRefused
+from waylog.projections.tasks.entities import EntityTable, Evidence
+from waylog.projections.tasks.feasibility import check_goals, find_contradiction
 from waylog.projections.tasks.tasks import Goal, Task
-from waylog.projections.tasks.things import Evidence, Things
 from waylog.schemas.fields import MAX_GOALS
-from waylog.schemas.task_events import ANY, Fact, Recall, Wanted
+from waylog.schemas.task_events import WILDCARD, Fact, Recall, Wanted
 from waylog.schemas.task_records import FactState
 
 
-def check_recall(things: Things, recall: Recall, entities: set[str]) -> None:
+def check_recall(things: EntityTable, recall: Recall, entities: set[str]) -> None:
     for pattern in filter(None, (recall.cue, recall.goal)):
         blanks = ("*1", "*2")
-        check_goals(things, [Wanted("recall", _filled(pattern, blanks))], entities | set(blanks))
+        check_goals(things, [Wanted("recall", _fill_pattern(pattern, blanks))], entities | set(blanks))
     if unknown := [n for pair in recall.means for n in pair if n not in entities and n not in things]:
-        raise Refused(f"unknown entity {unknown[0]!r} in `means`; list it in the task's `entities`")
+        raise EventRefused(f"unknown entity {unknown[0]!r} in `means`; list it in the task's `entities`")
 
 
-def is_news(evidence: Evidence, changes: Iterable[tuple[FactState | None, FactState]]) -> bool:
+def is_cue(evidence: Evidence, changes: Iterable[tuple[FactState | None, FactState]]) -> bool:
     """What a camera sees from the start was not shown, so vision must have ended a belief to the contrary."""
     own = [(before, after) for before, after in changes if after.fact[1] == evidence.fact[1]]
     began = any(
@@ -30,32 +30,32 @@ def is_news(evidence: Evidence, changes: Iterable[tuple[FactState | None, FactSt
     return began and (evidence.source != "vision" or any(after.status != "active" for _, after in own))
 
 
-def goal_for(things: Things, task: Task, cue: Fact) -> Fact | None:
+def goal_for_cue(things: EntityTable, task: Task, cue: Fact) -> Fact | None:
     recall = task.recall
     if not recall or task.status != "watching" or len(cue) != len(recall.cue) or len(task.goals) == MAX_GOALS:
         return None
     pairs = list(zip(recall.cue, cue, strict=True))
-    if any(wanted not in (ANY, word) for wanted, word in pairs):
+    if any(wanted not in (WILDCARD, word) for wanted, word in pairs):
         return None
     means = dict(recall.means)
-    fact = _filled(
-        recall.goal or recall.cue, [means.get(word, word) for wanted, word in pairs if wanted == ANY]
+    fact = _fill_pattern(
+        recall.goal or recall.cue, [means.get(word, word) for wanted, word in pairs if wanted == WILDCARD]
     )
     is_known = any(goal.fact == fact and not goal.cancelled for goal in task.goals.values())
-    return None if is_known or fact[1:2] == fact[2:] or contradiction(things, [fact]) else fact
+    return None if is_known or fact[1:2] == fact[2:] or find_contradiction(things, [fact]) else fact
 
 
-def add_goal(things: Things, task: Task, fact: Fact) -> None:
+def add_goal(things: EntityTable, task: Task, fact: Fact) -> None:
     """A cue that contradicts an earlier one corrects it."""
     kept = [fact]
     for goal in reversed(task.goals.values()):
         if not goal.cancelled:
-            goal.cancelled = contradiction(things, [*kept, goal.fact]) is not None
+            goal.cancelled = find_contradiction(things, [*kept, goal.fact]) is not None
             kept += [] if goal.cancelled else [goal.fact]
     name = next(name for n in range(1, MAX_GOALS + 1) if (name := f"cue{n}") not in task.goals)
     task.goals[name] = Goal(name, fact, None)
 
 
-def _filled(pattern: Sequence[str], words: Sequence[str]) -> Fact:
+def _fill_pattern(pattern: Sequence[str], words: Sequence[str]) -> Fact:
     left = iter(words)
-    return tuple(next(left) if each == ANY else each for each in pattern)
+    return tuple(next(left) if each == WILDCARD else each for each in pattern)

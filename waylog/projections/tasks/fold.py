@@ -7,16 +7,16 @@ from typing import Any
 from msgspec import DecodeError
 
 from waylog.projections.clocks import Clocks
-from waylog.projections.outputs import Cause, Refused
+from waylog.projections.outputs import Cause, EventRefused
 from waylog.projections.step import PositionLookup, Step
-from waylog.projections.store import Store
-from waylog.projections.tasks import commands, cues, errands, gate, watching
-from waylog.projections.tasks.grounding import Grounding
-from waylog.projections.tasks.journal import Journal
+from waylog.projections.store.tables import TableStore
+from waylog.projections.tasks import commands, cues, gate, navigation, watches
+from waylog.projections.tasks.entities import EntityTable, Evidence
+from waylog.projections.tasks.grounding import FactGrounding
+from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.planner import Planner
-from waylog.projections.tasks.revision import Revision
-from waylog.projections.tasks.tasks import Tasks
-from waylog.projections.tasks.things import Evidence, Things
+from waylog.projections.tasks.revision import BeliefRevision
+from waylog.projections.tasks.tasks import TaskTable
 from waylog.schemas import task_events as events
 from waylog.schemas.edits import BindEntity
 from waylog.schemas.events import PoseMeasured
@@ -28,11 +28,11 @@ NO_RECORDINGS = "and a recording must not move its robot; cancel the task, or us
 """How the reason ends when a live task keeps a recording out. `history` knows stored rejects by it."""
 
 
-class TaskState:
+class TaskProjection:
     """The tasks of one scope, and the facts that their goals rest on."""
 
-    def __init__(self, store: Store, scope: str, clocks: Clocks, position_of: PositionLookup) -> None:
-        self.things, self.tasks = Things(store, scope), Tasks(store, scope)
+    def __init__(self, store: TableStore, scope: str, clocks: Clocks, position_of: PositionLookup) -> None:
+        self.things, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
         self._clocks, self._position_of = clocks, position_of
 
     def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
@@ -46,25 +46,25 @@ class TaskState:
     def admit_binding(self, command: BindEntity, step: Step) -> None:
         """Refuse to bind an entity that no task has named."""
         if command.entity not in self.things:
-            raise Refused(f"unknown entity {command.entity!r}; start the task that names it first")
+            raise EventRefused(f"unknown entity {command.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
-        if task := self.tasks.open_live():
-            raise Refused(f"the live task {task.name!r} is open, {NO_RECORDINGS}")
+        if task := self.tasks.open_live_task():
+            raise EventRefused(f"the live task {task.name!r} is open, {NO_RECORDINGS}")
 
     def pause(self, fault: int, cause: Cause) -> list[Output]:
         """Pause the live tasks that were last started or resumed by the ledger offset of a fault.
 
         The planner takes no part in this, as the fault may be the planner's.
         """
-        journal = Journal(self.tasks, cause)
+        journal = TaskJournal(self.tasks, cause)
         with suppress(DecodeError):  # If the tasks' rows are faulty, no executor can read them either.
             for task in self.tasks.current():
                 if task.status != "open" or task.resumed_at > fault:
                     continue
                 if not task.live:  # Its deadline may be the fault, which every later record would meet.
                     journal.open(task).settling = None
-                elif not task.errand or errands.is_under_way(task):
+                elif not task.errand or navigation.is_under_way(task):
                     journal.open(task, "task.pause").settling = None
                     task.status = "paused"
                     task.reason = "a record that may have been evidence was set aside after a fault"
@@ -78,7 +78,9 @@ class TaskState:
         It takes every event, since any of them may be the one by which a deadline passes.
         """
         event, updates = step.entry.event, step.binding_updates
-        arrives = isinstance(event, PoseMeasured) and errands.reached_by(self.tasks, event, step.settings)
+        arrives = isinstance(event, PoseMeasured) and navigation.task_reached_by(
+            self.tasks, event, step.settings
+        )
         if not (isinstance(event, events.TaskEvent) or updates or arrives or self.tasks.due(self._clocks)):
             return
 
@@ -86,9 +88,9 @@ class TaskState:
             dict.fromkeys(n for update in updates if update.kind != "seen" for n in update.causes)
         )
         cause = Cause(step.offset, evidence.offsets if evidence else grounds or (step.offset,))
-        revision = Revision(self.things, evidence)
+        revision = BeliefRevision(self.things, evidence)
         planner = Planner(revision, self.tasks, self._position_of, self._clocks, step, cause)
-        grounding = Grounding(revision, self._position_of, list(self.tasks.robots), step.settings)
+        grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), step.settings)
         for update in updates:
             grounding.apply(update, self._clocks.present)
         if handler:
@@ -96,7 +98,7 @@ class TaskState:
 
         changes = list(revision.changes())
         for before, after in changes:
-            step.outputs.append(FactChanged(before, after, **cause.mutation(_rule(before, after))))
+            step.outputs.append(FactChanged(before, after, **cause.mutation(_fact_rule(before, after))))
         touched = {after.fact[1] for _, after in changes} | {update.entity for update in updates}
         for task in self.tasks.watching(touched | revision.new_places):
             planner.open(task)
@@ -121,8 +123,8 @@ def accept_evidence(planner: Planner, event: events.RelationObserved) -> None:
     revision = planner.revision
     if evidence := revision.evidence:
         revision.accept(evidence)
-        if cues.is_news(evidence, revision.changes()):
-            commands.take_cue(planner, evidence.fact)
+        if cues.is_cue(evidence, revision.changes()):
+            commands.apply_cue(planner, evidence.fact)
 
 
 def take_tracks(planner: Planner, event: TracksSeen) -> None:
@@ -130,17 +132,17 @@ def take_tracks(planner: Planner, event: TracksSeen) -> None:
     for task in planner.tasks.current():
         if event.watch in task.watches:
             planner.open(task)
-            watching.take_tracks(planner.things, planner.revision, task, event, planner.step.ledger_time)
+            watches.apply_tracks(planner.things, planner.revision, task, event, planner.step.ledger_time)
 
 
 def arrive(planner: Planner, pose: PoseMeasured) -> None:
     """Satisfy the goal of the robot's drive, if this pose is at its destination."""
-    if task := errands.reached_by(planner.tasks, pose, planner.step.settings):
+    if task := navigation.task_reached_by(planner.tasks, pose, planner.step.settings):
         planner.open(task)
-        task.goals[errands.GOAL].status = "satisfied"
+        task.goals[navigation.ARRIVAL_GOAL].status = "satisfied"
 
 
-def _rule(before: FactState | None, after: FactState) -> str:
+def _fact_rule(before: FactState | None, after: FactState) -> str:
     if after.status != "active":
         return f"fact.{after.status}" if before else "fact.late"
     if after.observed and not (before and before.observed):

@@ -1,16 +1,16 @@
 """Which facts stood on an object of the graph that has moved, gone missing or been retracted."""
 
 from waylog.projections.step import BindingUpdate, PositionLookup
-from waylog.projections.tasks.errands import is_within
+from waylog.projections.tasks.entities import Belief
+from waylog.projections.tasks.navigation import is_within
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.revision import Revision
-from waylog.projections.tasks.things import Belief
+from waylog.projections.tasks.revision import BeliefRevision
 from waylog.schemas.settings import Settings
 
 
-class Grounding:
+class FactGrounding:
     def __init__(
-        self, revision: Revision, position_of: PositionLookup, robots: list[str], settings: Settings
+        self, revision: BeliefRevision, position_of: PositionLookup, robots: list[str], settings: Settings
     ) -> None:
         self._revision, self._things, self._settings = revision, revision.things, settings
         self._position_of, self._robots = position_of, robots

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 
 from waylog.projections.outputs import Cause
-from waylog.projections.tasks.tasks import Robot, Task, Tasks
+from waylog.projections.tasks.tasks import RobotState, Task, TaskTable
 from waylog.schemas.records import Output
 from waylog.schemas.task_records import GoalChanged, GoalState, PlanChanged, PlanState
 
 
-class Journal:
-    def __init__(self, tasks: Tasks, cause: Cause) -> None:
+class TaskJournal:
+    def __init__(self, tasks: TaskTable, cause: Cause) -> None:
         self.tasks, self.cause = tasks, cause
         self._before: dict[str, tuple[PlanState | None, dict[str, GoalState]]] = {}
         self._rules: dict[str, list[str]] = {}
         self._issued: list[Output] = []
 
-    def open(self, task: Task, rule: str | None = None) -> Robot:
+    def open(self, task: Task, rule: str | None = None) -> RobotState:
         """Before the task or its robot is changed."""
         is_new = task.name not in self.tasks
-        robot = self.tasks.robots.get(task.robot) or Robot(task.robot, task.name)
+        robot = self.tasks.robots.get(task.robot) or RobotState(task.robot, task.name)
         if task.name not in self._before:
             goals = {goal.goal: goal for goal in task.goal_states()}
             self._before[task.name] = (None, {}) if is_new else (task.plan(robot), goals)

@@ -3,25 +3,25 @@
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.step import PositionLookup, Step
-from waylog.projections.tasks import errands
-from waylog.projections.tasks.journal import Journal
-from waylog.projections.tasks.queueing import update_goals, update_queue
-from waylog.projections.tasks.revision import Revision
+from waylog.projections.tasks import navigation
+from waylog.projections.tasks.journal import TaskJournal
+from waylog.projections.tasks.revision import BeliefRevision
+from waylog.projections.tasks.skill_queue import update_goals, update_queue
 from waylog.projections.tasks.skills import compile_skill
-from waylog.projections.tasks.tasks import Robot, Running, Settling, Task, Tasks
+from waylog.projections.tasks.tasks import EvidenceWait, RobotState, RunningSkill, Task, TaskTable
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Output
 from waylog.schemas.task_events import SkillReported
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 
-class Planner(Journal):
+class Planner(TaskJournal):
     """`open` each task before changing it. `finish` then brings them all to rest, and says what changed."""
 
     def __init__(
         self,
-        revision: Revision,
-        tasks: Tasks,
+        revision: BeliefRevision,
+        tasks: TaskTable,
         position_of: PositionLookup,
         clocks: Clocks,
         step: Step,
@@ -54,7 +54,7 @@ class Planner(Journal):
                 and robot.task == task.name
                 and self.tasks.is_current(task)
             ):
-                robot.settling = Settling(
+                robot.settling = EvidenceWait(
                     goal.name, self._clocks.task_time(robot.name) + self._settings.task_settle
                 )
         elif report.status not in ("started", "unreachable") and report.stationary:
@@ -63,7 +63,7 @@ class Planner(Journal):
                 task.status, task.reason = "paused", "an instruction expired before the executor began it"
         self.open(self.tasks[robot.task])
 
-    def stop(self, task: Task, running: Running) -> None:
+    def stop(self, task: Task, running: RunningSkill) -> None:
         if running.started is None or task.recording_ended:
             self.withdraw_instruction(task)
         else:
@@ -87,7 +87,7 @@ class Planner(Journal):
                 self._advance(self.tasks[robot.task])
         return self.outputs()
 
-    def _end_skill(self, task: Task, robot: Robot, running: Running) -> None:
+    def _end_skill(self, task: Task, robot: RobotState, running: RunningSkill) -> None:
         robot.running, goal = None, task.goals[running.skill.goal]
         if goal.is_wanted and self.tasks.is_current(task):
             queued = task.take(goal.name)
@@ -103,7 +103,7 @@ class Planner(Journal):
             task.queue = []
             return
         if robot.task != task.name:  # It waits for an errand, whose skill and whose settling are not its own.
-            self._update_queue(task, Robot(robot.name, task.name, robot.running_for(task)))
+            self._update_queue(task, RobotState(robot.name, task.name, robot.running_for(task)))
             return
         if (settling := robot.settling) and (
             settling.until <= self._clocks.task_time(robot.name) or not task.goals[settling.goal].is_wanted
@@ -118,24 +118,24 @@ class Planner(Journal):
         if is_idle and task.status == "open":
             self._dispatch(task, robot)
 
-    def _end_errand(self, robot: Robot) -> bool:
+    def _end_errand(self, robot: RobotState) -> bool:
         """If the robot's errand is over, or is no longer of use, go back to the task that it interrupted."""
         task = self.tasks[robot.task]
         if not (task.errand and task.errand.interrupts):
             return False
         waiting = self.tasks[task.errand.interrupts]
-        if errands.is_needless(task, waiting):
+        if navigation.is_obsolete(task, waiting):
             self.open(task, "task.cancel")
             task.status, task.queue = "cancelled", []
             if running := robot.running_for(task):
                 self.stop(task, running)
-        if robot.running_for(task) or errands.is_under_way(task):
+        if robot.running_for(task) or navigation.is_under_way(task):
             return False
         self.open(waiting, "task.resume")
-        errands.hand_back(task, waiting, robot)
+        navigation.resume_interrupted_task(task, waiting, robot)
         return True
 
-    def _update_queue(self, task: Task, robot: Robot) -> None:
+    def _update_queue(self, task: Task, robot: RobotState) -> None:
         for rule, skill in update_queue(self.things, task, robot):
             self._rules[task.name].append(rule)
             if rule == "repair.queue":
@@ -146,13 +146,15 @@ class Planner(Journal):
                     )
                 )
 
-    def _dispatch(self, task: Task, robot: Robot) -> None:
+    def _dispatch(self, task: Task, robot: RobotState) -> None:
         while task.queue and not task.goals[task.queue[0].goal].is_wanted:
             self._rules[task.name].append("skill.skip")
             del task.queue[0]
         if not task.queue:
             return
-        if errand := errands.approach(self.things, self.tasks, self._position_of, task, self._settings):
+        if errand := navigation.approach_task(
+            self.things, self.tasks, self._position_of, task, self._settings
+        ):
             errand.resumed_at = task.resumed_at
             self.open(errand, "task.start")
             task.goals[task.queue[0].goal].is_approached, robot.task = True, errand.name
@@ -179,6 +181,6 @@ class Planner(Journal):
             destination=task.errand.destination if task.errand else None,
             **self.cause.output(),
         )
-        robot.running = Running(skill, instruction, goal.fact)
+        robot.running = RunningSkill(skill, instruction, goal.fact)
         self._rules[task.name].append("skill.dispatch")
         self._issued.append(instruction)

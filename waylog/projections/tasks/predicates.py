@@ -9,13 +9,13 @@ state  True or false by itself, of one entity or two.
 import re
 from difflib import get_close_matches
 
-from waylog.projections.outputs import Refused
-from waylog.projections.store import Store
-from waylog.schemas.task_events import FOUND, DefinePredicate, Fact, PredicateKind, spelled
+from waylog.projections.outputs import EventRefused
+from waylog.projections.store.tables import TableStore
+from waylog.schemas.task_events import FOUND, DefinePredicate, Fact, PredicateKind, format_fact
 from waylog.schemas.task_records import Predicate
 
 AT = "at"
-BUILT_IN = [
+BUILT_IN_PREDICATES = [
     Predicate("inside", "hold", "Put the {thing} in the {target}."),
     Predicate("on", "hold", "Put the {thing} on the {target}."),
     Predicate("covered_by", "hold", "Cover the {thing} with the {target}."),
@@ -26,10 +26,10 @@ BUILT_IN = [
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
-class Predicates:
-    def __init__(self, store: Store, scope: str) -> None:
+class PredicateTable:
+    def __init__(self, store: TableStore, scope: str) -> None:
         self._defined = store.table(scope, "predicates", Predicate)
-        self.by_name = {predicate.name: predicate for predicate in (*BUILT_IN, *self.defined)}
+        self.by_name = {predicate.name: predicate for predicate in (*BUILT_IN_PREDICATES, *self.defined)}
 
     @property
     def defined(self) -> list[Predicate]:
@@ -61,22 +61,22 @@ class Predicates:
             hint = "".join(
                 f"; did you mean {name!r}?" for name in get_close_matches(fact[0], self.by_name, 1)
             )
-            raise Refused(f"unknown predicate {fact[0]!r}, not one of {', '.join(self.by_name)}{hint}")
+            raise EventRefused(f"unknown predicate {fact[0]!r}, not one of {', '.join(self.by_name)}{hint}")
         if self.kind(fact) in ("hold", "place") and len(fact) < 3:
-            raise Refused(f"{spelled(fact)} needs a second entity")
+            raise EventRefused(f"{format_fact(fact)} needs a second entity")
         if fact[1:2] == fact[2:]:
-            raise Refused(f"{spelled(fact)} relates a thing to itself")
+            raise EventRefused(f"{format_fact(fact)} relates a thing to itself")
 
     def define(self, command: DefinePredicate) -> tuple[Predicate | None, Predicate]:
         """Add a predicate or reword one. Returns it before and after."""
         before = self.by_name.get(command.name)
         if before and command.kind not in (None, before.kind):
-            raise Refused(f"{before.name!r} is a {before.kind}, and a predicate's kind cannot change")
+            raise EventRefused(f"{before.name!r} is a {before.kind}, and a predicate's kind cannot change")
         kind = before.kind if before else command.kind
         if kind is None or (kind == "place" and not before):
-            raise Refused(f"the new predicate {command.name!r} needs a kind: hold, grip or state")
+            raise EventRefused(f"the new predicate {command.name!r} needs a kind: hold, grip or state")
         if set(PLACEHOLDER.findall(command.instruction)) - {"thing", "target"}:
-            raise Refused("the only placeholders of an instruction are {thing} and {target}")
+            raise EventRefused("the only placeholders of an instruction are {thing} and {target}")
         after = self.by_name[command.name] = Predicate(command.name, kind, command.instruction)
         self._defined.put((after.name,), after)
         return before, after

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from waylog.projections.tasks.conflicts import conflict, seen_together, shows
+from waylog.projections.tasks.conflicts import in_conflict, observations_show, seen_together
+from waylog.projections.tasks.entities import Belief, Derivation, Entity, EntityTable, Evidence
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.things import Belief, Derivation, Evidence, Thing, Things
 from waylog.schemas.task_events import Fact
 from waylog.schemas.task_records import FactState, FactStatus
 
 
-class Revision:
+class BeliefRevision:
     """The changes that one ledger record makes to the beliefs. `evidence` is any that it completed."""
 
-    def __init__(self, things: Things, evidence: Evidence | None) -> None:
+    def __init__(self, things: EntityTable, evidence: Evidence | None) -> None:
         self.things, self.evidence, self._since = things, evidence, evidence.since if evidence else -math.inf
         self._before: dict[tuple[Fact, bool], tuple[FactState | None, Belief]] = {}
         self.new_places: set[str] = set()
@@ -53,7 +53,7 @@ class Revision:
             # What a hold does to an observed place is decided as the thing settles.
             settles = is_hold and rival.value and rival.fact[0] == AT
             older = rival.evidence if rival.observed and not settles else None
-            if older and older.time <= evidence.time and conflict(things, evidence, older):
+            if older and older.time <= evidence.time and in_conflict(things, evidence, older):
                 self._end(rival, "superseded")
         if not lost:
             belief = self._support(thing, fact, evidence.value, evidence.since)
@@ -64,7 +64,7 @@ class Revision:
             belief.evidence, belief.ending = evidence, lost
         self._settle(thing, moved_by=evidence if is_new and (is_hold or denies_place) else None)
 
-    def withdraw(self, thing: Thing, beliefs: Sequence[Belief], time: float) -> None:
+    def withdraw(self, thing: Entity, beliefs: Sequence[Belief], time: float) -> None:
         """End beliefs that have lost their ground. They are unsupported, and not false."""
         for belief in beliefs:
             self._end(belief, "invalidated")
@@ -75,12 +75,12 @@ class Revision:
             for content in [] if thing.is_place else self.things.contents(thing):
                 self._settle(content, moved_by=move)
 
-    def _outdated(self, thing: Thing, evidence: Evidence) -> FactStatus | None:
+    def _outdated(self, thing: Entity, evidence: Evidence) -> FactStatus | None:
         """How newer evidence would have ended this, had it come in order."""
         is_place = evidence.value and evidence.fact[0] == AT
         for belief in thing.beliefs:
             newer = belief.evidence
-            if newer and newer.time > evidence.time and conflict(self.things, evidence, newer):
+            if newer and newer.time > evidence.time and in_conflict(self.things, evidence, newer):
                 return "invalidated" if is_place and newer.fact[0] != AT else "superseded"
         if is_place and evidence.time < thing.moved and not self._follows(thing, evidence.fact[2]):
             return "invalidated"
@@ -102,7 +102,7 @@ class Revision:
         self._settle(self.things[oldest.fact[1]], moved_by=None)
         return None
 
-    def _settle(self, root: Thing, moved_by: Evidence | None) -> None:
+    def _settle(self, root: Entity, moved_by: Evidence | None) -> None:
         """Work out the place of a thing, and then of its contents, to any depth."""
         pending = [root]
         while pending:
@@ -113,15 +113,17 @@ class Revision:
             if not thing.is_place:
                 pending += reversed(self.things.contents(thing))
 
-    def _forget_place(self, thing: Thing, move: Evidence) -> None:
+    def _forget_place(self, thing: Entity, move: Evidence) -> None:
         thing.moved = max(thing.moved, move.time)
         self.things.save(thing)
         if (at := thing.at) and at.observed and at.evidence and at.evidence.time < move.time:
-            stands = self._follows(thing, at.fact[2]) or shows(thing, move.observations, at.evidence)
+            stands = self._follows(thing, at.fact[2]) or observations_show(
+                thing, move.observations, at.evidence
+            )
             if not stands:
                 self._end(at, "invalidated")
 
-    def _derive_place(self, thing: Thing) -> None:
+    def _derive_place(self, thing: Entity) -> None:
         derivation = self._derivation(thing)
         for belief in thing.beliefs:
             if derivation and belief.observed and belief.fact[0] == AT:
@@ -138,7 +140,7 @@ class Revision:
                 thing, (AT, thing.name, derivation.place), True, derivation.since
             ).derived = derivation
 
-    def _prevails(self, thing: Thing, derivation: Derivation, observed: Belief) -> bool:
+    def _prevails(self, thing: Entity, derivation: Derivation, observed: Belief) -> bool:
         """A derived place against an observation that denies it. The newer wins; on a tie, the latter."""
         hold = self.things.parents(thing)[0]
         for_hold, against = cast("tuple[Evidence, Evidence]", (hold.evidence, observed.evidence))
@@ -152,7 +154,7 @@ class Revision:
             self._end(hold, "superseded")
         return False
 
-    def _derivation(self, thing: Thing) -> Derivation | None:
+    def _derivation(self, thing: Entity) -> Derivation | None:
         parents = self.things.parents(thing)
         if not parents or parents[-1].fact[2] == thing.name:
             return None
@@ -163,11 +165,11 @@ class Revision:
             confidence=min(parent.support.confidence for parent in parents),
         )
 
-    def _follows(self, thing: Thing, place: str) -> bool:
+    def _follows(self, thing: Entity, place: str) -> bool:
         derivation = self._derivation(thing)
         return derivation is not None and derivation.place == place
 
-    def _support(self, thing: Thing, fact: Fact, value: bool, since: float) -> Belief:
+    def _support(self, thing: Entity, fact: Fact, value: bool, since: float) -> Belief:
         """The belief, about to be given a support."""
         belief = self._open(thing, fact, value)
         if not belief.active:
@@ -180,7 +182,7 @@ class Revision:
         belief.barrier = max(belief.barrier, self._since)
         self.things.index(belief)
 
-    def _open(self, thing: Thing, fact: Fact, value: bool) -> Belief:
+    def _open(self, thing: Entity, fact: Fact, value: bool) -> Belief:
         """The belief, about to be changed."""
         known = thing.find(fact, value)
         belief = known or Belief(fact, value)

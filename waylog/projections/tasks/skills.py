@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from waylog.projections.tasks.entities import Entity, EntityTable
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
-from waylog.projections.tasks.things import Thing, Things
-from waylog.projections.tasks.watching import look_first, uncovering
+from waylog.projections.tasks.watches import search_skill_if_lost, uncover_skill
 from waylog.schemas.task_events import FOUND, Fact
 
 
-def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Skill:
+def compile_skill(things: EntityTable, task: Task, goal: Goal, *, repair: bool) -> Skill:
     if task.errand:
         return Skill(goal.name, False, goal.wording or "")
-    if goal.fact[0] == FOUND and (lift := uncovering(things, task, goal, repair)):
+    if goal.fact[0] == FOUND and (lift := uncover_skill(things, task, goal, repair)):
         return lift
     kept = [each.fact for each in task.goals.values() if each.is_kept and each is not goal]
     ties = {fact[1]: fact[2] for fact in kept if things.predicates.kind(fact) == "hold"}
@@ -44,14 +44,14 @@ def compile_skill(things: Things, task: Task, goal: Goal, *, repair: bool) -> Sk
     steps = [*set_down, *brought]
     text = [things.predicates.wording(step) for step in steps]
     text.append(
-        goal.wording if goal.wording and last == goal.fact else _wording(things, last, repair and not steps)
+        goal.wording if goal.wording and last == goal.fact else _step_text(things, last, repair and not steps)
     )
     skill = Skill(goal.name, repair, " ".join(text), (*steps, last))
-    skill = look_first(things, task, goal, skill) or skill
-    return replace(skill, text=skill.text + _last_seen(sought(things, skill)))
+    skill = search_skill_if_lost(things, task, goal, skill) or skill
+    return replace(skill, text=skill.text + _last_seen_text(entity_to_fetch(things, skill)))
 
 
-def _last_seen(thing: Thing | None) -> str:
+def _last_seen_text(thing: Entity | None) -> str:
     if not (thing and thing.last_seen):
         return ""
     (x, y, _), places = thing.last_seen.position, thing.last_seen.places
@@ -60,18 +60,18 @@ def _last_seen(thing: Thing | None) -> str:
     )
 
 
-def sought(things: Things, skill: Skill) -> Thing | None:
+def entity_to_fetch(things: EntityTable, skill: Skill) -> Entity | None:
     """What a repair has to fetch, if the graph knows where that was last seen."""
     moved = (things[step[1]] for step in skill.steps if skill.repair)
     return next((each for each in moved if each.last_seen and not things.is_held(each)), None)
 
 
-def would_hold(things: Things, fact: Fact, steps: list[Fact]) -> bool:
+def would_hold(things: EntityTable, fact: Fact, steps: list[Fact]) -> bool:
     """Whether carrying out the steps would make the fact true."""
     return place_after(things, fact[1], steps) == fact[2] if fact[0] == AT else fact in steps
 
 
-def place_after(things: Things, name: str, steps: Iterable[Fact]) -> str | None:
+def place_after(things: EntityTable, name: str, steps: Iterable[Fact]) -> str | None:
     """Where a thing would be after the steps."""
     moves = {step[1]: step for step in steps if things.predicates.kind(step) != "state"}
     thing = things[name]
@@ -89,7 +89,7 @@ def place_after(things: Things, name: str, steps: Iterable[Fact]) -> str | None:
     return place
 
 
-def overlap(things: Things, a: Skill, b: Skill) -> bool:
+def skills_overlap(things: EntityTable, a: Skill, b: Skill) -> bool:
     """Whether two skills handle a movable entity in common."""
     first, second = (
         {name for step in skill.steps for name in things.predicates.entities(step)} for skill in (a, b)
@@ -97,13 +97,13 @@ def overlap(things: Things, a: Skill, b: Skill) -> bool:
     return any(not things[name].is_place for name in first & second)
 
 
-def _holders(things: Things, thing: Thing) -> Iterator[str]:
+def _holders(things: EntityTable, thing: Entity) -> Iterator[str]:
     while (hold := things.hold(thing)) and (holder := things.holder(hold.fact)):
         yield holder.name
         thing = holder
 
 
-def _wording(things: Things, fact: Fact, say_where: bool) -> str:
+def _step_text(things: EntityTable, fact: Fact, say_where: bool) -> str:
     """A repair says where its holder now is, since something has changed that the executor has not seen."""
     holder = things.holder(fact)
     if say_where and holder and not holder.is_place and holder.place:

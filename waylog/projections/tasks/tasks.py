@@ -6,7 +6,7 @@ import msgspec
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import RULES_VERSION, UnknownName
-from waylog.projections.store import Store
+from waylog.projections.store.tables import TableStore
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact, Recall
 from waylog.schemas.task_records import (
@@ -56,7 +56,7 @@ class Skill(Value, frozen=True):
         return SkillState(self.goal, self.text, self.repair)
 
 
-class Errand(msgspec.Struct):
+class NavigationTask(msgspec.Struct):
     """What makes a task of one goal a drive to a place."""
 
     destination: list[float]
@@ -82,7 +82,7 @@ class Task(msgspec.Struct):
     reason: str | None = None
     queue: list[Skill] = []
     recording_ended: bool = False
-    errand: Errand | None = None
+    errand: NavigationTask | None = None
     recall: Recall | None = None
     watches: dict[str, Watch] = {}
     tracks: dict[str, tuple[Track, ...]] = {}
@@ -104,7 +104,7 @@ class Task(msgspec.Struct):
             GoalState(self.name, g.name, g.fact, g.status, g.cancelled, g.reason) for g in self.goals.values()
         ]
 
-    def plan(self, robot: "Robot") -> PlanState:
+    def plan(self, robot: "RobotState") -> PlanState:
         """Return the task's status, its active skill and its queue, as mutations show them."""
         active = running.skill.state if (running := robot.running_for(self)) else None
         return PlanState(self.name, self.status, active, [skill.state for skill in self.queue])
@@ -116,7 +116,7 @@ class Task(msgspec.Struct):
         return skill
 
 
-class Running(msgspec.Struct):
+class RunningSkill(msgspec.Struct):
     skill: Skill
     instruction: InstructionIssued
     fact: Fact
@@ -127,34 +127,34 @@ class Running(msgspec.Struct):
     problem: str | None = None
 
 
-class Settling(Value, frozen=True):
+class EvidenceWait(Value, frozen=True):
     """A skill has finished, and evidence of its goal is awaited until a time on the robot's clock."""
 
     goal: str
     until: float
 
 
-class Robot(msgspec.Struct):
+class RobotState(msgspec.Struct):
     name: str
     task: str
     """Its newest task, the only one that it works on."""
-    running: Running | None = None
-    settling: Settling | None = None
+    running: RunningSkill | None = None
+    settling: EvidenceWait | None = None
 
     @property
-    def settles(self) -> float | None:
+    def evidence_deadline(self) -> float | None:
         """The time at which it stops waiting for evidence."""
         return self.settling.until if self.settling else None
 
-    def running_for(self, task: Task) -> Running | None:
+    def running_for(self, task: Task) -> RunningSkill | None:
         return self.running if self.running and self.running.instruction.task == task.name else None
 
 
-class Tasks:
-    def __init__(self, store: Store, scope: str) -> None:
+class TaskTable:
+    def __init__(self, store: TableStore, scope: str) -> None:
         self._tasks = store.table(scope, "tasks", Task)
         self._by_entity = store.table(scope, "tasks by entity", str)
-        self._robots = store.table(scope, "robots", dict[str, Robot])
+        self._robots = store.table(scope, "robots", dict[str, RobotState])
 
     def __contains__(self, name: str) -> bool:
         return self._tasks.get(name) is not None
@@ -168,14 +168,14 @@ class Tasks:
         return self._tasks.scan()
 
     @property
-    def robots(self) -> dict[str, Robot]:
+    def robots(self) -> dict[str, RobotState]:
         return self._robots.get() or {}
 
     def any(self) -> bool:
         """Whether the scope has had a task. No task's row is decoded, as that may be what is faulty."""
         return self._robots.has()
 
-    def save(self, task: Task, robot: Robot) -> None:
+    def save(self, task: Task, robot: RobotState) -> None:
         self._tasks.put((task.name,), task)
         self._robots.put((), {**self.robots, robot.name: robot})
 
@@ -213,7 +213,7 @@ class Tasks:
             self[name] for name in sorted({name for e in entities for name in self._by_entity.scan((e,))})
         ]
 
-    def open_live(self) -> Task | None:
+    def open_live_task(self) -> Task | None:
         """A task by which new evidence could move a robot. A finished one counts, as it would be repaired."""
         for robot in self.robots.values():
             if robot.running and robot.running.instruction.live:

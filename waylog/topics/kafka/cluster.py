@@ -15,12 +15,12 @@ from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.config import KafkaConfig
 from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES, ensure_topics
-from waylog.topics.kafka.patience import CONNECT_SECONDS, SILENT, patiently
+from waylog.topics.kafka.retry import CONNECT_SECONDS, CONNECTION_ERRORS, call_with_retry
 from waylog.topics.log import Interrupted, Record
 
 # How long a killed process holds up its partitions, and its open transaction holds up readers.
-ABANDONED_MS = 10_000
-BRISK = {"socket.nagle.disable": True, "retry.backoff.ms": 10}
+SESSION_TIMEOUT_MS = 10_000
+LOW_LATENCY_SETTINGS = {"socket.nagle.disable": True, "retry.backoff.ms": 10}
 
 # The client logs every retry. What it cannot overcome reaches the user as an error instead.
 logger = logging.getLogger("librdkafka")
@@ -61,7 +61,7 @@ class Cluster:
         describe = partial(self.admin.describe_consumer_groups, request_timeout=CONNECT_SECONDS)
         with self.explained():
             try:
-                return bool(patiently(lambda: describe([name])[name].result()).members)
+                return bool(call_with_retry(lambda: describe([name])[name].result()).members)
             except KafkaException as exception:
                 if exception.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
                     return False
@@ -69,7 +69,7 @@ class Cluster:
 
     def consumer(self, group: str, *, fetch_wait_ms: int) -> Consumer:
         defaults = {
-            "session.timeout.ms": ABANDONED_MS,
+            "session.timeout.ms": SESSION_TIMEOUT_MS,
             "heartbeat.interval.ms": 1000,
             "max.poll.interval.ms": 3600 * 1000,  # A store may be refolded between two polls.
             "fetch.queue.backoff.ms": 10,
@@ -90,7 +90,7 @@ class Cluster:
 
     def producer(self, transactional_id: str | None) -> Producer:
         defaults = {
-            "transaction.timeout.ms" if transactional_id else "message.timeout.ms": ABANDONED_MS,
+            "transaction.timeout.ms" if transactional_id else "message.timeout.ms": SESSION_TIMEOUT_MS,
             "message.max.bytes": MAX_MESSAGE_BYTES,
             "queue.buffering.max.messages": 0,  # No limit: a batch's outputs are one transaction.
             "compression.type": "zstd",
@@ -115,7 +115,7 @@ class Cluster:
                     f"Could not sign in to Kafka at {servers}. Check the user name, the password and the "
                     f"certificates in the --kafka-config file. The client says: {detail}"
                 ) from None
-            if error.code() in SILENT:
+            if error.code() in CONNECTION_ERRORS:
                 raise Interrupted(
                     f"No answer from Kafka at {servers}. Check that the broker is running, that --kafka or "
                     "WAYLOG_KAFKA names it, and that --kafka-config has any TLS or SASL settings it needs. "
@@ -125,7 +125,7 @@ class Cluster:
 
     def _settings(self, defaults: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
         always = {"bootstrap.servers": self._config.servers, "logger": logger}
-        return {**BRISK, **defaults, **self._config.client, **always, **fixed}
+        return {**LOW_LATENCY_SETTINGS, **defaults, **self._config.client, **always, **fixed}
 
     def _connect(self) -> str:
         """A refused sign-in fails no request. It only reaches the error callback, which has to be polled."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from waylog.errors import WaylogError
 
-FIXED = {
+FIXED_SETTINGS = {
     "partition.assignment.strategy": "only `range` gives one worker the same partition of every input",
     "partitioner": "a scope must be in the same partition for every producer",
     "isolation.level": "aborted records must stay unseen",
@@ -42,7 +42,7 @@ class KafkaConfig:
         if "@" in self.servers:
             raise WaylogError("Kafka's address must hold no password. Put that in the --kafka-config file.")
         for name in self.client:
-            if reason := FIXED.get(name.removeprefix("topic.")):
+            if reason := FIXED_SETTINGS.get(name.removeprefix("topic.")):
                 raise WaylogError(f"The Kafka setting {name} cannot be changed: {reason}.")
 
     def redacted(self, text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from waylog.errors import WaylogError, needs_extra
-from waylog.topics.kafka.cluster import ABANDONED_MS
+from waylog.topics.kafka.cluster import SESSION_TIMEOUT_MS
 from waylog.topics.kafka.config import KafkaConfig
 from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES
 
@@ -24,18 +24,18 @@ class ConsumerOnly(BootStrategy):
     enable_web = enable_sensors = enable_kafka_producer = False
 
 
-class App(faust.App):
+class FaustApp(faust.App):
     BootStrategy = ConsumerOnly
 
 
 def make_app(config: KafkaConfig, group: str, folder: str, backlog: int) -> Any:
-    return App(
+    return FaustApp(
         f"{config.prefix}.{group}",
         broker=[f"kafka://{server.strip().rpartition('://')[2]}" for server in config.servers.split(",")],
         broker_credentials=_credentials(config.client),
         broker_commit_interval=0.5,
         broker_heartbeat_interval=1,
-        broker_session_timeout=ABANDONED_MS / 1000,
+        broker_session_timeout=SESSION_TIMEOUT_MS / 1000,
         broker_max_poll_interval=3600,  # A model may be downloaded between two polls.
         broker_max_poll_records=backlog,
         stream_buffer_maxsize=backlog,

@@ -13,12 +13,12 @@ from waylog.errors import WaylogError
 from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.config import KafkaConfig
-from waylog.topics.kafka.patience import CONNECT_SECONDS, patiently
+from waylog.topics.kafka.retry import CONNECT_SECONDS, call_with_retry
 
 PARTITIONS = 8
-MOST_REPLICAS = 3
+MAX_REPLICAS = 3
 MAX_MESSAGE_BYTES = 2 * MAX_RECORD_BYTES  # A ledger record is its input and the new vectors.
-FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+UNLIMITED_RETENTION = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 NEVER_EXPIRING = (Topic.LEDGER, Topic.INSTRUCTIONS, Topic.REPAIRS)
 """The record itself, and the outputs by which a group that has lost its offsets knows not to repeat them."""
 
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 def ensure_topics(admin: AdminClient, config: KafkaConfig) -> int:
     """Returns how many partitions each topic has."""
-    counts = patiently(lambda: _create_missing(admin, config))
+    counts = call_with_retry(lambda: _create_missing(admin, config))
     original = _original_count(counts)
     if changed := [f"{topic} has {counts[topic]}" for topic in Topic if counts[topic] != original]:
         raise WaylogError(
@@ -40,7 +40,7 @@ def ensure_topics(admin: AdminClient, config: KafkaConfig) -> int:
             f"The topics {config.prefix}.* have {original} partitions, not {config.partitions}, for good. "
             "Unset WAYLOG_PARTITIONS, or export the scopes and ingest them under a new --topic-prefix."
         )
-    patiently(lambda: _check_retention(admin, config))
+    call_with_retry(lambda: _check_retention(admin, config))
     return counts[Topic.LEDGER]
 
 
@@ -69,7 +69,7 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
             f"afresh: delete the other topics {config.prefix}.* too, or use a new --topic-prefix."
         )
     partitions = original or counts.get(Topic.LEDGER) or config.partitions or PARTITIONS
-    replicas = config.replication or min(len(cluster.brokers), MOST_REPLICAS)
+    replicas = config.replication or min(len(cluster.brokers), MAX_REPLICAS)
     durable = {"min.insync.replicas": str(replicas // 2 + 1), "max.message.bytes": str(MAX_MESSAGE_BYTES)}
     retention = {Topic.FRAMES: {"retention.ms": str(config.frame_days * 24 * 3600 * 1000)}}
     wanted = [
@@ -77,7 +77,7 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
             f"{config.prefix}.{topic}",
             partitions,
             replicas,
-            config=FOR_EVER | durable | retention.get(topic, {}),
+            config=UNLIMITED_RETENTION | durable | retention.get(topic, {}),
         )
         for topic in Topic
         if topic not in counts
@@ -98,11 +98,12 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
 def _check_retention(admin: AdminClient, config: KafkaConfig) -> None:
     resources = [ConfigResource(ResourceType.TOPIC, f"{config.prefix}.{topic}") for topic in NEVER_EXPIRING]
     for resource, described in admin.describe_configs(resources, request_timeout=CONNECT_SECONDS).items():
-        actual = {name: described.result()[name].value for name in FOR_EVER}
-        if wrong := [name for name in FOR_EVER if actual[name] != FOR_EVER[name]]:
+        actual = {name: described.result()[name].value for name in UNLIMITED_RETENTION}
+        if wrong := [name for name in UNLIMITED_RETENTION if actual[name] != UNLIMITED_RETENTION[name]]:
             found = ", ".join(f"{name} is {actual[name]}" for name in wrong)
             raise WaylogError(
                 f"The topic {resource.name} would lose records: {found}. "
                 f"Fix it with: kafka-configs.sh --bootstrap-server {config.servers} --alter "
-                f"--topic {resource.name} --add-config {','.join(f'{n}={FOR_EVER[n]}' for n in wrong)}"
+                f"--topic {resource.name} "
+                f"--add-config {','.join(f'{n}={UNLIMITED_RETENTION[n]}' for n in wrong)}"
             )

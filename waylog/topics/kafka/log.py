@@ -17,17 +17,17 @@ from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
 from waylog.topics.kafka.config import KafkaConfig
-from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, patiently
+from waylog.topics.kafka.retry import CONNECT_SECONDS, RETRY_TIMEOUT_SECONDS, call_with_retry
 from waylog.topics.kafka.subscription import KafkaSubscription
-from waylog.topics.kafka.transactions import Writer
-from waylog.topics.log import Log, Message, Offsets, Record, Subscription
+from waylog.topics.kafka.transactions import TransactionalWriter
+from waylog.topics.log import Log, Offsets, OutgoingRecord, Record, Subscription
 
 
 class KafkaLog(Log):
     def __init__(self, config: KafkaConfig) -> None:
         self.config, self._cluster = config, Cluster(config)
         self.name, self.partitions = f"kafka-{self._cluster.id}-{config.prefix}", self._cluster.partitions
-        self._writer: Writer | None = None
+        self._writer: TransactionalWriter | None = None
         self._sender: Producer | None = None
         self._writing = Lock()
         self._idle_readers: dict[str, list[Consumer]] = {}
@@ -36,14 +36,14 @@ class KafkaLog(Log):
         """As Java's producer and librdkafka's `murmur2_random` choose it."""
         return murmur2(scope.encode(), self.partitions)
 
-    def append(self, messages: Sequence[Message]) -> None:
+    def append(self, messages: Sequence[OutgoingRecord]) -> None:
         with self._writing, self._cluster.explained():
-            writer = self._writer or Writer(self._cluster, "append")
+            writer = self._writer or TransactionalWriter(self._cluster, "append")
             self._writer = None  # Kept only if the write succeeds.
             writer.write((self.partition_of(message.key), message) for message in messages)
             self._writer = writer
 
-    def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[OutgoingRecord]) -> None:
         """A transaction for each live event would be most of a broker's work."""
         errors: list[KafkaError | None] = []
         with self._writing, self._cluster.explained():
@@ -80,7 +80,7 @@ class KafkaLog(Log):
     def end(self, topic: Topic, partition: int) -> int:
         with self._reader() as reader:
             wanted = TopicPartition(self._cluster.name(topic), partition)
-            return patiently(lambda: reader.get_watermark_offsets(wanted, CONNECT_SECONDS))[1]
+            return call_with_retry(lambda: reader.get_watermark_offsets(wanted, CONNECT_SECONDS))[1]
 
     def settled_end(self, topic: Topic, partition: int) -> int:
         """A dead writer's open transaction hides what others have committed after it."""
@@ -99,20 +99,20 @@ class KafkaLog(Log):
             return int(asked[wanted].result().offset)
 
         with self._cluster.explained():
-            written = patiently(high_watermark)
-            return patiently(settled)
+            written = call_with_retry(high_watermark)
+            return call_with_retry(settled)
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         wanted = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
 
         def fetch() -> list[TopicPartition]:
-            found = reader.committed(wanted, PATIENCE_SECONDS)
+            found = reader.committed(wanted, RETRY_TIMEOUT_SECONDS)
             if error := next((each.error for each in found if each.error), None):
                 raise KafkaException(error)
             return found
 
         with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
-            found = patiently(fetch)
+            found = call_with_retry(fetch)
         return {self._cluster.topic(each.topic): each.offset for each in found if each.offset >= 0}
 
     def has_members(self, group: str) -> bool:
@@ -147,7 +147,7 @@ class KafkaLog(Log):
 
     def _next(self, reader: Consumer, stop: int) -> Record | None:
         """The next record, or None if there is none before `stop`."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + RETRY_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             if (message := reader.poll(1)) is None:
                 continue

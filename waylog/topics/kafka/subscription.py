@@ -11,9 +11,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from waylog.errors import WaylogError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
-from waylog.topics.kafka.patience import PATIENCE_SECONDS
-from waylog.topics.kafka.transactions import Writer
-from waylog.topics.log import Record, Subscription, Work
+from waylog.topics.kafka.retry import RETRY_TIMEOUT_SECONDS
+from waylog.topics.kafka.transactions import TransactionalWriter
+from waylog.topics.log import CommitBatch, Record, Subscription
 
 STANDBY_CHECK_SECONDS = 0.5
 
@@ -30,7 +30,7 @@ class KafkaSubscription(Subscription):
         self._cluster, self._group, self._topics = cluster, group, topics
         self._on_revoke, self._standby = on_revoke, standby
         self._member: Consumer | None = None
-        self._writer: Writer | None = None
+        self._writer: TransactionalWriter | None = None
         self._generation: Any = None
         self._next_check = 0.0
         self._polled: dict[int, list[Record]] = {}
@@ -53,7 +53,7 @@ class KafkaSubscription(Subscription):
         polled, self._polled = self._polled, {partition: [] for partition in self._polled}
         return polled
 
-    def commit(self, work: Mapping[int, Work]) -> list[Record]:
+    def commit(self, work: Mapping[int, CommitBatch]) -> list[Record]:
         """One transaction for all partitions: at a fleet's rates, one for each would swamp the broker."""
         messages = [(partition, output) for partition, each in work.items() for output in each.outputs]
         positions = [
@@ -62,10 +62,10 @@ class KafkaSubscription(Subscription):
             for topic, offset in each.offsets.items()
         ]
         with self._cluster.explained():
-            writer = self._writer = self._writer or Writer(self._cluster, self._group)
+            writer = self._writer = self._writer or TransactionalWriter(self._cluster, self._group)
             send_offsets = writer.producer.send_offsets_to_transaction
             return writer.write(
-                messages, partial(send_offsets, positions, self._generation, PATIENCE_SECONDS)
+                messages, partial(send_offsets, positions, self._generation, RETRY_TIMEOUT_SECONDS)
             )
 
     def close(self) -> None:

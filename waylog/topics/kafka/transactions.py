@@ -8,20 +8,20 @@ import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from waylog.topics.kafka.cluster import Cluster
-from waylog.topics.kafka.patience import CONNECT_SECONDS, PATIENCE_SECONDS, within_patience
-from waylog.topics.log import Message, Record
+from waylog.topics.kafka.retry import CONNECT_SECONDS, RETRY_TIMEOUT_SECONDS, call_with_timeout
+from waylog.topics.log import OutgoingRecord, Record
 
 
-class Writer:
+class TransactionalWriter:
     """A transactional producer with an id of its own."""
 
     def __init__(self, cluster: Cluster, purpose: str) -> None:
         self._cluster = cluster
         self.producer = cluster.producer(f"{purpose}.{uuid.uuid4().hex}")
-        self.producer.init_transactions(PATIENCE_SECONDS)
+        self.producer.init_transactions(RETRY_TIMEOUT_SECONDS)
 
     def write(
-        self, messages: Iterable[tuple[int, Message]], before_commit: Callable[[], None] | None = None
+        self, messages: Iterable[tuple[int, OutgoingRecord]], before_commit: Callable[[], None] | None = None
     ) -> list[Record]:
         """Each to its partition. After a failure the writer is spent, and the outcome may be unknown."""
         written: list[Record] = []
@@ -41,8 +41,10 @@ class Writer:
                     on_delivery=delivered,
                 )
             if before_commit:
-                within_patience(before_commit)  # Sending offsets to a coordinator that is gone never returns.
-            self.producer.commit_transaction(PATIENCE_SECONDS)
+                call_with_timeout(
+                    before_commit
+                )  # Sending offsets to a coordinator that is gone never returns.
+            self.producer.commit_transaction(RETRY_TIMEOUT_SECONDS)
         except KafkaException:
             # If this fails too, the broker aborts when the transaction times out.
             with suppress(KafkaException):

@@ -1,0 +1,229 @@
+"""Checks on what callers of `Memory` pass, each with the message that a mistake gets."""
+
+import contextlib
+import math
+import os
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from time import time as now
+from typing import Any, cast
+
+import msgspec
+
+from waylog.connectors.files.frame_files import FrameFiles
+from waylog.connectors.files.json_records import read_task
+from waylog.connectors.files.options import IngestOptions, PlanarPose
+from waylog.errors import WaylogError
+from waylog.processors.validation import is_scope
+from waylog.queries.captions import CaptionQuery
+from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.json_events import IMAGE_FIELDS, parse_event
+from waylog.schemas.ledger import InputEvent, SourceEvent
+from waylog.schemas.settings import Settings
+from waylog.schemas.task_events import Fact, StartTask
+from waylog.schemas.times import TimeArgument, to_seconds
+from waylog.schemas.unknown_fields import FieldWarnings, unknown_fields
+
+NEAR_METRES = 10.0
+
+
+def scope(name: str) -> str:
+    if not (isinstance(name, str) and is_scope(name)):
+        raise WaylogError(
+            f"A scope's name is 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r:.60}."
+        )
+    return name
+
+
+def count(value: int | str, what: str = "The limit") -> int:
+    if not str(value).isdecimal() or not 0 < int(value) < 2**31:
+        raise WaylogError(f"{what} must be a whole number from 1 to {2**31 - 1}, not {value!r}.")
+    return int(value)
+
+
+def offset(value: int | str) -> int:
+    if not str(value).isdecimal() or int(value) >= 2**62:
+        raise WaylogError(f"An offset is a whole number from 0, as `waylog log` shows, not {value!r:.60}.")
+    return int(value)
+
+
+def point(xy: Sequence[float]) -> tuple[float, float]:
+    with contextlib.suppress(TypeError, ValueError):
+        x, y = map(float, xy)
+        if abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE:
+            return x, y
+    raise WaylogError(f"A position is an x and a y, each within {MAX_COORDINATE:g} m of 0, unlike {xy}.")
+
+
+def radius(metres: float) -> float:
+    if not metres >= 0:
+        raise WaylogError(f"The radius must be 0 or more metres, not {metres}.")
+    return metres
+
+
+def time(value: TimeArgument) -> float:
+    try:
+        return to_seconds(value)
+    except ValueError as error:
+        raise WaylogError(f"Cannot use that time: {error}") from None
+
+
+def planar_pose(given: str | Sequence[float], option: str) -> PlanarPose:
+    with contextlib.suppress(TypeError, ValueError):
+        x, y, yaw = map(float, given.replace(",", " ").split() if isinstance(given, str) else given)
+        if all(abs(each) <= MAX_COORDINATE for each in (x, y, yaw)):
+            return x, y, yaw
+    raise WaylogError(f"--{option} is X,Y,YAW in metres and radians, as in 1.5,-2,0, unlike {given!r:.60}.")
+
+
+def ingest_options(**given: Any) -> IngestOptions:
+    options = {name: value for name, value in given.items() if value is not None}
+    for name in options.keys() & {"pose", "origin"}:
+        options[name] = planar_pose(options[name], name)
+    for name in options.keys() & {"cameras", "tf"}:
+        options[name] = [options[name]] if isinstance(options[name], str) else options[name]
+    for name in options.keys() & {"detector", "captioner"}:
+        options[name] = _resolve_model_name(str(options[name]))
+    if "start" in options:
+        options["start"] = time(options["start"])
+    if unknown := options.keys() - IngestOptions.__annotations__:
+        raise WaylogError(
+            f"There is no option {min(unknown)!r}; there are {', '.join(IngestOptions.__annotations__)}."
+        )
+    try:
+        return msgspec.convert(options, IngestOptions, strict=False)
+    except msgspec.ValidationError as error:
+        raise WaylogError(f"An option is invalid: {error}") from None
+
+
+def live_event(fields: Mapping[str, Any], unknown: set[str]) -> SourceEvent:
+    """Parse a caller's event, and add the names of the fields that it ignores to `unknown`.
+
+    A frame's image is bytes, base64, or a `Path`. A text is never a path: it may come from afar.
+    """
+    try:
+        if not isinstance(fields, Mapping):
+            raise ValueError(f"an event is a mapping, not a {type(fields).__name__}")
+        paths = {
+            name: Path(fields[name]) for name in IMAGE_FIELDS if isinstance(fields.get(name), os.PathLike)
+        }
+        event = parse_event({**fields, **dict.fromkeys(paths, b"")})
+        unknown |= unknown_fields(fields, type(event))
+        return FrameFiles(event, paths).loaded() if isinstance(event, FrameCaptured) else event
+    except ValueError as error:
+        raise WaylogError(f"Invalid event, so nothing was appended: {error}") from None
+
+
+def settings(changes: Mapping[str, float | str]) -> tuple[str | None, dict[str, float]]:
+    """The embedder, if one is named, and the thresholds."""
+    if not isinstance(changes, Mapping):
+        raise WaylogError(f"Settings are a mapping of names to values, unlike {changes!r:.60}.")
+    thresholds = {name: value for name, value in changes.items() if name != "embedder"}
+    try:
+        values = Settings().changed(thresholds).by_name()
+    except ValueError as error:
+        raise WaylogError(f"Cannot change the settings: {error}") from None
+    embedder = _resolve_model_name(str(changes["embedder"])) if "embedder" in changes else None
+    if embedder and "/" not in embedder:  # The library's own shorthand.
+        embedder = f"sentence-transformers/{embedder}"
+    if embedder and len(embedder) > MAX_NAME_LENGTH:
+        raise WaylogError(f"An embedder's name or path is at most {MAX_NAME_LENGTH} characters.")
+    return embedder, {name: values[name] for name in thresholds}
+
+
+def _resolve_model_name(name: str) -> str:
+    """A folder's path is made absolute, as another process may be the one that loads it."""
+    return os.path.abspath(folder) if os.path.isdir(folder := os.path.expanduser(name)) else name  # noqa: PTH100, PTH111, PTH112
+
+
+def time_range(since: TimeArgument | None, until: TimeArgument | None) -> tuple[float, float]:
+    first, last = -math.inf if since is None else time(since), math.inf if until is None else time(until)
+    if first > last:
+        raise WaylogError("`since` is later than `until`, so nothing could match.")
+    return first, last
+
+
+def receipt_time(value: object) -> float:
+    """A number would be an offset."""
+    if isinstance(value, datetime) or (isinstance(value, str) and re.match(r"\s*\d{4}-", value)):
+        return time(value)
+    raise WaylogError(f"--as-of is a ledger offset, or an ISO time of receipt, unlike {value!r:.60}.")
+
+
+def id(text: object) -> str:
+    return str(text).strip().lower().encode(errors="replace").decode()
+
+
+def fact(written: str | Sequence[str]) -> Fact:
+    """From "at(block, shelf)", from "at block shelf", or from a list of the words, in JSON or not."""
+    if isinstance(written, Mapping):
+        raise WaylogError(
+            f"Give the fact alone, as in at(block, shelf), unlike {written!r:.100}. "
+            "It takes no `value`: a goal can only make its fact true."
+        )
+    words = written
+    if isinstance(written, str):
+        words = re.split(r"[][(),]" if re.search(r"[(,]", written) else r"\s", written)
+    stripped = [word for word in (str(each).strip().strip("\"'") for each in words) if word]
+    if not 2 <= len(stripped) <= 3:
+        raise WaylogError(
+            f"A fact is a predicate and one or two entities, as in at(block, shelf), unlike {written!r}."
+        )
+    return stripped[0].lower(), *stripped[1:]
+
+
+def command(type: str, /, **fields: Any) -> InputEvent:
+    """An operator's command. It is meant anew each time, so its id is not its content's."""
+    return cast(
+        InputEvent, _single_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]})
+    )
+
+
+def _single_event(fields: Mapping[str, Any]) -> SourceEvent:
+    """Parse an event that is no part of a stream, so that its unknown fields are named every time."""
+    unknown: set[str] = set()
+    event = live_event(fields, unknown)
+    FieldWarnings().warn(f"The {event.type} command", unknown)
+    return event
+
+
+def task_fields(task: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
+    """Return the known fields of a `task` event, or of a file that holds one, and warn of the others."""
+    written = task if isinstance(task, Mapping) else read_task(Path(task))
+    fields = {str(name).strip().lower(): value for name, value in written.items()}
+    if str(fields.pop("type", "task")).lower() != "task":
+        raise WaylogError("Only an event of the type `task` can be started.")
+    known = {name: fields.pop(name) for name in StartTask.__struct_fields__ if name in fields}
+    source = "The task" if isinstance(task, Mapping) else Path(task).name
+    FieldWarnings().warn(source, unknown_fields(fields, StartTask))
+    return known
+
+
+def recorded_task(path: str | os.PathLike[str], robot: str | None) -> StartTask:
+    return cast(StartTask, _single_event({"type": "task", "time": 0, "robot": robot, **task_fields(path)}))
+
+
+def caption_query(
+    text: str | None,
+    near: tuple[float, float] | None,
+    metres: float | None,
+    at: TimeArgument | None,
+    since: TimeArgument | None,
+    until: TimeArgument | None,
+    robot: str | None,
+) -> CaptionQuery:
+    if metres is not None and near is None:
+        raise WaylogError("A radius needs a position to be measured from: give `near` too.")
+    if text is not None and at is not None:
+        raise WaylogError(
+            "A text and a time cannot both rank. To narrow a text search, use `since` and `until`."
+        )
+    if metres is None:  # Beside a text, which does the ranking, a position can only be meant as a filter.
+        metres = math.inf if text is None else NEAR_METRES
+    time_range(since, until)
+    at, since, until = (None if each is None else time(each) for each in (at, since, until))
+    return CaptionQuery(text, None if near is None else point(near), radius(metres), at, since, until, robot)

@@ -1,0 +1,21 @@
+"""`waylog --help` as a table of contents."""
+
+import click
+
+HELP_SECTIONS = {
+    "Record": "ingest ros run settings",
+    "Ask": "ask find near when captions objects show history changes places serve mcp plot csv",
+    "Put right": "review confirm relabel missing retract merge split undo edits place correct join purge",
+    "Tasks": "task tasks why goto bind predicates",
+    "Check": "status log audit verify diff eval",
+    "Keep and redo": "export backup rebuild replay perceive",
+}
+
+
+class SectionedGroup(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in HELP_SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
+                )

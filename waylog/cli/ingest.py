@@ -1,0 +1,106 @@
+"""The commands that add to the log, or purge it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from waylog.api.memory import Memory
+from waylog.cli import display
+from waylog.cli.shell import CommandReply, command, model_options
+from waylog.connectors.feed import ProgressCallback
+from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL
+
+
+def parse_assignments(
+    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    for each in given:
+        if "=" not in each:
+            raise click.BadParameter(f"{each!r} is not NAME=VALUE, as in graph.radius=3")
+    return {name.strip().lower(): value.strip() for name, value in (each.split("=", 1) for each in given)}
+
+
+@contextmanager
+def progress_bar() -> Iterator[ProgressCallback]:
+    from tqdm import tqdm
+
+    with tqdm(unit=" records", disable=None, leave=False) as bar:  # None: only on a terminal.
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
+
+
+@command()
+@click.argument("path")
+@click.option(
+    "--every",
+    type=float,
+    metavar="SECONDS",
+    help=f"Between a camera's frames; 0 keeps all. [{DEFAULT_FRAME_INTERVAL:g}]",
+)
+@click.option("--pose", metavar="X,Y,YAW", help="Where a recording without poses was made.")
+@click.option("--origin", metavar="X,Y,YAW", help="Where the recording's origin lies in the scope's map.")
+@click.option("--robot", metavar="NAME", help="For events that name none. [robot]")
+@click.option("--start", metavar="TIME", help="When a video begins. [its own date, or 0]")
+@click.option("--task", metavar="FILE", help="A task that watches the recording. It moves no robot.")
+@model_options
+@click.option(
+    "--camera", "cameras", multiple=True, metavar="TOPIC", help="A bag's image topic, or none. Repeatable."
+)
+@click.option("--camera-info", metavar="TOPIC", help="That camera's CameraInfo.")
+@click.option("--depth", metavar="TOPIC", help="That camera's depth, or none.")
+@click.option("--depth-info", metavar="TOPIC", help="The depth's CameraInfo.")
+@click.option("--odometry", metavar="TOPIC", help="Odometry or stamped poses, in place of tf's.")
+@click.option("--tf", multiple=True, metavar="TOPIC", help="A tf topic. Repeatable. [all of them]")
+@click.option("--map-frame", metavar="FRAME", help="The frame that poses are to be in.")
+@click.option("--base-frame", metavar="FRAME", help="The robot's own frame.")
+def ingest(memory: Memory, path: str, **options: Any) -> CommandReply:
+    """Add a recording: a ROS bag, a video, JSON Lines, or an EmbodiedLGR caption file."""
+    with progress_bar() as progress:
+        result = memory.ingest(path, progress=progress, **options)
+
+    def for_people() -> str:
+        counts = ", ".join(f"{count} to {topic}" for topic, count in result.appended.items() if count)
+        lines = [f"Appended {counts}." if counts else "Nothing new to append."]
+        if result.repeats:
+            lines.append(f"{result.repeats} were already in the scope, and count once.")
+        if result.rejected:
+            lines.append(f"{result.rejected} rejected: `waylog log rejects` gives each line and reason.")
+        return "\n".join(lines)
+
+    return CommandReply(result, for_people)
+
+
+@command()
+@click.argument("changes", nargs=-1, metavar="[NAME=VALUE]...", callback=parse_assignments)
+def settings(memory: Memory, changes: dict[str, str]) -> CommandReply:
+    """Show the scope's settings, or change some from now on."""
+    values = memory.settings(changes)
+    return CommandReply(
+        values,
+        lambda: display.format_table(
+            (name, value if isinstance(value, str) else f"{value:g}") for name, value in values.items()
+        ),
+    )
+
+
+@command()
+@click.option("--frames", is_flag=True, help="Only the camera frames. What was made of them stays.")
+@click.option("--since", metavar="TIME", help="Only frames from this time on.")
+@click.option("--until", metavar="TIME", help="Only frames up to this time.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def purge(memory: Memory, yes: bool, **what: Any) -> CommandReply:
+    """Remove the scope, or its frames, for good."""
+    span = "".join(f" {name} {what[name]}" for name in ("since", "until") if what[name])
+    target = f"{'the frames of' if what['frames'] else 'everything in'} scope {memory.scope!r}{span}"
+    if not yes:
+        click.confirm(f"Purge {target}? This cannot be undone.", abort=True, err=True)
+    result = memory.purge(**what)
+    fate = "Erased" if result.erased else "Hid"
+    remains = "" if result.erased else " Kafka keeps frames until they expire, and all else for ever."
+    return CommandReply(result, lambda: f"{fate} {target}: {result.frames} frames.{remains}")

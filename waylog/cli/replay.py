@@ -1,0 +1,61 @@
+"""The commands that fold a history again."""
+
+from typing import Any
+
+import click
+
+from waylog.api.memory import Memory
+from waylog.cli import map_display
+from waylog.cli.ingest import parse_assignments, progress_bar
+from waylog.cli.searches import status_reply
+from waylog.cli.shell import CommandReply, command, model_options
+
+
+@command()
+def rebuild(memory: Memory) -> CommandReply:
+    """Make the projection again from the ledger."""
+    return status_reply(memory, memory.rebuild())
+
+
+@command()
+@click.option("--into", required=True, metavar="SCOPE", help="The new scope.")
+@click.option(
+    "--set", "changes", multiple=True, metavar="NAME=VALUE", callback=parse_assignments, help="A setting."
+)
+@click.option("--since", metavar="TIME", help="Nothing seen earlier.")
+@click.option("--until", metavar="TIME", help="Nothing seen later.")
+def replay(memory: Memory, into: str, changes: dict[str, str], **span: Any) -> CommandReply:
+    """Fold the scope's history into a new scope, under other settings."""
+    with progress_bar() as progress:
+        result = memory.replay(into, changes, progress=progress, **span)
+    return status_reply(memory, result, into)
+
+
+@command()
+@click.option("--into", required=True, metavar="SCOPE", help="The new scope.")
+@model_options
+def perceive(memory: Memory, into: str, **models: str | None) -> CommandReply:
+    """Run other models over the scope's stored frames, into a new scope."""
+    with progress_bar() as progress:
+        result = memory.perceive(into, progress=progress, **models)
+    return status_reply(memory, result, into)
+
+
+@command()
+@click.argument("other", metavar="SCOPE")
+@click.option("--origin", required=True, metavar="X,Y,YAW", help="Where its origin lies in this scope's map.")
+@click.option("--robot", metavar="NAME", help="Another name for its robot.")
+def join(memory: Memory, other: str, origin: str, robot: str | None) -> CommandReply:
+    """Add the map of another SCOPE to this one."""
+    with progress_bar() as progress:
+        result = memory.join(other, origin, robot=robot, progress=progress)
+    return status_reply(memory, result)
+
+
+@command()
+@click.argument("a", metavar="SCOPE")
+@click.argument("b", metavar="SCOPE")
+def diff(memory: Memory, a: str, b: str) -> CommandReply:
+    """List the objects, facts and repairs by which the second scope differs from the first."""
+    result = memory.diff(a, b)
+    return CommandReply(result, lambda: map_display.format_diff(result))

@@ -1,0 +1,54 @@
+"""`waylog run`: the processors and connectors as a service."""
+
+import importlib
+import logging
+import signal
+import sys
+import threading
+from functools import reduce
+from typing import Any
+
+import click
+
+from waylog.api.memory import Memory
+from waylog.api.wiring import ROLES
+from waylog.cli.shell import CommandReply, command, model_options
+
+
+def _load_executor(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
+    if name is None or "://" in name:
+        return name
+    module, _, attribute = name.partition(":")
+    sys.path.insert(0, "")
+    try:
+        return reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise click.BadParameter(f"give a URL, or MODULE:FUNCTION ({error})") from error
+
+
+def stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *details: stop.set())
+    return stop
+
+
+@command(epilog=f"The roles are {', '.join(ROLES)}. With --json, the log on standard error is JSON Lines.")
+@click.argument("roles", nargs=-1, metavar="[ROLE]...")
+@click.option(
+    "--executor",
+    envvar="WAYLOG_EXECUTOR",
+    callback=_load_executor,
+    metavar="URL|MODULE:FUNCTION",
+    help="Carries out the scope's live instructions. [WAYLOG_EXECUTOR]",
+)
+@click.option("--robot", metavar="NAME", help="Give the executor only this robot's instructions.")
+@click.option(
+    "--metrics", envvar="WAYLOG_METRICS", metavar="[HOST:]PORT", help="For Prometheus. [WAYLOG_METRICS]"
+)
+@model_options
+def run(memory: Memory, roles: tuple[str, ...], **options: Any) -> list[CommandReply]:
+    """Run the given roles, or all that are configured, until stopped."""
+    logging.getLogger("waylog").setLevel(logging.DEBUG)
+    memory.run(roles=" ".join(roles).replace(",", " ").split(), stop=stop_on_signals(), **options)
+    return []

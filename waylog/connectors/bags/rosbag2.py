@@ -1,0 +1,74 @@
+"""One file of a ROS 2 bag. `metadata.yaml` is never read: it may be missing or wrong, and adds nothing."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from rosbags.rosbag2.errors import ReaderError
+from rosbags.rosbag2.storage_mcap import McapReader
+from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
+
+from waylog.connectors.bags import recovery
+from waylog.connectors.bags.compression import ZSTD_MAGIC, decompress_chunk
+from waylog.connectors.bags.mcap import indexed_messages
+from waylog.connectors.bags.storage import BagChannel, RawMessage
+
+MCAP_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"SQLite format 3\0"
+
+
+class Ros2Storage:
+    """`scratch` is a path of its own, at which it may put a copy."""
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        with path.open("rb") as file:
+            head = file.read(len(SQLITE_MAGIC))
+        journal, self.is_whole, self._scratch = Path(f"{path}-wal"), True, scratch
+        if head.startswith(ZSTD_MAGIC):
+            self.is_whole = recovery.decompress(path, scratch)
+            with scratch.open("rb") as file:
+                head = file.read(len(SQLITE_MAGIC))
+        else:
+            scratch.symlink_to(path.absolute())  # rosbags puts the path in a URI without quoting it.
+        if not head.startswith((MCAP_MAGIC, SQLITE_MAGIC)):
+            raise ValueError("it is neither MCAP nor SQLite" if head else "it is empty")
+        self._reader = McapReader(scratch) if head.startswith(MCAP_MAGIC) else Sqlite3Reader(scratch)
+        try:
+            if journal.exists() and journal.stat().st_size:
+                raise ReaderError("rosbags would overlook what is still in the journal")
+            self._reader.open()
+        except (ReaderError, OSError, TypeError):
+            self._reader.path, self.is_whole = scratch.with_suffix(".mended"), False
+            if head.startswith(MCAP_MAGIC):
+                recovery.recover_mcap(scratch, self._reader.path)
+            else:
+                recovery.recover_sqlite(scratch, journal, self._reader.path)
+            self._reader.open()
+        self.end = self._reader.metadata.end_time
+        self.channels: dict[str, BagChannel] = {}
+        for each in self._reader.connections:
+            earlier = self.channels[each.topic].messages if each.topic in self.channels else 0
+            self.channels[each.topic] = BagChannel(each.msgtype, earlier + each.msgcount)
+
+    def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]:
+        reader = self._reader
+        if not (wanted := [each for each in reader.connections if each.topic in topics and each.msgcount]):
+            return
+        if isinstance(reader, McapReader) and reader.chunks:
+            found = indexed_messages(reader, {each.id: each.topic for each in wanted}, since or 0)
+        else:
+            # Without an index, `messages` refuses an MCAP file that is not in order of time.
+            read = reader.messages_scan if isinstance(reader, McapReader) else reader.messages
+            found = (RawMessage(each.topic, time, data) for each, time, data in read(wanted, since))
+        for raw in found:
+            yield (
+                _decompress_message(raw) if raw.data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else raw
+            )  # CDR starts with a zero.
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+def _decompress_message(raw: RawMessage) -> RawMessage:
+    try:
+        return raw._replace(data=decompress_chunk(bytes(raw.data), "zstd"))
+    except ValueError as error:
+        return RawMessage.lost(raw.topic, raw.received, error)

@@ -1,0 +1,1 @@
+"""What Waylog writes to files: a scope's events, a plot of the map, and a spreadsheet."""

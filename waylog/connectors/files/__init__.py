@@ -1,0 +1,1 @@
+"""Recordings in files: JSON events, EmbodiedLGR captions and video."""

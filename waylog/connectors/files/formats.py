@@ -1,0 +1,57 @@
+"""Which kind of recording a path holds."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from waylog.connectors.files.json_recording import read_json_recording
+from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.sources import Recording
+from waylog.errors import WaylogError
+
+BAG_NAME = re.compile(r".*\.(bag(\.active)?|(mcap|db3)(\.zstd?)?)", re.IGNORECASE | re.DOTALL)
+BAG_MAGIC = re.compile(rb"#ROSBAG|\x89MCAP|SQLite format 3")
+VIDEO_NAME = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|m?ts|mpe?g|flv|wmv|ogv|h26[45])", re.IGNORECASE)
+VIDEO_MAGIC = re.compile(rb"\0...ftyp|\x1aE\xdf\xa3|RIFF....AVI", re.DOTALL)
+
+
+@contextmanager
+def open_recording(path: Path, reading: IngestOptions) -> Iterator[Recording]:
+    with ExitStack() as stack:
+        try:
+            head, bags = _head(path), _bag_files(path)
+        except OSError as error:
+            raise WaylogError(f"Cannot read {path}: {error.strerror}.") from error
+        if bags or BAG_MAGIC.match(head):
+            from waylog.connectors.ros2.bag_recording import read_bag
+
+            recording = read_bag(path, bags or [path], reading, stack)
+        elif VIDEO_MAGIC.match(head) or VIDEO_NAME.fullmatch(path.suffix):
+            from waylog.connectors.files.video import read_video
+
+            recording = read_video(path, reading, stack)
+        else:
+            recording = read_json_recording(path, reading)
+        yield reading.applied(recording)
+
+
+def _head(path: Path) -> bytes:
+    """Nothing of a pipe, which could not give it again."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(16)
+
+
+def _bag_files(path: Path) -> list[Path]:
+    folder = path.parent if path.name == "metadata.yaml" else path
+    if not folder.is_dir():
+        return [path] if BAG_NAME.fullmatch(path.name) else []
+    names = {each.name for each in folder.iterdir() if BAG_NAME.fullmatch(each.name) and each.name[0] != "."}
+    if not names:
+        raise WaylogError(
+            f"The folder {folder} holds no .mcap, .db3 or .bag file. Give a bag's folder, or a file."
+        )
+    # A file may lie beside its compressed copy, which was then still being written.
+    return [folder / name for name in names if re.sub(r"\.zstd?$", "", name) not in names - {name}]

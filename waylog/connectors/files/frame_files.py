@@ -1,0 +1,88 @@
+"""The images of a `frame` event, fetched only when it is sent, and compressed for the log."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from waylog.schemas.events import InputRefused, refusal
+from waylog.schemas.fields import MAX_RECORD_BYTES
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.identity import content_hash
+from waylog.schemas.json_events import IMAGE_FIELDS
+
+MAX_FILE_BYTES = 128 << 20
+OTHER_FIELDS_BYTES = 400_000
+FILE_REFERENCE_PREFIX = b"file:"
+"""No image starts so."""
+
+
+def file_reference(path: Path) -> bytes:
+    """Stands in a frame for an image that is yet to be fetched."""
+    return FILE_REFERENCE_PREFIX + os.fsencode(path)
+
+
+class FrameFiles(NamedTuple):
+    event: FrameCaptured
+    paths: dict[str, Path]
+    """By field. An image that is not here is already in the event."""
+
+    @classmethod
+    def of(cls, frame: FrameCaptured) -> Self:
+        """Only for the frames of a file, as one that came from afar must not have files read."""
+        paths = {
+            name: Path(os.fsdecode(image.removeprefix(FILE_REFERENCE_PREFIX)))
+            for name in IMAGE_FIELDS
+            if (image := getattr(frame, name)) and image.startswith(FILE_REFERENCE_PREFIX)
+        }
+        return cls(replace(frame, **dict.fromkeys(paths, b"")), paths)
+
+    def fingerprint(self) -> object:
+        hashes = []
+        for path in self.paths.values():
+            try:
+                hashes.append(hashlib.sha256(_read(path)).hexdigest())
+            except ValueError:
+                hashes.append("")
+        return content_hash(self.event), hashes
+
+    def loaded(self) -> FrameCaptured:
+        """Raises `ValueError` if an image is unfit."""
+        from waylog.perception import pictures
+
+        frame = replace(self.event, **{field: _read(path) for field, path in self.paths.items()})
+        frame = replace(frame, image=pictures.to_stored_jpeg(frame.image))
+        room = MAX_RECORD_BYTES - OTHER_FIELDS_BYTES - len(frame.image)
+        if frame.depth is not None:
+            pictures.image_size(frame.depth)
+        if frame.depth and len(frame.depth) > room:
+            metres = pictures.depth_to_metres(pictures.decode_depth(frame.depth), frame.depth_scale)
+            frame = replace(
+                frame,
+                depth=(depth := pictures.encode_png(pictures.depth_to_millimetres(metres))),
+                depth_scale=1000.0,
+            )
+            if len(depth) > room:
+                raise ValueError(f"with its depth, the frame is over the limit of {MAX_RECORD_BYTES:,} bytes")
+        return frame
+
+    def sent(self) -> FrameCaptured | InputRefused:
+        try:
+            return self.loaded()
+        except ValueError as error:
+            return replace(
+                refusal(str(error), ", ".join(map(str, self.paths.values()))), origin=self.event.origin
+            )
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise ValueError(f"there is no image file {path}")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes")
+        return path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None

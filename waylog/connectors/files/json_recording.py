@@ -1,0 +1,167 @@
+"""A JSON file as a recording."""
+
+import logging
+import math
+import re
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from waylog.connectors.exports.events import EXPORT_FIELD, ExportMetadata
+from waylog.connectors.files import embodiedlgr
+from waylog.connectors.files.external_sort import SortKey, spill_to_disk
+from waylog.connectors.files.frame_files import file_reference
+from waylog.connectors.files.json_records import JsonRecord, read_json_records
+from waylog.connectors.files.options import NO_POSES_HINT, IngestOptions, PlanarPose
+from waylog.connectors.sources import Recording
+from waylog.connectors.watch_marker import subsample_frames
+from waylog.errors import WaylogError
+from waylog.perception.transform import BASE_TO_OPTICAL, RigidTransform
+from waylog.schemas.events import InputRefused, Observation, Origin, PoseMeasured, refusal
+from waylog.schemas.fields import MAX_NAME_LENGTH, to_note
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.json_events import EVENT_TYPES, IMAGE_FIELDS, parse_event
+from waylog.schemas.ledger import SourceEvent
+from waylog.schemas.unknown_fields import MAX_NAMED, FieldWarnings, unknown_fields
+
+FORMAT_PROBE_RECORDS = 10_000
+"""A file with no event among so many is read no further."""
+INLINE_IMAGE = re.compile(r"data:|[\w+/=]{256,}$")
+
+logger = logging.getLogger(__name__)
+
+
+def read_json_recording(path: Path, reading: IngestOptions) -> Recording:
+    """The file's events in order, with a refusal in place of each record that cannot be one."""
+    reader = _JsonEventReader(path, reading.robot)
+    events = subsample_frames(spill_to_disk(reader.read(), _sort_key), reading.every)
+    FieldWarnings().warn(path.name, reader.unknown)
+    unplaced = reader.in_need - reader.posed
+    if reading.pose and unplaced:
+        events = _with_fixed_pose(events, reading.pose, unplaced, is_one_camera=len(reader.lanes) == 1)
+    elif reading.pose:
+        logger.warning("%s has poses of its own, so --pose is not used.", path.name)
+    elif unplaced:
+        robots = ", ".join(map(repr, sorted(unplaced)))
+        logger.warning("%s has no poses of %.200s. %s", path.name, robots, NO_POSES_HINT)
+    return Recording.of(events)
+
+
+def _needs_pose(event: SourceEvent) -> bool:
+    return isinstance(event, Observation | FrameCaptured) and not event.camera_pose
+
+
+def _with_fixed_pose(
+    events: Iterable[SourceEvent], pose: PlanarPose, robots: Container[str], *, is_one_camera: bool
+) -> Iterator[SourceEvent]:
+    """With these robots at that pose whenever they see something."""
+    (x, y, yaw), camera = pose, (RigidTransform.planar(*pose) @ BASE_TO_OPTICAL).placement
+    posed_at: dict[str, float] = {}
+    for event in events:
+        if _needs_pose(event) and event.robot in robots:
+            if posed_at.get(event.robot) != event.time:
+                posed_at[event.robot] = event.time
+                yield PoseMeasured(x, y, 0.0, yaw, time=event.time, robot=event.robot)
+            if is_one_camera and isinstance(event, FrameCaptured):
+                event = replace(event, camera_pose=camera)
+        yield event
+
+
+class _JsonEventReader:
+    def __init__(self, path: Path, robot: str | None) -> None:
+        self._path, self._name = path, to_note(path.name)[-MAX_NAME_LENGTH:]
+        self._defaults = {"robot": robot} if robot else {}
+        self._recognised = False
+        self.unknown: set[str] = set()
+        self.lanes: set[str] = set()
+        self.posed: set[str] = set()
+        self.in_need: set[str] = set()
+        """The robots that have poses, and those that need them."""
+
+    def read(self) -> Iterator[SourceEvent]:
+        first = None
+        for count, item in enumerate(read_json_records(self._path)):
+            if count == FORMAT_PROBE_RECORDS and not self._recognised:
+                break
+            for event in self._events(item):
+                first = first or event
+                yield event
+        if first is None:
+            logger.warning("%s is empty.", self._path)
+        elif not self._recognised:
+            raise WaylogError(
+                f"{self._path} is in no format that Waylog knows, so nothing was ingested. Give JSON Lines "
+                "of events, each with a `type` and a `time`, or an EmbodiedLGR caption file, saved as UTF-8; "
+                f"or a ROS bag, or a video. Its first record is not one: {getattr(first, 'reason', '')}"
+            )
+
+    def _events(self, item: JsonRecord) -> Iterator[SourceEvent]:
+        origin = Origin(self._name, file=self._name, line=item.line)
+        try:
+            if item.problem or not isinstance(item.value, dict):
+                raise ValueError(item.problem or "not a JSON object")
+            record = {key.strip().lower(): value for key, value in item.value.items()}
+            written = self._split(record)
+        except ValueError as error:
+            yield replace(refusal(str(error), item.text), origin=origin)
+            return
+        if exported := _export_metadata(record):
+            origin = replace(origin, number=exported.number, recording=exported.recording)
+        reasons: dict[str, None] = {}
+        for fields in written:
+            try:
+                whole = {**self._defaults, **fields, **self._references(fields)}
+                event = parse_event(whole, verbatim=exported is not None)
+            except ValueError as error:
+                reasons[str(error)] = None
+                continue
+            self._note(fields, event)
+            yield replace(event, origin=origin)
+        if reasons:
+            yield replace(refusal("; ".join(reasons), item.text), origin=origin)
+
+    def _note(self, fields: dict[str, Any], event: SourceEvent) -> None:
+        if len(self.unknown) < MAX_NAMED:
+            self.unknown |= unknown_fields(fields, type(event)) - {EXPORT_FIELD}
+        if isinstance(event, PoseMeasured):
+            self.posed.add(event.robot)
+        if isinstance(event, FrameCaptured):
+            self.lanes.add(event.lane)
+        if _needs_pose(event):
+            self.in_need.add(event.robot)
+
+    def _references(self, fields: dict[str, Any]) -> dict[str, bytes]:
+        if str(fields.get("type")).strip().lower() != "frame":
+            return {}
+        texts = {name: fields[name].strip() for name in IMAGE_FIELDS if isinstance(fields.get(name), str)}
+        return {
+            name: file_reference(self._path.parent / text.replace("\\", "/"))
+            for name, text in texts.items()
+            if text and not INLINE_IMAGE.match(text)
+        }
+
+    def _split(self, record: dict[str, Any]) -> list[dict[str, Any]]:
+        if embodiedlgr.is_caption_record(record):
+            self._recognised = True
+            return embodiedlgr.caption_record_events(record)
+        self._recognised |= "type" in record and (
+            "time" in record or str(record["type"]).lower() in EVENT_TYPES
+        )
+        return [record]
+
+
+def _export_metadata(record: dict[str, Any]) -> ExportMetadata | None:
+    try:
+        return msgspec.convert(record.get(EXPORT_FIELD), ExportMetadata | None)
+    except ValueError:
+        return None
+
+
+def _sort_key(event: SourceEvent) -> SortKey:
+    """By an export's numbers, and otherwise by time. Refusals have no time, and a frame follows its pose."""
+    number = event.origin.number if event.origin else None
+    time = -math.inf if isinstance(event, InputRefused) else event.time
+    return math.inf if number is None else number, time, isinstance(event, FrameCaptured)

@@ -1,0 +1,135 @@
+"""Image and CompressedImage, as the log keeps them. Each function raises `ValueError` for an unfit one."""
+
+import re
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.errors import needs_extra
+from waylog.perception import pictures
+
+with needs_extra("vision", "Reading images"):
+    import av
+
+PIXEL_FORMATS = {
+    "rgb8": ("rgb24", 3),
+    "bgr8": ("bgr24", 3),
+    "8uc3": ("bgr24", 3),
+    "rgba8": ("rgba", 4),
+    "bgra8": ("bgra", 4),
+    "8uc4": ("bgra", 4),
+    "mono8": ("gray", 1),
+    "8uc1": ("gray", 1),
+    "yuv422": ("uyvy422", 2),
+    "uyvy": ("uyvy422", 2),
+    "yuv422_yuy2": ("yuyv422", 2),
+    "yuyv": ("yuyv422", 2),
+    "nv12": ("nv12", 1),
+    "nv21": ("nv21", 1),
+    **{f"bayer_{order}8": (f"bayer_{order}8", 1) for order in ("rggb", "bggr", "gbrg", "grbg")},
+}
+"""By ROS's name: FFmpeg's, and the bytes to a pixel of one row."""
+DEPTH_ENCODINGS = {"16uc1": ("u2", 1000), "mono16": ("u2", 1000), "32fc1": ("f4", 1), "64fc1": ("f8", 1)}
+"""The type of a sample, and the units to a metre."""
+DEPTH_HEADER = struct.Struct("<iff")
+
+
+def encoding(message: Any) -> str:
+    return str(message.format if is_compressed(message) else message.encoding).lower().strip()
+
+
+def is_compressed(message: Any) -> bool:
+    return hasattr(message, "format")
+
+
+def is_depth(topic: str, message: Any) -> bool:
+    """Only its topic's name tells 16 bits of depth from 16 bits of light."""
+    name, kind = topic.lower(), encoding(message)
+    if "compresseddepth" in kind:
+        return True
+    if kind.startswith("mono16"):
+        return "depth" in name and not is_infrared(name)
+    return kind.partition(";")[0] in DEPTH_ENCODINGS and not is_infrared(name)
+
+
+def is_infrared(topic: str) -> bool:
+    return bool(re.search(r"(\b|_)(ir|infra(red)?\d*|thermal)(\b|_)", topic.lower()))
+
+
+def colour_to_jpeg(message: Any) -> bytes:
+    """As a JPEG."""
+    kind = encoding(message)
+    if not is_compressed(message):
+        return pictures.encode_jpeg(_decode_raw(message, kind))
+    data = bytes(message.data)
+    if mosaic := re.match(r"bayer_[rgb]{4}8", kind):  # The transport compresses it as if it were grey.
+        grey = np.asarray(pictures.decode_colour(data))[..., 0]
+        return pictures.encode_jpeg(_convert_to_rgb(grey, mosaic[0], grey.shape[1], grey.shape[0]))
+    return pictures.to_stored_jpeg(data)
+
+
+def depth_to_png(message: Any) -> bytes:
+    """As a PNG of millimetres, with 0 for no reading."""
+    kind = encoding(message)
+    if is_compressed(message):
+        metres = _compressed_depth(bytes(message.data), kind)
+    elif kind in DEPTH_ENCODINGS:
+        sample, units = DEPTH_ENCODINGS[kind]
+        if units == 1000:
+            return pictures.encode_png(_rows(message, sample, 1).astype("<u2"))
+        metres = pictures.depth_to_metres(_rows(message, sample, 1), units)
+    else:
+        raise ValueError(f"{kind!r} is no encoding of depth; those are {', '.join(DEPTH_ENCODINGS)}")
+    return pictures.encode_png(pictures.depth_to_millimetres(metres))
+
+
+def _compressed_depth(data: bytes, kind: str) -> pictures.DepthImage:
+    if "rvl" in kind:
+        raise ValueError("compressedDepth in RVL is not read; set the transport's format to png")
+    if "compresseddepth" not in kind or data.startswith(b"\x89PNG"):
+        return pictures.depth_to_metres(pictures.decode_depth(data), 1000)
+    values = pictures.decode_depth(data[DEPTH_HEADER.size :])
+    if not kind.startswith("32fc1"):
+        return pictures.depth_to_metres(values, 1000)
+    _, scale, shift = DEPTH_HEADER.unpack_from(data)  # Floats are sent as inverse depth.
+    with np.errstate(all="ignore"):
+        return pictures.depth_to_metres(np.where(values > 0, scale / (values - shift), 0), 1)
+
+
+def _decode_raw(message: Any, kind: str) -> pictures.Picture:
+    if kind in DEPTH_ENCODINGS:
+        return pictures.to_rgb8(_rows(message, DEPTH_ENCODINGS[kind][0], 1))
+    narrow = re.sub(r"16$", "8", kind)
+    if narrow not in PIXEL_FORMATS:
+        raise ValueError(f"the encoding {kind!r} is not read; {', '.join(PIXEL_FORMATS)} and mono16 are")
+    pixel_format, samples = PIXEL_FORMATS[narrow]
+    rows = _rows(message, "u1" if narrow == kind else "u2", samples, planar=kind.startswith("nv"))
+    rows = rows if narrow == kind else pictures.to_uint8(rows)
+    return _convert_to_rgb(rows, pixel_format, message.width, message.height)
+
+
+def _rows(message: Any, sample: str, samples: int, *, planar: bool = False) -> NDArray[Any]:
+    """Without the padding that may end each row."""
+    pictures.check_size(message.width, message.height)
+    kind = np.dtype(sample).newbyteorder(">" if message.is_bigendian else "<")
+    data, height = (
+        np.frombuffer(message.data, np.uint8),
+        message.height * 3 // 2 if planar else message.height,
+    )
+    length = message.width * samples * kind.itemsize
+    step = max(message.step, length)
+    if len(data) < height * step:
+        raise ValueError(f"the image is corrupt: it has {len(data):,} bytes, and needs {height * step:,}")
+    return np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :length]).view(kind)
+
+
+def _convert_to_rgb(rows: NDArray[Any], pixel_format: str, width: int, height: int) -> pictures.Picture:
+    try:
+        decoder = av.CodecContext.create("rawvideo", "r")
+        decoder.width, decoder.height, decoder.pix_fmt = width, height, pixel_format
+        [frame] = decoder.decode(av.Packet(rows.tobytes()))
+        return pictures.from_array(frame.to_ndarray(format="rgb24"))
+    except av.FFmpegError as error:
+        raise ValueError(f"the image is corrupt: {error}") from None

@@ -1,0 +1,64 @@
+"""Which frames are the robot and its world, and which of its poses are worth keeping."""
+
+import math
+from typing import NamedTuple
+
+from waylog.connectors.ros2.messages.transforms import MAP_FRAME_NAMES, TransformBuffer, is_map_frame
+from waylog.perception.transform import RigidTransform, rounded
+from waylog.schemas.events import PoseMeasured
+
+BASE_FRAME_NAMES = ("base_link", "base_footprint", "base")
+MIN_TRANSLATION, MIN_ROTATION, HEARTBEAT_SECONDS = 0.1, 0.1, 1.0
+
+
+def find_base_frame(transforms: TransformBuffer) -> str | None:
+    """None if no frame has a usual name, or several robots' frames do."""
+    for usual in BASE_FRAME_NAMES:
+        if named := [frame for frame in transforms.frames if frame.rpartition("/")[2] == usual]:
+            return named[0] if len(named) == 1 else None
+    return None
+
+
+def find_world_frame(transforms: TransformBuffer, frame: str) -> str | None:
+    """The map if there is one, and otherwise the root of the tree, if the frame moves against it."""
+    paths = {other: path for other, path in transforms.paths(frame).items() if path}
+    if maps := [other for other in paths if is_map_frame(other)]:
+        return min(maps, key=lambda other: MAP_FRAME_NAMES.index(other.rpartition("/")[2]))
+    above = [
+        other
+        for other, path in paths.items()
+        if any(not (is_down or link.is_static) for link, is_down in path) and not path[-1][1]
+    ]
+    return max(above, key=lambda other: ("odom" in other, len(paths[other])), default=None)
+
+
+def has_persistent_origin(world: str, map_frame: str | None) -> bool:
+    """Whether the frame's origin outlasts a restart. One that the user has named is taken to."""
+    return is_map_frame(world) or (map_frame is not None and "odom" not in world)
+
+
+def pose_event(robot: str, time: float, pose: RigidTransform) -> PoseMeasured:
+    x, y, z, yaw = rounded([*pose.translation, pose.yaw])
+    return PoseMeasured(x, y, z, yaw, time=time, robot=robot)
+
+
+class PoseSampler:
+    """Keeps a pose when the robot has moved or turned enough, and else at a heartbeat."""
+
+    def __init__(self) -> None:
+        self._kept: PoseMeasured | None = None
+
+    def keeps(self, pose: PoseMeasured) -> bool:
+        if (kept := self._kept) and (
+            math.dist((pose.x, pose.y, pose.z), (kept.x, kept.y, kept.z)) < MIN_TRANSLATION
+            and abs(math.remainder(pose.yaw - kept.yaw, math.tau)) < MIN_ROTATION
+            and abs(pose.time - kept.time) < HEARTBEAT_SECONDS
+        ):
+            return False
+        self._kept = pose
+        return True
+
+
+class FrameIds(NamedTuple):
+    world: str | None
+    base: str | None

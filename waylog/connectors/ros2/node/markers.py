@@ -1,0 +1,55 @@
+"""The objects round the robot, for RViz."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from waylog.connectors.ros2.node.frame_alignment import FrameAlignment, LocalisationRun
+from waylog.connectors.ros2.node.inputs import import_interfaces
+from waylog.connectors.ros2.node.services import SearchBackend, ros_object_id
+from waylog.schemas.records import ObjectState
+
+MAX_MARKERS, MARKER_METRES = 300, 0.15
+
+
+class MarkerPublisher:
+    """It searches only while someone is looking."""
+
+    def __init__(self, node: Any, footing: FrameAlignment, connect: Callable[[], SearchBackend]) -> None:
+        self._footing, self._connect = footing, connect
+        self._types = import_interfaces(
+            "there are no markers", *(f"visualization_msgs/msg/{n}" for n in ("Marker", "MarkerArray"))
+        )
+        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._publisher = self._types and node.create_publisher(self._types[1], "waylog/objects", qos)
+
+    def publish(self) -> None:
+        if not (self._publisher and self._publisher.get_subscription_count()):
+            return
+        marker, array = self._types
+        markers = [marker(action=marker.DELETEALL)]
+        if (run := self._footing.run) and not self._footing.problem:
+            x, y, _ = run.placement((run.last.x, run.last.y, 0))
+            heights: dict[tuple[float, ...], int] = {}
+            for state in self._connect().near(x, y, limit=MAX_MARKERS):
+                # Objects that stand where the robot stood share a place, and their names are stacked.
+                heights[state.position] = heights.get(state.position, 0) + 1
+                markers.append(self._marker(run, state, "objects", marker.SPHERE, 0))
+                markers.append(
+                    self._marker(run, state, "labels", marker.TEXT_VIEW_FACING, heights[state.position])
+                )
+        self._publisher.publish(array(markers=markers))
+
+    def _marker(self, run: LocalisationRun, state: ObjectState, group: str, shape: int, row: int) -> Any:
+        marker = self._types[0](
+            ns=group, id=ros_object_id(state), type=shape, text=state.label if row else ""
+        )
+        marker.header.frame_id = run.frame
+        x, y, z = run.placement.inverse(state.position).tolist()
+        point, colour, scale = marker.pose.position, marker.color, marker.scale
+        point.x, point.y, point.z = x, y, z + row * MARKER_METRES
+        scale.x = scale.y = scale.z = MARKER_METRES
+        is_guess = state.position_source == "observer"
+        colour.r, colour.g, colour.b, colour.a = (1.0, 0.7, 0.2, 1.0) if is_guess else (0.2, 0.9, 0.4, 1.0)
+        return marker

@@ -1,0 +1,89 @@
+"""The node's ROS parameters."""
+
+from array import array
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, IngestOptions, PlanarPose
+from waylog.errors import WaylogError
+from waylog.schemas.fields import Coordinate, Name, Value
+
+PoseParameter = tuple[Coordinate, Coordinate, Coordinate]
+LIST_PARAMETERS = {
+    "odometry",
+    "cameras",
+    "depths",
+    "detections",
+    "detections_3d",
+    "classes",
+    "origin",
+    "pose",
+}
+ROS_BUILT_IN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
+    robot: Name = "robot"
+    odometry: tuple[str, ...] = ()
+    map_frame: Name | None = None
+    base_frame: Name | None = None
+    origin: PoseParameter | None = None
+    pose: PoseParameter | None = None
+    cameras: tuple[str, ...] = ()
+    depths: tuple[str, ...] = ()
+    detections: tuple[str, ...] = ()
+    detections_3d: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    every: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_FRAME_INTERVAL
+    processors: Literal["server", "robot"] = "server"
+    spool_megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 1000.0
+    executor: bool = True
+    navigation: Name = "navigate_to_pose"
+    patience: Annotated[float, Meta(gt=0, le=1e9)] = 10.0
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """A list may be one text with commas, as a launch argument is. An empty text is no value."""
+        values = {
+            name: _as_list(value) if name in LIST_PARAMETERS else value
+            for name, value in given.items()
+            if value not in (None, "") and not name.startswith(ROS_BUILT_IN_PARAMETERS)
+        }
+        if unknown := values.keys() - set(cls.__struct_fields__):
+            raise WaylogError(
+                f"There is no parameter {min(unknown)!r}; there are {', '.join(cls.__struct_fields__)}."
+            )
+        if isinstance(values.get("robot"), int):
+            values["robot"] = str(values["robot"])
+        try:
+            parameters = msgspec.convert(values, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise WaylogError(f"A parameter is invalid: {error}") from None
+        if len(parameters.depths) > len(parameters.cameras):
+            raise WaylogError(
+                "`depths` has more topics than `cameras`. Each belongs to the camera in its place."
+            )
+        return parameters
+
+    @property
+    def reading(self) -> IngestOptions:
+        pose: PlanarPose | None = self.pose
+        odometry = self.odometry[0] if self.odometry else None
+        return IngestOptions(self.every, pose, robot=self.robot, odometry=odometry, map_frame=self.map_frame)
+
+    @property
+    def rows(self) -> list[tuple[str | None, ...]]:
+        """Each camera with its depth and its detections. `none` keeps a place."""
+        rows = zip_longest(self.cameras, self.depths, self.detections, fillvalue="none")
+        return [tuple(None if topic.lower() in ("", "none") else topic for topic in row) for row in rows]
+
+
+def _as_list(value: Any) -> Any:
+    """Numbers that are set while the node runs come as an array."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value.tolist() if isinstance(value, array) else value

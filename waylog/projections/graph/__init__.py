@@ -1,1 +1,0 @@
-"""The label graph: objects, merged from sightings by place and by meaning."""

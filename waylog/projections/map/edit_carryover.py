@@ -1,0 +1,146 @@
+"""Carrying an edit over to a map whose sightings are grouped differently than when the edit was made.
+
+An edit is about the sightings that the person saw. So those sightings are first made one object again,
+and the edit is then applied to that object as usual.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import islice
+
+from msgspec.structs import replace
+
+from waylog.projections.map.edits import ObjectEditor, check_one_entity
+from waylog.projections.map.graph import NodeChange, ObjectGraph
+from waylog.projections.map.merge_split import merge_nodes, split_node
+from waylog.projections.map.nodes import ObjectNode, StoredSighting
+from waylog.projections.outputs import EventRefused
+from waylog.schemas import edits
+from waylog.schemas.fields import MAX_BASIS_SIGHTINGS
+from waylog.schemas.identity import short_hash
+from waylog.schemas.settings import Settings
+
+CARRY_RULE = "review.carry"
+EXCLUSIVE_EDITS = (edits.RetractObject, edits.RelabelObject, edits.ReportMissing, edits.SplitObject)
+"""The edits that must not spread to other sightings. It does no harm if a confirmation or a merge does."""
+
+
+def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> edits.EditBasis | None:
+    """Return what a person sees of these objects now. Unless all are listed, the basis has no objects."""
+    if not ids:
+        return None
+    try:
+        nodes = [graph.named(id) for id in ids]
+    except EventRefused:
+        nodes = []
+    objects = []
+    for node in nodes if all(node.is_listed for node in nodes) else ():
+        newest = islice(graph.sightings(node.number, newest_first=True), MAX_BASIS_SIGHTINGS)
+        objects.append(edits.EditedObject(node.state, [seen.sighting.id for seen in newest][::-1]))
+    return edits.EditBasis(objects, graph.counts.last_sighting, settings.grouping())
+
+
+class EditCarryover:
+    """Finds the objects that one edit is about. `changes` holds the regrouping that this took."""
+
+    def __init__(
+        self,
+        graph: ObjectGraph,
+        review: ObjectEditor,
+        entities: dict[int, str],
+        anchors: dict[int, str],
+        settings: Settings,
+    ) -> None:
+        """By node, `entities` are the entities that are bound, and `anchors` the sightings that they name."""
+        self._graph, self._review, self._settings = graph, review, settings
+        self._entities, self._anchors = entities, anchors
+        self.changes: list[NodeChange] = []
+        self.parted_from: int | None = None
+        """The node that kept the sightings which the person did not see as part of the object."""
+
+    def objects(self, edit: edits.EditOfObjects, *, is_fresh: bool) -> list[ObjectNode]:
+        """Return a listed node for each id of the edit. A fresh edit was made on the map as it is now."""
+        known = edit.basis.objects if edit.basis else []
+        numbers = [
+            self._gather(edit, known[index])
+            if index < len(known) and known[index].sightings
+            else self._by_id(edit, id, is_fresh)
+            for index, id in enumerate(edit.ids)
+        ]
+        return [self._review.listed(self._graph.resolve_merges(number).state.id) for number in numbers]
+
+    def _by_id(self, edit: edits.EditOfObjects, id: str, is_fresh: bool) -> int:
+        node = self._review.listed(id)
+        if node.state.id != id and not is_fresh and (isinstance(edit, EXCLUSIVE_EDITS) or not edit.basis):
+            raise EventRefused(
+                f"{id} is now a sighting of object {node.state.id}, and the edit does not say "
+                "which other sightings it was about"
+            )
+        return node.number
+
+    def _gather(self, edit: edits.EditOfObjects, seen: edits.EditedObject) -> int:
+        """Make one node of the sightings that the person saw as one object."""
+        graph, held = self._graph, defaultdict[int, set[int]](set)
+        for holder, number in filter(None, map(graph.locate, seen.sightings)):
+            held[holder].add(number)
+        if not held:
+            raise EventRefused(f"the map has none of the sightings of object {seen.state.id}")
+        last = graph.locate(edit.basis.last_sighting or "") if edit.basis else None
+        oldest = min(map(min, held.values())) if len(seen.sightings) == MAX_BASIS_SIGHTINGS else 0
+        shown = range(oldest, last[1] + 1 if last else graph.counts.sightings)
+        pieces = [
+            self._part(node, held[node.number], shown)
+            if isinstance(edit, EXCLUSIVE_EDITS) or not node.is_listed
+            else node
+            for node in map(graph.node, sorted(held))
+        ]
+        whole, *others = sorted(pieces, key=lambda node: node.state.id != seen.state.id)
+        for other in others:
+            for node in (whole, other):
+                self._review.listed(node.state.id)
+            check_one_entity(graph.node(whole.number), other, self._entities)
+            if other.number in self._entities:
+                whole, other = other, whole
+            nodes = graph.node(other.number), graph.node(whole.number)
+            self.changes += merge_nodes(graph, *nodes, self._settings, CARRY_RULE, lingers=False)
+        return whole.number
+
+    def _part(self, node: ObjectNode, numbers: set[int], shown: range) -> ObjectNode:
+        """Split these sightings from those that the person saw elsewhere, and return their node."""
+        sightings = list(self._graph.sightings(node.number))
+        own = [seen for seen in sightings if seen.number in numbers or seen.number not in shown]
+        foreign = [seen for seen in sightings if seen.number not in numbers and seen.number in shown]
+        if not foreign:
+            return node
+        # The node stays with the sightings that its binding, its earlier edits or else its id refer to.
+        standing = self._review.standing(node.number)
+        anchor = self._anchors.get(node.number) or (standing[0].anchor if standing else node.state.id)
+        own_stay = node.is_listed and _has_sighting(own, anchor)
+        staying, leaving = (own, foreign) if own_stay else (foreign, own)
+        part = ObjectNode.first_seen(self._graph.counts.nodes, leaving[0])
+        part = replace(part, spells=tuple(spell for spell in node.spells if not spell.by_person))
+        is_confirmed = any(
+            edit.kind == "confirm" and _has_sighting(leaving, edit.anchor) for edit in standing
+        )
+        if _has_sighting(leaving, node.state.id):
+            part, rest = part.with_state(id=node.state.id), node.with_state(id=self._free_id(staying[0]))
+            self._graph.rewrite(node, rest)
+        else:
+            part, rest = part.with_state(id=self._free_id(leaving[0])), node
+        if node.is_listed and node.state.label == node.key:  # Its first label may have left.
+            label = staying[0].sighting.label
+            self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), key=label))
+        part, gone = part.with_state(confirmed=is_confirmed), {seen.number for seen in leaving}
+        stayed, left = split_node(self._graph, rest, gone, part, self._settings, CARRY_RULE)
+        self.changes += stayed._replace(before=node), left
+        mine, other = (stayed, left) if own_stay else (left, stayed)
+        self.parted_from = other.after.number
+        return mine.after
+
+    def _free_id(self, first: StoredSighting) -> str:
+        id = first.sighting.id
+        return short_hash(id, self._graph.counts.nodes)[:16] if self._graph.has_object(id) else id
+
+
+def _has_sighting(sightings: list[StoredSighting], id: str) -> bool:
+    return any(seen.sighting.id == id for seen in sightings)

@@ -1,0 +1,110 @@
+"""The spatial index: square cells of the map, each listing its nodes by first label."""
+
+import heapq
+import math
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
+
+import msgspec
+
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.store.tables import TableStore
+
+CELL_METRES = 5.0
+MAX_CELL_LOOKUPS = 1000
+
+FloorPoint = tuple[float, float]
+
+
+class GridCell(msgspec.Struct, array_like=True, gc=False):
+    column: int
+    row: int
+    nodes: dict[str, dict[int, FloorPoint]]
+    """By first label and number, where each is on the floor plan."""
+
+
+class SpatialGrid:
+    def __init__(self, store: TableStore, scope: str) -> None:
+        self._cells = store.table(scope, "cells", GridCell)
+
+    def move(self, before: ObjectNode | None, after: ObjectNode) -> None:
+        position, number = after.state.position, after.number
+        if before is not None and before.key is not None:
+            if (before.state.position, before.key) == (position, after.key):
+                return
+            cell = self._cells[old_key := cell_of(before.state.position)]
+            del cell.nodes[before.key][number]
+            if not cell.nodes[before.key]:
+                del cell.nodes[before.key]
+            self._cells.put(old_key, cell if cell.nodes else None)
+        if after.key is not None:
+            cell = self._cells.get(*(key := cell_of(position))) or GridCell(*key, {})
+            cell.nodes.setdefault(after.key, {})[number] = position[:2]
+            self._cells.put(key, cell)
+
+    def nearest(self, x: float, y: float, radius: float) -> Iterator[tuple[float, int]]:
+        """The metres and number of each node within the radius, the nearest first."""
+        found: list[tuple[float, int]] = []
+        for least, key in self._outwards(x, y):
+            while found and found[0][0] < least:
+                yield heapq.heappop(found)
+            if least > radius:
+                break
+            for points in cell.nodes.values() if (cell := self._cells.get(*key)) else ():
+                for number, point in points.items():
+                    if (metres := math.dist((x, y), point)) <= radius:
+                        heapq.heappush(found, (metres, number))
+        yield from sorted(found)
+
+    def near_any(self, points: Collection[FloorPoint], radius: float) -> list[tuple[str, int]]:
+        """The first label and number of each node within the radius of a point. Of several points, some
+        nodes beyond it too, as those are quicker to give than to tell apart."""
+        if len(points) == 1:
+            [(x, y)] = points
+            return [
+                (label, number)
+                for cell in self._around(x, y, radius)
+                for label, nodes in cell.nodes.items()
+                for number, (node_x, node_y) in nodes.items()
+                if (node_x - x) * (node_x - x) + (node_y - y) * (node_y - y) <= radius * radius
+            ]
+        cells = {(cell.column, cell.row): cell for x, y in points for cell in self._around(x, y, radius)}
+        return [(label, n) for cell in cells.values() for label, nodes in cell.nodes.items() for n in nodes]
+
+    def _around(self, x: float, y: float, radius: float) -> Iterator[GridCell]:
+        """The cells that hold every node within the radius, and some beyond it."""
+        columns, rows = _cell_range(x, radius), _cell_range(y, radius)
+        if len(columns) * len(rows) > MAX_CELL_LOOKUPS:
+            return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
+        return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
+
+    def _outwards(self, x: float, y: float) -> Iterator[tuple[float, tuple[int, int]]]:
+        """Cells, each with its least distance from the point, the nearest first. Some may be empty."""
+
+        def with_distance(key: tuple[int, int]) -> tuple[float, tuple[int, int]]:
+            left, bottom = key[0] * CELL_METRES, key[1] * CELL_METRES
+            return math.hypot(
+                max(left - x, 0, x - left - CELL_METRES), max(bottom - y, 0, y - bottom - CELL_METRES)
+            ), key
+
+        frontier, reached = [with_distance(cell_of((x, y)))], {cell_of((x, y))}
+        while len(reached) <= MAX_CELL_LOOKUPS:
+            yield (nearest := heapq.heappop(frontier))
+            column, row = nearest[1]
+            for key in {(column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1)} - reached:
+                reached.add(key)
+                heapq.heappush(frontier, with_distance(key))
+        rest = {(cell.column, cell.row) for cell in self._cells.scan()} - reached
+        yield from sorted([*frontier, *map(with_distance, rest)])
+
+
+def cell_of(point: Sequence[float]) -> tuple[int, int]:
+    return int(point[0] // CELL_METRES), int(point[1] // CELL_METRES)
+
+
+def cells_around(point: Sequence[float], radius: float) -> Iterator[tuple[int, int]]:
+    return product(_cell_range(point[0], radius), _cell_range(point[1], radius))
+
+
+def _cell_range(middle: float, radius: float) -> range:
+    return range(int((middle - radius) // CELL_METRES), int((middle + radius) // CELL_METRES) + 1)

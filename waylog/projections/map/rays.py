@@ -1,0 +1,110 @@
+"""Where bearings meet. Only arithmetic and square roots, which give the same bits on every machine."""
+
+import math
+from typing import Self
+
+from waylog.schemas.fields import Value
+from waylog.schemas.records import Position, Ray
+from waylog.schemas.settings import Settings
+
+MIN_RAY_DISTANCE = 0.1
+MAX_PARALLAX_COSINE = 0.99
+"""The cosine of the least angle at which two bearings fix a distance: 8 degrees."""
+TURN_COST = 0.2
+MAX_SIZE_RATIO = 2.5
+"""How much wider a thing may look from one side than from another."""
+
+
+def dot(a: Position, b: Position) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def add_scaled(start: Position, direction: Position, length: float) -> Position:
+    return (
+        start[0] + length * direction[0],
+        start[1] + length * direction[1],
+        start[2] + length * direction[2],
+    )
+
+
+def distance(a: Position, b: Position) -> float:
+    between = add_scaled(a, b, -1)
+    return math.sqrt(dot(between, between))
+
+
+def project_onto_ray(ray: Ray, point: Position) -> tuple[float, float]:
+    """How far along the ray the point is, and how far beside it."""
+    along = dot(add_scaled(point, ray.origin, -1), ray.direction)
+    return along, distance(point, add_scaled(ray.origin, ray.direction, along))
+
+
+def is_similar_size(a: float, b: float) -> bool:
+    return a <= MAX_SIZE_RATIO * b and b <= MAX_SIZE_RATIO * a
+
+
+def angular_error(a: Ray, b: Ray, farthest: float) -> float | None:
+    """By what angle two rays miss the best point for both, or None if they cannot be of one thing."""
+    between, cosine = add_scaled(b.origin, a.origin, -1), dot(a.direction, b.direction)
+    on_a, on_b, crossing = dot(between, a.direction), dot(between, b.direction), 1 - cosine * cosine
+    along = [(on_a - cosine * on_b) / crossing, (cosine * on_a - on_b) / crossing] if crossing > 1e-9 else []
+    if not along or not all(MIN_RAY_DISTANCE <= each <= farthest for each in along):
+        along = [farthest, farthest]
+    ends = [add_scaled(ray.origin, ray.direction, length) for ray, length in zip((a, b), along, strict=True)]
+    miss, sizes = distance(*ends), (a.spread * along[0], b.spread * along[1])
+    if miss > max(sizes) + 0.03 * max(along) or not is_similar_size(*sizes):
+        return None
+    # Rays to things at one height always cross somewhere. The pair that turns least is the likeliest.
+    return miss / max(along) + TURN_COST * math.sqrt(max(crossing, 0))
+
+
+class RayBundle(Value, frozen=True, array_like=True):
+    """All of the rays to one object, as the sums of a least-squares fit, which do not grow with them."""
+
+    first: Ray
+    last: Ray
+    matrix: tuple[Position, Position, Position]
+    target: Position
+    """Measured from the first origin, as a map's coordinates may be too large to square."""
+
+    @classmethod
+    def of(cls, ray: Ray) -> Self:
+        zero = 0.0, 0.0, 0.0
+        return cls(ray, ray, (zero, zero, zero), zero).plus(ray)
+
+    def plus(self, ray: Ray) -> Self:
+        axes = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+        across = [
+            add_scaled(axis, ray.direction, -part) for axis, part in zip(axes, ray.direction, strict=True)
+        ]
+        origin = add_scaled(ray.origin, self.first.origin, -1)
+        x, y, z = (add_scaled(old, new, 1) for old, new in zip(self.matrix, across, strict=True))
+        pull = dot(across[0], origin), dot(across[1], origin), dot(across[2], origin)
+        return type(self)(self.first, ray, (x, y, z), add_scaled(self.target, pull, 1))
+
+    def has_baseline(self, settings: Settings) -> bool:
+        _, sideways = project_onto_ray(self.first, self.last.origin)
+        return (
+            sideways >= settings.graph_baseline
+            and abs(dot(self.first.direction, self.last.direction)) <= MAX_PARALLAX_COSINE
+        )
+
+    def meeting(self, settings: Settings) -> Position | None:
+        """The point nearest to all of the rays, if it lies ahead and within range."""
+        x, y, z = self.matrix
+        if (determinant := dot(x, cross(y, z))) < 1e-9:
+            return None
+        solved = (
+            dot(self.target, cross(y, z)),
+            dot(self.target, cross(z, x)),
+            dot(self.target, cross(x, y)),
+        )
+        point = add_scaled(self.first.origin, solved, 1 / determinant)
+        ahead = (
+            MIN_RAY_DISTANCE <= project_onto_ray(ray, point)[0] <= settings.graph_range
+            for ray in (self.first, self.last)
+        )
+        return point if all(ahead) else None
+
+
+def cross(a: Position, b: Position) -> Position:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

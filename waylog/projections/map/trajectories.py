@@ -1,0 +1,87 @@
+"""Where each robot was, at any instant that its poses cover."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+from waylog.projections.store.tables import TableStore
+from waylog.schemas.events import PoseMeasured
+from waylog.schemas.fields import Value
+from waylog.schemas.records import Position
+from waylog.schemas.times import seconds_apart
+
+
+class Pose(Value, frozen=True, array_like=True):
+    robot: str
+    time: float
+    position: Position
+    yaw: float
+    causes: tuple[int, ...]
+    """The ledger offset of the pose, or of the two that it lies between."""
+    viewpoint: list[float]
+    """x, y and yaw as they were recorded: of the nearer of the two, since a line may cut a corner."""
+
+    @classmethod
+    def of_camera(cls, robot: str, time: float, camera_pose: list[float]) -> Self:
+        """For a robot that sends no poses. It faces along the optical axis."""
+        x, y, z, qx, qy, qz, qw = camera_pose
+        yaw = round(math.atan2(qy * qz - qx * qw, qx * qz + qy * qw), 6) + 0.0
+        return cls(robot, time, (x, y, z), yaw, (), [x, y, yaw])
+
+    def relative(self, point: Position) -> Position:
+        """Forward, left and up from the robot. Rounded, as sines differ between machines in the last bit."""
+        dx, dy, dz = (there - here for there, here in zip(point, self.position, strict=True))
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return round(cos * dx + sin * dy, 6) + 0.0, round(cos * dy - sin * dx, 6) + 0.0, round(dz, 6) + 0.0
+
+
+class TrajectoryTable:
+    def __init__(self, store: TableStore, scope: str) -> None:
+        self._poses = store.archive(scope, "poses", Pose)
+
+    def add(self, pose: PoseMeasured, offset: int) -> None:
+        row = Pose(
+            pose.robot, pose.time, (pose.x, pose.y, pose.z), pose.yaw, (offset,), [pose.x, pose.y, pose.yaw]
+        )
+        self._poses.put((pose.robot, pose.time), row)
+
+    def between(self, robot: str, since: float, until: float) -> Iterator[Pose]:
+        return self._poses.scan((robot, since), (robot, until))
+
+    def all(self) -> Iterator[Pose]:
+        return self._poses.scan()
+
+    def move(self, pose: Pose, position: Position, yaw: float, offset: int) -> None:
+        """Its causes are then the pose as it was first sent, and its last correction."""
+        moved = Pose(pose.robot, pose.time, position, yaw, (pose.causes[0], offset), [*position[:2], yaw])
+        self._poses.put((pose.robot, pose.time), moved)
+
+    def latest(self, robot: str, time: float = math.inf) -> Pose | None:
+        return next(self._poses.scan((robot,), (robot, time), reverse=True), None)
+
+    def position(self, robot: str, time: float = math.inf) -> Position | None:
+        """Return the position of the robot's last pose at or before a time."""
+        return pose.position if (pose := self.latest(robot, time)) else None
+
+    def at(self, robot: str, time: float, gap: float) -> Pose | None:
+        """A pose covers its own instant, and two that are at most `gap` apart cover the time between."""
+        if exact := self._poses.get(robot, time):
+            return exact
+        before, after = self.around(robot, time)
+        if before is None or after is None or seconds_apart(before.time, after.time) > gap:
+            return None
+        share = (time - before.time) / (after.time - before.time)
+        x, y, z = (a + share * (b - a) for a, b in zip(before.position, after.position, strict=True))
+        turn = math.remainder(after.yaw - before.yaw, math.tau)  # The shorter way round.
+        yaw = math.remainder(before.yaw + share * turn, math.tau)
+        nearer = before if share <= 0.5 else after
+        return Pose(robot, time, (x, y, z), yaw, before.causes + after.causes, nearer.viewpoint)
+
+    def around(self, robot: str, time: float) -> tuple[Pose | None, Pose | None]:
+        return (
+            self.latest(robot, time),
+            next(self._poses.scan((robot, time), (robot,)), None),
+        )
+
+    def contents(self) -> Iterator[object]:
+        return ((pose.robot, pose.time, pose.position, pose.yaw) for pose in self._poses.scan())

@@ -1,0 +1,184 @@
+"""A RocksDB folder, as ordered bytes. One process writes it, and any number read beside the writer."""
+
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+from rocksdict import AccessType, BlockBasedOptions, Checkpoint, DBCompressionType, Options, Rdict, WriteBatch
+
+from waylog.errors import WaylogError
+
+FORMAT, FORMAT_FILE = 1, "WAYLOG-FORMAT"
+"""Kept beside RocksDB's files, as opening those already rewrites some. Without it, a store is of format 1."""
+UNWRITABLE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+
+
+class StoreDamaged(WaylogError):
+    def __init__(self, path: Path, cause: object) -> None:
+        self.cause = cause
+        self.is_unwritable = any(os.strerror(code) in str(cause) for code in UNWRITABLE_ERRNOS)
+        """No reason to erase a store, which may take an hour to fold again."""
+        super().__init__(
+            f"Cannot write the projection at {path} ({cause}). Check that its disk is writable and has room, "
+            "and run the command again. Nothing that was stored is lost."
+            if self.is_unwritable
+            else f"The projection at {path} is damaged ({cause}). "
+            "Nothing is lost: `waylog rebuild` makes it again from the log."
+        )
+
+
+class RocksStore:
+    def __init__(self, path: Path, access: AccessType, cleanup: ExitStack) -> None:
+        self.path, self._cleanup = path, cleanup
+        try:
+            with _open_lock(path), _translate_errors(self.path):
+                self._db = Rdict(str(path), _options(), access_type=access)
+        except BaseException:
+            cleanup.close()
+            raise
+
+    @classmethod
+    def writer(cls, path: Path, *, wait: float, erase: bool = False) -> Self:
+        """Raises `TimeoutError` if another writer stays for more than `wait` seconds."""
+        with ExitStack() as held, _translate_errors(path):
+            held.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
+            with _open_lock(path):
+                _check_format(path)
+                _remove_leftovers(path)
+                if erase:
+                    _erase(path)
+                if not path.exists():
+                    _create(path)
+            cleanup = held.pop_all()
+        return cls(path, AccessType.read_write(), cleanup)
+
+    @classmethod
+    def reader(cls, path: Path) -> Self | None:
+        """What has been written so far, unchanging from now on. None if nothing was ever written."""
+        with _translate_errors(path), _open_lock(path):
+            if not path.exists():
+                return None
+            _check_format(path)
+            # RocksDB only opens its own log file there. Removed at once, the folder is not left by a kill.
+            with tempfile.TemporaryDirectory(prefix="waylog-") as scratch:
+                disk = cls(path, AccessType.secondary(scratch), ExitStack())
+            disk._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
+        return disk
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            return self._db.get(key)
+        except Exception as error:
+            raise StoreDamaged(self.path, error) from error
+
+    def scan(self, start: bytes, stop: bytes, reverse: bool) -> Iterator[tuple[bytes, bytes]]:
+        """From `start` to before `stop`, which is no key. rocksdict's own bounds misread raw keys."""
+        with _translate_errors(self.path):
+            cursor = self._db.iter()
+            cursor.seek_for_prev(stop) if reverse else cursor.seek(start)
+            advance = cursor.prev if reverse else cursor.next
+            while cursor.valid() and start <= (key := cursor.key()) < stop:
+                yield key, cursor.value()
+                advance()
+            cursor.status()  # A corrupt block ends a scan as quietly as the last key does.
+
+    def write(
+        self, changes: Iterable[tuple[bytes, bytes | None]], erased: Iterable[tuple[bytes, bytes]] = ()
+    ) -> None:
+        """All or nothing, and not synced: what a power cut takes from the end is folded again."""
+        batch = WriteBatch(raw_mode=True)
+        for start, stop in erased:
+            batch.delete_range(start, stop)
+        for key, value in changes:
+            batch.delete(key) if value is None else batch.put(key, value)
+        with _translate_errors(self.path):
+            self._db.write(batch)
+
+    def copy_to(self, path: Path) -> None:
+        """By hard links, so it is quick, and takes room only as the two come to differ."""
+        with _translate_errors(self.path):
+            path.parent.mkdir(exist_ok=True)
+            shutil.rmtree(f"{path}.tmp", ignore_errors=True)  # RocksDB's draft, left by a crash.
+            Checkpoint(self._db).create_checkpoint(str(path))
+            _mark_format(path)
+
+    def erase(self) -> None:
+        with _open_lock(self.path), _translate_errors(self.path):
+            self._db.close()
+            _erase(self.path)
+            _create(self.path)
+            self._db = Rdict(str(self.path), _options())
+
+    def close(self) -> None:
+        with self._cleanup, _open_lock(self.path), _translate_errors(self.path):
+            self._db.close()
+
+
+@contextmanager
+def _translate_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (WaylogError, TimeoutError):
+        raise
+    except Exception as error:  # rocksdict raises nothing narrower.
+        raise StoreDamaged(path, error) from error
+
+
+def _open_lock(path: Path) -> FileLock:
+    """Held to open, close or erase: each rewrites files that another opener would be reading."""
+    return FileLock(f"{path}.door", is_singleton=True)
+
+
+def _create(path: Path) -> None:
+    """By a rename, so that a killed process leaves a whole store or none, never one that looks damaged."""
+    draft, options = Path(f"{path}.draft"), _options()
+    options.create_if_missing(True)
+    Rdict(str(draft), options).close()
+    _mark_format(draft)
+    draft.rename(path)
+
+
+def _mark_format(path: Path) -> None:
+    (path / FORMAT_FILE).write_text(f"{FORMAT}\n")
+
+
+def _check_format(path: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        if (found := int((path / FORMAT_FILE).read_bytes())) > FORMAT:
+            raise WaylogError(
+                f"A newer Waylog wrote the projection at {path} (format {found}). Upgrade to open it, "
+                "or delete the home's `projections` folder, which is then made again from the log."
+            )
+
+
+def _erase(path: Path) -> None:
+    """Remove a store with its snapshots. It is renamed first, so that a kill leaves no half of one."""
+    if path.is_dir():
+        shutil.rmtree(path.rename(f"{path}.erased"))
+    path.unlink(missing_ok=True)
+
+
+def _remove_leftovers(path: Path) -> None:
+    """Remove what a writer left that was killed while it erased or created the store."""
+    for suffix in ("erased", "draft"):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(f"{path}.{suffix}")
+
+
+def _options() -> Options:
+    options = Options(raw_mode=True)  # The default mode pickles.
+    options.create_if_missing(False)
+    options.set_max_open_files(-1)  # A reader's open files outlive the writer's compactions.
+    options.set_write_buffer_size(8 << 20)  # Every reader replays this much when it opens.
+    options.set_compression_type(DBCompressionType.lz4())
+    options.set_keep_log_file_num(2)
+    blocks = BlockBasedOptions()
+    blocks.set_bloom_filter(10, False)
+    options.set_block_based_table_factory(blocks)
+    return options

@@ -1,0 +1,1 @@
+"""Searches and questions over a projection."""

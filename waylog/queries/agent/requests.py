@@ -1,0 +1,125 @@
+"""Each tool's arguments. A class gives the tool its name, its description and its JSON Schema."""
+
+import inspect
+import re
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec import Meta
+
+from waylog.errors import WaylogError
+from waylog.queries.text_match import MAX_QUERY_LENGTH
+from waylog.schemas.fields import Coordinate, Name, Time
+
+MAX_RECORDS = 20
+
+TextArgument = Annotated[
+    str, Meta(min_length=1, max_length=MAX_QUERY_LENGTH, description="A few English words.")
+]
+CoordinateArgument = Annotated[Coordinate, Meta(description="Metres, in the map frame.")]
+TimestampArgument = Annotated[Time, Meta(description="Unix seconds.")]
+LimitArgument = Annotated[int, Meta(ge=1, le=MAX_RECORDS, description="The most records to return.")]
+
+
+class ToolRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    @classmethod
+    def name(cls) -> str:
+        return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def description(cls) -> str:
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+
+    @classmethod
+    def schema(cls) -> dict[str, Any]:
+        whole = msgspec.json.schema(cls)["$defs"][cls.__name__]
+        return {key: value for key, value in whole.items() if key not in ("title", "description")}
+
+    @classmethod
+    def parse(cls, arguments: object) -> Self:
+        """From JSON or from its value. Models put numbers in quotes, and null for what they leave out."""
+        try:
+            if isinstance(arguments, str):
+                arguments = msgspec.json.decode(arguments.strip() or "{}")
+            if isinstance(arguments, dict):
+                arguments = {name: value for name, value in arguments.items() if value is not None}
+            return msgspec.convert({} if arguments is None else arguments, cls, strict=False)
+        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+            raise WaylogError(f"The arguments of {cls.name()} are not valid: {error!s:.200}") from None
+
+
+class ObjectsByLabel(ToolRequest, frozen=True):
+    """Find the objects seen as a label, such as "fire hydrant". Near misses are marked `similar`."""
+
+    text: TextArgument
+    limit: LimitArgument = 8
+
+
+class ObjectsByPosition(ToolRequest, frozen=True):
+    """Find the objects nearest to a point."""
+
+    x: CoordinateArgument
+    y: CoordinateArgument
+    limit: LimitArgument = 8
+
+
+class ObjectsByTime(ToolRequest, frozen=True):
+    """Find the objects that were seen nearest to a time."""
+
+    time: TimestampArgument
+    limit: LimitArgument = 8
+
+
+class CaptionsByText(ToolRequest, frozen=True):
+    """Search descriptions of scenes, for detail that labels lack. Near misses are marked `similar`."""
+
+    text: TextArgument
+    limit: LimitArgument = 4
+
+
+class CaptionsByPosition(ToolRequest, frozen=True):
+    """Find the descriptions of the scenes that were seen nearest to a point."""
+
+    x: CoordinateArgument
+    y: CoordinateArgument
+    limit: LimitArgument = 4
+
+
+class CaptionsByTime(ToolRequest, frozen=True):
+    """Find the descriptions of the scenes that were seen nearest to a time."""
+
+    time: TimestampArgument
+    limit: LimitArgument = 4
+
+
+class TaskState(ToolRequest, frozen=True):
+    """List the tasks as they stand now, with their goals and queues, and then the facts that hold."""
+
+
+class RobotPose(ToolRequest, frozen=True):
+    """Give the robot's latest position and heading."""
+
+
+class Navigate(ToolRequest, frozen=True):
+    """Drive the robot to where an object can be seen. Use it only when the user asked to go there."""
+
+    object: Annotated[Name, Meta(description="The `id` of an object that a search returned.")]
+
+
+class GiveAnswer(ToolRequest, frozen=True):
+    """End with the answer. Its position and time are taken from the first record that is cited."""
+
+    found: Annotated[bool, Meta(description="Whether the records show what was asked about.")]
+    text: Annotated[str, Meta(min_length=1, max_length=1500, description="One or two sentences.")]
+    records: Annotated[
+        tuple[str, ...],
+        Meta(max_length=MAX_RECORDS, description="The `id` of each record used, best first."),
+    ]
+    first_seen: Annotated[bool, Meta(description="Give an object's first time in place of its `time`.")] = (
+        False
+    )
+    count: Annotated[int, Meta(ge=0, description="For a question of how many.")] | None = None
+
+
+OBJECT_TOOLS: list[type[ToolRequest]] = [ObjectsByLabel, ObjectsByPosition, ObjectsByTime]
+CAPTION_TOOLS: list[type[ToolRequest]] = [CaptionsByText, CaptionsByPosition, CaptionsByTime]

@@ -1,0 +1,77 @@
+"""The objects that most need a person's look."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from waylog.projections.views import ObjectNode, ScopeView, cosines
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+
+MIN_CONFIDENT_SCORE = 0.7
+RECENT_SIGHTINGS = 50
+SAME_LABEL_COSINE = 0.9
+
+
+class ReviewItem(Value, frozen=True):
+    object: ObjectState
+    reason: str
+    weight: float
+    other: str | None = None
+    """The object of which it may be a double."""
+    edit: str | None = None
+    """The edit of it that could not be carried over."""
+
+
+def review_queue(view: ScopeView, limit: int) -> list[ReviewItem]:
+    """Return the edits that were not carried over, and then the objects that are most in doubt.
+
+    An object that a task is bound to weighs twice as much. A confirmed one is in no doubt.
+    """
+    bound = view.map.bound_entities()
+    worst = (
+        (-doubt.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, doubt)
+        for node in view.map.nodes()
+        if not _is_confirmed(view, node) and (doubt := next(_review_items(view, node), None))
+    )
+    lost = [
+        ReviewItem(
+            edit.object, f"the {edit.kind} {edit.id} was not carried over: {edit.problem}", 1.0, edit=edit.id
+        )
+        for edit in view.map.edits()
+        if edit.object and not edit.undone_by
+    ]
+    return [*lost, *(doubt for *_, doubt in heapq.nsmallest(limit, worst))][:limit]
+
+
+def _is_confirmed(view: ScopeView, node: ObjectNode) -> bool:
+    """What was confirmed while it was there can still go missing."""
+    if not node.state.confirmed or node.state.status != "missing":
+        return node.state.confirmed
+    return any(
+        edit.kind == "confirm" and not edit.undone_by and node.spells[-1] in edit.before[0].spells
+        for edit in view.map.edits_of(node.number)
+    )
+
+
+def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
+    """The weightiest first."""
+    graph, state = view.map, node.state
+    if state.status == "missing":
+        if not node.spells[-1].by_person:
+            yield ReviewItem(state, "its place was seen empty", 0.9)
+        return
+    if state.position_source != "observer":
+        for _, other in graph.doubles_of(node):
+            if other.number < node.number:
+                yield ReviewItem(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
+    if state.score < MIN_CONFIDENT_SCORE:
+        yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
+    if state.sightings == 1:
+        yield ReviewItem(state, "it was seen only once", 0.3)
+    elif state.label == node.key:
+        recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
+        [(usual, _)] = Counter(seen.sighting.label for seen in recent).most_common(1)
+        if cosines(view.vectors([usual]), view.vectors([state.label]))[0, 0] < SAME_LABEL_COSINE:
+            yield ReviewItem(state, f"it is mostly seen as {usual!r}", 0.3)

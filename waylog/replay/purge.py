@@ -1,0 +1,62 @@
+"""The log without what was purged. SQLite then deletes those records; Kafka can only go on hiding them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+
+from waylog.projections.views import PurgeRecord
+from waylog.replay.replica import Replica
+from waylog.schemas.codec import UndecodableRecord, codec
+from waylog.topics.catalogue import OUTPUTS, Topic
+from waylog.topics.log import Log, ReadableLog, Record
+from waylog.topics.sqlite import SqliteLog
+
+
+class PurgeFilteredLog(ReadableLog):
+    """For the scopes that it is asked about, and for any scope's frames, to which a replay may point."""
+
+    def __init__(self, log: Log, replica: Replica, *scopes: str) -> None:
+        self._log, self._replica, self._scopes, self.partitions = log, replica, scopes, log.partitions
+        self._purges = cache(self._read_purges)
+
+    def partition_of(self, scope: str) -> int:
+        return self._log.partition_of(scope)
+
+    def end(self, topic: Topic, partition: int) -> int:
+        return self._log.end(topic, partition)
+
+    def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
+        return (record for record in self._log.read(topic, partition, start, stop) if not self.hides(record))
+
+    def hides(self, record: Record) -> bool:
+        is_watched = record.scope in self._scopes or record.topic is Topic.FRAMES
+        return is_watched and any(_covers(purged, record) for purged in self._purges(record.scope))
+
+    def _read_purges(self, scope: str) -> list[PurgeRecord]:
+        with self._replica.view(scope) as view:
+            return view.purges
+
+
+def _covers(purged: PurgeRecord, record: Record) -> bool:
+    if purged.purge.frames:
+        since, until = purged.purge.frames
+        with suppress(UndecodableRecord):
+            is_frame = record.topic is Topic.FRAMES and purged.covers(record.ref)
+            return is_frame and since <= codec.fields(record.value)["time"] <= until
+        return False
+    if record.topic is Topic.LEDGER:
+        return record.offset < purged.offset
+    return purged.covers(record.ref) or (
+        record.topic in OUTPUTS and codec.fields(record.value)["offset"] < purged.offset
+    )
+
+
+def end_offsets(log: Log, scope: str) -> dict[str, int]:
+    return {f"{topic}/{n}": log.end(topic, n) for topic in Topic for n in log.partitions_with(topic, scope)}
+
+
+def erase_purged(log: SqliteLog, unpurged: PurgeFilteredLog, scope: str) -> None:
+    """Delete all that any purge of the scope hides, and so also what a killed purge left."""
+    for topic in Topic:
+        log.drop(topic, [record.offset for record in log.read_scope(topic, scope) if unpurged.hides(record)])
+    log.scrub()

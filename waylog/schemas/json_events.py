@@ -1,0 +1,141 @@
+"""Events as JSON objects, the form in which people write them and `export` writes them."""
+
+import base64
+import contextlib
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from waylog.schemas.edits import Purge
+from waylog.schemas.events import Event, TextEvent
+from waylog.schemas.ledger import SourceEvent
+from waylog.schemas.task_events import ChangeGoals, PauseTasks, StartTask
+from waylog.schemas.times import to_seconds
+
+MAX_NESTING = 8
+EVENT_TYPES: dict[str, type[SourceEvent]] = {
+    kind.__struct_config__.tag: kind for kind in get_args(SourceEvent) if kind not in (Purge, PauseTasks)
+}
+
+KEYED_BY_TEXT = {"vectors"}
+NAME_FIELDS = {
+    "id",
+    "robot",
+    "camera",
+    "source",
+    "observation",
+    "task",
+    "goal",
+    "object",
+    "into",
+    "edit",
+    "by",
+    "name",
+    "entity",
+}
+KEYWORD_FIELDS = {"status", "kind", "lens", "colour", "holds"}
+IMAGE_FIELDS = ("image", "depth")
+INTERNAL_FIELDS = ("origin", "detector", "captioner", "watched")
+"""Whether an event is live, and which models a machine loads."""
+
+
+def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> SourceEvent:
+    """Raises `ValueError` with a reason that the event's author can act on.
+
+    What Waylog wrote itself is read `verbatim`, as tidying its texts would make it another event.
+    """
+    tidied = _normalise(written, "", 0)
+    fields = dict(written) if verbatim else tidied
+    if "type" not in fields:
+        raise ValueError(f"no type; give one of {', '.join(EVENT_TYPES)}")
+    fields["type"] = str(fields["type"]).lower()
+    if fields["type"] not in EVENT_TYPES:
+        raise ValueError(f"unknown type {fields['type']!r}; the types are {', '.join(EVENT_TYPES)}")
+    if type(fields.get("time")) in (str, int, float, datetime):
+        fields["time"] = to_seconds(fields["time"])
+    for name in ("labels", "detections"):
+        if isinstance(labels := fields.get(name), list):
+            fields[name] = [
+                {"text": each} if isinstance(each, str) else each for each in labels if each != ""
+            ]
+    if fields["type"] == "frame":
+        fields |= {
+            name: decode_inline_image(fields[name])
+            for name in IMAGE_FIELDS
+            if isinstance(fields.get(name), str)
+        }
+    if fields["type"] == "relation" and isinstance(fields.get("source"), str):
+        fields["source"] = fields["source"].lower()
+    for name in INTERNAL_FIELDS:
+        fields.pop(name, None)
+    event: SourceEvent = msgspec.convert(fields, EVENT_TYPES[fields["type"]], strict=False)
+    if isinstance(event, StartTask | ChangeGoals):
+        for goal in tidied.get("goals", ()):
+            _check_goal_value(goal)
+    if isinstance(event, TextEvent) and event.vectors:
+        return replace(
+            event, vectors={text: event.vectors[text] for text in event.texts if text in event.vectors}
+        )
+    return event
+
+
+def decode_inline_image(image: str) -> bytes:
+    """Base64, bare or as a data URI."""
+    try:
+        return base64.b64decode(re.sub(r"^data:[^,]*,|\s", "", image), validate=True)
+    except ValueError:
+        raise ValueError("an image must come inline, in base64; only a file can give a path") from None
+
+
+def event_fields(event: Event) -> dict[str, Any]:
+    """The object that `parse_event` turns back into this event, apart from its origin."""
+    fields = msgspec.to_builtins(event)
+    return {name: value for name, value in fields.items() if name != "origin" and value not in (None, {})}
+
+
+def _check_goal_value(goal: object) -> None:
+    """Refuse a goal that wants its fact false. Ignoring the value would send the robot to make it true."""
+    if not isinstance(goal, Mapping):
+        return
+    value = goal.get("value", True)
+    with contextlib.suppress(msgspec.ValidationError):
+        if msgspec.convert(value, bool, strict=False):
+            return
+    raise ValueError(
+        f"the goal {goal['goal']!r} has the value {value!r:.40}, but a goal can only make its fact true; "
+        "give the fact that should hold instead"
+    )
+
+
+def _normalise(value: Any, name: str, depth: int) -> Any:
+    """Lower the case of keys, trim text, drop nulls, and refuse what no record can hold."""
+    if depth > MAX_NESTING:
+        raise ValueError(f"nested more than {MAX_NESTING} deep")
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        value = value.tolist()
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError(f"{name} is not UTF-8; save the file as UTF-8") from None
+        text = unicodedata.normalize("NFC", value).replace("\N{NO-BREAK SPACE}", " ").strip()
+        return text.lower() if name in KEYWORD_FIELDS else text
+    if isinstance(value, Mapping) and name not in KEYED_BY_TEXT:
+        pairs = ((str(key).strip().lower(), item) for key, item in value.items() if item is not None)
+        return {key: _normalise(item, key, depth + 1) for key, item in pairs}
+    if isinstance(value, list | tuple):
+        items = [_normalise(item, name, depth + 1) for item in value]
+        if name == "fact" and items and isinstance(items[0], str):
+            items[0] = items[0].lower()
+        return items
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{name} is {'NaN' if math.isnan(value) else 'infinite'}")
+    if name in NAME_FIELDS and type(value) is int:
+        return str(value)
+    return value

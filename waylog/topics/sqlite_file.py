@@ -1,0 +1,212 @@
+"""The SQLite log's file: its format, and how it is made, opened, locked, checked and copied."""
+
+import fcntl
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock
+
+from waylog.errors import WaylogError
+from waylog.topics.atomic_file import named_draft, write_atomically
+
+FORMAT = 1
+TABLES = f"""
+CREATE TABLE records (
+    arrival INTEGER PRIMARY KEY,
+    topic TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    value BLOB NOT NULL,
+    UNIQUE (topic, position)
+);
+CREATE TABLE offsets (consumer TEXT, topic TEXT, position INTEGER NOT NULL, PRIMARY KEY (consumer, topic));
+PRAGMA user_version = {FORMAT};
+"""
+CORRUPTION_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+WAIT_SECONDS, CLOSE_WAIT_SECONDS, POLL_SECONDS = 60.0, 1.0, 0.001
+CHUNK_BYTES = 8 << 20
+
+
+class WriteLock:
+    """The file lock that a connection holds while it writes or checkpoints a log. It is reentrant.
+
+    SQLite before 3.51.3 can corrupt a database if one connection commits while another checkpoints (the
+    WAL-reset bug). Its own locks allow that: a commit gives up the write lock before its automatic
+    checkpoint. This lock is held until the commit has returned. Readers do not take it.
+
+    It is for one thread at a time. It calls `flock` itself, as `FileLock` doubles the CPU time of an append.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock_file, self._is_held = path, f"{path.resolve()}.writer", False
+
+    @contextmanager
+    def held(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
+        if self._is_held:
+            yield
+            return
+        with ExitStack() as stack:
+            try:
+                descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666)
+                stack.callback(os.close, descriptor)
+                self._acquire(descriptor, wait)
+            except OSError as error:
+                raise _unusable_error(self._path, error.strerror) from error
+            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A forked child may have it open too.
+            try:
+                self._is_held = True
+                yield
+            finally:
+                self._is_held = False
+
+    def _acquire(self, descriptor: int, wait: float) -> None:
+        deadline = time.monotonic() + wait
+        while True:
+            with suppress(BlockingIOError):
+                return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if time.monotonic() >= deadline:
+                raise WaylogError(
+                    f"Another process has been writing the log {self._path} for {wait:g} s. "
+                    "Let it finish or stop it, and run the command again. Nothing that was stored is lost."
+                )
+            time.sleep(POLL_SECONDS)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    # SQLite does not wait for a rival while it switches a new file to WAL, so openers take turns.
+    with FileLock(f"{path}.lock"), translate_errors(path), ExitStack() as on_failure:
+        journal = Path(f"{path}-wal")
+        if not path.exists():
+            journal.unlink(missing_ok=True)  # Of a log that was deleted. SQLite would apply it to this one.
+            with _new_database(path) as new:
+                new.executescript(TABLES)
+        if not (size := path.stat().st_size):
+            raise _damaged_error(path, "it is empty")  # SQLite would take it for a new one.
+        has_journal = journal.exists() and journal.stat().st_size
+        db = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        on_failure.callback(close, db, path)
+        found, page = db.execute("SELECT * FROM pragma_user_version, pragma_page_size").fetchone()
+        if found > FORMAT:
+            raise WaylogError(f"A newer Waylog wrote the log {path} (format {found}). Upgrade to open it.")
+        if found < 1:
+            raise _damaged_error(path, "it is not a log of Waylog's")
+        if size % page and not has_journal:
+            raise _damaged_error(path, "it ends in the middle of a page")
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")
+        on_failure.pop_all()
+    return db
+
+
+def close(db: sqlite3.Connection, path: Path) -> None:
+    """Close a connection to a log under the write lock, as the last one to close checkpoints.
+
+    A query does not wait out a long write. It can close without the lock then, because SQLite
+    checkpoints on closing only while it has shut out every other connection.
+    """
+    with ExitStack() as stack:
+        with suppress(WaylogError):
+            stack.enter_context(WriteLock(path).held(CLOSE_WAIT_SECONDS))
+        db.close()
+
+
+def check(path: Path) -> None:
+    """Raise if the structure of the log is damaged."""
+    with translate_errors(path), ExitStack() as stack:
+        stack.callback(close, db := sqlite3.connect(path), path)
+        (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+    if finding != "ok":
+        raise _damaged_error(path, finding.splitlines()[-1])
+
+
+def copy(path: Path, target: Path) -> None:
+    """Copy the log as of one moment, with what is still in the journal and without deleted rows."""
+    if target.exists() or Path(f"{target}-wal").exists():
+        raise WaylogError(f"{target.parent} already holds a log. Choose a new folder.")
+    check(path)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        for folder in target.parent.glob(f"{target.name}.draft-{'?' * 8}"):  # An earlier version's drafts.
+            shutil.rmtree(folder, ignore_errors=True)
+        with _new_database(target) as db, ExitStack() as stack:
+            stack.callback(close, db, path)
+            db.execute("ATTACH ? AS log", [str(path.absolute())])
+            _copy_tables(db)
+    except (OSError, sqlite3.Error) as error:
+        raise WaylogError(f"Cannot write {target}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+@contextmanager
+def translate_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in CORRUPTION_CODES:
+            raise _damaged_error(path, str(error)) from error
+        raise _unusable_error(path, error) from error
+
+
+def _unusable_error(path: Path, cause: object) -> WaylogError:
+    return WaylogError(
+        f"Cannot use the log {path}: {cause}. Check that its disk is writable and has room, "
+        "and run the command again. Nothing that was stored is lost."
+    )
+
+
+def _damaged_error(path: Path, cause: str) -> WaylogError:
+    return WaylogError(
+        f"The log {path} is damaged or was cut short: {cause}. "
+        "Restore the home from a backup, or start a new one with --home."
+    )
+
+
+def _copy_tables(db: sqlite3.Connection) -> None:
+    """Copy the attached `log` in one transaction. `VACUUM INTO` would need a file with a name."""
+    db.execute("BEGIN")
+    schema = db.execute("SELECT type, name, sql FROM log.sqlite_master WHERE name NOT LIKE 'sqlite%'")
+    for kind, name, sql in schema.fetchall():
+        db.execute(sql)
+        if kind == "table":
+            quoted = name.replace('"', '""')
+            db.execute(f'INSERT INTO main."{quoted}" SELECT * FROM log."{quoted}"')
+    (version,) = db.execute("PRAGMA log.user_version").fetchone()
+    db.execute(f"PRAGMA main.user_version = {version}")
+    db.execute("COMMIT")
+
+
+@contextmanager
+def _new_database(path: Path) -> Iterator[sqlite3.Connection]:
+    """Yield an empty database that appears at `path` once the block has ended and it is all on the disk."""
+    with write_atomically(path, 0o644) as draft:
+        if draft.path:
+            with closing(_open_draft(draft.path)) as db:
+                yield db
+            return
+        # SQLite opens only a file with a name, and a file that has lost its name cannot be given another.
+        with named_draft(path.parent) as scratch:
+            assert scratch.path
+            with closing(_open_draft(scratch.path)) as db:
+                scratch.path.unlink()
+                yield db
+            _move_bytes(scratch.file, draft.file)
+
+
+def _open_draft(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(f"{path.as_uri()}?mode=rw&nolock=1", uri=True, isolation_level=None)
+    db.executescript("PRAGMA main.journal_mode = OFF; PRAGMA main.synchronous = OFF")
+    return db
+
+
+def _move_bytes(source: BinaryIO, target: BinaryIO) -> None:
+    """Move a file's content from its end backwards, so that the disk needs room for it only once."""
+    for start in reversed(range(0, source.seek(0, os.SEEK_END), CHUNK_BYTES)):
+        source.seek(start)
+        target.seek(start)
+        target.write(source.read())
+        source.truncate(start)
