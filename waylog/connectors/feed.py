@@ -8,7 +8,7 @@ from threading import Lock
 
 from waylog.connectors.sources import LiveSource, Recording, append, is_recording_metadata
 from waylog.connectors.watch_marker import LiveWatches
-from waylog.errors import WaylogError
+from waylog.errors import NotFoundError, RefusedError, WaylogError
 from waylog.models.embedding import DEFAULT_EMBEDDER
 from waylog.processors.workers import WorkerPool
 from waylog.projections.views import EventRefused, ScopeView, SourceProgress
@@ -117,7 +117,7 @@ class EventFeed:
             folded = self._await(workers, AppendReceipt(source.source, 1))
         self.watches.forget()
         if folded.last_reason:
-            raise WaylogError(f"Refused: {folded.last_reason}")
+            raise (NotFoundError if folded.unknown_name else RefusedError)(f"Refused: {folded.last_reason}")
 
     def _await(
         self, workers: WorkerPool, receipt: AppendReceipt, report: Callable[[int], None] | None = None

@@ -20,6 +20,7 @@ from waylog.projections.map.trajectory_correction import TrajectoryCorrection, r
 from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
 from waylog.projections.purges import PurgeRecord
 from waylog.projections.sources import SourceProgress
+from waylog.projections.store.rocksdb import StoreDamaged
 from waylog.projections.store.stems import WORD, normalise_text, stem_of
 from waylog.projections.store.text_index import TextIndex
 from waylog.projections.store.vectors import cosines

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from waylog.api.viewer import ViewerBackend
 from waylog.errors import WaylogError
-from waylog.projections.store.rocksdb import StoreDamaged
+from waylog.projections.views import StoreDamaged
 from waylog.server import routes
 from waylog.server.commands import ServedCommand
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard

@@ -12,14 +12,16 @@ from typing import Self
 from filelock import FileLock
 from rocksdict import AccessType, BlockBasedOptions, Checkpoint, DBCompressionType, Options, Rdict, WriteBatch
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError, WaylogError
 
 FORMAT, FORMAT_FILE = 1, "WAYLOG-FORMAT"
 """Kept beside RocksDB's files, as opening those already rewrites some. Without it, a store is of format 1."""
 UNWRITABLE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
-class StoreDamaged(WaylogError):
+class StoreDamaged(UnavailableError):
+    """A projection's store cannot be read or written. It can be rebuilt from the ledger."""
+
     def __init__(self, path: Path, cause: object) -> None:
         self.cause = cause
         self.is_unwritable = any(os.strerror(code) in str(cause) for code in UNWRITABLE_ERRNOS)
