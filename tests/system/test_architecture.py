@@ -1,0 +1,40 @@
+"""The architecture page's trace is what really runs."""
+
+import json
+import re
+import sys
+import threading
+from pathlib import Path
+
+from tests.support import relation, report, task, values
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_traced_record_reaches_its_repair_through_the_listed_functions_in_order(local):
+    page = (ROOT / "docs" / "architecture.md").read_text().partition("## One record")[2]
+    record = json.loads(re.search(r"```text\n(.*)", page)[1])
+    listed = [
+        (str(ROOT / "waylog" / path), function)
+        for path, functions in re.findall(r"^\| `(\S+\.py)` \| (.*?) \|", page, re.MULTILINE)
+        for function in re.findall(r"[\w.]+", functions)
+    ]
+    with local.memory() as memory:
+        memory.append(task("on cup tray"), relation(1, "on cup tray", source="operator"), report(2, "g1"))
+    calls = []
+
+    def note(frame, event, argument):
+        if event == "call" and (call := (frame.f_code.co_filename, frame.f_code.co_qualname)) in listed:
+            calls.append(call)
+
+    memory = local.memory()
+    try:
+        threading.setprofile(note)
+        sys.setprofile(note)
+        memory.append(record)
+    finally:
+        threading.setprofile(None)
+        sys.setprofile(None)
+    assert [repair["text"] for repair in values(memory, "repairs")] == ["Put the cup on the tray."]
+    assert list(dict.fromkeys(calls)) == listed
+    assert len(dict(listed)) == 10
