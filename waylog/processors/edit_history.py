@@ -26,7 +26,10 @@ RecordFields = dict[str, Any]
 
 
 class EditHistory:
-    """Reads one scope's mutations once, as far as the edits that it is given, which come in ledger order."""
+    """A reader of one scope's mutations that works out which sightings each past edit was about.
+
+    It reads them once, and only as far as the edit that it is given. So give it the edits in ledger order.
+    """
 
     def __init__(self, log: ReadableLog, scope: str) -> None:
         self._log, self._scope, self._next_offset = log, scope, 0
@@ -34,25 +37,26 @@ class EditHistory:
         self._sightings: dict[str, list[str]] = {}
         self._last_sighting: str | None = None
         self._settings = Settings().grouping()
-        self._half: RecordFields | None = None
+        self._first_of_pair: RecordFields | None = None
         """The first of the two mutations that a merge or a split makes."""
 
     def completed(self, edit: E, offset: int, *, unless_rules: int | None = None) -> E:
         """Return the edit with its basis, if it was applied under rules of any version but `unless_rules`."""
-        own = []
+        edit_mutations = []
         for mutation in self._read_through(offset):
             if mutation["offset"] == offset:
-                own.append(mutation)
+                edit_mutations.append(mutation)
             else:
-                self._follow(mutation, ())
-        applied = [mutation for mutation in own if mutation["rule"] != CARRY_RULE]
+                self._apply(mutation, ())
+        applied = [mutation for mutation in edit_mutations if mutation["rule"] != CARRY_RULE]
         if applied and applied[0]["rules_version"] != unless_rules:
             edit = replace(edit, basis=replace(edit.basis or self._basis(edit, applied), was_applied=True))
-        for mutation in own:
-            self._follow(mutation, edit.sightings if isinstance(edit, SplitObject) else ())
+        for mutation in edit_mutations:
+            self._apply(mutation, edit.sightings if isinstance(edit, SplitObject) else ())
         return edit
 
     def _read_through(self, offset: int) -> Iterator[RecordFields]:
+        """Yield the unread mutations that came from ledger records up to and including `offset`."""
         for record in self._log.read_scope(Topic.MUTATIONS, self._scope, self._next_offset):
             if (mutation := codec.fields(record.value))["offset"] > offset:
                 return
@@ -60,6 +64,7 @@ class EditHistory:
             yield mutation
 
     def _basis(self, edit: EditOfObjects, applied: list[RecordFields]) -> EditBasis:
+        """Reconstruct what the person saw when making an edit, from the mutations that it caused."""
         states = [mutation["before"] or mutation["after"] for mutation in applied]
         if applied[0]["type"] == "binding":
             bound = (applied[0]["after"] or applied[0]["before"])["object"]
@@ -72,7 +77,11 @@ class EditHistory:
             objects.append(EditedObject(msgspec.convert(state, ObjectState), known))
         return EditBasis(objects, self._last_sighting, dict(self._settings))
 
-    def _follow(self, mutation: RecordFields, split_off: tuple[str, ...]) -> None:
+    def _apply(self, mutation: RecordFields, split_off: tuple[str, ...]) -> None:
+        """Update the known objects, their sightings and the settings by one mutation.
+
+        `split_off` has the ids of the sightings that leave, if the mutation came from a split.
+        """
         before, after = mutation["before"], mutation["after"]
         if mutation["type"] == "settings":
             self._settings |= {name: after[name] for name in after.keys() & self._settings}
@@ -85,30 +94,31 @@ class EditHistory:
             self._last_sighting = sighting["id"]
             self._sightings.setdefault(after["id"], []).append(sighting["id"])
         elif before is None or _sighting_count(before) != _sighting_count(after):
-            if self._half and self._half["offset"] == mutation["offset"]:
-                self._regroup(self._half["after"], after, mutation["rule"], split_off)
-                self._half = None
+            if self._first_of_pair and self._first_of_pair["offset"] == mutation["offset"]:
+                self._regroup(self._first_of_pair["after"], after, mutation["rule"], split_off)
+                self._first_of_pair = None
             else:
-                self._half = mutation
+                self._first_of_pair = mutation
 
     def _regroup(
         self, first: RecordFields, second: RecordFields, rule: str, split_off: tuple[str, ...]
     ) -> None:
-        """Follow a merge or a split. A merged object keeps its list, which an undo takes back out."""
-        ours, theirs = (self._sightings.setdefault(state["id"], []) for state in (first, second))
+        """Move sighting ids between two objects, as a merge or a split did.
+
+        A merged object keeps its list, which an undo takes back out.
+        """
+        first_ids, second_ids = (self._sightings.setdefault(state["id"], []) for state in (first, second))
         if first["status"] == "merged":
-            theirs += ours
+            second_ids += first_ids
         elif second["status"] == "merged":
-            ours += theirs
-        elif rule in (
-            CARRY_RULE,
-            SEPARATE_RULE,
-        ):  # It does not say which left, and a list must hold no stranger.
-            ours.clear()
+            first_ids += second_ids
+        elif rule in (CARRY_RULE, SEPARATE_RULE):
+            # The mutation does not say which sightings left, and a list must hold none of another object's.
+            first_ids.clear()
         else:
-            leaving = set(theirs or split_off)
-            theirs[:] = [id for id in ours if id in leaving]
-            ours[:] = [id for id in ours if id not in leaving]
+            leaving = set(second_ids or split_off)
+            second_ids[:] = [id for id in first_ids if id in leaving]
+            first_ids[:] = [id for id in first_ids if id not in leaving]
 
 
 def _sighting_count(state: RecordFields) -> int:

@@ -1,4 +1,4 @@
-"""The sequencer's part in vectors: each scope's embedder, and each text's vector once."""
+"""The sequencer's work on vectors: it keeps each scope's choice of embedder, and embeds each text once."""
 
 import logging
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError, WaylogError
 from waylog.models.embedding import DEFAULT_EMBEDDER, EmbedderLookup
 from waylog.projections.store.tables import Table, TableStore
 from waylog.projections.store.vectors import VectorTable, text_key
@@ -16,9 +16,10 @@ from waylog.schemas.fields import DEFAULT_DIMENSIONS, MAX_DIMENSIONS
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
 
-W = TypeVar("W", bound=TextEvent)
+T = TypeVar("W", bound=TextEvent)
 
 UNEMBEDDED = b""
+"""Stands for a vector that the model has yet to make."""
 PROBE_TEXT = "probe"
 RETRY_SECONDS = 60.0
 DEFAULT_CHOICE = ChooseEmbedder(DEFAULT_EMBEDDER, DEFAULT_DIMENSIONS, time=0.0)
@@ -27,9 +28,10 @@ logger = logging.getLogger(__name__)
 
 
 class EmbedderProbes:
-    """Finds out whether chosen models work, by embedding a word. A failure is remembered for a while.
+    """A check of whether embedding models work, which embeds one word with each.
 
-    The default is taken on trust: its size is known, and it is downloaded again if it is missing.
+    A failure is remembered for `RETRY_SECONDS`. The default model is taken on trust: its size is known, and
+    it is downloaded again if it is missing.
     """
 
     def __init__(self, embedders: EmbedderLookup, clock: Callable[[], float]) -> None:
@@ -39,7 +41,10 @@ class EmbedderProbes:
         self._failures: dict[str, tuple[float, str]] = {}
 
     def problem(self, choice: ChooseEmbedder, *, afresh: bool = False) -> str | None:
-        """Return why the choice cannot embed a text now, or None if it can."""
+        """Return why the chosen model cannot embed a text now, or None if it can.
+
+        With `afresh`, a model that failed a moment ago is tried again.
+        """
         model = choice.model
         if model not in self.dimensions:
             if not afresh and (failure := self._failures.get(model)) and self._clock() < failure[0]:
@@ -76,8 +81,8 @@ def validate_choice(
 ) -> ChooseEmbedder | InputRefused:
     """Return the embedder choice with its vector size filled in, or a refusal if it cannot be used.
 
-    A recording that gives the size may bring its vectors, and then needs no model. So its choice is
-    not probed here: `fallback` does that at the first text without a vector, or at the recording's end.
+    A recording that gives the size may bring its vectors, and then needs no model. So its choice is not
+    probed here: `fallback_events` does that at the first text without a vector, or at the recording's end.
     """
     current, problem = current_choice(store, scope), None
     if _has_texts(store, scope):
@@ -99,33 +104,34 @@ def validate_choice(
 
 
 def fallback_events(
-    store: TableStore, scope: str, probes: EmbedderProbes, ending: str | None = None
+    store: TableStore, scope: str, probes: EmbedderProbes, ending_recording: str | None = None
 ) -> list[InputRefused | ChooseEmbedder]:
-    """Return the events that undo a choice that does not work and has embedded nothing, or else none.
+    """Return the events that take a scope back to an earlier embedder, if its choice does not work.
 
-    With `ending`, only the choices of that recording are in question.
+    There are none once the choice has embedded a text. With `ending_recording`, only the choices of that
+    recording are in question.
     """
 
     def problem(choice: ChooseEmbedder) -> str | None:
-        is_in_question = choice.model != DEFAULT_EMBEDDER and ending in (None, choice.recording)
+        is_in_question = choice.model != DEFAULT_EMBEDDER and ending_recording in (None, choice.recording)
         return probes.problem(choice) if is_in_question else None
 
     current = current_choice(store, scope)
     if not (cause := current.model != DEFAULT_EMBEDDER and not _has_texts(store, scope) and problem(current)):
         return []
     earlier = reversed(_earlier_choices(store, scope).get() or ())
-    before = next((choice for choice in earlier if not problem(choice)), DEFAULT_CHOICE)
-    reason = f"the embedder {current.model} is refused, and the scope goes back to {before.model}. {cause}"
+    fallback = next((choice for choice in earlier if not problem(choice)), DEFAULT_CHOICE)
+    reason = f"the embedder {current.model} is refused, and the scope goes back to {fallback.model}. {cause}"
     id = short_hash("fallback", current.key)
     origin = replace(current.origin, number=None) if current.origin else None
     return [
         replace(refusal(reason), id=id, origin=origin),
-        ChooseEmbedder(before.model, before.dimensions, time=current.time, id=id),
+        ChooseEmbedder(fallback.model, fallback.dimensions, time=current.time, id=id),
     ]
 
 
-def with_new_texts(store: TableStore, scope: str, event: W) -> W:
-    """With a vector, or a place for one, for each text that is new to the scope, and for no other."""
+def with_new_texts(store: TableStore, scope: str, event: T) -> T:
+    """Return the event with a vector, or `UNEMBEDDED`, for just the texts that are new to the scope."""
     known, length = _known_texts(store, scope), current_choice(store, scope).dimensions
     given = {text: vector for text, vector in event.vectors.items() if len(vector) == length}
     new = (text for text in event.texts if not known.get(text_key(text)))
@@ -133,43 +139,53 @@ def with_new_texts(store: TableStore, scope: str, event: W) -> W:
 
 
 def needs_model(event: Event) -> bool:
+    """Return whether the event has a text that is yet to be embedded."""
     return isinstance(event, TextEvent) and UNEMBEDDED in event.vectors.values()
 
 
 def current_choice(store: TableStore, scope: str) -> ChooseEmbedder:
+    """Return the scope's choice of embedder, or the default if it has made none."""
     return VectorTable(store, scope).embedder or DEFAULT_CHOICE
 
 
 def embed_entries(
     entries: Sequence[tuple[str, Entry, str]], embedders: EmbedderLookup
 ) -> Iterator[tuple[str, Entry]]:
-    """Each is a scope, an entry and its scope's model. A batch's texts are embedded together."""
-    wanted: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    """Yield each scope and entry with its missing vectors filled in, in one call for each model.
+
+    Each item of `entries` is a scope, an entry, and the name of that scope's model.
+    """
+    texts_by_model: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for _, entry, model in entries:
         for text, vector in entry.event.vectors.items() if isinstance(entry.event, TextEvent) else ():
             if vector == UNEMBEDDED:
-                wanted[model][text] = None
+                texts_by_model[model][text] = None
     try:
-        made = {
+        embedded = {
             model: dict(zip(texts, embedders(model)(list(texts)), strict=True))
-            for model, texts in wanted.items()
+            for model, texts in texts_by_model.items()
         }
     except WaylogError as error:
-        raise WaylogError(f"{error} Until then, text already on the log holds up all later input.") from error
+        raise UnavailableError(
+            f"{error} Until then, text already on the log holds up all later input."
+        ) from error
     for scope, entry, model in entries:
         if isinstance(event := entry.event, TextEvent) and event.vectors:
-            vectors = {text: vector or made[model][text] for text, vector in event.vectors.items()}
+            vectors = {text: vector or embedded[model][text] for text, vector in event.vectors.items()}
             entry = replace(entry, event=replace(event, vectors=vectors))
         yield scope, entry
 
 
 def _has_texts(store: TableStore, scope: str) -> bool:
+    """Return whether the scope's ledger has any embedded text, after which its embedder is fixed."""
     return next(_known_texts(store, scope).scan(), False)
 
 
 def _earlier_choices(store: TableStore, scope: str) -> Table[list[ChooseEmbedder]]:
+    """Return the table of the scope's earlier choices of embedder, oldest first."""
     return store.table(scope, "earlier embedders", list[ChooseEmbedder])
 
 
 def _known_texts(store: TableStore, scope: str) -> Table[bool]:
+    """Return the table of the texts whose vectors are in the scope's ledger already."""
     return store.table(scope, "known texts", bool)

@@ -24,16 +24,19 @@ GROUP_CHECK_SECONDS = 60
 
 
 class FaustPerceiver:
-    def __init__(self, log: KafkaLog, perceiver: Perceiver, tally: Counters, *, standby: bool) -> None:
-        self._log, self._perceiver, self._tally, self._standby = log, perceiver, tally, standby
+    """The worker that runs the perceiver on Kafka, as a Faust agent on an event loop of its own."""
+
+    def __init__(self, log: KafkaLog, perceiver: Perceiver, counters: Counters, *, standby: bool) -> None:
+        self._log, self._perceiver, self._counters, self._standby = log, perceiver, counters, standby
         self._folder, self._loop = tempfile.TemporaryDirectory(prefix="waylog-"), asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         self._app: Any = None
         self._starting: asyncio.Task[None] | None = None
         self._failure: BaseException | None = None
-        self._done, self._checked = 0, time.monotonic()
+        self._finished_frames, self._group_checked_at = 0, time.monotonic()
 
     def step(self) -> int:
+        """Run the event loop for `STEP_SECONDS`, and return how many frames were finished meanwhile."""
         if self._app is None and not (self._standby and self._log.has_members(self._perceiver.role)):
             self._start()
         self._loop.run_until_complete(asyncio.sleep(STEP_SECONDS))
@@ -41,14 +44,14 @@ class FaustPerceiver:
             raise self._failure
         if self._starting:
             self._check_health(self._starting)
-        done, self._done = self._done, 0
-        return done
+        finished, self._finished_frames = self._finished_frames, 0
+        return finished
 
     def close(self) -> None:
+        """Stop the Faust app, waiting at most `STOP_SECONDS`, and cancel whatever is left."""
         if self._app:
-            self._loop.run_until_complete(
-                asyncio.wait([self._loop.create_task(self._app.stop())], timeout=STOP_SECONDS)
-            )
+            stopping = self._loop.create_task(self._app.stop())
+            self._loop.run_until_complete(asyncio.wait([stopping], timeout=STOP_SECONDS))
         for task in (remaining := asyncio.all_tasks(self._loop)):
             task.cancel()
         if remaining:
@@ -57,41 +60,44 @@ class FaustPerceiver:
         self._folder.cleanup()
 
     def _start(self) -> None:
+        """Build the Faust app with its agent on `frames`, and schedule its start."""
         config = self._log.config
         self._app = app = make_app(config, self._perceiver.role, self._folder.name, backlog=2 * BATCH)
         frames = app.topic(
             f"{config.prefix}.{Topic.FRAMES}", key_serializer="raw", value_serializer="raw", allow_empty=True
         )
         app.agent(frames, name=self._perceiver.role)(self._agent)
-        self._starting, self._checked = self._loop.create_task(app.start()), time.monotonic()
+        self._starting, self._group_checked_at = self._loop.create_task(app.start()), time.monotonic()
 
     async def _agent(self, stream: Any) -> None:
+        """Perceive the stream's frames in batches, and acknowledge each batch once it is written."""
         async for events in stream.noack_take(BATCH, within=0.05):
             if self._failure:
                 continue
             messages = [event.message for event in events]
             records = [Record.keyed(Topic.FRAMES, m.partition, m.offset, m.key, m.value) for m in messages]
             try:
-                await asyncio.to_thread(self._handle, records)
+                await asyncio.to_thread(self._perceive_batch, records)
             except Exception as error:
                 self._failure = error
             else:
                 for event in events:
                     await stream.ack(event)
-                self._done += len(events)
+                self._finished_frames += len(events)
 
-    def _handle(self, records: Sequence[Record]) -> None:
-        work = CommitBatch(self._perceiver.process(records), {})
-        with self._tally.commit(self._perceiver.role, [records], [work]):
-            self._log.append(work.outputs)
+    def _perceive_batch(self, records: Sequence[Record]) -> None:
+        """Perceive a batch of frames, and append the outputs to the log."""
+        batch = CommitBatch(self._perceiver.process(records), {})
+        with self._counters.count_commit(self._perceiver.role, [records], [batch]):
+            self._log.append(batch.outputs)
 
     def _check_health(self, starting: "asyncio.Task[None]") -> None:
+        """Raise `Interrupted` if Faust has stopped, or has dropped out of its consumer group."""
         cause = starting.exception() if starting.done() else None
         if cause or self._app.crashed or self._app.should_stop:
-            raise Interrupted(
-                f"Faust stopped: {self._log.config.redacted(repr(cause or self._app.crash_reason))}"
-            )
-        if time.monotonic() > self._checked + GROUP_CHECK_SECONDS:
-            self._checked = time.monotonic()
+            reason = self._log.config.redacted(repr(cause or self._app.crash_reason))
+            raise Interrupted(f"Faust stopped: {reason}")
+        if time.monotonic() > self._group_checked_at + GROUP_CHECK_SECONDS:
+            self._group_checked_at = time.monotonic()
             if not self._log.has_members(self._perceiver.role):
                 raise Interrupted("Faust has dropped out of its group.")

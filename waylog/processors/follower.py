@@ -1,4 +1,4 @@
-"""State that is a fold of one ledger partition, and that knows how far it has folded."""
+"""The base of the processors whose state is a fold of one ledger partition, and its checkpoint."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.processors.counters import Processor
 from waylog.projections.outputs import LAYOUT_VERSION, RULES_VERSION
 from waylog.projections.store.rocksdb import RocksStore
@@ -22,6 +22,8 @@ FLUSH_EVERY = 1000
 
 
 class Checkpoint(Value, frozen=True):
+    """How far a store has folded the ledger, and under which versions of the rules and the layout."""
+
     rules_version: int
     next_offset: int
     last_record: bytes
@@ -30,61 +32,71 @@ class Checkpoint(Value, frozen=True):
 
 
 def read_entry(record: Record) -> Entry:
+    """Decode a ledger record, or raise `UnavailableError` with its offset."""
     try:
         return codec.decode(record.value, Entry)
     except (UndecodableRecord, msgspec.ValidationError) as error:
-        raise WaylogError(
+        raise UnavailableError(
             f"Cannot read offset {record.offset} of ledger partition {record.partition}: {error}"
         ) from error
 
 
 class LedgerFollower(Processor, ABC):
-    """A processor of one partition. After any failure it is thrown away, and a new one recovers."""
+    """A processor of one partition, whose stored state is a fold of that partition's ledger.
 
-    def __init__(self, log: Log, partition: int, disk: RocksStore | None) -> None:
-        self.log, self.partition, self._disk = log, partition, disk
+    After any failure it is thrown away, and a new one recovers. Without `rocks_store`, the state is only in
+    memory. `runner.py` gives the order in which its methods are called.
+    """
+
+    def __init__(self, log: Log, partition: int, rocks_store: RocksStore | None) -> None:
+        self.log, self.partition, self._rocks_store = log, partition, rocks_store
         self._load()
 
     @classmethod
     def folder(cls, home: Path, log: Log, partition: int) -> Path:
+        """Return the folder of this processor's RocksDB store for one partition."""
         return home / "projections" / log.name / f"{cls.role}-{partition}"
 
     @abstractmethod
     def recover(self) -> Offsets:
-        """Bring the store level with what was committed. Returns where to go on reading."""
+        """Bring the store level with what was committed, and return the input offsets to read next."""
 
     @abstractmethod
     def process(self, records: Sequence[Record]) -> CommitBatch:
-        """Fold in memory. Returns the outputs, and the input offsets to commit with them."""
+        """Process input records in memory, and return the outputs and the input offsets to commit."""
 
     @abstractmethod
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
-        """The batch is committed: write the state."""
+        """Write the state to the store, once the batch's inputs and outputs are committed."""
 
     @abstractmethod
-    def fold(self, scope: str, entry: Entry, offset: int) -> object: ...
+    def fold(self, scope: str, entry: Entry, offset: int) -> object:
+        """Apply one ledger entry to the state, in memory."""
 
     @property
     def next_offset(self) -> int:
+        """The ledger offset that follows the checkpoint, or 0 for an empty store."""
         checkpoint = self._checkpoint.get()
         return checkpoint.next_offset if checkpoint else 0
 
     def matches_log(self) -> bool:
-        """Whether the store is a fold of this log under these rules."""
+        """Return whether the store is a fold of this log, under the current rules and layout."""
         if (checkpoint := self._checkpoint.get()) is None:
             return True
         last = self.log.at(Topic.LEDGER, self.partition, checkpoint.next_offset - 1)
         return last is not None and checkpoint == _checkpoint_after(last)
 
     def catch_up(self, stop: int) -> None:
-        """Fold silently, up to the offset `stop`, from nothing if the store is past it or not this log's."""
-        if self._disk and (self.next_offset > stop or not self.matches_log()):
-            self._disk.erase()
+        """Fold the ledger up to the offset `stop`, and emit nothing.
+
+        A store that is past `stop`, or does not match the log, is erased first.
+        """
+        if self._rocks_store and (self.next_offset > stop or not self.matches_log()):
+            self._rocks_store.erase()
             self._load()
         record = None
-        for count, record in enumerate(
-            self.log.read(Topic.LEDGER, self.partition, self.next_offset, stop), 1
-        ):
+        records = self.log.read(Topic.LEDGER, self.partition, self.next_offset, stop)
+        for count, record in enumerate(records, 1):
             self.fold(record.scope, read_entry(record), record.offset)
             if count % FLUSH_EVERY == 0:
                 self._flush(record)
@@ -92,19 +104,24 @@ class LedgerFollower(Processor, ABC):
             self._flush(record)
 
     def reached(self, last: Record) -> None:
+        """Move the checkpoint, in memory, to just after this ledger record."""
         self._checkpoint.put((), _checkpoint_after(last))
 
     def _flush(self, last: Record) -> None:
+        """Write the state to the store, with a checkpoint just after this ledger record."""
         self.reached(last)
         self.store.flush()
 
     def _load(self) -> None:
-        self.store = TableStore(self._disk)
+        """Start from the stored state, and drop whatever was folded only in memory."""
+        self.store = TableStore(self._rocks_store)
         self._open_tables()
 
     def _open_tables(self) -> None:
+        """Open the tables afresh, as is needed after a load or a rollback."""
         self._checkpoint = self.store.table("", "checkpoint", Checkpoint)
 
 
 def _checkpoint_after(record: Record) -> Checkpoint:
+    """Return the checkpoint of a store whose last folded record is this one."""
     return Checkpoint(RULES_VERSION, record.offset + 1, hashlib.sha256(record.value).digest(), LAYOUT_VERSION)

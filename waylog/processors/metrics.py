@@ -1,4 +1,4 @@
-"""The tally and the lag, served for Prometheus."""
+"""The processors' counters and consumer lag, served for Prometheus."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError, UnavailableError
 from waylog.processors.counters import Counters, Processor, lag
 from waylog.topics.log import Log
 
@@ -21,21 +21,28 @@ COUNTERS = {
     "faults": ("role", "Ledger records that were set aside because a fold raised"),
     "restarts": ("role", "Times that a worker started again from its last commit"),
 }
+"""By counter, the name of its label and its help text."""
 
 
 class Metrics(Collector):
-    """Lag is measured by a worker of its own, so that a scrape never waits for the log."""
+    """A Prometheus collector of the processors' counters and consumer lag.
 
-    def __init__(self, tally: Counters, log: Log, processors: Sequence[type[Processor]]) -> None:
-        self._tally, self._log, self._processors = tally, log, processors
+    It is also a worker, which measures the lag, so that a scrape never waits for the log.
+    """
+
+    def __init__(self, counters: Counters, log: Log, processors: Sequence[type[Processor]]) -> None:
+        self._counters, self._log, self._processors = counters, log, processors
         self._lags: dict[tuple[str, int], int] = {}
         self._next_measure = 0.0
 
     def step(self) -> int:
+        """Measure every processor's lag if `LAG_SECONDS` have passed. Return 0, as that is not work."""
         if time.monotonic() >= self._next_measure:
             partitions = range(self._log.partitions)
             self._lags = {
-                (kind.role, n): lag(self._log, kind, n) for kind in self._processors for n in partitions
+                (processor.role, partition): lag(self._log, processor, partition)
+                for processor in self._processors
+                for partition in partitions
             }
             self._next_measure = time.monotonic() + LAG_SECONDS
         return 0
@@ -44,22 +51,23 @@ class Metrics(Collector):
         self._lags = {}  # With the log out of reach, no figure is better than an old one.
 
     def collect(self) -> Iterator[Metric]:
+        """Yield the counters and the last measured lag, for one scrape."""
         for name, (label, help) in COUNTERS.items():
             counter = CounterMetricFamily(f"waylog_{name}", help, labels=[label])
-            for value, total in self._tally.totals(name).items():
+            for value, total in self._counters.totals(name).items():
                 counter.add_metric([value], total)
             yield counter
-        behind = GaugeMetricFamily(
+        gauge = GaugeMetricFamily(
             "waylog_lag_records", "Input not yet committed", labels=["role", "partition"]
         )
         for (role, partition), records in self._lags.items():
-            behind.add_metric([role, str(partition)], records)
-        yield behind
+            gauge.add_metric([role, str(partition)], records)
+        yield gauge
 
 
 @contextmanager
 def serve_metrics(metrics: Metrics, address: str) -> Iterator[None]:
-    """`address` is PORT, which binds to loopback, or HOST:PORT."""
+    """Serve the metrics over HTTP during a block. `address` is HOST:PORT, or PORT for loopback."""
     host, _, port = address.rpartition(":")
     registry = CollectorRegistry()
     registry.register(metrics)
@@ -67,7 +75,8 @@ def serve_metrics(metrics: Metrics, address: str) -> Iterator[None]:
     try:
         server, _ = start_http_server(int(port), host.strip("[]") or "127.0.0.1", registry)
     except (OSError, OverflowError, ValueError) as error:
-        raise WaylogError(
+        error_type = UnavailableError if isinstance(error, OSError) else InvalidInputError
+        raise error_type(
             f"Cannot serve metrics at {address!r}, which is PORT or HOST:PORT: {error}"
         ) from None
     try:

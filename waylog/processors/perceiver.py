@@ -1,4 +1,7 @@
-"""Turns frames into inputs of the sequencer, at least once. What is made twice is known by its id."""
+"""The perceiver, which turns frames into inputs of the sequencer.
+
+It handles each frame at least once. An event that is made twice has the same id, so the sequencer drops it.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,7 +13,8 @@ from msgspec.structs import replace
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import VisionModels
 from waylog.processors.counters import Counters, Processor
-from waylog.processors.validation import RETRYABLE_ERRORS, decode_or_refuse, refusal_for_fault
+from waylog.processors.validation import decode_or_refuse, refusal_for_fault
+from waylog.projections.faults import RETRYABLE_ERRORS
 from waylog.schemas.events import Event, Label, Observation, Origin
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.watches import Watched
@@ -23,10 +27,12 @@ if TYPE_CHECKING:
 BATCH = 4
 
 WatchTrackers = dict[tuple[str, str], "WatchTracker"]
-"""By scope and lane. They outlive a perceiver, which may last for only one append."""
+"""Trackers by scope and lane. They outlive a perceiver, which may last for only one append."""
 
 
 class Perceiver(Processor):
+    """The processor that runs vision models and trackers on frames, and emits what they find."""
+
     role = "perceiver"
     inputs = (Topic.FRAMES,)
 
@@ -34,73 +40,83 @@ class Perceiver(Processor):
         self,
         log: Log,
         models: VisionModels,
-        watchers: WatchTrackers | None = None,
+        trackers: WatchTrackers | None = None,
         verifier: RelationVerifier | None = None,
     ) -> None:
         self._log, self._models, self._verifier = log, models, verifier
-        self._watchers = {} if watchers is None else watchers
+        self._trackers = {} if trackers is None else trackers
 
     def process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
+        """Return the encoded events that a batch of frames gives. A frame that fails gives a refusal."""
         from waylog.perception.pipeline import perceive, track_frame
 
         arrivals = [(record, *decode_or_refuse(record, self._log)) for record in records]
-        made: Iterator[list[Observation]] | None = None
+        perceived: Iterator[list[Observation]] | None = None
         with suppress(Exception):  # Then each frame is tried alone, which finds the one at fault.
-            made = iter(perceive([event for *_, event in arrivals if _needs_models(event)], self._models))
-        messages: list[OutgoingRecord] = []
+            perceived = iter(
+                perceive([event for *_, event in arrivals if _needs_models(event)], self._models)
+            )
+        outgoing: list[OutgoingRecord] = []
         for record, scope, event in arrivals:
             try:
-                seen: list[Observation] = []
+                observations: list[Observation] = []
                 if _needs_models(event):
-                    seen = next(made) if made else perceive([event], self._models)[0]
-                outputs: Sequence[Event] = seen or [event]
+                    observations = next(perceived) if perceived else perceive([event], self._models)[0]
+                outputs: Sequence[Event] = observations or [event]
                 if isinstance(event, FrameCaptured) and event.watched:
-                    outputs = track_frame(event, seen, partial(self._see, scope, event.watched))
-                messages += [
-                    OutgoingRecord.of(scope, output) for output in _with_frame_origin(record, event, outputs)
-                ]
+                    outputs = track_frame(event, observations, partial(self._track, scope, event.watched))
+                parts = _with_frame_origin(record, event, outputs)
+                outgoing += [OutgoingRecord.of(scope, part) for part in parts]
             except RETRYABLE_ERRORS:
                 raise
             except Exception as error:
                 [refused] = _with_frame_origin(record, event, [refusal_for_fault(error, record.ref, None)])
-                messages.append(OutgoingRecord.of(scope, refused))
-        return messages
+                outgoing.append(OutgoingRecord.of(scope, refused))
+        return outgoing
 
-    def _see(
+    def _track(
         self, scope: str, watched: Watched, frame: FrameCaptured, labels: Sequence[Label]
     ) -> list[Event]:
-        """Tracking lives in memory alone, so a process that takes over a camera says that it is lost."""
+        """Give a frame to its camera's tracker, and return the tracks and relations that result.
+
+        Tracking lives in memory alone, so a process that takes over a camera says that it is lost.
+        """
         from waylog.perception.tracking.watch_tracker import WatchTracker
 
-        watcher = self._watchers.get(camera := (scope, frame.lane))
-        if watcher is None or watcher.id != watched.id:
-            watcher = self._watchers[camera] = WatchTracker(watched, self._verifier)
-        return list(watcher.see(frame, labels))
+        tracker = self._trackers.get(camera := (scope, frame.lane))
+        if tracker is None or tracker.id != watched.id:
+            tracker = self._trackers[camera] = WatchTracker(watched, self._verifier)
+        return list(tracker.see(frame, labels))
 
 
 def _needs_models(event: Event) -> bool:
+    """Return whether the event is a frame for the vision models, and not only for a tracker."""
     return isinstance(event, FrameCaptured) and (not event.watched or event.watched.described)
 
 
 def _with_frame_origin(record: Record, frame: Event, outputs: Sequence[Event]) -> Iterator[Event]:
-    """They share the frame's number, so the ledger has them where the frame stood in its source."""
+    """Yield a frame's outputs, each with an origin that names the frame and its own part.
+
+    They share the frame's number, so the ledger has them where the frame stood in its source.
+    """
     origin = frame.origin or Origin("frames")
     for part, output in enumerate(outputs):
         yield replace(output, origin=replace(origin, frame=record.ref, part=part, parts=len(outputs)))
 
 
 class LocalPerceiver:
-    """On SQLite, which Faust cannot read."""
+    """The worker that runs the perceiver on the SQLite log, which Faust cannot read."""
 
-    def __init__(self, log: Log, perceiver: Perceiver, tally: Counters) -> None:
-        self._perceiver, self._tally = perceiver, tally
+    def __init__(self, log: Log, perceiver: Perceiver, counters: Counters) -> None:
+        self._perceiver, self._counters = perceiver, counters
         self._subscription = log.subscribe(perceiver.role, perceiver.inputs, lambda: None)
 
     def step(self) -> int:
+        """Perceive and commit one batch of frames, and return how many there were."""
         if records := self._subscription.poll(BATCH).get(0):
-            work = CommitBatch(self._perceiver.process(records), {Topic.FRAMES: records[-1].offset + 1})
-            with self._tally.commit(self._perceiver.role, [records], [work]):
-                self._subscription.commit({0: work})
+            batch = CommitBatch(self._perceiver.process(records), {Topic.FRAMES: records[-1].offset + 1})
+            with self._counters.count_commit(self._perceiver.role, [records], [batch]):
+                self._subscription.commit({0: batch})
         return len(records or ())
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Folds the ledger into each scope's projection, and writes what the fold emits."""
+"""The projector, which folds the ledger into each scope's projection and writes what the fold emits."""
 
 import logging
 from collections.abc import Sequence
@@ -26,18 +26,24 @@ logger = logging.getLogger(__name__)
 
 
 class Projector(LedgerFollower):
+    """The processor that folds a ledger partition into maps and tasks, and emits what changed."""
+
     role = "projector"
     inputs = (Topic.LEDGER,)
     _unsaved: list[tuple[str, Entry, int]]
-    """What has been folded since the store's last savepoint."""
+    """The scope, entry and offset of each record that has been folded since the store's last savepoint."""
 
     @staticmethod
     def after_last_output(log: Log, partition: int) -> int:
-        """Kafka forgets an idle group's offsets. To start from 0 then would repeat every instruction."""
+        """Return the ledger offset after the last record that gave an output, or 0 if none did.
+
+        Kafka forgets an idle group's offsets. To start from 0 then would repeat every instruction.
+        """
         newest = (log.last(topic, partition) for topic in OUTPUTS)
         return max((codec.fields(record.value)["offset"] + 1 for record in newest if record), default=0)
 
     def projection(self, scope: str) -> Projection:
+        """Return a scope's projection, opening it on first use."""
         if scope not in self._projections:
             self._projections[scope] = Projection(self.store, scope)
         return self._projections[scope]
@@ -49,7 +55,7 @@ class Projector(LedgerFollower):
         return ScopeView(self.projection(scope))
 
     def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
-        """Fold one record. If that raises, the record is set aside, and the outputs say so."""
+        """Fold one ledger entry, and return its outputs. If that raises, set it aside with a reject."""
         if entry.rules_version != RULES_VERSION and isinstance(entry.event, EditOfObjects):
             history = self._edit_histories.setdefault(scope, EditHistory(self.log, scope))
             entry = replace(entry, event=history.completed(entry.event, offset, unless_rules=RULES_VERSION))
@@ -72,6 +78,7 @@ class Projector(LedgerFollower):
                 return outputs
 
     def recover(self) -> Offsets:
+        """Fold silently up to the group's committed offset, and return that offset to read from."""
         committed = self.log.committed(self.role, self.inputs, self.partition)
         resume = committed[Topic.LEDGER] if committed else self.after_last_output(self.log, self.partition)
         self.catch_up(resume)
@@ -80,31 +87,35 @@ class Projector(LedgerFollower):
         return {Topic.LEDGER: resume}
 
     def process(self, records: Sequence[Record]) -> CommitBatch:
-        messages: list[OutgoingRecord] = []
+        """Fold ledger records in memory, and return their encoded outputs with the offset to commit."""
+        outgoing: list[OutgoingRecord] = []
         faults = 0
         for record in records:
             entry = read_entry(record)
             for output in self.fold(record.scope, entry, record.offset):
                 try:
-                    messages.append(OutgoingRecord.of(record.scope, output))
+                    outgoing.append(OutgoingRecord.of(record.scope, output))
                 except Exception as error:  # Replicas encode nothing, so the fold stands.
                     reason = fault_reason(error, record.offset)
                     output = Reject(
                         reason, None, None, "", offset=record.offset, causes=(record.offset,), fault=True
                     )
-                    messages.append(OutgoingRecord.of(record.scope, output))
+                    outgoing.append(OutgoingRecord.of(record.scope, output))
                 if isinstance(output, Reject) and output.fault:
                     faults += 1
-                    messages += self._report_fault(record, entry, output)
+                    outgoing += self._report_fault(record, entry, output)
         offsets, self._to_commit = self._to_commit, {}
-        return CommitBatch(messages, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
+        return CommitBatch(outgoing, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if read:
             self._flush(read[-1])
 
     def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[OutgoingRecord]:
-        """Log a fault, and put the pause on the ledger, where it holds even when the fold is mended."""
+        """Log a fault, and return the command that pauses the scope's tasks, if it has any.
+
+        The pause goes on the ledger, where it holds even when the fold is mended.
+        """
         logger.error("In scope %(scope)r, %(reason)s.", {"scope": record.scope, "reason": fault.reason})
         if isinstance(entry.event, PauseTasks) or not self.projection(record.scope).tasks.tasks.any():
             return []
@@ -112,7 +123,7 @@ class Projector(LedgerFollower):
         return [OutgoingRecord.of(record.scope, pause)]
 
     def _drop_last_fold(self) -> None:
-        """Go back to the last savepoint, and fold again the records that had succeeded since."""
+        """Undo a fold that raised: roll back to the savepoint, and refold what had succeeded since."""
         self.store.roll_back()
         self._open_tables()
         unsaved, self._unsaved = self._unsaved, []
@@ -125,11 +136,12 @@ class Projector(LedgerFollower):
             raise Interrupted(f"A record raised only when it was folded again: {error!r:.300}") from error
 
     def _flush(self, last: Record) -> None:
-        was = self.next_offset
+        """Write the state with its checkpoint, and take a snapshot of the store if one is due."""
+        old_offset = self.next_offset
         super()._flush(last)
         self._unsaved = []
-        if self._disk:
-            SnapshotStore(self._disk.path).take_if_due(self._disk, was, self.next_offset)
+        if self._rocks_store:
+            SnapshotStore(self._rocks_store.path).take_if_due(self._rocks_store, old_offset, self.next_offset)
 
     def _load(self) -> None:
         super()._load()

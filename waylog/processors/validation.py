@@ -1,4 +1,4 @@
-"""From a record that anyone may have written to an event that is fit for the ledger."""
+"""Validation of input records, which anyone may have written, into events that are fit for the ledger."""
 
 import contextlib
 import logging
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from waylog.errors import WaylogError
+from waylog.projections.faults import RETRYABLE_ERRORS
 from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.events import InputRefused, Origin, TextEvent, refusal
 from waylog.schemas.fields import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Ref
@@ -17,30 +17,31 @@ from waylog.topics.log import Log, Record
 
 NO_SCOPE = ""
 """Where refusals go when their key names no scope."""
-RETRYABLE_ERRORS = (WaylogError, OSError, MemoryError)
-"""Errors of the log, the store, a model or the machine. They are no record's fault, so work is retried."""
 
 logger = logging.getLogger(__name__)
 
 
 class ValidatedInput(NamedTuple):
+    """A checked event, or the refusal that replaces it, with its scope and its record's address."""
+
     scope: str
     event: InputEvent
     input: Ref
 
 
 def is_scope(name: str) -> bool:
+    """Return whether a text is a valid name for a scope."""
     return 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and "\N{REPLACEMENT CHARACTER}" not in name
 
 
 def validate_input(record: Record, log: Log) -> ValidatedInput:
-    """The record's event, with an id, or else a refusal that says what is wrong with it."""
+    """Return an input record's event, with an id, or else a refusal that says what is wrong with it."""
     scope, event = decode_or_refuse(record, log)
     return ValidatedInput(scope, event, record.ref)
 
 
 def decode_or_refuse(record: Record, log: Log) -> tuple[str, Any]:
-    """The scope, and what the record's topic holds or else a refusal."""
+    """Check and decode a record. Return its scope, and its event or else a refusal that says why not."""
     scope = record.scope if is_scope(record.scope) else NO_SCOPE
     fields: dict[str, Any] = {}
     try:
@@ -63,25 +64,30 @@ def decode_or_refuse(record: Record, log: Log) -> tuple[str, Any]:
             raise ValueError("a vector is all zeros")
         [event] = with_ids([event])
     except (UndecodableRecord, ValueError) as error:
-        # Such a record has no content to go by, so its place tells it from another like it.
-        event = replace(refusal(str(error)), id=short_hash(record.ref, record.value), origin=_origin(fields))
+        # Such a record has no content to go by, so its address tells it from another like it.
+        event = replace(
+            refusal(str(error)), id=short_hash(record.ref, record.value), origin=_salvage_origin(fields)
+        )
     except RETRYABLE_ERRORS:
         raise
     except Exception as error:
-        event = refusal_for_fault(error, record.ref, _origin(fields))
+        event = refusal_for_fault(error, record.ref, _salvage_origin(fields))
     return scope, event
 
 
-def refusal_for_fault(error: Exception, input: Ref, origin: Origin | None) -> InputRefused:
-    """Log an unexpected error on one record, and return the refusal that takes the record's place."""
-    reason = f"offset {input.offset} of {input.topic} could not be processed: {type(error).__name__}: {error}"
+def refusal_for_fault(error: Exception, input_ref: Ref, origin: Origin | None) -> InputRefused:
+    """Log an unexpected error on one record, and return the refusal that stands in for the record."""
+    reason = f"offset {input_ref.offset} of {input_ref.topic} could not be processed: {type(error).__name__}: {error}"
     event = refusal(reason)
     logger.warning("A record is refused, as %s", event.reason, exc_info=error)
-    return replace(event, id=short_hash(input, event.reason), origin=origin)
+    return replace(event, id=short_hash(input_ref, event.reason), origin=origin)
 
 
-def _origin(fields: dict[str, Any]) -> Origin | None:
-    """A refused event still uses up its number, or its source would wait for it."""
+def _salvage_origin(fields: dict[str, Any]) -> Origin | None:
+    """Return the origin among a refused record's fields, or None if it cannot be read.
+
+    A refused event still uses up its number, or its source would wait for it.
+    """
     with contextlib.suppress(msgspec.ValidationError):
         return msgspec.convert(fields.get("origin"), Origin)
     return None

@@ -1,4 +1,4 @@
-"""Loops side by side, a thread each, so that folding goes on while the model runs."""
+"""Workers that run side by side, in a thread each, so that folding goes on while a model runs."""
 
 import logging
 import threading
@@ -14,24 +14,28 @@ BUSY_POLL_SECONDS, IDLE_POLL_SECONDS = 0.005, 0.025
 """Between polls: for a while after the last work, and from then on."""
 IDLE_CHECK_SECONDS = 0.02
 STOP_SECONDS = 8
-ATTEMPTS = 5
+MAX_ATTEMPTS = 5
 MAX_BACKOFF_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
 
 
 class Worker(Protocol):
-    def step(self) -> int:
-        """Do what can be done now. Returns how much that was."""
+    """Anything that a `WorkerPool` can run, by calling `step` again and again."""
 
-    def close(self) -> None: ...
+    def step(self) -> int:
+        """Do the work that can be done now, and return how much that was. 0 means idle."""
+
+    def close(self) -> None:
+        """Release what the worker holds. It is not stepped again."""
 
 
 class WorkerPool:
-    """Run for the length of a `with` block, by role.
+    """A thread for each worker, which runs for the length of a `with` block.
 
-    One that is interrupted starts again from its last commit: always in a `service`, and otherwise
-    a few times. Any other error stops them all, and the block gets it.
+    `starters` has, by role, the function that makes each worker. One that raises `Interrupted` is made anew,
+    and starts from its last commit: always in a `service`, and otherwise until it has failed `MAX_ATTEMPTS`
+    times in a row. Any other error stops them all, and the block gets it.
     """
 
     def __init__(
@@ -44,7 +48,7 @@ class WorkerPool:
         self._threads = [
             threading.Thread(target=self._run, args=item, daemon=True) for item in starters.items()
         ]
-        self._service, self._tally = service, tally or Counters()
+        self._service, self._counters = service, tally or Counters()
         self._stopping = threading.Event()
         self._errors: list[BaseException] = []
         self._busy: set[str] = set()
@@ -54,18 +58,18 @@ class WorkerPool:
             thread.start()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         self._stopping.set()
         # Someone who asks for a stop does not wait out a broker that is gone. A crash is safe.
-        deadline = time.monotonic() + (1 if kind is KeyboardInterrupt else STOP_SECONDS)
+        deadline = time.monotonic() + (1 if error_type is KeyboardInterrupt else STOP_SECONDS)
         for thread in self._threads:
-            asked = self._service or kind is KeyboardInterrupt
-            thread.join(max(0, deadline - time.monotonic()) if asked else None)
-        if kind is None:
+            has_deadline = self._service or error_type is KeyboardInterrupt
+            thread.join(max(0, deadline - time.monotonic()) if has_deadline else None)
+        if error_type is None:
             self.wait(0)
 
     def wait(self, seconds: float) -> None:
-        """Sleep, unless a worker has failed or does so meanwhile."""
+        """Sleep for `seconds`, but raise a worker's error as soon as there is one."""
         if self._stopping.wait(seconds) and self._errors:
             raise self._errors[0]
 
@@ -77,26 +81,26 @@ class WorkerPool:
             self.wait(IDLE_CHECK_SECONDS)
 
     def _run(self, role: str, start: Callable[[], Worker]) -> None:
-        failures, worked = 0, time.monotonic()
+        """Step one worker until the pool stops, and restart it with a backoff when it is interrupted."""
+        failures, last_work = 0, time.monotonic()
         while not self._stopping.is_set():
             try:
-                with closing(start()) as stepper:
+                with closing(start()) as worker:
                     while not self._stopping.is_set():
                         self._busy.add(role)
-                        if stepper.step():
-                            failures, worked = 0, time.monotonic()
+                        if worker.step():
+                            failures, last_work = 0, time.monotonic()
                         else:
                             self._busy.discard(role)
-                            self._stopping.wait(
-                                BUSY_POLL_SECONDS if time.monotonic() < worked + 2 else IDLE_POLL_SECONDS
-                            )
+                            was_busy_lately = time.monotonic() < last_work + 2
+                            self._stopping.wait(BUSY_POLL_SECONDS if was_busy_lately else IDLE_POLL_SECONDS)
             except BaseException as error:
                 failures += 1
-                if not isinstance(error, Interrupted) or (failures == ATTEMPTS and not self._service):
+                if not isinstance(error, Interrupted) or (failures == MAX_ATTEMPTS and not self._service):
                     self._errors.append(error)
                     self._stopping.set()
                     return
-                self._tally.add("restarts", role)
+                self._counters.add("restarts", role)
                 details = {"role": role, "cause": str(error)}
                 logger.warning("The %(role)s starts again from its last commit. %(cause)s", details)
                 self._stopping.wait(min(0.1 * failures**2, MAX_BACKOFF_SECONDS))

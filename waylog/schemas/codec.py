@@ -1,4 +1,7 @@
-"""Avro single-object encoding: two marker bytes, the fingerprint of the writer's schema, then the datum.
+"""The Avro codec, which turns records into bytes and back.
+
+It uses Avro's single-object encoding: two marker bytes, the fingerprint of the writer's schema, then the
+datum.
 
 `avro/` keeps every schema that Waylog has written with, as NAME.VERSION.avsc. A record is read with the
 schema that wrote it, and fields added since take their defaults.
@@ -13,7 +16,7 @@ import fastavro
 import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.schemas.fields import Value
 
 SCHEMAS = Path(__file__).with_name("avro")
@@ -23,36 +26,46 @@ HEADER_LENGTH = 10
 V = TypeVar("V", bound=Value)
 
 
-class UndecodableRecord(WaylogError):
-    """Bytes that are no record of a known schema."""
+class UndecodableRecord(InvalidInputError):
+    """The error for bytes that are not a whole record of a known Avro schema."""
 
 
 class AvroSchema(NamedTuple):
+    """One version of a record type's Avro schema, parsed and ready for use."""
+
     name: str
     version: int
     header: bytes
+    """The marker and the fingerprint, with which each record of this schema starts."""
     parsed: Any
-    unions: list[str]
+    union_fields: list[str]
+    """The names of the top-level fields whose type is a union."""
 
     @classmethod
     def load(cls, path: Path) -> "AvroSchema":
+        """Read a schema from a file named NAME.VERSION.avsc."""
         name, version = path.stem.split(".")
         parsed: Any = fastavro.parse_schema(json.loads(path.read_bytes()))
         header = MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
-        unions = [field["name"] for field in parsed["fields"] if isinstance(field["type"], list)]
-        return cls(name, int(version), header, parsed, unions)
+        union_fields = [field["name"] for field in parsed["fields"] if isinstance(field["type"], list)]
+        return cls(name, int(version), header, parsed, union_fields)
 
 
 class Codec:
+    """An Avro encoder and decoder that writes with each type's newest schema, and reads any version."""
+
     def __init__(self, folder: Path = SCHEMAS) -> None:
         schemas = sorted(map(AvroSchema.load, folder.glob("*.avsc")), key=lambda schema: schema.version)
         self._newest = {schema.name: schema for schema in schemas}
         self._by_header = {schema.header: schema for schema in schemas}
 
     def encode(self, value: Value) -> bytes:
+        """Return a record's Avro bytes, header included."""
         schema = self._newest[type(value).__name__]
         fields = msgspec.to_builtins(value, builtin_types=(bytes,))
-        for name in schema.unions:  # Unless it is told the branch, fastavro validates the value against each.
+        for (
+            name
+        ) in schema.union_fields:  # Unless it is told the branch, fastavro validates the value against each.
             if isinstance(branch := getattr(value, name), Value):
                 fields[name] = f"waylog.{type(branch).__name__}", fields[name]
         buffer = io.BytesIO()
@@ -61,7 +74,7 @@ class Codec:
         return buffer.getvalue()
 
     def fields(self, data: bytes) -> dict[str, Any]:
-        """The record as it was written, unchecked."""
+        """Decode a record into a dict of its fields as they were written, without checking their limits."""
         buffer = io.BytesIO(data)
         header = buffer.read(HEADER_LENGTH)
         if not header.startswith(MARKER):
@@ -76,13 +89,14 @@ class Codec:
         assert isinstance(fields, dict)
         return fields
 
-    def has_type(self, data: bytes, kind: type[Value]) -> bool:
-        """By its header alone."""
+    def has_type(self, data: bytes, record_type: type[Value]) -> bool:
+        """Return whether the bytes are a record of this type, judging by the header alone."""
         schema = self._by_header.get(data[:HEADER_LENGTH])
-        return schema is not None and schema.name == kind.__name__
+        return schema is not None and schema.name == record_type.__name__
 
-    def decode(self, data: bytes, kind: type[V]) -> V:
-        return msgspec.convert(self.fields(data), kind)
+    def decode(self, data: bytes, record_type: type[V]) -> V:
+        """Decode a record into the given type, and check its fields against their limits."""
+        return msgspec.convert(self.fields(data), record_type)
 
 
 codec = Codec()

@@ -1,48 +1,44 @@
-"""What a person, or a mapper, can put right. Each is a command on the ledger, like any other input."""
+"""The commands by which a person or a SLAM system corrects the map. They enter the ledger like any input."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
+from waylog.schemas import fields
 from waylog.schemas.events import Event, NestedRecord, TextEvent
-from waylog.schemas.fields import (
-    MAX_BASIS_SIGHTINGS,
-    MAX_CORRECTED_POSES,
-    Coordinate,
-    Count,
-    LabelText,
-    Length,
-    Name,
-    Note,
-    Time,
-    Value,
-)
 from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
 
-Corner = Annotated[list[Coordinate], Meta(min_length=2, max_length=2)]
+Corner = Annotated[list[fields.Coordinate], Meta(min_length=2, max_length=2)]
+"""x and y in the map, in metres."""
 
 
 class MapEdit(TextEvent, frozen=True, kw_only=True):
-    by: Name | None = None
-    reason: Note | None = None
+    """The base of the commands that change the map, with who gave the command and why."""
+
+    by: fields.Name | None = None
+    reason: fields.Note | None = None
 
 
-class EditedObject(Value, frozen=True):
+class EditedObject(fields.Value, frozen=True):
     """An object as the person who edited it saw it."""
 
     state: ObjectState
-    sightings: Annotated[list[Name], Meta(max_length=MAX_BASIS_SIGHTINGS)]
+    sightings: Annotated[list[fields.Name], Meta(max_length=fields.MAX_BASIS_SIGHTINGS)]
     """The ids of its newest sightings, or none if they are not known."""
 
 
-class EditBasis(Value, frozen=True):
-    """What a person saw when making an edit, by which it is carried over to another grouping."""
+class EditBasis(fields.Value, frozen=True):
+    """What a person saw when making an edit.
+
+    It lets the edit be carried over when other rules or settings group the sightings into other objects.
+    """
 
     objects: Annotated[list[EditedObject], Meta(max_length=2)]
-    last_sighting: Name | None
-    """The scope's newest. The person cannot have seen any that came later."""
+    last_sighting: fields.Name | None
+    """The id of the scope's newest sighting. The person cannot have seen any that came later."""
     settings: dict[str, float]
+    """The settings by which sightings were then grouped into objects."""
     was_applied: bool = False
     """Whether a fold has accepted the edit before, so that it must not be dropped in silence now."""
 
@@ -51,33 +47,38 @@ class EditBasis(Value, frozen=True):
 
 
 class EditOfObjects(MapEdit, frozen=True, kw_only=True):
-    """An edit that is about objects of the map."""
+    """The base of the edits that are about objects of the map, and so may have a basis."""
 
     basis: EditBasis | None = None
 
     @property
     def ids(self) -> list[str]:
-        """The ids by which it names objects."""
+        """The ids of the objects that the edit names."""
         return [id for name in ("object", "into") if (id := getattr(self, name, None))]
 
     @property
     def anchor(self) -> str:
-        """The id of one sighting that it is about."""
-        seen = self.basis.objects[0].sightings if self.basis and self.basis.objects else []
-        return next(iter([*seen[:1], *self.ids]), "")
+        """The id of one sighting that the edit is about, or "" if none is known."""
+        sighting_ids = self.basis.objects[0].sightings if self.basis and self.basis.objects else []
+        return next(iter([*sighting_ids[:1], *self.ids]), "")
 
     @property
     def was_applied(self) -> bool:
+        """Whether a fold has accepted the edit before."""
         return bool(self.basis and self.basis.was_applied)
 
 
 class ConfirmObject(EditOfObjects, frozen=True, tag="confirm"):
-    object: Name
+    """An edit that marks an object as checked by a person, which takes it off the review list."""
+
+    object: fields.Name
 
 
 class RelabelObject(EditOfObjects, frozen=True, tag="relabel"):
-    object: Name
-    label: LabelText
+    """An edit that gives an object another label."""
+
+    object: fields.Name
+    label: fields.LabelText
 
     @property
     def texts(self) -> list[str]:
@@ -85,33 +86,46 @@ class RelabelObject(EditOfObjects, frozen=True, tag="relabel"):
 
 
 class ReportMissing(EditOfObjects, frozen=True, tag="missing"):
-    object: Name
+    """An edit that marks an object as missing until it is seen again."""
+
+    object: fields.Name
 
 
 class RetractObject(EditOfObjects, frozen=True, tag="retract"):
-    object: Name
+    """An edit that says that an object was never there, which hides it from searches."""
+
+    object: fields.Name
 
 
 class MergeObjects(EditOfObjects, frozen=True, tag="merge"):
-    object: Name
-    into: Name
+    """An edit that joins two objects into one. `into` keeps its id and its label."""
+
+    object: fields.Name
+    into: fields.Name
 
 
 class SplitObject(EditOfObjects, frozen=True, tag="split"):
-    object: Name
-    sightings: Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100_000)]
+    """An edit that moves some of an object's sightings, given by id, to a new object."""
+
+    object: fields.Name
+    sightings: Annotated[tuple[fields.Name, ...], Meta(min_length=1, max_length=100_000)]
 
 
 class UndoEdit(EditOfObjects, frozen=True, tag="undo"):
-    edit: Name
+    """An edit that takes back the earlier edit whose id is `edit`."""
+
+    edit: fields.Name
 
 
 class NamePlace(MapEdit, frozen=True, tag="place"):
-    """A `centre` with a `radius`, or a `polygon`. With neither, the name is forgotten."""
+    """An edit that names an area of the map, or forgets the name.
 
-    name: Name
+    The area is a `centre` with a `radius`, or a `polygon`, in metres. With neither, the name is forgotten.
+    """
+
+    name: fields.Name
     centre: Corner | None = None
-    radius: Length | None = None
+    radius: fields.Length | None = None
     polygon: Annotated[list[Corner], Meta(min_length=3, max_length=1000)] | None = None
 
     def __post_init__(self) -> None:
@@ -120,34 +134,37 @@ class NamePlace(MapEdit, frozen=True, tag="place"):
 
 
 class BindEntity(EditOfObjects, frozen=True, tag="bind"):
-    """Without an object, the entity is unbound."""
+    """An edit that ties a task's entity to an object of the map. Without an object, it unbinds the entity."""
 
-    entity: Name
-    object: Name | None = None
+    entity: fields.Name
+    object: fields.Name | None = None
     unique: bool = True
-    """Whether a like thing seen elsewhere is this one, so long as the scope knows of no other."""
+    """Whether a similar object seen elsewhere is this one, so long as the scope knows of no other."""
 
 
 class Keyframe(NestedRecord, frozen=True):
-    time: Time
-    x: Coordinate
-    y: Coordinate
-    z: Coordinate | None = None
-    yaw: Coordinate | None = None
+    """A robot's corrected pose at one time, in metres and radians."""
+
+    time: fields.Time
+    x: fields.Coordinate
+    y: fields.Coordinate
+    z: fields.Coordinate | None = None
+    yaw: fields.Coordinate | None = None
 
 
 class CorrectTrajectory(MapEdit, frozen=True, tag="correction"):
-    """Where the robot really was, at some of its instants."""
+    """An edit that gives a robot's true poses at some times, as after a loop closure."""
 
-    poses: Annotated[tuple[Keyframe, ...], Meta(min_length=1, max_length=MAX_CORRECTED_POSES)]
+    poses: Annotated[tuple[Keyframe, ...], Meta(min_length=1, max_length=fields.MAX_CORRECTED_POSES)]
 
 
 class Purge(Event, frozen=True, tag="purge"):
-    """Erases the scope, or only its frames between two times. No file can bring one."""
+    """A command that erases a scope, or only its frames between two times. No file can bring one."""
 
-    ends: dict[str, Count]
-    """By "topic/partition", the offset below which records are meant."""
+    ends: dict[str, fields.Count]
+    """By "topic/partition", the offset below which records are erased."""
     frames: Annotated[list[float], Meta(min_length=2, max_length=2)] | None = None
+    """The two times, in Unix seconds. None erases the whole scope."""
 
 
 ObjectEdit = (

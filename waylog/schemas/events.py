@@ -1,4 +1,4 @@
-"""What enters the log. Each class is one `type` of the JSON Lines format."""
+"""The events that enter the log. Each class with a tag is one `type` of the JSON Lines format."""
 
 from typing import Annotated
 
@@ -31,47 +31,58 @@ from waylog.schemas.settings import Settings
 
 
 class Origin(Value, frozen=True):
-    """How an event reached the log. It is no part of the event's content."""
+    """How an event reached the log: its source, and its turn there. It is no part of the event's content."""
 
     source: Name
     number: Count | None = None
-    """The event's place in its source, from 0 and across topics. The ledger keeps this order."""
+    """The event's sequence number in its source, from 0 and across topics. The ledger keeps this order."""
     live: bool = False
+    """Whether the event was sent as it happened. Only live input may move a robot."""
     recording: Name | None = None
     """The recording whose end closes this event. A source that has one never times out."""
     file: Note | None = None
     line: Count | None = None
     frame: Ref | None = None
-    """The frame that the event was made of. All such events have its number, and count their parts."""
+    """The frame that the event was made from. All such events have that frame's number."""
     part: Count = 0
+    """The event's index among the `parts` events that share its number."""
     parts: Count = 1
 
 
 class Event(Value, frozen=True, kw_only=True, tag_field="type"):
+    """The base of every input: something that was measured, seen or commanded at one time."""
+
     time: Time
+    """Unix seconds, by the sender's clock."""
     robot: Name = "robot"
     id: Name | None = None
+    """Unique for the event's type and robot. By default it is a hash of the content."""
     origin: Origin | None = None
 
     @property
     def type(self) -> str:
+        """The event's `type` in JSON, such as "pose"."""
         return str(self.__struct_config__.tag)
 
     @property
     def key(self) -> tuple[str, str, str]:
-        """Two events with one key are one event, sent twice."""
+        """The event's identity: its type, robot and id. Two events with one key are one, sent twice."""
         return self.type, self.robot, self.id or ""
 
     @property
     def is_live(self) -> bool:
+        """Whether the event was sent as it happened, and not as part of a recording."""
         return bool(self.origin and self.origin.live and not self.origin.recording)
 
     @property
     def recording(self) -> str | None:
+        """The recording that the event is part of, if any."""
         return self.origin.recording if self.origin else None
 
 
 class PoseMeasured(Event, frozen=True, tag="pose"):
+    """A robot's pose in the map: its position in metres, and its yaw in radians."""
+
     x: Coordinate
     y: Coordinate
     z: Coordinate = 0.0
@@ -79,13 +90,20 @@ class PoseMeasured(Event, frozen=True, tag="pose"):
 
 
 class NestedRecord(Value, frozen=True, omit_defaults=True):
-    """A record inside an event. Its only default is None, which `content_hash` then leaves out."""
+    """The base of the records inside an event.
+
+    Their only default is None, which `content_hash` then leaves out.
+    """
 
 
 class Label(NestedRecord, frozen=True):
+    """One detection in an observation: what was seen, and where if that is known."""
+
     text: LabelText
     score: Fraction | None = None
+    """The detector's confidence, from 0 to 1."""
     position: Point | None = None
+    """x, y and z in the map, in metres."""
     size: Length | None = None
     """The width, in metres."""
     box: PixelBox | None = None
@@ -96,7 +114,7 @@ class Label(NestedRecord, frozen=True):
 
 
 class View(NestedRecord, frozen=True):
-    """How far a camera saw in each direction, so that the fold can tell an empty place from a hidden one."""
+    """A coarse depth image, by which the fold tells a position that is empty from one that is hidden."""
 
     intrinsics: Intrinsics
     """Of the grid, as if each cell were a pixel."""
@@ -111,31 +129,36 @@ class View(NestedRecord, frozen=True):
 
 
 class TextEvent(Event, frozen=True, kw_only=True):
-    """An event with texts that are matched by meaning."""
+    """The base of the events whose texts are embedded, so that they can be matched by meaning."""
 
     vectors: dict[str, Vector] = {}
-    """By text. The ledger has a text's vector once, on the first event that uses the text."""
+    """Embeddings by text. The ledger has a text's vector once, on the first event that uses the text."""
 
     @property
     def texts(self) -> list[str]:
+        """The texts that need a vector."""
         return []
 
 
 class Observation(TextEvent, frozen=True, kw_only=True):
-    """Words about what a robot saw. They take their place from its pose."""
+    """The base of the events that say in words what a robot saw. They are placed by its pose at that time."""
 
     source: Name | None = None
     """The camera or program that the words came from."""
     model: Note | None = None
+    """The name of the model that made the words."""
     frame: Name | None = None
     """The id of the frame that they describe."""
     camera_pose: Pose3D | None = None
+    """The pose of the camera's optical coordinate frame in the map."""
 
     def __post_init__(self) -> None:
         check_pose(self.camera_pose)
 
 
 class LabelsSeen(Observation, frozen=True, tag="labels"):
+    """An observation that lists the objects that were detected at one time, a label for each."""
+
     labels: Annotated[tuple[Label, ...], Meta(max_length=MAX_LABELS)]
     view: View | None = None
     failure: Note | None = None
@@ -147,6 +170,8 @@ class LabelsSeen(Observation, frozen=True, tag="labels"):
 
 
 class SceneCaptioned(Observation, frozen=True, tag="caption"):
+    """An observation that describes the whole scene in free text."""
+
     text: CaptionText
 
     @property
@@ -155,14 +180,16 @@ class SceneCaptioned(Observation, frozen=True, tag="caption"):
 
 
 class MapNamed(Event, frozen=True, tag="map"):
-    """The coordinate frame of the poses that follow."""
+    """An event that names the coordinate frame of the poses that follow."""
 
     frame: Name
     odometry: Name | None = None
-    """Names the run, if the frame's origin is only where that run began."""
+    """The name of the run, if the coordinate frame's origin is only where that run began."""
 
 
 class ChangeSettings(Event, frozen=True, tag="settings"):
+    """A command that changes some of a scope's settings, by names such as `graph.radius`."""
+
     values: dict[str, float]
 
     def __post_init__(self) -> None:
@@ -170,25 +197,29 @@ class ChangeSettings(Event, frozen=True, tag="settings"):
 
 
 class ChooseEmbedder(Event, frozen=True, tag="embedder"):
+    """A command that chooses the model that embeds a scope's texts."""
+
     model: Name
     dimensions: Annotated[int, Meta(ge=1, le=MAX_DIMENSIONS)] | None = None
-    """The sequencer fills it in."""
+    """The size of the model's vectors. The sequencer fills it in."""
 
 
 class RecordingEnded(Event, frozen=True, tag="end"):
-    """The last event of `origin.recording`."""
+    """The last event of the recording that `origin.recording` names."""
 
 
 class InputRefused(Event, frozen=True, tag="refused"):
-    """Stands in the place of an input that could not be accepted."""
+    """The event that stands in the ledger for an input that could not be accepted."""
 
     reason: Note
     excerpt: Note = ""
+    """A piece of the input, by which its author can recognise it."""
 
 
 class RepeatDropped(Event, frozen=True, tag="repeat"):
-    """Stands in the place of a numbered event that the ledger already has, so that its number is used up."""
+    """The event that stands in for a numbered duplicate, so that the duplicate's number is used up."""
 
 
 def refusal(reason: str, excerpt: str = "") -> InputRefused:
+    """Return an `InputRefused` event, with both texts cut to fit."""
     return InputRefused(time=0.0, reason=to_note(reason), excerpt=to_note(excerpt))

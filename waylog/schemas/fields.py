@@ -19,13 +19,15 @@ MAX_COORDINATE = 1e9
 MAX_CORRECTED_POSES = 50_000
 MAX_BASIS_SIGHTINGS = 20_000
 DEFAULT_DIMENSIONS = 384
-"""Of the default embedder."""
+"""The vector size of the default embedder."""
 MAX_DIMENSIONS = 1024
 
 Time = Annotated[float, Meta(gt=-MAX_TIME, lt=MAX_TIME)]
+"""Unix seconds."""
 Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 # A list, as fastavro reads a tuple in an optional field as the name of a branch and its value.
 Point = Annotated[list[Coordinate], Meta(min_length=3, max_length=3)]
+"""x, y and z, unless the field says otherwise."""
 Pose3D = Annotated[list[Coordinate], Meta(min_length=7, max_length=7)]
 """x, y and z, then the quaternion's x, y, z and w."""
 Intrinsics = Annotated[list[Coordinate], Meta(min_length=4, max_length=4)]
@@ -40,29 +42,32 @@ Note = Annotated[str, Meta(max_length=MAX_NOTE_LENGTH)]
 LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
 CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
 Vector = Annotated[bytes, Meta(min_length=1, max_length=MAX_DIMENSIONS)]
+"""A text's embedding, in one byte for each dimension."""
 
 
 def to_note(text: str) -> str:
-    """Any text, made fit to be a `Note`."""
+    """Return any text as a valid `Note`: cut to 500 characters, and encodable as UTF-8."""
     return text[:500].encode(errors="replace").decode()
 
 
 def check_intrinsics(intrinsics: list[float] | None) -> None:
+    """Raise `ValueError` unless both focal lengths are positive. None passes."""
     if intrinsics and min(intrinsics[:2]) < 1e-3:
         raise ValueError("intrinsics are fx, fy, cx and cy, and fx and fy must be positive")
 
 
-def check_pose(placement: list[float] | None) -> None:
-    if placement and not 0.9 < sum(part * part for part in placement[3:]) < 1.1:
+def check_pose(pose: list[float] | None) -> None:
+    """Raise `ValueError` unless the pose's quaternion has a length of about 1. None passes."""
+    if pose and not 0.9 < sum(part * part for part in pose[3:]) < 1.1:
         raise ValueError("a camera's pose is x, y, z, qx, qy, qz, qw, and its quaternion must have length 1")
 
 
 class Value(msgspec.Struct, frozen=True, gc=False):
-    """Immutable data with no cycles, which the garbage collector therefore need not track."""
+    """The base of immutable records. They hold no cycles, so the garbage collector need not track them."""
 
 
 class Ref(Value, frozen=True):
-    """Where a record stands in the log."""
+    """The address of a record in the log."""
 
     topic: str
     partition: int

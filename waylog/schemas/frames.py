@@ -4,28 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from waylog.schemas import fields
 from waylog.schemas.events import Event, NestedRecord
-from waylog.schemas.fields import (
-    MAX_LABELS,
-    Coordinate,
-    Fraction,
-    Intrinsics,
-    LabelText,
-    Length,
-    Name,
-    Note,
-    PixelBox,
-    Pose3D,
-    check_intrinsics,
-    check_pose,
-)
 from waylog.schemas.watches import Watched
 
 
 class Detection(NestedRecord, frozen=True):
-    text: LabelText
-    score: Fraction | None = None
-    box: PixelBox | None = None
+    """An object that the sender's own detector found in a frame."""
+
+    text: fields.LabelText
+    score: fields.Fraction | None = None
+    box: fields.PixelBox | None = None
 
     def __post_init__(self) -> None:
         if self.box and not (self.box[0] <= self.box[2] and self.box[1] <= self.box[3]):
@@ -33,33 +22,39 @@ class Detection(NestedRecord, frozen=True):
 
 
 class FrameCaptured(Event, frozen=True, tag="frame"):
+    """One picture from a camera, with its calibration, pose and depth where those are known."""
+
     image: bytes
-    camera: Name = "camera"
-    intrinsics: Intrinsics | None = None
+    """The bytes of an image file, such as a JPEG."""
+    camera: fields.Name = "camera"
+    intrinsics: fields.Intrinsics | None = None
     lens: Literal["pinhole", "fisheye"] = "pinhole"
-    distortion: Annotated[list[Coordinate], Meta(max_length=14)] | None = None
-    """In OpenCV's order."""
-    camera_pose: Pose3D | None = None
-    """Of the optical frame, in the map."""
+    distortion: Annotated[list[fields.Coordinate], Meta(max_length=14)] | None = None
+    """The lens's distortion coefficients, in OpenCV's order."""
+    camera_pose: fields.Pose3D | None = None
+    """The pose of the camera's optical coordinate frame in the map."""
     depth: bytes | None = None
-    depth_scale: Length = 1000.0
-    depth_intrinsics: Intrinsics | None = None
-    """Only if depth is not aligned to colour."""
-    depth_pose: Pose3D | None = None
-    """Of the depth camera's optical frame, in the colour camera's."""
-    detections: Annotated[list[Detection], Meta(max_length=MAX_LABELS)] | None = None
-    detector: Note | None = None
-    captioner: Note | None = None
-    """The models that `ingest` asked for, in place of the perceiver's own."""
+    """The bytes of an image file with one channel of 16 or 32 bits."""
+    depth_scale: fields.Length = 1000.0
+    """The depth image's units in one metre."""
+    depth_intrinsics: fields.Intrinsics | None = None
+    """Given only if depth is not aligned to colour."""
+    depth_pose: fields.Pose3D | None = None
+    """The pose of the depth camera's optical coordinate frame in the colour camera's."""
+    detections: Annotated[list[Detection], Meta(max_length=fields.MAX_LABELS)] | None = None
+    detector: fields.Note | None = None
+    captioner: fields.Note | None = None
+    """With `detector`, the models that `ingest` asked for instead of the perceiver's own."""
     watched: Watched | None = None
+    """What a task wants tracked in this frame."""
 
     def __post_init__(self) -> None:
         for intrinsics in (self.intrinsics, self.depth_intrinsics):
-            check_intrinsics(intrinsics)
-        for placement in (self.camera_pose, self.depth_pose):
-            check_pose(placement)
+            fields.check_intrinsics(intrinsics)
+        for pose in (self.camera_pose, self.depth_pose):
+            fields.check_pose(pose)
 
     @property
     def lane(self) -> str:
-        """Frames of one lane are perceived in order, by one worker."""
+        """The frame's stream, as "robot/camera". One worker perceives a lane's frames, in order."""
         return f"{self.robot}/{self.camera}"

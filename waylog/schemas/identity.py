@@ -1,4 +1,4 @@
-"""Default ids. They come from content, never from offsets, so they are the same on every log."""
+"""Content hashes and default ids of events. They never depend on offsets, so every log gives the same."""
 
 import hashlib
 from collections import Counter
@@ -16,21 +16,28 @@ E = TypeVar("E", bound=Event)
 NON_CONTENT_FIELDS = {"id", "origin", "vectors", "detector", "captioner", "dimensions", "basis"}
 
 EVENT_HASH_DIGITS = 13
-"""So much of a sighting's id is the hash of its event's key. The rest is its index among the labels."""
+"""The digits of a sighting's id that hash its event's key. The rest are its index among the labels."""
 
 
 def short_hash(*parts: object) -> str:
+    """Return the first 24 hex digits of the SHA-256 of the parts, encoded as JSON."""
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]
 
 
 def content_hash(event: Event) -> str:
-    """Fields at their defaults do not count, so an event keeps its hash when its schema gains a field."""
+    """Return a hash of what an event says, leaving out its id, its origin and the like.
+
+    Fields at their defaults do not count, so an event keeps its hash when its schema gains a field.
+    """
     values = ((field, getattr(event, field.name)) for field in _content_fields(type(event)))
     return short_hash(event.type, {field.name: value for field, value in values if value != field.default})
 
 
 def with_ids(events: Iterable[E], keep: Callable[[E], bool] = lambda event: False) -> Iterator[E]:
-    """Give each event that has no id one from its content, and from how often that content has occurred."""
+    """Yield the events, giving an id to each that has none unless `keep` is true of it.
+
+    The id comes from the event's content, and from how often that content has occurred.
+    """
     occurrences: Counter[str] = Counter()
     for event in events:
         if event.id is None and not keep(event):
@@ -41,5 +48,6 @@ def with_ids(events: Iterable[E], keep: Callable[[E], bool] = lambda event: Fals
 
 
 @cache
-def _content_fields(kind: type[Event]) -> list[FieldInfo]:
-    return [field for field in msgspec.structs.fields(kind) if field.name not in NON_CONTENT_FIELDS]
+def _content_fields(event_type: type[Event]) -> list[FieldInfo]:
+    """Return the fields of an event type that count towards its content hash."""
+    return [field for field in msgspec.structs.fields(event_type) if field.name not in NON_CONTENT_FIELDS]

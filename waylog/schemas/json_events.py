@@ -24,6 +24,7 @@ EVENT_TYPES: dict[str, type[SourceEvent]] = {
 }
 
 KEYED_BY_TEXT = {"vectors"}
+"""Mappings whose keys are the user's own texts, and so keep their case."""
 NAME_FIELDS = {
     "id",
     "robot",
@@ -39,14 +40,16 @@ NAME_FIELDS = {
     "name",
     "entity",
 }
+"""Fields in which an integer is taken as a name."""
 KEYWORD_FIELDS = {"status", "kind", "lens", "colour", "holds"}
+"""Fields whose values are put in lower case."""
 IMAGE_FIELDS = ("image", "depth")
 INTERNAL_FIELDS = ("origin", "detector", "captioner", "watched")
-"""Whether an event is live, and which models a machine loads."""
+"""Fields that JSON may not set. They say whether an event is live, and which models a machine loads."""
 
 
 def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> SourceEvent:
-    """Raises `ValueError` with a reason that the event's author can act on.
+    """Turn a JSON object into a checked event, or raise `ValueError` with a reason that its author can use.
 
     What Waylog wrote itself is read `verbatim`, as tidying its texts would make it another event.
     """
@@ -62,7 +65,7 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Source
     for name in ("labels", "detections"):
         if isinstance(labels := fields.get(name), list):
             fields[name] = [
-                {"text": each} if isinstance(each, str) else each for each in labels if each != ""
+                {"text": label} if isinstance(label, str) else label for label in labels if label != ""
             ]
     if fields["type"] == "frame":
         fields |= {
@@ -79,14 +82,13 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Source
         for goal in tidied.get("goals", ()):
             _check_goal_value(goal)
     if isinstance(event, TextEvent) and event.vectors:
-        return replace(
-            event, vectors={text: event.vectors[text] for text in event.texts if text in event.vectors}
-        )
+        used = {text: event.vectors[text] for text in event.texts if text in event.vectors}
+        return replace(event, vectors=used)
     return event
 
 
 def decode_inline_image(image: str) -> bytes:
-    """Base64, bare or as a data URI."""
+    """Return the bytes of an image that is given in base64, bare or as a data URI."""
     try:
         return base64.b64decode(re.sub(r"^data:[^,]*,|\s", "", image), validate=True)
     except ValueError:
@@ -94,7 +96,7 @@ def decode_inline_image(image: str) -> bytes:
 
 
 def event_fields(event: Event) -> dict[str, Any]:
-    """The object that `parse_event` turns back into this event, apart from its origin."""
+    """Return the JSON object that `parse_event` turns back into this event, apart from its origin."""
     fields = msgspec.to_builtins(event)
     return {name: value for name, value in fields.items() if name != "origin" and value not in (None, {})}
 
@@ -114,7 +116,10 @@ def _check_goal_value(goal: object) -> None:
 
 
 def _normalise(value: Any, name: str, depth: int) -> Any:
-    """Lower the case of keys, trim text, drop nulls, and refuse what no record can hold."""
+    """Return a JSON value with its keys in lower case, its texts trimmed and its nulls dropped.
+
+    `name` is the field that holds the value. Raises `ValueError` for what no record can hold.
+    """
     if depth > MAX_NESTING:
         raise ValueError(f"nested more than {MAX_NESTING} deep")
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers.

@@ -27,11 +27,14 @@ CLOCK_EVENTS = (*SENSOR_EVENTS, SkillReported, TimePassed)
 
 
 class Entry(Value, frozen=True):
+    """One record of the ledger: an event, where it came from, and when the sequencer took it in."""
+
     event: InputEvent | events.RepeatDropped
     input: Ref | None
-    """None for the timeout of a gap, which no input caused."""
+    """The input record that held the event. None if the sequencer made the event, as when a gap times out."""
     received: float
+    """Unix seconds, by the sequencer's clock."""
     rules_version: int = 1
-    """Of the Waylog that received the event."""
+    """The version of the rules in the Waylog that received the event."""
     defaults: dict[str, float] = {}
     """The default settings that the scope's ledger did not have yet, so that no upgrade changes them."""

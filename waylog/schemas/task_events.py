@@ -20,56 +20,69 @@ from waylog.schemas.identity import short_hash
 from waylog.schemas.watches import TracksSeen, Watch, Watches, check_cameras
 
 Fact = Annotated[tuple[Name, ...], Meta(min_length=2, max_length=3)]
-"""A predicate, the thing that it is about, and for most predicates a second entity."""
+"""A predicate, the entity that it is about, and for most predicates a second entity."""
 EvidenceSource = Literal["vision", "gripper", "operator"]
 PredicateKind = Literal["hold", "grip", "place", "state"]
+"""How a predicate bears on where an entity is. `Predicate.kind` in task_records.py explains each."""
 ReportStatus = Literal["started", "finished", "failed", "expired", "dropped", "unreachable"]
 FOUND = "found"
 WILDCARD = "*"
 
 
 def format_fact(fact: Fact) -> str:
+    """Return a fact as people write it, such as "on(cup, tray)"."""
     return f"{fact[0]}({', '.join(fact[1:])})"
 
 
 class Wanted(NestedRecord, frozen=True):
+    """A goal as a task states it: a name, and the fact to make true."""
+
     goal: Name
     fact: Fact
     instruction: Note | None = None
+    """The words to give the executor, instead of the predicate's own."""
 
 
 Goals = Annotated[tuple[Wanted, ...], Meta(min_length=1, max_length=MAX_GOALS)]
 
 
 class RelationObserved(Event, frozen=True, tag="relation"):
+    """Evidence from vision, the gripper or an operator that a fact is true or false."""
+
     fact: Fact
     source: EvidenceSource
     value: bool = True
     confidence: Fraction = 1.0
     observation: Name | None = None
-    """The frame or reading. Relations that share one were seen together, and do not confirm each other."""
+    """Names the frame or measurement. Relations that share one do not confirm each other."""
 
 
 class SkillReported(Event, frozen=True, tag="report"):
+    """An executor's report on the skill that it was given for a goal."""
+
     task: Name
     goal: Name
     status: ReportStatus
     stationary: bool = False
+    """Whether the robot is at rest. A skill that has begun ends only with a stationary report."""
     instruction: Name | None = None
+    """The id of the instruction that the report is about."""
     reason: Note | None = None
 
 
 class TimePassed(Event, frozen=True, tag="tick"):
-    """Moves ledger time on when nothing else does."""
+    """A tick that moves ledger time on when no other event does, so that deadlines pass."""
 
 
 class Recall(Value, frozen=True, forbid_unknown_fields=True):
+    """A rule that takes a task's goals from cues: observed facts that match a pattern."""
+
     cue: Fact
     """A pattern, in which `WILDCARD` stands for an entity."""
     goal: Annotated[list[Name], Meta(min_length=2, max_length=3)] | None = None
     """What each cue asks for, if not itself. It takes the cue's entities in their order."""
     means: Annotated[tuple[tuple[Name, Name], ...], Meta(max_length=MAX_GOALS)] = ()
-    """An entity of a cue, and the one that it stands for."""
+    """Pairs of an entity of a cue and the entity that it stands for."""
 
     def __post_init__(self) -> None:
         if self.goal and self.goal.count(WILDCARD) > self.cue.count(WILDCARD):
@@ -77,9 +90,12 @@ class Recall(Value, frozen=True, forbid_unknown_fields=True):
 
 
 class StartTask(Event, frozen=True, tag="task"):
+    """A command that starts a task, with its goals and the entities that they may name."""
+
     task: Name
     goals: Annotated[tuple[Wanted, ...], Meta(max_length=MAX_GOALS)] = ()
     entities: Annotated[tuple[Name, ...], Meta(max_length=MAX_ENTITIES)] = ()
+    """By default those of the watches, or else those of the goals."""
     watch: Watches = ()
     waits: bool = False
     """Whether it only watches until it is resumed."""
@@ -92,7 +108,7 @@ class StartTask(Event, frozen=True, tag="task"):
 
 
 class WatchTask(Event, frozen=True, tag="watch"):
-    """Starts a task's tracking afresh."""
+    """A command that gives a task new watches, and so starts its tracking afresh."""
 
     task: Name
     watch: Watches
@@ -102,50 +118,67 @@ class WatchTask(Event, frozen=True, tag="watch"):
 
 
 def watches_of(command: StartTask | WatchTask) -> dict[str, Watch]:
-    """By ids that a connector and the fold can each work out."""
+    """Return a command's watches by id. A connector and the fold each work out the same ids."""
     return {short_hash(command.task, command.time, watch): watch for watch in command.watch}
 
 
 class GoTo(Event, frozen=True, tag="goto"):
-    """A task of one goal. When it ends, the robot's task before it goes on."""
+    """A command that drives a robot to a pose, as a task of one goal. Then the interrupted task goes on."""
 
     task: Name
     destination: Point
-    """x, y and yaw."""
+    """x and y in metres, and yaw in radians."""
     target: Note = "destination"
+    """What the instruction calls the destination."""
     object: Name | None = None
+    """The id of the object that the robot drives to, if any."""
 
 
 class RetryGoals(Event, frozen=True, tag="retry"):
+    """A command that gives fresh attempts to a task's failed goals, or to one of them."""
+
     task: Name
     goal: Name | None = None
 
 
 class CancelTask(Event, frozen=True, tag="cancel"):
+    """A command that cancels a task, or one of its goals."""
+
     task: Name
     goal: Name | None = None
 
 
 class ResumeTask(Event, frozen=True, tag="resume"):
+    """A command that puts a task to work again, or one that has only been watching."""
+
     task: Name
 
 
 class PauseTasks(Event, frozen=True, tag="pause"):
-    """The projector's record of a fault. It keeps the tasks paused when a mended fold no longer raises."""
+    """The command by which the projector pauses a scope's live tasks after a fault.
+
+    It is on the ledger, so the tasks stay paused when a mended fold no longer raises.
+    """
 
     fault: Count
     """The ledger offset at which the fold raised. A task that was resumed since is not paused again."""
 
 
 class ChangeGoals(Event, frozen=True, tag="change"):
+    """A command that changes the goals of a task that has started."""
+
     task: Name
     goals: Goals
 
 
 class DefinePredicate(Event, frozen=True, tag="predicate"):
+    """A command that adds a predicate, or rewords the instruction of one that exists."""
+
     name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,49}\Z")]
     instruction: Annotated[str, Meta(min_length=1, max_length=MAX_NOTE_LENGTH)]
+    """A template, whose placeholders are `{thing}` and `{target}`."""
     kind: PredicateKind | None = None
+    """Needed for a new predicate. The kind of one that exists cannot change."""
 
 
 TaskCommand = (

@@ -9,9 +9,9 @@ UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 
 
 
 def to_seconds(time: TimeArgument) -> float:
-    """Raises `ValueError` for what is no time, and for what could mean more than one."""
+    """Convert a time to Unix seconds. Raises `ValueError` if it is not a time, or is ambiguous."""
     try:
-        seconds = _timestamp(time) if isinstance(time, datetime) else float(time)
+        seconds = _zoned_to_seconds(time) if isinstance(time, datetime) else float(time)
     except OverflowError:
         seconds = float("inf")
     except TypeError:
@@ -19,7 +19,7 @@ def to_seconds(time: TimeArgument) -> float:
     except ValueError:
         if not isinstance(time, str):
             raise
-        seconds = _timestamp(_parse(time))
+        seconds = _zoned_to_seconds(_parse_iso(time))
     if seconds != seconds:
         raise ValueError("the time is NaN")
     if abs(seconds) >= MAX_TIME:
@@ -28,22 +28,24 @@ def to_seconds(time: TimeArgument) -> float:
 
 
 def seconds_apart(a: float, b: float) -> float:
-    """To the microsecond, or 3.3 and 8.3 would be more than 5 s apart."""
+    """Return the gap between two times, to the microsecond. Unrounded, 3.3 and 8.3 are over 5 s apart."""
     return round(abs(a - b), 6)
 
 
 def to_iso(seconds: float) -> str:
+    """Format Unix seconds as ISO 8601 in UTC, to the second."""
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def format_duration(seconds: float) -> str:
-    """In the largest unit of which there are two."""
+    """Return a duration in words, such as "3 hours", in the largest unit of which there are two."""
     unit = next((unit for unit in ("day", "hour", "minute") if seconds >= 2 * UNIT_SECONDS[unit]), "second")
     amount = round(seconds / UNIT_SECONDS[unit])
     return f"{amount} {unit}{'s' * (amount != 1)}"
 
 
-def _parse(text: str) -> datetime:
+def _parse_iso(text: str) -> datetime:
+    """Parse an ISO 8601 time, or raise `ValueError` with an example of one."""
     try:
         return datetime.fromisoformat(text.strip().upper())
     except ValueError:
@@ -52,7 +54,8 @@ def _parse(text: str) -> datetime:
         ) from None
 
 
-def _timestamp(moment: datetime) -> float:
+def _zoned_to_seconds(moment: datetime) -> float:
+    """Convert a datetime to Unix seconds, or raise `ValueError` if it has no zone."""
     if moment.tzinfo is None:
         raise ValueError(f"the time {moment.isoformat()} has no zone; add Z or an offset such as +01:00")
     return moment.timestamp()

@@ -22,37 +22,39 @@ logger = logging.getLogger(__name__)
 
 
 class FieldLayout(NamedTuple):
-    """The names that a record may have, and the layouts of the records inside it."""
+    """The field names that a record may have, and the layouts of the records inside it."""
 
     names: frozenset[str]
     nested: dict[str, "FieldLayout"]
 
 
-def unknown_fields(written: Mapping[str, Any], kind: type[Event]) -> set[str]:
-    """Return the fields that an event of this kind ignores. A nested one is named as in `labels.colour`."""
+def unknown_fields(written: Mapping[str, Any], record_type: type[Event]) -> set[str]:
+    """Return the fields of a JSON event that its type ignores. A nested one reads like `labels.colour`."""
     found: set[str] = set()
-    _collect(written, _layout(kind), "", found)
+    _collect_unknown(written, _layout(record_type), "", found)
     return found
 
 
 def names_to_show(names: Iterable[str]) -> list[str]:
-    """Return the names to show: sorted, and not too many."""
+    """Return the first `MAX_NAMED` of the names, in sorted order."""
     return sorted(names)[:MAX_NAMED]
 
 
 class FieldWarnings:
-    """Logs the unknown fields of one stream of events, each name once and at most `MAX_NAMED` in all."""
+    """A logger of the unknown fields in one stream of events: each name once, and `MAX_NAMED` at most."""
 
     def __init__(self) -> None:
-        self._named: set[str] = set()
+        self._logged: set[str] = set()
 
     def warn(self, source: str, names: set[str]) -> None:
-        if names and (new := names_to_show(names - self._named)[: max(0, MAX_NAMED - len(self._named))]):
-            self._named.update(new)
+        """Log those of the unknown field names that have not been logged yet."""
+        if names and (new := names_to_show(names - self._logged)[: max(0, MAX_NAMED - len(self._logged))]):
+            self._logged.update(new)
             logger.warning("%s: ignored unknown fields: %s", source, ", ".join(new))
 
 
-def _collect(record: Mapping[Any, Any], layout: FieldLayout, path: str, found: set[str]) -> None:
+def _collect_unknown(record: Mapping[Any, Any], layout: FieldLayout, path: str, found: set[str]) -> None:
+    """Add to `found` the dotted paths of the unknown fields in a record and in the records inside it."""
     if not record.keys() <= layout.names:
         record = {str(name).strip().lower(): value for name, value in record.items()}
         for name in record.keys() - layout.names:
@@ -61,29 +63,30 @@ def _collect(record: Mapping[Any, Any], layout: FieldLayout, path: str, found: s
         value = record.get(name)
         for item in value if isinstance(value, list | tuple) else (value,):
             if isinstance(item, dict | Mapping):  # The check for a dict is the quicker one.
-                _collect(item, inner, f"{path}{name}.", found)
+                _collect_unknown(item, inner, f"{path}{name}.", found)
 
 
 @cache
-def _layout(kind: type[msgspec.Struct]) -> FieldLayout:
-    info = inspect.type_info(kind)
+def _layout(record_type: type[msgspec.Struct]) -> FieldLayout:
+    """Return the field names that a record type accepts in JSON, nested ones included."""
+    info = inspect.type_info(record_type)
     assert isinstance(info, inspect.StructType)
-    names = {field.name for field in info.fields} | UNSTORED_FIELDS.get(kind, set())
+    names = {field.name for field in info.fields} | UNSTORED_FIELDS.get(record_type, set())
     nested = {
         field.name: _layout(inner)
         for field in info.fields
-        if field.name not in INTERNAL_FIELDS and (inner := _record_in(field.type))
+        if field.name not in INTERNAL_FIELDS and (inner := _record_type_in(field.type))
     }
     return FieldLayout(frozenset(names | {info.tag_field} if info.tag_field else names), nested)
 
 
-def _record_in(info: inspect.Type) -> type[msgspec.Struct] | None:
+def _record_type_in(info: inspect.Type) -> type[msgspec.Struct] | None:
     """Return the record type that a field holds, whether alone, in a list or as an option."""
     match info:
         case inspect.StructType():
             return info.cls
         case inspect.CollectionType():
-            return _record_in(info.item_type)
+            return _record_type_in(info.item_type)
         case inspect.UnionType():
-            return next(filter(None, map(_record_in, info.types)), None)
+            return next(filter(None, map(_record_type_in, info.types)), None)
     return None

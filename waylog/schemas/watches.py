@@ -1,4 +1,4 @@
-"""What a task asks a camera to follow, and what the perceiver says of it."""
+"""What a task asks a camera to track, and the tracks that the perceiver reports."""
 
 from collections import Counter
 from typing import Annotated, Literal
@@ -15,12 +15,13 @@ TrackState = Literal["seen", "hidden", "lost"]
 
 
 def _check_box(name: str, box: list[float] | None) -> None:
+    """Raise `ValueError` unless the box has a positive width and height. None passes."""
     if box and not (box[0] < box[2] and box[1] < box[3]):
         raise ValueError(f"the box of {name!r} must be left, top, right and bottom, unlike {box}")
 
 
 class Target(NestedRecord, frozen=True, forbid_unknown_fields=True):
-    """A thing to follow. It starts from its box, or else its colour, or else a detection of its kind."""
+    """An entity to track. Tracking starts from its box, or else its colour, or else a detection of its kind."""
 
     name: Name
     box: PixelBox | None = None
@@ -28,7 +29,7 @@ class Target(NestedRecord, frozen=True, forbid_unknown_fields=True):
     kind: Name | None = None
     """What a detector or an instruction calls it, if not by its name."""
     holds: Hold | None = None
-    """The relation that other things can have to it."""
+    """The relation that other entities can have to it."""
     under: Name | None = None
     """The cover that hides it at the start, on the operator's word."""
 
@@ -37,6 +38,8 @@ class Target(NestedRecord, frozen=True, forbid_unknown_fields=True):
 
 
 class Region(NestedRecord, frozen=True):
+    """A named, fixed box of the picture, which an entity can be `at`."""
+
     name: Name
     box: PixelBox
 
@@ -45,14 +48,16 @@ class Region(NestedRecord, frozen=True):
 
 
 class Watch(Value, frozen=True, forbid_unknown_fields=True):
+    """What a task wants tracked in one camera's frames."""
+
     things: Annotated[tuple[Target, ...], Meta(min_length=1, max_length=MAX_WATCHED)]
     camera: Name = "camera"
     regions: Annotated[tuple[Region, ...], Meta(max_length=MAX_WATCHED)] = ()
     row: tuple[Name, ...] = ()
-    """Places for the covers, by their order from the picture's left."""
+    """A place for each cover, in order from the picture's left."""
     first: Count = 0
     last: Count | None = None
-    """The frames to follow, counted from 0 at the task's start. The boxes are those of the first."""
+    """With `first`, the frames to track, from 0 at the task's start. The boxes are those of the first."""
 
     def __post_init__(self) -> None:
         [(name, count)] = Counter(self.entities).most_common(1)
@@ -60,45 +65,57 @@ class Watch(Value, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"two things or places of one camera are named {name!r}")
         if self.row and len(self.row) != len(self.covers):
             raise ValueError(f"the row has {len(self.row)} places for {len(self.covers)} covers")
-        for each in self.things:
-            if each.under and (each.under not in self.covers or each.under == each.name):
-                raise ValueError(f"{each.name!r} is under {each.under!r}, which must hold `covered_by`")
+        for target in self.things:
+            if target.under and (target.under not in self.covers or target.under == target.name):
+                raise ValueError(f"{target.name!r} is under {target.under!r}, which must hold `covered_by`")
         if self.last is not None and self.last < self.first:
             raise ValueError("the last frame comes before the first")
 
     @property
     def covers(self) -> list[str]:
-        return [each.name for each in self.things if each.holds == "covered_by"]
+        """The names of the targets that can cover others."""
+        return [target.name for target in self.things if target.holds == "covered_by"]
 
     @property
     def entities(self) -> list[str]:
-        return [*(each.name for each in self.things), *(each.name for each in self.regions), *self.row]
+        """Every name that the watch defines: its targets, its regions and the places of its row."""
+        return [
+            *(target.name for target in self.things),
+            *(region.name for region in self.regions),
+            *self.row,
+        ]
 
 
 Watches = Annotated[tuple[Watch, ...], Meta(max_length=MAX_WATCHED)]
 
 
 def check_cameras(watches: Watches) -> None:
+    """Raise `ValueError` if two watches are of the same camera."""
     if len({watch.camera for watch in watches}) < len(watches):
         raise ValueError("a task has one watch for each camera")
 
 
 class Watched(Value, frozen=True):
-    """Travels with each frame, so that the perceiver, which runs ahead of the fold, need not ask it."""
+    """The watch that applies to one frame.
+
+    It travels with the frame, so that the perceiver, which runs ahead of the fold, need not ask the fold.
+    """
 
     id: Name
     watch: Watch
     begins: bool
-    """A perceiver that meets a watch on any later frame has missed how its things moved."""
+    """Whether this is the watch's first frame. A perceiver that joins later has missed how targets moved."""
     described: bool
-    """Whether the frame is also due for the models, which could not keep up with them all."""
+    """Whether the frame is also due for the vision models, which could not keep up with every frame."""
 
 
 class Track(NestedRecord, frozen=True):
+    """The tracker's result for one target in one frame."""
+
     name: Name
     state: TrackState
     confidence: Fraction
-    """That this is the thing, and not one that looks like it."""
+    """How sure the tracker is, from 0 to 1, that this is the target and not one that looks like it."""
     box: PixelBox | None = None
     place: Name | None = None
     """Where it is in this frame, which the gate may have yet to accept."""
@@ -106,6 +123,9 @@ class Track(NestedRecord, frozen=True):
 
 
 class TracksSeen(Event, frozen=True, tag="tracks"):
+    """The tracks of a watch's targets in one frame."""
+
     watch: Name
+    """The watch's id."""
     camera: Name
     tracks: Annotated[tuple[Track, ...], Meta(max_length=MAX_WATCHED)]

@@ -4,11 +4,13 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from waylog.errors import WaylogError
+from waylog.errors import NotFoundError
 from waylog.schemas import edits, events, frames, ledger, records, task_events, task_records, watches
 
 
 class Topic(StrEnum):
+    """One of the log's topics, by its short name."""
+
     FRAMES = "frames"
     POSES = "poses"
     LABELS = "labels"
@@ -24,18 +26,19 @@ class Topic(StrEnum):
 
     @property
     def holds(self) -> Any:
-        """A record type, or a union of them."""
-        return _HOLDS[self]
+        """The type of the topic's records, which may be a union."""
+        return _RECORD_TYPES[self]
 
     @classmethod
     def named(cls, name: str) -> "Topic":
+        """Return the topic with this name, in any letter case, or raise `NotFoundError`."""
         try:
             return cls(name.lower())
         except ValueError:
-            raise WaylogError(f"There is no topic {name!r}. The topics are {', '.join(cls)}.") from None
+            raise NotFoundError(f"There is no topic {name!r}. The topics are {', '.join(cls)}.") from None
 
 
-_HOLDS: dict[Topic, Any] = {
+_RECORD_TYPES: dict[Topic, Any] = {
     Topic.FRAMES: frames.FrameCaptured,
     Topic.POSES: events.PoseMeasured,
     Topic.LABELS: events.LabelsSeen,
@@ -67,5 +70,6 @@ OUTPUTS = (Topic.MUTATIONS, Topic.REJECTS, Topic.INSTRUCTIONS, Topic.REPAIRS)
 
 
 @cache
-def topic_of(kind: type) -> Topic:
-    return next(topic for topic in Topic if issubclass(kind, topic.holds))
+def topic_of(record_type: type) -> Topic:
+    """Return the topic that records of this type are written to."""
+    return next(topic for topic in Topic if issubclass(record_type, topic.holds))

@@ -1,10 +1,10 @@
-"""The one interface over which every processor runs. One contract suite tests both logs."""
+"""The interface of the log, over which every processor runs. One contract suite tests SQLite and Kafka."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.schemas.codec import codec
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
@@ -15,25 +15,29 @@ Offsets = Mapping[Topic, int]
 
 
 class OutgoingRecord(NamedTuple):
-    """A record that is yet to be written."""
+    """An encoded record that is yet to be written to the log."""
 
     topic: Topic
     scope: str
     value: bytes
     lane: str = ""
+    """A frame's "robot/camera". It is empty for any other record."""
 
     @classmethod
     def of(cls, scope: str, value: Value) -> Self:
+        """Encode a value of a scope, and address it to the topic that holds its type."""
         lane = value.lane if isinstance(value, FrameCaptured) else ""
         return cls(topic_of(type(value)), scope, codec.encode(value), lane)
 
     @property
     def key(self) -> str:
-        """A frame's key names its camera too, which spreads one scope's frames over the perceivers."""
+        """The Kafka key: the scope, and for a frame its lane, which spreads frames over the perceivers."""
         return f"{self.scope}\n{self.lane}" if self.lane else self.scope
 
 
 class Record(NamedTuple):
+    """An encoded record that is on the log, with its address and its scope."""
+
     topic: Topic
     partition: int
     offset: int
@@ -42,97 +46,116 @@ class Record(NamedTuple):
 
     @classmethod
     def keyed(cls, topic: Topic, partition: int, offset: int, key: bytes | None, value: bytes | None) -> Self:
+        """Build a record from the parts of a Kafka message, taking the scope from the key."""
         text = (key or b"").decode(errors="replace")
-        return cls(
-            topic, partition, offset, text.partition("\n")[0] if topic is Topic.FRAMES else text, value or b""
-        )
+        scope = text.partition("\n")[0] if topic is Topic.FRAMES else text
+        return cls(topic, partition, offset, scope, value or b"")
 
     @property
     def ref(self) -> Ref:
+        """The record's address in the log."""
         return Ref(self.topic.value, self.partition, self.offset)
 
 
 class CommitBatch(NamedTuple):
+    """One partition's share of a commit: the outputs to write, and the input offsets reached."""
+
     outputs: Sequence[OutgoingRecord]
     offsets: Offsets
     faults: int = 0
     """How many of the records were set aside because a fold raised."""
 
 
-class Interrupted(WaylogError):
-    """Work was cut off, and a commit may or may not have happened. Recover from what the log says."""
+class Interrupted(UnavailableError):
+    """The error for work that was cut off, and may be tried again.
+
+    A commit may or may not have happened. Recover from what the log says.
+    """
 
 
 class Subscription(ABC):
-    """One member of a group, which shares the partitions with the other members."""
+    """One member of a consumer group, which shares the partitions with the other members."""
 
     @abstractmethod
     def poll(self, limit: int) -> dict[int, list[Record]]:
-        """What has arrived for each partition that is assigned, without waiting.
+        """Return the new records of each assigned partition, at most `limit` in all, without waiting.
 
         Reading starts at or before the group's committed offsets.
         """
 
     @abstractmethod
-    def commit(self, work: Mapping[int, CommitBatch]) -> list[Record]:
-        """Write each partition's outputs and input offsets, all or nothing. Returns what was written.
+    def commit(self, batches: Mapping[int, CommitBatch]) -> list[Record]:
+        """Write each partition's outputs and input offsets, all or nothing, and return what was written.
 
         It fails if the member has lost its partitions, whether or not it knows that yet.
         """
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Leave the group, and give up the partitions."""
 
 
 class ReadableLog(ABC):
+    """The part of a log's interface that only reads."""
+
     partitions: int
 
     @abstractmethod
-    def partition_of(self, scope: str) -> int: ...
+    def partition_of(self, scope: str) -> int:
+        """Return the partition that holds a scope's records, frames aside."""
 
     @abstractmethod
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
-        """The committed records from `start` to before `stop`, or to the present end. Offsets may skip."""
+        """Yield the committed records from `start` to before `stop`, or to the end. Offsets may skip."""
 
     @abstractmethod
     def end(self, topic: Topic, partition: int) -> int:
-        """An offset above every committed record."""
+        """Return an offset above every committed record of the partition."""
 
     def at(self, topic: Topic, partition: int, offset: int) -> Record | None:
-        found = list(self.read(topic, partition, offset, offset + 1)) if offset >= 0 else []
-        return found[0] if found else None
+        """Return the record at an offset, or None if there is none."""
+        records = list(self.read(topic, partition, offset, offset + 1)) if offset >= 0 else []
+        return records[0] if records else None
 
     def last(self, topic: Topic, partition: int) -> Record | None:
-        stop, reach = self.end(topic, partition), 8
+        """Return the partition's newest record, or None if it has none.
+
+        Offsets may skip, so this reads backwards in windows that grow.
+        """
+        stop, window = self.end(topic, partition), 8
         while stop > 0:
-            start = max(0, stop - reach)
-            if found := list(self.read(topic, partition, start, stop)):
-                return found[-1]
-            stop, reach = start, min(2 * reach, 4096)
+            start = max(0, stop - window)
+            if records := list(self.read(topic, partition, start, stop)):
+                return records[-1]
+            stop, window = start, min(2 * window, 4096)
         return None
 
     def partitions_with(self, topic: Topic, scope: str) -> Sequence[int]:
+        """Return the partitions that may hold a scope's records. Frames may be in any."""
         return range(self.partitions) if topic is Topic.FRAMES else [self.partition_of(scope)]
 
     def read_scope(self, topic: Topic, scope: str, start: int = 0) -> Iterator[Record]:
+        """Yield one scope's records of a topic from the offset `start`, a partition at a time."""
         for partition in self.partitions_with(topic, scope):
             yield from (record for record in self.read(topic, partition, start) if record.scope == scope)
 
 
 class Log(ReadableLog):
+    """A durable log of partitioned topics, with atomic writes and consumer groups."""
+
     name: str
-    """Fit for a folder's name, and different for logs that may be used from one home."""
+    """A name that is fit for a folder, and differs between logs that may be used from one home."""
 
     @abstractmethod
-    def append(self, messages: Sequence[OutgoingRecord]) -> None:
-        """Write all of the messages durably, or none."""
+    def append(self, records: Sequence[OutgoingRecord]) -> None:
+        """Write all of the records durably, or none."""
 
-    def send(self, messages: Sequence[OutgoingRecord]) -> None:
-        """Write durably, and sooner than `append`: a failure may leave some of the messages written."""
-        self.append(messages)
+    def send(self, records: Sequence[OutgoingRecord]) -> None:
+        """Write records durably and faster than `append`, but not atomically: a failure may leave some."""
+        self.append(records)
 
     def settled_end(self, topic: Topic, partition: int) -> int:
-        """As `end`, once every transaction that has written there so far has been committed or aborted."""
+        """Return `end`, once every transaction that has written there so far has committed or aborted."""
         return self.end(topic, partition)
 
     def check(self) -> None:
@@ -140,19 +163,21 @@ class Log(ReadableLog):
 
     @abstractmethod
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
-        """The group's offsets, if it has any. A commit that is under way is waited for."""
+        """Return the group's committed offsets, if it has any. A commit that is under way is waited for."""
 
     @abstractmethod
-    def has_members(self, group: str) -> bool: ...
+    def has_members(self, group: str) -> bool:
+        """Return whether any process is in the consumer group at present."""
 
     @abstractmethod
     def subscribe(
         self, group: str, topics: Sequence[Topic], on_revoke: Callable[[], None], *, standby: bool = False
     ) -> Subscription:
-        """Join a group; a `standby` joins only when the group has no other member.
+        """Join a consumer group. A `standby` joins only when the group has no other member.
 
         `on_revoke` is called within `poll` when the member has lost its partitions.
         """
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the log's connections."""

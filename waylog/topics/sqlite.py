@@ -9,22 +9,26 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.topics import sqlite_file
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import CommitBatch, Log, Offsets, OutgoingRecord, Record, Subscription
 
 PAGE_ROWS = 500
 DROPPED_SCOPE = "\n"
-"""In the place of a scope, which cannot have that name."""
+"""The scope of a row that `drop` has emptied. No real scope can have this name."""
 
 
 class ArrivedRecord(NamedTuple):
+    """A record with its arrival number, which gives the order of writing across all topics."""
+
     arrival: int
     record: Record
 
 
 class SqliteLog(Log):
+    """A log in one SQLite file, with one partition. Threads and processes may share it."""
+
     name, partitions = "sqlite", 1
 
     def __init__(self, path: Path) -> None:
@@ -34,15 +38,16 @@ class SqliteLog(Log):
     def partition_of(self, scope: str) -> int:
         return 0
 
-    def append(self, messages: Sequence[OutgoingRecord]) -> None:
-        self.write(messages, "", {})
+    def append(self, records: Sequence[OutgoingRecord]) -> None:
+        self.write(records, "", {})
 
-    def write(self, messages: Sequence[OutgoingRecord], group: str, offsets: Offsets) -> list[Record]:
+    def write(self, records: Sequence[OutgoingRecord], group: str, offsets: Offsets) -> list[Record]:
+        """Append records and store a group's offsets in one transaction, and return what was written."""
         with self.transaction():
-            ends = {topic: self.end(topic, 0) for topic in {message.topic for message in messages}}
-            lasts = [(topic.value, end - 1, DROPPED_SCOPE) for topic, end in ends.items()]
+            ends = {topic: self.end(topic, 0) for topic in {record.topic for record in records}}
+            dropped_rows = [(topic.value, end - 1, DROPPED_SCOPE) for topic, end in ends.items()]
             written = []
-            for topic, scope, value, _ in messages:
+            for topic, scope, value, _ in records:
                 written.append(Record(topic, 0, ends[topic], scope, value))
                 ends[topic] += 1
             self._db.executemany(
@@ -50,7 +55,9 @@ class SqliteLog(Log):
                 [(topic.value, offset, scope, value) for topic, _, offset, scope, value in written],
             )
             # What `drop` has only emptied can go now. Any sooner, and SQLite would use its arrival again.
-            self._db.executemany("DELETE FROM records WHERE topic = ? AND position = ? AND scope = ?", lasts)
+            self._db.executemany(
+                "DELETE FROM records WHERE topic = ? AND position = ? AND scope = ?", dropped_rows
+            )
             self._db.executemany(
                 "REPLACE INTO offsets VALUES (?, ?, ?)", [(group, *item) for item in offsets.items()]
             )
@@ -59,20 +66,20 @@ class SqliteLog(Log):
     def drop(self, topic: Topic, offsets: Iterable[int]) -> None:
         """Delete records. A topic's last is only emptied, so that no offset is ever given out twice."""
         with self.transaction():
-            last, places = self.end(topic, 0) - 1, [(topic.value, offset) for offset in offsets]
-            place = "WHERE topic = ? AND position = ?"
-            self._db.executemany(f"DELETE FROM records {place}", (each for each in places if each[1] < last))
-            if (topic.value, last) in places:
+            last, keys = self.end(topic, 0) - 1, [(topic.value, offset) for offset in offsets]
+            where = "WHERE topic = ? AND position = ?"
+            self._db.executemany(f"DELETE FROM records {where}", (key for key in keys if key[1] < last))
+            if (topic.value, last) in keys:
                 self._db.execute(
-                    f"UPDATE records SET scope = ?, value = x'' {place}", (DROPPED_SCOPE, topic.value, last)
+                    f"UPDATE records SET scope = ?, value = x'' {where}", (DROPPED_SCOPE, topic.value, last)
                 )
 
     def scrub(self) -> None:
-        """Rewrite the file and empty the journal. Until then, both still hold the bytes of deleted rows."""
+        """Erase the bytes of deleted rows, by rewriting the file and emptying the journal."""
         self.query("VACUUM")
         [(is_busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
         if is_busy:
-            raise WaylogError(
+            raise UnavailableError(
                 f"The records are deleted, but their bytes stay in {self.path} while another process, "
                 "such as a backup, is reading it. Let that finish, and purge again."
             )
@@ -90,7 +97,7 @@ class SqliteLog(Log):
                     yield Record(topic, 0, offset, scope, value)
 
     def arrivals(self, topics: Sequence[Topic], start: int, limit: int) -> list[ArrivedRecord]:
-        """In the order in which they were written, across topics."""
+        """Return up to `limit` records of the topics from arrival `start`, in the order of writing."""
         # The plus keeps SQLite off the topic index, by which it would sort the whole log on every call.
         rows = self.query(
             "SELECT arrival, topic, position, scope, value FROM records WHERE arrival >= ? AND scope != ?"
@@ -100,6 +107,7 @@ class SqliteLog(Log):
         return [ArrivedRecord(arrival, Record(Topic(topic), 0, *rest)) for arrival, topic, *rest in rows]
 
     def next_arrival(self) -> int:
+        """Return an arrival number above that of every record."""
         [(end,)] = self.query("SELECT coalesce(max(arrival) + 1, 0) FROM records")
         return int(end)
 
@@ -119,6 +127,7 @@ class SqliteLog(Log):
             return True
 
     def lock(self, group: str) -> FileLock:
+        """Return the file lock, not yet acquired, whose holder is the group's one active member."""
         return FileLock(f"{self.path}.{group}.lock", blocking=False, thread_local=False)
 
     def subscribe(
@@ -130,6 +139,7 @@ class SqliteLog(Log):
         sqlite_file.check(self.path)
 
     def copy_to(self, path: Path) -> None:
+        """Write a consistent copy of the log to a new file."""
         sqlite_file.copy(self.path, path)
 
     def close(self) -> None:
@@ -155,7 +165,10 @@ class SqliteLog(Log):
 
 
 class SqliteSubscription(Subscription):
-    """Whoever holds the group's lock has the partition, until it closes or dies. Nobody needs fencing."""
+    """A member of a consumer group on SQLite.
+
+    Whoever holds the group's lock has the partition, until it closes or dies. Nobody needs fencing.
+    """
 
     def __init__(self, log: SqliteLog, group: str, topics: Sequence[Topic]) -> None:
         self._log, self._group, self._topics = log, group, topics
@@ -170,18 +183,19 @@ class SqliteSubscription(Subscription):
                 return {}
             self._next_arrival = self._first_uncommitted()
         end = self._log.next_arrival()  # First, or what is written during the read would be passed over.
-        found = self._log.arrivals(self._topics, self._next_arrival, limit)
-        after = found[-1].arrival + 1 if found else 0
-        self._next_arrival = after if len(found) == limit else max(after, end)
-        return {0: [each.record for each in found]}
+        arrivals = self._log.arrivals(self._topics, self._next_arrival, limit)
+        after = arrivals[-1].arrival + 1 if arrivals else 0
+        self._next_arrival = after if len(arrivals) == limit else max(after, end)
+        return {0: [arrived.record for arrived in arrivals]}
 
-    def commit(self, work: Mapping[int, CommitBatch]) -> list[Record]:
-        return self._log.write(work[0].outputs, self._group, work[0].offsets)
+    def commit(self, batches: Mapping[int, CommitBatch]) -> list[Record]:
+        return self._log.write(batches[0].outputs, self._group, batches[0].offsets)
 
     def close(self) -> None:
         self._lock.release()
 
     def _first_uncommitted(self) -> int:
+        """Return the arrival number of the first record that the group has not committed."""
         arrivals = [self._log.next_arrival()]
         committed = self._log.committed(self._group, self._topics, 0)
         for topic in self._topics:

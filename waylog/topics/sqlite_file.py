@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from filelock import FileLock
 
-from waylog.errors import WaylogError
+from waylog.errors import RefusedError, UnavailableError, WaylogError
 from waylog.topics.atomic_file import named_draft, write_atomically
 
 FORMAT = 1
@@ -48,6 +48,7 @@ class WriteLock:
 
     @contextmanager
     def held(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
+        """Hold the lock for a block. Raises `UnavailableError` if it is not free within `wait` seconds."""
         if self._is_held:
             yield
             return
@@ -66,12 +67,13 @@ class WriteLock:
                 self._is_held = False
 
     def _acquire(self, descriptor: int, wait: float) -> None:
+        """Poll for the lock until it is free, for at most `wait` seconds."""
         deadline = time.monotonic() + wait
         while True:
             with suppress(BlockingIOError):
                 return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if time.monotonic() >= deadline:
-                raise WaylogError(
+                raise UnavailableError(
                     f"Another process has been writing the log {self._path} for {wait:g} s. "
                     "Let it finish or stop it, and run the command again. Nothing that was stored is lost."
                 )
@@ -79,6 +81,7 @@ class WriteLock:
 
 
 def connect(path: Path) -> sqlite3.Connection:
+    """Open the log's file in WAL mode, creating it if need be. Refuse one that is damaged or too new."""
     # SQLite does not wait for a rival while it switches a new file to WAL, so openers take turns.
     with FileLock(f"{path}.lock"), translate_errors(path), ExitStack() as on_failure:
         journal = Path(f"{path}-wal")
@@ -91,12 +94,14 @@ def connect(path: Path) -> sqlite3.Connection:
         has_journal = journal.exists() and journal.stat().st_size
         db = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         on_failure.callback(close, db, path)
-        found, page = db.execute("SELECT * FROM pragma_user_version, pragma_page_size").fetchone()
-        if found > FORMAT:
-            raise WaylogError(f"A newer Waylog wrote the log {path} (format {found}). Upgrade to open it.")
-        if found < 1:
+        version, page_size = db.execute("SELECT * FROM pragma_user_version, pragma_page_size").fetchone()
+        if version > FORMAT:
+            raise UnavailableError(
+                f"A newer Waylog wrote the log {path} (format {version}). Upgrade to open it."
+            )
+        if version < 1:
             raise _damaged_error(path, "it is not a log of Waylog's")
-        if size % page and not has_journal:
+        if size % page_size and not has_journal:
             raise _damaged_error(path, "it ends in the middle of a page")
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
@@ -128,7 +133,7 @@ def check(path: Path) -> None:
 def copy(path: Path, target: Path) -> None:
     """Copy the log as of one moment, with what is still in the journal and without deleted rows."""
     if target.exists() or Path(f"{target}-wal").exists():
-        raise WaylogError(f"{target.parent} already holds a log. Choose a new folder.")
+        raise RefusedError(f"{target.parent} already holds a log. Choose a new folder.")
     check(path)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -139,11 +144,14 @@ def copy(path: Path, target: Path) -> None:
             db.execute("ATTACH ? AS log", [str(path.absolute())])
             _copy_tables(db)
     except (OSError, sqlite3.Error) as error:
-        raise WaylogError(f"Cannot write {target}: {getattr(error, 'strerror', None) or error}.") from error
+        raise UnavailableError(
+            f"Cannot write {target}: {getattr(error, 'strerror', None) or error}."
+        ) from error
 
 
 @contextmanager
 def translate_errors(path: Path) -> Iterator[None]:
+    """Turn an SQLite error into an `UnavailableError` that says what to do about the log."""
     try:
         yield
     except sqlite3.Error as error:
@@ -152,22 +160,24 @@ def translate_errors(path: Path) -> Iterator[None]:
         raise _unusable_error(path, error) from error
 
 
-def _unusable_error(path: Path, cause: object) -> WaylogError:
-    return WaylogError(
+def _unusable_error(path: Path, cause: object) -> UnavailableError:
+    """Return the error for a log that is intact but cannot be used, as on a full disk."""
+    return UnavailableError(
         f"Cannot use the log {path}: {cause}. Check that its disk is writable and has room, "
         "and run the command again. Nothing that was stored is lost."
     )
 
 
-def _damaged_error(path: Path, cause: str) -> WaylogError:
-    return WaylogError(
+def _damaged_error(path: Path, cause: str) -> UnavailableError:
+    """Return the error for a log whose file is corrupt or truncated."""
+    return UnavailableError(
         f"The log {path} is damaged or was cut short: {cause}. "
         "Restore the home from a backup, or start a new one with --home."
     )
 
 
 def _copy_tables(db: sqlite3.Connection) -> None:
-    """Copy the attached `log` in one transaction. `VACUUM INTO` would need a file with a name."""
+    """Copy the attached database `log` into `db` in one transaction. `VACUUM INTO` needs a named file."""
     db.execute("BEGIN")
     schema = db.execute("SELECT type, name, sql FROM log.sqlite_master WHERE name NOT LIKE 'sqlite%'")
     for kind, name, sql in schema.fetchall():
@@ -198,6 +208,7 @@ def _new_database(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _open_draft(path: Path) -> sqlite3.Connection:
+    """Open a draft as a database, with no locks, journal or syncing, since nobody else sees it yet."""
     db = sqlite3.connect(f"{path.as_uri()}?mode=rw&nolock=1", uri=True, isolation_level=None)
     db.executescript("PRAGMA main.journal_mode = OFF; PRAGMA main.synchronous = OFF")
     return db

@@ -11,7 +11,7 @@ import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError, UnavailableError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.config import KafkaConfig
 from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES, ensure_topics
@@ -28,12 +28,17 @@ logger.addHandler(logging.NullHandler())
 
 
 class Cluster:
+    """A connection to a Kafka cluster, which makes Waylog's clients and names its topics.
+
+    Connecting creates any topics that are missing.
+    """
+
     def __init__(self, config: KafkaConfig) -> None:
         self._config = config
-        self._refusals: list[KafkaError] = []
+        self._sign_in_errors: list[KafkaError] = []
         self._quiet_until = 0.0
-        with self.explained():
-            self.admin = AdminClient(self._settings({}, {"error_cb": self._note_refusal}))
+        with self.translate_errors():
+            self.admin = AdminClient(self._settings({}, {"error_cb": self._note_sign_in_error}))
             if config.client:  # A setting that only one kind of client refuses should not wait for its turn.
                 self.consumer("reader", fetch_wait_ms=5).close()
                 self.producer("unused")
@@ -41,25 +46,28 @@ class Cluster:
             self.partitions = ensure_topics(self.admin, config)
 
     def close(self) -> None:
-        """Left to the interpreter's exit, the client may wait for ever on its own threads."""
+        """Close the admin client. Left to the interpreter's exit, it may wait for ever on its threads."""
         self.admin.__exit__(None, None, None)
 
-    def name(self, short: str) -> str:
-        """The name on the broker of a topic, a group or a transactional id."""
-        return f"{self._config.prefix}.{short}"
+    def name(self, short_name: str) -> str:
+        """Return the prefixed name, as the broker knows it, of a topic, a group or a transactional id."""
+        return f"{self._config.prefix}.{short_name}"
 
     def topic(self, name: str) -> Topic:
+        """Return the topic that has this prefixed name on the broker."""
         return Topic(name.removeprefix(self.name("")))
 
     def record(self, message: confluent_kafka.Message) -> Record:
-        place = message.topic(), message.partition(), message.offset()
-        topic, partition, offset = cast("tuple[str, int, int]", place)
+        """Convert a Kafka message to a record of the log."""
+        address = message.topic(), message.partition(), message.offset()
+        topic, partition, offset = cast("tuple[str, int, int]", address)
         return Record.keyed(self.topic(topic), partition, offset, message.key(), message.value())
 
     def has_members(self, group: str) -> bool:
+        """Return whether any process is in the consumer group at present."""
         name = self.name(group)
         describe = partial(self.admin.describe_consumer_groups, request_timeout=CONNECT_SECONDS)
-        with self.explained():
+        with self.translate_errors():
             try:
                 return bool(call_with_retry(lambda: describe([name])[name].result()).members)
             except KafkaException as exception:
@@ -68,6 +76,7 @@ class Cluster:
                 raise
 
     def consumer(self, group: str, *, fetch_wait_ms: int) -> Consumer:
+        """Return a new consumer that reads only committed records, and never commits by itself."""
         defaults = {
             "session.timeout.ms": SESSION_TIMEOUT_MS,
             "heartbeat.interval.ms": 1000,
@@ -89,6 +98,7 @@ class Cluster:
         return Consumer(self._settings(defaults, fixed))
 
     def producer(self, transactional_id: str | None) -> Producer:
+        """Return a new idempotent producer, which is transactional if it is given an id."""
         defaults = {
             "transaction.timeout.ms" if transactional_id else "message.timeout.ms": SESSION_TIMEOUT_MS,
             "message.max.bytes": MAX_MESSAGE_BYTES,
@@ -102,16 +112,20 @@ class Cluster:
         return Producer(self._settings(defaults, {"enable.idempotence": True, **fixed}))
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
+        """Turn a `KafkaException` into an error that says what to check, with any secrets hidden.
+
+        All but bad settings and a refused sign-in become `Interrupted`, and so are tried again.
+        """
         try:
             yield
         except KafkaException as exception:
             error, servers = exception.args[0], self._config.servers
             detail = self._config.redacted(error.str())
             if error.code() == KafkaError._INVALID_ARG:
-                raise WaylogError(f"Kafka's client refuses its settings: {detail}") from None
+                raise InvalidInputError(f"Kafka's client refuses its settings: {detail}") from None
             if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
-                raise WaylogError(
+                raise UnavailableError(
                     f"Could not sign in to Kafka at {servers}. Check the user name, the password and the "
                     f"certificates in the --kafka-config file. The client says: {detail}"
                 ) from None
@@ -124,30 +138,35 @@ class Cluster:
             raise Interrupted(f"Kafka at {servers} answered: {detail}") from None
 
     def _settings(self, defaults: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
+        """Return a client's settings: the user's override `defaults`, and `fixed` overrides the user's."""
         always = {"bootstrap.servers": self._config.servers, "logger": logger}
         return {**LOW_LATENCY_SETTINGS, **defaults, **self._config.client, **always, **fixed}
 
     def _connect(self) -> str:
-        """A refused sign-in fails no request. It only reaches the error callback, which has to be polled."""
+        """Wait for the brokers to answer, and return the cluster's id.
+
+        A refused sign-in fails no request. It only reaches the error callback, which has to be polled.
+        """
         deadline = time.monotonic() + CONNECT_SECONDS
         while True:
             try:
                 return str(self.admin.list_topics(timeout=1).cluster_id)
             except KafkaException:
                 self.admin.poll(0)
-                if self._refusals:
-                    raise KafkaException(self._refusals[0]) from None
+                if self._sign_in_errors:
+                    raise KafkaException(self._sign_in_errors[0]) from None
                 if time.monotonic() > deadline:
                     raise
 
     def _warn_if_down(self, error: KafkaError) -> None:
-        """A consumer waits for its brokers for ever, in silence."""
+        """Warn, at most every 30 s, that all brokers are down. A consumer would wait for ever in silence."""
         if error.code() == KafkaError._ALL_BROKERS_DOWN and time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + 30
             logging.getLogger(__name__).warning(
                 "No answer from Kafka at %s. Still trying.", self._config.servers
             )
 
-    def _note_refusal(self, error: KafkaError) -> None:
+    def _note_sign_in_error(self, error: KafkaError) -> None:
+        """Remember a failed sign-in or TLS handshake, for `_connect` to raise."""
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
-            self._refusals[:] = [error]
+            self._sign_in_errors[:] = [error]

@@ -1,11 +1,15 @@
-"""A Faust app that only consumes, set up round the faults of faust-streaming 0.15."""
+"""A Faust app that only consumes, set up to avoid the faults of faust-streaming 0.15."""
 
 import logging
 import ssl
 from collections.abc import Mapping
 from typing import Any
 
-from waylog.errors import WaylogError, needs_extra
+from waylog.errors import (
+    InvalidInputError,
+    NotFoundError,
+    needs_extra,
+)
 from waylog.topics.kafka.cluster import SESSION_TIMEOUT_MS
 from waylog.topics.kafka.config import KafkaConfig
 from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES
@@ -19,16 +23,22 @@ for noisy in ("faust", "mode", "aiokafka"):  # What they cannot overcome is repo
 
 
 class ConsumerOnly(BootStrategy):
-    """Faust's producer takes no part in transactions and stops at 1 MB, and its web server is public."""
+    """A Faust boot strategy that starts no producer, web server or sensors.
+
+    Faust's producer takes no part in transactions and stops at 1 MB, and its web server is public.
+    """
 
     enable_web = enable_sensors = enable_kafka_producer = False
 
 
 class FaustApp(faust.App):
+    """A Faust app that starts only its consumer."""
+
     BootStrategy = ConsumerOnly
 
 
 def make_app(config: KafkaConfig, group: str, folder: str, backlog: int) -> Any:
+    """Return a Faust app for a consumer group, which buffers up to `backlog` records."""
     return FaustApp(
         f"{config.prefix}.{group}",
         broker=[f"kafka://{server.strip().rpartition('://')[2]}" for server in config.servers.split(",")],
@@ -51,7 +61,7 @@ def make_app(config: KafkaConfig, group: str, folder: str, backlog: int) -> Any:
 
 
 def _credentials(client: Mapping[str, str]) -> Any:
-    """From librdkafka's names."""
+    """Convert librdkafka's TLS and SASL settings to Faust's credentials, or to None for plain text."""
     protocol, context = client.get("security.protocol", "plaintext").lower(), None
     if protocol.endswith("ssl"):
         try:
@@ -64,13 +74,14 @@ def _credentials(client: Mapping[str, str]) -> Any:
                     certificate, client.get("ssl.key.location"), client.get("ssl.key.password")
                 )
         except OSError as error:
-            raise WaylogError(
+            error_type = NotFoundError if isinstance(error, FileNotFoundError) else InvalidInputError
+            raise error_type(
                 f"The perceiver cannot use the certificates in --kafka-config: {error}"
             ) from None
     if not protocol.startswith("sasl"):
         return context and faust.SSLCredentials(context)
     mechanism = (client.get("sasl.mechanism") or client.get("sasl.mechanisms") or "GSSAPI").upper()
     if mechanism not in ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"):
-        raise WaylogError(f"The perceiver signs in to Kafka by PLAIN or SCRAM, and not by {mechanism}.")
+        raise InvalidInputError(f"The perceiver signs in to Kafka by PLAIN or SCRAM, and not by {mechanism}.")
     user, password = client.get("sasl.username"), client.get("sasl.password")
     return faust.SASLCredentials(username=user, password=password, ssl_context=context, mechanism=mechanism)

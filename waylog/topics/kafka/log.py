@@ -1,3 +1,5 @@
+"""The `Log` interface, implemented on Kafka."""
+
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,42 +26,44 @@ from waylog.topics.log import Log, Offsets, OutgoingRecord, Record, Subscription
 
 
 class KafkaLog(Log):
+    """A log on a Kafka cluster, in which a scope's name picks its partition."""
+
     def __init__(self, config: KafkaConfig) -> None:
         self.config, self._cluster = config, Cluster(config)
         self.name, self.partitions = f"kafka-{self._cluster.id}-{config.prefix}", self._cluster.partitions
         self._writer: TransactionalWriter | None = None
         self._sender: Producer | None = None
-        self._writing = Lock()
+        self._write_lock = Lock()
         self._idle_readers: dict[str, list[Consumer]] = {}
 
     def partition_of(self, scope: str) -> int:
-        """As Java's producer and librdkafka's `murmur2_random` choose it."""
+        """Return the partition of a key, as Java's producer and librdkafka's `murmur2_random` choose it."""
         return murmur2(scope.encode(), self.partitions)
 
-    def append(self, messages: Sequence[OutgoingRecord]) -> None:
-        with self._writing, self._cluster.explained():
+    def append(self, records: Sequence[OutgoingRecord]) -> None:
+        with self._write_lock, self._cluster.translate_errors():
             writer = self._writer or TransactionalWriter(self._cluster, "append")
             self._writer = None  # Kept only if the write succeeds.
-            writer.write((self.partition_of(message.key), message) for message in messages)
+            writer.write((self.partition_of(record.key), record) for record in records)
             self._writer = writer
 
-    def send(self, messages: Sequence[OutgoingRecord]) -> None:
-        """A transaction for each live event would be most of a broker's work."""
-        errors: list[KafkaError | None] = []
-        with self._writing, self._cluster.explained():
+    def send(self, records: Sequence[OutgoingRecord]) -> None:
+        """Write records without a transaction. One for each live event would be most of a broker's work."""
+        errors: list[KafkaError] = []
+
+        def on_delivery(error: KafkaError | None, message: object) -> None:
+            if error is not None:
+                errors.append(error)
+
+        with self._write_lock, self._cluster.translate_errors():
             sender = self._cluster.producer(None) if self._sender is None else self._sender
             self._sender = None  # Kept only if the write succeeds.
-            for each in messages:
-                place = (
-                    self._cluster.name(each.topic),
-                    each.value,
-                    each.key.encode(),
-                    self.partition_of(each.key),
-                )
-                sender.produce(*place, on_delivery=lambda error, message: errors.append(error))
+            for record in records:
+                topic, partition = self._cluster.name(record.topic), self.partition_of(record.key)
+                sender.produce(topic, record.value, record.key.encode(), partition, on_delivery=on_delivery)
             sender.flush()
-            if error := next((each for each in errors if each is not None), None):
-                raise KafkaException(error)
+            if errors:
+                raise KafkaException(errors[0])
             self._sender = sender
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
@@ -70,7 +74,7 @@ class KafkaLog(Log):
         with self._reader() as reader:
             reader.assign([TopicPartition(self._cluster.name(topic), partition, start)])
             try:
-                while (record := self._next(reader, stop)) and record.offset < stop:
+                while (record := self._next_record(reader, stop)) and record.offset < stop:
                     yield record
                     if record.offset == stop - 1:
                         return
@@ -79,12 +83,15 @@ class KafkaLog(Log):
 
     def end(self, topic: Topic, partition: int) -> int:
         with self._reader() as reader:
-            wanted = TopicPartition(self._cluster.name(topic), partition)
-            return call_with_retry(lambda: reader.get_watermark_offsets(wanted, CONNECT_SECONDS))[1]
+            requested = TopicPartition(self._cluster.name(topic), partition)
+            return call_with_retry(lambda: reader.get_watermark_offsets(requested, CONNECT_SECONDS))[1]
 
     def settled_end(self, topic: Topic, partition: int) -> int:
-        """A dead writer's open transaction hides what others have committed after it."""
-        wanted = TopicPartition(self._cluster.name(topic), partition)
+        """Return the partition's end, once the transactions that are open there have ended.
+
+        A dead writer's open transaction hides what others have committed after it.
+        """
+        requested = TopicPartition(self._cluster.name(topic), partition)
 
         def settled() -> int:
             if (end := self.end(topic, partition)) < written:
@@ -93,27 +100,33 @@ class KafkaLog(Log):
 
         def high_watermark() -> int:
             # The admin client would go on asking a leader that it has cached, however often that fails.
-            self._cluster.admin.list_topics(wanted.topic, timeout=CONNECT_SECONDS)
-            latest = {wanted: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
-            asked = self._cluster.admin.list_offsets(latest, isolation_level=IsolationLevel.READ_UNCOMMITTED)
-            return int(asked[wanted].result().offset)
+            self._cluster.admin.list_topics(requested.topic, timeout=CONNECT_SECONDS)
+            latest = {requested: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
+            futures = self._cluster.admin.list_offsets(
+                latest, isolation_level=IsolationLevel.READ_UNCOMMITTED
+            )
+            return int(futures[requested].result().offset)
 
-        with self._cluster.explained():
+        with self._cluster.translate_errors():
             written = call_with_retry(high_watermark)
             return call_with_retry(settled)
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
-        wanted = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
+        requested = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
 
         def fetch() -> list[TopicPartition]:
-            found = reader.committed(wanted, RETRY_TIMEOUT_SECONDS)
-            if error := next((each.error for each in found if each.error), None):
+            positions = reader.committed(requested, RETRY_TIMEOUT_SECONDS)
+            if error := next((position.error for position in positions if position.error), None):
                 raise KafkaException(error)
-            return found
+            return positions
 
         with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
-            found = call_with_retry(fetch)
-        return {self._cluster.topic(each.topic): each.offset for each in found if each.offset >= 0}
+            positions = call_with_retry(fetch)
+        return {
+            self._cluster.topic(position.topic): position.offset
+            for position in positions
+            if position.offset >= 0
+        }
 
     def has_members(self, group: str) -> bool:
         return self._cluster.has_members(group)
@@ -132,21 +145,21 @@ class KafkaLog(Log):
 
     @contextmanager
     def _reader(self, group: str = "reader") -> Iterator[Consumer]:
-        """A consumer that joins no group, lent from a pool so that reads may nest and connections last."""
+        """Lend a consumer that joins no group, from a pool so that reads may nest and connections last."""
         idle = self._idle_readers.setdefault(group, [])
-        with self._cluster.explained():
+        with self._cluster.translate_errors():
             try:
                 reader = idle.pop()
             except IndexError:
-                # A fetch that waits for news would hold up the next read on the same connection.
+                # A fetch that waits for new records would hold up the next read on the same connection.
                 reader = self._cluster.consumer(group, fetch_wait_ms=5)
             try:
                 yield reader
             finally:
                 idle.append(reader)
 
-    def _next(self, reader: Consumer, stop: int) -> Record | None:
-        """The next record, or None if there is none before `stop`."""
+    def _next_record(self, reader: Consumer, stop: int) -> Record | None:
+        """Wait for the reader's next record. Return None if the partition ends at or after `stop`."""
         deadline = time.monotonic() + RETRY_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             if (message := reader.poll(1)) is None:

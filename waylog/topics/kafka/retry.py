@@ -1,4 +1,4 @@
-"""How long to wait for Kafka, and which of its errors pass."""
+"""Timeouts and retries for calls to Kafka, and which of its errors are transient."""
 
 import time
 from collections.abc import Callable
@@ -36,7 +36,10 @@ T = TypeVar("T")
 
 
 def call_with_timeout(request: Callable[[], object]) -> None:
-    """For a call that ignores its own timeout. One that overruns is left behind in its thread."""
+    """Make a call in a thread, and raise a Kafka timeout if it takes over `RETRY_TIMEOUT_SECONDS`.
+
+    It is for a call that ignores its own timeout. One that overruns is left behind in its thread.
+    """
     outcome: Future[object] = Future()
 
     def call() -> None:
@@ -53,7 +56,10 @@ def call_with_timeout(request: Callable[[], object]) -> None:
 
 
 def call_with_retry(request: Callable[[], T]) -> T:
-    """The client retries fetches and writes by itself, but not look-ups that meet a change of leader."""
+    """Return a call's result, retrying it on transient Kafka errors for `RETRY_TIMEOUT_SECONDS`.
+
+    The client retries fetches and writes by itself, but not look-ups that meet a change of leader.
+    """
     deadline = time.monotonic() + RETRY_TIMEOUT_SECONDS
     while True:
         try:

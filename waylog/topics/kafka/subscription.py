@@ -8,7 +8,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
 from waylog.topics.kafka.retry import RETRY_TIMEOUT_SECONDS
@@ -19,6 +19,8 @@ STANDBY_CHECK_SECONDS = 0.5
 
 
 class KafkaSubscription(Subscription):
+    """A member of a Kafka consumer group, which commits its outputs and offsets in one transaction."""
+
     def __init__(
         self,
         cluster: Cluster,
@@ -29,21 +31,21 @@ class KafkaSubscription(Subscription):
     ) -> None:
         self._cluster, self._group, self._topics = cluster, group, topics
         self._on_revoke, self._standby = on_revoke, standby
-        self._member: Consumer | None = None
+        self._consumer: Consumer | None = None
         self._writer: TransactionalWriter | None = None
         self._generation: Any = None
         self._next_check = 0.0
         self._polled: dict[int, list[Record]] = {}
 
     def poll(self, limit: int) -> dict[int, list[Record]]:
-        with self._cluster.explained():
-            if self._member is None:
+        with self._cluster.translate_errors():
+            if self._consumer is None:
                 if self._standby and not self._group_is_empty():
                     return {}
-                self._member = self._join()
+                self._consumer = self._join()
             # One message at a time, since `consume` can return messages from both sides of a rebalance.
             for _ in range(limit):
-                if (message := self._member.poll(0)) is None:
+                if (message := self._consumer.poll(0)) is None:
                     break
                 if (error := message.error()) is None:
                     record = self._cluster.record(message)
@@ -53,49 +55,58 @@ class KafkaSubscription(Subscription):
         polled, self._polled = self._polled, {partition: [] for partition in self._polled}
         return polled
 
-    def commit(self, work: Mapping[int, CommitBatch]) -> list[Record]:
-        """One transaction for all partitions: at a fleet's rates, one for each would swamp the broker."""
-        messages = [(partition, output) for partition, each in work.items() for output in each.outputs]
+    def commit(self, batches: Mapping[int, CommitBatch]) -> list[Record]:
+        """Write the outputs and offsets of all partitions in one transaction, and return what was written.
+
+        At a fleet's rates, a transaction for each partition would swamp the broker.
+        """
+        outputs = [(partition, output) for partition, batch in batches.items() for output in batch.outputs]
         positions = [
             TopicPartition(self._cluster.name(topic), partition, offset)
-            for partition, each in work.items()
-            for topic, offset in each.offsets.items()
+            for partition, batch in batches.items()
+            for topic, offset in batch.offsets.items()
         ]
-        with self._cluster.explained():
+        with self._cluster.translate_errors():
             writer = self._writer = self._writer or TransactionalWriter(self._cluster, self._group)
             send_offsets = writer.producer.send_offsets_to_transaction
             return writer.write(
-                messages, partial(send_offsets, positions, self._generation, RETRY_TIMEOUT_SECONDS)
+                outputs, partial(send_offsets, positions, self._generation, RETRY_TIMEOUT_SECONDS)
             )
 
     def close(self) -> None:
-        if self._member is not None:
-            self._member.close()
-            self._member = self._writer = None
+        if self._consumer is not None:
+            self._consumer.close()
+            self._consumer = self._writer = None
 
     def _join(self) -> Consumer:
-        member = self._cluster.consumer(self._group, fetch_wait_ms=100)
+        """Return a new consumer that is subscribed to the group's topics."""
+        consumer = self._cluster.consumer(self._group, fetch_wait_ms=100)
         names = [self._cluster.name(topic) for topic in self._topics]
-        member.subscribe(names, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
-        return member
+        consumer.subscribe(
+            names, on_assign=self._handle_assign, on_revoke=self._handle_revoke, on_lost=self._handle_revoke
+        )
+        return consumer
 
-    def _assigned(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+    def _handle_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        """Take on the partitions of a rebalance, after checking that each comes with all of its topics."""
         # Commits carry the generation in which the partitions were given, and the broker refuses an old one.
         # Asked for later, it could be a newer one, or the blank one that the broker does not check.
-        self._generation = member.consumer_group_metadata()
+        self._generation = consumer.consumer_group_metadata()
         counts = Counter(assigned.partition for assigned in partitions)
         if any(count != len(self._topics) or n >= self._cluster.partitions for n, count in counts.items()):
-            raise WaylogError(
+            raise UnavailableError(
                 f"A partition count of the topics {self._cluster.name('*')} has changed, which would give a "
                 "scope two writers. Any command now says which, and what to do."
             )
         self._polled = {partition: [] for partition in counts}
 
-    def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+    def _handle_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        """Drop the records polled from partitions that are lost, and tell the subscriber."""
         self._polled = {}
         self._on_revoke()
 
     def _group_is_empty(self) -> bool:
+        """Return whether a standby may join. It asks the broker only every `STANDBY_CHECK_SECONDS`."""
         if time.monotonic() < self._next_check:
             return False
         self._next_check = time.monotonic() + STANDBY_CHECK_SECONDS

@@ -21,29 +21,25 @@ class TransactionalWriter:
         self.producer.init_transactions(RETRY_TIMEOUT_SECONDS)
 
     def write(
-        self, messages: Iterable[tuple[int, OutgoingRecord]], before_commit: Callable[[], None] | None = None
+        self, records: Iterable[tuple[int, OutgoingRecord]], before_commit: Callable[[], None] | None = None
     ) -> list[Record]:
-        """Each to its partition. After a failure the writer is spent, and the outcome may be unknown."""
+        """Write each record to its partition in one transaction, and return the records as written.
+
+        After a failure the writer cannot be used again, and the outcome may be unknown.
+        """
         written: list[Record] = []
 
-        def delivered(error: KafkaError | None, message: confluent_kafka.Message) -> None:
+        def on_delivery(error: KafkaError | None, message: confluent_kafka.Message) -> None:
             if error is None:  # A failed delivery fails the commit.
                 written.append(self._cluster.record(message))
 
         self.producer.begin_transaction()
         try:
-            for partition, each in messages:
-                self.producer.produce(
-                    self._cluster.name(each.topic),
-                    each.value,
-                    each.key.encode(),
-                    partition,
-                    on_delivery=delivered,
-                )
-            if before_commit:
-                call_with_timeout(
-                    before_commit
-                )  # Sending offsets to a coordinator that is gone never returns.
+            for partition, record in records:
+                topic, key = self._cluster.name(record.topic), record.key.encode()
+                self.producer.produce(topic, record.value, key, partition, on_delivery=on_delivery)
+            if before_commit:  # Sending offsets to a coordinator that is gone never returns.
+                call_with_timeout(before_commit)
             self.producer.commit_transaction(RETRY_TIMEOUT_SECONDS)
         except KafkaException:
             # If this fails too, the broker aborts when the transaction times out.
