@@ -53,9 +53,8 @@ class Perceiver(Processor):
         arrivals = [(record, *decode_or_refuse(record, self._log)) for record in records]
         perceived: Iterator[list[Observation]] | None = None
         with suppress(Exception):  # Then each frame is tried alone, which finds the one at fault.
-            perceived = iter(
-                perceive([event for *_, event in arrivals if _needs_models(event)], self._models)
-            )
+            frames = [event for *_, event in arrivals if _needs_models(event)]
+            perceived = iter(perceive(frames, self._models))
         outgoing: list[OutgoingRecord] = []
         for record, scope, event in arrivals:
             try:

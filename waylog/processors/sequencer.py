@@ -69,10 +69,13 @@ class Sequencer(LedgerFollower):
         super().__init__(log, partition, rocks_store)
         self._embedders, self._clock = embedders, clock
         self._held: defaultdict[tuple[str, str], ReorderBuffer] = defaultdict(ReorderBuffer)
+        """The inputs that came early, by scope and source."""
         self._read_offsets: dict[Topic, int] = {}
         self._ends_to_reach: Offsets = {}
+        """Where each input topic ended when a gap was first due to time out."""
         self._probes = embedding.EmbedderProbes(embedders, clock)
         self._faults: dict[Ref, Exception] = {}
+        """The inputs that have raised. Each is refused when its batch is done again."""
         self._released: list[ValidatedInput] = []
         """What this batch has taken out of `_held`."""
 
@@ -104,17 +107,11 @@ class Sequencer(LedgerFollower):
                 outgoing = self._encode(self._sequence(arrivals, now))
             except RecordFaults as faults:
                 if faults.errors.keys() <= self._faults.keys():
-                    raise next(
-                        iter(faults.errors.values())
-                    ) from None  # Not even a events.refusal gets through.
+                    raise next(iter(faults.errors.values())) from None  # Not even a refusal gets through.
                 self._faults |= faults.errors
                 self._discard_batch(arrivals, now)
             else:
-                return (
-                    CommitBatch(outgoing, self._offsets_to_commit())
-                    if records or outgoing
-                    else CommitBatch([], {})
-                )
+                return CommitBatch(outgoing, self._offsets_to_commit() if records or outgoing else {})
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
         if written:
@@ -180,14 +177,13 @@ class Sequencer(LedgerFollower):
         for scope in scopes_with_deferred_inputs(self.store):
             if self._probes.problem(embedding.current_choice(self.store, scope)):
                 continue
-            for input_ref in list(islice(DeferredInputs(self.store, scope), RESUME_BATCH_SIZE)):
-                if record := self.log.at(Topic(input_ref.topic), input_ref.partition, input_ref.offset):
+            for ref in list(islice(DeferredInputs(self.store, scope), RESUME_BATCH_SIZE)):
+                if record := self.log.at(Topic(ref.topic), ref.partition, ref.offset):
                     arrival = validate_input(record, self.log)
                 else:
-                    reason = f"offset {input_ref.offset} of {input_ref.topic} expired as it waited for the embedder"
-                    arrival = ValidatedInput(
-                        scope, replace(events.refusal(reason), id=short_hash(reason)), input_ref
-                    )
+                    reason = f"offset {ref.offset} of {ref.topic} expired as it waited for the embedder"
+                    refused = replace(events.refusal(reason), id=short_hash(reason))
+                    arrival = ValidatedInput(scope, refused, ref)
                 yield from self._admit(arrival, now, in_turn=True)
 
     def _receive(self, arrival: ValidatedInput, now: float) -> Iterator[SequencedEntry]:
@@ -235,11 +231,7 @@ class Sequencer(LedgerFollower):
                 number, part = held.lowest
                 last = number if part else number - 1
                 parts = min(part + 1, MAX_PARTS)  # Any more, and the ledger could not be read.
-                origin = (
-                    events.Origin(source, last, part=part - 1, parts=parts)
-                    if part
-                    else events.Origin(source, last)
-                )
+                origin = events.Origin(source, last, part=max(part - 1, 0), parts=parts)
                 reason = (
                     f"numbers {first} to {last} of source {source!r} "
                     f"did not come in {GAP_TIMEOUT_SECONDS:g} s"

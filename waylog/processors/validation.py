@@ -65,9 +65,8 @@ def decode_or_refuse(record: Record, log: Log) -> tuple[str, Any]:
         [event] = with_ids([event])
     except (UndecodableRecord, ValueError) as error:
         # Such a record has no content to go by, so its address tells it from another like it.
-        event = replace(
-            refusal(str(error)), id=short_hash(record.ref, record.value), origin=_salvage_origin(fields)
-        )
+        origin = _salvage_origin(fields)
+        event = replace(refusal(str(error)), id=short_hash(record.ref, record.value), origin=origin)
     except RETRYABLE_ERRORS:
         raise
     except Exception as error:
@@ -75,12 +74,12 @@ def decode_or_refuse(record: Record, log: Log) -> tuple[str, Any]:
     return scope, event
 
 
-def refusal_for_fault(error: Exception, input_ref: Ref, origin: Origin | None) -> InputRefused:
+def refusal_for_fault(error: Exception, ref: Ref, origin: Origin | None) -> InputRefused:
     """Log an unexpected error on one record, and return the refusal that stands in for the record."""
-    reason = f"offset {input_ref.offset} of {input_ref.topic} could not be processed: {type(error).__name__}: {error}"
+    reason = f"offset {ref.offset} of {ref.topic} could not be processed: {type(error).__name__}: {error}"
     event = refusal(reason)
     logger.warning("A record is refused, as %s", event.reason, exc_info=error)
-    return replace(event, id=short_hash(input_ref, event.reason), origin=origin)
+    return replace(event, id=short_hash(ref, event.reason), origin=origin)
 
 
 def _salvage_origin(fields: dict[str, Any]) -> Origin | None:

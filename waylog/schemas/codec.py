@@ -63,9 +63,8 @@ class Codec:
         """Return a record's Avro bytes, header included."""
         schema = self._newest[type(value).__name__]
         fields = msgspec.to_builtins(value, builtin_types=(bytes,))
-        for (
-            name
-        ) in schema.union_fields:  # Unless it is told the branch, fastavro validates the value against each.
+        # Unless it is told the branch, fastavro validates the value against each.
+        for name in schema.union_fields:
             if isinstance(branch := getattr(value, name), Value):
                 fields[name] = f"waylog.{type(branch).__name__}", fields[name]
         buffer = io.BytesIO()

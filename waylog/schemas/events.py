@@ -4,58 +4,36 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from waylog.schemas.fields import (
-    MAX_DIMENSIONS,
-    MAX_LABELS,
-    CaptionText,
-    Coordinate,
-    Count,
-    Fraction,
-    Intrinsics,
-    LabelText,
-    Length,
-    Name,
-    Note,
-    PixelBox,
-    Point,
-    Pose3D,
-    Ref,
-    Time,
-    Value,
-    Vector,
-    check_intrinsics,
-    check_pose,
-    to_note,
-)
+from waylog.schemas import fields
 from waylog.schemas.settings import Settings
 
 
-class Origin(Value, frozen=True):
+class Origin(fields.Value, frozen=True):
     """How an event reached the log: its source, and its turn there. It is no part of the event's content."""
 
-    source: Name
-    number: Count | None = None
+    source: fields.Name
+    number: fields.Count | None = None
     """The event's sequence number in its source, from 0 and across topics. The ledger keeps this order."""
     live: bool = False
     """Whether the event was sent as it happened. Only live input may move a robot."""
-    recording: Name | None = None
+    recording: fields.Name | None = None
     """The recording whose end closes this event. A source that has one never times out."""
-    file: Note | None = None
-    line: Count | None = None
-    frame: Ref | None = None
+    file: fields.Note | None = None
+    line: fields.Count | None = None
+    frame: fields.Ref | None = None
     """The frame that the event was made from. All such events have that frame's number."""
-    part: Count = 0
+    part: fields.Count = 0
     """The event's index among the `parts` events that share its number."""
-    parts: Count = 1
+    parts: fields.Count = 1
 
 
-class Event(Value, frozen=True, kw_only=True, tag_field="type"):
+class Event(fields.Value, frozen=True, kw_only=True, tag_field="type"):
     """The base of every input: something that was measured, seen or commanded at one time."""
 
-    time: Time
+    time: fields.Time
     """Unix seconds, by the sender's clock."""
-    robot: Name = "robot"
-    id: Name | None = None
+    robot: fields.Name = "robot"
+    id: fields.Name | None = None
     """Unique for the event's type and robot. By default it is a hash of the content."""
     origin: Origin | None = None
 
@@ -83,13 +61,13 @@ class Event(Value, frozen=True, kw_only=True, tag_field="type"):
 class PoseMeasured(Event, frozen=True, tag="pose"):
     """A robot's pose in the map: its position in metres, and its yaw in radians."""
 
-    x: Coordinate
-    y: Coordinate
-    z: Coordinate = 0.0
-    yaw: Coordinate = 0.0
+    x: fields.Coordinate
+    y: fields.Coordinate
+    z: fields.Coordinate = 0.0
+    yaw: fields.Coordinate = 0.0
 
 
-class NestedRecord(Value, frozen=True, omit_defaults=True):
+class NestedRecord(fields.Value, frozen=True, omit_defaults=True):
     """The base of the records inside an event.
 
     Their only default is None, which `content_hash` then leaves out.
@@ -99,31 +77,31 @@ class NestedRecord(Value, frozen=True, omit_defaults=True):
 class Label(NestedRecord, frozen=True):
     """One detection in an observation: what was seen, and where if that is known."""
 
-    text: LabelText
-    score: Fraction | None = None
+    text: fields.LabelText
+    score: fields.Fraction | None = None
     """The detector's confidence, from 0 to 1."""
-    position: Point | None = None
+    position: fields.Point | None = None
     """x, y and z in the map, in metres."""
-    size: Length | None = None
+    size: fields.Length | None = None
     """The width, in metres."""
-    box: PixelBox | None = None
-    bearing: Point | None = None
+    box: fields.PixelBox | None = None
+    bearing: fields.Point | None = None
     """The direction in the map from the camera to the box."""
-    spread: Length | None = None
+    spread: fields.Length | None = None
     """The width, in metres for each metre from the camera."""
 
 
 class View(NestedRecord, frozen=True):
     """A coarse depth image, by which the fold tells a position that is empty from one that is hidden."""
 
-    intrinsics: Intrinsics
+    intrinsics: fields.Intrinsics
     """Of the grid, as if each cell were a pixel."""
     columns: Annotated[int, Meta(ge=1, le=1000)]
     depths: Annotated[bytes, Meta(max_length=100_000)]
     """Row by row, in millimetres of 16 bits, little-endian. 0 is no reading."""
 
     def __post_init__(self) -> None:
-        check_intrinsics(self.intrinsics)
+        fields.check_intrinsics(self.intrinsics)
         if len(self.depths) % (2 * self.columns):
             raise ValueError("the view's depths do not fill its rows")
 
@@ -131,7 +109,7 @@ class View(NestedRecord, frozen=True):
 class TextEvent(Event, frozen=True, kw_only=True):
     """The base of the events whose texts are embedded, so that they can be matched by meaning."""
 
-    vectors: dict[str, Vector] = {}
+    vectors: dict[str, fields.Vector] = {}
     """Embeddings by text. The ledger has a text's vector once, on the first event that uses the text."""
 
     @property
@@ -143,25 +121,25 @@ class TextEvent(Event, frozen=True, kw_only=True):
 class Observation(TextEvent, frozen=True, kw_only=True):
     """The base of the events that say in words what a robot saw. They are placed by its pose at that time."""
 
-    source: Name | None = None
+    source: fields.Name | None = None
     """The camera or program that the words came from."""
-    model: Note | None = None
+    model: fields.Note | None = None
     """The name of the model that made the words."""
-    frame: Name | None = None
+    frame: fields.Name | None = None
     """The id of the frame that they describe."""
-    camera_pose: Pose3D | None = None
+    camera_pose: fields.Pose3D | None = None
     """The pose of the camera's optical coordinate frame in the map."""
 
     def __post_init__(self) -> None:
-        check_pose(self.camera_pose)
+        fields.check_pose(self.camera_pose)
 
 
 class LabelsSeen(Observation, frozen=True, tag="labels"):
     """An observation that lists the objects that were detected at one time, a label for each."""
 
-    labels: Annotated[tuple[Label, ...], Meta(max_length=MAX_LABELS)]
+    labels: Annotated[tuple[Label, ...], Meta(max_length=fields.MAX_LABELS)]
     view: View | None = None
-    failure: Note | None = None
+    failure: fields.Note | None = None
     """Why the frame could not be perceived."""
 
     @property
@@ -172,7 +150,7 @@ class LabelsSeen(Observation, frozen=True, tag="labels"):
 class SceneCaptioned(Observation, frozen=True, tag="caption"):
     """An observation that describes the whole scene in free text."""
 
-    text: CaptionText
+    text: fields.CaptionText
 
     @property
     def texts(self) -> list[str]:
@@ -182,8 +160,8 @@ class SceneCaptioned(Observation, frozen=True, tag="caption"):
 class MapNamed(Event, frozen=True, tag="map"):
     """An event that names the coordinate frame of the poses that follow."""
 
-    frame: Name
-    odometry: Name | None = None
+    frame: fields.Name
+    odometry: fields.Name | None = None
     """The name of the run, if the coordinate frame's origin is only where that run began."""
 
 
@@ -199,8 +177,8 @@ class ChangeSettings(Event, frozen=True, tag="settings"):
 class ChooseEmbedder(Event, frozen=True, tag="embedder"):
     """A command that chooses the model that embeds a scope's texts."""
 
-    model: Name
-    dimensions: Annotated[int, Meta(ge=1, le=MAX_DIMENSIONS)] | None = None
+    model: fields.Name
+    dimensions: Annotated[int, Meta(ge=1, le=fields.MAX_DIMENSIONS)] | None = None
     """The size of the model's vectors. The sequencer fills it in."""
 
 
@@ -211,8 +189,8 @@ class RecordingEnded(Event, frozen=True, tag="end"):
 class InputRefused(Event, frozen=True, tag="refused"):
     """The event that stands in the ledger for an input that could not be accepted."""
 
-    reason: Note
-    excerpt: Note = ""
+    reason: fields.Note
+    excerpt: fields.Note = ""
     """A piece of the input, by which its author can recognise it."""
 
 
@@ -222,4 +200,4 @@ class RepeatDropped(Event, frozen=True, tag="repeat"):
 
 def refusal(reason: str, excerpt: str = "") -> InputRefused:
     """Return an `InputRefused` event, with both texts cut to fit."""
-    return InputRefused(time=0.0, reason=to_note(reason), excerpt=to_note(excerpt))
+    return InputRefused(time=0.0, reason=fields.to_note(reason), excerpt=fields.to_note(excerpt))

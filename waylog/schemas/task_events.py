@@ -4,22 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from waylog.schemas import fields
 from waylog.schemas.events import Event, NestedRecord
-from waylog.schemas.fields import (
-    MAX_ENTITIES,
-    MAX_GOALS,
-    MAX_NOTE_LENGTH,
-    Count,
-    Fraction,
-    Name,
-    Note,
-    Point,
-    Value,
-)
 from waylog.schemas.identity import short_hash
 from waylog.schemas.watches import TracksSeen, Watch, Watches, check_cameras
 
-Fact = Annotated[tuple[Name, ...], Meta(min_length=2, max_length=3)]
+Fact = Annotated[tuple[fields.Name, ...], Meta(min_length=2, max_length=3)]
 """A predicate, the entity that it is about, and for most predicates a second entity."""
 EvidenceSource = Literal["vision", "gripper", "operator"]
 PredicateKind = Literal["hold", "grip", "place", "state"]
@@ -37,13 +27,13 @@ def format_fact(fact: Fact) -> str:
 class Wanted(NestedRecord, frozen=True):
     """A goal as a task states it: a name, and the fact to make true."""
 
-    goal: Name
+    goal: fields.Name
     fact: Fact
-    instruction: Note | None = None
+    instruction: fields.Note | None = None
     """The words to give the executor, instead of the predicate's own."""
 
 
-Goals = Annotated[tuple[Wanted, ...], Meta(min_length=1, max_length=MAX_GOALS)]
+Goals = Annotated[tuple[Wanted, ...], Meta(min_length=1, max_length=fields.MAX_GOALS)]
 
 
 class RelationObserved(Event, frozen=True, tag="relation"):
@@ -52,36 +42,36 @@ class RelationObserved(Event, frozen=True, tag="relation"):
     fact: Fact
     source: EvidenceSource
     value: bool = True
-    confidence: Fraction = 1.0
-    observation: Name | None = None
+    confidence: fields.Fraction = 1.0
+    observation: fields.Name | None = None
     """Names the frame or measurement. Relations that share one do not confirm each other."""
 
 
 class SkillReported(Event, frozen=True, tag="report"):
     """An executor's report on the skill that it was given for a goal."""
 
-    task: Name
-    goal: Name
+    task: fields.Name
+    goal: fields.Name
     status: ReportStatus
     stationary: bool = False
     """Whether the robot is at rest. A skill that has begun ends only with a stationary report."""
-    instruction: Name | None = None
+    instruction: fields.Name | None = None
     """The id of the instruction that the report is about."""
-    reason: Note | None = None
+    reason: fields.Note | None = None
 
 
 class TimePassed(Event, frozen=True, tag="tick"):
     """A tick that moves ledger time on when no other event does, so that deadlines pass."""
 
 
-class Recall(Value, frozen=True, forbid_unknown_fields=True):
+class Recall(fields.Value, frozen=True, forbid_unknown_fields=True):
     """A rule that takes a task's goals from cues: observed facts that match a pattern."""
 
     cue: Fact
     """A pattern, in which `WILDCARD` stands for an entity."""
-    goal: Annotated[list[Name], Meta(min_length=2, max_length=3)] | None = None
+    goal: Annotated[list[fields.Name], Meta(min_length=2, max_length=3)] | None = None
     """What each cue asks for, if not itself. It takes the cue's entities in their order."""
-    means: Annotated[tuple[tuple[Name, Name], ...], Meta(max_length=MAX_GOALS)] = ()
+    means: Annotated[tuple[tuple[fields.Name, fields.Name], ...], Meta(max_length=fields.MAX_GOALS)] = ()
     """Pairs of an entity of a cue and the entity that it stands for."""
 
     def __post_init__(self) -> None:
@@ -92,9 +82,9 @@ class Recall(Value, frozen=True, forbid_unknown_fields=True):
 class StartTask(Event, frozen=True, tag="task"):
     """A command that starts a task, with its goals and the entities that they may name."""
 
-    task: Name
-    goals: Annotated[tuple[Wanted, ...], Meta(max_length=MAX_GOALS)] = ()
-    entities: Annotated[tuple[Name, ...], Meta(max_length=MAX_ENTITIES)] = ()
+    task: fields.Name
+    goals: Annotated[tuple[Wanted, ...], Meta(max_length=fields.MAX_GOALS)] = ()
+    entities: Annotated[tuple[fields.Name, ...], Meta(max_length=fields.MAX_ENTITIES)] = ()
     """By default those of the watches, or else those of the goals."""
     watch: Watches = ()
     waits: bool = False
@@ -110,7 +100,7 @@ class StartTask(Event, frozen=True, tag="task"):
 class WatchTask(Event, frozen=True, tag="watch"):
     """A command that gives a task new watches, and so starts its tracking afresh."""
 
-    task: Name
+    task: fields.Name
     watch: Watches
 
     def __post_init__(self) -> None:
@@ -125,33 +115,33 @@ def watches_of(command: StartTask | WatchTask) -> dict[str, Watch]:
 class GoTo(Event, frozen=True, tag="goto"):
     """A command that drives a robot to a pose, as a task of one goal. Then the interrupted task goes on."""
 
-    task: Name
-    destination: Point
+    task: fields.Name
+    destination: fields.Point
     """x and y in metres, and yaw in radians."""
-    target: Note = "destination"
+    target: fields.Note = "destination"
     """What the instruction calls the destination."""
-    object: Name | None = None
+    object: fields.Name | None = None
     """The id of the object that the robot drives to, if any."""
 
 
 class RetryGoals(Event, frozen=True, tag="retry"):
     """A command that gives fresh attempts to a task's failed goals, or to one of them."""
 
-    task: Name
-    goal: Name | None = None
+    task: fields.Name
+    goal: fields.Name | None = None
 
 
 class CancelTask(Event, frozen=True, tag="cancel"):
     """A command that cancels a task, or one of its goals."""
 
-    task: Name
-    goal: Name | None = None
+    task: fields.Name
+    goal: fields.Name | None = None
 
 
 class ResumeTask(Event, frozen=True, tag="resume"):
     """A command that puts a task to work again, or one that has only been watching."""
 
-    task: Name
+    task: fields.Name
 
 
 class PauseTasks(Event, frozen=True, tag="pause"):
@@ -160,14 +150,14 @@ class PauseTasks(Event, frozen=True, tag="pause"):
     It is on the ledger, so the tasks stay paused when a mended fold no longer raises.
     """
 
-    fault: Count
+    fault: fields.Count
     """The ledger offset at which the fold raised. A task that was resumed since is not paused again."""
 
 
 class ChangeGoals(Event, frozen=True, tag="change"):
     """A command that changes the goals of a task that has started."""
 
-    task: Name
+    task: fields.Name
     goals: Goals
 
 
@@ -175,7 +165,7 @@ class DefinePredicate(Event, frozen=True, tag="predicate"):
     """A command that adds a predicate, or rewords the instruction of one that exists."""
 
     name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,49}\Z")]
-    instruction: Annotated[str, Meta(min_length=1, max_length=MAX_NOTE_LENGTH)]
+    instruction: Annotated[str, Meta(min_length=1, max_length=fields.MAX_NOTE_LENGTH)]
     """A template, whose placeholders are `{thing}` and `{target}`."""
     kind: PredicateKind | None = None
     """Needed for a new predicate. The kind of one that exists cannot change."""

@@ -21,7 +21,7 @@ def _check_box(name: str, box: list[float] | None) -> None:
 
 
 class Target(NestedRecord, frozen=True, forbid_unknown_fields=True):
-    """An entity to track. Tracking starts from its box, or else its colour, or else a detection of its kind."""
+    """An entity to track. It is found by its box, or else its colour, or else a detection of its kind."""
 
     name: Name
     box: PixelBox | None = None
@@ -79,11 +79,8 @@ class Watch(Value, frozen=True, forbid_unknown_fields=True):
     @property
     def entities(self) -> list[str]:
         """Every name that the watch defines: its targets, its regions and the places of its row."""
-        return [
-            *(target.name for target in self.things),
-            *(region.name for region in self.regions),
-            *self.row,
-        ]
+        targets = [target.name for target in self.things]
+        return [*targets, *(region.name for region in self.regions), *self.row]
 
 
 Watches = Annotated[tuple[Watch, ...], Meta(max_length=MAX_WATCHED)]

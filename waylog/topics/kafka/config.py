@@ -57,9 +57,8 @@ class KafkaConfig:
     def redacted(self, text: str) -> str:
         """Return the text with secret settings replaced by `***`. A client's error may quote them."""
         for name, value in self.client.items():
-            if value and (
-                SECRET_NAME.search(name) or "=" in value
-            ):  # It may have run on into the next setting.
+            # A value with "=" in it may have run on into the next setting.
+            if value and (SECRET_NAME.search(name) or "=" in value):
                 text = text.replace(value, "***")
         return text
 

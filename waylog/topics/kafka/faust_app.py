@@ -5,11 +5,7 @@ import ssl
 from collections.abc import Mapping
 from typing import Any
 
-from waylog.errors import (
-    InvalidInputError,
-    NotFoundError,
-    needs_extra,
-)
+from waylog.errors import InvalidInputError, NotFoundError, needs_extra
 from waylog.topics.kafka.cluster import SESSION_TIMEOUT_MS
 from waylog.topics.kafka.config import KafkaConfig
 from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES

@@ -77,9 +77,9 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
     replicas = config.replication or min(len(cluster.brokers), MAX_REPLICAS)
     durable = {"min.insync.replicas": str(replicas // 2 + 1), "max.message.bytes": str(MAX_MESSAGE_BYTES)}
     retention = {Topic.FRAMES: {"retention.ms": str(config.frame_days * 24 * 3600 * 1000)}}
-    settings = {topic: UNLIMITED_RETENTION | durable | retention.get(topic, {}) for topic in Topic}
+    settings = UNLIMITED_RETENTION | durable
     new_topics = [
-        NewTopic(f"{config.prefix}.{topic}", partitions, replicas, config=settings[topic])
+        NewTopic(f"{config.prefix}.{topic}", partitions, replicas, config=settings | retention.get(topic, {}))
         for topic in Topic
         if topic not in counts
     ]

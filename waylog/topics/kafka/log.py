@@ -122,11 +122,8 @@ class KafkaLog(Log):
 
         with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
             positions = call_with_retry(fetch)
-        return {
-            self._cluster.topic(position.topic): position.offset
-            for position in positions
-            if position.offset >= 0
-        }
+        committed = (position for position in positions if position.offset >= 0)
+        return {self._cluster.topic(position.topic): position.offset for position in committed}
 
     def has_members(self, group: str) -> bool:
         return self._cluster.has_members(group)

@@ -93,7 +93,8 @@ class KafkaSubscription(Subscription):
         # Asked for later, it could be a newer one, or the blank one that the broker does not check.
         self._generation = consumer.consumer_group_metadata()
         counts = Counter(assigned.partition for assigned in partitions)
-        if any(count != len(self._topics) or n >= self._cluster.partitions for n, count in counts.items()):
+        is_uneven = any(count != len(self._topics) for count in counts.values())
+        if is_uneven or any(partition >= self._cluster.partitions for partition in counts):
             raise UnavailableError(
                 f"A partition count of the topics {self._cluster.name('*')} has changed, which would give a "
                 "scope two writers. Any command now says which, and what to do."
