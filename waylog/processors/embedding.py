@@ -16,7 +16,7 @@ from waylog.schemas.fields import DEFAULT_DIMENSIONS, MAX_DIMENSIONS
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
 
-T = TypeVar("W", bound=TextEvent)
+T = TypeVar("T", bound=TextEvent)
 
 UNEMBEDDED = b""
 """Stands for a vector that the model has yet to make."""
@@ -113,6 +113,7 @@ def fallback_events(
     """
 
     def problem(choice: ChooseEmbedder) -> str | None:
+        """Return why a choice does not work, or None if it works or is not in question."""
         is_in_question = choice.model != DEFAULT_EMBEDDER and ending_recording in (None, choice.recording)
         return probes.problem(choice) if is_in_question else None
 

@@ -108,6 +108,7 @@ class Projector(LedgerFollower):
         return CommitBatch(outgoing, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
+        """Write the state to the store, with its checkpoint after the last ledger record that was read."""
         if read:
             self._flush(read[-1])
 
@@ -144,6 +145,7 @@ class Projector(LedgerFollower):
             SnapshotStore(self._rocks_store.path).take_if_due(self._rocks_store, old_offset, self.next_offset)
 
     def _load(self) -> None:
+        """Start from the stored state, and drop whatever was folded only in memory."""
         super()._load()
         self._to_commit = {}
         self._unsaved = []

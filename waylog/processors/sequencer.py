@@ -114,6 +114,7 @@ class Sequencer(LedgerFollower):
                 return CommitBatch(outgoing, self._offsets_to_commit() if records or outgoing else {})
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
+        """Write the state to the store, with its checkpoint after the last ledger record that was written."""
         if written:
             self._flush(written[-1])
         if not self._held:

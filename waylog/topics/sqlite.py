@@ -112,14 +112,17 @@ class SqliteLog(Log):
         return int(end)
 
     def end(self, topic: Topic, partition: int) -> int:
+        """Return the offset that the topic's next record will get."""
         [(end,)] = self.query("SELECT coalesce(max(position) + 1, 0) FROM records WHERE topic = ?", topic)
         return int(end)
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
+        """Return the group's stored offsets for those of the topics that have one."""
         rows = self.query("SELECT topic, position FROM offsets WHERE consumer = ?", group)
         return {Topic(topic): offset for topic, offset in rows if topic in topics}
 
     def has_members(self, group: str) -> bool:
+        """Return whether any process or thread holds the group's lock."""
         try:
             with self.lock(group):
                 return False
@@ -136,6 +139,7 @@ class SqliteLog(Log):
         return SqliteSubscription(self, group, topics)  # With one partition, every member is a standby.
 
     def check(self) -> None:
+        """Run SQLite's integrity check on the file, and raise if it is damaged."""
         sqlite_file.check(self.path)
 
     def copy_to(self, path: Path) -> None:
@@ -176,6 +180,7 @@ class SqliteSubscription(Subscription):
         self._next_arrival = 0
 
     def poll(self, limit: int) -> dict[int, list[Record]]:
+        """Return the next records in the order of writing, or none while another member has the lock."""
         if not self._lock.is_locked:
             try:
                 self._lock.acquire()

@@ -82,6 +82,7 @@ class KafkaLog(Log):
                 reader.unassign()
 
     def end(self, topic: Topic, partition: int) -> int:
+        """Return the offset up to which a reader of committed records can read the partition."""
         with self._reader() as reader:
             requested = TopicPartition(self._cluster.name(topic), partition)
             return call_with_retry(lambda: reader.get_watermark_offsets(requested, CONNECT_SECONDS))[1]
@@ -94,11 +95,13 @@ class KafkaLog(Log):
         requested = TopicPartition(self._cluster.name(topic), partition)
 
         def settled() -> int:
+            """Return the committed end, or raise a transient error while it is behind what was written."""
             if (end := self.end(topic, partition)) < written:
                 raise KafkaException(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
             return end
 
         def high_watermark() -> int:
+            """Return the partition's end, counting the records of open transactions."""
             # The admin client would go on asking a leader that it has cached, however often that fails.
             self._cluster.admin.list_topics(requested.topic, timeout=CONNECT_SECONDS)
             latest = {requested: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
@@ -112,9 +115,11 @@ class KafkaLog(Log):
             return call_with_retry(settled)
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
+        """Return the group's committed offsets, waiting for any that are in an open transaction."""
         requested = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
 
         def fetch() -> list[TopicPartition]:
+            """Ask the broker for the offsets once, and raise if any comes with an error."""
             positions = reader.committed(requested, RETRY_TIMEOUT_SECONDS)
             if error := next((position.error for position in positions if position.error), None):
                 raise KafkaException(error)

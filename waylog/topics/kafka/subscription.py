@@ -38,6 +38,7 @@ class KafkaSubscription(Subscription):
         self._polled: dict[int, list[Record]] = {}
 
     def poll(self, limit: int) -> dict[int, list[Record]]:
+        """Join the group if need be, and return the new records of each assigned partition."""
         with self._cluster.translate_errors():
             if self._consumer is None:
                 if self._standby and not self._group_is_empty():
