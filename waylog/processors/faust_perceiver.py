@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from waylog.processors.counters import Counters
-from waylog.processors.perceiver import BATCH, Perceiver
+from waylog.processors.perceiver import BATCH_FRAMES, Perceiver
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.faust_app import make_app
 from waylog.topics.kafka.log import KafkaLog
@@ -62,7 +62,7 @@ class FaustPerceiver:
     def _start(self) -> None:
         """Build the Faust app with its agent on `frames`, and schedule its start."""
         config = self._log.config
-        self._app = app = make_app(config, self._perceiver.role, self._folder.name, backlog=2 * BATCH)
+        self._app = app = make_app(config, self._perceiver.role, self._folder.name, backlog=2 * BATCH_FRAMES)
         frames = app.topic(
             f"{config.prefix}.{Topic.FRAMES}", key_serializer="raw", value_serializer="raw", allow_empty=True
         )
@@ -71,7 +71,7 @@ class FaustPerceiver:
 
     async def _agent(self, stream: Any) -> None:
         """Perceive the stream's frames in batches, and acknowledge each batch once it is written."""
-        async for events in stream.noack_take(BATCH, within=0.05):
+        async for events in stream.noack_take(BATCH_FRAMES, within=0.05):
             if self._failure:
                 continue
             messages = [event.message for event in events]

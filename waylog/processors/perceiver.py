@@ -24,7 +24,7 @@ from waylog.topics.log import CommitBatch, Log, OutgoingRecord, Record
 if TYPE_CHECKING:
     from waylog.perception.tracking.watch_tracker import WatchTracker
 
-BATCH = 4
+BATCH_FRAMES = 4
 
 WatchTrackers = dict[tuple[str, str], "WatchTracker"]
 """Trackers by scope and lane. They outlive a perceiver, which may last for only one append."""
@@ -112,7 +112,7 @@ class LocalPerceiver:
 
     def step(self) -> int:
         """Perceive and commit one batch of frames, and return how many there were."""
-        if records := self._subscription.poll(BATCH).get(0):
+        if records := self._subscription.poll(BATCH_FRAMES).get(0):
             batch = CommitBatch(self._perceiver.process(records), {Topic.FRAMES: records[-1].offset + 1})
             with self._counters.count_commit(self._perceiver.role, [records], [batch]):
                 self._subscription.commit({0: batch})
