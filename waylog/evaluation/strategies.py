@@ -17,6 +17,8 @@ from waylog.schemas.task_events import ChangeGoals, Fact, SkillReported, StartTa
 
 
 class ArmCommand(NamedTuple):
+    """A skill for the simulated arm: the facts to make true, in order, for one goal."""
+
     task: str
     goal: str
     steps: Sequence[Fact]
@@ -24,36 +26,44 @@ class ArmCommand(NamedTuple):
 
 
 class Strategy(Protocol):
-    def feed(self, event: InputEvent) -> object: ...
+    """A way to keep track of a task's goals and direct the arm, which an episode scores."""
 
-    def order(self) -> ArmCommand | None:
-        """What the idle arm is to do."""
+    def feed(self, event: InputEvent) -> object:
+        """Take in the next event of the episode."""
 
-    def believes(self, fact: Fact) -> bool: ...
+    def next_command(self) -> ArmCommand | None:
+        """Return what the idle arm is to do, or None if it is to wait."""
 
-    def satisfied(self, task: str, goal: str) -> bool: ...
+    def believes(self, fact: Fact) -> bool:
+        """Return whether the strategy holds a fact to be true."""
+
+    def satisfied(self, task: str, goal: str) -> bool:
+        """Return whether the strategy holds a goal to be satisfied."""
 
     def repairing(self) -> set[str]:
-        """The goals with a repair, queued or active."""
+        """Return the goals that have a repair, queued or active."""
 
 
 class ExplicitInvalidation:
-    """Waylog's own fold, in memory."""
+    """Waylog's own strategy, in which a changed fact withdraws its goals and queues their repair.
+
+    It is the real fold, run in memory.
+    """
 
     def __init__(self) -> None:
         self.projection, self._offsets = Projection(TableStore(), "tabletop"), count()
         self.state = self.projection.tasks
 
     def feed(self, event: InputEvent) -> list[Output]:
+        """Fold the event as the ledger's next entry, and return the records that it gives."""
         offset = next(self._offsets)
         return self.projection.fold(Entry(replace(event, id=str(offset)), None, event.time), offset)
 
-    def order(self) -> ArmCommand | None:
+    def next_command(self) -> ArmCommand | None:
         if not (running := self.state.tasks.robots["robot"].running):
             return None
-        return ArmCommand(
-            running.instruction.task, running.skill.goal, running.skill.steps, running.skill.repair
-        )
+        skill = running.skill
+        return ArmCommand(running.instruction.task, skill.goal, skill.steps, skill.repair)
 
     def believes(self, fact: Fact) -> bool:
         return self.state.things.is_true(fact)
@@ -68,7 +78,10 @@ class ExplicitInvalidation:
 
 
 class BaselineStrategy:
-    """Works through the goals in order, with the product's limits on waiting and attempts."""
+    """The base of the baselines, which work through the goals in order.
+
+    They have Waylog's limits on waiting and attempts.
+    """
 
     def __init__(self) -> None:
         self._facts = ExplicitInvalidation()
@@ -76,31 +89,34 @@ class BaselineStrategy:
         self._task, self._now, self._waits_until = "", 0.0, 0.0
         self._goals: dict[str, Fact] = {}
         self._done: set[str] = set()
-        self._lost: set[str] = set()
+        self._withdrawn: set[str] = set()
         self._attempts: dict[str, int] = {}
-        self._last = ""
+        self._last_goal = ""
 
     def feed(self, event: InputEvent) -> None:
         self._now = event.time
         if isinstance(event, StartTask):
-            self._task, self._goals, self._done, self._lost, self._attempts = event.task, {}, set(), set(), {}
+            self._task, self._goals, self._attempts = event.task, {}, {}
+            self._done, self._withdrawn = set(), set()
         if isinstance(event, StartTask | ChangeGoals):
             self._goals.update({goal.goal: goal.fact for goal in event.goals})
             self._done -= {goal.goal for goal in event.goals}
         elif isinstance(event, SkillReported) and event.task == self._task:
-            self._last = event.goal
+            self._last_goal = event.goal
             self._waits_until = event.time + self._settings.task_settle * (event.status == "finished")
-        self._note(event)
+        self._update_goals(event)
 
-    def order(self) -> ArmCommand | None:
-        if self._last not in self._done and self._now < self._waits_until:
+    def next_command(self) -> ArmCommand | None:
+        """Return a command for the first unmet goal with attempts left, once the last has settled."""
+        if self._last_goal not in self._done and self._now < self._waits_until:
             return None
-        for goal, (predicate, thing, target) in self._goals.items():
+        for goal, (predicate, entity, target) in self._goals.items():
             if goal not in self._done and self._attempts.get(goal, 0) < self._settings.task_attempts:
                 self._attempts[goal] = self._attempts.get(goal, 0) + 1
-                ties = {f[1]: f[2] for name, f in self._goals.items() if name in self._done and f[0] != "at"}
-                moved = ties.get(thing, thing) if predicate == "at" else thing
-                return ArmCommand(self._task, goal, [(predicate, moved, target)], goal in self._lost)
+                reached = (fact for name, fact in self._goals.items() if name in self._done)
+                holder_of = {fact[1]: fact[2] for fact in reached if fact[0] != "at"}
+                moved = holder_of.get(entity, entity) if predicate == "at" else entity
+                return ArmCommand(self._task, goal, [(predicate, moved, target)], goal in self._withdrawn)
         return None
 
     def believes(self, fact: Fact) -> bool:
@@ -110,9 +126,10 @@ class BaselineStrategy:
         return goal in self._done
 
     def repairing(self) -> set[str]:
-        return self._lost - self._done
+        return self._withdrawn - self._done
 
-    def _note(self, event: InputEvent) -> None:
+    def _update_goals(self, event: InputEvent) -> None:
+        """Fold an event into the facts, and mark the goals that they bear out as done."""
         self._facts.feed(event)
         for goal, fact in self._goals.items():
             if self.believes(fact):
@@ -121,26 +138,26 @@ class BaselineStrategy:
 
 
 class DirectUpdate(BaselineStrategy):
-    """A change updates the relation and nothing else, so a goal that was reached stays reached."""
+    """A baseline in which a change updates only the fact, so a goal that was reached stays reached."""
 
 
 class RecomputeOnDemand(BaselineStrategy):
-    """Checks the finished goals against the facts whenever the arm is idle, and not in between."""
+    """A baseline that checks its finished goals against the facts only when the arm is idle."""
 
-    def order(self) -> ArmCommand | None:
-        lost = {goal for goal in self._done if not self.believes(self._goals[goal])}
-        self._done -= lost
-        self._lost |= lost
-        return super().order()
+    def next_command(self) -> ArmCommand | None:
+        withdrawn = {goal for goal in self._done if not self.believes(self._goals[goal])}
+        self._done -= withdrawn
+        self._withdrawn |= withdrawn
+        return super().next_command()
 
 
 class NoMemory(BaselineStrategy):
-    """Takes the executor's word."""
+    """A baseline that keeps no facts, and counts a goal as reached when the executor says so."""
 
     def believes(self, fact: Fact) -> bool:
         return False
 
-    def _note(self, event: InputEvent) -> None:
+    def _update_goals(self, event: InputEvent) -> None:
         if isinstance(event, SkillReported) and (event.task, event.status) == (self._task, "finished"):
             self._done.add(event.goal)
 

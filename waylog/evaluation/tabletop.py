@@ -1,4 +1,4 @@
-"""A simulated tabletop: where things really are, an imperfect camera, and an arm that sometimes fails."""
+"""A simulated tabletop: the true state, an imperfect camera, and an arm that sometimes fails."""
 
 import random
 from collections import Counter
@@ -10,13 +10,13 @@ from waylog.schemas.task_events import EvidenceSource, Fact, RelationObserved, R
 
 PLACES = ("table", "shelf", "floor")
 HOLDERS = {"bowl": "inside", "tray": "on", "box": "inside"}
-THINGS = ("block", "cup", "spoon", *HOLDERS)
+ENTITIES = ("block", "cup", "spoon", *HOLDERS)
 FRAME_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class NoiseRates:
-    """Chances: for each thing in each frame, and for each step of a skill."""
+    """The probabilities of the camera's errors, per entity and frame, and of the arm's, per step."""
 
     missed: float = 0.2
     missed_on_shelf: float = 0.6
@@ -26,60 +26,66 @@ class NoiseRates:
     dropped_unnoticed: float = 0.05
 
 
-def random_support(chance: random.Random, thing: str) -> Fact:
-    holders = (
-        [] if thing in HOLDERS else [(predicate, thing, holder) for holder, predicate in HOLDERS.items()]
-    )
-    return chance.choice([*holders, *(("at", thing, place) for place in PLACES)])
+def random_support(rng: random.Random, entity: str) -> Fact:
+    """Return a random fact that puts an entity at a place, or in or on a holder."""
+    in_holders = [(predicate, entity, holder) for holder, predicate in HOLDERS.items()]
+    at_places = [("at", entity, place) for place in PLACES]
+    return rng.choice(at_places if entity in HOLDERS else in_holders + at_places)
 
 
 class Tabletop:
-    """Luck goes by the frame and by the attempt, so strategies that act differently still meet the same."""
+    """The true state of the simulated table, with a noisy camera that observes it.
+
+    Noise is seeded by the frame and by the attempt, so strategies that act differently meet the same luck.
+    """
 
     def __init__(self, seed: str, noise: NoiseRates) -> None:
         self.seed, self.noise = seed, noise
         self.attempts = Counter[Fact]()
         self.time = 0.0
-        self.support: dict[str, Fact] = {thing: ("at", thing, "table") for thing in THINGS}
-        """Each thing's one relation to what is directly under or around it."""
+        self.support: dict[str, Fact] = {entity: ("at", entity, "table") for entity in ENTITIES}
+        """Each entity's one relation to what is directly under or around it."""
         self._observations = count()
 
-    def place(self, thing: str) -> str | None:
-        while (fact := self.support[thing])[0] in ("inside", "on"):
-            thing = fact[2]
+    def place_of(self, entity: str) -> str | None:
+        """Return the place that an entity is at, through its holders, or None while the gripper has it."""
+        while (fact := self.support[entity])[0] in ("inside", "on"):
+            entity = fact[2]
         return fact[2] if fact[0] == "at" else None
 
     def holds(self, fact: Fact) -> bool:
-        return self.place(fact[1]) == fact[2] if fact[0] == "at" else self.support[fact[1]] == fact
+        """Return whether a fact is physically true."""
+        return self.place_of(fact[1]) == fact[2] if fact[0] == "at" else self.support[fact[1]] == fact
 
     def put(self, fact: Fact) -> list[RelationObserved]:
-        """Make a fact true, whoever does it. The gripper feels what it gains and loses."""
+        """Make a fact true, whoever does it, and return the gripper's event if it gains or loses hold."""
         before, self.support[fact[1]] = self.support[fact[1]], fact
         if (before[0] == "held") == (fact[0] == "held"):
             return []
-        return [
-            self._relation(("held", fact[1]), fact[0] == "held", "gripper", f"g{next(self._observations)}")
-        ]
+        observation = f"g{next(self._observations)}"
+        return [self._relation(("held", fact[1]), fact[0] == "held", "gripper", observation)]
 
     def frame(self) -> Iterator[RelationObserved]:
-        """The camera cannot see what is gripped, and seldom sees into a container on the shelf."""
-        name = f"f{next(self._observations)}"
-        for thing, fact in self.support.items():
-            chance = random.Random(f"{self.seed} {self.time} {thing}")
-            out_of_sight = fact[0] == "inside" and self.place(thing) == "shelf"
+        """Yield the relations that the camera reports at this time, with its misses and errors.
+
+        It cannot see what is gripped, and seldom sees into a container on the shelf.
+        """
+        frame_id = f"f{next(self._observations)}"
+        for entity, fact in self.support.items():
+            rng = random.Random(f"{self.seed} {self.time} {entity}")
+            out_of_sight = fact[0] == "inside" and self.place_of(entity) == "shelf"
             missed = self.noise.missed_on_shelf if out_of_sight else self.noise.missed
-            if fact[0] == "held" or chance.random() < missed:
+            if fact[0] == "held" or rng.random() < missed:
                 continue
-            confidence = (
-                chance.uniform(0.4, 0.79) if chance.random() < self.noise.unsure else chance.uniform(0.8, 1)
-            )
-            if chance.random() < self.noise.false_fact:
-                yield self._relation(random_support(chance, thing), True, "vision", name, confidence)
+            is_unsure = rng.random() < self.noise.unsure
+            confidence = rng.uniform(0.4, 0.79) if is_unsure else rng.uniform(0.8, 1)
+            if rng.random() < self.noise.false_fact:
+                yield self._relation(random_support(rng, entity), True, "vision", frame_id, confidence)
                 continue
-            yield self._relation(fact, True, "vision", name, confidence)
+            yield self._relation(fact, True, "vision", frame_id, confidence)
             for holder, predicate in HOLDERS.items():
-                if fact[0] == "at" and thing not in HOLDERS and self.place(holder) == fact[2]:
-                    yield self._relation((predicate, thing, holder), False, "vision", name, confidence)
+                if fact[0] == "at" and entity not in HOLDERS and self.place_of(holder) == fact[2]:
+                    yield self._relation((predicate, entity, holder), False, "vision", frame_id, confidence)
 
     def _relation(
         self, fact: Fact, value: bool, source: EvidenceSource, observation: str, confidence: float = 1.0
@@ -88,28 +94,29 @@ class Tabletop:
 
 
 class Arm:
-    """Carries out one skill, a frame at a time: reach, grip, carry, let go, withdraw."""
+    """A simulated arm that carries out one skill, a frame at a time: reach, grip, carry, let go, withdraw."""
 
     def __init__(self, table: Tabletop, steps: Sequence[Fact]) -> None:
         self.outcome: ReportStatus | None = None
         self._motion = self._move(table, steps)
 
     def advance(self) -> list[RelationObserved]:
-        """What the gripper felt in this frame."""
+        """Move on by one frame, and return the gripper's events."""
         return next(self._motion, [])
 
     def _move(self, table: Tabletop, steps: Sequence[Fact]) -> Iterator[list[RelationObserved]]:
+        """Carry out the steps, yielding the gripper's events for each frame, and then set `outcome`."""
         for step in steps:
-            thing = step[1]
+            entity = step[1]
             yield from [[]] * 2
-            yield table.put(("held", thing))
+            yield table.put(("held", entity))
             yield from [[]] * 4
             table.attempts[step] += 1
             slip = random.Random(f"{table.seed} {step} {table.attempts[step]}").random()
-            if not table.holds(("held", thing)) or slip < table.noise.dropped:
-                yield table.put(("at", thing, "floor")) if table.holds(("held", thing)) else []
+            if not table.holds(("held", entity)) or slip < table.noise.dropped:
+                yield table.put(("at", entity, "floor")) if table.holds(("held", entity)) else []
                 self.outcome = "failed"
                 return
-            yield table.put(("at", thing, "floor") if slip > 1 - table.noise.dropped_unnoticed else step)
+            yield table.put(("at", entity, "floor") if slip > 1 - table.noise.dropped_unnoticed else step)
             yield []
         self.outcome = "finished"

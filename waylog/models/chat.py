@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.models.endpoint import open_endpoint, translate_errors
 
 if TYPE_CHECKING:
@@ -16,32 +16,45 @@ MAX_HISTORY_TEXT = 4000
 
 
 class ToolCall(NamedTuple):
+    """A model's request to run a tool, with the arguments as JSON text that is not yet checked."""
+
     id: str
     name: str
     arguments: str
 
 
 class _Function(msgspec.Struct):
+    """The name and arguments in a tool call, as the endpoint sent them."""
+
     name: str | None = None
     arguments: object = None
 
 
 class _RawToolCall(msgspec.Struct):
+    """A tool call as the endpoint sent it, in which any field may be missing."""
+
     id: str | None = None
     function: _Function = msgspec.field(default_factory=_Function)
 
 
 class _ChatMessage(msgspec.Struct):
+    """The model's message in a chat completion."""
+
     content: object = None
     tool_calls: list[_RawToolCall] | None = None
 
 
 class _CompletionChoice(msgspec.Struct):
+    """One of the alternative replies in a chat completion."""
+
     message: _ChatMessage | None = None
 
 
 class _Completion(msgspec.Struct):
-    """The SDK checks nothing that it reads, and compatible servers leave out much."""
+    """The body of an endpoint's reply to a chat request.
+
+    The SDK checks nothing that it reads, and compatible servers leave out much.
+    """
 
     choices: list[_CompletionChoice] | None = None
     error: object = None
@@ -49,18 +62,25 @@ class _Completion(msgspec.Struct):
 
 
 class Chat:
+    """A conversation with a model that calls tools, and the history of its messages."""
+
     def __init__(self, client: "OpenAI", model: str) -> None:
         self._client, self._model = client, model
         self._messages: list[Any] = []
 
     def tell(self, role: str, text: str) -> None:
+        """Add a system or user message to the history, without sending it."""
         self._messages.append({"role": role, "content": text})
 
     def report(self, call: ToolCall, result: str) -> None:
+        """Add a tool call's result to the history, without sending it."""
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
-    def turn(self, tools: Sequence[tuple[str, str, dict[str, Any]]], most_calls: int) -> list[ToolCall]:
-        """Offer tools by name, description and schema. Each call that comes back must be reported on."""
+    def turn(self, tools: Sequence[tuple[str, str, dict[str, Any]]], max_calls: int) -> list[ToolCall]:
+        """Send the history to the model, and return the tool calls in its reply.
+
+        Each tool is a name, a description and a schema. Pass the result of every returned call to `report`.
+        """
         offered: list[Any] = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
             for name, description, schema in tools
@@ -71,23 +91,28 @@ class Chat:
             )
             completion = msgspec.json.decode(reply.content, type=_Completion)
         if not (choices := completion.choices) and completion.error:
-            raise WaylogError(f"The endpoint answered with an error: {completion.error!r:.300}")
+            raise UnavailableError(f"The endpoint answered with an error: {completion.error!r:.300}")
         message = (choices[0].message if choices else None) or _ChatMessage()
-        calls = [
-            self._call(each, index) for index, each in enumerate((message.tool_calls or [])[:most_calls])
-        ]
-        said = {"role": "assistant", "content": str(message.content or "")[:MAX_HISTORY_TEXT]}
-        self._messages.append({**said, "tool_calls": list(map(_call_for_history, calls))} if calls else said)
+        raw_calls = (message.tool_calls or [])[:max_calls]
+        calls = [self._parse_call(call, index) for index, call in enumerate(raw_calls)]
+        entry = {"role": "assistant", "content": str(message.content or "")[:MAX_HISTORY_TEXT]}
+        self._messages.append(
+            {**entry, "tool_calls": list(map(_call_for_history, calls))} if calls else entry
+        )
         return calls
 
-    def _call(self, call: _RawToolCall, index: int) -> ToolCall:
+    def _parse_call(self, call: _RawToolCall, index: int) -> ToolCall:
+        """Return the endpoint's tool call as a `ToolCall`, with any missing field filled in."""
         arguments = call.function.arguments or "{}"
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
         return ToolCall(call.id or f"call_{len(self._messages)}_{index}", call.function.name or "", text)
 
 
 def _call_for_history(call: ToolCall) -> dict[str, Any]:
-    """llama.cpp parses the calls in a history, and fails the whole request on one that is not JSON."""
+    """Return a tool call as an entry of the history, with `{}` for arguments that do not parse.
+
+    llama.cpp parses the calls in a history, and fails the whole request on one that is not JSON.
+    """
     try:
         arguments = call.arguments[:MAX_HISTORY_TEXT]
         msgspec.json.decode(arguments, type=dict)
@@ -99,5 +124,6 @@ def _call_for_history(call: ToolCall) -> dict[str, Any]:
 
 @contextmanager
 def open_chat(model: str, timeout: float) -> Iterator[Chat]:
+    """Open an empty conversation with a model at the configured endpoint, and close its client after."""
     with open_endpoint(timeout) as client:
         yield Chat(client, model)

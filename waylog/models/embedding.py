@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.errors import WaylogError, needs_extra
+from waylog.errors import NotFoundError, UnavailableError, needs_extra
 
 Embedder = Callable[[Sequence[str]], list[bytes]]
-"""From texts to one vector each, a signed byte to a dimension."""
+"""A function from texts to one vector each, with a signed byte for each dimension."""
 
 EmbedderLookup = Callable[[str], Embedder]
-"""By the name of a model."""
+"""A function from a model's name to its embedder."""
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -33,20 +33,25 @@ logger = logging.getLogger(__name__)
 
 
 def quantise(vectors: NDArray[np.float32]) -> list[bytes]:
+    """Scale each vector to fill the range of a signed byte, and return it as bytes."""
     scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
     return [row.tobytes() for row in np.rint(scaled).astype(np.int8)]
 
 
 class MiniLM:
-    """all-MiniLM-L6-v2 under ONNX Runtime. It is loaded, and downloaded if need be, by the first text."""
+    """The default text embedder: all-MiniLM-L6-v2 under ONNX Runtime.
+
+    It is loaded, and downloaded if need be, when the first text is embedded.
+    """
 
     def __init__(self) -> None:
-        self._loading = Lock()
+        self._load_lock = Lock()
 
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
+        """Return each text's quantised vector, which is the mean of its token states."""
         if not texts:
             return []
-        with self._loading:
+        with self._load_lock:
             tokenizer, session = self._tokenizer, self._session
         # Only texts of one length share a batch. Without padding, a vector is the same to the last bit
         # whatever else was embedded with it, and no work is spent on filler.
@@ -55,19 +60,19 @@ class MiniLM:
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
         batches = [
-            same[start : start + TOKENS_PER_BATCH // length]
-            for length, same in sorted(by_length.items(), reverse=True)
-            for start in range(0, len(same), TOKENS_PER_BATCH // length)
+            indices[start : start + TOKENS_PER_BATCH // length]
+            for length, indices in sorted(by_length.items(), reverse=True)
+            for start in range(0, len(indices), TOKENS_PER_BATCH // length)
         ]
 
         def run(batch: list[int]) -> NDArray[np.float32]:
-            """No more than this: after each step in numpy, a thread waits for the interpreter again."""
+            """Run the model on the texts at these indices, and return their token states.
+
+            It does no more than that: after each step in numpy, a thread waits for the interpreter again.
+            """
             ids = np.array([tokens[index] for index in batch], dtype=np.int64)
-            feed = {
-                "input_ids": ids,
-                "attention_mask": np.ones_like(ids),
-                "token_type_ids": np.zeros_like(ids),
-            }
+            mask, types = np.ones_like(ids), np.zeros_like(ids)
+            feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
             states: NDArray[np.float32] = session.run(None, feed)[0]
             return states
 
@@ -87,6 +92,7 @@ class MiniLM:
 
     @cached_property
     def _session(self) -> Any:
+        """The model's ONNX Runtime session, on the CPU."""
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise it reports to Microsoft.
         import onnxruntime
 
@@ -98,23 +104,22 @@ class MiniLM:
 
 
 class SentenceModel:
-    """Any model of the sentence-transformers library. It is loaded by the first text."""
+    """A text embedder that wraps any sentence-transformers model, and loads it at the first text."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._turn = name, Lock()
+        self._name, self._lock = name, Lock()
 
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
-        with self._turn:  # One at a time, as padding would make a vector depend on its batch.
-            return (
-                quantise(self._model.encode(list(texts), batch_size=1, show_progress_bar=False))
-                if texts
-                else []
-            )
+        """Return each text's quantised vector."""
+        if not texts:
+            return []
+        with self._lock:  # Batches of one, as padding would make a vector depend on its batch.
+            return quantise(self._model.encode(list(texts), batch_size=1, show_progress_bar=False))
 
     @cached_property
     def _model(self) -> Any:
         if Path(self._name).is_absolute() and not Path(self._name).is_dir():  # Known without importing torch.
-            raise WaylogError(f"Cannot load the model {self._name}: there is no such folder.")
+            raise NotFoundError(f"Cannot load the model {self._name}: there is no such folder.")
         with needs_extra("models", f"The embedder {self._name}"):
             from sentence_transformers import SentenceTransformer
 
@@ -124,6 +129,7 @@ class SentenceModel:
 
 
 def _fetch(name: str) -> str:
+    """Return the local path of one of MiniLM's files, and download it first if it is not cached."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(REPOSITORY, name, revision=REVISION), str):
@@ -132,7 +138,7 @@ def _fetch(name: str) -> str:
     try:
         return hf_hub_download(REPOSITORY, name, revision=REVISION)
     except Exception as error:  # The hub's errors and its HTTP client's share no base class.
-        raise WaylogError(
+        raise UnavailableError(
             f"The text model {REPOSITORY} is not on this machine, and downloading it failed "
             f"({type(error).__name__}). Run this again with huggingface.co in reach, "
             "or point HF_HOME at a copy of a cache that holds it."

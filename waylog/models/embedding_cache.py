@@ -1,4 +1,4 @@
-"""An embedder that embeds no text twice. Question after question tries the same few hundred words."""
+"""A cache of text embeddings, since question after question tries the same few hundred words."""
 
 from collections.abc import Sequence
 
@@ -8,11 +8,14 @@ MAX_CACHED_TEXTS = 50_000
 
 
 class CachingEmbedder:
+    """An embedder that remembers another's vectors, and forgets them all when it holds too many."""
+
     def __init__(self, embed: Embedder) -> None:
         self._embed = embed
         self._vectors: dict[str, bytes] = {}
 
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
+        """Return each text's vector, embedding only the texts that are not cached."""
         if len(self._vectors) > MAX_CACHED_TEXTS:
             self._vectors = {}  # Not cleared: another thread may be reading it.
         vectors = self._vectors

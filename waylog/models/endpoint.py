@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from waylog.errors import WaylogError, needs_extra
+from waylog.errors import InvalidInputError, UnavailableError, needs_extra
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -15,18 +15,21 @@ TIMEOUT_SECONDS = 120.0
 
 
 def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
-    """The SDK tries a request three times if it times out or gets 429 or a 5xx."""
+    """Return a client for the endpoint that OPENAI_BASE_URL and OPENAI_API_KEY name.
+
+    The SDK tries a request three times if it times out or gets 429 or a 5xx.
+    """
     with needs_extra("agent", "A model behind an endpoint"):
         from openai import OpenAI
 
     url, key = os.environ.get("OPENAI_BASE_URL"), os.environ.get("OPENAI_API_KEY")
     if not (url or key):
-        raise WaylogError(
+        raise UnavailableError(
             "No endpoint is set. Set OPENAI_API_KEY for OpenAI, or OPENAI_BASE_URL for a compatible server, "
             "as in http://127.0.0.1:8080/v1."
         )
     if url and not _is_http_url(url):
-        raise WaylogError("OPENAI_BASE_URL must be a whole URL, as in http://127.0.0.1:8080/v1.")
+        raise InvalidInputError("OPENAI_BASE_URL must be a whole URL, as in http://127.0.0.1:8080/v1.")
     # A local server needs no key, but the SDK insists on one.
     return OpenAI(base_url=url or "https://api.openai.com/v1", api_key=key or "none", timeout=timeout)
 
@@ -34,31 +37,35 @@ def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
 def _is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return (
-            url.isprintable()
-            and parts.scheme in ("http", "https")
-            and bool(parts.hostname)
-            and parts.port != 0
-        )
+        has_address = bool(parts.hostname) and parts.port != 0
+        return url.isprintable() and parts.scheme in ("http", "https") and has_address
     except ValueError:
         return False
 
 
 @contextmanager
 def translate_errors(client: "OpenAI") -> Iterator[None]:
-    """Round a request."""
+    """Turn the SDK's errors in a request into an `UnavailableError` that names the endpoint and cause."""
     import openai
 
-    where = f"The endpoint at {client.base_url.netloc.decode()}"
+    server = f"The endpoint at {client.base_url.netloc.decode()}"
     try:
         yield
     except openai.APITimeoutError:
-        raise WaylogError(f"{where} did not answer in time.") from None
+        problem = "did not answer in time."
     except openai.APIConnectionError:
-        raise WaylogError(f"{where} cannot be reached. Check OPENAI_BASE_URL, and that it runs.") from None
+        problem = "cannot be reached. Check OPENAI_BASE_URL, and that it runs."
     except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-        raise WaylogError(f"{where} answered {error.status_code}. Check OPENAI_API_KEY.") from None
+        problem = f"answered {error.status_code}. Check OPENAI_API_KEY."
     except openai.APIStatusError as error:
-        raise WaylogError(f"{where} answered {error.status_code}: {error.message:.300}") from None
+        problem = f"answered {error.status_code}: {error.message:.300}"
     except (openai.OpenAIError, ValueError) as error:
-        raise WaylogError(f"{where} gave a reply that cannot be read: {error!s:.300}") from None
+        problem = f"gave a reply that cannot be read: {error!s:.300}"
+    else:
+        return
+    raise UnavailableError(f"{server} {problem}") from None
+
+
+def json_response_format(name: str, schema: dict[str, Any]) -> Any:
+    """Return the `response_format` of a request whose reply must follow a JSON schema."""
+    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}

@@ -9,7 +9,7 @@ import torch
 import transformers
 from PIL.Image import Image
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError, WaylogError
 from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
 MIN_SCORE = 0.7
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def translate_load_errors(name: str) -> Iterator[None]:
+    """Silence transformers, and turn any failure to load a model into an `UnavailableError`."""
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
@@ -28,19 +29,23 @@ def translate_load_errors(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # The errors of the hub, of torch and of each model share no base class.
         cause = " ".join(str(error).split())
-        raise WaylogError(
+        raise UnavailableError(
             f"Cannot load the model {name}. Give a name on huggingface.co or a folder, for a model that "
             f"transformers can run in this role. It says: {cause:.200}"
         ) from error
 
 
 def model_type(name: str) -> str:
+    """Return the architecture that a model's configuration names, such as "florence2"."""
     with translate_load_errors(name):
         return str(transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).model_type)
 
 
 class PretrainedModel:
-    """On a GPU if there is one, and there in half precision if it generates text."""
+    """A transformers model and its processor, loaded by name.
+
+    It runs on a GPU if there is one, and there in half precision if it generates text.
+    """
 
     loader: Any = transformers.AutoModelForImageTextToText
     gpu_dtype = torch.float16
@@ -55,60 +60,59 @@ class PretrainedModel:
                 name, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
             )
             self.model = model.to(device)
-        if report["missing_keys"]:  # They would be filled at random, and the model would talk nonsense.
-            raise WaylogError(
-                f"{name} lacks weights that this role needs, such as {min(report['missing_keys'])}."
-            )
+        if missing := report["missing_keys"]:  # They would be random, and the model would talk nonsense.
+            raise UnavailableError(f"{name} lacks weights that this role needs, such as {min(missing)}.")
 
-    def inputs(self, **given: Any) -> Any:
-        return self.processor(**given, return_tensors="pt").to(self.model.device, self.model.dtype)
+    def preprocess(self, **inputs: Any) -> Any:
+        """Return images and text as the model's input tensors, on its device."""
+        return self.processor(**inputs, return_tensors="pt").to(self.model.device, self.model.dtype)
 
 
 class BoxDetector(PretrainedModel):
+    """An object detector of the transformers library, which gives labels, scores and boxes."""
+
     loader = transformers.AutoModelForObjectDetection
     gpu_dtype = torch.float32
 
     @torch.inference_mode()
     def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
-        outputs = self.model(**self.inputs(images=pictures))
+        outputs = self.model(**self.preprocess(images=pictures))
         sizes = [(picture.height, picture.width) for picture in pictures]
+        results = self.processor.post_process_object_detection(outputs, MIN_SCORE, target_sizes=sizes)
+        return [list(self._detections(result)) for result in results]
+
+    def _detections(self, result: dict[str, torch.Tensor]) -> Iterator[ModelDetection]:
+        """Yield the detections in one picture's post-processed output."""
         names = self.model.config.id2label
-        return [
-            [
-                ModelDetection(names[label], round(score, 4), [round(edge, 1) for edge in box])
-                for label, score, box in zip(
-                    *(each[key].tolist() for key in ("labels", "scores", "boxes")), strict=True
-                )
-            ]
-            for each in self.processor.post_process_object_detection(outputs, MIN_SCORE, target_sizes=sizes)
-        ]
+        labels, scores, boxes = (result[key].tolist() for key in ("labels", "scores", "boxes"))
+        for label, score, box in zip(labels, scores, boxes, strict=True):
+            yield ModelDetection(names[label], round(score, 4), [round(edge, 1) for edge in box])
 
 
 class SceneCaptioner(PretrainedModel):
+    """An image-to-text model of the transformers library, which describes a whole picture."""
+
     @torch.inference_mode()
     def caption(self, pictures: list[Image]) -> list[str]:
-        """A model that chats is asked for a description. Any other only ever describes."""
+        """Return a description of each picture.
+
+        A chat model is prompted for one. Any other model only ever describes.
+        """
         if getattr(self.processor, "chat_template", None):
             turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": CAPTION_PROMPT}]}
             prompt = self.processor.apply_chat_template([turn], add_generation_prompt=True)
             self.processor.image_processor.do_image_splitting = False  # Tiles cost eight times as much.
             self.processor.tokenizer.padding_side = "left"
-            inputs = self.inputs(
-                images=[[each] for each in pictures], text=[prompt] * len(pictures), padding=True
-            )
+            images = [[picture] for picture in pictures]
+            inputs = self.preprocess(images=images, text=[prompt] * len(pictures), padding=True)
         else:
-            inputs = self.inputs(images=pictures)
+            inputs = self.preprocess(images=pictures)
         tokens = self.model.generate(**inputs, max_new_tokens=CAPTION_TOKENS, do_sample=False)
-        echoed = (
-            0
-            if self.model.config.is_encoder_decoder or "input_ids" not in inputs
-            else inputs["input_ids"].shape[1]
-        )
-        return [
-            _whole_sentences(text)
-            for text in self.processor.batch_decode(tokens[:, echoed:], skip_special_tokens=True)
-        ]
+        if not self.model.config.is_encoder_decoder and "input_ids" in inputs:
+            tokens = tokens[:, inputs["input_ids"].shape[1] :]  # Such a model repeats its prompt.
+        return list(map(_whole_sentences, self.processor.batch_decode(tokens, skip_special_tokens=True)))
 
 
 def _whole_sentences(text: str) -> str:
+    """Cut a text after its last full stop, if it has one."""
     return text[: text.rfind(".") + 1] or text

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from PIL.Image import Image
 
-from waylog.errors import WaylogError
-from waylog.models.endpoint import open_endpoint, translate_errors
+from waylog.errors import UnavailableError
+from waylog.models.endpoint import json_response_format, open_endpoint, translate_errors
 from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
 MAX_IMAGE_SIDE = 1024
@@ -17,34 +17,31 @@ LABELS_PROMPT = (
 )
 
 
+# The model's reply to LABELS_PROMPT. Its name is sent in the schema, as a docstring would be.
 class Listed(msgspec.Struct):
     objects: list[str]
 
 
-LABELS_FORMAT = {
-    "type": "json_schema",
-    "json_schema": {
-        "name": "objects",
-        "strict": True,
-        "schema": {**msgspec.json.schema(Listed)["$defs"]["Listed"], "additionalProperties": False},
-    },
-}
+LABELS_SCHEMA = {**msgspec.json.schema(Listed)["$defs"]["Listed"], "additionalProperties": False}
+LABELS_FORMAT = json_response_format("objects", LABELS_SCHEMA)
 
 
 class RemoteVision:
+    """A vision-language model behind an endpoint, which serves as a detector and a captioner."""
+
     def __init__(self, model: str) -> None:
         self._client, self._model = open_endpoint(), model
 
     def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
-        return [
-            _parse_object_list(self.ask(each, LABELS_PROMPT, response_format=LABELS_FORMAT))
-            for each in pictures
-        ]
+        """Return the objects that the model lists in each picture, without scores or boxes."""
+        replies = (self.ask(picture, LABELS_PROMPT, response_format=LABELS_FORMAT) for picture in pictures)
+        return [_parse_object_list(reply) for reply in replies]
 
     def caption(self, pictures: list[Image]) -> list[str]:
-        return [self.ask(each, CAPTION_PROMPT) for each in pictures]
+        return [self.ask(picture, CAPTION_PROMPT) for picture in pictures]
 
     def ask(self, picture: Image, prompt: str, **options: Any) -> str:
+        """Send a picture and a prompt to the model, and return the text of its reply."""
         (small := picture.copy()).thumbnail((MAX_IMAGE_SIDE, MAX_IMAGE_SIDE))
         small.save(buffer := io.BytesIO(), "JPEG", quality=90)
         url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
@@ -54,13 +51,14 @@ class RemoteVision:
                 model=self._model, messages=[{"role": "user", "content": content}], **options
             )
         if not (getattr(reply, "choices", None) and (text := reply.choices[0].message.content)):
-            raise WaylogError(f"The model {self._model} gave an empty reply.")
+            raise UnavailableError(f"The model {self._model} gave an empty reply.")
         return str(text)
 
 
 def _parse_object_list(reply: str) -> list[ModelDetection]:
+    """Return a detection for each object in a reply's JSON, ignoring any text around the JSON."""
     try:
         listed = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=Listed)
     except msgspec.DecodeError:
-        raise WaylogError(f"The model was asked for a list of objects, and said: {reply:.200}") from None
+        raise UnavailableError(f"The model was asked for a list of objects, and said: {reply:.200}") from None
     return [ModelDetection(text) for text in listed.objects]

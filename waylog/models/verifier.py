@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.models.vision import ENDPOINT_PREFIX
 
 if TYPE_CHECKING:
@@ -11,13 +11,17 @@ if TYPE_CHECKING:
 
 
 class RelationVerifier:
+    """A vision-language model behind an endpoint, which confirms or denies a relation in a picture."""
+
     def __init__(self, name: str) -> None:
         if not name.startswith(ENDPOINT_PREFIX):
-            raise WaylogError(f"WAYLOG_VERIFIER names a model as {ENDPOINT_PREFIX}NAME, unlike {name!r:.60}.")
+            form = f"{ENDPOINT_PREFIX}NAME"
+            raise InvalidInputError(f"WAYLOG_VERIFIER names a model as {form}, unlike {name!r:.60}.")
         from waylog.models.remote_vision import RemoteVision
 
         self._model = RemoteVision(name.removeprefix(ENDPOINT_PREFIX))
 
-    def __call__(self, picture: "Image", thing: str, relation: str, holder: str) -> bool:
-        reply = self._model.ask(picture, f"Is the {thing} {relation} the {holder}? Answer yes or no.")
+    def __call__(self, picture: "Image", entity: str, relation: str, holder: str) -> bool:
+        """Return whether the model says that the entity is inside, or on, the holder."""
+        reply = self._model.ask(picture, f"Is the {entity} {relation} the {holder}? Answer yes or no.")
         return re.match(r"\W*yes\b", reply, re.IGNORECASE) is not None

@@ -17,30 +17,42 @@ ENDPOINT_PREFIX = "openai:"
 
 
 class Detector(Protocol):
+    """A model that finds the objects in each of a batch of pictures."""
+
     def detect(self, pictures: "list[Image]") -> list[list[ModelDetection]]: ...
 
 
 class Captioner(Protocol):
+    """A model that describes each of a batch of pictures in words."""
+
     def caption(self, pictures: "list[Image]") -> list[str]: ...
 
 
 class ModelChoice(NamedTuple):
+    """The names of the detector and the captioner to run on a frame. None means no model."""
+
     detector: str | None
     captioner: str | None
 
 
 class VisionModels:
-    """A perceiver's models. Those that it is given serve the frames that ask for none."""
+    """A perceiver's detectors and captioners, each loaded by name at its first use.
+
+    The names that it is given serve the frames that name no model.
+    """
 
     def __init__(self, detector: str | None = None, captioner: str | None = None) -> None:
-        self._own, self._loading = ModelChoice(detector, captioner), Lock()
+        self._defaults, self._load_lock = ModelChoice(detector, captioner), Lock()
         self._load: Callable[[str, type], Any] = cache(_load)
 
     def choose(self, detector: str | None, captioner: str | None, *, has_detections: bool) -> ModelChoice:
-        """A frame with its own detections gets no model but a captioner that someone has named."""
+        """Return the models to run on a frame: those that it names, or else the defaults.
+
+        A frame with its own detections gets no detector, and a captioner only if someone has named one.
+        """
         default = NO_MODEL if has_detections else FLORENCE
-        detector = NO_MODEL if has_detections else detector or self._own.detector or default
-        captioner = captioner or self._own.captioner or default
+        detector = NO_MODEL if has_detections else detector or self._defaults.detector or default
+        captioner = captioner or self._defaults.captioner or default
         return ModelChoice(*(None if name.lower() == NO_MODEL else name for name in (detector, captioner)))
 
     def detector(self, name: str) -> Detector:
@@ -52,18 +64,21 @@ class VisionModels:
         return model
 
     def load(self, choice: ModelChoice) -> None:
+        """Load the chosen models ahead of their first use."""
         if choice.detector:
             self.detector(choice.detector)
         if choice.captioner:
             self.captioner(choice.captioner)
 
     def _get(self, name: str, *, for_boxes: bool) -> Any:
-        with self._loading:
+        """Return the named model as a detector or a captioner, loading it if need be."""
+        with self._load_lock:
             return self._load(name, _model_class(name, for_boxes))
 
 
 @cache
 def _model_class(name: str, for_boxes: bool) -> type:
+    """Return the class that wraps the named model, as a detector or as a captioner."""
     if name.startswith(ENDPOINT_PREFIX):
         from waylog.models.remote_vision import RemoteVision
 
@@ -75,5 +90,5 @@ def _model_class(name: str, for_boxes: bool) -> type:
     return pretrained.BoxDetector if for_boxes else pretrained.SceneCaptioner
 
 
-def _load(name: str, kind: type) -> Any:
-    return kind(name.removeprefix(ENDPOINT_PREFIX))
+def _load(name: str, model_class: type) -> Any:
+    return model_class(name.removeprefix(ENDPOINT_PREFIX))

@@ -6,6 +6,8 @@ CAPTION_PROMPT = "Describe this scene in detail: the place, the objects in it, a
 
 
 class ModelDetection(NamedTuple):
+    """One object that a model found in a picture, with its score and pixel box if the model gives them."""
+
     text: str
     score: float | None = None
     box: list[float] | None = None

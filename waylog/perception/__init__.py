@@ -1,1 +1,1 @@
-"""From pixels to words and places. Nothing here knows about the log."""
+"""Perception: from camera frames to labels, captions, positions and tracks. It knows nothing of the log."""

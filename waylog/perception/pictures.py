@@ -1,4 +1,4 @@
-"""Compressed images, in and out. Each function raises `ValueError` for one that is unfit."""
+"""Decodes and encodes compressed images. Each function raises `ValueError` for an unfit image."""
 
 import io
 import warnings
@@ -17,7 +17,7 @@ with needs_extra("vision", "Reading images"):
 
 Picture = Image.Image
 DepthImage = NDArray[np.float32]
-"""Depth along the optical axis, with 0 for no reading."""
+"""Depth along the optical axis, with 0 where nothing was measured."""
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
 MAX_JPEG_BYTES = MAX_RECORD_BYTES * 5 // 8
@@ -25,28 +25,34 @@ JPEG_QUALITIES = (90, 60, 25)
 
 
 def check_size(width: int, height: int) -> None:
+    """Raise `ValueError` if an image of this size is empty or has too many pixels."""
     if not 0 < width * height <= MAX_PIXELS:
         raise ValueError(f"the image is {width} by {height}, and the limit is 1 to {MAX_PIXELS:,} pixels")
 
 
 def image_size(data: bytes) -> tuple[int, int]:
+    """Return a compressed image's width and height, from its header alone."""
     with _open_image(data) as image:
         return image.size
 
 
 def decode_colour(data: bytes) -> Picture:
+    """Decode a compressed image as 8-bit RGB."""
     with _open_image(data) as image:
         return to_rgb8(np.asarray(image)) if image.mode.startswith(("I", "F")) else image.convert("RGB")
 
 
-def decode_downscaled(data: bytes, longest: int) -> tuple[Picture, float]:
-    """At most so long, with the scale that made it so. A JPEG is decoded at a fraction of the cost."""
+def decode_downscaled(data: bytes, max_side: int) -> tuple[Picture, float]:
+    """Decode an image so that no side exceeds `max_side`, and return it with the scale applied.
+
+    A JPEG is decoded at a fraction of the full cost.
+    """
     with _open_image(data) as image:
-        width, scale = image.width, min(1.0, longest / max(image.size))
-        small = max(1, round(scale * width)), max(1, round(scale * image.height))
-        is_drafted = image.draft("RGB", small) is not None
+        width, scale = image.width, min(1.0, max_side / max(image.size))
+        size = max(1, round(scale * width)), max(1, round(scale * image.height))
+        is_drafted = image.draft("RGB", size) is not None
         picture = image.convert("RGB") if is_drafted else decode_colour(data)
-    return picture.resize(small, Image.Resampling.BOX), small[0] / width
+    return picture.resize(size, Image.Resampling.BOX), size[0] / width
 
 
 def from_array(pixels: NDArray[np.generic]) -> Picture:
@@ -54,17 +60,21 @@ def from_array(pixels: NDArray[np.generic]) -> Picture:
 
 
 def to_rgb8(values: NDArray[np.generic]) -> Picture:
+    """Return samples of any bit depth as an 8-bit RGB picture, stretched to the full range."""
     return from_array(to_uint8(values)).convert("RGB")
 
 
 def to_uint8(values: NDArray[np.generic]) -> NDArray[np.uint8]:
-    """A camera with 16 bits to a sample seldom fills them, so the top eight would look black."""
+    """Scale samples to 8 bits, so that the brightest becomes 255.
+
+    A camera with 16 bits to a sample seldom fills them, so the top eight would look black.
+    """
     levels = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
     return np.asarray(levels * (255 / (levels.max() or 1)), np.uint8)
 
 
 def to_stored_jpeg(data: bytes) -> bytes:
-    """A JPEG that fits a record goes as it is, undecoded."""
+    """Return an image as a JPEG that fits in a record. One that already fits is not decoded."""
     with _open_image(data) as image:
         if image.format == "JPEG" and len(data) <= MAX_JPEG_BYTES:
             return data
@@ -72,6 +82,7 @@ def to_stored_jpeg(data: bytes) -> bytes:
 
 
 def encode_jpeg(picture: Picture) -> bytes:
+    """Encode a picture as a JPEG, at the best quality that fits in a record."""
     for quality in JPEG_QUALITIES:
         picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
         if buffer.tell() <= MAX_JPEG_BYTES:
@@ -80,28 +91,37 @@ def encode_jpeg(picture: Picture) -> bytes:
 
 
 def decode_depth(data: bytes) -> NDArray[np.float32]:
+    """Decode a depth image of one channel, leaving it in the camera's own units."""
     with _open_image(data) as image:
         if not image.mode.startswith(("I", "F")):
             raise ValueError(f"depth must have one channel of 16 or 32 bits, and this is {image.mode}")
         return np.asarray(image, np.float32)
 
 
-def depth_to_metres(values: NDArray[np.generic], units_a_metre: float) -> DepthImage:
-    """NaN, infinity and the greatest 16-bit value are how cameras say that there is no reading."""
-    readings = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).clip(0)
-    return np.where(readings == 2**16 - 1, 0, readings / units_a_metre).astype(np.float32)
+def depth_to_metres(values: NDArray[np.generic], units_per_metre: float) -> DepthImage:
+    """Convert raw depth values to metres, with 0 where nothing was measured.
+
+    Cameras mark such a pixel with NaN, infinity or the greatest 16-bit value.
+    """
+    raw = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0).clip(0)
+    return np.where(raw == 2**16 - 1, 0, raw / units_per_metre).astype(np.float32)
 
 
 def depth_to_millimetres(depth: DepthImage) -> NDArray[np.uint16]:
+    """Convert depth in metres to 16-bit millimetres, with 0 for what is too far to fit."""
     return np.where(depth < 65.5, np.rint(depth * 1000), 0).astype("<u2")
 
 
 def encode_png(values: NDArray[np.uint16]) -> bytes:
-    """Pillow takes twice as long, as it tries every filter on every row."""
+    """Encode a 16-bit image as a PNG.
+
+    It uses OpenCV. Pillow takes twice as long, as it tries every filter on every row.
+    """
     return cv2.imencode(".png", values)[1].tobytes()
 
 
 def draw_box(data: bytes, box: Sequence[float] | None) -> bytes:
+    """Return an image as a JPEG, with the box outlined on it if there is one."""
     picture = decode_colour(data)
     if box:
         left, right = sorted(min(max(x, 0), picture.width - 1) for x in box[::2])
@@ -113,7 +133,10 @@ def draw_box(data: bytes, box: Sequence[float] | None) -> bytes:
 
 @contextmanager
 def _open_image(data: bytes) -> Iterator[Picture]:
-    """Only the header has been read when the size is checked."""
+    """Open an image, check its size, and turn Pillow's errors into `ValueError`.
+
+    Only the header has been read when the size is checked.
+    """
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(io.BytesIO(data), formats=FORMATS)

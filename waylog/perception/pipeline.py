@@ -1,4 +1,4 @@
-"""What is made of each frame. Whatever goes wrong, that includes one `labels` event."""
+"""Runs the models on frames. Whatever goes wrong, each frame gives a `labels` event."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from waylog.errors import WaylogError
-from waylog.models.vision import VisionModels
+from waylog.models.vision import ModelChoice, VisionModels
 from waylog.models.vision_types import ModelDetection
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import Picture
@@ -22,107 +22,115 @@ logger = logging.getLogger(__name__)
 
 
 def perceive(frames: Sequence[FrameCaptured], models: VisionModels) -> list[list[Observation]]:
-    """The observations of each frame."""
-    sights = [_result_or_error(partial(DecodedFrame, frame)) for frame in frames]
-    chosen = [
+    """Run the detectors and captioners on a batch of frames, and return each frame's observations."""
+    decoded = [_result_or_error(partial(DecodedFrame, frame)) for frame in frames]
+    choices = [
         models.choose(frame.detector, frame.captioner, has_detections=frame.detections is not None)
         for frame in frames
     ]
-    detected = _in_batches(
-        sights, [each.detector for each in chosen], lambda name: models.detector(name).detect
-    )
-    captions = _in_batches(
-        sights, [each.captioner for each in chosen], lambda name: models.captioner(name).caption
-    )
-    observations = []
-    for frame, sight, choice, found, caption in zip(frames, sights, chosen, detected, captions, strict=True):
-        made: list[Observation | Exception] = [
-            sight
-            if isinstance(sight, Exception)
-            else found
-            if isinstance(found, Exception)
-            else _result_or_error(partial(_labels_event, sight, choice.detector, found))
-        ]
-        if isinstance(caption, Exception):
-            made.append(caption)
-        elif caption and (text := _clean_text(caption, MAX_CAPTION_LENGTH)):
-            made.append(SceneCaptioned(text, **_event_fields(frame, "caption", choice.captioner)))
-        outcomes = (_failure_event(frame, each) if isinstance(each, Exception) else each for each in made)
-        observations.append(list({each.id: each for each in outcomes}.values()))
-    return observations
+    detectors, captioners = [choice.detector for choice in choices], [choice.captioner for choice in choices]
+    detections = _run_by_model(decoded, detectors, lambda name: models.detector(name).detect)
+    captions = _run_by_model(decoded, captioners, lambda name: models.captioner(name).caption)
+    return list(map(_observations, frames, decoded, choices, detections, captions))
 
 
-def track_frame(frame: FrameCaptured, seen: Sequence[Observation], see: TrackFrame) -> list[Event]:
-    """A watched frame's events: what the models saw, if they were due, and then what was tracked."""
-    seen = seen or [LabelsSeen((), **_event_fields(frame, "labels", None))]
-    labels = seen[0].labels if isinstance(seen[0], LabelsSeen) else ()
-    tracked = _result_or_error(partial(see, frame, labels))
-    events = [*seen, *([_failure_event(frame, tracked)] if isinstance(tracked, Exception) else tracked)]
-    return list({each.id: each for each in events}.values())
+def track_frame(frame: FrameCaptured, observations: Sequence[Observation], track: TrackFrame) -> list[Event]:
+    """Return a watched frame's events: the models' observations, if any were due, then the tracker's."""
+    observations = observations or [LabelsSeen((), **_event_fields(frame, "labels", None))]
+    labels = observations[0].labels if isinstance(observations[0], LabelsSeen) else ()
+    tracked = _result_or_error(partial(track, frame, labels))
+    events = [_failure_event(frame, tracked)] if isinstance(tracked, Exception) else tracked
+    return list({event.id: event for event in (*observations, *events)}.values())
 
 
-def _in_batches(
-    sights: Sequence[DecodedFrame | Exception],
+def _observations(
+    frame: FrameCaptured,
+    decoded: DecodedFrame | Exception,
+    choice: ModelChoice,
+    detections: list[ModelDetection] | Exception | None,
+    caption: str | Exception | None,
+) -> list[Observation]:
+    """Return one frame's labels and caption as events, with a failure event for each distinct error."""
+    labels: LabelsSeen | Exception
+    if isinstance(decoded, Exception):
+        labels = decoded
+    elif isinstance(detections, Exception):
+        labels = detections
+    else:
+        labels = _result_or_error(partial(_labels_event, decoded, choice.detector, detections))
+    events: list[Observation] = [_failure_event(frame, labels) if isinstance(labels, Exception) else labels]
+    if isinstance(caption, Exception):
+        events.append(_failure_event(frame, caption))
+    elif caption and (text := _clean_text(caption, MAX_CAPTION_LENGTH)):
+        events.append(SceneCaptioned(text, **_event_fields(frame, "caption", choice.captioner)))
+    return list({event.id: event for event in events}.values())
+
+
+def _run_by_model(
+    frames: Sequence[DecodedFrame | Exception],
     names: Sequence[str | None],
     load: Callable[[str], Callable[[list[Picture]], list[T]]],
 ) -> list[T | Exception | None]:
-    """Each frame's result from the model that is named for it, if any is."""
-    results: list[T | Exception | None] = [None] * len(sights)
+    """Run each named model on its frames as one batch, and return every frame's result or error.
+
+    `names` gives each frame's model. A frame that has none, or that was not decoded, gets None.
+    """
+    results: list[T | Exception | None] = [None] * len(frames)
+    pictures = {n: frame.picture for n, frame in enumerate(frames) if isinstance(frame, DecodedFrame)}
     for name in filter(None, dict.fromkeys(names)):
-        batch = {
-            n: each.picture
-            for n, each in enumerate(sights)
-            if names[n] == name and isinstance(each, DecodedFrame)
-        }
-        if batch:
-            model = _result_or_error(partial(load, name))
-            outcomes = (
-                [model] * len(batch) if isinstance(model, Exception) else _run(model, [*batch.values()])
-            )
-            for index, outcome in zip(batch, outcomes, strict=True):
+        if indices := [n for n in pictures if names[n] == name]:
+            model, batch = _result_or_error(partial(load, name)), [pictures[n] for n in indices]
+            outcomes = [model] * len(batch) if isinstance(model, Exception) else _run_batch(model, batch)
+            for index, outcome in zip(indices, outcomes, strict=True):
                 results[index] = outcome
     return results
 
 
-def _run(model: Callable[[list[Picture]], list[T]], pictures: list[Picture]) -> Iterator[T | Exception]:
-    """A batch that fails is tried again a frame at a time, which also gets round a GPU that is full."""
-    if not isinstance(together := _result_or_error(partial(model, pictures)), Exception):
+def _run_batch(model: Callable[[list[Picture]], list[T]], batch: list[Picture]) -> Iterator[T | Exception]:
+    """Yield a model's result or error for each picture.
+
+    A batch that fails is tried again a frame at a time, which also gets round a GPU that is full.
+    """
+    if not isinstance(together := _result_or_error(partial(model, batch)), Exception):
         yield from together
         return
-    for picture in pictures:
+    for picture in batch:
         alone = _result_or_error(partial(model, [picture]))
         yield alone if isinstance(alone, Exception) else alone[0]
 
 
 def _result_or_error(work: Callable[[], T]) -> T | Exception:
+    """Call `work`, and return its result or the exception that it raised."""
     try:
         return work()
     except Exception as error:  # It becomes the frame's reject, so that one frame cannot stop a camera.
         return error
 
 
-def _labels_event(sight: DecodedFrame, model: str | None, found: list[ModelDetection] | None) -> LabelsSeen:
-    detections = sight.frame.detections
+def _labels_event(frame: DecodedFrame, model: str | None, found: list[ModelDetection] | None) -> LabelsSeen:
+    """Return a frame's `labels` event, from the model's detections or else the frame's own."""
+    detections = frame.frame.detections
     if found is not None:
         detections = [
-            Detection(text, each.score, each.box)
-            for each in found[:MAX_LABELS]
-            if (text := _clean_text(each.text, MAX_LABEL_LENGTH))
+            Detection(text, detection.score, detection.box)
+            for detection in found[:MAX_LABELS]
+            if (text := _clean_text(detection.text, MAX_LABEL_LENGTH))
         ]
-    # Where nothing looked for objects, an empty place proves nothing.
-    view = None if detections is None else sight.view()
-    return LabelsSeen(
-        tuple(map(sight.label, detections or ())), view, **_event_fields(sight.frame, "labels", model)
-    )
+    # Where nothing looked for objects, empty space proves nothing.
+    view = None if detections is None else frame.view()
+    labels = tuple(map(frame.label, detections or ()))
+    return LabelsSeen(labels, view, **_event_fields(frame.frame, "labels", model))
 
 
 def _failure_event(frame: FrameCaptured, error: Exception) -> LabelsSeen:
+    """Log why a frame failed, and return an empty `labels` event that carries the cause."""
     cause = str(error) if isinstance(error, ValueError | WaylogError) else f"{type(error).__name__}: {error}"
     logger.warning("The frame of %s at %s is rejected: %s", frame.camera, frame.time, cause)
     return LabelsSeen((), failure=to_note(cause), **_event_fields(frame, f"failure: {cause}", None))
 
 
 def _event_fields(frame: FrameCaptured, kind: str, model: str | None) -> dict[str, Any]:
+    """Return the fields that all of a frame's observations have, with an id that a rerun repeats."""
     return {
         "time": frame.time,
         "robot": frame.robot,
@@ -134,5 +142,6 @@ def _event_fields(frame: FrameCaptured, kind: str, model: str | None) -> dict[st
     }
 
 
-def _clean_text(text: str, longest: int) -> str:
-    return " ".join(text.encode(errors="replace").decode().split())[:longest]
+def _clean_text(text: str, max_length: int) -> str:
+    """Return a model's text as valid UTF-8 on one line, cut to `max_length`."""
+    return " ".join(text.encode(errors="replace").decode().split())[:max_length]

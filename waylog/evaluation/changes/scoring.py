@@ -1,4 +1,4 @@
-"""Three visits, told to Waylog and to EmbodiedLGR's rule, and what each then says has changed."""
+"""Scores change detection over three simulated visits, for Waylog and for EmbodiedLGR's rule."""
 
 import math
 from collections import Counter
@@ -6,49 +6,54 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from random import Random
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from waylog.api.memory import Memory
 from waylog.evaluation.changes.building import ROOMS_PER_SIDE, Building, PlacedObject, TrueChange
 from waylog.evaluation.changes.patrol import JsonEvent, Patrol
+from waylog.evaluation.scratch import temporary_memory
 from waylog.queries.object_history import MapChange
-from waylog.schemas.records import Position
 
 VISITS, DAY, FIRST_DAY = 3, 86_400, 1_700_000_000
 ROBOTS = ("ada", "bo")
 
 ChangeClaim = tuple[str, PlacedObject]
-"""That a thing has "left" its place, or has "come" to it."""
+"""A claim that an object has "left" a position, or has "come" to it."""
 
 
 @dataclass
 class ChangeScorer:
+    """A running score of one memory's reported changes against the true ones."""
+
     memory: Memory
-    metres: float
-    """How far off a claim may be."""
+    tolerance: float
+    """How far off a claim may be, in metres."""
     counts: Counter[str] = field(default_factory=Counter)
 
     def judge(self, changes: Sequence[TrueChange], since: float) -> None:
-        """A move is found only if both of its ends are. Each end serves one report."""
+        """Match the changes that the memory reports since a time to the true ones, and count the results.
+
+        A move is found only if both of its ends are. Each end serves one report.
+        """
         ends = [[("left", old), *([("come", new)] if new else [])] for old, new in changes]
         unclaimed = list(chain.from_iterable(ends))
-        for happening in self.memory.changes(since):
-            taken = [self._take(claim, unclaimed) for claim in _claims(happening)]
-            self.counts.update(reports=1, wrong=not all(taken))
-        self.counts.update(total=len(ends), correct=sum(not set(each) & set(unclaimed) for each in ends))
+        for change in self.memory.changes(since):
+            matched = [self._match(claim, unclaimed) for claim in _claims(change)]
+            self.counts.update(reports=1, wrong=not all(matched))
+        self.counts.update(total=len(ends), correct=sum(not set(pair) & set(unclaimed) for pair in ends))
 
-    def doubled(self, shown: dict[tuple[str, float], list[PlacedObject]]) -> float:
-        """Of the things that were seen, the share that has more than one object."""
+    def duplicate_share(self, shown: dict[tuple[str, float], list[PlacedObject]]) -> float:
+        """Return the share of the detected real objects that have more than one object in the map."""
         objects = Counter[PlacedObject]()
         for state in self.memory.objects():
             sightings = self.memory.history(state.id).sightings
-            # A sighting's id ends with its place among the frame's labels.
-            things = Counter(shown[each.robot, each.time][int(each.id[-3:], 16)] for each in sightings)
-            objects[things.most_common(1)[0][0]] += 1
+            # A sighting's id ends with its index among the frame's labels.
+            real = (shown[sighting.robot, sighting.time][int(sighting.id[-3:], 16)] for sighting in sightings)
+            objects[Counter(real).most_common(1)[0][0]] += 1
         return round(sum(count > 1 for count in objects.values()) / len({*chain(*shown.values())}), 4)
 
     def scores(self) -> dict[str, float]:
+        """Return the counts so far, with precision and recall."""
         counts = self.counts
         return {
             **{name: counts[name] for name in ("total", "correct", "wrong")},
@@ -56,62 +61,59 @@ class ChangeScorer:
             "recall": round(counts["correct"] / counts["total"], 4),
         }
 
-    def _take(self, claim: ChangeClaim, unclaimed: list[ChangeClaim]) -> bool:
-        def off(true: ChangeClaim) -> float:
+    def _match(self, claim: ChangeClaim, unclaimed: list[ChangeClaim]) -> bool:
+        """Take the nearest true claim within the tolerance from `unclaimed`. Return False if none is."""
+
+        def distance(true: ChangeClaim) -> float:
             is_alike = (true[0], true[1].label) == (claim[0], claim[1].label)
             return math.dist(true[1].position[:2], claim[1].position[:2]) if is_alike else math.inf
 
-        if is_true := bool(unclaimed) and off(nearest := min(unclaimed, key=off)) <= self.metres:
+        if is_true := bool(unclaimed) and distance(nearest := min(unclaimed, key=distance)) <= self.tolerance:
             unclaimed.remove(nearest)
         return is_true
 
 
 def evaluate(seed: int, frames_a_turn: int = 18) -> dict[str, Any]:
-    random, shown = Random(seed), dict[tuple[str, float], list[PlacedObject]]()
-    building, drift, drifted = Building(random), 0.0, 0.0
-    with (
-        TemporaryDirectory() as home,
-        Memory(home, scope="waylog", kafka="", milvus="") as own,
-        Memory(home, scope="embodiedlgr", kafka="", milvus="") as plain,
-    ):
+    """Simulate three visits to a changing building, and return Waylog's and EmbodiedLGR's scores."""
+    rng, shown = Random(seed), dict[tuple[str, float], list[PlacedObject]]()
+    building, drift, before_closure = Building(rng), 0.0, 0.0
+    with temporary_memory("waylog") as full_memory, temporary_memory("embodiedlgr") as label_memory:
         # EmbodiedLGR puts an object where the robot stood, so it is allowed the camera's whole range.
-        waylog, baseline = ChangeScorer(own, metres=0.5), ChangeScorer(plain, metres=5.0)
+        waylog, baseline = ChangeScorer(full_memory, tolerance=0.5), ChangeScorer(label_memory, tolerance=5.0)
         for visit in range(VISITS):
             start, changes = FIRST_DAY + visit * DAY, building.change() if visit else []
-            patrols = [Patrol(robot, random, frames_a_turn) for robot in ROBOTS]
+            patrols = [Patrol(robot, rng, frames_a_turn) for robot in ROBOTS]
             for number, patrol in enumerate(patrols):  # They swap sides at each visit.
-                patrol.drive(
-                    building, building.rooms[(number + visit) % 2 * ROOMS_PER_SIDE :][:ROOMS_PER_SIDE], start
-                )
+                first = (number + visit) % 2 * ROOMS_PER_SIDE
+                patrol.drive(building, building.rooms[first : first + ROOMS_PER_SIDE], start)
                 shown |= patrol.shown
                 drift = max(drift, patrol.drift)
-            events = sorted(chain(*(each.events for each in patrols)), key=lambda event: event["time"])
-            own.append(*events)
-            plain.append(*map(_labels_only, events))
-            drifted = waylog.doubled(shown)
+            events = sorted(chain(*(patrol.events for patrol in patrols)), key=lambda event: event["time"])
+            full_memory.append(*events)
+            label_memory.append(*map(_labels_only, events))
+            before_closure = waylog.duplicate_share(shown)
             for patrol in patrols:
-                own.correct(patrol.keyframes, robot=patrol.robot)
-            for contestant in (waylog, baseline) if changes else ():
-                contestant.judge(changes, start)
+                full_memory.correct(patrol.keyframes, robot=patrol.robot)
+            for scorer in (waylog, baseline) if changes else ():
+                scorer.judge(changes, start)
         return {
             **waylog.scores(),
-            "doubled": waylog.doubled(shown),
-            "doubled_before_closure": drifted,
+            "doubled": waylog.duplicate_share(shown),
+            "doubled_before_closure": before_closure,
             "drift_metres": round(drift, 2),
-            "embodiedlgr": {**baseline.scores(), "doubled": baseline.doubled(shown)},
+            "embodiedlgr": {**baseline.scores(), "doubled": baseline.duplicate_share(shown)},
         }
 
 
-def _claims(happening: MapChange) -> list[ChangeClaim]:
-    def thing(position: Position) -> PlacedObject:
-        return PlacedObject(happening.object.label, position)
-
-    here = ("left" if happening.change == "missing" else "come", thing(happening.object.position))
-    return [("left", thing(happening.start)), here] if happening.start else [here]
+def _claims(change: MapChange) -> list[ChangeClaim]:
+    """Return what a reported change claims: that an object left a position, came to one, or both."""
+    label = change.object.label
+    end = ("left" if change.change == "missing" else "come", PlacedObject(label, change.object.position))
+    return [("left", PlacedObject(label, change.start)), end] if change.start else [end]
 
 
 def _labels_only(event: JsonEvent) -> JsonEvent:
-    """With labels alone, the graph's rule is EmbodiedLGR's."""
+    """Return an event with its labels cut down to their texts, so that EmbodiedLGR's rule applies."""
     if event["type"] != "labels":
         return event
     texts = [label["text"] for label in event["labels"]]

@@ -7,18 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waylog.errors import needs_extra
-from waylog.evaluation.clips.renderer import (
-    HEIGHT,
-    HUES,
-    WIDTH,
-    Pixels,
-    Renderer,
-    draw_disc,
-    draw_polygon,
-    draw_rectangle,
-    ease_in_out,
-    shaded,
-)
+from waylog.evaluation.clips import renderer
+from waylog.evaluation.clips.renderer import HEIGHT, HUES, WIDTH, Pixels, Renderer, ease_in_out
 from waylog.perception.tracking.boxes import Rect
 
 with needs_extra("vision", "Rendering clips"):
@@ -31,6 +21,8 @@ CUP_DOWN_FRAME, SHUFFLE_START_FRAME, REST_FRAMES = 8, 20, 12
 
 
 class ShuffleMove(NamedTuple):
+    """One move of a shell game, in which two cups swap places or feint to."""
+
     start: float
     frames: int
     order: tuple[int, ...]
@@ -39,47 +31,47 @@ class ShuffleMove(NamedTuple):
     swaps: bool
     """Or else the two cups only meet, and go back."""
     arc: float
+    """How far the cups swing out of line to pass, in heights of a cup."""
     screened: bool
+    """Whether a screen hides it."""
 
 
 class ShellGame:
-    """Plain cups pass round each other. Hard ones pass in one line or feint, and a hand hides them whole."""
+    """A seeded video of a shell game, with the true place at which the ball ends.
+
+    Plain cups pass round each other. Hard ones pass in one line or feint, and a hand hides them whole.
+    """
 
     def __init__(self, seed: str, *, hard: bool, screened: bool = False) -> None:
-        chance = random.Random(seed)
-        self._stage = stage = Renderer(chance)
-        self._colours = chance.sample(list(HUES), 2)
-        self._cup, self._ball, self._screen = *map(stage.paint, self._colours), stage.dull()
-        self._width, self._height = chance.uniform(30, 40), chance.uniform(42, 54)
-        self._spacing, self._floor = chance.uniform(68, 92), chance.uniform(128, 142)
-        self._target, self._moves = chance.randrange(3), list[ShuffleMove]()
-        order, start, pace = [0, 1, 2], float(SHUFFLE_START_FRAME), chance.uniform(9, 15)
-        for number in range(chance.randint(3, 4)):
-            a, b = chance.sample(range(3), 2)
+        rng = random.Random(seed)
+        self._renderer = Renderer(rng)
+        self._colours = rng.sample(list(HUES), 2)
+        self._cup_colour, self._ball_colour = map(self._renderer.vivid_colour, self._colours)
+        self._screen_colour = self._renderer.dull_colour()
+        self._width, self._height = rng.uniform(30, 40), rng.uniform(42, 54)
+        self._spacing, self._floor = rng.uniform(68, 92), rng.uniform(128, 142)
+        self._target, self._moves = rng.randrange(3), list[ShuffleMove]()
+        order, start, pace = [0, 1, 2], float(SHUFFLE_START_FRAME), rng.uniform(9, 15)
+        for number in range(rng.randint(3, 4)):
+            a, b = rng.sample(range(3), 2)
             frames, hides = round(pace * math.sqrt(abs(a - b))), screened and number == 1
-            swaps = chance.random() > (0.5 if hides else 0.25 if hard and number else 0)
-            arc = 0 if hard and (number == 0 or chance.random() < 0.6) else chance.uniform(0.25, 0.45)
+            swaps = rng.random() > (0.5 if hides else 0.25 if hard and number else 0)
+            arc = 0 if hard and (number == 0 or rng.random() < 0.6) else rng.uniform(0.25, 0.45)
             frames = frames if swaps else round(1.3 * frames)  # So that it takes no more force than a swap.
             start += 3 * hides
-            self._moves.append(
-                ShuffleMove(start, frames, tuple(order), (a, b), swaps, arc * self._height, hides)
-            )
+            self._moves.append(ShuffleMove(start, frames, tuple(order), (a, b), swaps, arc, hides))
             if swaps:
                 order[a], order[b] = order[b], order[a]
-            start += frames + chance.randint(0, 3) + 3 * hides
+            start += frames + rng.randint(0, 3) + 3 * hides
         self.length, self.answer = round(start) + REST_FRAMES, ROW[order.index(self._target)]
-        speed = chance.choice((-1, 1)) * chance.uniform(11, 18)
+        speed = rng.choice((-1, 1)) * rng.uniform(11, 18)
         size, height = (0.85 * self._width, 0.62) if hard else (0.5 * self._width, 1.3)
-        self._hand = (
-            chance.uniform(SHUFFLE_START_FRAME + 8, start - 10),
-            speed,
-            size,
-            self._floor - height * self._height,
-        )
+        crossing_frame = rng.uniform(SHUFFLE_START_FRAME + 8, start - 10)
+        self._hand = crossing_frame, speed, size, self._floor - height * self._height
 
     @property
     def task(self) -> dict[str, Any]:
-        """All that Waylog is told: the colours, by name."""
+        """The task that Waylog is given: to find the ball, knowing only the colours by name."""
         cup, ball = self._colours
         cups = [{"name": f"cup {n}", "kind": "cup", "colour": cup, "holds": "covered_by"} for n in (1, 2, 3)]
         watch = {"things": [*cups, {"name": "ball", "colour": ball}], "row": ROW}
@@ -87,63 +79,67 @@ class ShellGame:
         return {"task": "shells", "goals": goals, "watch": [watch], "waits": True}
 
     def frames(self) -> Iterator[Pixels]:
-        return (self._stage.shoot(frame, self._draw) for frame in range(self.length))
+        """Yield the RGB pixels of each frame."""
+        return (self._renderer.render(frame, self._draw) for frame in range(self.length))
 
     def save(self, path: Path) -> None:
+        """Write the game as an H.264 video."""
         with av.open(path, "w") as video:
-            stream = video.add_stream(
-                "libx264", FRAME_RATE, {"preset": "ultrafast", "crf": "23", "threads": "1"}
-            )
+            options = {"preset": "ultrafast", "crf": "23", "threads": "1"}
+            stream = video.add_stream("libx264", FRAME_RATE, options)
             stream.width, stream.height = WIDTH, HEIGHT
             for pixels in self.frames():
                 video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
             video.mux(stream.encode())
 
     def target_at(self, frame: float) -> Rect:
-        return self._cups(frame)[self._target]
+        """Return the true box of the ball's cup at a frame."""
+        return self._cup_boxes(frame)[self._target]
 
     def place_of(self, x: float) -> str:
-        return ROW[min(range(3), key=lambda place: abs(self._x(place) - x))]
+        """Return the name of the place in the row that is nearest to a pixel column."""
+        return ROW[min(range(3), key=lambda place: abs(self._place_x(place) - x))]
 
-    def _x(self, place: int) -> float:
+    def _place_x(self, place: int) -> float:
+        """Return the pixel column of a place in the row."""
         return WIDTH / 2 + (place - 1) * self._spacing
 
-    def _cups(self, frame: float) -> list[Rect]:
-        move = next((each for each in reversed(self._moves) if each.start <= frame), self._moves[0])
-        feet = {cup: (self._x(place), self._floor) for place, cup in enumerate(move.order)}
+    def _cup_boxes(self, frame: float) -> list[Rect]:
+        """Return the true box of each cup at a frame, which may be fractional."""
+        move = next((move for move in reversed(self._moves) if move.start <= frame), self._moves[0])
+        feet = {cup: (self._place_x(place), self._floor) for place, cup in enumerate(move.order)}
         share = min(max((frame - move.start) / move.frames, 0), 1)
         gap = self._spacing * abs(move.places[0] - move.places[1])
-        way = (
-            ease_in_out(share)
-            if move.swaps
-            else (0.5 - 0.3 * self._width / gap) * math.sin(math.pi * share) ** 2
-        )
+        feint = (0.5 - 0.3 * self._width / gap) * math.sin(math.pi * share) ** 2
+        progress = ease_in_out(share) if move.swaps else feint
         for (here, there), side in zip((move.places, move.places[::-1]), (1, -1), strict=True):
-            x = self._x(here) + way * (self._x(there) - self._x(here))
-            feet[move.order[here]] = x, self._floor + side * move.arc * math.sin(math.pi * way)
+            x = self._place_x(here) + progress * (self._place_x(there) - self._place_x(here))
+            feet[move.order[here]] = (
+                x,
+                self._floor + side * move.arc * self._height * math.sin(math.pi * progress),
+            )
         x, y = feet[self._target]
         feet[self._target] = x, y - 36 * (1 - ease_in_out((frame - 2) / (CUP_DOWN_FRAME - 2)))
         boxes = []
         for x, y in (feet[cup] for cup in range(3)):
             scale = 1 + max(y - self._floor, -20 * (frame > CUP_DOWN_FRAME)) / 250
-            boxes.append(
-                Rect(x - scale * self._width / 2, y - scale * self._height, x + scale * self._width / 2, y)
-            )
+            half_width = scale * self._width / 2
+            boxes.append(Rect(x - half_width, y - scale * self._height, x + half_width, y))
         return boxes
 
     def _draw(self, picture: Pixels, frame: float) -> None:
+        """Draw the ball, the cups, any screen and the hand as they are at a frame."""
         if frame < CUP_DOWN_FRAME:
-            draw_disc(picture, (self._x(self._target), self._floor - 9), 8, self._ball)
-        for left, top, right, bottom in sorted(self._cups(frame), key=lambda box: box.bottom):
-            step = 0.15 * (right - left)
-            draw_polygon(
-                picture, [(left + step, top), (right - step, top), (right, bottom), (left, bottom)], self._cup
-            )
-            side = [(right - 2 * step, top), (right - step, top), (right, bottom), (right - step, bottom)]
-            draw_polygon(picture, side, shaded(self._cup, 0.88))
+            renderer.draw_disc(picture, (self._place_x(self._target), self._floor - 9), 8, self._ball_colour)
+        for left, top, right, bottom in sorted(self._cup_boxes(frame), key=lambda box: box.bottom):
+            taper = 0.15 * (right - left)
+            outline = [(left + taper, top), (right - taper, top), (right, bottom), (left, bottom)]
+            renderer.draw_polygon(picture, outline, self._cup_colour)
+            side = [(right - 2 * taper, top), (right - taper, top), (right, bottom), (right - taper, bottom)]
+            renderer.draw_polygon(picture, side, renderer.shaded(self._cup_colour, 0.88))
         for move in self._moves:
             if move.screened and move.start - 3 <= frame <= move.start + move.frames + 3:
-                left, right = sorted(map(self._x, move.places))
-                draw_rectangle(picture, left - 26, 30, right + 26, HEIGHT, self._screen)
-        passes, speed, size, y = self._hand
-        self._stage.hand(picture, (WIDTH / 2 + speed * (frame - passes), y), size)
+                left, right = sorted(map(self._place_x, move.places))
+                renderer.draw_rectangle(picture, left - 26, 30, right + 26, HEIGHT, self._screen_colour)
+        crossing_frame, speed, size, y = self._hand
+        self._renderer.draw_hand(picture, (WIDTH / 2 + speed * (frame - crossing_frame), y), size)

@@ -1,24 +1,13 @@
 """Blocks and bowls seen from above, and a hand that moves them while the camera runs."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import dist
 from typing import Any
 
-from waylog.evaluation.clips.renderer import (
-    HEIGHT,
-    HUES,
-    WIDTH,
-    PixelPoint,
-    Pixels,
-    Renderer,
-    draw_disc,
-    draw_rectangle,
-    ease_in_out,
-    shaded,
-)
+from waylog.evaluation.clips import renderer
+from waylog.evaluation.clips.renderer import HEIGHT, HUES, WIDTH, PixelPoint, Pixels, Renderer, ease_in_out
 from waylog.perception import pictures
-from waylog.schemas.watches import ColourName
 
 FRAME_RATE = 15
 BOWL_RADIUS = 31
@@ -27,112 +16,121 @@ JsonFrame = dict[str, Any]
 
 
 class RenderedTable:
-    """Each action returns its frames, as events."""
+    """A seeded scene of blocks and bowls, whose every action returns the frame events that show it."""
 
     def __init__(self, seed: str, blocks: int, bowls: int) -> None:
-        self.chance = chance = random.Random(seed)
-        self._stage = stage = Renderer(chance)
-        colours = chance.sample(list(HUES), blocks + bowls)
-        kinds = ["block"] * blocks + ["bowl"] * bowls
-        self._colours: dict[str, ColourName] = {
-            f"{c} {kind}": c for c, kind in zip(colours, kinds, strict=True)
-        }
-        self.blocks, self.bowls = list(self._colours)[:blocks], list(self._colours)[blocks:]
-        self._paints = {name: stage.paint(colour) for name, colour in self._colours.items()}
-        self._half, self._pace, self._curtain = chance.uniform(7, 9), chance.uniform(6, 11), stage.dull()
-        self.at: dict[str, PixelPoint] = {}
+        self.rng = rng = random.Random(seed)
+        self._renderer = Renderer(rng)
+        colours = rng.sample(list(HUES), blocks + bowls)
+        self.blocks = [f"{colour} block" for colour in colours[:blocks]]
+        self.bowls = [f"{colour} bowl" for colour in colours[blocks:]]
+        self._colours = dict(zip(self.blocks + self.bowls, colours, strict=True))
+        self._paints = {name: self._renderer.vivid_colour(colour) for name, colour in self._colours.items()}
+        self._half_side, self._move_frames = rng.uniform(7, 9), round(rng.uniform(6, 11))
+        self._curtain_colour = self._renderer.dull_colour()
+        self.positions: dict[str, PixelPoint] = {}
         self.inside: dict[str, str] = {}
-        self._count = 0
+        """The bowl of each block that is in one."""
+        self._frame_count = 0
 
     @property
     def time(self) -> float:
-        return round(self._count / FRAME_RATE, 6)
+        """The time of the next frame, in seconds."""
+        return round(self._frame_count / FRAME_RATE, 6)
 
     @property
-    def things(self) -> list[dict[str, Any]]:
-        """All that Waylog is told: the colours, by name."""
+    def targets(self) -> list[dict[str, Any]]:
+        """The targets for Waylog's watch, which give only their colours by name."""
         return [
             {"name": name, "colour": colour, "holds": "inside" if name in self.bowls else None}
             for name, colour in self._colours.items()
         ]
 
     def scatter(self, right: float = WIDTH) -> None:
-        self.at, self.inside = {}, {}
+        """Empty the bowls, and give everything a random position to the left of the column `right`."""
+        self.positions, self.inside = {}, {}
         for name in [*self.bowls, *self.blocks]:
-            self.at[name] = self.free_spot(name, right)
+            self.positions[name] = self.free_position(name, right)
 
-    def free_spot(self, name: str, right: float = WIDTH) -> PixelPoint:
-        edge = self._reach(name) + 4
+    def free_position(self, name: str, right: float = WIDTH) -> PixelPoint:
+        """Return a random position, left of the column `right`, at which an entity touches no other."""
+        edge = self._radius(name) + 4
         while True:
-            spot = self.chance.uniform(edge, right - edge), self.chance.uniform(edge, HEIGHT - edge)
-            if all(dist(spot, self.at[other]) > edge + self._reach(other) for other in self.at):
-                return spot
+            position = self.rng.uniform(edge, right - edge), self.rng.uniform(edge, HEIGHT - edge)
+            if all(
+                dist(position, self.positions[other]) > edge + self._radius(other) for other in self.positions
+            ):
+                return position
 
     def rest(self, frames: int = 10) -> list[JsonFrame]:
-        return list(self._film(frames, lambda picture, share: self._draw(picture, self.at)))
+        """Return frames in which nothing moves."""
+        return self._film(frames, lambda picture, share: self._draw(picture, self.positions))
 
     def put_in(self, block: str, bowl: str) -> list[JsonFrame]:
-        x, y = self.at[bowl]
-        seats = [(x + across, y + down) for across, down in BOWL_SLOTS]
-        frames = self.carry(
-            block, max(seats, key=lambda seat: min(dist(seat, self.at[b]) for b in self.blocks))
-        )
+        """Carry a block to the freest slot of a bowl, and return the frames."""
+        x, y = self.positions[bowl]
+        slots = [(x + across, y + down) for across, down in BOWL_SLOTS]
+        freest = max(slots, key=lambda slot: min(dist(slot, self.positions[other]) for other in self.blocks))
+        frames = self.carry(block, freest)
         self.inside[block] = bowl
         return frames
 
     def carry(self, name: str, to: PixelPoint) -> list[JsonFrame]:
-        """The hand hides most of a block on its way, and whatever it passes."""
+        """Move a block, or a bowl with its contents, to a position by hand, and return the frames.
+
+        The hand hides most of a block on its way, and whatever it passes.
+        """
         self.inside.pop(name, None)
-        before, (x, y) = dict(self.at), self.at[name]
+        before, (x, y) = dict(self.positions), self.positions[name]
         moved = [name, *(block for block, bowl in self.inside.items() if bowl == name)]
 
         def after(share: float) -> dict[str, PixelPoint]:
             dx, dy = (to[0] - x) * ease_in_out(share), (to[1] - y) * ease_in_out(share)
-            return before | {each: (before[each][0] + dx, before[each][1] + dy) for each in moved}
+            return before | {entity: (before[entity][0] + dx, before[entity][1] + dy) for entity in moved}
 
         def draw(picture: Pixels, share: float) -> None:
             self._draw(picture, at := after(share), last=name)
-            self._stage.hand(picture, (at[name][0], at[name][1] - self._reach(name) - 4), 11)
+            self._renderer.draw_hand(picture, (at[name][0], at[name][1] - self._radius(name) - 4), 11)
 
-        frames = list(self._film(round(self._pace), draw))
-        self.at = after(1)
+        frames = self._film(self._move_frames, draw)
+        self.positions = after(1)
         return frames + self.rest()
 
     def pass_hand(self) -> list[JsonFrame]:
-        def draw(picture: Pixels, share: float) -> None:
-            self._draw(picture, self.at)
-            self._stage.hand(picture, (share * (WIDTH + 60) - 30, 0.6 * HEIGHT), 22)
+        """Return frames in which a hand sweeps across the table and moves nothing."""
 
-        return list(self._film(round(self._pace), draw))
+        def draw(picture: Pixels, share: float) -> None:
+            self._draw(picture, self.positions)
+            self._renderer.draw_hand(picture, (share * (WIDTH + 60) - 30, 0.6 * HEIGHT), 22)
+
+        return self._film(self._move_frames, draw)
 
     def rearrange(self) -> list[JsonFrame]:
-        """Behind a curtain the bowls are emptied, and everything gets a new place."""
-        frames = list(
-            self._film(9, lambda picture, share: draw_rectangle(picture, 0, 0, WIDTH, HEIGHT, self._curtain))
-        )
+        """Scatter everything behind a curtain, and return the frames."""
+        curtain = (0, 0, WIDTH, HEIGHT, self._curtain_colour)
+        frames = self._film(9, lambda picture, share: renderer.draw_rectangle(picture, *curtain))
         self.scatter()
         return frames + self.rest()
 
-    def _reach(self, name: str) -> float:
-        return BOWL_RADIUS if name in self.bowls else 1.4 * self._half
+    def _radius(self, name: str) -> float:
+        """Return the radius of the circle that a block or a bowl takes up, in pixels."""
+        return BOWL_RADIUS if name in self.bowls else 1.4 * self._half_side
 
-    def _film(self, frames: int, draw: Callable[[Pixels, float], None]) -> Iterator[JsonFrame]:
-        start = self._count
-        for _ in range(frames):
-            pixels = self._stage.shoot(
-                self._count, lambda picture, now: draw(picture, (now - start + 1) / frames)
-            )
-            yield {
-                "type": "frame",
-                "time": self.time,
-                "image": pictures.encode_jpeg(pictures.from_array(pixels)),
-            }
-            self._count += 1
+    def _film(self, frames: int, draw: Callable[[Pixels, float], None]) -> list[JsonFrame]:
+        """Render the next frames as events. `draw` gets the picture and the share of the action done."""
+        start, events = self._frame_count, []
+        for number in range(start, start + frames):
+            pixels = self._renderer.render(number, lambda picture, t: draw(picture, (t - start + 1) / frames))
+            image = pictures.encode_jpeg(pictures.from_array(pixels))
+            events.append({"type": "frame", "time": self.time, "image": image})
+            self._frame_count += 1
+        return events
 
     def _draw(self, picture: Pixels, at: dict[str, PixelPoint], last: str | None = None) -> None:
+        """Draw the bowls and then the blocks at the given positions, with the block `last` on top."""
         for name in self.bowls:
-            draw_disc(picture, at[name], BOWL_RADIUS, self._paints[name])
-            draw_disc(picture, at[name], 0.8 * BOWL_RADIUS, shaded(self._paints[name], 0.9))
+            renderer.draw_disc(picture, at[name], BOWL_RADIUS, self._paints[name])
+            renderer.draw_disc(picture, at[name], 0.8 * BOWL_RADIUS, renderer.shaded(self._paints[name], 0.9))
         for name in sorted(self.blocks, key=lambda name: name == last):
-            (x, y), half = at[name], self._half
-            draw_rectangle(picture, x - half, y - half, x + half, y + half, self._paints[name])
+            (x, y), half = at[name], self._half_side
+            renderer.draw_rectangle(picture, x - half, y - half, x + half, y + half, self._paints[name])

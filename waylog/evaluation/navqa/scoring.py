@@ -1,4 +1,4 @@
-"""Marks for one answer, and their sums by type of question."""
+"""Grades answers to NaVQA's questions, and totals the grades by type of question."""
 
 import math
 import re
@@ -16,6 +16,8 @@ SCORED_TYPES = ("position", "time", "binary")
 
 
 class Grade(NamedTuple):
+    """How well one NaVQA question was answered, and how long that took."""
+
     sequence: str
     type: str
     seconds: float
@@ -23,22 +25,24 @@ class Grade(NamedTuple):
     answered: bool = False
     correct: bool = False
     among_five: bool = False
+    """Whether any of the answer's candidates is within the tolerance."""
     error: float | None = None
+    """How far off the first candidate is, in metres or seconds."""
     chance: float | None = None
+    """The probability that a random guess is correct."""
     failed: bool = False
     """The model gave no answer at all."""
 
 
 def grade_answer(
-    sequence: str, case: NavqaQuestion, answer: Answer | None, frames: Sequence[DrivePose], seconds: float
+    sequence: str, case: NavqaQuestion, answer: Answer | None, poses: Sequence[DrivePose], seconds: float
 ) -> Grade:
-    """`frames` are those that the answer could draw on."""
+    """Grade an answer against a question's truth. `poses` are those that it could draw on."""
     blank = Grade(sequence, case.type, seconds, bool(answer and answer.fallback), failed=answer is None)
     if case.type == "binary":
         yes = answer is not None and answer.found and not re.match(r"no\b", answer.text, re.IGNORECASE)
-        return blank._replace(
-            answered=answer is not None, correct=answer is not None and yes == case.yes, chance=0.5
-        )
+        answered = answer is not None
+        return blank._replace(answered=answered, correct=answered and yes == case.yes, chance=0.5)
     if case.type not in TOLERANCE:
         return blank
 
@@ -48,40 +52,43 @@ def grade_answer(
         return math.inf if case.position is None else math.dist(position, case.position)
 
     tolerance = TOLERANCE[case.type]
-    errors = [error(each.position, each.time) for each in answer.candidates] if answer else []
+    errors = [error(found.position, found.time) for found in answer.candidates] if answer else []
     return blank._replace(
         answered=bool(errors),
         correct=bool(errors) and errors[0] <= tolerance,
-        among_five=any(each <= tolerance for each in errors),
+        among_five=any(distance <= tolerance for distance in errors),
         error=errors[0] if errors and math.isfinite(errors[0]) else None,
-        chance=_mean(error(each.position, each.time) <= tolerance for each in frames) or 0.0,
+        chance=_mean(error(pose.position, pose.time) <= tolerance for pose in poses) or 0.0,
     )
 
 
-def summary(marks: Sequence[Grade]) -> dict[str, Any]:
-    types = dict.fromkeys([*SCORED_TYPES, *sorted(each.type for each in marks)])
+def summary(grades: Sequence[Grade]) -> dict[str, Any]:
+    """Return the totals of some grades, in all and for each type of question."""
+    types = dict.fromkeys([*SCORED_TYPES, *sorted(grade.type for grade in grades)])
     return {
-        "total": len(marks),
-        "correct": sum(each.correct for each in marks),
-        "unanswerable": sum(each.type not in SCORED_TYPES for each in marks),
-        "failed": sum(each.failed for each in marks),
-        "median_seconds": statistics.median(each.seconds for each in marks),
-        "fallback": statistics.fmean(each.fallback for each in marks),
-        "types": {type: _of_type([each for each in marks if each.type == type]) for type in types},
+        "total": len(grades),
+        "correct": sum(grade.correct for grade in grades),
+        "unanswerable": sum(grade.type not in SCORED_TYPES for grade in grades),
+        "failed": sum(grade.failed for grade in grades),
+        "median_seconds": statistics.median(grade.seconds for grade in grades),
+        "fallback": statistics.fmean(grade.fallback for grade in grades),
+        "types": {kind: _type_summary([grade for grade in grades if grade.type == kind]) for kind in types},
     }
 
 
-def _of_type(marks: Sequence[Grade]) -> dict[str, Any]:
+def _type_summary(grades: Sequence[Grade]) -> dict[str, Any]:
+    """Return the totals of the grades of one type of question."""
     return {
-        "total": len(marks),
-        "answered": sum(each.answered for each in marks),
-        "correct": sum(each.correct for each in marks),
-        "among_five": sum(each.among_five or each.correct for each in marks),
-        "mean_error": _mean(each.error for each in marks),
-        "chance": _mean(each.chance for each in marks),
+        "total": len(grades),
+        "answered": sum(grade.answered for grade in grades),
+        "correct": sum(grade.correct for grade in grades),
+        "among_five": sum(grade.among_five or grade.correct for grade in grades),
+        "mean_error": _mean(grade.error for grade in grades),
+        "chance": _mean(grade.chance for grade in grades),
     }
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
+    """Return the mean of the values that are not None, or None if there are none."""
     known = [value for value in values if value is not None]
     return statistics.fmean(known) if known else None

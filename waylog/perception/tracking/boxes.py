@@ -1,10 +1,12 @@
-"""Boxes as left, top, right and bottom."""
+"""Axis-aligned boxes in a picture."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 
 class Rect(NamedTuple):
+    """An axis-aligned box in a picture, in pixels."""
+
     left: float
     top: float
     right: float
@@ -12,6 +14,7 @@ class Rect(NamedTuple):
 
     @classmethod
     def around(cls, centre: Sequence[float], width: float, height: float) -> Self:
+        """Make a box of the given size around a centre."""
         x, y = centre
         return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
@@ -32,18 +35,23 @@ class Rect(NamedTuple):
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
     @property
-    def pixels(self) -> tuple[slice, slice]:
-        left, top, right, bottom = (max(0, round(each)) for each in self)
+    def slices(self) -> tuple[slice, slice]:
+        """The row and column slices that cut the box out of an image array."""
+        left, top, right, bottom = (max(0, round(edge)) for edge in self)
         return slice(top, bottom), slice(left, right)
 
     def scaled(self, factor: float) -> "Rect":
-        return Rect(*(factor * each for each in self))
+        """Return the box as it would be in a picture that is resized by `factor`."""
+        return Rect(*(factor * edge for edge in self))
 
     def grown(self, factor: float) -> "Rect":
+        """Return the box resized by `factor` about its own centre."""
         return Rect.around(self.centre, factor * self.width, factor * self.height)
 
-    def meet(self, other: "Rect") -> "Rect":
+    def intersection(self, other: "Rect") -> "Rect":
+        """Return the overlap of two boxes, which has no area if they are apart."""
         return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def fraction_inside(self, other: "Rect") -> float:
-        return min(1.0, self.meet(other).area / self.area)
+        """Return the share of this box's area that lies in the other."""
+        return min(1.0, self.intersection(other).area / self.area)

@@ -1,4 +1,4 @@
-"""A thing that vanishes as a cover comes down on it is under that cover."""
+"""Infers that a target is under a cover, if it vanishes as that cover comes down on it."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,45 +9,54 @@ from waylog.schemas.task_events import FOUND
 
 
 class CoverTracker:
-    def __init__(self, known: Mapping[str, str]) -> None:
-        self._cover_of = dict(known)
-        self._last: dict[str, tuple[float, Rect]] = {}
-        self._witnessed: set[str] = set()
+    """A tracker of which cover, such as a cup, each hidden target is under."""
 
-    def claims(self, time: float, things: Mapping[str, TrackedObject]) -> Iterator[RelationClaim]:
-        covers = {name: each for name, each in things.items() if each.target.holds == "covered_by"}
-        for name, thing in things.items():
+    def __init__(self, cover_of: Mapping[str, str]) -> None:
+        self._cover_of = dict(cover_of)
+        self._last_seen: dict[str, tuple[float, Rect]] = {}
+        """For each target, when and where it was last seen."""
+        self._witnessed: set[str] = set()
+        """The targets that were seen to go under their covers."""
+
+    def claims(self, time: float, objects: Mapping[str, TrackedObject]) -> Iterator[RelationClaim]:
+        """Yield what one frame shows of the `found` and `covered_by` facts of each target."""
+        covers = {name: cover for name, cover in objects.items() if cover.target.holds == "covered_by"}
+        for name, tracked in objects.items():
             if name in covers or not covers:
                 continue
-            if thing.box:
-                self._last[name] = time, thing.box
+            if tracked.box:
+                self._last_seen[name] = time, tracked.box
                 self._witnessed.discard(name)
-                yield RelationClaim((FOUND, name), True, thing.confidence)
+                yield RelationClaim((FOUND, name), True, tracked.confidence)
                 if cover := self._cover_of.get(name):
-                    yield RelationClaim(("covered_by", name, cover), False, thing.confidence)
-            elif name in self._last and not thing.seen_at:
-                yield from self._vanished(time, thing, covers)
+                    yield RelationClaim(("covered_by", name, cover), False, tracked.confidence)
+            elif name in self._last_seen and not tracked.seen_at:
+                yield from self._claims_for_vanished(time, tracked, covers)
 
-    def _vanished(
-        self, time: float, thing: TrackedObject, covers: Mapping[str, TrackedObject]
+    def _claims_for_vanished(
+        self, time: float, tracked: TrackedObject, covers: Mapping[str, TrackedObject]
     ) -> Iterator[RelationClaim]:
-        """Only while the cover stays where the thing was. Another that comes there later proves nothing."""
-        name = thing.target.name
-        since, spot = self._last[name]
-        over = [cover for cover, each in covers.items() if each.box and _is_over(each.box, spot)]
+        """Yield the claims that a target is under the one cover that came down as it vanished.
+
+        They last only while the cover stays where the target was. Another cover that comes there later proves
+        nothing.
+        """
+        name = tracked.target.name
+        since, last_box = self._last_seen[name]
+        over = [key for key, cover in covers.items() if cover.box and _is_over(cover.box, last_box)]
         if name not in self._witnessed and len(over) == 1 and time - since <= GRACE_SECONDS:
             self._cover_of[name] = over[0]
             self._witnessed.add(name)
         if name in self._witnessed:
             cover = covers[self._cover_of[name]]
             if cover.target.name in over and cover.at_rest:
-                confidence = min(cover.confidence, thing.confidence)
+                confidence = min(cover.confidence, tracked.confidence)
                 yield RelationClaim(("covered_by", name, cover.target.name), True, confidence)
                 yield RelationClaim((FOUND, name), False, confidence)
-            elif cover.box and spot.fraction_inside(cover.box) < 0.5:
-                del self._last[name]
+            elif cover.box and last_box.fraction_inside(cover.box) < 0.5:
+                del self._last_seen[name]
 
 
-def _is_over(cover: Rect, thing: Rect) -> bool:
-    """A cover that stands much lower in the picture is only in front."""
-    return thing.fraction_inside(cover) > 0.7 and cover.bottom - thing.bottom < 0.25 * cover.height
+def _is_over(cover: Rect, box: Rect) -> bool:
+    """Return whether a cover stands over a box. One much lower in the picture is only in front of it."""
+    return box.fraction_inside(cover) > 0.7 and cover.bottom - box.bottom < 0.25 * cover.height

@@ -1,4 +1,4 @@
-"""What one frame's tracked boxes say of holds and places. A thing that is out of sight says nothing."""
+"""Derives `inside`, `on` and `at` facts from one frame's tracked boxes. A hidden target gives none."""
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
@@ -12,46 +12,59 @@ from waylog.schemas.watches import Watch
 TRUE_THRESHOLD, FALSE_THRESHOLD = 0.6, 0.2
 """Between these degrees of agreement, a frame says neither."""
 
-Agreements = dict[Fact, tuple[float, float, float]]
-"""For each fact: how well the boxes agree with it, and the identity and the area of its holder or place."""
 DepthSeparationTest = Callable[[Rect, Rect], bool]
-"""Whether depth shows the things in two boxes to be too far apart to touch."""
+"""Whether depth shows the targets in two boxes to be too far apart to touch."""
+
+
+class Agreement(NamedTuple):
+    """How well the boxes support one fact, with the identity confidence and area of its holder or place."""
+
+    degree: float
+    confidence: float
+    area: float
 
 
 class RelationClaim(NamedTuple):
+    """One frame's evidence that a fact is true or false, with its confidence."""
+
     fact: Fact
     value: bool
     confidence: float
 
 
 def placement_claims(
-    watch: Watch, things: Mapping[str, TrackedObject], apart: DepthSeparationTest
+    watch: Watch, objects: Mapping[str, TrackedObject], apart: DepthSeparationTest
 ) -> Iterator[RelationClaim]:
-    """Of things at rest, since one that is carried past a bowl is not in it."""
-    resting = [(each, each.box) for each in things.values() if each.box and each.at_rest]
-    for thing, box in resting:
-        name, agreements = thing.target.name, Agreements()
+    """Yield claims about which holder each target is in or on, or else which place it is at.
+
+    Only targets at rest count, since one that is carried past a bowl is not in it.
+    """
+    resting = [(tracked, tracked.box) for tracked in objects.values() if tracked.box and tracked.at_rest]
+    for tracked, box in resting:
+        name, holders = tracked.target.name, dict[Fact, Agreement]()
         for holder, around in resting:
             if (hold := holder.target.holds) in ("inside", "on") and box.area < 0.8 * around.area:
-                agreement = box.fraction_inside(around) if hold == "inside" else _support_overlap(box, around)
-                agreement = 0.0 if agreement > FALSE_THRESHOLD and apart(box, around) else agreement
-                agreements[hold, name, holder.target.name] = agreement, holder.confidence, around.area
-        holds = list(_claims(agreements, thing.confidence))
+                degree = box.fraction_inside(around) if hold == "inside" else _support_overlap(box, around)
+                degree = 0.0 if degree > FALSE_THRESHOLD and apart(box, around) else degree
+                holders[hold, name, holder.target.name] = Agreement(degree, holder.confidence, around.area)
+        holds = list(_claims(holders, tracked.confidence))
         yield from holds
-        # A thing in a holder takes its place from the holder.
+        # A target in a holder takes its place from the holder.
         if not any(claim.value for claim in holds):
-            regions = ((each.name, Rect(*each.box)) for each in watch.regions)
-            places: Agreements = {
-                ("at", name, place): (_bottom_strip(box).fraction_inside(at), 1.0, at.area)
-                for place, at in regions
-            }
-            yield from _claims(places, thing.confidence)
+            foot, places = _bottom_strip(box), dict[Fact, Agreement]()
+            for region in watch.regions:
+                bounds = Rect(*region.box)
+                places["at", name, region.name] = Agreement(foot.fraction_inside(bounds), 1.0, bounds.area)
+            yield from _claims(places, tracked.confidence)
 
 
-def row_claims(watch: Watch, things: Mapping[str, TrackedObject]) -> Iterator[RelationClaim]:
-    """A cover's place in the row needs them all in sight, but it need not be known which the others are."""
-    covers = [things[name] for name in watch.covers]
-    ordered = sorted((each.seen_at.centre, n) for n, each in enumerate(covers) if each.seen_at)
+def row_claims(watch: Watch, objects: Mapping[str, TrackedObject]) -> Iterator[RelationClaim]:
+    """Yield a claim about each cover's place in the watch's row, by their order from the left.
+
+    All the covers must be in sight, but it need not be known which the others are.
+    """
+    covers = [objects[name] for name in watch.covers]
+    ordered = sorted((cover.seen_at.centre, n) for n, cover in enumerate(covers) if cover.seen_at)
     if watch.row and len(ordered) == len(covers):
         gaps = [right[0][0] - left[0][0] for left, right in pairwise(ordered)]
         for rank, (place, (_, n)) in enumerate(zip(watch.row, ordered, strict=True)):
@@ -60,24 +73,25 @@ def row_claims(watch: Watch, things: Mapping[str, TrackedObject]) -> Iterator[Re
                 yield RelationClaim(("at", covers[n].target.name, place), True, covers[n].confidence)
 
 
-def _claims(agreements: Agreements, identity: float) -> Iterator[RelationClaim]:
-    """Of several holders or places that agree, the smallest wins."""
-    held = min(
-        (f for f in agreements if agreements[f][0] > TRUE_THRESHOLD),
-        key=lambda f: agreements[f][2],
-        default=None,
-    )
-    for fact, (agreement, holder, _) in agreements.items():
-        if fact == held:
-            yield RelationClaim(fact, True, min(identity, holder, agreement))
-        elif agreement < FALSE_THRESHOLD:
-            yield RelationClaim(fact, False, min(identity, holder, 1 - agreement))
+def _claims(agreements: Mapping[Fact, Agreement], confidence: float) -> Iterator[RelationClaim]:
+    """Claim the smallest holder or place that the boxes support, and deny those that they contradict."""
+    supported = (fact for fact in agreements if agreements[fact].degree > TRUE_THRESHOLD)
+    smallest = min(supported, key=lambda fact: agreements[fact].area, default=None)
+    for fact, (degree, holder_confidence, _) in agreements.items():
+        if fact == smallest:
+            yield RelationClaim(fact, True, min(confidence, holder_confidence, degree))
+        elif degree < FALSE_THRESHOLD:
+            yield RelationClaim(fact, False, min(confidence, holder_confidence, 1 - degree))
 
 
 def _bottom_strip(box: Rect) -> Rect:
+    """Return the lowest fifth of a box, which is where a target stands."""
     return Rect(box.left, box.bottom - 0.2 * box.height, box.right, box.bottom)
 
 
 def _support_overlap(box: Rect, surface: Rect) -> float:
-    """From the side, a thing on a surface only touches its upper edge."""
+    """Return the share of a box's bottom strip that rests on a surface.
+
+    From the side, a target on a surface only touches its upper edge, so that edge is raised.
+    """
     return _bottom_strip(box).fraction_inside(surface._replace(top=surface.top - 0.35 * box.height))

@@ -1,4 +1,4 @@
-"""One camera under one watch: its frames in, and its relations and tracks out."""
+"""Tracks one camera under one watch: frames go in, and relation and track events come out."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -20,85 +20,90 @@ from waylog.schemas.events import Event, Label
 from waylog.schemas.frames import Detection, FrameCaptured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.task_events import EvidenceSource, Fact, RelationObserved
-from waylog.schemas.watches import Track, TracksSeen, Watched
+from waylog.schemas.watches import TracksSeen, Watched
 
 RESTARTED_REASON = "the perceiver missed frames of its camera, as after a restart"
 IDENTITY_POSE = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]
 
 
 class WatchTracker:
-    """Made from the first frame that this process gets, which need not be the watch's first."""
+    """The tracking of one watch, which turns its camera's frames into relation and track events.
+
+    It is made at the first frame that this process gets. If that is not the watch's first, every target is
+    lost.
+    """
 
     def __init__(self, watched: Watched, verifier: RelationVerifier | None) -> None:
         self.id, self._watch, self._verifier = watched.id, watched.watch, verifier
         self._tracker = Tracker(self._watch.things) if watched.begins else None
-        self._given = {each.name: each.under for each in self._watch.things if each.under}
-        self._coverings, self._reporting = CoverTracker(self._given), ReportThrottle()
+        self._given_covers = {target.name: target.under for target in self._watch.things if target.under}
+        self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
         self._verified: set[Fact] = set()
         self._time = -inf
 
     def see(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
-        for name, cover in self._given.items() if frame.watched and frame.watched.begins else ():
-            yield _relation(frame, RelationClaim(("covered_by", name, cover), True, 1.0), "operator")
+        """Track the targets into the next frame, and yield the relation and track events that are due."""
+        for name, cover in self._given_covers.items() if frame.watched and frame.watched.begins else ():
+            yield _relation_event(frame, RelationClaim(("covered_by", name, cover), True, 1.0), "operator")
         if frame.time <= self._time:
-            self._reporting = (
-                ReportThrottle()
-            )  # It comes again, so what was said of it may never have arrived.
+            # The frame is delivered again, so what was reported of it may never have arrived.
+            self._throttle = ReportThrottle()
             return
         self._time = frame.time
         if self._tracker is None:
-            things = {t.name: TrackedObject(t, "lost", reason=RESTARTED_REASON) for t in self._watch.things}
+            lost = (TrackedObject(target, "lost", reason=RESTARTED_REASON) for target in self._watch.things)
+            objects = {tracked.target.name: tracked for tracked in lost}
         else:
-            things = self._tracker.follow(TrackingImage(frame.image), frame.time, labels)
+            objects = self._tracker.follow(TrackingImage(frame.image), frame.time, labels)
         claims = [
-            *relations.placement_claims(self._watch, things, _depth_test(frame)),
-            *relations.row_claims(self._watch, things),
-            *self._coverings.claims(frame.time, things),
+            *relations.placement_claims(self._watch, objects, _depth_test(frame)),
+            *relations.row_claims(self._watch, objects),
+            *self._covers.claims(frame.time, objects),
         ]
-        due = self._reporting.due(frame.time, claims)
-        if tracks := self._reporting.tracks(frame.time, things):
-            yield self._tracks(frame, tracks)
+        due = self._throttle.due(frame.time, claims)
+        if tracks := self._throttle.tracks(frame.time, objects):
+            event_id = short_hash(frame.id, self.id, tracks)
+            yield TracksSeen(self.id, frame.camera, tracks, time=frame.time, robot=frame.robot, id=event_id)
         for claim in due:
-            yield _relation(frame, self._checked(frame, claim, things), "vision")
+            yield _relation_event(frame, self._verify(frame, claim), "vision")
 
-    def _tracks(self, frame: FrameCaptured, tracks: tuple[Track, ...]) -> TracksSeen:
-        name = short_hash(frame.id, self.id, tracks)
-        return TracksSeen(self.id, frame.camera, tracks, time=frame.time, robot=frame.robot, id=name)
+    def _verify(self, frame: FrameCaptured, claim: RelationClaim) -> RelationClaim:
+        """Return a claim, with no confidence if the verifier denies that it is `inside` or `on`.
 
-    def _checked(
-        self, frame: FrameCaptured, claim: RelationClaim, things: dict[str, TrackedObject]
-    ) -> RelationClaim:
-        """A hold that the model denies goes to the gate with no confidence, so that its refusal shows."""
+        A denied claim still goes to the evidence gate, so that its refusal shows.
+        """
         if not claim.value:
             self._verified.discard(claim.fact)
         elif self._verifier and claim.fact[0] in ("inside", "on") and claim.fact not in self._verified:
-            thing, holder = (things[name].target for name in claim.fact[1:])
-            if not self._verifier(decode_colour(frame.image), thing.name, claim.fact[0], holder.name):
+            relation, entity, holder = claim.fact
+            if not self._verifier(decode_colour(frame.image), entity, relation, holder):
                 return claim._replace(confidence=0.0)
             self._verified.add(claim.fact)
         return claim
 
 
-def _relation(frame: FrameCaptured, claim: RelationClaim, source: EvidenceSource) -> RelationObserved:
+def _relation_event(frame: FrameCaptured, claim: RelationClaim, source: EvidenceSource) -> RelationObserved:
+    """Return a claim as a relation event, with an id that a rerun of the frame repeats."""
     fact, value, confidence = claim
-    name = short_hash(frame.id, fact, value, source)
+    event_id = short_hash(frame.id, fact, value, source)
     return RelationObserved(
-        fact, source, value, round(confidence, 3), frame.id, time=frame.time, robot=frame.robot, id=name
+        fact, source, value, round(confidence, 3), frame.id, time=frame.time, robot=frame.robot, id=event_id
     )
 
 
 def _depth_test(frame: FrameCaptured) -> DepthSeparationTest:
+    """Return a test of whether the frame's depth shows two boxed targets to be too far apart to touch."""
+
     @cache
-    def sight() -> DecodedFrame:
-        """Only the distance between two things matters, so the camera can be the origin."""
+    def decoded() -> DecodedFrame:
+        """Decode the frame, with the camera as the origin, since only a distance matters."""
         return DecodedFrame(replace(frame, camera_pose=IDENTITY_POSE))
 
-    def apart(thing: Rect, holder: Rect) -> bool:
+    def apart(target: Rect, holder: Rect) -> bool:
         if not frame.depth:
             return False
-        a, b = (sight().label(Detection("thing", box=list(box))) for box in (thing, holder))
-        return bool(
-            a.position and b.position and dist(a.position, b.position) > (a.size or 0) + (b.size or 0)
-        )
+        a, b = (decoded().label(Detection("thing", box=list(box))) for box in (target, holder))
+        reach = (a.size or 0) + (b.size or 0)
+        return bool(a.position and b.position and dist(a.position, b.position) > reach)
 
     return apart
