@@ -96,9 +96,8 @@ class Chat:
         raw_calls = (message.tool_calls or [])[:max_calls]
         calls = [self._parse_call(call, index) for index, call in enumerate(raw_calls)]
         entry = {"role": "assistant", "content": str(message.content or "")[:MAX_HISTORY_TEXT]}
-        self._messages.append(
-            {**entry, "tool_calls": list(map(_call_for_history, calls))} if calls else entry
-        )
+        tool_calls = [_call_for_history(call) for call in calls]
+        self._messages.append({**entry, "tool_calls": tool_calls} if calls else entry)
         return calls
 
     def _parse_call(self, call: _RawToolCall, index: int) -> ToolCall:

@@ -107,9 +107,9 @@ def _result_or_error(work: Callable[[], T]) -> T | Exception:
         return error
 
 
-def _labels_event(frame: DecodedFrame, model: str | None, found: list[ModelDetection] | None) -> LabelsSeen:
+def _labels_event(decoded: DecodedFrame, model: str | None, found: list[ModelDetection] | None) -> LabelsSeen:
     """Return a frame's `labels` event, from the model's detections or else the frame's own."""
-    detections = frame.frame.detections
+    detections = decoded.frame.detections
     if found is not None:
         detections = [
             Detection(text, detection.score, detection.box)
@@ -117,9 +117,9 @@ def _labels_event(frame: DecodedFrame, model: str | None, found: list[ModelDetec
             if (text := _clean_text(detection.text, MAX_LABEL_LENGTH))
         ]
     # Where nothing looked for objects, empty space proves nothing.
-    view = None if detections is None else frame.view()
-    labels = tuple(map(frame.label, detections or ()))
-    return LabelsSeen(labels, view, **_event_fields(frame.frame, "labels", model))
+    view = None if detections is None else decoded.view()
+    labels = tuple(map(decoded.label, detections or ()))
+    return LabelsSeen(labels, view, **_event_fields(decoded.frame, "labels", model))
 
 
 def _failure_event(frame: FrameCaptured, error: Exception) -> LabelsSeen:

@@ -57,9 +57,8 @@ class RenderedTable:
         edge = self._radius(name) + 4
         while True:
             position = self.rng.uniform(edge, right - edge), self.rng.uniform(edge, HEIGHT - edge)
-            if all(
-                dist(position, self.positions[other]) > edge + self._radius(other) for other in self.positions
-            ):
+            others = self.positions.items()
+            if all(dist(position, centre) > edge + self._radius(other) for other, centre in others):
                 return position
 
     def rest(self, frames: int = 10) -> list[JsonFrame]:

@@ -132,9 +132,8 @@ def _translate_errors(path: Path) -> Iterator[Path]:
     try:
         yield path
     except OSError as error:
-        kind = (
-            NotFoundError if isinstance(error, FileNotFoundError | NotADirectoryError) else UnavailableError
-        )
+        is_missing = isinstance(error, FileNotFoundError | NotADirectoryError)
+        kind = NotFoundError if is_missing else UnavailableError
         raise kind(f"Cannot read {path}: {error.strerror}. Give the folder of NaVQA's data.csv.") from None
     except (ValueError, csv.Error) as error:
         raise InvalidInputError(f"Cannot read {path}: {error}") from None

@@ -60,10 +60,11 @@ class Tracker:
             group.follow(image, foreground, seconds)
         self._time = time
         self._start(image, dict(self._starting_boxes(image, labels)))
-        estimates = dict(pair for group in self._groups for pair in group.estimates(image.scale).items())
-        return {
-            target.name: self._classify(target, estimates.get(target.name), time) for target in self._targets
-        }
+        estimates: dict[str, TrackEstimate] = {}
+        for group in self._groups:
+            estimates |= group.estimates(image.scale)
+        objects = (self._classify(target, estimates.get(target.name), time) for target in self._targets)
+        return {tracked.target.name: tracked for tracked in objects}
 
     def _classify(self, target: Target, estimate: TrackEstimate | None, time: float) -> TrackedObject:
         """Decide from a target's estimate whether it is seen, hidden or lost, and whether it is at rest."""
@@ -103,9 +104,8 @@ class Tracker:
             colour, kind = targets[0].colour, targets[0].kind or targets[0].name
             boxes = image.find_colour(colour) if colour else _detection_boxes(kind, labels, image.scale)
             if len(boxes) >= len(targets):
-                yield from zip(
-                    [target.name for target in targets], sorted(boxes[: len(targets)]), strict=True
-                )
+                from_left = sorted(boxes[: len(targets)])
+                yield from zip((target.name for target in targets), from_left, strict=True)
 
     def _start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> None:
         """Start to track targets from their boxes, grouped by colour, and note why any cannot start."""
