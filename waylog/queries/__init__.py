@@ -1,1 +1,1 @@
-"""Searches and questions over a projection."""
+"""Searches and questions, answered from the read-only views of a scope."""

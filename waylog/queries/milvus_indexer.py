@@ -1,4 +1,4 @@
-"""Keeps Milvus filled, beside the projector and never in its way."""
+"""The worker that keeps Milvus filled, beside the projector and never in its way."""
 
 import logging
 import time
@@ -11,24 +11,28 @@ from waylog.schemas.records import CaptionChanged
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
 
-ROUND_SECONDS = 1.0
-MAX_PENDING = 50_000
+FILL_INTERVAL_SECONDS = 1.0
+MAX_PENDING_RECORDS = 50_000
 
 logger = logging.getLogger(__name__)
 
 
 class MilvusIndexer:
-    """Mutations only say which scopes have new captions. The captions come from the fold of the ledger."""
+    """A worker that adds new captions to Milvus as the projector announces them.
+
+    Mutations only say which scopes have new captions. The captions come from the fold of the ledger.
+    """
 
     def __init__(self, log: Log, replica: Replica, milvus: MilvusIndex) -> None:
         self._replica, self._milvus = replica, milvus
         self._listener = OutputListener(log, "indexer", [Topic.MUTATIONS], standby=False)
-        self._next_round, self._is_down = 0.0, False
+        self._next_fill, self._is_down = 0.0, False
 
     def step(self) -> int:
-        is_full = sum(map(len, self._listener.pending.values())) > MAX_PENDING
+        """Poll for mutations, fill Milvus if that is due, and return how many records arrived."""
+        is_full = sum(map(len, self._listener.pending.values())) > MAX_PENDING_RECORDS
         arrived = 0 if is_full else sum(map(len, self._listener.poll().values()))
-        if time.monotonic() >= self._next_round or (is_full and not self._is_down):
+        if time.monotonic() >= self._next_fill or (is_full and not self._is_down):
             try:
                 self._fill()
                 self._is_down = False
@@ -36,15 +40,16 @@ class MilvusIndexer:
                 if not self._is_down:
                     logger.warning("%s It will be filled when it is back.", error)
                 self._is_down = True
-            self._next_round = time.monotonic() + ROUND_SECONDS
+            self._next_fill = time.monotonic() + FILL_INTERVAL_SECONDS
         return arrived
 
     def close(self) -> None:
         self._listener.close()
 
     def _fill(self) -> None:
+        """Bring Milvus up to date for each scope with pending caption mutations, and acknowledge them."""
         for partition, records in self._listener.pending.items():
             for scope in {record.scope for record in records if codec.has_type(record.value, CaptionChanged)}:
-                with self._replica.view(scope) as projection:
-                    self._milvus.catch_up(scope, projection)
+                with self._replica.view(scope) as view:
+                    self._milvus.catch_up(scope, view)
             self._listener.acknowledge(partition, len(records))

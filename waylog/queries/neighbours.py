@@ -13,50 +13,60 @@ from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
 RECENT_FRAMES = 100
-"""Of an object's frames, those that say what it is seen with."""
+"""How many of an object's newest frames are read to tell what it is seen with."""
 
 
 class ObjectDetails(Value, frozen=True):
+    """One object, with its places and its neighbours."""
+
     object: ObjectState
     age: float
-    """Seconds from its last sighting to the scope's newest event."""
+    """Seconds from its last sighting to the scope's newest event, or to the time that was asked about."""
     merged_into: str | None
+    """The id of the object that now stands for it, if it was merged."""
     entity: str | None
+    """The task's entity that is bound to it, if any."""
     places: list[str]
+    """The names of the places that it lies in."""
     near: list[ObjectState]
+    """The objects within `graph.radius` of it. Each `score` is the distance in metres."""
     alike: list[ObjectState]
+    """The objects whose labels are close in meaning. Each `score` is the cosine of the labels."""
     together: list[ObjectState]
+    """The objects seen in its recent frames. Each `score` is the number of frames that show both."""
 
 
 def object_details(view: ScopeView, node: ObjectNode, now: float, limit: int) -> ObjectDetails:
+    """Return an object with at most `limit` neighbours of each kind. Its age is measured to `now`."""
     graph, state = view.map, node.state
     near = by_position(graph, *state.position[:2], limit + 1, view.settings.graph_radius)
+    together = cooccurrence_counts(graph, node).most_common(limit)
     return ObjectDetails(
         object=state,
         age=max(0.0, now - state.last_seen),
         merged_into=None if node.into is None else graph.resolve_merges(node.number).state.id,
         entity=view.map.bound_entities().get(node.number),
         places=view.map.place_names_at(state.position),
-        near=[each for each in near if each.id != state.id][:limit],
+        near=[other for other in near if other.id != state.id][:limit],
         alike=_similar_objects(view, node, limit),
-        together=[
-            replace(graph.node(n).state, score=count)
-            for n, count in cooccurrence_counts(graph, node).most_common(limit)
-        ],
+        together=[replace(graph.node(number).state, score=count) for number, count in together],
     )
 
 
 def cooccurrence_counts(graph: MapView, node: ObjectNode) -> Counter[int]:
-    """How many of its recent frames show each other object."""
+    """Count, by node number, how often each other object appears in this object's recent frames."""
     recent = islice(graph.sightings(node.number, newest_first=True), RECENT_FRAMES)
-    counts = Counter(
-        number for seen in recent for number in graph.observation_of(seen).nodes if number != node.number
-    )
+    observations = map(graph.observation_of, recent)
+    counts = Counter(number for observation in observations for number in observation.nodes)
+    del counts[node.number]
     return Counter({number: count for number, count in counts.items() if graph.node(number).is_listed})
 
 
 def near_filter(view: ScopeView, anchors: Iterable[ObjectNode]) -> NodeFilter:
-    """Within `search.near` of an anchor. Where a place is only the robot's, sharing a frame counts too."""
+    """Return a filter that accepts the objects within `search.near` metres of an anchor.
+
+    Where the position of either is only where the robot stood, sharing a frame counts too.
+    """
     graph, radius = view.map, view.settings.search_near
     numbers: set[int] = set()
     for anchor in anchors:
@@ -69,13 +79,13 @@ def near_filter(view: ScopeView, anchors: Iterable[ObjectNode]) -> NodeFilter:
 
 
 def _similar_objects(view: ScopeView, node: ObjectNode, limit: int) -> list[ObjectState]:
+    """Return the other objects whose labels are closest in meaning to this one's, scored by cosine."""
     graph, [vector] = view.map, view.vectors([node.state.label])
-    found: dict[int, float] = {}
+    cosines: dict[int, float] = {}
     for label, cosine, _ in by_descending_cosine(graph.labels, graph.labels.cosines(vector)):
-        if cosine < view.settings.search_similar or len(found) > limit:
+        if cosine < view.settings.search_similar or len(cosines) > limit:
             break
         for number in islice(graph.nodes_with_label(label), limit + 1):
-            found.setdefault(number, cosine)
-    return [
-        replace(graph.node(number).state, score=found[number]) for number in found if number != node.number
-    ][:limit]
+            cosines.setdefault(number, cosine)
+    cosines.pop(node.number, None)
+    return [replace(graph.node(number).state, score=cosines[number]) for number in islice(cosines, limit)]

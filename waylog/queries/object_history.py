@@ -1,118 +1,134 @@
-"""What has happened to an object, and to the world."""
+"""What has happened to one object, and what has changed in the whole map."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal
 
 from msgspec.structs import replace
 
-from waylog.projections.views import ObjectNode, ScopeView, StoredEdit
+from waylog.projections.views import ObjectNode, ScopeView, StoredEdit, StoredSighting
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position, PositionSource
 
 
 class MapChange(Value, frozen=True):
+    """One change to an object: it appeared, moved, went missing or returned."""
+
     change: Literal["appeared", "moved", "missing", "returned"]
     time: float
+    """When it happened, in Unix seconds by the robot's clock."""
     object: ObjectState
+    """The object as it is now, and not as it was then."""
     start: Position | None = None
-    """Where it moved from."""
+    """For a move, the position that it moved from, in metres."""
     was: str | None = None
-    """If the move is only a likely reading, the id of the object that went missing there."""
+    """If the move is only inferred, the id of the object that went missing at `start`."""
 
 
 class EditView(Value, frozen=True):
+    """A person's edit of the map, as it is listed."""
+
     edit: str
+    """The edit's id, by which it can be undone."""
     kind: str
+    """What was done, such as "confirm" or "merge"."""
     time: float
+    """When it was made, in Unix seconds."""
     by: str | None
+    """Who made it, if they said."""
     reason: str | None
     objects: list[str]
+    """The ids of the objects that it is about."""
     undone: bool
     offset: int
+    """The offset of its record in the ledger."""
     problem: str | None = None
     """Why it could not be carried over to this map, in which case it changed nothing."""
 
 
 class SightingView(Value, frozen=True):
+    """One detection of an object, as it is listed in the object's history."""
+
     id: str
     time: float
+    """When the frame was taken, in Unix seconds."""
     robot: str
     label: str
     score: float | None
+    """The detector's confidence from 0 to 1, if it gave one."""
     position: Position
+    """x, y and z in metres, in the map's coordinate frame."""
     position_source: PositionSource
+    """How the position was found. "observer" means that it is only where the robot stood."""
     box: list[float] | None
+    """The bounding box in the frame, if there is one: left, top, right and bottom, in pixels."""
     offset: int
-    """In the ledger."""
+    """The offset of its observation in the ledger."""
 
 
 class ObjectHistory(Value, frozen=True):
+    """An object with its changes, its edits and its sightings, each oldest first."""
+
     object: ObjectState
     merged_into: str | None
+    """The id of the object that now stands for it, if it was merged."""
     changes: list[MapChange]
     edits: list[EditView]
     sightings: list[SightingView]
 
 
 def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
-    sightings = (
-        SightingView(
-            s.id, s.time, s.robot, s.label, s.score, s.position, s.position_source, s.box, seen.offset
-        )
-        for seen in view.map.sightings(node.number)
-        for s in [seen.sighting]
-    )
-    return ObjectHistory(
-        node.state,
-        None if node.into is None else view.map.resolve_merges(node.number).state.id,
-        sorted(_changes_of(node), key=lambda each: each.time),
-        [edit_view(edit) for edit in view.map.edits_of(node.number)],
-        sorted(sightings, key=lambda each: each.time),
-    )
+    """Return everything that has happened to one object."""
+    merged_into = None if node.into is None else view.map.resolve_merges(node.number).state.id
+    changes = sorted(_changes_of(node), key=attrgetter("time"))
+    edits = [edit_view(edit) for edit in view.map.edits_of(node.number)]
+    sightings = sorted(map(_sighting_view, view.map.sightings(node.number)), key=attrgetter("time"))
+    return ObjectHistory(node.state, merged_into, changes, edits, sightings)
 
 
 def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:
-    """If of one label just one object has gone and just one has since appeared, that is told as a move."""
+    """Return the changes to all objects within a time range, oldest first.
+
+    If of one label just one object has gone and just one has since appeared, the two are told as one move.
+    """
     by_label: defaultdict[str, list[MapChange]] = defaultdict(list)
     for node in view.map.nodes():
-        by_label[node.state.label] += (each for each in _changes_of(node) if since <= each.time <= until)
-    found = []
-    for happenings in by_label.values():
-        gone = [each for each in happenings if (each.change, each.object.status) == ("missing", "missing")]
-        left = gone[0].object.last_seen if len(gone) == 1 else math.inf
-        new = [each for each in happenings if each.change == "appeared" and each.time > left]
+        by_label[node.state.label] += filter(lambda change: since <= change.time <= until, _changes_of(node))
+    all_changes = []
+    for changes in by_label.values():
+        gone = [change for change in changes if change.change == change.object.status == "missing"]
+        last_seen = gone[0].object.last_seen if len(gone) == 1 else math.inf
+        new = [change for change in changes if change.change == "appeared" and change.time > last_seen]
         if len(new) == 1:
-            happenings = [each for each in happenings if each not in (*gone, *new)]
-            happenings.append(
-                replace(new[0], change="moved", start=gone[0].object.position, was=gone[0].object.id)
-            )
-        found += happenings
-    return sorted(found, key=lambda each: (each.time, each.object.id))
+            move = replace(new[0], change="moved", start=gone[0].object.position, was=gone[0].object.id)
+            changes = [*(change for change in changes if change not in (*gone, *new)), move]
+        all_changes += changes
+    return sorted(all_changes, key=lambda change: (change.time, change.object.id))
 
 
 def edit_view(edit: StoredEdit) -> EditView:
-    objects = [edit.object.id] if edit.object else list(dict.fromkeys(node.state.id for node in edit.before))
-    return EditView(
-        edit.id,
-        edit.kind,
-        edit.time,
-        edit.by,
-        edit.reason,
-        objects,
-        bool(edit.undone_by),
-        edit.offset,
-        edit.problem,
-    )
+    """Return a stored edit in the form that users see."""
+    ids = [edit.object.id] if edit.object else list(dict.fromkeys(node.state.id for node in edit.before))
+    command = edit.id, edit.kind, edit.time, edit.by, edit.reason
+    return EditView(*command, ids, bool(edit.undone_by), edit.offset, edit.problem)
+
+
+def _sighting_view(stored: StoredSighting) -> SightingView:
+    """Return a stored sighting in the form that users see."""
+    sighting = stored.sighting
+    detection = sighting.id, sighting.time, sighting.robot, sighting.label, sighting.score
+    return SightingView(*detection, sighting.position, sighting.position_source, sighting.box, stored.offset)
 
 
 def _changes_of(node: ObjectNode) -> Iterator[MapChange]:
+    """Yield an object's changes, not in order of time. A return at a new position counts only as a move."""
     state = node.state
     yield MapChange("appeared", state.first_seen, state)
     for move in node.moves:
         yield MapChange("moved", move.time, state, move.start)
-    for spell in node.spells:
-        yield MapChange("missing", spell.since_stamp, state)
-        if spell.until_stamp is not None and all(move.time != spell.until_stamp for move in node.moves):
-            yield MapChange("returned", spell.until_stamp, state)
+    for interval in node.spells:
+        yield MapChange("missing", interval.since_stamp, state)
+        if interval.until_stamp is not None and all(move.time != interval.until_stamp for move in node.moves):
+            yield MapChange("returned", interval.until_stamp, state)

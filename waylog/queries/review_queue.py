@@ -1,4 +1,4 @@
-"""The objects that most need a person's look."""
+"""The review queue: the objects that a person most needs to check."""
 
 import heapq
 from collections import Counter
@@ -15,38 +15,42 @@ SAME_LABEL_COSINE = 0.9
 
 
 class ReviewItem(Value, frozen=True):
+    """An object that a person should check, and why."""
+
     object: ObjectState
     reason: str
     weight: float
+    """How much it needs checking, from 0 to 1. An edit that was not carried over has 1."""
     other: str | None = None
-    """The object of which it may be a double."""
+    """The id of the object of which it may be a duplicate."""
     edit: str | None = None
-    """The edit of it that could not be carried over."""
+    """The id of the edit of it that could not be carried over."""
 
 
 def review_queue(view: ScopeView, limit: int) -> list[ReviewItem]:
-    """Return the edits that were not carried over, and then the objects that are most in doubt.
+    """Return the edits that were not carried over, and then the objects that are least certain.
 
-    An object that a task is bound to weighs twice as much. A confirmed one is in no doubt.
+    An object that a task is bound to weighs twice as much. A confirmed one is left out.
     """
     bound = view.map.bound_entities()
-    worst = (
-        (-doubt.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, doubt)
+    ranked = (
+        (-item.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, item)
         for node in view.map.nodes()
-        if not _is_confirmed(view, node) and (doubt := next(_review_items(view, node), None))
+        if not _is_confirmed(view, node) and (item := next(_review_items(view, node), None))
     )
-    lost = [
-        ReviewItem(
-            edit.object, f"the {edit.kind} {edit.id} was not carried over: {edit.problem}", 1.0, edit=edit.id
-        )
-        for edit in view.map.edits()
-        if edit.object and not edit.undone_by
-    ]
-    return [*lost, *(doubt for *_, doubt in heapq.nsmallest(limit, worst))][:limit]
+    lost_edits = []
+    for edit in view.map.edits():
+        if edit.object and not edit.undone_by:
+            reason = f"the {edit.kind} {edit.id} was not carried over: {edit.problem}"
+            lost_edits.append(ReviewItem(edit.object, reason, 1.0, edit=edit.id))
+    return [*lost_edits, *(item for *_, item in heapq.nsmallest(limit, ranked))][:limit]
 
 
 def _is_confirmed(view: ScopeView, node: ObjectNode) -> bool:
-    """What was confirmed while it was there can still go missing."""
+    """Return whether a person has confirmed the object in its present status.
+
+    What was confirmed while it was there can still go missing, and then needs confirming again.
+    """
     if not node.state.confirmed or node.state.status != "missing":
         return node.state.confirmed
     return any(
@@ -56,7 +60,7 @@ def _is_confirmed(view: ScopeView, node: ObjectNode) -> bool:
 
 
 def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
-    """The weightiest first."""
+    """Yield each reason to check an object, the weightiest first."""
     graph, state = view.map, node.state
     if state.status == "missing":
         if not node.spells[-1].by_person:
@@ -72,6 +76,6 @@ def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
         yield ReviewItem(state, "it was seen only once", 0.3)
     elif state.label == node.key:
         recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
-        [(usual, _)] = Counter(seen.sighting.label for seen in recent).most_common(1)
-        if cosines(view.vectors([usual]), view.vectors([state.label]))[0, 0] < SAME_LABEL_COSINE:
-            yield ReviewItem(state, f"it is mostly seen as {usual!r}", 0.3)
+        [(usual_label, _)] = Counter(stored.sighting.label for stored in recent).most_common(1)
+        if cosines(view.vectors([usual_label]), view.vectors([state.label]))[0, 0] < SAME_LABEL_COSINE:
+            yield ReviewItem(state, f"it is mostly seen as {usual_label!r}", 0.3)

@@ -2,17 +2,8 @@
 
 from collections.abc import Iterator
 
-from waylog.errors import WaylogError
-from waylog.projections.views import (
-    Belief,
-    EventRefused,
-    Evidence,
-    FactsView,
-    RobotState,
-    ScopeView,
-    Task,
-    UnacceptedFact,
-)
+from waylog.errors import InvalidInputError, NotFoundError
+from waylog.projections import views
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact
 from waylog.schemas.task_records import Bound, FactState, FactStatus, GoalState, SkillState, TaskStatus
@@ -20,70 +11,92 @@ from waylog.schemas.watches import Track
 
 
 class TaskView(Value, frozen=True):
+    """One task as users see it: its status, its goals, and the skills that are planned."""
+
     task: str
     robot: str
     live: bool
+    """Whether it was started by live input. Only such a task moves a robot."""
     status: TaskStatus
     reason: str | None
     """Why the task is not moving, if it should be."""
     goals: list[GoalState]
     active: SkillState | None
+    """The skill that the robot is carrying out for it, if any."""
     queue: list[SkillState]
+    """The skills that are to follow, in order."""
     tracks: dict[str, tuple[Track, ...]]
-    """By camera."""
+    """The latest tracks of the entities that it watches, by camera."""
 
 
 class TaskOverview(Value, frozen=True):
+    """All of a scope's tasks, with what is believed about their entities."""
+
     tasks: list[TaskView]
     facts: list[FactState]
-    candidates: list[UnacceptedFact]
+    """The accepted facts, by entity. Those that were superseded or invalidated are listed too."""
+    candidates: list[views.UnacceptedFact]
+    """The facts that were observed, but that the evidence gate has not accepted."""
     bindings: list[Bound]
+    """Which object of the map each entity is bound to."""
 
 
 class Support(Value, frozen=True):
+    """One line of an explanation: a fact, and the evidence that it rests on."""
+
     depth: int
+    """Its level in the tree of supports. The fact that was asked about has 0."""
     fact: Fact
     value: bool
+    """Whether the fact is believed to be true or to be false."""
     status: FactStatus
     derived: bool
+    """Whether it follows from other facts, which are listed under it."""
     time: float | None
+    """When its supporting evidence was observed, in Unix seconds. None unless the fact is active."""
     confidence: float | None
-    evidence: Evidence | None
+    """That evidence's confidence, from 0 to 1. None unless the fact is active."""
+    evidence: views.Evidence | None
+    """The observations behind it. None for an active fact that is only derived."""
 
 
 class FactExplanation(Value, frozen=True):
+    """Why a fact is believed, or was once."""
+
     supports: list[Support]
     """A tree in pre-order. A derived fact's parents follow it, one deeper."""
-    candidates: list[UnacceptedFact]
+    candidates: list[views.UnacceptedFact]
+    """The observations of the fact that the evidence gate has not accepted."""
 
 
-def task_overview(view: ScopeView) -> TaskOverview:
-    things = list(view.facts.entities())
-    facts = [belief.state for thing in things for belief in thing.beliefs]
-    return TaskOverview(
-        tasks=[_view(task, view.tasks.robots[task.robot]) for task in view.tasks.all()],
-        facts=sorted(facts, key=lambda each: (each.fact[1], each.status == "active", each.fact, each.value)),
-        candidates=[candidate for thing in things for candidate in thing.candidates],
-        bindings=view.map.bindings(),
-    )
+def task_overview(view: views.ScopeView) -> TaskOverview:
+    """Return the scope's tasks, facts and bindings as they stand."""
+    entities = list(view.facts.entities())
+    facts = [belief.state for entity in entities for belief in entity.beliefs]
+    facts.sort(key=lambda state: (state.fact[1], state.status == "active", state.fact, state.value))
+    tasks = [_task_view(task, view.tasks.robots[task.robot]) for task in view.tasks.all()]
+    candidates = [candidate for entity in entities for candidate in entity.candidates]
+    return TaskOverview(tasks, facts, candidates, view.map.bindings())
 
 
-def explain_fact(things: FactsView, fact: Fact) -> FactExplanation:
+def explain_fact(facts: views.FactsView, fact: Fact) -> FactExplanation:
+    """Return the supports of every belief about a fact, the active beliefs first."""
     try:
-        things.check_fact(fact)
-        if unknown := [name for name in things.entities_of(fact) if not things.has_entity(name)]:
-            raise EventRefused(f"no task has named the entity {unknown[0]!r}")
-    except EventRefused as error:
-        raise WaylogError(f"Cannot explain that fact: {error}") from None
-    thing = things.entity(fact[1])
-    beliefs = sorted((b for b in thing.beliefs if things.meets(b.fact, fact)), key=lambda b: not b.active)
-    return FactExplanation(
-        supports=[support for belief in beliefs for support in _support_tree(things, belief)],
-        candidates=[each for each in thing.candidates if things.meets(each.fact, fact)],
-    )
+        facts.check_fact(fact)
+    except views.EventRefused as error:
+        raise InvalidInputError(f"Cannot explain that fact: {error}") from None
+    if unknown := [name for name in facts.entities_of(fact) if not facts.has_entity(name)]:
+        raise NotFoundError(f"Cannot explain that fact: no task has named the entity {unknown[0]!r}")
+    entity = facts.entity(fact[1])
+    beliefs = [belief for belief in entity.beliefs if facts.meets(belief.fact, fact)]
+    beliefs.sort(key=lambda belief: not belief.active)
+    supports = [support for belief in beliefs for support in _support_tree(facts, belief)]
+    candidates = [candidate for candidate in entity.candidates if facts.meets(candidate.fact, fact)]
+    return FactExplanation(supports, candidates)
 
 
-def _support_tree(things: FactsView, root: Belief) -> Iterator[Support]:
+def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[Support]:
+    """Yield a belief and then, depth first, the beliefs that it was derived from."""
     pending = [(0, root)]
     while pending:
         depth, belief = pending.pop()
@@ -92,12 +105,12 @@ def _support_tree(things: FactsView, root: Belief) -> Iterator[Support]:
         evidence = belief.evidence if belief.observed or not belief.active else None
         yield Support(depth, state.fact, state.value, state.status, state.derived, time, confidence, evidence)
         if belief.derived:
-            pending += [
-                (depth + 1, parent) for parent in reversed(things.parents(things.entity(belief.fact[1])))
-            ]
+            parents = facts.parents(facts.entity(belief.fact[1]))
+            pending += [(depth + 1, parent) for parent in reversed(parents)]
 
 
-def _view(task: Task, robot: RobotState) -> TaskView:
+def _task_view(task: views.Task, robot: views.RobotState) -> TaskView:
+    """Return a task in the form that users see, with the reason why it is not moving, if any."""
     plan, running = task.plan(robot), robot.running_for(task)
     status, reason = task.status, task.reason
     if running and (running.problem or running.stopping):
@@ -106,16 +119,12 @@ def _view(task: Task, robot: RobotState) -> TaskView:
     elif status == "watching":
         reason = "`waylog task resume` makes it act"
     elif status == "open" and robot.task != task.name:
-        reason = (
-            None
-            if task.errand and not any(g.is_wanted for g in task.goals.values())
-            else f"the robot works on the newer task {robot.task!r}"
-        )
+        is_over = task.errand and not any(goal.is_wanted for goal in task.goals.values())
+        reason = None if is_over else f"the robot works on the newer task {robot.task!r}"
     elif status == "open" and task.outdated:
         status, reason = "paused", "Waylog's rules have changed since it was started"
     elif status == "open" and robot.running and not running:
         reason = f"waiting for a skill of task {robot.running.instruction.task!r} to end"
-    tracks = {task.watches[watch].camera: each for watch, each in task.tracks.items()}
-    return TaskView(
-        task.name, task.robot, task.live, status, reason, task.goal_states(), plan.active, plan.queue, tracks
-    )
+    tracks = {task.watches[watch].camera: latest for watch, latest in task.tracks.items()}
+    goals = task.goal_states()
+    return TaskView(task.name, task.robot, task.live, status, reason, goals, plan.active, plan.queue, tracks)

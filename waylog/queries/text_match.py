@@ -10,105 +10,111 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.models.embedding import Embedder
 from waylog.projections.views import cosines
-from waylog.queries.words import (
-    EXACT_MATCH_STEMS,
-    Phrase,
-    content_words,
-    query_phrases,
-    text_phrases,
-    text_stems,
-)
+from waylog.queries import words
 from waylog.schemas.settings import Settings
 
 MAX_QUERY_LENGTH = 1000
 SYNONYM_TEXTS = 30
+"""How many of the texts nearest to a query are searched for synonyms of its words."""
 NEAR_MISS_TEXTS = 100
+"""How many of the texts nearest to a query may be near misses."""
 MAX_SYNONYM_WORDS = 300
 MIN_PHRASE_SHARE = 2 / 3
+"""The share of a query's phrases that make a text a hit, if it is also close in meaning."""
 
 
 class TextMatch(NamedTuple):
+    """How a text matches a query: as a hit, or else as a near miss, and with what cosine."""
+
     hit: bool
     cosine: float
 
 
 def validate_query(query: str) -> str:
+    """Return a search text stripped and made valid Unicode. Raise if it is empty or too long."""
     query = str(query or "").encode(errors="replace").decode().strip()
     if not 0 < len(query) <= MAX_QUERY_LENGTH:
-        raise WaylogError(f"Give a text to search for, of at most {MAX_QUERY_LENGTH:,} characters.")
+        raise InvalidInputError(f"Give a text to search for, of at most {MAX_QUERY_LENGTH:,} characters.")
     return query
 
 
 class TextMatcher:
-    """Of texts, for one query. `nearest` are those in which to look for other words for it."""
+    """A classifier of texts as hits or near misses for one query.
+
+    `nearest` are the texts closest to the query in meaning, in which synonyms of its words are sought.
+    """
 
     def __init__(self, query: str, nearest: Sequence[str], embed: Embedder, settings: Settings) -> None:
         synonyms = _synonyms(query, nearest[:SYNONYM_TEXTS], embed, settings.search_synonym)
-        self.wanted = [[{stem, *synonyms.get(stem, ())} for stem in each] for each in query_phrases(query)]
-        """For each word of each phrase, the stems that may stand for it."""
-        self._any_way = set().union(*chain.from_iterable(self.wanted))
-        self._qualities, self._settings = set(filter(_needs_exact_match, self._any_way)), settings
+        phrases = words.query_phrases(query)
+        self.wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in phrases]
+        """For each word of each phrase of the query, the stems that may stand for it."""
+        self._all_stems = set().union(*chain.from_iterable(self.wanted))
+        self._exact_stems, self._settings = set(filter(_needs_exact_match, self._all_stems)), settings
 
     def __call__(self, text: str, cosine: float) -> TextMatch | None:
-        wanted, said, stems = self.wanted, text_phrases(text), text_stems(text)
-        share = (
-            sum(_contains_phrase(said, phrase) for phrase in wanted) / len(wanted)
-            if self._is_sought(said)
-            else 0
-        )
+        """Classify a text, given its cosine to the query. Return None if it is unrelated."""
+        wanted, phrases, stems = self.wanted, words.text_phrases(text), words.text_stems(text)
+        share = 0.0
+        if wanted and _contains_phrase(phrases, wanted[0]):  # The first phrase names what is sought.
+            share = sum(_contains_phrase(phrases, phrase) for phrase in wanted) / len(wanted)
         is_near = cosine >= self._settings.search_similar
         if share == 1 or (share >= MIN_PHRASE_SHARE and is_near) or self._is_paraphrase(stems, cosine):
             return TextMatch(True, cosine)
-        if is_near or (wanted and all(_contains_phrase([stems], each) for each in wanted)):
+        if is_near or (wanted and all(_contains_phrase([stems], phrase) for phrase in wanted)):
             return TextMatch(False, cosine)
         return None
 
-    def _is_sought(self, said: list[Phrase]) -> bool:
-        return bool(self.wanted) and _contains_phrase(said, self.wanted[0])
-
-    def _is_paraphrase(self, stems: Phrase, cosine: float) -> bool:
+    def _is_paraphrase(self, stems: words.Phrase, cosine: float) -> bool:
+        """Return whether a text says a one-phrase query in other words, with its colours and numbers."""
         # Several phrases can carry a high cosine between them, whatever the first one names.
         if cosine < self._settings.search_synonym or len(self.wanted) > 1:
             return False
         # A text with only fewer words, "bus" for "school bus", is not other words for the same thing.
-        return self._qualities <= stems and (stems == self._any_way or bool(stems - self._any_way))
+        return self._exact_stems <= stems and (stems == self._all_stems or bool(stems - self._all_stems))
 
 
 def match_texts(
     query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
 ) -> dict[str, TextMatch]:
-    """The hits among the texts, and the near misses among the nearest of them."""
+    """Return the texts that are hits for a query, and the near misses among the nearest of them."""
     query = validate_query(query)
     if not texts:
         return {}
     ranked = sorted(zip((-cosines(embed([query]), vectors)[0]).tolist(), texts, strict=True))
-    judge = TextMatcher(query, [text for _, text in ranked], embed, settings)
-    judged = ((rank, text, judge(text, -negated)) for rank, (negated, text) in enumerate(ranked))
-    return {text: found for rank, text, found in judged if found and (found.hit or rank < NEAR_MISS_TEXTS)}
+    matcher = TextMatcher(query, [text for _, text in ranked], embed, settings)
+    matches = ((rank, text, matcher(text, -negated)) for rank, (negated, text) in enumerate(ranked))
+    return {text: match for rank, text, match in matches if match and (match.hit or rank < NEAR_MISS_TEXTS)}
 
 
-def _contains_phrase(said: list[Phrase], wanted: list[set[str]]) -> bool:
-    """One phrase must have all of the words, so "a red wall behind a car" is no red car."""
-    return any(all(not phrase.isdisjoint(ways) for ways in wanted) for phrase in said)
+def _contains_phrase(phrases: list[words.Phrase], wanted: list[set[str]]) -> bool:
+    """Return whether one of the phrases has a variant of every wanted word.
+
+    One phrase must have them all, so "a red wall behind a car" is no red car.
+    """
+    return any(all(not phrase.isdisjoint(variants) for variants in wanted) for phrase in phrases)
 
 
 def _needs_exact_match(stem: str) -> bool:
-    return stem in EXACT_MATCH_STEMS or any(map(str.isdigit, stem))
+    """Return whether a stem, such as a colour or a number, matches only itself and has no synonyms."""
+    return stem in words.EXACT_MATCH_STEMS or any(map(str.isdigit, stem))
 
 
-def _synonyms(query: str, texts: Sequence[str], embed: Embedder, floor: float) -> dict[str, set[str]]:
-    """For each stem of the query, the stems of the words in these texts that mean the same."""
+def _replaceable_words(text: str) -> list[tuple[str, str]]:
+    """Return the content words of a text that may have synonyms, each with its stem."""
+    return [(word, stem) for word, stem in words.content_words(text).items() if not _needs_exact_match(stem)]
+
+
+def _synonyms(query: str, texts: Sequence[str], embed: Embedder, min_cosine: float) -> dict[str, set[str]]:
+    """Return, for each stem of the query, the stems of the words in these texts that mean the same."""
     if not texts:
         return {}
-    asked = [(word, stem) for word, stem in content_words(query).items() if not _needs_exact_match(stem)]
-    known = [
-        (word, stem) for word, stem in content_words(". ".join(texts)).items() if not _needs_exact_match(stem)
-    ][:MAX_SYNONYM_WORDS]
+    asked, known = _replaceable_words(query), _replaceable_words(". ".join(texts))[:MAX_SYNONYM_WORDS]
     vectors = embed([word for word, _ in asked + known])
     synonyms: dict[str, set[str]] = {}
-    for row, column in np.argwhere(cosines(vectors[: len(asked)], vectors[len(asked) :]) >= floor):
+    for row, column in np.argwhere(cosines(vectors[: len(asked)], vectors[len(asked) :]) >= min_cosine):
         synonyms.setdefault(asked[row][1], set()).add(known[column][1])
     return synonyms

@@ -1,4 +1,7 @@
-"""`match` over an index of any size. It gives the same result, and reads only the texts that could count."""
+"""Text search over an index of any size.
+
+It gives the same result as `match_texts`, and reads only the texts that could count.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,6 +21,8 @@ FIRST_SORT_SIZE = 128
 
 
 class ScoredText(NamedTuple):
+    """A distinct text of an index, its cosine to the query, and the numbers of the entries that have it."""
+
     text: str
     cosine: float
     numbers: list[int]
@@ -26,7 +31,10 @@ class ScoredText(NamedTuple):
 def by_descending_cosine(
     index: TextsView, cosines: NDArray[np.float64], admits: Callable[[int], bool] = lambda number: True
 ) -> Iterator[ScoredText]:
-    """Each distinct text, the nearest first. Most searches want few, so it sorts a few at a time."""
+    """Yield each distinct text of an index, the highest cosine first. Minus infinity leaves an entry out.
+
+    Most searches want few, so it sorts a few at a time.
+    """
     numbers, count = np.flatnonzero(cosines > -np.inf), FIRST_SORT_SIZE
     while numbers.size:
         values = cosines[numbers]
@@ -42,14 +50,17 @@ def by_descending_cosine(
 
 
 def containing_phrase(index: TextsView, phrase: list[set[str]]) -> NDArray[np.bool_]:
-    """By number, whether the text has each word of the phrase, in one of its ways."""
-    found: NDArray[np.bool_] = np.logical_and.reduce(
-        [index.containing_stems(with_synonyms(ways)) for ways in phrase]
-    )
-    return found
+    """Return a mask of the index's entries that have a variant of every word of the phrase."""
+    masks = [index.containing_stems(with_synonyms(variants)) for variants in phrase]
+    return np.asarray(np.logical_and.reduce(masks))
 
 
 class TextSearch:
+    """One query's hits and near misses in an index of labels or captions.
+
+    Only the entries within the time `span` whose numbers `admits` accepts are searched.
+    """
+
     def __init__(
         self,
         index: TextsView,
@@ -62,18 +73,24 @@ class TextSearch:
         query, self._index, self._admits = validate_query(query), index, admits
         self._cosines = cosines = index.cosines(embed([query])[0], *span) if len(index) else np.empty(0)
         nearest = islice(by_descending_cosine(index, cosines, admits), SYNONYM_TEXTS)
-        self._judge = TextMatcher(query, [each.text for each in nearest], embed, settings)
+        self._matcher = TextMatcher(query, [scored.text for scored in nearest], embed, settings)
         # A hit has every word of the first phrase, or is a paraphrase. So has a near miss, or it is near.
-        worded = containing_phrase(index, self._judge.wanted[0]) if self._judge.wanted else np.False_
-        self._could_hit = np.where(worded | (cosines >= settings.search_synonym), cosines, -np.inf)
-        self._floor = cosines[worded & (cosines > -np.inf)].min(initial=settings.search_similar)
+        has_words = containing_phrase(index, self._matcher.wanted[0]) if self._matcher.wanted else np.False_
+        self._hit_cosines = np.where(has_words | (cosines >= settings.search_synonym), cosines, -np.inf)
+        self._min_cosine = cosines[has_words & (cosines > -np.inf)].min(initial=settings.search_similar)
 
     def hits(self) -> Iterator[ScoredText]:
-        """The nearest first."""
-        could = by_descending_cosine(self._index, self._could_hit, self._admits)
-        return (each for each in could if (found := self._judge(each.text, each.cosine)) and found.hit)
+        """Yield the texts that match the query, by descending cosine."""
+        return self._matching(by_descending_cosine(self._index, self._hit_cosines, self._admits), hit=True)
 
     def near_misses(self) -> Iterator[ScoredText]:
-        above = np.where(self._cosines >= self._floor, self._cosines, -np.inf)
-        could = islice(by_descending_cosine(self._index, above, self._admits), NEAR_MISS_TEXTS)
-        return (each for each in could if (found := self._judge(each.text, each.cosine)) and not found.hit)
+        """Yield the texts that only resemble the query, by descending cosine."""
+        above = np.where(self._cosines >= self._min_cosine, self._cosines, -np.inf)
+        nearest = islice(by_descending_cosine(self._index, above, self._admits), NEAR_MISS_TEXTS)
+        return self._matching(nearest, hit=False)
+
+    def _matching(self, texts: Iterator[ScoredText], *, hit: bool) -> Iterator[ScoredText]:
+        """Yield those of the texts that are hits, or else those that are near misses."""
+        for scored in texts:
+            if (match := self._matcher(scored.text, scored.cosine)) and match.hit == hit:
+                yield scored

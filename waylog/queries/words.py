@@ -8,6 +8,7 @@ from itertools import dropwhile, pairwise, takewhile
 from waylog.projections.views import WORD, normalise_text, stem_of
 
 Phrase = frozenset[str]
+"""The stems of a run of words that belong together, such as "red car"."""
 
 STOP_WORDS = "a an any my our some the their his her its your is are was were be"
 PHRASE_BREAKS = """
@@ -73,14 +74,12 @@ SYNONYMS = """
 
 
 def _stems(text: str) -> tuple[str, ...]:
+    """Return the stem of each word of a text."""
     return tuple(map(stem_of, text.split()))
 
 
-_STOP_WORDS, _PHRASE_BREAKS, EXACT_MATCH_STEMS = (
-    set(STOP_WORDS.split()),
-    set(PHRASE_BREAKS.split()),
-    set(_stems(EXACT_MATCH_WORDS)),
-)
+_STOP_WORDS, _PHRASE_BREAKS = set(STOP_WORDS.split()), set(PHRASE_BREAKS.split())
+EXACT_MATCH_STEMS = set(_stems(EXACT_MATCH_WORDS))
 _CANONICAL_STEMS = {
     _stems(name): _stems(line.split(",")[0])
     for line in SYNONYMS.strip().splitlines()
@@ -93,57 +92,74 @@ _FUNCTION_WORDS = _STOP_WORDS | _PHRASE_BREAKS
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(
-        NEGATION.sub(",", PREPOSITION.sub(",", IMAGE_REFERENCE.sub(",", normalise_text(text))))
-    )
+    """Split a text into words and punctuation, with a comma for each negation or other part to be skipped."""
+    text = IMAGE_REFERENCE.sub(",", normalise_text(text))
+    return _TOKEN.findall(NEGATION.sub(",", PREPOSITION.sub(",", text)))
 
 
 def content_words(text: str) -> dict[str, str]:
-    """The words that carry meaning, each with its stem as phrases have it."""
+    """Return the words of a text that carry meaning, each mapped to its canonical stem."""
     meaningful = (word for word in _tokens(text) if word.isalnum() and word not in _FUNCTION_WORDS)
     return {word: _CANONICAL_STEMS.get((stem_of(word),), (stem_of(word),))[-1] for word in meaningful}
 
 
 def with_synonyms(stems: set[str]) -> set[str]:
-    """A text whose phrases have one of the stems has a word with one of these."""
-    return {*stems, *(name[-1] for name, usual in _CANONICAL_STEMS.items() if not stems.isdisjoint(usual))}
+    """Return the stems together with those of their listed synonyms.
+
+    A text whose phrases have one of the given stems has a word with one of those returned.
+    """
+    return {
+        *stems,
+        *(name[-1] for name, canonical in _CANONICAL_STEMS.items() if not stems.isdisjoint(canonical)),
+    }
 
 
 def query_phrases(query: str) -> list[Phrase]:
-    """The stems of each run of words that belong together: "a red car by a wall" has two."""
+    """Split a query into phrases of canonical stems: "a red car by a wall" has two."""
     return [frozenset(_canonical_stems(run)) for run in _split_phrases(query)]
 
 
 def first_phrase(text: str) -> str:
-    """What is sought, without where it is: "place to sit" of "place to sit by the stairs"."""
+    """Return what is sought, without where it is: "place to sit" of "place to sit by the stairs"."""
     first, *rest = text.split()
     return " ".join([first, *takewhile(lambda word: word == "to" or word not in _PHRASE_BREAKS, rest)])
 
 
 def leading_words(text: str) -> list[str]:
-    """The words of the first phrase as they stand, up to an article: "the door the man opened" has one."""
+    """Return the unstemmed words of the first phrase, up to an article.
+
+    For "the door the man opened" that is only "door".
+    """
     tokens = dropwhile(lambda token: token in _STOP_WORDS or _ends_phrase(token), _tokens(text))
     return list(takewhile(lambda token: token not in _STOP_WORDS and not _ends_phrase(token), tokens))
 
 
 def modifiers(text: str, stems: Collection[str]) -> list[str | None]:
-    """For each mention of one of the stems, the stem before it in its phrase: "fire" in "a fire door"."""
-    runs = (each for run in _split_phrases(text) for each in (run, _canonical_stems(run)))
+    """Return the stem before each mention of one of the stems: "fire" for "door" in "a fire door".
+
+    A mention that begins its phrase gives None.
+    """
+    runs = (variant for run in _split_phrases(text) for variant in (run, _canonical_stems(run)))
     return [before for run in runs for before, stem in pairwise([None, *run]) if stem in stems]
 
 
 @lru_cache(maxsize=20_000)
 def text_phrases(text: str) -> list[Phrase]:
-    """Likewise, with each word as it stands too, so that a street lamp is both a streetlight and a lamp."""
+    """Split a label or a caption into phrases, with each word's own stem as well as its canonical one.
+
+    So a street lamp is both a streetlight and a lamp.
+    """
     return [frozenset(run + _canonical_stems(run)) for run in _split_phrases(text)]
 
 
 @lru_cache(maxsize=20_000)
 def text_stems(text: str) -> Phrase:
+    """Return the stems of all the phrases of a label or a caption."""
     return frozenset().union(*text_phrases(text))
 
 
 def _split_phrases(text: str) -> list[list[str]]:
+    """Return the stems of each phrase of a text in order, without stop words."""
     runs: list[list[str]] = [[]]
     for token in _tokens(text):
         if _ends_phrase(token):
@@ -154,13 +170,15 @@ def _split_phrases(text: str) -> list[list[str]]:
 
 
 def _ends_phrase(token: str) -> bool:
+    """Return whether a token is punctuation, or a word such as "behind" that separates two phrases."""
     return token in _PHRASE_BREAKS or not token.isalnum()
 
 
 def _canonical_stems(stems: list[str]) -> list[str]:
-    names: list[str] = []
+    """Replace each name of one or two stems that is in `SYNONYMS` with the first name on its line."""
+    canonical: list[str] = []
     while stems:
         name = tuple(stems[:2]) if tuple(stems[:2]) in _CANONICAL_STEMS else (stems[0],)
-        names += _CANONICAL_STEMS.get(name, name)
+        canonical += _CANONICAL_STEMS.get(name, name)
         stems = stems[len(name) :]
-    return names
+    return canonical

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from waylog.errors import WaylogError
+from waylog.errors import NotFoundError
 from waylog.processors.validation import NO_SCOPE
 from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.fields import Ref, Value
@@ -16,16 +16,24 @@ from waylog.topics.log import ReadableLog, Record
 
 
 class DecodedRecord(Value, frozen=True):
+    """A record of the log with its fields decoded, and where it stands."""
+
     topic: str
     partition: int
     offset: int
     value: dict[str, Any]
+    """The record's fields. If it cannot be decoded, `undecodable` says why and `length` gives its bytes."""
 
 
 class AuditTrail(Value, frozen=True):
+    """A record, traced back to the inputs that caused it."""
+
     before: dict[str, Any] | None
+    """If the record is a mutation, the state that it replaced. None if it made something new."""
     after: dict[str, Any] | None
+    """If the record is a mutation, the state that it left."""
     rule: str | None
+    """If the record is a mutation, the name of the rule that made it."""
     chain: list[DecodedRecord]
     """The record itself, then each ledger record that it rests on, followed by that record's input."""
     frame: Literal["stored", "expired"] | None
@@ -33,16 +41,19 @@ class AuditTrail(Value, frozen=True):
 
 
 def scope_records(log: ReadableLog, scope: str, topic: Topic, start: int) -> Iterator[Record]:
-    """A reject may be for a record with the wrong partition or no usable key, so all partitions have some."""
+    """Return a scope's records of one topic, from the offset `start` on.
+
+    A reject may be for a record with the wrong partition or no usable key, so all partitions are read for
+    those.
+    """
     if topic is not Topic.REJECTS:
         return log.read_scope(topic, scope, start)
-    everywhere = (
-        record for partition in range(log.partitions) for record in log.read(topic, partition, start)
-    )
-    return (record for record in everywhere if record.scope in (scope, NO_SCOPE))
+    partitions = (log.read(topic, partition, start) for partition in range(log.partitions))
+    return (record for records in partitions for record in records if record.scope in (scope, NO_SCOPE))
 
 
 def decode_record(record: Record) -> DecodedRecord:
+    """Return a record with its fields decoded, or with the reason why they cannot be."""
     try:
         value = codec.fields(record.value)
     except UndecodableRecord as error:
@@ -51,9 +62,10 @@ def decode_record(record: Record) -> DecodedRecord:
 
 
 def audit(log: ReadableLog, scope: str, topic: Topic, offset: int) -> AuditTrail:
+    """Trace the scope's record at an offset of a topic back to its causes."""
     candidates = (log.at(topic, partition, offset) for partition in log.partitions_with(topic, scope))
-    if (record := next((each for each in candidates if each and each.scope == scope), None)) is None:
-        raise WaylogError(
+    if (record := next((found for found in candidates if found and found.scope == scope), None)) is None:
+        raise NotFoundError(
             f"Scope {scope!r} has no record at offset {offset} of {topic}. `waylog log {topic}` lists them."
         )
     chain = list(_cause_chain(log, decode_record(record)))
@@ -65,6 +77,7 @@ def audit(log: ReadableLog, scope: str, topic: Topic, offset: int) -> AuditTrail
 
 
 def stored_frame(log: ReadableLog, ref: Ref | None) -> FrameCaptured | None:
+    """Return the frame that a reference points to, or None if it has expired or cannot be decoded."""
     if ref and ref.partition < log.partitions and (record := log.at(Topic.FRAMES, ref.partition, ref.offset)):
         with suppress(UndecodableRecord, msgspec.ValidationError):
             return codec.decode(record.value, FrameCaptured)
@@ -72,6 +85,7 @@ def stored_frame(log: ReadableLog, ref: Ref | None) -> FrameCaptured | None:
 
 
 def _cause_chain(log: ReadableLog, link: DecodedRecord) -> Iterator[DecodedRecord]:
+    """Yield a record and then, depth first, its causes: ledger records, their inputs and their frames."""
     yield link
     causes: list[tuple[Topic, int]] = []
     if link.topic in OUTPUTS:
@@ -81,12 +95,10 @@ def _cause_chain(log: ReadableLog, link: DecodedRecord) -> Iterator[DecodedRecor
     for topic, offset in causes:
         if cause := log.at(topic, link.partition, offset):  # An operator may have let an input topic expire.
             yield from _cause_chain(log, decode_record(cause))
-    if link.topic == Topic.LEDGER and (written := (link.value["event"]["origin"] or {}).get("frame")):
-        ref = Ref(**written)
+    if link.topic == Topic.LEDGER and (frame_ref := (link.value["event"]["origin"] or {}).get("frame")):
+        ref = Ref(**frame_ref)
         if frame := stored_frame(log, ref):
-            sizes = {
-                name: f"{len(image)} bytes" for name in ("image", "depth") if (image := getattr(frame, name))
-            }
-            yield DecodedRecord(
-                Topic.FRAMES.value, ref.partition, ref.offset, msgspec.to_builtins(frame) | sizes
-            )
+            images = {"image": frame.image, "depth": frame.depth}
+            sizes = {name: f"{len(image)} bytes" for name, image in images.items() if image}
+            value = msgspec.to_builtins(frame) | sizes
+            yield DecodedRecord(Topic.FRAMES.value, ref.partition, ref.offset, value)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from waylog.processors.follower import read_entry
@@ -17,72 +18,90 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import ReadableLog
 
 POSITION_TOLERANCE = 0.01
+"""Metres by which an object's position may differ and still count as the same."""
 
 V = TypeVar("V", bound=Value)
 DifferenceKind = Literal["object", "fact", "repair"]
 
 
 class Difference(Value, frozen=True):
+    """An object, a fact or a repair that differs between two scopes."""
+
     kind: DifferenceKind
     before: Any
+    """Its `ObjectState`, `FactState` or `RepairSummary` in the first scope, or None if it is not there."""
     after: Any
+    """The same for the second scope."""
 
 
 class RepairSummary(Value, frozen=True):
+    """A queued repair as two scopes are compared by it: its task, its goal and its instruction's text."""
+
     task: str
     goal: str
     text: str
 
 
 class Divergence(Value, frozen=True):
-    """From here on the robot would have been told something else, so its recorded reports do not apply."""
+    """The first instruction at which two scopes tell a robot different things.
+
+    From here on the robot would have been told something else, so its recorded reports do not apply.
+    """
 
     robot: str
     time: float
+    """When the earlier of the two instructions was issued, in Unix seconds."""
     before: InstructionIssued | None
+    """The first scope's instruction, or None if it gave no more."""
     after: InstructionIssued | None
+    """The second scope's instruction, or None if it gave no more."""
     reports: int
-    """How many of the second scope's reports come later."""
+    """How many of the robot's skill reports in the second scope come later."""
 
 
 class ScopeDiff(Value, frozen=True):
+    """How a second scope differs from a first in its objects, facts, repairs and instructions."""
+
     added: list[Difference]
+    """What only the second scope has."""
     removed: list[Difference]
+    """What only the first scope has."""
     changed: list[Difference]
+    """What both have, but differently."""
     diverged: list[Divergence]
+    """For each robot whose instructions differ, the first that does."""
 
 
 class DiffSide(NamedTuple):
+    """One of the two scopes that are compared: its name and its view."""
+
     scope: str
     view: ScopeView
 
 
 def diff(log: ReadableLog, a: DiffSide, b: DiffSide) -> ScopeDiff:
-    found = [
-        Difference("object", *pair)
-        for pair in _pair_objects(a.view.map, b.view.map)
-        if not _is_same_object(*pair)
-    ]
-    found += _by_key("fact", *(_facts(side.view) for side in (a, b)))
-    found += _by_key("repair", *(_repairs(log, side.scope) for side in (a, b)))
+    """Return how scope `b` differs from scope `a`."""
+    pairs = _pair_objects(a.view.map, b.view.map)
+    differences = [Difference("object", *pair) for pair in pairs if not _is_same_object(*pair)]
+    differences += _differences("fact", _facts(a.view), _facts(b.view))
+    differences += _differences("repair", _repairs(log, a.scope), _repairs(log, b.scope))
     return ScopeDiff(
-        added=[each for each in found if each.before is None],
-        removed=[each for each in found if each.after is None],
-        changed=[each for each in found if each.before and each.after],
+        added=[difference for difference in differences if difference.before is None],
+        removed=[difference for difference in differences if difference.after is None],
+        changed=[difference for difference in differences if difference.before and difference.after],
         diverged=list(_divergences(log, a.scope, b.scope)),
     )
 
 
 def _pair_objects(a: MapView, b: MapView) -> Iterator[tuple[ObjectState | None, ObjectState | None]]:
-    """By the sightings that they share, the most first."""
+    """Yield the objects of two maps in pairs, with None for the partner of an object that has none.
+
+    They are paired greedily by the sightings that they share, the most first.
+    """
     left, right = ({node.number: node.state for node in graph.nodes()} for graph in (a, b))
-    owners = {seen.sighting.id: number for number in left for seen in a.sightings(number)}
-    shared = Counter(
-        (owners[seen.sighting.id], number)
-        for number in right
-        for seen in b.sightings(number)
-        if seen.sighting.id in owners
-    )
+    left_owners = {stored.sighting.id: number for number in left for stored in a.sightings(number)}
+    right_owners = ((stored.sighting.id, number) for number in right for stored in b.sightings(number))
+    shared = Counter((left_owners[id], number) for id, number in right_owners if id in left_owners)
     for (old, new), _ in shared.most_common():
         if old in left and new in right:
             yield left.pop(old), right.pop(new)
@@ -91,56 +110,61 @@ def _pair_objects(a: MapView, b: MapView) -> Iterator[tuple[ObjectState | None, 
 
 
 def _is_same_object(a: ObjectState | None, b: ObjectState | None) -> bool:
+    """Return whether both objects exist and agree in all that a diff compares."""
     if a is None or b is None:
         return False
-    traits = (
-        (each.label, each.status, each.confirmed, each.sightings, each.position_source) for each in (a, b)
-    )
-    return len(set(traits)) == 1 and math.dist(a.position, b.position) <= POSITION_TOLERANCE
+    traits = attrgetter("label", "status", "confirmed", "sightings", "position_source")
+    return traits(a) == traits(b) and math.dist(a.position, b.position) <= POSITION_TOLERANCE
 
 
-def _by_key(kind: DifferenceKind, a: Mapping[Any, Any], b: Mapping[Any, Any]) -> Iterator[Difference]:
+def _differences(kind: DifferenceKind, a: Mapping[Any, Any], b: Mapping[Any, Any]) -> Iterator[Difference]:
+    """Yield a difference for each key whose value is not the same in both mappings."""
     return (Difference(kind, a.get(key), b.get(key)) for key in {**a, **b} if a.get(key) != b.get(key))
 
 
 def _facts(view: ScopeView) -> dict[Any, Any]:
-    return {(each.fact, each.value): each.state for thing in view.facts.entities() for each in thing.beliefs}
+    """Return the state of each of a scope's beliefs, by its fact and its value."""
+    beliefs = (belief for entity in view.facts.entities() for belief in entity.beliefs)
+    return {(belief.fact, belief.value): belief.state for belief in beliefs}
 
 
 def _repairs(log: ReadableLog, scope: str) -> dict[Any, RepairSummary]:
-    """A goal's nth repair is compared with its nth."""
+    """Return a scope's repairs by task, goal and count, so that a goal's nth is compared with its nth."""
     repairs, counts = {}, Counter[tuple[str, str]]()
-    for each in _outputs(log, scope, Topic.REPAIRS, RepairQueued):
-        counts[each.task, each.goal] += 1
-        repairs[each.task, each.goal, counts[each.task, each.goal]] = RepairSummary(
-            each.task, each.goal, each.text
-        )
+    for repair in _outputs(log, scope, Topic.REPAIRS, RepairQueued):
+        goal = repair.task, repair.goal
+        counts[goal] += 1
+        repairs[goal, counts[goal]] = RepairSummary(repair.task, repair.goal, repair.text)
     return repairs
 
 
 def _divergences(log: ReadableLog, a: str, b: str) -> Iterator[Divergence]:
-    told = [list(_outputs(log, scope, Topic.INSTRUCTIONS, InstructionIssued)) for scope in (a, b)]
-    for robot in sorted({each.robot for instructions in told for each in instructions}):
-        own = ([each for each in instructions if each.robot == robot] for instructions in told)
+    """Yield, for each robot, the first instruction that differs between two scopes."""
+    left, right = (list(_outputs(log, scope, Topic.INSTRUCTIONS, InstructionIssued)) for scope in (a, b))
+    for robot in sorted({instruction.robot for instruction in left + right}):
+        own = ([issued for issued in side if issued.robot == robot] for side in (left, right))
         for old, new in zip_longest(*own):
             if _instruction_key(old) != _instruction_key(new):
-                time = min(_time(log, scope, each.offset) for scope, each in ((a, old), (b, new)) if each)
-                reports = (read_entry(record).event for record in log.read_scope(Topic.LEDGER, b))
-                later = sum(
-                    isinstance(e, SkillReported) and e.robot == robot and e.time > time for e in reports
-                )
+                sides = (a, old), (b, new)
+                time = min(_event_time(log, scope, issued.offset) for scope, issued in sides if issued)
+                events = (read_entry(record).event for record in log.read_scope(Topic.LEDGER, b))
+                reports = (event for event in events if isinstance(event, SkillReported))
+                later = sum(report.robot == robot and report.time > time for report in reports)
                 yield Divergence(robot, time, old, new, later)
                 break
 
 
 def _instruction_key(instruction: InstructionIssued | None) -> object:
+    """Return the fields by which two scopes' instructions are compared."""
     return instruction and (instruction.task, instruction.goal, instruction.attempt, instruction.text)
 
 
-def _time(log: ReadableLog, scope: str, offset: int) -> float:
+def _event_time(log: ReadableLog, scope: str, offset: int) -> float:
+    """Return the time of the event at a ledger offset, or 0 if the record is gone."""
     record = log.at(Topic.LEDGER, log.partition_of(scope), offset)
     return read_entry(record).event.time if record else 0.0
 
 
 def _outputs(log: ReadableLog, scope: str, topic: Topic, kind: type[V]) -> Iterable[V]:
+    """Return a scope's records of an output topic, decoded as `kind`."""
     return (codec.decode(record.value, kind) for record in log.read_scope(topic, scope))

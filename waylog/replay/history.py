@@ -29,22 +29,26 @@ from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import ReadableLog
 
-E = TypeVar("E", bound=Event)
-W = TypeVar("W", bound=TextEvent)
-LEAD = Settings().clock_lead
+AnyEvent = TypeVar("E", bound=Event)
+AnyTextEvent = TypeVar("W", bound=TextEvent)
+CLOCK_LEAD = Settings().clock_lead
+"""The default of `clock.lead`: the seconds by which an event may be dated ahead of its receipt."""
 
 logger = logging.getLogger(__name__)
 
 
 def input_history(log: ReadableLog, scope: str) -> Iterator[InputEvent]:
-    """In ledger order, with their ids and vectors, so that they fold to the same state and need no model."""
-    edit_history, kept_out, has_begun = EditHistory(log, scope), _kept_out(log, scope), False
+    """Yield a scope's input events in ledger order.
+
+    They have their ids and vectors, so that they fold to the same state and need no model.
+    """
+    edit_history, refused, has_begun = EditHistory(log, scope), _refused_offsets(log, scope), False
     vectors: dict[str, bytes] = {}
     for record in log.read_scope(Topic.LEDGER, scope):
         event = (entry := read_entry(record)).event
         if entry.defaults and (former := Settings().changed(entry.defaults).non_default()):
             yield ChangeSettings(former, time=0.0, id=short_hash(former))
-        if record.offset in kept_out:
+        if record.offset in refused:
             vectors |= event.vectors if isinstance(event, TextEvent) else {}
             continue
         if vectors and isinstance(event, TextEvent):
@@ -57,39 +61,38 @@ def input_history(log: ReadableLog, scope: str) -> Iterator[InputEvent]:
             # Earlier rules let a scope begin in the future. So must the scope that takes this history.
             yield ChangeSettings({"clock.lead": event.time}, time=0.0, id=short_hash(event.key, "lift"))
             yield event
-            yield ChangeSettings({"clock.lead": LEAD}, time=0.0, id=short_hash(event.key, "restore"))
+            yield ChangeSettings({"clock.lead": CLOCK_LEAD}, time=0.0, id=short_hash(event.key, "restore"))
         else:
             yield event
         has_begun = has_begun or isinstance(event, SENSOR_EVENTS)
 
 
 def is_far_ahead(entry: Entry) -> bool:
-    """Whether a robot dated the event further ahead of its receipt than `clock.lead` allows by default."""
-    return isinstance(entry.event, CLOCK_EVENTS) and entry.event.time > entry.received + LEAD
+    """Return whether an event is dated further ahead of its receipt than `clock.lead` allows by default."""
+    return isinstance(entry.event, CLOCK_EVENTS) and entry.event.time > entry.received + CLOCK_LEAD
 
 
-def _kept_out(log: ReadableLog, scope: str) -> set[int]:
+def _refused_offsets(log: ReadableLog, scope: str) -> set[int]:
     """Return the offsets of the events that a live task kept out. A replay has no live task to do so."""
     rejects = (codec.fields(record.value) for record in log.read_scope(Topic.REJECTS, scope))
     return {reject["offset"] for reject in rejects if reject["reason"].endswith(NO_RECORDINGS)}
 
 
-def _with_vectors(event: W, vectors: dict[str, bytes]) -> W:
-    """Move to the event those of the vectors that are of its texts."""
+def _with_vectors(event: AnyTextEvent, vectors: dict[str, bytes]) -> AnyTextEvent:
+    """Return the event with the vectors of its texts, which are taken out of `vectors`."""
     taken = {text: vectors.pop(text) for text in event.texts if text in vectors}
     return replace(event, vectors=event.vectors | taken)
 
 
 def with_settings(events: Iterable[InputEvent], settings: Mapping[str, float]) -> Iterator[InputEvent]:
-    """The same history, had these settings held throughout."""
+    """Yield the same history as it would be had these settings held throughout."""
     if settings:
         yield ChangeSettings(time=0.0, values=dict(settings))
     for event in events:
         if isinstance(event, ChangeSettings):
             kept = {name: value for name, value in event.values.items() if name not in settings}
-            event = (
-                replace(event, values=kept, id=short_hash(event.id, kept)) if kept != event.values else event
-            )
+            if kept != event.values:
+                event = replace(event, values=kept, id=short_hash(event.id, kept))
             if not event.values:
                 continue
         yield event
@@ -98,13 +101,16 @@ def with_settings(events: Iterable[InputEvent], settings: Mapping[str, float]) -
 def within_time_range(
     events: Iterable[InputEvent], since: float, until: float, gap: float
 ) -> Iterator[InputEvent]:
-    """What was seen in a time range, with the poses that place it, and the commands given by its end."""
-    now, believable = -math.inf, max(until, time.time()) + LEAD
+    """Yield what was seen in a time range, the poses that locate it, and the commands given by its end.
+
+    Poses are kept for `gap` seconds on either side.
+    """
+    now, latest_plausible = -math.inf, max(until, time.time()) + CLOCK_LEAD
     vectors: dict[str, bytes] = {}
     for event in events:
         margin = gap if isinstance(event, PoseMeasured) else 0
         if isinstance(event, CLOCK_EVENTS):
-            now = max(now, event.time) if event.time <= believable else now
+            now = max(now, event.time) if event.time <= latest_plausible else now
             is_kept = since - margin <= event.time <= until + margin
         else:
             is_kept = now <= until or event.time <= until  # An operator's clock need not be the robot's.
@@ -116,14 +122,14 @@ def within_time_range(
             yield event
 
 
-def without_vectors(events: Iterable[E]) -> Iterator[E]:
-    """For another embedder."""
+def without_vectors(events: Iterable[AnyEvent]) -> Iterator[AnyEvent]:
+    """Return the events without their vectors and choice of embedder, so that another can embed them."""
     kept = (event for event in events if not isinstance(event, ChooseEmbedder))
     return (replace(event, vectors={}) if isinstance(event, TextEvent) else event for event in kept)
 
 
 def offset_before(log: ReadableLog, scope: str, is_past: Callable[[Entry], bool]) -> int:
-    """Of the scope's last ledger record before the first that is past something. -1 if there is none."""
+    """Return the offset of the scope's last ledger record before the first that `is_past`, or else -1."""
     last = -1
     for record in log.read_scope(Topic.LEDGER, scope):
         if is_past(read_entry(record)):
@@ -135,20 +141,22 @@ def offset_before(log: ReadableLog, scope: str, is_past: Callable[[Entry], bool]
 def with_frames(
     log: ReadableLog, events: Iterable[InputEvent], *, own_detections: bool
 ) -> Iterator[SourceEvent]:
-    """The same history with each stored frame in the place of what was made of it."""
+    """Yield the same history with each stored frame in place of the events that were made of it.
+
+    The events of a frame that has expired are kept. With `own_detections`, a frame keeps the detections that
+    it came with.
+    """
     ref, frame, expired = None, None, 0
     for event in events:
-        if not (event.origin and event.origin.frame):
+        if not ((origin := event.origin) and origin.frame):
             yield event
             continue
-        if event.origin.frame != ref:
-            ref = event.origin.frame
+        if origin.frame != ref:
+            ref = origin.frame
             expired += (frame := stored_frame(log, ref)) is None
             if frame:
                 detections = frame.detections if own_detections else None
-                yield replace(
-                    frame, origin=event.origin, detections=detections, detector=None, captioner=None
-                )
+                yield replace(frame, origin=origin, detections=detections, detector=None, captioner=None)
         if frame is None:
             yield event
     if expired:

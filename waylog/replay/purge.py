@@ -13,7 +13,10 @@ from waylog.topics.sqlite import SqliteLog
 
 
 class PurgeFilteredLog(ReadableLog):
-    """For the scopes that it is asked about, and for any scope's frames, to which a replay may point."""
+    """A read-only log that hides purged records.
+
+    It hides those of the given scopes, and the purged frames of any scope, to which a replay may point.
+    """
 
     def __init__(self, log: Log, replica: Replica, *scopes: str) -> None:
         self._log, self._replica, self._scopes, self.partitions = log, replica, scopes, log.partitions
@@ -29,15 +32,18 @@ class PurgeFilteredLog(ReadableLog):
         return (record for record in self._log.read(topic, partition, start, stop) if not self.hides(record))
 
     def hides(self, record: Record) -> bool:
+        """Return whether a record has been purged."""
         is_watched = record.scope in self._scopes or record.topic is Topic.FRAMES
         return is_watched and any(_covers(purged, record) for purged in self._purges(record.scope))
 
     def _read_purges(self, scope: str) -> list[PurgeRecord]:
+        """Return the purges that a scope's ledger has recorded."""
         with self._replica.view(scope) as view:
             return view.purges
 
 
 def _covers(purged: PurgeRecord, record: Record) -> bool:
+    """Return whether a purge applies to a record. A purge of frames covers only those in its time range."""
     if purged.purge.frames:
         since, until = purged.purge.frames
         with suppress(UndecodableRecord):
@@ -46,17 +52,18 @@ def _covers(purged: PurgeRecord, record: Record) -> bool:
         return False
     if record.topic is Topic.LEDGER:
         return record.offset < purged.offset
-    return purged.covers(record.ref) or (
-        record.topic in OUTPUTS and codec.fields(record.value)["offset"] < purged.offset
-    )
+    is_output = record.topic in OUTPUTS
+    return purged.covers(record.ref) or (is_output and codec.fields(record.value)["offset"] < purged.offset)
 
 
 def end_offsets(log: Log, scope: str) -> dict[str, int]:
-    return {f"{topic}/{n}": log.end(topic, n) for topic in Topic for n in log.partitions_with(topic, scope)}
+    """Return the end offset of each partition that may hold the scope's records, by "topic/partition"."""
+    partitions = ((topic, partition) for topic in Topic for partition in log.partitions_with(topic, scope))
+    return {f"{topic}/{partition}": log.end(topic, partition) for topic, partition in partitions}
 
 
-def erase_purged(log: SqliteLog, unpurged: PurgeFilteredLog, scope: str) -> None:
-    """Delete all that any purge of the scope hides, and so also what a killed purge left."""
+def erase_purged(log: SqliteLog, filtered: PurgeFilteredLog, scope: str) -> None:
+    """Delete from SQLite every record that a purge of the scope hides, even what a killed purge left."""
     for topic in Topic:
-        log.drop(topic, [record.offset for record in log.read_scope(topic, scope) if unpurged.hides(record)])
+        log.drop(topic, [record.offset for record in log.read_scope(topic, scope) if filtered.hides(record)])
     log.scrub()

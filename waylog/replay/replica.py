@@ -1,11 +1,14 @@
-"""Any reader is a replica: it folds silently up to the offset that the projector has committed."""
+"""Replicas, through which every reader sees a scope.
+
+A replica folds the ledger up to the offset that the projector has committed, and emits nothing.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.processors.follower import read_entry
 from waylog.processors.projector import Projector
 from waylog.processors.sequencer import Sequencer
@@ -18,40 +21,47 @@ from waylog.topics.log import Interrupted, Log
 REBUILD_WAIT_SECONDS = 10
 MAX_IDLE_READERS = 2
 MAX_CATCH_UP_RECORDS = 200
-"""So many records are quicker to fold than the store is to open again."""
+"""The most records that a cached reader folds. So many are quicker to fold than the store is to reopen."""
 
 
 class CachedReader(NamedTuple):
+    """An open store kept between queries, with the ledger offset it was opened at and what closes it."""
+
     projector: Projector
     opened_at: int
     cleanup: ExitStack
 
 
 class Replica:
-    """One that `mends` erases a damaged store, as a service must. Another tells its user to rebuild."""
+    """A reader of the projections in a home folder, which gives views of scopes that are up to date.
+
+    With `mends` it erases a damaged store, as a service must. Without, it tells its user to rebuild.
+    """
 
     def __init__(self, log: Log, home: Path, *, mends: bool = False) -> None:
-        self._log, self._home, self._mends = log, home, mends
+        self._log, self._home, self._erases_damaged = log, home, mends
         self._idle: dict[int, list[CachedReader]] = {}
 
     def close(self) -> None:
+        """Close the cached readers. The replica can still be used."""
         for readers in list(self._idle.values()):
             while readers:
                 readers.pop().cleanup.close()
 
     @contextmanager
     def view(self, scope: str, *, at: float | None = None) -> Iterator[ScopeView]:
-        """The scope as the projector has committed it, or newer. It does not change while it is open.
+        """Open a view of the scope as the projector has committed it, or newer.
 
-        With `at`, the map is rewound to that time. That changes rows, so they are read for this view alone.
+        The view does not change while it is open. With `at`, the map is rewound to that time. That changes
+        rows, so they are read for this view alone.
         """
         partition = self._log.partition_of(scope)
         try:
-            stop = self._committed(partition)
-            with (self._kept if at is None else self._folded)(partition, stop) as folded:
+            stop = self._committed_offset(partition)
+            with (self._cached_reader if at is None else self._fresh_reader)(partition, stop) as folded:
                 yield folded.view(scope, at)
         except StoreDamaged as damage:
-            if not self._mends:
+            if not self._erases_damaged:
                 raise
             if damage.is_unwritable:
                 raise Interrupted(str(damage)) from damage
@@ -61,13 +71,13 @@ class Replica:
 
     @contextmanager
     def view_as_of(self, scope: str, offset: int, *, at: float | None = None) -> Iterator[ScopeView]:
-        """The scope as it was once that ledger record had been folded."""
+        """Open a view of the scope as it was once the ledger record at `offset` had been folded."""
         partition = self._log.partition_of(scope)
         with ExitStack() as stack:
             folded = Projector(self._log, partition, None)
             for folder in SnapshotStore(self._folder(partition)).before(offset + 1):
                 with suppress(StoreDamaged):  # It may have been thinned out just now.
-                    if (folded := stack.enter_context(self._stored(partition, folder))).next_offset:
+                    if (folded := stack.enter_context(self._open_store(partition, folder))).next_offset:
                         break
             for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
                 if record.scope == scope:
@@ -77,59 +87,64 @@ class Replica:
     def catch_up(self, scope: str) -> None:
         """Bring a store that is missing or behind up to date, unless a writer has it."""
         partition = self._log.partition_of(scope)
-        with self._folded(partition, self._committed(partition)):
+        with self._fresh_reader(partition, self._committed_offset(partition)):
             pass
 
-    def _committed(self, partition: int) -> int:
+    def _committed_offset(self, partition: int) -> int:
+        """Return the ledger offset that the projector will fold next."""
         committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
         return self._next_to_emit(partition) if committed is None else committed
 
     @contextmanager
-    def _kept(self, partition: int, committed: int) -> Iterator[Projector]:
-        """A store takes longer to open than most queries take. One thread has a reader at a time."""
+    def _cached_reader(self, partition: int, committed: int) -> Iterator[Projector]:
+        """Lend a projector that has folded up to `committed`, reusing an idle one if it is recent.
+
+        A store takes longer to open than most queries take. One thread has a reader at a time.
+        """
         idle, reader = self._idle.setdefault(partition, []), None
         with suppress(IndexError):
             reader = idle.pop()
         with reader.cleanup if reader else ExitStack() as cleanup:
-            if (
-                reader
-                and committed <= reader.opened_at + MAX_CATCH_UP_RECORDS
-                and reader.projector.matches_log()
-            ):
+            is_recent = reader and committed <= reader.opened_at + MAX_CATCH_UP_RECORDS
+            if reader and is_recent and reader.projector.matches_log():
                 projector, opened_at = reader.projector, reader.opened_at
-                self._fold_on(projector, committed)
+                self._fold_in_memory(projector, committed)
             else:
                 cleanup.close()
-                projector = cleanup.enter_context(self._folded(partition, committed))
+                projector = cleanup.enter_context(self._fresh_reader(partition, committed))
                 opened_at = projector.next_offset
             yield projector
             if len(idle) < MAX_IDLE_READERS and projector.next_offset:
                 projector.store.trim()
                 idle.append(CachedReader(projector, opened_at, cleanup.pop_all()))
 
-    def _fold_on(self, projector: Projector, stop: int) -> None:
-        """In memory."""
+    def _fold_in_memory(self, projector: Projector, stop: int) -> None:
+        """Fold the ledger up to the offset `stop`, without writing to the store."""
         if projector.next_offset < stop:
             for record in self._log.read(Topic.LEDGER, projector.partition, projector.next_offset, stop):
                 projector.fold(record.scope, read_entry(record), record.offset)
                 projector.reached(record)
 
     @contextmanager
-    def _folded(self, partition: int, committed: int) -> Iterator[Projector]:
-        with self._stored(partition) as stored:
+    def _fresh_reader(self, partition: int, committed: int) -> Iterator[Projector]:
+        """Open the store, and lend a projector over it that has folded at least up to `committed`."""
+        with self._open_store(partition) as stored:
             if stored.next_offset >= committed:
                 yield stored
                 return
         # The store is behind. Level it for the next reader too, unless a writer has it.
-        with suppress(TimeoutError), closing(RocksStore.writer(self._folder(partition), wait=0)) as disk:
-            Projector(self._log, partition, disk).recover()
-        with self._stored(partition) as stored:
-            self._fold_on(stored, committed)
+        with suppress(TimeoutError), closing(RocksStore.writer(self._folder(partition), wait=0)) as store:
+            Projector(self._log, partition, store).recover()
+        with self._open_store(partition) as stored:
+            self._fold_in_memory(stored, committed)
             yield stored
 
     def _next_to_emit(self, partition: int) -> int:
-        """Without the group's offsets, the records that follow the last output and emit nothing count too."""
-        with self._folded(partition, Projector.after_last_output(self._log, partition)) as folded:
+        """Infer the projector's offset from its outputs, for when its group's offsets are lost.
+
+        The records that follow the last output and emit nothing count as folded too.
+        """
+        with self._fresh_reader(partition, Projector.after_last_output(self._log, partition)) as folded:
             stop = folded.next_offset
             for record in self._log.read(Topic.LEDGER, partition, stop):
                 if folded.fold(record.scope, read_entry(record), record.offset):
@@ -145,25 +160,26 @@ class Replica:
             # The sequencer's store is folded again when it is next needed.
             folder = Sequencer.folder(self._home, self._log, partition)
             RocksStore.writer(folder, wait=REBUILD_WAIT_SECONDS, erase=True).close()
-            disk = RocksStore.writer(self._folder(partition), wait=REBUILD_WAIT_SECONDS, erase=True)
+            store = RocksStore.writer(self._folder(partition), wait=REBUILD_WAIT_SECONDS, erase=True)
         except TimeoutError:
-            raise WaylogError(
+            raise UnavailableError(
                 f"Another process is writing the projections in {self._home}. "
                 "Let it finish or stop it, then rebuild."
             ) from None
-        with closing(disk):
-            Projector(self._log, partition, disk).recover()
+        with closing(store):
+            Projector(self._log, partition, store).recover()
 
     @contextmanager
-    def _stored(self, partition: int, folder: Path | None = None) -> Iterator[Projector]:
-        """What is on disk, or an empty state if that is missing or not a fold of this log."""
-        disk = RocksStore.reader(folder or self._folder(partition))
+    def _open_store(self, partition: int, folder: Path | None = None) -> Iterator[Projector]:
+        """Lend a projector over the store as it is, or an empty one if that is missing or of another log."""
+        store = RocksStore.reader(folder or self._folder(partition))
         try:
-            stored = Projector(self._log, partition, disk)
+            stored = Projector(self._log, partition, store)
             yield stored if stored.matches_log() else Projector(self._log, partition, None)
         finally:
-            if disk:
-                disk.close()
+            if store:
+                store.close()
 
     def _folder(self, partition: int) -> Path:
+        """Return the folder of the projector's store for a partition."""
         return Projector.folder(self._home, self._log, partition)

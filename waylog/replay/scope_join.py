@@ -1,4 +1,4 @@
-"""One scope's map, as events for another scope."""
+"""Joining scopes: one scope's map, as events for another."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -6,17 +6,9 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from waylog.errors import WaylogError
+from waylog.errors import RefusedError
 from waylog.projections.views import ScopeView
-from waylog.schemas.edits import (
-    BindEntity,
-    CorrectTrajectory,
-    EditedObject,
-    EditOfObjects,
-    MapCommand,
-    NamePlace,
-    SplitObject,
-)
+from waylog.schemas import edits
 from waylog.schemas.events import ChooseEmbedder, Event, LabelsSeen, Observation, PoseMeasured
 from waylog.schemas.identity import EVENT_HASH_DIGITS, short_hash
 from waylog.schemas.ledger import InputEvent
@@ -25,34 +17,37 @@ logger = logging.getLogger(__name__)
 
 
 class JoinTarget(NamedTuple):
-    """What the scope that is added to was sent, an earlier join included."""
+    """The poses and places already in the scope that is added to, those of an earlier join included."""
 
     poses: set[object]
-    places: list[NamePlace]
+    places: list[edits.NamePlace]
 
     @classmethod
     def of(cls, events: Iterable[InputEvent]) -> Self:
-        own = cls(set(), [])
+        """Collect the poses and places from a scope's history."""
+        target = cls(set(), [])
         for event in events:
             if isinstance(event, PoseMeasured):
-                own.poses.add(_pose_key(event))
-            elif isinstance(event, NamePlace):
-                own.places.append(event)
-        return own
+                target.poses.add(_pose_key(event))
+            elif isinstance(event, edits.NamePlace):
+                target.places.append(event)
+        return target
 
 
-def events_to_join(history: Iterable[InputEvent], own: JoinTarget, robot: str | None) -> list[InputEvent]:
-    """Without tasks, and without places whose names are taken."""
+def events_to_join(history: Iterable[InputEvent], target: JoinTarget, robot: str | None) -> list[InputEvent]:
+    """Return the events of a history that make its map, with the robot renamed if `robot` is given.
+
+    Tasks and bindings are left out, and so are places whose names the target has taken.
+    """
     events: list[InputEvent] = [
         event
         for event in history
-        if isinstance(event, PoseMeasured | Observation | ChooseEmbedder | MapCommand)
-        and not isinstance(event, BindEntity)
+        if isinstance(event, PoseMeasured | Observation | ChooseEmbedder | edits.MapCommand)
+        and not isinstance(event, edits.BindEntity)
     ]
-    theirs = {event.key: event.name.casefold() for event in events if isinstance(event, NamePlace)}
-    ours = {
-        each.name.casefold(): each.centre or each.polygon for each in own.places if each.key not in theirs
-    }
+    theirs = {event.key: event.name.casefold() for event in events if isinstance(event, edits.NamePlace)}
+    own_places = (place for place in target.places if place.key not in theirs)
+    ours = {place.name.casefold(): place.centre or place.polygon for place in own_places}
     taken = {key: name for key, name in theirs.items() if ours.get(name)}
     for name in sorted(set(taken.values())):
         logger.warning("Both scopes have a place %r. This scope keeps its own.", name)
@@ -60,57 +55,62 @@ def events_to_join(history: Iterable[InputEvent], own: JoinTarget, robot: str | 
     return _rename_robot(events, robot) if robot else events
 
 
-def check_robots(events: Iterable[Event], own: JoinTarget, view: ScopeView) -> None:
-    """One name cannot be in two places at once. A pose that an earlier join brought is only a repeat."""
-    for pose in (each for each in events if isinstance(each, PoseMeasured)):
-        if _pose_key(pose) not in own.poses and view.poses.at(pose.robot, pose.time):
-            raise WaylogError(
+def check_robots(events: Iterable[Event], target: JoinTarget, view: ScopeView) -> None:
+    """Raise if the events and the target scope both have a pose of one robot at the same time.
+
+    One robot cannot be in two positions at once. A pose that an earlier join brought is only a repeat.
+    """
+    for pose in (event for event in events if isinstance(event, PoseMeasured)):
+        if _pose_key(pose) not in target.poses and view.poses.at(pose.robot, pose.time):
+            raise RefusedError(
                 f"Both scopes have a robot {pose.robot!r} at {pose.time}. If they are two robots, rename it "
                 "with --robot. A scope that was joined before cannot be moved to another origin."
             )
 
 
 def _rename_robot(events: list[InputEvent], robot: str) -> list[InputEvent]:
-    """Ids are made of the robot's name, so the edits that name them change with it."""
-    if len(robots := {each.robot for each in events if isinstance(each, PoseMeasured | Observation)}) > 1:
-        raise WaylogError(f"--robot renames one robot, and that scope has {', '.join(sorted(robots))}.")
-    frames = {
-        short_hash(each.key)[:EVENT_HASH_DIGITS]: short_hash(replace(each, robot=robot).key)[
-            :EVENT_HASH_DIGITS
-        ]
-        for each in events
-        if isinstance(each, LabelsSeen)
-    }
+    """Return the events with their one robot renamed.
 
-    def new(id: str) -> str:
-        return frames.get(frame := id[:EVENT_HASH_DIGITS], frame) + id[EVENT_HASH_DIGITS:]
+    Ids are made of the robot's name, so the edits that name them change with it.
+    """
+    robots = {event.robot for event in events if isinstance(event, PoseMeasured | Observation)}
+    if len(robots) > 1:
+        raise RefusedError(f"--robot renames one robot, and that scope has {', '.join(sorted(robots))}.")
+    observations = (event for event in events if isinstance(event, LabelsSeen))
+    prefixes = {_id_prefix(event): _id_prefix(replace(event, robot=robot)) for event in observations}
 
-    return [
-        replace(event, robot=robot)
-        if isinstance(event, PoseMeasured | Observation | CorrectTrajectory)
-        else _with_new_ids(event, new)
-        for event in events
-    ]
+    def new_id(id: str) -> str:
+        return prefixes.get(prefix := id[:EVENT_HASH_DIGITS], prefix) + id[EVENT_HASH_DIGITS:]
+
+    def renamed(event: InputEvent) -> InputEvent:
+        names_robot = isinstance(event, PoseMeasured | Observation | edits.CorrectTrajectory)
+        return replace(event, robot=robot) if names_robot else _with_new_ids(event, new_id)
+
+    return list(map(renamed, events))
 
 
-def _with_new_ids(event: InputEvent, new: Callable[[str], str]) -> InputEvent:
+def _id_prefix(observation: LabelsSeen) -> str:
+    """Return the start of the ids of an observation's sightings."""
+    return short_hash(observation.key)[:EVENT_HASH_DIGITS]
+
+
+def _with_new_ids(event: InputEvent, new_id: Callable[[str], str]) -> InputEvent:
     """Return an edit for a scope in which its objects and sightings have other ids."""
-    if not isinstance(event, EditOfObjects):
+    if not isinstance(event, edits.EditOfObjects):
         return event
-    fields: dict[str, object] = {
-        name: new(id) for name, id in zip(("object", "into"), event.ids, strict=False)
-    }
-    if isinstance(event, SplitObject):
-        fields["sightings"] = tuple(map(new, event.sightings))
+    fields: dict[str, object] = dict(zip(("object", "into"), map(new_id, event.ids), strict=False))
+    if isinstance(event, edits.SplitObject):
+        fields["sightings"] = tuple(map(new_id, event.sightings))
     if basis := event.basis:
         objects = [
-            EditedObject(replace(seen.state, id=new(seen.state.id)), list(map(new, seen.sightings)))
-            for seen in basis.objects
+            edits.EditedObject(replace(old.state, id=new_id(old.state.id)), list(map(new_id, old.sightings)))
+            for old in basis.objects
         ]
-        last = basis.last_sighting and new(basis.last_sighting)
+        last = basis.last_sighting and new_id(basis.last_sighting)
         fields["basis"] = replace(basis, objects=objects, last_sighting=last)
     return replace(event, **fields)
 
 
 def _pose_key(pose: PoseMeasured) -> object:
+    """Return what identifies a pose, so that one that was joined before is recognised."""
     return pose.key, pose.time, pose.x, pose.y, pose.z, pose.yaw

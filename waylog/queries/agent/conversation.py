@@ -2,7 +2,7 @@
 
 import msgspec
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError, NotFoundError, RefusedError, UnavailableError, WaylogError
 from waylog.models.chat import Chat, ToolCall
 from waylog.queries.agent.records import ToolRecord
 from waylog.queries.agent.requests import CAPTION_TOOLS, OBJECT_TOOLS, GiveAnswer, Navigate, ToolRequest
@@ -21,85 +21,106 @@ REMINDER_PROMPT = (
 )
 
 
-class AgentGaveNoAnswer(WaylogError):
-    """The endpoint worked, but the model used up its steps."""
+class AgentGaveNoAnswer(UnavailableError):
+    """The error for a model that used up its steps without answering, though its endpoint worked."""
 
 
 class AgentConversation:
+    """One question's exchange with a language model, which may call the memory's tools."""
+
     def __init__(self, chat: Chat, toolbox: Toolbox) -> None:
         self._chat, self._toolbox = chat, toolbox
-        self._returned: dict[str, ToolRecord] = {}
-        self._used: set[type[ToolRequest]] = set()
+        self._records_by_id: dict[str, ToolRecord] = {}
+        self._used_tools: set[type[ToolRequest]] = set()
 
     def answer(self, question: str, now: float | None, steps: int) -> Answer:
+        """Let the model call tools until it answers. Raise `AgentGaveNoAnswer` after `steps` requests.
+
+        A mistake in a call is reported to the model, which may try again. The last step offers only
+        `give_answer`.
+        """
         clock = "" if now is None else f" The time now is {now:.0f}."
         self._chat.tell("system", f"{SYSTEM_PROMPT} {TOOL_GUIDANCE}{clock}")
         self._chat.tell("user", question)
         problem = ""
         for step in range(1, steps + 1):
-            tools: list[type[ToolRequest]] = [GiveAnswer] if step == steps else self._offered()
-            calls = self._chat.turn(
-                [(t.name(), t.description(), t.schema()) for t in tools], MAX_CALLS_PER_STEP
-            )
+            tools: list[type[ToolRequest]] = [GiveAnswer] if step == steps else self._offered_tools()
+            definitions = [(tool.name(), tool.description(), tool.schema()) for tool in tools]
+            calls = self._chat.turn(definitions, MAX_CALLS_PER_STEP)
             if not calls:
                 problem = "It called no tool."
                 self._chat.tell("user", REMINDER_PROMPT)
             for call in calls:
                 try:
-                    if answer := self._carry_out(call, tools):
+                    if answer := self._run_call(call, tools):
                         return answer
                 except WaylogError as error:
                     problem = f"Its last mistake: {error}"
                     self._chat.report(call, msgspec.json.encode({"error": str(error)}).decode())
-        moved = " It did send the robot on its way: see `waylog tasks`." if Navigate in self._used else ""
+        has_navigated = Navigate in self._used_tools
+        moved = " It did send the robot on its way: see `waylog tasks`." if has_navigated else ""
         raise AgentGaveNoAnswer(f"The model gave no answer in {steps} steps. {problem}{moved}")
 
-    def _offered(self) -> list[type[ToolRequest]]:
-        """The graph goes first: where there is one, the captions come only once it has been searched."""
-        tools = self._toolbox.tools
-        waiting = CAPTION_TOOLS if OBJECT_TOOLS[0] in tools and self._used.isdisjoint(OBJECT_TOOLS) else []
-        return [*(tool for tool in tools if tool not in waiting), GiveAnswer]
+    def _offered_tools(self) -> list[type[ToolRequest]]:
+        """Return the tools that the model may call next.
 
-    def _carry_out(self, call: ToolCall, tools: list[type[ToolRequest]]) -> Answer | None:
+        If there are object tools, the caption tools are withheld until one of those has been used.
+        """
+        tools = self._toolbox.tools
+        withheld = CAPTION_TOOLS if OBJECT_TOOLS[0] in tools and not self._has_used(OBJECT_TOOLS) else []
+        return [*(tool for tool in tools if tool not in withheld), GiveAnswer]
+
+    def _has_used(self, tools: list[type[ToolRequest]]) -> bool:
+        """Return whether the model has called any of these tools."""
+        return not self._used_tools.isdisjoint(tools)
+
+    def _run_call(self, call: ToolCall, tools: list[type[ToolRequest]]) -> Answer | None:
+        """Run one tool call and report its result to the model. Return the answer, if the call gives it."""
         request = parse_request(tools, call.name, call.arguments)
         if isinstance(request, GiveAnswer):
-            return self._concluded(request)
+            return self._final_answer(request)
         if isinstance(request, Navigate):
-            self._cited([request.object])
-            if Navigate in self._used:
-                raise WaylogError("The robot has been sent once already for this question.")
+            self._cited_records([request.object])
+            if Navigate in self._used_tools:
+                raise RefusedError("The robot has been sent once already for this question.")
         result = self._toolbox.run(request)
-        self._used.add(type(request))
-        self._returned |= {record.id: record for record in result.records}
+        self._used_tools.add(type(request))
+        self._records_by_id |= {record.id: record for record in result.records}
         self._chat.report(call, msgspec.json.encode(result).decode())
         return None
 
-    def _concluded(self, given: GiveAnswer) -> Answer:
-        """The model supplies the words. Positions, times and evidence come only from the tools."""
-        cited = self._cited(given.records)
-        if not self._used:
-            raise WaylogError("Search the memory before you answer.")
+    def _final_answer(self, given: GiveAnswer) -> Answer:
+        """Check the model's answer, and complete it from the records that it cites.
+
+        The model supplies the words. Positions, times and evidence come only from the tools.
+        """
+        cited = self._cited_records(given.records)
+        if not self._used_tools:
+            raise RefusedError("Search the memory before you answer.")
         if given.found and not cited:
-            raise WaylogError("An answer that found something must cite the id of a record.")
-        places = [place for each in cited if given.found and (place := _candidate(each, given.first_seen))]
+            raise InvalidInputError("An answer that found something must cite the id of a record.")
+        located = filter(None, (_candidate(record, given.first_seen) for record in cited))
+        candidates = list(located) if given.found else []
         return Answer(
             found=given.found,
             text=given.text,
-            position=places[0].position if places else None,
-            time=places[0].time if places else None,
-            candidates=places[:MAX_CANDIDATES],
+            position=candidates[0].position if candidates else None,
+            time=candidates[0].time if candidates else None,
+            candidates=candidates[:MAX_CANDIDATES],
             evidence=list(dict.fromkeys(ref for record in cited for ref in record.evidence)),
             count=given.count,
-            fallback=not (self._used.isdisjoint(OBJECT_TOOLS) or self._used.isdisjoint(CAPTION_TOOLS)),
+            fallback=self._has_used(OBJECT_TOOLS) and self._has_used(CAPTION_TOOLS),
         )
 
-    def _cited(self, ids: tuple[str, ...] | list[str]) -> list[ToolRecord]:
-        if unknown := [id for id in ids if id not in self._returned]:
-            raise WaylogError(f"No tool has returned a record with the id {unknown[0]!r:.60}.")
-        return [self._returned[id] for id in dict.fromkeys(ids)]
+    def _cited_records(self, ids: tuple[str, ...] | list[str]) -> list[ToolRecord]:
+        """Return the records with these ids. Raise if one of them was never returned by a tool."""
+        if unknown := [id for id in ids if id not in self._records_by_id]:
+            raise NotFoundError(f"No tool has returned a record with the id {unknown[0]!r:.60}.")
+        return [self._records_by_id[id] for id in dict.fromkeys(ids)]
 
 
 def _candidate(record: ToolRecord, first_seen: bool) -> AnswerCandidate | None:
+    """Return a cited record as a candidate of the answer, or None if it has no position and time."""
     if record.position is None or record.time is None or record.position_source is None:
         return None
     time = record.first_seen if first_seen and record.first_seen is not None else record.time

@@ -13,6 +13,8 @@ MAX_TEXT_LENGTH = 1000
 
 
 class ToolRecord(Value, frozen=True, omit_defaults=True):
+    """One item that a tool returns: an object, a caption, a task, a fact or a pose."""
+
     id: str
     kind: str
     text: str
@@ -23,21 +25,27 @@ class ToolRecord(Value, frozen=True, omit_defaults=True):
     first_seen: float | None = None
     sightings: int | None = None
     similar: bool = False
-    """A near miss, and not what was asked for."""
+    """Whether it is a near miss, and not what was asked for."""
     missing: bool = False
-    """The object is no longer there."""
+    """Whether the object is no longer there."""
     state: Any = None
+    """For a task, its `TaskView`."""
     evidence: tuple[Ref, ...] = ()
 
 
 class ToolResult(Value, frozen=True):
+    """The reply to one tool call."""
+
     records: list[ToolRecord]
     truncated: bool
-    """Records were left out for their size."""
+    """Whether records were left out to keep the reply small."""
 
 
 def truncated_result(records: Iterable[ToolRecord]) -> ToolResult:
-    """Whole records only, so that the result stays valid JSON."""
+    """Return as many of the records as fit in `MAX_RESULT_BYTES`, with long texts shortened.
+
+    Only whole records are kept, so that the result stays valid JSON.
+    """
     kept: list[ToolRecord] = []
     room = MAX_RESULT_BYTES
     for record in records:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import msgspec
 from msgspec import Meta
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas.fields import Coordinate, Name, Time
 
@@ -22,22 +22,30 @@ LimitArgument = Annotated[int, Meta(ge=1, le=MAX_RECORDS, description="The most 
 
 
 class ToolRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The arguments of one tool call. Each subclass is a tool, and its docstring is sent to models."""
+
     @classmethod
     def name(cls) -> str:
+        """Return the tool's name: the class's, in snake case."""
         return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
     def description(cls) -> str:
+        """Return the tool's description: the class's docstring, on one line."""
         return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
 
     @classmethod
     def schema(cls) -> dict[str, Any]:
-        whole = msgspec.json.schema(cls)["$defs"][cls.__name__]
-        return {key: value for key, value in whole.items() if key not in ("title", "description")}
+        """Return the JSON Schema of the tool's arguments."""
+        schema = msgspec.json.schema(cls)["$defs"][cls.__name__]
+        return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
     @classmethod
     def parse(cls, arguments: object) -> Self:
-        """From JSON or from its value. Models put numbers in quotes, and null for what they leave out."""
+        """Return the request that a model's arguments make, given as JSON text or already decoded.
+
+        It is lenient, because models put numbers in quotes, and null for what they leave out.
+        """
         try:
             if isinstance(arguments, str):
                 arguments = msgspec.json.decode(arguments.strip() or "{}")
@@ -45,7 +53,7 @@ class ToolRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 arguments = {name: value for name, value in arguments.items() if value is not None}
             return msgspec.convert({} if arguments is None else arguments, cls, strict=False)
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-            raise WaylogError(f"The arguments of {cls.name()} are not valid: {error!s:.200}") from None
+            raise InvalidInputError(f"The arguments of {cls.name()} are not valid: {error!s:.200}") from None
 
 
 class ObjectsByLabel(ToolRequest, frozen=True):

@@ -1,11 +1,12 @@
 """The tools that read. Each keeps within the bounds, and gives the ledger record behind what it returns."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
-from waylog.errors import WaylogError
+from waylog.errors import NotFoundError
 from waylog.models.embedding import Embedder
 from waylog.projections.views import ObjectNode, Pose, ScopeView, StoredSighting
 from waylog.queries import objects
@@ -17,56 +18,61 @@ from waylog.queries.tasks import task_overview
 from waylog.schemas.fields import Ref
 from waylog.schemas.records import ObjectState
 
+FloorPoint = tuple[float, float]
+
 
 class SearchTools:
+    """The tools that read the memory, run against one view and within a question's bounds."""
+
     def __init__(
         self, view: ScopeView, bounds: QueryBounds, embed: Embedder, captions: CaptionSearch
     ) -> None:
-        self._view, self._bounds, self._embed, self._search = view, bounds, embed, captions
+        self._view, self._bounds, self._embed, self._search_captions = view, bounds, embed, captions
 
     def __call__(self, request: requests.ToolRequest) -> list[ToolRecord]:
+        """Run the search that a request asks for. Near misses are returned only if nothing matches."""
         graph = self._view.map
         match request:
             case requests.ObjectsByLabel(text, limit):
-                found = objects.by_label(self._view, text, self._embed, limit, self._is_in_bounds)
-                return [
-                    self._object(each, similar=not found.objects) for each in found.objects or found.similar
-                ]
+                results = objects.by_label(self._view, text, self._embed, limit, self._is_in_bounds)
+                states = results.objects or results.similar
+                return [self._object_record(state, similar=not results.objects) for state in states]
             case requests.ObjectsByPosition(x, y, limit):
-                return [
-                    *map(self._object, objects.by_position(graph, x, y, limit, math.inf, self._is_in_bounds))
-                ]
+                states = objects.by_position(graph, x, y, limit, math.inf, self._is_in_bounds)
+                return [self._object_record(state) for state in states]
             case requests.ObjectsByTime(time, limit):
                 states = objects.by_time(graph, time, limit, *self._bounds.span)
-                return [self._object(each, around=time) for each in states]
+                return [self._object_record(state, around=time) for state in states]
             case requests.CaptionsByText(text, limit):
-                return self._captions(limit, text=text)
+                return self._caption_records(limit, text=text)
             case requests.CaptionsByPosition(x, y, limit):
-                return self._captions(limit, near=(x, y))
+                return self._caption_records(limit, near=(x, y))
             case requests.CaptionsByTime(time, limit):
-                return self._captions(limit, time=time)
+                return self._caption_records(limit, time=time)
             case requests.TaskState():
-                return self._tasks()
+                return self._task_records()
         assert isinstance(request, requests.RobotPose)
-        return [self._pose()]
+        return [self._pose_record()]
 
-    def _sightings(self, node: ObjectNode) -> Iterator[StoredSighting]:
-        since, until = self._bounds.span
-        return (
-            each for each in self._view.map.sightings(node.number) if since <= each.sighting.time <= until
-        )
+    def _sightings_in_bounds(self, node: ObjectNode) -> Iterator[StoredSighting]:
+        (since, until), sightings = self._bounds.span, self._view.map.sightings(node.number)
+        return (stored for stored in sightings if since <= stored.sighting.time <= until)
 
     def _is_in_bounds(self, node: ObjectNode) -> bool:
-        return any(self._sightings(node))
+        """Return whether the object was seen within the question's time range."""
+        return any(self._sightings_in_bounds(node))
 
-    def _object(
+    def _object_record(
         self, state: ObjectState, *, similar: bool = False, around: float | None = None
     ) -> ToolRecord:
+        """Return an object as a record, dated by its last sighting in bounds or that nearest to `around`."""
         graph = self._view.map
-        seen = sorted(self._sightings(graph.named(state.id)), key=lambda each: each.sighting.time)
-        shown = seen[-1] if around is None else min(seen, key=lambda each: abs(each.sighting.time - around))
+        sightings = sorted(self._sightings_in_bounds(graph.named(state.id)), key=attrgetter("sighting.time"))
+        first, shown = sightings[0], sightings[-1]
+        if around is not None:
+            shown = min(sightings, key=lambda stored: abs(stored.sighting.time - around))
         # An observer's position is a mean over all sightings, some of which may be out of bounds.
-        is_whole = len(seen) == state.sightings or state.position_source != "observer"
+        is_whole = len(sightings) == state.sightings or state.position_source != "observer"
         return ToolRecord(
             id=state.id,
             kind="object",
@@ -74,51 +80,52 @@ class SearchTools:
             position=state.position if is_whole else graph.observation_of(shown).position,
             position_source=state.position_source,
             time=shown.sighting.time,
-            first_seen=seen[0].sighting.time,
-            sightings=len(seen),
+            first_seen=first.sighting.time,
+            sightings=len(sightings),
             similar=similar,
             missing=state.status == "missing",
-            evidence=tuple(map(self._bounds.ref, dict.fromkeys([shown.offset, seen[0].offset]))),
+            evidence=self._refs(dict.fromkeys([shown.offset, first.offset])),
         )
 
-    def _captions(
-        self,
-        limit: int,
-        text: str | None = None,
-        near: tuple[float, float] | None = None,
-        time: float | None = None,
+    def _caption_records(
+        self, limit: int, text: str | None = None, near: FloorPoint | None = None, time: float | None = None
     ) -> list[ToolRecord]:
+        """Search the captions within the bounds, and return them as records."""
         query = CaptionQuery(text, near, math.inf, time, self._bounds.since, self._bounds.until, None)
-        found = self._search(self._view, query, limit)
-        return [self._caption(each, similar=not found.captions) for each in found.captions or found.similar]
+        results = self._search_captions(self._view, query, limit)
+        captions = results.captions or results.similar
+        return [replace(self._caption_record(caption), similar=not results.captions) for caption in captions]
 
-    def _caption(self, found: ScoredCaption, *, similar: bool) -> ToolRecord:
-        rows = self._view.captions.rows(found.time, found.time)
-        offset = next(offset for each, offset in rows if (each.text, each.robot) == (found.text, found.robot))
-        record = _observer_record(
-            f"caption-{offset}", "caption", found.text, found, (self._bounds.ref(offset),)
-        )
-        return replace(record, similar=similar)
+    def _caption_record(self, caption: ScoredCaption) -> ToolRecord:
+        """Return a caption as a record, whose id is made of its ledger offset."""
+        rows, key = self._view.captions.rows(caption.time, caption.time), (caption.text, caption.robot)
+        offset = next(offset for stored, offset in rows if (stored.text, stored.robot) == key)
+        return _observer_record(f"caption-{offset}", "caption", caption.text, caption, self._refs([offset]))
 
-    def _tasks(self) -> list[ToolRecord]:
-        state = task_overview(self._view)
-        tasks = [ToolRecord(f"task-{task.task}", "task", task.task, state=task) for task in state.tasks]
-        said = [
-            f"{'' if each.value else 'not '}{each.fact[0]}({', '.join(each.fact[1:])})"
-            for each in state.facts
-            if each.status == "active"
+    def _task_records(self) -> list[ToolRecord]:
+        """Return a record for each task, and then one for each active fact."""
+        overview = task_overview(self._view)
+        tasks = [ToolRecord(f"task-{task.task}", "task", task.task, state=task) for task in overview.tasks]
+        facts = [
+            f"{'' if state.value else 'not '}{state.fact[0]}({', '.join(state.fact[1:])})"
+            for state in overview.facts
+            if state.status == "active"
         ]
-        return tasks + [ToolRecord(f"fact-{fact}", "fact", fact) for fact in said]
+        return tasks + [ToolRecord(f"fact-{fact}", "fact", fact) for fact in facts]
 
-    def _pose(self) -> ToolRecord:
+    def _pose_record(self) -> ToolRecord:
+        """Return the robot's latest pose within the bounds as a record."""
         if (pose := latest_pose(self._view, self._bounds)) is None:
-            raise WaylogError("No pose of the robot is known.")
-        return _observer_record(
-            f"pose-{pose.robot}", "pose", pose.robot, pose, tuple(map(self._bounds.ref, pose.causes))
-        )
+            raise NotFoundError("No pose of the robot is known.")
+        return _observer_record(f"pose-{pose.robot}", "pose", pose.robot, pose, self._refs(pose.causes))
+
+    def _refs(self, offsets: Iterable[int]) -> tuple[Ref, ...]:
+        """Return references to the ledger records at these offsets."""
+        return tuple(map(self._bounds.ref, offsets))
 
 
 def _observer_record(
     id: str, kind: str, text: str, at: ScoredCaption | Pose, evidence: tuple[Ref, ...]
 ) -> ToolRecord:
+    """Return a record whose position is where the robot stood."""
     return ToolRecord(id, kind, text, at.position, "observer", at.yaw, at.time, evidence=evidence)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from waylog.errors import WaylogError
+from waylog.errors import NotFoundError
 from waylog.queries.agent import requests
 from waylog.queries.agent.records import ToolRecord, ToolResult, truncated_result
 from waylog.queries.agent.requests import CAPTION_TOOLS, OBJECT_TOOLS, ToolRequest
@@ -17,6 +17,12 @@ TOOL_GUIDANCE = (
 
 
 class Toolbox:
+    """The tools on offer to a model, and the functions that run them.
+
+    `mode` says whether objects, captions or both may be searched. Without `navigate`, no tool moves the
+    robot.
+    """
+
     def __init__(
         self,
         mode: MemoryMode,
@@ -33,6 +39,7 @@ class Toolbox:
         ]
 
     def run(self, request: ToolRequest) -> ToolResult:
+        """Run one tool call, and return its records cut to size."""
         if isinstance(request, requests.Navigate):
             assert self._navigate is not None
             return truncated_result([self._navigate(request.object)])
@@ -40,7 +47,8 @@ class Toolbox:
 
 
 def parse_request(tools: Iterable[type[ToolRequest]], name: object, arguments: object) -> ToolRequest:
+    """Return the request for a call of the named tool. Raise if it is not among `tools`."""
     by_name = {tool.name(): tool for tool in tools}
     if not isinstance(name, str) or name not in by_name:
-        raise WaylogError(f"There is no tool {name!r:.60}. The tools are {', '.join(by_name)}.")
+        raise NotFoundError(f"There is no tool {name!r:.60}. The tools are {', '.join(by_name)}.")
     return by_name[name].parse(arguments)

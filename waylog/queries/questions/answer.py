@@ -7,27 +7,41 @@ MAX_CANDIDATES = 5
 
 
 class AnswerCandidate(Value, frozen=True):
+    """One position and time that could answer a question."""
+
     position: Position
+    """x, y and z in metres, in the map's coordinate frame."""
     time: float
+    """When it was seen, in Unix seconds."""
     position_source: PositionSource
+    """How the position was found. "observer" means that it is only where the robot stood."""
     text: str
     """The label or caption that it rests on."""
     object: str | None
+    """The id of the object, if it is one of the map's."""
     evidence: list[Ref]
+    """The ledger records that it rests on."""
     missing: bool = False
-    """The object is no longer there."""
+    """Whether the object is no longer there."""
 
 
 class Answer(Value, frozen=True):
+    """The answer to a question: a sentence, with the position, time and evidence behind it."""
+
     found: bool
+    """Whether the memory holds something that answers the question, exactly or not."""
     text: str
     position: Position | None = None
+    """The best candidate's x, y and z, in metres."""
     time: float | None = None
+    """The best candidate's time, in Unix seconds."""
     candidates: list[AnswerCandidate] = []  # noqa: RUF012 (msgspec copies it.)
-    """The answer's own place first, then the runners-up."""
+    """The best candidate first, and then the runners-up. There are at most five."""
     evidence: list[Ref] = []  # noqa: RUF012
+    """The ledger records that the answer rests on."""
     exact: bool = False
-    """A record says all that was asked. If not, this is the closest match, or a model's reading."""
+    """Whether a record says all that was asked. If not, this is the closest match, or a model's answer."""
     count: int | None = None
+    """The number, for a question of how many or how often."""
     fallback: bool = False
-    """The graph was not enough, and the captions were called on."""
+    """Whether the objects were not enough, so that the captions were searched too."""

@@ -1,17 +1,17 @@
-"""What an English question asks for, and what it asks about."""
+"""The parser of English questions: what one asks for, and what it asks about."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.queries.words import content_words
 from waylog.schemas.times import UNIT_SECONDS
 
 QuestionKind = Literal["where", "when", "ago", "duration", "count", "visits", "whether", "what"]
 AnswerOrder = Literal["best", "first", "last", "nearest"]
-SubjectForm = Literal["thing", "deed", "purpose"]
+SubjectForm = Literal["noun", "action", "purpose"]
 
 MAX_ALTERNATIVES = 4
 CONTRACTIONS = {
@@ -72,21 +72,14 @@ NUMBER_WORDS = """
     eighteen nineteen
 """
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+INFORMAL_NUMBERS = {"half": 0.5, "quarter": 0.25, "couple": 2, "few": 3, "several": 5}
 NUMBERS = {
     **{word: n for n, word in enumerate(NUMBER_WORDS.split(), 1)},
     **{word: 10 * n for n, word in enumerate(TENS.split(), 2)},
-    "half": 0.5,
-    "quarter": 0.25,
-    "couple": 2,
-    "few": 3,
-    "several": 5,
+    **INFORMAL_NUMBERS,
 }
-SECONDS_BY_UNIT = {
-    **UNIT_SECONDS,
-    "sec": UNIT_SECONDS["second"],
-    "min": UNIT_SECONDS["minute"],
-    "hr": UNIT_SECONDS["hour"],
-}
+UNIT_ABBREVIATIONS = {"sec": "second", "min": "minute", "hr": "hour"}
+SECONDS_BY_UNIT = UNIT_SECONDS | {short: UNIT_SECONDS[unit] for short, unit in UNIT_ABBREVIATIONS.items()}
 DURATION_PATTERN = (
     rf"(\d{{1,9}}(?:\.\d+)? ?|(?:(?:{'|'.join(NUMBERS)}|an?)(?: of)?[ -]){{1,4}})?"
     rf"({'|'.join(SECONDS_BY_UNIT)})s?"
@@ -126,66 +119,73 @@ PURPOSE = re.compile(r"^(?:(?:a|the|some|any) )?(?:good )?(?:place|spot|somewher
 
 @dataclass(frozen=True)
 class Question:
+    """A parsed question: its kind, its subject, and the order and times that it asks for."""
+
     kind: QuestionKind
     order: AnswerOrder
     subject: str
-    otherwise: tuple[str, ...]
-    """The subjects that would also make it a yes: "ladder" of "Did you see a bike or a ladder?"."""
+    alternatives: tuple[str, ...]
+    """The other subjects that would make it a yes: "ladder" of "Did you see a bike or a ladder?"."""
     form: SubjectForm
-    """A thing is named, as in "the sofa". A deed was done, "cross the street". A purpose is sought, "sit"."""
+    """What the subject is: a noun ("the sofa"), an action ("cross the street") or a purpose ("sit")."""
     landmark: str | None
     """From "nearest to the sofa". Without one, "nearest" is to the robot."""
     within: float | None
     """Seconds, from "in the last ten minutes"."""
     ago: float | None
     """Seconds, from "ten minutes ago"."""
-    ignored: str | None
+    ignored_time: str | None
     """A time of day or of the calendar, which means nothing without a time zone."""
 
 
 def parse_question(question: str) -> Question:
+    """Parse an English question by pattern matching. Raise if it names nothing to look for."""
     text = _normalise(question)
-    kind: QuestionKind = next(
-        (kind for kind, pattern in KIND_PATTERNS.items() if re.search(pattern, text)), "where"
-    )
+    matching_kinds = (kind for kind, pattern in KIND_PATTERNS.items() if re.search(pattern, text))
+    kind: QuestionKind = next(matching_kinds, "where")
     if kind in ("ago", "duration", "visits", "count", "when"):
         text, _ = _extract(KIND_PATTERNS[kind], text)
     text, within = _extract(WITHIN_LAST, text)
     text, ago = _extract(TIME_AGO, text)
-    text, ignored = _extract(CALENDAR_TIME, text)
-    text, mislaid = _extract(LEFT_BEHIND, text)
+    text, ignored_time = _extract(CALENDAR_TIME, text)
+    text, left_behind = _extract(LEFT_BEHIND, text)
     if landmark := LANDMARK.search(text):
         text = text[: landmark.end(1)]
-    order: AnswerOrder = "last" if kind == "ago" or mislaid else "best"
+    order: AnswerOrder = "last" if kind == "ago" or left_behind else "best"
     for name, pattern in ORDER_PATTERNS.items():
-        text, said = _extract(pattern, text)
-        order = name if said else order
+        text, match = _extract(pattern, text)
+        order = name if match else order
 
     text, _ = _extract(FILLER_PHRASES, text)
     opening = OPENERS.match(text)
     assert opening is not None
     subject = text[opening.end() :]
-    form: SubjectForm = "thing"
+    form: SubjectForm = "noun"
     if PURPOSE.match(subject):
         form = "purpose"
     elif _names_a_robot(opening[0], subject):
         subject = f"robot {subject}"
     elif BEFORE_A_VERB.search(opening[0]):
-        form = "purpose" if kind == "where" and re.search(r"\b(?:can|could|should)\b", opening[0]) else "deed"
+        has_modal = re.search(r"\b(?:can|could|should)\b", opening[0])
+        form = "purpose" if kind == "where" and has_modal else "action"
     subject = re.sub(r"^(?:an?|the|that|any|my|our|your|some)(?: |$)", "", subject)
     subject = re.sub(r"^(?:any|some)?things?$", "", subject)
-    subject, *otherwise = re.split(r" or (?:an?|the|any) ", subject) if kind == "whether" else [subject]
+    subject, *others = re.split(r" or (?:an?|the|any) ", subject) if kind == "whether" else [subject]
     if not (content_words(subject) or re.search(rf"\b(?:{SPEAKER_WORDS})\b", _normalise(question))):
-        raise WaylogError('The question names nothing to look for. Ask as in "Where is the red toolbox?".')
+        raise InvalidInputError(
+            'The question names nothing to look for. Ask as in "Where is the red toolbox?".'
+        )
     near = landmark[2] if landmark and content_words(landmark[2]) else None
-    times = _seconds(within), _seconds(ago), ignored and ignored[0]
-    return Question(
-        kind, order, subject, tuple(filter(content_words, otherwise))[:MAX_ALTERNATIVES], form, near, *times
-    )
+    alternatives = tuple(filter(content_words, others))[:MAX_ALTERNATIVES]
+    times = _seconds(within), _seconds(ago), ignored_time and ignored_time[0]
+    return Question(kind, order, subject, alternatives, form, near, *times)
 
 
 def _normalise(question: str) -> str:
-    """Without punctuation, contractions or courtesies. "Didn't you see it?" asks what "Did you" does."""
+    """Return a question in lower case and plain wording, without punctuation, contractions or courtesies.
+
+    "Didn't you see it?" asks what "Did you see it?" does.
+    """
     text = unicodedata.normalize("NFKC", question).lower().replace("\u2019", "'")
     for short, long in CONTRACTIONS.items():
         text = re.sub(short, long, text)
@@ -196,22 +196,26 @@ def _normalise(question: str) -> str:
 
 
 def _names_a_robot(opening: str, subject: str) -> bool:
-    """As in "Where is the robot vacuum?", but not "Did the robot stop?" or "Was the robot waiting?"."""
+    """Return whether "robot" at the end of the opening words is really the start of the subject.
+
+    It is in "Where is the robot vacuum?", but not in "Did the robot stop?" or "Was the robot waiting?".
+    """
     word = subject.partition(" ")[0]
-    is_verb = re.search(r"\b(?:did|does|has|can|could|should|will)\b", opening) or word.endswith(
-        ("ed", "ing")
-    )
+    has_auxiliary = re.search(r"\b(?:did|does|has|can|could|should|will)\b", opening)
+    is_verb = has_auxiliary or word.endswith(("ed", "ing"))
     return opening.endswith("robot ") and bool(content_words(word)) and not is_verb
 
 
 def _extract(pattern: str | re.Pattern[str], text: str) -> tuple[str, re.Match[str] | None]:
+    """Return the text with every match of the pattern removed, and the first match."""
     return " ".join(re.sub(pattern, " ", text).split()), re.search(pattern, text)
 
 
-def _seconds(said: re.Match[str] | None) -> float | None:
-    if said is None:
+def _seconds(match: re.Match[str] | None) -> float | None:
+    """Return the seconds in a match of `DURATION_PATTERN`, such as "half an hour", or None for no match."""
+    if match is None:
         return None
-    amount, unit = said[1] or "", SECONDS_BY_UNIT[said[2]]
+    amount, unit = match[1] or "", SECONDS_BY_UNIT[match[2]]
     if amount[:1].isdigit():
         return unit * float(amount)
     return unit * (sum(NUMBERS.get(word, 0) for word in re.split("[ -]", amount)) or 1)

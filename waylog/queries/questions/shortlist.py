@@ -1,4 +1,4 @@
-"""Of a history too long to read for each question, the scenes that could answer one."""
+"""The scenes that could answer a question, picked from a history too long to read in full."""
 
 import heapq
 import math
@@ -17,38 +17,46 @@ from waylog.queries.words import first_phrase, query_phrases
 from waylog.schemas.records import Position
 
 FULL_SCAN_LIMIT = 4000
-"""Frames, or captions."""
+"""The most observations, or captions, that are read in full for a question."""
 BACKGROUND_SCENES = 500
+"""How many ordinary scenes are read, to set the scale of the scores."""
 MATCHES_PER_ORDER = 100
+"""How many matches are kept for each order that a question may ask for."""
 SIGHTINGS_PER_END = 5
-"""From each end of an object's history."""
+"""How many sightings are kept from each end of an object's history."""
 
 
 def needs_shortlist(view: ScopeView, bounds: QueryBounds) -> bool:
+    """Return whether the bounds hold too many observations or captions to read them all."""
     graph, captions, span = view.map, view.captions, (bounds.since, bounds.until)
-    rows = graph.raw_observations(*span), captions.rows(*span)
-    return any(next(islice(each, FULL_SCAN_LIMIT, None), None) for each in rows)
+    tables = graph.raw_observations(*span), captions.rows(*span)
+    return any(next(islice(rows, FULL_SCAN_LIMIT, None), None) for rows in tables)
 
 
 class Shortlist:
-    """Whatever order a question asks for, its answer is among the best matches, the first, the last, or the
-    nearest to the robot or to a time. Each brings its neighbours, and some ordinary scenes set the scale."""
+    """A selection of the scenes that could answer a question, made through the text indexes.
+
+    Whatever order a question asks for, its answer is among the best matches, the first, the last, or the
+    nearest to the robot or to `time`. Each brings its neighbours, and some ordinary scenes set the scale.
+    `has_every_match` turns false once a match has been left out.
+    """
 
     def __init__(
-        self, view: ScopeView, bounds: QueryBounds, embed: Embedder, pose: Pose | None, moment: float
+        self, view: ScopeView, bounds: QueryBounds, embed: Embedder, pose: Pose | None, time: float
     ) -> None:
         self._view, self._bounds, self._embed = view, bounds, embed
-        self._here, self._moment = pose.position[:2] if pose else (0.0, 0.0), moment
+        self._robot_position, self._time = pose.position[:2] if pose else (0.0, 0.0), time
         self.has_every_match = True
 
     def scenes(self, subjects: list[str]) -> list[Scene]:
+        """Return the shortlisted scenes for these subjects, by robot and then by time."""
         since, until = self._bounds.span
-        times = {*self._background()}
+        times = {*self._background_times()}
         for subject in filter(query_phrases, subjects):
             if self._bounds.mode != "vector":
-                times.update(self._sighted(first_phrase(subject)))
+                times.update(self._sighting_times(first_phrase(subject)))
             if self._bounds.mode != "graph":
-                times.update(self._captioned(subject))
+                times.update(self._caption_times(subject))
         spans: list[list[float]] = []
         for time in sorted(times):
             if not spans or spans[-1][1] < time - NEIGHBOUR_SECONDS:
@@ -58,75 +66,81 @@ class Shortlist:
         found = chain.from_iterable(scenes_in(self._view, window) for window in windows)
         return sorted(found, key=lambda scene: (scene.robot, scene.time))
 
-    def _background(self) -> Iterator[float]:
+    def _background_times(self) -> Iterator[float]:
+        """Yield the times of ordinary scenes: many before the time asked about, the next, and the first."""
         graph, captions, (since, until) = self._view.map, self._view.captions, self._bounds.span
         for first, last, backwards in (
-            (since, min(until, self._moment), True),
-            (max(since, self._moment), until, False),
+            (since, min(until, self._time), True),
+            (max(since, self._time), until, False),
             (since, until, False),
         ):
             count = BACKGROUND_SCENES if backwards else 1
-            yield from (
-                each.time for each in islice(graph.observations(first, last, backwards=backwards), count)
-            )
+            observations = graph.observations(first, last, backwards=backwards)
+            yield from (observation.time for observation in islice(observations, count))
             rows = captions.rows(first, last, backwards=backwards)
             yield from (row.caption.time for row in islice(rows, count))
 
-    def _sighted(self, thing: str) -> Iterator[float]:
+    def _sighting_times(self, label: str) -> Iterator[float]:
+        """Yield the times worth reading at which objects with this label, or a similar one, were seen."""
         graph, (since, until) = self._view.map, self._bounds.span
-        best, matches = self._texts(graph.labels, thing, (-math.inf, math.inf))
+        best, matches = self._search(graph.labels, label, (-math.inf, math.inf))
 
-        def nodes(labels: list[int]) -> list[ObjectNode]:
-            numbers = (
-                number for each in labels for number in graph.nodes_with_label(graph.labels.entry(each).text)
-            )
-            found = map(graph.node, dict.fromkeys(numbers))
-            return [n for n in found if since <= n.state.last_seen and n.state.first_seen <= until]
+        def is_in_bounds(node: ObjectNode) -> bool:
+            return since <= node.state.last_seen and node.state.first_seen <= until
+
+        def nodes(entries: list[int]) -> list[ObjectNode]:
+            labels = (graph.labels.entry(entry).text for entry in entries)
+            numbers = dict.fromkeys(chain.from_iterable(map(graph.nodes_with_label, labels)))
+            return [node for node in map(graph.node, numbers) if is_in_bounds(node)]
+
+        def times(node: ObjectNode, *, newest_first: bool = False) -> Iterator[float]:
+            sightings = graph.sightings(node.number, newest_first=newest_first)
+            return (stored.sighting.time for stored in sightings if since <= stored.sighting.time <= until)
 
         matching = nodes(matches)
-        states = [each.state for each in matching]
-        chosen = self._extremes([(each.first_seen, each.last_seen, each.position) for each in states])
-        self.has_every_match &= all(each.sightings <= 2 * SIGHTINGS_PER_END for each in states)
+        states = [node.state for node in matching]
+        chosen = self._extremes([(state.first_seen, state.last_seen, state.position) for state in states])
+        self.has_every_match &= all(state.sightings <= 2 * SIGHTINGS_PER_END for state in states)
         for node in [*nodes(best)[:MATCHES_PER_ORDER], *(matching[index] for index in chosen)]:
-            for newest_first in (True, False):
-                times = (
-                    seen.sighting.time for seen in graph.sightings(node.number, newest_first=newest_first)
-                )
-                yield from islice((time for time in times if since <= time <= until), SIGHTINGS_PER_END)
-            if node.state.first_seen < self._moment < min(until, node.state.last_seen):
-                times = (seen.sighting.time for seen in graph.sightings(node.number))
-                within = (time for time in times if since <= time <= until)
-                yield min(within, key=lambda time: abs(time - self._moment), default=self._moment)
+            yield from islice(times(node, newest_first=True), SIGHTINGS_PER_END)
+            yield from islice(times(node), SIGHTINGS_PER_END)
+            if node.state.first_seen < self._time < min(until, node.state.last_seen):
+                yield min(times(node), key=lambda time: abs(time - self._time), default=self._time)
 
-    def _captioned(self, subject: str) -> list[float]:
+    def _caption_times(self, subject: str) -> list[float]:
+        """Return the times worth reading at which a caption matches the subject."""
         captions = self._view.captions
-        best, matches = self._texts(captions.texts, subject, self._bounds.span)
-        found = [(each.time, each.time, each.position) for each in map(captions.numbered, matches)]
-        numbers = [*best, *(matches[index] for index in self._extremes(found))]
-        return [captions.numbered(number).time for number in numbers]
+        best, matches = self._search(captions.texts, subject, self._bounds.span)
+        matching = map(captions.numbered, matches)
+        chosen = self._extremes([(caption.time, caption.time, caption.position) for caption in matching])
+        return [captions.numbered(number).time for number in (*best, *(matches[index] for index in chosen))]
 
-    def _texts(self, index: TextsView, text: str, span: tuple[float, float]) -> tuple[list[int], list[int]]:
-        """The nearest in meaning, and all that have the words of every phrase, or else of the first."""
+    def _search(self, index: TextsView, text: str, span: tuple[float, float]) -> tuple[list[int], list[int]]:
+        """Return the numbers of the entries closest to a text in meaning, and of those with its words.
+
+        The second are all that have the words of every phrase or, if there are none, of the first phrase.
+        """
         cosines = index.cosines(self._embed([text])[0], *span)
         masks = [containing_phrase(index, [{stem} for stem in phrase]) for phrase in query_phrases(text)]
-        thing = masks[0] & (cosines > -np.inf)
-        whole = np.logical_and.reduce([thing, *masks])
-        ranked = (
-            by_descending_cosine(index, np.where(mask, cosines, -np.inf)) for mask in (whole, thing, np.True_)
-        )
-        best = [each.numbers[-1] for some in ranked for each in islice(some, MATCHES_PER_ORDER)]
-        return best, np.flatnonzero(whole if whole.any() else thing).tolist()
+        has_first = masks[0] & (cosines > -np.inf)
+        has_all = np.logical_and.reduce([has_first, *masks])
+        masked = (np.where(mask, cosines, -np.inf) for mask in (has_all, has_first, np.True_))
+        rankings = (islice(by_descending_cosine(index, values), MATCHES_PER_ORDER) for values in masked)
+        best = [scored.numbers[-1] for ranking in rankings for scored in ranking]
+        return best, np.flatnonzero(has_all if has_all.any() else has_first).tolist()
 
-    def _extremes(self, things: list[tuple[float, float, Position]]) -> set[int]:
-        """Each is a first time, a last time and a position. Returns indexes."""
+    def _extremes(self, matches: list[tuple[float, float, Position]]) -> set[int]:
+        """Return the indexes of the earliest and latest matches, and of the nearest in time and position.
+
+        Each match is a first time, a last time and a position.
+        """
         keys = (
-            [first for first, _, _ in things],
-            [-last for _, last, _ in things],
-            [max(first - self._moment, self._moment - last) for first, last, _ in things],
-            [math.dist(position[:2], self._here) for _, _, position in things],
+            [first for first, _, _ in matches],
+            [-last for _, last, _ in matches],
+            [max(first - self._time, self._time - last) for first, last, _ in matches],
+            [math.dist(position[:2], self._robot_position) for _, _, position in matches],
         )
-        chosen = {
-            n for key in keys for n in heapq.nsmallest(MATCHES_PER_ORDER, range(len(key)), key.__getitem__)
-        }
-        self.has_every_match &= len(chosen) == len(things)
+        indexes = range(len(matches))
+        chosen = set().union(*(heapq.nsmallest(MATCHES_PER_ORDER, indexes, key.__getitem__) for key in keys))
+        self.has_every_match &= len(chosen) == len(matches)
         return chosen
