@@ -29,8 +29,8 @@ from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import ReadableLog
 
-AnyEvent = TypeVar("E", bound=Event)
-AnyTextEvent = TypeVar("W", bound=TextEvent)
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+AnyTextEvent = TypeVar("AnyTextEvent", bound=TextEvent)
 CLOCK_LEAD = Settings().clock_lead
 """The default of `clock.lead`: the seconds by which an event may be dated ahead of its receipt."""
 

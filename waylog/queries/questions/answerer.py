@@ -80,7 +80,7 @@ class QuestionAnswerer:
         return None
 
     def _read_scenes(self) -> tuple[list[Scene], bool]:
-        """Return the scenes to answer from, and whether they hold every match. A long history is cut."""
+        """Return the scenes to answer from, and whether they hold every match (a shortlist may not)."""
         question, bounds = self._question, self._bounds
         if question.within:
             bounds = replace(bounds, since=max(bounds.span[0], self._now - question.within))
@@ -104,7 +104,7 @@ class QuestionAnswerer:
         finder = CandidateFinder(self._view.map, subject, self._bounds)
         clusters = cluster_scenes([*self._in_order(leading), *runners_up], self._view.settings.graph_radius)
         offered = finder.candidates(clusters)
-        # An object may be nearer than the place from which it was seen, so exact matches are ordered again.
+        # An object may be nearer than where it was seen from, so exact matches are ordered again.
         ordered = self._present_first(self._in_order(list(offered))) if exact else offered
         candidates = diverse_candidates(ordered)
         best, count = candidates[0], self._count(leading, finder) if exact else None

@@ -19,7 +19,7 @@ from waylog.queries.text_match import MAX_SYNONYM_WORDS, SYNONYM_TEXTS, match_te
 from waylog.queries.words import EXACT_MATCH_STEMS
 
 RELATED_COSINE = 0.7
-"""The least cosine of related words, such as cup and mug. Penguin and bird are under 0.6."""
+"""The cosine of related words, like statue and sculpture or cup and mug. Penguin and bird are under 0.6."""
 
 # A detector names things. A place goes unnamed, and is known by what is in it.
 PLACE_WORDS = """
@@ -49,7 +49,7 @@ class SubjectMatcher:
         whole, first = cosines(asked, list(self._vectors.values())).tolist()
         self.cosines: dict[str, float] = dict(zip(texts, whole, strict=True))
         self.first_phrase_cosines: dict[str, float] = dict(zip(texts, first, strict=True))
-        """To the subject without where it is. A label seldom says that, as a caption does."""
+        """Each text's cosine to the subject without where it is, which a label seldom says."""
         self._nearest = sorted(texts, key=lambda text: (-self.cosines[text], text))[:SYNONYM_TEXTS]
         self._stems = {text: words.text_stems(text) for text in texts}
         self.phrases = words.query_phrases(question.subject)
