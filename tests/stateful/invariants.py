@@ -25,7 +25,7 @@ def counts_agree_with_histories(pipeline, memory):
     assert len(set(sighting_ids)) == len(sighting_ids), "a sighting belongs to two objects"
     assert len(sighting_ids) == graph.counts.sightings == pipeline.sightings, "a sighting was lost"
     assert len(graph) == len(memory.objects()), "the count of objects is wrong"
-    waiting = pipeline.projection.map.join.waiting
+    waiting = pipeline.projection.map.pose_join.waiting
     assert len(waiting) == len(waiting.all()), "the count of waiting frames is wrong"
 
 
@@ -50,7 +50,9 @@ def bindings_agree_with_objects(pipeline, memory):
 def replay_keeps_edits(pipeline, memory, settings):
     """Each edit is applied again or listed in `review`. Under the same settings, the map is the same."""
     objects, edits = memory.objects(), {edit.edit for edit in memory.edits() if not edit.problem}
-    is_settled = not pipeline.projection.map.join.waiting.all()  # A replay's end places the frames that wait.
+    is_settled = (
+        not pipeline.projection.map.pose_join.waiting.all()
+    )  # A replay's end places the frames that wait.
     pipeline.replay(settings)
     assert edits <= {edit.edit for edit in memory.edits()}, "an edit was dropped in silence"
     lost = {edit.edit for edit in memory.edits() if edit.problem and not edit.undone}

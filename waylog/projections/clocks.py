@@ -39,6 +39,7 @@ class ScopeClock(msgspec.Struct, array_like=True):
     present: float = NEVER
     """The newest ledger time."""
     tick: float = NEVER
+    """The newest `TimePassed` of a robot that was in step."""
 
 
 class RobotClock(msgspec.Struct, array_like=True):
@@ -52,11 +53,14 @@ class RobotClock(msgspec.Struct, array_like=True):
     in_step_at: int = -1
     """The scope's count of jumps when this clock last agreed with the scope's."""
     reported: float = NEVER
-    """Executors date their reports and ticks by clocks of their own, so these are kept apart."""
+    """The newest timestamp of an executor's report or tick.
+
+    Executors date their reports and ticks by clocks of their own, so these are kept apart.
+    """
 
 
 class Clocks:
-    """The clocks of one scope. They are a fold of its events' timestamps."""
+    """The clocks of one scope and of each of its robots, kept from the timestamps of events."""
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._table = store.table(scope, "clock", ScopeClock)
@@ -70,23 +74,23 @@ class Clocks:
 
     @property
     def present(self) -> float:
-        """The newest ledger time."""
+        """The newest ledger time of any pose or observation."""
         return self._scope.present
 
-    def readings(self) -> tuple[tuple[str, float], ...]:
+    def robot_times(self) -> tuple[tuple[str, float], ...]:
         """Return each robot's name, with the timestamp of its newest pose or observation."""
         return tuple((clock.robot, clock.sensed) for clock in self._robots.scan() if clock.sensed > NEVER)
 
     def now_for(self, robot: str) -> float:
         """Return the newest timestamp in the scope, without clocks that disagree with this robot's."""
-        own = self._robots.get(robot)
-        return own.sensed if own and self._is_out_of_step(own) else self.now
+        clock = self._robots.get(robot)
+        return clock.sensed if clock and self._is_out_of_step(clock) else self.now
 
     def task_time(self, robot: str) -> float:
-        """Return the time by which a robot's deadlines pass."""
-        own = self._robots.get(robot) or RobotClock(robot)
-        tick = NEVER if self._is_out_of_step(own) else self._scope.tick
-        return max(0.0, self.now_for(robot), own.reported, tick)
+        """Return the current time on the clock that a robot's task deadlines are measured against."""
+        clock = self._robots.get(robot) or RobotClock(robot)
+        tick = NEVER if self._is_out_of_step(clock) else self._scope.tick
+        return max(0.0, self.now_for(robot), clock.reported, tick)
 
     def check(self, entry: Entry, settings: Settings) -> None:
         """Refuse an event that is dated far ahead of both its receipt and the rest of the scope."""
@@ -104,13 +108,16 @@ class Clocks:
             )
 
     def ledger_time(self, event: Event, settings: Settings) -> float:
-        """Return the time by which the event is compared with other evidence."""
+        """Return the time by which the event is ordered against other evidence.
+
+        It is the event's own timestamp, unless another robot's clock has jumped ahead of this one's.
+        """
         scope = self._scope
         if event.time >= scope.newest - settings.pose_gap or event.recording != scope.recording:
             return event.time
-        own = self._own(event)
-        stamp, ledger_time = own.by_type.get(event.type, (NEVER, NEVER))
-        if own.in_step_at == scope.jumps or event.time < stamp - settings.pose_gap:
+        clock = self._clock_for(event)
+        stamp, ledger_time = clock.by_type.get(event.type, (NEVER, NEVER))
+        if clock.in_step_at == scope.jumps or event.time < stamp - settings.pose_gap:
             return event.time  # It is late, as after a lost network.
         return ledger_time if event.time == stamp else math.nextafter(scope.present, math.inf)
 
@@ -118,35 +125,31 @@ class Clocks:
         """Move the clocks on by an event that was accepted."""
         if not isinstance(event, CLOCK_EVENTS):
             return
-        scope, own, time = self._scope, self._own(event), event.time
+        scope, clock, time = self._scope, self._clock_for(event), event.time
         if isinstance(event, SENSOR_EVENTS):
             if time > scope.newest:
-                pause = (
-                    max(IDLE_SECONDS, settings.pose_gap)
-                    if own.in_step_at == scope.jumps
-                    else settings.pose_gap
-                )
+                in_step = clock.in_step_at == scope.jumps
+                pause = max(IDLE_SECONDS, settings.pose_gap) if in_step else settings.pose_gap
                 scope.jumps += time > scope.newest + pause
                 scope.newest, scope.recording = time, event.recording
             if time >= scope.newest - settings.pose_gap:
-                own.in_step_at = scope.jumps
-            if time > own.by_type.get(event.type, (NEVER,))[0]:
-                own.sensed, own.by_type[event.type] = max(own.sensed, time), (time, ledger_time)
+                clock.in_step_at = scope.jumps
+            if time > clock.by_type.get(event.type, (NEVER,))[0]:
+                clock.sensed, clock.by_type[event.type] = max(clock.sensed, time), (time, ledger_time)
             scope.present = max(scope.present, ledger_time)
         else:
-            own.reported = max(own.reported, time)
-            if isinstance(event, TimePassed) and not self._is_out_of_step(own):
+            clock.reported = max(clock.reported, time)
+            if isinstance(event, TimePassed) and not self._is_out_of_step(clock):
                 scope.tick = max(scope.tick, time)
-        self._robots.put((own.robot,), own)
+        self._robots.put((clock.robot,), clock)
         self._table.put((), scope)
 
     def _is_out_of_step(self, clock: RobotClock) -> bool:
+        """Return whether another robot's clock has jumped ahead, and this one has not caught up."""
         return clock.sensed > NEVER and clock.in_step_at != self._scope.jumps
 
-    def _own(self, event: Event) -> RobotClock:
-        name = (
-            OPERATOR_CLOCK
-            if isinstance(event, RelationObserved) and event.source == "operator"
-            else event.robot
-        )
+    def _clock_for(self, event: Event) -> RobotClock:
+        """Return the clock that dated the event: its robot's, or the operator's."""
+        is_operator = isinstance(event, RelationObserved) and event.source == "operator"
+        name = OPERATOR_CLOCK if is_operator else event.robot
         return self._robots.get(name) or RobotClock(name)

@@ -12,14 +12,17 @@ RETRYABLE_ERRORS = (WaylogError, OSError, MemoryError)
 
 
 class ObservationFault(Exception):
-    """An observation raised as a later record placed it. The observation is at fault, and not that record."""
+    """An error raised while an observation was folded, perhaps by a later record that gave its pose.
+
+    The observation is at fault, and not that later record.
+    """
 
     def __init__(self, observation: PendingObservation) -> None:
         self.observation = observation
 
 
 def fault_reason(error: BaseException, offset: int) -> str:
-    """Return the reject's reason: the record's offset, the error, and the line that raised it."""
+    """Return the reject reason for a fault: the record's offset, the error, and the line that raised it."""
     error = error.__cause__ or error if isinstance(error, ObservationFault) else error
     line = traceback.extract_tb(error.__traceback__)[-1]
     return to_note(

@@ -49,7 +49,7 @@ class Projection:
         event = entry.event
         has_failed = isinstance(event, events.LabelsSeen) and event.failure is not None
         handlers = FAILED_PERCEPTION if has_failed else HANDLERS[type(event)]
-        self._receive(entry)
+        self._keep_record_data(entry)
         step = Step(entry, offset, Cause(offset, (offset,)), self.settings)
         if handlers.bookkeeping:
             handlers.bookkeeping(self, event, step)
@@ -79,45 +79,46 @@ class Projection:
         return step.outputs
 
     def set_aside(self, entry: Entry, offset: int, error: Exception) -> tuple[list[Output], bool]:
-        """Record a fault, once the effects of the fold that raised have been dropped.
+        """Reject a record whose fold raised, and pause the live tasks.
 
-        Returns the outputs, and whether the fault is this record's. If not, it is that of an observation
-        which had been waiting for this record, and this record is still to be folded.
+        Call it once the effects of that fold have been dropped. Returns the outputs, and whether the fault is
+        this record's. If not, it is that of an observation which had been waiting for this record, and this
+        record is still to be folded.
         """
-        event, faulty = entry.event, offset
+        event, faulty_offset = entry.event, offset
         if isinstance(error, ObservationFault) and error.observation.offset != offset:
-            event, faulty = error.observation.event, error.observation.offset
-            self.map.join.discard(error.observation)
+            event, faulty_offset = error.observation.event, error.observation.offset
+            self.map.pose_join.discard(error.observation)
         else:
-            self._receive(entry)
+            self._keep_record_data(entry)
         self.sources.count_fault()
-        cause = Cause(offset, (faulty,))
-        reject = self.sources.reject(
-            event, fault_reason(error, faulty), f"{event.type} at {event.time}", cause
-        )
-        return [replace(reject, fault=True), *self.tasks.pause(offset, cause)], faulty == offset
+        cause = Cause(offset, (faulty_offset,))
+        reason, excerpt = fault_reason(error, faulty_offset), f"{event.type} at {event.time}"
+        reject = replace(self.sources.reject(event, reason, excerpt, cause), fault=True)
+        return [reject, *self.tasks.pause(offset, cause)], faulty_offset == offset
 
     def digest(self) -> str:
-        """Return a hash of what is believed. It leaves out the scope's name, offsets, vectors and rejects."""
+        """Return a SHA-256 hash of the scope's settings, map and tasks, by which two folds are compared.
+
+        It leaves out the scope's name, offsets, vectors and rejects.
+        """
         digest = hashlib.sha256(msgpack.encode(self.settings.non_default(), order="sorted"))
         for row in chain(self.map.contents(), self.tasks.contents()):
             digest.update(msgpack.encode(row))
         return digest.hexdigest()
 
     def _open_tables(self) -> None:
+        """Bind every part of the projection to its tables, at the start or after a purge."""
         store, scope = self._store, self._scope
-        self.clocks, self.sources, self.vectors = (
-            Clocks(store, scope),
-            SourceTable(store, scope),
-            VectorTable(store, scope),
-        )
+        self.clocks, self.sources = Clocks(store, scope), SourceTable(store, scope)
+        self.vectors = VectorTable(store, scope)
         self.map = MapProjection(store, scope, self.clocks, self.sources)
-        self.tasks = TaskProjection(store, scope, self.clocks, self.map.join.trajectories.position)
+        self.tasks = TaskProjection(store, scope, self.clocks, self.map.pose_join.trajectories.position)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 
-    def _receive(self, entry: Entry) -> None:
-        """Keep what the ledger has only in this record, whatever becomes of its event."""
+    def _keep_record_data(self, entry: Entry) -> None:
+        """Store a record's source progress, default settings and vectors, even if its event is refused."""
         event = entry.event
         self.sources.advance(event)
         if entry.defaults:
@@ -126,10 +127,12 @@ class Projection:
             self.vectors.add(event.vectors)
 
     def _store_settings(self, values: dict[str, float]) -> None:
+        """Add values to the settings that were given, and put them in force."""
         self._given_settings.put((), given := {**(self._given_settings.get() or {}), **values})
         self.settings = Settings().changed(given)
 
     def _change_settings(self, command: events.ChangeSettings, step: Step) -> None:
+        """Apply a change of settings, and emit the values that differ."""
         old = self.settings.by_name()
         self._store_settings(command.values)
         step.settings, new = self.settings, self.settings.by_name()
@@ -140,18 +143,22 @@ class Projection:
             self.map.retry_waiting(step)
 
     def _purge(self, purge: edits.Purge, step: Step) -> None:
+        """Record a purge, which empties the scope unless it is of camera frames only."""
         self.purges.add(purge, step.offset)
         self._open_tables()
-        self._receive(step.entry)  # The purge may have wiped it, and its sender is waiting for it.
+        self._keep_record_data(step.entry)  # The purge may have wiped it, and its sender is waiting for it.
 
     def _reject_input(self, event: events.InputRefused, step: Step) -> None:
+        """Emit a reject for input that was refused before it reached the ledger."""
         step.outputs.append(self.sources.reject(event, event.reason, event.excerpt, step.cause))
 
     def _reject_frame(self, event: events.LabelsSeen, step: Step) -> None:
+        """Emit a reject for a camera frame that could not be perceived."""
         excerpt = f"frame of {event.source} at {event.time}"
         step.outputs.append(self.sources.reject(event, event.failure or "", excerpt, step.cause))
 
     def _end_recording(self, event: events.RecordingEnded, step: Step) -> None:
+        """Tell the tasks and the map that a recording will bring no more events."""
         self.tasks.tasks.end_recording(event.recording)
         self.map.end_recording(event, step)
 

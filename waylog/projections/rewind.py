@@ -6,15 +6,16 @@ from waylog.projections.fold import Projection
 
 
 def rewind(projection: Projection, time: float) -> None:
+    """Drop every sighting, missing interval and caption later than `time` from a reader's copy of the map."""
     graph = projection.map.graph
     for node in list(graph.nodes()):
         if node.state.first_seen > time:
             graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), key=None), [])
         elif node.state.last_seen > time or node.spells:
-            sightings = [seen for seen in graph.sightings(node.number) if seen.sighting.time <= time]
-            spells = [spell for spell in node.spells if spell.since_stamp <= time]
-            graph.rewrite(node, node.recomputed_from(sightings, projection.settings, spells), sightings)
-    for glimpse in list(graph.raw_observations(time, None)):
-        if glimpse.time > time:
-            graph.forget_observation(glimpse)
+            sightings = [stored for stored in graph.sightings(node.number) if stored.sighting.time <= time]
+            intervals = [interval for interval in node.spells if interval.since_stamp <= time]
+            graph.rewrite(node, node.recomputed_from(sightings, projection.settings, intervals), sightings)
+    for observation in list(graph.raw_observations(time, None)):
+        if observation.time > time:
+            graph.forget_observation(observation)
     projection.map.captions.horizon = time

@@ -10,6 +10,8 @@ from waylog.schemas.records import Reject
 
 
 class SourceProgress(Value, frozen=True):
+    """How far the events of one source, such as a file, have been folded, and how many were dropped."""
+
     next_number: int = 0
     repeats: int = 0
     rejected: int = 0
@@ -20,21 +22,26 @@ class SourceProgress(Value, frozen=True):
 
     @property
     def expected(self) -> tuple[int, int]:
+        """The number and the part of the next event that the source should send."""
         return self.next_number, self.next_part
 
 
 class SourceTable:
+    """The progress of each source of a scope's events, and the scope's counts of rejects and faults."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self._progress = store.table(scope, "sources", SourceProgress)
-        self._refused = store.table(scope, "refused", tuple[str, str, str])
+        self._resendable = store.table(scope, "refused", tuple[str, str, str])
         self._reject_count = store.table(scope, "reject count", int)
         self._fault_count = store.table(scope, "fault count", int)
 
     def progress(self, source: str) -> SourceProgress:
+        """Return how far a source's events have been folded."""
         return self._progress.get(source) or SourceProgress()
 
     @property
     def rejects(self) -> int:
+        """How many events of the scope have been rejected."""
         return self._reject_count.get() or 0
 
     @property
@@ -46,20 +53,21 @@ class SourceTable:
         self._fault_count.put((), self.faults + 1)
 
     def allow_resend(self, event: Event) -> None:
-        """The state of the moment refused the event, so a later recording may bring it as a new one."""
-        self._refused.put(event.key, event.key)
+        """Note that the scope's present state refused an event, so a later recording may bring it anew."""
+        self._resendable.put(event.key, event.key)
 
     def resendable_events(self) -> set[tuple[str, str, str]]:
-        return set(self._refused.scan())
+        """Return the keys of the refused events that a later recording may bring anew."""
+        return set(self._resendable.scan())
 
     def advance(self, event: Event) -> None:
+        """Move the progress of the event's source past this event, and count it if it is a repeat."""
         if (origin := event.origin) and origin.number is not None:
             old = self.progress(origin.source)
             repeats = old.repeats + (isinstance(event, RepeatDropped) and not origin.part)
             has_more = origin.part + 1 < origin.parts
-            number, part = max(
-                old.expected, (origin.number, origin.part + 1) if has_more else (origin.number + 1, 0)
-            )
+            following = (origin.number, origin.part + 1) if has_more else (origin.number + 1, 0)
+            number, part = max(old.expected, following)
             new = replace(old, next_number=number, next_part=part, repeats=repeats)
             self._progress.put((origin.source,), new)
 

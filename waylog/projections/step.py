@@ -14,7 +14,7 @@ from waylog.schemas.settings import Settings
 
 
 class LastSeen(Value, frozen=True):
-    """Where the map's object that is bound to an entity was last seen."""
+    """Where the object that is bound to an entity was last seen, from where, and in which named places."""
 
     position: Position
     viewpoint: list[float] | None
@@ -28,20 +28,21 @@ class BindingUpdate(NamedTuple):
     kind: Literal["seen", "moved", "missing", "disowned"]
     """`disowned`: a person marked the object missing, or retracted it."""
     last_seen: LastSeen | None
-    left: float = 0.0
-    """When it was last seen at the place that it has left."""
+    previously_seen: float = 0.0
+    """The ledger time at which it had last been seen before this change."""
     time: float = 0.0
+    """The ledger time of its newest sighting, or of the first empty view if it went missing."""
     causes: tuple[int, ...] = ()
 
 
 class PositionLookup(Protocol):
-    """Gives a robot's last known position at a time. It is all that the tasks can ask of the map."""
+    """A function that gives a robot's last known position at a time: all that tasks can ask of the map."""
 
     def __call__(self, robot: str, time: float = ...) -> Position | None: ...
 
 
 class PendingObservation(Value, frozen=True):
-    """An observation as it waits for its robot's pose, with its own place in the ledger."""
+    """An observation or caption that waits for its robot's pose, with its ledger offset and time."""
 
     event: LabelsSeen | SceneCaptioned
     offset: int
@@ -49,6 +50,7 @@ class PendingObservation(Value, frozen=True):
 
     @property
     def key(self) -> Key:
+        """Its key in a table: robot, time and offset."""
         return self.event.robot, self.event.time, self.offset
 
 

@@ -34,7 +34,7 @@ from waylog.schemas.task_records import Bound
 
 
 class ScopeView:
-    """One scope as it was after a ledger record. It does not change while it is open."""
+    """A read-only view of one scope after a ledger record. It does not change while it is open."""
 
     def __init__(self, projection: Projection) -> None:
         self._projection = projection
@@ -44,43 +44,33 @@ class ScopeView:
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.has_vectors = projection.vectors.any
-        self.progress, self.resendable_events = (
-            projection.sources.progress,
-            projection.sources.resendable_events,
-        )
+        self.progress = projection.sources.progress
+        self.resendable_events = projection.sources.resendable_events
         self.purges, self.last_full_purge = projection.purges.all, projection.purges.of_scope
 
     def counts(self) -> dict[str, int]:
         """Return the numbers of objects, captions, rejects, faults, and observations that wait for a pose."""
-        sources, waiting = self._projection.sources, len(self._projection.map.join.waiting)
+        sources, waiting = self._projection.sources, len(self._projection.map.pose_join.waiting)
         stored = {"objects": len(self.map), "captions": len(self.captions)}
         return {**stored, "rejects": sources.rejects, "faults": sources.faults, "waiting": waiting}
 
 
 class MapView:
-    """The objects of the map, with their sightings, edits and bindings, and the named places."""
+    """A read-only view of the map's objects, with their sightings, edits and bindings, and its places."""
 
     def __init__(self, projection: Projection) -> None:
         self._map, graph, settings = projection.map, projection.map.graph, projection.settings
-        self.node, self.nodes, self.named, self.resolve_merges = (
-            graph.node,
-            graph.nodes,
-            graph.named,
-            graph.resolve_merges,
-        )
-        self.nearest, self.nodes_with_label, self.labels = (
-            graph.grid.nearest,
-            graph.nodes_with_label,
-            TextsView(graph.labels),
-        )
+        self.node, self.nodes, self.named = graph.node, graph.nodes, graph.named
+        self.resolve_merges, self.nearest = graph.resolve_merges, graph.grid.nearest
+        self.labels, self.nodes_with_label = TextsView(graph.labels), graph.nodes_with_label
         self.sightings, self.observation_of = graph.sightings, graph.observation_of
         self.observations, self.raw_observations = graph.observations, graph.raw_observations
         self.doubles_of = partial(find_duplicates, graph, projection.vectors, settings=settings)
         self.edit_basis = partial(edit_basis, graph, settings=settings)
-        review, places = self._map.review, self._map.places
-        self.listed, self.edit, self.edits, self.edits_of = review.listed, review.get, review.all, review.of
-        self.place, self.place_names_at = places.get, places.around
-        self.check_coordinate_frame = self._map.anchor.check
+        editor, places = self._map.editor, self._map.places
+        self.listed, self.edit, self.edits, self.edits_of = editor.listed, editor.get, editor.all, editor.of
+        self.place, self.place_names_at = places.get, places.names_at
+        self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:
         return len(self._map.graph)
@@ -99,24 +89,24 @@ class MapView:
 
     def coordinate_frame(self) -> CoordinateFrame | None:
         """Return the coordinate frame of the map's positions, or None if it has no position yet."""
-        return self._map.anchor.frame
+        return self._map.coordinate_frame.get()
 
 
 class PosesView:
-    """The trajectories of the scope's robots."""
+    """A read-only view of the trajectories of the scope's robots."""
 
     def __init__(self, projection: Projection) -> None:
-        self._trajectories, self._gap = projection.map.join.trajectories, projection.settings.pose_gap
+        self._trajectories, self._gap = projection.map.pose_join.trajectories, projection.settings.pose_gap
         self.all, self.around = self._trajectories.all, self._trajectories.around
         self.at = partial(self._trajectories.at, gap=self._gap)
 
     def count_usable(self, correction: CorrectTrajectory) -> int:
         """Return how many of a correction's keyframes the poses cover. Raises `EventRefused` if none."""
-        return len(TrajectoryCorrection(correction, self._trajectories, self._gap).shifts)
+        return len(TrajectoryCorrection(correction, self._trajectories, self._gap).keyframes)
 
 
 class CaptionsView:
-    """The captions, by number, by time and by meaning."""
+    """A read-only view of the captions, by number, by time and by meaning."""
 
     def __init__(self, captions: CaptionIndex) -> None:
         self._captions, self.horizon, self.texts = captions, captions.horizon, TextsView(captions.texts)
@@ -128,42 +118,32 @@ class CaptionsView:
 
 
 class TextsView:
-    """Numbered labels or captions, searched by meaning and by the stems of their words."""
+    """A read-only view of numbered labels or captions, searched by meaning and by word stems."""
 
     def __init__(self, index: TextIndex) -> None:
-        self._index, self.entry, self.cosines, self.containing_stems = (
-            index,
-            index.entry,
-            index.cosines,
-            index.containing_stems,
-        )
+        self._index, self.entry = index, index.entry
+        self.cosines, self.containing_stems = index.cosines, index.containing_stems
 
     def __len__(self) -> int:
         return len(self._index)
 
 
 class TasksView:
-    """The tasks, and what each robot is doing."""
+    """A read-only view of the tasks, and of what each robot is doing."""
 
     def __init__(self, projection: Projection) -> None:
         tasks = projection.tasks.tasks
         self.all, self.named, self.robots = tasks.__iter__, tasks.__getitem__, tasks.robots
-        self.current, self.is_current, self.open_live_task = (
-            tasks.current,
-            tasks.is_current,
-            tasks.open_live_task,
-        )
+        self.current, self.is_current = tasks.current, tasks.is_current
+        self.open_live_task = tasks.open_live_task
         self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
 
 
 class FactsView:
-    """The entities that tasks name, what is believed of them, and the predicates."""
+    """A read-only view of the entities that tasks name, what is believed of them, and the predicates."""
 
-    def __init__(self, things: EntityTable) -> None:
-        self.entities, self.entity, self.has_entity = things.__iter__, things.__getitem__, things.__contains__
-        self.is_true, self.meets, self.parents = things.is_true, things.meets, things.parents
-        self.predicates, self.entities_of = (
-            list(things.predicates.by_name.values()),
-            things.predicates.entities,
-        )
-        self.check_fact, self.check_goals = things.predicates.check, partial(check_goals, things)
+    def __init__(self, table: EntityTable) -> None:
+        self.entities, self.entity, self.has_entity = table.__iter__, table.__getitem__, table.__contains__
+        self.is_true, self.meets, self.parents = table.is_true, table.meets, table.parents
+        self.predicates, self.entities_of = list(table.predicates.by_name.values()), table.predicates.entities
+        self.check_fact, self.check_goals = table.predicates.check, partial(check_goals, table)

@@ -12,16 +12,20 @@ from waylog.schemas.records import Caption, Position
 
 
 class StoredCaption(NamedTuple):
+    """A caption, with the ledger offset that brought it."""
+
     caption: Caption
     offset: int
 
 
 class CaptionIndex:
+    """The captions of one scope, by time, by number and by meaning."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self._captions = store.archive(scope, "captions", StoredCaption)
         self._keys = store.archive(scope, "captions by number", list[str | float])
         self._histories = store.archive(scope, "caption histories", str)
-        self.texts = TextIndex(store, scope, "caption", self._timed)
+        self.texts = TextIndex(store, scope, "caption", self._timed_text)
         self.horizon = math.inf
         """A reader may set it, to leave out what is later."""
 
@@ -29,50 +33,61 @@ class CaptionIndex:
         return len(self.texts) if self.horizon == math.inf else sum(1 for _ in self.rows(None, None))
 
     def add(self, event: SceneCaptioned, position: Position, yaw: float, offset: int) -> Caption:
+        """Store a caption at the pose from which it was seen, and return it."""
         caption = Caption(event.text, event.time, event.robot, position, yaw)
         self._captions.put((event.time, *event.key), StoredCaption(caption, offset))
         self._keys.put((len(self),), [event.time, *event.key])
-        self._chain(len(self), caption)
+        self._store_history_hash(len(self), caption)
         self.texts.grow()
         return caption
 
     def correct(
-        self, robot: str, moves: Callable[[float], bool], moved: Callable[[Caption], Caption]
+        self, robot: str, is_moved: Callable[[float], bool], corrected: Callable[[Caption], Caption]
     ) -> Iterator[tuple[Caption, Caption]]:
-        """Move a robot's captions of the times that a correction `moves`. Yields each before and after."""
+        """Move a robot's captions by a trajectory correction, and yield each as it was before and after.
+
+        `is_moved` says whether the correction affects a time, and `corrected` gives a caption's new pose.
+        """
         has_moved = False
         for number, key in enumerate(map(tuple, list(self._keys.scan()))):
-            if key[2] == robot and moves(float(key[0])):
+            if key[2] == robot and is_moved(float(key[0])):
                 before, offset = self._captions[key]
-                self._captions.put(key, StoredCaption(after := moved(before), offset))
+                self._captions.put(key, StoredCaption(after := corrected(before), offset))
                 has_moved = True
                 yield before, after
             if has_moved:
-                self._chain(number, self.numbered(number))
+                self._store_history_hash(number, self.numbered(number))
 
     def numbered(self, number: int) -> Caption:
-        """Captions are numbered from 0 as they are added, so that another index can tell which it lacks."""
+        """Return the caption with this number.
+
+        Captions are numbered from 0 as they are added, so that another index can tell which it lacks.
+        """
         return self._captions[tuple(self._keys[number,])].caption
 
     def history(self, number: int) -> str:
-        """A hash of every caption up to this one, so that another index can tell that it has the same."""
+        """Return a hash of every caption up to this one, by which another index can tell it has the same."""
         return self._histories[number,]
 
     def between(self, since: float | None, until: float | None) -> Iterator[Caption]:
+        """Yield the captions in a time range, oldest first. None leaves that end open."""
         return (row.caption for row in self.rows(since, until))
 
     def rows(
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[StoredCaption]:
+        """Yield the captions in a time range with their offsets, up to the horizon."""
         last = self.horizon if until is None else min(until, self.horizon)
         return self._captions.scan(() if since is None else (since,), (last,), reverse=backwards)
 
     def contents(self) -> Iterator[object]:
+        """Yield the rows that the digest covers."""
         return self.between(None, None)
 
-    def _timed(self, number: int) -> TimedText:
+    def _timed_text(self, number: int) -> TimedText:
         caption = self.numbered(number)
         return TimedText(caption.text, caption.time)
 
-    def _chain(self, number: int, caption: Caption) -> None:
+    def _store_history_hash(self, number: int, caption: Caption) -> None:
+        """Store the hash of this caption together with the hash of all before it."""
         self._histories.put((number,), short_hash(self._histories.get(number - 1), caption))

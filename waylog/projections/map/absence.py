@@ -1,4 +1,4 @@
-"""When an object goes missing: only when its measured place was in clear view, and was seen to be empty."""
+"""When an object goes missing: only when its measured position was in clear view, and was seen empty."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
@@ -17,97 +17,106 @@ EDGE_RANGE_FACTOR = 1.5
 
 
 class EmptyView(NamedTuple):
+    """One depth view in which an object's position was seen to be empty."""
+
     ledger_time: float
     time: float
     offset: int
 
 
 class AbsenceDetector:
+    """The rule that marks an object missing once `graph.absences` views in a row show it gone."""
+
     def __init__(self, store: TableStore, scope: str, graph: ObjectGraph) -> None:
-        self._graph, self._looks = graph, DepthViews(store, scope)
+        self._graph, self._views = graph, DepthViews(store, scope)
         self._runs = store.table(scope, "empty views", list[EmptyView])
 
     def fold(
-        self, frame: LabelsSeen, seen: Collection[int], settings: Settings, offset: int, ledger_time: float
+        self, frame: LabelsSeen, sighted: Collection[int], settings: Settings, offset: int, ledger_time: float
     ) -> Iterator[NodeChange]:
-        """`seen` are the nodes that the frame's labels were taken for."""
+        """Count a frame's depth view against the objects it shows gone, and yield those that go missing.
+
+        `sighted` are the numbers of the nodes that the frame's labels were assigned to.
+        """
         if not (frame.view and frame.camera_pose):
             return
-        self._looks.add(
-            look := DepthView(frame.robot, frame.time, offset, frame.camera_pose, frame.view, ledger_time)
-        )
-        for node in self._in_sight([look], settings):
-            if (
-                node.number in seen
-                or node.state.status != "present"
-                or not is_seen_empty(node, look, settings)
-            ):
+        view = DepthView(frame.robot, frame.time, offset, frame.camera_pose, frame.view, ledger_time)
+        self._views.add(view)
+        for node in self._nodes_in_range([view], settings):
+            is_unseen = node.number not in sighted and node.state.status == "present"
+            if not (is_unseen and is_seen_empty(node, view, settings)):
                 continue
-            run = _add_empty_view(self._runs.get(node.number) or [], look, node.latest, settings)
+            run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
-                self._graph.rewrite(
-                    node, after := node.with_missing_intervals([*node.spells, _missing_interval(run)])
-                )
-                yield NodeChange(node, after, "graph.missing", causes=tuple(each.offset for each in run))
+                after = node.with_missing_intervals([*node.spells, _missing_interval(run)])
+                self._graph.rewrite(node, after)
+                yield NodeChange(node, after, "graph.missing", causes=tuple(empty.offset for empty in run))
 
     def correct(
-        self, robot: str, warp: TrajectoryCorrection, moved: Iterable[NodeChange], settings: Settings
+        self, robot: str, correction: TrajectoryCorrection, moved: Iterable[NodeChange], settings: Settings
     ) -> Iterator[NodeChange]:
-        """Judge again whatever has moved, and whatever a look that has moved could show."""
-        numbers = {node.number for node in self._in_sight(self._looks.correct(robot, warp), settings)}
+        """Decide again which objects are missing after a trajectory correction, and yield the changes.
+
+        That covers every object that moved, and every one in range of a depth view that moved.
+        """
+        moved_views = self._views.correct(robot, correction)
+        numbers = {node.number for node in self._nodes_in_range(moved_views, settings)}
         for node in map(self._graph.node, sorted(numbers | {change.after.number for change in moved})):
             if node.is_listed and node.state.position_source == "measured":
-                after, causes = self._judged(node, warp.since, settings)
+                after, causes = self._judge_again(node, correction.since, settings)
                 if after != node:
                     self._graph.rewrite(node, after)
                 if after.state != node.state:
-                    is_missing = after.state.status == "missing"
-                    yield NodeChange(
-                        node, after, "graph.missing" if is_missing else "graph.return", causes=causes
-                    )
+                    rule = "graph.missing" if after.state.status == "missing" else "graph.return"
+                    yield NodeChange(node, after, rule, causes=causes)
 
-    def _judged(
+    def _judge_again(
         self, node: ObjectNode, since: float, settings: Settings
     ) -> tuple[ObjectNode, tuple[int, ...]]:
+        """Recompute a node's missing intervals from the depth views since a time.
+
+        Returns the node, and the offsets of the views that last made it missing.
+        """
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
         sightings = list(self._graph.sightings(node.number))
-        times = sorted(seen.ledger_time for seen in sightings)
-        spells = [spell for spell in node.spells if spell.by_person or spell.declared_stamp < since]
-        run = [each for each in self._runs.get(node.number) or () if each.time < since]
+        times = sorted(stored.ledger_time for stored in sightings)
+        intervals = [old for old in node.spells if old.by_person or old.declared_stamp < since]
+        run = [empty for empty in self._runs.get(node.number) or () if empty.time < since]
         causes: tuple[int, ...] = ()
-        for look in self._looks.around(node.state.position, settings.graph_sight, since):
-            last_seen = times[bisect_right(times, look.ledger_time) - 1]
-            if not any(last_seen <= spell.declared <= look.ledger_time for spell in spells) and is_seen_empty(
-                node, look, settings
-            ):
-                run = _add_empty_view(run, look, last_seen, settings)
+        for view in self._views.around(node.state.position, settings.graph_sight, since):
+            last_seen = times[bisect_right(times, view.ledger_time) - 1]
+            is_missing = any(last_seen <= interval.declared <= view.ledger_time for interval in intervals)
+            if not is_missing and is_seen_empty(node, view, settings):
+                run = _add_empty_view(run, view, last_seen, settings)
                 if len(run) >= settings.graph_absences:
-                    spells.append(_missing_interval(run))
-                    run, causes = [], tuple(each.offset for each in run)
+                    intervals.append(_missing_interval(run))
+                    run, causes = [], tuple(empty.offset for empty in run)
         self._runs.put((node.number,), run or None)
-        return node.with_missing_intervals(sorted(spells, key=lambda spell: spell.since), sightings), causes
+        intervals.sort(key=lambda interval: interval.since)
+        return node.with_missing_intervals(intervals, sightings), causes
 
-    def _in_sight(self, looks: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:
-        cameras = {(look.camera_pose[0], look.camera_pose[1]) for look in looks}
-        numbers = (
-            number
-            for _, number in self._graph.grid.near_any(cameras, EDGE_RANGE_FACTOR * settings.graph_sight)
-        )
-        nodes = map(self._graph.node, sorted(numbers))
+    def _nodes_in_range(self, views: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:
+        """Yield the nodes with measured positions that are near enough to show in any of the views."""
+        cameras = {(view.camera_pose[0], view.camera_pose[1]) for view in views}
+        nearby = self._graph.grid.near_any(cameras, EDGE_RANGE_FACTOR * settings.graph_sight)
+        nodes = map(self._graph.node, sorted(number for _, number in nearby))
         return (node for node in nodes if node.state.position_source == "measured")
 
 
 def _add_empty_view(
-    run: list[EmptyView], look: DepthView, last_seen: float, settings: Settings
+    run: list[EmptyView], view: DepthView, last_seen: float, settings: Settings
 ) -> list[EmptyView]:
-    """The empty views since the last sighting. Two in one instant are one."""
-    run = [each for each in run if each.ledger_time > last_seen]
-    is_new = look.ledger_time > last_seen and all(
-        abs(look.time - each.time) >= settings.gate_spacing for each in run
-    )
-    return sorted([*run, EmptyView(look.ledger_time, look.time, look.offset)]) if is_new else run
+    """Return the run of empty views since the last sighting, with this view added.
+
+    A view within `gate.spacing` of another in the run is not added.
+    """
+    run = [empty for empty in run if empty.ledger_time > last_seen]
+    is_spaced = all(abs(view.time - empty.time) >= settings.gate_spacing for empty in run)
+    is_new = view.ledger_time > last_seen and is_spaced
+    return sorted([*run, EmptyView(view.ledger_time, view.time, view.offset)]) if is_new else run
 
 
 def _missing_interval(run: list[EmptyView]) -> MissingInterval:
+    """Return the open missing interval that a full run of empty views proves."""
     return MissingInterval(run[0].ledger_time, run[-1].ledger_time, False, run[0].time, run[-1].time)

@@ -1,4 +1,4 @@
-"""Entities of tasks that are objects of the graph, and what the graph's changes mean for them."""
+"""Bindings of the tasks' entities to the map's objects, and what the map's changes mean for them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,17 +18,19 @@ from waylog.projections.store.tables import TableStore
 from waylog.projections.store.vectors import VectorTable, cosines
 from waylog.schemas.edits import BindEntity
 from waylog.schemas.fields import Value
-from waylog.schemas.records import Position
+from waylog.schemas.records import ObjectState, Position
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_records import Bound
 
 
 class Binding(Value, frozen=True):
+    """The link from a task's entity to an object of the map, with what the tasks last knew of the object."""
+
     bound: Bound
     node: ObjectNode
-    """As it was when the tasks were last told."""
+    """The object as it was when the tasks were last told."""
     settled: Position
-    """Where it was when it last moved. A thing that is carried in view moves a little at each sighting."""
+    """Where it was when it last moved. An object that is carried in view moves a little at each sighting."""
     anchor: str
     """The id of a sighting that the person saw when binding it."""
     named: int | None = None
@@ -36,10 +38,13 @@ class Binding(Value, frozen=True):
 
     @property
     def number(self) -> int:
+        """The number of the node that was bound, before any merge."""
         return self.node.number if self.named is None else self.named
 
 
 class EntityBindings:
+    """The bindings of one scope, which turn changes of bound objects into updates for the tasks."""
+
     def __init__(
         self, store: TableStore, scope: str, graph: ObjectGraph, vectors: VectorTable, places: PlaceTable
     ) -> None:
@@ -48,47 +53,52 @@ class EntityBindings:
 
     @property
     def all(self) -> dict[str, Binding]:
+        """Every binding, by the name of its entity."""
         return self._table.get() or {}
 
     @property
     def entities(self) -> dict[int, str]:
-        """By the number of the node that each is bound to."""
+        """The name of each bound entity, by the number of its node."""
         return {binding.node.number: entity for entity, binding in self.all.items()}
 
     @property
     def anchors(self) -> dict[int, str]:
-        """By the number of each bound node, a sighting that the person saw when binding it."""
+        """The id of a sighting that the person saw when binding each node, by the node's number."""
         return {binding.node.number: binding.anchor for binding in self.all.values()}
 
     def bind(
         self, command: BindEntity, node: ObjectNode | None
     ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
+        """Bind an entity to a node, or unbind it if `node` is None.
+
+        Returns the binding before and after, and the update for the tasks.
+        """
         entity = command.entity
-        others = {name: each for name, each in self.all.items() if name != entity}
+        others = {name: other for name, other in self.all.items() if name != entity}
         before = self.all[entity].bound if entity in self.all else None
         if node is None:
             if before is None:
                 raise EventRefused(f"the entity {entity!r} is not bound")
             self._table.put((), others)
             return before, None, BindingUpdate(entity, "seen", None)
-        if rival := next((name for name, each in others.items() if each.node.number == node.number), None):
-            raise EventRefused(f"object {node.state.id} is already bound to the entity {rival!r}")
+        rivals = (name for name, other in others.items() if other.node.number == node.number)
+        if taken_by := next(rivals, None):
+            raise EventRefused(f"object {node.state.id} is already bound to the entity {taken_by!r}")
         after = Bound(entity, node.state.id, command.unique)
         self._table.put((), {**others, entity: Binding(after, node, node.state.position, command.anchor)})
         return before, after, BindingUpdate(entity, "seen", self._last_seen(node))
 
-    def follow(self, seen: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
-        """A like object that has turned up since a bound one was last seen may be that one, moved."""
-        numbers = self.entities
-        for candidate in (self._graph.node(change.after.number) for change in seen) if numbers else ():
-            state = candidate.state
-            if (
-                candidate.number in numbers
-                or state.status != "present"
-                or state.sightings < settings.graph_moves
-            ):
+    def follow(self, changes: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
+        """Merge a newly seen object into a bound one that it must be, moved, and yield the changes.
+
+        The two must have similar labels, and the new one must have turned up since the bound one was last
+        seen. The bound one must also be missing, or be unique with no third object of its kind in the scope.
+        """
+        bound = self.entities
+        for candidate in (self._graph.node(change.after.number) for change in changes) if bound else ():
+            if candidate.number in bound or not _is_established(candidate.state, settings):
                 continue
-            able = [
+            matches = [
                 node
                 for binding in self.all.values()
                 if (node := self._graph.resolve_merges(binding.node.number)).is_listed
@@ -96,81 +106,70 @@ class EntityBindings:
                 and self._are_alike(node, candidate, settings)
                 and (
                     node.state.status == "missing"
-                    or (binding.bound.unique and self._only(node, candidate, settings))
+                    or (binding.bound.unique and self._has_no_third_alike(node, candidate, settings))
                 )
             ]
-            if len(able) == 1:
-                causes = tuple(each.offset for each in self._graph.sightings(candidate.number))[
-                    -settings.graph_moves :
-                ]
-                for change in merge_nodes(
-                    self._graph, candidate, able[0], settings, "graph.follow", lingers=False
-                ):
-                    yield change._replace(causes=causes)
+            if len(matches) == 1:
+                offsets = tuple(stored.offset for stored in self._graph.sightings(candidate.number))
+                for change in merge_nodes(self._graph, candidate, matches[0], settings, "graph.follow"):
+                    yield change._replace(causes=offsets[-settings.graph_moves :])
 
     def updates(self, changes: list[NodeChange], settings: Settings) -> Iterator[BindingUpdate]:
+        """Yield an update for the tasks for each bound object among the changes, and store its new state."""
         last = {change.after.number: change for change in changes} if self.all else {}
         for entity, binding in self.all.items():
             was, node = binding.node, self._graph.resolve_merges(binding.number)
             if not (change := last.get(node.number)):
                 continue
-            update = BindingUpdate(
-                entity,
-                "seen",
-                self._last_seen(node),
-                was.latest,
-                node.latest,
-                change.causes,
-            )
-            is_redrawn = (
+            last_seen = self._last_seen(node)
+            update = BindingUpdate(entity, "seen", last_seen, was.latest, node.latest, change.causes)
+            # The map's estimate has changed, which is no sign that the object itself has moved.
+            is_reestimated = (
                 change.rule in (*LOOP_CLOSURE_RULES, CARRY_RULE)
                 or was.state.position_source != node.state.position_source
                 or (change.rule == "review.undo" and was.number != node.number)
             )
-            bound = (
-                settings.graph_radius
-                if node.state.position_source == "observer"
-                else match_radius(node.estimate.size, 0, settings)
-            )
+            is_vague = node.state.position_source == "observer"
+            radius = settings.graph_radius if is_vague else match_radius(node.estimate.size, 0, settings)
             has_moved = len(node.moves) > len(was.moves) or (
-                not is_redrawn and distance(binding.settled, node.state.position) > bound
+                not is_reestimated and distance(binding.settled, node.state.position) > radius
             )
-            if node.state.status != was.state.status and node.state.status != "present":
-                is_seen_empty = change.rule == "graph.missing"
-                update = (
-                    update._replace(kind="missing", time=node.spells[-1].since)
-                    if is_seen_empty
-                    else update._replace(kind="disowned")
-                )
-            elif has_moved:
-                update = update._replace(kind="moved")
-            settled = node.state.position if has_moved or is_redrawn else binding.settled
+            is_gone = node.state.status not in (was.state.status, "present")
+            if is_gone and change.rule == "graph.missing":
+                update = update._replace(kind="missing", time=node.spells[-1].since)
+            elif is_gone or has_moved:
+                update = update._replace(kind="disowned" if is_gone else "moved")
+            settled = node.state.position if has_moved or is_reestimated else binding.settled
             named = None if node.number == binding.number else binding.number
-            after = Binding(
-                replace(binding.bound, object=node.state.id), node, settled, binding.anchor, named
-            )
-            self._table.put((), {**self.all, entity: after})
+            bound = replace(binding.bound, object=node.state.id)
+            self._table.put((), {**self.all, entity: Binding(bound, node, settled, binding.anchor, named)})
             yield update
 
     def contents(self) -> Iterator[Bound]:
+        """Yield the bindings in order of entity, as the digest covers them."""
         return (self.all[entity].bound for entity in sorted(self.all))
 
     def _are_alike(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
-        [[cosine]] = cosines(*(self._vectors.of([each.key or ""]) for each in (a, b)))
+        """Return whether the first labels of two nodes mean the same."""
+        [[cosine]] = cosines(*(self._vectors.of([node.key or ""]) for node in (a, b)))
         return bool(cosine > settings.graph_similarity)
 
-    def _only(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
+    def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
+        """Return whether no established object but these two has a label like the node's."""
         [vector], index = self._vectors.of([node.key or ""]), self._graph.labels
         [alike] = (index.cosines(vector) > settings.graph_similarity).nonzero()
         labels = (index.entry(number).text for number in alike.tolist())
-        others = {number for label in labels for number in self._graph.nodes_with_label(label)} - {
-            node.number,
-            candidate.number,
-        }
-        # One stray sighting of a like thing does not make it one of many.
-        states = (self._graph.node(number).state for number in others)
-        return not any(each.status == "present" and each.sightings >= settings.graph_moves for each in states)
+        others = {number for label in labels for number in self._graph.nodes_with_label(label)}
+        # One stray sighting of a similar object does not make it one of many.
+        states = (self._graph.node(number).state for number in others - {node.number, candidate.number})
+        return not any(_is_established(state, settings) for state in states)
 
     def _last_seen(self, node: ObjectNode) -> LastSeen:
+        """Return the node's position, viewpoint and places, as the tasks are told them."""
         state = node.state
-        return LastSeen(state.position, state.viewpoint, self._places.around(state.position))
+        return LastSeen(state.position, state.viewpoint, self._places.names_at(state.position))
+
+
+def _is_established(state: ObjectState, settings: Settings) -> bool:
+    """Return whether an object is present, and has been seen at least `graph.moves` times."""
+    return state.status == "present" and state.sightings >= settings.graph_moves

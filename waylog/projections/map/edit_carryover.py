@@ -26,7 +26,10 @@ EXCLUSIVE_EDITS = (edits.RetractObject, edits.RelabelObject, edits.ReportMissing
 
 
 def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> edits.EditBasis | None:
-    """Return what a person sees of these objects now. Unless all are listed, the basis has no objects."""
+    """Return the objects' states and newest sightings, which an edit stores to say what it was about.
+
+    Unless all of the objects are listed, the basis has none.
+    """
     if not ids:
         return None
     try:
@@ -36,23 +39,26 @@ def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> 
     objects = []
     for node in nodes if all(node.is_listed for node in nodes) else ():
         newest = islice(graph.sightings(node.number, newest_first=True), MAX_BASIS_SIGHTINGS)
-        objects.append(edits.EditedObject(node.state, [seen.sighting.id for seen in newest][::-1]))
+        objects.append(edits.EditedObject(node.state, [stored.sighting.id for stored in newest][::-1]))
     return edits.EditBasis(objects, graph.counts.last_sighting, settings.grouping())
 
 
 class EditCarryover:
-    """Finds the objects that one edit is about. `changes` holds the regrouping that this took."""
+    """The search for the objects that one edit is about, which regroups their sightings if need be.
+
+    `changes` holds the merges and splits that this took.
+    """
 
     def __init__(
         self,
         graph: ObjectGraph,
-        review: ObjectEditor,
+        editor: ObjectEditor,
         entities: dict[int, str],
         anchors: dict[int, str],
         settings: Settings,
     ) -> None:
-        """By node, `entities` are the entities that are bound, and `anchors` the sightings that they name."""
-        self._graph, self._review, self._settings = graph, review, settings
+        """`entities` are the bound entities and `anchors` the sightings that they name, by node number."""
+        self._graph, self._editor, self._settings = graph, editor, settings
         self._entities, self._anchors = entities, anchors
         self.changes: list[NodeChange] = []
         self.parted_from: int | None = None
@@ -64,13 +70,14 @@ class EditCarryover:
         numbers = [
             self._gather(edit, known[index])
             if index < len(known) and known[index].sightings
-            else self._by_id(edit, id, is_fresh)
+            else self._node_number_by_id(edit, id, is_fresh)
             for index, id in enumerate(edit.ids)
         ]
-        return [self._review.listed(self._graph.resolve_merges(number).state.id) for number in numbers]
+        return [self._editor.listed(self._graph.resolve_merges(number).state.id) for number in numbers]
 
-    def _by_id(self, edit: edits.EditOfObjects, id: str, is_fresh: bool) -> int:
-        node = self._review.listed(id)
+    def _node_number_by_id(self, edit: edits.EditOfObjects, id: str, is_fresh: bool) -> int:
+        """Return the number of the node with this id, for an edit that recorded no sightings of it."""
+        node = self._editor.listed(id)
         if node.state.id != id and not is_fresh and (isinstance(edit, EXCLUSIVE_EDITS) or not edit.basis):
             raise EventRefused(
                 f"{id} is now a sighting of object {node.state.id}, and the edit does not say "
@@ -78,50 +85,53 @@ class EditCarryover:
             )
         return node.number
 
-    def _gather(self, edit: edits.EditOfObjects, seen: edits.EditedObject) -> int:
-        """Make one node of the sightings that the person saw as one object."""
-        graph, held = self._graph, defaultdict[int, set[int]](set)
-        for holder, number in filter(None, map(graph.locate, seen.sightings)):
-            held[holder].add(number)
-        if not held:
-            raise EventRefused(f"the map has none of the sightings of object {seen.state.id}")
+    def _gather(self, edit: edits.EditOfObjects, edited: edits.EditedObject) -> int:
+        """Make one node of the sightings that the person saw as one object, and return its number."""
+        graph, by_node = self._graph, defaultdict[int, set[int]](set)
+        for holder, number in filter(None, map(graph.locate, edited.sightings)):
+            by_node[holder].add(number)
+        if not by_node:
+            raise EventRefused(f"the map has none of the sightings of object {edited.state.id}")
         last = graph.locate(edit.basis.last_sighting or "") if edit.basis else None
-        oldest = min(map(min, held.values())) if len(seen.sightings) == MAX_BASIS_SIGHTINGS else 0
+        oldest = min(map(min, by_node.values())) if len(edited.sightings) == MAX_BASIS_SIGHTINGS else 0
         shown = range(oldest, last[1] + 1 if last else graph.counts.sightings)
         pieces = [
-            self._part(node, held[node.number], shown)
+            self._split_off(node, by_node[node.number], shown)
             if isinstance(edit, EXCLUSIVE_EDITS) or not node.is_listed
             else node
-            for node in map(graph.node, sorted(held))
+            for node in map(graph.node, sorted(by_node))
         ]
-        whole, *others = sorted(pieces, key=lambda node: node.state.id != seen.state.id)
+        whole, *others = sorted(pieces, key=lambda node: node.state.id != edited.state.id)
         for other in others:
             for node in (whole, other):
-                self._review.listed(node.state.id)
+                self._editor.listed(node.state.id)
             check_one_entity(graph.node(whole.number), other, self._entities)
             if other.number in self._entities:
                 whole, other = other, whole
             nodes = graph.node(other.number), graph.node(whole.number)
-            self.changes += merge_nodes(graph, *nodes, self._settings, CARRY_RULE, lingers=False)
+            self.changes += merge_nodes(graph, *nodes, self._settings, CARRY_RULE)
         return whole.number
 
-    def _part(self, node: ObjectNode, numbers: set[int], shown: range) -> ObjectNode:
-        """Split these sightings from those that the person saw elsewhere, and return their node."""
+    def _split_off(self, node: ObjectNode, numbers: set[int], shown: range) -> ObjectNode:
+        """Split the numbered sightings from those the person saw in other objects, and return their node.
+
+        `shown` is the range of sighting numbers that the person could see. Any outside it go with the
+        numbered ones.
+        """
         sightings = list(self._graph.sightings(node.number))
-        own = [seen for seen in sightings if seen.number in numbers or seen.number not in shown]
-        foreign = [seen for seen in sightings if seen.number not in numbers and seen.number in shown]
+        own = [stored for stored in sightings if stored.number in numbers or stored.number not in shown]
+        foreign = [stored for stored in sightings if stored.number not in numbers and stored.number in shown]
         if not foreign:
             return node
         # The node stays with the sightings that its binding, its earlier edits or else its id refer to.
-        standing = self._review.standing(node.number)
-        anchor = self._anchors.get(node.number) or (standing[0].anchor if standing else node.state.id)
-        own_stay = node.is_listed and _has_sighting(own, anchor)
-        staying, leaving = (own, foreign) if own_stay else (foreign, own)
-        part = ObjectNode.first_seen(self._graph.counts.nodes, leaving[0])
-        part = replace(part, spells=tuple(spell for spell in node.spells if not spell.by_person))
-        is_confirmed = any(
-            edit.kind == "confirm" and _has_sighting(leaving, edit.anchor) for edit in standing
-        )
+        in_force = self._editor.in_force(node.number)
+        anchor = self._anchors.get(node.number) or (in_force[0].anchor if in_force else node.state.id)
+        own_stays = node.is_listed and _has_sighting(own, anchor)
+        staying, leaving = (own, foreign) if own_stays else (foreign, own)
+        part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0])
+        part = replace(part, spells=tuple(interval for interval in node.spells if not interval.by_person))
+        confirmations = (edit for edit in in_force if edit.kind == "confirm")
+        is_confirmed = any(_has_sighting(leaving, edit.anchor) for edit in confirmations)
         if _has_sighting(leaving, node.state.id):
             part, rest = part.with_state(id=node.state.id), node.with_state(id=self._free_id(staying[0]))
             self._graph.rewrite(node, rest)
@@ -130,17 +140,18 @@ class EditCarryover:
         if node.is_listed and node.state.label == node.key:  # Its first label may have left.
             label = staying[0].sighting.label
             self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), key=label))
-        part, gone = part.with_state(confirmed=is_confirmed), {seen.number for seen in leaving}
-        stayed, left = split_node(self._graph, rest, gone, part, self._settings, CARRY_RULE)
+        part, leaving_numbers = part.with_state(confirmed=is_confirmed), {stored.number for stored in leaving}
+        stayed, left = split_node(self._graph, rest, leaving_numbers, part, self._settings, CARRY_RULE)
         self.changes += stayed._replace(before=node), left
-        mine, other = (stayed, left) if own_stay else (left, stayed)
+        mine, other = (stayed, left) if own_stays else (left, stayed)
         self.parted_from = other.after.number
         return mine.after
 
     def _free_id(self, first: StoredSighting) -> str:
+        """Return an id for a node that begins with this sighting: its own id, unless that is taken."""
         id = first.sighting.id
         return short_hash(id, self._graph.counts.nodes)[:16] if self._graph.has_object(id) else id
 
 
 def _has_sighting(sightings: list[StoredSighting], id: str) -> bool:
-    return any(seen.sighting.id == id for seen in sightings)
+    return any(stored.sighting.id == id for stored in sightings)

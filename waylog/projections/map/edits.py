@@ -20,7 +20,7 @@ UNDO_RULE = "review.undo"
 
 
 class StoredEdit(Value, frozen=True):
-    """An edit as the map keeps it."""
+    """A person's edit as the map keeps it, with what is needed to undo it."""
 
     id: str
     kind: str
@@ -34,9 +34,9 @@ class StoredEdit(Value, frozen=True):
     before: list[ObjectNode] = []
     """The object that was named, and then any other that it touched."""
     sightings: list[int] = []
-    """Those that a merge took from the first."""
+    """The numbers of the sightings that a merge took from the first object."""
     moves: list[int] = []
-    """Those of both that began a move before the merge."""
+    """The numbers of the sightings, of both objects, that began a move before the merge."""
     parted_from: int | None = None
     """The node from which the object had to be split, to carry the edit over."""
     undone_by: str | None = None
@@ -47,7 +47,7 @@ class StoredEdit(Value, frozen=True):
 
 
 class ObjectEditor:
-    """Applies, lists and undoes the edits of one scope."""
+    """The edits of one scope's objects, with the methods that apply, list and undo them."""
 
     def __init__(self, store: TableStore, scope: str, graph: ObjectGraph, clocks: Clocks) -> None:
         self._graph, self._clocks = graph, clocks
@@ -59,16 +59,19 @@ class ObjectEditor:
         return self._edits[id,]
 
     def all(self) -> list[StoredEdit]:
+        """Return every edit, oldest first."""
         return sorted(self._edits.scan(), key=lambda edit: edit.number)
 
     def of(self, number: int) -> Iterator[StoredEdit]:
+        """Yield the edits that touched the node with this number, oldest first."""
         return (self._edits[id,] for id in self._by_node.scan((number,)))
 
-    def standing(self, number: int) -> list[StoredEdit]:
+    def in_force(self, number: int) -> list[StoredEdit]:
         """Return a node's edits that have not been undone, oldest first."""
         return [edit for edit in self.of(number) if edit.kind != "undo" and not edit.undone_by]
 
     def check_id(self, edit: edits.EditOfObjects) -> None:
+        """Refuse an edit whose id another edit has."""
         if self._edits.get(edit.id or ""):
             raise EventRefused(f"the id {edit.id!r} already belongs to another edit")
 
@@ -81,74 +84,78 @@ class ObjectEditor:
         settings: Settings,
         offset: int,
     ) -> list[NodeChange]:
-        """Apply an edit to the `nodes` that it is about. `entities` are those of the bound nodes."""
+        """Apply an edit to the `nodes` that it is about, store it, and return the changes.
+
+        `entities` are the bound entities, by node number.
+        """
         record = replace(self._new_record(edit, offset), parted_from=parted_from)
         if isinstance(edit, edits.UndoEdit):
             changes = self._undo(edit, entities, settings)
         elif isinstance(edit, edits.MergeObjects):
             own, other = (list(self._graph.sightings(node.number)) for node in nodes)
-            moves = [seen.number for seen in own + other if seen.is_move]
-            record = replace(record, sightings=[seen.number for seen in own], moves=moves)
+            moves = [stored.number for stored in own + other if stored.is_move]
+            record = replace(record, sightings=[stored.number for stored in own], moves=moves)
             changes = self._merge(nodes[0], nodes[1], edit, entities, settings)
         elif isinstance(edit, edits.SplitObject):
             changes = self._split(nodes[0], edit, settings)
         else:
-            changes = [self._rewrite(nodes[0], self._marked(nodes[0], edit, settings), f"review.{edit.type}")]
-        self._keep(replace(record, before=[change.before or change.after for change in changes]))
+            marked = self._with_mark(nodes[0], edit, settings)
+            changes = [self._rewrite(nodes[0], marked, f"review.{edit.type}")]
+        self._save(replace(record, before=[change.before or change.after for change in changes]))
         for change in changes:
             self._by_node.put((change.after.number, record.number), record.id)
         return changes
 
     def note_problem(self, edit: edits.EditOfObjects, problem: str, object: ObjectState, offset: int) -> None:
         """Keep an edit that could not be carried over, so that it is listed until someone undoes it."""
-        self._keep(replace(self._new_record(edit, offset), problem=problem, object=object))
+        self._save(replace(self._new_record(edit, offset), problem=problem, object=object))
 
     def listed(self, id: str) -> ObjectNode:
-        """Return the object with this id, which must be present or missing."""
+        """Return the object with this id, and refuse one that has been merged or retracted."""
         node = self._graph.named(id)
         if node.into is not None:
-            raise EventRefused(
-                f"object {id} has been merged into {self._graph.resolve_merges(node.number).state.id}"
-            )
+            survivor = self._graph.resolve_merges(node.number)
+            raise EventRefused(f"object {id} has been merged into {survivor.state.id}")
         if not node.is_listed:
             last = [edit.id for edit in self.of(node.number) if edit.kind == "retract"][-1]
             raise EventRefused(f"object {id} has been retracted; `waylog undo {last}` brings it back")
         return node
 
     def _new_record(self, edit: edits.EditOfObjects, offset: int) -> StoredEdit:
-        number = self._count.get() or 0
-        return StoredEdit(
-            edit.id or "", edit.type, edit.time, edit.by, edit.reason, offset, number, edit.anchor
-        )
+        """Return the next stored edit, without its effects yet."""
+        id, number = edit.id or "", self._count.get() or 0
+        return StoredEdit(id, edit.type, edit.time, edit.by, edit.reason, offset, number, edit.anchor)
 
-    def _keep(self, record: StoredEdit) -> None:
+    def _save(self, record: StoredEdit) -> None:
         self._edits.put((record.id,), record)
         self._count.put((), record.number + 1)
 
     def _rewrite(self, before: ObjectNode, after: ObjectNode, rule: str) -> NodeChange:
+        """Store a changed node, and return the change."""
         self._graph.rewrite(before, after)
         return NodeChange(before, after, rule)
 
-    def _marked(self, node: ObjectNode, edit: edits.EditOfObjects, settings: Settings) -> ObjectNode:
+    def _with_mark(self, node: ObjectNode, edit: edits.EditOfObjects, settings: Settings) -> ObjectNode:
+        """Return the node as relabelled, retracted, reported missing or confirmed by the edit."""
         match edit:
             case edits.RelabelObject():
                 return node.with_state(label=edit.label)
             case edits.RetractObject():
-                then = settings.changed(edit.basis.settings) if edit.basis else settings
+                edit_settings = settings.changed(edit.basis.settings) if edit.basis else settings
                 node = node.with_state(status="retracted")
-                return node if then == settings else replace(node, retracted_under=then)
+                return node if edit_settings == settings else replace(node, retracted_under=edit_settings)
             case edits.ReportMissing():
                 if node.state.status == "missing" and (node.spells[-1].by_person or not edit.was_applied):
                     raise EventRefused(f"object {edit.object} is already missing")
-                return node.with_missing_intervals([*node.spells, self._marked_missing(node)])
+                return node.with_missing_intervals([*node.spells, self._reported_interval(node)])
         return node.with_state(confirmed=True)
 
-    def _marked_missing(self, node: ObjectNode) -> MissingInterval:
-        """Return an interval that begins now, dated by the clock that last saw the object."""
+    def _reported_interval(self, node: ObjectNode) -> MissingInterval:
+        """Return a missing interval that begins now, dated by the clock that last saw the object."""
         graph, clocks = self._graph, self._clocks
         stamp = clocks.now_for(next(graph.sightings(node.number, newest_first=True)).sighting.robot)
-        since = MissingInterval(clocks.present, clocks.present, True, stamp, stamp)
-        return replace(since, sightings=graph.counts.sightings, clocks=clocks.readings())
+        interval = MissingInterval(clocks.present, clocks.present, True, stamp, stamp)
+        return replace(interval, sightings=graph.counts.sightings, clocks=clocks.robot_times())
 
     def _merge(
         self,
@@ -158,32 +165,31 @@ class ObjectEditor:
         entities: Mapping[int, str],
         settings: Settings,
     ) -> list[NodeChange]:
+        """Merge one node into another at a person's request, and return the changes."""
         if node.number != into.number:
             check_one_entity(node, into, entities)
-            then = settings.changed(edit.basis.settings) if edit.basis else settings
+            edit_settings = settings.changed(edit.basis.settings) if edit.basis else settings
             return merge_nodes(
-                self._graph, node, into, settings, "review.merge", lingers=True, judged_by=then
+                self._graph, node, into, settings, "review.merge", keep_matching=True, judged_by=edit_settings
             )
         if not edit.was_applied:
             raise EventRefused("an object cannot be merged into itself")
         return [NodeChange(into, into, "review.merge")]  # The rules have come to agree with the person.
 
     def _split(self, node: ObjectNode, edit: edits.SplitObject, settings: Settings) -> list[NodeChange]:
+        """Move the sightings that the edit names to a new node, and return the changes."""
         own, named = list(self._graph.sightings(node.number)), set(edit.sightings)
-        leaving = [seen for seen in own if seen.sighting.id in named]
-        foreign = named - {seen.sighting.id for seen in leaving}
+        leaving = [stored for stored in own if stored.sighting.id in named]
+        foreign = named - {stored.sighting.id for stored in leaving}
         if foreign and not (edit.was_applied and leaving):  # A replay of a time range lacks some.
             raise EventRefused(
                 f"object {edit.object} has no sighting {min(foreign)!r}; `waylog history` lists them"
             )
         if len(leaving) == len(own):
             raise EventRefused("a split must leave the object at least one sighting")
-        part = ObjectNode.first_seen(self._graph.counts.nodes, leaving[0]).with_state(
-            id=short_hash(edit.key)[:16]
-        )
-        return split_node(
-            self._graph, node, {seen.number for seen in leaving}, part, settings, "review.split"
-        )
+        part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0])
+        part, numbers = part.with_state(id=short_hash(edit.key)[:16]), {stored.number for stored in leaving}
+        return split_node(self._graph, node, numbers, part, settings, "review.split")
 
     def _undo(
         self, undo: edits.UndoEdit, entities: Mapping[int, str], settings: Settings
@@ -202,34 +208,39 @@ class ObjectEditor:
         return changes + self._rejoin(edit, entities, settings)
 
     def _dismiss(self, id: str) -> list[NodeChange]:
-        """Undo an edit that changed nothing. Only by its mutation is the undo carried over in its turn."""
+        """Undo an edit that changed nothing, and return an empty change of its object.
+
+        Only by that change's mutation is the undo carried over in its turn.
+        """
         if not self._graph.has_object(id):
             return []
         node = self._graph.resolve_merges(self._graph.named(id).number)
         return [NodeChange(node, node, UNDO_RULE)]
 
     def _undo_merge(self, edit: StoredEdit, settings: Settings) -> list[NodeChange]:
+        """Give a merged node its sightings back, and return the changes."""
         graph, was, into = self._graph, edit.before[0], edit.before[-1]
         survivor, leaving = graph.node(into.number), set(edit.sightings)
         if was.number == into.number:
             return [NodeChange(survivor, survivor, UNDO_RULE)]
         sightings = [
-            replace(seen, is_move=seen.number in edit.moves) if seen.offset < edit.offset else seen
-            for seen in graph.sightings(survivor.number)
+            replace(stored, is_move=stored.number in edit.moves) if stored.offset < edit.offset else stored
+            for stored in graph.sightings(survivor.number)
         ]
-        if len({seen.number in leaving for seen in sightings}) < 2:
+        if len({stored.number in leaving for stored in sightings}) < 2:
             raise EventRefused(
                 f"the sightings that {edit.id} merged have been regrouped since, and object "
                 f"{survivor.state.id} no longer holds both parts; `waylog split` parts what it has"
             )
-        earlier = {spell.start for spell in (*was.spells, *into.spells)}
-        spells = *into.spells, *(spell for spell in survivor.spells if spell.start not in earlier)
+        earlier = {interval.identity for interval in (*was.spells, *into.spells)}
+        intervals = *into.spells, *(new for new in survivor.spells if new.identity not in earlier)
         graph.rewrite(survivor, survivor, sightings)
-        return split_node(graph, replace(survivor, spells=spells), leaving, was, settings, UNDO_RULE)
+        return split_node(graph, replace(survivor, spells=intervals), leaving, was, settings, UNDO_RULE)
 
     def _undo_split(
         self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings
     ) -> list[NodeChange]:
+        """Join the two parts of a split again, and return the changes."""
         graph = self._graph
         node, part = (graph.node(before.number) for before in edit.before)
         check_one_entity(node, part, entities)
@@ -241,15 +252,16 @@ class ObjectEditor:
         return [NodeChange(node, whole, UNDO_RULE), NodeChange(part, gone, UNDO_RULE)]
 
     def _undo_mark(self, edit: StoredEdit, settings: Settings) -> NodeChange:
+        """Undo a confirmation, a relabelling, a retraction or a report that the object is missing."""
         [was] = edit.before
         node = self._graph.node(was.number)
         restored = node.with_state(label=was.state.label, confirmed=was.state.confirmed, status="present")
-        spells = list(node.spells)
+        intervals = list(node.spells)
         if edit.kind == "missing":  # Only the person's word goes. Empty views since then still count.
-            earlier = {spell.start for spell in was.spells}
-            spells = [spell for spell in spells if not spell.by_person or spell.start in earlier]
+            earlier = {interval.identity for interval in was.spells}
+            intervals = [old for old in intervals if not old.by_person or old.identity in earlier]
         sightings = list(self._graph.sightings(node.number))
-        after = replace(restored, retracted_under=None).recomputed_from(sightings, settings, spells)
+        after = replace(restored, retracted_under=None).recomputed_from(sightings, settings, intervals)
         return self._rewrite(node, after, UNDO_RULE)
 
     def _rejoin(self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings) -> list[NodeChange]:
@@ -257,12 +269,13 @@ class ObjectEditor:
         if edit.parted_from is None:
             return []
         older, newer = map(self._graph.node, sorted((edit.parted_from, edit.before[0].number)))
-        is_free = all(node.is_listed and not self.standing(node.number) for node in (older, newer))
+        is_free = all(node.is_listed and not self.in_force(node.number) for node in (older, newer))
         if not is_free or newer.number in entities:
             return []
-        return merge_nodes(self._graph, newer, older, settings, UNDO_RULE, lingers=False)
+        return merge_nodes(self._graph, newer, older, settings, UNDO_RULE)
 
     def _undoable(self, id: str) -> StoredEdit:
+        """Return the edit with this id, and refuse it if it cannot be undone now."""
         if (edit := self._edits.get(id)) is None:
             raise UnknownName(f"there is no edit {id!r}; `waylog edits` lists them")
         if edit.kind == "undo" and not edit.problem:
@@ -270,7 +283,7 @@ class ObjectEditor:
         if edit.undone_by:
             raise EventRefused(f"{id} has been undone")
         for index, before in enumerate(edit.before):
-            if later := [other for other in self.standing(before.number) if other.number > edit.number]:
+            if later := [other for other in self.in_force(before.number) if other.number > edit.number]:
                 raise EventRefused(
                     f"the later {later[0].kind} {later[0].id} is of the same object; undo that first"
                 )

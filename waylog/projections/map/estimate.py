@@ -7,10 +7,12 @@ from waylog.schemas.records import Position, PositionSource, Sighting
 from waylog.schemas.settings import Settings
 
 AVERAGING_WINDOW = 50
-"""Past this many measurements the old ones fade, so that a node follows a thing that creeps."""
+"""Past this many measurements the old ones fade, so that a node follows an object that creeps."""
 
 
 class PositionEstimate(NamedTuple):
+    """The running estimate of an object's position and width, and how the position was found."""
+
     position: Position
     source: PositionSource
     size: float = 0.0
@@ -20,11 +22,16 @@ class PositionEstimate(NamedTuple):
 
     @classmethod
     def of(cls, sighting: Sighting) -> Self:
+        """Return the estimate that one sighting gives by itself."""
         rays = RayBundle.of(sighting.ray) if sighting.ray else None
         return cls(sighting.position, sighting.position_source, sighting.size or 0.0, 1, rays)
 
     def plus(self, sighting: Sighting, settings: Settings) -> "PositionEstimate":
-        """A better kind of position replaces, and a worse one moves nothing."""
+        """Return the estimate updated by one more sighting.
+
+        A measured position beats a triangulated one, which beats the observer's own. A better kind replaces
+        the estimate, and a worse one moves nothing.
+        """
         if sighting.position_source == "measured":
             return self._averaged(sighting) if self.source == "measured" else PositionEstimate.of(sighting)
         if self.source == "measured":
@@ -32,9 +39,8 @@ class PositionEstimate(NamedTuple):
         rays = self.rays
         if sighting.ray:
             rays = rays.plus(sighting.ray) if rays else RayBundle.of(sighting.ray)
-            if (self.source == "triangulated" or rays.has_baseline(settings)) and (
-                point := rays.meeting(settings)
-            ):
+            has_parallax = self.source == "triangulated" or rays.has_baseline(settings)
+            if has_parallax and (point := rays.triangulate(settings)):
                 size = sighting.ray.spread * project_onto_ray(sighting.ray, point)[0]
                 return PositionEstimate(point, "triangulated", size, rays=rays)
         if self.source == "triangulated":
@@ -42,7 +48,11 @@ class PositionEstimate(NamedTuple):
         return PositionEstimate(_midpoint(self.position, sighting.position), "observer", rays=rays)
 
     def _averaged(self, sighting: Sighting) -> "PositionEstimate":
-        """A box shows one side of a thing, so all sides are averaged. A bare position moves it halfway."""
+        """Return the estimate with a measured position averaged in.
+
+        A box shows one side of an object, so all sides are averaged. A position with no size moves it
+        halfway.
+        """
         count = self.measurements + 1
         if sighting.size is None:
             return PositionEstimate(_midpoint(self.position, sighting.position), "measured", self.size, count)

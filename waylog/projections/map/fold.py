@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault
+from waylog.projections.map import loop_closure
 from waylog.projections.map.absence import AbsenceDetector
 from waylog.projections.map.association import fold_frame
 from waylog.projections.map.bindings import EntityBindings
@@ -12,12 +13,6 @@ from waylog.projections.map.coordinate_frame import ScopeFrame
 from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
-from waylog.projections.map.loop_closure import (
-    merge_duplicates,
-    move_merged_nodes,
-    move_sightings,
-    split_outliers,
-)
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.map.pose_join import PosedObservation, PoseJoin, UnposedObservation
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
@@ -36,46 +31,38 @@ class MapProjection:
     """The map of one scope, with a handler for each event that changes it."""
 
     def __init__(self, store: TableStore, scope: str, clocks: Clocks, sources: SourceTable) -> None:
-        self.graph, self.places, self.anchor = (
-            ObjectGraph(store, scope),
-            PlaceTable(store, scope),
-            ScopeFrame(store, scope),
-        )
-        self.join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
+        self.graph, self.places = ObjectGraph(store, scope), PlaceTable(store, scope)
+        self.coordinate_frame = ScopeFrame(store, scope)
+        self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
         self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
-        self.review = ObjectEditor(store, scope, self.graph, clocks)
+        self.editor = ObjectEditor(store, scope, self.graph, clocks)
         self.bindings = EntityBindings(store, scope, self.graph, self._vectors, self.places)
         self._reject = sources.reject
 
     def add_pose(self, pose: events.PoseMeasured, step: Step) -> None:
         """Extend a trajectory, and fold the observations that were waiting for this pose."""
-        self.anchor.default()
-        self._fold_joined(self.join.add_pose(pose, step.offset, step.settings), step)
+        self.coordinate_frame.default()
+        self._fold_joined(self.pose_join.add_pose(pose, step.offset, step.settings), step)
 
     def observe(self, event: events.LabelsSeen | events.SceneCaptioned, step: Step) -> None:
         """Fold labels or a caption, or keep them until their robot's pose is known."""
-        if (
-            isinstance(event, events.LabelsSeen)
-            and not event.labels
-            and event.frame is not None
-            and event.camera_pose is None
-        ):
+        is_empty = isinstance(event, events.LabelsSeen) and not event.labels and event.frame is not None
+        if is_empty and event.camera_pose is None:
             return  # Nothing was seen, so a missing pose loses nothing.
-        self._fold_joined(
-            self.join.observe(PendingObservation(event, step.offset, step.ledger_time), step.settings), step
-        )
+        pending = PendingObservation(event, step.offset, step.ledger_time)
+        self._fold_joined(self.pose_join.observe(pending, step.settings), step)
 
     def retry_waiting(self, step: Step) -> None:
         """Fold the waiting observations that the poses cover under a new `pose.gap`."""
-        self._fold_joined(self.join.retry(step.settings), step)
+        self._fold_joined(self.pose_join.retry(step.settings), step)
 
     def end_recording(self, event: events.RecordingEnded, step: Step) -> None:
         """Give up on the recording's observations that still wait for a pose."""
-        self._fold_joined(self.join.end(event.recording, step.settings), step)
+        self._fold_joined(self.pose_join.end(event.recording, step.settings), step)
 
     def name_coordinate_frame(self, event: events.MapNamed, step: Step) -> None:
         """Record which coordinate frame the positions are in. Another than the scope's is refused."""
-        self.anchor.name(event)
+        self.coordinate_frame.name(event)
 
     def name_place(self, command: edits.NamePlace, step: Step) -> None:
         """Name, redraw or forget a place."""
@@ -84,110 +71,103 @@ class MapProjection:
     def edit(self, edit: edits.ObjectEdit | edits.BindEntity, step: Step) -> None:
         """Apply a person's edit or binding to the sightings that they saw, however those are grouped now."""
         is_fresh = edit.is_live and step.entry.rules_version == RULES_VERSION
-        self.review.check_id(edit)
-        carrier = EditCarryover(
-            self.graph, self.review, self.bindings.entities, self.bindings.anchors, step.settings
-        )
+        self.editor.check_id(edit)
+        bindings = self.bindings
+        carryover = EditCarryover(self.graph, self.editor, bindings.entities, bindings.anchors, step.settings)
         try:
             try:
-                nodes = carrier.objects(edit, is_fresh=is_fresh)
+                nodes = carryover.objects(edit, is_fresh=is_fresh)
             finally:
-                self._emit(carrier.changes, step.cause, step)
+                self._emit(carryover.changes, step.cause, step)
             if isinstance(edit, edits.BindEntity):
-                before, after, update = self.bindings.bind(edit, nodes[0] if nodes else None)
+                before, after, update = bindings.bind(edit, nodes[0] if nodes else None)
                 step.outputs.append(BindingChanged(before, after, **step.cause.mutation("bind")))
                 step.binding_updates.append(update)
             else:
-                entities, parted_from = self.bindings.entities, carrier.parted_from
-                changes = self.review.apply(edit, nodes, parted_from, entities, step.settings, step.offset)
+                entities, parted_from = bindings.entities, carryover.parted_from
+                changes = self.editor.apply(edit, nodes, parted_from, entities, step.settings, step.offset)
                 self._emit(changes, step.cause, step)
         except EventRefused as refused:
-            if not is_fresh and (state := self._object_of_lost(edit)):
-                self.review.note_problem(edit, str(refused), state, step.offset)
-            if not carrier.changes:
+            if not is_fresh and (state := self._object_of_refused_edit(edit)):
+                self.editor.note_problem(edit, str(refused), state, step.offset)
+            if not carryover.changes:
                 raise
             # The map has been regrouped for the edit, so those mutations must still be emitted.
             step.outputs.append(self._reject(edit, str(refused), "", step.cause))
 
-    def correct_trajectory(self, correction: edits.CorrectTrajectory, step: Step) -> None:
+    def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:
         """Apply a loop closure: move a robot's poses, and all that was seen from them."""
-        robot, settings, graph = correction.robot, step.settings, self.graph
-        warp = TrajectoryCorrection(correction, self.join.trajectories, settings.pose_gap)
-        warp.move_poses(step.offset)
-        for before, after in self.captions.correct(robot, warp.moves, warp.caption):
+        robot, settings, graph, editor = command.robot, step.settings, self.graph, self.editor
+        correction = TrajectoryCorrection(command, self.pose_join.trajectories, settings.pose_gap)
+        correction.move_poses(step.offset)
+        for before, after in self.captions.correct(robot, correction.moves, correction.caption):
             step.outputs.append(CaptionChanged(before, after, **step.cause.mutation("caption.correct")))
-        moved = list(move_sightings(graph, robot, warp, settings))
-        move_merged_nodes(graph, self.review, moved, settings)
-        moved += split_outliers(graph, self.review, moved.copy(), settings)
-        moved += merge_duplicates(
-            graph, self._vectors, self.review, self.bindings.entities, moved.copy(), settings
-        )
-        self._emit([*moved, *self._absences.correct(robot, warp, moved, settings)], step.cause, step)
+        moved = list(loop_closure.move_sightings(graph, robot, correction, settings))
+        loop_closure.move_merged_nodes(graph, editor, moved, settings)
+        moved += loop_closure.split_outliers(graph, editor, moved.copy(), settings)
+        bound = self.bindings.entities
+        moved += loop_closure.merge_duplicates(graph, self._vectors, editor, bound, moved.copy(), settings)
+        self._emit([*moved, *self._absences.correct(robot, correction, moved, settings)], step.cause, step)
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""
-        for part in (self.join.trajectories, self.graph, self.captions, self.places, self.bindings):
+        for part in (self.pose_join.trajectories, self.graph, self.captions, self.places, self.bindings):
             yield from part.contents()
 
     def _fold_joined(self, outcomes: Sequence[PosedObservation | UnposedObservation], step: Step) -> None:
         """Fold each observation that has its pose, and reject each that was given up on."""
         for outcome in outcomes:
             if isinstance(outcome, UnposedObservation):
-                excerpt, cause = (
-                    to_note(", ".join(outcome.event.texts)),
-                    Cause(step.offset, (outcome.offset,)),
-                )
+                excerpt = to_note(", ".join(outcome.event.texts))
+                cause = Cause(step.offset, (outcome.offset,))
                 step.outputs.append(self._reject(outcome.event, outcome.reason, excerpt, cause))
                 continue
-            waiting, updates = (
-                PendingObservation(outcome.event, outcome.causes[0], outcome.ledger_time),
-                len(step.binding_updates),
-            )
+            pending = PendingObservation(outcome.event, outcome.causes[0], outcome.ledger_time)
+            updates_before = len(step.binding_updates)
             try:
                 self._fold_observation(outcome, step)
             except RETRYABLE_ERRORS:
                 raise
             except Exception as error:
-                raise ObservationFault(waiting) from error
-            if len(step.binding_updates) > updates:
-                step.updated_by = waiting
+                raise ObservationFault(pending) from error
+            if len(step.binding_updates) > updates_before:
+                step.updated_by = pending
 
-    def _fold_observation(self, placed: PosedObservation, step: Step) -> None:
-        self.anchor.default()
-        event, pose, causes, ledger_time = placed
+    def _fold_observation(self, posed: PosedObservation, step: Step) -> None:
+        """Add a caption, or fold labels into the graph, now that their pose is known."""
+        self.coordinate_frame.default()
+        event, pose, causes, ledger_time = posed
         cause, settings = Cause(step.offset, causes), step.settings
         if isinstance(event, events.SceneCaptioned):
             caption = self.captions.add(event, pose.position, pose.yaw, causes[0])
             step.outputs.append(CaptionChanged(None, caption, **cause.mutation("caption.add")))
             return
-        seen = fold_frame(self.graph, self._vectors, placed, settings)
-        gone = self._absences.fold(
-            event, {change.after.number for change in seen}, settings, causes[0], ledger_time
-        )
-        self._emit([*seen, *gone, *self.bindings.follow(seen, settings)], cause, step)
+        sighted = fold_frame(self.graph, self._vectors, posed, settings)
+        numbers = {change.after.number for change in sighted}
+        missing = self._absences.fold(event, numbers, settings, causes[0], ledger_time)
+        self._emit([*sighted, *missing, *self.bindings.follow(sighted, settings)], cause, step)
 
-    def _object_of_lost(self, edit: edits.EditOfObjects) -> ObjectState | None:
-        """Return what a refused edit was about, if it is other rules or settings that refuse it."""
-        seen = edit.basis.objects[:1] if edit.basis else []
-        if edit.basis and not (seen and edit.was_applied):
+    def _object_of_refused_edit(self, edit: edits.EditOfObjects) -> ObjectState | None:
+        """Return the object that a refused edit was about, if only other rules or settings refuse it."""
+        edited = edit.basis.objects[:1] if edit.basis else []
+        if edit.basis and not (edited and edit.was_applied):
             return None
-        for id in [edit.anchor] if seen else edit.ids:
+        for id in [edit.anchor] if edited else edit.ids:
             if found := self.graph.locate(id):
                 holder = self.graph.node(found[0]).state
-                if seen or not self.graph.has_object(id):
+                if edited or not self.graph.has_object(id):
                     return holder
-        return seen[0].state if seen else None
+        return edited[0].state if edited else None
 
     def _emit(self, changes: list[NodeChange], cause: Cause, step: Step) -> None:
         """Emit a mutation for each change, and tell the tasks of those to bound objects."""
         for before, after, rule, sighting, causes in changes:
-            fields = _with_causes(cause, causes).mutation(rule)
-            step.outputs.append(
-                ObjectChanged(before.state if before else None, after.state, sighting, **fields)
-            )
+            old_state, fields = before.state if before else None, _with_causes(cause, causes).mutation(rule)
+            step.outputs.append(ObjectChanged(old_state, after.state, sighting, **fields))
         for update in self.bindings.updates(changes, step.settings):
             step.binding_updates.append(update._replace(causes=_with_causes(cause, update.causes).causes))
 
 
 def _with_causes(cause: Cause, causes: tuple[int, ...]) -> Cause:
+    """Return the cause with more ledger offsets added, without repeats."""
     return Cause(cause.offset, tuple(dict.fromkeys((*cause.causes, *causes)))) if causes else cause

@@ -13,12 +13,13 @@ from waylog.schemas.identity import EVENT_HASH_DIGITS
 from waylog.schemas.records import Position, Sighting
 
 
-def sighting_id(frame: str, index: int) -> str:
-    return f"{frame}{index:03x}"
+def sighting_id(event_hash: str, index: int) -> str:
+    """Return a sighting's id: the hash of its event, and the index of its label in three hex digits."""
+    return f"{event_hash}{index:03x}"
 
 
 class FrameObservation(NamedTuple):
-    """One `labels` event: each of its labels, and the node that it was taken for.
+    """One stored observation: each of its labels, and the node that the label was assigned to.
 
     It is also the edge "seen together", which thus costs a number for each label and not one for each pair.
     """
@@ -32,6 +33,8 @@ class FrameObservation(NamedTuple):
 
 
 class NodeChange(NamedTuple):
+    """A change to one node, with the rule that made it. `before` is None for a new node."""
+
     before: ObjectNode | None
     after: ObjectNode
     rule: str
@@ -41,6 +44,8 @@ class NodeChange(NamedTuple):
 
 
 class GraphCounts(Value, frozen=True, array_like=True):
+    """The graph's numbers of nodes, listed objects and sightings, and the id of its newest sighting."""
+
     nodes: int = 0
     listed: int = 0
     sightings: int = 0
@@ -48,16 +53,18 @@ class GraphCounts(Value, frozen=True, array_like=True):
 
 
 class FrameIndexEntry(NamedTuple):
-    """Where the sightings of one `labels` event are, so that each can be found by its id."""
+    """An index entry that finds the sightings of one observation by their ids."""
 
     time: float
     offset: int
     first_number: int
     ids: list[int]
-    """For each slot of the glimpse, the number that the sighting's id ends in."""
+    """For each slot of the observation, the number that the sighting's id ends in."""
 
 
 class ObjectGraph:
+    """The objects of one scope as numbered nodes, with their sightings, observations and indexes."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self.grid = SpatialGrid(store, scope)
         self._nodes = store.table(scope, "nodes", ObjectNode)
@@ -67,9 +74,9 @@ class ObjectGraph:
         self.labels = TextIndex(store, scope, "label", lambda number: TimedText(self._labels[number,], 0.0))
         """Every label that a node was seen under."""
         self._labels = store.table(scope, "labels by number", str)
-        self._known = store.table(scope, "labels", bool)
+        self._known_labels = store.table(scope, "labels", bool)
         self._by_label = store.archive(scope, "nodes by label", int)
-        self._glimpses = store.archive(scope, "glimpses", FrameObservation)
+        self._observations = store.archive(scope, "glimpses", FrameObservation)
         self._frames = store.archive(scope, "frames by id", FrameIndexEntry)
         self._overruled = store.table(scope, "overruled", int)
 
@@ -84,7 +91,7 @@ class ObjectGraph:
         return self._nodes[number,]
 
     def resolve_merges(self, number: int) -> ObjectNode:
-        """The node, or the one that it has since been merged into."""
+        """Return the node with this number, or the one that it has since been merged into."""
         while (node := self.node(number)).into is not None:
             number = node.into
         return node
@@ -98,138 +105,155 @@ class ObjectGraph:
         return self.node(number)
 
     def has_object(self, id: str) -> bool:
-        """Whether this is the id of an object, of any status, and not only of a sighting."""
+        """Return whether this is the id of an object, of any status, and not only of a sighting."""
         return self._numbers.get(id) is not None
 
     def locate(self, id: str) -> tuple[int, int] | None:
         """Return the number of the node that holds the sighting with this id, and the sighting's number."""
-        frame = self._frames.get(id[:EVENT_HASH_DIGITS])
-        if frame and (glimpse := self._glimpses.get(frame.time, frame.offset)):
-            for slot, index in enumerate(frame.ids):
+        entry = self._frames.get(id[:EVENT_HASH_DIGITS])
+        if entry and (observation := self._observations.get(entry.time, entry.offset)):
+            for slot, index in enumerate(entry.ids):
                 if sighting_id(id[:EVENT_HASH_DIGITS], index) == id:
-                    return glimpse.nodes[slot], frame.first_number + slot
+                    return observation.nodes[slot], entry.first_number + slot
         return None
 
     def nodes(self) -> Iterator[ObjectNode]:
-        """Those that are present or missing."""
+        """Yield the listed nodes: those that are present or missing."""
         return (node for node in self._nodes.scan() if node.is_listed)
 
     def all_nodes(self) -> Iterator[ObjectNode]:
+        """Yield every node, merged and retracted ones too."""
         return self._nodes.scan()
 
     def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[StoredSighting]:
+        """Yield the sightings of the node with this number, in order of arrival."""
         return self._sightings.scan((number,), reverse=newest_first)
 
     def nodes_with_label(self, label: str) -> Iterator[int]:
+        """Yield the numbers of the nodes that a search for exactly this label should find."""
         return self._by_label.scan((label,))
 
-    def observation_of(self, seen: StoredSighting) -> FrameObservation:
-        return self._glimpses[seen.sighting.time, seen.offset]
+    def observation_of(self, stored: StoredSighting) -> FrameObservation:
+        """Return the observation that a sighting was part of."""
+        return self._observations[stored.sighting.time, stored.offset]
 
     def observations(
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
-        """As people have since overruled them: without what was retracted, and with the new labels."""
-        return self._reviewed(self.raw_observations(since, until, backwards=backwards))
+        """Yield the observations in a time range as edited: with new labels, without retracted objects."""
+        overruled = {number: self.node(number) for number in self._overruled.scan()}
+        for observation in self.raw_observations(since, until, backwards=backwards):
+            if overruled and not overruled.keys().isdisjoint(observation.nodes):
+                pairs = [
+                    (overruled[number].state.label if number in overruled else label, number)
+                    for label, number in zip(observation.labels, observation.nodes, strict=True)
+                    if number not in overruled or overruled[number].is_listed
+                ]
+                labels, nodes = [label for label, _ in pairs], [number for _, number in pairs]
+                observation = observation._replace(labels=labels, nodes=nodes)
+            if observation.nodes:
+                yield observation
 
     def raw_observations(
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
-        first, last = (() if each is None else (each,) for each in (since, until))
-        return self._glimpses.scan(first, last, reverse=backwards)
+        """Yield the observations in a time range, with the labels that the detector gave."""
+        first, last = (() if time is None else (time,) for time in (since, until))
+        return self._observations.scan(first, last, reverse=backwards)
 
-    def record(self, before: ObjectNode | None, after: ObjectNode, seen: StoredSighting) -> None:
-        """One more sighting."""
-        self._put(before, after, seen.sighting.id)
-        self._sightings.put((after.number, seen.number), seen)
-        if before is None or (seen.sighting.label != after.state.label and not _is_overruled(after)):
-            self._index(seen.sighting.label, after.number)
+    def record(self, before: ObjectNode | None, after: ObjectNode, stored: StoredSighting) -> None:
+        """Store a node that has gained one sighting, with that sighting."""
+        self._put(before, after, stored.sighting.id)
+        self._sightings.put((after.number, stored.number), stored)
+        if before is None or (stored.sighting.label != after.state.label and not _is_overruled(after)):
+            self._index_label(stored.sighting.label, after.number)
 
     def rewrite(
         self, before: ObjectNode | None, after: ObjectNode, sightings: Sequence[StoredSighting] | None = None
     ) -> None:
-        """Any other change, with all of the node's sightings if they change too."""
+        """Store a node that has changed other than by a new sighting, and update the indexes.
+
+        If its sightings change too, `sightings` must be all of them.
+        """
         number = after.number
         if sightings is not None or not before or _search_key(before) != _search_key(after):
             old = list(self.sightings(number))
             for label in _search_labels(before, old) if before else ():
                 self._by_label.put((label, number), None)
             for label in _search_labels(after, old if sightings is None else sightings):
-                self._index(label, number)
+                self._index_label(label, number)
             if sightings is not None:
                 self._replace_sightings(number, old, sightings)
-            self._overruled.put(
-                (number,), number if after.state.status != "merged" and _is_overruled(after) else None
-            )
+            is_overruled = after.state.status != "merged" and _is_overruled(after)
+            self._overruled.put((number,), number if is_overruled else None)
         self._put(before, after, None)
 
-    def record_observation(self, glimpse: FrameObservation) -> None:
-        self._glimpses.put((glimpse.time, glimpse.offset), glimpse)
+    def record_observation(self, observation: FrameObservation) -> None:
+        """Store an observation, in place of any earlier version of it."""
+        self._observations.put((observation.time, observation.offset), observation)
 
-    def record_frame(self, id: str, frame: FrameIndexEntry) -> None:
-        self._frames.put((id,), frame)
+    def add_observation(
+        self, observation: FrameObservation, event_hash: str, first: int, ids: list[int]
+    ) -> None:
+        """Store a new observation, and index its sightings by id. `first` is the first one's number."""
+        self.record_observation(observation)
+        self._frames.put((event_hash,), FrameIndexEntry(observation.time, observation.offset, first, ids))
 
-    def forget_observation(self, glimpse: FrameObservation) -> None:
-        self._glimpses.put((glimpse.time, glimpse.offset), None)
+    def forget_observation(self, observation: FrameObservation) -> None:
+        self._observations.put((observation.time, observation.offset), None)
 
     def contents(self) -> Iterator[object]:
+        """Yield the rows that the digest covers."""
         for node in self._nodes.scan():
             yield node
-            yield from ((seen.sighting, seen.is_move) for seen in self.sightings(node.number))
+            yield from ((stored.sighting, stored.is_move) for stored in self.sightings(node.number))
 
-    def _put(self, before: ObjectNode | None, after: ObjectNode, sighting: str | None) -> None:
+    def _put(self, before: ObjectNode | None, after: ObjectNode, new_sighting: str | None) -> None:
+        """Store a node, and update the grid, the index of ids and the counts."""
         self._nodes.put((after.number,), after)
         self.grid.move(before, after)
         if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
-        old, gain = self.counts, after.is_listed - (before is not None and before.is_listed)
-        nodes, sightings = old.nodes + (before is None), old.sightings + (sighting is not None)
-        self._counts.put((), GraphCounts(nodes, old.listed + gain, sightings, sighting or old.last_sighting))
+        old = self.counts
+        listed = old.listed + after.is_listed - (before is not None and before.is_listed)
+        nodes, sightings = old.nodes + (before is None), old.sightings + (new_sighting is not None)
+        self._counts.put((), GraphCounts(nodes, listed, sightings, new_sighting or old.last_sighting))
 
-    def _index(self, label: str, number: int) -> None:
+    def _index_label(self, label: str, number: int) -> None:
+        """File a node under a label, and add the label to the text index if it is new."""
         self._by_label.put((label, number), number)
-        if not self._known.get(label):
-            self._known.put((label,), True)
+        if not self._known_labels.get(label):
+            self._known_labels.put((label,), True)
             self._labels.put((len(self.labels),), label)
             self.labels.grow()
 
     def _replace_sightings(
         self, number: int, old: Sequence[StoredSighting], new: Sequence[StoredSighting]
     ) -> None:
-        had = {seen.number: seen for seen in old}
-        for seen in new:
-            if (earlier := had.pop(seen.number, None)) != seen:
-                self._sightings.put((number, seen.number), seen)
+        """Make `new` the sightings of a node, and point their observations at it."""
+        remaining = {stored.number: stored for stored in old}
+        for stored in new:
+            if (earlier := remaining.pop(stored.number, None)) != stored:
+                self._sightings.put((number, stored.number), stored)
             if earlier is None:
-                (glimpse := self.observation_of(seen)).nodes[seen.slot] = number
-                self.record_observation(glimpse)
-        for gone in had:
+                (observation := self.observation_of(stored)).nodes[stored.slot] = number
+                self.record_observation(observation)
+        for gone in remaining:
             self._sightings.put((number, gone), None)
-
-    def _reviewed(self, glimpses: Iterable[FrameObservation]) -> Iterator[FrameObservation]:
-        overruled = {number: self.node(number) for number in self._overruled.scan()}
-        for glimpse in glimpses:
-            if overruled and not overruled.keys().isdisjoint(glimpse.nodes):
-                pairs = [
-                    (overruled[number].state.label if number in overruled else label, number)
-                    for label, number in zip(glimpse.labels, glimpse.nodes, strict=True)
-                    if number not in overruled or overruled[number].is_listed
-                ]
-                glimpse = glimpse._replace(labels=[label for label, _ in pairs], nodes=[n for _, n in pairs])
-            if glimpse.nodes:
-                yield glimpse
 
 
 def _is_overruled(node: ObjectNode) -> bool:
+    """Return whether the node is unlisted, or a person has replaced its label."""
     return not node.is_listed or node.state.label != node.key
 
 
 def _search_key(node: ObjectNode) -> tuple[bool, str]:
+    """Return the parts of a node whose change alters the labels that it is filed under."""
     return node.is_listed, node.state.label
 
 
 def _search_labels(node: ObjectNode, sightings: Iterable[StoredSighting]) -> set[str]:
-    """A person's label replaces all that the detector has said."""
+    """Return the labels to file a node under. A person's label replaces all of the detector's."""
     if _is_overruled(node):
         return {node.state.label} if node.is_listed else set()
-    return {node.state.label, *(seen.sighting.label for seen in sightings)}
+    return {node.state.label, *(stored.sighting.label for stored in sightings)}

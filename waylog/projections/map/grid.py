@@ -17,17 +17,22 @@ FloorPoint = tuple[float, float]
 
 
 class GridCell(msgspec.Struct, array_like=True, gc=False):
+    """One square of the floor plan, `CELL_METRES` wide, with the nodes that stand in it."""
+
     column: int
     row: int
     nodes: dict[str, dict[int, FloorPoint]]
-    """By first label and number, where each is on the floor plan."""
+    """Each node's x and y, by its first label and then its number."""
 
 
 class SpatialGrid:
+    """A uniform grid over the floor plan, which finds the nodes near a point."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self._cells = store.table(scope, "cells", GridCell)
 
     def move(self, before: ObjectNode | None, after: ObjectNode) -> None:
+        """File a node under its new position and first label. A node with no `key` is left out."""
         position, number = after.state.position, after.number
         if before is not None and before.key is not None:
             if (before.state.position, before.key) == (position, after.key):
@@ -43,12 +48,12 @@ class SpatialGrid:
             self._cells.put(key, cell)
 
     def nearest(self, x: float, y: float, radius: float) -> Iterator[tuple[float, int]]:
-        """The metres and number of each node within the radius, the nearest first."""
+        """Yield the distance in metres and the number of each node within the radius, the nearest first."""
         found: list[tuple[float, int]] = []
-        for least, key in self._outwards(x, y):
-            while found and found[0][0] < least:
+        for cell_distance, key in self._cells_by_distance(x, y):
+            while found and found[0][0] < cell_distance:
                 yield heapq.heappop(found)
-            if least > radius:
+            if cell_distance > radius:
                 break
             for points in cell.nodes.values() if (cell := self._cells.get(*key)) else ():
                 for number, point in points.items():
@@ -57,35 +62,37 @@ class SpatialGrid:
         yield from sorted(found)
 
     def near_any(self, points: Collection[FloorPoint], radius: float) -> list[tuple[str, int]]:
-        """The first label and number of each node within the radius of a point. Of several points, some
-        nodes beyond it too, as those are quicker to give than to tell apart."""
+        """Return the first label and the number of each node within the radius of any of the points.
+
+        With several points, some nodes beyond the radius come too, as those are quicker to give than to tell
+        apart.
+        """
         if len(points) == 1:
             [(x, y)] = points
             return [
                 (label, number)
-                for cell in self._around(x, y, radius)
+                for cell in self._cells_near(x, y, radius)
                 for label, nodes in cell.nodes.items()
                 for number, (node_x, node_y) in nodes.items()
                 if (node_x - x) * (node_x - x) + (node_y - y) * (node_y - y) <= radius * radius
             ]
-        cells = {(cell.column, cell.row): cell for x, y in points for cell in self._around(x, y, radius)}
+        cells = {(cell.column, cell.row): cell for x, y in points for cell in self._cells_near(x, y, radius)}
         return [(label, n) for cell in cells.values() for label, nodes in cell.nodes.items() for n in nodes]
 
-    def _around(self, x: float, y: float, radius: float) -> Iterator[GridCell]:
-        """The cells that hold every node within the radius, and some beyond it."""
+    def _cells_near(self, x: float, y: float, radius: float) -> Iterator[GridCell]:
+        """Yield the cells that hold every node within the radius, and some nodes beyond it."""
         columns, rows = _cell_range(x, radius), _cell_range(y, radius)
         if len(columns) * len(rows) > MAX_CELL_LOOKUPS:
             return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
         return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
 
-    def _outwards(self, x: float, y: float) -> Iterator[tuple[float, tuple[int, int]]]:
-        """Cells, each with its least distance from the point, the nearest first. Some may be empty."""
+    def _cells_by_distance(self, x: float, y: float) -> Iterator[tuple[float, tuple[int, int]]]:
+        """Yield each cell's least distance from the point and its key, the nearest first. Some are empty."""
 
         def with_distance(key: tuple[int, int]) -> tuple[float, tuple[int, int]]:
             left, bottom = key[0] * CELL_METRES, key[1] * CELL_METRES
-            return math.hypot(
-                max(left - x, 0, x - left - CELL_METRES), max(bottom - y, 0, y - bottom - CELL_METRES)
-            ), key
+            dx, dy = max(left - x, 0, x - left - CELL_METRES), max(bottom - y, 0, y - bottom - CELL_METRES)
+            return math.hypot(dx, dy), key
 
         frontier, reached = [with_distance(cell_of((x, y)))], {cell_of((x, y))}
         while len(reached) <= MAX_CELL_LOOKUPS:
@@ -99,12 +106,15 @@ class SpatialGrid:
 
 
 def cell_of(point: Sequence[float]) -> tuple[int, int]:
+    """Return the column and row of the cell that holds a point."""
     return int(point[0] // CELL_METRES), int(point[1] // CELL_METRES)
 
 
 def cells_around(point: Sequence[float], radius: float) -> Iterator[tuple[int, int]]:
+    """Yield the column and row of each cell that the square around a circle touches."""
     return product(_cell_range(point[0], radius), _cell_range(point[1], radius))
 
 
 def _cell_range(middle: float, radius: float) -> range:
+    """Return the cell indexes along one axis that lie within the radius of a coordinate."""
     return range(int((middle - radius) // CELL_METRES), int((middle + radius) // CELL_METRES) + 1)

@@ -17,150 +17,158 @@ from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
-CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE = LOOP_CLOSURE_RULES = (
-    "graph.correct",
-    "graph.separate",
-    "graph.close",
-)
+CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE = "graph.correct", "graph.separate", "graph.close"
+LOOP_CLOSURE_RULES = CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE
 
 
 def move_sightings(
-    graph: ObjectGraph, robot: str, warp: TrajectoryCorrection, settings: Settings
+    graph: ObjectGraph, robot: str, correction: TrajectoryCorrection, settings: Settings
 ) -> Iterator[NodeChange]:
+    """Move a robot's sightings by a trajectory correction, and yield each node as recomputed."""
     numbers: set[int] = set()
-    for glimpse in list(graph.raw_observations(warp.since, warp.until)):
-        if glimpse.robot == robot and warp.moves(glimpse.time):
-            graph.record_observation(glimpse._replace(position=warp.point(glimpse.time, glimpse.position)))
-            numbers.update(glimpse.nodes)
+    for observation in list(graph.raw_observations(correction.since, correction.until)):
+        if observation.robot == robot and correction.moves(observation.time):
+            position = correction.point(observation.time, observation.position)
+            graph.record_observation(observation._replace(position=position))
+            numbers.update(observation.nodes)
     for node in map(graph.node, sorted(numbers)):
-        sightings = [
-            _corrected_sighting(seen, warp)
-            if seen.sighting.robot == robot and warp.moves(seen.sighting.time)
-            else seen
-            for seen in graph.sightings(node.number)
-        ]
+        sightings = [_corrected(stored, robot, correction) for stored in graph.sightings(node.number)]
         graph.rewrite(node, after := node.recomputed_from(sightings, settings), sightings)
         yield NodeChange(node, after, CORRECT_RULE)
 
 
 def move_merged_nodes(
-    graph: ObjectGraph, review: ObjectEditor, moved: list[NodeChange], settings: Settings
+    graph: ObjectGraph, editor: ObjectEditor, moved: list[NodeChange], settings: Settings
 ) -> None:
-    """A node that a person merged goes on catching sightings, so it must stay where its own have gone."""
+    """Move each node that a person merged away to where its own sightings have gone.
+
+    Such a node goes on matching new sightings for its survivor, so its position still matters.
+    """
     numbers = {change.after.number for change in moved}
-    for edit in review.all():
+    for edit in editor.all():
         if edit.kind != "merge" or edit.undone_by or len(edit.before) < 2:
             continue
         node, own = graph.node(edit.before[0].number), set(edit.sightings)
         if node.key is None or (survivor := graph.resolve_merges(node.number)).number not in numbers:
             continue
-        if sightings := [seen for seen in graph.sightings(survivor.number) if seen.number in own]:
-            there = node.recomputed_from(sightings, settings)
-            graph.rewrite(node, replace(there.with_state(status="merged"), into=node.into))
+        if sightings := [stored for stored in graph.sightings(survivor.number) if stored.number in own]:
+            recomputed = node.recomputed_from(sightings, settings)
+            graph.rewrite(node, replace(recomputed.with_state(status="merged"), into=node.into))
 
 
 def split_outliers(
-    graph: ObjectGraph, review: ObjectEditor, moved: list[NodeChange], settings: Settings
+    graph: ObjectGraph, editor: ObjectEditor, moved: list[NodeChange], settings: Settings
 ) -> Iterator[NodeChange]:
-    """Drift can lay a thing over its neighbour. Sightings that no longer fit become objects of their own."""
+    """Split off the sightings that do not fit their moved nodes as new objects, and yield the changes.
+
+    Drift can lay an object over its neighbour, and a correction pulls the two apart.
+    """
     pending = [change.after.number for change in reversed(moved)]
     while pending:
         node = graph.node(pending.pop())
-        is_merged = any(edit.kind == "merge" for edit in review.standing(node.number))
+        is_merged = any(edit.kind == "merge" for edit in editor.in_force(node.number))
         if not node.is_listed or node.state.position_source != "measured" or is_merged:
             continue
-        if strays := list(_outliers(graph.sightings(node.number), settings)):
-            part = ObjectNode.first_seen(graph.counts.nodes, strays[0])
+        if outliers := list(_outliers(graph.sightings(node.number), settings)):
+            part = ObjectNode.from_sighting(graph.counts.nodes, outliers[0])
             part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
-            yield from split_node(
-                graph, node, {seen.number for seen in strays}, part, settings, SEPARATE_RULE
-            )
+            numbers = {stored.number for stored in outliers}
+            yield from split_node(graph, node, numbers, part, settings, SEPARATE_RULE)
             pending.append(part.number)
 
 
 def _outliers(sightings: Iterator[StoredSighting], settings: Settings) -> Iterator[StoredSighting]:
+    """Yield the measured sightings that do not match the estimate built from those before them."""
     estimate = PositionEstimate.of(next(sightings).sighting)
-    for seen in sightings:
-        if seen.is_move:
-            estimate = PositionEstimate.of(seen.sighting)
-        elif estimate.source == seen.sighting.position_source == "measured" and not match_position(
-            estimate, seen.sighting, settings
-        ):
-            yield seen
+    for stored in sightings:
+        both_measured = estimate.source == stored.sighting.position_source == "measured"
+        if stored.is_move:
+            estimate = PositionEstimate.of(stored.sighting)
+        elif both_measured and not match_position(estimate, stored.sighting, settings):
+            yield stored
         else:
-            estimate = estimate.plus(seen.sighting, settings)
+            estimate = estimate.plus(stored.sighting, settings)
 
 
 def merge_duplicates(
     graph: ObjectGraph,
     vectors: VectorTable,
-    review: ObjectEditor,
+    editor: ObjectEditor,
     bound: Collection[int],
     moved: list[NodeChange],
     settings: Settings,
 ) -> Iterator[NodeChange]:
-    """Of two that the write rule would now take for one, the older stays.
+    """Merge each moved node with any that association would now take for it, and yield the changes.
 
-    A person's word stands, as does that of having bound both to entities.
+    The older node stays. Nodes that a person split or relabelled are left alone, as are two that are both
+    bound.
     """
 
     def is_bound(node: ObjectNode) -> bool:
+        """Return whether an entity is bound to the node, or to one that was merged into it."""
         return any(graph.resolve_merges(number).number == node.number for number in bound)
 
-    def is_judged(node: ObjectNode) -> bool:
-        return any(edit.kind in ("split", "relabel") for edit in review.standing(node.number))
+    def is_edited(node: ObjectNode) -> bool:
+        """Return whether a person's split or relabelling of the node is in force."""
+        return any(edit.kind in ("split", "relabel") for edit in editor.in_force(node.number))
 
     pending = [change.after.number for change in reversed(moved)]
     while pending:
         node = graph.node(pending.pop())
-        if node.is_listed and not is_judged(node):
-            doubles = (
-                each
-                for _, each in find_duplicates(graph, vectors, node, settings)
-                if not (is_judged(each) or (is_bound(each) and is_bound(node)))
-            )
-            if double := next(doubles, None):
-                older, newer = sorted((node, double), key=lambda each: each.number)
-                yield from merge_nodes(graph, newer, older, settings, CLOSE_RULE, lingers=False)
+        if not node.is_listed or is_edited(node):
+            continue
+        for _, other in find_duplicates(graph, vectors, node, settings):
+            if not (is_edited(other) or (is_bound(other) and is_bound(node))):
+                older, newer = (node, other) if node.number < other.number else (other, node)
+                yield from merge_nodes(graph, newer, older, settings, CLOSE_RULE)
                 pending.append(older.number)
+                break
 
 
 def find_duplicates(
     graph: ObjectGraph, vectors: VectorTable, node: ObjectNode, settings: Settings
 ) -> Iterator[tuple[SpatialMatch, ObjectNode]]:
-    """The best fit first. A label at the robot's place is no double of a thing with a place of its own."""
-    state, is_placed = node.state, node.state.position_source != "observer"
-    as_seen = Sighting(
-        state.last_seen,
-        "",
-        state.label,
-        None,
-        None,
-        "measured" if is_placed else "observer",
-        state.position,
-        (0.0, 0.0, 0.0),
+    """Yield the other nodes that could be the same object, each with its match, the best first.
+
+    A node that stands only where the robot stood is no duplicate of one with a position of its own, and nor
+    are two that were seen together.
+    """
+    state, has_position = node.state, node.state.position_source != "observer"
+    probe = Sighting(
+        time=state.last_seen,
+        robot="",
+        label=state.label,
+        score=None,
+        source=None,
+        position_source="measured" if has_position else "observer",
+        position=state.position,
+        relative=(0.0, 0.0, 0.0),
         size=node.estimate.size or None,
-        ray=None if is_placed or not node.estimate.rays else node.estimate.rays.last,
+        ray=None if has_position or not node.estimate.rays else node.estimate.rays.last,
     )
-    [numbers] = candidate_nodes(graph, vectors, {node.key or state.label: [as_seen]}, settings).values()
+    [numbers] = candidate_nodes(graph, vectors, {node.key or state.label: [probe]}, settings).values()
     others = (graph.node(number) for number in numbers - {node.number})
-    fits = [
-        (quality, other.number, other)
+    matches = [
+        (match, other.number, other)
         for other in others
         if other.is_listed
-        and (other.state.position_source != "observer") == is_placed
-        and (quality := match_position(other.estimate, as_seen, settings))
+        and (other.state.position_source != "observer") == has_position
+        and (match := match_position(other.estimate, probe, settings))
     ]
-    return ((quality, other) for quality, _, other in sorted(fits) if not seen_together(graph, node, other))
+    return ((match, other) for match, _, other in sorted(matches) if not seen_together(graph, node, other))
 
 
-def _corrected_sighting(seen: StoredSighting, warp: TrajectoryCorrection) -> StoredSighting:
-    old, time = seen.sighting, seen.sighting.time
-    new = replace(old, position=warp.point(time, old.position))
+def _corrected(stored: StoredSighting, robot: str, correction: TrajectoryCorrection) -> StoredSighting:
+    """Return the sighting as moved by a correction of this robot's trajectory, if that moves it."""
+    old, time = stored.sighting, stored.sighting.time
+    if old.robot != robot or not correction.moves(time):
+        return stored
+    new = replace(old, position=correction.point(time, old.position))
     if old.viewpoint:
         x, y, yaw = old.viewpoint
-        new = replace(new, viewpoint=[*warp.point(time, (x, y, 0.0))[:2], warp.yaw(time, yaw)])
+        new = replace(new, viewpoint=[*correction.point(time, (x, y, 0.0))[:2], correction.yaw(time, yaw)])
     if old.ray:
-        origin, direction = warp.point(time, old.ray.origin), warp.direction(time, old.ray.direction)
+        origin = correction.point(time, old.ray.origin)
+        direction = correction.direction(time, old.ray.direction)
         new = replace(new, ray=replace(old.ray, origin=origin, direction=direction))
-    return replace(seen, sighting=new, yaw=warp.yaw(time, seen.yaw))
+    return replace(stored, sighting=new, yaw=correction.yaw(time, stored.yaw))

@@ -1,4 +1,4 @@
-"""Giving sightings to another node, as a merge and a split do."""
+"""Merging and splitting nodes, by giving sightings from one to another."""
 
 from collections.abc import Collection
 
@@ -17,40 +17,33 @@ def merge_nodes(
     settings: Settings,
     rule: str,
     *,
-    lingers: bool,
+    keep_matching: bool = False,
     judged_by: Settings | None = None,
 ) -> list[NodeChange]:
-    """If one was seen only after the other, and elsewhere, the thing has moved.
+    """Give all of a node's sightings to the node `into`, and return the changes to both.
 
-    Otherwise a node that `lingers` goes on catching sightings, for the one that it was merged into.
-    `judged_by` are the settings that say what is elsewhere, if a person made the merge under others.
+    If one was seen only after the other, and elsewhere, the object has moved. Otherwise, with
+    `keep_matching`, the merged node goes on matching new sightings for its survivor. `judged_by` are the
+    settings that say what is elsewhere, if a person made the merge under others.
     """
-    older, newer = sorted((node, into), key=lambda each: each.earliest)
+    older, newer = (node, into) if node.earliest <= into.earliest else (into, node)
     earlier, later = list(graph.sightings(older.number)), list(graph.sightings(newer.number))
-    first = min(later, key=lambda seen: seen.ledger_time)
-    has_moved = older.latest < newer.earliest and not match_position(
-        older.estimate, first.sighting, judged_by or settings
-    )
-    sightings = [
-        *earlier,
-        *(replace(seen, is_move=True) if has_moved and seen is first else seen for seen in later),
-    ]
-    spells = sorted({*node.spells, *into.spells}, key=lambda spell: spell.start)
-    survivor = into.recomputed_from(sightings, settings, spells)
-    last = max((*earlier, *later), key=lambda seen: (seen.ledger_time, seen.number))
-    left, kept = (newer, older) if last in earlier else (older, newer)
-    if not match_position(left.estimate, last.sighting, judged_by or settings):
-        # To be gone from a place that it has left is no news.
-        outdated = {spell.start for spell in left.spells} - {spell.start for spell in kept.spells}
-        spells = [
-            spell for spell in survivor.spells if spell.until is not None or spell.start not in outdated
-        ]
-        survivor = survivor.with_missing_intervals(spells)
-    merged = replace(
-        node.with_state(status="merged"),
-        into=into.number,
-        key=node.key if lingers and not has_moved else None,
-    )
+    first, judged_by = min(later, key=lambda stored: stored.ledger_time), judged_by or settings
+    is_later = older.latest < newer.earliest
+    has_moved = is_later and not match_position(older.estimate, first.sighting, judged_by)
+    marked = [replace(stored, is_move=True) if has_moved and stored is first else stored for stored in later]
+    sightings = earlier + marked
+    intervals = sorted({*node.spells, *into.spells}, key=lambda interval: interval.identity)
+    survivor = into.recomputed_from(sightings, settings, intervals)
+    last = max((*earlier, *later), key=lambda stored: (stored.ledger_time, stored.number))
+    stale, current = (newer, older) if last in earlier else (older, newer)
+    if not match_position(stale.estimate, last.sighting, judged_by):
+        # An object is not missing for being gone from a position that it has left.
+        outdated = {old.identity for old in stale.spells} - {old.identity for old in current.spells}
+        intervals = [old for old in survivor.spells if old.until is not None or old.identity not in outdated]
+        survivor = survivor.with_missing_intervals(intervals)
+    key = node.key if keep_matching and not has_moved else None
+    merged = replace(node.with_state(status="merged"), into=into.number, key=key)
     graph.rewrite(node, merged, [])
     graph.rewrite(into, survivor, sightings)
     return [NodeChange(node, merged, rule), NodeChange(into, survivor, rule)]
@@ -64,10 +57,10 @@ def split_node(
     settings: Settings,
     rule: str,
 ) -> list[NodeChange]:
-    """Give the sightings with these numbers to `part`, which is new or has none."""
+    """Give the numbered sightings to `part`, which is new or has none, and return the changes to both."""
     sightings = list(graph.sightings(node.number))
-    leaving = [seen for seen in sightings if seen.number in numbers]
-    staying = [seen for seen in sightings if seen.number not in numbers]
+    leaving = [stored for stored in sightings if stored.number in numbers]
+    staying = [stored for stored in sightings if stored.number not in numbers]
     before = graph.node(part.number) if part.number < graph.counts.nodes else None
     rest, part = node.recomputed_from(staying, settings), part.recomputed_from(leaving, settings)
     graph.rewrite(node, rest, staying)
@@ -76,6 +69,6 @@ def split_node(
 
 
 def seen_together(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:
-    """Two things in one frame are two things."""
-    frames = {seen.offset for seen in graph.sightings(a.number)}
-    return any(seen.offset in frames for seen in graph.sightings(b.number))
+    """Return whether one observation had sightings of both nodes, which proves them two objects."""
+    frames = {stored.offset for stored in graph.sightings(a.number)}
+    return any(stored.offset in frames for stored in graph.sightings(b.number))

@@ -9,7 +9,7 @@ from waylog.schemas.records import Place
 
 
 class PlaceTable:
-    """A name's letter case does not matter."""
+    """The named places of one scope. A name's letter case does not matter."""
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._places = store.table(scope, "places", Place)
@@ -20,11 +20,12 @@ class PlaceTable:
     def get(self, name: str) -> Place | None:
         return self._places.get(name.casefold())
 
-    def around(self, point: Sequence[float]) -> list[str]:
+    def names_at(self, point: Sequence[float]) -> list[str]:
+        """Return the names of the places that contain a point."""
         return [place.name for place in self if place.contains(point)]
 
     def name(self, command: NamePlace) -> tuple[Place | None, Place | None]:
-        """Returns the place before and after."""
+        """Name, redraw or forget a place, and return it as it was before and after."""
         before, has_shape = self.get(command.name), command.centre or command.polygon
         if not (before or has_shape):
             raise UnknownName(
@@ -35,4 +36,5 @@ class PlaceTable:
         return before, after
 
     def contents(self) -> Iterator[object]:
+        """Yield the rows that the digest covers."""
         return iter(self)

@@ -1,16 +1,9 @@
-"""Whether a sighting can be of a node, going by place alone."""
+"""The geometric gate of data association: whether a sighting can be of a node, by position alone."""
 
 import math
 
+from waylog.projections.map import rays
 from waylog.projections.map.estimate import PositionEstimate
-from waylog.projections.map.rays import (
-    MIN_RAY_DISTANCE,
-    angular_error,
-    distance,
-    dot,
-    is_similar_size,
-    project_onto_ray,
-)
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
@@ -24,15 +17,13 @@ SpatialMatch = tuple[int, float]
 
 
 def match_position(node: PositionEstimate, sighting: Sighting, settings: Settings) -> SpatialMatch | None:
+    """Return how well a sighting fits a node's position, or None if it cannot be of that node."""
     is_measured = sighting.position_source == "measured"
     if is_measured and node.source != "observer":
-        error = ERROR_BY_RANGE[node.source] * math.sqrt(dot(sighting.relative, sighting.relative))
-        apart = distance(node.position, sighting.position)
-        return (
-            (POSITION_MATCH, apart)
-            if apart <= match_radius(max(node.size, sighting.size or 0), error, settings)
-            else None
-        )
+        error = ERROR_BY_RANGE[node.source] * math.sqrt(rays.dot(sighting.relative, sighting.relative))
+        apart = rays.distance(node.position, sighting.position)
+        radius = match_radius(max(node.size, sighting.size or 0), error, settings)
+        return (POSITION_MATCH, apart) if apart <= radius else None
     if is_measured and node.rays:
         return _match_ray(node.rays.last, sighting.position, sighting.size or 0, BEARING_MATCH, settings)
     if sighting.ray and node.source != "observer":
@@ -42,25 +33,23 @@ def match_position(node: PositionEstimate, sighting: Sighting, settings: Setting
     if (squared := dx * dx + dy * dy) > settings.graph_radius * settings.graph_radius:
         return None
     if sighting.ray and node.rays:
-        miss = angular_error(node.rays.last, sighting.ray, settings.graph_range)
-        if miss is None or angular_error(node.rays.first, sighting.ray, settings.graph_range) is None:
+        miss = rays.angular_error(node.rays.last, sighting.ray, settings.graph_range)
+        if miss is None or rays.angular_error(node.rays.first, sighting.ray, settings.graph_range) is None:
             return None
         return BEARING_MATCH, miss
     return VICINITY_MATCH, squared
 
 
 def match_radius(size: float, error: float, settings: Settings) -> float:
-    """How far apart two positions of one thing may be."""
+    """Return how many metres apart two positions of one object may be, given its width and the error."""
     return min(settings.graph_radius, max(settings.graph_tolerance, MATCH_RADIUS_WIDTHS * size, error))
 
 
 def _match_ray(ray: Ray, point: Position, size: float, kind: int, settings: Settings) -> SpatialMatch | None:
-    along, beside = project_onto_ray(ray, point)
-    if not MIN_RAY_DISTANCE <= along <= settings.graph_range or (
-        size and not is_similar_size(size, ray.spread * along)
-    ):
+    """Return how closely a ray passes an object at `point`, or None if it cannot be of that object."""
+    along, beside = rays.project_onto_ray(ray, point)
+    width, is_in_range = ray.spread * along, rays.MIN_RAY_DISTANCE <= along <= settings.graph_range
+    if not is_in_range or (size and not rays.is_similar_size(size, width)):
         return None
-    error = ERROR_BY_RANGE["measured"] * along
-    return (
-        (kind, beside) if beside <= match_radius(max(size, ray.spread * along) / 2, error, settings) else None
-    )
+    radius = match_radius(max(size, width) / 2, ERROR_BY_RANGE["measured"] * along, settings)
+    return (kind, beside) if beside <= radius else None

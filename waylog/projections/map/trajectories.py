@@ -12,6 +12,8 @@ from waylog.schemas.times import seconds_apart
 
 
 class Pose(Value, frozen=True, array_like=True):
+    """A robot's position and yaw at one time, as recorded or interpolated."""
+
     robot: str
     time: float
     position: Position
@@ -23,40 +25,46 @@ class Pose(Value, frozen=True, array_like=True):
 
     @classmethod
     def of_camera(cls, robot: str, time: float, camera_pose: list[float]) -> Self:
-        """For a robot that sends no poses. It faces along the optical axis."""
+        """Return a camera's pose as that of a robot which sends none. It faces along the optical axis."""
         x, y, z, qx, qy, qz, qw = camera_pose
         yaw = round(math.atan2(qy * qz - qx * qw, qx * qz + qy * qw), 6) + 0.0
         return cls(robot, time, (x, y, z), yaw, (), [x, y, yaw])
 
     def relative(self, point: Position) -> Position:
-        """Forward, left and up from the robot. Rounded, as sines differ between machines in the last bit."""
+        """Return a point of the map as metres forward, left and up from the robot.
+
+        It is rounded, as sines differ between machines in the last bit.
+        """
         dx, dy, dz = (there - here for there, here in zip(point, self.position, strict=True))
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return round(cos * dx + sin * dy, 6) + 0.0, round(cos * dy - sin * dx, 6) + 0.0, round(dz, 6) + 0.0
 
 
 class TrajectoryTable:
+    """The poses of a scope's robots, by robot and time."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self._poses = store.archive(scope, "poses", Pose)
 
     def add(self, pose: PoseMeasured, offset: int) -> None:
-        row = Pose(
-            pose.robot, pose.time, (pose.x, pose.y, pose.z), pose.yaw, (offset,), [pose.x, pose.y, pose.yaw]
-        )
+        position, viewpoint = (pose.x, pose.y, pose.z), [pose.x, pose.y, pose.yaw]
+        row = Pose(pose.robot, pose.time, position, pose.yaw, (offset,), viewpoint)
         self._poses.put((pose.robot, pose.time), row)
 
     def between(self, robot: str, since: float, until: float) -> Iterator[Pose]:
+        """Yield a robot's recorded poses in a time range, oldest first."""
         return self._poses.scan((robot, since), (robot, until))
 
     def all(self) -> Iterator[Pose]:
         return self._poses.scan()
 
     def move(self, pose: Pose, position: Position, yaw: float, offset: int) -> None:
-        """Its causes are then the pose as it was first sent, and its last correction."""
+        """Store a corrected pose. Its causes are the pose as it was first sent, and this correction."""
         moved = Pose(pose.robot, pose.time, position, yaw, (pose.causes[0], offset), [*position[:2], yaw])
         self._poses.put((pose.robot, pose.time), moved)
 
     def latest(self, robot: str, time: float = math.inf) -> Pose | None:
+        """Return the robot's last pose at or before a time."""
         return next(self._poses.scan((robot,), (robot, time), reverse=True), None)
 
     def position(self, robot: str, time: float = math.inf) -> Position | None:
@@ -64,7 +72,10 @@ class TrajectoryTable:
         return pose.position if (pose := self.latest(robot, time)) else None
 
     def at(self, robot: str, time: float, gap: float) -> Pose | None:
-        """A pose covers its own instant, and two that are at most `gap` apart cover the time between."""
+        """Return the robot's pose at a time, interpolated linearly, or None if no poses cover it.
+
+        A pose covers its own instant, and two that are at most `gap` seconds apart cover the time between.
+        """
         if exact := self._poses.get(robot, time):
             return exact
         before, after = self.around(robot, time)
@@ -78,10 +89,9 @@ class TrajectoryTable:
         return Pose(robot, time, (x, y, z), yaw, before.causes + after.causes, nearer.viewpoint)
 
     def around(self, robot: str, time: float) -> tuple[Pose | None, Pose | None]:
-        return (
-            self.latest(robot, time),
-            next(self._poses.scan((robot, time), (robot,)), None),
-        )
+        """Return the robot's last pose at or before a time, and its first at or after it."""
+        return (self.latest(robot, time), next(self._poses.scan((robot, time), (robot,)), None))
 
     def contents(self) -> Iterator[object]:
+        """Yield the rows that the digest covers."""
         return ((pose.robot, pose.time, pose.position, pose.yaw) for pose in self._poses.scan())

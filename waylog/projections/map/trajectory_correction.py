@@ -1,4 +1,4 @@
-"""What a corrected trajectory does to a point that hung on a pose between two keyframes."""
+"""How a corrected trajectory moves what was seen from it, by interpolation between keyframes."""
 
 import math
 from bisect import bisect_right
@@ -24,29 +24,34 @@ class KeyframeCorrection(NamedTuple):
     turn: float
 
     @property
-    def is_nothing(self) -> bool:
-        return abs(self.turn) < MOTION_EPSILON and all(
-            abs(a - b) < MOTION_EPSILON for a, b in zip(self.start, self.end, strict=True)
-        )
+    def is_identity(self) -> bool:
+        """Whether it moves and turns the pose by less than `MOTION_EPSILON`."""
+        shifts = (a - b for a, b in zip(self.start, self.end, strict=True))
+        return all(abs(change) < MOTION_EPSILON for change in (self.turn, *shifts))
 
     def __call__(self, point: Sequence[float]) -> Position:
+        """Return a point as moved by this rigid motion."""
         x, y, z = rotate_about_z([a - b for a, b in zip(point, self.start, strict=True)], self.turn)
         return self.end[0] + x, self.end[1] + y, self.end[2] + z
 
 
 class TrajectoryCorrection:
-    """Measured from the poses as they are now, so the same correction moves nothing a second time."""
+    """A loop closure's rigid motion at each time, interpolated between its keyframes.
+
+    It is measured from the poses as they are now, so the same correction moves nothing a second time.
+    """
 
     def __init__(self, correction: CorrectTrajectory, trajectories: TrajectoryTable, gap: float) -> None:
-        self._robot, self._trajectories, self._gap, self.shifts = correction.robot, trajectories, gap, []
-        for time, new in sorted({each.time: each for each in correction.poses}.items()):
+        self._robot, self._trajectories, self._gap = correction.robot, trajectories, gap
+        self.keyframes: list[KeyframeCorrection] = []
+        for time, new in sorted({pose.time: pose for pose in correction.poses}.items()):
             if old := trajectories.at(correction.robot, time, gap):
                 turn = 0.0 if new.yaw is None else math.remainder(new.yaw - old.yaw, math.tau)
                 end = new.x, new.y, old.position[2] if new.z is None else new.z
-                self.shifts.append(KeyframeCorrection(time, old.position, end, turn))
-        if not self.shifts:
+                self.keyframes.append(KeyframeCorrection(time, old.position, end, turn))
+        if not self.keyframes:
             raise EventRefused(f"no pose of robot {correction.robot!r} covers any of the corrected times")
-        self._times = [shift.time for shift in self.shifts]
+        self._times = [keyframe.time for keyframe in self.keyframes]
         self.since, self.until = self._times[0], self._times[-1]
 
     def move_poses(self, offset: int) -> None:
@@ -63,44 +68,52 @@ class TrajectoryCorrection:
         return replace(caption, position=self.point(time, caption.position), yaw=self.yaw(time, caption.yaw))
 
     def moves(self, time: float) -> bool:
+        """Return whether the correction moves anything that was seen at this time."""
         if not self.since <= time <= self.until:
             return False
-        before, after, share = self._around(time)
-        return not (before.is_nothing and (after.is_nothing or share == 0))
+        before, after, share = self._keyframes_around(time)
+        return not (before.is_identity and (after.is_identity or share == 0))
 
     def point(self, time: float, point: Sequence[float]) -> Position:
-        before, after, share = self._around(time)
+        """Return the corrected position of a point that was seen at this time."""
+        before, after, share = self._keyframes_around(time)
         x, y, z = (_rounded(a + share * (b - a)) for a, b in zip(before(point), after(point), strict=True))
         return x, y, z
 
     def yaw(self, time: float, yaw: float) -> float:
+        """Return the corrected value of a yaw at this time."""
         return _rounded(math.remainder(yaw + self._turn(time), math.tau))
 
     def direction(self, time: float, direction: Position) -> Position:
-        x, y, z = (round(each, 9) + 0.0 for each in rotate_about_z(direction, self._turn(time)))
+        """Return the corrected value of a direction vector at this time."""
+        x, y, z = (round(component, 9) + 0.0 for component in rotate_about_z(direction, self._turn(time)))
         return x, y, z
 
-    def placement(self, time: float, placement: Sequence[float]) -> list[float]:
-        x, y, z, w = placement[3:]
+    def camera_pose(self, time: float, pose: Sequence[float]) -> list[float]:
+        """Return the corrected value of a camera's position and quaternion at this time."""
+        x, y, z, w = pose[3:]
         cos, sin = math.cos(self._turn(time) / 2), math.sin(self._turn(time) / 2)
-        turn = cos * x - sin * y, cos * y + sin * x, cos * z + sin * w, cos * w - sin * z
-        return [*self.point(time, placement[:3]), *map(_rounded, turn)]
+        rotation = cos * x - sin * y, cos * y + sin * x, cos * z + sin * w, cos * w - sin * z
+        return [*self.point(time, pose[:3]), *map(_rounded, rotation)]
 
     def _turn(self, time: float) -> float:
-        before, after, share = self._around(time)
+        """Return the correction's rotation about the vertical at this time, in radians."""
+        before, after, share = self._keyframes_around(time)
         return before.turn + share * math.remainder(after.turn - before.turn, math.tau)
 
-    def _around(self, time: float) -> tuple[KeyframeCorrection, KeyframeCorrection, float]:
+    def _keyframes_around(self, time: float) -> tuple[KeyframeCorrection, KeyframeCorrection, float]:
+        """Return the keyframes before and after a time, and its share of the way between them."""
         index = bisect_right(self._times, time)
-        before, after = self.shifts[index - 1], self.shifts[min(index, len(self.shifts) - 1)]
+        before, after = self.keyframes[index - 1], self.keyframes[min(index, len(self.keyframes) - 1)]
         return before, after, 0.0 if before is after else (time - before.time) / (after.time - before.time)
 
 
 def rotate_about_z(vector: Sequence[float], angle: float) -> Position:
+    """Return a vector turned anticlockwise about the vertical by an angle in radians."""
     (x, y, z), cos, sin = vector, math.cos(angle), math.sin(angle)
     return cos * x - sin * y, sin * x + cos * y, z
 
 
 def _rounded(value: float) -> float:
-    """Sines differ between machines in the last bit."""
+    """Round to six decimals, because sines differ between machines in the last bit."""
     return round(value, 6) + 0.0

@@ -20,7 +20,7 @@ UNWRITABLE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno
 
 
 class StoreDamaged(UnavailableError):
-    """A projection's store cannot be read or written. It can be rebuilt from the ledger."""
+    """The error for a projection's store that cannot be read or written. The ledger can rebuild it."""
 
     def __init__(self, path: Path, cause: object) -> None:
         self.cause = cause
@@ -36,6 +36,8 @@ class StoreDamaged(UnavailableError):
 
 
 class RocksStore:
+    """An open RocksDB folder: ordered keys and values, both as bytes."""
+
     def __init__(self, path: Path, access: AccessType, cleanup: ExitStack) -> None:
         self.path, self._cleanup = path, cleanup
         try:
@@ -47,9 +49,12 @@ class RocksStore:
 
     @classmethod
     def writer(cls, path: Path, *, wait: float, erase: bool = False) -> Self:
-        """Raises `TimeoutError` if another writer stays for more than `wait` seconds."""
-        with ExitStack() as held, _translate_errors(path):
-            held.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
+        """Open the store as its only writer, creating it if need be, or emptying it if `erase` is set.
+
+        Raises `TimeoutError` if another writer stays for more than `wait` seconds.
+        """
+        with ExitStack() as locks, _translate_errors(path):
+            locks.enter_context(FileLock(f"{path}.writer", timeout=wait, thread_local=False))
             with _open_lock(path):
                 _check_format(path)
                 _remove_leftovers(path)
@@ -57,21 +62,24 @@ class RocksStore:
                     _erase(path)
                 if not path.exists():
                     _create(path)
-            cleanup = held.pop_all()
+            cleanup = locks.pop_all()
         return cls(path, AccessType.read_write(), cleanup)
 
     @classmethod
     def reader(cls, path: Path) -> Self | None:
-        """What has been written so far, unchanging from now on. None if nothing was ever written."""
+        """Open a read-only copy of what has been written so far, or return None if there is no store.
+
+        Later writes do not show in it.
+        """
         with _translate_errors(path), _open_lock(path):
             if not path.exists():
                 return None
             _check_format(path)
             # RocksDB only opens its own log file there. Removed at once, the folder is not left by a kill.
             with tempfile.TemporaryDirectory(prefix="waylog-") as scratch:
-                disk = cls(path, AccessType.secondary(scratch), ExitStack())
-            disk._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
-        return disk
+                store = cls(path, AccessType.secondary(scratch), ExitStack())
+            store._db.try_catch_up_with_primary()  # The writer may have flushed while this was opening.
+        return store
 
     def get(self, key: bytes) -> bytes | None:
         try:
@@ -80,7 +88,10 @@ class RocksStore:
             raise StoreDamaged(self.path, error) from error
 
     def scan(self, start: bytes, stop: bytes, reverse: bool) -> Iterator[tuple[bytes, bytes]]:
-        """From `start` to before `stop`, which is no key. rocksdict's own bounds misread raw keys."""
+        """Yield the keys and values from `start` to before `stop`, which must not itself be a key.
+
+        The bounds are checked here, because rocksdict's own bounds misread raw keys.
+        """
         with _translate_errors(self.path):
             cursor = self._db.iter()
             cursor.seek_for_prev(stop) if reverse else cursor.seek(start)
@@ -93,7 +104,10 @@ class RocksStore:
     def write(
         self, changes: Iterable[tuple[bytes, bytes | None]], erased: Iterable[tuple[bytes, bytes]] = ()
     ) -> None:
-        """All or nothing, and not synced: what a power cut takes from the end is folded again."""
+        """Delete the `erased` key ranges and apply the changes in one atomic batch. A value of None deletes.
+
+        The write is not synced: what a power cut takes from the end is folded again.
+        """
         batch = WriteBatch(raw_mode=True)
         for start, stop in erased:
             batch.delete_range(start, stop)
@@ -103,7 +117,10 @@ class RocksStore:
             self._db.write(batch)
 
     def copy_to(self, path: Path) -> None:
-        """By hard links, so it is quick, and takes room only as the two come to differ."""
+        """Copy the store to a new folder, as a RocksDB checkpoint.
+
+        It uses hard links, so it is quick, and takes room only as the two come to differ.
+        """
         with _translate_errors(self.path):
             path.parent.mkdir(exist_ok=True)
             shutil.rmtree(f"{path}.tmp", ignore_errors=True)  # RocksDB's draft, left by a crash.
@@ -111,6 +128,7 @@ class RocksStore:
             _mark_format(path)
 
     def erase(self) -> None:
+        """Replace the store with an empty one, which stays open."""
         with _open_lock(self.path), _translate_errors(self.path):
             self._db.close()
             _erase(self.path)
@@ -124,6 +142,7 @@ class RocksStore:
 
 @contextmanager
 def _translate_errors(path: Path) -> Iterator[None]:
+    """Turn any error from RocksDB or the file system into `StoreDamaged`."""
     try:
         yield
     except (WaylogError, TimeoutError):
@@ -133,12 +152,19 @@ def _translate_errors(path: Path) -> Iterator[None]:
 
 
 def _open_lock(path: Path) -> FileLock:
-    """Held to open, close or erase: each rewrites files that another opener would be reading."""
+    """Return the lock that is held to open, close or erase a store.
+
+    Each of those rewrites files that another opener would be reading.
+    """
     return FileLock(f"{path}.door", is_singleton=True)
 
 
 def _create(path: Path) -> None:
-    """By a rename, so that a killed process leaves a whole store or none, never one that looks damaged."""
+    """Create an empty store.
+
+    It is made as a draft and renamed, so that a killed process leaves a whole store or none, never one that
+    looks damaged.
+    """
     draft, options = Path(f"{path}.draft"), _options()
     options.create_if_missing(True)
     Rdict(str(draft), options).close()
@@ -147,13 +173,15 @@ def _create(path: Path) -> None:
 
 
 def _mark_format(path: Path) -> None:
+    """Write the format number into a store's folder."""
     (path / FORMAT_FILE).write_text(f"{FORMAT}\n")
 
 
 def _check_format(path: Path) -> None:
+    """Refuse a store that a newer Waylog wrote."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError):
         if (found := int((path / FORMAT_FILE).read_bytes())) > FORMAT:
-            raise WaylogError(
+            raise UnavailableError(
                 f"A newer Waylog wrote the projection at {path} (format {found}). Upgrade to open it, "
                 "or delete the home's `projections` folder, which is then made again from the log."
             )
@@ -174,6 +202,7 @@ def _remove_leftovers(path: Path) -> None:
 
 
 def _options() -> Options:
+    """Return the RocksDB options that every store is opened with."""
     options = Options(raw_mode=True)  # The default mode pickles.
     options.create_if_missing(False)
     options.set_max_open_files(-1)  # A reader's open files outlive the writer's compactions.

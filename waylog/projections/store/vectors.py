@@ -14,11 +14,15 @@ MAX_KEY_LENGTH = 100
 
 
 def text_key(text: str) -> str:
-    """A short text is its own key. A hash is longer than any of those, so the two kinds cannot collide."""
+    """Return a text's key in a table: the text if it is short, or else its hash.
+
+    A hash is longer than any short text, so the two kinds cannot collide.
+    """
     return text if len(text) <= MAX_KEY_LENGTH else hashlib.sha512(text.encode()).hexdigest()
 
 
 def cosines(rows: Sequence[bytes], columns: Sequence[bytes]) -> NDArray[np.float64]:
+    """Return the matrix of cosine similarities between two lists of int8 vectors."""
     if not (rows and columns):
         return np.empty((len(rows), len(columns)))
     left, right = to_matrix(rows), to_matrix(columns)
@@ -26,33 +30,38 @@ def cosines(rows: Sequence[bytes], columns: Sequence[bytes]) -> NDArray[np.float
 
 
 def to_matrix(vectors: Sequence[bytes]) -> NDArray[np.int8]:
+    """Stack int8 vectors as the rows of a matrix."""
     return np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
 
 
 def dot_products(rows: NDArray[np.int8], columns: NDArray[np.int8]) -> NDArray[np.float64]:
-    """They are sums of integers, so they are exact."""
+    """Return the dot product of each pair of vectors. They are sums of integers, so they are exact."""
     return np.asarray(numkong.cdist(rows, columns, "dot"))
 
 
 def squared_norms(vectors: NDArray[np.int8]) -> NDArray[np.float64]:
+    """Return the squared length of each row."""
     return np.asarray(numkong.dot(vectors, vectors), np.float64).reshape(-1)
 
 
 class VectorTable:
+    """The embedding vector of each distinct text in a scope, and the embedder that made them."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self._by_text = store.table(scope, "vectors", bytes)
         self._embedder = store.table(scope, "embedder", ChooseEmbedder)
 
     def any(self) -> bool:
-        """Whether any text has a vector yet."""
+        """Return whether any text has a vector yet."""
         return next(self._by_text.scan(), None) is not None
 
     @property
     def embedder(self) -> ChooseEmbedder | None:
-        """None for the default."""
+        """The scope's choice of embedder, or None for the default."""
         return self._embedder.get()
 
     def choose(self, event: ChooseEmbedder) -> None:
+        """Record which embedder the scope uses."""
         self._embedder.put((), event)
 
     def add(self, vectors: Mapping[str, bytes]) -> None:
@@ -60,4 +69,5 @@ class VectorTable:
             self._by_text.put((text_key(text),), vector)
 
     def of(self, texts: Iterable[str]) -> list[bytes]:
+        """Return the vectors of these texts, which must all have been added."""
         return [self._by_text[text_key(text),] for text in texts]

@@ -4,39 +4,27 @@ from collections.abc import Iterable, Sequence
 
 from waylog.projections.outputs import EventRefused
 from waylog.projections.tasks import cues, watches
-from waylog.projections.tasks.entities import Entity
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.navigation import make_navigation_task, task_to_interrupt
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, NavigationTask, Skill, Task
-from waylog.schemas.task_events import (
-    CancelTask,
-    ChangeGoals,
-    DefinePredicate,
-    Fact,
-    GoTo,
-    ResumeTask,
-    RetryGoals,
-    StartTask,
-    Wanted,
-    WatchTask,
-)
+from waylog.schemas import task_events as events
+from waylog.schemas.task_events import Fact, Wanted
 from waylog.schemas.task_records import PredicateChanged
 
 
-def start(planner: Planner, command: StartTask) -> None:
-    things = planner.things
+def start(planner: Planner, command: events.StartTask) -> None:
+    """Create a task from its goals, and make it its robot's current task."""
+    entities = planner.entities
     _check_new(planner, command.task)
-    known = [goal.fact for goal in command.goals if goal.fact[0] in things.predicates.by_name]
-    named = [*command.entities, *(name for each in command.watch for name in each.entities)]
-    entities = named or [name for fact in known for name in things.predicates.entities(fact)]
-    check_goals(things, command.goals, set(entities))
+    known = [goal.fact for goal in command.goals if goal.fact[0] in entities.predicates.by_name]
+    named = [*command.entities, *(name for watch in command.watch for name in watch.entities)]
+    names = named or [name for fact in known for name in entities.predicates.entities(fact)]
+    check_goals(entities, command.goals, set(names))
     if command.recall:
-        cues.check_recall(things, command.recall, set(entities))
-    for name in entities:
-        if name not in things:
-            things.save(Entity(name))
+        cues.check_recall(entities, command.recall, set(names))
+    entities.add_missing(names)
     task = Task(
         name=command.task,
         id=command.id or "",
@@ -49,38 +37,39 @@ def start(planner: Planner, command: StartTask) -> None:
         status="watching" if command.waits or command.recall else "open",
         recall=command.recall,
     )
-    watches.begin_watches(things, task, command)
+    watches.begin_watches(entities, task, command)
     _make_current(planner, task, "task.start")
     _index_goals(planner, task, command.goals)
 
 
-def watch(planner: Planner, command: WatchTask) -> None:
+def watch(planner: Planner, command: events.WatchTask) -> None:
+    """Replace what a task's cameras track."""
     task = planner.tasks[command.task]
     planner.open(task, "task.watch")
-    watches.begin_watches(planner.things, task, command)
+    watches.begin_watches(planner.entities, task, command)
 
 
 def apply_cue(planner: Planner, cue: Fact) -> None:
+    """Add a goal to each current recall task whose cue pattern matches this fact."""
     for task in planner.tasks.current():
-        if fact := cues.goal_for_cue(planner.things, task, cue):
+        if fact := cues.goal_for_cue(planner.entities, task, cue):
             planner.open(task, "task.cue")
-            cues.add_goal(planner.things, task, fact)
+            cues.add_goal(planner.entities, task, fact)
             _index_goals(planner, task, [Wanted("cue", fact)])
 
 
-def go_to(planner: Planner, command: GoTo) -> None:
+def go_to(planner: Planner, command: events.GoTo) -> None:
+    """Start a drive to a destination, which interrupts the robot's current task."""
     _check_new(planner, command.task)
-    rules_version = planner.step.entry.rules_version
-    like = Task(
-        command.task, command.id or "", command.robot, {}, command.is_live, command.recording, rules_version
-    )
-    errand = NavigationTask(
-        command.destination, task_to_interrupt(planner.tasks, planner.tasks.robots.get(command.robot))
-    )
-    _make_current(planner, make_navigation_task(command.task, like, command.target, errand), "task.start")
+    name, robot, rules_version = command.task, command.robot, planner.step.entry.rules_version
+    template = Task(name, command.id or "", robot, {}, command.is_live, command.recording, rules_version)
+    interrupted = task_to_interrupt(planner.tasks, planner.tasks.robots.get(robot))
+    drive = NavigationTask(command.destination, interrupted)
+    _make_current(planner, make_navigation_task(name, template, command.target, drive), "task.start")
 
 
-def resume(planner: Planner, command: ResumeTask) -> None:
+def resume(planner: Planner, command: events.ResumeTask) -> None:
+    """Open a task again, or end its watching for cues, and make it its robot's current task."""
     task = planner.tasks[command.task]
     if not task.goals:
         raise EventRefused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
@@ -94,25 +83,24 @@ def resume(planner: Planner, command: ResumeTask) -> None:
     _make_current(planner, task, "task.resume")
 
 
-def retry(planner: Planner, command: RetryGoals) -> None:
+def retry(planner: Planner, command: events.RetryGoals) -> None:
+    """Give one goal, or every failed goal of a task, a fresh set of attempts."""
     task = planner.tasks[command.task]
-    goals = (
-        [task.goal(command.goal)]
-        if command.goal
-        else [g for g in task.goals.values() if g.status == "failed"]
-    )
+    failed = [goal for goal in task.goals.values() if goal.status == "failed"]
+    goals = [task.goal(command.goal)] if command.goal else failed
     if not goals:
         raise EventRefused(f"no goal of task {task.name!r} has failed")
     if task.status == "cancelled":
         raise EventRefused(f"task {task.name!r} is cancelled; resume it first")
     if not task.errand:
-        _check_changed_goals(planner, task, [Wanted(g.name, g.fact) for g in goals])
+        _check_changed_goals(planner, task, [Wanted(goal.name, goal.fact) for goal in goals])
     planner.open(task, "task.retry")
     for goal in goals:
         _reset_goal(goal)
 
 
-def change(planner: Planner, command: ChangeGoals) -> None:
+def change(planner: Planner, command: events.ChangeGoals) -> None:
+    """Replace the facts that some of a task's goals ask for."""
     task = planner.tasks[command.task]
     if task.errand:
         raise EventRefused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
@@ -129,7 +117,8 @@ def change(planner: Planner, command: ChangeGoals) -> None:
     _index_goals(planner, task, command.goals)
 
 
-def cancel(planner: Planner, command: CancelTask) -> None:
+def cancel(planner: Planner, command: events.CancelTask) -> None:
+    """Cancel a task or one of its goals, and stop its skill if that is running."""
     task = planner.tasks[command.task]
     goal = task.goal(command.goal) if command.goal else None
     robot = planner.open(task, "task.cancel")
@@ -144,49 +133,51 @@ def cancel(planner: Planner, command: CancelTask) -> None:
     planner.open(planner.tasks[robot.task])
 
 
-def define_predicate(planner: Planner, command: DefinePredicate) -> None:
+def define_predicate(planner: Planner, command: events.DefinePredicate) -> None:
     """Add or reword a predicate, and with it the skills that the robots have queued."""
-    before, after = planner.things.predicates.define(command)
+    before, after = planner.entities.predicates.define(command)
     planner.step.outputs.append(PredicateChanged(before, after, **planner.cause.mutation("predicate")))
     for robot in planner.tasks.robots.values():
         planner.open(planner.tasks[robot.task])
 
 
 def _make_current(planner: Planner, task: Task, rule: str) -> None:
+    """Make this the task that its robot works on, in place of any other."""
     robot = planner.open(task, rule)
     task.resumed_at = planner.cause.offset
     if robot.task != task.name:
         planner.open(displaced := planner.tasks[robot.task], "task.displace")
-        if displaced.errand and displaced.errand.interrupts:
-            planner.open(planner.tasks[displaced.errand.interrupts])
+        if displaced.interrupts:
+            planner.open(planner.tasks[displaced.interrupts])
         robot.task, robot.settling = task.name, None
-    if (
-        robot.running
-        and (other := planner.tasks[robot.running.instruction.task]).recording_ended
-        and other is not task
-    ):
+    other = planner.tasks[robot.running.instruction.task] if robot.running else task
+    if other is not task and other.recording_ended:
         planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
 
 
 def _check_new(planner: Planner, name: str) -> None:
+    """Refuse a task name that is taken."""
     if name in planner.tasks:
         raise EventRefused(f"a task named {name!r} exists; resume it, or give the new one another name")
 
 
 def _check_changed_goals(planner: Planner, task: Task, changed: Sequence[Wanted]) -> None:
+    """Refuse changed goals that cannot all hold together with the task's other goals."""
     names = {wanted.goal for wanted in changed}
-    others = [Wanted(g.name, g.fact) for g in task.goals.values() if not g.cancelled and g.name not in names]
-    check_goals(planner.things, [*others, *changed], ())
+    others = (goal for goal in task.goals.values() if not goal.cancelled and goal.name not in names)
+    check_goals(planner.entities, [*(Wanted(goal.name, goal.fact) for goal in others), *changed], ())
 
 
 def _reset_goal(goal: Goal) -> None:
+    """Clear a goal's cancellation, its failure and its counts of failed attempts and withdrawals."""
     goal.cancelled, goal.reason, goal.fruitless, goal.withdrawals = False, None, 0, 0
     if goal.status == "failed":
         goal.status = "pending"
 
 
 def _index_goals(planner: Planner, task: Task, goals: Iterable[Wanted]) -> None:
-    planner.tasks.watch(task)
+    """Index a task by the entities of its goals, and mark the target of each `at` goal as a place."""
+    planner.tasks.index_entities(task)
     for wanted in goals:
         if wanted.fact[0] == AT:
-            planner.revision.name_place(wanted.fact[2])
+            planner.revision.mark_as_place(wanted.fact[2])

@@ -1,7 +1,7 @@
-"""What is believed of each named thing, with the supports of each belief."""
+"""What is believed of each entity that a task names, with the supports of each belief."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -14,7 +14,7 @@ from waylog.schemas.task_records import FactState, FactStatus
 
 
 class Evidence(Value, frozen=True, array_like=True):
-    """One observation of a fact, or the two that passed the gate together."""
+    """The evidence that a fact is true or false: one observation, or two that passed the gate together."""
 
     fact: Fact
     value: bool
@@ -30,15 +30,19 @@ class GateObservation(Evidence, frozen=True, array_like=True):
     """One observation that the gate keeps, to pair it with another."""
 
     stamp: float
-    """By its robot's clock, which spaces it from others. Its other times are ledger times."""
+    """Its time by its robot's clock, which spaces it from others. Its other times are ledger times."""
 
     @property
     def evidence(self) -> Evidence:
+        """This observation as evidence by itself."""
         return Evidence(*msgspec.structs.astuple(self)[:-1])
 
 
 class Derivation(Value, frozen=True, array_like=True):
-    """A place that follows from a thing's hold, and from its holder's place unless the holder is a place."""
+    """The support for an entity's place that was inferred from what holds it, and not observed.
+
+    It follows from the entity's hold, and from its holder's place unless the holder is itself a place.
+    """
 
     place: str
     since: float
@@ -47,7 +51,7 @@ class Derivation(Value, frozen=True, array_like=True):
 
 
 class Belief(msgspec.Struct, array_like=True):
-    """That a fact is true, or that it is false. Either kind of support keeps it active."""
+    """A belief that one fact is true, or that it is false. An observation or a derivation keeps it active."""
 
     fact: Fact
     value: bool
@@ -56,9 +60,10 @@ class Belief(msgspec.Struct, array_like=True):
     observed: bool = False
     derived: Derivation | None = None
     ending: FactStatus = "invalidated"
+    """The status that it shows while it is not active."""
     began: float = math.inf
     barrier: float = -math.inf
-    """The first observation of the evidence that last ended it. Nothing older can bring it back."""
+    """The ledger time at which the evidence that last ended it began. Nothing older can bring it back."""
 
     @property
     def active(self) -> bool:
@@ -72,6 +77,7 @@ class Belief(msgspec.Struct, array_like=True):
 
     @property
     def state(self) -> FactState:
+        """The belief as mutations show it."""
         status = "active" if self.active else self.ending
         return FactState(self.fact, self.value, status, self.observed, self.derived is not None)
 
@@ -86,78 +92,98 @@ class UnacceptedFact(Value, frozen=True):
 
 
 class Entity(msgspec.Struct, array_like=True):
+    """Something that a task names, such as a cup or a table, with all that is believed of it."""
+
     name: str
     is_place: bool = False
     beliefs: list[Belief] = []
     moved: float = -math.inf
     """When it, or something that held it, last got a new hold or had its place denied."""
     recent: list[GateObservation] = []
+    """The observations that the gate keeps, to pair them with later ones."""
     candidates: list[UnacceptedFact] = []
     last_seen: LastSeen | None = None
 
     def find(self, fact: Fact, value: bool) -> Belief | None:
+        """Return the belief that this fact has this value, active or not, or None."""
         return next((belief for belief in self.beliefs if (belief.fact, belief.value) == (fact, value)), None)
 
     @property
     def at(self) -> Belief | None:
-        return next((b for b in self.beliefs if b.fact[0] == AT and b.value and b.active), None)
+        """The active belief that says which place it is at, or None."""
+        active = (belief for belief in self.beliefs if belief.value and belief.active)
+        return next((belief for belief in active if belief.fact[0] == AT), None)
 
     @property
     def place(self) -> str | None:
+        """The name of the place that it is believed to be at, or None."""
         return at.fact[2] if (at := self.at) else None
 
     @property
     def location(self) -> str | None:
-        """Where whatever it holds is."""
+        """The place of whatever it holds: itself if it is a place, or else the place that it is at."""
         return self.name if self.is_place else self.place
 
 
 class EntityTable:
+    """The entities of one scope with their beliefs, the predicates, and an index of what holds what."""
+
     def __init__(self, store: TableStore, scope: str) -> None:
         self.predicates = PredicateTable(store, scope)
-        self._things = store.table(scope, "things", Entity)
+        self._entities = store.table(scope, "things", Entity)
         self._contents = store.table(scope, "contents", str)
 
     def __contains__(self, name: str) -> bool:
-        return self._things.get(name) is not None
+        return self._entities.get(name) is not None
 
     def __getitem__(self, name: str) -> Entity:
-        return self._things[name,]
+        return self._entities[name,]
 
     def __iter__(self) -> Iterator[Entity]:
-        return self._things.scan()
+        return self._entities.scan()
 
-    def save(self, thing: Entity) -> None:
-        self._things.put((thing.name,), thing)
+    def save(self, entity: Entity) -> None:
+        self._entities.put((entity.name,), entity)
+
+    def add_missing(self, names: Iterable[str]) -> None:
+        """Create an entity for each of these names that has none."""
+        for name in names:
+            if name not in self:
+                self.save(Entity(name))
 
     def is_true(self, fact: Fact) -> bool:
-        return any(b.value and b.active and self.meets(b.fact, fact) for b in self[fact[1]].beliefs)
+        """Return whether an active belief makes the fact true."""
+        beliefs = self[fact[1]].beliefs
+        return any(belief.value and belief.active and self.meets(belief.fact, fact) for belief in beliefs)
 
     def meets(self, believed: Fact, wanted: Fact) -> bool:
+        """Return whether a believed fact satisfies a wanted one, as `held(cup, left)` does `held(cup)`."""
         return self.predicates.same(believed, wanted) and len(believed) >= len(wanted)
 
-    def hold(self, thing: Entity) -> Belief | None:
-        return next(
-            (b for b in thing.beliefs if b.value and b.observed and self.predicates.is_hold(b.fact)), None
-        )
+    def hold(self, entity: Entity) -> Belief | None:
+        """Return the observed belief that says what holds the entity, such as `on(cup, tray)`, or None."""
+        observed = (belief for belief in entity.beliefs if belief.value and belief.observed)
+        return next((belief for belief in observed if self.predicates.is_hold(belief.fact)), None)
 
-    def is_held(self, thing: Entity) -> bool:
-        return (hold := self.hold(thing)) is not None and self.predicates.kind(hold.fact) == "grip"
+    def is_held(self, entity: Entity) -> bool:
+        """Return whether the entity is in a gripper."""
+        return (hold := self.hold(entity)) is not None and self.predicates.kind(hold.fact) == "grip"
 
     def holder(self, fact: Fact) -> Entity | None:
-        """The entity from which the fact's thing takes its place, if it is that kind of fact."""
+        """Return the entity that a `hold` fact names as the holder, or None for another kind of fact."""
         return self[fact[2]] if self.predicates.kind(fact) == "hold" else None
 
-    def parents(self, thing: Entity) -> list[Belief]:
-        """The beliefs from which the thing's place would follow, or none if one of them is missing."""
-        if not (hold := self.hold(thing)) or not (holder := self.holder(hold.fact)):
+    def parents(self, entity: Entity) -> list[Belief]:
+        """Return the beliefs from which the entity's place would follow, or none if one is missing."""
+        if not (hold := self.hold(entity)) or not (holder := self.holder(hold.fact)):
             return []
         return [hold] if holder.is_place else [hold, holder.at] if holder.at else []
 
     def contents(self, holder: Entity) -> list[Entity]:
+        """Return the entities that a holder holds directly."""
         return [self[name] for name in self._contents.scan((holder.name,))]
 
     def index(self, belief: Belief) -> None:
-        """Keep `contents` in step with a belief that has begun or ended."""
+        """Update the index of what holds what, for a belief that has begun or ended."""
         if belief.value and (holder := self.holder(belief.fact)):
             self._contents.put((holder.name, belief.fact[1]), belief.fact[1] if belief.observed else None)

@@ -49,6 +49,7 @@ class TaskProjection:
             raise EventRefused(f"unknown entity {command.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
+        """Refuse recorded input while a live task is open, since it could move a real robot."""
         if task := self.tasks.open_live_task():
             raise EventRefused(f"the live task {task.name!r} is open, {NO_RECORDINGS}")
 
@@ -77,20 +78,19 @@ class TaskProjection:
 
         It takes every event, since any of them may be the one by which a deadline passes.
         """
-        event, updates = step.entry.event, step.binding_updates
-        arrives = isinstance(event, PoseMeasured) and navigation.task_reached_by(
-            self.tasks, event, step.settings
+        event, updates, settings = step.entry.event, step.binding_updates, step.settings
+        is_arrival = isinstance(event, PoseMeasured) and navigation.task_reached_by(
+            self.tasks, event, settings
         )
-        if not (isinstance(event, events.TaskEvent) or updates or arrives or self.tasks.due(self._clocks)):
+        if not (isinstance(event, events.TaskEvent) or updates or is_arrival or self.tasks.due(self._clocks)):
             return
 
-        grounds = tuple(
-            dict.fromkeys(n for update in updates if update.kind != "seen" for n in update.causes)
-        )
-        cause = Cause(step.offset, evidence.offsets if evidence else grounds or (step.offset,))
+        offsets = (offset for update in updates if update.kind != "seen" for offset in update.causes)
+        causes = evidence.offsets if evidence else tuple(dict.fromkeys(offsets))
+        cause = Cause(step.offset, causes or (step.offset,))
         revision = BeliefRevision(self.things, evidence)
         planner = Planner(revision, self.tasks, self._position_of, self._clocks, step, cause)
-        grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), step.settings)
+        grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), settings)
         for update in updates:
             grounding.apply(update, self._clocks.present)
         if handler:
@@ -100,19 +100,18 @@ class TaskProjection:
         for before, after in changes:
             step.outputs.append(FactChanged(before, after, **cause.mutation(_fact_rule(before, after))))
         touched = {after.fact[1] for _, after in changes} | {update.entity for update in updates}
-        for task in self.tasks.watching(touched | revision.new_places):
+        for task in self.tasks.naming(touched | revision.new_places):
             planner.open(task)
         step.outputs += planner.finish()
 
     def contents(self) -> Iterator[object]:
+        """Yield the rows that the digest covers."""
         yield from self.things.predicates.defined
-        for thing in self.things:
-            yield thing.name, thing.is_place
-            for belief in thing.beliefs:
-                yield (
-                    belief.state,
-                    (belief.support.time, belief.support.confidence) if belief.active else None,
-                )
+        for entity in self.things:
+            yield entity.name, entity.is_place
+            for belief in entity.beliefs:
+                support = (belief.support.time, belief.support.confidence) if belief.active else None
+                yield belief.state, support
         for task in self.tasks:
             yield task.plan(self.tasks.robots[task.robot]), task.goals
             yield from task.tracks.values()
@@ -132,7 +131,7 @@ def take_tracks(planner: Planner, event: TracksSeen) -> None:
     for task in planner.tasks.current():
         if event.watch in task.watches:
             planner.open(task)
-            watches.apply_tracks(planner.things, planner.revision, task, event, planner.step.ledger_time)
+            watches.apply_tracks(planner.revision, task, event, planner.step.ledger_time)
 
 
 def arrive(planner: Planner, pose: PoseMeasured) -> None:
@@ -143,6 +142,7 @@ def arrive(planner: Planner, pose: PoseMeasured) -> None:
 
 
 def _fact_rule(before: FactState | None, after: FactState) -> str:
+    """Return the name of the rule that a mutation gives for this change of a belief."""
     if after.status != "active":
         return f"fact.{after.status}" if before else "fact.late"
     if after.observed and not (before and before.observed):

@@ -8,78 +8,79 @@ from waylog.schemas.task_events import RelationObserved, format_fact
 from waylog.schemas.times import seconds_apart
 
 MAX_RECENT_OBSERVATIONS = 256
-"""The most observations of one thing that are kept to be paired."""
+"""The most observations of one entity that are kept to be paired."""
 
 
 def admit(
-    things: EntityTable, event: RelationObserved, offset: int, ledger_time: float, settings: Settings
+    entities: EntityTable, event: RelationObserved, offset: int, ledger_time: float, settings: Settings
 ) -> Evidence | None:
-    """The evidence that this observation completes, if any. Otherwise it stays visible as a candidate."""
-    things.predicates.check(event.fact)
-    for name in things.predicates.entities(event.fact):
-        if name not in things:
+    """Put an observation through the gates, and return the evidence that it completes, or None.
+
+    One that completes none stays visible as a candidate. One with too little confidence is also refused.
+    """
+    entities.predicates.check(event.fact)
+    for name in entities.predicates.entities(event.fact):
+        if name not in entities:
             raise EventRefused(
                 f"unknown entity {name!r} in {format_fact(event.fact)}; a task's `entities` must name it"
             )
-    thing = things[event.fact[1]]
-    observation = event.observation or event.id or ""
-    seen = GateObservation(
-        event.fact,
-        event.value,
-        event.source,
-        ledger_time,
-        ledger_time,
-        event.confidence,
-        (observation,),
-        (offset,),
-        event.time,
+    entity = entities[event.fact[1]]
+    id, times = event.observation or event.id or "", (ledger_time, ledger_time)
+    observed = GateObservation(
+        event.fact, event.value, event.source, *times, event.confidence, (id,), (offset,), event.time
     )
-    setting, least = {
+    setting, threshold = {
         "vision": ("gate.confidence", settings.gate_confidence),
         "gripper": ("gate.gripper", settings.gate_gripper),
         "operator": ("gate.operator", settings.gate_operator),
-    }[seen.source]
-    if seen.confidence < least:
-        reason = f"confidence {seen.confidence:g} is under {setting} ({least:g})"
-        _record_candidate(things, thing, seen, reason)
-        raise EventRefused(f"{format_fact(seen.fact)}: {reason}")
+    }[observed.source]
+    if observed.confidence < threshold:
+        reason = f"confidence {observed.confidence:g} is under {setting} ({threshold:g})"
+        _record_candidate(entities, entity, observed, reason)
+        raise EventRefused(f"{format_fact(observed.fact)}: {reason}")
 
-    verdict = _evidence_or_reason(things, thing, seen, settings)
-    kept = [each for each in thing.recent if each.time >= seen.time - settings.gate_window]
-    thing.recent = [*kept, seen][-MAX_RECENT_OBSERVATIONS:]
-    _record_candidate(things, thing, seen, verdict if isinstance(verdict, str) else None)
+    verdict = _evidence_or_reason(entities, entity, observed, settings)
+    kept = [other for other in entity.recent if other.time >= observed.time - settings.gate_window]
+    entity.recent = [*kept, observed][-MAX_RECENT_OBSERVATIONS:]
+    _record_candidate(entities, entity, observed, verdict if isinstance(verdict, str) else None)
     return None if isinstance(verdict, str) else verdict
 
 
 def _evidence_or_reason(
-    things: EntityTable, thing: Entity, seen: GateObservation, settings: Settings
+    entities: EntityTable, entity: Entity, observed: GateObservation, settings: Settings
 ) -> Evidence | str:
-    """The evidence, or the reason why there is none yet."""
-    if seen.source != "vision":
-        return seen.evidence
-    belief = thing.find(seen.fact, seen.value)
-    if belief and seen.time < belief.barrier:
+    """Return the evidence that an observation completes, or the reason why there is none yet.
+
+    A gripper's or an operator's observation is enough by itself. A camera's needs a second that agrees,
+    between `gate.spacing` and `gate.window` away, with no contrary one between the two.
+    """
+    if observed.source != "vision":
+        return observed.evidence
+    belief = entity.find(observed.fact, observed.value)
+    if belief and observed.time < belief.barrier:
         return f"older than the evidence that ended this fact, at {belief.barrier}"
     partners = [
         other
-        for other in thing.recent
-        if other.fact == seen.fact
-        and (other.value, other.source) == (seen.value, seen.source)
-        and other.observations != seen.observations
-        and settings.gate_spacing <= seconds_apart(seen.stamp, other.stamp) <= settings.gate_window
+        for other in entity.recent
+        if other.fact == observed.fact
+        and (other.value, other.source) == (observed.value, observed.source)
+        and other.observations != observed.observations
+        and settings.gate_spacing <= seconds_apart(observed.stamp, other.stamp) <= settings.gate_window
         and not (belief and other.time < belief.barrier)
     ]
     if not partners:
         span = f"{settings.gate_spacing:g} to {settings.gate_window:g} s"
         return f"needs a second observation, {span} from this one"
-    for partner in sorted(partners, key=lambda other: abs(seen.stamp - other.stamp)):
-        first, last = sorted((partner, seen), key=lambda each: each.time)
-        between = (each for each in thing.recent if first.time < each.time < last.time)
-        if not any(in_conflict(things, first, each) and in_conflict(things, last, each) for each in between):
+    for partner in sorted(partners, key=lambda other: abs(observed.stamp - other.stamp)):
+        first, last = sorted((partner, observed), key=lambda observation: observation.time)
+        between = (other for other in entity.recent if first.time < other.time < last.time)
+        if not any(
+            in_conflict(entities, first, other) and in_conflict(entities, last, other) for other in between
+        ):
             return Evidence(
-                seen.fact,
-                seen.value,
-                seen.source,
+                observed.fact,
+                observed.value,
+                observed.source,
                 since=first.time,
                 time=last.time,
                 confidence=min(first.confidence, last.confidence),
@@ -89,11 +90,13 @@ def _evidence_or_reason(
     return "a contrary observation lies between this one and the last that agreed"
 
 
-def _record_candidate(things: EntityTable, thing: Entity, seen: GateObservation, reason: str | None) -> None:
-    thing.candidates = [
-        each for each in thing.candidates if (each.fact, each.value) != (seen.fact, seen.value)
-    ]
-    belief = thing.find(seen.fact, seen.value)
+def _record_candidate(
+    entities: EntityTable, entity: Entity, observed: GateObservation, reason: str | None
+) -> None:
+    """List an observation as a candidate with the reason it was held back, or unlist it if none."""
+    claim = observed.fact, observed.value
+    entity.candidates = [other for other in entity.candidates if (other.fact, other.value) != claim]
+    belief = entity.find(*claim)
     if reason and not (belief and belief.observed):
-        thing.candidates.append(UnacceptedFact(seen.fact, seen.value, seen.stamp, reason))
-    things.save(thing)
+        entity.candidates.append(UnacceptedFact(observed.fact, observed.value, observed.stamp, reason))
+    entities.save(entity)

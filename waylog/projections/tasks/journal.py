@@ -9,6 +9,8 @@ from waylog.schemas.task_records import GoalChanged, GoalState, PlanChanged, Pla
 
 
 class TaskJournal:
+    """A record of the tasks that one ledger record changes, from which their mutations are made."""
+
     def __init__(self, tasks: TaskTable, cause: Cause) -> None:
         self.tasks, self.cause = tasks, cause
         self._before: dict[str, tuple[PlanState | None, dict[str, GoalState]]] = {}
@@ -16,7 +18,10 @@ class TaskJournal:
         self._issued: list[Output] = []
 
     def open(self, task: Task, rule: str | None = None) -> RobotState:
-        """Before the task or its robot is changed."""
+        """Note a task's state before it or its robot is changed, and return the robot's state.
+
+        Call it before any such change. `rule` is named in the mutation of the task's plan.
+        """
         is_new = task.name not in self.tasks
         robot = self.tasks.robots.get(task.robot) or RobotState(task.robot, task.name)
         if task.name not in self._before:
@@ -27,12 +32,15 @@ class TaskJournal:
         return robot
 
     def _opened(self) -> list[Task]:
+        """Return the tasks that have been opened, in that order."""
         return [self.tasks[name] for name in self._before]
 
     def outputs(self) -> list[Output]:
+        """Return the mutations of every opened task, and then the new repairs and instructions."""
         return [*(change for task in self._opened() for change in self._changes(task)), *self._issued]
 
     def _changes(self, task: Task) -> Iterator[Output]:
+        """Yield a mutation for each change to the task's goals and plan since it was opened."""
         plan, goals = self._before[task.name]
         for goal in task.goal_states():
             if goal != goals.get(goal.goal):

@@ -16,7 +16,10 @@ from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 
 class Planner(TaskJournal):
-    """`open` each task before changing it. `finish` then brings them all to rest, and says what changed."""
+    """The planner for one ledger record, which updates goals and queues and dispatches skills.
+
+    `open` each task before changing it. `finish` then brings them all up to date, and says what changed.
+    """
 
     def __init__(
         self,
@@ -28,19 +31,17 @@ class Planner(TaskJournal):
         cause: Cause,
     ) -> None:
         super().__init__(tasks, cause)
-        self.revision, self.things, self.step = revision, revision.things, step
+        self.revision, self.entities, self.step = revision, revision.entities, step
         self._position_of, self._clocks, self._settings = position_of, clocks, step.settings
 
     def report(self, report: SkillReported) -> None:
-        """An executor's word ends a skill, and never satisfies a goal."""
+        """Apply an executor's report on the running skill. It may end a skill, but satisfies no goal."""
         task = self.tasks[report.task]
         goal, running = task.goal(report.goal), self.tasks.robots[task.robot].running_for(task)
-        if (
-            not running
-            or running.skill.goal != goal.name
-            or report.instruction not in (None, running.instruction.id)
-        ):
+        if not running or running.skill.goal != goal.name:
             return  # Stale.
+        if report.instruction not in (None, running.instruction.id):
+            return  # It is about an earlier attempt.
         robot = self.open(task)
         running.problem = report.reason if report.status == "unreachable" else None
         if report.status == "started" and running.started is None:
@@ -48,15 +49,10 @@ class Planner(TaskJournal):
         elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
             self._end_skill(task, robot, running)
-            if (
-                report.status == "finished"
-                and goal.is_wanted
-                and robot.task == task.name
-                and self.tasks.is_current(task)
-            ):
-                robot.settling = EvidenceWait(
-                    goal.name, self._clocks.task_time(robot.name) + self._settings.task_settle
-                )
+            is_working = robot.task == task.name and self.tasks.is_current(task)
+            if report.status == "finished" and goal.is_wanted and is_working:
+                deadline = self._clocks.task_time(robot.name) + self._settings.task_settle
+                robot.settling = EvidenceWait(goal.name, deadline)
         elif report.status not in ("started", "unreachable") and report.stationary:
             self.withdraw_instruction(task)
             if report.status == "expired" and task.status == "open":
@@ -64,6 +60,7 @@ class Planner(TaskJournal):
         self.open(self.tasks[robot.task])
 
     def stop(self, task: Task, running: RunningSkill) -> None:
+        """Withdraw a skill that has not started, or ask the executor to stop one that has."""
         if running.started is None or task.recording_ended:
             self.withdraw_instruction(task)
         else:
@@ -78,31 +75,34 @@ class Planner(TaskJournal):
             self._end_skill(task, robot, running)
 
     def finish(self) -> list[Output]:
+        """Bring every opened or overdue task up to date, and return all the mutations and instructions."""
         for task in self.tasks.due(self._clocks):
             self.open(task)
         for task in self._opened():
             self._advance(task)
         for robot in self.tasks.robots.values():
-            while self._end_errand(robot):
+            while self._end_drive(robot):
                 self._advance(self.tasks[robot.task])
         return self.outputs()
 
     def _end_skill(self, task: Task, robot: RobotState, running: RunningSkill) -> None:
+        """Clear the robot's running skill, and queue it again at the front if its goal is still wanted."""
         robot.running, goal = None, task.goals[running.skill.goal]
         if goal.is_wanted and self.tasks.is_current(task):
-            queued = task.take(goal.name)
+            queued = task.dequeue(goal.name)
             repair = running.skill.repair or bool(queued and queued.repair)
-            task.queue.insert(0, compile_skill(self.things, task, goal, repair=repair))
+            task.queue.insert(0, compile_skill(self.entities, task, goal, repair=repair))
 
     def _advance(self, task: Task) -> None:
+        """Update a task's goals and queue from the facts, and dispatch a skill if the robot is idle."""
         robot = self.tasks.robots[task.robot]
         is_current = self.tasks.is_current(task)
         if task.status != "watching":  # What is shown meanwhile is neither progress nor a disturbance.
-            update_goals(self.things, task, is_current, self._settings)
+            update_goals(self.entities, task, is_current, self._settings)
         if not is_current:
             task.queue = []
             return
-        if robot.task != task.name:  # It waits for an errand, whose skill and whose settling are not its own.
+        if robot.task != task.name:  # It waits for a drive, whose skill and whose settling are not its own.
             self._update_queue(task, RobotState(robot.name, task.name, robot.running_for(task)))
             return
         if (settling := robot.settling) and (
@@ -118,53 +118,53 @@ class Planner(TaskJournal):
         if is_idle and task.status == "open":
             self._dispatch(task, robot)
 
-    def _end_errand(self, robot: RobotState) -> bool:
-        """If the robot's errand is over, or is no longer of use, go back to the task that it interrupted."""
+    def _end_drive(self, robot: RobotState) -> bool:
+        """Resume the interrupted task if the robot's drive is over or of no use. Return whether it did."""
         task = self.tasks[robot.task]
-        if not (task.errand and task.errand.interrupts):
+        if not task.interrupts:
             return False
-        waiting = self.tasks[task.errand.interrupts]
-        if navigation.is_obsolete(task, waiting):
+        interrupted = self.tasks[task.interrupts]
+        if navigation.is_obsolete(task, interrupted):
             self.open(task, "task.cancel")
             task.status, task.queue = "cancelled", []
             if running := robot.running_for(task):
                 self.stop(task, running)
         if robot.running_for(task) or navigation.is_under_way(task):
             return False
-        self.open(waiting, "task.resume")
-        navigation.resume_interrupted_task(task, waiting, robot)
+        self.open(interrupted, "task.resume")
+        navigation.resume_interrupted_task(task, interrupted, robot)
         return True
 
     def _update_queue(self, task: Task, robot: RobotState) -> None:
-        for rule, skill in update_queue(self.things, task, robot):
+        """Update the task's queue, note the rules that changed it, and emit each new repair."""
+        for rule, skill in update_queue(self.entities, task, robot):
             self._rules[task.name].append(rule)
             if rule == "repair.queue":
-                fact = task.goals[skill.goal].fact
-                self._issued.append(
-                    RepairQueued(
-                        task.robot, task.name, skill.goal, fact, skill.text, task.live, **self.cause.output()
-                    )
-                )
+                fact, cause = task.goals[skill.goal].fact, self.cause.output()
+                repair = RepairQueued(task.robot, task.name, skill.goal, fact, skill.text, task.live, **cause)
+                self._issued.append(repair)
 
     def _dispatch(self, task: Task, robot: RobotState) -> None:
+        """Issue the instruction for the task's next wanted skill, or first start a drive that it needs."""
         while task.queue and not task.goals[task.queue[0].goal].is_wanted:
             self._rules[task.name].append("skill.skip")
             del task.queue[0]
         if not task.queue:
             return
-        if errand := navigation.approach_task(
-            self.things, self.tasks, self._position_of, task, self._settings
-        ):
-            errand.resumed_at = task.resumed_at
-            self.open(errand, "task.start")
-            task.goals[task.queue[0].goal].is_approached, robot.task = True, errand.name
-            self._advance(errand)
+        drive = navigation.approach_task(self.entities, self.tasks, self._position_of, task, self._settings)
+        if drive:
+            drive.resumed_at = task.resumed_at
+            self.open(drive, "task.start")
+            task.goals[task.queue[0].goal].is_approached, robot.task = True, drive.name
+            self._advance(drive)
             return
         skill = task.queue.pop(0)
         goal = task.goals[skill.goal]
         goal.is_approached = False
         goal.attempts += 1
         goal.fruitless += 1
+        # A live event's own time may be a simulator's, or from a clock that was never set.
+        now = self.step.entry.received if task.live else self._clocks.task_time(robot.name)
         instruction = InstructionIssued(
             id=short_hash(task.id, task.name, goal.name, goal.attempts),
             robot=robot.name,
@@ -172,9 +172,7 @@ class Planner(TaskJournal):
             goal=goal.name,
             attempt=goal.attempts,
             text=skill.text,
-            # A live event's own time may be a simulator's, or from a clock that was never set.
-            expires=(self.step.entry.received if task.live else self._clocks.task_time(robot.name))
-            + self._settings.task_expiry,
+            expires=now + self._settings.task_expiry,
             steps=list(skill.steps),
             repair=skill.repair,
             live=task.live,

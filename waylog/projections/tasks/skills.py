@@ -11,101 +11,107 @@ from waylog.projections.tasks.watches import search_skill_if_lost, uncover_skill
 from waylog.schemas.task_events import FOUND, Fact
 
 
-def compile_skill(things: EntityTable, task: Task, goal: Goal, *, repair: bool) -> Skill:
+def compile_skill(entities: EntityTable, task: Task, goal: Goal, *, repair: bool) -> Skill:
+    """Return the skill that reaches a goal from what is believed now, without undoing a kept goal."""
     if task.errand:
         return Skill(goal.name, False, goal.wording or "")
-    if goal.fact[0] == FOUND and (lift := uncover_skill(things, task, goal, repair)):
+    if goal.fact[0] == FOUND and (lift := uncover_skill(entities, task, goal, repair)):
         return lift
-    kept = [each.fact for each in task.goals.values() if each.is_kept and each is not goal]
-    ties = {fact[1]: fact[2] for fact in kept if things.predicates.kind(fact) == "hold"}
+    kept = [other.fact for other in task.goals.values() if other.is_kept and other is not goal]
+    kept_holders = {fact[1]: fact[2] for fact in kept if entities.predicates.kind(fact) == "hold"}
 
     def outermost(name: str) -> str:
-        while name in ties and not things[ties[name]].is_place:
-            name = ties[name]
+        """Return the entity to move so that this one comes along, going by the holds of kept goals."""
+        while name in kept_holders and not entities[kept_holders[name]].is_place:
+            name = kept_holders[name]
         return name
 
     last = (AT, outermost(goal.fact[1]), goal.fact[2]) if goal.fact[0] == AT else goal.fact
-    holder = things.holder(last)
+    holder = entities.holder(last)
     set_down: dict[Fact, None] = {}
     brought: dict[Fact, None] = {}
-    # A holder that is within the thing has to come out first.
-    if holder and (place := things[last[1]].place) and last[1] in _holders(things, holder):
+    # A holder that is within the entity has to come out first.
+    if holder and (place := entities[last[1]].place) and last[1] in _holders(entities, holder):
         set_down[AT, outermost(holder.name), place] = None
     # A step may carry off what a goal wants left. Bring its new holder to it, or else set it down first.
     places = [fact for fact in kept if fact[0] == AT]
     for _ in places:
-        if not (undone := [f for f in places if not would_hold(things, f, [*set_down, *brought, last])]):
+        planned = [*set_down, *brought, last]
+        if not (undone := [fact for fact in places if not would_hold(entities, fact, planned)]):
             break
-        _, thing, place = undone[0]
-        if holder and outermost(thing) == last[1]:
+        _, entity, place = undone[0]
+        if holder and outermost(entity) == last[1]:
             brought[AT, outermost(holder.name), place] = None
         else:
-            set_down[AT, outermost(thing), place] = None
+            set_down[AT, outermost(entity), place] = None
     steps = [*set_down, *brought]
-    text = [things.predicates.wording(step) for step in steps]
-    text.append(
-        goal.wording if goal.wording and last == goal.fact else _step_text(things, last, repair and not steps)
-    )
+    text = [entities.predicates.wording(step) for step in steps]
+    own_wording = goal.wording if last == goal.fact else None
+    text.append(own_wording or _step_text(entities, last, repair and not steps))
     skill = Skill(goal.name, repair, " ".join(text), (*steps, last))
-    skill = search_skill_if_lost(things, task, goal, skill) or skill
-    return replace(skill, text=skill.text + _last_seen_text(entity_to_fetch(things, skill)))
+    skill = search_skill_if_lost(entities, task, goal, skill) or skill
+    return replace(skill, text=skill.text + _last_seen_text(entity_to_fetch(entities, skill)))
 
 
-def _last_seen_text(thing: Entity | None) -> str:
-    if not (thing and thing.last_seen):
+def _last_seen_text(entity: Entity | None) -> str:
+    """Return a sentence that says where an entity was last seen, or nothing if that is not known."""
+    if not (entity and entity.last_seen):
         return ""
-    (x, y, _), places = thing.last_seen.position, thing.last_seen.places
-    return (
-        f" The {thing.name} was last seen{f' in the {places[0]},' if places else ''} at ({x:z.1f}, {y:z.1f})."
-    )
+    (x, y, _), places = entity.last_seen.position, entity.last_seen.places
+    in_place = f" in the {places[0]}," if places else ""
+    return f" The {entity.name} was last seen{in_place} at ({x:z.1f}, {y:z.1f})."
 
 
-def entity_to_fetch(things: EntityTable, skill: Skill) -> Entity | None:
-    """What a repair has to fetch, if the graph knows where that was last seen."""
-    moved = (things[step[1]] for step in skill.steps if skill.repair)
-    return next((each for each in moved if each.last_seen and not things.is_held(each)), None)
+def entity_to_fetch(entities: EntityTable, skill: Skill) -> Entity | None:
+    """Return the entity that a repair has to fetch, if the map knows where it was last seen."""
+    moved = (entities[step[1]] for step in skill.steps if skill.repair)
+    return next((entity for entity in moved if entity.last_seen and not entities.is_held(entity)), None)
 
 
-def would_hold(things: EntityTable, fact: Fact, steps: list[Fact]) -> bool:
-    """Whether carrying out the steps would make the fact true."""
-    return place_after(things, fact[1], steps) == fact[2] if fact[0] == AT else fact in steps
+def would_hold(entities: EntityTable, fact: Fact, steps: list[Fact]) -> bool:
+    """Return whether carrying out the steps would make the fact true."""
+    return place_after(entities, fact[1], steps) == fact[2] if fact[0] == AT else fact in steps
 
 
-def place_after(things: EntityTable, name: str, steps: Iterable[Fact]) -> str | None:
-    """Where a thing would be after the steps."""
-    moves = {step[1]: step for step in steps if things.predicates.kind(step) != "state"}
-    thing = things[name]
-    place, passed = thing.place, set()
-    while thing.name not in passed:
-        passed.add(thing.name)
-        hold = things.hold(thing)
-        fact = moves.get(thing.name) or (hold and hold.fact)
-        holder = things.holder(fact) if fact else None
-        if fact and thing.name in moves:
+def place_after(entities: EntityTable, name: str, steps: Iterable[Fact]) -> str | None:
+    """Return the place at which an entity would be after the steps, or None if that is not known."""
+    moves = {step[1]: step for step in steps if entities.predicates.kind(step) != "state"}
+    entity = entities[name]
+    place, visited = entity.place, set()
+    while entity.name not in visited:
+        visited.add(entity.name)
+        hold = entities.hold(entity)
+        fact = moves.get(entity.name) or (hold and hold.fact)
+        holder = entities.holder(fact) if fact else None
+        if fact and entity.name in moves:
             place = holder.location if holder else fact[2] if fact[0] == AT else None
         if holder is None or holder.is_place:
             break
-        thing = holder
+        entity = holder
     return place
 
 
-def skills_overlap(things: EntityTable, a: Skill, b: Skill) -> bool:
-    """Whether two skills handle a movable entity in common."""
+def skills_overlap(entities: EntityTable, a: Skill, b: Skill) -> bool:
+    """Return whether two skills handle a movable entity in common."""
     first, second = (
-        {name for step in skill.steps for name in things.predicates.entities(step)} for skill in (a, b)
+        {name for step in skill.steps for name in entities.predicates.entities(step)} for skill in (a, b)
     )
-    return any(not things[name].is_place for name in first & second)
+    return any(not entities[name].is_place for name in first & second)
 
 
-def _holders(things: EntityTable, thing: Entity) -> Iterator[str]:
-    while (hold := things.hold(thing)) and (holder := things.holder(hold.fact)):
+def _holders(entities: EntityTable, entity: Entity) -> Iterator[str]:
+    """Yield the names of an entity's holder, that holder's holder, and so on."""
+    while (hold := entities.hold(entity)) and (holder := entities.holder(hold.fact)):
         yield holder.name
-        thing = holder
+        entity = holder
 
 
-def _step_text(things: EntityTable, fact: Fact, say_where: bool) -> str:
-    """A repair says where its holder now is, since something has changed that the executor has not seen."""
-    holder = things.holder(fact)
+def _step_text(entities: EntityTable, fact: Fact, say_where: bool) -> str:
+    """Return the instruction for one step, with its holder's place if `say_where` is set.
+
+    A repair says where its holder now is, since something has changed that the executor has not seen.
+    """
+    holder = entities.holder(fact)
     if say_where and holder and not holder.is_place and holder.place:
-        return things.predicates.wording(fact, f"{holder.name} at the {holder.place}")
-    return things.predicates.wording(fact)
+        return entities.predicates.wording(fact, f"{holder.name} at the {holder.place}")
+    return entities.predicates.wording(fact)
