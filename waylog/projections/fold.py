@@ -163,6 +163,7 @@ class Projection:
         self.map.end_recording(event, step)
 
     def _pause_tasks(self, event: task_events.PauseTasks, step: Step) -> None:
+        """Pause the live tasks, for a fault that the ledger has recorded."""
         step.outputs += self.tasks.pause(event.fault, step.cause)
 
 

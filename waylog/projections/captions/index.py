@@ -85,6 +85,7 @@ class CaptionIndex:
         return self.between(None, None)
 
     def _timed_text(self, number: int) -> TimedText:
+        """Return the text and time of the caption with this number, for the text index."""
         caption = self.numbered(number)
         return TimedText(caption.text, caption.time)
 

@@ -200,6 +200,7 @@ class ObjectGraph:
         self._frames.put((event_hash,), FrameIndexEntry(observation.time, observation.offset, first, ids))
 
     def forget_observation(self, observation: FrameObservation) -> None:
+        """Delete a stored observation, as a rewind does. Its sightings are left to the caller."""
         self._observations.put((observation.time, observation.offset), None)
 
     def contents(self) -> Iterator[object]:

@@ -32,7 +32,9 @@ def move_sightings(
             graph.record_observation(observation._replace(position=position))
             numbers.update(observation.nodes)
     for node in map(graph.node, sorted(numbers)):
-        sightings = [_corrected(stored, robot, correction) for stored in graph.sightings(node.number)]
+        sightings = [
+            _corrected_sighting(stored, robot, correction) for stored in graph.sightings(node.number)
+        ]
         graph.rewrite(node, after := node.recomputed_from(sightings, settings), sightings)
         yield NodeChange(node, after, CORRECT_RULE)
 
@@ -158,7 +160,9 @@ def find_duplicates(
     return ((match, other) for match, _, other in sorted(matches) if not seen_together(graph, node, other))
 
 
-def _corrected(stored: StoredSighting, robot: str, correction: TrajectoryCorrection) -> StoredSighting:
+def _corrected_sighting(
+    stored: StoredSighting, robot: str, correction: TrajectoryCorrection
+) -> StoredSighting:
     """Return the sighting as moved by a correction of this robot's trajectory, if that moves it."""
     old, time = stored.sighting, stored.sighting.time
     if old.robot != robot or not correction.moves(time):

@@ -80,8 +80,9 @@ class ObjectNode(Value, frozen=True, array_like=True):
     key: str | None
     """The first label, by which sightings find it, or None if they no longer should."""
     earliest: float
+    """The ledger time of its first sighting."""
     latest: float
-    """The ledger times of its first and its last sighting."""
+    """The ledger time of its last sighting."""
     spells: tuple[MissingInterval, ...] = ()
     moves: tuple[ObjectMove, ...] = ()
     into: int | None = None
@@ -161,15 +162,17 @@ class ObjectNode(Value, frozen=True, array_like=True):
             status=_status(old.status, intervals) if self.spells else old.status,
             confirmed=old.confirmed,
         )
-        return replace(
-            self,
-            state=state,
-            estimate=estimate,
-            earliest=earliest,
-            latest=latest,
-            spells=intervals,
-            moves=moves,
-            into=None,
+        return ObjectNode(
+            self.number,
+            state,
+            estimate,
+            self.key,
+            earliest,
+            latest,
+            intervals,
+            moves,
+            None,
+            self.retracted_under,
         )
 
     def recomputed_from(

@@ -64,6 +64,7 @@ class ObservationBuffer:
         self._count(pending.event.robot, -1)
 
     def _count(self, robot: str, change: int) -> None:
+        """Add `change` to the count of a robot's observations."""
         self._counts.put((robot,), (self._counts.get(robot) or 0) + change)
 
 

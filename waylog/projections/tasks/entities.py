@@ -20,9 +20,12 @@ class Evidence(Value, frozen=True, array_like=True):
     value: bool
     source: EvidenceSource
     since: float
+    """The ledger time of its first observation."""
     time: float
+    """The ledger time of its last observation."""
     confidence: float
     observations: tuple[str, ...]
+    """The ids of its observations, whose ledger offsets are in `offsets`."""
     offsets: tuple[int, ...]
 
 
@@ -67,6 +70,7 @@ class Belief(msgspec.Struct, array_like=True):
 
     @property
     def active(self) -> bool:
+        """Whether an observation or a derivation supports it now."""
         return self.observed or self.derived is not None
 
     @property

@@ -25,9 +25,16 @@ def admit(
                 f"unknown entity {name!r} in {format_fact(event.fact)}; a task's `entities` must name it"
             )
     entity = entities[event.fact[1]]
-    id, times = event.observation or event.id or "", (ledger_time, ledger_time)
     observed = GateObservation(
-        event.fact, event.value, event.source, *times, event.confidence, (id,), (offset,), event.time
+        event.fact,
+        event.value,
+        event.source,
+        since=ledger_time,
+        time=ledger_time,
+        confidence=event.confidence,
+        observations=(event.observation or event.id or "",),
+        offsets=(offset,),
+        stamp=event.time,
     )
     setting, threshold = {
         "vision": ("gate.confidence", settings.gate_confidence),
