@@ -37,7 +37,9 @@ class Warehouse:
             self._fold(self._seen("at", f"bowl{number}", f"shelf{number % 9}"))
             self._fold(self._seen("inside", f"block{number}", f"bowl{number}"))
         self._store.flush()
-        self.facts = sum(belief.active for thing in self._projection.tasks.things for belief in thing.beliefs)
+        self.facts = sum(
+            belief.active for thing in self._projection.tasks.entities for belief in thing.beliefs
+        )
 
     def seconds_a_withdrawal(self) -> float:
         """From the evidence to the stored state and the repair, with nothing cached in the fold."""

@@ -11,7 +11,7 @@ from tests.support import frame, labels, pose, reasons, task
 from waylog import WaylogError
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
 from waylog.schemas.json_events import parse_event
-from waylog.schemas.unknown_fields import MAX_NAMED, unknown_fields
+from waylog.schemas.unknown_fields import MAX_FIELDS_SHOWN, unknown_fields
 
 GOAL = {"goal": "g1", "fact": ["on", "cup", "tray"]}
 WATCH = {"things": [{"name": "cup", "colour": "red"}]}
@@ -55,9 +55,9 @@ def test_a_stream_is_warned_of_each_field_once_and_of_only_so_many(memory, caplo
     for time in range(3):
         memory.append(pose(time, theta=0), labels(time, {"text": "cup", "colour": "red"}), wait=False)
     assert warned(caplog) == ["labels.colour, theta"]
-    for time in range(2 * MAX_NAMED):
+    for time in range(2 * MAX_FIELDS_SHOWN):
         memory.append(pose(time, **{f"field{time}": 0}), wait=False)
-    assert len(warned(caplog)) == MAX_NAMED - 1
+    assert len(warned(caplog)) == MAX_FIELDS_SHOWN - 1
 
 
 def test_commands_name_their_unknown_fields(local, memory, caplog):

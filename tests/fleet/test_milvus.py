@@ -19,8 +19,8 @@ def scenes(*texts, start=0):
 @pytest.fixture
 def answered_by_milvus(monkeypatch):
     """A search that falls back agrees trivially, so count those that did not."""
-    real, answers = CaptionSearch._through, []
-    monkeypatch.setattr(CaptionSearch, "_through", lambda *a: answers.append(real(*a)) or answers[-1])
+    real, answers = CaptionSearch._search_milvus, []
+    monkeypatch.setattr(CaptionSearch, "_search_milvus", lambda *a: answers.append(real(*a)) or answers[-1])
     return answers
 
 

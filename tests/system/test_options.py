@@ -417,7 +417,7 @@ def test_repair_runs_so_many_episodes(shell, line):
 @gives("eval changes --seed 1")
 def test_changes_are_scored(shell, monkeypatch, line):
     """The robots look round with fewer frames, which takes a fraction of the time."""
-    monkeypatch.setattr(scoring, "evaluate", partial(scoring.evaluate, frames_a_turn=1))
+    monkeypatch.setattr(scoring, "evaluate", partial(scoring.evaluate, frames_per_turn=1))
     assert re.search(r"^total +50 +50$", shell.text(line), re.MULTILINE)
 
 

@@ -37,7 +37,7 @@ def check_facts(projection):
             path.append(holder[path[-1]])
             assert len(path) == len(set(path)), "the holds form a cycle"
     assert {fact[1]: fact[2] for fact in true if fact[0] == "at"} == places_from_nothing(
-        projection.tasks.things
+        projection.tasks.entities
     )
     return true
 

@@ -75,7 +75,7 @@ def test_after_every_record_the_state_equals_recomputing_from_nothing(history, i
 @given(st.lists(st.tuples(times, claims), min_size=4, max_size=20, unique_by=lambda each: each[0]))
 def test_late_evidence_never_overrides_newer_and_the_newest_always_stands(history):
     bench = Bench(*GOALS)
-    things = bench.fold.state.things
+    things = bench.fold.state.entities
     for count, (time, (fact, value)) in enumerate(history, 1):
         newer = [b for thing in things for b in thing.beliefs if b.observed and b.evidence.time > time]
         bench.send(relation(time, fact, value, "operator"))

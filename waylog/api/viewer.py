@@ -74,14 +74,14 @@ class ViewerBackend:
     @contextmanager
     def processing(self, registry: CollectorRegistry) -> Iterator[WorkerPool]:
         """Run the processors whenever nobody else does, and report on them to the registry."""
-        parts, tally = self.memory._parts, Counters()
-        monitor = Metrics(tally, self._log, (*PROCESSORS, Perceiver))
+        parts, counters = self.memory._parts, Counters()
+        monitor = Metrics(counters, self._log, (*PROCESSORS, Perceiver))
         registry.register(monitor)
         ProcessCollector(registry=registry)
-        starters = parts._processors(standby=True, tally=tally) | {"monitor": lambda: monitor}
+        starters = parts._processors(standby=True, counters=counters) | {"monitor": lambda: monitor}
         if isinstance(self._log, SqliteLog):  # A fleet's frames are for its machines with a GPU.
-            starters[Perceiver.role] = partial(parts._perceiver, parts._models, tally, standby=True)
-        with WorkerPool(starters, service=True, tally=tally) as workers:
+            starters[Perceiver.role] = partial(parts._perceiver, parts._models, counters, standby=True)
+        with WorkerPool(starters, service=True, counters=counters) as workers:
             yield workers
 
     def append(self, events: Sequence[SourceEvent], *, wait: bool) -> None:

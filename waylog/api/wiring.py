@@ -103,7 +103,7 @@ class Components:
 
     def feed(self, scope: str) -> EventFeed:
         def standbys(has_frames: bool) -> WorkerPool:
-            starters = self._processors(standby=True, tally=None)
+            starters = self._processors(standby=True, counters=None)
             if has_frames:
                 starters[Perceiver.role] = partial(self._perceiver, self._models, Counters(), standby=True)
             return WorkerPool(starters)
@@ -135,9 +135,9 @@ class Components:
         clock: Callable[[], float] = time.time,
     ) -> None:
         """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
-        tally, replica = Counters(), Replica(self.log, self.home, mends=True)
+        counters, replica = Counters(), Replica(self.log, self.home, erases_damaged=True)
         with closing(replica), ExitStack() as stack:
-            starters = self._processors(standby=False, tally=tally)
+            starters = self._processors(standby=False, counters=counters)
             if executor is not None:
                 opened, append = _open_executor(executor), partial(self.feed(scope).append, wait=False)
                 stack.callback(
@@ -151,7 +151,7 @@ class Components:
                 models = VisionModels(*names)
                 if Perceiver.role in roles or (any(names) and not roles):
                     models.load(models.choose(None, None, has_detections=False))
-                starters[Perceiver.role] = partial(self._perceiver, models, tally, standby=False)
+                starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
             for role in roles:
@@ -165,29 +165,34 @@ class Components:
             if metrics:
                 from waylog.processors.metrics import Metrics, serve_metrics
 
-                monitor = Metrics(tally, self.log, (*PROCESSORS, Perceiver))
+                monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver))
                 stack.enter_context(serve_metrics(monitor, str(metrics)))
                 chosen["monitor"] = lambda: monitor
-            with WorkerPool(chosen, service=True, tally=tally) as workers:
+            with WorkerPool(chosen, service=True, counters=counters) as workers:
                 logger.info("Running %(roles)s on %(log)s.", details)
                 while not stop.is_set():
                     workers.wait(0.1)
         logger.info("Stopped.")
 
-    def _perceiver(self, models: VisionModels, tally: Counters, *, standby: bool) -> Worker:
+    def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
         verifier = option_or_env(None, "VERIFIER")
         perceiver = Perceiver(
             self.log, models, self._watchers, RelationVerifier(verifier) if verifier else None
         )
         if isinstance(self.log, SqliteLog):
-            return LocalPerceiver(self.log, perceiver, tally)
+            return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver
 
-        return FaustPerceiver(cast("KafkaLog", self.log), perceiver, tally, standby=standby)
+        return FaustPerceiver(cast("KafkaLog", self.log), perceiver, counters, standby=standby)
 
-    def _processors(self, *, standby: bool, tally: Counters | None) -> dict[str, Callable[[], Worker]]:
+    def _processors(self, *, standby: bool, counters: Counters | None) -> dict[str, Callable[[], Worker]]:
         loop = partial(
-            ProcessorRunner, self.log, self.home, batch_size=self._batch_size, standby=standby, tally=tally
+            ProcessorRunner,
+            self.log,
+            self.home,
+            batch_size=self._batch_size,
+            standby=standby,
+            counters=counters,
         )
         return {
             Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embedders=self.embedder)),

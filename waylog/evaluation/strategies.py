@@ -66,7 +66,7 @@ class ExplicitInvalidation:
         return ArmCommand(running.instruction.task, skill.goal, skill.steps, skill.repair)
 
     def believes(self, fact: Fact) -> bool:
-        return self.state.things.is_true(fact)
+        return self.state.entities.is_true(fact)
 
     def satisfied(self, task: str, goal: str) -> bool:
         return self.state.tasks[task].goals[goal].status == "satisfied"

@@ -68,18 +68,20 @@ class Chat:
         self._client, self._model = client, model
         self._messages: list[Any] = []
 
-    def tell(self, role: str, text: str) -> None:
+    def add_message(self, role: str, text: str) -> None:
         """Add a system or user message to the history, without sending it."""
         self._messages.append({"role": role, "content": text})
 
-    def report(self, call: ToolCall, result: str) -> None:
+    def add_tool_result(self, call: ToolCall, result: str) -> None:
         """Add a tool call's result to the history, without sending it."""
         self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
-    def turn(self, tools: Sequence[tuple[str, str, dict[str, Any]]], max_calls: int) -> list[ToolCall]:
+    def request_tool_calls(
+        self, tools: Sequence[tuple[str, str, dict[str, Any]]], max_calls: int
+    ) -> list[ToolCall]:
         """Send the history to the model, and return the tool calls in its reply.
 
-        Each tool is a name, a description and a schema. Pass the result of every returned call to `report`.
+        Each tool is a name, a description and a schema. Pass the result of every returned call to `add_tool_result`.
         """
         offered: list[Any] = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}

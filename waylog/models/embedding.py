@@ -85,7 +85,7 @@ class MiniLM:
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)  # The file says 128, half of what the model reads.
         return tokenizer
@@ -99,7 +99,7 @@ class MiniLM:
         options = onnxruntime.SessionOptions()
         # A thread to a batch. Threads that split one batch spin for each other when the cores are shared.
         options.intra_op_num_threads = 1
-        model = _fetch("onnx/model.onnx")
+        model = _model_file("onnx/model.onnx")
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -128,7 +128,7 @@ class SentenceModel:
             return SentenceTransformer(self._name, model_kwargs={"use_safetensors": True})
 
 
-def _fetch(name: str) -> str:
+def _model_file(name: str) -> str:
     """Return the local path of one of MiniLM's files, and download it first if it is not cached."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

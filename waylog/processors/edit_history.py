@@ -40,7 +40,7 @@ class EditHistory:
         self._first_of_pair: RecordFields | None = None
         """The first of the two mutations that a merge or a split makes."""
 
-    def completed(self, edit: E, offset: int, *, unless_rules: int | None = None) -> E:
+    def with_basis(self, edit: E, offset: int, *, unless_rules: int | None = None) -> E:
         """Return the edit with its basis, if it was applied under rules of any version but `unless_rules`."""
         edit_mutations = []
         for mutation in self._read_through(offset):

@@ -103,13 +103,13 @@ class LedgerFollower(Processor, ABC):
         if record:
             self._flush(record)
 
-    def reached(self, last: Record) -> None:
+    def move_checkpoint(self, last: Record) -> None:
         """Move the checkpoint, in memory, to just after this ledger record."""
         self._checkpoint.put((), _checkpoint_after(last))
 
     def _flush(self, last: Record) -> None:
         """Write the state to the store, with a checkpoint just after this ledger record."""
-        self.reached(last)
+        self.move_checkpoint(last)
         self.store.flush()
 
     def _load(self) -> None:

@@ -34,7 +34,7 @@ class Projector(LedgerFollower):
     """The scope, entry and offset of each record that has been folded since the store's last savepoint."""
 
     @staticmethod
-    def after_last_output(log: Log, partition: int) -> int:
+    def offset_after_last_output(log: Log, partition: int) -> int:
         """Return the ledger offset after the last record that gave an output, or 0 if none did.
 
         Kafka forgets an idle group's offsets. To start from 0 then would repeat every instruction.
@@ -58,7 +58,7 @@ class Projector(LedgerFollower):
         """Fold one ledger entry, and return its outputs. If that raises, set it aside with a reject."""
         if entry.rules_version != RULES_VERSION and isinstance(entry.event, EditOfObjects):
             history = self._edit_histories.setdefault(scope, EditHistory(self.log, scope))
-            entry = replace(entry, event=history.completed(entry.event, offset, unless_rules=RULES_VERSION))
+            entry = replace(entry, event=history.with_basis(entry.event, offset, unless_rules=RULES_VERSION))
         outputs: list[Output] = []
         while True:
             try:
@@ -80,7 +80,9 @@ class Projector(LedgerFollower):
     def recover(self) -> Offsets:
         """Fold silently up to the group's committed offset, and return that offset to read from."""
         committed = self.log.committed(self.role, self.inputs, self.partition)
-        resume = committed[Topic.LEDGER] if committed else self.after_last_output(self.log, self.partition)
+        resume = (
+            committed[Topic.LEDGER] if committed else self.offset_after_last_output(self.log, self.partition)
+        )
         self.catch_up(resume)
         # Offsets that were forgotten are committed again at once, or the whole ledger would show as lag.
         self._to_commit: Offsets = {Topic.LEDGER: resume} if resume and not committed else {}

@@ -47,10 +47,10 @@ class ProcessorRunner:
         *,
         batch_size: int,
         standby: bool = False,
-        tally: Counters | None = None,
+        counters: Counters | None = None,
     ) -> None:
         self._log, self._home, self._type, self._make_processor = log, home, processor_type, make_processor
-        self._batch_size, self._counters = batch_size, tally or Counters()
+        self._batch_size, self._counters = batch_size, counters or Counters()
         self._owned: dict[int, OwnedPartition] = {}
         self._stores: dict[int, RocksStore] = {}
         self._subscription = log.subscribe(

@@ -190,7 +190,7 @@ class Sequencer(LedgerFollower):
     def _receive(self, arrival: ValidatedInput, now: float) -> Iterator[SequencedEntry]:
         """Take in one input, and yield the entries that can now enter. An early input is held."""
         origin = arrival.event.origin
-        if (purged := PurgeTable(self.store, arrival.scope).of_scope) and (
+        if (purged := PurgeTable(self.store, arrival.scope).last_full_purge) and (
             purged.covers(origin.frame if origin and origin.frame and not origin.recording else arrival.input)
         ):
             return iter(())  # Inputs are read again when Kafka has forgotten the offsets.

@@ -43,12 +43,12 @@ class WorkerPool:
         starters: Mapping[str, Callable[[], Worker]],
         *,
         service: bool = False,
-        tally: Counters | None = None,
+        counters: Counters | None = None,
     ) -> None:
         self._threads = [
             threading.Thread(target=self._run, args=item, daemon=True) for item in starters.items()
         ]
-        self._service, self._counters = service, tally or Counters()
+        self._service, self._counters = service, counters or Counters()
         self._stopping = threading.Event()
         self._errors: list[BaseException] = []
         self._busy: set[str] = set()

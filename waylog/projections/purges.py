@@ -30,7 +30,7 @@ class PurgeTable:
         return self._table.get(self._scope) or []
 
     @property
-    def of_scope(self) -> PurgeRecord | None:
+    def last_full_purge(self) -> PurgeRecord | None:
         """The last purge of the whole scope, or None."""
         return next((record for record in reversed(self.all) if record.purge.frames is None), None)
 

@@ -40,13 +40,13 @@ class ScopeView:
         self._projection = projection
         self.map, self.poses = MapView(projection), PosesView(projection)
         self.captions = CaptionsView(projection.map.captions)
-        self.tasks, self.facts = TasksView(projection), FactsView(projection.tasks.things)
+        self.tasks, self.facts = TasksView(projection), FactsView(projection.tasks.entities)
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.has_vectors = projection.vectors.any
         self.progress = projection.sources.progress
         self.resendable_events = projection.sources.resendable_events
-        self.purges, self.last_full_purge = projection.purges.all, projection.purges.of_scope
+        self.purges, self.last_full_purge = projection.purges.all, projection.purges.last_full_purge
 
     def counts(self) -> dict[str, int]:
         """Return the numbers of objects, captions, rejects, faults, and observations that wait for a pose."""
@@ -65,7 +65,7 @@ class MapView:
         self.labels, self.nodes_with_label = TextsView(graph.labels), graph.nodes_with_label
         self.sightings, self.observation_of = graph.sightings, graph.observation_of
         self.observations, self.raw_observations = graph.observations, graph.raw_observations
-        self.doubles_of = partial(find_duplicates, graph, projection.vectors, settings=settings)
+        self.duplicates_of = partial(find_duplicates, graph, projection.vectors, settings=settings)
         self.edit_basis = partial(edit_basis, graph, settings=settings)
         editor, places = self._map.editor, self._map.places
         self.listed, self.edit, self.edits, self.edits_of = editor.listed, editor.get, editor.all, editor.of
@@ -110,7 +110,7 @@ class CaptionsView:
 
     def __init__(self, captions: CaptionIndex) -> None:
         self._captions, self.horizon, self.texts = captions, captions.horizon, TextsView(captions.texts)
-        self.numbered, self.history = captions.numbered, captions.history
+        self.by_number, self.history_hash = captions.by_number, captions.history_hash
         self.between, self.rows = captions.between, captions.rows
 
     def __len__(self) -> int:

@@ -102,7 +102,9 @@ class CaptionSearch:
         """Return at most `limit` captions that match the query, and as many near misses."""
         if query.text is not None and self._milvus and len(view.captions):
             try:
-                if results := self._through(self._milvus, view, query, validate_query(query.text), limit):
+                if results := self._search_milvus(
+                    self._milvus, view, query, validate_query(query.text), limit
+                ):
                     return results
             except MilvusUnavailable as error:
                 logger.warning("%s Searching in process.", error)
@@ -120,18 +122,18 @@ class CaptionSearch:
         span = since, captions.horizon if query.until is None else min(query.until, captions.horizon)
 
         def admits(number: int) -> bool:
-            return query.passes_filters(captions.numbered(number))
+            return query.passes_filters(captions.by_number(number))
 
         def scored(matches: Iterable[ScoredText]) -> Iterator[ScoredCaption]:
             for cosine, tied in groupby(matches, attrgetter("cosine")):
-                equals = (captions.numbered(number) for match in tied for number in match.numbers)
+                equals = (captions.by_number(number) for match in tied for number in match.numbers)
                 yield from (_scored(caption, cosine) for caption in sorted(equals, key=query.sort_key))
 
         search = TextSearch(captions.texts, text, self._embed, view.settings, span, admits)
         hits, near_misses = scored(search.hits()), scored(search.near_misses())
         return CaptionResults(list(islice(hits, limit)), list(islice(near_misses, limit)))
 
-    def _through(
+    def _search_milvus(
         self, milvus: MilvusIndex, view: ScopeView, query: CaptionQuery, text: str, limit: int
     ) -> CaptionResults | None:
         """Search by text in Milvus. Return None if its largest search is too small to be sure of the result.
@@ -143,10 +145,10 @@ class CaptionSearch:
         for count in MILVUS_SEARCH_LIMITS:
             nearest = milvus.nearest(vector, filters, count)
             floor = nearest[-1][1] + FLOAT32_ERROR if len(nearest) == count else -math.inf
-            listed = (view.captions.numbered(number) for number, _ in nearest)
+            listed = (view.captions.by_number(number) for number, _ in nearest)
             captions = sorted(filter(query.passes_filters, listed), key=query.sort_key)
             results = self._rank_by_text(view, text, captions, limit)
-            above = {view.captions.numbered(number).text for number, cosine in nearest if cosine > floor}
+            above = {view.captions.by_number(number).text for number, cosine in nearest if cosine > floor}
             has_enough = len(results.captions) == limit and results.captions[-1].score > floor
             has_near_misses = len(above & {caption.text for caption in captions}) > NEAR_MISS_TEXTS
             if len(nearest) < count or (has_enough and has_near_misses):

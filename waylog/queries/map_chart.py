@@ -114,7 +114,7 @@ class MapChart:
         graph, objects = view.map, self.objects[self.objects["first_seen"] <= time]
         for row in np.flatnonzero(objects["settled"] > time):
             node = graph.node(int(objects["number"][row]))
-            intervals = [interval for interval in node.spells if interval.since_stamp <= time]
+            intervals = [interval for interval in node.missing_intervals if interval.since_stamp <= time]
             sightings = [stored for stored in graph.sightings(node.number) if stored.sighting.time <= time]
             if sightings:
                 objects[row] = _object_row(node.recomputed_from(sightings, view.settings, intervals))
@@ -180,7 +180,7 @@ def _marker_priority(node: ObjectNode) -> tuple[bool, int, str]:
 def _object_row(node: ObjectNode) -> tuple[object, ...]:
     """Return an object as a row of `OBJECT_DTYPE`."""
     state = node.state
-    settled = math.inf if node.spells else state.last_seen
+    settled = math.inf if node.missing_intervals else state.last_seen
     return state.position[:2], node.number, state.first_seen, settled, state.id, state.label, state.status
 
 

@@ -58,7 +58,7 @@ class MilvusIndex:
         """Add the scope's captions that Milvus lacks, and return the filter that selects the scope's rows."""
         captions = view.captions
         # Two logs of one name, such as two machines' SQLite files, differ in their first caption.
-        first = captions.numbered(0)
+        first = captions.by_number(0)
         owner = short_hash(self._log_name, scope) + short_hash(RULES_VERSION, first.time, first.text)[:12]
         owner_filter = f'owner == "{owner}"'
         with self._connected() as client:
@@ -73,7 +73,7 @@ class MilvusIndex:
             indexed = len(captions)
             if indexed_hash(indexed - 1) is None:
                 indexed = bisect_left(range(indexed), True, key=lambda number: indexed_hash(number) is None)
-            if indexed and indexed_hash(indexed - 1) != captions.history(indexed - 1):
+            if indexed and indexed_hash(indexed - 1) != captions.history_hash(indexed - 1):
                 # The log has been replaced, or a trajectory corrected.
                 client.delete(collection, filter=owner_filter, timeout=WRITE_TIMEOUT_SECONDS)
                 indexed = 0
@@ -155,13 +155,13 @@ class MilvusIndex:
 
 def _caption_row(owner: str, number: int, view: ScopeView) -> dict[str, object]:
     """Return the Milvus row for the caption with this number."""
-    caption = view.captions.numbered(number)
+    caption = view.captions.by_number(number)
     return {
         "id": f"{owner}-{number}",
         "vector": _to_floats(*view.vectors([caption.text])),
         "number": number,
         "owner": owner,
-        "history": view.captions.history(number),
+        "history": view.captions.history_hash(number),
         "robot": short_hash(caption.robot),
         "time": caption.time,
         "x": caption.position[0],

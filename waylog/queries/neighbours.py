@@ -44,7 +44,7 @@ def object_details(view: ScopeView, node: ObjectNode, now: float, limit: int) ->
     return ObjectDetails(
         object=state,
         age=max(0.0, now - state.last_seen),
-        merged_into=None if node.into is None else graph.resolve_merges(node.number).state.id,
+        merged_into=None if node.merged_into is None else graph.resolve_merges(node.number).state.id,
         entity=view.map.bound_entities().get(node.number),
         places=view.map.place_names_at(state.position),
         near=[other for other in near if other.id != state.id][:limit],

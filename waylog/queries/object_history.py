@@ -81,7 +81,7 @@ class ObjectHistory(Value, frozen=True):
 
 def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
     """Return everything that has happened to one object."""
-    merged_into = None if node.into is None else view.map.resolve_merges(node.number).state.id
+    merged_into = None if node.merged_into is None else view.map.resolve_merges(node.number).state.id
     changes = sorted(_changes_of(node), key=attrgetter("time"))
     edits = [edit_view(edit) for edit in view.map.edits_of(node.number)]
     sightings = sorted(map(_sighting_view, view.map.sightings(node.number)), key=attrgetter("time"))
@@ -128,7 +128,7 @@ def _changes_of(node: ObjectNode) -> Iterator[MapChange]:
     yield MapChange("appeared", state.first_seen, state)
     for move in node.moves:
         yield MapChange("moved", move.time, state, move.start)
-    for interval in node.spells:
+    for interval in node.missing_intervals:
         yield MapChange("missing", interval.since_stamp, state)
         if interval.until_stamp is not None and all(move.time != interval.until_stamp for move in node.moves):
             yield MapChange("returned", interval.until_stamp, state)

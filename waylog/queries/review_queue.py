@@ -54,7 +54,9 @@ def _is_confirmed(view: ScopeView, node: ObjectNode) -> bool:
     if not node.state.confirmed or node.state.status != "missing":
         return node.state.confirmed
     return any(
-        edit.kind == "confirm" and not edit.undone_by and node.spells[-1] in edit.before[0].spells
+        edit.kind == "confirm"
+        and not edit.undone_by
+        and node.missing_intervals[-1] in edit.before[0].missing_intervals
         for edit in view.map.edits_of(node.number)
     )
 
@@ -63,18 +65,18 @@ def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
     """Yield each reason to check an object, the weightiest first."""
     graph, state = view.map, node.state
     if state.status == "missing":
-        if not node.spells[-1].by_person:
+        if not node.missing_intervals[-1].by_person:
             yield ReviewItem(state, "its place was seen empty", 0.9)
         return
     if state.position_source != "observer":
-        for _, other in graph.doubles_of(node):
+        for _, other in graph.duplicates_of(node):
             if other.number < node.number:
                 yield ReviewItem(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
     if state.score < MIN_CONFIDENT_SCORE:
         yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
     if state.sightings == 1:
         yield ReviewItem(state, "it was seen only once", 0.3)
-    elif state.label == node.key:
+    elif state.label == node.first_label:
         recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
         [(usual_label, _)] = Counter(stored.sighting.label for stored in recent).most_common(1)
         if cosines(view.vectors([usual_label]), view.vectors([state.label]))[0, 0] < SAME_LABEL_COSINE:

@@ -119,7 +119,7 @@ def _task_view(task: views.Task, robot: views.RobotState) -> TaskView:
     elif status == "watching":
         reason = "`waylog task resume` makes it act"
     elif status == "open" and robot.task != task.name:
-        is_over = task.errand and not any(goal.is_wanted for goal in task.goals.values())
+        is_over = task.drive and not any(goal.is_wanted for goal in task.goals.values())
         reason = None if is_over else f"the robot works on the newer task {robot.task!r}"
     elif status == "open" and task.outdated:
         status, reason = "paused", "Waylog's rules have changed since it was started"

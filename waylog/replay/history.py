@@ -54,7 +54,7 @@ def input_history(log: ReadableLog, scope: str) -> Iterator[InputEvent]:
         if vectors and isinstance(event, TextEvent):
             event = _with_vectors(event, vectors)
         if isinstance(event, EditOfObjects):
-            event = edit_history.completed(event, record.offset)
+            event = edit_history.with_basis(event, record.offset)
         if isinstance(event, RepeatDropped | Purge | PauseTasks):
             continue
         if not has_begun and entry.rules_version < FIRST_CHECKED_RULES and is_far_ahead(entry):

@@ -35,11 +35,11 @@ class CachedReader(NamedTuple):
 class Replica:
     """A reader of the projections in a home folder, which gives views of scopes that are up to date.
 
-    With `mends` it erases a damaged store, as a service must. Without, it tells its user to rebuild.
+    With `erases_damaged` it erases a damaged store, as a service must. Without, it tells its user to rebuild.
     """
 
-    def __init__(self, log: Log, home: Path, *, mends: bool = False) -> None:
-        self._log, self._home, self._erases_damaged = log, home, mends
+    def __init__(self, log: Log, home: Path, *, erases_damaged: bool = False) -> None:
+        self._log, self._home, self._erases_damaged = log, home, erases_damaged
         self._idle: dict[int, list[CachedReader]] = {}
 
     def close(self) -> None:
@@ -123,7 +123,7 @@ class Replica:
         if projector.next_offset < stop:
             for record in self._log.read(Topic.LEDGER, projector.partition, projector.next_offset, stop):
                 projector.fold(record.scope, read_entry(record), record.offset)
-                projector.reached(record)
+                projector.move_checkpoint(record)
 
     @contextmanager
     def _fresh_reader(self, partition: int, committed: int) -> Iterator[Projector]:
@@ -144,7 +144,9 @@ class Replica:
 
         The records that follow the last output and emit nothing count as folded too.
         """
-        with self._fresh_reader(partition, Projector.after_last_output(self._log, partition)) as folded:
+        with self._fresh_reader(
+            partition, Projector.offset_after_last_output(self._log, partition)
+        ) as folded:
             stop = folded.next_offset
             for record in self._log.read(Topic.LEDGER, partition, stop):
                 if folded.fold(record.scope, read_entry(record), record.offset):

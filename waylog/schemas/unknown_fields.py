@@ -13,7 +13,7 @@ from waylog.schemas.events import Event
 from waylog.schemas.json_events import INTERNAL_FIELDS
 from waylog.schemas.task_events import Wanted
 
-MAX_NAMED = 50
+MAX_FIELDS_SHOWN = 50
 MAX_NAME_SHOWN = 60
 UNSTORED_FIELDS: dict[type, set[str]] = {Wanted: {"value"}, Keyframe: {"type", "robot"}}
 """Read, but not stored. `parse_event` checks a goal's value, and a keyframe may be given as a pose event."""
@@ -36,19 +36,21 @@ def unknown_fields(written: Mapping[str, Any], record_type: type[Event]) -> set[
 
 
 def names_to_show(names: Iterable[str]) -> list[str]:
-    """Return the first `MAX_NAMED` of the names, in sorted order."""
-    return sorted(names)[:MAX_NAMED]
+    """Return the first `MAX_FIELDS_SHOWN` of the names, in sorted order."""
+    return sorted(names)[:MAX_FIELDS_SHOWN]
 
 
 class FieldWarnings:
-    """A logger of the unknown fields in one stream of events: each name once, and `MAX_NAMED` at most."""
+    """A logger of the unknown fields in one stream of events: each name once, and `MAX_FIELDS_SHOWN` at most."""
 
     def __init__(self) -> None:
         self._logged: set[str] = set()
 
     def warn(self, source: str, names: set[str]) -> None:
         """Log those of the unknown field names that have not been logged yet."""
-        if names and (new := names_to_show(names - self._logged)[: max(0, MAX_NAMED - len(self._logged))]):
+        if names and (
+            new := names_to_show(names - self._logged)[: max(0, MAX_FIELDS_SHOWN - len(self._logged))]
+        ):
             self._logged.update(new)
             logger.warning("%s: ignored unknown fields: %s", source, ", ".join(new))
 

@@ -25,7 +25,7 @@ from waylog.schemas.fields import MAX_NAME_LENGTH, to_note
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import EVENT_TYPES, IMAGE_FIELDS, parse_event
 from waylog.schemas.ledger import SourceEvent
-from waylog.schemas.unknown_fields import MAX_NAMED, FieldWarnings, unknown_fields
+from waylog.schemas.unknown_fields import MAX_FIELDS_SHOWN, FieldWarnings, unknown_fields
 
 FORMAT_PROBE_RECORDS = 10_000
 """A file with no event among so many is read no further."""
@@ -124,7 +124,7 @@ class _JsonEventReader:
             yield replace(refusal("; ".join(reasons), item.text), origin=origin)
 
     def _note(self, fields: dict[str, Any], event: SourceEvent) -> None:
-        if len(self.unknown) < MAX_NAMED:
+        if len(self.unknown) < MAX_FIELDS_SHOWN:
             self.unknown |= unknown_fields(fields, type(event)) - {EXPORT_FIELD}
         if isinstance(event, PoseMeasured):
             self.posed.add(event.robot)

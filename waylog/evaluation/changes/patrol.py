@@ -52,7 +52,7 @@ class Patrol:
 
     robot: str
     rng: Random
-    frames_a_turn: int
+    frames_per_turn: int
     events: list[JsonEvent] = field(default_factory=list)
     keyframes: list[JsonEvent] = field(default_factory=list)
     shown: dict[tuple[str, float], list[PlacedObject]] = field(default_factory=dict)
@@ -85,7 +85,7 @@ class Patrol:
         The route goes up the middle of each room, with a full turn at three stops. At each, two people are in
         the way.
         """
-        static, uniform, frames = building.solids, self.rng.uniform, self.frames_a_turn
+        static, uniform, frames = building.solids, self.rng.uniform, self.frames_per_turn
         for room in rooms:
             yield Pose2D(room.x, 0.0, room.side * math.pi / 2), np.array(static)
             for inward in (1.2, 3.0, 4.8):

@@ -73,7 +73,7 @@ class ChangeScorer:
         return is_true
 
 
-def evaluate(seed: int, frames_a_turn: int = 18) -> dict[str, Any]:
+def evaluate(seed: int, frames_per_turn: int = 18) -> dict[str, Any]:
     """Simulate three visits to a changing building, and return Waylog's and EmbodiedLGR's scores."""
     rng, shown = Random(seed), dict[tuple[str, float], list[PlacedObject]]()
     building, drift, before_closure = Building(rng), 0.0, 0.0
@@ -82,7 +82,7 @@ def evaluate(seed: int, frames_a_turn: int = 18) -> dict[str, Any]:
         waylog, baseline = ChangeScorer(full_memory, tolerance=0.5), ChangeScorer(label_memory, tolerance=5.0)
         for visit in range(VISITS):
             start, changes = FIRST_DAY + visit * DAY, building.change() if visit else []
-            patrols = [Patrol(robot, rng, frames_a_turn) for robot in ROBOTS]
+            patrols = [Patrol(robot, rng, frames_per_turn) for robot in ROBOTS]
             for number, patrol in enumerate(patrols):  # They swap sides at each visit.
                 first = (number + visit) % 2 * ROOMS_PER_SIDE
                 patrol.drive(building, building.rooms[first : first + ROOMS_PER_SIDE], start)

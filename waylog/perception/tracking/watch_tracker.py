@@ -41,7 +41,7 @@ class WatchTracker:
         self._verified: set[Fact] = set()
         self._time = -inf
 
-    def see(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
+    def track(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
         """Track the targets into the next frame, and yield the relation and track events that are due."""
         for name, cover in self._given_covers.items() if frame.watched and frame.watched.begins else ():
             yield _relation_event(frame, RelationClaim(("covered_by", name, cover), True, 1.0), "operator")

@@ -56,16 +56,16 @@ class CaptionIndex:
                 has_moved = True
                 yield before, after
             if has_moved:
-                self._store_history_hash(number, self.numbered(number))
+                self._store_history_hash(number, self.by_number(number))
 
-    def numbered(self, number: int) -> Caption:
+    def by_number(self, number: int) -> Caption:
         """Return the caption with this number.
 
         Captions are numbered from 0 as they are added, so that another index can tell which it lacks.
         """
         return self._captions[tuple(self._keys[number,])].caption
 
-    def history(self, number: int) -> str:
+    def history_hash(self, number: int) -> str:
         """Return a hash of every caption up to this one, by which another index can tell it has the same."""
         return self._histories[number,]
 
@@ -86,7 +86,7 @@ class CaptionIndex:
 
     def _timed_text(self, number: int) -> TimedText:
         """Return the text and time of the caption with this number, for the text index."""
-        caption = self.numbered(number)
+        caption = self.by_number(number)
         return TimedText(caption.text, caption.time)
 
     def _store_history_hash(self, number: int, caption: Caption) -> None:

@@ -49,7 +49,7 @@ class AbsenceDetector:
             run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
-                after = node.with_missing_intervals([*node.spells, _missing_interval(run)])
+                after = node.with_missing_intervals([*node.missing_intervals, _missing_interval(run)])
                 self._graph.rewrite(node, after)
                 yield NodeChange(node, after, "graph.missing", causes=tuple(empty.offset for empty in run))
 
@@ -81,7 +81,7 @@ class AbsenceDetector:
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
         sightings = list(self._graph.sightings(node.number))
         times = sorted(stored.ledger_time for stored in sightings)
-        intervals = [old for old in node.spells if old.by_person or old.declared_stamp < since]
+        intervals = [old for old in node.missing_intervals if old.by_person or old.declared_stamp < since]
         run = [empty for empty in self._runs.get(node.number) or () if empty.time < since]
         causes: tuple[int, ...] = ()
         for view in self._views.around(node.state.position, settings.graph_sight, since):

@@ -152,5 +152,5 @@ def _assign_sightings(
 
 def _matches_under(settings: Settings, node: ObjectNode, sighting: Sighting, vectors: VectorTable) -> bool:
     """Return whether a sighting matches a node in label and position under the given settings."""
-    [[cosine]] = cosines(vectors.of([sighting.label]), vectors.of([node.key or ""]))
+    [[cosine]] = cosines(vectors.of([sighting.label]), vectors.of([node.first_label or ""]))
     return bool(cosine > settings.graph_similarity and match_position(node.estimate, sighting, settings))

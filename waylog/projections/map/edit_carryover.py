@@ -129,7 +129,12 @@ class EditCarryover:
         own_stays = node.is_listed and _has_sighting(own, anchor)
         staying, leaving = (own, foreign) if own_stays else (foreign, own)
         part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0])
-        part = replace(part, spells=tuple(interval for interval in node.spells if not interval.by_person))
+        part = replace(
+            part,
+            missing_intervals=tuple(
+                interval for interval in node.missing_intervals if not interval.by_person
+            ),
+        )
         confirmations = (edit for edit in in_force if edit.kind == "confirm")
         is_confirmed = any(_has_sighting(leaving, edit.anchor) for edit in confirmations)
         if _has_sighting(leaving, node.state.id):
@@ -137,9 +142,9 @@ class EditCarryover:
             self._graph.rewrite(node, rest)
         else:
             part, rest = part.with_state(id=self._free_id(leaving[0])), node
-        if node.is_listed and node.state.label == node.key:  # Its first label may have left.
+        if node.is_listed and node.state.label == node.first_label:  # Its first label may have left.
             label = staying[0].sighting.label
-            self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), key=label))
+            self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), first_label=label))
         part, leaving_numbers = part.with_state(confirmed=is_confirmed), {stored.number for stored in leaving}
         stayed, left = split_node(self._graph, rest, leaving_numbers, part, self._settings, CARRY_RULE)
         self.changes += stayed._replace(before=node), left

@@ -113,7 +113,7 @@ class ObjectEditor:
     def listed(self, id: str) -> ObjectNode:
         """Return the object with this id, and refuse one that has been merged or retracted."""
         node = self._graph.named(id)
-        if node.into is not None:
+        if node.merged_into is not None:
             survivor = self._graph.resolve_merges(node.number)
             raise EventRefused(f"object {id} has been merged into {survivor.state.id}")
         if not node.is_listed:
@@ -145,9 +145,11 @@ class ObjectEditor:
                 node = node.with_state(status="retracted")
                 return node if edit_settings == settings else replace(node, retracted_under=edit_settings)
             case edits.ReportMissing():
-                if node.state.status == "missing" and (node.spells[-1].by_person or not edit.was_applied):
+                if node.state.status == "missing" and (
+                    node.missing_intervals[-1].by_person or not edit.was_applied
+                ):
                     raise EventRefused(f"object {edit.object} is already missing")
-                return node.with_missing_intervals([*node.spells, self._reported_interval(node)])
+                return node.with_missing_intervals([*node.missing_intervals, self._reported_interval(node)])
         return node.with_state(confirmed=True)
 
     def _reported_interval(self, node: ObjectNode) -> MissingInterval:
@@ -232,10 +234,15 @@ class ObjectEditor:
                 f"the sightings that {edit.id} merged have been regrouped since, and object "
                 f"{survivor.state.id} no longer holds both parts; `waylog split` parts what it has"
             )
-        earlier = {interval.identity for interval in (*was.spells, *into.spells)}
-        intervals = *into.spells, *(new for new in survivor.spells if new.identity not in earlier)
+        earlier = {interval.identity for interval in (*was.missing_intervals, *into.missing_intervals)}
+        intervals = (
+            *into.missing_intervals,
+            *(new for new in survivor.missing_intervals if new.identity not in earlier),
+        )
         graph.rewrite(survivor, survivor, sightings)
-        return split_node(graph, replace(survivor, spells=intervals), leaving, was, settings, UNDO_RULE)
+        return split_node(
+            graph, replace(survivor, missing_intervals=intervals), leaving, was, settings, UNDO_RULE
+        )
 
     def _undo_split(
         self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings
@@ -245,7 +252,7 @@ class ObjectEditor:
         node, part = (graph.node(before.number) for before in edit.before)
         check_one_entity(node, part, entities)
         sightings = [*graph.sightings(node.number), *graph.sightings(part.number)]
-        gone = replace(part.with_state(status="merged"), into=node.number, key=None)
+        gone = replace(part.with_state(status="merged"), merged_into=node.number, first_label=None)
         whole = node.recomputed_from(sightings, settings)
         graph.rewrite(part, gone, [])
         graph.rewrite(node, whole, sightings)
@@ -256,9 +263,9 @@ class ObjectEditor:
         [was] = edit.before
         node = self._graph.node(was.number)
         restored = node.with_state(label=was.state.label, confirmed=was.state.confirmed, status="present")
-        intervals = list(node.spells)
+        intervals = list(node.missing_intervals)
         if edit.kind == "missing":  # Only the person's word goes. Empty views since then still count.
-            earlier = {interval.identity for interval in was.spells}
+            earlier = {interval.identity for interval in was.missing_intervals}
             intervals = [old for old in intervals if not old.by_person or old.identity in earlier]
         sightings = list(self._graph.sightings(node.number))
         after = replace(restored, retracted_under=None).recomputed_from(sightings, settings, intervals)
@@ -288,7 +295,7 @@ class ObjectEditor:
                     f"the later {later[0].kind} {later[0].id} is of the same object; undo that first"
                 )
             node = self._graph.node(before.number)
-            if node.into is not None and not (edit.kind == "merge" and index < len(edit.before) - 1):
+            if node.merged_into is not None and not (edit.kind == "merge" and index < len(edit.before) - 1):
                 self.listed(node.state.id)
         return edit
 

@@ -92,8 +92,8 @@ class ObjectGraph:
 
     def resolve_merges(self, number: int) -> ObjectNode:
         """Return the node with this number, or the one that it has since been merged into."""
-        while (node := self.node(number)).into is not None:
-            number = node.into
+        while (node := self.node(number)).merged_into is not None:
+            number = node.merged_into
         return node
 
     def named(self, id: str) -> ObjectNode:
@@ -245,7 +245,7 @@ class ObjectGraph:
 
 def _is_overruled(node: ObjectNode) -> bool:
     """Return whether the node is unlisted, or a person has replaced its label."""
-    return not node.is_listed or node.state.label != node.key
+    return not node.is_listed or node.state.label != node.first_label
 
 
 def _search_key(node: ObjectNode) -> tuple[bool, str]:

@@ -33,17 +33,23 @@ def merge_nodes(
     has_moved = is_later and not match_position(older.estimate, first.sighting, judged_by)
     marked = [replace(stored, is_move=True) if has_moved and stored is first else stored for stored in later]
     sightings = earlier + marked
-    intervals = sorted({*node.spells, *into.spells}, key=lambda interval: interval.identity)
+    intervals = sorted(
+        {*node.missing_intervals, *into.missing_intervals}, key=lambda interval: interval.identity
+    )
     survivor = into.recomputed_from(sightings, settings, intervals)
     last = max((*earlier, *later), key=lambda stored: (stored.ledger_time, stored.number))
     stale, current = (newer, older) if last in earlier else (older, newer)
     if not match_position(stale.estimate, last.sighting, judged_by):
         # An object is not missing for being gone from a position that it has left.
-        outdated = {old.identity for old in stale.spells} - {old.identity for old in current.spells}
-        intervals = [old for old in survivor.spells if old.until is not None or old.identity not in outdated]
+        outdated = {old.identity for old in stale.missing_intervals} - {
+            old.identity for old in current.missing_intervals
+        }
+        intervals = [
+            old for old in survivor.missing_intervals if old.until is not None or old.identity not in outdated
+        ]
         survivor = survivor.with_missing_intervals(intervals)
-    key = node.key if keep_matching and not has_moved else None
-    merged = replace(node.with_state(status="merged"), into=into.number, key=key)
+    key = node.first_label if keep_matching and not has_moved else None
+    merged = replace(node.with_state(status="merged"), merged_into=into.number, first_label=key)
     graph.rewrite(node, merged, [])
     graph.rewrite(into, survivor, sightings)
     return [NodeChange(node, merged, rule), NodeChange(into, survivor, rule)]

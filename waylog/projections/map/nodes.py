@@ -77,15 +77,15 @@ class ObjectNode(Value, frozen=True, array_like=True):
     """Nodes are numbered as they are made, so the lowest is the oldest."""
     state: ObjectState
     estimate: PositionEstimate
-    key: str | None
+    first_label: str | None
     """The first label, by which sightings find it, or None if they no longer should."""
     earliest: float
     """The ledger time of its first sighting."""
     latest: float
     """The ledger time of its last sighting."""
-    spells: tuple[MissingInterval, ...] = ()
+    missing_intervals: tuple[MissingInterval, ...] = ()
     moves: tuple[ObjectMove, ...] = ()
-    into: int | None = None
+    merged_into: int | None = None
     """The node that it was merged into."""
     retracted_under: Settings | None = None
     """The settings in force when it was retracted, if not the scope's. They limit what it catches."""
@@ -129,7 +129,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
             reopened = tuple(replace(interval, until=None, until_stamp=None) for interval in intervals)
             intervals = reduce(_close_intervals, sightings, reopened)
         state = replace(self.state, status=_status(self.state.status, intervals))
-        return replace(self, spells=tuple(intervals), state=state)
+        return replace(self, missing_intervals=tuple(intervals), state=state)
 
     def refreshed(self, stored: StoredSighting, settings: Settings) -> "ObjectNode":
         """Return the node updated by one more sighting.
@@ -145,7 +145,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
             else:
                 estimate = estimate.plus(sighting, settings)
                 viewpoint = _viewpoint(old, sighting, estimate)
-        intervals = _close_intervals(self.spells, stored) if self.spells else ()
+        intervals = _close_intervals(self.missing_intervals, stored) if self.missing_intervals else ()
         earliest = time if time < self.earliest else self.earliest
         latest = time if time > self.latest else self.latest
         state = ObjectState(
@@ -159,14 +159,14 @@ class ObjectNode(Value, frozen=True, array_like=True):
             first_seen=min(old.first_seen, sighting.time),
             last_seen=max(old.last_seen, sighting.time),
             viewpoint=viewpoint,
-            status=_status(old.status, intervals) if self.spells else old.status,
+            status=_status(old.status, intervals) if self.missing_intervals else old.status,
             confirmed=old.confirmed,
         )
         return ObjectNode(
             self.number,
             state,
             estimate,
-            self.key,
+            self.first_label,
             earliest,
             latest,
             intervals,
@@ -189,8 +189,10 @@ class ObjectNode(Value, frozen=True, array_like=True):
         old = self.state
         status = "retracted" if old.status == "retracted" else "present"
         node = node.with_state(id=old.id, label=old.label, confirmed=old.confirmed, status=status)
-        node = replace(node, key=self.key, retracted_under=self.retracted_under)
-        return node.with_missing_intervals(self.spells if intervals is None else intervals, sightings)
+        node = replace(node, first_label=self.first_label, retracted_under=self.retracted_under)
+        return node.with_missing_intervals(
+            self.missing_intervals if intervals is None else intervals, sightings
+        )
 
 
 def _close_intervals(

@@ -78,8 +78,8 @@ def resume(planner: Planner, command: events.ResumeTask) -> None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
     task.status, task.reason, task.rules_version = "open", None, planner.step.entry.rules_version
     task.live &= command.recording is None
-    if task.errand and robot.task != task.name:
-        task.errand.interrupts, task.errand.serves = task_to_interrupt(planner.tasks, robot), None
+    if task.drive and robot.task != task.name:
+        task.drive.interrupts, task.drive.serves = task_to_interrupt(planner.tasks, robot), None
     _make_current(planner, task, "task.resume")
 
 
@@ -92,7 +92,7 @@ def retry(planner: Planner, command: events.RetryGoals) -> None:
         raise EventRefused(f"no goal of task {task.name!r} has failed")
     if task.status == "cancelled":
         raise EventRefused(f"task {task.name!r} is cancelled; resume it first")
-    if not task.errand:
+    if not task.drive:
         _check_changed_goals(planner, task, [Wanted(goal.name, goal.fact) for goal in goals])
     planner.open(task, "task.retry")
     for goal in goals:
@@ -102,7 +102,7 @@ def retry(planner: Planner, command: events.RetryGoals) -> None:
 def change(planner: Planner, command: events.ChangeGoals) -> None:
     """Replace the facts that some of a task's goals ask for."""
     task = planner.tasks[command.task]
-    if task.errand:
+    if task.drive:
         raise EventRefused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
     goals = [task.goal(wanted.goal) for wanted in command.goals]
     _check_changed_goals(planner, task, command.goals)

@@ -32,12 +32,12 @@ class TaskProjection:
     """The tasks of one scope, and the facts that their goals rest on."""
 
     def __init__(self, store: TableStore, scope: str, clocks: Clocks, position_of: PositionLookup) -> None:
-        self.things, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
+        self.entities, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
         self._clocks, self._position_of = clocks, position_of
 
     def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
         """Put an observation through the evidence gates, and return the evidence that it completes."""
-        return gate.admit(self.things, event, step.offset, step.ledger_time, step.settings)
+        return gate.admit(self.entities, event, step.offset, step.ledger_time, step.settings)
 
     def admit_report(self, report: events.SkillReported, step: Step) -> None:
         """Refuse a report about a task or a goal that does not exist."""
@@ -45,7 +45,7 @@ class TaskProjection:
 
     def admit_binding(self, command: BindEntity, step: Step) -> None:
         """Refuse to bind an entity that no task has named."""
-        if command.entity not in self.things:
+        if command.entity not in self.entities:
             raise EventRefused(f"unknown entity {command.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
@@ -65,7 +65,7 @@ class TaskProjection:
                     continue
                 if not task.live:  # Its deadline may be the fault, which every later record would meet.
                     journal.open(task).settling = None
-                elif not task.errand or navigation.is_under_way(task):
+                elif not task.drive or navigation.is_under_way(task):
                     journal.open(task, "task.pause").settling = None
                     task.status = "paused"
                     task.reason = "a record that may have been evidence was set aside after a fault"
@@ -88,7 +88,7 @@ class TaskProjection:
         offsets = (offset for update in updates if update.kind != "seen" for offset in update.causes)
         causes = evidence.offsets if evidence else tuple(dict.fromkeys(offsets))
         cause = Cause(step.offset, causes or (step.offset,))
-        revision = BeliefRevision(self.things, evidence)
+        revision = BeliefRevision(self.entities, evidence)
         planner = Planner(revision, self.tasks, self._position_of, self._clocks, step, cause)
         grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), settings)
         for update in updates:
@@ -106,8 +106,8 @@ class TaskProjection:
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""
-        yield from self.things.predicates.defined
-        for entity in self.things:
+        yield from self.entities.predicates.defined
+        for entity in self.entities:
             yield entity.name, entity.is_place
             for belief in entity.beliefs:
                 support = (belief.support.time, belief.support.confidence) if belief.active else None

@@ -24,7 +24,7 @@ def make_navigation_task(name: str, template: Task, target: str, drive: Navigati
     fact = "near", template.robot, target_entity_name(target)
     goal = Goal(ARRIVAL_GOAL, fact, f"Go to the {target}, by driving to ({x:z.2f}, {y:z.2f}).")
     id, robot, live, recording = template.id, template.robot, template.live, template.recording
-    return Task(name, id, robot, {ARRIVAL_GOAL: goal}, live, recording, template.rules_version, errand=drive)
+    return Task(name, id, robot, {ARRIVAL_GOAL: goal}, live, recording, template.rules_version, drive=drive)
 
 
 def target_entity_name(target: str) -> str:
@@ -36,7 +36,7 @@ def task_to_interrupt(tasks: TaskTable, robot: RobotState | None) -> str | None:
     """Return the name of the task that a new drive would interrupt. One drive replaces another."""
     if robot is None:
         return None
-    drive = tasks[robot.task].errand
+    drive = tasks[robot.task].drive
     return drive.interrupts if drive else robot.task
 
 
@@ -64,7 +64,7 @@ def task_reached_by(tasks: TaskTable, pose: PoseMeasured, settings: Settings) ->
     Only a pose that comes after a drive has begun can end it: an older one may be out of date.
     """
     robot = tasks.robots.get(pose.robot)
-    if robot and (drive := (task := tasks[robot.task]).errand) and task.goals[ARRIVAL_GOAL].is_wanted:
+    if robot and (drive := (task := tasks[robot.task]).drive) and task.goals[ARRIVAL_GOAL].is_wanted:
         return task if is_within((pose.x, pose.y), drive.destination, settings.task_arrival) else None
     return None
 
@@ -97,7 +97,7 @@ def resume_interrupted_task(task: Task, interrupted: Task, robot: RobotState) ->
 
 def _served_goal(task: Task, interrupted: Task) -> Goal | None:
     """Return the interrupted task's goal for whose repair the drive was made, or None."""
-    return interrupted.goals[task.errand.serves] if task.errand and task.errand.serves else None
+    return interrupted.goals[task.drive.serves] if task.drive and task.drive.serves else None
 
 
 def is_within(a: Sequence[float], b: Sequence[float], metres: float) -> bool:

@@ -176,7 +176,7 @@ class Planner(TaskJournal):
             steps=list(skill.steps),
             repair=skill.repair,
             live=task.live,
-            destination=task.errand.destination if task.errand else None,
+            destination=task.drive.destination if task.drive else None,
             **self.cause.output(),
         )
         robot.running = RunningSkill(skill, instruction, goal.fact)

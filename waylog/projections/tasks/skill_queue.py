@@ -15,7 +15,7 @@ def update_goals(entities: EntityTable, task: Task, is_current: bool, settings: 
 
     Only evidence satisfies a goal, and a satisfied goal is withdrawn once its fact is not believed.
     """
-    if task.errand:
+    if task.drive:
         return
     for goal in task.goals.values():
         if entities.is_true(goal.fact):

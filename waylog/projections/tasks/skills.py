@@ -13,7 +13,7 @@ from waylog.schemas.task_events import FOUND, Fact
 
 def compile_skill(entities: EntityTable, task: Task, goal: Goal, *, repair: bool) -> Skill:
     """Return the skill that reaches a goal from what is believed now, without undoing a kept goal."""
-    if task.errand:
+    if task.drive:
         return Skill(goal.name, False, goal.wording or "")
     if goal.fact[0] == FOUND and (lift := uncover_skill(entities, task, goal, repair)):
         return lift

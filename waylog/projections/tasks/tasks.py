@@ -84,7 +84,7 @@ class Task(msgspec.Struct):
     reason: str | None = None
     queue: list[Skill] = []
     recording_ended: bool = False
-    errand: NavigationTask | None = None
+    drive: NavigationTask | None = msgspec.field(default=None, name="errand")
     """Set if the task is a drive."""
     recall: Recall | None = None
     watches: dict[str, Watch] = {}
@@ -99,7 +99,7 @@ class Task(msgspec.Struct):
     @property
     def interrupts(self) -> str | None:
         """The name of the task that waits for this one to end, if this is a drive."""
-        return self.errand.interrupts if self.errand else None
+        return self.drive.interrupts if self.drive else None
 
     def goal(self, name: str) -> Goal:
         """Return the goal with this name, or raise `UnknownName`."""
@@ -247,7 +247,7 @@ class TaskTable:
                 return self[robot.running.instruction.task]
             newest = self[robot.task]
             for task in (newest, self[newest.interrupts or newest.name]):
-                is_over = task.errand and not any(goal.is_wanted for goal in task.goals.values())
+                is_over = task.drive and not any(goal.is_wanted for goal in task.goals.values())
                 if task.live and task.status != "cancelled" and not is_over:
                     return task
         return None

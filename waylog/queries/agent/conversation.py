@@ -40,23 +40,23 @@ class AgentConversation:
         `give_answer`.
         """
         clock = "" if now is None else f" The time now is {now:.0f}."
-        self._chat.tell("system", f"{SYSTEM_PROMPT} {TOOL_GUIDANCE}{clock}")
-        self._chat.tell("user", question)
+        self._chat.add_message("system", f"{SYSTEM_PROMPT} {TOOL_GUIDANCE}{clock}")
+        self._chat.add_message("user", question)
         problem = ""
         for step in range(1, steps + 1):
             tools: list[type[ToolRequest]] = [GiveAnswer] if step == steps else self._offered_tools()
             definitions = [(tool.name(), tool.description(), tool.schema()) for tool in tools]
-            calls = self._chat.turn(definitions, MAX_CALLS_PER_STEP)
+            calls = self._chat.request_tool_calls(definitions, MAX_CALLS_PER_STEP)
             if not calls:
                 problem = "It called no tool."
-                self._chat.tell("user", REMINDER_PROMPT)
+                self._chat.add_message("user", REMINDER_PROMPT)
             for call in calls:
                 try:
                     if answer := self._run_call(call, tools):
                         return answer
                 except WaylogError as error:
                     problem = f"Its last mistake: {error}"
-                    self._chat.report(call, msgspec.json.encode({"error": str(error)}).decode())
+                    self._chat.add_tool_result(call, msgspec.json.encode({"error": str(error)}).decode())
         has_navigated = Navigate in self._used_tools
         moved = " It did send the robot on its way: see `waylog tasks`." if has_navigated else ""
         raise AgentGaveNoAnswer(f"The model gave no answer in {steps} steps. {problem}{moved}")
@@ -86,7 +86,7 @@ class AgentConversation:
         result = self._toolbox.run(request)
         self._used_tools.add(type(request))
         self._records_by_id |= {record.id: record for record in result.records}
-        self._chat.report(call, msgspec.json.encode(result).decode())
+        self._chat.add_tool_result(call, msgspec.json.encode(result).decode())
         return None
 
     def _final_answer(self, given: GiveAnswer) -> Answer:

@@ -91,7 +91,7 @@ class CandidateFinder:
     def _is_missing(self, node: ObjectNode) -> bool:
         """Return whether the object was missing at the end of the time that was asked about."""
         end = math.inf if self._bounds.until is None else self._bounds.until
-        begun = (interval for interval in node.spells if interval.since_stamp <= end)
+        begun = (interval for interval in node.missing_intervals if interval.since_stamp <= end)
         return any(interval.until_stamp is None or end < interval.until_stamp for interval in begun)
 
     def _observer_candidate(self, scene: Scene) -> AnswerCandidate:

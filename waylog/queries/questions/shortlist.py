@@ -111,9 +111,9 @@ class Shortlist:
         """Return the times worth reading at which a caption matches the subject."""
         captions = self._view.captions
         best, matches = self._search(captions.texts, subject, self._bounds.span)
-        matching = map(captions.numbered, matches)
+        matching = map(captions.by_number, matches)
         chosen = self._extremes([(caption.time, caption.time, caption.position) for caption in matching])
-        return [captions.numbered(number).time for number in (*best, *(matches[index] for index in chosen))]
+        return [captions.by_number(number).time for number in (*best, *(matches[index] for index in chosen))]
 
     def _search(self, index: TextsView, text: str, span: tuple[float, float]) -> tuple[list[int], list[int]]:
         """Return the numbers of the entries closest to a text in meaning, and of those with its words.
