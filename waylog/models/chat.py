@@ -81,7 +81,7 @@ class Chat:
     ) -> list[ToolCall]:
         """Send the history to the model, and return the tool calls in its reply.
 
-        Each tool is a name, a description and a schema. Pass the result of every returned call to `add_tool_result`.
+        Each tool is a name, a description and a schema. Give every call's result to `add_tool_result`.
         """
         offered: list[Any] = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}

@@ -85,7 +85,7 @@ class Perceiver(Processor):
         tracker = self._trackers.get(camera := (scope, frame.lane))
         if tracker is None or tracker.id != watched.id:
             tracker = self._trackers[camera] = WatchTracker(watched, self._verifier)
-        return list(tracker.see(frame, labels))
+        return list(tracker.track(frame, labels))
 
 
 def _needs_models(event: Event) -> bool:

@@ -41,7 +41,7 @@ def names_to_show(names: Iterable[str]) -> list[str]:
 
 
 class FieldWarnings:
-    """A logger of the unknown fields in one stream of events: each name once, and `MAX_FIELDS_SHOWN` at most."""
+    """A logger of the unknown fields in one stream of events: each once, up to `MAX_FIELDS_SHOWN`."""
 
     def __init__(self) -> None:
         self._logged: set[str] = set()
