@@ -27,9 +27,9 @@ def warned(caplog):
 
 
 def publish(robot, event):
-    heard = ReceiptTime(robot.now, robot.now)
-    robot.senses.take_event("/events", SimpleNamespace(data=json.dumps(event)), heard)
-    return list(robot.senses.ready(heard))
+    receipt = ReceiptTime(robot.now, robot.now)
+    robot.converter.take_event("/events", SimpleNamespace(data=json.dumps(event)), receipt)
+    return list(robot.converter.ready(receipt))
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_the_ros_node_logs_them_once(caplog):
     for _ in range(3):
         publish(robot, with_goal(priority=1))
         message = SimpleNamespace(data='[{"text": "cup", "colour": "red"}]')
-        robot.senses.take_labels("/labels", message, ReceiptTime(robot.now, robot.now))
+        robot.converter.take_labels("/labels", message, ReceiptTime(robot.now, robot.now))
         robot.drive(1, 1)
     assert warned(caplog) == ["goals.priority", "labels.colour"]
     assert FALSE in publish(robot, with_goal(value=False))[0].reason

@@ -31,28 +31,30 @@ class Robot:
 
     def __init__(self, before=None, **given):
         parameters = NodeParameters.of(given)
-        self.footing = FrameAlignment(before and before.footing.noted, parameters.origin)
-        self.footing.is_told = True
-        self.senses, self.events = MessageConverter(parameters, [], self.footing), []
+        self.alignment = FrameAlignment(before and before.alignment.saved, parameters.origin)
+        self.alignment.is_told = True
+        self.converter, self.events = MessageConverter(parameters, [], self.alignment), []
         self.now = before.now + 60 if before else START
 
     def drive(self, start, end, localised=None):
         for step in range(21):
             self.now += 0.1
-            heard, x = ReceiptTime(self.now, self.now), start + (end - start) * step / 20
+            receipt, x = ReceiptTime(self.now, self.now), start + (end - start) * step / 20
             if localised is not None:
                 correction = M.tf(self.now, ("map", "odom", RigidTransform.planar(localised, 0, 0)))
-                self.senses.locator.take_tf("/tf", correction, heard, is_static=False)
-            self.senses.locator.take_pose(
-                "/odom", M.odometry(self.now, RigidTransform.planar(x, 0, 0)), heard
+                self.converter.pose_source.take_tf("/tf", correction, receipt, is_static=False)
+            self.converter.pose_source.take_pose(
+                "/odom", M.odometry(self.now, RigidTransform.planar(x, 0, 0)), receipt
             )
-            self.events += self.senses.ready(heard)
+            self.events += self.converter.ready(receipt)
         return self
 
     def sees(self):
         """Where the label is placed, or the reason why it is not."""
-        self.senses.take_labels("/labels", SimpleNamespace(data='["cup"]'), ReceiptTime(self.now, self.now))
-        self.events += self.senses.ready(ReceiptTime(self.now + 4, self.now + 4))
+        self.converter.take_labels(
+            "/labels", SimpleNamespace(data='["cup"]'), ReceiptTime(self.now, self.now)
+        )
+        self.events += self.converter.ready(ReceiptTime(self.now + 4, self.now + 4))
         last = self.events[-1]
         return last.reason if last.type == "refused" else self.xs[last.time]
 
@@ -77,8 +79,8 @@ class Robot:
     ids=["from afar", "of the heading", "driving home", "in long strides", "jumps elsewhere"],
 )
 def test_only_a_jump_to_zero_is_a_reset(path, is_reset):
-    odometer = OdometryResetDetector()
-    assert [odometer.has_reset(PoseMeasured(x, 0, 0, yaw, time=0)) for x, yaw in path][-1] == is_reset
+    detector = OdometryResetDetector()
+    assert [detector.has_reset(PoseMeasured(x, 0, 0, yaw, time=0)) for x, yaw in path][-1] == is_reset
 
 
 def driven(xs, first=0, hz=50):
@@ -101,7 +103,7 @@ def test_no_frame_hides_a_reset_or_is_placed_across_it(steps, every):
         else:
             (rig.take_pose if topic == "/odom" else rig.take_image)(topic, message, now)
         events += rig.ready(now)
-    assert rig.odometer.lost_at.x == pytest.approx(5, abs=0.06)
+    assert rig.reset_detector.lost_at.x == pytest.approx(5, abs=0.06)
     assert min(each.camera_pose[0] if each.type == "frame" else each.x for each in events) >= 4
 
 
@@ -133,7 +135,7 @@ def test_a_scope_in_the_map_waits_for_the_localiser_after_a_reboot():
 
 def test_a_named_map_frame_is_waited_for_and_the_missing_transform_is_explained():
     robot = Robot(map_frame="map").drive(0, 1)
-    assert "tf does not link 'map' to 'base_link'" in robot.senses.locator.diagnosis()
+    assert "tf does not link 'map' to 'base_link'" in robot.converter.pose_source.diagnosis()
     assert robot.drive(1, 2, localised=5).sees() == 7
     assert min(robot.xs.values()) == 6
 
@@ -141,7 +143,7 @@ def test_a_named_map_frame_is_waited_for_and_the_missing_transform_is_explained(
 def test_a_map_that_comes_late_is_not_mixed_with_odometry():
     robot = Robot().drive(0, 1).drive(1, 2, localised=10)
     assert robot.sees() == 2
-    assert "A map frame has appeared" in robot.senses.locator.diagnosis()
+    assert "A map frame has appeared" in robot.converter.pose_source.diagnosis()
 
 
 def test_a_restart_of_the_node_alone_goes_on_in_the_same_run():
@@ -164,15 +166,15 @@ def test_a_reset_while_the_node_was_down_needs_an_origin(start, is_rebooted, mon
 
 def test_odometry_stays_out_of_a_scope_that_another_run_began():
     robot = Robot()
-    robot.footing.scope = CoordinateFrame("odom", "another run")
+    robot.alignment.scope = CoordinateFrame("odom", "another run")
     assert "the odometry of one run" in robot.drive(0, 1).sees()
 
 
 def test_a_first_run_on_odometry_waits_a_while_to_hear_of_the_scopes_frame():
     told, alone = Robot(), Robot()
-    told.footing.is_told = alone.footing.is_told = False
+    told.alignment.is_told = alone.alignment.is_told = False
     told.drive(0, 1).drive(1, 2)
-    told.footing.scope, told.footing.is_told = CoordinateFrame("map", None), True
+    told.alignment.scope, told.alignment.is_told = CoordinateFrame("map", None), True
     assert ("start the localiser" in told.drive(2, 3).sees(), told.xs) == (True, {})
     for x in range(6):
         alone.drive(x, x + 1)
@@ -181,7 +183,7 @@ def test_a_first_run_on_odometry_waits_a_while_to_hear_of_the_scopes_frame():
 
 def test_a_robot_that_is_bolted_down_needs_no_odometry():
     robot = Robot(pose="4, 2, 0")
-    robot.events += robot.senses.ready(ReceiptTime(START, START))
+    robot.events += robot.converter.ready(ReceiptTime(START, START))
     assert robot.sees() == 4
 
 

@@ -19,23 +19,25 @@ class Film:
     """Frames go by their numbers. A detector, if there is one, speaks late of every seventh."""
 
     def __init__(self, *, has_detector=False):
-        self.senses = MessageConverter(NodeParameters(), [CameraTopics("/image")], FrameAlignment(None, None))
-        [self.camera] = self.senses.rig.cameras
+        self.converter = MessageConverter(
+            NodeParameters(), [CameraTopics("/image")], FrameAlignment(None, None)
+        )
+        [self.camera] = self.converter.rig.cameras
         self.camera.has_detector, self.frames, self._next = has_detector, [], 0
 
     def watch(self, camera="/image", **fields):
         watch = Watch((Target("cup", colour="red"),), camera, **fields)
-        self.senses.watches.watches = {"robot": {"watch": watch}} if camera else {}
-        self.senses.watches.update(START + self._next / 30)
+        self.converter.watches.watches = {"robot": {"watch": watch}} if camera else {}
+        self.converter.watches.update(START + self._next / 30)
         return self
 
     def run(self, count):
         for number in range(self._next, self._next + count):
             now = START + number / 30
-            self.senses.rig.take_image("/image", M.image(now, "optical", PIXELS, "rgb8"), now)
+            self.converter.rig.take_image("/image", M.image(now, "optical", PIXELS, "rgb8"), now)
             if self.camera.has_detector and number % 7 == DETECTOR_LAG:
                 self.camera.detected(now - DETECTOR_LAG / 30, [Detection("cup")])
-            self.frames += self.senses.ready(ReceiptTime(now, now))
+            self.frames += self.converter.ready(ReceiptTime(now, now))
         self._next += count
         return self
 

@@ -1,1 +1,1 @@
-"""The ways in and out: files, and the sources that they become on the log."""
+"""The ways in and out: files, bags, ROS 2, executors, the uplink to a server, and exports."""

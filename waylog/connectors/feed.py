@@ -8,7 +8,7 @@ from threading import Lock
 
 from waylog.connectors.sources import LiveSource, Recording, append, is_recording_metadata
 from waylog.connectors.watch_marker import LiveWatches
-from waylog.errors import NotFoundError, RefusedError, WaylogError
+from waylog.errors import NotFoundError, RefusedError
 from waylog.models.embedding import DEFAULT_EMBEDDER
 from waylog.processors.workers import WorkerPool
 from waylog.projections.views import EventRefused, ScopeView, SourceProgress
@@ -29,13 +29,15 @@ ProgressCallback = Callable[[int, int], None]
 
 
 class IngestResult(Value, frozen=True):
+    """The counts of one ingest: events appended by topic, events rejected, and repeats that were ignored."""
+
     appended: dict[str, int]
     rejected: int
     repeats: int
 
 
 class AppendReceipt(Value, frozen=True):
-    """For a source's first `total` events."""
+    """A receipt for the first `total` events of a source, by which to tell when they have been folded."""
 
     source: str
     total: int
@@ -45,29 +47,31 @@ class AppendReceipt(Value, frozen=True):
 
 
 class EventFeed:
-    """For one scope. `standbys` makes the processors that run during a wait if nobody else runs them.
+    """The writer of one scope's events to the log, which can also wait until they are folded.
 
-    It is told whether there are frames to perceive.
+    `standbys` makes the processors that run during a wait if nobody else runs them. Its argument says whether
+    there are frames to perceive.
     """
 
     def __init__(
         self, log: Log, replica: Replica, scope: str, standbys: Callable[[bool], WorkerPool]
     ) -> None:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
-        self._live: dict[str | None, LiveSource] = {}
-        self._appending = Lock()
+        self._live_sources: dict[str | None, LiveSource] = {}
+        self._append_lock = Lock()
         self.watches = LiveWatches(replica, scope)
         self.field_warnings = FieldWarnings()
 
     def ingest(self, recording: Recording, progress: ProgressCallback | None) -> IngestResult:
+        """Append a recording and wait until it is folded, skipping what the ledger already has of it."""
         with self._replica.view(self._scope) as view:
             _check(recording, view)
-            own = chosen.model if (chosen := view.embedder) else DEFAULT_EMBEDDER
+            scope_model = chosen.model if (chosen := view.embedder) else DEFAULT_EMBEDDER
             # Going back to the default after a refused choice is no choice, and has no origin.
-            has_chosen = own != DEFAULT_EMBEDDER or bool(chosen and chosen.origin)
-            if recording.embedder not in (None, own) and (has_chosen or view.has_vectors()):
+            has_chosen = scope_model != DEFAULT_EMBEDDER or bool(chosen and chosen.origin)
+            if recording.embedder not in (None, scope_model) and (has_chosen or view.has_vectors()):
                 recording = replace(recording, events=without_vectors(recording.events))
-            done = view.progress(recording.source).next_number
+            already_folded = view.progress(recording.source).next_number
             events = recording.numbered(view.resendable_events())
         appended, sent = Counter[str](), 0
 
@@ -77,51 +81,57 @@ class EventFeed:
 
         with self._standbys(recording.has_frames) as workers:
             for window in _windows(events):
-                append(self._log, self._scope, window[max(0, done - sent) :])
+                append(self._log, self._scope, window[max(0, already_folded - sent) :])
                 for number, event in enumerate(window, sent):
                     if not is_recording_metadata(event):
-                        appended[topic_of(type(event)).value] += number >= done
+                        appended[topic_of(type(event)).value] += number >= already_folded
                 ahead, sent = sent, sent + len(window)
-                if ahead > done:  # The sequencer holds in memory all that follows a frame not yet perceived.
-                    self._await(workers, AppendReceipt(recording.source, ahead), report)
-            folded = self._await(workers, AppendReceipt(recording.source, sent), report)
+                if (
+                    ahead > already_folded
+                ):  # The sequencer holds in memory all that follows a frame not yet perceived.
+                    self._await_fold(workers, AppendReceipt(recording.source, ahead), report)
+            folded = self._await_fold(workers, AppendReceipt(recording.source, sent), report)
         return IngestResult(dict(appended), folded.rejected, folded.repeats)
 
     def append(self, events: Sequence[SourceEvent], *, wait: bool) -> list[AppendReceipt]:
-        """Each camera is a source of its own, so that a slow model holds up no other event."""
-        with self._appending:
+        """Append live events, and return a receipt for each source that they were numbered in.
+
+        Each camera is a source of its own, so that a slow model holds up no other event.
+        """
+        with self._append_lock:
             events = [self.watches.marked(event) for event in events]
             lanes = [event.lane if isinstance(event, FrameCaptured) else None for event in events]
-            # They are put back only if the append succeeds.
-            live = {lane: self._live.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}
+            # The sources are put back only if the append succeeds.
+            live = {lane: self._live_sources.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}
             numbered = chain.from_iterable(
-                source.numbered(compress(events, (each == lane for each in lanes)))
+                source.numbered(compress(events, (event_lane == lane for event_lane in lanes)))
                 for lane, source in live.items()
             )
             self._log.send([OutgoingRecord.of(self._scope, event) for event in numbered])
-            self._live |= live
+            self._live_sources |= live
             receipts = [AppendReceipt(source.source, source.next_number) for source in live.values()]
         if wait:
             with self._standbys(any(lanes)) as workers:
                 for receipt in receipts:
-                    self._await(workers, receipt)
+                    self._await_fold(workers, receipt)
             if not all(lanes):
-                self.watches.forget()
+                self.watches.invalidate()
         return receipts
 
     def command(self, event: InputEvent) -> None:
-        """Append one live event and wait for it. If it is rejected, raise with the reason."""
+        """Append one live event and wait until it is folded. If it is rejected, raise with the reason."""
         source = LiveSource()
-        self._log.send([OutgoingRecord.of(self._scope, each) for each in source.numbered([event])])
+        self._log.send([OutgoingRecord.of(self._scope, numbered) for numbered in source.numbered([event])])
         with self._standbys(False) as workers:
-            folded = self._await(workers, AppendReceipt(source.source, 1))
-        self.watches.forget()
+            folded = self._await_fold(workers, AppendReceipt(source.source, 1))
+        self.watches.invalidate()
         if folded.last_reason:
             raise (NotFoundError if folded.unknown_name else RefusedError)(f"Refused: {folded.last_reason}")
 
-    def _await(
+    def _await_fold(
         self, workers: WorkerPool, receipt: AppendReceipt, report: Callable[[int], None] | None = None
     ) -> SourceProgress:
+        """Wait until the receipt's events are folded, and return the progress of their source."""
         while True:
             workers.wait_until_idle(1.0)
             with self._replica.view(self._scope) as view:
@@ -133,15 +143,17 @@ class EventFeed:
 
 
 def _check(recording: Recording, view: ScopeView) -> None:
+    """Raise `RefusedError` if the scope's tasks or its coordinate frame rule out this recording."""
     try:
         view.tasks.check_recording()
         if recording.map:
             view.map.check_coordinate_frame(recording.map)
     except EventRefused as error:
-        raise WaylogError(f"Nothing was ingested: {str(error).removesuffix('.')}.") from None
+        raise RefusedError(f"Nothing was ingested: {str(error).removesuffix('.')}.") from None
 
 
 def _windows(events: Iterable[SourceEvent]) -> Iterator[list[SourceEvent]]:
+    """Yield the events in batches of at most `WINDOW_RECORDS` events and `WINDOW_FRAMES` frames."""
     window: list[SourceEvent] = []
     frames = 0
     for event in events:

@@ -15,15 +15,7 @@ from msgspec.structs import replace
 from waylog.connectors.files.external_sort import spill_to_disk
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.models.embedding import DEFAULT_EMBEDDER
-from waylog.schemas.events import (
-    ChooseEmbedder,
-    Event,
-    InputRefused,
-    MapNamed,
-    Origin,
-    RecordingEnded,
-    TextEvent,
-)
+from waylog.schemas.events import ChooseEmbedder, InputRefused, MapNamed, Origin, RecordingEnded, TextEvent
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import content_hash, short_hash, with_ids
 from waylog.schemas.ledger import SourceEvent
@@ -37,10 +29,11 @@ FINGERPRINT_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Recording:
-    """Events as one source, closed by an end record. They may be read only once.
+    """A finite stream of events, such as a file or a bag, that goes on the log as one source.
 
-    The source is named for its content. So a recording that is sent again, whole or after a crash, brings
-    the same numbers again, and whatever the ledger already has is known for a repeat.
+    The events may be read only once, and an end record closes them. The source is named for its content. So a
+    recording that is sent again, whole or after a crash, brings the same numbers again, and whatever the
+    ledger already has is recognised as a repeat.
     """
 
     source: str
@@ -53,24 +46,31 @@ class Recording:
     has_frames: bool = False
     needs_detector: bool = False
     lacks_poses: str | None = None
-    """If it cannot place its frames, what to tell its user."""
+    """The message for the user, if it has no poses by which to place its frames."""
 
     @classmethod
     def of(cls, events: Iterable[SourceEvent]) -> Self:
-        """Reads them all, to name the source. Those without an id are in order of time, or numbered."""
-        survey = _RecordingSummary()
-        waiting = spill_to_disk(map(survey.note, events))
+        """Return a recording of these events, reading them all first to name the source by their hash.
+
+        Events without an id must be in order of time, or numbered.
+        """
+        summary = _RecordingSummary()
+        spilled = spill_to_disk(map(summary.add, events))
         return cls(
-            source=survey.content.hexdigest()[:24],
-            events=_with_images_and_ids(waiting),
-            total=survey.total,
-            map=survey.map,
-            embedder=survey.embedder,
-            has_frames=survey.has_frames,
-            needs_detector=survey.needs_detector,
+            source=summary.content.hexdigest()[:24],
+            events=_with_images_and_ids(spilled),
+            total=summary.total,
+            map=summary.map,
+            embedder=summary.embedder,
+            has_frames=summary.has_frames,
+            needs_detector=summary.needs_detector,
         )
 
     def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[SourceEvent]:
+        """Yield the events and an end record, each with an id and its sequence number in this source.
+
+        An event whose key is in `refused` gets a new id, so that it is not taken for a repeat.
+        """
         for number, event in enumerate(chain(self.events, [RecordingEnded(time=0.0)])):
             if isinstance(event, RecordingEnded) or (event.id is None and is_recording_metadata(event)):
                 event = replace(event, id=short_hash(self.source, number))
@@ -92,16 +92,17 @@ class Recording:
 
 
 class _RecordingSummary:
-    """What must be known of a recording before its first event is sent."""
+    """The hash, count and traits of a recording, which must be known before its first event is sent."""
 
     def __init__(self) -> None:
         self.content, self.total = hashlib.sha256(), 0
         self.map: MapNamed | None = None
         self.embedder: str | None = None
-        self._chosen = DEFAULT_EMBEDDER
+        self._chosen_embedder = DEFAULT_EMBEDDER
         self.has_frames = self.needs_detector = False
 
-    def note(self, event: SourceEvent) -> SourceEvent:
+    def add(self, event: SourceEvent) -> SourceEvent:
+        """Add the event to the summary, and return it unchanged."""
         content: object = content_hash(event)
         match event:
             case FrameCaptured():
@@ -110,66 +111,82 @@ class _RecordingSummary:
             case MapNamed():
                 self.map = self.map or event
             case ChooseEmbedder():
-                self._chosen = event.model
+                self._chosen_embedder = event.model
             case TextEvent() if event.vectors:
-                self.embedder = self.embedder or self._chosen
+                self.embedder = self.embedder or self._chosen_embedder
         self.content.update(msgspec.json.encode((event.id, content, event.recording)))
         self.total += 1
         return event
 
 
 def _with_images_and_ids(events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
-    """With their images and ids. Equal events have one time, so they are counted a time at a time."""
+    """Yield the events with their image files loaded and their missing ids filled in.
 
-    def moment(event: SourceEvent) -> float | None:
+    Equal events have equal times, so duplicates need be counted only within each run of one time.
+    """
+
+    def group_key(event: SourceEvent) -> float | None:
         return None if event.origin and event.origin.number is not None else event.time
 
-    for _, group in groupby(events, moment):
-        loaded = (FrameFiles.of(e).sent() if isinstance(e, FrameCaptured) else e for e in group)
-        yield from with_ids(loaded, keep=is_recording_metadata)
+    def load(event: SourceEvent) -> SourceEvent:
+        return FrameFiles.of(event).load_or_refuse() if isinstance(event, FrameCaptured) else event
+
+    for _, group in groupby(events, group_key):
+        yield from with_ids(map(load, group), keep=is_recording_metadata)
 
 
 def file_fingerprint(path: Path) -> str:
-    """Of a file too long to read twice: its size and both its ends, where the index and the checksums are."""
+    """Return a fingerprint of a file too long to read twice: its size and a hash of both its ends.
+
+    The ends are where the index and the checksums are.
+    """
     with path.open("rb") as file:
         head, size = file.read(FINGERPRINT_BYTES), file.seek(0, os.SEEK_END)
         file.seek(max(0, size - FINGERPRINT_BYTES))
         return f"{size} {hashlib.sha256(head + file.read()).hexdigest()}"
 
 
-def is_recording_metadata(event: Event) -> bool:
-    """Whether it speaks of its own recording, and so repeats nothing that another has said."""
+def is_recording_metadata(event: SourceEvent) -> bool:
+    """Return whether the event is about its own recording, and so never repeats an event of another."""
     return isinstance(event, InputRefused | MapNamed | RecordingEnded)
 
 
 class LiveSource:
-    """Events as they happen. Of no use after a failed append, whose numbers may or may not be on the log."""
+    """A source that numbers live events as they happen.
+
+    Discard it after a failed append, whose numbers may or may not be on the log.
+    """
 
     def __init__(self) -> None:
         self.source = uuid.uuid4().hex
         self.next_number = 0
 
     def numbered(self, events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
+        """Yield the events, each with an id and the next sequence number of this source."""
         for event in with_ids(events):
             yield replace(event, origin=Origin(self.source, self.next_number, live=True))
             self.next_number += 1
 
 
 def append(log: Log, scope: str, events: Iterable[SourceEvent]) -> None:
-    """In transactions of bounded size. Frames go outside them, as Faust would read aborted ones too."""
-    messages: list[OutgoingRecord] = []
+    """Append the events to the log, in transactions of bounded size.
+
+    Frames go outside the transactions, as Faust would read aborted ones too.
+    """
+    records: list[OutgoingRecord] = []
     size = 0
     for event in events:
-        messages.append(OutgoingRecord.of(scope, event))
-        size += len(messages[-1].value)
-        if len(messages) == TRANSACTION_RECORDS or size > TRANSACTION_BYTES:
-            _write(log, messages)
-            messages, size = [], 0
-    _write(log, messages)
+        records.append(OutgoingRecord.of(scope, event))
+        size += len(records[-1].value)
+        if len(records) == TRANSACTION_RECORDS or size > TRANSACTION_BYTES:
+            _write(log, records)
+            records, size = [], 0
+    _write(log, records)
 
 
-def _write(log: Log, messages: Sequence[OutgoingRecord]) -> None:
-    if others := [message for message in messages if message.topic is not Topic.FRAMES]:
+def _write(log: Log, records: Sequence[OutgoingRecord]) -> None:
+    """Write one batch: all but its frames in a transaction, and then the frames."""
+    if others := [record for record in records if record.topic is not Topic.FRAMES]:
         log.append(others)
-    if frames := [message for message in messages if message.topic is Topic.FRAMES]:
+    if frames := [record for record in records if record.topic is Topic.FRAMES]:
         log.send(frames)

@@ -26,18 +26,24 @@ logger = logging.getLogger(__name__)
 
 
 class WatchMarker:
+    """Marks the frames of watched cameras with the watch that the tracker is to follow in them.
+
+    The models describe only a watch's first frame, and one frame each `every` seconds.
+    """
+
     def __init__(self, every: float) -> None:
         self.watches: dict[str, dict[str, Watch]] = {}
-        """Of each robot's current task, by id."""
+        """By robot, the watches of its current task, by id."""
         self.begun: set[str] = set()
-        self._counts, self._sampler = Counter[str](), FrameSampler(every)
+        """The ids of the watches whose first frame has been marked."""
+        self._frame_counts, self._sampler = Counter[str](), FrameSampler(every)
 
     def marked(self, frame: FrameCaptured) -> FrameCaptured | None:
-        """None if nothing follows this frame."""
+        """Return the frame marked with the watch that covers it, or None if no watch does."""
         for name, watch in self.watches.get(frame.robot, {}).items():
             if watch.camera == frame.camera:
-                number = self._counts[name]
-                self._counts[name] += 1
+                number = self._frame_counts[name]
+                self._frame_counts[name] += 1
                 if watch.first <= number and (watch.last is None or number <= watch.last):
                     begins = name not in self.begun
                     self.begun.add(name)
@@ -47,22 +53,24 @@ class WatchMarker:
         return None
 
     def cameras(self) -> set[tuple[str, str]]:
+        """Return the robot and camera of each watch that has not passed its last frame."""
         return {
             (robot, watch.camera)
             for robot, watches in self.watches.items()
             for name, watch in watches.items()
-            if watch.last is None or self._counts[name] <= watch.last
+            if watch.last is None or self._frame_counts[name] <= watch.last
         }
 
     def is_due(self, frame: FrameCaptured) -> bool:
+        """Return whether the frame is its camera's next sample for the models, and if so count it."""
         return self._sampler.keeps(frame.lane, frame.time)
 
 
 def subsample_frames(events: Iterable[SourceEvent], every: float) -> Iterator[SourceEvent]:
-    """A recording with every frame that a task watches, and of the others one every so many seconds."""
+    """Yield the events with every frame that a task watches, and of the others one each `every` seconds."""
     marker, cameras = WatchMarker(every), set()
-    asked: dict[str, dict[str, Watch]] = {}
-    current: dict[str, str] = {}
+    task_watches: dict[str, dict[str, Watch]] = {}
+    robot_tasks: dict[str, str] = {}
     for event in events:
         match event:
             case FrameCaptured():
@@ -71,41 +79,43 @@ def subsample_frames(events: Iterable[SourceEvent], every: float) -> Iterator[So
                     yield kept
                 continue
             case StartTask():
-                asked[event.task], current[event.robot] = watches_of(event), event.task
+                task_watches[event.task], robot_tasks[event.robot] = watches_of(event), event.task
             case WatchTask():
-                asked[event.task] = watches_of(event)
+                task_watches[event.task] = watches_of(event)
             case ResumeTask():
-                current[event.robot] = event.task
+                robot_tasks[event.robot] = event.task
             case CancelTask(goal=None):
-                current = {robot: task for robot, task in current.items() if task != event.task}
-        marker.watches = {robot: asked.get(task, {}) for robot, task in current.items()}
+                robot_tasks = {robot: task for robot, task in robot_tasks.items() if task != event.task}
+        marker.watches = {robot: task_watches.get(task, {}) for robot, task in robot_tasks.items()}
         yield event
-    for watch in (each[name] for each in asked.values() for name in each.keys() - marker.begun):
+    for watch in (by_id[name] for by_id in task_watches.values() for name in by_id.keys() - marker.begun):
         details = watch.camera, watch.first, ", ".join(sorted(cameras)) or "none"
         logger.warning("Nothing was followed: camera %r has no frame %d. The cameras are: %.200s.", *details)
 
 
 class LiveWatches:
-    """What the live tasks of a scope watch. It asks the fold at most twice a second."""
+    """A cache of what the live tasks of a scope watch, read from the fold at most twice a second."""
 
     def __init__(self, replica: Replica, scope: str) -> None:
         self._replica, self._scope = replica, scope
         self._marker, self._expires = WatchMarker(DEFAULT_FRAME_INTERVAL), -math.inf
 
     def cameras(self) -> set[tuple[str, str]]:
-        """Each robot and camera that must now send every frame."""
-        return self._current().cameras()
+        """Return each robot and camera that must now send every frame."""
+        return self._fresh_marker().cameras()
 
     def marked(self, event: SourceEvent) -> SourceEvent:
+        """Return the event, marked with its watch if it is a frame that a live task watches."""
         if isinstance(event, FrameCaptured):
-            return self._current().marked(event) or event
+            return self._fresh_marker().marked(event) or event
         return event
 
-    def forget(self) -> None:
-        """After a command, so that the very next frame obeys it."""
+    def invalidate(self) -> None:
+        """Expire the cache after a command, so that the very next frame obeys the command."""
         self._expires = -math.inf
 
-    def _current(self) -> WatchMarker:
+    def _fresh_marker(self) -> WatchMarker:
+        """Return the marker, with its watches read again from the fold if they have expired."""
         if time.monotonic() >= self._expires:
             with self._replica.view(self._scope) as view:
                 tasks = [task for task in view.tasks.current() if task.live]

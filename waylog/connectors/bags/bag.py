@@ -1,4 +1,4 @@
-"""A bag as one run of messages, in however many files it is."""
+"""A bag as one stream of decoded messages, however many files it is split into."""
 
 import errno
 import logging
@@ -11,9 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waylog.connectors.bags.storage import BagChannel, BagStorage
+from waylog.connectors.bags.storage import BagStorage, merge_channels
+from waylog.connectors.files.errors import file_error
 from waylog.connectors.ros2.messages.topics import CAMERA_INFO, TF
-from waylog.errors import WaylogError, needs_extra
+from waylog.errors import UnavailableError, needs_extra
 
 with needs_extra("vision", "Reading a bag"):
     from rosbags.serde import SerdeError
@@ -22,12 +23,14 @@ with needs_extra("vision", "Reading a bag"):
     from waylog.connectors.bags import rosbag1, rosbag2
 
 STAMP_END = 12
-"""In the bytes of a message, in ROS 1 and in ROS 2."""
+"""The byte at which the header's stamp ends in a serialised message, in ROS 1 and in ROS 2."""
 
 logger = logging.getLogger(__name__)
 
 
 class BagMessage(NamedTuple):
+    """A decoded message of a bag, with its topic and the time in seconds at which it was recorded."""
+
     topic: str
     received: float
     content: Any
@@ -36,66 +39,70 @@ class BagMessage(NamedTuple):
 
 
 class Bag:
+    """A reader of a ROS 1 or ROS 2 bag of one or more files. A file that cannot be read is left out."""
+
     def __init__(self, paths: list[Path], stack: ExitStack) -> None:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waylog-")))
         self._files: dict[Path, BagStorage] = {}
         self._warn_once = cache(logger.warning)
-        problems = []
+        problems: list[tuple[Exception, str]] = []
         for number, path in enumerate(sorted(paths, key=_natural_sort_key)):
             try:
                 self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
             except Exception as error:  # The parsers of a damaged file raise whatever they meet.
                 if _is_out_of_space(error):  # The file may be whole, so it must not be left out.
-                    raise WaylogError(
+                    raise UnavailableError(
                         f"Cannot make a temporary copy of {path}: {getattr(error, 'strerror', error)}. "
                         "Set TMPDIR to a folder with room for twice the unpacked bag."
                     ) from error
-                problems.append(
-                    f"Cannot read {path} as a bag: {getattr(error, 'strerror', None) or error}".rstrip(".")
-                )
+                reason = getattr(error, "strerror", None) or error
+                problems.append((error, f"Cannot read {path} as a bag: {reason}".rstrip(".")))
         if not self._files:
-            raise WaylogError(f"{problems[0]}.")
-        for problem in problems:
+            cause, problem = problems[0]
+            raise file_error(cause, f"{problem}.")
+        for _, problem in problems:
             logger.warning("%s. It is left out.", problem)
-        self.channels: dict[str, BagChannel] = {}
         for path, file in self._files.items():
             if not file.is_whole:
                 logger.warning("%s was cut short. Reading the messages that are whole.", path.name)
-            for topic, (kind, count) in file.channels.items():
-                self.channels[topic] = BagChannel(
-                    kind, count + self.channels.get(topic, BagChannel(kind, 0)).messages
-                )
+
+        self.channels = merge_channels(
+            (topic, *channel) for file in self._files.values() for topic, channel in file.channels.items()
+        )
 
     @property
     def end(self) -> float:
+        """When the last message was recorded, in seconds."""
         return max(file.end for file in self._files.values()) / 1e9
 
     def topics(self, *types: str) -> list[str]:
-        """Those of these types that have a message."""
-        return sorted(topic for topic, each in self.channels.items() if each.type in types and each.messages)
+        """Return the topics of these message types that have at least one message."""
+        return sorted(topic for topic, (kind, count) in self.channels.items() if kind in types and count)
 
     def first(self, topic: str) -> BagMessage | None:
-        return next((each for each in self.messages([topic]) if each.content is not None), None)
+        """Return the topic's first message that can be decoded, if any."""
+        return next((message for message in self.messages([topic]) if message.content is not None), None)
 
     def messages(
         self, topics: Collection[str], since: float | None = None, dropped: Container[str] = ()
     ) -> Iterator[BagMessage]:
-        """Without the CameraInfos that differ from the one before only in their stamps.
+        """Yield the decoded messages of these topics, from about the time `since`, in seconds.
 
-        The caller may add to `dropped` as it reads, and those topics are then not decoded.
+        A CameraInfo that differs from the one before only in its stamp is skipped. The caller may add to
+        `dropped` as it reads, and those topics are then skipped without being decoded.
         """
         start = None if since is None else int(since * 1e9)
-        infos: dict[str, bytes] = {}
+        last_infos: dict[str, bytes] = {}
         for path, file in self._files.items():
             decode = _decoder(isinstance(file, rosbag1.Ros1Storage))
-            types = {topic: TF[0] if each.type in TF else each.type for topic, each in file.channels.items()}
+            types = {topic: TF[0] if kind in TF else kind for topic, (kind, _) in file.channels.items()}
             try:
                 for topic, received, data, problem in file.messages(topics, start):
                     if topic in dropped and not problem:
                         continue
                     if types[topic] == CAMERA_INFO and not problem:
-                        last, infos[topic] = infos.get(topic), bytes(data[STAMP_END:])
-                        if last == infos[topic]:
+                        last, last_infos[topic] = last_infos.get(topic), bytes(data[STAMP_END:])
+                        if last == last_infos[topic]:
                             continue
                     try:
                         content = decode(memoryview(data), types[topic])  # Bytes would be copied.
@@ -107,6 +114,7 @@ class Bag:
 
 
 def _open(path: Path, scratch: Path) -> BagStorage:
+    """Open one file of a bag as ROS 1 or ROS 2, going by its first bytes."""
     with path.open("rb") as file:
         is_ros1 = file.read(len(rosbag1.MAGIC)) == rosbag1.MAGIC
     return rosbag1.Ros1Storage(path) if is_ros1 else rosbag2.Ros2Storage(path, scratch)
@@ -120,7 +128,10 @@ def _is_out_of_space(error: Exception) -> bool:
 
 @cache
 def _decoder(is_ros1: bool) -> Any:
-    """The types that are read are the same in every release, so a bag's own definitions are not needed."""
+    """Return rosbags' function that deserialises ROS 1 or ROS 2 messages.
+
+    The types that are read are the same in every release, so a bag's own definitions are not needed.
+    """
     if not is_ros1:
         return get_typestore(Stores.ROS2_JAZZY).deserialize_cdr
     types = get_typestore(Stores.ROS1_NOETIC)
@@ -129,4 +140,5 @@ def _decoder(is_ros1: bool) -> Any:
 
 
 def _natural_sort_key(path: Path) -> list[object]:
+    """Return a key that sorts the numbers in file names by value, so that `bag_2` precedes `bag_10`."""
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", path.name)]

@@ -1,4 +1,4 @@
-"""The compressions of bags, with a limit on what one piece may unpack to."""
+"""Decompression of a bag's chunks, with a limit on the size that one may unpack to."""
 
 import bz2
 import sys
@@ -22,14 +22,17 @@ STEP_BYTES = 4 << 20
 
 
 def decompress_chunk(data: bytes, compression: str) -> bytes:
-    """As much as there is of data that was cut short. Raises `ValueError` if it is damaged or too large."""
+    """Return the decompressed data, or as much as there is if it was cut short.
+
+    Raises `ValueError` if it is damaged or too large.
+    """
     if compression in ("", "none"):
         return data
     if compression not in DECOMPRESSORS:
         raise ValueError(f"the compression {compression!r:.20} is unknown")
     pieces: list[bytes] = []
     try:
-        while data:  # There may be several frames.
+        while data:  # There may be several compressed streams in a row.
             decompressor = DECOMPRESSORS[compression]()
             while not decompressor.eof and (piece := decompressor.decompress(data, STEP_BYTES)):
                 pieces.append(piece)

@@ -23,26 +23,31 @@ MESSAGE_START = struct.Struct("<H4xQ8x")
 
 
 def indexed_messages(reader: McapReader, topics: Mapping[int, str], since: int) -> Iterator[RawMessage]:
-    """In order of receipt. `topics` are those wanted, by channel."""
+    """Yield an indexed MCAP file's messages in order of receipt, from the time `since`, in nanoseconds.
+
+    `topics` are those wanted, by channel id.
+    """
     assert reader.bio
-    waiting: list[tuple[int, int, RawMessage]] = []
+    heap: list[tuple[int, int, RawMessage]] = []
     count = 0
     for chunk in sorted(reader.chunks, key=attrgetter("message_start_time")):
-        held = [topics[each] for each in topics if chunk.channel_count.get(each) or not chunk.channel_count]
-        if not held or chunk.message_end_time < since:
+        counts = chunk.channel_count
+        chunk_topics = [topic for channel, topic in topics.items() if counts.get(channel) or not counts]
+        if not chunk_topics or chunk.message_end_time < since:
             continue
-        while waiting and waiting[0][0] <= chunk.message_start_time:  # Chunks may overlap.
-            yield heapq.heappop(waiting)[-1]
+        while heap and heap[0][0] <= chunk.message_start_time:  # Chunks may overlap.
+            yield heapq.heappop(heap)[-1]
         try:
             for raw in _chunk_messages(_read_chunk(reader.bio, chunk), topics):
                 if raw.received >= since:
-                    heapq.heappush(waiting, (raw.received, count := count + 1, raw))
+                    heapq.heappush(heap, (raw.received, count := count + 1, raw))
         except (ValueError, struct.error) as error:
-            yield RawMessage.lost(held[0], chunk.message_start_time, error)
-    yield from (raw for *_, raw in sorted(waiting))
+            yield RawMessage.lost(chunk_topics[0], chunk.message_start_time, error)
+    yield from (raw for *_, raw in sorted(heap))
 
 
 def _read_chunk(file: BinaryIO, chunk: ChunkInfo) -> memoryview:
+    """Return a chunk's decompressed records. Raises `ValueError` if its size or checksum is wrong."""
     size = file.seek(0, 2)
     file.seek(min(chunk.chunk_start_offset + RECORD.size, size))
     checksum, name_length = CHUNK_START.unpack(file.read(CHUNK_START.size))
@@ -54,6 +59,7 @@ def _read_chunk(file: BinaryIO, chunk: ChunkInfo) -> memoryview:
 
 
 def _chunk_messages(content: memoryview, topics: Mapping[int, str]) -> Iterator[RawMessage]:
+    """Yield the messages of the wanted channels from a chunk's decompressed records."""
     end = 0
     while end < len(content):
         kind, length = RECORD.unpack_from(content, end)

@@ -15,7 +15,7 @@ from rosbags.rosbag1.reader import Header, ReaderError, RecordType, deserialize_
 from rosbags.typesys.msg import normalize_msgtype
 
 from waylog.connectors.bags.compression import decompress_chunk
-from waylog.connectors.bags.storage import BagChannel, RawMessage
+from waylog.connectors.bags.storage import RawMessage, merge_channels
 
 MAGIC = b"#ROSBAG V2.0\n"
 LENGTH = struct.Struct("<I")
@@ -23,7 +23,10 @@ CORRUPTION_ERRORS = (ReaderError, ValueError, struct.error)
 
 
 class HeaderField:
-    """A header's field of fixed size. Finding it costs a fraction of parsing them all."""
+    """A reader of one fixed-size integer field in a ROS 1 record header.
+
+    Finding one field costs a fraction of parsing them all.
+    """
 
     def __init__(self, name: str, layout: str) -> None:
         self._value = struct.Struct(f"<{layout}")
@@ -39,14 +42,18 @@ TIME, INDEX_POSITION = HeaderField("time", "Q"), HeaderField("index_pos", "Q")
 
 
 class BagChunk(NamedTuple):
+    """Where a chunk's data lies in a ROS 1 bag, and how it is compressed."""
+
     start: int
     length: int
     compression: str
-    firsts: dict[int, int]
+    first_times: dict[int, int]
     """The time of each connection's first message in it."""
 
 
 class Ros1Storage:
+    """A reader of a ROS 1 bag file that needs no index, and so also reads one that was cut short."""
+
     def __init__(self, path: Path) -> None:
         self._file, self._size = path.open("rb"), path.stat().st_size
         self._chunks: list[BagChunk] = []
@@ -55,36 +62,36 @@ class Ros1Storage:
         self.end, self.is_whole = 0, False
         self._is_encrypted = False
         with suppress(*CORRUPTION_ERRORS):
-            self._walk()
+            self._scan()
         if self._is_encrypted:
             self.close()
             raise ValueError("it is encrypted")
         if not self.is_whole:
             self._recover()
-        self.channels: dict[str, BagChannel] = {}
-        for number, (topic, kind) in self._connections.items():
-            earlier = self.channels[topic].messages if topic in self.channels else 0
-            self.channels[topic] = BagChannel(kind, earlier + self._counts[number])
+        self.channels = merge_channels(
+            (topic, kind, self._counts[number]) for number, (topic, kind) in self._connections.items()
+        )
 
     def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]:
+        """Yield the messages of these topics, from the last chunk that begins before `since`."""
         wanted = {number: topic for number, (topic, _) in self._connections.items() if topic in topics}
-        chunks = [chunk for chunk in self._chunks if not wanted.keys().isdisjoint(chunk.firsts)]
-        later = sum(since is None or min(chunk.firsts.values()) >= since for chunk in chunks)
+        chunks = [chunk for chunk in self._chunks if not wanted.keys().isdisjoint(chunk.first_times)]
+        later = sum(since is None or min(chunk.first_times.values()) >= since for chunk in chunks)
         for chunk in chunks[max(0, len(chunks) - later - 1) :]:
             try:
-                for header, data in self._inside(chunk):
+                for header, data in self._chunk_records(chunk):
                     if OP(header) == RecordType.MSGDATA and (topic := wanted.get(CONNECTION(header))):
                         yield RawMessage(topic, _nanoseconds(TIME(header)), data)
             except CORRUPTION_ERRORS as error:
                 if self.is_whole or chunk is not self._chunks[-1]:
-                    number = min(wanted.keys() & chunk.firsts.keys())
-                    yield RawMessage.lost(wanted[number], chunk.firsts[number], error)
+                    number = min(wanted.keys() & chunk.first_times.keys())
+                    yield RawMessage.lost(wanted[number], chunk.first_times[number], error)
 
     def close(self) -> None:
         self._file.close()
 
-    def _walk(self) -> None:
-        """Over the chunks and the index records between them, without reading a message."""
+    def _scan(self) -> None:
+        """Find the chunks, connections and message counts from the top-level records, reading no message."""
         file = self._file
         file.seek(len(MAGIC))
         is_closed = False
@@ -93,55 +100,59 @@ class Ros1Storage:
             start, kind = file.tell(), OP(header)
             if kind == RecordType.IDXDATA and self._chunks and length:
                 time = deserialize_time(read_bytes(file, 8))
-                self._note(self._chunks[-1], CONNECTION(header), time, COUNT(header))
+                self._count_messages(self._chunks[-1], CONNECTION(header), time, COUNT(header))
             elif kind == RecordType.CHUNK:
                 length = length or self._size - start  # A chunk's length is written when it is finished.
-                self._chunks.append(
-                    BagChunk(start, length, _parse_header(header).get_string("compression"), {})
-                )
+                compression = _parse_header(header).get_string("compression")
+                self._chunks.append(BagChunk(start, length, compression, {}))
             elif kind == RecordType.CONNECTION:
-                self._connect(header, read_bytes(file, min(length, self._size)))
+                self._add_connection(header, read_bytes(file, min(length, self._size)))
             elif kind == RecordType.BAGHEADER:
                 self._is_encrypted = bool(_parse_header(header).get("encryptor"))
                 is_closed = 0 < INDEX_POSITION(header) <= self._size
             file.seek(start + length)
-        self.is_whole = (
-            is_closed and file.tell() == self._size and self._counts.keys() <= self._connections.keys()
-        )
+        has_all_connections = self._counts.keys() <= self._connections.keys()
+        self.is_whole = is_closed and file.tell() == self._size and has_all_connections
 
     def _recover(self) -> None:
-        """A connection is also described in the first chunk that uses it. The last may lack its index."""
+        """Fill in the connections and counts that a truncated file lacks, by reading inside its chunks.
+
+        A connection is also described in the first chunk that uses it. The last chunk may lack its index.
+        """
         for chunk in self._chunks:
-            if chunk is self._chunks[-1] or not chunk.firsts.keys() <= self._connections.keys():
+            if chunk is self._chunks[-1] or not chunk.first_times.keys() <= self._connections.keys():
                 with suppress(*CORRUPTION_ERRORS):
-                    self._index(chunk)
+                    self._index_chunk(chunk)
 
-    def _index(self, chunk: BagChunk) -> None:
-        indexed = set(chunk.firsts)
-        for header, data in self._inside(chunk):
+    def _index_chunk(self, chunk: BagChunk) -> None:
+        """Read a chunk to register its connections, and to count the messages that no index covered."""
+        indexed = set(chunk.first_times)
+        for header, data in self._chunk_records(chunk):
             if OP(header) == RecordType.CONNECTION:
-                self._connect(header, bytes(data))
+                self._add_connection(header, bytes(data))
             elif CONNECTION(header) not in indexed:
-                self._note(chunk, CONNECTION(header), _nanoseconds(TIME(header)), 1)
+                self._count_messages(chunk, CONNECTION(header), _nanoseconds(TIME(header)), 1)
 
-    def _note(self, chunk: BagChunk, connection: int, time: int, count: int) -> None:
-        chunk.firsts.setdefault(connection, time)
+    def _count_messages(self, chunk: BagChunk, connection: int, time: int, count: int) -> None:
+        """Record that a chunk holds `count` messages of a connection, the first of them at `time`."""
+        chunk.first_times.setdefault(connection, time)
         self._counts[connection] += count
         self.end = max(self.end, time)
 
-    def _connect(self, header: bytes, details: bytes) -> None:
+    def _add_connection(self, header: bytes, details: bytes) -> None:
+        """Register the topic and message type of a connection record."""
         kind = normalize_msgtype(_parse_header(details).get_string("type"))
         self._connections[CONNECTION(header)] = _parse_header(header).get_string("topic"), kind
 
-    def _inside(self, chunk: BagChunk) -> Iterator[tuple[bytes, memoryview]]:
-        """The header and data of each record. It raises at the first that is not whole."""
+    def _chunk_records(self, chunk: BagChunk) -> Iterator[tuple[bytes, memoryview]]:
+        """Yield the header and data of each record in a chunk. Raises at the first that is not whole."""
         self._file.seek(chunk.start)
         content = decompress_chunk(self._file.read(min(chunk.length, self._size)), chunk.compression)
         view, end = memoryview(content), 0
         while end < len(content):
-            middle = end + LENGTH.size + LENGTH.unpack_from(content, end)[0]
-            header, start = content[end + LENGTH.size : middle], middle + LENGTH.size
-            if (end := start + LENGTH.unpack_from(content, middle)[0]) > len(content):
+            header_end = end + LENGTH.size + LENGTH.unpack_from(content, end)[0]
+            header, start = content[end + LENGTH.size : header_end], header_end + LENGTH.size
+            if (end := start + LENGTH.unpack_from(content, header_end)[0]) > len(content):
                 raise ValueError("a record in it is not whole")
             yield header, view[start:end]
 
@@ -151,4 +162,5 @@ def _parse_header(header: bytes) -> Header:
 
 
 def _nanoseconds(time: int) -> int:
+    """Convert a ROS 1 time, with seconds in its low 32 bits and nanoseconds in its high, to nanoseconds."""
     return (time & 0xFFFFFFFF) * 10**9 + (time >> 32)

@@ -10,18 +10,21 @@ from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
 from waylog.connectors.bags import recovery
 from waylog.connectors.bags.compression import ZSTD_MAGIC, decompress_chunk
 from waylog.connectors.bags.mcap import indexed_messages
-from waylog.connectors.bags.storage import BagChannel, RawMessage
+from waylog.connectors.bags.storage import RawMessage, merge_channels
 
 MCAP_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"SQLite format 3\0"
 
 
 class Ros2Storage:
-    """`scratch` is a path of its own, at which it may put a copy."""
+    """A reader of one MCAP or SQLite file of a ROS 2 bag, even if it is compressed or was cut short.
+
+    `scratch` is a path for this reader alone, at which it may put a copy.
+    """
 
     def __init__(self, path: Path, scratch: Path) -> None:
         with path.open("rb") as file:
             head = file.read(len(SQLITE_MAGIC))
-        journal, self.is_whole, self._scratch = Path(f"{path}-wal"), True, scratch
+        journal, self.is_whole = Path(f"{path}-wal"), True
         if head.startswith(ZSTD_MAGIC):
             self.is_whole = recovery.decompress(path, scratch)
             with scratch.open("rb") as file:
@@ -43,31 +46,30 @@ class Ros2Storage:
                 recovery.recover_sqlite(scratch, journal, self._reader.path)
             self._reader.open()
         self.end = self._reader.metadata.end_time
-        self.channels: dict[str, BagChannel] = {}
-        for each in self._reader.connections:
-            earlier = self.channels[each.topic].messages if each.topic in self.channels else 0
-            self.channels[each.topic] = BagChannel(each.msgtype, earlier + each.msgcount)
+        connections = self._reader.connections
+        self.channels = merge_channels((conn.topic, conn.msgtype, conn.msgcount) for conn in connections)
 
     def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]:
+        """Yield the messages of these topics, from the time `since`, in nanoseconds."""
         reader = self._reader
-        if not (wanted := [each for each in reader.connections if each.topic in topics and each.msgcount]):
+        if not (wanted := [conn for conn in reader.connections if conn.topic in topics and conn.msgcount]):
             return
         if isinstance(reader, McapReader) and reader.chunks:
-            found = indexed_messages(reader, {each.id: each.topic for each in wanted}, since or 0)
+            found = indexed_messages(reader, {conn.id: conn.topic for conn in wanted}, since or 0)
         else:
             # Without an index, `messages` refuses an MCAP file that is not in order of time.
             read = reader.messages_scan if isinstance(reader, McapReader) else reader.messages
-            found = (RawMessage(each.topic, time, data) for each, time, data in read(wanted, since))
+            found = (RawMessage(conn.topic, time, data) for conn, time, data in read(wanted, since))
         for raw in found:
-            yield (
-                _decompress_message(raw) if raw.data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else raw
-            )  # CDR starts with a zero.
+            # CDR starts with a zero, so it is never mistaken for zstd.
+            yield _decompress_message(raw) if raw.data[: len(ZSTD_MAGIC)] == ZSTD_MAGIC else raw
 
     def close(self) -> None:
         self._reader.close()
 
 
 def _decompress_message(raw: RawMessage) -> RawMessage:
+    """Return a message that was compressed by itself with its data unpacked, or a stand-in if that fails."""
     try:
         return raw._replace(data=decompress_chunk(bytes(raw.data), "zstd"))
     except ValueError as error:

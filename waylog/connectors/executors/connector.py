@@ -1,6 +1,7 @@
-"""The executor connector. It keeps nothing that matters: each look at the task state says what to do next.
+"""The connector that hands instructions to an executor, and reports back how they went.
 
-That state is the only licence to move a robot. The `instructions` topic merely says when to look.
+It keeps no state that matters: each reading of the task state says what to do next. That state is the only
+licence to move a robot. The `instructions` topic merely says when to read it.
 """
 
 import logging
@@ -41,6 +42,7 @@ logger = logging.getLogger(__name__)
 def make_report(
     instruction: InstructionIssued, status: ReportStatus, reason: str | None, now: float
 ) -> SkillReported:
+    """Return the event that reports an instruction's status at the time `now`."""
     return SkillReported(
         instruction.task,
         instruction.goal,
@@ -54,7 +56,10 @@ def make_report(
 
 
 class ExecutorConnector:
-    """For one scope, and one robot or all. Of several connectors for the same, only one acts at a time."""
+    """The worker that starts, supervises and cancels an executor's skills to match the task state.
+
+    It serves one scope, and one robot or all. Of several connectors for the same, only one acts at a time.
+    """
 
     def __init__(
         self,
@@ -68,17 +73,19 @@ class ExecutorConnector:
     ) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
         self._sender, self._clock, self._partition = ReportSender(append), clock, log.partition_of(scope)
-        self._next_look = 0.0
-        self._settling: dict[tuple[str, float], float] = {}
+        self._reconcile_at = 0.0
+        self._ticks_due: dict[tuple[str, float], float] = {}
+        """By robot and evidence deadline, the monotonic time at which to send the tick."""
         group = f"executor.{short_hash(scope, robot)}"
         self._listener = OutputListener(log, group, [Topic.INSTRUCTIONS], standby=True)
 
     def step(self) -> int:
+        """Reconcile if an instruction has come or it is time to, and return the number of records read."""
         arrived = self._listener.poll()
         if (records := arrived.get(self._partition)) is None:
             return 0
-        if any(record.scope == self._scope for record in records) or time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + self._look()
+        if any(record.scope == self._scope for record in records) or time.monotonic() >= self._reconcile_at:
+            self._reconcile_at = time.monotonic() + self._reconcile()
         self._listener.acknowledge(self._partition, len(records))
         self._listener.pending.clear()  # The rest are other scopes', which have their own connectors.
         return len(records)
@@ -86,24 +93,26 @@ class ExecutorConnector:
     def close(self) -> None:
         self._listener.close()
 
-    def _look(self) -> float:
-        """Act on the task state. Returns the seconds until the next look."""
+    def _reconcile(self) -> float:
+        """Bring the executor in line with the task state, and return the seconds until the next check."""
         with self._replica.view(self._scope) as view:
             tasks, timeout = view.tasks, view.settings.task_timeout
             robots = [robot for robot in tasks.robots.values() if self._robot in (None, robot.name)]
             live = {robot.name for robot in robots if tasks.named(robot.task).live}
-            running = [(r.running, tasks.named(r.running.instruction.task), r) for r in robots if r.running]
+            busy = [(robot.running, robot) for robot in robots if robot.running]
+            running = [(skill, tasks.named(skill.instruction.task), robot) for skill, robot in busy]
             now = {robot.name: tasks.robot_time(robot.name) for robot in robots}
             self._sender.refresh(view, robots)
         waits = [
-            self._drive(skill, task, robot, timeout)
+            self._advance(skill, task, robot, timeout)
             for skill, task, robot in running
             if skill.instruction.live
         ]
         waits += [self._await_evidence(robot, now[robot.name]) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 
-    def _drive(self, running: RunningSkill, task: Task, robot: RobotState, timeout: float) -> float:
+    def _advance(self, running: RunningSkill, task: Task, robot: RobotState, timeout: float) -> float:
+        """Start, supervise or report one running skill, and return the seconds until the next check."""
         try:
             if (outcome := self._outcome(running)) is None:
                 return self._begin(running, task, robot)
@@ -118,7 +127,7 @@ class ExecutorConnector:
         return BUSY_SECONDS
 
     def _outcome(self, running: RunningSkill) -> SkillOutcome | None:
-        """How the skill stands, or None if the executor has yet to be given it."""
+        """Return how the skill stands, or None if the executor has yet to be given it."""
         executor, id = self._executor, running.instruction.id
         outcome = executor.outcome(id)
         if outcome is None and running.started is not None and isinstance(executor, InProcessExecutor):
@@ -137,7 +146,10 @@ class ExecutorConnector:
             self._report(running, "started")
 
     def _begin(self, running: RunningSkill, task: Task, robot: RobotState) -> float:
-        """The executor does not have the instruction. Give it, unless it should no longer be given."""
+        """Hand over an instruction that the executor lacks, unless it is expired, unwanted or paused.
+
+        Returns the seconds until the next check.
+        """
         instruction = running.instruction
         if time.time() > instruction.expires:
             self._report(running, "expired")
@@ -150,6 +162,10 @@ class ExecutorConnector:
         return BUSY_SECONDS
 
     def _hand_over(self, running: RunningSkill) -> float:
+        """Report the skill as started, and start it on the executor once that report is folded.
+
+        Returns the seconds until the next check.
+        """
         instruction = running.instruction
         self._executor.check(instruction)
         if self._report(running, "started") or not self._sender.is_folded(instruction.robot):
@@ -158,14 +174,16 @@ class ExecutorConnector:
             return HANDOVER_SECONDS
         if running.started is None:  # The fold left the report out, so a cancel would not wait.
             return BUSY_SECONDS
-        logger.info(
-            "Instruction for %(robot)s: %(text)r", {"robot": instruction.robot, "text": instruction.text}
-        )
+        details = {"robot": instruction.robot, "text": instruction.text}
+        logger.info("Instruction for %(robot)s: %(text)r", details)
         self._executor.start(instruction)
         return BUSY_SECONDS
 
     def _report(self, running: RunningSkill, status: ReportStatus, reason: str | None = None) -> bool:
-        """Unless this connector has just said so. A report that repeats after a restart is stale."""
+        """Report the skill's status unless this connector has just done so, and return whether it was sent.
+
+        A report that repeats after a restart is stale.
+        """
         instruction = running.instruction
         if status == "started":
             took_effect = running.started is not None and not running.problem
@@ -176,14 +194,17 @@ class ExecutorConnector:
         return self._sender.send(instruction.robot, key, report, took_effect=took_effect)
 
     def _await_evidence(self, robot: RobotState, ledger_time: float) -> float:
-        """The fold has no clock. If no event takes ledger time past the deadline, a tick must."""
+        """Send a clock tick once the robot's deadline for evidence has passed in real time.
+
+        The fold has no clock. If no event takes ledger time past the deadline, a tick must. Returns the
+        seconds until the next check.
+        """
         if robot.evidence_deadline is None:
-            self._settling = {key: due for key, due in self._settling.items() if key[0] != robot.name}
+            self._ticks_due = {key: due for key, due in self._ticks_due.items() if key[0] != robot.name}
             return IDLE_SECONDS
         key = robot.name, robot.evidence_deadline
-        if time.monotonic() >= self._settling.setdefault(
-            key, time.monotonic() + robot.evidence_deadline - ledger_time
-        ):
+        now = time.monotonic()
+        if now >= self._ticks_due.setdefault(key, now + robot.evidence_deadline - ledger_time):
             tick = TimePassed(time=robot.evidence_deadline, robot=robot.name)
             self._sender.send(robot.name, key, tick, took_effect=False)
         return BUSY_SECONDS

@@ -7,19 +7,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from waylog.connectors.executors.executor import SkillOutcome
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.schemas.task_events import Fact, ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 CLOSE_SECONDS = 10
 
 logger = logging.getLogger(__name__)
-_outlived: dict[str, threading.Thread] = {}
+_orphaned_calls: dict[str, threading.Thread] = {}
 """By instruction id, the calls that did not return when their executor closed. Robots may be moving."""
 
 
 @dataclass(frozen=True)
 class Instruction:
+    """An instruction as an executor function receives it. `cancelled` is set when the robot should stop."""
+
     id: str
     robot: str
     task: str
@@ -34,27 +36,33 @@ class Instruction:
 
 
 class FunctionExecutor:
+    """An executor that calls a Python function, in a thread, for each instruction.
+
+    The function must block until the robot is at rest. The skill fails if the function returns False, raises,
+    or was cancelled.
+    """
+
     def __init__(self, function: Callable[[Instruction], object]) -> None:
         if inspect.iscoroutinefunction(function):
-            raise WaylogError(
+            raise InvalidInputError(
                 "An executor must block until the robot is at rest. Wrap an async one in asyncio.run."
             )
         self._function = function
-        self._latest: dict[str, InstructionIssued] = {}
+        self._last_offered: dict[str, InstructionIssued] = {}
         self._outcomes: dict[str, SkillOutcome] = {}
         self._calls: dict[str, tuple[Instruction, threading.Thread]] = {}
 
     def outcome(self, id: str) -> SkillOutcome | None:
-        if (thread := _outlived.get(id)) and thread.is_alive():
+        if (thread := _orphaned_calls.get(id)) and thread.is_alive():
             return SkillOutcome("started")
         return self._outcomes.get(id)
 
     def check(self, instruction: InstructionIssued) -> None:
         """Note that the instruction is about to be given. A function is always there to take it."""
-        self._latest[instruction.robot] = instruction
+        self._last_offered[instruction.robot] = instruction
 
     def was_offered(self, id: str) -> bool:
-        return any(instruction.id == id for instruction in self._latest.values())
+        return any(instruction.id == id for instruction in self._last_offered.values())
 
     def start(self, instruction: InstructionIssued) -> None:
         names = (name for name in Instruction.__dataclass_fields__ if name != "cancelled")
@@ -68,24 +76,24 @@ class FunctionExecutor:
             call[0].cancelled.set()
 
     def notice(self, repair: RepairQueued) -> None:
+        """Pass the repair to the function's `notice` attribute, if it has one."""
         try:
             getattr(self._function, "notice", lambda repair: None)(repair)
         except Exception:
             logger.exception("The executor failed on a notice, which commands nothing and is not sent again.")
 
     def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
+        """Cancel the running calls, wait a while for each, and return how each robot's last skill ended."""
         cut_short = dict(self._calls)
-        for instruction, _ in cut_short.values():
-            instruction.cancelled.set()
-        for instruction, thread in cut_short.values():
+        for call, _ in cut_short.values():
+            call.cancelled.set()
+        for call, thread in cut_short.values():
             thread.join(CLOSE_SECONDS)
             if thread.is_alive():
-                logger.warning(
-                    "The executor has not returned from %r, and may still be moving.", instruction.text
-                )
-                _outlived[instruction.id] = thread
+                logger.warning("The executor has not returned from %r, and may still be moving.", call.text)
+                _orphaned_calls[call.id] = thread
         ended: list[tuple[InstructionIssued, ReportStatus]] = []
-        for issued in self._latest.values():
+        for issued in self._last_offered.values():
             if (outcome := self._outcomes.get(issued.id)) is None:
                 ended.append((issued, "dropped"))  # Never called, though its start may have been logged.
             elif outcome.has_stopped:
@@ -93,6 +101,7 @@ class FunctionExecutor:
         return ended
 
     def _call(self, instruction: Instruction) -> None:
+        """Run the function on the instruction, and store its outcome."""
         try:
             failed = self._function(instruction) is False or instruction.cancelled.is_set()
             outcome = SkillOutcome("failed" if failed else "finished", stationary=True)

@@ -10,7 +10,7 @@ import urllib.request
 import msgspec
 
 from waylog.connectors.executors.executor import LOST_OUTCOME, ExecutorUnreachable, SkillOutcome
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
@@ -25,16 +25,21 @@ class ExecutorDisconnected(ExecutorUnreachable):
 
 
 class HttpExecutor:
+    """An executor behind HTTP: PUT starts an instruction, GET polls it, and DELETE cancels it."""
+
     def __init__(self, url: str, token: str | None) -> None:
         if "@" in urllib.parse.urlsplit(url).netloc:
-            raise WaylogError("The executor's URL must hold no password. Set WAYLOG_EXECUTOR_TOKEN instead.")
+            raise InvalidInputError(
+                "The executor's URL must hold no password. Set WAYLOG_EXECUTOR_TOKEN instead."
+            )
         self._url, self._token = url.rstrip("/"), token
         self._declined: dict[str, SkillOutcome] = {}
         self._known_by: dict[str, float] = {}
         """For each instruction that the executor has taken, the time from which `GET` must know it."""
 
     def outcome(self, id: str) -> SkillOutcome | None:
-        status, body = self._request("GET", f"instructions/{id}", None, also=(404,))
+        """Return the skill's status from the server. One that it took and then does not know is lost."""
+        status, body = self._request("GET", f"instructions/{id}", None, allow=(404,))
         if status == 404:
             if id not in self._known_by:
                 return self._declined.get(id)
@@ -42,20 +47,18 @@ class HttpExecutor:
         try:
             outcome = msgspec.json.decode(body, type=SkillOutcome)
         except msgspec.DecodeError as error:
-            raise ExecutorUnreachable(
-                f"{self._url} answered GET with no status that Waylog knows ({error})"
-            ) from None
+            problem = f"{self._url} answered GET with no status that Waylog knows ({error})"
+            raise ExecutorUnreachable(problem) from None
         self._known_by[id] = -math.inf
         return outcome
 
     def check(self, instruction: InstructionIssued) -> None:
-        """It has just answered `outcome`."""
+        """Do nothing, since the server has just answered `outcome`."""
 
     def start(self, instruction: InstructionIssued) -> None:
+        path = f"instructions/{instruction.id}"
         try:
-            status, body = self._request(
-                "PUT", f"instructions/{instruction.id}", instruction, also=DECLINED_STATUSES
-            )
+            status, body = self._request("PUT", path, instruction, allow=DECLINED_STATUSES)
         except ExecutorDisconnected:  # The skill may have killed the executor before it could answer.
             self._known_by[instruction.id] = time.monotonic() + TIMEOUT_SECONDS
             raise
@@ -66,17 +69,20 @@ class HttpExecutor:
             self._known_by[instruction.id] = time.monotonic() + TIMEOUT_SECONDS
 
     def cancel(self, id: str) -> None:
-        self._request("DELETE", f"instructions/{id}", None, also=(404,))
+        self._request("DELETE", f"instructions/{id}", None, allow=(404,))
 
     def notice(self, repair: RepairQueued) -> None:
-        self._request("POST", "repairs", repair, also=DECLINED_STATUSES + UNSUPPORTED_STATUSES)
+        self._request("POST", "repairs", repair, allow=DECLINED_STATUSES + UNSUPPORTED_STATUSES)
 
     def close(self) -> list[tuple[InstructionIssued, ReportStatus]]:
-        """A running skill goes on. The next connector finds it by its id."""
+        """Leave any skill running. The next connector finds it by its id."""
         return []
 
-    def _request(self, method: str, path: str, body: object, also: tuple[int, ...]) -> tuple[int, bytes]:
-        """The status and body of a success, or of one of the statuses in `also`."""
+    def _request(self, method: str, path: str, body: object, allow: tuple[int, ...]) -> tuple[int, bytes]:
+        """Send a request, and return the status and body of a success or of an error status in `allow`.
+
+        Anything else raises `ExecutorUnreachable`.
+        """
         data = None if body is None else msgspec.json.encode(body)
         try:
             request = urllib.request.Request(f"{self._url}/{path}", data, method=method)
@@ -86,7 +92,7 @@ class HttpExecutor:
             try:
                 reply = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
             except urllib.error.HTTPError as error:
-                if error.code not in also:
+                if error.code not in allow:
                     error.close()
                     raise
                 reply = error
@@ -94,5 +100,7 @@ class HttpExecutor:
                 return reply.status, reply.read(MAX_REPLY_BYTES)
         except (OSError, http.client.HTTPException) as error:
             # urllib wraps in a URLError what goes wrong before the request has been sent.
-            kind = ExecutorDisconnected if isinstance(error, ConnectionResetError) else ExecutorUnreachable
-            raise kind(f"{method} {self._url}/{path} failed: {error}") from None
+            error_type = (
+                ExecutorDisconnected if isinstance(error, ConnectionResetError) else ExecutorUnreachable
+            )
+            raise error_type(f"{method} {self._url}/{path} failed: {error}") from None

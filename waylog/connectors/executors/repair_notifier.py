@@ -2,6 +2,7 @@
 
 import logging
 import time
+from itertools import takewhile
 
 from waylog.connectors.executors.executor import Executor, ExecutorUnreachable
 from waylog.processors.listener import OutputListener
@@ -18,31 +19,33 @@ logger = logging.getLogger(__name__)
 
 
 class RepairNotifier:
-    """Each notice comes at least once, and only for a live task that its robot is still on."""
+    """The worker that tells the executor of each repair that is queued.
+
+    Each notice comes at least once, and only for a live task that its robot is still on.
+    """
 
     def __init__(self, log: Log, replica: Replica, scope: str, robot: str | None, executor: Executor) -> None:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
-        self._listener = OutputListener(
-            log, f"notices.{short_hash(scope, robot)}", [Topic.REPAIRS], standby=True
-        )
+        group = f"notices.{short_hash(scope, robot)}"
+        self._listener = OutputListener(log, group, [Topic.REPAIRS], standby=True)
         self._retry_at = 0.0
 
     def step(self) -> int:
+        """Deliver the pending notices in order, and return the number of records dealt with."""
         self._listener.poll()
-        passed = 0
+        handled = 0
         for partition, records in self._listener.pending.items():
             if records and time.monotonic() >= self._retry_at:
-                count = next(
-                    (index for index, each in enumerate(records) if not self._pass(each)), len(records)
-                )
+                count = len(list(takewhile(self._deliver, records)))
                 self._listener.acknowledge(partition, count)
-                passed += count
-        return passed
+                handled += count
+        return handled
 
     def close(self) -> None:
         self._listener.close()
 
-    def _pass(self, record: Record) -> bool:
+    def _deliver(self, record: Record) -> bool:
+        """Send the record's repair to the executor if it applies. Return False if it must be tried again."""
         repair = codec.decode(record.value, RepairQueued)
         if record.scope != self._scope or not repair.live or self._robot not in (None, repair.robot):
             return True

@@ -22,13 +22,16 @@ class SentReport:
     is_folded: bool = False
     was_paused: bool = False
     is_due: bool = False
+    """Whether it may be sent again."""
 
 
 class ReportSender:
-    """Remembers the last event of each robot, so that a look at unchanged state does not repeat it.
+    """A sender of the connector's reports and ticks, which repeats one only if the fold left it out.
+
+    It remembers the last event of each robot, so that a check of unchanged state does not repeat it.
 
     An event may be set aside as a fault, which pauses the task. It is sent again only once the task is open,
-    since it may well be set aside again. A pause can come and go between two looks, so an event that was
+    since it may well be set aside again. A pause can come and go between two checks, so an event that was
     folded to no effect is sent again too, with exponential backoff.
     """
 
@@ -50,7 +53,7 @@ class ReportSender:
                 sent.is_due = is_open and (sent.was_paused or has_waited)
 
     def is_folded(self, robot: str) -> bool:
-        """Whether the view held the robot's last event."""
+        """Return whether the robot's last event had been folded at the last `refresh`."""
         return robot not in self._last or self._last[robot].is_folded
 
     def send(self, robot: str, key: Hashable, event: InputEvent, *, took_effect: bool) -> bool:

@@ -1,13 +1,14 @@
 """Writing a scope's inputs as a file that `ingest` reads."""
 
-import gzip
 from collections.abc import Iterable
 from contextlib import nullcontext
+from gzip import GzipFile
 from pathlib import Path
 
 import msgspec
 
-from waylog.errors import WaylogError
+from waylog.connectors.files.errors import file_error
+from waylog.errors import InvalidInputError
 from waylog.schemas.fields import Count, Name, Value
 from waylog.schemas.json_events import event_fields
 from waylog.schemas.ledger import InputEvent
@@ -17,28 +18,29 @@ EXPORT_FIELD = "exported"
 
 
 class ExportMetadata(Value, frozen=True, omit_defaults=True):
-    """What a line of an export has beside its event."""
+    """The extra field on each line of an export: the event's number, and the recording that it came from."""
 
     number: Count
     recording: Name | None = None
 
 
 def write_recording(path: Path, events: Iterable[InputEvent]) -> int:
-    """Returns how many events there were. The file is replaced only once the new one is whole."""
+    """Write the events as JSON Lines, gzipped if the name ends in `.gz`, and return their count.
+
+    The file is replaced only once the new one is whole.
+    """
     if path.exists() and not path.is_file():
-        raise WaylogError(f"Cannot write {path}: it is not a file.")
-    count, is_packed = 0, path.suffix.lower() == ".gz"
+        raise InvalidInputError(f"Cannot write {path}: it is not a file.")
+    count, is_gzip = 0, path.suffix.lower() == ".gz"
     try:
         with (
             write_atomically(path.resolve()) as draft,
-            gzip.GzipFile(path.name, "wb", fileobj=draft.file)
-            if is_packed
-            else nullcontext(draft.file) as file,
+            GzipFile(path.name, "wb", fileobj=draft.file) if is_gzip else nullcontext(draft.file) as file,
         ):
             for event in events:
-                place = ExportMetadata(count, event.recording)
-                file.write(msgspec.json.encode({**event_fields(event), EXPORT_FIELD: place}) + b"\n")
+                metadata = ExportMetadata(count, event.recording)
+                file.write(msgspec.json.encode({**event_fields(event), EXPORT_FIELD: metadata}) + b"\n")
                 count += 1
     except OSError as error:
-        raise WaylogError(f"Cannot write {path}: {error.strerror}.") from error
+        raise file_error(error, f"Cannot write {path}: {error.strerror}.") from error
     return count

@@ -12,17 +12,20 @@ FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def to_csv(objects: Iterable[ObjectState]) -> bytes:
-    """With a byte order mark, without which Excel misreads all but ASCII."""
+    """Return the objects as CSV, with a byte order mark, without which Excel misreads all but ASCII."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS.split())
-    for o in objects:
-        where = (*o.position, o.position_source, o.yaw)
-        when = (o.sightings, to_iso(o.first_seen), to_iso(o.last_seen))
-        writer.writerow((o.id, _escape_formula(o.label), o.score, *where, *when, o.status, o.confirmed))
+    for state in objects:
+        label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
+        when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
+        writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed))
     return text.getvalue().encode("utf-8-sig")
 
 
 def _escape_formula(label: str) -> str:
-    """A spreadsheet runs a cell that begins as a formula does, even in quotes."""
+    """Return the label with an apostrophe before it if a spreadsheet would run it as a formula.
+
+    A spreadsheet runs a cell that begins as a formula does, even in quotes.
+    """
     return f"'{label}" if label.lstrip().startswith(FORMULA_SIGNS) else label

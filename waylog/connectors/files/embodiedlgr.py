@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+TEXT_FIELDS = {"caption", "labels", "dlabels"}
+
 
 def is_caption_record(record: Mapping[str, Any]) -> bool:
-    return (
-        "type" not in record and "position" in record and bool({"caption", "labels", "dlabels"} & {*record})
-    )
+    """Return whether a JSON record is in EmbodiedLGR's caption format, and not one of Waylog's events."""
+    return "type" not in record and "position" in record and not TEXT_FIELDS.isdisjoint(record)
 
 
 def caption_record_events(record: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The record as JSON events. Its `id` is left out, as all models' files of one drive share their ids."""
+    """Return a caption record as JSON events: a pose, and its labels and caption if it has them.
+
+    Its `id` is left out, as all models' files of one drive share their ids.
+    """
     time, position = record.get("time"), record.get("position")
     if not isinstance(position, list) or len(position) not in (2, 3):
         raise ValueError("position is not a list of x, y and z")

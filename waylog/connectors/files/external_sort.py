@@ -1,4 +1,4 @@
-"""Events that wait in a temporary file, so that a recording need not fit in memory."""
+"""An external sort of events in a temporary SQLite file, so that a recording need not fit in memory."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +7,7 @@ from functools import cache
 
 from msgspec import msgpack
 
-from waylog.errors import WaylogError
+from waylog.errors import UnavailableError
 from waylog.schemas.ledger import SourceEvent
 
 SortKey = tuple[float, float, bool]
@@ -16,7 +16,10 @@ SortKey = tuple[float, float, bool]
 def spill_to_disk(
     events: Iterable[SourceEvent], order: Callable[[SourceEvent], SortKey] | None = None
 ) -> Iterator[SourceEvent]:
-    """Reads all of the events now, and gives them again once. With `order`, they are sorted stably."""
+    """Write all the events to a temporary file now, and return an iterator that reads them back once.
+
+    With `order`, they are sorted stably by that key.
+    """
 
     def fill_and_read() -> Iterator[SourceEvent | None]:
         # SQLite unlinks a database without a name at once, so not even a kill leaves it behind.
@@ -41,10 +44,11 @@ def _decoder() -> msgpack.Decoder[SourceEvent]:
 
 @contextmanager
 def _translate_errors() -> Iterator[None]:
+    """Turn an SQLite error into a message that says how to make room for the temporary file."""
     try:
         yield
     except sqlite3.Error as error:
-        raise WaylogError(
+        raise UnavailableError(
             f"Cannot keep the recording in a temporary file: {error}. "
             "Set TMPDIR to a folder with room for twice its size."
         ) from error

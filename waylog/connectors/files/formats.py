@@ -1,14 +1,15 @@
-"""Which kind of recording a path holds."""
+"""Opening a path as a recording, whichever format it holds."""
 
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.json_recording import read_json_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.sources import Recording
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 
 BAG_NAME = re.compile(r".*\.(bag(\.active)?|(mcap|db3)(\.zstd?)?)", re.IGNORECASE | re.DOTALL)
 BAG_MAGIC = re.compile(rb"#ROSBAG|\x89MCAP|SQLite format 3")
@@ -17,27 +18,28 @@ VIDEO_MAGIC = re.compile(rb"\0...ftyp|\x1aE\xdf\xa3|RIFF....AVI", re.DOTALL)
 
 
 @contextmanager
-def open_recording(path: Path, reading: IngestOptions) -> Iterator[Recording]:
+def open_recording(path: Path, options: IngestOptions) -> Iterator[Recording]:
+    """Open a bag, a video or a JSON file as a recording, telling which it is by its name and first bytes."""
     with ExitStack() as stack:
         try:
             head, bags = _head(path), _bag_files(path)
         except OSError as error:
-            raise WaylogError(f"Cannot read {path}: {error.strerror}.") from error
+            raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
         if bags or BAG_MAGIC.match(head):
             from waylog.connectors.ros2.bag_recording import read_bag
 
-            recording = read_bag(path, bags or [path], reading, stack)
+            recording = read_bag(path, bags or [path], options, stack)
         elif VIDEO_MAGIC.match(head) or VIDEO_NAME.fullmatch(path.suffix):
             from waylog.connectors.files.video import read_video
 
-            recording = read_video(path, reading, stack)
+            recording = read_video(path, options, stack)
         else:
-            recording = read_json_recording(path, reading)
-        yield reading.applied(recording)
+            recording = read_json_recording(path, options)
+        yield options.applied(recording)
 
 
 def _head(path: Path) -> bytes:
-    """Nothing of a pipe, which could not give it again."""
+    """Return the first bytes of a regular file, and none of a pipe, which could not give them again."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
@@ -45,12 +47,13 @@ def _head(path: Path) -> bytes:
 
 
 def _bag_files(path: Path) -> list[Path]:
+    """Return the files of the bag that a file, folder or `metadata.yaml` names; none if it is no bag."""
     folder = path.parent if path.name == "metadata.yaml" else path
     if not folder.is_dir():
         return [path] if BAG_NAME.fullmatch(path.name) else []
-    names = {each.name for each in folder.iterdir() if BAG_NAME.fullmatch(each.name) and each.name[0] != "."}
+    names = {file.name for file in folder.iterdir() if BAG_NAME.fullmatch(file.name) and file.name[0] != "."}
     if not names:
-        raise WaylogError(
+        raise InvalidInputError(
             f"The folder {folder} holds no .mcap, .db3 or .bag file. Give a bag's folder, or a file."
         )
     # A file may lie beside its compressed copy, which was then still being written.

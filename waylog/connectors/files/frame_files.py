@@ -20,18 +20,24 @@ FILE_REFERENCE_PREFIX = b"file:"
 
 
 def file_reference(path: Path) -> bytes:
-    """Stands in a frame for an image that is yet to be fetched."""
+    """Return the placeholder that stands in a frame for an image file that is yet to be read."""
     return FILE_REFERENCE_PREFIX + os.fsencode(path)
 
 
 class FrameFiles(NamedTuple):
+    """A frame, and the paths of those of its images that are yet to be read from files."""
+
     event: FrameCaptured
     paths: dict[str, Path]
     """By field. An image that is not here is already in the event."""
 
     @classmethod
     def of(cls, frame: FrameCaptured) -> Self:
-        """Only for the frames of a file, as one that came from afar must not have files read."""
+        """Split a frame's file references from the rest of it.
+
+        Use this only for frames read from a local file. One that came over a network must not have files
+        read.
+        """
         paths = {
             name: Path(os.fsdecode(image.removeprefix(FILE_REFERENCE_PREFIX)))
             for name in IMAGE_FIELDS
@@ -40,6 +46,7 @@ class FrameFiles(NamedTuple):
         return cls(replace(frame, **dict.fromkeys(paths, b"")), paths)
 
     def fingerprint(self) -> object:
+        """Return hashes of the frame and of its image files. A file that cannot be read hashes to ""."""
         hashes = []
         for path in self.paths.values():
             try:
@@ -49,7 +56,10 @@ class FrameFiles(NamedTuple):
         return content_hash(self.event), hashes
 
     def loaded(self) -> FrameCaptured:
-        """Raises `ValueError` if an image is unfit."""
+        """Return the frame with its images read, and compressed to fit in a record.
+
+        Raises `ValueError` if an image is missing, corrupt or too large.
+        """
         from waylog.perception import pictures
 
         frame = replace(self.event, **{field: _read(path) for field, path in self.paths.items()})
@@ -59,25 +69,23 @@ class FrameFiles(NamedTuple):
             pictures.image_size(frame.depth)
         if frame.depth and len(frame.depth) > room:
             metres = pictures.depth_to_metres(pictures.decode_depth(frame.depth), frame.depth_scale)
-            frame = replace(
-                frame,
-                depth=(depth := pictures.encode_png(pictures.depth_to_millimetres(metres))),
-                depth_scale=1000.0,
-            )
+            depth = pictures.encode_png(pictures.depth_to_millimetres(metres))
+            frame = replace(frame, depth=depth, depth_scale=1000.0)
             if len(depth) > room:
                 raise ValueError(f"with its depth, the frame is over the limit of {MAX_RECORD_BYTES:,} bytes")
         return frame
 
-    def sent(self) -> FrameCaptured | InputRefused:
+    def load_or_refuse(self) -> FrameCaptured | InputRefused:
+        """Return the frame with its images loaded, or a refusal that says why they cannot be."""
         try:
             return self.loaded()
         except ValueError as error:
-            return replace(
-                refusal(str(error), ", ".join(map(str, self.paths.values()))), origin=self.event.origin
-            )
+            excerpt = ", ".join(map(str, self.paths.values()))
+            return replace(refusal(str(error), excerpt), origin=self.event.origin)
 
 
 def _read(path: Path) -> bytes:
+    """Return an image file's bytes. Raises `ValueError` if it is missing, unreadable or too large."""
     try:
         if not path.is_file():
             raise ValueError(f"there is no image file {path}")

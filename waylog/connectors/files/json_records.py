@@ -11,7 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from waylog.errors import WaylogError
+from waylog.connectors.files.errors import file_error
+from waylog.errors import InvalidInputError
 from waylog.schemas.fields import MAX_RECORD_BYTES
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -28,6 +29,8 @@ OVERSIZED_MESSAGE = f"the record is over the limit of {MAX_RECORD_BYTES:,} chara
 
 
 class JsonRecord(NamedTuple):
+    """One record of a JSON file: its line number, its text, and its parsed value or what is wrong with it."""
+
     line: int
     text: str
     value: Any = None
@@ -35,6 +38,7 @@ class JsonRecord(NamedTuple):
 
 
 def read_json_records(path: Path) -> Iterator[JsonRecord]:
+    """Yield the records of a file of JSON Lines, of one array, or of indented objects, gzipped or not."""
     with _open_text(path) as file:
         head = file.read(READ_CHARACTERS)  # It is not read again by seeking back, which a pipe cannot do.
         if opening := ARRAY_START.match(head) or INDENTED_START.match(head):
@@ -44,16 +48,9 @@ def read_json_records(path: Path) -> Iterator[JsonRecord]:
             yield from _lines(chain(io.StringIO(head), iter(lambda: file.readline(MAX_RECORD_BYTES + 1), "")))
 
 
-def read_single_record(path: Path) -> str:
-    """A file of one record."""
-    with _open_text(path) as file:
-        if len(text := file.read(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
-            raise WaylogError(f"Cannot read {path}: {OVERSIZED_MESSAGE}.")
-        return text
-
-
 @contextmanager
 def _open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file as UTF-8 text, unpacking it if it is gzipped. A failure to read it is a `WaylogError`."""
     try:
         # A byte that is not UTF-8 is carried along, so that it costs only its own record.
         with path.open("rb") as raw:
@@ -61,11 +58,12 @@ def _open_text(path: Path) -> Iterator[TextIO]:
             with io.TextIOWrapper(plain, encoding="utf-8-sig", errors="surrogateescape") as file:
                 yield file
     except (OSError, EOFError, zlib.error) as error:
-        raise WaylogError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        reason = getattr(error, "strerror", None) or error
+        raise file_error(error, f"Cannot read {path}: {reason}.") from error
 
 
 def _lines(pieces: Iterator[str]) -> Iterator[JsonRecord]:
-    """An overlong line comes in several pieces."""
+    """Yield a record for each line of JSON Lines that is not blank. An overlong line comes in pieces."""
     for number, text in enumerate(pieces, 1):
         if len(text) - text.endswith("\n") > MAX_RECORD_BYTES:
             rest = text
@@ -80,69 +78,74 @@ def _lines(pieces: Iterator[str]) -> Iterator[JsonRecord]:
 
 
 class _JsonValueStream:
-    """JSON values that line ends do not part, read through a window that grows to hold one."""
+    """A streaming parser of JSON values that may span lines, with a window that grows to hold one."""
 
     def __init__(self, file: TextIO, head: str, start: int, path: Path) -> None:
         self._file, self._path, self._decoder = file, path, json.JSONDecoder()
-        self._text, self._at, self._line = head, 0, 1
+        self._text, self._cursor, self._line = head, 0, 1
         self._move(start)
 
     def items(self, *, in_array: bool) -> Iterator[JsonRecord]:
-        """Past a fault, nothing says where the next record starts. So the whole file is refused."""
+        """Yield each value as a record.
+
+        Past a syntax error, nothing says where the next record starts. So the whole file is refused.
+        """
         try:
             while (upcoming := self._peek()) != ("]" if in_array else ""):
-                yield self._item()
-            self._move(self._at + len(upcoming))
+                yield self._next_record()
+            self._move(self._cursor + len(upcoming))
             if self._peek():
-                raise json.JSONDecodeError("More follows the array", self._text, self._at)
+                raise json.JSONDecodeError("More follows the array", self._text, self._cursor)
         except (ValueError, RecursionError) as error:
-            line = self._line + self._text.count("\n", self._at, getattr(error, "pos", 0))
-            raise self._refusal(
-                f"line {line} is {_describe_json_error(error)}. Was the file cut short?"
-            ) from error
+            line = self._line + self._text.count("\n", self._cursor, getattr(error, "pos", 0))
+            problem = f"line {line} is {_describe_json_error(error)}. Was the file cut short?"
+            raise self._refusal(problem) from error
 
-    def _item(self) -> JsonRecord:
+    def _next_record(self) -> JsonRecord:
+        """Parse the value at the cursor, reading more of the file until it is whole."""
         while True:
             try:
-                value, end = self._decoder.raw_decode(self._text, self._at)
+                value, end = self._decoder.raw_decode(self._text, self._cursor)
             except json.JSONDecodeError as error:
-                may_go_on = (
-                    error.msg.startswith("Unterminated") or len(self._text) - error.pos < MAX_TOKEN_LENGTH
-                )
-                if may_go_on and len(self._text) - self._at > MAX_SKIPPED_LENGTH:
+                may_continue = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
+                if may_continue and len(self._text) - self._cursor > MAX_SKIPPED_LENGTH:
                     raise self._refusal(f"at line {self._line}, {OVERSIZED_MESSAGE}.") from None
-                if not (may_go_on and self._widen()):
+                if not (may_continue and self._read_more()):
                     raise
                 continue
-            if (
-                len(self._text) - end >= MAX_TOKEN_LENGTH or not self._widen()
-            ):  # A number may go on past the window.
-                text, line = self._text[self._at : end], self._line
+            if not (self._is_near_end(end) and self._read_more()):  # A number may go on past the window.
+                text, line = self._text[self._cursor : end], self._line
                 self._move(end)
-                return JsonRecord(
-                    line, text, value, OVERSIZED_MESSAGE if len(text) > MAX_RECORD_BYTES else None
-                )
+                problem = OVERSIZED_MESSAGE if len(text) > MAX_RECORD_BYTES else None
+                return JsonRecord(line, text, value, problem)
 
-    def _refusal(self, problem: str) -> WaylogError:
-        return WaylogError(f"Nothing was ingested of {self._path}: {problem}")
+    def _is_near_end(self, index: int) -> bool:
+        """Return whether a token at this index could be cut off by the end of the window."""
+        return len(self._text) - index < MAX_TOKEN_LENGTH
+
+    def _refusal(self, problem: str) -> InvalidInputError:
+        """Return the error that refuses the whole file."""
+        return InvalidInputError(f"Nothing was ingested of {self._path}: {problem}")
 
     def _peek(self) -> str:
-        """The next character that is no separator."""
-        while not (found := CONTENT.search(self._text, self._at)):
+        """Skip white space and commas, and return the next character, or "" at the end of the file."""
+        while not (found := CONTENT.search(self._text, self._cursor)):
             self._move(len(self._text))
-            if not self._widen():
+            if not self._read_more():
                 return ""
         self._move(found.start())
         return found[0]
 
     def _move(self, to: int) -> None:
-        self._line, self._at = self._line + self._text.count("\n", self._at, to), to
+        """Move the cursor to this index of the window, keeping count of lines."""
+        self._line, self._cursor = self._line + self._text.count("\n", self._cursor, to), to
 
-    def _widen(self) -> bool:
-        if more := self._file.read(max(READ_CHARACTERS, len(self._text) - self._at)):
+    def _read_more(self) -> bool:
+        """Read more of the file into the window, and return whether there was any more."""
+        if more := self._file.read(max(READ_CHARACTERS, len(self._text) - self._cursor)):
             # The start of the line is kept, if it is near, for the column in a message.
-            start = max(self._text.rfind("\n", 0, self._at), self._at - 200, 0)
-            self._text, self._at = self._text[start:] + more, self._at - start
+            start = max(self._text.rfind("\n", 0, self._cursor), self._cursor - 200, 0)
+            self._text, self._cursor = self._text[start:] + more, self._cursor - start
         return bool(more)
 
 
@@ -153,14 +156,15 @@ def _describe_json_error(error: Exception) -> str:
 
 
 def read_task(path: Path) -> dict[str, Any]:
-    """The one object in a file, on one line or many."""
-    text = read_single_record(path)
+    """Return the one JSON object in a task file, which may span lines."""
+    with _open_text(path) as file:
+        if len(text := file.read(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
+            raise InvalidInputError(f"Cannot read {path}: {OVERSIZED_MESSAGE}.")
+    expected = f"{path} must hold one JSON object, a `task` event"
     try:
         task = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise WaylogError(
-            f"{path} must hold one JSON object, a `task` event, and nothing else: {error}"
-        ) from None
+        raise InvalidInputError(f"{expected}, and nothing else: {error}") from None
     if not isinstance(task, dict):
-        raise WaylogError(f"{path} must hold one JSON object, a `task` event.")
+        raise InvalidInputError(f"{expected}.")
     return task

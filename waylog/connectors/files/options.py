@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
-from typing import Annotated, cast
+from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from waylog.connectors.sources import Recording
 from waylog.perception.transform import RigidTransform, rounded
 from waylog.schemas.edits import CorrectTrajectory, NamePlace
-from waylog.schemas.events import LabelsSeen, MapNamed, Observation, PoseMeasured
+from waylog.schemas.events import Label, LabelsSeen, MapNamed, Observation, PoseMeasured
 from waylog.schemas.fields import Name, Note
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import short_hash
@@ -27,10 +27,16 @@ PlanarPose = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class IngestOptions:
+    """The options for reading a recording: how often to keep a frame, and which poses, models and topics."""
+
     every: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_FRAME_INTERVAL
+    """The seconds between the frames that are kept of each camera."""
     pose: PlanarPose | None = None
+    """Where the robot stood, for a recording that has no poses."""
     origin: PlanarPose | None = None
+    """Where the recording's zero lies in the scope's coordinate frame."""
     start: float | None = None
+    """The time of a video's first frame."""
     robot: Name | None = None
     detector: Note | None = None
     captioner: Note | None = None
@@ -44,7 +50,7 @@ class IngestOptions:
     base_frame: str | None = None
 
     def applied(self, recording: Recording) -> Recording:
-        """With its frames asking for the models, and with its positions moved to the origin."""
+        """Return the recording with the chosen models named on its frames, and moved by `origin`."""
         models = (self.detector, self.captioner) if recording.has_frames else (None, None)
         if not (any(models) or self.origin):
             return recording
@@ -56,6 +62,10 @@ class IngestOptions:
         )
 
     def _adjusted(self, events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
+        """Yield the events with the models named on each frame, and their positions moved by `origin`.
+
+        With an origin, the event that names the recording's own coordinate frame is left out.
+        """
         origin = RigidTransform.planar(*self.origin) if self.origin else None
         for event in events:
             if isinstance(event, FrameCaptured):
@@ -65,49 +75,49 @@ class IngestOptions:
 
 
 def transform_event(event: SourceEvent, origin: RigidTransform) -> SourceEvent:
-    """The event in the frame in which `origin` is given."""
+    """Return the event with its positions and headings in the coordinate frame in which `origin` is given."""
     if isinstance(event, PoseMeasured):
-        x, y, z, yaw = rounded(
-            [*origin((event.x, event.y, event.z)), math.remainder(event.yaw + origin.yaw, math.tau)]
-        )
-        return replace(event, x=x, y=y, z=z, yaw=yaw)
+        return _transform_pose(event, origin)
     if isinstance(event, CorrectTrajectory):
-        poses = (
-            transform_event(PoseMeasured(k.x, k.y, k.z or 0, k.yaw or 0, time=0), origin) for k in event.poses
-        )
-        keyframes = (
-            replace(old, x=new.x, y=new.y, yaw=None if old.yaw is None else new.yaw)
-            for old, new in zip(event.poses, cast("Iterator[PoseMeasured]", poses), strict=True)
-        )
+        keyframes = []
+        for old in event.poses:
+            new = _transform_pose(PoseMeasured(old.x, old.y, old.z or 0, old.yaw or 0, time=0), origin)
+            keyframes.append(replace(old, x=new.x, y=new.y, yaw=None if old.yaw is None else new.yaw))
         return replace(event, poses=tuple(keyframes))
     if isinstance(event, NamePlace):
-        centre, *corners = (
-            each and rounded(origin((*each, 0))[:2]) for each in (event.centre, *(event.polygon or ()))
-        )
+        points = event.centre, *(event.polygon or ())
+        centre, *corners = (point and rounded(origin((*point, 0))[:2]) for point in points)
         return replace(event, centre=centre, polygon=corners or None)
     if isinstance(event, FrameCaptured | Observation) and event.camera_pose:
         event = replace(event, camera_pose=(origin @ RigidTransform.of(event.camera_pose)).placement)
     if isinstance(event, LabelsSeen):
-        labels = (
-            replace(
-                each,
-                position=each.position and rounded(origin(each.position)),
-                bearing=each.bearing and rounded(origin.rotation @ each.bearing),
-            )
-            for each in event.labels
-        )
-        return replace(event, labels=tuple(labels))
+        return replace(event, labels=tuple(_transform_label(label, origin) for label in event.labels))
     return event
 
 
+def _transform_pose(pose: PoseMeasured, origin: RigidTransform) -> PoseMeasured:
+    """Return the pose in the coordinate frame in which `origin` is given."""
+    heading = math.remainder(pose.yaw + origin.yaw, math.tau)
+    x, y, z, yaw = rounded([*origin((pose.x, pose.y, pose.z)), heading])
+    return replace(pose, x=x, y=y, z=z, yaw=yaw)
+
+
+def _transform_label(label: Label, origin: RigidTransform) -> Label:
+    """Return the label with its position and bearing in the coordinate frame in which `origin` is given."""
+    position = label.position and rounded(origin(label.position))
+    bearing = label.bearing and rounded(origin.rotation @ label.bearing)
+    return replace(label, position=position, bearing=bearing)
+
+
 class FrameSampler:
-    """Keeps one frame of each camera every so many seconds."""
+    """A rate limiter that keeps one frame of each camera each `every` seconds."""
 
     def __init__(self, every: float) -> None:
         self.every = every
-        self._kept: dict[Hashable, float] = {}
+        self._last_kept: dict[Hashable, float] = {}
 
     def keeps(self, camera: Hashable, time: float) -> bool:
-        if is_due := abs(time - self._kept.get(camera, -math.inf)) >= self.every - 1e-4:
-            self._kept[camera] = time
+        """Return whether to keep the camera's frame of this time, and if so remember it as the last kept."""
+        if is_due := abs(time - self._last_kept.get(camera, -math.inf)) >= self.every - 1e-4:
+            self._last_kept[camera] = time
         return is_due

@@ -15,23 +15,30 @@ from waylog.schemas.identity import short_hash
 from waylog.schemas.task_events import ResumeTask, StartTask
 
 
-def options_for_task(reading: IngestOptions, task: StartTask) -> IngestOptions:
-    """No model runs unless it is asked for, or a thing has nothing else to start from."""
-    is_needed = any(not (t.box or t.colour or t.under) for watch in task.watch for t in watch.things)
-    detector = reading.detector or (None if is_needed else NO_MODEL)
-    return replace(reading, robot=task.robot, detector=detector, captioner=reading.captioner or NO_MODEL)
+def options_for_task(options: IngestOptions, task: StartTask) -> IngestOptions:
+    """Return the options for a recording that a task watches: the task's robot, and few models or none.
+
+    No model runs unless it is asked for, or a target has no box, colour or cover to start from.
+    """
+    targets = (target for watch in task.watch for target in watch.things)
+    needs_detector = any(not (target.box or target.colour or target.under) for target in targets)
+    detector = options.detector or (None if needs_detector else NO_MODEL)
+    return replace(options, robot=task.robot, detector=detector, captioner=options.captioner or NO_MODEL)
 
 
 @contextmanager
-def open_for_task(path: Path, reading: IngestOptions, task: StartTask) -> Iterator[Recording]:
-    """A task that waits is resumed after the last frame."""
+def open_for_task(path: Path, options: IngestOptions, task: StartTask) -> Iterator[Recording]:
+    """Open a recording with the task's start put before its events, keeping every frame that it watches.
+
+    A task that waits is resumed after the last frame.
+    """
     resume = [ResumeTask(task.task, time=task.time, robot=task.robot)] if task.waits or task.recall else []
-    only_tracks = {str(name).lower() for name in (reading.detector, reading.captioner)} == {NO_MODEL}
-    with open_recording(path, replace(reading, every=0)) as whole:
+    only_tracks = {str(name).lower() for name in (options.detector, options.captioner)} == {NO_MODEL}
+    with open_recording(path, replace(options, every=0)) as whole:
         yield replace(
             whole,
-            source=short_hash(whole.source, task, reading.every),
-            events=subsample_frames(chain([task], whole.events, resume), reading.every),
+            source=short_hash(whole.source, task, options.every),
+            events=subsample_frames(chain([task], whole.events, resume), options.every),
             total=None,
             lacks_poses=None if only_tracks else whole.lacks_poses,
         )

@@ -7,9 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.options import NO_POSES_HINT, FrameSampler, IngestOptions
 from waylog.connectors.sources import Recording, file_fingerprint
-from waylog.errors import WaylogError, needs_extra
+from waylog.errors import InvalidInputError, needs_extra
 from waylog.perception import pictures
 from waylog.schemas.events import PoseMeasured, refusal
 from waylog.schemas.fields import MAX_PIXELS
@@ -22,43 +23,44 @@ with needs_extra("vision", "Reading a video"):
     import av
 
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc"
-"""Not the playlists, by which a file could have other files or addresses read."""
+"""The formats that may be opened. A playlist could have other files or addresses read."""
 
 logger = logging.getLogger(__name__)
 
 
-def read_video(path: Path, reading: IngestOptions, stack: ExitStack) -> Recording:
+def read_video(path: Path, options: IngestOptions, stack: ExitStack) -> Recording:
+    """Open a video as a recording of frames from one camera. `stack` closes the file."""
     try:
-        options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS)}
-        video = stack.enter_context(av.open(stack.enter_context(path.open("rb")), "r", options=options))
+        limits = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS)}
+        video = stack.enter_context(av.open(stack.enter_context(path.open("rb")), "r", options=limits))
         stream = video.streams.video[0]
         if stream.codec_context is None:
             raise ValueError("there is no decoder for its track")
         pictures.check_size(stream.width, stream.height)
     except IndexError:
-        raise WaylogError(f"{path} has no video track.") from None
+        raise InvalidInputError(f"{path} has no video track.") from None
     except (av.FFmpegError, OSError, ValueError) as error:
-        raise WaylogError(
-            f"Cannot read {path} as a video: {getattr(error, 'strerror', None) or error}."
-        ) from None
-    start = reading.start
+        reason = getattr(error, "strerror", None) or error
+        raise file_error(error, f"Cannot read {path} as a video: {reason}.") from None
+    start = options.start
     if start is None:
         start = 0.0
         with suppress(KeyError, ValueError):
             start = to_seconds(video.metadata["creation_time"])
         logger.info("%s is taken to start at %s. --start sets another time.", path.name, to_iso(start))
     return Recording(
-        source=short_hash(file_fingerprint(path), asdict(reading)),
-        events=_events(video, start, reading),
+        source=short_hash(file_fingerprint(path), asdict(options)),
+        events=_events(video, start, options),
         has_frames=True,
         needs_detector=True,
-        lacks_poses=None if reading.pose else f"{path} is a video, which has no poses. {NO_POSES_HINT}",
+        lacks_poses=None if options.pose else f"{path} is a video, which has no poses. {NO_POSES_HINT}",
     )
 
 
-def _events(video: Any, start: float, reading: IngestOptions) -> Iterator[SourceEvent]:
-    stream, sampler, robot = video.streams.video[0], FrameSampler(reading.every), reading.robot or "robot"
-    stream.thread_type, first, count = "AUTO", None, 0
+def _events(video: Any, start: float, options: IngestOptions) -> Iterator[SourceEvent]:
+    """Yield the sampled frames, each after the fixed pose if there is one, and a refusal for a bad packet."""
+    stream, sampler, robot = video.streams.video[0], FrameSampler(options.every), options.robot or "robot"
+    stream.thread_type, first_seconds, count = "AUTO", None, 0
     try:
         for packet in video.demux(stream):
             try:
@@ -68,10 +70,10 @@ def _events(video: Any, start: float, reading: IngestOptions) -> Iterator[Source
                 continue
             for frame in frames:
                 seconds = count / float(stream.guessed_rate or 30) if frame.time is None else frame.time
-                first, count = seconds if first is None else first, count + 1
-                if sampler.keeps(None, time := round(start + seconds - first, 6)):
-                    if reading.pose:
-                        x, y, yaw = reading.pose
+                first_seconds, count = seconds if first_seconds is None else first_seconds, count + 1
+                if sampler.keeps(None, time := round(start + seconds - first_seconds, 6)):
+                    if options.pose:
+                        x, y, yaw = options.pose
                         yield PoseMeasured(x, y, 0.0, yaw, time=time, robot=robot)
                     picture = pictures.from_array(frame.to_ndarray(format="rgb24"))
                     if frame.rotation:

@@ -14,7 +14,7 @@ from waylog.connectors.ros2.messages.clock import stamp_of
 from waylog.connectors.ros2.messages.poses import has_persistent_origin
 from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.sources import Recording, file_fingerprint
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.schemas.events import MapNamed, refusal
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import SourceEvent
@@ -22,35 +22,36 @@ from waylog.schemas.ledger import SourceEvent
 logger = logging.getLogger(__name__)
 
 
-def read_bag(name: Path, paths: list[Path], reading: IngestOptions, stack: ExitStack) -> Recording:
-    survey = BagSurvey(Bag(paths, stack), reading)
-    world, lacks = survey.frames.world, _describe_missing_poses(survey)
+def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitStack) -> Recording:
+    """Open a ROS bag as a recording of poses and frames. `paths` are its files, and `stack` closes them."""
+    survey = BagSurvey(Bag(paths, stack), options)
+    world, no_poses = survey.frames.world, _describe_missing_poses(survey)
     if not (world or survey.cameras):
-        raise WaylogError(
-            f"{name} has no colour or grey images{'' if not reading.cameras else ' that were asked for'} "
-            f"(Image or CompressedImage), and {lacks} Its topics are:{survey.listing() or ' none.'}"
+        raise InvalidInputError(
+            f"{name} has no colour or grey images{'' if not options.cameras else ' that were asked for'} "
+            f"(Image or CompressedImage), and {no_poses} Its topics are:{survey.topic_listing() or ' none.'}"
         )
-    survey.announce()
-    if world and reading.pose:
+    survey.log_choices()
+    if world and options.pose:
         logger.warning("%s has poses of its own, so --pose is not used.", name.name)
     if not survey.cameras:
         logger.info("It has no camera, so it gives poses alone.")
-    bag, named = short_hash(sorted(map(file_fingerprint, paths))), None
+    bag_id, map_event = short_hash(sorted(map(file_fingerprint, paths))), None
     if world:
-        named = MapNamed(
-            world[-200:], None if has_persistent_origin(world, reading.map_frame) else bag, time=0.0
-        )
+        odometry_id = None if has_persistent_origin(world, options.map_frame) else bag_id
+        map_event = MapNamed(world[-200:], odometry_id, time=0.0)
     return Recording(
-        source=short_hash(bag, asdict(reading)),
-        events=_events(survey, named),
-        map=named,
+        source=short_hash(bag_id, asdict(options)),
+        events=_events(survey, map_event),
+        map=map_event,
         has_frames=bool(survey.cameras),
         needs_detector=bool(survey.cameras),
-        lacks_poses=None if world or reading.pose else f"{name} has {lacks} {NO_POSES_HINT}",
+        lacks_poses=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
     )
 
 
 def _describe_missing_poses(survey: BagSurvey) -> str:
+    """Return the end of a sentence that tells the user why the bag gives no poses."""
     if frames := survey.transforms.frames:
         if survey.frames.base:
             return f"no poses: there is no Odometry, and tf does not move {survey.frames.base!r}."
@@ -59,28 +60,30 @@ def _describe_missing_poses(survey: BagSurvey) -> str:
 
 
 def _tf_suffices(rig: SensorRig) -> bool:
-    """Whether tf has come to say all that the odometry does, as it does on most robots."""
+    """Return whether tf has come to give every link that the odometry does, as it does on most robots."""
     world, base = rig.frames
     paths = rig.transforms.paths(world) if world and rig.transforms.has_odometry else {}
     return base in paths and all(link.is_tf for path in paths.values() for link, _ in path[-1:])
 
 
-def _events(survey: BagSurvey, named: MapNamed | None) -> Iterator[SourceEvent]:
-    rig = SensorRig(survey.cameras, survey.frames, survey.reading)
-    images = {topic for each in survey.cameras for topic in (each.image, each.depth) if topic}
-    infos = {topic for each in survey.cameras for topic in (each.info, each.depth_info) if topic}
+def _events(survey: BagSurvey, map_event: MapNamed | None) -> Iterator[SourceEvent]:
+    """Play the bag's messages through a `SensorRig`, and yield its poses and frames, and any refusals."""
+    rig = SensorRig(survey.cameras, survey.frames, survey.options)
+    images = {topic for camera in survey.cameras for topic in (camera.image, camera.depth) if topic}
+    infos = {topic for camera in survey.cameras for topic in (camera.info, camera.depth_info) if topic}
     wanted = {*survey.tf, *images, *infos, *filter(None, [survey.odometry])}
     # What was latched may have been recorded after the first image, or in another file.
-    for each in reversed(survey.fixings):
-        rig.take_tf(each.content, each.received, is_static=True)
-    for topic, received, content, _ in sorted(survey.firsts.values(), key=lambda each: -each.received):
+    for _, received, content, _ in reversed(survey.static_messages):
+        rig.take_tf(content, received, is_static=True)
+    latest_first = sorted(survey.first_messages.values(), key=lambda message: -message.received)
+    for topic, received, content, _ in latest_first:
         if topic in infos:
             rig.take_info(topic, content)
         elif topic in wanted and topic not in survey.static:
             for stamped in getattr(content, "transforms", [content]):
                 rig.clock.expect(stamp_of(stamped), received)
-    if named:
-        yield named
+    if map_event:
+        yield map_event
     dropped: set[str] = set()
     for topic, received, content, problem in survey.bag.messages(wanted, dropped=dropped):
         if problem:

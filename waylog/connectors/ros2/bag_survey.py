@@ -1,4 +1,4 @@
-"""A first look at a bag: which of its topics and frames to use."""
+"""A first pass over a bag, to choose which of its topics and coordinate frames to use."""
 
 import logging
 from dataclasses import dataclass, field
@@ -8,20 +8,21 @@ from waylog.connectors.bags.bag import Bag, BagMessage
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.clock import StampClock
+from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of, normalise_frame_id
 from waylog.connectors.ros2.messages.poses import FrameIds, find_base_frame, find_world_frame
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, SensorRig
 from waylog.connectors.ros2.messages.topics import CameraTopics
-from waylog.connectors.ros2.messages.transforms import TransformBuffer, normalise_frame_id
-from waylog.errors import WaylogError
+from waylog.connectors.ros2.messages.transforms import TransformBuffer
+from waylog.errors import InvalidInputError, NotFoundError
 
 TF_SAMPLE_SECONDS = 3.0
-"""Of tf at each end. A localiser that started late is still there at the end."""
+"""How much of tf is read at each end of the bag. A localiser that started late is still there at the end."""
 
 logger = logging.getLogger(__name__)
 
 
 class FrozenClock(StampClock):
-    """For messages that are read out of order, where no jump should be reported."""
+    """A clock that is always at zero, for messages read out of order, where no jump should be reported."""
 
     def time(self, stream: str, stamp: float, received: float) -> float:
         return 0.0
@@ -29,32 +30,36 @@ class FrozenClock(StampClock):
 
 @dataclass
 class BagSurvey:
+    """The choice of a bag's cameras, odometry, tf topics and coordinate frames, from a sample of it."""
+
     bag: Bag
-    reading: IngestOptions
-    firsts: dict[str, BagMessage] = field(default_factory=dict, init=False)
-    """The first message of each topic that has been looked at."""
+    options: IngestOptions
+    first_messages: dict[str, BagMessage] = field(default_factory=dict, init=False)
+    """The first message of each topic that has been sampled."""
 
     def __post_init__(self) -> None:
-        bag, reading = self.bag, self.reading
-        self.tf = self._all_named(reading.tf, *topics.TF) or bag.topics(*topics.TF)
+        bag, options = self.bag, self.options
+        self.tf = self._resolve_topics(options.tf, *topics.TF) or bag.topics(*topics.TF)
         self.static = [topic for topic in self.tf if topic.endswith("_static")]
-        self.fixings = [each for each in bag.messages(self.static) if each.content is not None]
-        if reading.odometry:
-            self.odometry: str | None = self._named(reading.odometry, *topics.POSES)
+        self.static_messages = [
+            message for message in bag.messages(self.static) if message.content is not None
+        ]
+        if options.odometry:
+            self.odometry: str | None = self._resolve_topic(options.odometry, *topics.POSES)
         else:
             self.odometry = topics.find_odometry(self._samples(topics.ODOMETRY))
-        self.cameras = self._cameras()
-        self.transforms = self._tree()
-        self.frames = self._frames(self.transforms)
+        self.cameras = self._choose_cameras()
+        self.transforms = self._sample_tf_tree()
+        self.frames = self._choose_frame_ids(self.transforms)
 
-    def listing(self) -> str:
+    def topic_listing(self) -> str:
+        """Return a line for each topic of the bag, with its type and message count, for an error message."""
         channels = sorted(self.bag.channels.items())
-        return "".join(
-            f"\n  {topic!r:.200}  {each.type!r:.100}  {each.messages}".replace("'", "")
-            for topic, each in channels
-        )
+        lines = (f"\n  {topic!r:.200}  {kind!r:.100}  {count}" for topic, (kind, count) in channels)
+        return "".join(lines).replace("'", "")
 
-    def announce(self) -> None:
+    def log_choices(self) -> None:
+        """Log where the poses come from, and which topics each camera uses."""
         world, base = self.frames
         if world and base:
             links = [link for link, _ in self.transforms.paths(world)[base]]
@@ -66,106 +71,97 @@ class BagSurvey:
             )
         for image, info, depth, depth_info in self.cameras:
             parts = {"CameraInfo": info, "depth": depth, "its CameraInfo": depth_info}
-            logger.info(
-                "Camera: %s%s.", image, "".join(f", {what} {parts[what]}" for what in parts if parts[what])
-            )
+            details = "".join(f", {what} {topic}" for what, topic in parts.items() if topic)
+            logger.info("Camera: %s%s.", image, details)
 
     def _samples(self, *types: str) -> topics.MessageByTopic:
+        """Return the first message of each topic of these types."""
         found = {topic: first for topic in self.bag.topics(*types) if (first := self.bag.first(topic))}
-        self.firsts |= found
+        self.first_messages |= found
         return {topic: first.content for topic, first in found.items()}
 
-    def _named(self, topic: str, *types: str) -> str:
+    def _resolve_topic(self, topic: str, *types: str) -> str:
+        """Return the bag's spelling of a topic that the user named. It must be of one of these types."""
         for known in self.bag.topics(*types):
             if known.strip("/") == topic.strip("/") and (first := self.bag.first(known)):
-                self.firsts[known] = first
+                self.first_messages[known] = first
                 return known
-        raise WaylogError(f"The bag has no {' or '.join(types)} on {topic}. Its topics are:{self.listing()}")
+        wanted = " or ".join(types)
+        raise NotFoundError(f"The bag has no {wanted} on {topic}. Its topics are:{self.topic_listing()}")
 
-    def _all_named(self, names: tuple[str, ...], *types: str) -> list[str]:
-        """The bag's topics for a repeatable option, each once however often it is named."""
-        return list(dict.fromkeys(self._named(name, *types) for name in names))
+    def _resolve_topics(self, names: tuple[str, ...], *types: str) -> list[str]:
+        """Return the bag's topics for a repeatable option, each once however often it is named."""
+        return list(dict.fromkeys(self._resolve_topic(name, *types) for name in names))
 
-    def _cameras(self) -> list[CameraTopics]:
-        reading = self.reading
-        if {topic.lower() for topic in reading.cameras} == {"none"}:
+    def _choose_cameras(self) -> list[CameraTopics]:
+        """Return the topics of each camera to read: those found in the bag, as the options override them."""
+        options = self.options
+        if {topic.lower() for topic in options.cameras} == {"none"}:
             return []
-        pictures, infos = self._samples(*topics.IMAGES), self._samples(topics.CAMERA_INFO)
-        cameras = topics.find_cameras(pictures, infos, self._all_named(reading.cameras, *topics.IMAGES))
-        if (reading.depth or "").lower() == "none":
-            cameras = [each._replace(depth=None, depth_info=None) for each in cameras]
-        elif reading.depth:
-            depth = self._named(reading.depth, *topics.IMAGES)
+        images, infos = self._samples(*topics.IMAGES), self._samples(topics.CAMERA_INFO)
+        cameras = topics.find_cameras(images, infos, self._resolve_topics(options.cameras, *topics.IMAGES))
+        if (options.depth or "").lower() == "none":
+            cameras = [camera._replace(depth=None, depth_info=None) for camera in cameras]
+        elif options.depth:
+            depth, camera = self._resolve_topic(options.depth, *topics.IMAGES), _single_camera(cameras)
+            cameras = [camera._replace(depth=depth, depth_info=topics.closest_topic(depth, infos, images))]
+        if options.camera_info:
+            camera = _single_camera(cameras)
+            cameras = [camera._replace(info=self._resolve_topic(options.camera_info, topics.CAMERA_INFO))]
+        if options.depth_info:
+            camera = _single_camera(cameras)
             cameras = [
-                _single_camera(cameras)._replace(
-                    depth=depth, depth_info=topics.find_info(depth, pictures, infos)
-                )
-            ]
-        if reading.camera_info:
-            cameras = [
-                _single_camera(cameras)._replace(info=self._named(reading.camera_info, topics.CAMERA_INFO))
-            ]
-        if reading.depth_info:
-            cameras = [
-                _single_camera(cameras)._replace(
-                    depth_info=self._named(reading.depth_info, topics.CAMERA_INFO)
-                )
+                camera._replace(depth_info=self._resolve_topic(options.depth_info, topics.CAMERA_INFO))
             ]
         # Without the camera's intrinsics, depth says nothing of where a box is.
-        return [each if each.info else CameraTopics(each.image) for each in cameras]
+        return [camera if camera.info else CameraTopics(camera.image) for camera in cameras]
 
-    def _tree(self) -> TransformBuffer:
-        """Only its shape is used."""
-        rig = SensorRig((), FrameIds(None, self.reading.base_frame), self.reading)
+    def _sample_tf_tree(self) -> TransformBuffer:
+        """Return the tf tree, from a sample at each end of the bag. Only its shape is used."""
+        rig = SensorRig((), FrameIds(None, self.options.base_frame), self.options)
         rig.clock = FrozenClock()
         moving = [topic for topic in self.tf if topic not in self.static]
-        self.firsts |= {topic: first for topic in moving if (first := self.bag.first(topic))}
-        start = min((self.firsts[topic].received for topic in moving if topic in self.firsts), default=0.0)
-        head = takewhile(lambda each: each.received <= start + TF_SAMPLE_SECONDS, self.bag.messages(moving))
-        for each in chain(
-            self.fixings, head, self.bag.messages(moving, since=self.bag.end - TF_SAMPLE_SECONDS)
-        ):
-            if each.content is not None:
-                rig.take_tf(each.content, 0.0, is_static=each.topic in self.static)
+        firsts = {topic: first for topic in moving if (first := self.bag.first(topic))}
+        self.first_messages |= firsts
+        head_end = min((first.received for first in firsts.values()), default=0.0) + TF_SAMPLE_SECONDS
+        head = takewhile(lambda message: message.received <= head_end, self.bag.messages(moving))
+        tail = self.bag.messages(moving, since=self.bag.end - TF_SAMPLE_SECONDS)
+        for message in chain(self.static_messages, head, tail):
+            if message.content is not None:
+                rig.take_tf(message.content, 0.0, is_static=message.topic in self.static)
         if self.odometry:
-            for each in takewhile(
-                lambda _: not rig.transforms.has_odometry, self.bag.messages([self.odometry])
-            ):
-                if each.content is not None:
-                    rig.take_pose(each.topic, each.content, 0.0)
+            poses = self.bag.messages([self.odometry])
+            for message in takewhile(lambda _: not rig.transforms.has_odometry, poses):
+                if message.content is not None:
+                    rig.take_pose(message.topic, message.content, 0.0)
         return rig.transforms
 
-    def _frames(self, tree: TransformBuffer) -> FrameIds:
-        base, world = (
-            name and normalise_frame_id(name) for name in (self.reading.base_frame, self.reading.map_frame)
-        )
+    def _choose_frame_ids(self, tree: TransformBuffer) -> FrameIds:
+        """Return the world and base coordinate frames: those that the options name, or else the likeliest."""
+        names = self.options.base_frame, self.options.map_frame
+        base, world = (name and normalise_frame_id(name) for name in names)
         for name in filter(None, (base, world)):
             if name not in tree.frames:
-                raise WaylogError(
-                    f"The bag has no frame {name!r}. Its frames are: {', '.join(tree.frames) or 'none'}."
-                )
+                known = ", ".join(tree.frames) or "none"
+                raise NotFoundError(f"The bag has no frame {name!r}. Its frames are: {known}.")
         if self.odometry and not base:
-            base = (
-                normalise_frame_id(getattr(self.firsts[self.odometry].content, "child_frame_id", ""))
-                or DEFAULT_BASE_FRAME
-            )
+            base = child_frame_of(self.first_messages[self.odometry].content) or DEFAULT_BASE_FRAME
         base = base or find_base_frame(tree)
-        moving = (
-            [base]
-            if base
-            else [normalise_frame_id(self.firsts[c.image].content.header.frame_id) for c in self.cameras]
-        )
+        camera_frames = (frame_of(self.first_messages[camera.image].content) for camera in self.cameras)
+        moving = [base] if base else list(camera_frames)
         if world and not any(frame in tree.paths(world) for frame in moving):
-            raise WaylogError(f"tf does not link {world!r} to the robot. Name its frame with --base-frame.")
-        return FrameIds(
-            world or next(filter(None, (find_world_frame(tree, frame) for frame in moving)), None), base
-        )
+            raise InvalidInputError(
+                f"tf does not link {world!r} to the robot. Name its frame with --base-frame."
+            )
+        worlds = (find_world_frame(tree, frame) for frame in moving)
+        return FrameIds(world or next(filter(None, worlds), None), base)
 
 
 def _single_camera(cameras: list[CameraTopics]) -> CameraTopics:
+    """Return the only camera, or raise, for an option that applies to just one."""
     if len(cameras) != 1:
         names = ", ".join(camera.image for camera in cameras) or "none"
-        raise WaylogError(
+        raise InvalidInputError(
             f"--depth, --camera-info and --depth-info are for one camera. Choose it with --camera: {names}."
         )
     return cameras[0]

@@ -2,10 +2,10 @@
 
 1. Number a batch as one source, going on from the noted numbers. That keeps its order across topics.
 2. Send it. After a failure or a crash, some of it may have arrived.
-3. Note the new place and numbers, and release the batch, in one transaction of the spool.
+3. Note the new cursor and numbers, and release the batch, in one transaction of the spool.
 
 So a batch that is sent again has the same bytes, and the forwarder first looks for them on the server. What
-arrives only after that look is on its topic twice, and the sequencer drops the second by its id.
+arrives only after that search is on its topic twice, and the sequencer drops the second by its id.
 """
 
 import logging
@@ -34,26 +34,34 @@ logger = logging.getLogger(__name__)
 
 
 class ForwarderCursor(msgspec.Struct):
+    """How far the spool has been forwarded to one server. It is stored in the spool, as JSON."""
+
     source: str
     arrival: int = 0
+    """Where to go on reading the spool, in its order of arrival."""
     numbers: dict[str, int] = {}
-    """By scope."""
+    """By scope, the next sequence number of the source."""
     marks: dict[str, int] = {}
     """By topic and partition of the server, an offset below all that is in doubt."""
 
 
 class Forwarder:
-    """Whoever folds, perceives. So a robot that folds keeps its frames, and the server's copy is not live."""
+    """The worker that copies the spool's records to the server's log, and retries while that is down.
+
+    Frames are perceived wherever the log is folded. So a robot that folds keeps its frames, and the server's
+    copy of its events is not live.
+    """
 
     def __init__(self, spool: Spool, connect: Callable[[], Log]) -> None:
         self._spool, self._connect = spool, connect
         self._topics = INPUTS if spool.is_folded else (Topic.FRAMES, *INPUTS)
         self._lock = spool.log.lock("forwarder")
         self._in_doubt, self._problem, self._retry_at = True, "", 0.0
-        self._marked: dict[str, float] = {}
+        self._next_mark_at: dict[str, float] = {}
         self._unmarked_bytes = 0
 
     def step(self) -> int:
+        """Forward one batch and return its size, or 0 in an outage or if another process is forwarding."""
         if time.monotonic() < self._retry_at:
             return 0
         try:
@@ -76,44 +84,41 @@ class Forwarder:
         self._lock.release()
 
     def _forward(self, server: Log) -> int:
+        """Send the next batch, leaving out what an earlier attempt delivered, and return its size."""
         name = f"forwarded to {server.name}"
-        place = self._spool.noted(name, ForwarderCursor) or ForwarderCursor(uuid.uuid4().hex)
-        records, arrival = self._batch(place.arrival)
+        cursor = self._spool.noted(name, ForwarderCursor) or ForwarderCursor(uuid.uuid4().hex)
+        records, arrival = self._next_batch(cursor.arrival)
         if not records:
             return 0
-        numbers = dict(place.numbers)
-        messages = [self._copy(record, place.source, numbers) for record in records]
-        lanes = {
-            _partition_key(server, each): (each.topic, server.partition_of(each.key)) for each in messages
-        }
-        marked = [(*lanes[lane], place.marks[lane]) for lane in lanes if lane in place.marks]
-        there = (
-            {value for each in marked for value in _read_unconfirmed(server, *each)}
-            if self._in_doubt
-            else set()
-        )
-        begun, now = (
-            {_partition_key(server, each) for each in messages if each.value in there},
-            time.monotonic(),
-        )
-        if (
-            self._unmarked_bytes > DUPLICATE_SCAN_BYTES // 4
-        ):  # A watched camera soon leaves its mark far behind.
-            self._marked, self._unmarked_bytes = {}, 0
-        if due := [lane for lane in lanes.keys() - begun if now >= self._marked.get(lane, 0.0)]:
-            place.marks |= {lane: server.end(*lanes[lane]) for lane in due}
-            self._spool.note(name, place)
-            self._marked |= dict.fromkeys(due, now + MARK_SECONDS)
-        server.send([each for each in messages if each.value not in there])
+        numbers = dict(cursor.numbers)
+        messages = [self._renumber(record, cursor.source, numbers) for record in records]
+        partitions = {_partition_key(server, message): _partition(server, message) for message in messages}
+        delivered: set[bytes] = set()
+        if self._in_doubt:
+            for key in partitions.keys() & cursor.marks.keys():
+                delivered.update(_read_unconfirmed(server, *partitions[key], cursor.marks[key]))
+        begun = {_partition_key(server, message) for message in messages if message.value in delivered}
+        now = time.monotonic()
+        # A watched camera soon leaves its mark far behind.
+        if self._unmarked_bytes > DUPLICATE_SCAN_BYTES // 4:
+            self._next_mark_at, self._unmarked_bytes = {}, 0
+        if due := [key for key in partitions.keys() - begun if now >= self._next_mark_at.get(key, 0.0)]:
+            cursor.marks |= {key: server.end(*partitions[key]) for key in due}
+            self._spool.note(name, cursor)
+            self._next_mark_at |= dict.fromkeys(due, now + MARK_SECONDS)
+        server.send([message for message in messages if message.value not in delivered])
         with self._spool.log.transaction():
-            self._spool.note(name, replace(place, arrival=arrival, numbers=numbers))
+            self._spool.note(name, replace(cursor, arrival=arrival, numbers=numbers))
             self._spool.release(records)
         self._in_doubt = False
-        self._unmarked_bytes += sum(len(each.value) for each in messages)
+        self._unmarked_bytes += sum(len(message.value) for message in messages)
         return len(records)
 
-    def _batch(self, start: int) -> tuple[list[Record], int]:
-        """A send may fail in part, so a command ends its batch: nothing can then overtake it."""
+    def _next_batch(self, start: int) -> tuple[list[Record], int]:
+        """Return the spool's next records from the arrival number `start`, and the number to go on from.
+
+        A send may fail in part, so a command ends its batch: nothing can then overtake it.
+        """
         records: list[Record] = []
         size = 0
         while len(records) < BATCH_RECORDS and (found := self._spool.log.arrivals(self._topics, start, 10)):
@@ -124,8 +129,11 @@ class Forwarder:
                     return records, start
         return records, start
 
-    def _copy(self, record: Record, source: str, numbers: dict[str, int]) -> OutgoingRecord:
-        """A frame gets no number, as nothing should wait for a model. A recording has its own."""
+    def _renumber(self, record: Record, source: str, numbers: dict[str, int]) -> OutgoingRecord:
+        """Return the record as the server is to get it, numbered in this source, and advance `numbers`.
+
+        A frame gets no number, as nothing should wait for a model. A recording has numbers of its own.
+        """
         scope, event = decode_or_refuse(record, self._spool.log)
         if record.topic is Topic.FRAMES:
             origin = event.origin
@@ -137,12 +145,21 @@ class Forwarder:
         return OutgoingRecord.of(scope, replace(event, origin=origin))
 
 
+def _partition(server: Log, message: OutgoingRecord) -> tuple[Topic, int]:
+    """Return the topic and partition of the server that the message goes to."""
+    return message.topic, server.partition_of(message.key)
+
+
 def _partition_key(server: Log, message: OutgoingRecord) -> str:
+    """Return the key in `ForwarderCursor.marks` of the partition that the message goes to."""
     return f"{message.topic} {server.partition_of(message.key)}"
 
 
 def _read_unconfirmed(server: Log, topic: Topic, partition: int, start: int) -> Iterator[bytes]:
-    """Other robots have gone on writing, perhaps for days, and what is in doubt lies at the start."""
+    """Yield the values of the server's records from `start` on, until `DUPLICATE_SCAN_BYTES` are passed.
+
+    Other robots have gone on writing, perhaps for days, and what is in doubt lies at the start.
+    """
     size = 0
     for record in server.read(topic, partition, start):
         yield record.value

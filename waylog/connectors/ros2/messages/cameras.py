@@ -1,4 +1,4 @@
-"""One camera's images, thinned, and held for a moment so that their depth and their pose can arrive."""
+"""One camera's images, subsampled, and held for a moment so that their depth and their pose can arrive."""
 
 import math
 from collections import deque
@@ -7,19 +7,21 @@ from typing import Any
 
 from waylog.connectors.files.options import FrameSampler
 from waylog.connectors.ros2.messages.calibration import Calibration
+from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.topics import CameraTopics
-from waylog.connectors.ros2.messages.transforms import normalise_frame_id
 from waylog.schemas.frames import Detection
 
 DEPTH_SYNC_SECONDS = 0.2
 """How far apart an image and its depth may be."""
 DETECTION_SYNC_SECONDS = 0.1
-"""The same of its detections."""
+"""How far apart an image and its detections may be."""
 SYNC_QUEUE_SIZE = 30
 
 
 @dataclass
 class StampedImage:
+    """An image message with its times, and the depth image and detections that have been matched to it."""
+
     time: float
     received: float
     message: Any
@@ -27,19 +29,22 @@ class StampedImage:
     detections: list[Detection] | None = None
 
     @property
-    def frame(self) -> str:
-        return normalise_frame_id(self.message.header.frame_id)
+    def frame_id(self) -> str:
+        """The coordinate frame in the image's header."""
+        return frame_of(self.message)
 
-    def offer(self, depth: "StampedImage") -> None:
+    def offer_depth(self, depth: "StampedImage") -> None:
+        """Take this depth image if it is the nearest in time so far, and within `DEPTH_SYNC_SECONDS`."""
         nearest = abs(self.depth.time - self.time) if self.depth else DEPTH_SYNC_SECONDS
         if abs(depth.time - self.time) < nearest:
             self.depth = depth
 
 
 class CameraSynchroniser:
-    """If it `has_detector`, it keeps only images that the detector has spoken of, which may be few.
+    """An approximate-time synchroniser that samples a camera's images, and matches depth and detections.
 
-    It keeps all that were received from `watched_since` on.
+    The sampled images queue in `waiting`. If it `has_detector`, it samples only from the images for which
+    detections have come, which may be few. It keeps every image that was received from `watched_since` on.
     """
 
     def __init__(self, topics: CameraTopics, every: float) -> None:
@@ -51,67 +56,79 @@ class CameraSynchroniser:
         self.depth_calibration: Calibration | None = None
         self._depths: deque[StampedImage] = deque(maxlen=SYNC_QUEUE_SIZE)
         self._images: deque[StampedImage] = deque(maxlen=SYNC_QUEUE_SIZE)
-        self._detected: deque[tuple[float, list[Detection]]] = deque(maxlen=SYNC_QUEUE_SIZE)
-        self._kept = self._detected_until = -math.inf
+        self._detections: deque[tuple[float, list[Detection]]] = deque(maxlen=SYNC_QUEUE_SIZE)
+        self._last_kept = self._detected_until = -math.inf
 
     @property
     def is_watched(self) -> bool:
         return self.watched_since < math.inf
 
     def wants(self, now: float, *, is_depth: bool) -> bool:
-        """Whether a message of about that time could be of use, for a caller that can leave it unread."""
+        """Return whether a message of about this time could be of use, for a caller that can skip it."""
         lacks_depth = is_depth and bool(self.waiting) and not self._has_depth_for(self.waiting[-1])
-        return self.is_watched or lacks_depth or abs(now - self._kept) >= self.sampler.every
+        return self.is_watched or lacks_depth or abs(now - self._last_kept) >= self.sampler.every
 
     def calibrate(self, topic: str, info: Any) -> None:
+        """Take a CameraInfo as the calibration of the image, the depth, or both, going by its topic."""
         if topic == self.topics.info:
             self.calibration = Calibration.of(info, self.topics.image)
         if topic == self.topics.depth_info and self.topics.depth:
             self.depth_calibration = Calibration.of(info, self.topics.depth)
 
-    def take(self, topic: str, shot: StampedImage) -> None:
+    def take(self, topic: str, image: StampedImage) -> None:
+        """Take a colour image, which may be sampled, or a depth image, to match to those that are."""
         if topic == self.topics.depth:
-            if not self.is_watched and shot.time < self._kept + self.sampler.every - DEPTH_SYNC_SECONDS:
+            if not self.is_watched and image.time < self._last_kept + self.sampler.every - DEPTH_SYNC_SECONDS:
                 self._depths.clear()  # Too early for the next image, and each holds a chunk of its bag.
-            self._depths.append(shot)
-            for each in self.waiting:
-                each.offer(shot)
+            self._depths.append(image)
+            for waiting in self.waiting:
+                waiting.offer_depth(image)
             return
-        if shot.received >= self.watched_since:
-            self._keep(shot)
+        if image.received >= self.watched_since:
+            self._keep(image)
         if self.has_detector:
-            self._images.append(shot)
-            self._pair()
+            self._images.append(image)
+            self._match_detections()
         else:
-            self._sample(shot)
+            self._sample(image)
 
     def detected(self, time: float, detections: list[Detection]) -> None:
-        self._detected.append((time, detections))
-        self._pair()
+        """Take the detections that the robot's own detector made in the image of this time."""
+        self._detections.append((time, detections))
+        self._match_detections()
 
-    def has_all_for(self, shot: StampedImage) -> bool:
-        """Tracking needs no calibration, and should not lag for want of one."""
+    def has_all_for(self, image: StampedImage) -> bool:
+        """Return whether the depth, calibration and detections that this image waits for have come.
+
+        Tracking needs no calibration, and should not lag for want of one.
+        """
         if self.is_watched:
-            return self._has_depth_for(shot) and (not self.has_detector or self._detected_until >= shot.time)
-        return self._has_depth_for(shot) and (not self.topics.info or self.calibration is not None)
+            return self._has_depth_for(image) and (
+                not self.has_detector or self._detected_until >= image.time
+            )
+        return self._has_depth_for(image) and (not self.topics.info or self.calibration is not None)
 
-    def _has_depth_for(self, shot: StampedImage) -> bool:
-        return not self.topics.depth or bool(self._depths and self._depths[-1].time >= shot.time)
+    def _has_depth_for(self, image: StampedImage) -> bool:
+        """Return whether no nearer depth can still come for this image, or the camera has none."""
+        return not self.topics.depth or bool(self._depths and self._depths[-1].time >= image.time)
 
-    def _pair(self) -> None:
-        while self._detected and self._images and self._detected[0][0] <= self._images[-1].time:
-            time, detections = self._detected.popleft()
-            _, index = min((abs(each.time - time), index) for index, each in enumerate(self._images))
-            if abs((shot := self._images[index]).time - time) <= DETECTION_SYNC_SECONDS:
-                shot.detections, self._detected_until = detections, shot.time
-                self._sample(replace(shot, received=self._images[-1].received))
+    def _match_detections(self) -> None:
+        """Attach each set of detections to the image nearest in time, and offer that image for sampling."""
+        while self._detections and self._images and self._detections[0][0] <= self._images[-1].time:
+            time, detections = self._detections.popleft()
+            image = min(self._images, key=lambda candidate: abs(candidate.time - time))
+            if abs(image.time - time) <= DETECTION_SYNC_SECONDS:
+                image.detections, self._detected_until = detections, image.time
+                self._sample(replace(image, received=self._images[-1].received))
 
-    def _sample(self, shot: StampedImage) -> None:
-        if not self.is_watched and self.sampler.keeps(self.topics.image, shot.time):
-            self._keep(shot)
+    def _sample(self, image: StampedImage) -> None:
+        """Keep the image if the camera is due another one. A watched camera's images are all kept already."""
+        if not self.is_watched and self.sampler.keeps(self.topics.image, image.time):
+            self._keep(image)
 
-    def _keep(self, shot: StampedImage) -> None:
-        self._kept = shot.time
-        self.waiting.append(shot)
+    def _keep(self, image: StampedImage) -> None:
+        """Queue the image in `waiting`, with the nearest depth image so far."""
+        self._last_kept = image.time
+        self.waiting.append(image)
         for depth in self._depths:
-            shot.offer(depth)
+            image.offer_depth(depth)

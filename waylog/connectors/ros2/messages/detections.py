@@ -15,23 +15,29 @@ def is_3d_detection(detection: Any) -> bool:
 
 
 def to_detections(message: Any, classes: Sequence[str]) -> list[Detection]:
+    """Return the detections in a Detection2DArray, each with its pixel box if that is valid."""
     found = []
-    for text, score, each in _with_best_class(message, classes):
-        centre, across, down = each.bbox.center.position, each.bbox.size_x / 2, each.bbox.size_y / 2
-        box = [centre.x - across, centre.y - down, centre.x + across, centre.y + down]
-        found.append(
-            Detection(text, score, box if min(across, down) > 0 and math.isfinite(sum(box)) else None)
-        )
+    for text, score, detection in _with_best_class(message, classes):
+        bbox = detection.bbox
+        centre, half_x, half_y = bbox.center.position, bbox.size_x / 2, bbox.size_y / 2
+        box = [centre.x - half_x, centre.y - half_y, centre.x + half_x, centre.y + half_y]
+        is_valid = min(half_x, half_y) > 0 and math.isfinite(sum(box))
+        found.append(Detection(text, score, box if is_valid else None))
     return found
 
 
 def to_labels(message: Any, classes: Sequence[str], placement: RigidTransform | None) -> tuple[Label, ...]:
-    """`placement` is that of the message's frame."""
+    """Return the detections in a 2D or 3D array as labels, with a position and size for each 3D box.
+
+    `placement` is the pose of the message's coordinate frame in the world. Without it, no label has a
+    position.
+    """
     found = []
-    for text, score, each in _with_best_class(message, classes):
+    for text, score, detection in _with_best_class(message, classes):
         position = size = None
-        if placement and is_3d_detection(each):
-            centre, width = each.bbox.center.position, max(each.bbox.size.x, each.bbox.size.y)
+        if placement and is_3d_detection(detection):
+            centre, extent = detection.bbox.center.position, detection.bbox.size
+            width = max(extent.x, extent.y)
             if math.isfinite(centre.x + centre.y + centre.z):
                 position = rounded(placement((centre.x, centre.y, centre.z)))
                 size = width if 0 < width < math.inf else None
@@ -40,10 +46,15 @@ def to_labels(message: Any, classes: Sequence[str], placement: RigidTransform | 
 
 
 def _with_best_class(message: Any, classes: Sequence[str]) -> Iterator[tuple[str, float | None, Any]]:
-    """Each by its likeliest class. Many detectors give the class as a number, and some give no score."""
-    for each in message.detections[:MAX_LABELS]:
-        if each.results:
-            best = max((result.hypothesis for result in each.results), key=lambda one: one.score)
+    """Yield each detection's likeliest class name and its score, with the detection.
+
+    Many detectors give the class as a number, which indexes `classes`, and some give no score.
+    """
+    for detection in message.detections[:MAX_LABELS]:
+        if detection.results:
+            best = max(
+                (result.hypothesis for result in detection.results), key=lambda hypothesis: hypothesis.score
+            )
             text = best.class_id.strip()[:MAX_LABEL_LENGTH]
             if text := classes[int(text)] if text.isdecimal() and int(text) < len(classes) else text:
-                yield text, best.score if 0 < best.score <= 1 else None, each
+                yield text, best.score if 0 < best.score <= 1 else None, detection

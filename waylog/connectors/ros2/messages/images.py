@@ -1,4 +1,7 @@
-"""Image and CompressedImage, as the log keeps them. Each function raises `ValueError` for an unfit one."""
+"""Image and CompressedImage messages as the JPEG and PNG that the log keeps.
+
+A conversion raises `ValueError` for an image that is corrupt, too large, or in an unknown encoding.
+"""
 
 import re
 import struct
@@ -37,6 +40,7 @@ DEPTH_HEADER = struct.Struct("<iff")
 
 
 def encoding(message: Any) -> str:
+    """Return an Image's encoding or a CompressedImage's format, in lower case."""
     return str(message.format if is_compressed(message) else message.encoding).lower().strip()
 
 
@@ -45,7 +49,10 @@ def is_compressed(message: Any) -> bool:
 
 
 def is_depth(topic: str, message: Any) -> bool:
-    """Only its topic's name tells 16 bits of depth from 16 bits of light."""
+    """Return whether the image is a depth image.
+
+    Only its topic's name tells 16 bits of depth from 16 bits of light.
+    """
     name, kind = topic.lower(), encoding(message)
     if "compresseddepth" in kind:
         return True
@@ -55,11 +62,12 @@ def is_depth(topic: str, message: Any) -> bool:
 
 
 def is_infrared(topic: str) -> bool:
+    """Return whether the topic's name suggests an infrared or thermal camera."""
     return bool(re.search(r"(\b|_)(ir|infra(red)?\d*|thermal)(\b|_)", topic.lower()))
 
 
 def colour_to_jpeg(message: Any) -> bytes:
-    """As a JPEG."""
+    """Return a colour or grey image message, raw or compressed, as a JPEG."""
     kind = encoding(message)
     if not is_compressed(message):
         return pictures.encode_jpeg(_decode_raw(message, kind))
@@ -71,21 +79,22 @@ def colour_to_jpeg(message: Any) -> bytes:
 
 
 def depth_to_png(message: Any) -> bytes:
-    """As a PNG of millimetres, with 0 for no reading."""
+    """Return a depth image message as a 16-bit PNG of millimetres, with 0 for no measurement."""
     kind = encoding(message)
     if is_compressed(message):
         metres = _compressed_depth(bytes(message.data), kind)
     elif kind in DEPTH_ENCODINGS:
-        sample, units = DEPTH_ENCODINGS[kind]
-        if units == 1000:
-            return pictures.encode_png(_rows(message, sample, 1).astype("<u2"))
-        metres = pictures.depth_to_metres(_rows(message, sample, 1), units)
+        sample_type, units_per_metre = DEPTH_ENCODINGS[kind]
+        if units_per_metre == 1000:
+            return pictures.encode_png(_rows(message, sample_type, 1).astype("<u2"))
+        metres = pictures.depth_to_metres(_rows(message, sample_type, 1), units_per_metre)
     else:
         raise ValueError(f"{kind!r} is no encoding of depth; those are {', '.join(DEPTH_ENCODINGS)}")
     return pictures.encode_png(pictures.depth_to_millimetres(metres))
 
 
 def _compressed_depth(data: bytes, kind: str) -> pictures.DepthImage:
+    """Decode a compressed depth image, plain or in the compressedDepth transport, into metres."""
     if "rvl" in kind:
         raise ValueError("compressedDepth in RVL is not read; set the transport's format to png")
     if "compresseddepth" not in kind or data.startswith(b"\x89PNG"):
@@ -99,33 +108,33 @@ def _compressed_depth(data: bytes, kind: str) -> pictures.DepthImage:
 
 
 def _decode_raw(message: Any, kind: str) -> pictures.Picture:
+    """Decode an uncompressed Image message into an RGB picture."""
     if kind in DEPTH_ENCODINGS:
         return pictures.to_rgb8(_rows(message, DEPTH_ENCODINGS[kind][0], 1))
-    narrow = re.sub(r"16$", "8", kind)
-    if narrow not in PIXEL_FORMATS:
+    kind_8bit = re.sub(r"16$", "8", kind)
+    if kind_8bit not in PIXEL_FORMATS:
         raise ValueError(f"the encoding {kind!r} is not read; {', '.join(PIXEL_FORMATS)} and mono16 are")
-    pixel_format, samples = PIXEL_FORMATS[narrow]
-    rows = _rows(message, "u1" if narrow == kind else "u2", samples, planar=kind.startswith("nv"))
-    rows = rows if narrow == kind else pictures.to_uint8(rows)
+    pixel_format, channels = PIXEL_FORMATS[kind_8bit]
+    rows = _rows(message, "u1" if kind_8bit == kind else "u2", channels, planar=kind.startswith("nv"))
+    rows = rows if kind_8bit == kind else pictures.to_uint8(rows)
     return _convert_to_rgb(rows, pixel_format, message.width, message.height)
 
 
-def _rows(message: Any, sample: str, samples: int, *, planar: bool = False) -> NDArray[Any]:
-    """Without the padding that may end each row."""
+def _rows(message: Any, sample_type: str, channels: int, *, planar: bool = False) -> NDArray[Any]:
+    """Return an Image's data as rows of samples, without the padding that may end each row."""
     pictures.check_size(message.width, message.height)
-    kind = np.dtype(sample).newbyteorder(">" if message.is_bigendian else "<")
-    data, height = (
-        np.frombuffer(message.data, np.uint8),
-        message.height * 3 // 2 if planar else message.height,
-    )
-    length = message.width * samples * kind.itemsize
+    dtype = np.dtype(sample_type).newbyteorder(">" if message.is_bigendian else "<")
+    data = np.frombuffer(message.data, np.uint8)
+    height = message.height * 3 // 2 if planar else message.height
+    length = message.width * channels * dtype.itemsize
     step = max(message.step, length)
     if len(data) < height * step:
         raise ValueError(f"the image is corrupt: it has {len(data):,} bytes, and needs {height * step:,}")
-    return np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :length]).view(kind)
+    return np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :length]).view(dtype)
 
 
 def _convert_to_rgb(rows: NDArray[Any], pixel_format: str, width: int, height: int) -> pictures.Picture:
+    """Convert raw pixels in one of FFmpeg's pixel formats to an RGB picture."""
     try:
         decoder = av.CodecContext.create("rawvideo", "r")
         decoder.width, decoder.height, decoder.pix_fmt = width, height, pixel_format

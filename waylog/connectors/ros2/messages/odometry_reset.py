@@ -11,11 +11,15 @@ JUMP_FACTOR = 3
 
 
 def is_pose_jump(one: PoseMeasured, other: PoseMeasured) -> bool:
+    """Return whether two poses differ by more than `MIN_JUMP`, in position or in heading."""
     return max(_displacement(one, other)) > MIN_JUMP
 
 
 class OdometryResetDetector:
-    """A robot may drive back to zero. A reset gets there in one stride, far longer than the last."""
+    """A detector of odometry that has restarted, which shows as a sudden jump to the zero pose.
+
+    A robot may drive back to zero. A reset gets there in one stride, far longer than the last.
+    """
 
     def __init__(self, last: PoseMeasured | None = None) -> None:
         self._last, self._stride = last, (0.0, 0.0)
@@ -23,18 +27,19 @@ class OdometryResetDetector:
         """The last pose before the reset."""
 
     def has_reset(self, pose: PoseMeasured) -> bool:
+        """Take the next pose, and return whether a reset has happened, at this pose or earlier."""
         if self._last and self._last != pose and not self.lost_at:
             stride = _displacement(self._last, pose)
             is_jump = any(
                 new > MIN_JUMP + JUMP_FACTOR * old for new, old in zip(stride, self._stride, strict=True)
             )
-            self.lost_at = (
-                self._last if is_jump and max(_displacement(ORIGIN_POSE, pose)) < ORIGIN_TOLERANCE else None
-            )
+            if is_jump and max(_displacement(ORIGIN_POSE, pose)) < ORIGIN_TOLERANCE:
+                self.lost_at = self._last
             self._stride = stride
         self._last = pose
         return self.lost_at is not None
 
 
 def _displacement(one: PoseMeasured, other: PoseMeasured) -> tuple[float, float]:
+    """Return the distance in metres and the turn in radians between two poses."""
     return math.dist((one.x, one.y), (other.x, other.y)), abs(math.remainder(one.yaw - other.yaw, math.tau))

@@ -1,9 +1,10 @@
-"""Which frames are the robot and its world, and which of its poses are worth keeping."""
+"""Which coordinate frames are the robot and its world, and which of its poses are worth keeping."""
 
 import math
 from typing import NamedTuple
 
-from waylog.connectors.ros2.messages.transforms import MAP_FRAME_NAMES, TransformBuffer, is_map_frame
+from waylog.connectors.ros2.messages.frame_ids import MAP_FRAME_NAMES, is_map_frame
+from waylog.connectors.ros2.messages.transforms import TransformBuffer
 from waylog.perception.transform import RigidTransform, rounded
 from waylog.schemas.events import PoseMeasured
 
@@ -12,7 +13,10 @@ MIN_TRANSLATION, MIN_ROTATION, HEARTBEAT_SECONDS = 0.1, 0.1, 1.0
 
 
 def find_base_frame(transforms: TransformBuffer) -> str | None:
-    """None if no frame has a usual name, or several robots' frames do."""
+    """Return the robot's coordinate frame, going by the usual names such as `base_link`.
+
+    It is None if no coordinate frame has a usual name, or if those of several robots do.
+    """
     for usual in BASE_FRAME_NAMES:
         if named := [frame for frame in transforms.frames if frame.rpartition("/")[2] == usual]:
             return named[0] if len(named) == 1 else None
@@ -20,7 +24,11 @@ def find_base_frame(transforms: TransformBuffer) -> str | None:
 
 
 def find_world_frame(transforms: TransformBuffer, frame: str) -> str | None:
-    """The map if there is one, and otherwise the root of the tree, if the frame moves against it."""
+    """Return the fixed coordinate frame in which to give the poses of `frame`, or None.
+
+    That is the map if there is one. Otherwise it is an ancestor against which `frame` moves: an odometry
+    frame by choice, and else the root of the tree.
+    """
     paths = {other: path for other, path in transforms.paths(frame).items() if path}
     if maps := [other for other in paths if is_map_frame(other)]:
         return min(maps, key=lambda other: MAP_FRAME_NAMES.index(other.rpartition("/")[2]))
@@ -33,22 +41,24 @@ def find_world_frame(transforms: TransformBuffer, frame: str) -> str | None:
 
 
 def has_persistent_origin(world: str, map_frame: str | None) -> bool:
-    """Whether the frame's origin outlasts a restart. One that the user has named is taken to."""
+    """Return whether the world frame's origin outlasts a restart. One that the user named is taken to."""
     return is_map_frame(world) or (map_frame is not None and "odom" not in world)
 
 
 def pose_event(robot: str, time: float, pose: RigidTransform) -> PoseMeasured:
+    """Return the robot's pose as an event, with its position and yaw rounded."""
     x, y, z, yaw = rounded([*pose.translation, pose.yaw])
     return PoseMeasured(x, y, z, yaw, time=time, robot=robot)
 
 
 class PoseSampler:
-    """Keeps a pose when the robot has moved or turned enough, and else at a heartbeat."""
+    """A filter that keeps a pose when the robot has moved or turned enough, and else at a heartbeat."""
 
     def __init__(self) -> None:
         self._kept: PoseMeasured | None = None
 
     def keeps(self, pose: PoseMeasured) -> bool:
+        """Return whether to keep the pose, and if so remember it as the last kept."""
         if (kept := self._kept) and (
             math.dist((pose.x, pose.y, pose.z), (kept.x, kept.y, kept.z)) < MIN_TRANSLATION
             and abs(math.remainder(pose.yaw - kept.yaw, math.tau)) < MIN_ROTATION
@@ -60,5 +70,7 @@ class PoseSampler:
 
 
 class FrameIds(NamedTuple):
+    """The names of the fixed world's and the robot's coordinate frames, each None if it is unknown."""
+
     world: str | None
     base: str | None

@@ -1,4 +1,4 @@
-"""A robot's messages in, and its poses and frames out."""
+"""The conversion of a robot's tf, odometry and camera messages into pose and frame events."""
 
 import logging
 import math
@@ -10,10 +10,11 @@ from typing import Any
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages.cameras import CameraSynchroniser, StampedImage
 from waylog.connectors.ros2.messages.clock import StampClock, stamp_of
+from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
 from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
 from waylog.connectors.ros2.messages.poses import FrameIds, PoseSampler, has_persistent_origin, pose_event
 from waylog.connectors.ros2.messages.topics import CameraTopics
-from waylog.connectors.ros2.messages.transforms import TransformBuffer, normalise_frame_id, transform_values
+from waylog.connectors.ros2.messages.transforms import TransformBuffer, transform_values
 from waylog.perception.transform import BASE_TO_OPTICAL, IDENTITY, RigidTransform
 from waylog.schemas.events import PoseMeasured, refusal
 from waylog.schemas.frames import FrameCaptured
@@ -27,168 +28,165 @@ logger = logging.getLogger(__name__)
 
 
 class SensorRig:
-    """Give it each message with the time at which it was received, and then ask what is `ready`.
+    """A converter of one robot's tf, odometry and camera messages into poses and posed frames.
 
-    Once its `odometer` has seen a reset, it gives nothing more, as that would be in another frame.
+    Give it each message with the time at which it was received, and then ask what is `ready`. Once its
+    `reset_detector` has seen a reset, it gives nothing more, as that would be in another coordinate frame.
     """
 
-    def __init__(self, cameras: Sequence[CameraTopics], frames: FrameIds, reading: IngestOptions) -> None:
-        self.clock, self.transforms = (
-            StampClock(),
-            TransformBuffer(odometry_first=reading.odometry is not None),
-        )
-        self.cameras, self.frames = [CameraSynchroniser(topics, reading.every) for topics in cameras], frames
-        self._robot, self._thinner = reading.robot or "robot", PoseSampler()
-        self._fixed = RigidTransform.planar(*reading.pose) if reading.pose and not frames.world else None
-        self._looked, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
+    def __init__(self, cameras: Sequence[CameraTopics], frames: FrameIds, options: IngestOptions) -> None:
+        self.clock = StampClock()
+        self.transforms = TransformBuffer(odometry_first=options.odometry is not None)
+        self.cameras, self.frames = [CameraSynchroniser(topics, options.every) for topics in cameras], frames
+        self._robot, self._pose_sampler = options.robot or "robot", PoseSampler()
+        self._fixed_pose = RigidTransform.planar(*options.pose) if options.pose and not frames.world else None
+        self._sampled_at, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
         self._warn_once = cache(logger.warning)
-        self.odometer, self._map_frame = OdometryResetDetector(), reading.map_frame
+        self.reset_detector, self._map_frame = OdometryResetDetector(), options.map_frame
 
     def take_tf(self, message: Any, received: float, *, is_static: bool) -> None:
-        for each in message.transforms:
-            parent, child = normalise_frame_id(each.header.frame_id), normalise_frame_id(each.child_frame_id)
-            if placement := transform_values(each.transform.translation, each.transform.rotation):
-                time = 0.0 if is_static else self.clock.time(f"{parent} {child}", stamp_of(each), received)
+        """Add the transforms of a TFMessage to the buffer."""
+        for stamped in message.transforms:
+            parent, child = frame_of(stamped), child_frame_of(stamped)
+            if placement := transform_values(stamped.transform.translation, stamped.transform.rotation):
+                time = 0.0 if is_static else self.clock.time(f"{parent} {child}", stamp_of(stamped), received)
                 self.transforms.add(parent, child, time, placement, is_static=is_static)
 
     def take_pose(self, topic: str, message: Any, received: float) -> None:
-        """Odometry, or a stamped pose with or without its covariance."""
+        """Add an Odometry message, or a stamped pose with or without its covariance, to the buffer."""
         pose = getattr(message.pose, "pose", message.pose)
-        parent = normalise_frame_id(message.header.frame_id) or "odom"
-        child = (
-            normalise_frame_id(getattr(message, "child_frame_id", ""))
-            or self.frames.base
-            or DEFAULT_BASE_FRAME
-        )
+        parent = frame_of(message) or "odom"
+        child = child_frame_of(message) or self.frames.base or DEFAULT_BASE_FRAME
         if placement := transform_values(pose.position, pose.orientation):
             time = self.clock.time(topic, stamp_of(message), received)
             self.transforms.add(parent, child, time, placement, is_tf=False)
 
     def take_info(self, topic: str, message: Any) -> None:
+        """Pass a CameraInfo to the cameras that use its topic."""
         for camera in self.cameras:
             camera.calibrate(topic, message)
 
     def take_image(self, topic: str, message: Any, received: float) -> None:
+        """Pass a colour or depth image to the cameras that use its topic."""
         time = self.clock.time(topic, stamp_of(message), received)
         for camera in self.cameras:
             if topic in (camera.topics.image, camera.topics.depth):
                 camera.take(topic, StampedImage(time, received, message))
 
     def ready(self, received: float) -> Iterator[SourceEvent]:
-        """At infinity, all that is left."""
+        """Yield the poses and frames that are complete at this time of receipt; at infinity, all the rest."""
         world, base = self.frames
         if world and base:
-            yield from self.look(self.transforms.newest(world, base), is_last=received == math.inf)
+            yield from self.sample_pose(self.transforms.newest(world, base), is_last=received == math.inf)
         for camera in self.cameras:
             while camera.waiting and self._is_due(camera, camera.waiting[0], received):
-                shot = camera.waiting.popleft()
-                yield from self.pose_for(shot.time)
+                image = camera.waiting.popleft()
+                yield from self.pose_for(image.time)
                 try:
-                    if not self.odometer.lost_at:
-                        yield self._frame(camera, shot)
+                    if not self.reset_detector.lost_at:
+                        yield self._frame_event(camera, image)
                 except ValueError as error:
-                    yield refusal(str(error), f"frame of {camera.topics.name} at {shot.time}")
+                    yield refusal(str(error), f"frame of {camera.topics.name} at {image.time}")
 
-    def look(self, time: float, *, is_last: bool = False) -> Iterator[PoseMeasured]:
-        """The pose of that time, if it is worth keeping."""
-        if math.isfinite(time) and abs(time - self._looked) >= (1e-6 if is_last else POSE_POLL_SECONDS):
-            self._looked = time
-            if (
-                (pose := self.pose(time))
-                and not self._has_reset(pose)
-                and (self._thinner.keeps(pose) or is_last)
-            ):
-                yield from self._once(pose)
+    def sample_pose(self, time: float, *, is_last: bool = False) -> Iterator[PoseMeasured]:
+        """Yield the robot's pose at this time, if it is worth keeping."""
+        if math.isfinite(time) and abs(time - self._sampled_at) >= (1e-6 if is_last else POSE_POLL_SECONDS):
+            self._sampled_at = time
+            pose = self.pose(time)
+            if pose and not self._has_reset(pose) and (self._pose_sampler.keeps(pose) or is_last):
+                yield from self._unless_sent(pose)
 
     def pose_for(self, time: float) -> Iterator[PoseMeasured]:
-        """For an observation, which then need not wait for a later pose."""
+        """Yield the robot's pose at an observation's time, so that it need not wait for a later pose."""
         world, base = self.frames
-        if world and base and time > self._looked:
+        if world and base and time > self._sampled_at:
             # A pose interpolated across a reset would split the jump in two, and so hide it.
             newest = self.transforms.newest(world, base)
             if math.isfinite(newest) and (measured := self.pose(newest)):
                 self._has_reset(measured)
-        if not self.odometer.lost_at and (pose := self.pose(time)):
-            yield from self._once(pose)
+        if not self.reset_detector.lost_at and (pose := self.pose(time)):
+            yield from self._unless_sent(pose)
 
     def pose(self, time: float) -> PoseMeasured | None:
+        """Return the robot's pose at this time, from tf or the fixed pose, or None if it is unknown."""
         world, base = self.frames
-        pose = self.transforms.lookup(world, base, time) if world and base else self._fixed
+        pose = self.transforms.lookup(world, base, time) if world and base else self._fixed_pose
         return pose and pose_event(self._robot, time, pose)
 
     def _has_reset(self, pose: PoseMeasured) -> bool:
+        """Pass the pose to the reset detector, if the world frame can reset, and return whether it has."""
         world = self.frames.world
-        return bool(
-            world and not has_persistent_origin(world, self._map_frame) and self.odometer.has_reset(pose)
-        )
+        can_reset = world and not has_persistent_origin(world, self._map_frame)
+        return bool(can_reset and self.reset_detector.has_reset(pose))
 
-    def _once(self, pose: PoseMeasured) -> Iterator[PoseMeasured]:
-        """Cameras that share a shutter ask for the same pose."""
+    def _unless_sent(self, pose: PoseMeasured) -> Iterator[PoseMeasured]:
+        """Yield the pose unless it was just sent. Cameras that share a shutter ask for the same pose."""
         if pose not in self._sent:
             self._sent.append(pose)
             yield pose
 
-    def _is_due(self, camera: CameraSynchroniser, shot: StampedImage, received: float) -> bool:
+    def _is_due(self, camera: CameraSynchroniser, image: StampedImage, received: float) -> bool:
+        """Return whether the image has its pose and all else that it needs, or has waited long enough."""
         world, base = self.frames
-        linked = [frame for frame in (base, shot.frame) if world and frame in self.transforms.paths(world)]
-        is_placed = not world or (
-            linked and all(self.transforms.newest(world, f) >= shot.time for f in linked if f)
-        )
-        return bool(is_placed and camera.has_all_for(shot)) or abs(received - shot.received) >= WAIT_SECONDS
+        is_placed = True
+        if world:
+            linked = [frame for frame in (base, image.frame_id) if frame in self.transforms.paths(world)]
+            is_placed = bool(linked) and all(
+                self.transforms.newest(world, frame) >= image.time for frame in linked if frame
+            )
+        return (is_placed and camera.has_all_for(image)) or abs(received - image.received) >= WAIT_SECONDS
 
-    def _frame(self, camera: CameraSynchroniser, shot: StampedImage) -> FrameCaptured:
+    def _frame_event(self, camera: CameraSynchroniser, image: StampedImage) -> FrameCaptured:
+        """Return the image as a frame event, with whatever pose, calibration and depth it has."""
         from waylog.connectors.ros2.messages import images
         from waylog.perception.pictures import image_size
 
-        image = images.colour_to_jpeg(shot.message)
-        fields: dict[str, Any] = {
-            "camera": camera.name,
-            "time": shot.time,
-            "robot": self._robot,
-            "detections": shot.detections,
-        }
-        if placement := self._camera_pose(camera, shot):
-            fields["camera_pose"] = placement.placement
-        if lens := camera.calibration:
-            fields |= {
-                "intrinsics": lens.for_size(*image_size(image)),
-                "distortion": lens.distortion,
-                "lens": lens.lens,
-            }
-        if lens and (depth := shot.depth) and (camera.depth_calibration or depth.frame == shot.frame):
-            fields["depth"] = images.depth_to_png(depth.message)
-            if camera.depth_calibration not in (None, lens) or depth.frame != shot.frame:
-                own = camera.depth_calibration or lens
-                fields["depth_intrinsics"] = own.for_size(*image_size(fields["depth"]))
-                fields["depth_pose"] = self._depth_pose(shot, depth).placement
-        return FrameCaptured(image, **fields)
+        jpeg = images.colour_to_jpeg(image.message)
+        fields: dict[str, Any] = {"camera": camera.name, "detections": image.detections}
+        if camera_pose := self._camera_pose(camera, image):
+            fields["camera_pose"] = camera_pose.placement
+        if calibration := camera.calibration:
+            fields["intrinsics"] = calibration.for_size(*image_size(jpeg))
+            fields["distortion"], fields["lens"] = calibration.distortion, calibration.lens
+            if (depth := image.depth) and (camera.depth_calibration or depth.frame_id == image.frame_id):
+                fields["depth"] = images.depth_to_png(depth.message)
+                depth_calibration = camera.depth_calibration or calibration
+                if depth_calibration != calibration or depth.frame_id != image.frame_id:
+                    fields["depth_intrinsics"] = depth_calibration.for_size(*image_size(fields["depth"]))
+                    fields["depth_pose"] = self._depth_pose(image, depth).placement
+        return FrameCaptured(jpeg, time=image.time, robot=self._robot, **fields)
 
-    def _camera_pose(self, camera: CameraSynchroniser, shot: StampedImage) -> RigidTransform | None:
+    def _camera_pose(self, camera: CameraSynchroniser, image: StampedImage) -> RigidTransform | None:
+        """Return the pose of the camera's optical frame in the world, or None if it is unknown."""
         world, base = self.frames
-        optical = self._optical(shot.frame)
-        if self._fixed:
-            mount = self.transforms.lookup(base, optical, shot.time) if base and base != optical else None
-            mount = mount or (
-                BASE_TO_OPTICAL if len(self.cameras) == 1 else None
-            )  # Several cannot all look ahead.
-            return mount and self._fixed @ mount
+        optical = self._optical_frame(image.frame_id)
+        if self._fixed_pose:
+            mount = self.transforms.lookup(base, optical, image.time) if base and base != optical else None
+            if not mount and len(self.cameras) == 1:  # Several cannot all look ahead.
+                mount = BASE_TO_OPTICAL
+            return mount and self._fixed_pose @ mount
         if world and (optical == base or optical not in self.transforms.paths(world)):
             self._warn_once(
-                f"tf does not place {shot.frame!r}, the optical frame of {camera.topics.name}, so what it "
+                f"tf does not place {image.frame_id!r}, the optical frame of {camera.topics.name}, so what it "
                 "sees is put where the robot stood. Is /tf_static missing?"
             )
             return None
-        return self.transforms.lookup(world, optical, shot.time) if world else None
+        return self.transforms.lookup(world, optical, image.time) if world else None
 
     def _depth_pose(self, colour: StampedImage, depth: StampedImage) -> RigidTransform:
-        found = self.transforms.lookup(self._optical(colour.frame), self._optical(depth.frame), colour.time)
+        """Return the depth camera's pose relative to the colour camera, or the identity if tf lacks it."""
+        colour_id, depth_id = colour.frame_id, depth.frame_id
+        found = self.transforms.lookup(
+            self._optical_frame(colour_id), self._optical_frame(depth_id), colour.time
+        )
         if not found:
-            self._warn_once(
-                f"tf does not link {depth.frame!r} to {colour.frame!r}, so they are taken to be one."
-            )
+            self._warn_once(f"tf does not link {depth_id!r} to {colour_id!r}, so they are taken to be one.")
         return found or IDENTITY
 
-    def _optical(self, frame: str) -> str:
-        """Simulators often stamp an image with the camera's body, whose x points forward."""
+    def _optical_frame(self, frame: str) -> str:
+        """Return the optical frame for an image's coordinate frame: its optical child, or else itself.
+
+        Simulators often stamp an image with the camera's body, whose x points forward.
+        """
         below = [child for child in self.transforms.children(frame) if "optical" in child]
         return below[0] if below and "optical" not in frame and frame != self.frames.base else frame

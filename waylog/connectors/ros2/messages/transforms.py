@@ -1,4 +1,4 @@
-"""tf's tree with its recent history. Odometry is one more link, for where tf has none."""
+"""A buffer of tf's tree with its recent history. Odometry is one more link, for where tf has none."""
 
 import math
 from bisect import bisect_left, insort
@@ -8,32 +8,31 @@ from typing import Any
 
 import numpy as np
 
+from waylog.connectors.ros2.messages.frame_ids import is_map_frame
 from waylog.perception.transform import IDENTITY, RigidTransform
 
-MAP_FRAME_NAMES = ("map", "world", "earth", "utm")
 KEPT_SECONDS, KEPT_SAMPLES = 20.0, 20_000
 MAX_EXTRAPOLATION_SECONDS, MAX_INTERPOLATION_SECONDS = 0.2, 5.0
 
 TransformValues = tuple[float, ...]
-TransformChain = list[tuple["TransformLink", bool]]
-"""Each link, and whether it is followed from its parent to its child."""
+"""A translation and a quaternion: x, y, z, qx, qy, qz, qw."""
+TransformStep = tuple["TransformLink", bool]
+"""A link, and whether it is followed from its parent to its child."""
+TransformChain = list[TransformStep]
 
 
-def normalise_frame_id(frame_id: str) -> str:
-    return frame_id.strip().lstrip("/")
+def transform_values(point: Any, rotation: Any) -> TransformValues | None:
+    """Return a ROS point and quaternion as seven numbers, or None if they are not a valid transform.
 
-
-def is_map_frame(frame: str) -> bool:
-    return frame.rpartition("/")[2] in MAP_FRAME_NAMES
-
-
-def transform_values(point: Any, turn: Any) -> TransformValues | None:
-    """None for what an estimator sends before it has an estimate."""
-    placement = point.x, point.y, point.z, turn.x, turn.y, turn.z, turn.w
-    return placement if math.isfinite(sum(placement)) and any(placement[3:]) else None
+    An estimator sends such values before it has an estimate.
+    """
+    values = point.x, point.y, point.z, rotation.x, rotation.y, rotation.z, rotation.w
+    return values if math.isfinite(sum(values)) and any(values[3:]) else None
 
 
 class TransformLink:
+    """The recent history of the transform between a parent and a child coordinate frame."""
+
     def __init__(self, parent: str, child: str, *, is_static: bool, is_tf: bool) -> None:
         self.parent, self.child, self.is_static, self.is_tf = parent, child, is_static, is_tf
         self._samples: deque[tuple[float, TransformValues]] = deque(maxlen=1 if is_static else None)
@@ -42,34 +41,42 @@ class TransformLink:
 
     @property
     def newest(self) -> float:
+        """The last time that the link covers, which is infinity for a static link or a correction."""
         return math.inf if self.is_static or self.is_correction else self._samples[-1][0]
 
-    def add(self, time: float, placement: TransformValues) -> None:
+    def add(self, time: float, values: TransformValues) -> None:
+        """Insert a sample in order of time, and drop the oldest beyond the history's limits."""
         samples = self._samples
         if self.is_static or not samples or time >= samples[-1][0]:
-            samples.append((time, placement))
+            samples.append((time, values))
         else:
-            insort(samples, (time, placement))
+            insort(samples, (time, values))
         while len(samples) > 2 and (samples[1][0] < time - KEPT_SECONDS or len(samples) > KEPT_SAMPLES):
             samples.popleft()
 
     def at(self, time: float) -> RigidTransform | None:
+        """Return the transform at this time, interpolated between samples, or None if none is near enough."""
         samples = self._samples
         if self.is_static:
             return RigidTransform.of(samples[0][1])
         index = len(samples) if time > samples[-1][0] else bisect_left(samples, (time,))
-        (early, a), (late, b) = samples[max(index - 1, 0)], samples[min(index, len(samples) - 1)]
+        (early, before), (late, after) = samples[max(index - 1, 0)], samples[min(index, len(samples) - 1)]
         if early < time < late and late - early <= MAX_INTERPOLATION_SECONDS:
-            start, end, share = np.array(a), np.array(b), (time - early) / (late - early)
+            start, end, fraction = np.array(before), np.array(after), (time - early) / (late - early)
             end[3:] *= math.copysign(1, start[3:] @ end[3:])  # The shorter way round.
-            return RigidTransform.of((start + share * (end - start)).tolist())
+            return RigidTransform.of((start + fraction * (end - start)).tolist())
         if self.is_correction and time > early - MAX_INTERPOLATION_SECONDS:
-            return RigidTransform.of(b if time >= late else a)
-        away, nearest = min((abs(time - early), a), (abs(time - late), b))
-        return RigidTransform.of(nearest) if away <= MAX_EXTRAPOLATION_SECONDS else None
+            return RigidTransform.of(after if time >= late else before)
+        gap, nearest = min((abs(time - early), before), (abs(time - late), after))
+        return RigidTransform.of(nearest) if gap <= MAX_EXTRAPOLATION_SECONDS else None
 
 
 class TransformBuffer:
+    """A tree of coordinate frames with recent history, like tf2's Buffer, that also takes odometry.
+
+    Where both link two coordinate frames, tf is preferred, unless `odometry_first`.
+    """
+
     def __init__(self, *, odometry_first: bool = False) -> None:
         self._odometry_first = odometry_first
         self._links: dict[tuple[str, bool], TransformLink] = {}
@@ -88,22 +95,23 @@ class TransformBuffer:
         parent: str,
         child: str,
         time: float,
-        placement: TransformValues,
+        values: TransformValues,
         *,
         is_static: bool = False,
         is_tf: bool = True,
     ) -> None:
+        """Add a sample of the transform from parent to child, replacing the child's link if that changed."""
         link = self._links.get((child, is_tf))
         if link is None or link.parent != parent or (link.is_static and not is_static):
             link = self._links[child, is_tf] = TransformLink(parent, child, is_static=is_static, is_tf=is_tf)
             self._paths.clear()
-        link.add(time, placement)
+        link.add(time, values)
 
     def children(self, frame: str) -> list[str]:
         return sorted(link.child for link in self._links.values() if link.parent == frame)
 
     def paths(self, start: str) -> dict[str, TransformChain]:
-        """To each frame that is connected to `start`, the nearest first."""
+        """Return the chain of links to each coordinate frame that is connected to `start`, nearest first."""
         if start not in self._paths:
             paths = self._paths[start] = {start: []}
             links = list(self._links.values())
@@ -122,12 +130,12 @@ class TransformBuffer:
         return self._paths[start]
 
     def newest(self, target: str, source: str) -> float:
-        """The last time for which every link between two frames has spoken."""
+        """Return the last time that every link between two coordinate frames covers."""
         path = self.paths(target).get(source)
         return -math.inf if path is None else min((link.newest for link, _ in path), default=math.inf)
 
     def lookup(self, target: str, source: str, time: float) -> RigidTransform | None:
-        """Where `source` stood in `target`."""
+        """Return the pose of the coordinate frame `source` in `target` at this time, or None if unknown."""
         if (path := self.paths(target).get(source)) is None:
             return None
         result = IDENTITY
@@ -138,9 +146,8 @@ class TransformBuffer:
         return result
 
 
-def _adjacent_frames(
-    links: list[TransformLink], frame: str
-) -> Iterator[tuple[str, tuple[TransformLink, bool]]]:
+def _adjacent_frames(links: list[TransformLink], frame: str) -> Iterator[tuple[str, TransformStep]]:
+    """Yield each coordinate frame that is one link from `frame`, with the step that leads to it."""
     for link in links:
         if frame in (link.parent, link.child):
             yield (link.child, (link, True)) if frame == link.parent else (link.parent, (link, False))

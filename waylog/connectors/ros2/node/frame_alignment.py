@@ -22,34 +22,45 @@ ORIGIN_HINT = (
 
 
 class LocalisationRun(Value, frozen=True):
-    """The robot's time in one frame. It is noted with each pose, so it outlives the node."""
+    """A stretch of the robot's poses that share one coordinate frame and origin.
+
+    It is saved in the spool with each pose, so it outlives the node.
+    """
 
     frame: str
     odometry: str | None
+    """An id for this run of the odometry, or None if the coordinate frame outlasts a restart."""
     origin: PlanarPose | None
     last: PoseMeasured
-    """As the robot measured it."""
+    """The last pose, as the robot measured it."""
     boot: str
+    """The kernel's boot id, by which to tell a reboot."""
     scope: CoordinateFrame | None = None
     has_reset: bool = False
 
     @property
     def placement(self) -> RigidTransform:
+        """The transform from the robot's world frame to the scope's coordinate frame."""
         return RigidTransform.planar(*self.origin) if self.origin else IDENTITY
 
 
 class FrameAlignment:
-    def __init__(self, noted: LocalisationRun | None, origin: PlanarPose | None) -> None:
-        self.noted, self._origin = noted, origin
+    """The mapping from the robot's world frame to the scope's, which holds back poses that do not fit."""
+
+    def __init__(self, saved: LocalisationRun | None, origin: PlanarPose | None) -> None:
+        self._origin = origin
+        self.saved = saved
+        """The run as it is to be kept in the spool, for the node's next start."""
         self.run: LocalisationRun | None = None
-        self.scope = noted.scope if noted else None
-        """The scope's frame, as far as it is known. Another thread sets it when the log tells."""
-        self.is_told = bool(noted or origin)
-        """Or else the scope may have a frame that matters, and the log has yet to say."""
+        self.scope = saved.scope if saved else None
+        """The scope's coordinate frame, as far as it is known. Another thread sets it from the log."""
+        self.is_told = bool(saved or origin)
+        """False while the scope may have a coordinate frame that matters, and the log has yet to say."""
         self._is_named = False
 
     @property
     def problem(self) -> str | None:
+        """Why the robot's positions cannot go in the scope, and what to do about it, or None if they can."""
         if (run := self.run) is None:
             return None
         fix = ORIGIN_HINT.format(frame=run.frame)
@@ -66,28 +77,37 @@ class FrameAlignment:
         return f"The robot's poses are in {run.frame!r}, and the scope's in {theirs}. {fix}{wait}."
 
     def begin(self, frame: str, first: PoseMeasured, *, is_anchored: bool) -> None:
-        noted, boot = self.noted, _boot_id()
-        if self._origin or not noted or noted.frame != frame:
+        """Begin a run in this world frame, or go on with the saved one if it still holds.
+
+        `is_anchored` says that the origin of the coordinate frame outlasts a restart.
+        """
+        saved, boot = self.saved, _boot_id()
+        if self._origin or not saved or saved.frame != frame:
             odometry = None if is_anchored or self._origin else uuid.uuid4().hex
             self.run = LocalisationRun(frame, odometry, self._origin, first, boot)
-        elif not is_anchored and (noted.has_reset or _has_restarted(noted, first, boot)):
-            self.run = noted
-            self.reset(noted.last)
+        elif not is_anchored and (saved.has_reset or _has_restarted(saved, first, boot)):
+            self.run = saved
+            self.reset(saved.last)
         else:
-            self.run = replace(noted, boot=boot)
+            self.run = replace(saved, boot=boot)
 
     def reset(self, last: PoseMeasured) -> None:
+        """Record that odometry was reset after the pose `last`. No position fits until an origin is set."""
         assert self.run
-        self.run = self.noted = replace(self.run, last=last, has_reset=True)
+        self.run = self.saved = replace(self.run, last=last, has_reset=True)
         self._origin = None
 
     def set_origin(self, origin: PlanarPose) -> None:
+        """Set where the zero of the robot's world frame lies in the scope, which ends any `problem`."""
         self._origin = origin
         if self.run:
             self.run = replace(self.run, odometry=None, origin=origin, has_reset=False, boot=_boot_id())
 
-    def placed(self, event: SourceEvent) -> Iterator[SourceEvent]:
-        """The event in the scope's frame. During a problem, words are refused and the rest dropped."""
+    def align(self, event: SourceEvent) -> Iterator[SourceEvent]:
+        """Yield the event in the scope's coordinate frame, after one that names it if this is the first.
+
+        During a `problem`, an observation is refused and any other event is dropped.
+        """
         if (run := self.run) is None:
             yield event
         elif problem := self.problem:
@@ -99,19 +119,22 @@ class FrameAlignment:
                 yield MapNamed(run.frame[-200:], run.odometry, time=event.time, robot=event.robot)
             if isinstance(event, PoseMeasured):
                 scope = self.scope or CoordinateFrame("map" if run.origin else run.frame, run.odometry)
-                self.run = self.noted = replace(run, last=event, scope=scope)
+                self.run = self.saved = replace(run, last=event, scope=scope)
             yield transform_event(event, run.placement) if run.origin else event
 
 
-def _has_restarted(noted: LocalisationRun, first: PoseMeasured, boot: str) -> bool:
-    """The robot may have driven on while the node was down, or have left its new zero already."""
-    is_new_start = boot != noted.boot or first.time < noted.last.time
-    return OdometryResetDetector(noted.last).has_reset(first) or (
-        is_new_start and is_pose_jump(noted.last, first)
-    )
+def _has_restarted(saved: LocalisationRun, first: PoseMeasured, boot: str) -> bool:
+    """Return whether odometry was reset while the node was down, going by the first pose since.
+
+    The robot may have driven on while the node was down, or have left its new zero already.
+    """
+    is_new_start = boot != saved.boot or first.time < saved.last.time
+    jumped_to_zero = OdometryResetDetector(saved.last).has_reset(first)
+    return jumped_to_zero or (is_new_start and is_pose_jump(saved.last, first))
 
 
 def _boot_id() -> str:
+    """Return the id that Linux gives this boot, or "" on another system."""
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return ""

@@ -1,4 +1,4 @@
-"""Every topic that the node listens on, and what it says when one stays silent."""
+"""Every topic that the node listens on, and the warnings that it gives when one stays silent."""
 
 import importlib
 import logging
@@ -24,119 +24,142 @@ logger = logging.getLogger(__name__)
 
 
 def import_interfaces(feature: str, *names: str) -> list[Any]:
-    """The named types, or none and a warning if their package is missing."""
+    """Import and return the named ROS types, or warn and return none if their package is missing.
+
+    `feature` says in the warning what is lost.
+    """
     try:
-        places = (name.rpartition("/") for name in names)
-        return [
-            getattr(importlib.import_module(module.replace("/", ".")), kind) for module, _, kind in places
-        ]
+        paths = (name.replace("/", ".").rpartition(".") for name in names)
+        return [getattr(importlib.import_module(module), kind) for module, _, kind in paths]
     except ImportError as error:
         logger.warning("Without %s, %s. Install or build it, and source it.", error.name, feature)
         return []
 
 
 class NodeInputs:
-    def __init__(self, node: Any, parameters: NodeParameters, footing: FrameAlignment) -> None:
+    """The node's subscriptions, which are polled to feed its `converter`, and checked for silence."""
+
+    def __init__(self, node: Any, parameters: NodeParameters, alignment: FrameAlignment) -> None:
         self._node, self._parameters = node, parameters
-        self._diagnose_at, self._said = time.monotonic() + parameters.patience, list[str]()
-        self._inlets: list[TopicSubscription] = []
-        self._awaited: list[TopicSubscription] = []
-        self._steady: list[TopicSubscription] = []
+        self._diagnose_at, self._warned = time.monotonic() + parameters.patience, list[str]()
+        self._subscriptions: list[TopicSubscription] = []
+        self._expected: list[TopicSubscription] = []
+        """Those that should give at least one message."""
+        self._continuous: list[TopicSubscription] = []
+        """Those that should keep giving messages."""
         rows = [row for row in parameters.rows if row[0]]
-        self.senses = senses = MessageConverter(parameters, [self._topics(*row[:2]) for row in rows], footing)
+        cameras = [self._camera_topics(image, depth) for image, depth, _ in rows]
+        self.converter = converter = MessageConverter(parameters, cameras, alignment)
 
         kinds = topics.POSES if parameters.odometry else [topics.ODOMETRY]
-        self._odometry = [
-            inlet
-            for name in parameters.odometry or ("odom", "odometry")
-            for inlet in self._listen(
-                name, import_interfaces("odometry is not read", *kinds), senses.locator.take_pose
-            )
-        ]
+        self._odometry: list[TopicSubscription] = []
+        for name in parameters.odometry or ("odom", "odometry"):
+            types = import_interfaces("odometry is not read", *kinds)
+            self._odometry += self._listen(name, types, converter.pose_source.take_pose)
         tf = import_interfaces("tf is not read, so poses come from odometry alone", topics.TF[0])
-        self._listen("/tf", tf, partial(senses.locator.take_tf, is_static=False))
-        self._listen("/tf_static", tf, partial(senses.locator.take_tf, is_static=True), is_state=True)
+        take_tf = converter.pose_source.take_tf
+        self._listen("/tf", tf, partial(take_tf, is_static=False))
+        self._listen("/tf_static", tf, partial(take_tf, is_static=True), is_state=True)
         strings = import_interfaces("labels, captions and events are not read", STRING)
-        self._words = self._listen("labels", strings, senses.take_labels)
-        self._words += self._listen("captions", strings, senses.take_caption)
-        self._events = self._listen("waylog/events", strings, senses.take_event)
+        self._texts = self._listen("labels", strings, converter.take_labels)
+        self._texts += self._listen("captions", strings, converter.take_caption)
+        self._events = self._listen("waylog/events", strings, converter.take_event)
 
-        boxes = self._vision("Detection2DArray") if parameters.detections else []
-        for camera, (image, depth, found) in zip(senses.rig.cameras, rows, strict=True):
-            self._watch(camera, image, depth)
-            if found and boxes:
+        boxes = self._vision_types("Detection2DArray") if parameters.detections else []
+        for camera, (image, depth, detections_topic) in zip(converter.rig.cameras, rows, strict=True):
+            self._listen_to_camera(camera, image, depth)
+            if detections_topic and boxes:
                 camera.has_detector = True
-                self._awaited += self._listen(found, boxes, partial(self._take_boxes, camera), depth=30)
-        lone = [(found, boxes) for image, _, found in parameters.rows if found and not image]
-        lone += [(name, self._vision("Detection3DArray")) for name in parameters.detections_3d]
-        for name, types in lone:
-            self._awaited += self._listen(name, types, senses.take_detections, depth=30)
+                self._expected += self._listen(
+                    detections_topic, boxes, partial(self._take_boxes, camera), depth=30
+                )
+        without_camera = [
+            (detections_topic, boxes)
+            for image, _, detections_topic in parameters.rows
+            if detections_topic and not image
+        ]
+        without_camera += [
+            (name, self._vision_types("Detection3DArray")) for name in parameters.detections_3d
+        ]
+        for name, types in without_camera:
+            self._expected += self._listen(name, types, converter.take_detections, depth=30)
 
     def read(self) -> ReceiptTime:
-        """Give the senses what has come, in the order in which it came. Returns when that was done."""
+        """Pass the messages that have come to the converter, in order of arrival, and return the time."""
         now = receipt_time_now(self._node)
-        taken = [each for inlet in self._inlets for each in inlet.drain(now)]
-        for arrived, inlet, message in sorted(taken, key=lambda each: each.arrived):
-            inlet.take(inlet.topic, message, ReceiptTime(arrived, now.received + arrived - now.arrived))
+        taken = [item for sub in self._subscriptions for item in sub.drain(now)]
+        for arrived, sub, message in sorted(taken, key=lambda item: item.arrived):
+            receipt = ReceiptTime(arrived, now.received + arrived - now.arrived)
+            sub.handler(sub.topic, message, receipt)
         return now
 
     def check(self) -> None:
         """Follow the publishers as they come and go, and report each silence once."""
         self.read()  # A subscription that is replaced takes its queue with it.
-        for inlet in self._inlets:
-            inlet.match()
+        for sub in self._subscriptions:
+            sub.match()
         if time.monotonic() >= self._diagnose_at:
-            said, self._said = self._said, list(self._problems())
+            warned, self._warned = self._warned, list(self._problems())
             self._diagnose_at = time.monotonic() + DIAGNOSE_SECONDS
-            for problem in self._said:
-                if problem not in said:
+            for problem in self._warned:
+                if problem not in warned:
                     logger.warning("%s", problem)
 
     def _problems(self) -> Iterator[str]:
-        parameters, locator = self._parameters, self.senses.locator
+        """Yield a warning for each input that is silent, or that gives no poses."""
+        parameters, pose_source = self._parameters, self.converter.pose_source
         if self._node.get_parameter("use_sim_time").value and not self._node.get_clock().now().nanoseconds:
             yield "use_sim_time is set, but nothing has come on /clock."
-        if diagnosis := locator.diagnosis():
+        if diagnosis := pose_source.diagnosis():
             yield diagnosis
-        silent = [inlet for inlet in self._awaited if inlet.last_heard is None]
+        silent = [sub for sub in self._expected if sub.last_heard is None]
         longest = parameters.patience + parameters.every
-        silent += [inlet for inlet in self._steady if time.monotonic() - (inlet.last_heard or 0) > longest]
-        last = locator.moments.last
+        silent += [sub for sub in self._continuous if sub.silent_seconds > longest]
+        last = pose_source.timestamps.last
         if not diagnosis and (not last or time.time() - last.arrived > parameters.patience):
-            speaking = [inlet for inlet in self._odometry if inlet.last_heard]
-            if any(time.monotonic() - (inlet.last_heard or 0) < parameters.patience for inlet in speaking):
+            active = [sub for sub in self._odometry if sub.last_heard]
+            if any(sub.silent_seconds < parameters.patience for sub in active):
                 yield "Odometry comes but gives no poses. Have its stamps, or tf's, stopped?"
             else:
-                silent += speaking or self._odometry
-        if not (self._awaited or self._steady or any(each.last_heard for each in self._words + self._events)):
-            silent += self._words
-        yield from (inlet.diagnosis() for inlet in silent)
+                silent += active or self._odometry
+        if not (
+            self._expected or self._continuous or any(sub.last_heard for sub in self._texts + self._events)
+        ):
+            silent += self._texts
+        yield from (sub.diagnosis() for sub in silent)
 
-    def _listen(self, name: str, types: list[Any], take: Any, **options: Any) -> list[TopicSubscription]:
-        inlets = [TopicSubscription(self._node, name, types, take, **options)] if types else []
-        self._inlets += inlets
-        return inlets
+    def _listen(self, name: str, types: list[Any], handler: Any, **options: Any) -> list[TopicSubscription]:
+        """Subscribe to a topic. Return a list of the subscription, which is empty if there are no types."""
+        subscriptions = [TopicSubscription(self._node, name, types, handler, **options)] if types else []
+        self._subscriptions += subscriptions
+        return subscriptions
 
-    def _vision(self, kind: str) -> list[Any]:
+    def _vision_types(self, kind: str) -> list[Any]:
+        """Import one type of `vision_msgs`, as a list that is empty if the package is missing."""
         return import_interfaces("detections are not read", f"vision_msgs/msg/{kind}")
 
-    def _topics(self, *names: str | None) -> CameraTopics:
-        """A CameraInfo lies beside its image, as image_transport has it."""
+    def _camera_topics(self, *names: str | None) -> CameraTopics:
+        """Return a camera's resolved topics, from the names of its image and depth topics.
+
+        A CameraInfo lies beside its image, as image_transport has it.
+        """
         found: list[str] = []
         for topic in map(self._node.resolve_topic_name, filter(None, names)):
             found += topic, f"{topics.TRANSPORT_SUFFIX.sub('', topic).rpartition('/')[0]}/camera_info"
         return CameraTopics(*found)
 
-    def _watch(self, camera: CameraSynchroniser, image: str | None, depth: str | None) -> None:
+    def _listen_to_camera(self, camera: CameraSynchroniser, image: str | None, depth: str | None) -> None:
+        """Subscribe to a camera's images, depth and CameraInfo, read only when the camera wants them."""
         from waylog.connectors.ros2.messages import images  # noqa: F401  A missing extra is reported at the start.
 
-        rig, types = (
-            self.senses.rig,
-            import_interfaces("cameras are not read", *topics.IMAGES, topics.CAMERA_INFO),
-        )
+        rig = self.converter.rig
+        types = import_interfaces("cameras are not read", *topics.IMAGES, topics.CAMERA_INFO)
 
-        def take_image(topic: str, message: Any, heard: ReceiptTime) -> None:
-            rig.take_image(topic, message, heard.received)
+        def take_image(topic: str, message: Any, receipt: ReceiptTime) -> None:
+            rig.take_image(topic, message, receipt.received)
+
+        def take_info(topic: str, _: str, message: Any, receipt: ReceiptTime) -> None:
+            camera.calibrate(topic, message)
 
         def is_open(is_depth: bool, now: ReceiptTime) -> bool:
             return camera.wants(rig.clock.now(now.received), is_depth=is_depth)
@@ -144,10 +167,13 @@ class NodeInputs:
         for name, info in ((image, camera.topics.info), (depth, camera.topics.depth_info)):
             if name and info:
                 gate = partial(is_open, name != image)
-                self._steady += self._listen(name, types[:2], take_image, depth=SYNC_QUEUE_SIZE, is_open=gate)
-                take = partial(lambda info, _, message, heard: camera.calibrate(info, message), info)
-                self._awaited += self._listen(info, types[2:], take, depth=1, is_state=True, is_open=gate)
+                self._continuous += self._listen(
+                    name, types[:2], take_image, depth=SYNC_QUEUE_SIZE, is_open=gate
+                )
+                handler = partial(take_info, info)
+                self._expected += self._listen(info, types[2:], handler, depth=1, is_state=True, is_open=gate)
 
-    def _take_boxes(self, camera: CameraSynchroniser, topic: str, message: Any, heard: ReceiptTime) -> None:
-        time = self.senses.rig.clock.time(topic, stamp_of(message), heard.received)
+    def _take_boxes(self, camera: CameraSynchroniser, topic: str, message: Any, receipt: ReceiptTime) -> None:
+        """Pass a Detection2DArray to the camera whose images it describes."""
+        time = self.converter.rig.clock.time(topic, stamp_of(message), receipt.received)
         camera.detected(time, detections.to_detections(message, self._parameters.classes))

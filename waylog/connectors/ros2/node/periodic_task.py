@@ -1,4 +1,4 @@
-"""What the node reads of its memory from time to time, away from its callbacks."""
+"""A worker for what the node reads of its memory from time to time, away from its callbacks."""
 
 import logging
 import time
@@ -11,13 +11,17 @@ logger = logging.getLogger(__name__)
 
 
 class PeriodicTask:
-    """A worker whose failure must not stop the recording. An outage is the forwarder's to report."""
+    """A worker that calls a function each `seconds`, and logs a `WaylogError` instead of raising it.
+
+    Its failure must not stop the recording. An outage is the forwarder's to report.
+    """
 
     def __init__(self, work: Callable[[], None], seconds: float) -> None:
         self._work, self._seconds = work, seconds
         self._due, self._problem = 0.0, ""
 
     def step(self) -> int:
+        """Call the function if it is due. Always returns 0, as it handles no records."""
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + self._seconds
             try:
@@ -30,4 +34,4 @@ class PeriodicTask:
         return 0
 
     def close(self) -> None:
-        """It has opened nothing."""
+        """Do nothing, as it has opened nothing."""

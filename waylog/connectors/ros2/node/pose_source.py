@@ -1,4 +1,4 @@
-"""Which of a running robot's frames to use, and when that is decided."""
+"""Which of a running robot's coordinate frames to use, and when that is decided."""
 
 import logging
 import math
@@ -8,16 +8,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from waylog.connectors.files.options import PlanarPose
+from waylog.connectors.ros2.messages import poses
+from waylog.connectors.ros2.messages.frame_ids import child_frame_of, is_map_frame, normalise_frame_id
 from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
-from waylog.connectors.ros2.messages.poses import (
-    FrameIds,
-    find_base_frame,
-    find_world_frame,
-    has_persistent_origin,
-)
+from waylog.connectors.ros2.messages.poses import FrameIds
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, SensorRig
 from waylog.connectors.ros2.messages.topics import find_odometry
-from waylog.connectors.ros2.messages.transforms import is_map_frame, normalise_frame_id
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
 from waylog.connectors.ros2.node.parameters import NodeParameters
 from waylog.connectors.ros2.node.timestamps import ReceiptTime, TimestampEstimator
@@ -25,70 +21,82 @@ from waylog.schemas.events import refusal
 from waylog.schemas.ledger import SourceEvent
 
 LOCALISER_WAIT_SECONDS = 1.5
-"""From the first odometry, for a running localiser to be heard."""
+"""How long to wait after the first odometry for a running localiser to be heard."""
 SCOPE_FRAME_WAIT_SECONDS = 10.0
-"""The same for the log to tell whether the scope has a frame already. tf's history must outlast it."""
+"""How long to wait for the log to give the scope's coordinate frame. tf's history must outlast it."""
 
 logger = logging.getLogger(__name__)
 
 
 class PoseSourceSelector:
-    """The choice stands for as long as its poses fit the scope."""
+    """The chooser of a running robot's odometry topic, and of its world and base coordinate frames.
 
-    def __init__(self, rig: SensorRig, footing: FrameAlignment, parameters: NodeParameters) -> None:
-        self.rig, self.footing, self.moments = rig, footing, TimestampEstimator()
+    The choice stands for as long as its poses fit the scope.
+    """
+
+    def __init__(self, rig: SensorRig, alignment: FrameAlignment, parameters: NodeParameters) -> None:
+        self.rig, self.alignment, self.timestamps = rig, alignment, TimestampEstimator()
         self._parameters = parameters
         self._samples: dict[str, Any] = {}
         self._odometry: str | None = None
-        self._reported: str | None = None
+        self._reported_problem: str | None = None
 
-    def take_pose(self, topic: str, message: Any, heard: ReceiptTime) -> None:
+    def take_pose(self, topic: str, message: Any, receipt: ReceiptTime) -> None:
+        """Take an odometry or pose message, and pass it to the rig if its topic is the chosen one."""
         if topic not in self._samples:
             self._samples[topic] = message
-            if not (self._odometry and self.footing.run):
+            if not (self._odometry and self.alignment.run):
                 self._odometry = find_odometry(self._samples)
         if topic == self._odometry:
-            self.rig.take_pose(topic, message, heard.received)
-            self._moved(heard)
+            self.rig.take_pose(topic, message, receipt.received)
+            self._on_transform(receipt)
 
-    def take_tf(self, topic: str, message: Any, heard: ReceiptTime, *, is_static: bool) -> None:
-        self.rig.take_tf(message, heard.received, is_static=is_static)
-        self._moved(heard)
+    def take_tf(self, topic: str, message: Any, receipt: ReceiptTime, *, is_static: bool) -> None:
+        """Pass a TFMessage to the rig."""
+        self.rig.take_tf(message, receipt.received, is_static=is_static)
+        self._on_transform(receipt)
 
     def set_origin(self, origin: PlanarPose) -> None:
-        self.footing.set_origin(origin)
-        self.rig.odometer = OdometryResetDetector()
+        """Set where the robot's zero lies in the scope, and forget any reset of odometry."""
+        self.alignment.set_origin(origin)
+        self.rig.reset_detector = OdometryResetDetector()
 
-    def is_settled(self, heard: ReceiptTime) -> bool:
+    def is_settled(self, receipt: ReceiptTime) -> bool:
+        """Return whether events may be released, and begin a run once the world frame can be chosen.
+
+        On odometry alone, it first waits a while for a localiser, and for the scope's coordinate frame.
+        """
         world, base = self.rig.frames
         if self._parameters.pose or (world and base and self.rig.transforms.newest(world, base) == math.inf):
-            self.moments.add(heard.arrived, self.rig.clock.now(heard.received))  # It is bolted down.
-        if not world or (self.footing.run and self.footing.run.frame == world):
+            self.timestamps.add(receipt.arrived, self.rig.clock.now(receipt.received))  # It is bolted down.
+        if not world or (self.alignment.run and self.alignment.run.frame == world):
             return True
-        unseen, anchored = self.moments.unseen, has_persistent_origin(world, self._parameters.map_frame)
-        if not unseen:
+        if not (arrivals := self.timestamps.new_arrivals):
             return False
-        waited = max(heard.arrived - unseen[0].arrived, unseen[-1].time - unseen[0].time)
+        anchored = poses.has_persistent_origin(world, self._parameters.map_frame)
+        waited = max(receipt.arrived - arrivals[0].arrived, arrivals[-1].time - arrivals[0].time)
         if not (anchored or self._parameters.map_frame or waited >= LOCALISER_WAIT_SECONDS):
             return False
-        if not (anchored or self.footing.is_told or waited >= SCOPE_FRAME_WAIT_SECONDS):
+        if not (anchored or self.alignment.is_told or waited >= SCOPE_FRAME_WAIT_SECONDS):
             return False
-        if first := next(filter(None, (self.rig.pose(each.time) for each in unseen)), None):
-            self.footing.begin(world, first, is_anchored=anchored)
-            self.rig.odometer = OdometryResetDetector()
+        if first := next(filter(None, (self.rig.pose(arrival.time) for arrival in arrivals)), None):
+            self.alignment.begin(world, first, is_anchored=anchored)
+            self.rig.reset_detector = OdometryResetDetector()
             logger.info("Poses: %s in %s.", base, world)
         else:
-            unseen.clear()
+            arrivals.clear()
         return first is not None
 
-    def placed(self, event: SourceEvent) -> Iterator[SourceEvent]:
+    def align(self, event: SourceEvent) -> Iterator[SourceEvent]:
+        """Yield the event in the scope's coordinate frame, after checking for a reset of odometry."""
         self._notice_reset()
-        return self.footing.placed(event)
+        return self.alignment.align(event)
 
-    def news(self, time: float) -> Iterator[SourceEvent]:
+    def problem_events(self, time: float) -> Iterator[SourceEvent]:
+        """Yield a refusal when positions stop fitting the scope, and log when they stop or start again."""
         self._notice_reset()
-        if (problem := self.footing.problem) != self._reported:
-            self._reported = problem
+        if (problem := self.alignment.problem) != self._reported_problem:
+            self._reported_problem = problem
             if problem:
                 logger.warning("Nothing that needs a position is being recorded. %s", problem)
                 yield replace(refusal(problem), time=time)
@@ -96,15 +104,13 @@ class PoseSourceSelector:
                 logger.info("Positions are being recorded again.")
 
     def diagnosis(self) -> str | None:
-        """Why there are no poses, if that is not for want of messages."""
+        """Return a warning about the coordinate frames, such as why tf gives no poses, or None.
+
+        It says nothing if no messages have come.
+        """
         (world, base), tree, wanted = self.rig.frames, self.rig.transforms, self._parameters.map_frame
-        if (
-            world
-            and base
-            and not is_map_frame(world)
-            and not wanted
-            and is_map_frame(find_world_frame(tree, base) or "")
-        ):
+        is_on_odometry = world and not (is_map_frame(world) or wanted)
+        if is_on_odometry and base and is_map_frame(poses.find_world_frame(tree, base) or ""):
             return (
                 f"A map frame has appeared, but this scope was begun in {world!r}, which will not outlast a "
                 "reboot. Restart with a new --scope, and set `map_frame` so that the node waits for the map."
@@ -122,27 +128,27 @@ class PoseSourceSelector:
         return f"There are no poses, as nothing moves {base!r} in tf. Is odometry running? {frames}"
 
     def _notice_reset(self) -> None:
-        if (last := self.rig.odometer.lost_at) and self.footing.run and not self.footing.run.has_reset:
-            self.footing.reset(last)
+        """Tell the alignment of a reset of odometry that the rig has detected."""
+        run = self.alignment.run
+        if run and not run.has_reset and (last := self.rig.reset_detector.lost_at):
+            self.alignment.reset(last)
 
-    def _moved(self, heard: ReceiptTime) -> None:
-        if not self._parameters.pose and (not self.footing.run or self._reported):
-            self.rig.frames = self._frames()
+    def _on_transform(self, receipt: ReceiptTime) -> None:
+        """Choose the coordinate frames again if that is still open, and note the arrival of a new pose."""
+        if not self._parameters.pose and (not self.alignment.run or self._reported_problem):
+            self.rig.frames = self._choose_frame_ids()
         world, base = self.rig.frames
         if world and base and math.isfinite(newest := self.rig.transforms.newest(world, base)):
-            self.moments.add(heard.arrived, newest)
+            self.timestamps.add(receipt.arrived, newest)
 
-    def _frames(self) -> FrameIds:
+    def _choose_frame_ids(self) -> FrameIds:
+        """Return the world and base coordinate frames: those in the parameters, or else the likeliest."""
         tree, parameters = self.rig.transforms, self._parameters
         base = normalise_frame_id(parameters.base_frame or "") or None
         if self._odometry and not base:
-            base = (
-                normalise_frame_id(getattr(self._samples[self._odometry], "child_frame_id", ""))
-                or DEFAULT_BASE_FRAME
-            )
-        if not (base := base or find_base_frame(tree)):
+            base = child_frame_of(self._samples[self._odometry]) or DEFAULT_BASE_FRAME
+        if not (base := base or poses.find_base_frame(tree)):
             return FrameIds(None, None)
-        world = (
-            normalise_frame_id(parameters.map_frame) if parameters.map_frame else find_world_frame(tree, base)
-        )
+        wanted = parameters.map_frame
+        world = normalise_frame_id(wanted) if wanted else poses.find_world_frame(tree, base)
         return FrameIds(world if world in tree.paths(base) else None, base)

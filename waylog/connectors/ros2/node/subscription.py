@@ -16,41 +16,54 @@ MessageHandler = Callable[[str, Any, ReceiptTime], None]
 
 
 class PublisherQos(NamedTuple):
+    """The message type and quality of service that a publisher offers."""
+
     type: Any
     is_reliable: bool = True
     is_latched: bool = False
 
 
 class ReceivedMessage(NamedTuple):
+    """A message taken from a subscription, with the wall time at which it arrived."""
+
     arrived: float
-    inlet: "TopicSubscription"
+    subscription: "TopicSubscription"
     message: Any
 
 
 class PolledCallbackGroup(ReentrantCallbackGroup):  # type: ignore[misc]
-    """For subscriptions that are read in batches. rclpy's executor spends a millisecond on each message."""
+    """A callback group that never runs, for subscriptions that are read in batches instead.
+
+    rclpy's executor spends a millisecond on each message.
+    """
 
     def can_execute(self, entity: Any) -> bool:
         return False
 
 
 def receipt_time_now(node: Any) -> ReceiptTime:
+    """Return the present time by the wall clock and by the node's clock."""
     return ReceiptTime(time.time(), node.get_clock().now().nanoseconds / 1e9)
 
 
 def type_name(kind: Any) -> str:
+    """Return the ROS name of a message class, such as `std_msgs/msg/String`."""
     return f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
 
 
 class TopicSubscription:
-    """What was latched is asked for only if the topic `is_state`. Old news would be taken for new."""
+    """A polled subscription to one topic, which follows the type and QoS of its publishers.
+
+    Latched messages are asked for only if the topic `is_state`. On other topics, an old message would be
+    taken for a new one.
+    """
 
     def __init__(
         self,
         node: Any,
         name: str,
         types: Sequence[Any],
-        take: MessageHandler,
+        handler: MessageHandler,
         *,
         depth: int = 1000,
         is_state: bool = False,
@@ -58,7 +71,8 @@ class TopicSubscription:
     ) -> None:
         self.topic: str = node.resolve_topic_name(name)
         self.last_heard: float | None = None
-        self._node, self._name, self.take, self._depth, self._is_state = node, name, take, depth, is_state
+        self.handler = handler
+        self._node, self._name, self._depth, self._is_state = node, name, depth, is_state
         self._types = {type_name(kind): kind for kind in types}
         self._is_open, self._group = is_open, PolledCallbackGroup()
         self._subscriptions: dict[PublisherQos, Any] = {}
@@ -66,14 +80,21 @@ class TopicSubscription:
         if len(types) == 1 and not is_state:
             self._subscribe({PublisherQos(types[0])})
 
+    @property
+    def silent_seconds(self) -> float:
+        """The time since the last message, which is very long if none has come."""
+        return time.monotonic() - (self.last_heard or 0)
+
     def drain(self, now: ReceiptTime) -> list[ReceivedMessage]:
-        """Unless it `is_open`, messages overwrite each other in the middleware, and are never decoded."""
+        """Take and return the messages that wait in the middleware, oldest first.
+
+        Unless it `is_open`, messages overwrite each other in the middleware, and are never decoded.
+        """
         found: list[Any] = []
-        for each in self._subscriptions.values() if self._is_open(now) else ():
-            with each.handle:
-                found += islice(
-                    iter(partial(each.handle.take_message, each.msg_type, False), None), self._depth
-                )
+        for subscription in self._subscriptions.values() if self._is_open(now) else ():
+            with subscription.handle:
+                take_next = partial(subscription.handle.take_message, subscription.msg_type, False)
+                found += islice(iter(take_next, None), self._depth)
         taken, arrived = [], time.time()
         for message, info in reversed(found):
             # One that was lost and sent again came after its successors. Some middlewares give no time.
@@ -83,24 +104,25 @@ class TopicSubscription:
         return taken[::-1]
 
     def match(self) -> None:
+        """Subscribe with the type and QoS that the topic's present publishers offer."""
         offers = {
             PublisherQos(
-                self._types[each.topic_type],
-                each.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
-                self._is_state and each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+                self._types[publisher.topic_type],
+                publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
+                self._is_state and publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
             )
-            for each in self._node.get_publishers_info_by_topic(self._name)
-            if each.topic_type in self._types
+            for publisher in self._node.get_publishers_info_by_topic(self._name)
+            if publisher.topic_type in self._types
         }
         if offers:  # The weakest hears every publisher, and hears each message once.
             weakest = min(offers, key=lambda offer: (offer.is_reliable, type_name(offer.type)))
             self._subscribe(offers if self._is_state else {weakest})
 
     def diagnosis(self) -> str:
-        """The likely cause of a silence."""
+        """Return a warning that gives the likely cause of the topic's silence."""
         node, wanted = self._node, " or ".join(self._types)
         publishers = node.get_publishers_info_by_topic(self._name)
-        if fitting := [each.node_name for each in publishers if each.topic_type in self._types]:
+        if fitting := [info.node_name for info in publishers if info.topic_type in self._types]:
             return f"{self.topic} is silent, though {fitting[0]} advertises it. Is it paused?"
         if publishers:
             return f"{self.topic} carries {publishers[0].topic_type}, and Waylog reads {wanted} there."
@@ -115,18 +137,13 @@ class TopicSubscription:
         return f"Nobody publishes {self.topic}.{hint if others else ''}"
 
     def _subscribe(self, offers: set[PublisherQos]) -> None:
+        """Keep one rclpy subscription for each of these offers, and destroy the others."""
         for offer in self._subscriptions.keys() - offers:
             self._node.destroy_subscription(self._subscriptions.pop(offer))
         for offer in offers - self._subscriptions.keys():
-            qos = QoSProfile(
-                depth=self._depth,
-                reliability=ReliabilityPolicy.RELIABLE
-                if offer.is_reliable
-                else ReliabilityPolicy.BEST_EFFORT,
-                durability=DurabilityPolicy.TRANSIENT_LOCAL
-                if offer.is_latched
-                else DurabilityPolicy.VOLATILE,
-            )
+            reliability = ReliabilityPolicy.RELIABLE if offer.is_reliable else ReliabilityPolicy.BEST_EFFORT
+            durability = DurabilityPolicy.TRANSIENT_LOCAL if offer.is_latched else DurabilityPolicy.VOLATILE
+            qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
             self._subscriptions[offer] = self._node.create_subscription(
                 offer.type,
                 self._name,

@@ -18,7 +18,10 @@ logger = logging.getLogger(__name__)
 
 
 class CameraWatches(WatchMarker):
-    """Another thread sets its `watches`, since the fold may be beyond a network."""
+    """The node's watch marker, which also makes each watched camera keep every frame.
+
+    Another thread sets its `watches`, since the fold may be beyond a network.
+    """
 
     def __init__(self, cameras: Sequence[CameraSynchroniser], robot: str, every: float) -> None:
         super().__init__(every)
@@ -26,6 +29,7 @@ class CameraWatches(WatchMarker):
         self._wanted: set[str] = set()
 
     def update(self, now: float) -> None:
+        """Switch each camera between keeping every frame and sampling, as the watches now require."""
         wanted = {camera for robot, camera in self.cameras() if robot == self._robot}
         for name, camera in self._cameras.items():
             since = min(camera.watched_since, now - LOOK_BACK_SECONDS)
@@ -39,7 +43,10 @@ class CameraWatches(WatchMarker):
         self._wanted = wanted
 
     def kept(self, event: SourceEvent) -> SourceEvent | None:
-        """Frames from before a watch's `first`, or after its end, are thinned as usual."""
+        """Return the event, marked if it is a watched frame, or None if it is a frame to drop.
+
+        Frames from before a watch's `first`, or after its end, are subsampled as usual.
+        """
         if not isinstance(event, FrameCaptured):
             return event
         if (marked := self.marked(event)) is None:
@@ -52,6 +59,6 @@ class CameraWatches(WatchMarker):
         return not self._lacks_detections(frame) and super().is_due(frame)
 
     def _lacks_detections(self, frame: FrameCaptured) -> bool:
-        """The robot's detector passed over it, and no model of Waylog's is to stand in."""
+        """Return whether the robot's own detector skipped the frame. No model of Waylog's is to stand in."""
         camera = self._cameras.get(frame.camera)
         return bool(camera and camera.has_detector and frame.detections is None)
