@@ -86,9 +86,8 @@ class EventFeed:
                     if not is_recording_metadata(event):
                         appended[topic_of(type(event)).value] += number >= already_folded
                 ahead, sent = sent, sent + len(window)
-                if (
-                    ahead > already_folded
-                ):  # The sequencer holds in memory all that follows a frame not yet perceived.
+                # The sequencer holds in memory all that follows a frame not yet perceived.
+                if ahead > already_folded:
                     self._await_fold(workers, AppendReceipt(recording.source, ahead), report)
             folded = self._await_fold(workers, AppendReceipt(recording.source, sent), report)
         return IngestResult(dict(appended), folded.rejected, folded.repeats)

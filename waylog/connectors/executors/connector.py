@@ -100,14 +100,11 @@ class ExecutorConnector:
             robots = [robot for robot in tasks.robots.values() if self._robot in (None, robot.name)]
             live = {robot.name for robot in robots if tasks.named(robot.task).live}
             busy = [(robot.running, robot) for robot in robots if robot.running]
-            running = [(skill, tasks.named(skill.instruction.task), robot) for skill, robot in busy]
+            live_skills = [(skill, robot) for skill, robot in busy if skill.instruction.live]
+            running = [(skill, tasks.named(skill.instruction.task), robot) for skill, robot in live_skills]
             now = {robot.name: tasks.robot_time(robot.name) for robot in robots}
             self._sender.refresh(view, robots)
-        waits = [
-            self._advance(skill, task, robot, timeout)
-            for skill, task, robot in running
-            if skill.instruction.live
-        ]
+        waits = [self._advance(skill, task, robot, timeout) for skill, task, robot in running]
         waits += [self._await_evidence(robot, now[robot.name]) for robot in robots if robot.name in live]
         return min(waits, default=IDLE_SECONDS)
 

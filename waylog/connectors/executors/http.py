@@ -100,7 +100,5 @@ class HttpExecutor:
                 return reply.status, reply.read(MAX_REPLY_BYTES)
         except (OSError, http.client.HTTPException) as error:
             # urllib wraps in a URLError what goes wrong before the request has been sent.
-            error_type = (
-                ExecutorDisconnected if isinstance(error, ConnectionResetError) else ExecutorUnreachable
-            )
-            raise error_type(f"{method} {self._url}/{path} failed: {error}") from None
+            failure = ExecutorDisconnected if isinstance(error, ConnectionResetError) else ExecutorUnreachable
+            raise failure(f"{method} {self._url}/{path} failed: {error}") from None

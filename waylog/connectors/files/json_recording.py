@@ -146,11 +146,9 @@ class _JsonEventReader:
         if str(fields.get("type")).strip().lower() != "frame":
             return {}
         texts = {name: fields[name].strip() for name in IMAGE_FIELDS if isinstance(fields.get(name), str)}
-        return {
-            name: file_reference(self._path.parent / text.replace("\\", "/"))
-            for name, text in texts.items()
-            if text and not INLINE_IMAGE.match(text)
-        }
+        paths = {name: text for name, text in texts.items() if text and not INLINE_IMAGE.match(text)}
+        folder = self._path.parent
+        return {name: file_reference(folder / path.replace("\\", "/")) for name, path in paths.items()}
 
     def _split(self, record: dict[str, Any]) -> list[dict[str, Any]]:
         """Return the fields of each event in the record, and note whether its format is recognised."""

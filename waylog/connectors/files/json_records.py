@@ -107,21 +107,19 @@ class _JsonValueStream:
             try:
                 value, end = self._decoder.raw_decode(self._text, self._cursor)
             except json.JSONDecodeError as error:
-                may_continue = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
+                is_near_end = len(self._text) - error.pos < MAX_TOKEN_LENGTH
+                may_continue = error.msg.startswith("Unterminated") or is_near_end
                 if may_continue and len(self._text) - self._cursor > MAX_SKIPPED_LENGTH:
                     raise self._refusal(f"at line {self._line}, {OVERSIZED_MESSAGE}.") from None
                 if not (may_continue and self._read_more()):
                     raise
                 continue
-            if not (self._is_near_end(end) and self._read_more()):  # A number may go on past the window.
+            # A number may go on past the window.
+            if len(self._text) - end >= MAX_TOKEN_LENGTH or not self._read_more():
                 text, line = self._text[self._cursor : end], self._line
                 self._move(end)
                 problem = OVERSIZED_MESSAGE if len(text) > MAX_RECORD_BYTES else None
                 return JsonRecord(line, text, value, problem)
-
-    def _is_near_end(self, index: int) -> bool:
-        """Return whether a token at this index could be cut off by the end of the window."""
-        return len(self._text) - index < MAX_TOKEN_LENGTH
 
     def _refusal(self, problem: str) -> InvalidInputError:
         """Return the error that refuses the whole file."""

@@ -54,12 +54,9 @@ class IngestOptions:
         models = (self.detector, self.captioner) if recording.has_frames else (None, None)
         if not (any(models) or self.origin):
             return recording
-        return with_fields(
-            recording,
-            source=short_hash(recording.source, models, self.origin),
-            events=self._adjusted(recording.events),
-            map=None if self.origin else recording.map,
-        )
+        source = short_hash(recording.source, models, self.origin)
+        map_event = None if self.origin else recording.map
+        return with_fields(recording, source=source, events=self._adjusted(recording.events), map=map_event)
 
     def _adjusted(self, events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
         """Yield the events with the models named on each frame, and their positions moved by `origin`.

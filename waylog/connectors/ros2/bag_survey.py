@@ -39,13 +39,12 @@ class BagSurvey:
 
     def __post_init__(self) -> None:
         bag, options = self.bag, self.options
-        self.tf = self._resolve_topics(options.tf, *topics.TF) or bag.topics(*topics.TF)
+        self.tf = self._find_topics(options.tf, *topics.TF) or bag.topics(*topics.TF)
         self.static = [topic for topic in self.tf if topic.endswith("_static")]
-        self.static_messages = [
-            message for message in bag.messages(self.static) if message.content is not None
-        ]
+        static_messages = bag.messages(self.static)
+        self.static_messages = [message for message in static_messages if message.content is not None]
         if options.odometry:
-            self.odometry: str | None = self._resolve_topic(options.odometry, *topics.POSES)
+            self.odometry: str | None = self._find_topic(options.odometry, *topics.POSES)
         else:
             self.odometry = topics.find_odometry(self._samples(topics.ODOMETRY))
         self.cameras = self._choose_cameras()
@@ -80,7 +79,7 @@ class BagSurvey:
         self.first_messages |= found
         return {topic: first.content for topic, first in found.items()}
 
-    def _resolve_topic(self, topic: str, *types: str) -> str:
+    def _find_topic(self, topic: str, *types: str) -> str:
         """Return the bag's spelling of a topic that the user named. It must be of one of these types."""
         for known in self.bag.topics(*types):
             if known.strip("/") == topic.strip("/") and (first := self.bag.first(known)):
@@ -89,9 +88,9 @@ class BagSurvey:
         wanted = " or ".join(types)
         raise NotFoundError(f"The bag has no {wanted} on {topic}. Its topics are:{self.topic_listing()}")
 
-    def _resolve_topics(self, names: tuple[str, ...], *types: str) -> list[str]:
+    def _find_topics(self, names: tuple[str, ...], *types: str) -> list[str]:
         """Return the bag's topics for a repeatable option, each once however often it is named."""
-        return list(dict.fromkeys(self._resolve_topic(name, *types) for name in names))
+        return list(dict.fromkeys(self._find_topic(name, *types) for name in names))
 
     def _choose_cameras(self) -> list[CameraTopics]:
         """Return the topics of each camera to read: those found in the bag, as the options override them."""
@@ -99,20 +98,18 @@ class BagSurvey:
         if {topic.lower() for topic in options.cameras} == {"none"}:
             return []
         images, infos = self._samples(*topics.IMAGES), self._samples(topics.CAMERA_INFO)
-        cameras = topics.find_cameras(images, infos, self._resolve_topics(options.cameras, *topics.IMAGES))
+        cameras = topics.find_cameras(images, infos, self._find_topics(options.cameras, *topics.IMAGES))
         if (options.depth or "").lower() == "none":
             cameras = [camera._replace(depth=None, depth_info=None) for camera in cameras]
         elif options.depth:
-            depth, camera = self._resolve_topic(options.depth, *topics.IMAGES), _single_camera(cameras)
+            depth, camera = self._find_topic(options.depth, *topics.IMAGES), _single_camera(cameras)
             cameras = [camera._replace(depth=depth, depth_info=topics.closest_topic(depth, infos, images))]
         if options.camera_info:
             camera = _single_camera(cameras)
-            cameras = [camera._replace(info=self._resolve_topic(options.camera_info, topics.CAMERA_INFO))]
+            cameras = [camera._replace(info=self._find_topic(options.camera_info, topics.CAMERA_INFO))]
         if options.depth_info:
             camera = _single_camera(cameras)
-            cameras = [
-                camera._replace(depth_info=self._resolve_topic(options.depth_info, topics.CAMERA_INFO))
-            ]
+            cameras = [camera._replace(depth_info=self._find_topic(options.depth_info, topics.CAMERA_INFO))]
         # Without the camera's intrinsics, depth says nothing of where a box is.
         return [camera if camera.info else CameraTopics(camera.image) for camera in cameras]
 

@@ -92,17 +92,20 @@ class Forwarder:
             return 0
         numbers = dict(cursor.numbers)
         messages = [self._renumber(record, cursor.source, numbers) for record in records]
-        partitions = {_partition_key(server, message): _partition(server, message) for message in messages}
+        routes = [(message.topic, server.partition_of(message.key)) for message in messages]
+        partitions = {f"{topic} {partition}": (topic, partition) for topic, partition in routes}
         delivered: set[bytes] = set()
         if self._in_doubt:
             for key in partitions.keys() & cursor.marks.keys():
                 delivered.update(_read_unconfirmed(server, *partitions[key], cursor.marks[key]))
-        begun = {_partition_key(server, message) for message in messages if message.value in delivered}
+        # A partition that already has part of the batch keeps its mark, which must stay below that part.
+        begun = {route for route, message in zip(routes, messages, strict=True) if message.value in delivered}
         now = time.monotonic()
         # A watched camera soon leaves its mark far behind.
         if self._unmarked_bytes > DUPLICATE_SCAN_BYTES // 4:
             self._next_mark_at, self._unmarked_bytes = {}, 0
-        if due := [key for key in partitions.keys() - begun if now >= self._next_mark_at.get(key, 0.0)]:
+        untouched = [key for key, route in partitions.items() if route not in begun]
+        if due := [key for key in untouched if now >= self._next_mark_at.get(key, 0.0)]:
             cursor.marks |= {key: server.end(*partitions[key]) for key in due}
             self._spool.note(name, cursor)
             self._next_mark_at |= dict.fromkeys(due, now + MARK_SECONDS)
@@ -143,16 +146,6 @@ class Forwarder:
             origin = Origin(source, numbers.get(scope, 0), live=event.is_live and not self._spool.is_folded)
             numbers[scope] = numbers.get(scope, 0) + 1
         return OutgoingRecord.of(scope, replace(event, origin=origin))
-
-
-def _partition(server: Log, message: OutgoingRecord) -> tuple[Topic, int]:
-    """Return the topic and partition of the server that the message goes to."""
-    return message.topic, server.partition_of(message.key)
-
-
-def _partition_key(server: Log, message: OutgoingRecord) -> str:
-    """Return the key in `ForwarderCursor.marks` of the partition that the message goes to."""
-    return f"{message.topic} {server.partition_of(message.key)}"
 
 
 def _read_unconfirmed(server: Log, topic: Topic, partition: int, start: int) -> Iterator[bytes]:

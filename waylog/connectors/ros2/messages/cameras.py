@@ -103,9 +103,8 @@ class CameraSynchroniser:
         Tracking needs no calibration, and should not lag for want of one.
         """
         if self.is_watched:
-            return self._has_depth_for(image) and (
-                not self.has_detector or self._detected_until >= image.time
-            )
+            has_detections = not self.has_detector or self._detected_until >= image.time
+            return self._has_depth_for(image) and has_detections
         return self._has_depth_for(image) and (not self.topics.info or self.calibration is not None)
 
     def _has_depth_for(self, image: StampedImage) -> bool:

@@ -52,9 +52,8 @@ def _with_best_class(message: Any, classes: Sequence[str]) -> Iterator[tuple[str
     """
     for detection in message.detections[:MAX_LABELS]:
         if detection.results:
-            best = max(
-                (result.hypothesis for result in detection.results), key=lambda hypothesis: hypothesis.score
-            )
+            hypotheses = (result.hypothesis for result in detection.results)
+            best = max(hypotheses, key=lambda hypothesis: hypothesis.score)
             text = best.class_id.strip()[:MAX_LABEL_LENGTH]
             if text := classes[int(text)] if text.isdecimal() and int(text) < len(classes) else text:
                 yield text, best.score if 0 < best.score <= 1 else None, detection

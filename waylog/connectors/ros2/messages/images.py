@@ -18,24 +18,19 @@ with needs_extra("vision", "Reading images"):
 
 PIXEL_FORMATS = {
     "rgb8": ("rgb24", 3),
-    "bgr8": ("bgr24", 3),
-    "8uc3": ("bgr24", 3),
+    **dict.fromkeys(("bgr8", "8uc3"), ("bgr24", 3)),
     "rgba8": ("rgba", 4),
-    "bgra8": ("bgra", 4),
-    "8uc4": ("bgra", 4),
-    "mono8": ("gray", 1),
-    "8uc1": ("gray", 1),
-    "yuv422": ("uyvy422", 2),
-    "uyvy": ("uyvy422", 2),
-    "yuv422_yuy2": ("yuyv422", 2),
-    "yuyv": ("yuyv422", 2),
+    **dict.fromkeys(("bgra8", "8uc4"), ("bgra", 4)),
+    **dict.fromkeys(("mono8", "8uc1"), ("gray", 1)),
+    **dict.fromkeys(("yuv422", "uyvy"), ("uyvy422", 2)),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("yuyv422", 2)),
     "nv12": ("nv12", 1),
     "nv21": ("nv21", 1),
     **{f"bayer_{order}8": (f"bayer_{order}8", 1) for order in ("rggb", "bggr", "gbrg", "grbg")},
 }
-"""By ROS's name: FFmpeg's, and the bytes to a pixel of one row."""
+"""By ROS's name of an encoding: FFmpeg's name for it, and the bytes to a pixel of one row."""
 DEPTH_ENCODINGS = {"16uc1": ("u2", 1000), "mono16": ("u2", 1000), "32fc1": ("f4", 1), "64fc1": ("f8", 1)}
-"""The type of a sample, and the units to a metre."""
+"""By ROS's name of an encoding: NumPy's type of a sample, and the units to a metre."""
 DEPTH_HEADER = struct.Struct("<iff")
 
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from waylog.connectors.ros2.messages.frame_ids import MAP_FRAME_NAMES, is_map_frame
-from waylog.connectors.ros2.messages.transforms import TransformBuffer
+from waylog.connectors.ros2.messages.transforms import TransformBuffer, TransformChain
 from waylog.perception.transform import RigidTransform, rounded
 from waylog.schemas.events import PoseMeasured
 
@@ -32,12 +32,15 @@ def find_world_frame(transforms: TransformBuffer, frame: str) -> str | None:
     paths = {other: path for other, path in transforms.paths(frame).items() if path}
     if maps := [other for other in paths if is_map_frame(other)]:
         return min(maps, key=lambda other: MAP_FRAME_NAMES.index(other.rpartition("/")[2]))
-    above = [
-        other
-        for other, path in paths.items()
-        if any(not (is_down or link.is_static) for link, is_down in path) and not path[-1][1]
-    ]
+    # The last step to an ancestor goes up the tree.
+    ancestors = [other for other, path in paths.items() if not path[-1][1]]
+    above = [other for other in ancestors if _has_moving_step_up(paths[other])]
     return max(above, key=lambda other: ("odom" in other, len(paths[other])), default=None)
+
+
+def _has_moving_step_up(path: TransformChain) -> bool:
+    """Return whether the path goes from a child to its parent over a link that is not static."""
+    return any(not (is_down or link.is_static) for link, is_down in path)
 
 
 def has_persistent_origin(world: str, map_frame: str | None) -> bool:

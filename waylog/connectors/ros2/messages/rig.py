@@ -48,18 +48,18 @@ class SensorRig:
         """Add the transforms of a TFMessage to the buffer."""
         for stamped in message.transforms:
             parent, child = frame_of(stamped), child_frame_of(stamped)
-            if placement := transform_values(stamped.transform.translation, stamped.transform.rotation):
+            if values := transform_values(stamped.transform.translation, stamped.transform.rotation):
                 time = 0.0 if is_static else self.clock.time(f"{parent} {child}", stamp_of(stamped), received)
-                self.transforms.add(parent, child, time, placement, is_static=is_static)
+                self.transforms.add(parent, child, time, values, is_static=is_static, is_tf=True)
 
     def take_pose(self, topic: str, message: Any, received: float) -> None:
         """Add an Odometry message, or a stamped pose with or without its covariance, to the buffer."""
         pose = getattr(message.pose, "pose", message.pose)
         parent = frame_of(message) or "odom"
         child = child_frame_of(message) or self.frames.base or DEFAULT_BASE_FRAME
-        if placement := transform_values(pose.position, pose.orientation):
+        if values := transform_values(pose.position, pose.orientation):
             time = self.clock.time(topic, stamp_of(message), received)
-            self.transforms.add(parent, child, time, placement, is_tf=False)
+            self.transforms.add(parent, child, time, values, is_static=False, is_tf=False)
 
     def take_info(self, topic: str, message: Any) -> None:
         """Pass a CameraInfo to the cameras that use its topic."""
@@ -131,9 +131,8 @@ class SensorRig:
         is_placed = True
         if world:
             linked = [frame for frame in (base, image.frame_id) if frame in self.transforms.paths(world)]
-            is_placed = bool(linked) and all(
-                self.transforms.newest(world, frame) >= image.time for frame in linked if frame
-            )
+            newest = (self.transforms.newest(world, frame) for frame in linked if frame)
+            is_placed = bool(linked) and all(time >= image.time for time in newest)
         return (is_placed and camera.has_all_for(image)) or abs(received - image.received) >= WAIT_SECONDS
 
     def _frame_event(self, camera: CameraSynchroniser, image: StampedImage) -> FrameCaptured:
@@ -167,8 +166,8 @@ class SensorRig:
             return mount and self._fixed_pose @ mount
         if world and (optical == base or optical not in self.transforms.paths(world)):
             self._warn_once(
-                f"tf does not place {image.frame_id!r}, the optical frame of {camera.topics.name}, so what it "
-                "sees is put where the robot stood. Is /tf_static missing?"
+                f"tf does not place {image.frame_id!r}, the optical frame of {camera.topics.name}, so what "
+                "it sees is put where the robot stood. Is /tf_static missing?"
             )
             return None
         return self.transforms.lookup(world, optical, image.time) if world else None
@@ -176,9 +175,8 @@ class SensorRig:
     def _depth_pose(self, colour: StampedImage, depth: StampedImage) -> RigidTransform:
         """Return the depth camera's pose relative to the colour camera, or the identity if tf lacks it."""
         colour_id, depth_id = colour.frame_id, depth.frame_id
-        found = self.transforms.lookup(
-            self._optical_frame(colour_id), self._optical_frame(depth_id), colour.time
-        )
+        target, source = self._optical_frame(colour_id), self._optical_frame(depth_id)
+        found = self.transforms.lookup(target, source, colour.time)
         if not found:
             self._warn_once(f"tf does not link {depth_id!r} to {colour_id!r}, so they are taken to be one.")
         return found or IDENTITY

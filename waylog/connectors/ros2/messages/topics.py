@@ -64,11 +64,11 @@ def find_cameras(
 
 def find_odometry(samples: MessageByTopic) -> str | None:
     """Return the best odometry topic: one in the map frame, or a filter's, before the wheels'."""
-    return max(
-        sorted(samples),
-        key=lambda topic: (is_map_frame(frame_of(samples[topic])), "filtered" in topic, -len(topic)),
-        default=None,
-    )
+
+    def rank(topic: str) -> tuple[bool, bool, int]:
+        return is_map_frame(frame_of(samples[topic])), "filtered" in topic, -len(topic)
+
+    return max(sorted(samples), key=rank, default=None)
 
 
 def closest_topic(owner: str, candidates: MessageByTopic, rivals: MessageByTopic) -> str | None:

@@ -91,14 +91,7 @@ class TransformBuffer:
         return not all(link.is_tf for link in self._links.values())
 
     def add(
-        self,
-        parent: str,
-        child: str,
-        time: float,
-        values: TransformValues,
-        *,
-        is_static: bool = False,
-        is_tf: bool = True,
+        self, parent: str, child: str, time: float, values: TransformValues, *, is_static: bool, is_tf: bool
     ) -> None:
         """Add a sample of the transform from parent to child, replacing the child's link if that changed."""
         link = self._links.get((child, is_tf))

@@ -70,18 +70,11 @@ class NodeInputs:
             self._listen_to_camera(camera, image, depth)
             if detections_topic and boxes:
                 camera.has_detector = True
-                self._expected += self._listen(
-                    detections_topic, boxes, partial(self._take_boxes, camera), depth=30
-                )
-        without_camera = [
-            (detections_topic, boxes)
-            for image, _, detections_topic in parameters.rows
-            if detections_topic and not image
-        ]
-        without_camera += [
-            (name, self._vision_types("Detection3DArray")) for name in parameters.detections_3d
-        ]
-        for name, types in without_camera:
+                handler = partial(self._take_boxes, camera)
+                self._expected += self._listen(detections_topic, boxes, handler, depth=30)
+        cameraless = [(name, boxes) for image, _, name in parameters.rows if name and not image]
+        cameraless += [(name, self._vision_types("Detection3DArray")) for name in parameters.detections_3d]
+        for name, types in cameraless:
             self._expected += self._listen(name, types, converter.take_detections, depth=30)
 
     def read(self) -> ReceiptTime:
@@ -122,9 +115,8 @@ class NodeInputs:
                 yield "Odometry comes but gives no poses. Have its stamps, or tf's, stopped?"
             else:
                 silent += active or self._odometry
-        if not (
-            self._expected or self._continuous or any(sub.last_heard for sub in self._texts + self._events)
-        ):
+        has_heard_text = any(sub.last_heard for sub in self._texts + self._events)
+        if not (self._expected or self._continuous or has_heard_text):
             silent += self._texts
         yield from (sub.diagnosis() for sub in silent)
 
@@ -166,12 +158,9 @@ class NodeInputs:
 
         for name, info in ((image, camera.topics.info), (depth, camera.topics.depth_info)):
             if name and info:
-                gate = partial(is_open, name != image)
-                self._continuous += self._listen(
-                    name, types[:2], take_image, depth=SYNC_QUEUE_SIZE, is_open=gate
-                )
-                handler = partial(take_info, info)
-                self._expected += self._listen(info, types[2:], handler, depth=1, is_state=True, is_open=gate)
+                listen = partial(self._listen, is_open=partial(is_open, name != image))
+                self._continuous += listen(name, types[:2], take_image, depth=SYNC_QUEUE_SIZE)
+                self._expected += listen(info, types[2:], partial(take_info, info), depth=1, is_state=True)
 
     def _take_boxes(self, camera: CameraSynchroniser, topic: str, message: Any, receipt: ReceiptTime) -> None:
         """Pass a Detection2DArray to the camera whose images it describes."""

@@ -83,9 +83,8 @@ class MessageConverter:
         """Take a String that holds one JSON event, whose positions are in the scope's coordinate frame."""
         try:
             defaults = {"time": self.rig.clock.now(receipt.received), "robot": self._robot}
-            event = self._parse(
-                topic, defaults | _decode_json(message.data, dict, '{"type": "relation", ...}')
-            )
+            fields = _decode_json(message.data, dict, '{"type": "relation", ...}')
+            event = self._parse(topic, defaults | fields)
             if isinstance(event, FrameCaptured):
                 frame = FrameFiles(event, {}).loaded()
                 event = self.watches.marked(frame) or frame
@@ -146,9 +145,8 @@ class MessageConverter:
         timestamps = self.pose_source.timestamps
         if held.time is None:
             return timestamps.can_tell(held.arrived, now)
-        return (
-            bool(timestamps.last and timestamps.last.time >= held.time) or now - held.arrived >= WAIT_SECONDS
-        )
+        has_pose = timestamps.last is not None and timestamps.last.time >= held.time
+        return has_pose or now - held.arrived >= WAIT_SECONDS
 
     def _hold(self, topic: str, excerpt: str, receipt: ReceiptTime, **fields: Any) -> None:
         """Hold an unstamped text until the poses tell its time.

@@ -128,11 +128,8 @@ class TopicSubscription:
             return f"{self.topic} carries {publishers[0].topic_type}, and Waylog reads {wanted} there."
         if len(node.get_node_names()) == 1:
             return f"Nobody publishes {self.topic}, and no other node is in sight. Check ROS_DOMAIN_ID."
-        others = [
-            topic
-            for topic, types in node.get_topic_names_and_types()
-            if self._types.keys() & types and node.count_publishers(topic) and "waylog/" not in topic
-        ]
+        same_type = [topic for topic, types in node.get_topic_names_and_types() if self._types.keys() & types]
+        others = [topic for topic in same_type if node.count_publishers(topic) and "waylog/" not in topic]
         hint = f" If it is one of {', '.join(sorted(others)[:8])}, remap it: -r {self.topic}:=TOPIC"
         return f"Nobody publishes {self.topic}.{hint if others else ''}"
 
