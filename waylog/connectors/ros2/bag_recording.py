@@ -101,7 +101,7 @@ def _events(survey: BagSurvey, map_event: MapNamed | None) -> Iterator[SourceEve
         if topic not in images or any(camera.waiting for camera in rig.cameras):
             yield from rig.ready(received)
     yield from rig.ready(math.inf)
-    if last := rig.odometer.lost_at:
+    if last := rig.reset_detector.lost_at:
         reason = (
             f"Odometry started again from zero after {last.time}, so the rest is left out. Cut the "
             "bag there, and ingest the rest with --origin X,Y,YAW. If the robot was not moved meanwhile, it "
