@@ -25,7 +25,7 @@ from waylog.schemas.fields import MAX_NAME_LENGTH, to_note
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import EVENT_TYPES, IMAGE_FIELDS, parse_event
 from waylog.schemas.ledger import SourceEvent
-from waylog.schemas.unknown_fields import MAX_NAMED, FieldWarnings, unknown_fields
+from waylog.schemas.unknown_fields import MAX_FIELDS_SHOWN, FieldWarnings, unknown_fields
 
 FORMAT_PROBE_RECORDS = 10_000
 """A file with no event among so many is read no further."""
@@ -132,7 +132,7 @@ class _JsonEventReader:
 
     def _summarise(self, fields: dict[str, Any], event: SourceEvent) -> None:
         """Note the event's unknown fields, its camera, and whether it gives or needs a pose."""
-        if len(self.unknown_fields) < MAX_NAMED:
+        if len(self.unknown_fields) < MAX_FIELDS_SHOWN:
             self.unknown_fields |= unknown_fields(fields, type(event)) - {EXPORT_FIELD}
         if isinstance(event, PoseMeasured):
             self.robots_with_poses.add(event.robot)

@@ -32,12 +32,12 @@ class TaskProjection:
     """The tasks of one scope, and the facts that their goals rest on."""
 
     def __init__(self, store: TableStore, scope: str, clocks: Clocks, position_of: PositionLookup) -> None:
-        self.things, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
+        self.entities, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
         self._clocks, self._position_of = clocks, position_of
 
     def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
         """Put an observation through the evidence gates, and return the evidence that it completes."""
-        return gate.admit(self.things, event, step.offset, step.ledger_time, step.settings)
+        return gate.admit(self.entities, event, step.offset, step.ledger_time, step.settings)
 
     def admit_report(self, report: events.SkillReported, step: Step) -> None:
         """Refuse a report about a task or a goal that does not exist."""
@@ -45,10 +45,11 @@ class TaskProjection:
 
     def admit_binding(self, command: BindEntity, step: Step) -> None:
         """Refuse to bind an entity that no task has named."""
-        if command.entity not in self.things:
+        if command.entity not in self.entities:
             raise EventRefused(f"unknown entity {command.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
+        """Refuse recorded input while a live task is open, since it could move a real robot."""
         if task := self.tasks.open_live_task():
             raise EventRefused(f"the live task {task.name!r} is open, {NO_RECORDINGS}")
 
@@ -64,7 +65,7 @@ class TaskProjection:
                     continue
                 if not task.live:  # Its deadline may be the fault, which every later record would meet.
                     journal.open(task).settling = None
-                elif not task.errand or navigation.is_under_way(task):
+                elif not task.drive or navigation.is_under_way(task):
                     journal.open(task, "task.pause").settling = None
                     task.status = "paused"
                     task.reason = "a record that may have been evidence was set aside after a fault"
@@ -77,20 +78,19 @@ class TaskProjection:
 
         It takes every event, since any of them may be the one by which a deadline passes.
         """
-        event, updates = step.entry.event, step.binding_updates
-        arrives = isinstance(event, PoseMeasured) and navigation.task_reached_by(
-            self.tasks, event, step.settings
+        event, updates, settings = step.entry.event, step.binding_updates, step.settings
+        is_arrival = isinstance(event, PoseMeasured) and navigation.task_reached_by(
+            self.tasks, event, settings
         )
-        if not (isinstance(event, events.TaskEvent) or updates or arrives or self.tasks.due(self._clocks)):
+        if not (isinstance(event, events.TaskEvent) or updates or is_arrival or self.tasks.due(self._clocks)):
             return
 
-        grounds = tuple(
-            dict.fromkeys(n for update in updates if update.kind != "seen" for n in update.causes)
-        )
-        cause = Cause(step.offset, evidence.offsets if evidence else grounds or (step.offset,))
-        revision = BeliefRevision(self.things, evidence)
+        offsets = (offset for update in updates if update.kind != "seen" for offset in update.causes)
+        causes = evidence.offsets if evidence else tuple(dict.fromkeys(offsets))
+        cause = Cause(step.offset, causes or (step.offset,))
+        revision = BeliefRevision(self.entities, evidence)
         planner = Planner(revision, self.tasks, self._position_of, self._clocks, step, cause)
-        grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), step.settings)
+        grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), settings)
         for update in updates:
             grounding.apply(update, self._clocks.present)
         if handler:
@@ -100,19 +100,18 @@ class TaskProjection:
         for before, after in changes:
             step.outputs.append(FactChanged(before, after, **cause.mutation(_fact_rule(before, after))))
         touched = {after.fact[1] for _, after in changes} | {update.entity for update in updates}
-        for task in self.tasks.watching(touched | revision.new_places):
+        for task in self.tasks.naming(touched | revision.new_places):
             planner.open(task)
         step.outputs += planner.finish()
 
     def contents(self) -> Iterator[object]:
-        yield from self.things.predicates.defined
-        for thing in self.things:
-            yield thing.name, thing.is_place
-            for belief in thing.beliefs:
-                yield (
-                    belief.state,
-                    (belief.support.time, belief.support.confidence) if belief.active else None,
-                )
+        """Yield the rows that the digest covers."""
+        yield from self.entities.predicates.defined
+        for entity in self.entities:
+            yield entity.name, entity.is_place
+            for belief in entity.beliefs:
+                support = (belief.support.time, belief.support.confidence) if belief.active else None
+                yield belief.state, support
         for task in self.tasks:
             yield task.plan(self.tasks.robots[task.robot]), task.goals
             yield from task.tracks.values()
@@ -132,7 +131,7 @@ def take_tracks(planner: Planner, event: TracksSeen) -> None:
     for task in planner.tasks.current():
         if event.watch in task.watches:
             planner.open(task)
-            watches.apply_tracks(planner.things, planner.revision, task, event, planner.step.ledger_time)
+            watches.apply_tracks(planner.revision, task, event, planner.step.ledger_time)
 
 
 def arrive(planner: Planner, pose: PoseMeasured) -> None:
@@ -143,6 +142,7 @@ def arrive(planner: Planner, pose: PoseMeasured) -> None:
 
 
 def _fact_rule(before: FactState | None, after: FactState) -> str:
+    """Return the name of the rule that a mutation gives for this change of a belief."""
     if after.status != "active":
         return f"fact.{after.status}" if before else "fact.late"
     if after.observed and not (before and before.observed):
