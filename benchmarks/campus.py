@@ -125,7 +125,7 @@ def captions(memory: Memory, campus: Campus, folder: Path) -> None:
 
     with (
         closing(MilvusIndex(str(folder / "milvus.db"), None, "campus")) as milvus,
-        memory._view() as projection,
+        memory._handle.view() as projection,
     ):
         owned, index = milvus.catch_up(memory.scope, projection), projection.captions.texts
 
@@ -147,7 +147,7 @@ def captions(memory: Memory, campus: Campus, folder: Path) -> None:
 
 def rebuild(memory: Memory) -> None:
     def decode() -> None:
-        for record in memory._log.read(Topic.LEDGER, 0):
+        for record in memory._handle.log.read(Topic.LEDGER, 0):
             read_entry(record)
 
     before, rebuilt, after = map(processor_seconds, (decode, memory.rebuild, decode))

@@ -39,7 +39,7 @@ def main() -> None:
     def waylog() -> float:
         """All of `ingest` into a new home: the file, the synced log, both processors and their stores."""
         with tempfile.TemporaryDirectory() as home, Memory(home, kafka="") as memory:
-            memory._parts.embed = model
+            memory._handle.components.embed = model
             recording = Path(home, "labels.json")
             recording.write_text(json.dumps(frames))
             taken = seconds(lambda: memory.ingest(recording))

@@ -19,7 +19,6 @@ from examples.office import ROOMS, START
 from tests.server.conftest import launch
 from tools.broker import free_ports
 from waylog import Memory
-from waylog.cli.viewer import served_commands
 from waylog.server import service
 
 SIZES = (1_000, 100_000)
@@ -49,9 +48,7 @@ def fill(memory: Memory, file: Path, objects: int) -> None:
 @contextmanager
 def serving(memory: Memory) -> Iterator[str]:
     stop, [port] = threading.Event(), free_ports(1)
-    thread = threading.Thread(
-        target=service.serve, args=[memory, *served_commands(), service.AccessGuard(), port, stop]
-    )
+    thread = threading.Thread(target=service.serve, args=[memory, service.AccessGuard(), port, stop])
     thread.start()
     try:
         time.sleep(2)

@@ -1,6 +1,75 @@
 """Long-term memory for robots. The Python API is what this module exports, and nothing else."""
 
 from waylog.api.memory import Memory
-from waylog.errors import WaylogError
+from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.connectors.executors.function import Instruction
+from waylog.connectors.feed import IngestResult
+from waylog.errors import InvalidInputError, NotFoundError, RefusedError, UnavailableError, WaylogError
+from waylog.projections.views import Evidence as FactEvidence
+from waylog.projections.views import UnacceptedFact
+from waylog.queries.captions import CaptionResults, ScoredCaption
+from waylog.queries.neighbours import ObjectDetails
+from waylog.queries.object_history import EditView as EditSummary
+from waylog.queries.object_history import MapChange, ObjectHistory
+from waylog.queries.object_history import SightingView as SightingSummary
+from waylog.queries.objects import ObjectResults
+from waylog.queries.questions.answer import Answer, AnswerCandidate
+from waylog.queries.review_queue import ReviewItem
+from waylog.queries.tasks import FactExplanation, TaskOverview
+from waylog.queries.tasks import Support as FactSupport
+from waylog.queries.tasks import TaskView as TaskSummary
+from waylog.replay.audit import AuditTrail, DecodedRecord
+from waylog.replay.diff import Difference, Divergence, ScopeDiff
+from waylog.replay.verification import VerifyResult
+from waylog.schemas.fields import Ref as RecordRef
+from waylog.schemas.records import ObjectState, Place
+from waylog.schemas.task_records import Bound as EntityBinding
+from waylog.schemas.task_records import FactState, GoalState, Predicate, SkillState
+from waylog.schemas.watches import Track
 
-__all__ = ["Memory", "WaylogError"]
+__all__ = [
+    "Answer",
+    "AnswerCandidate",
+    "AuditTrail",
+    "CaptionResults",
+    "CorrectionResult",
+    "DecodedRecord",
+    "Difference",
+    "Divergence",
+    "EditResult",
+    "EditSummary",
+    "EntityBinding",
+    "FactEvidence",
+    "FactExplanation",
+    "FactState",
+    "FactSupport",
+    "GoalState",
+    "IngestResult",
+    "Instruction",
+    "InvalidInputError",
+    "MapChange",
+    "Memory",
+    "NotFoundError",
+    "ObjectDetails",
+    "ObjectHistory",
+    "ObjectResults",
+    "ObjectState",
+    "Place",
+    "Predicate",
+    "PurgeResult",
+    "RecordRef",
+    "RefusedError",
+    "ReviewItem",
+    "ScopeDiff",
+    "ScoredCaption",
+    "SightingSummary",
+    "SkillState",
+    "Status",
+    "TaskOverview",
+    "TaskSummary",
+    "Track",
+    "UnacceptedFact",
+    "UnavailableError",
+    "VerifyResult",
+    "WaylogError",
+]

@@ -108,7 +108,7 @@ def test_the_metrics_count_faults(memory, bug):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with running(memory, metrics=str(port)):
-        eventually(lambda: memory._log.has_members("projector"))
+        eventually(lambda: memory._handle.log.has_members("projector"))
         memory.append(*frame(1, 0, 0, "gremlin"))
         counted = b'waylog_faults_total{role="projector"} 1.0'
         assert eventually(lambda: counted in urlopen(f"http://127.0.0.1:{port}/metrics").read())

@@ -65,7 +65,7 @@ def test_a_service_mends_its_own_damaged_store(local, memory):
         current.write_text("damaged")
     with running(memory, lambda instruction: None):
         memory.append(*frame(2, 0, 0, "cup"), wait=False)
-        eventually(lambda: len(list(memory._log.read_scope(Topic.MUTATIONS, memory.scope))) == 2)
+        eventually(lambda: len(list(memory._handle.log.read_scope(Topic.MUTATIONS, memory.scope))) == 2)
     assert [each.sightings for each in memory.objects()] == [2]
 
 

@@ -118,11 +118,11 @@ def test_a_block_stands_on_a_tray_and_is_where_the_tray_is(memory):
 def test_one_camera_reports_what_another_cannot_see(memory):
     head, wrist = Camera("head"), Camera("wrist")
     memory.start_task(tidy({"camera": "head"}, {"camera": "wrist"}))
-    assert memory._feed.watches.cameras() == {("robot", "head"), ("robot", "wrist")}
+    assert memory._handle.feed.watches.cameras() == {("robot", "head"), ("robot", "wrist")}
     memory.append(*head.shows(BOWL), *wrist.shows(BOWL, IN_BOWL))
     assert memory.tasks().tasks[0].goals[0].status == "satisfied"
     memory.cancel_task("tidy")
-    assert memory._feed.watches.cameras() == set()
+    assert memory._handle.feed.watches.cameras() == set()
 
 
 @pytest.mark.slow

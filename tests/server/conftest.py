@@ -14,7 +14,6 @@ import pytest
 
 from tests.support import eventually
 from waylog import Memory
-from waylog.cli.viewer import served_commands
 from waylog.server import service
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -86,7 +85,7 @@ def serve(caplog):
             return [record.args["url"] for record in caplog.records if record.name == service.logger.name]
 
         stop, before = threading.Event(), len(urls())
-        arguments = place.memory(scope=scope), *served_commands(), service.AccessGuard(**guard), 0, stop
+        arguments = place.memory(scope=scope), service.AccessGuard(**guard), 0, stop
         thread = threading.Thread(target=service.serve, args=arguments)
         thread.start()
         place.stack.callback(thread.join)

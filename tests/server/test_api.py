@@ -8,8 +8,8 @@ from PIL import Image
 
 from examples.office import START
 from tests.support import caption, eventually, frame, labels, pose, relation, report, task
+from waylog.api.operations import QUERIES
 from waylog.cli import main
-from waylog.cli.viewer import QUERIES
 from waylog.server import bodies
 
 

@@ -17,20 +17,22 @@ from waylog.projections.views import ScopeView
 def open_memory(folder):
     """Return a `Memory` that `attach` can point at a pipeline."""
     memory = Memory(folder)
-    memory._parts.embedder = embedder
+    memory._handle.components.embedder = embedder
     return memory
 
 
 def attach(memory, pipeline):
     """Make the memory's queries read the pipeline's projection."""
-    memory._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(ScopeView(pipeline.projection)))
+    memory._handle.replica = SimpleNamespace(
+        view=lambda scope, **_: nullcontext(ScopeView(pipeline.projection))
+    )
 
 
 def at(memory, pipeline, time):
     """Return the memory as it was at a time. Its queries share one copy, where each would make its own."""
     past = memory.at(time)
     rewind(projection := pipeline.refold()[0], time)
-    past._replica = SimpleNamespace(view=lambda scope, **_: nullcontext(ScopeView(projection)))
+    past._handle.replica = SimpleNamespace(view=lambda scope, **_: nullcontext(ScopeView(projection)))
     return past
 
 

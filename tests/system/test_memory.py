@@ -57,7 +57,7 @@ def test_a_rebuild_needs_no_model_and_emits_nothing(place):
     memory = place.memory()
     memory.ingest(place.file(patrol(1)))
     before = memory.status(), values(memory, "mutations")
-    memory._parts.embed = no_model
+    memory._handle.components.embed = no_model
     assert (memory.rebuild(), values(memory, "mutations")) == before
 
 
@@ -71,7 +71,7 @@ def test_an_export_and_a_replay_of_mixed_sources_give_the_same_state_without_a_m
     assert (expected.objects, expected.rejects) == (4, 2)
 
     path, copy = place.home / "export.jsonl.gz", new_place().memory()
-    copy._parts.embed = memory._parts.embed = no_model
+    copy._handle.components.embed = memory._handle.components.embed = no_model
     assert memory.export(path) == len(values(memory, "ledger"))
     copy.ingest(path)
     assert copy.status() == memory.replay("again") == expected

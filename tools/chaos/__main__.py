@@ -80,7 +80,7 @@ def _drained_digest(folder: Path, servers: str, scope: str, end: Origin, fleet: 
             suppress(WaylogError),
             Memory(folder / "reader", scope=scope, kafka=servers, topic_prefix=PREFIX) as memory,
         ):
-            with memory._replica.view(scope) as projection:
+            with memory._handle.replica.view(scope) as projection:
                 is_folded = projection.progress(end.source).next_number > end.number
             if is_folded and not any(memory.lag().values()):
                 return memory.status().digest

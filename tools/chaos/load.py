@@ -51,7 +51,7 @@ class Load:
                 for topic in CHECKED:
                     self.outputs[scope, topic] = [comparable(record.value) for record in memory.log(topic)]
                 # As the ledger has them, numbered and with their vectors, so no worker needs a model.
-                self._unsent[scope] = list(input_history(memory._log, scope))
+                self._unsent[scope] = list(input_history(memory._handle.log, scope))
         self.ends = {scope: events[-1].origin for scope, events in self._unsent.items()}
         self.size = sum(map(len, self._unsent.values()))
 

@@ -1,1 +1,1 @@
-"""The Python API: `Memory`, the checks on its arguments, and the one place that wires the parts together."""
+"""The Python API: `Memory`, its typed requests and results, and the one place that wires the parts."""

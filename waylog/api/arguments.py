@@ -1,24 +1,28 @@
-"""Checks on what callers of `Memory` pass, each with the message that a mistake gets."""
+"""The checks on arguments, which every shell reaches through `Memory`.
+
+Each returns the value in the form that the rest of the code takes, or raises InvalidInputError.
+"""
 
 import contextlib
 import math
 import os
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from time import time as now
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import msgspec
 
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.connectors.files.json_records import read_task
 from waylog.connectors.files.options import IngestOptions, PlanarPose
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.processors.validation import is_scope
 from waylog.queries.captions import CaptionQuery
+from waylog.queries.questions.scenes import MemoryMode
 from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import IMAGE_FIELDS, parse_event
@@ -29,58 +33,87 @@ from waylog.schemas.times import TimeArgument, to_seconds
 from waylog.schemas.unknown_fields import FieldWarnings, unknown_fields
 
 NEAR_METRES = 10.0
+"""How far from a position a search of captions by text looks, unless it is given a radius."""
+MEMORY_MODES = get_args(MemoryMode)
+
+PathArgument = str | os.PathLike[str]
 
 
 def scope(name: str) -> str:
+    """Check the name of a scope."""
     if not (isinstance(name, str) and is_scope(name)):
-        raise WaylogError(
+        raise InvalidInputError(
             f"A scope's name is 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r:.60}."
         )
     return name
 
 
 def count(value: int | str, what: str = "The limit") -> int:
+    """Check a whole number from 1. `what` names it in the message."""
     if not str(value).isdecimal() or not 0 < int(value) < 2**31:
-        raise WaylogError(f"{what} must be a whole number from 1 to {2**31 - 1}, not {value!r}.")
+        raise InvalidInputError(f"{what} must be a whole number from 1 to {2**31 - 1}, not {value!r}.")
     return int(value)
 
 
 def offset(value: int | str) -> int:
+    """Check the offset of a record in a topic."""
     if not str(value).isdecimal() or int(value) >= 2**62:
-        raise WaylogError(f"An offset is a whole number from 0, as `waylog log` shows, not {value!r:.60}.")
+        raise InvalidInputError(
+            f"An offset is a whole number from 0, as `waylog log` shows, not {value!r:.60}."
+        )
     return int(value)
 
 
 def point(xy: Sequence[float]) -> tuple[float, float]:
+    """Check an x and a y of the floor plan."""
     with contextlib.suppress(TypeError, ValueError):
         x, y = map(float, xy)
         if abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE:
             return x, y
-    raise WaylogError(f"A position is an x and a y, each within {MAX_COORDINATE:g} m of 0, unlike {xy}.")
+    raise InvalidInputError(
+        f"A position is an x and a y, each within {MAX_COORDINATE:g} m of 0, unlike {xy}."
+    )
 
 
 def radius(metres: float) -> float:
+    """Check a search radius, which may be infinite."""
     if not metres >= 0:
-        raise WaylogError(f"The radius must be 0 or more metres, not {metres}.")
+        raise InvalidInputError(f"The radius must be 0 or more metres, not {metres}.")
     return metres
 
 
 def time(value: TimeArgument) -> float:
+    """Return Unix seconds, from seconds, ISO 8601 with a zone, or an aware datetime."""
     try:
         return to_seconds(value)
     except ValueError as error:
-        raise WaylogError(f"Cannot use that time: {error}") from None
+        raise InvalidInputError(f"Cannot use that time: {error}") from None
+
+
+def optional_time(value: TimeArgument | None) -> float | None:
+    return None if value is None else time(value)
+
+
+def memory_mode(name: str) -> MemoryMode:
+    """Check the choice between the graph of objects, the captions and both."""
+    if name not in MEMORY_MODES:
+        raise InvalidInputError(f"The memory is one of {', '.join(MEMORY_MODES)}, not {name!r}.")
+    return cast(MemoryMode, name)
 
 
 def planar_pose(given: str | Sequence[float], option: str) -> PlanarPose:
+    """Return x, y and yaw, from three numbers or a text of them. `option` names it in the message."""
     with contextlib.suppress(TypeError, ValueError):
         x, y, yaw = map(float, given.replace(",", " ").split() if isinstance(given, str) else given)
-        if all(abs(each) <= MAX_COORDINATE for each in (x, y, yaw)):
+        if all(abs(number) <= MAX_COORDINATE for number in (x, y, yaw)):
             return x, y, yaw
-    raise WaylogError(f"--{option} is X,Y,YAW in metres and radians, as in 1.5,-2,0, unlike {given!r:.60}.")
+    raise InvalidInputError(
+        f"--{option} is X,Y,YAW in metres and radians, as in 1.5,-2,0, unlike {given!r:.60}."
+    )
 
 
 def ingest_options(**given: Any) -> IngestOptions:
+    """Check the options of an ingest. One that is None takes its default."""
     options = {name: value for name, value in given.items() if value is not None}
     for name in options.keys() & {"pose", "origin"}:
         options[name] = planar_pose(options[name], name)
@@ -90,14 +123,12 @@ def ingest_options(**given: Any) -> IngestOptions:
         options[name] = _resolve_model_name(str(options[name]))
     if "start" in options:
         options["start"] = time(options["start"])
-    if unknown := options.keys() - IngestOptions.__annotations__:
-        raise WaylogError(
-            f"There is no option {min(unknown)!r}; there are {', '.join(IngestOptions.__annotations__)}."
-        )
+    if unknown := options.keys() - (known := IngestOptions.__annotations__):
+        raise InvalidInputError(f"There is no option {min(unknown)!r}; there are {', '.join(known)}.")
     try:
         return msgspec.convert(options, IngestOptions, strict=False)
     except msgspec.ValidationError as error:
-        raise WaylogError(f"An option is invalid: {error}") from None
+        raise InvalidInputError(f"An option is invalid: {error}") from None
 
 
 def live_event(fields: Mapping[str, Any], unknown: set[str]) -> SourceEvent:
@@ -108,79 +139,91 @@ def live_event(fields: Mapping[str, Any], unknown: set[str]) -> SourceEvent:
     try:
         if not isinstance(fields, Mapping):
             raise ValueError(f"an event is a mapping, not a {type(fields).__name__}")
-        paths = {
-            name: Path(fields[name]) for name in IMAGE_FIELDS if isinstance(fields.get(name), os.PathLike)
-        }
+        paths = {key: Path(fields[key]) for key in IMAGE_FIELDS if isinstance(fields.get(key), os.PathLike)}
         event = parse_event({**fields, **dict.fromkeys(paths, b"")})
         unknown |= unknown_fields(fields, type(event))
         return FrameFiles(event, paths).loaded() if isinstance(event, FrameCaptured) else event
     except ValueError as error:
-        raise WaylogError(f"Invalid event, so nothing was appended: {error}") from None
+        raise InvalidInputError(f"Invalid event, so nothing was appended: {error}") from None
 
 
 def settings(changes: Mapping[str, float | str]) -> tuple[str | None, dict[str, float]]:
-    """The embedder, if one is named, and the thresholds."""
+    """Check changes to the settings, and return the embedder, if one is named, and the thresholds."""
     if not isinstance(changes, Mapping):
-        raise WaylogError(f"Settings are a mapping of names to values, unlike {changes!r:.60}.")
+        raise InvalidInputError(f"Settings are a mapping of names to values, unlike {changes!r:.60}.")
     thresholds = {name: value for name, value in changes.items() if name != "embedder"}
     try:
         values = Settings().changed(thresholds).by_name()
     except ValueError as error:
-        raise WaylogError(f"Cannot change the settings: {error}") from None
+        raise InvalidInputError(f"Cannot change the settings: {error}") from None
     embedder = _resolve_model_name(str(changes["embedder"])) if "embedder" in changes else None
     if embedder and "/" not in embedder:  # The library's own shorthand.
         embedder = f"sentence-transformers/{embedder}"
     if embedder and len(embedder) > MAX_NAME_LENGTH:
-        raise WaylogError(f"An embedder's name or path is at most {MAX_NAME_LENGTH} characters.")
+        raise InvalidInputError(f"An embedder's name or path is at most {MAX_NAME_LENGTH} characters.")
     return embedder, {name: values[name] for name in thresholds}
 
 
 def _resolve_model_name(name: str) -> str:
-    """A folder's path is made absolute, as another process may be the one that loads it."""
+    """Make a model's name absolute if it is a folder, as another process may be the one to load it."""
     return os.path.abspath(folder) if os.path.isdir(folder := os.path.expanduser(name)) else name  # noqa: PTH100, PTH111, PTH112
 
 
 def time_range(since: TimeArgument | None, until: TimeArgument | None) -> tuple[float, float]:
+    """Return the first and last time of a range in seconds. An open end is infinite."""
     first, last = -math.inf if since is None else time(since), math.inf if until is None else time(until)
     if first > last:
-        raise WaylogError("`since` is later than `until`, so nothing could match.")
+        raise InvalidInputError("`since` is later than `until`, so nothing could match.")
     return first, last
 
 
 def receipt_time(value: object) -> float:
-    """A number would be an offset."""
+    """Return the seconds of an ISO time or a datetime. A number is refused: it would be an offset."""
     if isinstance(value, datetime) or (isinstance(value, str) and re.match(r"\s*\d{4}-", value)):
         return time(value)
-    raise WaylogError(f"--as-of is a ledger offset, or an ISO time of receipt, unlike {value!r:.60}.")
+    raise InvalidInputError(f"--as-of is a ledger offset, or an ISO time of receipt, unlike {value!r:.60}.")
 
 
 def id(text: object) -> str:
+    """Return the id of an object or a sighting as it is stored: trimmed, and in lower case."""
     return str(text).strip().lower().encode(errors="replace").decode()
 
 
+def ids(given: Iterable[str] | str | None) -> list[str]:
+    """Return the ids of a list, or the one id that was given in place of a list."""
+    is_one = isinstance(given, str) or not isinstance(given, Iterable | None)
+    return [id(text) for text in ([given] if is_one else given or ())]
+
+
 def fact(written: str | Sequence[str]) -> Fact:
-    """From "at(block, shelf)", from "at block shelf", or from a list of the words, in JSON or not."""
+    """Parse "at(block, shelf)", "at block shelf", or a list of the words, in JSON or not."""
     if isinstance(written, Mapping):
-        raise WaylogError(
+        raise InvalidInputError(
             f"Give the fact alone, as in at(block, shelf), unlike {written!r:.100}. "
             "It takes no `value`: a goal can only make its fact true."
         )
-    words = written
+    words = written if isinstance(written, Iterable) else ()
     if isinstance(written, str):
         words = re.split(r"[][(),]" if re.search(r"[(,]", written) else r"\s", written)
-    stripped = [word for word in (str(each).strip().strip("\"'") for each in words) if word]
+    stripped = [word for word in (str(part).strip().strip("\"'") for part in words) if word]
     if not 2 <= len(stripped) <= 3:
-        raise WaylogError(
+        raise InvalidInputError(
             f"A fact is a predicate and one or two entities, as in at(block, shelf), unlike {written!r}."
         )
     return stripped[0].lower(), *stripped[1:]
 
 
+def goals(facts: Mapping[str, str | Sequence[str]]) -> list[dict[str, Any]]:
+    """Return the goals of a `change` event, from their facts by name."""
+    if not isinstance(facts, Mapping):
+        raise InvalidInputError(f"Goals are a mapping of names to facts, unlike {facts!r:.60}.")
+    return [{"goal": name, "fact": fact(written)} for name, written in facts.items()]
+
+
 def command(type: str, /, **fields: Any) -> InputEvent:
-    """An operator's command. It is meant anew each time, so its id is not its content's."""
-    return cast(
-        InputEvent, _single_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]})
-    )
+    """Make an operator's command. It is meant anew each time, so its id is random and not a hash."""
+    event = _single_event({"type": type, "time": now(), **fields, "id": uuid.uuid4().hex[:16]})
+    return cast(InputEvent, event)
 
 
 def _single_event(fields: Mapping[str, Any]) -> SourceEvent:
@@ -191,19 +234,20 @@ def _single_event(fields: Mapping[str, Any]) -> SourceEvent:
     return event
 
 
-def task_fields(task: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
+def task_fields(task: Mapping[str, Any] | PathArgument) -> dict[str, Any]:
     """Return the known fields of a `task` event, or of a file that holds one, and warn of the others."""
     written = task if isinstance(task, Mapping) else read_task(Path(task))
     fields = {str(name).strip().lower(): value for name, value in written.items()}
     if str(fields.pop("type", "task")).lower() != "task":
-        raise WaylogError("Only an event of the type `task` can be started.")
+        raise InvalidInputError("Only an event of the type `task` can be started.")
     known = {name: fields.pop(name) for name in StartTask.__struct_fields__ if name in fields}
     source = "The task" if isinstance(task, Mapping) else Path(task).name
     FieldWarnings().warn(source, unknown_fields(fields, StartTask))
     return known
 
 
-def recorded_task(path: str | os.PathLike[str], robot: str | None) -> StartTask:
+def recorded_task(path: PathArgument, robot: str | None) -> StartTask:
+    """Read the task that is to watch a recording."""
     return cast(StartTask, _single_event({"type": "task", "time": 0, "robot": robot, **task_fields(path)}))
 
 
@@ -216,14 +260,15 @@ def caption_query(
     until: TimeArgument | None,
     robot: str | None,
 ) -> CaptionQuery:
+    """Check the arguments of `Memory.captions` against each other, and return them as a query."""
     if metres is not None and near is None:
-        raise WaylogError("A radius needs a position to be measured from: give `near` too.")
+        raise InvalidInputError("A radius needs a position to be measured from: give `near` too.")
     if text is not None and at is not None:
-        raise WaylogError(
+        raise InvalidInputError(
             "A text and a time cannot both rank. To narrow a text search, use `since` and `until`."
         )
     if metres is None:  # Beside a text, which does the ranking, a position can only be meant as a filter.
         metres = math.inf if text is None else NEAR_METRES
     time_range(since, until)
-    at, since, until = (None if each is None else time(each) for each in (at, since, until))
+    at, since, until = map(optional_time, (at, since, until))
     return CaptionQuery(text, None if near is None else point(near), radius(metres), at, since, until, robot)

@@ -8,17 +8,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from waylog.api import arguments
-from waylog.api.memory.searching import Searching
-from waylog.api.wiring import open_log, option_or_env
-from waylog.connectors.files.options import IngestOptions
+from waylog.api.memory import Memory
+from waylog.api.wiring import WorkerStarters, open_log, option_or_env, vision_models
 from waylog.connectors.ros2.node.outbox import Outbox
 from waylog.connectors.ros2.node.periodic_task import PeriodicTask
 from waylog.connectors.uplink.forwarder import Forwarder
 from waylog.connectors.uplink.spool import Spool
 from waylog.connectors.watch_marker import REFRESH_SECONDS
-from waylog.errors import WaylogError
-from waylog.models.vision import VisionModels
-from waylog.processors.workers import Worker, WorkerPool
+from waylog.errors import UnavailableError
+from waylog.processors.workers import WorkerPool
 from waylog.topics.log import Interrupted, Log
 from waylog.topics.sqlite import SqliteLog
 
@@ -30,56 +28,24 @@ MARKER_SECONDS = 2.0
 logger = logging.getLogger(__name__)
 
 
-class NodeBackend(Searching):
-    """A memory as the node uses it."""
-
-    @property
-    def log(self) -> Log:
-        return self._log
-
-    def open_spool(self) -> Log:
-        """Apart from the home's own log, whose old tasks must never reach a server as live."""
-        return open_log(self._parts.home / "spool", None, "")
-
-    def brief(self, node: "WaylogNode") -> None:
-        """Tell the node its scope's frame, and what its tasks watch."""
-        with self._view() as view:
-            node.footing.scope = view.map.coordinate_frame() or node.footing.scope
-            node.footing.is_told = True
-            tasks = [task for task in view.tasks.current() if task.live]
-            # After a restart, the starting boxes no longer show where anything is.
-            node.watches.begun.update(name for task in tasks for name in task.tracks)
-            node.watches.watches = {task.robot: task.watches for task in tasks}
-
-    def check_models(self, names: IngestOptions) -> None:
-        """A robot that cannot perceive its frames should say so now, and not reject each of them."""
-        models = VisionModels(
-            option_or_env(names.detector, "DETECTOR"), option_or_env(names.captioner, "CAPTIONER")
-        )
-        models.load(models.choose(None, None, has_detections=False))
-
-    def serve(self, node: "WaylogNode", robot: str, models: IngestOptions, stop: threading.Event) -> None:
-        """On Kafka, all but the executor is the server's work."""
-        if (is_local := isinstance(self._log, SqliteLog)) or node.executor:
-            roles = () if is_local else ["executor"]
-            self._parts.serve(self.scope, roles, node.executor, robot, None, models, stop, node.now)
-
-
-class RemoteBackend:
-    """The memory on Kafka. The forwarder opens it when it first answers."""
+class RemoteMemory:
+    """The memory on Kafka, which is opened by the forwarder when Kafka first answers."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._options, self._mind, self.opened = options, cast("NodeBackend | None", None), threading.Event()
+        self._options, self.opened = options, threading.Event()
+        self._memory: Memory | None = None
 
     def connect(self) -> Log:
-        self._mind = self._mind or NodeBackend(**self._options)
+        """Open the memory if it is not yet open, and return its log."""
+        self._memory = self._memory or Memory(**self._options)
         self.opened.set()
-        return self._mind.log
+        return self._memory._handle.log
 
-    def mind(self) -> NodeBackend:
-        if self._mind is None:
+    def memory(self) -> Memory:
+        """Return the memory, or raise Interrupted if it is not yet open."""
+        if self._memory is None:
             raise Interrupted("Kafka has not answered yet.")
-        return self._mind
+        return self._memory
 
 
 class BlockingWorker(NamedTuple):
@@ -95,15 +61,18 @@ class BlockingWorker(NamedTuple):
         return 0
 
     def close(self) -> None:
-        """The work has closed what it opened."""
+        """Do nothing, as the work has closed what it opened."""
 
 
 class RobotService:
-    """It takes the options of a `Memory`, and starts whether or not Kafka answers."""
+    """The service behind `waylog ros`: a ROS 2 node, its spool and its processors.
+
+    It takes the options of a `Memory`, and starts whether or not Kafka answers.
+    """
 
     def __init__(self, **options: Any) -> None:
-        self._local = NodeBackend(**{**options, "kafka": ""})
-        self._server = RemoteBackend(options) if option_or_env(options.get("kafka"), "KAFKA") else None
+        self._local = Memory(**{**options, "kafka": ""})
+        self._server = RemoteMemory(options) if option_or_env(options.get("kafka"), "KAFKA") else None
 
     def __enter__(self) -> Self:
         return self
@@ -112,51 +81,69 @@ class RobotService:
         self._local.close()
 
     def run(self, ros_arguments: Sequence[str], stop: threading.Event, **model_names: str | None) -> None:
+        """Spin the node and run its workers until `stop` is set."""
         try:
             from waylog.connectors.ros2.node.node import WaylogNode, open_rclpy_node
         except ImportError as error:
-            raise WaylogError(
+            raise UnavailableError(
                 f"`waylog ros` needs ROS 2, Jazzy or later ({error}). Source its setup.bash, and install "
                 "Waylog for the same Python: python3 -m venv --system-site-packages"
             ) from None
-        models, left = arguments.ingest_options(**model_names), threading.Event()
+        models, leaving = arguments.ingest_options(**model_names), threading.Event()
+        local = self._local._handle
         with ExitStack() as stack:
-            bare, parameters = stack.enter_context(open_rclpy_node(ros_arguments))
-            far = self._server if parameters.processors == "server" else None
-            log = stack.enter_context(closing(self._local.open_spool())) if far else self._local.log
-            spool = Spool(cast(SqliteLog, log), int(parameters.spool_megabytes * 1e6), is_folded=not far)
-            outbox = Outbox(spool, self._local.scope, parameters.robot)
-            mind = far.mind if far else lambda: self._local
-            if not far and any(image and not boxes for image, _, boxes in parameters.rows):
-                self._local.check_models(models)
-            node = WaylogNode(bare, parameters, outbox, mind)
+            rclpy_node, parameters = stack.enter_context(open_rclpy_node(ros_arguments))
+            server = self._server if parameters.processors == "server" else None
+            log = local.log
+            if server:  # Apart from the home's own log, whose old tasks must never reach a server as live.
+                log = stack.enter_context(closing(open_log(local.components.home / "spool", None, "")))
+            spool = Spool(cast(SqliteLog, log), int(parameters.spool_megabytes * 1e6), is_folded=not server)
+            outbox = Outbox(spool, local.scope, parameters.robot)
+            memory = server.memory if server else lambda: self._local
+            if not server and any(image and not boxes for image, _, boxes in parameters.rows):
+                # A robot that cannot perceive its frames should say so now, and not reject each of them.
+                vision = vision_models(models)
+                vision.load(vision.choose(None, None, has_detections=False))
+            node = WaylogNode(rclpy_node, parameters, outbox, memory)
 
             def serve() -> None:
-                while far and not far.opened.wait(0.1):
-                    if left.is_set():
+                """Run the processors and the executor. On Kafka the processors are the server's work."""
+                while server and not server.opened.wait(0.1):
+                    if leaving.is_set():
                         return
-                mind().serve(node, parameters.robot, models, left)
+                if not server or node.executor:
+                    roles, components = ["executor"] if server else [], memory()._handle.components
+                    robot = parameters.robot
+                    components.serve(
+                        local.scope, roles, node.executor, robot, None, models, leaving, node.now
+                    )
 
-            starters: dict[str, Callable[[], Worker]] = {
-                "memory": partial(BlockingWorker, serve, left),
-                "briefing": partial(PeriodicTask, lambda: mind().brief(node), REFRESH_SECONDS),
+            starters: WorkerStarters = {
+                "memory": partial(BlockingWorker, serve, leaving),
+                "briefing": partial(PeriodicTask, lambda: _update_node(node, memory()), REFRESH_SECONDS),
                 "markers": partial(PeriodicTask, node.markers.publish, MARKER_SECONDS),
             }
             if self._server:
                 starters["forwarder"] = partial(Forwarder, spool, self._server.connect)
             # The spool's writer is the last to stop, and waits for no broker.
-            crews = [
-                stack.enter_context(WorkerPool(each, service=True))
-                for each in ({"spool": lambda: outbox}, starters)
-            ]
-            stack.callback(left.set)
+            groups = {"spool": lambda: outbox}, starters
+            pools = [stack.enter_context(WorkerPool(group, service=True)) for group in groups]
+            stack.callback(leaving.set)
             stack.callback(node.leave)
-            logger.info(
-                "Listening, for the scope %r, which the %s folds.",
-                self._local.scope,
-                "server" if far else "robot",
-            )
+            folded_by = "server" if server else "robot"
+            logger.info("Listening, for the scope %r, which the %s folds.", local.scope, folded_by)
             while not stop.is_set():
                 node.spin_once()
-                for crew in crews:
-                    crew.wait(0)
+                for pool in pools:
+                    pool.wait(0)
+
+
+def _update_node(node: "WaylogNode", memory: Memory) -> None:
+    """Tell the node its scope's coordinate frame, and what its live tasks watch."""
+    with memory._handle.view() as view:
+        node.footing.scope = view.map.coordinate_frame() or node.footing.scope
+        node.footing.is_told = True
+        tasks = [task for task in view.tasks.current() if task.live]
+        # After a restart, the starting boxes no longer show where anything is.
+        node.watches.begun.update(name for task in tasks for name in task.tracks)
+        node.watches.watches = {task.robot: task.watches for task in tasks}

@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -29,11 +29,11 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
 from waylog.topics.sqlite import SqliteLog
 
-BATCH = 200
+READ_BATCH = 200
 
 
 class ViewerSummary(Value, frozen=True):
-    """As `status`, less the digest, which reads everything."""
+    """The viewer's header: the counts of `status` without the digest, which reads everything."""
 
     scope: str
     objects: int
@@ -47,120 +47,131 @@ class ViewerSummary(Value, frozen=True):
 
 
 class StreamCursor(NamedTuple):
-    """The offsets to read next."""
+    """A reader's position in the stream of outputs: the next offset of each topic."""
 
     mutations: int
     repairs: int
 
 
 def read_map_chart(memory: Memory) -> MapChart:
-    with memory._view() as projection:
-        return MapChart.of(projection, memory._at)
+    """Copy all that is drawn of the map out of the memory."""
+    with memory._handle.view() as view:
+        return MapChart.of(view, memory._handle.time)
 
 
 def is_own_file(memory: Memory, path: Path) -> bool:
-    return memory._parts.owns(path)
+    """Tell whether a path is in the memory's log or projections."""
+    return memory._handle.components.owns(path)
 
 
 class ViewerBackend:
+    """The server's side of a memory: its cached map, its recent records and its stream of outputs."""
+
     def __init__(self, memory: Memory) -> None:
-        self.memory, self._log = memory, memory._log
-        self._partition = self._log.partition_of(memory.scope)
+        self.memory, self._handle = memory, memory._handle
+        self._log, self._partition = self._handle.log, self._handle.partition
         self._chart: MapChart | None = None
-        self._charted, self._charting = -1, Lock()
-        self._past = lru_cache(1)(self._read_past)
+        self._chart_offset, self._chart_lock = -1, Lock()
+        self._past_chart = lru_cache(1)(self._read_past_chart)
         self._first_time = lru_cache(1)(self._read_first_time)
 
     @contextmanager
     def processing(self, registry: CollectorRegistry) -> Iterator[WorkerPool]:
         """Run the processors whenever nobody else does, and report on them to the registry."""
-        parts, tally = self.memory._parts, Counters()
-        monitor = Metrics(tally, self._log, (*PROCESSORS, Perceiver))
+        counters = Counters()
+        monitor = Metrics(counters, self._log, (*PROCESSORS, Perceiver))
         registry.register(monitor)
         ProcessCollector(registry=registry)
-        starters = parts._processors(standby=True, tally=tally) | {"monitor": lambda: monitor}
-        if isinstance(self._log, SqliteLog):  # A fleet's frames are for its machines with a GPU.
-            starters[Perceiver.role] = partial(parts._perceiver, parts._models, tally, standby=True)
-        with WorkerPool(starters, service=True, tally=tally) as workers:
+        is_local = isinstance(self._log, SqliteLog)  # A fleet's frames are for its machines with a GPU.
+        starters = self._handle.components.standby_workers(counters, perceives=is_local)
+        with WorkerPool(starters | {"monitor": lambda: monitor}, service=True, tally=counters) as workers:
             yield workers
 
     def append(self, events: Sequence[SourceEvent], *, wait: bool) -> None:
-        self.memory._feed.append(events, wait=wait)
+        """Append events that are already parsed."""
+        self._handle.feed.append(events, wait=wait)
 
-    def folded(self) -> int:
-        """It grows whenever any answer may have changed."""
+    def folded_offset(self) -> int:
+        """Return how far the ledger is folded. It grows whenever any answer may have changed."""
         return self._log.committed(Projector.role, Projector.inputs, self._partition).get(Topic.LEDGER, 0)
 
     def chart(self, at: str | None, *, cached: bool) -> MapChart:
-        """With `cached`, the last reading will do, so that panning never waits for a large map to be read."""
-        time = None if at is None else arguments.time(at)
+        """Return the map to draw, in the present or at a time.
+
+        With `cached`, the last one read will do, so that panning never waits for a large map to be read.
+        """
+        time = arguments.optional_time(at)
         if not cached or self._chart is None:
-            with self._charting:  # Those who ask together share one reading.
-                if (folded := self.folded()) != self._charted:
-                    self._chart, self._charted = read_map_chart(self.memory), folded
+            with self._chart_lock:  # Those who ask together share one read.
+                if (folded := self.folded_offset()) != self._chart_offset:
+                    self._chart, self._chart_offset = read_map_chart(self.memory), folded
         assert self._chart is not None
-        return self._chart if time is None else self._past(self._chart, time)
+        return self._chart if time is None else self._past_chart(self._chart, time)
 
     def summary(self) -> ViewerSummary:
-        with self.memory._view() as view:
+        """Return the scope's counts, its lag and its span of time."""
+        with self._handle.view() as view:
             counts = view.counts()
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
-            starts = [each.time for each in islice(view.map.raw_observations(None, None), 1)]
+            starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
-        return ViewerSummary(
-            self.memory.scope, **counts, lag=self.memory.lag(), span=(min(starts), now) if starts else None
-        )
+        span = (min(starts), now) if starts else None
+        return ViewerSummary(self.memory.scope, **counts, lag=self.memory.lag(), span=span)
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[DecodedRecord]:
-        """Newest first."""
-        log, scope = self.memory._readable(), self.memory.scope
+        """Return the scope's last records of a topic before an offset, newest first."""
+        log, scope = self._handle.visible_log(), self.memory.scope
         if topic is Topic.REJECTS:
-            every = scope_records(log, scope, topic, 0)
-            earlier = (each for each in every if before is None or each.offset < before)
+            rejects = scope_records(log, scope, topic, 0)
+            earlier = (record for record in rejects if before is None or record.offset < before)
             return [decode_record(record) for record in reversed(deque(earlier, limit))]
         end, found = log.end(topic, self._partition), list[DecodedRecord]()
         stop = end if before is None else min(before, end)
         while stop > 0 and len(found) < limit:
-            start = max(0, stop - 5 * BATCH)
-            own = [each for each in log.read(topic, self._partition, start, stop) if each.scope == scope]
+            start = max(0, stop - 5 * READ_BATCH)
+            own = [
+                record for record in log.read(topic, self._partition, start, stop) if record.scope == scope
+            ]
             found += map(decode_record, own[::-1][: limit - len(found)])
             stop = start
         return found
 
     def cursor(self, offset: int | None) -> StreamCursor:
-        """At a mutation and the repairs that came with it or later; by default, at the end."""
+        """Return the cursor at a mutation and the repairs that came with it or later; by default, the end."""
         ends = StreamCursor(*(self._log.end(Topic(name), self._partition) for name in StreamCursor._fields))
         if offset is None or (first := next(self.memory.log("mutations", start=offset), None)) is None:
             return ends
         cause = first.value["offset"]
-        later = (each.offset for each in self.memory.log("repairs") if each.value["offset"] >= cause)
+        later = (repair.offset for repair in self.memory.log("repairs") if repair.value["offset"] >= cause)
         return StreamCursor(offset, next(later, ends.repairs))
 
     def outputs_after(self, cursor: StreamCursor) -> list[tuple[StreamCursor, DecodedRecord | None]]:
-        """The next mutations and repairs in the ledger's order, each with the cursor that follows it.
+        """Return the next mutations and repairs in the ledger's order, each with the cursor after it.
 
         Another scope's record is None. It moves the cursor too, so that it is passed over only once.
         """
-        log, steps = self.memory._readable(), []
+        log, steps = self._handle.visible_log(), []
         # Repairs are read first: whatever was committed with one is then there to be read too.
-        repairs = list(islice(log.read(Topic.REPAIRS, self._partition, cursor.repairs), BATCH))
-        mutations = islice(log.read(Topic.MUTATIONS, self._partition, cursor.mutations), BATCH)
-        for record in islice(heapq.merge(mutations, repairs, key=_cause), BATCH):
+        repairs = list(islice(log.read(Topic.REPAIRS, self._partition, cursor.repairs), READ_BATCH))
+        mutations = islice(log.read(Topic.MUTATIONS, self._partition, cursor.mutations), READ_BATCH)
+        for record in islice(heapq.merge(mutations, repairs, key=_cause), READ_BATCH):
             cursor = cursor._replace(**{record.topic.value: record.offset + 1})
             steps.append((cursor, decode_record(record) if record.scope == self.memory.scope else None))
         return steps
 
-    def _read_past(self, present: MapChart, time: float) -> MapChart:
-        with self.memory._view() as projection:
-            return present.at(time, projection)
+    def _read_past_chart(self, present: MapChart, time: float) -> MapChart:
+        with self._handle.view() as view:
+            return present.at(time, view)
 
     def _read_first_time(self, start: int) -> float:
+        """Return the time of the scope's first timed event from a ledger offset on, or 0."""
         ledger = self._log.read_scope(Topic.LEDGER, self.memory.scope, start)
         events = (read_entry(record).event for record in ledger)
         return next((event.time for event in events if isinstance(event, CLOCK_EVENTS)), 0.0)
 
 
 def _cause(output: Record) -> int:
+    """Return the offset of the ledger record that caused an output."""
     return int(decode_record(output).value["offset"])

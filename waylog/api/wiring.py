@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 import platformdirs
 
 from waylog.api import arguments
+from waylog.api.arguments import PathArgument
 from waylog.connectors.executors.connector import ExecutorConnector, make_report
 from waylog.connectors.executors.executor import Executor
 from waylog.connectors.executors.function import FunctionExecutor, Instruction
@@ -20,11 +21,11 @@ from waylog.connectors.executors.repair_notifier import RepairNotifier
 from waylog.connectors.feed import EventFeed
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.sources import Recording
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import VisionModels
-from waylog.processors.counters import Counters
+from waylog.processors.counters import Counters, lag
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
 from waylog.processors.projector import Projector
 from waylog.processors.runner import ProcessorRunner
@@ -33,6 +34,7 @@ from waylog.processors.workers import Worker, WorkerPool
 from waylog.queries.milvus import MilvusIndex
 from waylog.queries.milvus_indexer import MilvusIndexer
 from waylog.replay.replica import Replica
+from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
 from waylog.topics.sqlite import SqliteLog
 
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from waylog.topics.kafka.log import KafkaLog
 
 BATCH_SIZE = 500
+DEFAULT_CHAT_MODEL = "gpt-4o"
 PROCESSORS = (Sequencer, Projector)
 ROLES = {
     "sequencer": None,
@@ -51,17 +54,35 @@ ROLES = {
 """Each role, and the option without which it cannot run."""
 OWN_FILES = ("log.sqlite", "projections")
 
-PathArgument = str | os.PathLike[str]
 ExecutorLike = str | Callable[[Instruction], object]
+WorkerStarters = dict[str, Callable[[], Worker]]
+"""By role, the function that starts each worker."""
 
 logger = logging.getLogger(__name__)
 
 
 def option_or_env(given: Any, variable: str, default: Any = None) -> Any:
+    """Return the value given, or if it is None the variable `WAYLOG_{variable}`, or the default."""
     return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
 
 
+def chat_model(given: str | None) -> str:
+    """Return the name of the language model to use."""
+    return str(option_or_env(given, "MODEL", DEFAULT_CHAT_MODEL))
+
+
+def vision_models(options: IngestOptions) -> VisionModels:
+    """Return the detector and captioner that the options or the environment name, not yet loaded."""
+    return VisionModels(*_model_names(options))
+
+
+def _model_names(options: IngestOptions) -> tuple[str | None, str | None]:
+    return option_or_env(options.detector, "DETECTOR"), option_or_env(options.captioner, "CAPTIONER")
+
+
 class Components:
+    """The parts that all scopes of a home share: the log, the replica, the models and Milvus."""
+
     def __init__(
         self,
         home: PathArgument | None,
@@ -71,26 +92,21 @@ class Components:
         milvus: str | None,
         batch_size: int | None,
     ) -> None:
-        self.home = (
-            Path(option_or_env(home, "HOME") or platformdirs.user_data_path("waylog")).expanduser().absolute()
-        )
+        home = option_or_env(home, "HOME") or platformdirs.user_data_path("waylog")
+        self.home = Path(home).expanduser().absolute()
         self._batch_size = arguments.count(
             option_or_env(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size"
         )
-        prefix, config = (
-            option_or_env(topic_prefix, "TOPIC_PREFIX", "waylog"),
-            option_or_env(kafka_config, "KAFKA_CONFIG"),
-        )
+        prefix = option_or_env(topic_prefix, "TOPIC_PREFIX", "waylog")
+        config = option_or_env(kafka_config, "KAFKA_CONFIG")
         self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)
         self.replica = Replica(self.log, self.home)
         self.embed: Embedder = MiniLM()
         self._sentence_model = cache(SentenceModel)
-        self._models = VisionModels(option_or_env(None, "DETECTOR"), option_or_env(None, "CAPTIONER"))
+        self._models = vision_models(IngestOptions())
         self._watchers: WatchTrackers = {}
-        uri = option_or_env(milvus, "MILVUS")
-        self.milvus = (
-            MilvusIndex(str(uri), option_or_env(None, "MILVUS_TOKEN"), self.log.name) if uri else None
-        )
+        uri, token = option_or_env(milvus, "MILVUS"), option_or_env(None, "MILVUS_TOKEN")
+        self.milvus = MilvusIndex(str(uri), token, self.log.name) if uri else None
 
     def close(self) -> None:
         self.replica.close()
@@ -99,27 +115,43 @@ class Components:
             self.milvus.close()
 
     def embedder(self, model: str) -> Embedder:
+        """Return the sentence model of a name, which is loaded once."""
         return self.embed if model == DEFAULT_EMBEDDER else self._sentence_model(model)
 
     def feed(self, scope: str) -> EventFeed:
+        """Return a writer of a scope's events, which runs the processors while it waits for them."""
+
         def standbys(has_frames: bool) -> WorkerPool:
-            starters = self._processors(standby=True, tally=None)
-            if has_frames:
-                starters[Perceiver.role] = partial(self._perceiver, self._models, Counters(), standby=True)
-            return WorkerPool(starters)
+            return WorkerPool(self.standby_workers(None, perceives=has_frames))
 
         return EventFeed(self.log, self.replica, scope, standbys)
 
-    def prepare(self, recording: Recording, reading: IngestOptions) -> None:
-        """If this process is to perceive a recording, find out that it cannot before anything is appended."""
+    def check_can_perceive(self, recording: Recording, options: IngestOptions) -> None:
+        """If this process is to perceive a recording, load its models before anything is appended."""
         if recording.has_frames and not self.log.has_members(Perceiver.role):
             self._perceiver(self._models, Counters(), standby=True).close()
-            has_detections = not recording.needs_detector
-            self._models.load(
-                self._models.choose(reading.detector, reading.captioner, has_detections=has_detections)
-            )
+            models, has_detections = self._models, not recording.needs_detector
+            models.load(models.choose(options.detector, options.captioner, has_detections=has_detections))
+
+    def lag(self, scope: str) -> dict[str, int]:
+        """Return, for each processor, the records of a scope's partition that it has yet to commit."""
+        lags = {kind.role: lag(self.log, kind, self.log.partition_of(scope)) for kind in PROCESSORS}
+        if with_frames := [
+            number for number in range(self.log.partitions) if self.log.end(Topic.FRAMES, number)
+        ]:
+            lags[Perceiver.role] = sum(lag(self.log, Perceiver, number) for number in with_frames)
+        return lags
+
+    def standby_workers(self, counters: Counters | None, *, perceives: bool) -> WorkerStarters:
+        """Return the starters of processors that work only while no other process does their job."""
+        starters = self._processors(standby=True, counters=counters)
+        if perceives:
+            perceiver = partial(self._perceiver, self._models, counters or Counters(), standby=True)
+            starters[Perceiver.role] = perceiver
+        return starters
 
     def owns(self, path: Path) -> bool:
+        """Tell whether a path is in the log or the projections, which nothing else may overwrite."""
         path, home = path.resolve(), self.home.resolve()
         return any(part.parent == home and part.name.startswith(OWN_FILES) for part in (path, *path.parents))
 
@@ -130,34 +162,37 @@ class Components:
         executor: ExecutorLike | Executor | None,
         robot: str | None,
         metrics: str | None,
-        reading: IngestOptions,
+        options: IngestOptions,
         stop: threading.Event,
         clock: Callable[[], float] = time.time,
     ) -> None:
         """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
-        tally, replica = Counters(), Replica(self.log, self.home, mends=True)
+        counters, replica = Counters(), Replica(self.log, self.home, mends=True)
         with closing(replica), ExitStack() as stack:
-            starters = self._processors(standby=False, tally=tally)
+            starters = self._processors(standby=False, counters=counters)
             if executor is not None:
-                opened, append = _open_executor(executor), partial(self.feed(scope).append, wait=False)
-                stack.callback(
-                    lambda: append([make_report(*ended, None, clock()) for ended in opened.close()])
+                robot_executor, append = (
+                    _open_executor(executor),
+                    partial(self.feed(scope).append, wait=False),
                 )
-                shared = self.log, replica, scope, robot, opened
+                stack.callback(
+                    lambda: append([make_report(*ended, None, clock()) for ended in robot_executor.close()])
+                )
+                shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = option_or_env(reading.detector, "DETECTOR"), option_or_env(reading.captioner, "CAPTIONER")
+            names = _model_names(options)
             if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
                 models = VisionModels(*names)
                 if Perceiver.role in roles or (any(names) and not roles):
                     models.load(models.choose(None, None, has_detections=False))
-                starters[Perceiver.role] = partial(self._perceiver, models, tally, standby=False)
+                starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
             for role in roles:
                 if role not in starters:
                     problem = f"needs {ROLES[role]}" if role in ROLES else f"is not one of {', '.join(ROLES)}"
-                    raise WaylogError(f"The role {role!r} {problem}.")
+                    raise InvalidInputError(f"The role {role!r} {problem}.")
             chosen = {role: starters[role] for role in roles or starters}
             details = {"roles": ", ".join(chosen), "log": self.log.name}
             if "executor" in chosen:
@@ -165,29 +200,29 @@ class Components:
             if metrics:
                 from waylog.processors.metrics import Metrics, serve_metrics
 
-                monitor = Metrics(tally, self.log, (*PROCESSORS, Perceiver))
+                monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver))
                 stack.enter_context(serve_metrics(monitor, str(metrics)))
                 chosen["monitor"] = lambda: monitor
-            with WorkerPool(chosen, service=True, tally=tally) as workers:
+            with WorkerPool(chosen, service=True, tally=counters) as workers:
                 logger.info("Running %(roles)s on %(log)s.", details)
                 while not stop.is_set():
                     workers.wait(0.1)
         logger.info("Stopped.")
 
-    def _perceiver(self, models: VisionModels, tally: Counters, *, standby: bool) -> Worker:
-        verifier = option_or_env(None, "VERIFIER")
-        perceiver = Perceiver(
-            self.log, models, self._watchers, RelationVerifier(verifier) if verifier else None
-        )
+    def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
+        """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
+        verifier = RelationVerifier(name) if (name := option_or_env(None, "VERIFIER")) else None
+        perceiver = Perceiver(self.log, models, self._watchers, verifier)
         if isinstance(self.log, SqliteLog):
-            return LocalPerceiver(self.log, perceiver, tally)
+            return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver
 
-        return FaustPerceiver(cast("KafkaLog", self.log), perceiver, tally, standby=standby)
+        return FaustPerceiver(cast("KafkaLog", self.log), perceiver, counters, standby=standby)
 
-    def _processors(self, *, standby: bool, tally: Counters | None) -> dict[str, Callable[[], Worker]]:
+    def _processors(self, *, standby: bool, counters: Counters | None) -> WorkerStarters:
+        """Return the starters of the sequencer and the projector."""
         loop = partial(
-            ProcessorRunner, self.log, self.home, batch_size=self._batch_size, standby=standby, tally=tally
+            ProcessorRunner, self.log, self.home, batch_size=self._batch_size, standby=standby, tally=counters
         )
         return {
             Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embedders=self.embedder)),
@@ -198,12 +233,13 @@ class Components:
 def open_log(
     home: Path, kafka: str | None, topic_prefix: str, client: PathArgument | Mapping[str, str] | None = None
 ) -> Log:
+    """Open Kafka's log if servers are named, or else the home's SQLite log."""
     try:
         home.mkdir(parents=True, exist_ok=True)
         if not kafka:
             return SqliteLog(home / "log.sqlite")
     except OSError as error:
-        raise WaylogError(
+        raise UnavailableError(
             f"Cannot use {home} as the home: {error.strerror}. Choose another with --home."
         ) from error
     # Kafka's client takes a tenth of a second to import.
@@ -216,18 +252,18 @@ def open_log(
         for name in ("PARTITIONS", "REPLICATION", "FRAME_DAYS")
         if (value := option_or_env(None, name))
     }
-    return KafkaLog(
-        KafkaConfig(kafka, topic_prefix, {name: str(settings[name]) for name in settings}, **layout)
-    )
+    properties = {name: str(value) for name, value in settings.items()}
+    return KafkaLog(KafkaConfig(kafka, topic_prefix, properties, **layout))
 
 
 def _open_executor(executor: ExecutorLike | Executor) -> Executor:
+    """Wrap a function or a URL as an executor."""
     if isinstance(executor, Executor):
         return executor
     if callable(executor):
         return FunctionExecutor(executor)
     if not str(executor).lower().startswith(("http://", "https://")):
-        raise WaylogError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
+        raise InvalidInputError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
     from waylog.connectors.executors.http import HttpExecutor
 
     return HttpExecutor(executor, option_or_env(None, "EXECUTOR_TOKEN"))

@@ -1,8 +1,9 @@
-"""The `waylog` command: a thin shell over `waylog.Memory`."""
+"""The `waylog` command: a thin shell over `waylog.Memory`. Importing a module registers its commands."""
 
-from waylog.cli import (  # noqa: F401 (each registers its commands)
+from waylog.cli import (  # noqa: F401
     edits,
     evaluations,
+    exports,
     ingest,
     questions,
     records,
@@ -11,8 +12,6 @@ from waylog.cli import (  # noqa: F401 (each registers its commands)
     searches,
     service,
     tasks,
-    viewer,
-    watches,
 )
 from waylog.cli.shell import main
 

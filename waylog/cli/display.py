@@ -5,60 +5,107 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from waylog.queries.captions import ScoredCaption
+from waylog.connectors.feed import IngestResult
+from waylog.queries.captions import CaptionResults
+from waylog.queries.objects import ObjectResults
+from waylog.queries.questions.answer import Answer
 from waylog.replay.audit import AuditTrail, DecodedRecord
+from waylog.replay.verification import VerifyResult
 from waylog.schemas.records import ObjectState
 from waylog.schemas.times import format_duration, to_iso
 
+SIMILAR_HEADING = "Similar, but not what you asked for:"
+
 
 def escape_unprintable(text: str) -> str:
-    """A label must not be able to move the cursor or recolour the terminal."""
+    """Escape control characters, so that a label cannot move the cursor or recolour the terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def format_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
+    """Format rows as aligned columns, with each cell escaped."""
     from tabulate import tabulate
 
     cells = [[escape_unprintable(str(cell)) for cell in row] for row in rows]
     return tabulate(cells, headers, tablefmt="simple" if headers else "plain", disable_numparse=True)
 
 
-def format_objects(found: Sequence[ObjectState], score: str, nothing: str = "No objects.") -> str:
+def format_objects(objects: Sequence[ObjectState], score: str, nothing: str = "No objects.") -> str:
+    """Format objects as a table. `score` is the heading that says what their scores measure."""
     rows = [
         (
-            o.id,
-            f"{o.score:.2f}",
-            format_position(o.position),
-            o.sightings,
-            format_last_seen(o),
-            label_with_status(o),
+            state.id,
+            f"{state.score:.2f}",
+            format_position(state.position),
+            state.sightings,
+            format_last_seen(state),
+            label_with_status(state),
         )
-        for o in found
+        for state in objects
     ]
     return format_table(rows, ("id", score, "x, y, z", "seen", "last seen", "label")) if rows else nothing
 
 
+def format_object_results(found: ObjectResults) -> str:
+    """Format the objects that match, or if none does, the similar ones."""
+    if found.objects or not found.similar:
+        return format_objects(found.objects, "match", "Not seen.")
+    return f"Not seen.\n\n{SIMILAR_HEADING}\n{format_objects(found.similar, 'match')}"
+
+
 def label_with_status(state: ObjectState) -> str:
+    """Return an object's label, followed by its status unless it is present."""
     return state.label if state.status == "present" else f"{state.label} ({state.status})"
 
 
 def format_last_seen(state: ObjectState) -> str:
-    """With its age, unless the time is a simulator's, which starts at 0."""
-    age = time.time() - state.last_seen
-    return (
-        f"{to_iso(state.last_seen)}, {format_duration(age)} ago"
-        if 0 <= age < state.last_seen
-        else to_iso(state.last_seen)
+    """Format when an object was last seen, with its age unless the time is a simulator's, starting at 0."""
+    moment, age = to_iso(state.last_seen), time.time() - state.last_seen
+    return f"{moment}, {format_duration(age)} ago" if 0 <= age < state.last_seen else moment
+
+
+def format_caption_results(found: CaptionResults) -> str:
+    """Format the captions that match, or if none does, the similar ones."""
+    blocks = "\n".join(
+        f"{to_iso(caption.time)}  at {format_position(caption.position)}  score {caption.score:.2f}\n"
+        f"  {escape_unprintable(caption.text)}"
+        for caption in found.captions or found.similar
     )
+    if found.captions or not found.similar:
+        return blocks or "No captions."
+    return f"No captions.\n\n{SIMILAR_HEADING}\n{blocks}"
 
 
-def format_captions(found: Sequence[ScoredCaption], nothing: str = "No captions.") -> str:
-    blocks = [
-        f"{to_iso(c.time)}  at {format_position(c.position)}  score {c.score:.2f}\n"
-        f"  {escape_unprintable(c.text)}"
-        for c in found
-    ]
-    return "\n".join(blocks) or nothing
+def format_answer(answer: Answer) -> str:
+    """Format an answer's text, its candidates if it has several, and the commands that show its evidence."""
+    parts = ["\n".join(map(escape_unprintable, answer.text.splitlines()))]
+    if len(answer.candidates) > 1:
+        rows = [
+            (format_position(candidate.position), to_iso(candidate.time), f"{candidate.text:.70}")
+            for candidate in answer.candidates
+        ]
+        parts.append(format_table(rows, ("x, y, z", "time", "seen as")))
+    if answer.evidence:
+        parts.append(
+            "\n".join(f"Evidence: waylog audit --topic ledger {ref.offset}" for ref in answer.evidence)
+        )
+    return "\n\n".join(parts)
+
+
+def format_ingest_result(result: IngestResult) -> str:
+    counts = ", ".join(f"{count} to {topic}" for topic, count in result.appended.items() if count)
+    lines = [f"Appended {counts}." if counts else "Nothing new to append."]
+    if result.repeats:
+        lines.append(f"{result.repeats} were already in the scope, and count once.")
+    if result.rejected:
+        lines.append(f"{result.rejected} rejected: `waylog log rejects` gives each line and reason.")
+    return "\n".join(lines)
+
+
+def format_verify_result(result: VerifyResult) -> str:
+    if result.offset is None:
+        return "The ledger is empty."
+    return f"The projection matches the ledger up to offset {result.offset}, with digest {result.digest}."
 
 
 def format_status(status: Mapping[str, Any]) -> str:
@@ -71,14 +118,11 @@ def format_record(record: DecodedRecord) -> str:
 
 
 def format_audit(audit: AuditTrail) -> str:
-    head = [
-        ("rule", audit.rule),
-        ("before", _compact_json(audit.before)),
-        ("after", _compact_json(audit.after)),
-    ]
+    """Format what a record changed, and the chain of records that caused it."""
+    head = {"rule": audit.rule, "before": _compact_json(audit.before), "after": _compact_json(audit.after)}
     chain = [format_record(link) for link in audit.chain]
     chain += ["Its frame has expired."] if audit.frame == "expired" else []
-    return "\n".join([format_table(head), "", "Caused by:", *chain[1:]] if audit.rule else chain)
+    return "\n".join([format_table(head.items()), "", "Caused by:", *chain[1:]] if audit.rule else chain)
 
 
 def format_position(point: Sequence[float]) -> str:
@@ -90,13 +134,10 @@ def _compact_json(value: Any) -> str:
 
 
 def _without_empty_fields(value: Any) -> Any:
-    """Without vectors and empty fields."""
+    """Return a value for display: without vectors and null fields, and with bytes as their length."""
     if isinstance(value, Mapping):
-        return {
-            name: _without_empty_fields(item)
-            for name, item in value.items()
-            if name != "vectors" and item is not None
-        }
+        kept = (name for name, item in value.items() if name != "vectors" and item is not None)
+        return {name: _without_empty_fields(value[name]) for name in kept}
     if isinstance(value, list):
         return [_without_empty_fields(item) for item in value]
     return f"{len(value)} bytes" if isinstance(value, bytes) else value

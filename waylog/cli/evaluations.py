@@ -1,13 +1,18 @@
-"""The commands that score Waylog in simulation. They touch no log."""
+"""The commands that score Waylog in simulation or on NaVQA. They touch no log."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from waylog.api.arguments import MEMORY_MODES
 from waylog.api.memory import Memory
 from waylog.cli.display import format_table
+from waylog.cli.questions import model_option
 from waylog.cli.shell import CommandReply, command, group
+
+SPANS = ("drive", "window")
 
 evaluation = group("eval", "Score Waylog, in simulation or on NaVQA.")
 seed_option = click.option("--seed", type=int, default=0, show_default=True)
@@ -23,7 +28,7 @@ def repair(memory: Memory, seed: int, episodes: int) -> CommandReply:
     result = evaluate(seed, episodes)
     scores = result["strategies"]
     rows = [
-        (name.replace("_", " "), *(each[name] for each in scores.values()))
+        (name.replace("_", " "), *(score[name] for score in scores.values()))
         for name in result
         if name != "strategies"
     ]
@@ -67,7 +72,9 @@ def hidden(memory: Memory, seed: int, clips: int, mil: bool, save: Path | None) 
     result = evaluate(seed, clips, mil=mil, save=save)
     trackers = {"Waylog": result, **({"MIL": result["mil"]} if mil else {})}
     rows = [
-        (name, kind, *each[kind].values()) for name, each in trackers.items() for kind in ("plain", "hard")
+        (name, kind, *scores[kind].values())
+        for name, scores in trackers.items()
+        for kind in ("plain", "hard")
     ]
     return CommandReply(result, lambda: format_table(rows, ("", "clips", *OUTCOMES)))
 
@@ -79,14 +86,69 @@ def transport(memory: Memory, seed: int) -> CommandReply:
     from waylog.evaluation.clips.transport import evaluate
 
     result = evaluate(seed)
-    rows = [("repair" if each["repair"] else "", each["text"]) for each in result["instructions"]]
-    times = " and ".join(f"{each:.2f} s" for each in result["frames"]) or "none"
+    rows = [("repair" if issued["repair"] else "", issued["text"]) for issued in result["instructions"]]
+    times = " and ".join(f"{time:.2f} s" for time in result["frames"]) or "none"
     outcome = "reached" if result["correct"] else "not reached"
     ending = f"The repair rests on the frames at {times}. The goals were {outcome}."
     return CommandReply(result, lambda: f"{format_table(rows)}\n{ending}")
 
 
+@command(evaluation)
+@click.argument("folder", type=Path)
+@click.option("--memory", "modes", type=click.Choice(MEMORY_MODES), multiple=True, help="By default, each.")
+@click.option("--span", "spans", type=click.Choice(SPANS), multiple=True, help="By default, each.")
+@click.option("--agent", is_flag=True, help="Run the agent too. [OPENAI_BASE_URL, OPENAI_API_KEY]")
+@model_option
+def navqa(
+    memory: Memory, folder: Path, modes: Sequence[str], spans: Sequence[str], agent: bool, model: str | None
+) -> CommandReply:
+    """NaVQA's questions about real drives, from the FOLDER that holds its data.csv."""
+    from waylog.evaluation.navqa.runs import evaluate
+
+    modes, spans = [*dict.fromkeys(modes or MEMORY_MODES)], [*dict.fromkeys(spans or SPANS)]
+    result = evaluate(folder, modes, spans, agent, model)
+    return CommandReply(result, lambda: _format_navqa_scores(result["runs"]))
+
+
 def _comparison_table(result: dict[str, Any], control: str, title: str) -> str:
+    """Format Waylog's scores beside those of the baseline under the key `control`."""
     names = (name for name in result if name != control)
     rows = [(name.replace("_", " "), result[name], result[control].get(name, "")) for name in names]
     return format_table(rows, ("", "Waylog", title))
+
+
+def _format_navqa_scores(runs: list[Mapping[str, Any]]) -> str:
+    """Format NaVQA's runs as a table.
+
+    A second captioner has fewer drives, so the first one's scores on just those stand beside its own.
+    """
+    compared = {name for run in runs if run["captions"] != "large" for name in run["sequences"]}
+    rows = [_navqa_row(run, ",".join(run["sequences"]), run) for run in runs if run["captions"] == "large"]
+    rows += [
+        _navqa_row(run, name, run["sequences"][name])
+        for name in sorted(compared)
+        for run in runs
+        if name in run["sequences"]
+    ]
+    headers = ["drives", "captions", "agent", "span", "memory", "position", "in five", "time", "yes/no"]
+    headers += ["unanswerable", "all", "ms", "fallback"]
+    note = "In brackets: the mean error, and the score of a random frame or a coin."
+    return f"{format_table(rows, headers)}\n\n{note}"
+
+
+def _navqa_row(run: Mapping[str, Any], drives: str, scores: Mapping[str, Any]) -> list[object]:
+    """Return a table's row for one run's scores on some drives."""
+
+    def cell(name: str, unit: str = "") -> str:
+        score = scores["types"][name]
+        notes = [] if score["mean_error"] is None else [f"{score['mean_error']:.0f} {unit}"]
+        notes += [] if score["chance"] is None else [f"{score['chance']:.0%}"]
+        return f"{score['correct']}/{score['total']}" + (f" ({', '.join(notes)})" if notes else "")
+
+    position = scores["types"]["position"]
+    return [
+        *(drives, run["captions"], "yes" if run["agent"] else "no", run["span"], run["memory"]),
+        *(cell("position", "m"), f"{position['among_five']}/{position['total']}", cell("time", "s")),
+        *(cell("binary"), scores["unanswerable"], f"{scores['correct']}/{scores['total']}"),
+        *(f"{1000 * scores['median_seconds']:.0f}", f"{scores['fallback']:.0%}"),
+    ]

@@ -13,9 +13,10 @@ HELP_SECTIONS = {
 
 
 class SectionedGroup(click.Group):
+    """A group of commands whose help lists them under HELP_SECTIONS."""
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in HELP_SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
-                )
+                rows = [(name, self.commands[name].get_short_help_str(200)) for name in names.split()]
+                formatter.write_dl(rows)

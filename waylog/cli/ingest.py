@@ -8,6 +8,7 @@ import click
 
 from waylog.api.memory import Memory
 from waylog.cli import display
+from waylog.cli.operations import operation_command
 from waylog.cli.shell import CommandReply, command, model_options
 from waylog.connectors.feed import ProgressCallback
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL
@@ -16,14 +17,16 @@ from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL
 def parse_assignments(
     context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
-    for each in given:
-        if "=" not in each:
-            raise click.BadParameter(f"{each!r} is not NAME=VALUE, as in graph.radius=3")
-    return {name.strip().lower(): value.strip() for name, value in (each.split("=", 1) for each in given)}
+    """Parse NAME=VALUE arguments into a dictionary, as a callback for click."""
+    for pair in given:
+        if "=" not in pair:
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE, as in graph.radius=3")
+    return {name.strip().lower(): value.strip() for name, value in (pair.split("=", 1) for pair in given)}
 
 
 @contextmanager
 def progress_bar() -> Iterator[ProgressCallback]:
+    """Yield a callback that draws a progress bar, if standard error is a terminal."""
     from tqdm import tqdm
 
     with tqdm(unit=" records", disable=None, leave=False) as bar:  # None: only on a terminal.
@@ -63,30 +66,16 @@ def ingest(memory: Memory, path: str, **options: Any) -> CommandReply:
     """Add a recording: a ROS bag, a video, JSON Lines, or an EmbodiedLGR caption file."""
     with progress_bar() as progress:
         result = memory.ingest(path, progress=progress, **options)
-
-    def for_people() -> str:
-        counts = ", ".join(f"{count} to {topic}" for topic, count in result.appended.items() if count)
-        lines = [f"Appended {counts}." if counts else "Nothing new to append."]
-        if result.repeats:
-            lines.append(f"{result.repeats} were already in the scope, and count once.")
-        if result.rejected:
-            lines.append(f"{result.rejected} rejected: `waylog log rejects` gives each line and reason.")
-        return "\n".join(lines)
-
-    return CommandReply(result, for_people)
+    return CommandReply(result, lambda: display.format_ingest_result(result))
 
 
-@command()
+@operation_command("settings")
 @click.argument("changes", nargs=-1, metavar="[NAME=VALUE]...", callback=parse_assignments)
 def settings(memory: Memory, changes: dict[str, str]) -> CommandReply:
-    """Show the scope's settings, or change some from now on."""
+    """Apply the changes, and then list every setting."""
     values = memory.settings(changes)
-    return CommandReply(
-        values,
-        lambda: display.format_table(
-            (name, value if isinstance(value, str) else f"{value:g}") for name, value in values.items()
-        ),
-    )
+    rows = [(name, value if isinstance(value, str) else f"{value:g}") for name, value in values.items()]
+    return CommandReply(values, lambda: display.format_table(rows))
 
 
 @command()
@@ -94,13 +83,13 @@ def settings(memory: Memory, changes: dict[str, str]) -> CommandReply:
 @click.option("--since", metavar="TIME", help="Only frames from this time on.")
 @click.option("--until", metavar="TIME", help="Only frames up to this time.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def purge(memory: Memory, yes: bool, **what: Any) -> CommandReply:
+def purge(memory: Memory, yes: bool, **selection: Any) -> CommandReply:
     """Remove the scope, or its frames, for good."""
-    span = "".join(f" {name} {what[name]}" for name in ("since", "until") if what[name])
-    target = f"{'the frames of' if what['frames'] else 'everything in'} scope {memory.scope!r}{span}"
+    span = "".join(f" {name} {selection[name]}" for name in ("since", "until") if selection[name])
+    target = f"{'the frames of' if selection['frames'] else 'everything in'} scope {memory.scope!r}{span}"
     if not yes:
         click.confirm(f"Purge {target}? This cannot be undone.", abort=True, err=True)
-    result = memory.purge(**what)
-    fate = "Erased" if result.erased else "Hid"
+    result = memory.purge(**selection)
+    verb = "Erased" if result.erased else "Hid"
     remains = "" if result.erased else " Kafka keeps frames until they expire, and all else for ever."
-    return CommandReply(result, lambda: f"{fate} {target}: {result.frames} frames.{remains}")
+    return CommandReply(result, lambda: f"{verb} {target}: {result.frames} frames.{remains}")

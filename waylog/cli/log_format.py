@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 
 class JsonLinesFormatter(logging.Formatter):
-    """The named values of a message become fields."""
+    """A formatter that writes each log record as one line of JSON, with its named values as fields."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": record.created, "level": record.levelname.lower(), "message": record.getMessage()}
@@ -16,6 +16,7 @@ class JsonLinesFormatter(logging.Formatter):
 
 
 def log_to_stderr(*, as_json: bool) -> None:
+    """Send Waylog's log messages to standard error."""
     handler = logging.StreamHandler()
     if as_json:
         handler.setFormatter(JsonLinesFormatter())

@@ -1,9 +1,9 @@
-"""Objects' stories, edits, places and differences, as text for people."""
+"""Objects' histories, edits, places and differences, as text for people."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from waylog.api.memory.reviewing import EditResult
+from waylog.api.results import EditResult
 from waylog.cli.display import (
     escape_unprintable,
     format_last_seen,
@@ -12,91 +12,80 @@ from waylog.cli.display import (
     format_table,
     label_with_status,
 )
+from waylog.cli.task_display import format_signed_fact
 from waylog.queries.neighbours import ObjectDetails
 from waylog.queries.object_history import EditView, MapChange, ObjectHistory
 from waylog.queries.review_queue import ReviewItem
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
 from waylog.schemas.records import Place
-from waylog.schemas.task_events import format_fact
 from waylog.schemas.times import to_iso
 
 LAST_SIGHTINGS = 50
 
 
-def format_object_details(shown: ObjectDetails) -> str:
-    state = shown.object
+def format_object_details(details: ObjectDetails) -> str:
+    state = details.object
     rows = {
         "label": label_with_status(state) + (", confirmed" if state.confirmed else ""),
-        "merged into": shown.merged_into,
+        "merged into": details.merged_into,
         "position": f"{format_position(state.position)} ({state.position_source})",
         "viewpoint": state.viewpoint and format_position(state.viewpoint),
-        "in": ", ".join(shown.places),
-        "entity": shown.entity,
+        "in": ", ".join(details.places),
+        "entity": details.entity,
         "sightings": state.sightings,
         "first seen": to_iso(state.first_seen),
         "last seen": format_last_seen(state),
     }
-    edges = (
-        ("Near", shown.near, "metres"),
-        ("Alike", shown.alike, "cosine"),
-        ("Seen with", shown.together, "frames"),
+    neighbours = (
+        ("Near", details.near, "metres"),
+        ("Alike", details.alike, "cosine"),
+        ("Seen with", details.together, "frames"),
     )
-    lists = (f"{title}:\n{format_objects(found, score)}" for title, found, score in edges if found)
+    lists = (f"{title}:\n{format_objects(found, score)}" for title, found, score in neighbours if found)
     return "\n\n".join([format_table((name, value) for name, value in rows.items() if value), *lists])
 
 
-def format_history(story: ObjectHistory) -> str:
+def format_history(history: ObjectHistory) -> str:
+    """Format an object's changes, its edits and its last sightings."""
     rows = [
-        (each.id, to_iso(each.time), each.robot, format_position(each.position), each.offset, each.label)
-        for each in story.sightings[-LAST_SIGHTINGS:]
+        (row.id, to_iso(row.time), row.robot, format_position(row.position), row.offset, row.label)
+        for row in history.sightings[-LAST_SIGHTINGS:]
     ]
-    earlier = len(story.sightings) - len(rows)
+    earlier = len(history.sightings) - len(rows)
     parts = [
-        story.merged_into and f"It has been merged into {story.merged_into}, which has its sightings.",
-        format_changes(story.changes),
-        story.edits and format_edits(story.edits),
+        history.merged_into and f"It has been merged into {history.merged_into}, which has its sightings.",
+        format_changes(history.changes),
+        history.edits and format_edits(history.edits),
         rows and format_table(rows, ("sighting", "time", "robot", "x, y, z", "ledger", "label")),
         earlier and f"--json also gives the {earlier} earlier sightings.",
     ]
     return "\n\n".join(str(part) for part in parts if part)
 
 
-def format_changes(found: Sequence[MapChange]) -> str:
-    rows = [
-        (
-            to_iso(each.time),
-            ("probably " if each.was else "")
-            + each.change
-            + (f" from {format_position(each.start)}" if each.start else ""),
-            each.object.id,
-            format_position(each.object.position),
-            each.object.label,
-        )
-        for each in found
-    ]
+def format_changes(changes: Sequence[MapChange]) -> str:
+    rows = []
+    for change in changes:
+        state, start = change.object, f" from {format_position(change.start)}" if change.start else ""
+        what = f"{'probably ' if change.was else ''}{change.change}{start}"
+        rows.append((to_iso(change.time), what, state.id, format_position(state.position), state.label))
     return format_table(rows, ("time", "change", "id", "last at", "label")) if rows else "No changes."
 
 
-def format_review_queue(found: Sequence[ReviewItem]) -> str:
+def format_review_queue(items: Sequence[ReviewItem]) -> str:
     rows = [
-        (each.object.id, format_position(each.object.position), label_with_status(each.object), each.reason)
-        for each in found
+        (item.object.id, format_position(item.object.position), label_with_status(item.object), item.reason)
+        for item in items
     ]
     return format_table(rows, ("id", "x, y, z", "label", "why")) if rows else "Nothing needs a look."
 
 
-def format_edits(found: Sequence[EditView]) -> str:
-    rows = [
-        (
-            e.edit,
-            to_iso(e.time),
-            e.kind + (" (undone)" if e.undone else " (not carried over)" * bool(e.problem)),
-            " ".join(e.objects),
-            e.by or "",
-            e.reason or "",
+def format_edits(edits: Sequence[EditView]) -> str:
+    rows = []
+    for edit in edits:
+        kind = edit.kind + (" (undone)" if edit.undone else " (not carried over)" if edit.problem else "")
+        rows.append(
+            (edit.edit, to_iso(edit.time), kind, " ".join(edit.objects), edit.by or "", edit.reason or "")
         )
-        for e in found
-    ]
     return format_table(rows, ("edit", "time", "kind", "objects", "by", "reason")) if rows else "No edits."
 
 
@@ -104,41 +93,40 @@ def format_edit_result(edit: EditResult) -> str:
     return f"{format_objects(edit.objects, 'confidence')}\n\nLogged as edit {edit.edit}."
 
 
-def format_places(found: Sequence[Place]) -> str:
-    rows = [
-        (
-            p.name,
-            f"{p.radius:g} m round {format_position(p.centre)}"
-            if p.centre
-            else "; ".join(map(format_position, p.polygon or ())),
-        )
-        for p in found
-    ]
+def format_places(places: Sequence[Place]) -> str:
+    rows = [(place.name, _format_shape(place)) for place in places]
     return format_table(rows) or "No places. `waylog place` names one."
+
+
+def _format_shape(place: Place) -> str:
+    if place.centre:
+        return f"{place.radius:g} m round {format_position(place.centre)}"
+    return "; ".join(map(format_position, place.polygon or ()))
 
 
 def format_diff(diff: ScopeDiff) -> str:
     marked = (("+", diff.added), ("-", diff.removed), ("~", diff.changed))
-    rows = [(mark, each.kind, _format_difference(each)) for mark, found in marked for each in found]
+    rows = [(mark, item.kind, _format_difference(item)) for mark, items in marked for item in items]
     return "\n\n".join([format_table(rows) or "No differences.", *map(_format_divergence, diff.diverged)])
 
 
 def _format_difference(difference: Difference) -> str:
-    def told(side: Any) -> str:
+    """Format an object, a fact or a repair as it is in the first scope and in the second."""
+
+    def describe(side: Any) -> str:
         if difference.kind == "object":
-            return (
-                f"{side.id} {label_with_status(side)} at {format_position(side.position)}, "
-                f"seen {side.sightings}"
-            )
+            position = format_position(side.position)
+            return f"{side.id} {label_with_status(side)} at {position}, seen {side.sightings}"
         if difference.kind == "fact":
-            return f"{'' if side.value else 'not '}{format_fact(side.fact)}: {side.status}"
+            return f"{format_signed_fact(side.fact, side.value)}: {side.status}"
         return f"{side.task} {side.goal}: {side.text}"
 
-    return "  ->  ".join(told(side) for side in (difference.before, difference.after) if side)
+    return "  ->  ".join(describe(side) for side in (difference.before, difference.after) if side)
 
 
 def _format_divergence(point: Divergence) -> str:
-    was, would_be = (repr(each.text) if each else "nothing" for each in (point.before, point.after))
+    """Say from when a robot would have been given another instruction."""
+    was, would_be = (repr(side.text) if side else "nothing" for side in (point.before, point.after))
     return escape_unprintable(
         f"At {to_iso(point.time)}, {point.robot} would have been told {would_be} in place of {was}. "
         f"What was recorded after that, with {point.reports} reports, is not what it would have done."

@@ -5,16 +5,20 @@ from typing import Any
 import click
 
 from waylog.api.memory import Memory
-from waylog.cli import map_display
+from waylog.api.operations import status_with_lag
+from waylog.api.results import Status
+from waylog.cli import display, map_display
 from waylog.cli.ingest import parse_assignments, progress_bar
-from waylog.cli.searches import status_reply
+from waylog.cli.operations import add_operation
 from waylog.cli.shell import CommandReply, command, model_options
+
+add_operation("diff", map_display.format_diff)
 
 
 @command()
 def rebuild(memory: Memory) -> CommandReply:
     """Make the projection again from the ledger."""
-    return status_reply(memory, memory.rebuild())
+    return _status_reply(memory, memory.rebuild())
 
 
 @command()
@@ -28,7 +32,7 @@ def replay(memory: Memory, into: str, changes: dict[str, str], **span: Any) -> C
     """Fold the scope's history into a new scope, under other settings."""
     with progress_bar() as progress:
         result = memory.replay(into, changes, progress=progress, **span)
-    return status_reply(memory, result, into)
+    return _status_reply(memory, result, into)
 
 
 @command()
@@ -38,7 +42,7 @@ def perceive(memory: Memory, into: str, **models: str | None) -> CommandReply:
     """Run other models over the scope's stored frames, into a new scope."""
     with progress_bar() as progress:
         result = memory.perceive(into, progress=progress, **models)
-    return status_reply(memory, result, into)
+    return _status_reply(memory, result, into)
 
 
 @command()
@@ -49,13 +53,9 @@ def join(memory: Memory, other: str, origin: str, robot: str | None) -> CommandR
     """Add the map of another SCOPE to this one."""
     with progress_bar() as progress:
         result = memory.join(other, origin, robot=robot, progress=progress)
-    return status_reply(memory, result)
+    return _status_reply(memory, result)
 
 
-@command()
-@click.argument("a", metavar="SCOPE")
-@click.argument("b", metavar="SCOPE")
-def diff(memory: Memory, a: str, b: str) -> CommandReply:
-    """List the objects, facts and repairs by which the second scope differs from the first."""
-    result = memory.diff(a, b)
-    return CommandReply(result, lambda: map_display.format_diff(result))
+def _status_reply(memory: Memory, status: Status, scope: str | None = None) -> CommandReply:
+    fields = status_with_lag(memory, status, scope)
+    return CommandReply(fields, lambda: display.format_status(fields))

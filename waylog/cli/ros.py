@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def _open(**options: Any) -> "RobotService":
+    """Make the robot's service, which no other command should pay to import."""
     from waylog.api.robot import RobotService
 
     return RobotService(**options)

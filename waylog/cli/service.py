@@ -1,4 +1,4 @@
-"""`waylog run`: the processors and connectors as a service."""
+"""The commands that run until stopped: the processors and connectors, and the HTTP server."""
 
 import importlib
 import logging
@@ -11,11 +11,12 @@ from typing import Any
 import click
 
 from waylog.api.memory import Memory
-from waylog.api.wiring import ROLES
+from waylog.api.wiring import ROLES, option_or_env
 from waylog.cli.shell import CommandReply, command, model_options
 
 
 def _load_executor(context: click.Context, parameter: click.Parameter, name: str | None) -> Any:
+    """Import the function that MODULE:FUNCTION names. A URL is passed on as it is."""
     if name is None or "://" in name:
         return name
     module, _, attribute = name.partition(":")
@@ -27,6 +28,7 @@ def _load_executor(context: click.Context, parameter: click.Parameter, name: str
 
 
 def stop_on_signals() -> threading.Event:
+    """Return an event that SIGINT and SIGTERM set."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *details: stop.set())
@@ -51,4 +53,20 @@ def run(memory: Memory, roles: tuple[str, ...], **options: Any) -> list[CommandR
     """Run the given roles, or all that are configured, until stopped."""
     logging.getLogger("waylog").setLevel(logging.DEBUG)
     memory.run(roles=" ".join(roles).replace(",", " ").split(), stop=stop_on_signals(), **options)
+    return []
+
+
+@command(epilog="WAYLOG_TOKEN is the bearer token, and WAYLOG_READ_TOKEN one that cannot write.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 picks one.")
+@click.option(
+    "--allow-host", "names", multiple=True, metavar="NAME", help="A name it is reached by. Repeatable."
+)
+def serve(memory: Memory, host: str, port: int, names: tuple[str, ...]) -> list[CommandReply]:
+    """Serve the viewer and the HTTP API, until stopped."""
+    from waylog.server import service
+
+    token, read_token = option_or_env(None, "TOKEN"), option_or_env(None, "READ_TOKEN")
+    guard = service.AccessGuard(host.strip("[]"), token, read_token, names)
+    service.serve(memory, guard, port, stop_on_signals())
     return []

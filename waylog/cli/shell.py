@@ -2,14 +2,15 @@
 
 import functools
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import click
 import msgspec
 
 from waylog.api.memory import Memory
-from waylog.api.memory.handle import DEFAULT_LIMIT
+from waylog.api.operations import PAST_PARAMETERS, take_past
+from waylog.api.parameters import Parameter
 from waylog.cli.help import SectionedGroup
 from waylog.cli.log_format import log_to_stderr
 from waylog.errors import WaylogError
@@ -23,28 +24,40 @@ NOTHING_LOST_MESSAGE = (
     "Nothing that was stored is lost, and an ingest goes on where it stopped if it is run again."
 )
 
-place_option = click.option("--in", "place", metavar="PLACE", help="Only inside this named place.")
-limit_option = click.option(
-    "--limit", type=int, default=DEFAULT_LIMIT, show_default=True, help="The most results."
-)
-
 
 def model_options(function: F) -> F:
+    """Add --detector and --captioner to a command."""
     for role in ("captioner", "detector"):
-        help = f"A model's name, openai:NAME or none. [WAYLOG_{role.upper()}, or Florence-2]"
-        function = click.option(f"--{role}", envvar=f"WAYLOG_{role.upper()}", metavar="MODEL", help=help)(
-            function
-        )
+        variable = f"WAYLOG_{role.upper()}"
+        help = f"A model's name, openai:NAME or none. [{variable}, or Florence-2]"
+        function = click.option(f"--{role}", envvar=variable, metavar="MODEL", help=help)(function)
     return function
 
 
+def click_parameters(parameters: Mapping[str, Parameter], *names: str) -> list[click.Parameter]:
+    """Return click's arguments and options for the API's parameters, or for those of them that are named."""
+    return [_click_parameter(name, parameters[name]) for name in names or parameters]
+
+
+def _click_parameter(name: str, parameter: Parameter) -> click.Parameter:
+    kind = click.Choice(parameter.choices) if parameter.choices else parameter.type
+    shape: dict[str, Any] = {"type": kind, "nargs": parameter.count, "metavar": parameter.metavar}
+    if not parameter.help:
+        return click.Argument([name], parameter.required, **shape)
+    if not parameter.required and parameter.default is not None:
+        shape |= {"default": parameter.default, "show_default": parameter.show_default}
+    return click.Option([f"--{parameter.name.replace('_', '-')}", name], help=parameter.help, **shape)
+
+
 class CommandReply(NamedTuple):
+    """A command's output: the data for --json, and a function that words it for people."""
+
     data: object
     text: Callable[[], str]
 
 
 def shared_options() -> list[click.Parameter]:
-    """They are accepted before the command's name and after it."""
+    """Return the options that every command takes, both before its name and after it."""
     return [
         click.Option(
             ["--home"], metavar="FOLDER", help="Holds the projections and the SQLite log. [WAYLOG_HOME]"
@@ -56,13 +69,6 @@ def shared_options() -> list[click.Parameter]:
         click.Option(["--milvus"], metavar="URI|FILE.db", help="Search captions in Milvus. [WAYLOG_MILVUS]"),
         click.Option(["--batch-size"], type=int, help="Records to a commit. [WAYLOG_BATCH_SIZE]"),
         click.Option(["--json"], is_flag=True, default=None, help="Print JSON alone on standard output."),
-    ]
-
-
-def past_options() -> list[click.Parameter]:
-    return [
-        click.Option(["--at"], metavar="TIME", help="The world as it was then."),
-        click.Option(["--as-of"], metavar="OFFSET|TIME", help="What was believed after that ledger record."),
     ]
 
 
@@ -80,16 +86,16 @@ def _printable(text: str) -> str:
 
 
 def group(name: str, help: str) -> click.Group:
-    """A command with commands of its own."""
+    """Register a command that has commands of its own."""
     return main.group(name, help=help)(lambda: None)
 
 
 def command(
     parent: click.Group = main, *, past: bool = False, opens: Callable[..., Any] = Memory, **attributes: Any
 ) -> Callable[[Callable[..., CommandReply | Iterable[CommandReply]]], click.Command]:
-    """Register a function of an open memory that returns a reply, or one for each line.
+    """Register a function as a command. It takes an open memory, and returns a reply or one for each line.
 
-    With `past`, the command can be asked of an earlier time.
+    With `past`, the command can be asked of an earlier time. `opens` makes its first argument.
     """
 
     def register(function: Callable[..., CommandReply | Iterable[CommandReply]]) -> click.Command:
@@ -103,9 +109,7 @@ def command(
             log_to_stderr(as_json=bool(as_json))
             try:
                 with opens(**shared) as memory:
-                    offset, time = given.pop("as_of", None), given.pop("at", None)
-                    asked = memory if offset is None else memory.as_of(offset)
-                    replies = function(asked if time is None else asked.at(time), **given)
+                    replies = function(take_past(memory, given), **given)
                     for reply in [replies] if isinstance(replies, CommandReply) else replies:
                         click.echo(msgspec.json.encode(reply.data) if as_json else _printable(reply.text()))
             except WaylogError as error:
@@ -116,15 +120,14 @@ def command(
                 raise  # Click ends quietly, as `| head` expects.
             except OSError as error:
                 where = f": {error.filename}" if error.filename else ""
-                raise click.ClickException(
-                    f"{error.strerror or error}{where}. {NOTHING_LOST_MESSAGE}"
-                ) from error
+                message = f"{error.strerror or error}{where}. {NOTHING_LOST_MESSAGE}"
+                raise click.ClickException(message) from error
             except KeyboardInterrupt:
                 click.echo(f"\nInterrupted. {NOTHING_LOST_MESSAGE}", err=True)
                 raise click.exceptions.Exit(128 + signal.SIGINT) from None
 
         registered: click.Command = parent.command(**attributes)(run)
-        registered.params += [*(past_options() if past else ()), *shared_options()]
+        registered.params += [*(click_parameters(PAST_PARAMETERS) if past else ()), *shared_options()]
         return registered
 
     return register

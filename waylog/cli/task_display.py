@@ -1,6 +1,7 @@
 """Task state as text for people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from waylog.cli.display import escape_unprintable, format_table
 from waylog.projections.views import UnacceptedFact
@@ -10,74 +11,81 @@ from waylog.schemas.task_records import Predicate, SkillState
 
 
 def format_overview(overview: TaskOverview) -> str:
+    """Format the tasks, the facts, the bindings, and the observations that were not accepted."""
     facts = [
-        (_format_signed_fact(f.fact, f.value), f.status, "derived" if f.derived else "")
-        for f in overview.facts
+        (format_signed_fact(state.fact, state.value), state.status, "derived" if state.derived else "")
+        for state in overview.facts
     ]
-    parts = [*map(_task, overview.tasks), facts and format_table(facts, ("fact", "status", ""))]
-    bound = [(each.entity, each.object, "" if each.unique else "one of many") for each in overview.bindings]
-    parts += [
-        format_table(bound, ("entity", "bound to", "")) if bound else "",
-        _candidates(overview.candidates),
+    bindings = [(row.entity, row.object, "" if row.unique else "one of many") for row in overview.bindings]
+    parts = [
+        *map(_format_task, overview.tasks),
+        format_table(facts, ("fact", "status", "")) if facts else "",
+        format_table(bindings, ("entity", "bound to", "")) if bindings else "",
+        _format_candidates(overview.candidates),
     ]
-    return "\n\n".join(part for part in parts if part) or "No tasks. `waylog task start FILE` starts one."
+    return "\n\n".join(filter(None, parts)) or "No tasks. `waylog task start FILE` starts one."
 
 
-def format_explanation(why: FactExplanation) -> str:
-    parts = ["\n".join(escape_unprintable(line) for support in why.supports for line in _support(support))]
-    return (
-        "\n\n".join(filter(None, [*parts, _candidates(why.candidates)])) or "There is no evidence either way."
-    )
+def format_explanation(explanation: FactExplanation) -> str:
+    """Format a fact's tree of supports, and the observations of it that were not accepted."""
+    lines = (line for support in explanation.supports for line in _support_lines(support))
+    parts = "\n".join(map(escape_unprintable, lines)), _format_candidates(explanation.candidates)
+    return "\n\n".join(filter(None, parts)) or "There is no evidence either way."
 
 
 def format_predicates(predicates: Sequence[Predicate]) -> str:
+    rows = [(predicate.name, predicate.kind, predicate.instruction) for predicate in predicates]
+    return format_table(rows, ("name", "kind", "instruction"))
+
+
+def format_draft(task: Mapping[str, Any]) -> str:
+    """Format the goals of a drafted `task` event."""
     return format_table(
-        [(each.name, each.kind, each.instruction) for each in predicates], ("name", "kind", "instruction")
+        [(goal["goal"], format_fact(goal["fact"])) for goal in task["goals"]], ("goal", "fact")
     )
 
 
-def _task(task: TaskView) -> str:
+def _format_task(task: TaskView) -> str:
+    """Format a task's title, with its goals, skills and tracks under it."""
     title = f"Task {task.task} of {task.robot}: {task.status}, {'live' if task.live else 'not live'}"
     goals = [
         (goal.goal, format_fact(goal.fact), goal.status, "cancelled" if goal.cancelled else goal.reason or "")
         for goal in task.goals
     ]
-    skills = [_skill("active", task.active)] if task.active else []
-    skills += [_skill("queued", skill) for skill in task.queue]
+    skills = [_skill_row("active", task.active)] if task.active else []
+    skills += [_skill_row("queued", skill) for skill in task.queue]
     tracks = [
-        (camera, each.name, each.state, each.reason or each.place or "")
+        (camera, track.name, track.state, track.reason or track.place or "")
         for camera in task.tracks
-        for each in task.tracks[camera]
+        for track in task.tracks[camera]
     ]
-    body = "\n".join(filter(None, [format_table(goals), format_table(skills), format_table(tracks)])).replace(
-        "\n", "\n  "
-    )
+    body = "\n".join(filter(None, map(format_table, (goals, skills, tracks)))).replace("\n", "\n  ")
     return f"{escape_unprintable(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
 
 
-def _skill(state: str, skill: SkillState) -> tuple[str, str, str]:
+def _skill_row(state: str, skill: SkillState) -> tuple[str, str, str]:
     return f"{state} repair" if skill.repair else state, skill.goal, skill.instruction
 
 
-def _support(support: Support) -> list[str]:
+def _support_lines(support: Support) -> list[str]:
+    """Return a support's line, indented by its depth, and a line for each observation behind it."""
     indent = "  " * support.depth
-    line = f"{indent}{_format_signed_fact(support.fact, support.value)}: {support.status}"
+    line = f"{indent}{format_signed_fact(support.fact, support.value)}: {support.status}"
     if support.confidence is not None:
         line += f"{', derived' if support.derived else ''}, confidence {support.confidence:g}"
-    if not (seen := support.evidence):
+    if not (evidence := support.evidence):
         return [line]
-    times = (seen.since, seen.time)[-len(seen.offsets) :]
-    observations = zip(seen.observations, times, seen.offsets, strict=True)
-    return [
-        line,
-        *(f"{indent}  {seen.source} {name} at {time}, ledger offset {n}" for name, time, n in observations),
-    ]
+    times = (evidence.since, evidence.time)[-len(evidence.offsets) :]
+    observations = zip(evidence.observations, times, evidence.offsets, strict=True)
+    prefix = f"{indent}  {evidence.source}"
+    return [line, *(f"{prefix} {id} at {time}, ledger offset {offset}" for id, time, offset in observations)]
 
 
-def _candidates(candidates: Sequence[UnacceptedFact]) -> str:
-    rows = [(_format_signed_fact(each.fact, each.value), each.time, each.reason) for each in candidates]
+def _format_candidates(candidates: Sequence[UnacceptedFact]) -> str:
+    rows = [(format_signed_fact(row.fact, row.value), row.time, row.reason) for row in candidates]
     return format_table(rows, ("not accepted", "time", "reason")) if rows else ""
 
 
-def _format_signed_fact(fact: Fact, value: bool) -> str:
+def format_signed_fact(fact: Fact, value: bool) -> str:
+    """Format a fact, with "not" before it if its value is false."""
     return format_fact(fact) if value else f"not {format_fact(fact)}"

@@ -1,25 +1,25 @@
 """The commands for tasks."""
 
+import uuid
 from functools import partial
+from typing import Any
 
 import click
 
 from waylog.api.memory import Memory
 from waylog.cli import task_display
+from waylog.cli.operations import add_operation, operation_command
 from waylog.cli.shell import CommandReply, command, group
 from waylog.queries.tasks import TaskOverview
 
 task = group("task", "Start a live task, or retry, change, cancel or resume one.")
 
+add_operation("tasks", task_display.format_overview)
+add_operation("why", task_display.format_explanation)
+
 
 def _reply(overview: TaskOverview) -> CommandReply:
     return CommandReply(overview, partial(task_display.format_overview, overview))
-
-
-@command(past=True)
-def tasks(memory: Memory) -> CommandReply:
-    """Show the tasks, their goals and queues, and the facts."""
-    return _reply(memory.tasks())
 
 
 @command(task)
@@ -44,9 +44,8 @@ def change(memory: Memory, task: str, goals: tuple[str, ...]) -> CommandReply:
     """Give goals other facts, as in "g2=at(bowl, table)"."""
     if not all("=" in goal for goal in goals):
         raise click.BadParameter('give each goal as GOAL=FACT, as in "g2=at(bowl, table)"')
-    return _reply(
-        memory.change_task(task, {name.strip(): fact for name, fact in (g.split("=", 1) for g in goals)})
-    )
+    facts = {name.strip(): fact for name, fact in (goal.split("=", 1) for goal in goals)}
+    return _reply(memory.change_task(task, facts))
 
 
 @command(task)
@@ -64,26 +63,35 @@ def resume(memory: Memory, task: str) -> CommandReply:
     return _reply(memory.resume_task(task))
 
 
-@command(past=True)
-@click.argument("fact", nargs=-1, required=True)
-def why(memory: Memory, fact: tuple[str, ...]) -> CommandReply:
-    """Show what supports a fact, down to the observations.
-
-    FACT is written as "at(block, shelf)", or as three words.
-    """
-    result = memory.why(fact[0] if len(fact) == 1 else fact)
-    return CommandReply(result, partial(task_display.format_explanation, result))
+@command(task)
+@click.argument("file")
+def watch(memory: Memory, file: str) -> CommandReply:
+    """Track a task's things afresh, as after a loss. FILE is its own, with the boxes of now."""
+    return _reply(memory.watch_task(file))
 
 
-@command()
+@command(task)
+@click.argument("words")
+@click.option("--entity", "entities", multiple=True, metavar="NAME", help="Repeatable. [those of the scope]")
+@click.option("--name", help="The task's. [a new one]")
+@click.option("--model", metavar="NAME", help="At OPENAI_BASE_URL. [WAYLOG_MODEL]")
+@click.option("--start", is_flag=True, help="Ask whether to start it, as a live task.")
+def draft(memory: Memory, words: str, name: str | None, start: bool, **options: Any) -> CommandReply:
+    """Turn a request in WORDS into goals, and show them. With --json, that is a file for `task start`."""
+    drafted = memory.draft_task(words, name=name or f"task-{uuid.uuid4().hex[:8]}", **options)
+    goals = task_display.format_draft(drafted)
+    if not start:
+        return CommandReply(drafted, lambda: goals)
+    click.confirm(f"{goals}\nStart it?", abort=True, err=True)
+    return _reply(memory.start_task(drafted))
+
+
+@operation_command("predicates")
 @click.argument("name", required=False)
 @click.argument("instruction", required=False)
 @click.option("--kind", type=click.Choice(["hold", "grip", "state"]), help="For a new predicate.")
 def predicates(memory: Memory, name: str | None, instruction: str | None, kind: str | None) -> CommandReply:
-    """List the predicates, or add or reword one.
-
-    INSTRUCTION is a template, as in "Hang the {thing} on the {target}."
-    """
+    """Define the predicate if one is given, and then list them all."""
     if name is not None:
         if instruction is None:
             raise click.UsageError("Give the predicate's INSTRUCTION too.")

@@ -1,6 +1,5 @@
 """The HTTP application: the API, the viewer's files, and how a refusal is worded."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from threading import Event
@@ -17,11 +16,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from waylog.api.operations import EDITS, QUERIES
 from waylog.api.viewer import ViewerBackend
 from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
-from waylog.server.commands import ServedCommand
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.topics.log import Interrupted
 
@@ -29,20 +28,13 @@ MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24
 """At once. More readers would starve the processors; together they leave streams some of the 40 threads."""
 VIEWER_FOLDER = Path(__file__).with_name("viewer")
 ERROR_SCHEMA = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
-REFUSED_RESPONSE: dict[str, Any] = {
-    "description": "Refused",
-    "content": {"application/json": {"schema": ERROR_SCHEMA}},
-}
+REFUSED_RESPONSE = {"description": "Refused", "content": {"application/json": {"schema": ERROR_SCHEMA}}}
 
 
 def create_app(
-    viewing: ViewerBackend,
-    queries: Sequence[ServedCommand],
-    edits: Sequence[ServedCommand],
-    guard: AccessGuard,
-    registry: CollectorRegistry,
-    stopping: Event,
+    backend: ViewerBackend, guard: AccessGuard, registry: CollectorRegistry, stopping: Event
 ) -> FastAPI:
+    """Build the application. Its streams end when `stopping` is set."""
     # The framework's own pages of documentation load scripts from the internet.
     app = FastAPI(
         title="Waylog",
@@ -55,31 +47,25 @@ def create_app(
     for kind in (WaylogError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, lambda request, error: error_response(error))
 
-    reading, writing = (
-        APIRouter(dependencies=[routes.concurrency_limit(n)])
-        for n in (MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES)
-    )
-    for query in queries:
-        routes.add_query(reading, viewing.memory, query)
-    routes.add_views(reading, viewing, guard)
-    routes.add_stream(reading, viewing, stopping)
-    for edit in edits:
-        routes.add_edit(writing, viewing.memory, edit)
-    routes.add_events(writing, viewing)
+    reads = APIRouter(dependencies=[routes.concurrency_limit(MAX_CONCURRENT_READS)])
+    writes = APIRouter(dependencies=[routes.concurrency_limit(MAX_CONCURRENT_WRITES)])
+    for name, query in QUERIES.items():
+        routes.add_query(reads, backend.memory, name, query)
+    routes.add_views(reads, backend, guard)
+    routes.add_stream(reads, backend, stopping)
+    for name, edit in EDITS.items():
+        routes.add_edit(writes, backend.memory, name, edit)
+    routes.add_events(writes, backend)
     bearer = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
-    checks = [bearer, Depends(routes.known_parameters)]
-    for api in (reading, writing):
-        app.include_router(
-            api,
-            prefix="/api",
-            dependencies=checks,
-            responses={"4XX": REFUSED_RESPONSE, 503: REFUSED_RESPONSE},
-        )
+    checks = [bearer, Depends(routes.check_parameter_names)]
+    refusals: dict[int | str, Any] = {"4XX": REFUSED_RESPONSE, 503: REFUSED_RESPONSE}
+    for router in (reads, writes):
+        app.include_router(router, prefix="/api", dependencies=checks, responses=refusals)
 
     @app.get("/healthz")
     def health() -> dict[str, str]:
         """Whether the log can be read."""
-        viewing.folded()
+        backend.folded_offset()
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=Response)
@@ -96,16 +82,19 @@ def create_app(
 
 
 def error_response(error: Exception) -> Response:
+    """Return an error as JSON. Of Waylog's own, a lost log or a damaged store is 503 and the rest are 400."""
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     text = str(error)
     if isinstance(error, RequestValidationError):
-        text = " ".join(f"The parameter {each['loc'][-1]!r}: {each['msg']}." for each in error.errors())
+        text = " ".join(f"The parameter {item['loc'][-1]!r}: {item['msg']}." for item in error.errors())
     status = 503 if isinstance(error, Interrupted | StoreDamaged) else 400
     return JSONResponse({"error": text.encode(errors="replace").decode()}, status)
 
 
 class GuardMiddleware:
+    """The ASGI middleware that puts each request to the guard, and adds the security headers to its reply."""
+
     def __init__(self, app: ASGIApp, guard: AccessGuard) -> None:
         self._app, self._guard = app, guard
 

@@ -1,4 +1,4 @@
-"""What is sent and received: JSON in, JSON out, and the limits on both."""
+"""The bodies of requests and replies: JSON in, JSON out, and the limits on both."""
 
 import json
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import msgspec
 from fastapi import HTTPException, Request, Response
 
 from waylog.api import arguments
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError, WaylogError
 from waylog.schemas.ledger import SourceEvent
 
 JSON, JSON_LINES = "application/json", "application/x-ndjson"
@@ -21,7 +21,10 @@ def json_response(data: object, headers: dict[str, str] | None = None) -> Respon
 
 
 async def read_body(request: Request, media_type: str) -> bytes:
-    """Neither type is one that a form on another site can send."""
+    """Read a request's body, refusing one that is too large or of another media type.
+
+    A form on another site can send neither JSON nor JSON Lines, so this also keeps such forms out.
+    """
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
         raise HTTPException(415, f"Send the body with Content-Type: {media_type}.")
     too_large = HTTPException(413, f"A body is at most {MAX_BODY_BYTES // 2**20} MiB. Send it in parts.")
@@ -39,9 +42,9 @@ def parse_json_object(text: bytes) -> dict[str, Any]:
     try:
         value = json.loads(text.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise WaylogError(f"It is not JSON in UTF-8: {error}") from None
+        raise InvalidInputError(f"It is not JSON in UTF-8: {error}") from None
     if not isinstance(value, dict):
-        raise WaylogError("It is not a JSON object.")
+        raise InvalidInputError("It is not a JSON object.")
     return value
 
 
@@ -54,4 +57,4 @@ def parse_events(body: bytes, unknown: set[str]) -> Iterator[SourceEvent]:
         try:
             yield arguments.live_event(parse_json_object(line), unknown)
         except WaylogError as error:
-            raise WaylogError(f"Line {number}: {error}") from None
+            raise InvalidInputError(f"Line {number}: {error}") from None

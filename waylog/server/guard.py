@@ -1,4 +1,4 @@
-"""Who may ask what. Every request passes here first."""
+"""Access control by host name, origin and bearer token. Every request passes here first."""
 
 import hmac
 import ipaddress
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 
 SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; "
@@ -31,25 +31,28 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class AccessGuard:
+    """The rules for who may read and write. An address that other machines can reach needs a token."""
+
     host: str = "127.0.0.1"
     token: str | None = None
     read_token: str | None = None
     names: tuple[str, ...] = ()
-    """Under which it may be reached, beside loopback's."""
+    """The host names under which the server may be reached, beside loopback's."""
 
     def __post_init__(self) -> None:
         tokens = [token for token in (self.token, self.read_token) if token]
         if not tokens and (self.names or not is_loopback(self.host)):
-            raise WaylogError(
+            raise InvalidInputError(
                 f"Other machines could reach {(*self.names, self.host)[0] or 'every address'}, so it needs a "
                 "token. Set WAYLOG_TOKEN, or WAYLOG_READ_TOKEN, to a long random text."
             )
         if not all(token.isascii() and token.isprintable() and " " not in token for token in tokens):
-            raise WaylogError("A token goes in a header, so it must be ASCII without spaces.")
+            raise InvalidInputError("A token goes in a header, so it must be ASCII without spaces.")
         if len(set(tokens)) < len(tokens):
-            raise WaylogError("WAYLOG_READ_TOKEN is the same as WAYLOG_TOKEN, so it could write.")
+            raise InvalidInputError("WAYLOG_READ_TOKEN is the same as WAYLOG_TOKEN, so it could write.")
 
     def check(self, request: Request) -> None:
+        """Raise an HTTPException unless the request's host, origin and token allow it."""
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not self._answers_to(host):  # A page can point a name of its own at loopback.
             raise HTTPException(403, f"This server is not {host!r:.80}. --allow-host adds a name.")
@@ -67,16 +70,20 @@ class AccessGuard:
         return not (self.token or self.read_token) or _has_token(request, self.token)
 
     def _answers_to(self, host: str) -> bool:
-        """On an open address any name may be right, and the token protects it."""
+        """Tell whether a Host header names this server.
+
+        On an open address any name may be right, and the token protects it.
+        """
         if not self.names and not is_loopback(self.host):
             return True
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
-            return is_loopback(name) or name in (each.lower() for each in (self.host, *self.names))
+            return is_loopback(name) or name in map(str.lower, (self.host, *self.names))
         return False
 
 
 def _has_token(request: Request, token: str | None) -> bool:
+    """Tell, in constant time, whether a request carries this bearer token."""
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     matches = hmac.compare_digest(given.strip().encode(), (token or "").encode())
     return bool(token) and scheme.lower() == "bearer" and matches

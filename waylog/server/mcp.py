@@ -17,7 +17,7 @@ with needs_extra("agent", "The MCP server"):
 
 
 def serve(toolbox: Toolbox) -> None:
-    """Until the client closes standard input."""
+    """Serve the tools until the client closes standard input."""
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         tools = [
@@ -48,7 +48,7 @@ def serve(toolbox: Toolbox) -> None:
             on_list_tools=list_tools,
             on_call_tool=call_tool,
         )
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+        async with stdio_server() as (read_stream, write_stream):
+            await server.run(read_stream, write_stream, server.create_initialization_options())
 
     anyio.run(run)

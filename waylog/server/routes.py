@@ -1,4 +1,4 @@
-"""What `/api` answers."""
+"""The routes under `/api`. A route's name and docstring appear in the OpenAPI document."""
 
 import asyncio
 from collections import Counter
@@ -12,17 +12,18 @@ from fastapi.responses import StreamingResponse
 from msgspec.structs import asdict
 
 from waylog.api.memory import Memory
+from waylog.api.operations import Operation
 from waylog.api.viewer import StreamCursor, ViewerBackend
 from waylog.connectors.exports.spreadsheet import to_csv
-from waylog.errors import WaylogError
+from waylog.errors import InvalidInputError
 from waylog.queries.map_chart import MapBounds
 from waylog.schemas.fields import MAX_COORDINATE
 from waylog.schemas.json_events import EVENT_TYPES
 from waylog.schemas.unknown_fields import names_to_show
 from waylog.server import bodies, pagination, stream
 from waylog.server.bodies import JSON, JSON_LINES, json_response
-from waylog.server.commands import ServedCommand, refuse_unknown
 from waylog.server.guard import AccessGuard
+from waylog.server.requests import refuse_unknown, request_schema, run_request
 from waylog.topics.catalogue import Topic, topic_of
 
 Offset = Annotated[int | None, Query(ge=0, le=2**62)]
@@ -38,7 +39,10 @@ INTERNAL: dict[str, Any] = {"tags": ["For the viewer alone: these may change"]}
 
 
 def concurrency_limit(most: int) -> Any:
-    """Requests beyond `most` wait without a thread. A turn ends before the reply is sent, however slowly."""
+    """Return a dependency that lets `most` requests run at once.
+
+    The others wait without a thread. A turn ends before the reply is sent, however slowly.
+    """
     turns = asyncio.Semaphore(most)
 
     async def turn() -> AsyncIterator[None]:
@@ -48,61 +52,69 @@ def concurrency_limit(most: int) -> Any:
     return Depends(turn, scope="function")
 
 
-async def known_parameters(request: Request) -> None:
-    """A misspelt one would otherwise be ignored, and `scope` seem to be obeyed."""
+async def check_parameter_names(request: Request) -> None:
+    """Refuse a query parameter that the route does not take.
+
+    A misspelt one would otherwise be ignored, and `scope` would seem to be obeyed.
+    """
     route = request.app.openapi()["paths"][request.scope["path"]][request.method.lower()]
-    known = [each["name"] for each in route.get("parameters", []) if each["in"] == "query"]
+    known = [parameter["name"] for parameter in route.get("parameters", []) if parameter["in"] == "query"]
     refuse_unknown(_query_parameters(request), known)
 
 
-def add_query(api: APIRouter, memory: Memory, served: ServedCommand) -> None:
-    name = served.command.name
-    paging = pagination.SCHEMAS if name in pagination.PAGED_COMMANDS else {}
-    gives = _openapi_response(JSON_LINES if name == "log" else JSON)
+def add_query(api: APIRouter, memory: Memory, name: str, operation: Operation) -> None:
+    """Add the GET route of an operation that only reads."""
+    paging = pagination.PAGE_PARAMETERS if name in pagination.PAGED_COMMANDS else {}
+    response = _openapi_response(JSON_LINES if name == "log" else JSON)
 
-    @api.get(f"/{name}", **served.description, **gives, **_openapi_parameters(served, paging))
+    @api.get(
+        f"/{name}", **_openapi_help(name, operation), **response, **_openapi_parameters(operation, paging)
+    )
     def query(request: Request) -> Response:
         given = _query_parameters(request)
         page = pagination.Page.of(given)  # It bounds a search's own limit too.
-        result = served(memory, {each: given[each] for each in given.keys() - paging.keys()})
+        result = run_request(operation, memory, {key: given[key] for key in given.keys() - paging.keys()})
         if name == "log":
-            return page.lines(request, (line.data for line in result))
-        return page.lists(request, result.data) if paging else json_response(result.data)
+            return page.json_lines_reply(request, result)
+        reply = operation.reply(result)
+        return page.json_reply(request, reply) if paging else json_response(reply)
 
     if name == "objects":
 
-        @api.get("/objects.csv", **_openapi_response("text/csv"), **_openapi_parameters(served, {}))
+        @api.get("/objects.csv", **_openapi_response("text/csv"), **_openapi_parameters(operation, {}))
         def spreadsheet(request: Request) -> Response:
             """The same objects for a spreadsheet, all in one reply."""
-            return Response(
-                to_csv(served(memory, _query_parameters(request)).data["objects"]), media_type="text/csv"
-            )
+            objects = run_request(operation, memory, _query_parameters(request))
+            return Response(to_csv(objects), media_type="text/csv")
 
 
-def add_edit(api: APIRouter, memory: Memory, served: ServedCommand) -> None:
-    @api.post(f"/{served.command.name}", **served.description, **_openapi_body(JSON, served.schema()))
+def add_edit(api: APIRouter, memory: Memory, name: str, operation: Operation) -> None:
+    """Add the POST route of an operation that edits the map."""
+
+    @api.post(f"/{name}", **_openapi_help(name, operation), **_openapi_body(JSON, request_schema(operation)))
     async def edit(request: Request) -> Response:
         given = bodies.parse_json_object(await bodies.read_body(request, JSON))
         given["by"] = given.get("by") or "http"  # Not the user whom the server runs as.
-        return json_response((await run_in_threadpool(served, memory, given)).data)
+        return json_response(await run_in_threadpool(run_request, operation, memory, given))
 
 
-def add_events(api: APIRouter, viewing: ViewerBackend) -> None:
+def add_events(api: APIRouter, backend: ViewerBackend) -> None:
+    """Add the route that takes live events."""
+
     @api.post("/events", **_openapi_body(JSON_LINES, EVENT_SCHEMA))
     async def append(request: Request, wait: bool = True) -> Response:
         """Append live events: all, or none if one is invalid. With `wait`, answer once queries see them."""
         unknown: set[str] = set()
-        events = await run_in_threadpool(
-            list, bodies.parse_events(await bodies.read_body(request, JSON_LINES), unknown)
-        )
-        await run_in_threadpool(viewing.append, events, wait=wait)
-        appended = Counter(topic_of(type(event)).value for event in events)
-        return json_response(
-            {"appended": appended, **({"unknown_fields": names_to_show(unknown)} if unknown else {})}
-        )
+        body = await bodies.read_body(request, JSON_LINES)
+        events = await run_in_threadpool(list, bodies.parse_events(body, unknown))
+        await run_in_threadpool(backend.append, events, wait=wait)
+        reply = {"appended": Counter(topic_of(type(event)).value for event in events)}
+        return json_response(reply | {"unknown_fields": names_to_show(unknown)} if unknown else reply)
 
 
-def add_stream(api: APIRouter, viewing: ViewerBackend, stopping: Event) -> None:
+def add_stream(api: APIRouter, backend: ViewerBackend, stopping: Event) -> None:
+    """Add the route of server-sent events."""
+
     @api.get("/stream", **_openapi_response("text/event-stream"))
     def follow(
         offset: Offset = None,
@@ -111,19 +123,20 @@ def add_stream(api: APIRouter, viewing: ViewerBackend, stopping: Event) -> None:
     ) -> Response:
         """Mutations and repairs: after the last event's id, or from a mutation's offset, or from now on."""
         cursor = (
-            StreamCursor(*map(int, last_event_id.split("-"))) if last_event_id else viewing.cursor(offset)
+            StreamCursor(*map(int, last_event_id.split("-"))) if last_event_id else backend.cursor(offset)
         )
-        events = stream.events(viewing, cursor, stopping, follow=follow)
+        events = stream.events(backend, cursor, stopping, follow=follow)
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
 
-def add_views(api: APIRouter, viewing: ViewerBackend, guard: AccessGuard) -> None:
-    memory = viewing.memory
+def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> None:
+    """Add the viewer's own routes, and the one that returns a frame."""
+    memory = backend.memory
 
     @api.get("/viewer/summary", **INTERNAL)
     def summary(request: Request) -> Response:
         """The counts, the lag, the span of time, and whether this client may write."""
-        return json_response({**asdict(viewing.summary()), "writable": guard.may_write(request)})
+        return json_response({**asdict(backend.summary()), "writable": guard.may_write(request)})
 
     @api.get("/viewer/map", **INTERNAL)
     def sheet(
@@ -137,8 +150,8 @@ def add_views(api: APIRouter, viewing: ViewerBackend, guard: AccessGuard) -> Non
         """The objects, trajectories and places in a box, or in all of the map, at the detail that fits it."""
         edges = [edge for edge in (left, bottom, right, top) if edge is not None]
         if len(edges) not in (0, 4):
-            raise WaylogError("Give all of left, bottom, right and top, or none.")
-        return json_response(viewing.chart(at, cached=cached).drawing(MapBounds(*edges) if edges else None))
+            raise InvalidInputError("Give all of left, bottom, right and top, or none.")
+        return json_response(backend.chart(at, cached=cached).drawing(MapBounds(*edges) if edges else None))
 
     @api.get("/viewer/recent", **INTERNAL)
     def recent(
@@ -147,7 +160,7 @@ def add_views(api: APIRouter, viewing: ViewerBackend, guard: AccessGuard) -> Non
         limit: Annotated[int, Query(ge=1, le=pagination.MAX_PAGE_ROWS)] = 50,
     ) -> Response:
         """A topic's last records before an offset, newest first."""
-        return json_response({"records": viewing.recent(Topic(topic), before, limit)})
+        return json_response({"records": backend.recent(Topic(topic), before, limit)})
 
     @api.get("/frame", **_openapi_response("image/jpeg"))
     def frame(offset: Annotated[int, Query(ge=0, le=2**62)], topic: str = "mutations") -> Response:
@@ -156,14 +169,20 @@ def add_views(api: APIRouter, viewing: ViewerBackend, guard: AccessGuard) -> Non
 
 
 def _query_parameters(request: Request) -> dict[str, str]:
-    return {each.replace("-", "_"): value for each, value in request.query_params.items()}
+    """Return the query string's parameters, with a hyphen in a name read as an underscore."""
+    return {name.replace("-", "_"): value for name, value in request.query_params.items()}
 
 
-def _openapi_parameters(served: ServedCommand, more: dict[str, Any]) -> dict[str, Any]:
-    schema = served.schema()
+def _openapi_help(name: str, operation: Operation) -> dict[str, Any]:
+    summary, _, description = operation.help.partition("\n\n")
+    return {"summary": summary, "description": description, "operation_id": name}
+
+
+def _openapi_parameters(operation: Operation, paging: dict[str, Any]) -> dict[str, Any]:
+    schema = request_schema(operation)
     parameters = [
-        {"name": each, "in": "query", "required": each in schema["required"], "schema": described}
-        for each, described in (schema["properties"] | more).items()
+        {"name": name, "in": "query", "required": name in schema["required"], "schema": described}
+        for name, described in (schema["properties"] | paging).items()
     ]
     return {"openapi_extra": {"parameters": parameters}}
 

@@ -2,15 +2,13 @@
 
 import logging
 import socket
-from collections.abc import Sequence
 from threading import Event, Thread
 
 from prometheus_client import CollectorRegistry
 
 from waylog.api.memory import Memory
 from waylog.api.viewer import ViewerBackend
-from waylog.errors import WaylogError, needs_extra
-from waylog.server.commands import ServedCommand
+from waylog.errors import UnavailableError, needs_extra
 
 with needs_extra("server", "Serving"):
     import uvicorn
@@ -26,18 +24,11 @@ logger = logging.getLogger(__name__)
 __all__ = ["AccessGuard", "serve"]
 
 
-def serve(
-    memory: Memory,
-    queries: Sequence[ServedCommand],
-    edits: Sequence[ServedCommand],
-    guard: AccessGuard,
-    port: int,
-    stop: Event,
-) -> None:
-    """Until `stop` is set, or a processor fails."""
-    viewing, registry = ViewerBackend(memory), CollectorRegistry()
+def serve(memory: Memory, guard: AccessGuard, port: int, stop: Event) -> None:
+    """Serve the viewer and the HTTP API, until `stop` is set or a processor fails."""
+    backend, registry = ViewerBackend(memory), CollectorRegistry()
     config = uvicorn.Config(
-        create_app(viewing, queries, edits, guard, registry, stop),
+        create_app(backend, guard, registry, stop),
         log_config=None,
         lifespan="off",
         ws="none",
@@ -45,7 +36,7 @@ def serve(
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     server = uvicorn.Server(config)
-    with _listen(guard.host, port) as listener, viewing.processing(registry) as workers:
+    with _listen(guard.host, port) as listener, backend.processing(registry) as workers:
         thread = Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         host = f"[{guard.host}]" if ":" in guard.host else guard.host
@@ -61,11 +52,10 @@ def serve(
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        raise WaylogError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from None
+        raise UnavailableError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small reply waits 40 ms.
     return listener

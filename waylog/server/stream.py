@@ -24,24 +24,27 @@ logger = logging.getLogger(__name__)
 
 
 async def events(
-    viewing: ViewerBackend, cursor: StreamCursor, stopping: Event, *, follow: bool
+    backend: ViewerBackend, cursor: StreamCursor, stopping: Event, *, follow: bool
 ) -> AsyncIterator[bytes]:
-    """`folded` says that the reader is up to date. It also keeps a quiet connection open."""
-    reported, spoke = None, time.monotonic()
+    """Yield the outputs after a cursor, and with `follow` those still to come.
+
+    The event `folded` says that the reader is up to date. It also keeps a quiet connection open.
+    """
+    reported, reported_at = None, time.monotonic()
     try:
         while not stopping.is_set():
-            folded, silence = await run_in_threadpool(viewing.folded), time.monotonic() - spoke
+            folded, silence = await run_in_threadpool(backend.folded_offset), time.monotonic() - reported_at
             is_due = folded != reported or silence > KEEPALIVE_SECONDS
             while (is_due or silence < SETTLE_SECONDS) and (
-                steps := await run_in_threadpool(viewing.outputs_after, cursor)
+                steps := await run_in_threadpool(backend.outputs_after, cursor)
             ):
                 cursor, _ = steps[-1]
                 yield b"".join(
-                    _event(each.topic.removesuffix("s"), after, each) for after, each in steps if each
+                    _event(record.topic.removesuffix("s"), after, record) for after, record in steps if record
                 )
             if is_due:
                 yield _event("folded", cursor, {"ledger": folded})
-                reported, spoke = folded, time.monotonic()
+                reported, reported_at = folded, time.monotonic()
             if not follow:
                 return
             await asyncio.sleep(POLL_SECONDS)
@@ -50,4 +53,5 @@ async def events(
 
 
 def _event(name: str, cursor: StreamCursor, data: object) -> bytes:
+    """Encode one server-sent event, with the cursor as its id."""
     return b"event: %s\nid: %d-%d\ndata: %s\n\n" % (name.encode(), *cursor, msgspec.json.encode(data))

@@ -1,0 +1,85 @@
+"""A person's corrections to the map: edits of objects, and loop closures."""
+
+import getpass
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from waylog.api import arguments
+from waylog.api.arguments import PathArgument
+from waylog.api.handle import ScopeHandle
+from waylog.api.results import CorrectionResult, EditResult
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
+from waylog.errors import InvalidInputError
+from waylog.schemas.edits import CorrectTrajectory
+from waylog.schemas.events import InputRefused, PoseMeasured
+
+RobotKeyframe = tuple[str, dict[str, Any]]
+"""A robot's name, and one of its corrected poses."""
+
+
+def apply_edit(
+    handle: ScopeHandle, type: str, by: str | None, reason: str | None, **fields: Any
+) -> EditResult:
+    """Log an edit with its author and reason, and return the objects as it left them."""
+    command = handle.command(type, by=by or current_user(), reason=reason, **fields)
+    with handle.view() as view:
+        edit = view.map.edit(command.id or "")
+        return EditResult(edit.id, [view.map.node(node.number).state for node in edit.before])
+
+
+def correct_trajectories(
+    handle: ScopeHandle, poses: PathArgument | Iterable[Mapping[str, Any]], robot: str | None
+) -> CorrectionResult:
+    """Log one correction for each robot. If one robot's would be refused, none is applied."""
+    keyframes = (
+        _read_poses(poses, robot) if isinstance(poses, str | os.PathLike) else _check_poses(poses, robot)
+    )
+    by_robot: dict[str, list[dict[str, Any]]] = {}
+    for name, keyframe in keyframes:
+        by_robot.setdefault(name, []).append(keyframe)
+    if not by_robot:
+        raise InvalidInputError("There are no poses to correct the trajectory by.")
+    feed, user = handle.feed, current_user()
+    commands = [
+        arguments.command("correction", robot=name, poses=by_robot[name], by=user) for name in by_robot
+    ]
+    with handle.view() as view:
+        objects_before = len(view.map)
+        used = sum(view.poses.count_usable(cast(CorrectTrajectory, command)) for command in commands)
+    for command in commands:
+        feed.command(command)
+    with handle.view() as view:
+        return CorrectionResult(used, max(0, objects_before - len(view.map)))
+
+
+def current_user() -> str | None:
+    """Return the login name of whoever runs this process. A container's user may have none."""
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return None
+
+
+def _check_poses(poses: Iterable[Mapping[str, Any]], robot: str | None) -> Iterator[RobotKeyframe]:
+    """Yield a caller's poses with their robots, and with their times in seconds."""
+    for pose in poses if isinstance(poses, Iterable) else [poses]:
+        if not isinstance(pose, Mapping):
+            raise InvalidInputError("Give a recording's path, or a list of poses, each a mapping.")
+        time = {"time": arguments.time(pose["time"])} if "time" in pose else {}
+        yield str(pose.get("robot") or robot or "robot"), {**pose, **time}
+
+
+def _read_poses(path: PathArgument, robot: str | None) -> Iterator[RobotKeyframe]:
+    """Yield the poses of a recording with their robots. One bad line refuses the whole recording."""
+    with open_recording(Path(path), IngestOptions(robot=robot, cameras=("none",))) as recording:
+        for event in recording.events:
+            if isinstance(event, InputRefused):
+                line = f"Line {event.origin.line} of " if event.origin else ""
+                raise InvalidInputError(
+                    f"{line}{path} cannot be used, so nothing was corrected: {event.reason}"
+                )
+            if isinstance(event, PoseMeasured):
+                yield event.robot, {name: getattr(event, name) for name in ("time", "x", "y", "z", "yaw")}

@@ -1,0 +1,157 @@
+"""The handle through which every part of the API reads and writes one scope, in the present or the past."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache, partial
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from waylog.api import arguments
+from waylog.api.results import Status
+from waylog.api.wiring import Components
+from waylog.connectors.feed import EventFeed
+from waylog.errors import NotFoundError, RefusedError
+from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder
+from waylog.models.embedding_cache import CachingEmbedder
+from waylog.projections.views import EventRefused, ScopeView, UnknownName
+from waylog.queries.captions import CaptionSearch
+from waylog.replay.history import is_far_ahead, offset_before
+from waylog.replay.purge import PurgeFilteredLog
+from waylog.schemas.edits import EditOfObjects
+from waylog.schemas.ledger import CLOCK_EVENTS, Entry, InputEvent
+from waylog.schemas.times import to_iso
+from waylog.topics.catalogue import Topic
+
+UNIX_TIMES = range(10**9, 10**10)
+"""The numbers that are more likely a time than a ledger offset."""
+
+
+class ScopeHandle:
+    """One scope of an open log, with the time or ledger offset at which it is read."""
+
+    def __init__(self, components: Components, scope: str) -> None:
+        self.components, self.scope = components, scope
+        self.log, self.replica = components.log, components.replica
+        self.time: float | None = None
+        self.offset: int | None = None
+        self._feed = components.feed(scope)
+        self._caching_embedder = lru_cache(maxsize=1)(CachingEmbedder)
+
+    def at(self, time: float) -> Self:
+        """Return a handle that reads the world as it was at a time."""
+        past = copy.copy(self)
+        past.time = time
+        return past
+
+    def as_of(self, offset: int | str | datetime) -> Self:
+        """Return a handle that reads what was believed after a ledger offset, or at a time of receipt."""
+        past = copy.copy(self)
+        if (digits := str(offset).strip()).isdecimal():
+            past.offset = min(int(digits.lstrip("0")[:20] or 0), 2**62)
+            if past.offset in UNIX_TIMES and past.offset >= self.log.end(Topic.LEDGER, self.partition):
+                raise NotFoundError(
+                    f"The ledger has no offset {digits}. If that is a time, give it to --as-of "
+                    f"as {to_iso(past.offset)}, or use --at."
+                )
+        else:
+            received = arguments.receipt_time(offset)
+            past.offset = offset_before(
+                self.visible_log(), self.scope, lambda entry: entry.received > received
+            )
+        with self.replica.view(self.scope) as view:
+            if (purge := view.last_full_purge) and 0 <= past.offset < purge.offset:
+                raise NotFoundError(
+                    f"The scope was purged at offset {purge.offset}, so nothing before that is known."
+                )
+        return past
+
+    @property
+    def partition(self) -> int:
+        return self.log.partition_of(self.scope)
+
+    @property
+    def is_past(self) -> bool:
+        return self.offset is not None or self.time is not None
+
+    @property
+    def feed(self) -> EventFeed:
+        """The writer of the scope's events. A handle of the past refuses to give it."""
+        if self.is_past:
+            raise RefusedError(
+                "The past cannot be changed. Write through the memory that `at` or `as_of` was called on."
+            )
+        return self._feed
+
+    def check_present(self, purpose: str) -> None:
+        """Refuse work that a handle of the past cannot do. `purpose` is the verb for the message."""
+        if self.is_past:
+            raise RefusedError(
+                f"`at` and `as_of` are for queries. To {purpose}, use the memory that they were called on."
+            )
+
+    @contextmanager
+    def view(self, *, for_tasks: bool = False) -> Iterator[ScopeView]:
+        """Open a read-only view of the scope, and turn the fold's refusals into the API's errors.
+
+        Task state has no time but the ledger's, so `for_tasks` reads a time as what was believed then.
+        """
+        offset, time = self.offset, self.time
+        if for_tasks and time is not None:
+            then = offset_before(self.visible_log(), self.scope, partial(_is_after, time))
+            offset, time = then if offset is None else min(offset, then), None
+        if offset is None:
+            opened = self.replica.view(self.scope, at=time)
+        else:
+            opened = self.replica.view_as_of(self.scope, offset, at=time)
+        with opened as view:
+            try:
+                yield view
+            except EventRefused as refused:
+                kind, text = NotFoundError if isinstance(refused, UnknownName) else RefusedError, str(refused)
+                raise kind(f"{text[0].upper()}{text[1:]}.") from None
+
+    def visible_log(self, *other_scopes: str) -> PurgeFilteredLog:
+        """Return the log without the records that were purged from this scope, or from the others named."""
+        return PurgeFilteredLog(self.log, self.replica, self.scope, *other_scopes)
+
+    def command(self, type: str, /, **fields: Any) -> InputEvent:
+        """Append an operator's command, wait until it is folded, and return it.
+
+        An edit also records the sightings that its objects have, since those are what the person sees.
+        """
+        feed, command = self.feed, arguments.command(type, **fields)
+        if isinstance(command, EditOfObjects):
+            with self.view() as view:
+                command = replace(command, basis=view.map.edit_basis(command.ids))
+        feed.command(command)
+        return command
+
+    def status(self, scope: str) -> Status:
+        """Return the status of this scope, or of another one in the same log."""
+        with self.view() if scope == self.scope else self.replica.view(scope) as view:
+            frame = view.map.coordinate_frame()
+            return Status(**view.counts(), digest=view.digest(), frame=frame.name if frame else None)
+
+    def embedder(self, view: ScopeView) -> Embedder:
+        """Return the scope's sentence model, behind a cache of the texts that it has embedded."""
+        return self._caching_embedder(self.components.embedder(embedder_name(view)))
+
+    def caption_search(self, view: ScopeView) -> CaptionSearch:
+        """Return a search of the scope's captions. It uses Milvus only for the present."""
+        return CaptionSearch(
+            self.scope, self.embedder(view), None if self.is_past else self.components.milvus
+        )
+
+
+def embedder_name(view: ScopeView) -> str:
+    """Return the name of the sentence model that a scope uses."""
+    return view.embedder.model if view.embedder else DEFAULT_EMBEDDER
+
+
+def _is_after(time: float, entry: Entry) -> bool:
+    """Tell whether a ledger entry moves the scope's clock past a time."""
+    is_believable = not is_far_ahead(entry) or entry.received < time
+    return isinstance(entry.event, CLOCK_EVENTS) and entry.event.time > time and is_believable

@@ -1,0 +1,1231 @@
+"""`Memory`, the class that a program uses. Its docstrings are the reference in docs/python.md."""
+
+import copy
+import math
+import threading
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from waylog.api import arguments, edits, filters, questions, recordings
+from waylog.api import parameters as params
+from waylog.api.arguments import PathArgument
+from waylog.api.handle import ScopeHandle, embedder_name
+from waylog.api.purge import purge_scope
+from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.api.wiring import Components, ExecutorLike, option_or_env
+from waylog.connectors.exports.events import write_recording
+from waylog.connectors.feed import IngestResult, ProgressCallback
+from waylog.errors import InvalidInputError, NotFoundError, RefusedError
+from waylog.models.endpoint import TIMEOUT_SECONDS
+from waylog.queries.agent.conversation import DEFAULT_STEPS
+from waylog.queries.captions import CaptionResults
+from waylog.queries.neighbours import ObjectDetails, object_details
+from waylog.queries.object_history import (
+    EditView,
+    MapChange,
+    ObjectHistory,
+    edit_view,
+    map_changes,
+    object_history,
+)
+from waylog.queries.objects import ObjectResults, all_objects, by_label, by_position, by_time
+from waylog.queries.questions.answer import Answer
+from waylog.queries.questions.answerer import QuestionAnswerer
+from waylog.queries.questions.parser import parse_question
+from waylog.queries.review_queue import ReviewItem, review_queue
+from waylog.queries.tasks import FactExplanation, TaskOverview, explain_fact, task_overview
+from waylog.queries.text_match import validate_query
+from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records, stored_frame
+from waylog.replay.diff import DiffSide, ScopeDiff, diff
+from waylog.replay.verification import VerifyResult, verify
+from waylog.schemas.fields import Ref
+from waylog.schemas.records import ObjectState, Place
+from waylog.schemas.task_records import Predicate
+from waylog.schemas.times import TimeArgument
+from waylog.topics.catalogue import Topic
+from waylog.topics.sqlite import SqliteLog
+
+DEFAULT_LIMIT = 10
+
+
+class Memory:
+    """A robot's long-term memory: one scope of one log. It may be shared between threads."""
+
+    # Opening
+
+    def __init__(
+        self,
+        home: PathArgument | None = None,
+        *,
+        scope: str | None = None,
+        kafka: str | None = None,
+        topic_prefix: str | None = None,
+        kafka_config: PathArgument | Mapping[str, str] | None = None,
+        milvus: str | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        """Open a memory, and create it if it is new.
+
+        An argument that is left out comes from its environment variable, as `home` does from `WAYLOG_HOME`.
+
+        Args:
+            home: The folder that holds the projections and the SQLite log.
+            scope: The name of the map to work on, which is kept as the attribute `scope`. Without one it
+                is `default`.
+            kafka: Kafka's bootstrap servers, to use in place of SQLite.
+            topic_prefix: The start of the names of Kafka's topics.
+            kafka_config: Settings for Kafka's client, or the path of a properties file that holds them.
+            milvus: The URI or `.db` file of a Milvus in which to search captions.
+            batch_size: The number of records to a commit.
+
+        Raises:
+            InvalidInputError: The scope's name or the batch size is not valid.
+            UnavailableError: The home or the log cannot be opened.
+        """
+        self.scope = arguments.scope(option_or_env(scope, "SCOPE", "default"))
+        components = Components(home, kafka, topic_prefix, kafka_config, milvus, batch_size)
+        self._handle = ScopeHandle(components, self.scope)
+
+    def close(self) -> None:
+        """Release the log and the projections, as the end of a `with` block does.
+
+        A memory of the past shares them with the one that it came from, so closing it does nothing.
+        """
+        if not self._handle.is_past:
+            self._handle.components.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Writing
+
+    def ingest(
+        self,
+        path: PathArgument,
+        *,
+        task: PathArgument | None = None,
+        progress: ProgressCallback | None = None,
+        **options: Any,
+    ) -> IngestResult:
+        """Add a recording, and return once queries see it.
+
+        It is safe to do so again, or after a crash: the ingest goes on where it stopped.
+
+        Args:
+            path: A ROS bag, a video, a file of JSON Lines, or an EmbodiedLGR caption file.
+            task: The file of a task that watches the recording. It moves no robot.
+            progress: Called with the number of records folded so far, and their total.
+            **options: The options of `waylog ingest`, as in `every=0` or `pose=(1, 2, 0)`. The option
+                `--camera` is `cameras` here.
+
+        Returns:
+            How many events were appended to each topic, were rejected, and were already there.
+
+        Raises:
+            NotFoundError: There is no such file.
+            InvalidInputError: An option is not valid, the file cannot be parsed, or neither the recording
+                nor the scope has poses.
+            RefusedError: The scope has live tasks, or its map is in another coordinate frame.
+            UnavailableError: A model or an extra that the recording needs cannot be loaded.
+        """
+        checked = arguments.ingest_options(**options)
+        return recordings.ingest_file(self._handle, Path(path), checked, task, progress)
+
+    def append(self, *events: Mapping[str, Any], wait: bool = True) -> None:
+        """Add live events, which are durable on return and keep the order of the calls.
+
+        A call that waits starts the processors and stops them again, unless `run` has them going. So a
+        stream of events wants `run`. An unknown field is ignored, and named in a warning the first time.
+
+        Args:
+            *events: Dictionaries with the fields that a line of JSON Lines has.
+            wait: If true, return once the events are folded. If false, return as soon as they are durable,
+                and leave the folding to whoever next runs the processors.
+
+        Raises:
+            InvalidInputError: An event is not valid. One such event keeps its whole call out.
+        """
+        unknown: set[str] = set()
+        parsed = [arguments.live_event(event, unknown) for event in events]
+        self._handle.feed.field_warnings.warn("Appended events", unknown)
+        self._handle.feed.append(parsed, wait=wait)
+
+    def settings(self, changes: Mapping[str, float | str] | None = None) -> dict[str, float | str]:
+        """Return the scope's settings, after changing any that are given.
+
+        Args:
+            changes: New values by name, as in `{"graph.radius": 3}`. They apply from now on. `replay`
+                applies them to the past.
+
+        Returns:
+            Every setting by name, with the `embedder` among them.
+
+        Raises:
+            InvalidInputError: A name is unknown, or a value is out of range.
+            RefusedError: The scope cannot take that embedder.
+        """
+        embedder, values = arguments.settings(changes or {})
+        if embedder:
+            self._handle.command("embedder", model=embedder)
+        if values:
+            self._handle.command("settings", values=values)
+        with self._handle.view() as view:
+            return {**view.settings.by_name(), "embedder": embedder_name(view)}
+
+    def run(
+        self,
+        executor: ExecutorLike | None = None,
+        *,
+        roles: Collection[str] = (),
+        robot: str | None = None,
+        metrics: str | None = None,
+        detector: str | None = None,
+        captioner: str | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Run the processors and connectors as a service, until `stop` is set.
+
+        The executor gets this scope's live instructions. The other roles serve every scope.
+
+        Args:
+            executor: A function that carries out an `Instruction`, or the URL of an HTTP executor.
+            roles: Any of `sequencer`, `projector`, `perceiver`, `executor` and `indexer`. By default, all
+                that are configured.
+            robot: Give the executor only this robot's instructions.
+            metrics: The `[HOST:]PORT` at which to serve metrics for Prometheus.
+            detector: The model that finds objects in frames: a name, `openai:NAME` or `none`.
+            captioner: The model that describes frames, named in the same way.
+            stop: The event that ends the call.
+
+        Raises:
+            InvalidInputError: A role is unknown or lacks its option, or the executor is of neither kind.
+            UnavailableError: A model cannot be loaded, or the port is in use.
+        """
+        models = arguments.ingest_options(detector=detector, captioner=captioner)
+        stop = stop or threading.Event()
+        self._handle.components.serve(self.scope, roles, executor, robot, metrics, models, stop)
+
+    # Asking
+
+    def objects(self, *, place: params.InPlace = None) -> list[ObjectState]:
+        """List the objects of the map.
+
+        Args:
+            place: Only those inside this named place.
+
+        Returns:
+            What is present first, and then the most often seen.
+
+        Raises:
+            NotFoundError: There is no such place.
+        """
+        with self._handle.view() as view:
+            is_inside = filters.inside_place(view, place)
+            return [state for state in all_objects(view.map) if is_inside(state.position)]
+
+    def find(
+        self,
+        text: params.Words,
+        *,
+        near: params.NearObject = None,
+        place: params.InPlace = None,
+        limit: params.Limit = DEFAULT_LIMIT,
+    ) -> ObjectResults:
+        """Find the objects that were seen as a text.
+
+        Args:
+            text: A label, such as "fire hydrant".
+            near: Only those in a named place, near an object with this id, or near what this text finds.
+            place: Only those inside this named place.
+            limit: The most results.
+
+        Returns:
+            The `objects` that match, and apart from them the merely `similar`.
+
+        Raises:
+            InvalidInputError: The text is empty or too long, or the limit is not a whole number from 1.
+            NotFoundError: There is no such place.
+            UnavailableError: The sentence model cannot be loaded.
+        """
+        with self._handle.view() as view:
+            embed, is_inside = self._handle.embedder(view), filters.inside_place(view, place)
+            is_near, limit = filters.near_anchor(view, near, embed), arguments.count(limit)
+            return by_label(
+                view, text, embed, limit, lambda node: is_inside(node.state.position) and is_near(node)
+            )
+
+    def near(
+        self,
+        x: params.Metres,
+        y: params.Metres,
+        *,
+        radius: params.SearchRadius = math.inf,
+        limit: params.Limit = DEFAULT_LIMIT,
+    ) -> list[ObjectState]:
+        """Find the objects nearest to a point of the floor plan.
+
+        Args:
+            x: Metres along the map's x axis.
+            y: Metres along the map's y axis.
+            radius: Look no further than this many metres.
+            limit: The most results.
+
+        Returns:
+            The nearest first, each with its distance in metres as its `score`.
+
+        Raises:
+            InvalidInputError: The point, the radius or the limit is out of range.
+        """
+        with self._handle.view() as view:
+            point, radius = arguments.point((x, y)), arguments.radius(radius)
+            return by_position(view.map, *point, arguments.count(limit), radius)
+
+    def when(self, time: params.Moment, *, limit: params.Limit = DEFAULT_LIMIT) -> list[ObjectState]:
+        """Find the objects that were seen nearest to a time.
+
+        Args:
+            time: The time to search around.
+            limit: The most results.
+
+        Returns:
+            The nearest in time first, each with the gap in seconds as its `score`.
+
+        Raises:
+            InvalidInputError: The time or the limit is not valid.
+        """
+        with self._handle.view() as view:
+            return by_time(view.map, arguments.time(time), arguments.count(limit))
+
+    def captions(
+        self,
+        text: params.OptionalWords = None,
+        *,
+        near: params.CaptionPosition = None,
+        radius: params.CaptionRadius = None,
+        time: params.CaptionTime = None,
+        since: params.Since = None,
+        until: params.Until = None,
+        robot: params.CaptionRobot = None,
+        place: params.InPlace = None,
+        limit: params.Limit = DEFAULT_LIMIT,
+    ) -> CaptionResults:
+        """Search the captions of scenes, ranked by the first of `text`, `near` and `time` that is given.
+
+        Args:
+            text: What the caption should say.
+            near: An x and a y. Without a text it ranks by distance, and with one it filters by distance.
+            radius: The most metres from `near`. With a text, the default is 10.
+            time: Rank by nearness to this time. It cannot be given with a text.
+            since: Nothing earlier.
+            until: Nothing later.
+            robot: Only this robot's captions.
+            place: Only those made inside this named place.
+            limit: The most results.
+
+        Returns:
+            The `captions` that pass every filter, and apart from them the merely `similar`.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or two of them conflict.
+            NotFoundError: There is no such place.
+            UnavailableError: The sentence model cannot be loaded.
+        """
+        query = arguments.caption_query(text, near, radius, time, since, until, robot)
+        with self._handle.view() as view:
+            query = replace(query, inside=filters.inside_place(view, place)) if place else query
+            return self._handle.caption_search(view)(view, query, arguments.count(limit))
+
+    def ask(
+        self,
+        question: params.Words,
+        *,
+        now: params.Now = None,
+        since: params.Since = None,
+        until: params.Until = None,
+        robot: params.AskingRobot = None,
+        memory: params.Mode = "both",
+        agent: bool = False,
+        model: str | None = None,
+        steps: int = DEFAULT_STEPS,
+        timeout: float = TIMEOUT_SECONDS,
+        allow_navigation: bool = False,
+    ) -> Answer:
+        """Answer a question in plain English: where, when, how many, or whether something was seen.
+
+        Args:
+            question: The question.
+            now: Answer as of this time, from nothing seen after it. By default, as of the newest record.
+            since: Use nothing seen earlier.
+            until: Use nothing seen later.
+            robot: Whose pose counts, if several robots share the scope.
+            memory: What to search: `graph` for the objects, `vector` for the captions, or `both`.
+            agent: Let a language model at `OPENAI_BASE_URL` answer, through tools.
+            model: The agent's model. By default `WAYLOG_MODEL`, or `gpt-4o`.
+            steps: The most requests to the agent's model, at least 2.
+            timeout: The seconds that each of those requests may take.
+            allow_navigation: Let the agent drive the robot.
+
+        Returns:
+            The answer, with the records that are its evidence.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or `model` or `allow_navigation` lacks `agent`.
+            UnavailableError: A model cannot be loaded or reached.
+        """
+        question, handle = validate_query(question), self._handle
+        bounds = questions.query_bounds(handle, memory, now, since, until, robot)
+        if agent:
+            goto = self.goto if allow_navigation else None
+            return questions.ask_agent(handle, question, bounds, model, steps, timeout, goto)
+        if allow_navigation or model:
+            raise InvalidInputError("Only the agent uses a model or drives the robot: add --agent.")
+        with handle.view() as view:
+            return QuestionAnswerer(parse_question(question), view, bounds, handle.embedder(view)).answer()
+
+    # Looking back
+
+    def at(self, time: TimeArgument) -> Self:
+        """Return a read-only memory of the world as it was at a time, by all that is known today.
+
+        Args:
+            time: The time in the world, by the events' own clocks.
+
+        Returns:
+            A memory whose queries see that time.
+
+        Raises:
+            InvalidInputError: The time is not valid.
+        """
+        past = copy.copy(self)
+        past._handle = self._handle.at(arguments.time(time))
+        return past
+
+    def as_of(self, offset: int | str | datetime) -> Self:
+        """Return a read-only memory of what was believed at a point of the ledger.
+
+        Args:
+            offset: The offset of the last ledger record to count, or a time of receipt as ISO 8601 or a
+                `datetime`. A number is always an offset.
+
+        Returns:
+            A memory whose queries see nothing that was received later.
+
+        Raises:
+            InvalidInputError: It is neither an offset nor a time.
+            NotFoundError: The scope has since been purged, or the number looks like a Unix time.
+        """
+        past = copy.copy(self)
+        past._handle = self._handle.as_of(offset)
+        return past
+
+    def show(self, object: params.Text, *, limit: params.Limit = DEFAULT_LIMIT) -> ObjectDetails:
+        """Describe an object and its neighbours.
+
+        Args:
+            object: The object's id.
+            limit: The most neighbours of each kind.
+
+        Returns:
+            The object, with those `near` it, those `alike` in meaning, and those seen `together` with it.
+
+        Raises:
+            NotFoundError: There is no such object.
+            InvalidInputError: The limit is not valid.
+        """
+        with self._handle.view() as view:
+            now = view.now if self._handle.time is None else self._handle.time
+            return object_details(view, view.map.named(arguments.id(object)), now, arguments.count(limit))
+
+    def history(self, object: params.Text) -> ObjectHistory:
+        """Return everything that has happened to an object.
+
+        Args:
+            object: The object's id.
+
+        Returns:
+            Its `changes`, `edits` and `sightings`.
+
+        Raises:
+            NotFoundError: There is no such object.
+        """
+        with self._handle.view() as view:
+            return object_history(view, view.map.named(arguments.id(object)))
+
+    def changes(self, since: params.Since = None, until: params.Until = None) -> list[MapChange]:
+        """List what appeared, moved, went missing or returned.
+
+        Args:
+            since: Nothing earlier.
+            until: Nothing later.
+
+        Returns:
+            The changes, oldest first.
+
+        Raises:
+            InvalidInputError: A time is not valid, or `since` is later than `until`.
+        """
+        with self._handle.view() as view:
+            return map_changes(view, *arguments.time_range(since, until))
+
+    # Editing the map
+
+    def review(self, *, limit: params.Limit = DEFAULT_LIMIT) -> list[ReviewItem]:
+        """List the objects that most need a person to check them.
+
+        Args:
+            limit: The most results.
+
+        Returns:
+            The most pressing first, each with the reason.
+
+        Raises:
+            InvalidInputError: The limit is not valid.
+        """
+        with self._handle.view() as view:
+            return review_queue(view, arguments.count(limit))
+
+    def edits(self) -> list[EditView]:
+        """List the edits that people have made.
+
+        Returns:
+            The edits, oldest first, each with who made it and why.
+
+        Raises:
+            UnavailableError: The log or the projection cannot be read.
+        """
+        with self._handle.view() as view:
+            return [edit_view(edit) for edit in view.map.edits()]
+
+    def confirm(
+        self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None
+    ) -> EditResult:
+        """Say that an object is right, which takes it off the review list.
+
+        Args:
+            object: The object's id.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The edit's id, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such object.
+            RefusedError: The object's state rules the edit out, as when it was retracted.
+        """
+        return edits.apply_edit(self._handle, "confirm", by, reason, object=arguments.id(object))
+
+    def relabel(
+        self,
+        object: params.Text,
+        label: params.Words,
+        *,
+        by: params.Author = None,
+        reason: params.Reason = None,
+    ) -> EditResult:
+        """Give an object another label.
+
+        Args:
+            object: The object's id.
+            label: The new label.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The edit's id, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such object.
+            InvalidInputError: The label is empty or too long.
+            RefusedError: The object's state rules the edit out, as when it was retracted.
+        """
+        return edits.apply_edit(self._handle, "relabel", by, reason, object=arguments.id(object), label=label)
+
+    def mark_missing(
+        self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None
+    ) -> EditResult:
+        """Say that an object is gone, until it is seen again.
+
+        Args:
+            object: The object's id.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The edit's id, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such object.
+            RefusedError: The object's state rules the edit out, as when it was retracted.
+        """
+        return edits.apply_edit(self._handle, "missing", by, reason, object=arguments.id(object))
+
+    def retract(
+        self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None
+    ) -> EditResult:
+        """Say that an object was never there. The same label at the same position will not bring it back.
+
+        Args:
+            object: The object's id.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The edit's id, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such object.
+            RefusedError: The object's state rules the edit out, as when it was already retracted.
+        """
+        return edits.apply_edit(self._handle, "retract", by, reason, object=arguments.id(object))
+
+    def merge(
+        self,
+        object: params.Text,
+        into: params.Text,
+        *,
+        by: params.Author = None,
+        reason: params.Reason = None,
+    ) -> EditResult:
+        """Say that two objects are one.
+
+        Args:
+            object: The id of the object that gives up its sightings.
+            into: The id of the object that takes them, and keeps its id and label.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The edit's id, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such object.
+            RefusedError: The two are already one object, or one of them was retracted.
+        """
+        object, into = arguments.id(object), arguments.id(into)
+        return edits.apply_edit(self._handle, "merge", by, reason, object=object, into=into)
+
+    def split(
+        self,
+        object: params.Text,
+        sightings: params.SightingIds = (),
+        *,
+        since: params.SplitTime = None,
+        by: params.Author = None,
+        reason: params.Reason = None,
+    ) -> EditResult:
+        """Make a new object of some of an object's sightings.
+
+        Args:
+            object: The object's id.
+            sightings: The ids of the sightings to split off, which `history` lists.
+            since: Also split off all of its sightings from this time on.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The edit's id, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such object.
+            InvalidInputError: No sighting would be split off.
+            RefusedError: A sighting is not this object's, or none would be left to it.
+        """
+        object, ids = arguments.id(object), arguments.ids(sightings)
+        if since is not None:
+            with self._handle.view() as view:
+                stored, start = view.map.sightings(view.map.listed(object).number), arguments.time(since)
+                ids += (row.sighting.id for row in stored if row.sighting.time >= start)
+        if not ids:
+            raise InvalidInputError(
+                "No sighting would be split off. `waylog history` gives their ids and times."
+            )
+        return edits.apply_edit(self._handle, "split", by, reason, object=object, sightings=ids)
+
+    def undo(
+        self, edit: params.OptionalText = None, *, by: params.Author = None, reason: params.Reason = None
+    ) -> EditResult:
+        """Undo an edit.
+
+        Args:
+            edit: The edit's id. By default, the last edit that stands.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the log of edits.
+
+        Returns:
+            The id of the undo, and the objects as it left them.
+
+        Raises:
+            NotFoundError: There is no such edit, or none to undo.
+            RefusedError: It was already undone, or a later edit rules the undo out.
+        """
+        if edit is None:
+            standing = [
+                made for made in self.edits() if made.kind != "undo" and not (made.undone or made.problem)
+            ]
+            if not standing:
+                raise NotFoundError("There is no edit to undo.")
+            edit = standing[-1].edit
+        return edits.apply_edit(self._handle, "undo", by, reason, edit=str(edit).strip())
+
+    def places(self) -> list[Place]:
+        """List the named places.
+
+        Returns:
+            Each place with its circle or polygon.
+
+        Raises:
+            UnavailableError: The log or the projection cannot be read.
+        """
+        with self._handle.view() as view:
+            return list(view.map.places())
+
+    def name_place(
+        self,
+        name: str,
+        *,
+        centre: Sequence[float] | None = None,
+        radius: float | None = None,
+        polygon: Sequence[Sequence[float]] | None = None,
+    ) -> None:
+        """Name a circle or a polygon of the floor plan. With neither, forget the name.
+
+        Args:
+            name: The place's name.
+            centre: The x and y of a circle's centre.
+            radius: The circle's radius in metres.
+            polygon: The x and y of each of three or more corners.
+
+        Raises:
+            InvalidInputError: The name or the shape is not valid.
+            NotFoundError: There is no such place to forget.
+        """
+        user = edits.current_user()
+        self._handle.command("place", name=name, centre=centre, radius=radius, polygon=polygon, by=user)
+
+    def correct(
+        self, poses: PathArgument | Iterable[Mapping[str, Any]], *, robot: str | None = None
+    ) -> CorrectionResult:
+        """Apply a loop closure: say where robots really were, and move what they saw to match.
+
+        Args:
+            poses: The path of a recording of poses, or mappings of `time`, `x`, `y` and `yaw`.
+            robot: The robot of the poses that name none.
+
+        Returns:
+            The number of `poses` that were used, and of duplicate objects that were `merged`.
+
+        Raises:
+            NotFoundError: There is no such file.
+            InvalidInputError: There are no poses, or one is not valid.
+            RefusedError: A robot's poses do not fit its trajectory. Then no robot's are applied.
+        """
+        return edits.correct_trajectories(self._handle, poses, robot)
+
+    # Tasks
+
+    def tasks(self) -> TaskOverview:
+        """Return the state of the tasks.
+
+        Returns:
+            The `tasks`, the `facts`, the `candidates` that the gates have not let through, and the
+            `bindings` of entities to objects.
+
+        Raises:
+            UnavailableError: The log or the projection cannot be read.
+        """
+        with self._handle.view(for_tasks=True) as view:
+            return task_overview(view)
+
+    def why(self, fact: params.FactWords) -> FactExplanation:
+        """Explain what supports a fact, down to the observations.
+
+        Args:
+            fact: A text such as "at(block, shelf)" or "at block shelf", or a list of those words.
+
+        Returns:
+            The fact's `supports`, and the `candidates` that were not accepted.
+
+        Raises:
+            InvalidInputError: It is not written as a fact.
+            NotFoundError: No task has named one of its entities.
+        """
+        with self._handle.view(for_tasks=True) as view:
+            return explain_fact(view.facts, arguments.fact(fact))
+
+    def start_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
+        """Start a live task, on which an attached executor will act.
+
+        Args:
+            task: A `task` event, or the path of a file that holds one.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such file.
+            InvalidInputError: It is not a valid `task` event.
+            RefusedError: Its name is taken, or its goals cannot all hold.
+        """
+        return self._task_command("task", **arguments.task_fields(task))
+
+    def draft_task(
+        self, words: str, *, name: str, entities: Sequence[str] = (), model: str | None = None
+    ) -> dict[str, Any]:
+        """Have a language model turn a request into a task's goals. Nothing runs yet.
+
+        Args:
+            words: The request, in plain English.
+            name: The task's name.
+            entities: The names that the goals may be about. By default, those that the scope knows.
+            model: The model at `OPENAI_BASE_URL`. By default `WAYLOG_MODEL`, or `gpt-4o`.
+
+        Returns:
+            A `task` event for `start_task`.
+
+        Raises:
+            InvalidInputError: The words or the name are not valid, or there are no entities or over 200.
+            RefusedError: The model's goals cannot be used.
+            UnavailableError: The model cannot be reached.
+        """
+        return questions.draft_task(self._handle, validate_query(words), name, entities, model)
+
+    def watch_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
+        """Start tracking a task's entities afresh, as after the tracker has lost one.
+
+        Args:
+            task: The `task` event, or the path of its file, with the present boxes in its `watch`.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such task or file.
+            InvalidInputError: The `watch` is not valid.
+        """
+        fields = arguments.task_fields(task)
+        return self._task_command("watch", task=fields.get("task"), watch=fields.get("watch"))
+
+    def goto(self, object: str, *, robot: str | None = None) -> TaskOverview:
+        """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on.
+
+        Args:
+            object: The object's id.
+            robot: The robot to send. By default, the one that last saw the object.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such object.
+            RefusedError: The object was retracted or merged into another.
+        """
+        with self._handle.view() as view:
+            state = view.map.listed(arguments.id(object)).state
+            last_seen = next(view.map.sightings(view.map.named(state.id).number, newest_first=True))
+        name, robot = f"goto-{uuid.uuid4().hex[:8]}", robot or last_seen.sighting.robot
+        return self._task_command(
+            "goto", task=name, robot=robot, destination=state.viewpoint, target=state.label, object=state.id
+        )
+
+    def bind(self, entity: str, object: str | None, *, unique: bool = True) -> TaskOverview:
+        """Say that a task's entity is an object of the map.
+
+        Args:
+            entity: The entity's name in the task.
+            object: The object's id, or None to say that the entity no longer is one.
+            unique: If false, it is one of many: a like object seen elsewhere is another one, unless this
+                one is missing.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such object.
+            RefusedError: The entity or the object cannot be bound.
+        """
+        object = object and arguments.id(object)
+        return self._task_command("bind", entity=entity, object=object, unique=unique)
+
+    def retry_task(self, task: str, goal: str | None = None) -> TaskOverview:
+        """Give a task's failed goals fresh attempts.
+
+        Args:
+            task: The task's name.
+            goal: The name of one failed or cancelled goal, to retry it alone.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such task or goal.
+            RefusedError: There is nothing to retry.
+        """
+        return self._task_command("retry", task=task, goal=goal)
+
+    def change_task(self, task: str, goals: Mapping[str, str | Sequence[str]]) -> TaskOverview:
+        """Give some of a task's goals other facts.
+
+        Args:
+            task: The task's name.
+            goals: The new facts by their goals' names, as in `{"g2": "at(bowl, table)"}`.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such task or goal.
+            InvalidInputError: `goals` is not a mapping, or a value is not written as a fact.
+            RefusedError: The goals could not all hold.
+        """
+        return self._task_command("change", task=task, goals=arguments.goals(goals))
+
+    def cancel_task(self, task: str, goal: str | None = None) -> TaskOverview:
+        """Cancel a task. A skill under way stays active until the robot has stopped.
+
+        Args:
+            task: The task's name.
+            goal: The name of one goal, to cancel it alone.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such task or goal.
+        """
+        return self._task_command("cancel", task=task, goal=goal)
+
+    def resume_task(self, task: str) -> TaskOverview:
+        """Make a paused, cancelled or older task the one that its robot works on.
+
+        Args:
+            task: The task's name.
+
+        Returns:
+            The state of the tasks afterwards.
+
+        Raises:
+            NotFoundError: There is no such task.
+        """
+        return self._task_command("resume", task=task)
+
+    def predicates(self) -> list[Predicate]:
+        """List the predicates that facts and goals may use.
+
+        Returns:
+            The built-in predicates and the scope's own, each with its kind and its instruction.
+
+        Raises:
+            UnavailableError: The log or the projection cannot be read.
+        """
+        with self._handle.view() as view:
+            return view.facts.predicates
+
+    def define_predicate(self, name: str, instruction: str, *, kind: str | None = None) -> None:
+        """Add a predicate, or reword the instruction of one.
+
+        Args:
+            name: The predicate's name.
+            instruction: The template of its instruction, as in "Hang the {thing} on the {target}."
+            kind: For a new predicate: `hold`, `grip` or `state`.
+
+        Raises:
+            InvalidInputError: The name, the template or the kind is not valid.
+            RefusedError: A new predicate has no kind, or an old one would change its kind.
+        """
+        self._handle.command("predicate", name=name, instruction=instruction, kind=kind)
+
+    # Checking
+
+    def status(self) -> Status:
+        """Count what the scope holds.
+
+        Returns:
+            The counts, the projection's digest, and the name of the map's coordinate frame.
+
+        Raises:
+            UnavailableError: The log or the projection cannot be read.
+        """
+        return self._handle.status(self.scope)
+
+    def lag(self, scope: str | None = None) -> dict[str, int]:
+        """Return how far each processor is behind the log.
+
+        Args:
+            scope: The scope to ask about. By default, this one.
+
+        Returns:
+            For each processor, the records of the scope's partition that it has yet to commit.
+
+        Raises:
+            InvalidInputError: The scope's name is not valid.
+        """
+        return self._handle.components.lag(arguments.scope(scope or self.scope))
+
+    def log(self, topic: params.Text, *, start: params.StartOffset = 0) -> Iterator[DecodedRecord]:
+        """Read the scope's records of one topic.
+
+        Args:
+            topic: The topic's name, such as `ledger`, `mutations` or `rejects`.
+            start: The offset to begin at.
+
+        Returns:
+            The records, oldest first.
+
+        Raises:
+            NotFoundError: There is no such topic.
+        """
+        records = scope_records(self._handle.visible_log(), self.scope, Topic.named(topic), max(start, 0))
+        return map(decode_record, records)
+
+    def audit(self, offset: params.LogOffset, *, topic: params.OffsetTopic = "mutations") -> AuditTrail:
+        """Trace a record back to the inputs that caused it.
+
+        Args:
+            offset: The record's offset, as `log` gives it.
+            topic: The topic that the record is in.
+
+        Returns:
+            What the record changed and by which rule, with the `chain` of records from it to the inputs.
+
+        Raises:
+            NotFoundError: The scope has no such topic or record.
+            InvalidInputError: The offset is not a whole number from 0.
+        """
+        return audit(self._handle.visible_log(), self.scope, Topic.named(topic), arguments.offset(offset))
+
+    def frame(self, offset: int, *, topic: str = "mutations") -> bytes:
+        """Return the camera frame that a record was made of.
+
+        Args:
+            offset: The record's offset, as `log` gives it.
+            topic: The topic that the record is in.
+
+        Returns:
+            The bytes of a JPEG, with the sighting's box drawn.
+
+        Raises:
+            NotFoundError: There is no such record, it was not made of a frame, or the frame is gone.
+            InvalidInputError: The offset is not valid, or the stored picture cannot be decoded.
+            UnavailableError: The `vision` extra is not installed.
+        """
+        from waylog.perception.pictures import draw_box
+
+        trail = self.audit(offset, topic=topic)
+        refs = (
+            Ref(link.topic, link.partition, link.offset) for link in trail.chain if link.topic == Topic.FRAMES
+        )
+        if (frame := stored_frame(self._handle.visible_log(), next(refs, None))) is None:
+            gone = "Its frame has expired, was purged, or is on another log."
+            raise NotFoundError(gone if trail.frame else "That record was not made of a frame.")
+        try:
+            return draw_box(frame.image, (trail.chain[0].value.get("sighting") or {}).get("box"))
+        except ValueError as error:
+            raise InvalidInputError(f"Its frame cannot be shown: {error}.") from None
+
+    def verify(self) -> VerifyResult:
+        """Check the log's file, and check the projection against a fresh fold of the ledger.
+
+        Returns:
+            The last ledger `offset` that was checked, and the `digest` on which the two agree.
+
+        Raises:
+            UnavailableError: The log is damaged, or the projection differs from the ledger.
+        """
+        self._handle.log.check()
+        self._handle.replica.catch_up(self.scope)
+        return verify(self._handle.log, self._handle.components.home, self.scope)
+
+    def diff(self, a: params.ScopeName, b: params.ScopeName) -> ScopeDiff:
+        """Compare two scopes of this log.
+
+        Args:
+            a: The name of the scope to compare with.
+            b: The name of the scope whose differences are listed.
+
+        Returns:
+            The objects, facts and repairs that `b` has `added`, `removed` or `changed`, and where a robot's
+            instructions `diverged`.
+
+        Raises:
+            NotFoundError: One of the scopes is empty.
+            InvalidInputError: A scope's name is not valid.
+        """
+        for scope in (a, b):
+            recordings.read_history(self._handle, "compare", arguments.scope(scope))  # Only to check it.
+        with ExitStack() as stack:
+            sides = (
+                DiffSide(scope, stack.enter_context(self._handle.replica.view(scope))) for scope in (a, b)
+            )
+            return diff(self._handle.visible_log(a, b), *sides)
+
+    # Keeping and redoing
+
+    def export(self, path: PathArgument) -> int:
+        """Write the scope's inputs as a file that `ingest` reads.
+
+        Args:
+            path: The file to write. It is compressed if its name ends in `.gz`.
+
+        Returns:
+            The number of events written.
+
+        Raises:
+            NotFoundError: The scope is empty.
+            RefusedError: The path is one of Waylog's own files.
+            UnavailableError: The file cannot be written.
+        """
+        if self._handle.components.owns(Path(path)):
+            raise RefusedError(f"{path} is one of Waylog's own files. Export to another path.")
+        return write_recording(Path(path), recordings.read_history(self._handle, "export"))
+
+    def backup(self, folder: PathArgument) -> None:
+        """Copy the SQLite log, with every scope, into a new home. Others may go on writing meanwhile.
+
+        Args:
+            folder: The new home.
+
+        Raises:
+            RefusedError: The log is on Kafka, or the folder already holds a log.
+        """
+        if not isinstance(log := self._handle.log, SqliteLog):
+            raise RefusedError("On Kafka the brokers hold the log. `waylog export` saves a scope to a file.")
+        log.copy_to(Path(folder).expanduser() / log.path.name)
+
+    def rebuild(self) -> Status:
+        """Throw the projection away and fold the ledger again. It needs no model and emits nothing.
+
+        Returns:
+            The scope's status afterwards.
+
+        Raises:
+            WaylogError: Another process is writing the projections.
+        """
+        self._handle.check_present("rebuild")
+        self._handle.replica.rebuild(self.scope)
+        return self.status()
+
+    def replay(
+        self,
+        into: str,
+        settings: Mapping[str, float | str] | None = None,
+        *,
+        since: TimeArgument | None = None,
+        until: TimeArgument | None = None,
+        progress: ProgressCallback | None = None,
+    ) -> Status:
+        """Fold the scope's history into a new scope, as if other settings had always held.
+
+        Args:
+            into: The new scope's name.
+            settings: The settings to change, as `settings` takes them.
+            since: Leave out what was seen earlier.
+            until: Leave out what was seen later.
+            progress: Called with the number of records folded so far, and their total.
+
+        Returns:
+            The new scope's status.
+
+        Raises:
+            NotFoundError: This scope is empty.
+            InvalidInputError: The name, a setting or a time is not valid.
+            RefusedError: The new scope already holds other records.
+        """
+        into, recording = (
+            arguments.scope(into),
+            recordings.replayed(self._handle, settings or {}, since, until),
+        )
+        return recordings.fill_new_scope(self._handle, into, recording, progress)
+
+    def perceive(
+        self,
+        into: str,
+        *,
+        detector: str | None = None,
+        captioner: str | None = None,
+        progress: ProgressCallback | None = None,
+    ) -> Status:
+        """Fold the scope's history into a new scope, with other models run over the frames still stored.
+
+        Args:
+            into: The new scope's name.
+            detector: The model that finds objects: a name, `openai:NAME`, or `none` to keep the detections.
+            captioner: The model that describes frames: a name, `openai:NAME` or `none`.
+            progress: Called with the number of records folded so far, and their total.
+
+        Returns:
+            The new scope's status.
+
+        Raises:
+            NotFoundError: This scope has no frames.
+            RefusedError: The new scope already holds other records.
+            UnavailableError: A model cannot be loaded.
+        """
+        into, models = arguments.scope(into), arguments.ingest_options(detector=detector, captioner=captioner)
+        recording = recordings.perceived_again(self._handle, models)
+        return recordings.fill_new_scope(self._handle, into, recording, progress)
+
+    def join(
+        self,
+        scope: str,
+        origin: str | Sequence[float],
+        *,
+        robot: str | None = None,
+        progress: ProgressCallback | None = None,
+    ) -> Status:
+        """Add another scope's map to this one.
+
+        Args:
+            scope: The other scope's name.
+            origin: Where its origin lies in this map: x and y in metres, and yaw in radians.
+            robot: Another name for its robot.
+            progress: Called with the number of records folded so far, and their total.
+
+        Returns:
+            This scope's status afterwards.
+
+        Raises:
+            NotFoundError: The other scope is empty.
+            InvalidInputError: The origin is not valid, or the other scope is this one.
+            RefusedError: Both scopes have a robot of one name at one time.
+        """
+        options = arguments.ingest_options(origin=arguments.planar_pose(origin, "origin"), robot=robot)
+        recording = recordings.joined(self._handle, arguments.scope(scope), options)
+        self._handle.feed.ingest(recording, progress)
+        return self.status()
+
+    def purge(
+        self, *, frames: bool = False, since: TimeArgument | None = None, until: TimeArgument | None = None
+    ) -> PurgeResult:
+        """Remove the scope, or only its camera frames, for good. It does not ask first.
+
+        Args:
+            frames: Remove only the frames. What was made of them stays.
+            since: With `frames`, only those from this time on.
+            until: With `frames`, only those up to this time.
+
+        Returns:
+            The number of `frames` removed, and whether the records were `erased` or, on Kafka, hidden.
+
+        Raises:
+            NotFoundError: The scope is empty.
+            InvalidInputError: A time is not valid, or is given without `frames`.
+            RefusedError: A live task is open.
+            UnavailableError: Milvus cannot be reached. Then nothing is purged.
+        """
+        if not frames and (since, until) != (None, None):
+            raise InvalidInputError("Only frames can be purged by time: add --frames.")
+        return purge_scope(self._handle, arguments.time_range(since, until) if frames else None)
+
+    def _task_command(self, type: str, /, **fields: Any) -> TaskOverview:
+        """Append a command about tasks, and return their state after it."""
+        self._handle.command(type, **fields)
+        return self.tasks()

@@ -1,0 +1,154 @@
+"""The requests that the command line and HTTP both take, and the tools that MCP serves.
+
+A request's type is the signature of a method of `Memory`, whose annotations come from `parameters`. A shell
+only turns text into values. The method checks them, so a mistake gets the same message in every shell.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import asdict
+
+from waylog.api import questions
+from waylog.api.memory import Memory
+from waylog.api.parameters import Parameter
+from waylog.api.results import Status
+from waylog.queries.agent.toolbox import Toolbox
+
+PAST_PARAMETERS = {
+    "at": Parameter("The world as it was then.", "TIME", name="at"),
+    "as_of": Parameter("What was believed after that ledger record.", "OFFSET|TIME", name="as_of"),
+}
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A kind of request that is both a command and a route: a method, its help, and the shape of its JSON."""
+
+    method: Callable[..., Any]
+    help: str
+    key: str | None = None
+    """The field that holds the result in the JSON reply, if the result is a list."""
+    past: bool = True
+    """Whether it can be asked of an earlier time, with PAST_PARAMETERS."""
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """The arguments that the shells offer, by their names in Python.
+
+        HTTP takes no others. So one that saves a file, calls a model or drives a robot has no `Parameter`.
+        """
+        offered = {}
+        for name, argument in inspect.signature(self.method).parameters.items():
+            for parameter in getattr(argument.annotation, "__metadata__", ()):
+                required, default = argument.default is argument.empty, argument.default
+                offered[name] = replace(
+                    parameter, name=parameter.name or name, required=required, default=default
+                )
+        return offered
+
+    def run(self, memory: Memory, values: Mapping[str, Any]) -> Any:
+        """Call the method with a shell's values. One that is None or has no items takes its default."""
+        given = {name: value for name, value in values.items() if value not in (None, ())}
+        for name, parameter in self.parameters.items():
+            if name in given and parameter.count != 1:
+                given[name] = parameter.combine(given[name])
+        return self.method(memory, **given)
+
+    def reply(self, result: Any) -> Any:
+        """Return the method's result in the shape that `--json` and HTTP give it."""
+        return {self.key: result} if self.key else result
+
+
+def take_past(memory: Memory, values: dict[str, Any]) -> Memory:
+    """Remove `as_of` and `at` from a shell's values, and return the memory of the time that they name."""
+    if (offset := values.pop("as_of", None)) is not None:
+        memory = memory.as_of(offset)
+    return memory if (time := values.pop("at", None)) is None else memory.at(time)
+
+
+def status_with_lag(memory: Memory, status: Status | None = None, scope: str | None = None) -> dict[str, Any]:
+    """Return the fields of a scope's status with its `lag` beside them; by default, the memory's own."""
+    return {**asdict(status or memory.status()), "lag": memory.lag(scope)}
+
+
+def agent_tools(memory: Memory, mode: str, robot: str | None, allow_navigation: bool) -> Toolbox:
+    """Return the tools that `Memory.ask` gives its agent, for a client that brings its own model."""
+    bounds = questions.query_bounds(memory._handle, mode, robot=robot)
+    return questions.toolbox(memory._handle, bounds, memory.goto if allow_navigation else None)
+
+
+QUERIES = {
+    "status": Operation(
+        status_with_lag, "Count what the scope holds, and give its digest and each processor's lag."
+    ),
+    "objects": Operation(
+        Memory.objects, "List every object: what is present first, and then the most often seen.", "objects"
+    ),
+    "find": Operation(Memory.find, "Find the objects that were seen as TEXT."),
+    "near": Operation(Memory.near, "Find the objects nearest to a point of the map.", "objects"),
+    "when": Operation(
+        Memory.when,
+        "Find the objects seen nearest to a time.\n\nTIME is Unix seconds, or ISO 8601 with a zone.",
+        "objects",
+    ),
+    "captions": Operation(Memory.captions, "Search the scene captions by text, position and time."),
+    "ask": Operation(
+        Memory.ask,
+        "Answer a QUESTION in plain English: where, when, how many, or whether something was seen.",
+    ),
+    "show": Operation(Memory.show, "Show an object, and those near it, like it and seen with it."),
+    "history": Operation(Memory.history, "Tell an object's story: its changes, its edits and its sightings."),
+    "changes": Operation(Memory.changes, "List what appeared, moved, went missing or returned.", "changes"),
+    "review": Operation(Memory.review, "List the objects that most need a look.", "review"),
+    "edits": Operation(Memory.edits, "List the edits that people have made.", "edits"),
+    "places": Operation(Memory.places, "List the named places.", "places"),
+    "tasks": Operation(Memory.tasks, "Show the tasks, their goals and queues, and the facts."),
+    "why": Operation(
+        Memory.why,
+        "Show what supports a fact, down to the observations.\n\n"
+        'FACT is written as "at(block, shelf)", or as three words.',
+    ),
+    "predicates": Operation(
+        Memory.predicates,
+        "List the predicates, or add or reword one.\n\n"
+        'INSTRUCTION is a template, as in "Hang the {thing} on the {target}."',
+        "predicates",
+        past=False,
+    ),
+    "settings": Operation(
+        Memory.settings, "Show the scope's settings, or change some from now on.", past=False
+    ),
+    "log": Operation(Memory.log, "Print the scope's records of a topic, one to a line.", past=False),
+    "audit": Operation(
+        Memory.audit,
+        "Trace a mutation back to the inputs that caused it.\n\n`waylog log mutations` lists the offsets.",
+        past=False,
+    ),
+    "diff": Operation(
+        Memory.diff,
+        "List the objects, facts and repairs by which the second scope differs from the first.",
+        past=False,
+    ),
+    "verify": Operation(
+        Memory.verify, "Check the projection against a fresh fold of the ledger.", past=False
+    ),
+}
+"""The operations that only read, by the name of their command and route."""
+
+EDITS = {
+    name: Operation(method, help, past=False)
+    for name, method, help in (
+        ("confirm", Memory.confirm, "Say that an object is right, which takes it off the review list."),
+        ("relabel", Memory.relabel, "Give an object another label."),
+        ("missing", Memory.mark_missing, "Say that an object is gone, until it is seen again."),
+        ("retract", Memory.retract, "Say that an object was never there."),
+        ("merge", Memory.merge, "Say that two objects are one. The second keeps its id and label."),
+        ("split", Memory.split, "Make a new object of some sightings, which `waylog history` lists."),
+        ("undo", Memory.undo, "Undo an edit, or the last one."),
+    )
+}
+"""The operations that edit the map."""

@@ -1,0 +1,81 @@
+"""The types of the arguments that the command line and HTTP offer, each with its name and help there.
+
+A method of `Memory` that annotates an argument with one of these gives it to both shells: see `operations`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from waylog.api.arguments import MEMORY_MODES, NEAR_METRES
+from waylog.schemas.times import TimeArgument
+
+ANY_NUMBER = -1
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The description from which the command line and HTTP each offer one argument of a method."""
+
+    help: str = ""
+    """With help it is an option on the command line, and without it a positional argument."""
+    metavar: str | None = None
+    name: str = ""
+    """Its name in the shells, if that is not its name in Python."""
+    type: Callable[[str], Any] = str
+    choices: tuple[str, ...] = ()
+    count: int = 1
+    """How many values it takes, or ANY_NUMBER."""
+    combine: Callable[[Sequence[Any]], Any] = tuple
+    """Makes the method's argument of several values."""
+    show_default: bool = False
+    required: bool = False
+    """This and `default` are filled in from the method's signature."""
+    default: Any = None
+
+
+_WORDS = Parameter(count=ANY_NUMBER, combine=" ".join)
+_FACT = Parameter(count=ANY_NUMBER, combine=lambda words: words[0] if len(words) == 1 else words)
+
+Text = Annotated[str, Parameter()]
+OptionalText = Annotated[str | None, Parameter()]
+Words = Annotated[str, _WORDS]
+OptionalWords = Annotated[str | None, _WORDS]
+FactWords = Annotated[str | Sequence[str], _FACT]
+ScopeName = Annotated[str, Parameter(metavar="SCOPE")]
+Metres = Annotated[float, Parameter(type=float)]
+Moment = Annotated[TimeArgument, Parameter()]
+LogOffset = Annotated[int, Parameter(type=int)]
+
+Limit = Annotated[int, Parameter("The most results.", type=int, show_default=True)]
+InPlace = Annotated[str | None, Parameter("Only inside this named place.", "PLACE", name="in")]
+Since = Annotated[TimeArgument | None, Parameter("Nothing earlier.", "TIME")]
+Until = Annotated[TimeArgument | None, Parameter("Nothing later.", "TIME")]
+NearObject = Annotated[str | None, Parameter("Only beside such a thing.", "TEXT|OBJECT")]
+SearchRadius = Annotated[float, Parameter("Look no further.", "METRES", type=float)]
+
+CaptionPosition = Annotated[
+    tuple[float, float] | None,
+    Parameter("Rank by distance; with TEXT, filter by it.", "X Y", type=float, count=2),
+]
+CaptionRadius = Annotated[
+    float | None, Parameter(f"From --near. With TEXT, {NEAR_METRES:g} if not given.", "METRES", type=float)
+]
+CaptionTime = Annotated[TimeArgument | None, Parameter("Rank by nearness in time, in place of TEXT.", "TIME")]
+CaptionRobot = Annotated[str | None, Parameter("Only this robot's.", "NAME")]
+
+Now = Annotated[
+    TimeArgument | None, Parameter("Answer as of then. By default, as of the newest record.", "TIME")
+]
+AskingRobot = Annotated[str | None, Parameter("Whose pose counts, if several share the scope.", "NAME")]
+Mode = Annotated[
+    str, Parameter("The graph of objects, the captions, or by default both.", choices=MEMORY_MODES)
+]
+
+StartOffset = Annotated[int, Parameter("Begin at this offset.", "OFFSET", type=int)]
+OffsetTopic = Annotated[str, Parameter("The topic that OFFSET is in.", show_default=True)]
+
+Author = Annotated[str | None, Parameter("Who says so. [your user name]", "NAME")]
+Reason = Annotated[str | None, Parameter("Why.", "TEXT")]
+SightingIds = Annotated[Sequence[str], Parameter(metavar="[SIGHTING]...", count=ANY_NUMBER)]
+SplitTime = Annotated[TimeArgument | None, Parameter("All of its sightings from this time on.", "TIME")]

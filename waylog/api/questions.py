@@ -1,0 +1,106 @@
+"""The work that starts from plain words: a question's bounds, the agent and its tools, and drafted goals."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from waylog.api import arguments
+from waylog.api.handle import ScopeHandle
+from waylog.api.wiring import chat_model
+from waylog.errors import InvalidInputError, RefusedError
+from waylog.models.chat import open_chat
+from waylog.models.goals import draft_goal_facts
+from waylog.projections.views import EventRefused
+from waylog.queries.agent.conversation import AgentConversation
+from waylog.queries.agent.records import ToolRecord
+from waylog.queries.agent.requests import ToolRequest
+from waylog.queries.agent.searches import SearchTools
+from waylog.queries.agent.toolbox import Toolbox
+from waylog.queries.questions.answer import Answer
+from waylog.queries.questions.scenes import QueryBounds, latest_pose, present_time
+from waylog.schemas.task_events import Wanted
+from waylog.schemas.times import TimeArgument
+
+MAX_DRAFT_ENTITIES = 200
+
+Goto = Callable[[str], object]
+"""Sends the robot to the object with an id."""
+
+
+def query_bounds(
+    handle: ScopeHandle,
+    mode: str,
+    now: TimeArgument | None = None,
+    since: TimeArgument | None = None,
+    until: TimeArgument | None = None,
+    robot: str | None = None,
+) -> QueryBounds:
+    """Check a question's options, and return the part of the memory that may answer it."""
+    mode = arguments.memory_mode(mode)
+    now, since, until = map(arguments.optional_time, (handle.time if now is None else now, since, until))
+    until = min((time for time in (now, until) if time is not None), default=None)
+    if since is not None and until is not None and since > until:
+        raise InvalidInputError("`since` is later than `until` or `now`, so nothing could match.")
+    return QueryBounds(handle.partition, mode, since, until, now, robot)
+
+
+def toolbox(handle: ScopeHandle, bounds: QueryBounds, goto: Goto | None) -> Toolbox:
+    """Return the tools that a language model may call. Only with `goto` can it drive the robot."""
+
+    def read(request: ToolRequest) -> list[ToolRecord]:
+        """Run a search in a view of its own, so that none is held open while a model thinks."""
+        with handle.view() as view:
+            return SearchTools(view, bounds, handle.embedder(view), handle.caption_search(view))(request)
+
+    def navigate(object: str) -> ToolRecord:
+        assert goto is not None
+        goto(object)
+        return ToolRecord(f"goto-{object}", "task", "The robot was sent. `task_state` shows how far it is.")
+
+    return Toolbox(bounds.mode, read, navigate if goto else None)
+
+
+def ask_agent(
+    handle: ScopeHandle,
+    question: str,
+    bounds: QueryBounds,
+    model: str | None,
+    steps: int,
+    timeout: float,
+    goto: Goto | None,
+) -> Answer:
+    """Let a language model answer through the tools, in at most `steps` requests."""
+    if not 0 < timeout <= 86_400:
+        raise InvalidInputError(f"The timeout must be more than 0 seconds and at most a day, not {timeout}.")
+    if (steps := arguments.count(steps, "The number of steps")) < 2:
+        raise InvalidInputError("The agent needs at least 2 steps: one to search and one to answer.")
+    with handle.view() as view:
+        now = present_time(view, bounds, latest_pose(view, bounds)) or bounds.now
+    with open_chat(chat_model(model), timeout) as chat:
+        return AgentConversation(chat, toolbox(handle, bounds, goto)).answer(question, now, steps)
+
+
+def draft_task(
+    handle: ScopeHandle, words: str, name: str, entities: Sequence[str], model: str | None
+) -> dict[str, Any]:
+    """Have a language model turn a request into a `task` event, and check the goals that it gives."""
+    with handle.view() as view:
+        names = list(dict.fromkeys(map(str.strip, entities)))
+        names = names or [entity.name for entity in view.facts.entities()]
+        templates = {predicate.name: predicate.instruction for predicate in view.facts.predicates}
+    if not 0 < len(names) <= MAX_DRAFT_ENTITIES:
+        raise InvalidInputError(
+            f"Name the things that it may be about, 1 to {MAX_DRAFT_ENTITIES} of them, with --entity."
+        )
+    facts = draft_goal_facts(words, templates, names, chat_model(model))
+    goals = [Wanted(f"g{number}", fact) for number, fact in enumerate(facts, 1)]
+    written = [{"goal": goal.goal, "fact": list(goal.fact)} for goal in goals]
+    draft = {"task": name, "entities": names, "goals": written}
+    arguments.command("task", **draft)  # Only to check it.
+    with handle.view() as view:
+        try:
+            view.facts.check_goals(goals, names)
+            if stray := [entity for fact in facts for entity in fact[1:] if entity not in names]:
+                raise EventRefused(f"{stray[0]!r} is not one of the entities given")
+        except EventRefused as error:
+            raise RefusedError(f"The model's goals cannot be used: {error}") from None
+    return {"type": "task", **draft}

@@ -1,0 +1,114 @@
+"""The ways that a recording enters a scope: from a file, or from a scope's own history or another's."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+
+from waylog.api import arguments
+from waylog.api.arguments import PathArgument
+from waylog.api.handle import ScopeHandle
+from waylog.api.results import Status
+from waylog.connectors.feed import IngestResult, ProgressCallback
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.files.task_recording import open_for_task, options_for_task
+from waylog.connectors.sources import Recording
+from waylog.errors import InvalidInputError, NotFoundError, RefusedError
+from waylog.models.vision import NO_MODEL
+from waylog.replay import history
+from waylog.replay.scope_join import JoinTarget, check_robots, events_to_join
+from waylog.schemas.events import ChooseEmbedder
+from waylog.schemas.identity import short_hash
+from waylog.schemas.ledger import InputEvent
+from waylog.schemas.times import TimeArgument
+
+logger = logging.getLogger(__name__)
+
+
+def ingest_file(
+    handle: ScopeHandle,
+    path: Path,
+    options: IngestOptions,
+    task: PathArgument | None,
+    progress: ProgressCallback | None,
+) -> IngestResult:
+    """Add a recording from a file or folder, watched by the task in another file if one is given."""
+    if task is None:
+        opened = open_recording(path, options)
+    else:
+        start = arguments.recorded_task(task, options.robot)
+        options = options_for_task(options, start)
+        opened = open_for_task(path, options, start)
+    with opened as recording:
+        if recording.lacks_poses:
+            with handle.view() as view:
+                if not any(view.poses.around(options.robot or "robot", 0)):
+                    raise InvalidInputError(recording.lacks_poses)
+            logger.warning("The recording has no poses, so its frames take those that the scope has.")
+        handle.components.check_can_perceive(recording, options)
+        return handle.feed.ingest(recording, progress)
+
+
+def replayed(
+    handle: ScopeHandle,
+    settings: Mapping[str, float | str],
+    since: TimeArgument | None,
+    until: TimeArgument | None,
+) -> Recording:
+    """Return the scope's history, or a time range of it, as a recording that starts with other settings."""
+    embedder, changes = arguments.settings(settings)
+    events = read_history(handle, "replay")
+    if (span := arguments.time_range(since, until)) != (-math.inf, math.inf):
+        with handle.view() as view:
+            events = history.within_time_range(events, *span, changes.get("pose.gap", view.settings.pose_gap))
+    if embedder:
+        handle.components.embedder(embedder)(["Refused later, it would leave the default in its place."])
+        events = chain([ChooseEmbedder(embedder, time=0.0)], history.without_vectors(events))
+    return Recording.of(history.with_settings(events, changes))
+
+
+def perceived_again(handle: ScopeHandle, models: IngestOptions) -> Recording:
+    """Return the scope's history as a recording whose stored frames ask for other models."""
+    past = Recording.of(read_history(handle, "perceive"))
+    if not any(event.origin and event.origin.frame for event in past.events):
+        raise NotFoundError(f"Scope {handle.scope!r} has no frames, so there is nothing to perceive.")
+    inputs = islice(read_history(handle, "perceive"), past.total)
+    keeps_detections = (models.detector or "").lower() == NO_MODEL
+    events = history.with_frames(handle.visible_log(), inputs, own_detections=keeps_detections)
+    recording = Recording(short_hash(past.source, "perceive"), events, has_frames=True, needs_detector=True)
+    handle.components.check_can_perceive(recording, models)
+    return models.applied(recording)
+
+
+def joined(handle: ScopeHandle, other: str, options: IngestOptions) -> Recording:
+    """Return another scope's history as a recording in this scope's coordinate frame."""
+    if other == handle.scope:
+        raise InvalidInputError("A scope cannot be joined to itself. --scope names the one to be added to.")
+    target = JoinTarget.of(history.input_history(handle.visible_log(), handle.scope))
+    events = events_to_join(read_history(handle, "join", other), target, options.robot)
+    with handle.view() as view:
+        check_robots(options.applied(Recording.of(events)).events, target, view)
+    return options.applied(Recording.of(events))
+
+
+def fill_new_scope(
+    handle: ScopeHandle, scope: str, recording: Recording, progress: ProgressCallback | None
+) -> Status:
+    """Ingest a recording into a scope that is empty, or that holds only the start of that recording."""
+    first = next(history.input_history(handle.visible_log(scope), scope), None)
+    if first and not (first.origin and first.origin.source == recording.source):
+        raise RefusedError(f"Scope {scope!r} already holds other records. Choose a new scope.")
+    handle.components.feed(scope).ingest(recording, progress)
+    return handle.status(scope)
+
+
+def read_history(handle: ScopeHandle, purpose: str, scope: str | None = None) -> Iterator[InputEvent]:
+    """Return a scope's inputs in the ledger's order. `purpose` is the verb for the error if it has none."""
+    handle.check_present(purpose)
+    scope = scope or handle.scope
+    events = history.input_history(handle.visible_log(scope), scope)
+    if (first := next(events, None)) is None:
+        raise NotFoundError(f"Scope {scope!r} is empty, so there is nothing to {purpose}.")
+    return chain([first], events)

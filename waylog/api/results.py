@@ -1,0 +1,40 @@
+"""The results that the API makes itself. The others are defined beside the queries that make them."""
+
+from waylog.schemas.fields import Value
+from waylog.schemas.records import ObjectState
+
+
+class Status(Value, frozen=True):
+    """The counts of what a scope holds, with the digest of its projection."""
+
+    objects: int
+    captions: int
+    rejects: int
+    waiting: int
+    digest: str
+    frame: str | None
+    """The name of the map's coordinate frame, once it has one."""
+    faults: int
+    """Ledger records that were set aside because a fold raised. They count as rejects too."""
+
+
+class EditResult(Value, frozen=True):
+    """The id of an edit, and the objects that it touched as they are after it."""
+
+    edit: str
+    objects: list[ObjectState]
+
+
+class CorrectionResult(Value, frozen=True):
+    """The number of poses that a loop closure used, and of duplicate objects that it merged."""
+
+    poses: int
+    merged: int
+
+
+class PurgeResult(Value, frozen=True):
+    """The number of frames that a purge removed, and whether its records were erased or only hidden."""
+
+    frames: int
+    erased: bool
+    """False on Kafka, where the records are hidden and remain."""
