@@ -32,7 +32,7 @@ class Robot:
     def __init__(self, before=None, **given):
         parameters = NodeParameters.of(given)
         self.alignment = FrameAlignment(before and before.alignment.saved, parameters.origin)
-        self.alignment.is_told = True
+        self.alignment.has_scope_answered = True
         self.converter, self.events = MessageConverter(parameters, [], self.alignment), []
         self.now = before.now + 60 if before else START
 
@@ -172,9 +172,9 @@ def test_odometry_stays_out_of_a_scope_that_another_run_began():
 
 def test_a_first_run_on_odometry_waits_a_while_to_hear_of_the_scopes_frame():
     told, alone = Robot(), Robot()
-    told.alignment.is_told = alone.alignment.is_told = False
+    told.alignment.has_scope_answered = alone.alignment.has_scope_answered = False
     told.drive(0, 1).drive(1, 2)
-    told.alignment.scope, told.alignment.is_told = CoordinateFrame("map", None), True
+    told.alignment.scope, told.alignment.has_scope_answered = CoordinateFrame("map", None), True
     assert ("start the localiser" in told.drive(2, 3).sees(), told.xs) == (True, {})
     for x in range(6):
         alone.drive(x, x + 1)

@@ -45,7 +45,7 @@ class Recording:
     """The model behind its vectors, if it brings any."""
     has_frames: bool = False
     needs_detector: bool = False
-    lacks_poses: str | None = None
+    no_poses_message: str | None = None
     """The message for the user, if it has no poses by which to place its frames."""
 
     @classmethod

@@ -35,7 +35,7 @@ def open_recording(path: Path, options: IngestOptions) -> Iterator[Recording]:
             recording = read_video(path, options, stack)
         else:
             recording = read_json_recording(path, options)
-        yield options.applied(recording)
+        yield options.apply(recording)
 
 
 def _head(path: Path) -> bytes:

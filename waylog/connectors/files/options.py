@@ -49,7 +49,7 @@ class IngestOptions:
     map_frame: str | None = None
     base_frame: str | None = None
 
-    def applied(self, recording: Recording) -> Recording:
+    def apply(self, recording: Recording) -> Recording:
         """Return the recording with the chosen models named on its frames, and moved by `origin`."""
         models = (self.detector, self.captioner) if recording.has_frames else (None, None)
         if not (any(models) or self.origin):

@@ -40,5 +40,5 @@ def open_for_task(path: Path, options: IngestOptions, task: StartTask) -> Iterat
             source=short_hash(whole.source, task, options.every),
             events=subsample_frames(chain([task], whole.events, resume), options.every),
             total=None,
-            lacks_poses=None if only_tracks else whole.lacks_poses,
+            no_poses_message=None if only_tracks else whole.no_poses_message,
         )

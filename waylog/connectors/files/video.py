@@ -53,7 +53,7 @@ def read_video(path: Path, options: IngestOptions, stack: ExitStack) -> Recordin
         events=_events(video, start, options),
         has_frames=True,
         needs_detector=True,
-        lacks_poses=None if options.pose else f"{path} is a video, which has no poses. {NO_POSES_HINT}",
+        no_poses_message=None if options.pose else f"{path} is a video, which has no poses. {NO_POSES_HINT}",
     )
 
 

@@ -46,7 +46,7 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
         map=map_event,
         has_frames=bool(survey.cameras),
         needs_detector=bool(survey.cameras),
-        lacks_poses=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
+        no_poses_message=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
     )
 
 

@@ -54,7 +54,7 @@ class FrameAlignment:
         self.run: LocalisationRun | None = None
         self.scope = saved.scope if saved else None
         """The scope's coordinate frame, as far as it is known. Another thread sets it from the log."""
-        self.is_told = bool(saved or origin)
+        self.has_scope_answered = bool(saved or origin)
         """False while the scope may have a coordinate frame that matters, and the log has yet to say."""
         self._is_named = False
 

@@ -53,7 +53,7 @@ class WaylogNode:
         self, node: Any, parameters: NodeParameters, outbox: Outbox, connect: Callable[[], SearchBackend]
     ) -> None:
         self._node, self._outbox, self._spinner = node, outbox, SingleThreadedExecutor()
-        self.footing = alignment = FrameAlignment(outbox.run, parameters.origin)
+        self.alignment = alignment = FrameAlignment(outbox.run, parameters.origin)
         with _translate_errors():
             self._inputs = NodeInputs(node, parameters, alignment)
             self.executor: RosExecutor | None = None
@@ -83,14 +83,14 @@ class WaylogNode:
             if not self.executor.is_driving:
                 break
             self.spin_once()
-        self.footing.is_told = True
+        self.alignment.has_scope_answered = True
         self._tick(ReceiptTime(*(now + 2 * HOLD_SECONDS for now in self._inputs.read())))
 
     def _tick(self, receipt: ReceiptTime) -> None:
         """Move the events that are complete from the converter to the outbox."""
         # Converting updates the saved run, so it must come first.
         events = list(self._inputs.converter.ready(receipt))
-        self._outbox.put(events, self.footing.saved)
+        self._outbox.put(events, self.alignment.saved)
 
     def _declare_parameters(self, parameters: NodeParameters) -> None:
         """Declare every parameter, so that `ros2 param` shows them, and takes an origin as text or a list."""

@@ -77,7 +77,7 @@ class PoseSourceSelector:
         waited = max(receipt.arrived - arrivals[0].arrived, arrivals[-1].time - arrivals[0].time)
         if not (anchored or self._parameters.map_frame or waited >= LOCALISER_WAIT_SECONDS):
             return False
-        if not (anchored or self.alignment.is_told or waited >= SCOPE_FRAME_WAIT_SECONDS):
+        if not (anchored or self.alignment.has_scope_answered or waited >= SCOPE_FRAME_WAIT_SECONDS):
             return False
         if first := next(filter(None, (self.rig.pose(arrival.time) for arrival in arrivals)), None):
             self.alignment.begin(world, first, is_anchored=anchored)
