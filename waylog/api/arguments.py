@@ -142,7 +142,7 @@ def live_event(fields: Mapping[str, Any], unknown: set[str]) -> SourceEvent:
         paths = {key: Path(fields[key]) for key in IMAGE_FIELDS if isinstance(fields.get(key), os.PathLike)}
         event = parse_event({**fields, **dict.fromkeys(paths, b"")})
         unknown |= unknown_fields(fields, type(event))
-        return FrameFiles(event, paths).loaded() if isinstance(event, FrameCaptured) else event
+        return FrameFiles(event, paths).load() if isinstance(event, FrameCaptured) else event
     except ValueError as error:
         raise InvalidInputError(f"Invalid event, so nothing was appended: {error}") from None
 

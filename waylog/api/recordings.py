@@ -79,7 +79,7 @@ def perceived_again(handle: ScopeHandle, models: IngestOptions) -> Recording:
     events = history.with_frames(handle.visible_log(), inputs, own_detections=keeps_detections)
     recording = Recording(short_hash(past.source, "perceive"), events, has_frames=True, needs_detector=True)
     handle.components.check_can_perceive(recording, models)
-    return models.applied(recording)
+    return models.apply(recording)
 
 
 def joined(handle: ScopeHandle, other: str, options: IngestOptions) -> Recording:

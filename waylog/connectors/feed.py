@@ -65,7 +65,7 @@ class EventFeed:
     def ingest(self, recording: Recording, progress: ProgressCallback | None) -> IngestResult:
         """Append a recording and wait until it is folded, skipping what the ledger already has of it."""
         with self._replica.view(self._scope) as view:
-            _check(recording, view)
+            _check_recording(recording, view)
             scope_model = chosen.model if (chosen := view.embedder) else DEFAULT_EMBEDDER
             # Going back to the default after a refused choice is no choice, and has no origin.
             has_chosen = scope_model != DEFAULT_EMBEDDER or bool(chosen and chosen.origin)
@@ -141,7 +141,7 @@ class EventFeed:
                 return folded
 
 
-def _check(recording: Recording, view: ScopeView) -> None:
+def _check_recording(recording: Recording, view: ScopeView) -> None:
     """Raise `RefusedError` if the scope's tasks or its coordinate frame rule out this recording."""
     try:
         view.tasks.check_recording()

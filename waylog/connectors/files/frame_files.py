@@ -55,7 +55,7 @@ class FrameFiles(NamedTuple):
                 hashes.append("")
         return content_hash(self.event), hashes
 
-    def loaded(self) -> FrameCaptured:
+    def load(self) -> FrameCaptured:
         """Return the frame with its images read, and compressed to fit in a record.
 
         Raises `ValueError` if an image is missing, corrupt or too large.
@@ -78,7 +78,7 @@ class FrameFiles(NamedTuple):
     def load_or_refuse(self) -> FrameCaptured | InputRefused:
         """Return the frame with its images loaded, or a refusal that says why they cannot be."""
         try:
-            return self.loaded()
+            return self.load()
         except ValueError as error:
             excerpt = ", ".join(map(str, self.paths.values()))
             return replace(refusal(str(error), excerpt), origin=self.event.origin)

@@ -86,7 +86,7 @@ class MessageConverter:
             fields = _decode_json(message.data, dict, '{"type": "relation", ...}')
             event = self._parse(topic, defaults | fields)
             if isinstance(event, FrameCaptured):
-                frame = FrameFiles(event, {}).loaded()
+                frame = FrameFiles(event, {}).load()
                 event = self.watches.marked(frame) or frame
             self._ready_events.append(event)
         except INVALID_MESSAGE_ERRORS as error:
