@@ -8,7 +8,7 @@ DEMO := $(BIN)/waylog --home build/demo --scope default --kafka ""
 # Tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-all lint bench chaos kafka schemas constraints
+.PHONY: install demo test test-all lint bench chaos kafka schemas reference constraints
 
 install: $(WHOLE)
 
@@ -59,6 +59,9 @@ kafka:
 
 schemas: $(WHOLE)
 	$(BIN)/python tools/freeze_schemas.py
+
+reference: $(QUICK)
+	$(BIN)/python tools/reference.py
 
 constraints:
 	rm -rf build/constraints && $(PYTHON) -m venv build/constraints

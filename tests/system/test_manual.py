@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tools import reference
 from tools.freeze_schemas import record_types
 from waylog import Memory
 from waylog.schemas.settings import Settings
@@ -46,17 +47,16 @@ def test_every_record_type_is_listed_under_its_topic():
     assert listed == {kind.__name__: topic_of(kind) for kind in record_types()}
 
 
-def test_every_method_is_listed_with_its_arguments():
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "python.md").read_text(), re.MULTILINE)
-    listed = {
-        name: re.findall(r"\w+", given) for name, given in re.findall(r"`(\w+)\((.*?)\)`", " ".join(rows))
-    }
-    assert {**listed, "close": []} == {
-        name: [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
-        for name, method in inspect.getmembers(Memory, inspect.isfunction)
-        for _, *parameters in [inspect.signature(method).parameters.values()]
-        if not name.startswith("_")
-    }
+def test_the_python_reference_is_that_of_the_docstrings():
+    assert reference.PAGE.read_text() == reference.render(), "Run `make reference`."
+
+
+@pytest.mark.parametrize("name", [name for name in vars(Memory) if not name.startswith("_")])
+def test_a_method_describes_its_arguments_and_result(name):
+    signature, text = inspect.signature(getattr(Memory, name)), inspect.getdoc(getattr(Memory, name))
+    arguments = text.partition("Args:\n")[2].split("\n\n")[0]
+    assert re.findall(r"^    \**(\w+):", arguments, re.MULTILINE) == list(signature.parameters)[1:]
+    assert bool(re.search(r"^(Returns|Yields):", text, re.MULTILINE)) == bool(signature.return_annotation)
 
 
 def test_every_link_leads_to_a_page_and_a_heading():

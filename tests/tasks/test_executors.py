@@ -168,7 +168,9 @@ def test_the_fold_refuses_a_recording_that_was_under_way_when_the_task_started(l
 def test_a_replay_and_an_export_leave_out_what_a_live_task_kept_out(local, memory, monkeypatch):
     memory.start_task(task(IN_BOWL))
     with monkeypatch.context() as patch:
-        patch.setattr(feed, "_check_recording", lambda *_: None)  # As when the task starts during the recording.
+        patch.setattr(
+            feed, "_check_recording", lambda *_: None
+        )  # As when the task starts during the recording.
         assert memory.ingest(local.file(frame(1, 0, 0, "cup", "sofa"))).rejected == 2
     memory.append(*frame(2, 9, 0, "cup"))
     memory.export(path := local.home / "export.jsonl")

@@ -222,7 +222,12 @@ class Components:
     def _processors(self, *, standby: bool, counters: Counters | None) -> WorkerStarters:
         """Return the starters of the sequencer and the projector."""
         loop = partial(
-            ProcessorRunner, self.log, self.home, batch_size=self._batch_size, standby=standby, counters=counters
+            ProcessorRunner,
+            self.log,
+            self.home,
+            batch_size=self._batch_size,
+            standby=standby,
+            counters=counters,
         )
         return {
             Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embedders=self.embedder)),
