@@ -15,14 +15,15 @@ PAGE = Path(__file__).parents[1] / "docs" / "python.md"
 INTRODUCTION = """\
 # Python
 
-The API is what `waylog` exports: [`Memory`](#opening), its [errors](#errors) and the [types](#types) of its results.
-Every other module is private and may change. `make reference` writes this page from the docstrings.
+The API is what `waylog` exports: [`Memory`](#opening), its [errors](#errors) and the [types](#types) of its
+results. Every other module is private and may change. `make reference` writes this page from the docstrings.
 
 ```python
 from waylog import Memory, NotFoundError
 
 with Memory("first-home") as memory:
-    memory.append({"type": "labels", "time": 0, "pose": [1, 2, 0], "labels": ["cup"]})
+    memory.append({"type": "pose", "time": 0, "x": 1, "y": 2})
+    memory.append({"type": "labels", "time": 0, "labels": ["cup"]})
     (cup,) = memory.find("cup").objects
     print(cup.label, cup.position)  # cup (1.0, 2.0, 0.0)
     try:
@@ -31,8 +32,8 @@ with Memory("first-home") as memory:
         print(error)
 ```
 
-Results are immutable, and have the fields of the command's JSON as attributes. A time is Unix seconds, ISO 8601 with a
-zone, or an aware `datetime`. Any method raises `UnavailableError` if the log cannot be reached."""
+Results are immutable, and have the fields of the command's JSON as attributes. A time is Unix seconds,
+ISO 8601 with a zone, or an aware `datetime`. Any method raises `UnavailableError` if it cannot reach the log."""
 EXPORTS = {name: getattr(waylog, name) for name in waylog.__all__}
 
 

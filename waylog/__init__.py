@@ -9,15 +9,11 @@ from waylog.projections.views import Evidence as FactEvidence
 from waylog.projections.views import UnacceptedFact
 from waylog.queries.captions import CaptionResults, ScoredCaption
 from waylog.queries.neighbours import ObjectDetails
-from waylog.queries.object_history import EditView as EditSummary
-from waylog.queries.object_history import MapChange, ObjectHistory
-from waylog.queries.object_history import SightingView as SightingSummary
+from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory, SightingSummary
 from waylog.queries.objects import ObjectResults
 from waylog.queries.questions.answer import Answer, AnswerCandidate
 from waylog.queries.review_queue import ReviewItem
-from waylog.queries.tasks import FactExplanation, TaskOverview
-from waylog.queries.tasks import Support as FactSupport
-from waylog.queries.tasks import TaskView as TaskSummary
+from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
 from waylog.replay.verification import VerifyResult

@@ -37,7 +37,9 @@ MISTAKES = {
 @pytest.mark.parametrize(("kind", "mistake"), MISTAKES.values(), ids=MISTAKES)
 def test_a_mistake_raises_the_error_of_its_kind(local, kind, mistake):
     memory = local.memory()
-    memory.append({"type": "labels", "time": 0, "pose": [1, 2, 0], "labels": ["cup"]})
+    memory.append(
+        {"type": "pose", "time": 0, "x": 1, "y": 2}, {"type": "labels", "time": 0, "labels": ["cup"]}
+    )
     with pytest.raises(WaylogError) as caught:
         mistake(memory, memory.objects()[0].id)
     assert isinstance(caught.value, kind), repr(caught.value)

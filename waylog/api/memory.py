@@ -26,10 +26,10 @@ from waylog.queries.agent.conversation import DEFAULT_STEPS
 from waylog.queries.captions import CaptionResults
 from waylog.queries.neighbours import ObjectDetails, object_details
 from waylog.queries.object_history import (
-    EditView,
+    EditSummary,
     MapChange,
     ObjectHistory,
-    edit_view,
+    edit_summary,
     map_changes,
     object_history,
 )
@@ -492,7 +492,7 @@ class Memory:
         with self._handle.view() as view:
             return review_queue(view, arguments.count(limit))
 
-    def edits(self) -> list[EditView]:
+    def edits(self) -> list[EditSummary]:
         """List the edits that people have made.
 
         Returns:
@@ -502,7 +502,7 @@ class Memory:
             UnavailableError: The log or the projection cannot be read.
         """
         with self._handle.view() as view:
-            return [edit_view(edit) for edit in view.map.edits()]
+            return [edit_summary(edit) for edit in view.map.edits()]
 
     def confirm(
         self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None

@@ -10,8 +10,11 @@ class Status(Value, frozen=True):
     objects: int
     captions: int
     rejects: int
+    """Inputs that could not be used. `log("rejects")` gives each with its reason."""
     waiting: int
+    """Inputs that wait for a pose."""
     digest: str
+    """A hash of the scope's state. Two folds of one ledger under the same rules have the same digest."""
     frame: str | None
     """The name of the map's coordinate frame, once it has one."""
     faults: int

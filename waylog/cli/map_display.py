@@ -14,7 +14,7 @@ from waylog.cli.display import (
 )
 from waylog.cli.task_display import format_signed_fact
 from waylog.queries.neighbours import ObjectDetails
-from waylog.queries.object_history import EditView, MapChange, ObjectHistory
+from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory
 from waylog.queries.review_queue import ReviewItem
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
 from waylog.schemas.records import Place
@@ -79,7 +79,7 @@ def format_review_queue(items: Sequence[ReviewItem]) -> str:
     return format_table(rows, ("id", "x, y, z", "label", "why")) if rows else "Nothing needs a look."
 
 
-def format_edits(edits: Sequence[EditView]) -> str:
+def format_edits(edits: Sequence[EditSummary]) -> str:
     rows = []
     for edit in edits:
         kind = edit.kind + (" (undone)" if edit.undone else " (not carried over)" if edit.problem else "")

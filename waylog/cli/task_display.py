@@ -5,7 +5,7 @@ from typing import Any
 
 from waylog.cli.display import escape_unprintable, format_table
 from waylog.projections.views import UnacceptedFact
-from waylog.queries.tasks import FactExplanation, Support, TaskOverview, TaskView
+from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
 from waylog.schemas.task_events import Fact, format_fact
 from waylog.schemas.task_records import Predicate, SkillState
 
@@ -45,7 +45,7 @@ def format_draft(task: Mapping[str, Any]) -> str:
     )
 
 
-def _format_task(task: TaskView) -> str:
+def _format_task(task: TaskSummary) -> str:
     """Format a task's title, with its goals, skills and tracks under it."""
     title = f"Task {task.task} of {task.robot}: {task.status}, {'live' if task.live else 'not live'}"
     goals = [
@@ -59,7 +59,7 @@ def _format_task(task: TaskView) -> str:
         for camera in task.tracks
         for track in task.tracks[camera]
     ]
-    body = "\n".join(filter(None, map(format_table, (goals, skills, tracks)))).replace("\n", "\n  ")
+    body = "\n".join(format_table(rows) for rows in (goals, skills, tracks) if rows).replace("\n", "\n  ")
     return f"{escape_unprintable(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
 
 
@@ -67,7 +67,7 @@ def _skill_row(state: str, skill: SkillState) -> tuple[str, str, str]:
     return f"{state} repair" if skill.repair else state, skill.goal, skill.instruction
 
 
-def _support_lines(support: Support) -> list[str]:
+def _support_lines(support: FactSupport) -> list[str]:
     """Return a support's line, indented by its depth, and a line for each observation behind it."""
     indent = "  " * support.depth
     line = f"{indent}{format_signed_fact(support.fact, support.value)}: {support.status}"

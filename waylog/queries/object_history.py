@@ -27,7 +27,7 @@ class MapChange(Value, frozen=True):
     """If the move is only inferred, the id of the object that went missing at `start`."""
 
 
-class EditView(Value, frozen=True):
+class EditSummary(Value, frozen=True):
     """A person's edit of the map, as it is listed."""
 
     edit: str
@@ -48,7 +48,7 @@ class EditView(Value, frozen=True):
     """Why it could not be carried over to this map, in which case it changed nothing."""
 
 
-class SightingView(Value, frozen=True):
+class SightingSummary(Value, frozen=True):
     """One detection of an object, as it is listed in the object's history."""
 
     id: str
@@ -75,16 +75,16 @@ class ObjectHistory(Value, frozen=True):
     merged_into: str | None
     """The id of the object that now stands for it, if it was merged."""
     changes: list[MapChange]
-    edits: list[EditView]
-    sightings: list[SightingView]
+    edits: list[EditSummary]
+    sightings: list[SightingSummary]
 
 
 def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
     """Return everything that has happened to one object."""
     merged_into = None if node.merged_into is None else view.map.resolve_merges(node.number).state.id
     changes = sorted(_changes_of(node), key=attrgetter("time"))
-    edits = [edit_view(edit) for edit in view.map.edits_of(node.number)]
-    sightings = sorted(map(_sighting_view, view.map.sightings(node.number)), key=attrgetter("time"))
+    edits = [edit_summary(edit) for edit in view.map.edits_of(node.number)]
+    sightings = sorted(map(_sighting_summary, view.map.sightings(node.number)), key=attrgetter("time"))
     return ObjectHistory(node.state, merged_into, changes, edits, sightings)
 
 
@@ -108,18 +108,20 @@ def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:
     return sorted(all_changes, key=lambda change: (change.time, change.object.id))
 
 
-def edit_view(edit: StoredEdit) -> EditView:
+def edit_summary(edit: StoredEdit) -> EditSummary:
     """Return a stored edit in the form that users see."""
     ids = [edit.object.id] if edit.object else list(dict.fromkeys(node.state.id for node in edit.before))
     command = edit.id, edit.kind, edit.time, edit.by, edit.reason
-    return EditView(*command, ids, bool(edit.undone_by), edit.offset, edit.problem)
+    return EditSummary(*command, ids, bool(edit.undone_by), edit.offset, edit.problem)
 
 
-def _sighting_view(stored: StoredSighting) -> SightingView:
+def _sighting_summary(stored: StoredSighting) -> SightingSummary:
     """Return a stored sighting in the form that users see."""
     sighting = stored.sighting
     detection = sighting.id, sighting.time, sighting.robot, sighting.label, sighting.score
-    return SightingView(*detection, sighting.position, sighting.position_source, sighting.box, stored.offset)
+    return SightingSummary(
+        *detection, sighting.position, sighting.position_source, sighting.box, stored.offset
+    )
 
 
 def _changes_of(node: ObjectNode) -> Iterator[MapChange]:

@@ -10,7 +10,7 @@ from waylog.schemas.task_records import Bound, FactState, FactStatus, GoalState,
 from waylog.schemas.watches import Track
 
 
-class TaskView(Value, frozen=True):
+class TaskSummary(Value, frozen=True):
     """One task as users see it: its status, its goals, and the skills that are planned."""
 
     task: str
@@ -32,7 +32,7 @@ class TaskView(Value, frozen=True):
 class TaskOverview(Value, frozen=True):
     """All of a scope's tasks, with what is believed about their entities."""
 
-    tasks: list[TaskView]
+    tasks: list[TaskSummary]
     facts: list[FactState]
     """The accepted facts, by entity. Those that were superseded or invalidated are listed too."""
     candidates: list[views.UnacceptedFact]
@@ -41,7 +41,7 @@ class TaskOverview(Value, frozen=True):
     """Which object of the map each entity is bound to."""
 
 
-class Support(Value, frozen=True):
+class FactSupport(Value, frozen=True):
     """One line of an explanation: a fact, and the evidence that it rests on."""
 
     depth: int
@@ -63,7 +63,7 @@ class Support(Value, frozen=True):
 class FactExplanation(Value, frozen=True):
     """Why a fact is believed, or was once."""
 
-    supports: list[Support]
+    supports: list[FactSupport]
     """A tree in pre-order. A derived fact's parents follow it, one deeper."""
     candidates: list[views.UnacceptedFact]
     """The observations of the fact that the evidence gate has not accepted."""
@@ -74,7 +74,7 @@ def task_overview(view: views.ScopeView) -> TaskOverview:
     entities = list(view.facts.entities())
     facts = [belief.state for entity in entities for belief in entity.beliefs]
     facts.sort(key=lambda state: (state.fact[1], state.status == "active", state.fact, state.value))
-    tasks = [_task_view(task, view.tasks.robots[task.robot]) for task in view.tasks.all()]
+    tasks = [_task_summary(task, view.tasks.robots[task.robot]) for task in view.tasks.all()]
     candidates = [candidate for entity in entities for candidate in entity.candidates]
     return TaskOverview(tasks, facts, candidates, view.map.bindings())
 
@@ -95,7 +95,7 @@ def explain_fact(facts: views.FactsView, fact: Fact) -> FactExplanation:
     return FactExplanation(supports, candidates)
 
 
-def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[Support]:
+def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[FactSupport]:
     """Yield a belief and then, depth first, the beliefs that it was derived from."""
     pending = [(0, root)]
     while pending:
@@ -103,13 +103,15 @@ def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[Suppor
         state = belief.state
         time, confidence = (belief.support.time, belief.support.confidence) if belief.active else (None, None)
         evidence = belief.evidence if belief.observed or not belief.active else None
-        yield Support(depth, state.fact, state.value, state.status, state.derived, time, confidence, evidence)
+        yield FactSupport(
+            depth, state.fact, state.value, state.status, state.derived, time, confidence, evidence
+        )
         if belief.derived:
             parents = facts.parents(facts.entity(belief.fact[1]))
             pending += [(depth + 1, parent) for parent in reversed(parents)]
 
 
-def _task_view(task: views.Task, robot: views.RobotState) -> TaskView:
+def _task_summary(task: views.Task, robot: views.RobotState) -> TaskSummary:
     """Return a task in the form that users see, with the reason why it is not moving, if any."""
     plan, running = task.plan(robot), robot.running_for(task)
     status, reason = task.status, task.reason
@@ -127,4 +129,6 @@ def _task_view(task: views.Task, robot: views.RobotState) -> TaskView:
         reason = f"waiting for a skill of task {robot.running.instruction.task!r} to end"
     tracks = {task.watches[watch].camera: latest for watch, latest in task.tracks.items()}
     goals = task.goal_states()
-    return TaskView(task.name, task.robot, task.live, status, reason, goals, plan.active, plan.queue, tracks)
+    return TaskSummary(
+        task.name, task.robot, task.live, status, reason, goals, plan.active, plan.queue, tracks
+    )

@@ -20,19 +20,27 @@ _orphaned_calls: dict[str, threading.Thread] = {}
 
 @dataclass(frozen=True)
 class Instruction:
-    """An instruction as an executor function receives it. `cancelled` is set when the robot should stop."""
+    """One skill for the robot to carry out, as an executor function receives it."""
 
     id: str
+    """New for each attempt."""
     robot: str
     task: str
     goal: str
     attempt: int
+    """Which attempt at the goal this is, counted from 1."""
     text: str
+    """What to do, in words."""
     expires: float
+    """The time by which it must be begun, in Unix seconds."""
     steps: list[Fact]
+    """The facts that the text asks to be made true, in order."""
     repair: bool
+    """Whether it restores a goal that was withdrawn."""
     destination: list[float] | None = None
+    """x and y in metres and yaw in radians, if the instruction is only to drive there."""
     cancelled: threading.Event = field(default_factory=threading.Event)
+    """Set when the robot should stop."""
 
 
 class FunctionExecutor:

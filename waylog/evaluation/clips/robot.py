@@ -6,7 +6,7 @@ from typing import Any
 from waylog.api.memory import Memory
 from waylog.evaluation.clips.renderer import PixelPoint
 from waylog.evaluation.clips.table import JsonFrame, RenderedTable
-from waylog.queries.tasks import TaskView
+from waylog.queries.tasks import TaskSummary
 
 
 class SimulatedRobot:
@@ -18,7 +18,7 @@ class SimulatedRobot:
         """The instructions that it has carried out."""
 
     @property
-    def task(self) -> TaskView:
+    def task(self) -> TaskSummary:
         """The present state of the memory's only task."""
         return self._memory.tasks().tasks[0]
 

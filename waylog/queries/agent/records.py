@@ -29,7 +29,7 @@ class ToolRecord(Value, frozen=True, omit_defaults=True):
     missing: bool = False
     """Whether the object is no longer there."""
     state: Any = None
-    """For a task, its `TaskView`."""
+    """For a task, its `TaskSummary`."""
     evidence: tuple[Ref, ...] = ()
 
 
