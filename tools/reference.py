@@ -33,7 +33,8 @@ with Memory("first-home") as memory:
 ```
 
 Results are immutable, and have the fields of the command's JSON as attributes. A time is Unix seconds,
-ISO 8601 with a zone, or an aware `datetime`. Any method raises `UnavailableError` if it cannot reach the log."""
+ISO 8601 with a zone, or an aware `datetime`. Any method raises `UnavailableError` if the log is out of
+reach."""
 EXPORTS = {name: getattr(waylog, name) for name in waylog.__all__}
 
 

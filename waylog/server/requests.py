@@ -49,7 +49,7 @@ def _parse(parameter: Parameter, value: object) -> Any:
         raise InvalidInputError(f"The parameter {parameter.name!r} takes text, unlike {value!r:.60}.")
     if parameter.count > 1 and len(parts := str(value).split(",")) != parameter.count:
         verb = "was" if len(parts) == 1 else "were"
-        raise _invalid(parameter, f"Takes {parameter.count} values but {len(parts)} {verb} given.")
+        raise _invalid(parameter, f"{parameter.count} values are required, but {len(parts)} {verb} given.")
     values = tuple(_convert(parameter, str(part)) for part in parts)
     return values[0] if parameter.count == 1 else values
 
