@@ -14,14 +14,7 @@ from waylog.projections.views import FIRST_CHECKED_RULES, NO_RECORDINGS
 from waylog.replay.audit import stored_frame
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
-from waylog.schemas.events import (
-    ChangeSettings,
-    ChooseEmbedder,
-    Event,
-    PoseMeasured,
-    RepeatDropped,
-    TextEvent,
-)
+from waylog.schemas.events import ChangeSettings, ChooseEmbedder, PoseMeasured, RepeatDropped, TextEvent
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import CLOCK_EVENTS, SENSOR_EVENTS, Entry, InputEvent, SourceEvent
 from waylog.schemas.settings import Settings
@@ -29,7 +22,7 @@ from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import ReadableLog
 
-AnyEvent = TypeVar("AnyEvent", bound=Event)
+AnyEvent = TypeVar("AnyEvent", bound=InputEvent)
 AnyTextEvent = TypeVar("AnyTextEvent", bound=TextEvent)
 CLOCK_LEAD = Settings().clock_lead
 """The default of `clock.lead`: the seconds by which an event may be dated ahead of its receipt."""

@@ -120,8 +120,7 @@ class GiveAnswer(ToolRequest, frozen=True):
     found: Annotated[bool, Meta(description="Whether the records show what was asked about.")]
     text: Annotated[str, Meta(min_length=1, max_length=1500, description="One or two sentences.")]
     records: Annotated[
-        tuple[str, ...],
-        Meta(max_length=MAX_RECORDS, description="The `id` of each record used, best first."),
+        tuple[str, ...], Meta(max_length=MAX_RECORDS, description="The `id` of each record used, best first.")
     ]
     first_seen: Annotated[bool, Meta(description="Give an object's first time in place of its `time`.")] = (
         False

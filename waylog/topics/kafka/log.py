@@ -5,15 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
 
-from confluent_kafka import (
-    Consumer,
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    Producer,
-    TopicPartition,
-    murmur2,
-)
+import confluent_kafka as kafka
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from waylog.topics.catalogue import Topic
@@ -32,13 +24,13 @@ class KafkaLog(Log):
         self.config, self._cluster = config, Cluster(config)
         self.name, self.partitions = f"kafka-{self._cluster.id}-{config.prefix}", self._cluster.partitions
         self._writer: TransactionalWriter | None = None
-        self._sender: Producer | None = None
+        self._sender: kafka.Producer | None = None
         self._write_lock = Lock()
-        self._idle_readers: dict[str, list[Consumer]] = {}
+        self._idle_readers: dict[str, list[kafka.Consumer]] = {}
 
     def partition_of(self, scope: str) -> int:
         """Return the partition of a key, as Java's producer and librdkafka's `murmur2_random` choose it."""
-        return murmur2(scope.encode(), self.partitions)
+        return kafka.murmur2(scope.encode(), self.partitions)
 
     def append(self, records: Sequence[OutgoingRecord]) -> None:
         with self._write_lock, self._cluster.translate_errors():
@@ -49,9 +41,9 @@ class KafkaLog(Log):
 
     def send(self, records: Sequence[OutgoingRecord]) -> None:
         """Write records without a transaction. One for each live event would be most of a broker's work."""
-        errors: list[KafkaError] = []
+        errors: list[kafka.KafkaError] = []
 
-        def on_delivery(error: KafkaError | None, message: object) -> None:
+        def on_delivery(error: kafka.KafkaError | None, message: object) -> None:
             if error is not None:
                 errors.append(error)
 
@@ -63,7 +55,7 @@ class KafkaLog(Log):
                 sender.produce(topic, record.value, record.key.encode(), partition, on_delivery=on_delivery)
             sender.flush()
             if errors:
-                raise KafkaException(errors[0])
+                raise kafka.KafkaException(errors[0])
             self._sender = sender
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
@@ -72,7 +64,7 @@ class KafkaLog(Log):
         if start >= stop:
             return
         with self._reader() as reader:
-            reader.assign([TopicPartition(self._cluster.name(topic), partition, start)])
+            reader.assign([kafka.TopicPartition(self._cluster.name(topic), partition, start)])
             try:
                 while (record := self._next_record(reader, stop)) and record.offset < stop:
                     yield record
@@ -84,7 +76,7 @@ class KafkaLog(Log):
     def end(self, topic: Topic, partition: int) -> int:
         """Return the offset up to which a reader of committed records can read the partition."""
         with self._reader() as reader:
-            requested = TopicPartition(self._cluster.name(topic), partition)
+            requested = kafka.TopicPartition(self._cluster.name(topic), partition)
             return call_with_retry(lambda: reader.get_watermark_offsets(requested, CONNECT_SECONDS))[1]
 
     def settled_end(self, topic: Topic, partition: int) -> int:
@@ -92,12 +84,12 @@ class KafkaLog(Log):
 
         A dead writer's open transaction hides what others have committed after it.
         """
-        requested = TopicPartition(self._cluster.name(topic), partition)
+        requested = kafka.TopicPartition(self._cluster.name(topic), partition)
 
         def settled() -> int:
             """Return the committed end, or raise a transient error while it is behind what was written."""
             if (end := self.end(topic, partition)) < written:
-                raise KafkaException(KafkaError(KafkaError.OFFSET_NOT_AVAILABLE))
+                raise kafka.KafkaException(kafka.KafkaError(kafka.KafkaError.OFFSET_NOT_AVAILABLE))
             return end
 
         def high_watermark() -> int:
@@ -106,7 +98,7 @@ class KafkaLog(Log):
             self._cluster.admin.list_topics(requested.topic, timeout=CONNECT_SECONDS)
             latest = {requested: OffsetSpec.latest()}  # type: ignore[no-untyped-call]
             futures = self._cluster.admin.list_offsets(
-                latest, isolation_level=IsolationLevel.READ_UNCOMMITTED
+                latest, isolation_level=kafka.IsolationLevel.READ_UNCOMMITTED
             )
             return int(futures[requested].result().offset)
 
@@ -116,13 +108,13 @@ class KafkaLog(Log):
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         """Return the group's committed offsets, waiting for any that are in an open transaction."""
-        requested = [TopicPartition(self._cluster.name(topic), partition) for topic in topics]
+        requested = [kafka.TopicPartition(self._cluster.name(topic), partition) for topic in topics]
 
-        def fetch() -> list[TopicPartition]:
+        def fetch() -> list[kafka.TopicPartition]:
             """Ask the broker for the offsets once, and raise if any comes with an error."""
             positions = reader.committed(requested, RETRY_TIMEOUT_SECONDS)
             if error := next((position.error for position in positions if position.error), None):
-                raise KafkaException(error)
+                raise kafka.KafkaException(error)
             return positions
 
         with self._reader(group) as reader:  # A committed reader waits for offsets that are in a transaction.
@@ -146,7 +138,7 @@ class KafkaLog(Log):
         self._cluster.close()
 
     @contextmanager
-    def _reader(self, group: str = "reader") -> Iterator[Consumer]:
+    def _reader(self, group: str = "reader") -> Iterator[kafka.Consumer]:
         """Lend a consumer that joins no group, from a pool so that reads may nest and connections last."""
         idle = self._idle_readers.setdefault(group, [])
         with self._cluster.translate_errors():
@@ -160,7 +152,7 @@ class KafkaLog(Log):
             finally:
                 idle.append(reader)
 
-    def _next_record(self, reader: Consumer, stop: int) -> Record | None:
+    def _next_record(self, reader: kafka.Consumer, stop: int) -> Record | None:
         """Wait for the reader's next record. Return None if the partition ends at or after `stop`."""
         deadline = time.monotonic() + RETRY_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
@@ -168,8 +160,8 @@ class KafkaLog(Log):
                 continue
             if (error := message.error()) is None:
                 return self._cluster.record(message)
-            if error.code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(error)
+            if error.code() != kafka.KafkaError._PARTITION_EOF:
+                raise kafka.KafkaException(error)
             if self._cluster.record(message).offset >= stop:  # A new leader's end may lag for a moment.
                 return None
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        raise kafka.KafkaException(kafka.KafkaError(kafka.KafkaError._TIMED_OUT))
