@@ -22,7 +22,7 @@ from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import ReadableLog
 
-AnyEvent = TypeVar("AnyEvent", bound=InputEvent)
+AnyEvent = TypeVar("AnyEvent", InputEvent, SourceEvent)
 AnyTextEvent = TypeVar("AnyTextEvent", bound=TextEvent)
 CLOCK_LEAD = Settings().clock_lead
 """The default of `clock.lead`: the seconds by which an event may be dated ahead of its receipt."""
