@@ -57,6 +57,7 @@ def _methods() -> Iterator[str]:
     ):
         if heading:
             yield f"## {heading}"
+        if not inspect.isfunction(getattr(Memory, name, None)):
             continue
         signature = inspect.signature(getattr(Memory, name))
         _, *arguments = (

@@ -51,7 +51,7 @@ def test_the_python_reference_is_that_of_the_docstrings():
     assert reference.PAGE.read_text() == reference.render(), "Run `make reference`."
 
 
-@pytest.mark.parametrize("name", [name for name in vars(Memory) if not name.startswith("_")])
+@pytest.mark.parametrize("name", [name for name, _ in inspect.getmembers(Memory, callable) if name[0] != "_"])
 def test_a_method_describes_its_arguments_and_result(name):
     signature, text = inspect.signature(getattr(Memory, name)), inspect.getdoc(getattr(Memory, name))
     arguments = text.partition("Args:\n")[2].split("\n\n")[0]

@@ -204,3 +204,13 @@ def test_queries_answer_while_two_ingests_run_in_other_processes(place, new_plac
 def test_an_argument_of_the_wrong_kind_is_explained(memory, mistake):
     with pytest.raises(WaylogError, match=r"unlike|not 'first'|takes a point"):
         mistake(memory)
+
+
+def test_setting_the_scope_turns_reads_and_writes_to_it(local):
+    memory = local.memory()
+    memory.name_place("hall", centre=(0, 0), radius=1)
+    memory.scope = "other"
+    assert memory.places() == []
+    memory.name_place("attic", centre=(0, 0), radius=1)
+    assert [place.name for place in local.memory(scope="other").places()] == ["attic"]
+    assert [place.name for place in local.memory().places()] == ["hall"]

@@ -40,6 +40,12 @@ class ScopeHandle:
         self._feed = components.feed(scope)
         self._caching_embedder = lru_cache(maxsize=1)(CachingEmbedder)
 
+    def of_scope(self, scope: str) -> Self:
+        """Return a handle of another scope, which is read at the same time or offset."""
+        other = type(self)(self.components, scope)
+        other.time, other.offset = self.time, self.offset
+        return other
+
     def at(self, time: float) -> Self:
         """Return a handle that reads the world as it was at a time."""
         past = copy.copy(self)

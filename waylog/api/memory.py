@@ -87,9 +87,18 @@ class Memory:
             InvalidInputError: The scope's name or the batch size is not valid.
             UnavailableError: The home or the log cannot be opened.
         """
-        self.scope = arguments.scope(option_or_env(scope, "SCOPE", "default"))
-        components = Components(home, kafka, topic_prefix, kafka_config, milvus, batch_size)
-        self._handle = ScopeHandle(components, self.scope)
+        scope = arguments.scope(option_or_env(scope, "SCOPE", "default"))
+        self._handle = ScopeHandle(
+            Components(home, kafka, topic_prefix, kafka_config, milvus, batch_size), scope
+        )
+
+    @property
+    def scope(self) -> str:
+        return self._handle.scope
+
+    @scope.setter
+    def scope(self, scope: str) -> None:
+        self._handle = self._handle.of_scope(arguments.scope(scope))
 
     def close(self) -> None:
         """Release the log and the projections, as the end of a `with` block does.

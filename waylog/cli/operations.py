@@ -14,7 +14,7 @@ OPERATIONS = QUERIES | EDITS
 
 
 def operation_command(name: str, **attributes: Any) -> Callable[[Callable[..., Any]], click.Command]:
-    """Register a function as an operation's command, for one that does more than the operation alone."""
+    """Register a command with a body of its own, which takes its options and help from an operation."""
     operation = OPERATIONS[name]
     params = click_parameters(operation.parameters)
     return command(name=name, help=operation.help, params=params, past=operation.past, **attributes)

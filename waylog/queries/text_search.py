@@ -49,7 +49,7 @@ def by_descending_cosine(
         numbers, count = numbers[~is_next], 8 * count
 
 
-def containing_phrase(index: TextsView, phrase: list[set[str]]) -> NDArray[np.bool_]:
+def containing_all_words(index: TextsView, phrase: list[set[str]]) -> NDArray[np.bool_]:
     """Return a mask of the index's entries that have a variant of every word of the phrase."""
     masks = [index.containing_stems(with_synonyms(variants)) for variants in phrase]
     return np.asarray(np.logical_and.reduce(masks))
@@ -75,7 +75,9 @@ class TextSearch:
         nearest = islice(by_descending_cosine(index, cosines, admits), SYNONYM_TEXTS)
         self._matcher = TextMatcher(query, [scored.text for scored in nearest], embed, settings)
         # A hit has every word of the first phrase, or is a paraphrase. So has a near miss, or it is near.
-        has_words = containing_phrase(index, self._matcher.wanted[0]) if self._matcher.wanted else np.False_
+        has_words = (
+            containing_all_words(index, self._matcher.wanted[0]) if self._matcher.wanted else np.False_
+        )
         self._hit_cosines = np.where(has_words | (cosines >= settings.search_synonym), cosines, -np.inf)
         self._min_cosine = cosines[has_words & (cosines > -np.inf)].min(initial=settings.search_similar)
 

@@ -35,7 +35,7 @@ class JoinTarget(NamedTuple):
 
 
 def events_to_join(history: Iterable[InputEvent], target: JoinTarget, robot: str | None) -> list[InputEvent]:
-    """Return the events of a history that make its map, with the robot renamed if `robot` is given.
+    """Return the events by which another scope's map is added to `target`, renamed to `robot` if given.
 
     Tasks and bindings are left out, and so are places whose names the target has taken.
     """

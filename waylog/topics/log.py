@@ -67,9 +67,9 @@ class CommitBatch(NamedTuple):
 
 
 class Interrupted(UnavailableError):
-    """The error for work that was cut off, and may be tried again.
+    """The error for work that was cut off, and may or may not have been committed.
 
-    A commit may or may not have happened. Recover from what the log says.
+    Recover from what the log says, and then try again.
     """
 
 

@@ -80,7 +80,7 @@ class ExecutorConnector:
         self._listener = OutputListener(log, group, [Topic.INSTRUCTIONS], standby=True)
 
     def step(self) -> int:
-        """Reconcile if an instruction has come or it is time to, and return the number of records read."""
+        """Align the executor with the task state, if woken or due. Return how many records woke it."""
         arrived = self._listener.poll()
         if (records := arrived.get(self._partition)) is None:
             return 0

@@ -65,6 +65,7 @@ class VectorTable:
         self._embedder.put((), event)
 
     def add(self, vectors: Mapping[str, bytes]) -> None:
+        """Store vectors, which are given by their texts."""
         for text, vector in vectors.items():
             self._by_text.put((text_key(text),), vector)
 

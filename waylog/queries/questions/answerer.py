@@ -156,7 +156,7 @@ class QuestionAnswerer:
         return sorted(candidates, key=lambda candidate: candidate.missing)
 
     def _distance(self, match: Scene | AnswerCandidate) -> float | None:
-        """Return the metres on the floor plan to the nearest of the origins, or None if there are none."""
+        """Return the metres on the floor plan to the robot or the question's landmark, or None if unknown."""
         return min((math.dist(match.position[:2], origin[:2]) for origin in self._origins), default=None)
 
     @cached_property

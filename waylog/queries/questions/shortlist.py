@@ -12,7 +12,7 @@ from waylog.models.embedding import Embedder
 from waylog.projections.views import ObjectNode, Pose, ScopeView, TextsView
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
 from waylog.queries.questions.scenes import QueryBounds, Scene, scenes_in
-from waylog.queries.text_search import by_descending_cosine, containing_phrase
+from waylog.queries.text_search import by_descending_cosine, containing_all_words
 from waylog.queries.words import first_phrase, query_phrases
 from waylog.schemas.records import Position
 
@@ -121,7 +121,7 @@ class Shortlist:
         The second are all that have the words of every phrase or, if there are none, of the first phrase.
         """
         cosines = index.cosines(self._embed([text])[0], *span)
-        masks = [containing_phrase(index, [{stem} for stem in phrase]) for phrase in query_phrases(text)]
+        masks = [containing_all_words(index, [{stem} for stem in phrase]) for phrase in query_phrases(text)]
         has_first = masks[0] & (cosines > -np.inf)
         has_all = np.logical_and.reduce([has_first, *masks])
         masked = (np.where(mask, cosines, -np.inf) for mask in (has_all, has_first, np.True_))
