@@ -64,9 +64,9 @@ def grid_index(graph):
         for number, point in points.items()
     }
     expected = {
-        (*cell_of(node.state.position), node.first_label, node.number, node.state.position[:2])
+        (*cell_of(node.state.position), node.match_label, node.number, node.state.position[:2])
         for node in graph.all_nodes()
-        if node.first_label is not None
+        if node.match_label is not None
     }
     return stored, expected
 
@@ -78,7 +78,7 @@ def label_index(graph):
     expected = set()
     for node in graph.nodes():
         expected.add((node.state.label, node.number))
-        if node.state.label == node.first_label:  # Otherwise a person's label has replaced the detector's.
+        if node.state.label == node.match_label:  # Otherwise a person's label has replaced the detector's.
             expected.update((seen.sighting.label, node.number) for seen in graph.sightings(node.number))
     return stored, expected
 

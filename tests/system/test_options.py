@@ -128,7 +128,7 @@ CASES = [
     ("edits --at 100", "edits.kind", ["confirm"]),  # What people say holds for all times.
     ("places --at 100", "places.name", ["study"]),
     ("log poses --start {last_pose}", "value.x", [40]),
-    ("audit {first_labels} --topic labels", "chain.0.topic", "labels"),
+    ("audit {match_labels} --topic labels", "chain.0.topic", "labels"),
     ("verify", "digest.#", 64),
     ("diff lab annex", "added.after.label", ["plant"]),
     ("export out.jsonl; ingest out.jsonl --scope new; objects --scope new", "objects.label", EVERYTHING),
@@ -221,7 +221,7 @@ def fill(home):
     with scope("lab") as memory:
         memory.append(task("on cup tray", "at box shelf"))
         memory.append(*frame(100, 0, 0, "kettle", "book"), caption(100, KITCHEN))
-        names |= {"offset": memory.verify().offset, "first_labels": next(memory.log("labels")).offset}
+        names |= {"offset": memory.verify().offset, "match_labels": next(memory.log("labels")).offset}
         memory.append(*frame(101, 0, 0, "kettle"), *frame(200, 20, 0, "cup", "lamp"), caption(200, OFFICE))
         memory.append(pose(300, 40, robot="two"), labels(300, "sofa", robot="two"))
         memory.append(caption(300, LOUNGE, robot="two"))

@@ -10,7 +10,7 @@ def rewind(projection: Projection, time: float) -> None:
     graph = projection.map.graph
     for node in list(graph.nodes()):
         if node.state.first_seen > time:
-            graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), first_label=None), [])
+            graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), match_label=None), [])
         elif node.state.last_seen > time or node.missing_intervals:
             sightings = [stored for stored in graph.sightings(node.number) if stored.sighting.time <= time]
             intervals = [interval for interval in node.missing_intervals if interval.since_stamp <= time]

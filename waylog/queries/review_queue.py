@@ -76,7 +76,7 @@ def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
         yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
     if state.sightings == 1:
         yield ReviewItem(state, "it was seen only once", 0.3)
-    elif state.label == node.first_label:
+    elif state.label == node.match_label:
         recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
         [(usual_label, _)] = Counter(stored.sighting.label for stored in recent).most_common(1)
         if cosines(view.vectors([usual_label]), view.vectors([state.label]))[0, 0] < SAME_LABEL_COSINE:

@@ -11,6 +11,8 @@ from waylog.schemas.settings import Settings
 
 Corner = Annotated[list[fields.Coordinate], Meta(min_length=2, max_length=2)]
 """x and y in the map, in metres."""
+OtherObjects = Annotated[tuple[fields.Name, ...], Meta(max_length=fields.MAX_EDITED_OBJECTS - 1)]
+"""The ids of more objects to edit alike. The edit applies to all of its objects or to none."""
 
 
 class MapEdit(TextEvent, frozen=True, kw_only=True):
@@ -34,7 +36,7 @@ class EditBasis(fields.Value, frozen=True):
     It lets the edit be carried over when other rules or settings group the sightings into other objects.
     """
 
-    objects: Annotated[list[EditedObject], Meta(max_length=2)]
+    objects: Annotated[list[EditedObject], Meta(max_length=fields.MAX_EDITED_OBJECTS)]
     last_sighting: fields.Name | None
     """The id of the scope's newest sighting. The person cannot have seen any that came later."""
     settings: dict[str, float]
@@ -54,13 +56,14 @@ class EditOfObjects(MapEdit, frozen=True, kw_only=True):
     @property
     def ids(self) -> list[str]:
         """The ids of the objects that the edit names."""
-        return [id for name in ("object", "into") if (id := getattr(self, name, None))]
+        named = [id for name in ("object", "into") if (id := getattr(self, name, None))]
+        return [*named, *getattr(self, "others", ())]
 
     @property
-    def anchor(self) -> str:
-        """The id of one sighting that the edit is about, or "" if none is known."""
-        sighting_ids = self.basis.objects[0].sightings if self.basis and self.basis.objects else []
-        return next(iter([*sighting_ids[:1], *self.ids]), "")
+    def anchors(self) -> list[str]:
+        """For each object that the edit is about, the id of one of its sightings if known, or else its own."""
+        known = self.basis.objects if self.basis else []
+        return [(edited.sightings or [edited.state.id])[0] for edited in known] or self.ids
 
     @property
     def was_applied(self) -> bool:
@@ -69,9 +72,10 @@ class EditOfObjects(MapEdit, frozen=True, kw_only=True):
 
 
 class ConfirmObject(EditOfObjects, frozen=True, tag="confirm"):
-    """An edit that marks an object as checked by a person, which takes it off the review list."""
+    """An edit that says that an object is right. It keeps its label, and leaves the review list."""
 
     object: fields.Name
+    others: OtherObjects = ()
 
 
 class RelabelObject(EditOfObjects, frozen=True, tag="relabel"):
@@ -79,6 +83,7 @@ class RelabelObject(EditOfObjects, frozen=True, tag="relabel"):
 
     object: fields.Name
     label: fields.LabelText
+    others: OtherObjects = ()
 
     @property
     def texts(self) -> list[str]:
@@ -89,12 +94,14 @@ class ReportMissing(EditOfObjects, frozen=True, tag="missing"):
     """An edit that marks an object as missing until it is seen again."""
 
     object: fields.Name
+    others: OtherObjects = ()
 
 
 class RetractObject(EditOfObjects, frozen=True, tag="retract"):
     """An edit that says that an object was never there, which hides it from searches."""
 
     object: fields.Name
+    others: OtherObjects = ()
 
 
 class MergeObjects(EditOfObjects, frozen=True, tag="merge"):

@@ -89,6 +89,8 @@ class Label(NestedRecord, frozen=True):
     """The direction in the map from the camera to the box."""
     spread: fields.Length | None = None
     """The width, in metres for each metre from the camera."""
+    extent: fields.Extent | None = None
+    """The size of the box about `position` that holds what was seen."""
 
 
 class View(NestedRecord, frozen=True):

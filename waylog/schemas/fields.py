@@ -18,6 +18,8 @@ MAX_TIME = 1e11  # The year 5138 in seconds, and 1973 in milliseconds.
 MAX_COORDINATE = 1e9
 MAX_CORRECTED_POSES = 50_000
 MAX_BASIS_SIGHTINGS = 20_000
+"""The most ids of sightings that an edit stores for each of two objects. More objects share as many."""
+MAX_EDITED_OBJECTS = 1000
 DEFAULT_DIMENSIONS = 384
 """The vector size of the default embedder."""
 MAX_DIMENSIONS = 1024
@@ -35,6 +37,8 @@ Intrinsics = Annotated[list[Coordinate], Meta(min_length=4, max_length=4)]
 PixelBox = Annotated[list[Coordinate], Meta(min_length=4, max_length=4)]
 """Left, top, right and bottom, in pixels."""
 Length = Annotated[float, Meta(gt=0, le=MAX_COORDINATE)]
+Extent = Annotated[list[Annotated[float, Meta(ge=0, le=MAX_COORDINATE)]], Meta(min_length=3, max_length=3)]
+"""A size along the map's x, y and z, in metres."""
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]

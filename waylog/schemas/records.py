@@ -50,6 +50,20 @@ class Sighting(Value, frozen=True):
     """Left, top, right and bottom in the frame, in pixels."""
     id: str = ""
     """Made from its event's id, so it is the same in every replay."""
+    extent: list[float] | None = None
+    """The size along the map's x, y and z in metres, if it was measured."""
+    duplicate_of: str | None = None
+    """If it is a second box on one thing, the id of the frame's better one. The two count once."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a label alone, with no position, bearing or box."""
+        return self.position_source == "observer" and not (self.ray or self.box)
+
+    @property
+    def width(self) -> float:
+        """The width in metres, from `size` or else from `extent`, or 0 if neither was measured."""
+        return self.size or (max(self.extent[:2]) if self.extent else 0.0)
 
 
 class ObjectState(Value, frozen=True):
@@ -58,8 +72,12 @@ class ObjectState(Value, frozen=True):
     id: str
     """The id of one of its sightings, normally the first."""
     label: str
+    """The label that it is seen under most, or the one that a person gave or confirmed."""
     score: float
-    """The highest detector confidence of its sightings, from 0 to 1. A sighting without one counts as 1."""
+    """The highest detector score of its sightings, from 0 to 1. A sighting without one counts as 1.
+
+    In the results of a search, it is what the search ranked by.
+    """
     position: Position
     """x, y and z in the map, in metres."""
     position_source: PositionSource
@@ -79,13 +97,21 @@ class ObjectState(Value, frozen=True):
     viewpoint: list[float] | None = None
     """Where to drive to see it: x and y in metres, and yaw in radians. The robot saw it from there."""
     status: ObjectStatus = "present"
-    """Whether it is believed to be there.
+    """Whether it is believed to be there, which is `present`.
 
     `missing`: its position was seen empty, or a person said that it is gone. `retracted`: a person said that
     it was never there. `merged`: it has become part of another object.
     """
     confirmed: bool = False
     """Whether a person has confirmed it."""
+    confidence: float = 1.0
+    """How sure Waylog is that it exists, from 0 to 1. Under 0.5 it is doubtful, and lists leave it out."""
+    labels: dict[str, float] = {}
+    """Each label that it was seen under, with its share of the sightings. Recent ones weigh more."""
+    extent: list[float] | None = None
+    """Its size along the map's x, y and z in metres, about `position`, if any sighting measured that."""
+    moving: bool = False
+    """Whether it is being tracked in motion."""
 
 
 class Caption(Value, frozen=True):

@@ -151,12 +151,12 @@ class EntityBindings:
 
     def _are_alike(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
         """Return whether the first labels of two nodes mean the same."""
-        [[cosine]] = cosines(*(self._vectors.of([node.first_label or ""]) for node in (a, b)))
+        [[cosine]] = cosines(*(self._vectors.of([node.match_label or ""]) for node in (a, b)))
         return bool(cosine > settings.graph_similarity)
 
     def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
         """Return whether no established object but these two has a label like the node's."""
-        [vector], index = self._vectors.of([node.first_label or ""]), self._graph.labels
+        [vector], index = self._vectors.of([node.match_label or ""]), self._graph.labels
         [alike] = (index.cosines(vector) > settings.graph_similarity).nonzero()
         labels = (index.entry(number).text for number in alike.tolist())
         others = {number for label in labels for number in self._graph.nodes_with_label(label)}

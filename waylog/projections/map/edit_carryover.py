@@ -142,9 +142,9 @@ class EditCarryover:
             self._graph.rewrite(node, rest)
         else:
             part, rest = part.with_state(id=self._free_id(leaving[0])), node
-        if node.is_listed and node.state.label == node.first_label:  # Its first label may have left.
+        if node.is_listed and node.state.label == node.match_label:  # Its first label may have left.
             label = staying[0].sighting.label
-            self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), first_label=label))
+            self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), match_label=label))
         part, leaving_numbers = part.with_state(confirmed=is_confirmed), {stored.number for stored in leaving}
         stayed, left = split_node(self._graph, rest, leaving_numbers, part, self._settings, CARRY_RULE)
         self.changes += stayed._replace(before=node), left

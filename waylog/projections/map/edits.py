@@ -252,7 +252,7 @@ class ObjectEditor:
         node, part = (graph.node(before.number) for before in edit.before)
         check_one_entity(node, part, entities)
         sightings = [*graph.sightings(node.number), *graph.sightings(part.number)]
-        gone = replace(part.with_state(status="merged"), merged_into=node.number, first_label=None)
+        gone = replace(part.with_state(status="merged"), merged_into=node.number, match_label=None)
         whole = node.recomputed_from(sightings, settings)
         graph.rewrite(part, gone, [])
         graph.rewrite(node, whole, sightings)

@@ -1,5 +1,6 @@
-"""Where an object is thought to be, and how one more sighting changes that."""
+"""Where an object is thought to be and how large it is, and how one more sighting changes that."""
 
+import math
 from typing import NamedTuple, Self
 
 from waylog.projections.map.rays import RayBundle, add_scaled, project_onto_ray
@@ -8,10 +9,11 @@ from waylog.schemas.settings import Settings
 
 AVERAGING_WINDOW = 50
 """Past this many measurements the old ones fade, so that a node follows an object that creeps."""
+ZERO = 0.0, 0.0, 0.0
 
 
 class PositionEstimate(NamedTuple):
-    """The running estimate of an object's position and width, and how the position was found."""
+    """The running estimate of an object's position and size, and how the position was found."""
 
     position: Position
     source: PositionSource
@@ -19,12 +21,25 @@ class PositionEstimate(NamedTuple):
     """The width, or 0 if no sighting gave one."""
     measurements: int = 0
     rays: RayBundle | None = None
+    mean_extent: Position = ZERO
+    """The mean of what the sightings showed of it, along x, y and z."""
+    variance: Position = ZERO
+    """Of the sightings' positions, along x, y and z."""
 
     @classmethod
     def of(cls, sighting: Sighting) -> Self:
         """Return the estimate that one sighting gives by itself."""
         rays = RayBundle.of(sighting.ray) if sighting.ray else None
-        return cls(sighting.position, sighting.position_source, sighting.size or 0.0, 1, rays)
+        return cls(sighting.position, sighting.position_source, sighting.width, 1, rays, extent_of(sighting))
+
+    @property
+    def extent(self) -> Position:
+        """The size along x, y and z: that of a sighting, and two standard deviations of their positions.
+
+        So an object that is seen in parts is as large as the parts together.
+        """
+        (x, y, z), (vx, vy, vz) = self.mean_extent, self.variance
+        return x + 2 * math.sqrt(vx), y + 2 * math.sqrt(vy), z + 2 * math.sqrt(vz)
 
     def plus(self, sighting: Sighting, settings: Settings) -> "PositionEstimate":
         """Return the estimate updated by one more sighting.
@@ -42,7 +57,7 @@ class PositionEstimate(NamedTuple):
             has_parallax = self.source == "triangulated" or rays.has_baseline(settings)
             if has_parallax and (point := rays.triangulate(settings)):
                 size = sighting.ray.spread * project_onto_ray(sighting.ray, point)[0]
-                return PositionEstimate(point, "triangulated", size, rays=rays)
+                return PositionEstimate(point, "triangulated", size, 0, rays, (size, size, size))
         if self.source == "triangulated":
             return self
         return PositionEstimate(_midpoint(self.position, sighting.position), "observer", rays=rays)
@@ -54,12 +69,23 @@ class PositionEstimate(NamedTuple):
         halfway.
         """
         count = self.measurements + 1
-        if sighting.size is None:
-            return PositionEstimate(_midpoint(self.position, sighting.position), "measured", self.size, count)
+        if not (width := sighting.width):
+            return self._replace(position=_midpoint(self.position, sighting.position), measurements=count)
         share = 1 / min(count, AVERAGING_WINDOW)
-        size = self.size + share * (sighting.size - self.size) if self.size else sighting.size
-        position = add_scaled(self.position, add_scaled(sighting.position, self.position, -1), share)
-        return PositionEstimate(position, "measured", size, count)
+        size_share = share if self.size else 1.0
+        size = self.size + size_share * (width - self.size)
+        extent = add_scaled(self.mean_extent, add_scaled(extent_of(sighting), self.mean_extent, -1), size_share)
+        dx, dy, dz = offset = add_scaled(sighting.position, self.position, -1)
+        vx, vy, vz = add_scaled(self.variance, (dx * dx, dy * dy, dz * dz), share)
+        variance = vx * (1 - share), vy * (1 - share), vz * (1 - share)
+        position = add_scaled(self.position, offset, share)
+        return PositionEstimate(position, "measured", size, count, None, extent, variance)
+
+
+def extent_of(sighting: Sighting) -> Position:
+    """Return a sighting's size along x, y and z. With a width alone it is a cube, and with neither a point."""
+    x, y, z = sighting.extent or [sighting.size or 0.0] * 3
+    return x, y, z
 
 
 def _midpoint(a: Position, b: Position) -> Position:

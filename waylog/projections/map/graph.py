@@ -245,7 +245,7 @@ class ObjectGraph:
 
 def _is_overruled(node: ObjectNode) -> bool:
     """Return whether the node is unlisted, or a person has replaced its label."""
-    return not node.is_listed or node.state.label != node.first_label
+    return not node.is_listed or node.state.label != node.match_label
 
 
 def _search_key(node: ObjectNode) -> tuple[bool, str]:

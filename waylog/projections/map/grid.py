@@ -32,19 +32,19 @@ class SpatialGrid:
         self._cells = store.table(scope, "cells", GridCell)
 
     def move(self, before: ObjectNode | None, after: ObjectNode) -> None:
-        """File a node under its new position and first label. A node with no `first_label` is left out."""
+        """File a node under its new position and first label. A node with no `match_label` is left out."""
         position, number = after.state.position, after.number
-        if before is not None and before.first_label is not None:
-            if (before.state.position, before.first_label) == (position, after.first_label):
+        if before is not None and before.match_label is not None:
+            if (before.state.position, before.match_label) == (position, after.match_label):
                 return
             cell = self._cells[old_key := cell_of(before.state.position)]
-            del cell.nodes[before.first_label][number]
-            if not cell.nodes[before.first_label]:
-                del cell.nodes[before.first_label]
+            del cell.nodes[before.match_label][number]
+            if not cell.nodes[before.match_label]:
+                del cell.nodes[before.match_label]
             self._cells.put(old_key, cell if cell.nodes else None)
-        if after.first_label is not None:
+        if after.match_label is not None:
             cell = self._cells.get(*(key := cell_of(position))) or GridCell(*key, {})
-            cell.nodes.setdefault(after.first_label, {})[number] = position[:2]
+            cell.nodes.setdefault(after.match_label, {})[number] = position[:2]
             self._cells.put(key, cell)
 
     def nearest(self, x: float, y: float, radius: float) -> Iterator[tuple[float, int]]:

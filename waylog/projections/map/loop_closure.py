@@ -51,7 +51,7 @@ def move_merged_nodes(
         if edit.kind != "merge" or edit.undone_by or len(edit.before) < 2:
             continue
         node, own = graph.node(edit.before[0].number), set(edit.sightings)
-        if node.first_label is None or (survivor := graph.resolve_merges(node.number)).number not in numbers:
+        if node.match_label is None or (survivor := graph.resolve_merges(node.number)).number not in numbers:
             continue
         if sightings := [stored for stored in graph.sightings(survivor.number) if stored.number in own]:
             recomputed = node.recomputed_from(sightings, settings)
@@ -148,7 +148,7 @@ def find_duplicates(
         size=node.estimate.size or None,
         ray=None if has_position or not node.estimate.rays else node.estimate.rays.last,
     )
-    [numbers] = candidate_nodes(graph, vectors, {node.first_label or state.label: [probe]}, settings).values()
+    [numbers] = candidate_nodes(graph, vectors, {node.match_label or state.label: [probe]}, settings).values()
     others = (graph.node(number) for number in numbers - {node.number})
     matches = [
         (match, other.number, other)

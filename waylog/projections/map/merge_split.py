@@ -48,8 +48,8 @@ def merge_nodes(
             old for old in survivor.missing_intervals if old.until is not None or old.identity not in outdated
         ]
         survivor = survivor.with_missing_intervals(intervals)
-    key = node.first_label if keep_matching and not has_moved else None
-    merged = replace(node.with_state(status="merged"), merged_into=into.number, first_label=key)
+    key = node.match_label if keep_matching and not has_moved else None
+    merged = replace(node.with_state(status="merged"), merged_into=into.number, match_label=key)
     graph.rewrite(node, merged, [])
     graph.rewrite(into, survivor, sightings)
     return [NodeChange(node, merged, rule), NodeChange(into, survivor, rule)]

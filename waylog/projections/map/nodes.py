@@ -77,7 +77,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
     """Nodes are numbered as they are made, so the lowest is the oldest."""
     state: ObjectState
     estimate: PositionEstimate
-    first_label: str | None
+    match_label: str | None
     """The first label, by which sightings find it, or None if they no longer should."""
     earliest: float
     """The ledger time of its first sighting."""
@@ -166,7 +166,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
             self.number,
             state,
             estimate,
-            self.first_label,
+            self.match_label,
             earliest,
             latest,
             intervals,
@@ -189,7 +189,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
         old = self.state
         status = "retracted" if old.status == "retracted" else "present"
         node = node.with_state(id=old.id, label=old.label, confirmed=old.confirmed, status=status)
-        node = replace(node, first_label=self.first_label, retracted_under=self.retracted_under)
+        node = replace(node, match_label=self.match_label, retracted_under=self.retracted_under)
         return node.with_missing_intervals(
             self.missing_intervals if intervals is None else intervals, sightings
         )

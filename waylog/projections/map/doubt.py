@@ -1,0 +1,67 @@
+"""Misses: when a frame has looked at an object's position, and what it costs the object not to be reported."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from waylog.projections.map.depth_views import DepthView, is_in_clear_view, is_seen_empty
+from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
+from waylog.projections.map.graph import NodeChange, ObjectGraph
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.rays import distance, dot
+from waylog.projections.map.sightings import StoredSighting, relative_to
+from waylog.projections.map.trajectories import Pose
+from waylog.schemas.events import LabelsSeen
+from waylog.schemas.settings import Settings
+
+REACH_FACTOR = 2.0
+"""A detector is expected to find an object from up to so many times the farthest that it has found it from."""
+SAME_AIM = 0.3
+"""With no depth view, a position must lie in the field of view where it last did, to this share of its range."""
+
+
+class DetectorFrame:
+    """One frame of a detector, which tells the objects that it looked at from those that it could not see."""
+
+    def __init__(self, frame: LabelsSeen, pose: Pose, view: DepthView | None, ledger_time: float) -> None:
+        self._frame, self._pose, self._view, self._time = frame, pose, view, ledger_time
+
+    def looks_at(self, node: ObjectNode) -> bool:
+        """Return whether the frame should have reported an object that its detector has reported before."""
+        frame, last = self._frame, node.last_detection
+        if last is None or last.source != frame.source or self._time <= node.latest:
+            return False
+        if self._view and node.estimate.source != "observer":
+            return is_in_clear_view(node, self._view, REACH_FACTOR * (last.reach or math.inf))
+        relative, before = relative_to(frame, self._pose, last.aim.point or node.state.position), last.aim.relative
+        return last.robot == frame.robot and distance(relative, before) <= SAME_AIM * math.sqrt(dot(before, before))
+
+    def shows_departure(self, node: ObjectNode, stored: StoredSighting) -> bool:
+        """Return whether an object that is not reported may have gone on to where a sighting is.
+
+        It has not, if it is out of sight and the camera has only swept on to the sighting.
+        """
+        if self.looks_at(node):
+            return True
+        last, step = node.last_detection, distance(node.state.position, stored.sighting.position)
+        if self._view or not (last and stored.aim) or (last.robot, last.source) != (self._frame.robot, self._frame.source):
+            return False
+        return distance(last.aim.relative, stored.aim.relative) > step / 2
+
+    def count_misses(self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
+        """Count a miss against each of the nodes that the frame looked at, and yield those whose confidence falls.
+
+        An established object whose position is seen empty has gone, which is no reason to doubt that it was there.
+        """
+        for node in unseen:
+            existence = node.existence
+            is_exempt = node.is_trusted or existence.has_bare_label or node.state.status != "present"
+            if is_exempt or existence.recent_misses >= MAX_MISSES_IN_A_ROW or not self.looks_at(node):
+                continue
+            if self._view and node.is_established(self._time, settings) and is_seen_empty(node, self._view, math.inf):
+                continue
+            existence = existence._replace(recent_misses=existence.recent_misses + 1)
+            graph.rewrite(node, after := replace(node, existence=existence).assessed(settings))
+            if after.state != node.state:
+                yield NodeChange(node, after, "graph.doubt")

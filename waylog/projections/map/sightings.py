@@ -1,0 +1,151 @@
+"""The sightings that one observation makes, and which of them are second boxes on one thing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from waylog.projections.map.estimate import PositionEstimate
+from waylog.projections.map.rays import add_scaled, dot, to_camera_coordinates
+from waylog.projections.map.spatial_match import match_position
+from waylog.projections.map.trajectories import Pose
+from waylog.schemas.events import Label, LabelsSeen
+from waylog.schemas.fields import Value
+from waylog.schemas.records import Position, Ray, Sighting
+from waylog.schemas.settings import Settings
+
+DUPLICATE_OVERLAP = 0.7
+"""The intersection over union above which two boxes may be on one thing, whatever their labels."""
+DUPLICATE_CONTAINMENT = 0.9
+"""The share of the smaller box inside the larger above which they may be, if their labels are the same."""
+AIM_METRES = 2.0
+"""The distance along the line of sight at which a detection without depth is looked for again."""
+
+
+class Aim(Value, frozen=True, array_like=True):
+    """Where a detection lay in the detector's field of view, by which to tell that it looks there again."""
+
+    relative: Position
+    """In the camera's coordinates, or without a camera's pose in the robot's."""
+    point: Position | None = None
+    """The same point in the map, if it is not the object's own position."""
+
+
+class StoredSighting(Value, frozen=True, array_like=True):
+    """A sighting as it is stored, with its number, its ledger offset and what association made of it."""
+
+    number: int
+    """Sightings are numbered as they arrive, whichever object they are of."""
+    sighting: Sighting
+    yaw: float
+    offset: int
+    slot: int
+    """Its index among the labels of its stored observation."""
+    ledger_time: float
+    aim: Aim | None = None
+    """None for a bare label."""
+    lacks_depth: bool = False
+    """Whether it is a box without depth, in a frame that has depth."""
+    misses: int = 0
+    """The frames since the object's last sighting that looked at it and did not report it."""
+    is_move: bool = False
+    """Whether it is the first at a new position, so that earlier ones say nothing of where the object is."""
+    in_motion: bool = False
+    """Whether the object was tracked in motion."""
+
+
+def sighting_id(event_hash: str, index: int) -> str:
+    """Return a sighting's id: the hash of its event, and the index of its label in three hex digits."""
+    return f"{event_hash}{index:03x}"
+
+
+def counted(sightings: Iterable[StoredSighting]) -> Iterator[StoredSighting]:
+    """Yield one object's sightings, which come in order of arrival, without the duplicates of any of them."""
+    ids = set()
+    for stored in sightings:
+        ids.add(stored.sighting.id)
+        if stored.sighting.duplicate_of not in ids:
+            yield stored
+
+
+def sightings_of(frame: LabelsSeen, pose: Pose, event_hash: str, settings: Settings) -> list[Sighting]:
+    """Return an observation's sightings: those of each label together, and all duplicates last."""
+    by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
+    for index, label in enumerate(frame.labels):
+        by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
+    sightings = [sighting for same in by_label.values() for sighting in same]
+    if not (originals := _originals([sighting for sighting in sightings if sighting.box], settings)):
+        return sightings
+    marked = (replace(sighting, duplicate_of=originals.get(sighting.id)) for sighting in sightings)
+    return sorted(marked, key=lambda sighting: sighting.duplicate_of is not None)
+
+
+def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose) -> Aim | None:
+    """Return where a sighting lay in the field of view, or None for a bare label."""
+    if sighting.position_source == "measured":
+        return Aim(relative_to(frame, pose, sighting.position))
+    if sighting.is_bare:
+        return None
+    ray = sighting.ray or Ray(pose.position, pose.heading, 0.0)
+    point = add_scaled(ray.origin, ray.direction, AIM_METRES)
+    return Aim(relative_to(frame, pose, point), point)
+
+
+def relative_to(frame: LabelsSeen, pose: Pose, point: Position) -> Position:
+    """Return a point of the map in the coordinates of an observation's camera, or else of its robot."""
+    return to_camera_coordinates(point, frame.camera_pose) if frame.camera_pose else pose.relative(point)
+
+
+def _sighting(id: str, label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
+    """Build the sighting for one label. Without a measured position, it stands where the robot stood."""
+    x, y, z = label.position or pose.position
+    return Sighting(
+        time=frame.time,
+        robot=frame.robot,
+        label=label.text,
+        score=label.score,
+        source=frame.source,
+        position_source="measured" if label.position else "observer",
+        position=(x, y, z),
+        relative=pose.relative((x, y, z)) if label.position else (0.0, 0.0, 0.0),
+        viewpoint=pose.viewpoint,
+        size=label.size if label.position else None,
+        ray=None if label.position else _ray(label, frame),
+        box=label.box,
+        id=id,
+        extent=label.extent if label.position else None,
+    )
+
+
+def _ray(label: Label, frame: LabelsSeen) -> Ray | None:
+    """Return the unit ray from the camera along a label's bearing, or None if it has no usable bearing."""
+    if not (label.bearing and label.spread and frame.camera_pose):
+        return None
+    (x, y, z, *_), (dx, dy, dz) = frame.camera_pose, label.bearing
+    length = math.sqrt(dot((dx, dy, dz), (dx, dy, dz)))
+    return Ray((x, y, z), (dx / length, dy / length, dz / length), label.spread) if length > 1e-6 else None
+
+
+def _originals(boxed: list[Sighting], settings: Settings) -> dict[str, str]:
+    """Return, by the id of each duplicate box, the id of the better one. It is non-maximum suppression."""
+    if len(boxed) < 2:
+        return {}
+    boxed.sort(key=lambda sighting: (sighting.position_source != "measured", -(sighting.score or 0)))
+    left, top, right, bottom = np.array([sighting.box for sighting in boxed]).T
+    widths = np.minimum.outer(right, right) - np.maximum.outer(left, left)
+    heights = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)
+    shared, areas = widths.clip(0) * heights.clip(0), (right - left) * (bottom - top)
+    overlaps = shared > DUPLICATE_OVERLAP * (np.add.outer(areas, areas) - shared)
+    contains = shared > DUPLICATE_CONTAINMENT * np.minimum.outer(areas, areas)
+    originals: dict[str, str] = {}
+    for worse, better in np.argwhere(np.tril((overlaps | contains) & (shared > 0), -1)).tolist():
+        duplicate, original = boxed[worse], boxed[better]
+        if duplicate.id in originals or original.id in originals:
+            continue
+        is_alike = overlaps[worse, better] or duplicate.label == original.label
+        has_depths = duplicate.position_source == "measured"
+        if is_alike and (not has_depths or match_position(PositionEstimate.of(original), duplicate, settings)):
+            originals[duplicate.id] = original.id
+    return originals
