@@ -32,9 +32,22 @@ with Memory("first-home") as memory:
         print(error)
 ```
 
-Results are immutable, and have the fields of the command's JSON as attributes. A time is Unix seconds,
-ISO 8601 with a zone, or an aware `datetime`. Any method raises `UnavailableError` if the log is out of
-reach."""
+Results have the fields of the command's JSON as attributes. They are frozen at the top level only: a list or
+a dictionary in one can be changed, which does not change the memory. Three types print under their wire
+names: `RecordRef` as `Ref`, `EntityBinding` as `Bound`, and `FactEvidence` as `Evidence`.
+
+A time is Unix seconds, ISO 8601 with a zone, or an aware `datetime`. An object is given by its `id`.
+
+These errors are not repeated under each method:
+
+- `InvalidInputError`, if a name or a text to be stored is empty or too long, or an `ObjectState` is given in
+  place of its `id`.
+- `RefusedError`, for a write to a memory of the past, which `at` and `as_of` return.
+- `UnavailableError`, if the log is out of reach or the memory is closed.
+
+A command that the fold refuses, such as an edit of an unknown object, raises an error whose message begins
+with "Refused:". It changes no belief, but it stays in the ledger and counts among the `rejects` of
+`status`."""
 EXPORTS = {name: getattr(waylog, name) for name in waylog.__all__}
 
 

@@ -27,6 +27,7 @@ from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import IMAGE_FIELDS, parse_event
 from waylog.schemas.ledger import InputEvent, SourceEvent
+from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import Fact, StartTask
 from waylog.schemas.times import TimeArgument, to_seconds
@@ -186,6 +187,8 @@ def receipt_time(value: object) -> float:
 
 def id(text: object) -> str:
     """Return the id of an object or a sighting as it is stored: trimmed, and in lower case."""
+    if isinstance(text, ObjectState):
+        raise InvalidInputError(f"Give the object's `id`, {text.id!r}, and not the object itself.")
     return str(text).strip().lower().encode(errors="replace").decode()
 
 

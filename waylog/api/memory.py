@@ -388,6 +388,7 @@ class Memory:
         Raises:
             InvalidInputError: An argument is not valid, or `model` or `allow_navigation` lacks `agent`.
             UnavailableError: A model cannot be loaded or reached.
+            NotFoundError: The scope has no pose of that robot.
         """
         question, handle = validate_query(question), self._handle
         bounds = questions.query_bounds(handle, memory, now, since, until, robot)
@@ -404,6 +405,8 @@ class Memory:
     def at(self, time: TimeArgument) -> Self:
         """Return a read-only memory of the world as it was at a time, by all that is known today.
 
+        A write to it raises `RefusedError`. Its `log` and `audit` show the whole log, and not only the past.
+
         Args:
             time: The time in the world, by the events' own clocks.
 
@@ -419,6 +422,8 @@ class Memory:
 
     def as_of(self, offset: int | str | datetime) -> Self:
         """Return a read-only memory of what was believed at a point of the ledger.
+
+        A write to it raises `RefusedError`. Its `log` and `audit` show the whole log, and not only the past.
 
         Args:
             offset: The offset of the last ledger record to count, or a time of receipt as ISO 8601 or a
@@ -645,8 +650,8 @@ class Memory:
 
         Raises:
             NotFoundError: There is no such object.
-            InvalidInputError: No sighting would be split off.
-            RefusedError: A sighting is not this object's, or none would be left to it.
+            InvalidInputError: No sighting would be split off, or the time is not valid.
+            RefusedError: A sighting is not this object's, none would be left to it, or it was retracted.
         """
         object, ids = arguments.id(object), arguments.ids(sightings)
         if since is not None:
@@ -764,7 +769,7 @@ class Memory:
             The fact's `supports`, and the `candidates` that were not accepted.
 
         Raises:
-            InvalidInputError: It is not written as a fact.
+            InvalidInputError: It is not written as a fact, its predicate is unknown, or it lacks an entity.
             NotFoundError: No task has named one of its entities.
         """
         with self._handle.view(for_tasks=True) as view:
@@ -780,9 +785,10 @@ class Memory:
             The state of the tasks afterwards.
 
         Raises:
-            NotFoundError: There is no such file.
+            NotFoundError: There is no such file, or a fact names an entity that is unknown.
             InvalidInputError: It is not a valid `task` event.
-            RefusedError: Its name is taken, or its goals cannot all hold.
+            RefusedError: Its name is taken, a fact has an unknown predicate or lacks an entity, or its goals
+                cannot all hold.
         """
         return self._task_command("task", **arguments.task_fields(task))
 
@@ -826,6 +832,8 @@ class Memory:
     def goto(self, object: str, *, robot: str | None = None) -> TaskOverview:
         """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on.
 
+        It does not check that the robot has ever reported, because its executor may come later.
+
         Args:
             object: The object's id.
             robot: The robot to send. By default, the one that last saw the object.
@@ -858,8 +866,8 @@ class Memory:
             The state of the tasks afterwards.
 
         Raises:
-            NotFoundError: There is no such object.
-            RefusedError: The entity or the object cannot be bound.
+            NotFoundError: There is no such object, or no task has named the entity.
+            RefusedError: The object cannot be bound, as when it was retracted, or there is no binding to end.
         """
         object = object and arguments.id(object)
         return self._task_command("bind", entity=entity, object=object, unique=unique)
@@ -876,7 +884,7 @@ class Memory:
 
         Raises:
             NotFoundError: There is no such task or goal.
-            RefusedError: There is nothing to retry.
+            RefusedError: There is nothing to retry, the task is cancelled, or its goals could not all hold.
         """
         return self._task_command("retry", task=task, goal=goal)
 
@@ -891,9 +899,10 @@ class Memory:
             The state of the tasks afterwards.
 
         Raises:
-            NotFoundError: There is no such task or goal.
+            NotFoundError: There is no such task, goal or entity.
             InvalidInputError: `goals` is not a mapping, or a value is not written as a fact.
-            RefusedError: The goals could not all hold.
+            RefusedError: A fact has an unknown predicate or lacks an entity, the goals could not all hold, or
+                the task is a `goto`.
         """
         return self._task_command("change", task=task, goals=arguments.goals(goals))
 
@@ -923,6 +932,7 @@ class Memory:
 
         Raises:
             NotFoundError: There is no such task.
+            RefusedError: The task is still watching for its first cue, so it has no goal.
         """
         return self._task_command("resume", task=task)
 
@@ -947,8 +957,9 @@ class Memory:
             kind: For a new predicate: `hold`, `grip` or `state`.
 
         Raises:
-            InvalidInputError: The name, the template or the kind is not valid.
-            RefusedError: A new predicate has no kind, or an old one would change its kind.
+            InvalidInputError: The name or the kind is not valid, or the template is empty or too long.
+            RefusedError: The template has a placeholder other than `{thing}` and `{target}`, a new predicate
+                has no kind, or an old one would change its kind.
         """
         self._handle.command("predicate", name=name, instruction=instruction, kind=kind)
 
@@ -1088,9 +1099,10 @@ class Memory:
             The number of events written.
 
         Raises:
-            NotFoundError: The scope is empty.
+            NotFoundError: The scope is empty, or the file's folder does not exist.
             RefusedError: The path is one of Waylog's own files.
-            UnavailableError: The file cannot be written.
+            UnavailableError: The file cannot be written, as on a full disk.
+            InvalidInputError: The path is a folder, or something else that is not a file.
         """
         if self._handle.components.owns(Path(path)):
             raise RefusedError(f"{path} is one of Waylog's own files. Export to another path.")
@@ -1104,6 +1116,7 @@ class Memory:
 
         Raises:
             RefusedError: The log is on Kafka, or the folder already holds a log.
+            UnavailableError: The copy cannot be written, as when `folder` is a file.
         """
         if not isinstance(log := self._handle.log, SqliteLog):
             raise RefusedError("On Kafka the brokers hold the log. `waylog export` saves a scope to a file.")
@@ -1116,7 +1129,7 @@ class Memory:
             The scope's status afterwards.
 
         Raises:
-            WaylogError: Another process is writing the projections.
+            UnavailableError: The projections are being written, by `run` or by another process.
         """
         self._handle.check_present("rebuild")
         self._handle.replica.rebuild(self.scope)
@@ -1177,6 +1190,7 @@ class Memory:
             NotFoundError: This scope has no frames.
             RefusedError: The new scope already holds other records.
             UnavailableError: A model cannot be loaded.
+            InvalidInputError: The new scope's name is not valid.
         """
         into, models = arguments.scope(into), arguments.ingest_options(detector=detector, captioner=captioner)
         recording = recordings.perceived_again(self._handle, models)

@@ -17,6 +17,7 @@ class MapChange(Value, frozen=True):
     """One change to an object: it appeared, moved, went missing or returned."""
 
     change: Literal["appeared", "moved", "missing", "returned"]
+    """One of `appeared`, `moved`, `missing` and `returned`."""
     time: float
     """When it happened, in Unix seconds by the robot's clock."""
     object: ObjectState

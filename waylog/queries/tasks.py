@@ -18,6 +18,7 @@ class TaskSummary(Value, frozen=True):
     live: bool
     """Whether it was started by live input. Only such a task moves a robot."""
     status: TaskStatus
+    """One of `open`, `watching` (for a cue), `paused` and `cancelled`. A task that is done stays `open`."""
     reason: str | None
     """Why the task is not moving, if it should be."""
     goals: list[GoalState]

@@ -29,9 +29,9 @@ class AuditTrail(Value, frozen=True):
     """A record, traced back to the inputs that caused it."""
 
     before: dict[str, Any] | None
-    """If the record is a mutation, the state that it replaced. None if it made something new."""
+    """If the record is a mutation, the state that it replaced, as a dictionary. None if there was none."""
     after: dict[str, Any] | None
-    """If the record is a mutation, the state that it left."""
+    """If the record is a mutation, the state that it left, as a dictionary."""
     rule: str | None
     """If the record is a mutation, the name of the rule that made it."""
     chain: list[DecodedRecord]

@@ -29,7 +29,10 @@ class Difference(Value, frozen=True):
 
     kind: DifferenceKind
     before: Any
-    """Its `ObjectState`, `FactState` or `RepairSummary` in the first scope, or None if it is not there."""
+    """What the first scope has, or None if it is not there.
+
+    That is an `ObjectState`, a `FactState`, or for a repair a value with its `task`, `goal` and `text`.
+    """
     after: Any
     """The same for the second scope."""
 

@@ -111,6 +111,7 @@ class Track(NestedRecord, frozen=True):
 
     name: Name
     state: TrackState
+    """One of `seen`, `hidden` (out of sight) and `lost` (the tracker cannot say which thing it is)."""
     confidence: Fraction
     """How sure the tracker is, from 0 to 1, that this is the target and not one that looks like it."""
     box: PixelBox | None = None

@@ -157,6 +157,8 @@ def translate_errors(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in CORRUPTION_CODES:
             raise _damaged_error(path, str(error)) from error
+        if "closed database" in str(error):  # Python raises this one itself, so it has no code.
+            raise UnavailableError(f"The memory in {path.parent} is closed. Open it again.") from error
         raise _unusable_error(path, error) from error
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from waylog.projections.outputs import EventRefused
+from waylog.projections.outputs import UnknownName
 from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.feasibility import check_goals, find_contradiction
 from waylog.projections.tasks.tasks import Goal, Task
@@ -18,7 +18,7 @@ def check_recall(entities: EntityTable, recall: Recall, declared: set[str]) -> N
         check_goals(entities, [Wanted("recall", _fill_pattern(pattern, blanks))], declared | set(blanks))
     named = (name for pair in recall.means for name in pair)
     if unknown := [name for name in named if name not in declared and name not in entities]:
-        raise EventRefused(f"unknown entity {unknown[0]!r} in `means`; list it in the task's `entities`")
+        raise UnknownName(f"unknown entity {unknown[0]!r} in `means`; list it in the task's `entities`")
 
 
 def is_cue(evidence: Evidence, changes: Iterable[tuple[FactState | None, FactState]]) -> bool:

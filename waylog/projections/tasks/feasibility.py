@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from waylog.projections.outputs import EventRefused
+from waylog.projections.outputs import EventRefused, UnknownName
 from waylog.projections.tasks.entities import EntityTable
 from waylog.projections.tasks.predicates import AT
 from waylog.schemas.task_events import Fact, Wanted, format_fact
@@ -21,7 +21,7 @@ def check_goals(entities: EntityTable, goals: Sequence[Wanted], declared: Collec
         entities.predicates.check(goal.fact)
         for name in entities.predicates.entities(goal.fact):
             if name not in declared and name not in entities:
-                raise EventRefused(
+                raise UnknownName(
                     f"unknown entity {name!r} in goal {goal.goal!r}; list it in the task's `entities`"
                 )
     if reason := find_contradiction(entities, [goal.fact for goal in goals]):

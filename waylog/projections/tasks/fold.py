@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import DecodeError
 
 from waylog.projections.clocks import Clocks
-from waylog.projections.outputs import Cause, EventRefused
+from waylog.projections.outputs import Cause, EventRefused, UnknownName
 from waylog.projections.step import PositionLookup, Step
 from waylog.projections.store.tables import TableStore
 from waylog.projections.tasks import commands, cues, gate, navigation, watches
@@ -46,7 +46,7 @@ class TaskProjection:
     def admit_binding(self, command: BindEntity, step: Step) -> None:
         """Refuse to bind an entity that no task has named."""
         if command.entity not in self.entities:
-            raise EventRefused(f"unknown entity {command.entity!r}; start the task that names it first")
+            raise UnknownName(f"unknown entity {command.entity!r}; start the task that names it first")
 
     def check_recording(self) -> None:
         """Refuse recorded input while a live task is open, since it could move a real robot."""
