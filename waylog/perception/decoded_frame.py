@@ -14,6 +14,8 @@ from waylog.schemas.frames import Detection, FrameCaptured
 MAX_DEPTH_POINTS = 100_000
 BOX_CORE_FRACTION, BOX_BODY_FRACTION = 0.5, 0.8
 """Shares of a box's width and height: the first is taken to be the object, and the second to hold it."""
+STRAY_SHARE = 0.02
+"""The share of an object's depth points, at either end of each axis, that its extent leaves out."""
 MIN_DEPTH_POINTS = 3
 MIN_DEPTH_COVERAGE = 0.15
 GRID_COLUMNS = 48
@@ -47,9 +49,13 @@ class DecodedFrame:
         if not (extent > 1e-5).all():
             return Label(detection.text, detection.score, box=detection.box)
         if measured := self._locate(centre, extent):
-            middle, surface = measured
+            middle, surface, points = measured
             position, size = rounded(self._camera_pose(middle)), round(float(extent[0] * surface), 6)
-            return Label(detection.text, detection.score, position, size or None, detection.box)
+            low, high = np.quantile(
+                points @ self._camera_pose.rotation.T, (STRAY_SHARE, 1 - STRAY_SHARE), axis=0
+            )
+            sizes = [round(float(side), 3) for side in high - low]
+            return Label(detection.text, detection.score, position, size or None, detection.box, extent=sizes)
         length = float(np.linalg.norm(centre))
         bearing, spread = rounded(self._camera_pose.rotation @ centre / length), float(extent[0]) / length
         return Label(
@@ -74,8 +80,8 @@ class DecodedFrame:
         millimetres = pictures.depth_to_millimetres(pictures.depth_to_metres(grid, 1))
         return View(rounded([fx, fy, cx, cy]), width, millimetres.tobytes())
 
-    def _locate(self, centre: FloatArray, extent: FloatArray) -> tuple[FloatArray, float] | None:
-        """Return a boxed object's middle in camera coordinates, and the depth of its front surface.
+    def _locate(self, centre: FloatArray, extent: FloatArray) -> tuple[FloatArray, float, FloatArray] | None:
+        """Return a boxed object's middle, the depth of its front, and its points, in camera coordinates.
 
         `centre` and `extent` give the box in ray slopes. None if too few depth pixels fall in the box.
         """
@@ -92,7 +98,10 @@ class DecodedFrame:
         # A solid object shows a top or a side that leads away from its front, and a flat one does not.
         body = points[off_centre <= BOX_BODY_FRACTION, 2]
         depths = _contiguous_depths(body, surface, reach=float(extent.min()) * surface)
-        return centre * max(surface, float(np.quantile(depths, (0.05, 0.95)).mean())), surface
+        nearest, farthest = np.quantile(depths, (STRAY_SHARE, 1 - STRAY_SHARE), method="nearest")
+        own = points[(off_centre <= 1) & (points[:, 2] >= nearest) & (points[:, 2] <= farthest)]
+        middle = centre * max(surface, float(np.quantile(depths, (0.05, 0.95)).mean()))
+        return middle, surface, np.column_stack((own[:, :2] * own[:, 2:], own[:, 2]))
 
     @cached_property
     def _point_cloud(self) -> tuple[FloatArray, float] | None:

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from waylog.projections.views import CARRY_RULE, SEPARATE_RULE
 from waylog.schemas.codec import codec
-from waylog.schemas.edits import EditBasis, EditedObject, EditOfObjects, SplitObject
-from waylog.schemas.fields import MAX_BASIS_SIGHTINGS
+from waylog.schemas.edits import EditBasis, EditedObject, EditOfObjects, SplitObject, basis_limit
 from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import Topic
@@ -35,6 +34,8 @@ class EditHistory:
         self._log, self._scope, self._next_offset = log, scope, 0
         self._states: dict[str, RecordFields] = {}
         self._sightings: dict[str, list[str]] = {}
+        self._originals: dict[str, str] = {}
+        """By the id of each duplicate sighting, the id of the one that it duplicates."""
         self._last_sighting: str | None = None
         self._settings = Settings().grouping()
         self._first_of_pair: RecordFields | None = None
@@ -73,9 +74,14 @@ class EditHistory:
         for state in states[: max(1, len(edit.ids))]:
             ids = self._sightings.get(state["id"], [])
             # Loop closure and upgrades regroup sightings without saying which, and then the count is off.
-            known = ids[-MAX_BASIS_SIGHTINGS:] if len(ids) == state["sightings"] else []
+            known = ids[-basis_limit(len(edit.ids)) :] if self._count(ids) == state["sightings"] else []
             objects.append(EditedObject(msgspec.convert(state, ObjectState), known))
         return EditBasis(objects, self._last_sighting, dict(self._settings))
+
+    def _count(self, ids: list[str]) -> int:
+        """Return how many of one object's sightings count: all but the duplicates of any of them."""
+        held = set(ids)
+        return sum(self._originals.get(id) not in held for id in ids)
 
     def _apply(self, mutation: RecordFields, split_off: tuple[str, ...]) -> None:
         """Update the known objects, their sightings and the settings by one mutation.
@@ -93,6 +99,8 @@ class EditHistory:
         if sighting := mutation["sighting"]:
             self._last_sighting = sighting["id"]
             self._sightings.setdefault(after["id"], []).append(sighting["id"])
+            if original := sighting.get("duplicate_of"):
+                self._originals[sighting["id"]] = original
         elif before is None or _sighting_count(before) != _sighting_count(after):
             if self._first_of_pair and self._first_of_pair["offset"] == mutation["offset"]:
                 self._regroup(self._first_of_pair["after"], after, mutation["rule"], split_off)
@@ -117,6 +125,7 @@ class EditHistory:
             first_ids.clear()
         else:
             leaving = set(second_ids or split_off)
+            leaving.update([id for id in first_ids if split_off and self._originals.get(id) in leaving])
             second_ids[:] = [id for id in first_ids if id in leaving]
             first_ids[:] = [id for id in first_ids if id not in leaving]
 

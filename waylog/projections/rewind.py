@@ -14,7 +14,10 @@ def rewind(projection: Projection, time: float) -> None:
         elif node.state.last_seen > time or node.missing_intervals:
             sightings = [stored for stored in graph.sightings(node.number) if stored.sighting.time <= time]
             intervals = [interval for interval in node.missing_intervals if interval.since_stamp <= time]
-            graph.rewrite(node, node.recomputed_from(sightings, projection.settings, intervals), sightings)
+            past = node.recomputed_from(sightings, projection.settings, intervals)
+            if not node.existence.has_passed:  # Whether it existed is judged by all that is known now.
+                past = past.with_state(confidence=node.state.confidence)
+            graph.rewrite(node, past, sightings)
     for observation in list(graph.raw_observations(time, None)):
         if observation.time > time:
             graph.forget_observation(observation)

@@ -14,9 +14,10 @@ from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
-from waylog.projections.map.nodes import ObjectNode, StoredSighting
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sightings import StoredSighting, counted
 from waylog.projections.map.trajectories import Pose
-from waylog.projections.map.trajectory_correction import TrajectoryCorrection, rotate_about_z
+from waylog.projections.map.trajectory_correction import TrajectoryCorrection, rotate_about_z, turn_extent
 from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
 from waylog.projections.purges import PurgeRecord
 from waylog.projections.sources import SourceProgress

@@ -48,6 +48,11 @@ class EditBasis(fields.Value, frozen=True):
         Settings().changed(self.settings)
 
 
+def basis_limit(objects: int) -> int:
+    """Return the most sightings that the basis of an edit of so many objects lists for each."""
+    return 2 * fields.MAX_BASIS_SIGHTINGS // max(2, objects)
+
+
 class EditOfObjects(MapEdit, frozen=True, kw_only=True):
     """The base of the edits that are about objects of the map, and so may have a basis."""
 

@@ -107,6 +107,10 @@ class View(NestedRecord, frozen=True):
         if len(self.depths) % (2 * self.columns):
             raise ValueError("the view's depths do not fill its rows")
 
+    @property
+    def rows(self) -> int:
+        return len(self.depths) // (2 * self.columns)
+
 
 class TextEvent(Event, frozen=True, kw_only=True):
     """The base of the events whose texts are embedded, so that they can be matched by meaning."""

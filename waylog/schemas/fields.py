@@ -18,7 +18,6 @@ MAX_TIME = 1e11  # The year 5138 in seconds, and 1973 in milliseconds.
 MAX_COORDINATE = 1e9
 MAX_CORRECTED_POSES = 50_000
 MAX_BASIS_SIGHTINGS = 20_000
-"""The most ids of sightings that an edit stores for each of two objects. More objects share as many."""
 MAX_EDITED_OBJECTS = 1000
 DEFAULT_DIMENSIONS = 384
 """The vector size of the default embedder."""

@@ -61,6 +61,11 @@ class Sighting(Value, frozen=True):
         return self.position_source == "observer" and not (self.ray or self.box)
 
     @property
+    def robot_height(self) -> float:
+        """The z of the robot that saw it, in metres."""
+        return self.position[2] - self.relative[2]
+
+    @property
     def width(self) -> float:
         """The width in metres, from `size` or else from `extent`, or 0 if neither was measured."""
         return self.size or (max(self.extent[:2]) if self.extent else 0.0)

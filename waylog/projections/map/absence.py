@@ -1,7 +1,7 @@
 """When an object goes missing: only when its measured position was in clear view, and was seen empty."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from waylog.projections.map.depth_views import DepthView, DepthViews, is_seen_empty
@@ -9,7 +9,6 @@ from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import MissingInterval, ObjectNode
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
-from waylog.schemas.events import LabelsSeen
 from waylog.schemas.settings import Settings
 
 EDGE_RANGE_FACTOR = 1.5
@@ -31,25 +30,20 @@ class AbsenceDetector:
         self._graph, self._views = graph, DepthViews(store, scope)
         self._runs = store.table(scope, "empty views", list[EmptyView])
 
-    def fold(
-        self, frame: LabelsSeen, sighted: Collection[int], settings: Settings, offset: int, ledger_time: float
-    ) -> Iterator[NodeChange]:
-        """Count a frame's depth view against the objects it shows gone, and yield those that go missing.
+    def fold(self, view: DepthView, unseen: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
+        """Count a depth view against the objects that it shows gone, and yield those that go missing.
 
-        `sighted` are the numbers of the nodes that the frame's labels were assigned to.
+        `unseen` are the nodes in the picture that none of its frame's labels was assigned to.
         """
-        if not (frame.view and frame.camera_pose):
-            return
-        view = DepthView(frame.robot, frame.time, offset, frame.camera_pose, frame.view, ledger_time)
         self._views.add(view)
-        for node in self._nodes_in_range([view], settings):
-            is_unseen = node.number not in sighted and node.state.status == "present"
-            if not (is_unseen and is_seen_empty(node, view, settings)):
+        for node in unseen:
+            if node.state.status != "present" or not _shows_gone(view, node, settings):
                 continue
             run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
                 after = node.with_missing_intervals([*node.missing_intervals, _missing_interval(run)])
+                after = after.assessed(settings)
                 self._graph.rewrite(node, after)
                 yield NodeChange(node, after, "graph.missing", causes=tuple(empty.offset for empty in run))
 
@@ -87,21 +81,27 @@ class AbsenceDetector:
         for view in self._views.around(node.state.position, settings.graph_sight, since):
             last_seen = times[bisect_right(times, view.ledger_time) - 1]
             is_missing = any(last_seen <= interval.declared <= view.ledger_time for interval in intervals)
-            if not is_missing and is_seen_empty(node, view, settings):
+            if not is_missing and _shows_gone(view, node, settings):
                 run = _add_empty_view(run, view, last_seen, settings)
                 if len(run) >= settings.graph_absences:
                     intervals.append(_missing_interval(run))
                     run, causes = [], tuple(empty.offset for empty in run)
         self._runs.put((node.number,), run or None)
         intervals.sort(key=lambda interval: interval.since)
-        return node.with_missing_intervals(intervals, sightings), causes
+        return node.with_missing_intervals(intervals, sightings).assessed(settings), causes
 
     def _nodes_in_range(self, views: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:
-        """Yield the nodes with measured positions that are near enough to show in any of the views."""
+        """Yield the nodes that are near enough to show in any of the views."""
         cameras = {(view.camera_pose[0], view.camera_pose[1]) for view in views}
         nearby = self._graph.grid.near_any(cameras, EDGE_RANGE_FACTOR * settings.graph_sight)
-        nodes = map(self._graph.node, sorted(number for _, number in nearby))
-        return (node for node in nodes if node.state.position_source == "measured")
+        return map(self._graph.node, sorted(number for _, number in nearby))
+
+
+def _shows_gone(view: DepthView, node: ObjectNode, settings: Settings) -> bool:
+    """Return whether a view shows the measured position of an established object at rest to be empty."""
+    if node.state.position_source != "measured" or node.state.moving:
+        return False
+    return is_seen_empty(node, view, settings.graph_sight) and node.is_established(view.ledger_time, settings)
 
 
 def _add_empty_view(

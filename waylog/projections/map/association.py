@@ -33,6 +33,8 @@ class FrameMatcher:
     def __init__(self, graph: ObjectGraph, vectors: VectorTable, time: float, settings: Settings) -> None:
         """`time` is the observation's ledger time."""
         self._graph, self._vectors, self._time, self._settings = graph, vectors, time, settings
+        self.nearby: dict[int, list[int]] = {}
+        """After `pair`, the numbers of the nodes in or near each sighting's gate, by its slot."""
         self._cosine = cache(lambda a, b: float(cosines(vectors.of([a]), vectors.of([b]))[0, 0]))
 
     def pair(
@@ -41,7 +43,9 @@ class FrameMatcher:
         """Return, by each paired sighting's slot, its node's number. The pairs have the least total cost."""
         if not (sightings and (around or movers)):
             return {}
-        nearby = dict(zip(sightings, around.in_gates(list(sightings.values()), self._settings), strict=True))
+        nearby = self.nearby = dict(
+            zip(sightings, around.in_gates(list(sightings.values()), self._settings), strict=True)
+        )
         pairs: dict[int, int] = {}
         while nearby:
             taken = set(pairs.values())
@@ -49,12 +53,18 @@ class FrameMatcher:
             costs = {slot: self._options(sightings[slot], numbers[slot], taken) for slot in nearby}
             pairs |= (paired := assign(costs, NEW_OBJECT_COST))
             is_crowded = {slot: len(options) == MAX_OPTIONS for slot, options in costs.items()}
-            nearby = {slot: nearby[slot] for slot in nearby if paired and is_crowded[slot] and slot not in paired}
+            nearby = {
+                slot: nearby[slot] for slot in nearby if paired and is_crowded[slot] and slot not in paired
+            }
         return pairs
 
     def are_alike(self, a: str, b: str) -> bool:
         """Return whether two labels mean the same."""
-        return self._cosine(a, b) > self._settings.graph_similarity if a != b else self._settings.graph_similarity < 1
+        return (
+            self._cosine(a, b) > self._settings.graph_similarity
+            if a != b
+            else self._settings.graph_similarity < 1
+        )
 
     def _options(self, sighting: Sighting, numbers: list[int], taken: set[int]) -> dict[int, float]:
         """Return the costs of the first nodes that a sighting may be paired with, by their numbers."""
@@ -73,7 +83,9 @@ class FrameMatcher:
         ray, size = sighting.ray, node.estimate.size
         width = ray.spread * project_onto_ray(ray, node.state.position)[0] if ray else sighting.width
         ratio = max(width / size, size / width) if width and size else 1.0
-        if not any(self.are_alike(sighting.label, label) for label in (node.match_label or "", node.state.label)):
+        if not any(
+            self.are_alike(sighting.label, label) for label in (node.match_label or "", node.state.label)
+        ):
             # What stands where an object is known to be gone is more likely another thing than a misnaming.
             is_there = node.state.status in ("present", "merged")
             if not is_there or ratio > OTHER_LABEL_SIZE_RATIO or (miss := miss * OTHER_LABEL_STRICTNESS) > 1:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from waylog.projections.map.edit_carryover import CARRY_RULE
+from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.loop_closure import LOOP_CLOSURE_RULES
 from waylog.projections.map.merge_split import merge_nodes
@@ -18,9 +19,12 @@ from waylog.projections.store.tables import TableStore
 from waylog.projections.store.vectors import VectorTable, cosines
 from waylog.schemas.edits import BindEntity
 from waylog.schemas.fields import Value
-from waylog.schemas.records import ObjectState, Position
+from waylog.schemas.records import Position
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_records import Bound
+
+WIDTHS_TO_MOVE = 5 / 3
+"""A bound object has moved when it has left the gate of an object so many times as wide."""
 
 
 class Binding(Value, frozen=True):
@@ -85,7 +89,7 @@ class EntityBindings:
         if taken_by := next(rivals, None):
             raise EventRefused(f"object {node.state.id} is already bound to the entity {taken_by!r}")
         after = Bound(entity, node.state.id, command.unique)
-        self._table.put((), {**others, entity: Binding(after, node, node.state.position, command.anchor)})
+        self._table.put((), {**others, entity: Binding(after, node, node.state.position, command.anchors[0])})
         return before, after, BindingUpdate(entity, "seen", self._last_seen(node))
 
     def follow(self, changes: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
@@ -96,7 +100,7 @@ class EntityBindings:
         """
         bound = self.entities
         for candidate in (self._graph.node(change.after.number) for change in changes) if bound else ():
-            if candidate.number in bound or not _is_established(candidate.state, settings):
+            if candidate.number in bound or not _is_repeated(candidate, settings):
                 continue
             matches = [
                 node
@@ -130,7 +134,11 @@ class EntityBindings:
                 or (change.rule == "review.undo" and was.number != node.number)
             )
             is_vague = node.state.position_source == "observer"
-            radius = settings.graph_radius if is_vague else match_radius(node.estimate.size, 0, settings)
+            radius = (
+                settings.graph_radius
+                if is_vague
+                else match_radius(WIDTHS_TO_MOVE * node.estimate.size, 0, settings)
+            )
             has_moved = len(node.moves) > len(was.moves) or (
                 not is_reestimated and distance(binding.settled, node.state.position) > radius
             )
@@ -145,24 +153,36 @@ class EntityBindings:
             self._table.put((), {**self.all, entity: Binding(bound, node, settled, binding.anchor, named)})
             yield update
 
+    def trust(self, numbers: Iterable[int], editor: ObjectEditor, settings: Settings) -> Iterator[NodeChange]:
+        """Mark as trusted those of the nodes that are bound or edited, and no others. Yield the visible changes."""
+        bound = {self._graph.resolve_merges(binding.number).number for binding in self.all.values()}
+        for node in map(self._graph.node, sorted({*numbers, *bound})):
+            is_trusted = node.number in bound or bool(editor.in_force(node.number)) or node.is_label_fixed
+            if node.is_listed and node.is_trusted != is_trusted:
+                self._graph.rewrite(node, after := replace(node, is_trusted=is_trusted).assessed(settings))
+                if after.state != node.state:
+                    yield NodeChange(node, after, "graph.trust")
+
     def contents(self) -> Iterator[Bound]:
         """Yield the bindings in order of entity, as the digest covers them."""
         return (self.all[entity].bound for entity in sorted(self.all))
 
     def _are_alike(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
-        """Return whether the first labels of two nodes mean the same."""
+        """Return whether the labels of two nodes mean the same."""
         [[cosine]] = cosines(*(self._vectors.of([node.match_label or ""]) for node in (a, b)))
         return bool(cosine > settings.graph_similarity)
 
     def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
-        """Return whether no established object but these two has a label like the node's."""
+        """Return whether no object that was seen repeatedly, but these two, has a label like the node's."""
         [vector], index = self._vectors.of([node.match_label or ""]), self._graph.labels
         [alike] = (index.cosines(vector) > settings.graph_similarity).nonzero()
         labels = (index.entry(number).text for number in alike.tolist())
         others = {number for label in labels for number in self._graph.nodes_with_label(label)}
         # One stray sighting of a similar object does not make it one of many.
-        states = (self._graph.node(number).state for number in others - {node.number, candidate.number})
-        return not any(_is_established(state, settings) for state in states)
+        nodes = map(self._graph.node, others - {node.number, candidate.number})
+        return not any(
+            _is_repeated(other, settings) and self._are_alike(node, other, settings) for other in nodes
+        )
 
     def _last_seen(self, node: ObjectNode) -> LastSeen:
         """Return the node's position, viewpoint and places, as the tasks are told them."""
@@ -170,6 +190,7 @@ class EntityBindings:
         return LastSeen(state.position, state.viewpoint, self._places.names_at(state.position))
 
 
-def _is_established(state: ObjectState, settings: Settings) -> bool:
-    """Return whether an object is present, and has been seen at least `graph.moves` times."""
-    return state.status == "present" and state.sightings >= settings.graph_moves
+def _is_repeated(node: ObjectNode, settings: Settings) -> bool:
+    """Return whether an object is present and not doubtful, and has been seen at least `graph.moves` times."""
+    state = node.state
+    return state.status == "present" and not node.is_doubtful and state.sightings >= settings.graph_moves

@@ -1,26 +1,28 @@
-"""The coarse depth pictures that cameras took, and whether one shows that an object is gone."""
+"""The coarse depth pictures that cameras took, and whether one shows an object's position, or shows it empty."""
 
 import math
 import struct
 from collections.abc import Iterator
+from typing import Self
 
 from msgspec.structs import replace
 
 from waylog.projections.map.grid import cell_of, cells_around
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.rays import add_scaled, cross
+from waylog.projections.map.rays import to_camera_coordinates
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
-from waylog.schemas.events import View
+from waylog.schemas.events import LabelsSeen, View
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position
-from waylog.schemas.settings import Settings
 
 MIN_DEPTH = 0.3
 """Depth cameras are blind, or wrong, at less."""
 DEFAULT_OBJECT_WIDTH = 0.1
 CLEARANCE, CLEARANCE_BY_RANGE = 0.03, 0.02
 """How far behind an object's middle every depth must lie: in metres, and per metre of range."""
+OCCLUSION_MARGIN, OCCLUSION_MARGIN_BY_RANGE = 0.1, 0.03
+"""How far before an object's front a depth must lie to hide it, in the same units."""
 
 
 class DepthView(Value, frozen=True, array_like=True):
@@ -32,6 +34,13 @@ class DepthView(Value, frozen=True, array_like=True):
     camera_pose: list[float]
     grid: View
     ledger_time: float
+
+    @classmethod
+    def of(cls, frame: LabelsSeen, offset: int, ledger_time: float) -> Self | None:
+        """Return an observation's depth view, or None if it lacks the depths or the camera's pose."""
+        if not (frame.view and frame.camera_pose):
+            return None
+        return cls(frame.robot, frame.time, offset, frame.camera_pose, frame.view, ledger_time)
 
 
 class DepthViews:
@@ -64,10 +73,10 @@ class DepthViews:
                 yield from (view, moved)
 
 
-def is_seen_empty(node: ObjectNode, view: DepthView, settings: Settings) -> bool:
-    """Return whether the camera saw right through the middle of where the object stood."""
-    grid, (right, down, ahead) = view.grid, _to_camera_coordinates(node.state.position, view.camera_pose)
-    if not MIN_DEPTH <= ahead <= settings.graph_sight:
+def is_seen_empty(node: ObjectNode, view: DepthView, sight: float) -> bool:
+    """Return whether the camera saw right through where an object stood, at most `sight` metres ahead."""
+    grid, (right, down, ahead) = view.grid, to_camera_coordinates(node.state.position, view.camera_pose)
+    if not MIN_DEPTH <= ahead <= sight:
         return False
     fx, fy, cx, cy = grid.intrinsics
     radius = (node.estimate.size or DEFAULT_OBJECT_WIDTH) / 2 / ahead
@@ -77,17 +86,25 @@ def is_seen_empty(node: ObjectNode, view: DepthView, settings: Settings) -> bool
         range(math.floor(middle - radius * focal / 4), math.floor(middle + radius * focal / 4) + 1)
         for middle, focal in ((fx * right / ahead + cx, fx), (fy * down / ahead + cy, fy))
     )
-    height = len(grid.depths) // (2 * grid.columns)
-    if min(columns.start, rows.start) < 0 or columns.stop > grid.columns or rows.stop > height:
+    if min(columns.start, rows.start) < 0 or columns.stop > grid.columns or rows.stop > grid.rows:
         return False
-    min_millimetres = 1000 * (ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE)
-    cells = (row * grid.columns + column for row in rows for column in columns)
-    return all(struct.unpack_from("<H", grid.depths, 2 * cell)[0] > min_millimetres for cell in cells)
+    behind = ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE
+    return all(_depth_at(grid, column, row) > behind for row in rows for column in columns)
 
 
-def _to_camera_coordinates(point: Position, camera_pose: list[float]) -> Position:
-    """Return a point of the map as metres right of, below and ahead of the camera."""
-    x, y, z, qx, qy, qz, qw = camera_pose
-    offset, axis = add_scaled(point, (x, y, z), -1), (-qx, -qy, -qz)
-    twist, scale = cross(axis, offset), 2 / (qx * qx + qy * qy + qz * qz + qw * qw)
-    return add_scaled(add_scaled(offset, twist, scale * qw), cross(axis, twist), scale)
+def is_in_clear_view(node: ObjectNode, view: DepthView, sight: float) -> bool:
+    """Return whether an object's middle is in the picture, within `sight` metres, with nothing before it."""
+    grid, (right, down, ahead) = view.grid, to_camera_coordinates(node.state.position, view.camera_pose)
+    if ahead < MIN_DEPTH or right * right + down * down + ahead * ahead > sight * sight:
+        return False
+    fx, fy, cx, cy = grid.intrinsics
+    column, row = math.floor(fx * right / ahead + cx), math.floor(fy * down / ahead + cy)
+    if not (0 <= column < grid.columns and 0 <= row < grid.rows):
+        return False
+    front = ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - node.estimate.size / 2 - OCCLUSION_MARGIN
+    return not 0 < _depth_at(grid, column, row) < front
+
+
+def _depth_at(grid: View, column: int, row: int) -> float:
+    """Return the depth in a cell in metres, or 0 if it has no reading."""
+    return float(struct.unpack_from("<H", grid.depths, 2 * (row * grid.columns + column))[0] / 1000)

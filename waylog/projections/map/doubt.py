@@ -34,8 +34,13 @@ class DetectorFrame:
             return False
         if self._view and node.estimate.source != "observer":
             return is_in_clear_view(node, self._view, REACH_FACTOR * (last.reach or math.inf))
-        relative, before = relative_to(frame, self._pose, last.aim.point or node.state.position), last.aim.relative
-        return last.robot == frame.robot and distance(relative, before) <= SAME_AIM * math.sqrt(dot(before, before))
+        relative, before = (
+            relative_to(frame, self._pose, last.aim.point or node.state.position),
+            last.aim.relative,
+        )
+        return last.robot == frame.robot and distance(relative, before) <= SAME_AIM * math.sqrt(
+            dot(before, before)
+        )
 
     def shows_departure(self, node: ObjectNode, stored: StoredSighting) -> bool:
         """Return whether an object that is not reported may have gone on to where a sighting is.
@@ -45,11 +50,17 @@ class DetectorFrame:
         if self.looks_at(node):
             return True
         last, step = node.last_detection, distance(node.state.position, stored.sighting.position)
-        if self._view or not (last and stored.aim) or (last.robot, last.source) != (self._frame.robot, self._frame.source):
+        if (
+            self._view
+            or not (last and stored.aim)
+            or (last.robot, last.source) != (self._frame.robot, self._frame.source)
+        ):
             return False
         return distance(last.aim.relative, stored.aim.relative) > step / 2
 
-    def count_misses(self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
+    def count_misses(
+        self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings
+    ) -> Iterator[NodeChange]:
         """Count a miss against each of the nodes that the frame looked at, and yield those whose confidence falls.
 
         An established object whose position is seen empty has gone, which is no reason to doubt that it was there.
@@ -59,7 +70,11 @@ class DetectorFrame:
             is_exempt = node.is_trusted or existence.has_bare_label or node.state.status != "present"
             if is_exempt or existence.recent_misses >= MAX_MISSES_IN_A_ROW or not self.looks_at(node):
                 continue
-            if self._view and node.is_established(self._time, settings) and is_seen_empty(node, self._view, math.inf):
+            if (
+                self._view
+                and node.is_established(self._time, settings)
+                and is_seen_empty(node, self._view, math.inf)
+            ):
                 continue
             existence = existence._replace(recent_misses=existence.recent_misses + 1)
             graph.rewrite(node, after := replace(node, existence=existence).assessed(settings))

@@ -13,16 +13,16 @@ from msgspec.structs import replace
 from waylog.projections.map.edits import ObjectEditor, check_one_entity
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.merge_split import merge_nodes, split_node
-from waylog.projections.map.nodes import ObjectNode, StoredSighting
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.outputs import EventRefused
 from waylog.schemas import edits
-from waylog.schemas.fields import MAX_BASIS_SIGHTINGS
 from waylog.schemas.identity import short_hash
 from waylog.schemas.settings import Settings
 
 CARRY_RULE = "review.carry"
 EXCLUSIVE_EDITS = (edits.RetractObject, edits.RelabelObject, edits.ReportMissing, edits.SplitObject)
-"""The edits that must not spread to other sightings. It does no harm if a confirmation or a merge does."""
+"""The edits that must not spread to other sightings. A merge may, and a confirmation under one label."""
 
 
 def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> edits.EditBasis | None:
@@ -38,7 +38,7 @@ def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> 
         nodes = []
     objects = []
     for node in nodes if all(node.is_listed for node in nodes) else ():
-        newest = islice(graph.sightings(node.number, newest_first=True), MAX_BASIS_SIGHTINGS)
+        newest = islice(graph.sightings(node.number, newest_first=True), edits.basis_limit(len(ids)))
         objects.append(edits.EditedObject(node.state, [stored.sighting.id for stored in newest][::-1]))
     return edits.EditBasis(objects, graph.counts.last_sighting, settings.grouping())
 
@@ -61,8 +61,8 @@ class EditCarryover:
         self._graph, self._editor, self._settings = graph, editor, settings
         self._entities, self._anchors = entities, anchors
         self.changes: list[NodeChange] = []
-        self.parted_from: int | None = None
-        """The node that kept the sightings which the person did not see as part of the object."""
+        self.parted_from: dict[int, int] = {}
+        """By an edited node's number, the node with the sightings that the person did not see as part of it."""
 
     def objects(self, edit: edits.EditOfObjects, *, is_fresh: bool) -> list[ObjectNode]:
         """Return a listed node for each id of the edit. A fresh edit was made on the map as it is now."""
@@ -93,11 +93,17 @@ class EditCarryover:
         if not by_node:
             raise EventRefused(f"the map has none of the sightings of object {edited.state.id}")
         last = graph.locate(edit.basis.last_sighting or "") if edit.basis else None
-        oldest = min(map(min, by_node.values())) if len(edited.sightings) == MAX_BASIS_SIGHTINGS else 0
+        oldest = (
+            min(map(min, by_node.values()))
+            if len(edited.sightings) == edits.basis_limit(len(edit.ids))
+            else 0
+        )
         shown = range(oldest, last[1] + 1 if last else graph.counts.sightings)
         pieces = [
             self._split_off(node, by_node[node.number], shown)
-            if isinstance(edit, EXCLUSIVE_EDITS) or not node.is_listed
+            if isinstance(edit, EXCLUSIVE_EDITS)
+            or not node.is_listed
+            or (isinstance(edit, edits.ConfirmObject) and node.state.label != edited.state.label)
             else node
             for node in map(graph.node, sorted(by_node))
         ]
@@ -110,6 +116,8 @@ class EditCarryover:
                 whole, other = other, whole
             nodes = graph.node(other.number), graph.node(whole.number)
             self.changes += merge_nodes(graph, *nodes, self._settings, CARRY_RULE)
+            if other.number in self.parted_from:
+                self.parted_from[whole.number] = self.parted_from.pop(other.number)
         return whole.number
 
     def _split_off(self, node: ObjectNode, numbers: set[int], shown: range) -> ObjectNode:
@@ -125,10 +133,11 @@ class EditCarryover:
             return node
         # The node stays with the sightings that its binding, its earlier edits or else its id refer to.
         in_force = self._editor.in_force(node.number)
-        anchor = self._anchors.get(node.number) or (in_force[0].anchor if in_force else node.state.id)
+        anchors = (id for edit in in_force for id in edit.anchors if _has_sighting(sightings, id))
+        anchor = self._anchors.get(node.number) or next(anchors, node.state.id)
         own_stays = node.is_listed and _has_sighting(own, anchor)
         staying, leaving = (own, foreign) if own_stays else (foreign, own)
-        part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0])
+        part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0], self._settings)
         part = replace(
             part,
             missing_intervals=tuple(
@@ -136,20 +145,22 @@ class EditCarryover:
             ),
         )
         confirmations = (edit for edit in in_force if edit.kind == "confirm")
-        is_confirmed = any(_has_sighting(leaving, edit.anchor) for edit in confirmations)
+        is_confirmed = any(_has_sighting(leaving, id) for edit in confirmations for id in edit.anchors)
         if _has_sighting(leaving, node.state.id):
             part, rest = part.with_state(id=node.state.id), node.with_state(id=self._free_id(staying[0]))
             self._graph.rewrite(node, rest)
         else:
             part, rest = part.with_state(id=self._free_id(leaving[0])), node
-        if node.is_listed and node.state.label == node.match_label:  # Its first label may have left.
+        if node.is_listed and not node.is_label_fixed:  # Its first label may have left.
             label = staying[0].sighting.label
             self._graph.rewrite(rest, rest := replace(rest.with_state(label=label), match_label=label))
-        part, leaving_numbers = part.with_state(confirmed=is_confirmed), {stored.number for stored in leaving}
+        if is_confirmed:
+            part = part.with_label(node.state.label).with_state(confirmed=True)
+        leaving_numbers = {stored.number for stored in leaving}
         stayed, left = split_node(self._graph, rest, leaving_numbers, part, self._settings, CARRY_RULE)
         self.changes += stayed._replace(before=node), left
         mine, other = (stayed, left) if own_stays else (left, stayed)
-        self.parted_from = other.after.number
+        self.parted_from[mine.after.number] = other.after.number
         return mine.after
 
     def _free_id(self, first: StoredSighting) -> str:

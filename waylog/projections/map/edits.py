@@ -29,16 +29,16 @@ class StoredEdit(Value, frozen=True):
     reason: str | None
     offset: int
     number: int
-    anchor: str = ""
-    """The id of one sighting that it is about."""
+    anchors: list[str] = []
+    """For each of its objects, the id of one sighting."""
     before: list[ObjectNode] = []
     """The object that was named, and then any other that it touched."""
     sightings: list[int] = []
     """The numbers of the sightings that a merge took from the first object."""
     moves: list[int] = []
     """The numbers of the sightings, of both objects, that began a move before the merge."""
-    parted_from: int | None = None
-    """The node from which the object had to be split, to carry the edit over."""
+    parted_from: dict[int, int] = {}
+    """By the number of each node that had to be split off to carry the edit over, the node that it left."""
     undone_by: str | None = None
     problem: str | None = None
     """Why it could not be carried over, in which case it changed nothing."""
@@ -79,7 +79,7 @@ class ObjectEditor:
         self,
         edit: edits.ObjectEdit,
         nodes: Sequence[ObjectNode],
-        parted_from: int | None,
+        parted_from: dict[int, int],
         entities: Mapping[int, str],
         settings: Settings,
         offset: int,
@@ -99,8 +99,15 @@ class ObjectEditor:
         elif isinstance(edit, edits.SplitObject):
             changes = self._split(nodes[0], edit, settings)
         else:
-            marked = self._with_mark(nodes[0], edit, settings)
-            changes = [self._rewrite(nodes[0], marked, f"review.{edit.type}")]
+            # All are checked before any is changed. Several ids may have come to name one object.
+            marked = {
+                node.number: (node, self._with_mark(node, index, edit, settings))
+                for index, node in enumerate(nodes)
+            }
+            changes = [
+                self._rewrite(node, after.assessed(settings), f"review.{edit.type}")
+                for node, after in marked.values()
+            ]
         self._save(replace(record, before=[change.before or change.after for change in changes]))
         for change in changes:
             self._by_node.put((change.after.number, record.number), record.id)
@@ -124,7 +131,7 @@ class ObjectEditor:
     def _new_record(self, edit: edits.EditOfObjects, offset: int) -> StoredEdit:
         """Return the next stored edit, without its effects yet."""
         id, number = edit.id or "", self._count.get() or 0
-        return StoredEdit(id, edit.type, edit.time, edit.by, edit.reason, offset, number, edit.anchor)
+        return StoredEdit(id, edit.type, edit.time, edit.by, edit.reason, offset, number, edit.anchors)
 
     def _save(self, record: StoredEdit) -> None:
         self._edits.put((record.id,), record)
@@ -135,22 +142,25 @@ class ObjectEditor:
         self._graph.rewrite(before, after)
         return NodeChange(before, after, rule)
 
-    def _with_mark(self, node: ObjectNode, edit: edits.EditOfObjects, settings: Settings) -> ObjectNode:
-        """Return the node as relabelled, retracted, reported missing or confirmed by the edit."""
+    def _with_mark(
+        self, node: ObjectNode, index: int, edit: edits.EditOfObjects, settings: Settings
+    ) -> ObjectNode:
+        """Return the node as relabelled, retracted, reported missing or confirmed, as the edit's object `index`."""
+        node = replace(node, is_trusted=True)
         match edit:
             case edits.RelabelObject():
-                return node.with_state(label=edit.label)
+                return node.with_label(edit.label)
             case edits.RetractObject():
                 edit_settings = settings.changed(edit.basis.settings) if edit.basis else settings
-                node = node.with_state(status="retracted")
+                node = node.with_state(status="retracted", moving=False)
                 return node if edit_settings == settings else replace(node, retracted_under=edit_settings)
             case edits.ReportMissing():
                 if node.state.status == "missing" and (
                     node.missing_intervals[-1].by_person or not edit.was_applied
                 ):
-                    raise EventRefused(f"object {edit.object} is already missing")
+                    raise EventRefused(f"object {edit.ids[index]} is already missing")
                 return node.with_missing_intervals([*node.missing_intervals, self._reported_interval(node)])
-        return node.with_state(confirmed=True)
+        return node.with_label(_label_seen(edit, index, node)).with_state(confirmed=True)
 
     def _reported_interval(self, node: ObjectNode) -> MissingInterval:
         """Return a missing interval that begins now, dated by the clock that last saw the object."""
@@ -170,13 +180,22 @@ class ObjectEditor:
         """Merge one node into another at a person's request, and return the changes."""
         if node.number != into.number:
             check_one_entity(node, into, entities)
-            edit_settings = settings.changed(edit.basis.settings) if edit.basis else settings
-            return merge_nodes(
-                self._graph, node, into, settings, "review.merge", keep_matching=True, judged_by=edit_settings
-            )
-        if not edit.was_applied:
+        elif not edit.was_applied:
             raise EventRefused("an object cannot be merged into itself")
-        return [NodeChange(into, into, "review.merge")]  # The rules have come to agree with the person.
+        labelled = self._rewrite(into, into.with_label(_label_seen(edit, 1, into)), "review.merge")
+        if node.number == into.number:  # The rules have come to agree with the person.
+            return [labelled]
+        edit_settings = settings.changed(edit.basis.settings) if edit.basis else settings
+        merged, survivor = merge_nodes(
+            self._graph,
+            node,
+            labelled.after,
+            settings,
+            "review.merge",
+            keep_matching=True,
+            judged_by=edit_settings,
+        )
+        return [merged, survivor._replace(before=into)]
 
     def _split(self, node: ObjectNode, edit: edits.SplitObject, settings: Settings) -> list[NodeChange]:
         """Move the sightings that the edit names to a new node, and return the changes."""
@@ -187,9 +206,10 @@ class ObjectEditor:
             raise EventRefused(
                 f"object {edit.object} has no sighting {min(foreign)!r}; `waylog history` lists them"
             )
+        leaving = [stored for stored in own if {stored.sighting.id, stored.sighting.duplicate_of} & named]
         if len(leaving) == len(own):
             raise EventRefused("a split must leave the object at least one sighting")
-        part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0])
+        part = ObjectNode.from_sighting(self._graph.counts.nodes, leaving[0], settings)
         part, numbers = part.with_state(id=short_hash(edit.key)[:16]), {stored.number for stored in leaving}
         return split_node(self._graph, node, numbers, part, settings, "review.split")
 
@@ -205,9 +225,9 @@ class ObjectEditor:
         elif edit.kind == "split":
             changes = self._undo_split(edit, entities, settings)
         else:
-            changes = [self._undo_mark(edit, settings)]
+            changes = [self._undo_mark(was, edit.kind, settings) for was in edit.before]
         self._edits.put((edit.id,), replace(edit, undone_by=undo.id))
-        return changes + self._rejoin(edit, entities, settings)
+        return [*changes, *self._rejoin(edit, entities, settings)]
 
     def _dismiss(self, id: str) -> list[NodeChange]:
         """Undo an edit that changed nothing, and return an empty change of its object.
@@ -224,7 +244,7 @@ class ObjectEditor:
         graph, was, into = self._graph, edit.before[0], edit.before[-1]
         survivor, leaving = graph.node(into.number), set(edit.sightings)
         if was.number == into.number:
-            return [NodeChange(survivor, survivor, UNDO_RULE)]
+            return [self._undo_mark(into, edit.kind, settings)]
         sightings = [
             replace(stored, is_move=stored.number in edit.moves) if stored.offset < edit.offset else stored
             for stored in graph.sightings(survivor.number)
@@ -240,9 +260,10 @@ class ObjectEditor:
             *(new for new in survivor.missing_intervals if new.identity not in earlier),
         )
         graph.rewrite(survivor, survivor, sightings)
-        return split_node(
-            graph, replace(survivor, missing_intervals=intervals), leaving, was, settings, UNDO_RULE
-        )
+        graph.rewrite(survivor, rest := _with_marks_of(into, survivor))
+        rest = replace(rest, missing_intervals=intervals)
+        stayed, left = split_node(graph, rest, leaving, was, settings, UNDO_RULE)
+        return [stayed._replace(before=survivor), left]
 
     def _undo_split(
         self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings
@@ -252,34 +273,35 @@ class ObjectEditor:
         node, part = (graph.node(before.number) for before in edit.before)
         check_one_entity(node, part, entities)
         sightings = [*graph.sightings(node.number), *graph.sightings(part.number)]
-        gone = replace(part.with_state(status="merged"), merged_into=node.number, match_label=None)
+        gone = replace(
+            part.with_state(status="merged", moving=False), merged_into=node.number, match_label=None
+        )
         whole = node.recomputed_from(sightings, settings)
         graph.rewrite(part, gone, [])
         graph.rewrite(node, whole, sightings)
         return [NodeChange(node, whole, UNDO_RULE), NodeChange(part, gone, UNDO_RULE)]
 
-    def _undo_mark(self, edit: StoredEdit, settings: Settings) -> NodeChange:
+    def _undo_mark(self, was: ObjectNode, kind: str, settings: Settings) -> NodeChange:
         """Undo a confirmation, a relabelling, a retraction or a report that the object is missing."""
-        [was] = edit.before
         node = self._graph.node(was.number)
-        restored = node.with_state(label=was.state.label, confirmed=was.state.confirmed, status="present")
+        restored = _with_marks_of(was, node).with_state(status="present")
         intervals = list(node.missing_intervals)
-        if edit.kind == "missing":  # Only the person's word goes. Empty views since then still count.
+        if kind == "missing":  # Only the person's word goes. Empty views since then still count.
             earlier = {interval.identity for interval in was.missing_intervals}
             intervals = [old for old in intervals if not old.by_person or old.identity in earlier]
         sightings = list(self._graph.sightings(node.number))
         after = replace(restored, retracted_under=None).recomputed_from(sightings, settings, intervals)
         return self._rewrite(node, after, UNDO_RULE)
 
-    def _rejoin(self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings) -> list[NodeChange]:
-        """Merge two nodes again that only the undone edit kept apart."""
-        if edit.parted_from is None:
-            return []
-        older, newer = map(self._graph.node, sorted((edit.parted_from, edit.before[0].number)))
-        is_free = all(node.is_listed and not self.in_force(node.number) for node in (older, newer))
-        if not is_free or newer.number in entities:
-            return []
-        return merge_nodes(self._graph, newer, older, settings, UNDO_RULE)
+    def _rejoin(
+        self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings
+    ) -> Iterator[NodeChange]:
+        """Merge the nodes again that only the undone edit kept apart, and yield the changes."""
+        for numbers in edit.parted_from.items():
+            older, newer = map(self._graph.node, sorted(numbers))
+            is_free = all(node.is_listed and not self.in_force(node.number) for node in (older, newer))
+            if is_free and older.number != newer.number and newer.number not in entities:
+                yield from merge_nodes(self._graph, newer, older, settings, UNDO_RULE, may_have_moved=False)
 
     def _undoable(self, id: str) -> StoredEdit:
         """Return the edit with this id, and refuse it if it cannot be undone now."""
@@ -298,6 +320,18 @@ class ObjectEditor:
             if node.merged_into is not None and not (edit.kind == "merge" and index < len(edit.before) - 1):
                 self.listed(node.state.id)
         return edit
+
+
+def _label_seen(edit: edits.EditOfObjects, index: int, node: ObjectNode) -> str:
+    """Return the label that the person saw on the edit's object `index`, which is now this node."""
+    seen = edit.basis.objects if edit.basis else []
+    return seen[index].state.label if index < len(seen) else node.state.label
+
+
+def _with_marks_of(was: ObjectNode, node: ObjectNode) -> ObjectNode:
+    """Return a node with the label and the confirmation that it had before an edit."""
+    restored = node.with_state(label=was.state.label, confirmed=was.state.confirmed)
+    return replace(restored, match_label=was.match_label, is_label_fixed=was.is_label_fixed)
 
 
 def check_one_entity(a: ObjectNode, b: ObjectNode, entities: Mapping[int, str]) -> None:

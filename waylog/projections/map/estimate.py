@@ -74,7 +74,9 @@ class PositionEstimate(NamedTuple):
         share = 1 / min(count, AVERAGING_WINDOW)
         size_share = share if self.size else 1.0
         size = self.size + size_share * (width - self.size)
-        extent = add_scaled(self.mean_extent, add_scaled(extent_of(sighting), self.mean_extent, -1), size_share)
+        extent = add_scaled(
+            self.mean_extent, add_scaled(extent_of(sighting), self.mean_extent, -1), size_share
+        )
         dx, dy, dz = offset = add_scaled(sighting.position, self.position, -1)
         vx, vy, vz = add_scaled(self.variance, (dx * dx, dy * dy, dz * dz), share)
         variance = vx * (1 - share), vy * (1 - share), vz * (1 - share)

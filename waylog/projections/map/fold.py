@@ -7,12 +7,12 @@ from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault
 from waylog.projections.map import loop_closure
 from waylog.projections.map.absence import AbsenceDetector
-from waylog.projections.map.association import fold_frame
 from waylog.projections.map.bindings import EntityBindings
 from waylog.projections.map.coordinate_frame import ScopeFrame
 from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
+from waylog.projections.map.observe import LabelFolder
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.map.pose_join import PosedObservation, PoseJoin, UnposedObservation
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
@@ -35,6 +35,7 @@ class MapProjection:
         self.coordinate_frame = ScopeFrame(store, scope)
         self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
         self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
+        self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences)
         self.editor = ObjectEditor(store, scope, self.graph, clocks)
         self.bindings = EntityBindings(store, scope, self.graph, self._vectors, self.places)
         self._reject = sources.reject
@@ -47,8 +48,11 @@ class MapProjection:
     def observe(self, event: events.LabelsSeen | events.SceneCaptioned, step: Step) -> None:
         """Fold labels or a caption, or keep them until their robot's pose is known."""
         is_empty = isinstance(event, events.LabelsSeen) and not event.labels and event.frame is not None
-        if is_empty and event.camera_pose is None:
-            return  # Nothing was seen, so a missing pose loses nothing.
+        if is_empty and not (
+            event.camera_pose
+            or self.pose_join.trajectories.at(event.robot, event.time, step.settings.pose_gap)
+        ):
+            return  # Nothing was seen, so it is not worth waiting for a pose.
         pending = PendingObservation(event, step.offset, step.ledger_time)
         self._fold_joined(self.pose_join.observe(pending, step.settings), step)
 
@@ -74,6 +78,7 @@ class MapProjection:
         self.editor.check_id(edit)
         bindings = self.bindings
         carryover = EditCarryover(self.graph, self.editor, bindings.entities, bindings.anchors, step.settings)
+        touched = list(bindings.entities)
         try:
             try:
                 nodes = carryover.objects(edit, is_fresh=is_fresh)
@@ -87,6 +92,7 @@ class MapProjection:
                 entities, parted_from = bindings.entities, carryover.parted_from
                 changes = self.editor.apply(edit, nodes, parted_from, entities, step.settings, step.offset)
                 self._emit(changes, step.cause, step)
+                touched += [change.after.number for change in changes]
         except EventRefused as refused:
             if not is_fresh and (state := self._object_of_refused_edit(edit)):
                 self.editor.note_problem(edit, str(refused), state, step.offset)
@@ -94,6 +100,9 @@ class MapProjection:
                 raise
             # The map has been regrouped for the edit, so those mutations must still be emitted.
             step.outputs.append(self._reject(edit, str(refused), "", step.cause))
+            return
+        touched += [change.after.number for change in carryover.changes]
+        self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
 
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:
         """Apply a loop closure: move a robot's poses, and all that was seen from them."""
@@ -102,9 +111,9 @@ class MapProjection:
         correction.move_poses(step.offset)
         for before, after in self.captions.correct(robot, correction.moves, correction.caption):
             step.outputs.append(CaptionChanged(before, after, **step.cause.mutation("caption.correct")))
-        moved = list(loop_closure.move_sightings(graph, robot, correction, settings))
+        moved, misfits = loop_closure.move_sightings(graph, robot, correction, settings)
         loop_closure.move_merged_nodes(graph, editor, moved, settings)
-        moved += loop_closure.split_outliers(graph, editor, moved.copy(), settings)
+        moved += loop_closure.split_outliers(graph, editor, moved.copy(), misfits, settings)
         bound = self.bindings.entities
         moved += loop_closure.merge_duplicates(graph, self._vectors, editor, bound, moved.copy(), settings)
         self._emit([*moved, *self._absences.correct(robot, correction, moved, settings)], step.cause, step)
@@ -136,23 +145,22 @@ class MapProjection:
     def _fold_observation(self, posed: PosedObservation, step: Step) -> None:
         """Add a caption, or fold labels into the graph, now that their pose is known."""
         self.coordinate_frame.default()
-        event, pose, causes, ledger_time = posed
+        event, pose, causes, _ = posed
         cause, settings = Cause(step.offset, causes), step.settings
         if isinstance(event, events.SceneCaptioned):
             caption = self.captions.add(event, pose.position, pose.yaw, causes[0])
             step.outputs.append(CaptionChanged(None, caption, **cause.mutation("caption.add")))
             return
-        sighted = fold_frame(self.graph, self._vectors, posed, settings)
-        numbers = {change.after.number for change in sighted}
-        missing = self._absences.fold(event, numbers, settings, causes[0], ledger_time)
-        self._emit([*sighted, *missing, *self.bindings.follow(sighted, settings)], cause, step)
+        changes = self._labels.fold(posed, settings)
+        sighted = (change for change in changes if change.sighting)
+        self._emit([*changes, *self.bindings.follow(sighted, settings)], cause, step)
 
     def _object_of_refused_edit(self, edit: edits.EditOfObjects) -> ObjectState | None:
         """Return the object that a refused edit was about, if only other rules or settings refuse it."""
         edited = edit.basis.objects[:1] if edit.basis else []
         if edit.basis and not (edited and edit.was_applied):
             return None
-        for id in [edit.anchor] if edited else edit.ids:
+        for id in edit.anchors[:1] if edited else edit.ids:
             if found := self.graph.locate(id):
                 holder = self.graph.node(found[0]).state
                 if edited or not self.graph.has_object(id):

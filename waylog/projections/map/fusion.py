@@ -26,7 +26,11 @@ class PartFuser:
         """Merge a node that was just seen with the first of the others that is part of the same object."""
         if _is_free(node) and not node.is_doubtful:
             for other in others:
-                if other.state.label == node.state.label and _is_free(other) and self._are_one(node, other, settings):
+                if (
+                    other.state.label == node.state.label
+                    and _is_free(other)
+                    and self._are_one(node, other, settings)
+                ):
                     return self._merge(node, other, settings)
         return []
 
@@ -35,7 +39,9 @@ class PartFuser:
         if more.state.sightings > MAX_SIGHTINGS_RATIO * fewer.state.sightings:
             return False
         key = min(a.number, b.number), max(a.number, b.number)
-        if box_miss(a.estimate, b.state.position, b.estimate.extent, 0, settings) > 1 or self._known_apart.get(*key):
+        if box_miss(
+            a.estimate, b.state.position, b.estimate.extent, 0, settings
+        ) > 1 or self._known_apart.get(*key):
             return False
         if is_apart := seen_together(self._graph, fewer, more):
             self._known_apart.put(key, True)

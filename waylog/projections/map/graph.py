@@ -4,18 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from waylog.projections.map.grid import SpatialGrid
-from waylog.projections.map.nodes import ObjectNode, StoredSighting
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sightings import StoredSighting, sighting_id
 from waylog.projections.outputs import UnknownName
 from waylog.projections.store.tables import TableStore
 from waylog.projections.store.text_index import TextIndex, TimedText
 from waylog.schemas.fields import Value
 from waylog.schemas.identity import EVENT_HASH_DIGITS
 from waylog.schemas.records import Position, Sighting
-
-
-def sighting_id(event_hash: str, index: int) -> str:
-    """Return a sighting's id: the hash of its event, and the index of its label in three hex digits."""
-    return f"{event_hash}{index:03x}"
 
 
 class FrameObservation(NamedTuple):
@@ -30,6 +26,8 @@ class FrameObservation(NamedTuple):
     labels: list[str]
     nodes: list[int]
     offset: int
+    duplicates: int = 0
+    """How many of the last labels are second boxes on things that an earlier label has."""
 
 
 class NodeChange(NamedTuple):
@@ -50,6 +48,8 @@ class GraphCounts(Value, frozen=True, array_like=True):
     listed: int = 0
     sightings: int = 0
     last_sighting: str | None = None
+    doubtful: int = 0
+    """How many of the listed objects are doubtful."""
 
 
 class FrameIndexEntry(NamedTuple):
@@ -79,6 +79,7 @@ class ObjectGraph:
         self._observations = store.archive(scope, "glimpses", FrameObservation)
         self._frames = store.archive(scope, "frames by id", FrameIndexEntry)
         self._overruled = store.table(scope, "overruled", int)
+        self._moving = store.table(scope, "moving nodes", list[int])
 
     def __len__(self) -> int:
         return self.counts.listed
@@ -125,8 +126,12 @@ class ObjectGraph:
         """Yield every node, merged and retracted ones too."""
         return self._nodes.scan()
 
+    def moving(self) -> list[ObjectNode]:
+        """Return the nodes that are tracked in motion."""
+        return list(map(self.node, self._moving.get() or ()))
+
     def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[StoredSighting]:
-        """Yield the sightings of the node with this number, in order of arrival."""
+        """Yield the sightings of the node with this number, in order of arrival, duplicates too."""
         return self._sightings.scan((number,), reverse=newest_first)
 
     def nodes_with_label(self, label: str) -> Iterator[int]:
@@ -140,9 +145,12 @@ class ObjectGraph:
     def observations(
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
-        """Yield the observations in a time range as edited: with new labels, without retracted objects."""
+        """Yield the observations in a time range with people's labels, and no duplicate or retracted object."""
         overruled = {number: self.node(number) for number in self._overruled.scan()}
         for observation in self.raw_observations(since, until, backwards=backwards):
+            if count := observation.duplicates:
+                labels, nodes = observation.labels[:-count], observation.nodes[:-count]
+                observation = observation._replace(labels=labels, nodes=nodes, duplicates=0)
             if overruled and not overruled.keys().isdisjoint(observation.nodes):
                 pairs = [
                     (overruled[number].state.label if number in overruled else label, number)
@@ -207,7 +215,10 @@ class ObjectGraph:
         """Yield the rows that the digest covers."""
         for node in self._nodes.scan():
             yield node
-            yield from ((stored.sighting, stored.is_move) for stored in self.sightings(node.number))
+            yield from (
+                (stored.sighting, stored.is_move, stored.in_motion, stored.misses)
+                for stored in self.sightings(node.number)
+            )
 
     def _put(self, before: ObjectNode | None, after: ObjectNode, new_sighting: str | None) -> None:
         """Store a node, and update the grid, the index of ids and the counts."""
@@ -218,7 +229,15 @@ class ObjectGraph:
         old = self.counts
         listed = old.listed + after.is_listed - (before is not None and before.is_listed)
         nodes, sightings = old.nodes + (before is None), old.sightings + (new_sighting is not None)
-        self._counts.put((), GraphCounts(nodes, listed, sightings, new_sighting or old.last_sighting))
+        doubtful = old.doubtful + after.is_doubtful - (before is not None and before.is_doubtful)
+        self._counts.put(
+            (), GraphCounts(nodes, listed, sightings, new_sighting or old.last_sighting, doubtful)
+        )
+        if after.state.moving or (before and before.state.moving):
+            others = set(self._moving.get() or ()) - {after.number}
+            self._moving.put(
+                (), sorted([*others, after.number] if after.state.moving and after.is_listed else others)
+            )
 
     def _index_label(self, label: str, number: int) -> None:
         """File a node under a label, and add the label to the text index if it is new."""

@@ -1,4 +1,4 @@
-"""The spatial index: square cells of the map, each listing its nodes by first label."""
+"""The spatial index: square cells of the map, each listing its nodes by label."""
 
 import heapq
 import math
@@ -21,8 +21,11 @@ class GridCell(msgspec.Struct, array_like=True, gc=False):
 
     column: int
     row: int
-    nodes: dict[str, dict[int, FloorPoint]]
-    """Each node's x and y, by its first label and then its number."""
+    nodes: dict[str, dict[int, tuple[float, ...]]]
+    """Each node's entry, by its `match_label` and then its number.
+
+    An entry is x and y. If the position is the node's own, z, its greatest extent and `latest` follow.
+    """
 
 
 class SpatialGrid:
@@ -32,20 +35,21 @@ class SpatialGrid:
         self._cells = store.table(scope, "cells", GridCell)
 
     def move(self, before: ObjectNode | None, after: ObjectNode) -> None:
-        """File a node under its new position and first label. A node with no `match_label` is left out."""
-        position, number = after.state.position, after.number
-        if before is not None and before.match_label is not None:
-            if (before.state.position, before.match_label) == (position, after.match_label):
-                return
-            cell = self._cells[old_key := cell_of(before.state.position)]
-            del cell.nodes[before.match_label][number]
-            if not cell.nodes[before.match_label]:
-                del cell.nodes[before.match_label]
-            self._cells.put(old_key, cell if cell.nodes else None)
-        if after.match_label is not None:
-            cell = self._cells.get(*(key := cell_of(position))) or GridCell(*key, {})
-            cell.nodes.setdefault(after.match_label, {})[number] = position[:2]
-            self._cells.put(key, cell)
+        """File a node under its new position and label. One that sightings should not find is left out."""
+        number, label, key = after.number, after.filed_label, cell_of(after.state.position)
+        if before is not None and (old_label := before.filed_label) is not None:
+            old_key = cell_of(before.state.position)
+            if (old_key, old_label) != (key, label):
+                cell = self._cells[old_key]
+                del cell.nodes[old_label][number]
+                if not cell.nodes[old_label]:
+                    del cell.nodes[old_label]
+                self._cells.put(old_key, cell if cell.nodes else None)
+        if label is not None:
+            cell, entry = self._cells.get(*key) or GridCell(*key, {}), entry_of(after)
+            if (entries := cell.nodes.setdefault(label, {})).get(number) != entry:
+                entries[number] = entry
+                self._cells.put(key, cell)
 
     def nearest(self, x: float, y: float, radius: float) -> Iterator[tuple[float, int]]:
         """Yield the distance in metres and the number of each node within the radius, the nearest first."""
@@ -57,12 +61,12 @@ class SpatialGrid:
                 break
             for points in cell.nodes.values() if (cell := self._cells.get(*key)) else ():
                 for number, point in points.items():
-                    if (metres := math.dist((x, y), point)) <= radius:
+                    if (metres := math.dist((x, y), point[:2])) <= radius:
                         heapq.heappush(found, (metres, number))
         yield from sorted(found)
 
     def near_any(self, points: Collection[FloorPoint], radius: float) -> list[tuple[str, int]]:
-        """Return the first label and the number of each node within the radius of any of the points.
+        """Return the label and the number of each node within the radius of any of the points.
 
         With several points, some nodes beyond the radius come too, as those are quicker to give than to tell
         apart.
@@ -73,11 +77,22 @@ class SpatialGrid:
                 (label, number)
                 for cell in self._cells_near(x, y, radius)
                 for label, nodes in cell.nodes.items()
-                for number, (node_x, node_y) in nodes.items()
-                if (node_x - x) * (node_x - x) + (node_y - y) * (node_y - y) <= radius * radius
+                for number, entry in nodes.items()
+                if (entry[0] - x) * (entry[0] - x) + (entry[1] - y) * (entry[1] - y) <= radius * radius
             ]
-        cells = {(cell.column, cell.row): cell for x, y in points for cell in self._cells_near(x, y, radius)}
-        return [(label, n) for cell in cells.values() for label, nodes in cell.nodes.items() for n in nodes]
+        cells = self.cells_near(points, radius)
+        return [(label, number) for cell in cells for label, nodes in cell.nodes.items() for number in nodes]
+
+    def unplaced_near(self, point: Sequence[float], radius: float) -> list[int]:
+        """Return the numbers of the nodes near a point that stand only where a robot stood, and some beyond."""
+        cells = self._cells_near(point[0], point[1], radius)
+        return [n for cell in cells for nodes in cell.nodes.values() for n in nodes if len(nodes[n]) == 2]
+
+    def cells_near(self, points: Collection[FloorPoint], radius: float) -> list[GridCell]:
+        """Return the cells that hold every node within the radius of any of the points, each once."""
+        spans = {(_cell_range(x, radius), _cell_range(y, radius)): (x, y) for x, y in points}
+        cells = (cell for x, y in spans.values() for cell in self._cells_near(x, y, radius))
+        return list({(cell.column, cell.row): cell for cell in cells}.values())
 
     def _cells_near(self, x: float, y: float, radius: float) -> Iterator[GridCell]:
         """Yield the cells that hold every node within the radius, and some nodes beyond it."""
@@ -103,6 +118,12 @@ class SpatialGrid:
                 heapq.heappush(frontier, with_distance(key))
         rest = {(cell.column, cell.row) for cell in self._cells.scan()} - reached
         yield from sorted([*frontier, *map(with_distance, rest)])
+
+
+def entry_of(node: ObjectNode) -> tuple[float, ...]:
+    """Return what a cell holds of a node."""
+    position, estimate = node.state.position, node.estimate
+    return position[:2] if estimate.source == "observer" else (*position, max(estimate.extent), node.latest)
 
 
 def cell_of(point: Sequence[float]) -> tuple[int, int]:

@@ -1,17 +1,18 @@
 """Loop closure in the graph: sightings move with their poses, and what drift had confused is put right."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from waylog.projections.map.association import candidate_nodes
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.merge_split import merge_nodes, seen_together, split_node
-from waylog.projections.map.nodes import ObjectNode, StoredSighting
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.spatial_match import SpatialMatch, match_position
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
+from waylog.projections.map.vicinity import like_nodes_near, match_node
 from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Sighting
@@ -23,20 +24,25 @@ LOOP_CLOSURE_RULES = CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE
 
 def move_sightings(
     graph: ObjectGraph, robot: str, correction: TrajectoryCorrection, settings: Settings
-) -> Iterator[NodeChange]:
-    """Move a robot's sightings by a trajectory correction, and yield each node as recomputed."""
+) -> tuple[list[NodeChange], set[int]]:
+    """Move a robot's sightings by a trajectory correction, and return each node as recomputed.
+
+    Also returned are the numbers of the sightings that fitted their nodes badly before, as far parts do.
+    """
     numbers: set[int] = set()
     for observation in list(graph.raw_observations(correction.since, correction.until)):
         if observation.robot == robot and correction.moves(observation.time):
             position = correction.point(observation.time, observation.position)
             graph.record_observation(observation._replace(position=position))
             numbers.update(observation.nodes)
+    changes, misfits = [], set[int]()
     for node in map(graph.node, sorted(numbers)):
-        sightings = [
-            _corrected_sighting(stored, robot, correction) for stored in graph.sightings(node.number)
-        ]
+        old = list(graph.sightings(node.number))
+        misfits.update(stored.number for stored in _outliers(old, None, settings))
+        sightings = [_corrected_sighting(stored, robot, correction) for stored in old]
         graph.rewrite(node, after := node.recomputed_from(sightings, settings), sightings)
-        yield NodeChange(node, after, CORRECT_RULE)
+        changes.append(NodeChange(node, after, CORRECT_RULE))
+    return changes, misfits
 
 
 def move_merged_nodes(
@@ -55,13 +61,20 @@ def move_merged_nodes(
             continue
         if sightings := [stored for stored in graph.sightings(survivor.number) if stored.number in own]:
             recomputed = node.recomputed_from(sightings, settings)
-            graph.rewrite(node, replace(recomputed.with_state(status="merged"), merged_into=node.merged_into))
+            graph.rewrite(
+                node,
+                replace(recomputed.with_state(status="merged", moving=False), merged_into=node.merged_into),
+            )
 
 
 def split_outliers(
-    graph: ObjectGraph, editor: ObjectEditor, moved: list[NodeChange], settings: Settings
+    graph: ObjectGraph,
+    editor: ObjectEditor,
+    moved: list[NodeChange],
+    misfits: Collection[int],
+    settings: Settings,
 ) -> Iterator[NodeChange]:
-    """Split off the sightings that do not fit their moved nodes as new objects, and yield the changes.
+    """Split off the sightings that no longer fit their moved nodes as new objects, and yield the changes.
 
     Drift can lay an object over its neighbour, and a correction pulls the two apart.
     """
@@ -71,25 +84,41 @@ def split_outliers(
         is_merged = any(edit.kind == "merge" for edit in editor.in_force(node.number))
         if not node.is_listed or node.state.position_source != "measured" or is_merged:
             continue
-        if outliers := list(_outliers(graph.sightings(node.number), settings)):
-            part = ObjectNode.from_sighting(graph.counts.nodes, outliers[0])
+        if outliers := list(_outliers(graph.sightings(node.number), misfits, settings)):
+            part = ObjectNode.from_sighting(graph.counts.nodes, outliers[0], settings)
             part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
             numbers = {stored.number for stored in outliers}
             yield from split_node(graph, node, numbers, part, settings, SEPARATE_RULE)
             pending.append(part.number)
 
 
-def _outliers(sightings: Iterator[StoredSighting], settings: Settings) -> Iterator[StoredSighting]:
-    """Yield the measured sightings that do not match the estimate built from those before them."""
-    estimate = PositionEstimate.of(next(sightings).sighting)
-    for stored in sightings:
-        both_measured = estimate.source == stored.sighting.position_source == "measured"
-        if stored.is_move:
-            estimate = PositionEstimate.of(stored.sighting)
-        elif both_measured and not match_position(estimate, stored.sighting, settings):
-            yield stored
+def _outliers(
+    sightings: Iterable[StoredSighting], misfits: Collection[int] | None, settings: Settings
+) -> Iterator[StoredSighting]:
+    """Yield the measured sightings that do not match the estimate built from those before them.
+
+    The `misfits` are built in and not yielded. With None, every sighting is built in.
+    """
+    first, *rest = sightings
+    estimate, gone = PositionEstimate.of(first.sighting), set[str | None]()
+    for stored in rest:
+        sighting = stored.sighting
+        if sighting.duplicate_of:
+            if sighting.duplicate_of in gone:
+                yield stored
+        elif stored.is_move or stored.in_motion:
+            estimate = PositionEstimate.of(sighting)
         else:
-            estimate = estimate.plus(stored.sighting, settings)
+            both_measured = estimate.source == sighting.position_source == "measured"
+            if (
+                both_measured
+                and stored.number not in (misfits or ())
+                and not match_position(estimate, sighting, settings)
+            ):
+                gone.add(sighting.id)
+                yield stored
+            if misfits is None or sighting.id not in gone:
+                estimate = estimate.plus(sighting, settings)
 
 
 def merge_duplicates(
@@ -139,23 +168,24 @@ def find_duplicates(
     probe = Sighting(
         time=state.last_seen,
         robot="",
-        label=state.label,
+        label=node.match_label or state.label,
         score=None,
         source=None,
         position_source="measured" if has_position else "observer",
         position=state.position,
-        relative=(0.0, 0.0, 0.0),
+        relative=(0.0, 0.0, 0.0 if has_position else state.position[2] - node.level),
         size=node.estimate.size or None,
+        extent=list(node.estimate.extent) if node.estimate.size else None,
         ray=None if has_position or not node.estimate.rays else node.estimate.rays.last,
     )
-    [numbers] = candidate_nodes(graph, vectors, {node.match_label or state.label: [probe]}, settings).values()
+    [numbers] = like_nodes_near(graph, vectors, [probe], settings).values()
     others = (graph.node(number) for number in numbers - {node.number})
     matches = [
         (match, other.number, other)
         for other in others
         if other.is_listed
         and (other.state.position_source != "observer") == has_position
-        and (match := match_position(other.estimate, probe, settings))
+        and (match := match_node(other, probe, settings))
     ]
     return ((match, other) for match, _, other in sorted(matches) if not seen_together(graph, node, other))
 
@@ -175,4 +205,8 @@ def _corrected_sighting(
         origin = correction.point(time, old.ray.origin)
         direction = correction.direction(time, old.ray.direction)
         new = replace(new, ray=replace(old.ray, origin=origin, direction=direction))
+    if old.extent:
+        new = replace(new, extent=correction.extent(time, old.extent))
+    if stored.aim and stored.aim.point:
+        stored = replace(stored, aim=replace(stored.aim, point=correction.point(time, stored.aim.point)))
     return replace(stored, sighting=new, yaw=correction.yaw(time, stored.yaw))

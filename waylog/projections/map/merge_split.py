@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.spatial_match import match_position
+from waylog.projections.map.vicinity import match_node
 from waylog.schemas.settings import Settings
 
 
@@ -17,29 +17,30 @@ def merge_nodes(
     settings: Settings,
     rule: str,
     *,
+    may_have_moved: bool = True,
     keep_matching: bool = False,
     judged_by: Settings | None = None,
 ) -> list[NodeChange]:
     """Give all of a node's sightings to the node `into`, and return the changes to both.
 
-    If one was seen only after the other, and elsewhere, the object has moved. Otherwise, with
+    If one was seen only after the other, and elsewhere, the object has moved, if it may have. Otherwise, with
     `keep_matching`, the merged node goes on matching new sightings for its survivor. `judged_by` are the
     settings that say what is elsewhere, if a person made the merge under others.
     """
     older, newer = (node, into) if node.earliest <= into.earliest else (into, node)
     earlier, later = list(graph.sightings(older.number)), list(graph.sightings(newer.number))
     first, judged_by = min(later, key=lambda stored: stored.ledger_time), judged_by or settings
-    is_later = older.latest < newer.earliest
-    has_moved = is_later and not match_position(older.estimate, first.sighting, judged_by)
+    is_later = may_have_moved and older.latest < newer.earliest
+    has_moved = is_later and not match_node(older, first.sighting, judged_by)
     marked = [replace(stored, is_move=True) if has_moved and stored is first else stored for stored in later]
     sightings = earlier + marked
     intervals = sorted(
         {*node.missing_intervals, *into.missing_intervals}, key=lambda interval: interval.identity
     )
-    survivor = into.recomputed_from(sightings, settings, intervals)
+    survivor = _heir(into, node).recomputed_from(sightings, settings, intervals)
     last = max((*earlier, *later), key=lambda stored: (stored.ledger_time, stored.number))
     stale, current = (newer, older) if last in earlier else (older, newer)
-    if not match_position(stale.estimate, last.sighting, judged_by):
+    if may_have_moved and not match_node(stale, last.sighting, judged_by):
         # An object is not missing for being gone from a position that it has left.
         outdated = {old.identity for old in stale.missing_intervals} - {
             old.identity for old in current.missing_intervals
@@ -49,10 +50,17 @@ def merge_nodes(
         ]
         survivor = survivor.with_missing_intervals(intervals)
     key = node.match_label if keep_matching and not has_moved else None
-    merged = replace(node.with_state(status="merged"), merged_into=into.number, match_label=key)
+    merged = replace(node.with_state(status="merged", moving=False), merged_into=into.number, match_label=key)
     graph.rewrite(node, merged, [])
     graph.rewrite(into, survivor, sightings)
     return [NodeChange(node, merged, rule), NodeChange(into, survivor, rule)]
+
+
+def _heir(into: ObjectNode, node: ObjectNode) -> ObjectNode:
+    """Return the survivor of a merge with what was said of the merged node, where nothing was said of it."""
+    if node.is_label_fixed and not into.is_label_fixed:
+        into = into.with_label(node.state.label).with_state(confirmed=node.state.confirmed)
+    return replace(into, is_trusted=into.is_trusted or node.is_trusted)
 
 
 def split_node(
@@ -75,6 +83,9 @@ def split_node(
 
 
 def seen_together(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:
-    """Return whether one observation had sightings of both nodes, which proves them two objects."""
-    frames = {stored.offset for stored in graph.sightings(a.number)}
-    return any(stored.offset in frames for stored in graph.sightings(b.number))
+    """Return whether one observation had sightings of both nodes, which proves them two objects.
+
+    It reads only the sightings of `a`.
+    """
+    sightings = graph.sightings(a.number, newest_first=True)
+    return any(b.number in graph.observation_of(stored).nodes for stored in sightings)

@@ -2,31 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any, Self
+from typing import Any
 
 from msgspec.structs import replace
 
 from waylog.projections.map.estimate import PositionEstimate
+from waylog.projections.map.existence import MIN_CONFIDENCE, UNSCORED_SUPPORT, Existence, with_vote
+from waylog.projections.map.motion import Motion
+from waylog.projections.map.sightings import Aim, StoredSighting, counted
+from waylog.projections.map.spatial_match import range_of
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, ObjectStatus, Position, Sighting
 from waylog.schemas.settings import Settings
 
 LISTED_STATUSES = ("present", "missing")
-
-
-class StoredSighting(Value, frozen=True, array_like=True):
-    """A sighting as it is stored, with its number, its ledger offset and the robot's yaw."""
-
-    number: int
-    """Sightings are numbered as they arrive, whichever object they are of."""
-    sighting: Sighting
-    yaw: float
-    offset: int
-    slot: int
-    """Its index among the labels of its stored observation."""
-    ledger_time: float
-    is_move: bool = False
-    """Whether it is the first at a new position, so that earlier ones say nothing of where the object is."""
+HIDDEN_CONFIDENCE = 0.25
+"""The most confidence of an object that has passed by, or that has no position in a camera with depth."""
+SETTLING_SECONDS = 600.0
+"""A single sighting that has stood so long without contradiction is established."""
 
 
 class MissingInterval(Value, frozen=True, array_like=True):
@@ -70,30 +63,54 @@ class ObjectMove(Value, frozen=True, array_like=True):
     start: Position
 
 
+class LastDetection(Value, frozen=True, array_like=True):
+    """The detector that last reported an object, and where the object lay in its field of view."""
+
+    robot: str
+    source: str | None
+    aim: Aim
+    reach: float
+    """The most metres from which the object's position was ever measured, or 0."""
+
+
 class ObjectNode(Value, frozen=True, array_like=True):
-    """An object of the map: its public state, its position estimate, and its moves and missing intervals."""
+    """An object of the map: its public state, the evidence behind that, and its moves and missing intervals."""
 
     number: int
     """Nodes are numbered as they are made, so the lowest is the oldest."""
     state: ObjectState
     estimate: PositionEstimate
     match_label: str | None
-    """The first label, by which sightings find it, or None if they no longer should."""
+    """The label by which sightings find it, or None if they no longer should.
+
+    It is the winner of the votes, or if it was only seen as bare labels, the first of those.
+    """
     earliest: float
     """The ledger time of its first sighting."""
     latest: float
     """The ledger time of its last sighting."""
+    existence: Existence
+    level: float
+    """The z of the robot that last saw it, which tells the floor."""
+    motion: Motion | None = None
+    last_detection: LastDetection | None = None
     missing_intervals: tuple[MissingInterval, ...] = ()
     moves: tuple[ObjectMove, ...] = ()
     merged_into: int | None = None
     """The node that it was merged into."""
     retracted_under: Settings | None = None
     """The settings in force when it was retracted, if not the scope's. They limit what it catches."""
+    is_label_fixed: bool = False
+    """Whether a person gave or approved its label, which votes then leave alone."""
+    is_trusted: bool = False
+    """Whether an edit of it is in force or an entity is bound to it, so that it is never doubted."""
 
     @classmethod
-    def from_sighting(cls, number: int, stored: StoredSighting) -> Self:
+    def from_sighting(cls, number: int, stored: StoredSighting, settings: Settings) -> "ObjectNode":
         """Return a new node that has this one sighting."""
-        sighting = stored.sighting
+        sighting, time = stored.sighting, stored.ledger_time
+        estimate = PositionEstimate.of(sighting)
+        existence = Existence().plus(sighting, 0, lacks_depth=stored.lacks_depth)
         state = ObjectState(
             id=sighting.id,
             label=sighting.label,
@@ -105,14 +122,60 @@ class ObjectNode(Value, frozen=True, array_like=True):
             first_seen=sighting.time,
             last_seen=sighting.time,
             viewpoint=sighting.viewpoint,
+            confidence=_confidence(existence, 1.0, estimate, settings),
+            labels={sighting.label: 1.0},
+            extent=sighting.extent,
         )
-        time = stored.ledger_time
-        return cls(number, state, PositionEstimate.of(sighting), sighting.label, time, time)
+        motion = Motion(time, sighting.position, sighting.position) if estimate.source == "measured" else None
+        level, detection = sighting.robot_height, _last_detection(None, stored)
+        return cls(number, state, estimate, sighting.label, time, time, existence, level, motion, detection)
 
     @property
     def is_listed(self) -> bool:
         """Whether the object is present or missing, and so neither merged nor retracted."""
         return self.state.status in LISTED_STATUSES
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the object is listed, but too unlikely to exist to be shown unless that is asked for."""
+        return self.state.confidence < MIN_CONFIDENCE and self.is_listed
+
+    @property
+    def filed_label(self) -> str | None:
+        """The label under which the grid has it, or None if sightings should not find it."""
+        return None if self.existence.has_passed and not self.is_trusted else self.match_label
+
+    def is_established(self, time: float, settings: Settings) -> bool:
+        """Return whether it had earned belief by its last sighting, as judged at a ledger time.
+
+        Only such an object can go missing. Any other that is seen to be absent may never have been there.
+        """
+        existence = self.existence._replace(recent_misses=0)
+        if self.is_trusted or existence.has_bare_label:
+            return True
+        is_repeated = self.state.sightings > 1 or existence.support >= UNSCORED_SUPPORT
+        has_stood = time - self.earliest > SETTLING_SECONDS and not self.is_doubtful
+        confidence = _confidence(existence, _agreement(self.state), self.estimate, settings)
+        return (is_repeated or has_stood) and confidence >= MIN_CONFIDENCE
+
+    def keeps_moving(self, stored: StoredSighting, settings: Settings) -> bool:
+        """Return whether the object is in motion, and one more sighting does not show it to have stopped."""
+        if not (self.state.moving and self.motion and stored.sighting.position_source == "measured"):
+            return False
+        return not self.motion.stops_at(stored.ledger_time, stored.sighting.position, settings)
+
+    def assessed(self, settings: Settings) -> "ObjectNode":
+        """Return a copy with the confidence that follows from its evidence and from what people have said."""
+        existence = self.existence
+        if self.state.status == "missing":  # That explains the recent misses.
+            existence = existence._replace(recent_misses=0)
+        confidence = _confidence(existence, _agreement(self.state), self.estimate, settings)
+        state = replace(self.state, confidence=max(confidence, self._least_confidence()))
+        return replace(self, state=state, existence=existence)
+
+    def with_label(self, label: str) -> "ObjectNode":
+        """Return a copy with a label that a person gave or approved."""
+        return replace(self.with_state(label=label), is_label_fixed=True)
 
     def with_state(self, **changes: Any) -> "ObjectNode":
         """Return a copy with these fields of its state changed."""
@@ -137,20 +200,34 @@ class ObjectNode(Value, frozen=True, array_like=True):
         A late sighting is counted, and moves nothing. Nor does any sighting move a retracted object.
         """
         old, sighting, time = self.state, stored.sighting, stored.ledger_time
-        estimate, moves, viewpoint = self.estimate, self.moves, old.viewpoint
-        if time >= self.latest and old.status != "retracted":
-            if stored.is_move:
-                estimate, viewpoint = PositionEstimate.of(sighting), sighting.viewpoint
+        existence = self.existence.plus(sighting, stored.misses, lacks_depth=stored.lacks_depth)
+        estimate, motion, moves, viewpoint = self.estimate, self.motion, self.moves, old.viewpoint
+        level, detection, is_moving = self.level, self.last_detection, old.moving
+        if time < self.latest:
+            existence = existence._replace(recent_misses=self.existence.recent_misses)
+        elif old.status != "retracted":
+            if stored.is_move or (stored.in_motion and not old.moving and motion and motion.has_rested):
                 moves = *moves, ObjectMove(old.last_seen, sighting.time, old.position)
+            if sighting.position_source == "measured":
+                motion, is_moving = self._motion_after(stored, settings), stored.in_motion
+            if stored.is_move or stored.in_motion:
+                estimate, viewpoint = PositionEstimate.of(sighting), sighting.viewpoint
             else:
                 estimate = estimate.plus(sighting, settings)
                 viewpoint = _viewpoint(old, sighting, estimate)
+            level, detection = sighting.robot_height, _last_detection(detection, stored)
+        labels, label, match_label = (
+            with_vote(old.labels, sighting.label, old.sightings + 1),
+            old.label,
+            self.match_label,
+        )
+        if existence.has_detection and not self.is_label_fixed:
+            label = match_label = next(iter(labels))
         intervals = _close_intervals(self.missing_intervals, stored) if self.missing_intervals else ()
-        earliest = time if time < self.earliest else self.earliest
-        latest = time if time > self.latest else self.latest
+        confidence = _confidence(existence, next(iter(labels.values())), estimate, settings)
         state = ObjectState(
             id=old.id,
-            label=old.label,
+            label=label,
             score=max(old.score, _score(sighting)),
             position=estimate.position,
             position_source=estimate.source,
@@ -161,18 +238,24 @@ class ObjectNode(Value, frozen=True, array_like=True):
             viewpoint=viewpoint,
             status=_status(old.status, intervals) if self.missing_intervals else old.status,
             confirmed=old.confirmed,
+            confidence=max(confidence, self._least_confidence()),
+            labels=labels,
+            extent=[round(size, 3) for size in estimate.extent] if old.extent or sighting.extent else None,
+            moving=is_moving,
         )
-        return ObjectNode(
-            self.number,
-            state,
-            estimate,
-            self.match_label,
-            earliest,
-            latest,
-            intervals,
-            moves,
-            None,
-            self.retracted_under,
+        return replace(
+            self,
+            state=state,
+            estimate=estimate,
+            match_label=match_label,
+            earliest=min(time, self.earliest),
+            latest=max(time, self.latest),
+            existence=existence,
+            level=level,
+            motion=motion,
+            last_detection=detection,
+            missing_intervals=intervals,
+            moves=moves,
         )
 
     def recomputed_from(
@@ -182,17 +265,62 @@ class ObjectNode(Value, frozen=True, array_like=True):
         intervals: Sequence[MissingInterval] | None = None,
     ) -> "ObjectNode":
         """Return the same object as it would be had these been its sightings."""
-        first, *rest = sorted(sightings, key=lambda stored: stored.number)
-        node = ObjectNode.from_sighting(self.number, first)
+        first, *rest = counted(sorted(sightings, key=lambda stored: stored.number))
+        node = ObjectNode.from_sighting(self.number, first, settings)
         for stored in rest:
             node = node.refreshed(stored, settings)
         old = self.state
-        status = "retracted" if old.status == "retracted" else "present"
-        node = node.with_state(id=old.id, label=old.label, confirmed=old.confirmed, status=status)
-        node = replace(node, match_label=self.match_label, retracted_under=self.retracted_under)
-        return node.with_missing_intervals(
-            self.missing_intervals if intervals is None else intervals, sightings
+        if self.is_label_fixed or not node.existence.has_detection or self.match_label is None:
+            node = replace(node.with_state(label=old.label), match_label=self.match_label)
+        if node.latest == self.latest:  # What has happened since its last sighting still has.
+            since = self.existence.recent_misses, self.existence.has_passed
+            existence = node.existence._replace(recent_misses=since[0], has_passed=since[1])
+            node = replace(node.with_state(moving=old.moving and node.state.moving), existence=existence)
+        node = node.with_state(
+            id=old.id, confirmed=old.confirmed, status="retracted" if old.status == "retracted" else "present"
         )
+        node = replace(
+            node,
+            retracted_under=self.retracted_under,
+            is_label_fixed=self.is_label_fixed,
+            is_trusted=self.is_trusted,
+        )
+        intervals = self.missing_intervals if intervals is None else intervals
+        return node.with_missing_intervals(intervals, sightings).assessed(settings)
+
+    def _least_confidence(self) -> float:
+        """Return the confidence that people and tasks have given the object, whatever detectors say."""
+        return 1.0 if self.state.confirmed else MIN_CONFIDENCE if self.is_trusted else 0.0
+
+    def _motion_after(self, stored: StoredSighting, settings: Settings) -> Motion:
+        """Return the object's motion after one more measured sighting."""
+        time, position = stored.ledger_time, stored.sighting.position
+        if self.motion is None or stored.is_move or (self.state.moving and not stored.in_motion):
+            return Motion(time, position, position, has_rested=self.motion is not None)
+        return self.motion.plus(time, position, settings)
+
+
+def _confidence(
+    existence: Existence, agreement: float, estimate: PositionEstimate, settings: Settings
+) -> float:
+    """Return the confidence in an object that no person or task vouches for."""
+    confidence = existence.confidence(agreement, settings)
+    is_hidden = existence.has_passed or (existence.lacks_depth and estimate.source == "observer")
+    return min(confidence, HIDDEN_CONFIDENCE) if is_hidden else confidence
+
+
+def _agreement(state: ObjectState) -> float:
+    """Return the share of the label that an object is seen under most."""
+    return next(iter(state.labels.values()))
+
+
+def _last_detection(last: LastDetection | None, stored: StoredSighting) -> LastDetection | None:
+    """Return an object's last detection after a sighting. A bare label is none."""
+    if stored.aim is None:
+        return last
+    sighting = stored.sighting
+    reach = max(range_of(sighting), last.reach if last else 0.0)
+    return LastDetection(sighting.robot, sighting.source, stored.aim, reach)
 
 
 def _close_intervals(

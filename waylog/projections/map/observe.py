@@ -1,6 +1,5 @@
 """The fold of one observation's labels into the graph, and the order of its rules."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -35,7 +34,12 @@ class LabelFolder:
     """The rules by which labels change the graph of one scope."""
 
     def __init__(
-        self, store: TableStore, scope: str, graph: ObjectGraph, vectors: VectorTable, absences: AbsenceDetector
+        self,
+        store: TableStore,
+        scope: str,
+        graph: ObjectGraph,
+        vectors: VectorTable,
+        absences: AbsenceDetector,
     ) -> None:
         self._graph, self._vectors, self._absences = graph, vectors, absences
         self._fuser = PartFuser(store, scope, graph)
@@ -61,18 +65,29 @@ class LabelFolder:
         reach = self._reach(frame, sightings)
         view = DepthView.of(frame, offset, time)
         if reach is None and view is None:  # Bare labels need none of the geometry.
-            changes += self._record(stored, pair_by_vicinity(graph, self._vectors, unique, (), settings), (), settings)
+            changes += self._record(
+                stored, pair_by_vicinity(graph, self._vectors, unique, (), settings), (), settings
+            )
             self._add_observation(frame, pose, event_hash, stored, changes)
             return changes
 
-        located = {slot: seen for slot, seen in unique.items() if seen.ray or seen.position_source == "measured"}
+        located = {
+            slot: seen for slot, seen in unique.items() if seen.ray or seen.position_source == "measured"
+        }
         around = self._surroundings(located.values(), pose, view, reach or 0, settings)
-        matcher, detector = FrameMatcher(graph, self._vectors, time, settings), DetectorFrame(frame, pose, view, time)
+        matcher, detector = (
+            FrameMatcher(graph, self._vectors, time, settings),
+            DetectorFrame(frame, pose, view, time),
+        )
         pairs = matcher.pair(located, around, graph.moving())
         if left := {slot: sighting for slot, sighting in unique.items() if slot not in pairs}:
             pairs |= pair_by_vicinity(graph, self._vectors, left, pairs.values(), settings)
         starts = []
-        if new := {slot: stored[slot] for slot in left if slot not in pairs and left[slot].position_source == "measured"}:
+        if new := {
+            slot: stored[slot]
+            for slot in left
+            if slot not in pairs and left[slot].position_source == "measured"
+        }:
             taken = set(pairs.values())
             recent = around.seen_between(time - 2 * settings.graph_track, time)
             recent = [node for node in recent if node.number not in taken and node.state.status == "present"]
@@ -90,7 +105,11 @@ class LabelFolder:
                 changes += self._fuser.fuse(graph.node(numbers[slot]), map(graph.node, nearby), settings)
         sighted |= {graph.resolve_merges(number).number for number in numbers}
 
-        in_sight = around.in_view(view.grid, view.camera_pose) if view else around.within(pose.position, (1 + SAME_AIM) * (reach or 0) + AIM_METRES)
+        in_sight = (
+            around.in_view(view.grid, view.camera_pose)
+            if view
+            else around.within(pose.position, (1 + SAME_AIM) * (reach or 0) + AIM_METRES)
+        )
         unseen = [node.number for node in in_sight if node.number not in sighted]
         if view:
             changes += self._absences.fold(view, map(graph.node, unseen), settings)
@@ -112,17 +131,28 @@ class LabelFolder:
         return reach
 
     def _surroundings(
-        self, sightings: Collection[Sighting], pose: Pose, view: DepthView | None, reach: float, settings: Settings
+        self,
+        sightings: Collection[Sighting],
+        pose: Pose,
+        view: DepthView | None,
+        reach: float,
+        settings: Settings,
     ) -> Surroundings:
         """Return the nodes that the sightings may be of, and those that the frame may have looked at."""
         grid = self._graph.grid
         points = {point[:2] for sighting in sightings for point in search_points(sighting, settings)}
         x, y, *_ = view.camera_pose if view else pose.position
         radius = max(REACH_FACTOR * reach + AIM_METRES, EDGE_RANGE_FACTOR * settings.graph_sight)
-        return Surroundings(self._graph, [*grid.cells_near(points, settings.graph_radius), *grid.cells_near([(x, y)], radius)])
+        return Surroundings(
+            self._graph, [*grid.cells_near(points, settings.graph_radius), *grid.cells_near([(x, y)], radius)]
+        )
 
     def _record(
-        self, sightings: Sequence[StoredSighting], pairs: dict[int, int], starts: Collection[int], settings: Settings
+        self,
+        sightings: Sequence[StoredSighting],
+        pairs: dict[int, int],
+        starts: Collection[int],
+        settings: Settings,
     ) -> Iterator[NodeChange]:
         """Add each sighting to the node that its slot is paired with, or to a new one, and yield the changes.
 
@@ -152,20 +182,32 @@ class LabelFolder:
             yield NodeChange(before, after, rule, sighting)
 
     def _add_observation(
-        self, frame: LabelsSeen, pose: Pose, event_hash: str, stored: Sequence[StoredSighting], changes: list[NodeChange]
+        self,
+        frame: LabelsSeen,
+        pose: Pose,
+        event_hash: str,
+        stored: Sequence[StoredSighting],
+        changes: list[NodeChange],
     ) -> list[int]:
         """Store which node each of a frame's sightings went to, and return those nodes' numbers."""
         numbers = [change.after.number for change in changes if change.sighting]
         if stored:
             sightings = [seen.sighting for seen in stored]
-            labels, duplicates = [seen.label for seen in sightings], sum(bool(seen.duplicate_of) for seen in sightings)
-            observation = FrameObservation(frame.time, frame.robot, pose.position, labels, numbers.copy(), stored[0].offset, duplicates)
+            labels, duplicates = (
+                [seen.label for seen in sightings],
+                sum(bool(seen.duplicate_of) for seen in sightings),
+            )
+            observation = FrameObservation(
+                frame.time, frame.robot, pose.position, labels, numbers.copy(), stored[0].offset, duplicates
+            )
             ids = [int(sighting.id[EVENT_HASH_DIGITS:], 16) for sighting in sightings]
             self._graph.add_observation(observation, event_hash, stored[0].number, ids)
         return numbers
 
 
-def _stored(sightings: Sequence[Sighting], posed: PosedObservation, frame: LabelsSeen, first: int) -> Iterator[StoredSighting]:
+def _stored(
+    sightings: Sequence[Sighting], posed: PosedObservation, frame: LabelsSeen, first: int
+) -> Iterator[StoredSighting]:
     """Yield a frame's sightings as they are stored. `first` is the first one's number."""
     _, pose, (offset, *_), time = posed
     for slot, sighting in enumerate(sightings):

@@ -4,7 +4,7 @@ It uses only arithmetic and square roots, which give the same bits on every mach
 """
 
 import math
-from typing import Self
+from typing import Any, Self
 
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position, Ray
@@ -110,3 +110,11 @@ class RayBundle(Value, frozen=True, array_like=True):
 
 def cross(a: Position, b: Position) -> Position:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def to_camera_coordinates(point: Any, camera_pose: list[float]) -> Any:
+    """Return a point of the map as metres right of, below and ahead of the camera. Its parts may be arrays."""
+    x, y, z, qx, qy, qz, qw = camera_pose
+    offset, axis = add_scaled(point, (x, y, z), -1), (-qx, -qy, -qz)
+    twist, scale = cross(axis, offset), 2 / (qx * qx + qy * qy + qz * qz + qw * qw)
+    return add_scaled(add_scaled(offset, twist, scale * qw), cross(axis, twist), scale)

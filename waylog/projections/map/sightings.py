@@ -95,7 +95,8 @@ def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose) -> Aim | None:
 
 def relative_to(frame: LabelsSeen, pose: Pose, point: Position) -> Position:
     """Return a point of the map in the coordinates of an observation's camera, or else of its robot."""
-    return to_camera_coordinates(point, frame.camera_pose) if frame.camera_pose else pose.relative(point)
+    x, y, z = to_camera_coordinates(point, frame.camera_pose) if frame.camera_pose else pose.relative(point)
+    return x, y, z
 
 
 def _sighting(id: str, label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
@@ -146,6 +147,8 @@ def _originals(boxed: list[Sighting], settings: Settings) -> dict[str, str]:
             continue
         is_alike = overlaps[worse, better] or duplicate.label == original.label
         has_depths = duplicate.position_source == "measured"
-        if is_alike and (not has_depths or match_position(PositionEstimate.of(original), duplicate, settings)):
+        if is_alike and (
+            not has_depths or match_position(PositionEstimate.of(original), duplicate, settings)
+        ):
             originals[duplicate.id] = original.id
     return originals

@@ -36,7 +36,10 @@ def match_position(node: PositionEstimate, sighting: Sighting, settings: Setting
         return None
     if sighting.ray and node.rays:
         miss_angle = rays.angular_error(node.rays.last, sighting.ray, settings.graph_range)
-        if miss_angle is None or rays.angular_error(node.rays.first, sighting.ray, settings.graph_range) is None:
+        if (
+            miss_angle is None
+            or rays.angular_error(node.rays.first, sighting.ray, settings.graph_range) is None
+        ):
             return None
         return BEARING_MATCH, miss_angle
     return VICINITY_MATCH, squared

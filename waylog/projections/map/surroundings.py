@@ -23,26 +23,40 @@ class Surroundings:
 
     def __init__(self, graph: ObjectGraph, cells: Iterable[GridCell]) -> None:
         self._graph = graph
-        entries = {number: entry for cell in cells for same in cell.nodes.values() for number, entry in same.items()}
+        entries = {
+            number: entry for cell in cells for same in cell.nodes.values() for number, entry in same.items()
+        }
         numbers = sorted(number for number, entry in entries.items() if len(entry) > 2)
         columns = np.array([entries[number] for number in numbers]).reshape(-1, 5).T
-        self._numbers, self._points, self._sizes, self._latest = np.array(numbers, int), columns[:3], *columns[3:]
+        self._numbers, self._points, self._sizes, self._latest = (
+            np.array(numbers, int),
+            columns[:3],
+            *columns[3:],
+        )
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def in_gates(self, sightings: Sequence[Sighting], settings: Settings) -> Iterator[list[int]]:
         """Yield, for each sighting with a position or a bearing, the nodes in its gate, the nearest first."""
-        origins = np.array([sighting.ray.origin if sighting.ray else sighting.position for sighting in sightings])
-        rays = np.array([(*seen.ray.direction, seen.ray.spread) if seen.ray else (0.0,) * 4 for seen in sightings])
-        widths = np.array([[max(sighting.extent or [sighting.width]), range_of(sighting)] for sighting in sightings])
+        origins = np.array(
+            [sighting.ray.origin if sighting.ray else sighting.position for sighting in sightings]
+        )
+        rays = np.array(
+            [(*seen.ray.direction, seen.ray.spread) if seen.ray else (0.0,) * 4 for seen in sightings]
+        )
+        widths = np.array(
+            [[max(sighting.extent or [sighting.width]), range_of(sighting)] for sighting in sightings]
+        )
         offsets = self._points[:, None, :] - origins.T[:, :, None]
         directions = rays.T[:3, :, None]
         along = sum(offsets * directions)
         apart = np.sqrt(sum(np.square(offsets - along * directions)))
         sizes = (self._sizes + widths[:, :1] + rays[:, 3:] * along) / 2
         errors = max(ERROR_BY_RANGE.values()) * (widths[:, 1:] + along)
-        is_near = apart <= np.maximum(np.maximum(GATE_EXTENTS * sizes, errors), settings.graph_tolerance) + 1e-6
+        is_near = (
+            apart <= np.maximum(np.maximum(GATE_EXTENTS * sizes, errors), settings.graph_tolerance) + 1e-6
+        )
         for distances, mask in zip(apart, is_near & (along >= 0), strict=True):
             yield self._numbers[mask][distances[mask].argsort(kind="stable")].tolist()
 
@@ -51,7 +65,9 @@ class Surroundings:
         right, down, ahead = to_camera_coordinates(self._points, camera_pose)
         fx, fy, cx, cy = view.intrinsics
         across, below = fx * right + cx * ahead, fy * down + cy * ahead
-        return self._nodes((across >= 0) & (across <= view.columns * ahead) & (below >= 0) & (below <= view.rows * ahead))
+        return self._nodes(
+            (across >= 0) & (across <= view.columns * ahead) & (below >= 0) & (below <= view.rows * ahead)
+        )
 
     def within(self, point: Position, radius: float) -> list[ObjectNode]:
         """Return the nodes within a distance of a point."""

@@ -43,8 +43,12 @@ def miss_in_motion(
     """Return how far a sighting is from a moving node, whether that has stopped or gone on, or None if too far."""
     assert node.motion is not None
     predicted = node.motion.predict(time)
-    error = ERROR_BY_RANGE["measured"] * range_of(sighting) + TURN_SLACK * distance(predicted, node.motion.position)
-    miss = box_miss(node.estimate._replace(position=predicted), sighting.position, extent_of(sighting), error, settings)
+    error = ERROR_BY_RANGE["measured"] * range_of(sighting) + TURN_SLACK * distance(
+        predicted, node.motion.position
+    )
+    miss = box_miss(
+        node.estimate._replace(position=predicted), sighting.position, extent_of(sighting), error, settings
+    )
     return min(miss, 1 if miss_at_rest is None else miss_at_rest) if miss <= 1 else miss_at_rest
 
 
@@ -64,7 +68,9 @@ def find_starts(
     for slot, stored in unpaired.items():
         sighting = stored.sighting
         like = [node for node in recent if _is_like(node, sighting, are_alike)]
-        for node in heapq.nsmallest(MAX_NEIGHBOURS, like, lambda node: distance(node.state.position, sighting.position)):
+        for node in heapq.nsmallest(
+            MAX_NEIGHBOURS, like, lambda node: distance(node.state.position, sighting.position)
+        ):
             if stored.ledger_time - node.latest <= settings.graph_track and has_left(node, stored):
                 for motion, earlier in _possible_motions(node, like, settings):
                     if (miss := _steady_miss(motion, stored, settings)) <= 1:
@@ -72,7 +78,10 @@ def find_starts(
     starts: list[TrackStart] = []
     for option in sorted(options, key=lambda option: option[:3]):
         numbers = {option.number, option.earlier} - {None}
-        if all(start.slot != option.slot and numbers.isdisjoint((start.number, start.earlier)) for start in starts):
+        if all(
+            start.slot != option.slot and numbers.isdisjoint((start.number, start.earlier))
+            for start in starts
+        ):
             starts.append(option)
     return starts
 
@@ -102,7 +111,14 @@ def lose_tracks(graph: ObjectGraph, time: float, settings: Settings) -> Iterator
 def _is_like(node: ObjectNode, sighting: Sighting, are_alike: Callable[[str, str], bool]) -> bool:
     """Return whether a node has a sighting's label and about its size."""
     size, width = node.estimate.size, sighting.width
-    return are_alike(sighting.label, node.match_label or "") and (not (size and width) or is_similar_size(size, width))
+    return are_alike(sighting.label, node.match_label or "") and (
+        not (size and width) or is_similar_size(size, width)
+    )
+
+
+def _is_lone(node: ObjectNode) -> bool:
+    """Return whether a node is no more than one sighting, of which nobody has said anything."""
+    return node.state.sightings == 1 and not node.is_trusted
 
 
 def _possible_motions(
@@ -111,10 +127,12 @@ def _possible_motions(
     """Yield a node's own motion, or if it was seen only once, its motion from each earlier node that was."""
     if node.motion and node.motion.points > 1:
         yield node.motion, None
-    elif node.state.sightings == 1 and not node.is_trusted:
-        earlier = [other for other in like if other.state.sightings == 1 and other.latest < node.latest]
+    elif _is_lone(node):
+        earlier = [other for other in like if _is_lone(other) and other.latest < node.latest]
         position = node.state.position
-        for other in heapq.nsmallest(MAX_NEIGHBOURS, earlier, lambda other: distance(other.state.position, position)):
+        for other in heapq.nsmallest(
+            MAX_NEIGHBOURS, earlier, lambda other: distance(other.state.position, position)
+        ):
             if other.motion:
                 yield other.motion.plus(node.latest, position, settings), other.number
 
@@ -122,9 +140,17 @@ def _possible_motions(
 def _steady_miss(motion: Motion, stored: StoredSighting, settings: Settings) -> float:
     """Return how far a sighting is from where a steady motion leads. Over 1 it does not continue that motion."""
     sighting, predicted = stored.sighting, motion.predict(stored.ledger_time)
-    width, error = max(sighting.width, settings.graph_tolerance), ERROR_BY_RANGE["measured"] * range_of(sighting)
+    width, error = (
+        max(sighting.width, settings.graph_tolerance),
+        ERROR_BY_RANGE["measured"] * range_of(sighting),
+    )
     gate = match_radius(max(extent_of(sighting)), error, settings)
     # Noise, or the part of a large object that is in view, can wander anywhere inside the gate.
-    if not (MIN_SPEED <= motion.speed <= MAX_WIDTHS_A_SECOND * width and distance(motion.start, sighting.position) > 1.5 * gate):
+    if not (
+        MIN_SPEED <= motion.speed <= MAX_WIDTHS_A_SECOND * width
+        and distance(motion.start, sighting.position) > 1.5 * gate
+    ):
         return float("inf")
-    return distance(predicted, sighting.position) / max(START_SLACK * distance(predicted, motion.position), gate / 2, 1e-9)
+    return distance(predicted, sighting.position) / max(
+        START_SLACK * distance(predicted, motion.position), gate / 2, 1e-9
+    )

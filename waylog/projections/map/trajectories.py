@@ -30,6 +30,11 @@ class Pose(Value, frozen=True, array_like=True):
         yaw = round(math.atan2(qy * qz - qx * qw, qx * qz + qy * qw), 6) + 0.0
         return cls(robot, time, (x, y, z), yaw, (), [x, y, yaw])
 
+    @property
+    def heading(self) -> Position:
+        """The unit vector that points ahead, rounded as `relative` is."""
+        return round(math.cos(self.yaw), 6) + 0.0, round(math.sin(self.yaw), 6) + 0.0, 0.0
+
     def relative(self, point: Position) -> Position:
         """Return a point of the map as metres forward, left and up from the robot.
 

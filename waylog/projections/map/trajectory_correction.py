@@ -89,6 +89,10 @@ class TrajectoryCorrection:
         x, y, z = (round(component, 9) + 0.0 for component in rotate_about_z(direction, self._turn(time)))
         return x, y, z
 
+    def extent(self, time: float, extent: Sequence[float]) -> list[float]:
+        """Return the corrected value of a size along x, y and z at this time."""
+        return turn_extent(extent, self._turn(time))
+
     def camera_pose(self, time: float, pose: Sequence[float]) -> list[float]:
         """Return the corrected value of a camera's position and quaternion at this time."""
         x, y, z, w = pose[3:]
@@ -112,6 +116,15 @@ def rotate_about_z(vector: Sequence[float], angle: float) -> Position:
     """Return a vector turned anticlockwise about the vertical by an angle in radians."""
     (x, y, z), cos, sin = vector, math.cos(angle), math.sin(angle)
     return cos * x - sin * y, sin * x + cos * y, z
+
+
+def turn_extent(extent: Sequence[float], angle: float) -> list[float]:
+    """Return a size along x, y and z after a turn about the vertical.
+
+    The object is taken for an ellipse, which unlike a bounding box does not grow with each turn.
+    """
+    (x, y, z), cos, sin = extent, math.cos(angle), math.sin(angle)
+    return [_rounded(math.hypot(cos * x, sin * y)), _rounded(math.hypot(sin * x, cos * y)), z]
 
 
 def _rounded(value: float) -> float:

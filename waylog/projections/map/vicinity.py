@@ -66,7 +66,11 @@ def search_points(sighting: Sighting, settings: Settings) -> Iterator[Position]:
 def match_node(node: ObjectNode, sighting: Sighting, settings: Settings) -> SpatialMatch | None:
     """Return how well a sighting fits a node. Mere vicinity counts only if both were seen from one floor."""
     match = match_position(node.estimate, sighting, settings)
-    if match and match[0] == VICINITY_MATCH and abs(sighting.robot_height - node.level) > settings.graph_floor:
+    if (
+        match
+        and match[0] == VICINITY_MATCH
+        and abs(sighting.robot_height - node.level) > settings.graph_floor
+    ):
         return None
     return match
 
