@@ -23,6 +23,7 @@ from tests.answers.test_agent import calls, cites_the_last_result, offered
 from tests.answers.test_navqa import folder  # noqa: F401
 from tests.cameras.conftest import decoded, encoded, finder  # noqa: F401
 from tests.conftest import MODEL
+from tests.map.test_evaluation import write_room, write_street
 from tests.openai_server import says, scripted
 from tests.pixels.test_cues import answer
 from tests.support import Place, caption, eventually, frame, labels, pose, relation, report, task, values
@@ -406,6 +407,17 @@ def test_navqa_runs_what_is_chosen(shell, monkeypatch, folder, line):  # noqa: F
         runs = pick(shell.json(line), "runs.agent,span,memory")
     assert runs == [[agent, "drive", mode] for agent in (False, True) for mode in ("graph", "vector")]
     assert set(pick(requests, "model")) == {"small"}
+
+
+@gives(
+    "eval rooms scenes --set graph.radius=0.01 --picture map.svg",
+    "eval cars scenes --set graph.radius=0.01 --picture map.svg",
+)
+def test_a_map_is_scored_under_other_settings_and_drawn(shell, line):
+    write_room(Path("scenes"))
+    write_street(Path("scenes"))
+    assert shell.json(line)["objects"] > shell.json(line.partition(" --set")[0])["objects"]
+    assert "the truth, with recall" in Path("map.svg").read_text()
 
 
 @gives("eval repair --seed 1 --episodes 2")

@@ -1,4 +1,4 @@
-"""The commands that score Waylog in simulation or on NaVQA. They touch no log."""
+"""The commands that score Waylog in simulation or on real recordings. They touch no log."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,14 +8,23 @@ import click
 
 from waylog.api.arguments import MEMORY_MODES
 from waylog.api.memory import Memory
-from waylog.cli.display import format_table
+from waylog.cli.display import escape_unprintable, format_position, format_table
+from waylog.cli.exports import write_file
+from waylog.cli.ingest import set_option
 from waylog.cli.questions import model_option
 from waylog.cli.shell import CommandReply, command, group
+from waylog.evaluation.maps.truth import Scene, load_rooms, load_streets
 
 SPANS = ("drive", "window")
 
-evaluation = group("eval", "Score Waylog, in simulation or on NaVQA.")
+evaluation = group("eval", "Score Waylog, in simulation or on real recordings.")
 seed_option = click.option("--seed", type=int, default=0, show_default=True)
+picture_option = click.option(
+    "--picture",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Draw the map beside the truth: PNG, SVG, PDF or JPEG.",
+)
 
 
 @command(evaluation)
@@ -108,6 +117,81 @@ def navqa(
     modes, spans = [*dict.fromkeys(modes or MEMORY_MODES)], [*dict.fromkeys(spans or SPANS)]
     result = evaluate(folder, modes, spans, agent, model)
     return CommandReply(result, lambda: _format_navqa_scores(result["runs"]))
+
+
+@command(evaluation)
+@click.argument("folder", type=Path)
+@set_option
+@picture_option
+def rooms(memory: Memory, folder: Path, changes: dict[str, str], picture: Path | None) -> CommandReply:
+    """The map of a real room against its inventory.json. FOLDER is one room, or a folder of rooms."""
+    return _score_maps(memory, load_rooms(folder), changes, picture, ask_counts=True)
+
+
+@command(evaluation)
+@click.argument("folder", type=Path)
+@set_option
+@picture_option
+def cars(memory: Memory, folder: Path, changes: dict[str, str], picture: Path | None) -> CommandReply:
+    """The map of the cars along real streets, from each NAME.jsonl and NAME.truth.json in FOLDER."""
+    return _score_maps(memory, load_streets(folder), changes, picture, ask_counts=False)
+
+
+def _score_maps(
+    memory: Memory, scenes: list[Scene], changes: dict[str, str], picture: Path | None, *, ask_counts: bool
+) -> CommandReply:
+    """Map and score each scene, and draw them if a picture is wanted."""
+    from waylog.evaluation.maps.runs import report, run_scene
+
+    if picture:  # A wrong ending or a missing extra is reported before the scenes are mapped, not after.
+        from waylog.connectors.exports.plot import picture_format
+        from waylog.evaluation.maps.picture import render_comparison
+
+        format = picture_format(picture)
+    runs = [run_scene(scene, changes, ask_counts=ask_counts) for scene in scenes]
+    if picture:
+        write_file(memory, picture, render_comparison(runs, format))
+    result = report(runs)
+    return CommandReply(result, lambda: _format_map_scores(result))
+
+
+def _format_map_scores(result: Mapping[str, Any]) -> str:
+    """Format each scene's mistakes and counts, and last a table of the scores."""
+    scenes = result["scenes"]
+    pooled = [{**result, "name": "all"}] if len(scenes) > 1 else []
+    rows = [
+        (
+            *(scores["name"], scores["objects"], scores["right"], f"{scores['found']}/{scores['required']}"),
+            *(f"{scores[name]:.2f}" for name in ("precision", "recall", "f1")),
+            scores["missing"],
+        )
+        for scores in (*scenes, *pooled)
+    ]
+    table = format_table(rows, ("", "objects", "right", "found", "precision", "recall", "F1", "missing"))
+    return "\n\n".join([*(section for scene in scenes for section in _scene_sections(scene)), table])
+
+
+def _scene_sections(scene: Mapping[str, Any]) -> list[str]:
+    """Format one scene's wrong objects, things not found, counts and rejects, where it has any."""
+    name = escape_unprintable(scene["name"])
+    wrong = [
+        (state["label"], format_position(state["position"]), state["sightings"])
+        for state in scene["wrong_objects"]
+    ]
+    not_found = [(thing["name"], format_position(thing["position"])) for thing in scene["not_found"]]
+    counts = [
+        (kind, "no answer" if count["answer"] is None else count["answer"], count["truth"])
+        for kind, count in scene["counts"].items()
+    ]
+    tables = [
+        ("wrong objects", wrong, ("label", "position", "seen")),
+        ("required things not found", not_found, ("thing", "position")),
+        ("how many there are", counts, ("kind", "ask", "truth")),
+    ]
+    sections = [f"{name}: {title}\n{format_table(rows, headers)}" for title, rows, headers in tables if rows]
+    return sections + (
+        [f"{name}: {scene['rejects']} of its inputs were rejected."] if scene["rejects"] else []
+    )
 
 
 def _comparison_table(result: dict[str, Any], control: str, title: str) -> str:

@@ -18,11 +18,11 @@ file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type
 def plot(memory: Memory, file: Path) -> CommandReply:
     """Save the map as a picture: PNG, SVG, PDF or JPEG, by FILE's ending."""
     from waylog.api.viewer import read_map_chart
-    from waylog.connectors.exports.plot import render_map
+    from waylog.connectors.exports.plot import picture_format, render_map
 
     drawing = read_map_chart(memory).drawing()
     count = sum(mark.count for mark in drawing.marks)
-    image = render_map(drawing, f"{memory.scope}: {count:,} objects", file.suffix[1:].lower())
+    image = render_map(drawing, f"{memory.scope}: {count:,} objects", picture_format(file))
     return _save(memory, file, image, count)
 
 
@@ -34,8 +34,8 @@ def csv(memory: Memory, file: Path, place: str | None) -> CommandReply:
     return _save(memory, file, to_csv(objects), len(objects))
 
 
-def _save(memory: Memory, file: Path, content: bytes, count: int) -> CommandReply:
-    """Write a file that shows `count` objects, unless it would overwrite one of the memory's own."""
+def write_file(memory: Memory, file: Path, content: bytes) -> None:
+    """Write a file, unless it would overwrite one of the memory's own."""
     from waylog.api.viewer import is_own_file  # Prometheus is slow to import.
 
     if is_own_file(memory, file):
@@ -44,4 +44,9 @@ def _save(memory: Memory, file: Path, content: bytes, count: int) -> CommandRepl
         file.write_bytes(content)
     except OSError as error:
         raise UnavailableError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+def _save(memory: Memory, file: Path, content: bytes, count: int) -> CommandReply:
+    """Write a file that shows `count` objects, and say so."""
+    write_file(memory, file, content)
     return CommandReply({"objects": count}, lambda: f"Wrote {count:,} object{'s' * (count != 1)} to {file}.")

@@ -24,6 +24,11 @@ def parse_assignments(
     return {name.strip().lower(): value.strip() for name, value in (pair.split("=", 1) for pair in given)}
 
 
+set_option = click.option(
+    "--set", "changes", multiple=True, metavar="NAME=VALUE", callback=parse_assignments, help="A setting."
+)
+
+
 @contextmanager
 def progress_bar() -> Iterator[ProgressCallback]:
     """Yield a callback that draws a progress bar, if standard error is a terminal."""

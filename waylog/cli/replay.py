@@ -8,7 +8,7 @@ from waylog.api.memory import Memory
 from waylog.api.operations import status_with_lag
 from waylog.api.results import Status
 from waylog.cli import display, map_display
-from waylog.cli.ingest import parse_assignments, progress_bar
+from waylog.cli.ingest import progress_bar, set_option
 from waylog.cli.operations import add_operation
 from waylog.cli.shell import CommandReply, command, model_options
 
@@ -23,9 +23,7 @@ def rebuild(memory: Memory) -> CommandReply:
 
 @command()
 @click.option("--into", required=True, metavar="SCOPE", help="The new scope.")
-@click.option(
-    "--set", "changes", multiple=True, metavar="NAME=VALUE", callback=parse_assignments, help="A setting."
-)
+@set_option
 @click.option("--since", metavar="TIME", help="Nothing seen earlier.")
 @click.option("--until", metavar="TIME", help="Nothing seen later.")
 def replay(memory: Memory, into: str, changes: dict[str, str], **span: Any) -> CommandReply:

@@ -1,1 +1,1 @@
-"""Simulated worlds, in which Waylog is scored against a truth that it never sees."""
+"""Simulated and recorded worlds, in which Waylog is scored against a truth that it never sees."""

@@ -2,6 +2,9 @@
 
 import io
 import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,15 +27,37 @@ LABEL_ANCHORS = [
     ((0, -7), "center", "top"),
 ]
 TEXT_COLOUR, MISSING_COLOUR, PLACE_COLOUR = "#1f2933", "#c2410c", "#64748b"
+PLAIN_TEXT: dict[Any, bool] = {"text.parse_math": False}
+"""Matplotlib's settings under which a label with dollar signs is no formula."""
+
+
+class PointLabel(NamedTuple):
+    """The text to write beside a point of a plot."""
+
+    x: float
+    y: float
+    text: str
+    colour: str = "black"
+
+
+def picture_format(file: Path) -> str:
+    """Return the one of `FORMATS` that a file's name ends in."""
+    if (format := file.suffix[1:].lower()) not in FORMATS:
+        raise InvalidInputError(f"A picture's name ends in one of .{', .'.join(FORMATS)}.")
+    return format
+
+
+def encode_figure(figure: Figure, format: str) -> bytes:
+    """Return a figure as the bytes of an image file."""
+    figure.savefig(image := io.BytesIO(), format=format)
+    return image.getvalue()
 
 
 def render_map(drawing: MapDrawing, title: str, format: str) -> bytes:
     """Return a top-down plot of the map as the bytes of an image file, in one of `FORMATS`."""
-    if format not in FORMATS:
-        raise InvalidInputError(f"A picture's name ends in one of .{', .'.join(FORMATS)}.")
     if drawing.extent is None:
         raise RefusedError("There are no poses or objects to plot. `waylog ingest` adds a recording.")
-    with rc_context({"text.parse_math": False}):  # A label with dollar signs is no formula.
+    with rc_context(PLAIN_TEXT):
         figure = Figure(figsize=(12, 8), dpi=130, layout="constrained")
         axes = figure.add_subplot(title=title, xlabel="x (m)", ylabel="y (m)")
         axes.set_aspect("equal", adjustable="datalim")
@@ -40,9 +65,8 @@ def render_map(drawing: MapDrawing, title: str, format: str) -> bytes:
         axes.grid(alpha=0.2)
         _draw(axes, drawing)
         figure.draw_without_rendering()
-        _draw_labels(axes, drawing.marks)
-        figure.savefig(image := io.BytesIO(), format=format)
-    return image.getvalue()
+        draw_labels(axes, [_label_of(mark) for mark in drawing.marks])
+        return encode_figure(figure, format)
 
 
 def _draw(axes: Axes, drawing: MapDrawing) -> None:
@@ -53,11 +77,11 @@ def _draw(axes: Axes, drawing: MapDrawing) -> None:
         shape.set(color=PLACE_COLOUR, alpha=0.1)
         axes.add_patch(shape)
         top = y + (place.radius or 0)
-        axes.text(x, top, _truncate(place.name), color=PLACE_COLOUR, ha="center", va="bottom")
+        axes.text(x, top, truncate(place.name), color=PLACE_COLOUR, ha="center", va="bottom")
     legend = {}
     for track in drawing.tracks:
         points = [point for line in track.lines for point in (*line, [math.nan] * 2)]
-        [legend[f"path of {_truncate(track.robot)}"]] = axes.plot(
+        [legend[f"path of {truncate(track.robot)}"]] = axes.plot(
             *zip(*points, track.pose[:2], strict=True), linewidth=1.2, marker="s", markevery=[len(points)]
         )
     for status, colour in (("present", TEXT_COLOUR), ("missing", MISSING_COLOUR)):
@@ -67,13 +91,17 @@ def _draw(axes: Axes, drawing: MapDrawing) -> None:
     axes.figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False)
 
 
-def _draw_labels(axes: Axes, marks: list[MapMarker]) -> None:
-    """Label the objects, the most often seen first, leaving out any that would cover a mark, text or edge."""
-    dots = axes.transData.transform([(mark.x, mark.y) for mark in marks] or np.empty((0, 2)))
+def _label_of(mark: MapMarker) -> PointLabel:
+    others = f" +{mark.count - 1}" if mark.count > 1 else ""
+    return PointLabel(mark.x, mark.y, truncate(mark.label) + others)
+
+
+def draw_labels(axes: Axes, labels: Sequence[PointLabel]) -> None:
+    """Write the labels in their order, leaving out any that would cover a point, a text or the edge."""
+    dots = axes.transData.transform([(label.x, label.y) for label in labels] or np.empty((0, 2)))
     occupied = [Bbox([dot - 5, dot + 5]) for dot in dots] + [text.get_window_extent() for text in axes.texts]
-    for mark in marks[:MAX_DRAWN_LABELS]:
-        name = _truncate(mark.label) + (f" +{mark.count - 1}" if mark.count > 1 else "")
-        text = axes.annotate(name, (mark.x, mark.y), (0, 0), textcoords="offset points", fontsize=8)
+    for x, y, name, colour in labels[:MAX_DRAWN_LABELS]:
+        text = axes.annotate(name, (x, y), (0, 0), textcoords="offset points", fontsize=8, color=colour)
         text.set_in_layout(False)
         for offset, horizontal, vertical in LABEL_ANCHORS:
             text.set(position=offset, horizontalalignment=horizontal, verticalalignment=vertical)
@@ -85,7 +113,7 @@ def _draw_labels(axes: Axes, marks: list[MapMarker]) -> None:
             text.remove()
 
 
-def _truncate(text: str) -> str:
+def truncate(text: str) -> str:
     """Return the text's printable characters, cut to 32 with an ellipsis."""
     printable = "".join(filter(str.isprintable, text))
     return printable if len(printable) <= 32 else f"{printable[:31]}…"
