@@ -183,7 +183,7 @@ def _scene_sections(scene: Mapping[str, Any]) -> list[str]:
         (kind, "no answer" if count["answer"] is None else count["answer"], count["truth"])
         for kind, count in scene["counts"].items()
     ]
-    tables = [
+    tables: list[tuple[str, Sequence[Sequence[object]], Sequence[str]]] = [
         ("wrong objects", wrong, ("label", "position", "seen")),
         ("required things not found", not_found, ("thing", "position")),
         ("how many there are", counts, ("kind", "ask", "truth")),

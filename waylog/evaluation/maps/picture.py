@@ -15,6 +15,8 @@ with needs_extra("server", "Plotting"):
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, PURPLE, GREY = "#0072b2", "#d55e00", "#b0478a", "#8a94a0"
+MIN_DISTINCT_SHARE = 0.1
+"""A panel gets no labels if fewer than this share of them differ, as along a street of cars."""
 
 
 class Series(NamedTuple):
@@ -87,7 +89,7 @@ def _draw(axes: Axes, all_series: Sequence[Series]) -> None:
             marker=series.marker,
             edgecolors="white",
             linewidths=0.4,
-            zorder=3 + rank if series.colour != GREY else 2,
+            zorder=3 + len(all_series) - rank,  # No mistake is hidden under what is right.
             label=f"{series.title} ({len(paths)})",
         )
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
@@ -105,12 +107,12 @@ def _widen(axes: Axes) -> None:
 
 
 def _label(axes: Axes, all_series: Sequence[Series]) -> None:
-    """Label one panel's marks, unless there are several and all would read the same."""
+    """Label one panel's marks, the mistakes first, except for the things that cost nothing."""
     labels = [
         PointLabel(points[0][0], points[0][1], truncate(text), series.colour)
         for series in all_series
         if series.colour != GREY
         for text, points in series.members
     ]
-    if len(labels) == 1 or len({label.text for label in labels}) > 1:
+    if len({label.text for label in labels}) >= MIN_DISTINCT_SHARE * len(labels):
         draw_labels(axes, labels)
