@@ -3,7 +3,7 @@
 import struct
 
 from tests.support import labels, pose
-from waylog.evaluation.changes.patrol import CAMERA_HEIGHT, Pose2D
+from waylog.evaluation.changes.camera import CAMERA_HEIGHT, Pose2D
 
 
 def thing(text, x, y=0.0, size=0.3):

@@ -74,7 +74,7 @@ def test_at_a_time_the_world_is_as_it_was_by_all_that_is_known_now(memory):
 
 @pytest.mark.slow
 def test_changes_in_a_generated_building_are_found():
-    result = evaluate(seed=0)
+    result = evaluate(seed=0, errors=False, sparse=False)
     assert min(result["precision"], result["recall"]) >= 0.9
     assert result["doubled"] < 0.05 < result["doubled_before_closure"]
     assert result["embodiedlgr"]["recall"] < 0.5

@@ -8,7 +8,6 @@ import re
 import shlex
 import shutil
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -414,11 +413,14 @@ def test_repair_runs_so_many_episodes(shell, line):
     assert re.search(r"^total +2 ", shell.text(line), re.MULTILINE)
 
 
-@gives("eval changes --seed 1")
+@gives("eval changes --seed 1 --errors --sparse", "eval changes --seed 1 --no-errors --no-sparse")
 def test_changes_are_scored(shell, monkeypatch, line):
     """The robots look round with fewer frames, which takes a fraction of the time."""
-    monkeypatch.setattr(scoring, "evaluate", partial(scoring.evaluate, frames_per_turn=1))
-    assert re.search(r"^total +50 +50$", shell.text(line), re.MULTILINE)
+    for name in ("THOROUGH", "SPARSE"):
+        monkeypatch.setattr(scoring, name, getattr(scoring, name)._replace(frames_per_turn=1))
+    text = shell.text(line)
+    assert len(re.findall(r"^total +50 +50$", text, re.MULTILINE)) == (1 if "--no-sparse" in line else 2)
+    assert bool(re.search(r"^detector: misnamed +0(\.0+)?$", text, re.MULTILINE)) == ("--no-errors" in line)
 
 
 @gives("eval recall --seed 1 --clips 1")

@@ -37,12 +37,25 @@ def repair(memory: Memory, seed: int, episodes: int) -> CommandReply:
 
 @command(evaluation)
 @seed_option
-def changes(memory: Memory, seed: int) -> CommandReply:
+@click.option(
+    "--errors/--no-errors", default=True, help="Give the detector wrong labels, false boxes and bad depth."
+)
+@click.option("--sparse/--no-sparse", default=True, help="Also score a sparse patrol of a crowded building.")
+def changes(memory: Memory, seed: int, errors: bool, sparse: bool) -> CommandReply:
     """Three visits by two drifting robots to a building in which things move and go."""
     from waylog.evaluation.changes.scoring import evaluate
 
-    result = evaluate(seed)
-    return CommandReply(result, lambda: _comparison_table(result, "embodiedlgr", "EmbodiedLGR's rule"))
+    result = evaluate(seed, errors=errors, sparse=sparse)
+
+    def table(scores: dict[str, Any]) -> str:
+        rows = {name: score for name, score in scores.items() if name not in ("detector", "sparse")}
+        rows |= {f"detector: {name}": share for name, share in scores["detector"].items()}
+        return _comparison_table(rows, "embodiedlgr", "EmbodiedLGR's rule")
+
+    patrols = {"Thorough": result, **({"Sparse": result["sparse"]} if sparse else {})}
+    return CommandReply(
+        result, lambda: "\n\n".join(f"{name} patrol\n{table(scores)}" for name, scores in patrols.items())
+    )
 
 
 @command(evaluation)

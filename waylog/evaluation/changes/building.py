@@ -74,8 +74,11 @@ class Building:
     """A simulated building, whose rooms are filled with objects at random."""
 
     rng: Random
+    is_crowded: bool = False
+    """Whether objects may almost touch, and people stay where they are for good."""
     rooms: list[Room] = field(init=False)
     objects: list[PlacedObject] = field(default_factory=list)
+    _people: dict[Room, list[AlignedBox]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         centres = [(n + 0.5) * ROOM_WIDTH for n in range(ROOMS_PER_SIDE)]
@@ -87,6 +90,14 @@ class Building:
     def solids(self) -> list[AlignedBox]:
         """The boxes of all that blocks a view: first the objects, in their order, then the fixtures."""
         return [*(placed.solid for placed in self.objects), *self._fixtures()]
+
+    def people(self, room: Room) -> list[AlignedBox]:
+        """Return the boxes of a room's two people, who have moved since the last call unless it is crowded."""
+        if not (self.is_crowded and room in self._people):
+            uniform = self.rng.uniform
+            spots = (room.point(side * uniform(0.7, 2.5), uniform(0.5, 5.5)) for side in (-1, 1))
+            self._people[room] = [AlignedBox.standing(x, y, 0.0, 0.5, 1.8) for x, y in spots]
+        return self._people[room]
 
     def change(self) -> list[TrueChange]:
         """Move some objects and remove others at random, as between two visits, and return the changes."""
@@ -103,6 +114,7 @@ class Building:
         It is clear of the other objects, and of the robots' way up the middle.
         """
         size, uniform = SIZES[label], self.rng.uniform
+        spacing, margin = (0.71, 0.0) if self.is_crowded else (1.0, 0.1)
         while True:
             if label in ON_TABLES:
                 x, y = self.rng.choice(room.tables)
@@ -110,8 +122,10 @@ class Building:
             else:
                 across = self.rng.choice((-1, 1)) * uniform(1.0, 2.6)
                 (x, y), floor = room.point(across, uniform(0.5, 5.5)), 0.0
-            gaps = (math.dist((x, y), other.position[:2]) - SIZES[other.label] for other in self.objects)
-            is_clear = min(gaps, default=math.inf) > size + 0.1
+            is_clear = all(
+                math.dist((x, y), other.position[:2]) > spacing * (size + SIZES[other.label]) + margin
+                for other in self.objects
+            )
             if is_clear and (floor or all(math.dist((x, y), table) > 1.3 for table in room.tables)):
                 return PlacedObject(label, (x, y, floor + size / 2))
             room = room if self.rng.random() < 0.95 else self.rng.choice(self.rooms)
