@@ -92,7 +92,7 @@ class Building:
         return [*(placed.solid for placed in self.objects), *self._fixtures()]
 
     def people(self, room: Room) -> list[AlignedBox]:
-        """Return the boxes of a room's two people, who have moved since the last call unless it is crowded."""
+        """Return the boxes of a room's two people. They move between calls, unless it is crowded."""
         if not (self.is_crowded and room in self._people):
             uniform = self.rng.uniform
             spots = (room.point(side * uniform(0.7, 2.5), uniform(0.5, 5.5)) for side in (-1, 1))

@@ -108,7 +108,7 @@ class Detector:
         return SimulatedBox(placed.label, score, point, size * rng.gauss(1, 0.1), placed)
 
     def _distort(self, box: SimulatedBox, aspect: model.Aspect, pose: Pose2D) -> Iterator[SimulatedBox]:
-        """Yield a true box with the errors of its aspect, and perhaps a second box on a part of the object."""
+        """Yield a true box with the errors of its aspect, and perhaps a second on a part of the object."""
         rng, size = self._rng, box.size * aspect.size_scale
         point = _shifted(box.point, rotate_about_z(aspect.offset, -pose.yaw))
         if rng.random() < model.BACKGROUND_RATE:

@@ -97,7 +97,7 @@ class ChangeScorer:
 
 
 def evaluate(seed: int, *, errors: bool = True, sparse: bool = True) -> dict[str, Any]:
-    """Return the scores of the thorough patrol, with those of the sparse one under "sparse" if it is asked for.
+    """Return the scores of the thorough patrol, with those of the sparse one under "sparse".
 
     Without `errors`, the detector only misses things and jitters.
     """
