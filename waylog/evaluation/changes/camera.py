@@ -72,7 +72,10 @@ def pixel_box(point: Position, size: float) -> list[float]:
 
 
 def cast_rays(solids: FloatArray, pose: Pose2D) -> tuple[FloatArray, NDArray[np.intp]]:
-    """Return, for each cell of the depth grid, the depth and index of the first solid that its ray meets."""
+    """Return, for each cell of the depth grid, the depth and index of the first solid that its ray meets.
+
+    A ray that meets none has an infinite depth, and an index past the last solid.
+    """
     cos, sin = math.cos(pose.yaw), math.sin(pose.yaw)
     rays = np.array([cos + RIGHT * sin, sin - RIGHT * cos, -DOWN], np.float32)
     corners = (solids - (pose.x, pose.y, CAMERA_HEIGHT)).astype(np.float32)
@@ -86,4 +89,5 @@ def cast_rays(solids: FloatArray, pose: Pose2D) -> tuple[FloatArray, NDArray[np.
     low, high = (corners[near, corner, :, None] / rays for corner in (0, 1))
     enters, leaves = np.minimum(low, high).max(axis=1), np.maximum(low, high).min(axis=1)
     depths = np.where((enters > 0) & (enters <= leaves), enters, np.inf)
-    return depths.min(axis=0), near[depths.argmin(axis=0)]
+    nearest = depths.min(axis=0)
+    return nearest, np.where(np.isfinite(nearest), near[depths.argmin(axis=0)], len(solids))
