@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from waylog.connectors.sources import Recording
 from waylog.perception.transform import RigidTransform, rounded
+from waylog.projections.views import turn_extent
 from waylog.schemas.edits import CorrectTrajectory, NamePlace
 from waylog.schemas.events import Label, LabelsSeen, MapNamed, Observation, PoseMeasured
 from waylog.schemas.fields import Name, Note
@@ -100,10 +101,11 @@ def _transform_pose(pose: PoseMeasured, origin: RigidTransform) -> PoseMeasured:
 
 
 def _transform_label(label: Label, origin: RigidTransform) -> Label:
-    """Return the label with its position and bearing in the coordinate frame in which `origin` is given."""
+    """Return the label with its position, bearing and extent in the coordinate frame in which `origin` is given."""
     position = label.position and rounded(origin(label.position))
     bearing = label.bearing and rounded(origin.rotation @ label.bearing)
-    return replace(label, position=position, bearing=bearing)
+    extent = label.extent and turn_extent(label.extent, origin.yaw)
+    return replace(label, position=position, bearing=bearing, extent=extent)
 
 
 class FrameSampler:

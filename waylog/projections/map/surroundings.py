@@ -71,7 +71,7 @@ class Surroundings:
 
     def within(self, point: Position, radius: float) -> list[ObjectNode]:
         """Return the nodes within a distance of a point."""
-        return self._nodes(sum(np.square(self._points - np.array(point)[:, None])) <= radius * radius)
+        return self._nodes(np.square(self._points - np.array(point)[:, None]).sum(axis=0) <= radius * radius)
 
     def seen_between(self, since: float, until: float) -> list[ObjectNode]:
         """Return the nodes whose last sighting was at or after one ledger time, and before another."""
