@@ -8,8 +8,8 @@ import msgspec
 
 from tests.stateful.pipeline import embedder
 from waylog import Memory
+from waylog.projections.map.cells import cell_of
 from waylog.projections.map.edit_carryover import edit_basis
-from waylog.projections.map.grid import cell_of
 from waylog.projections.rewind import rewind
 from waylog.projections.views import ScopeView
 

@@ -101,7 +101,9 @@ def _shows_gone(view: DepthView, node: ObjectNode, settings: Settings) -> bool:
     """Return whether a view shows the measured position of an established object at rest to be empty."""
     if node.state.position_source != "measured" or node.state.moving:
         return False
-    return is_seen_empty(node, view, settings.graph_sight) and node.is_established(view.ledger_time, settings)
+    return is_seen_empty(node.estimate, view, settings.graph_sight) and node.is_established(
+        view.ledger_time, settings
+    )
 
 
 def _add_empty_view(

@@ -23,7 +23,7 @@ from waylog.schemas.records import Position
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_records import Bound
 
-WIDTHS_TO_MOVE = 5 / 3
+WIDTHS_TO_MOVE = 1.25
 """A bound object has moved when it has left the gate of an object so many times as wide."""
 
 

@@ -7,8 +7,8 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from waylog.projections.map.grid import cell_of, cells_around
-from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.cells import cell_of, cells_around
+from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.rays import to_camera_coordinates
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
@@ -73,13 +73,13 @@ class DepthViews:
                 yield from (view, moved)
 
 
-def is_seen_empty(node: ObjectNode, view: DepthView, sight: float) -> bool:
+def is_seen_empty(estimate: PositionEstimate, view: DepthView, sight: float) -> bool:
     """Return whether the camera saw right through where an object stood, at most `sight` metres ahead."""
-    grid, (right, down, ahead) = view.grid, to_camera_coordinates(node.state.position, view.camera_pose)
+    grid, (right, down, ahead) = view.grid, to_camera_coordinates(estimate.position, view.camera_pose)
     if not MIN_DEPTH <= ahead <= sight:
         return False
     fx, fy, cx, cy = grid.intrinsics
-    radius = (node.estimate.size or DEFAULT_OBJECT_WIDTH) / 2 / ahead
+    radius = (estimate.size or DEFAULT_OBJECT_WIDTH) / 2 / ahead
     if 2 * radius * fx < 0.5:  # A grid says little of what is far smaller than a cell.
         return False
     columns, rows = (
@@ -92,16 +92,16 @@ def is_seen_empty(node: ObjectNode, view: DepthView, sight: float) -> bool:
     return all(_depth_at(grid, column, row) > behind for row in rows for column in columns)
 
 
-def is_in_clear_view(node: ObjectNode, view: DepthView, sight: float) -> bool:
+def is_in_clear_view(estimate: PositionEstimate, view: DepthView, sight: float) -> bool:
     """Return whether an object's middle is in the picture, within `sight` metres, with nothing before it."""
-    grid, (right, down, ahead) = view.grid, to_camera_coordinates(node.state.position, view.camera_pose)
+    grid, (right, down, ahead) = view.grid, to_camera_coordinates(estimate.position, view.camera_pose)
     if ahead < MIN_DEPTH or right * right + down * down + ahead * ahead > sight * sight:
         return False
     fx, fy, cx, cy = grid.intrinsics
     column, row = math.floor(fx * right / ahead + cx), math.floor(fy * down / ahead + cy)
     if not (0 <= column < grid.columns and 0 <= row < grid.rows):
         return False
-    front = ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - node.estimate.size / 2 - OCCLUSION_MARGIN
+    front = ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - estimate.size / 2 - OCCLUSION_MARGIN
     return not 0 < _depth_at(grid, column, row) < front
 
 

@@ -6,19 +6,24 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from waylog.projections.map.depth_views import DepthView, is_in_clear_view, is_seen_empty
+from waylog.projections.map.estimate import ZERO
 from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.rays import distance, dot
+from waylog.projections.map.rays import add_scaled, distance, dot, project_onto_ray
 from waylog.projections.map.sightings import StoredSighting, relative_to
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import LabelsSeen
+from waylog.schemas.records import Position, Ray
 from waylog.schemas.settings import Settings
 
 REACH_FACTOR = 2.0
 """A detector is expected to find an object from up to so many times the farthest that it has found it from."""
-SAME_AIM = 0.3
-"""With no depth view, a position must lie in the field of view where it last did, to this share of its range."""
+SAME_BEARING, SAME_RANGE = 0.1, 0.3
+"""Without a depth view, a position is looked at if it lies in the field of view where it last did.
+
+It may lie to the side, and nearer or farther, by these shares of its range.
+"""
 
 
 class DetectorFrame:
@@ -33,14 +38,12 @@ class DetectorFrame:
         if last is None or last.source != frame.source or self._time <= node.latest:
             return False
         if self._view and node.estimate.source != "observer":
-            return is_in_clear_view(node, self._view, REACH_FACTOR * (last.reach or math.inf))
-        relative, before = (
-            relative_to(frame, self._pose, last.aim.point or node.state.position),
-            last.aim.relative,
-        )
-        return last.robot == frame.robot and distance(relative, before) <= SAME_AIM * math.sqrt(
-            dot(before, before)
-        )
+            if is_in_clear_view(node.estimate, self._view, REACH_FACTOR * (last.reach or math.inf)):
+                return True
+            if last.aim.was_clear:
+                return False
+        now = relative_to(frame, self._pose, last.aim.point or node.state.position)
+        return last.robot == frame.robot and _is_same_aim(last.aim.relative, now)
 
     def shows_departure(self, node: ObjectNode, stored: StoredSighting) -> bool:
         """Return whether an object that is not reported may have gone on to where a sighting is.
@@ -73,10 +76,17 @@ class DetectorFrame:
             if (
                 self._view
                 and node.is_established(self._time, settings)
-                and is_seen_empty(node, self._view, math.inf)
+                and is_seen_empty(node.estimate, self._view, math.inf)
             ):
                 continue
             existence = existence._replace(recent_misses=existence.recent_misses + 1)
             graph.rewrite(node, after := replace(node, existence=existence).assessed(settings))
             if after.state != node.state:
                 yield NodeChange(node, after, "graph.doubt")
+
+
+def _is_same_aim(before: Position, now: Position) -> bool:
+    """Return whether two points, each relative to a camera, lie in the same part of its field of view."""
+    metres = max(math.sqrt(dot(before, before)), 1e-9)
+    along, beside = project_onto_ray(Ray(ZERO, add_scaled(ZERO, before, 1 / metres), 0.0), now)
+    return beside <= SAME_BEARING * metres and abs(along - metres) <= SAME_RANGE * metres

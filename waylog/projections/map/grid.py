@@ -3,14 +3,13 @@
 import heapq
 import math
 from collections.abc import Collection, Iterator, Sequence
-from itertools import product
 
 import msgspec
 
+from waylog.projections.map.cells import CELL_METRES, cell_of, cell_range
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.store.tables import TableStore
 
-CELL_METRES = 5.0
 MAX_CELL_LOOKUPS = 1000
 
 FloorPoint = tuple[float, float]
@@ -90,13 +89,13 @@ class SpatialGrid:
 
     def cells_near(self, points: Collection[FloorPoint], radius: float) -> list[GridCell]:
         """Return the cells that hold every node within the radius of any of the points, each once."""
-        spans = {(_cell_range(x, radius), _cell_range(y, radius)): (x, y) for x, y in points}
+        spans = {(cell_range(x, radius), cell_range(y, radius)): (x, y) for x, y in points}
         cells = (cell for x, y in spans.values() for cell in self._cells_near(x, y, radius))
         return list({(cell.column, cell.row): cell for cell in cells}.values())
 
     def _cells_near(self, x: float, y: float, radius: float) -> Iterator[GridCell]:
         """Yield the cells that hold every node within the radius, and some nodes beyond it."""
-        columns, rows = _cell_range(x, radius), _cell_range(y, radius)
+        columns, rows = cell_range(x, radius), cell_range(y, radius)
         if len(columns) * len(rows) > MAX_CELL_LOOKUPS:
             return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
         return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
@@ -124,18 +123,3 @@ def entry_of(node: ObjectNode) -> tuple[float, ...]:
     """Return what a cell holds of a node."""
     position, estimate = node.state.position, node.estimate
     return position[:2] if estimate.source == "observer" else (*position, max(estimate.extent), node.latest)
-
-
-def cell_of(point: Sequence[float]) -> tuple[int, int]:
-    """Return the column and row of the cell that holds a point."""
-    return int(point[0] // CELL_METRES), int(point[1] // CELL_METRES)
-
-
-def cells_around(point: Sequence[float], radius: float) -> Iterator[tuple[int, int]]:
-    """Yield the column and row of each cell that the square around a circle touches."""
-    return product(_cell_range(point[0], radius), _cell_range(point[1], radius))
-
-
-def _cell_range(middle: float, radius: float) -> range:
-    """Return the cell indexes along one axis that lie within the radius of a coordinate."""
-    return range(int((middle - radius) // CELL_METRES), int((middle + radius) // CELL_METRES) + 1)

@@ -14,6 +14,8 @@ MIN_INTERVAL = 0.05
 FILTER_SECONDS = 0.8
 """The filter fits a line to about this much of the past, and to at least three positions."""
 MIN_STEADY_COSINE = 0.7
+STOP_SHARE = 0.25
+"""An object that makes less than this share of its expected step has stopped."""
 
 
 class Motion(NamedTuple):
@@ -54,7 +56,8 @@ class Motion(NamedTuple):
         has_rested = self.has_rested or (count == memory and speed < MIN_SPEED)
         return Motion(time, position, start, velocity, self.points + 1, has_rested)
 
-    def stops_at(self, time: float, point: Position, settings: Settings) -> bool:
-        """Return whether one more position shows that a moving object has come to rest."""
-        is_in_place = distance(point, self.position) < MIN_SPEED * (time - self.time)
-        return is_in_place or self.plus(time, point, settings).speed < MIN_SPEED
+    def stops_at(self, time: float, last: Position, point: Position, settings: Settings) -> bool:
+        """Return whether a position, after the `last` that was measured, shows the object to have stopped."""
+        step = self.speed * (time - self.time)
+        is_sudden = step > settings.graph_tolerance and distance(point, last) < STOP_SHARE * step
+        return is_sudden or self.plus(time, point, settings).speed < MIN_SPEED

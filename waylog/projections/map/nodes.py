@@ -162,7 +162,9 @@ class ObjectNode(Value, frozen=True, array_like=True):
         """Return whether the object is in motion, and one more sighting does not show it to have stopped."""
         if not (self.state.moving and self.motion and stored.sighting.position_source == "measured"):
             return False
-        return not self.motion.stops_at(stored.ledger_time, stored.sighting.position, settings)
+        return not self.motion.stops_at(
+            stored.ledger_time, self.state.position, stored.sighting.position, settings
+        )
 
     def assessed(self, settings: Settings) -> "ObjectNode":
         """Return a copy with the confidence that follows from its evidence and from what people have said."""

@@ -8,7 +8,7 @@ from waylog.projections.map import tracking
 from waylog.projections.map.absence import EDGE_RANGE_FACTOR, AbsenceDetector
 from waylog.projections.map.association import FrameMatcher
 from waylog.projections.map.depth_views import DepthView
-from waylog.projections.map.doubt import REACH_FACTOR, SAME_AIM, DetectorFrame
+from waylog.projections.map.doubt import REACH_FACTOR, SAME_RANGE, DetectorFrame
 from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import FrameObservation, NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
@@ -59,11 +59,11 @@ class LabelFolder:
         assert isinstance(frame, LabelsSeen)
         graph, event_hash = self._graph, short_hash(frame.key)[:EVENT_HASH_DIGITS]
         sightings = sightings_of(frame, pose, event_hash, settings)
-        stored = list(_stored(sightings, posed, frame, graph.counts.sightings))
+        view = DepthView.of(frame, offset, time)
+        stored = list(_stored(sightings, posed, frame, view, graph.counts.sightings))
         unique = {slot: sighting for slot, sighting in enumerate(sightings) if not sighting.duplicate_of}
         changes = list(tracking.lose_tracks(graph, time, settings))
         reach = self._reach(frame, sightings)
-        view = DepthView.of(frame, offset, time)
         if reach is None and view is None:  # Bare labels need none of the geometry.
             changes += self._record(
                 stored, pair_by_vicinity(graph, self._vectors, unique, (), settings), (), settings
@@ -108,7 +108,7 @@ class LabelFolder:
         in_sight = (
             around.in_view(view.grid, view.camera_pose)
             if view
-            else around.within(pose.position, (1 + SAME_AIM) * (reach or 0) + AIM_METRES)
+            else around.within(pose.position, (1 + SAME_RANGE) * (reach or 0) + AIM_METRES)
         )
         unseen = [node.number for node in in_sight if node.number not in sighted]
         if view:
@@ -206,11 +206,15 @@ class LabelFolder:
 
 
 def _stored(
-    sightings: Sequence[Sighting], posed: PosedObservation, frame: LabelsSeen, first: int
+    sightings: Sequence[Sighting],
+    posed: PosedObservation,
+    frame: LabelsSeen,
+    view: DepthView | None,
+    first: int,
 ) -> Iterator[StoredSighting]:
     """Yield a frame's sightings as they are stored. `first` is the first one's number."""
     _, pose, (offset, *_), time = posed
     for slot, sighting in enumerate(sightings):
-        aim = aim_of(sighting, frame, pose)
-        lacks_depth = bool(aim and aim.point and frame.view)
+        aim = aim_of(sighting, frame, pose, view)
+        lacks_depth = bool(aim and aim.point and view)
         yield StoredSighting(first + slot, sighting, pose.yaw, offset, slot, time, aim, lacks_depth)

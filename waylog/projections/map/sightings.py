@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from waylog.projections.map.depth_views import DepthView, is_in_clear_view
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.rays import add_scaled, dot, to_camera_coordinates
 from waylog.projections.map.spatial_match import match_position
@@ -31,6 +32,8 @@ class Aim(Value, frozen=True, array_like=True):
     """In the camera's coordinates, or without a camera's pose in the robot's."""
     point: Position | None = None
     """The same point in the map, if it is not the object's own position."""
+    was_clear: bool = False
+    """Whether a depth view showed it in the clear. If not, as through a railing, depth says nothing of it."""
 
 
 class StoredSighting(Value, frozen=True, array_like=True):
@@ -82,15 +85,16 @@ def sightings_of(frame: LabelsSeen, pose: Pose, event_hash: str, settings: Setti
     return sorted(marked, key=lambda sighting: sighting.duplicate_of is not None)
 
 
-def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose) -> Aim | None:
+def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose, view: DepthView | None) -> Aim | None:
     """Return where a sighting lay in the field of view, or None for a bare label."""
     if sighting.position_source == "measured":
-        return Aim(relative_to(frame, pose, sighting.position))
+        was_clear = bool(view and is_in_clear_view(PositionEstimate.of(sighting), view, math.inf))
+        return Aim(relative_to(frame, pose, sighting.position), None, was_clear)
     if sighting.is_bare:
         return None
     ray = sighting.ray or Ray(pose.position, pose.heading, 0.0)
     point = add_scaled(ray.origin, ray.direction, AIM_METRES)
-    return Aim(relative_to(frame, pose, point), point)
+    return Aim(relative_to(frame, pose, point), point, was_clear=view is not None)
 
 
 def relative_to(frame: LabelsSeen, pose: Pose, point: Position) -> Position:

@@ -7,8 +7,8 @@ from waylog.projections.map.estimate import PositionEstimate, extent_of
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
-GATE_EXTENTS = 0.75
-"""Along each axis, two boxes of one object may lie this share of their mean extent apart."""
+GATE_EXTENTS = 1.0
+"""Along each axis, two boxes of one object may lie this many of their mean extents apart: they must touch."""
 ERROR_BY_RANGE = {"measured": 0.05, "triangulated": 0.15}
 """Metres of error for each metre from the camera."""
 POSITION_MATCH, BEARING_MATCH, VICINITY_MATCH = range(3)

@@ -1,6 +1,7 @@
 """Objects in motion: when a track begins, which sightings continue it, and when it is lost."""
 
 import heapq
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -20,8 +21,10 @@ from waylog.schemas.settings import Settings
 TRACK_RULE, LOST_RULE = "graph.track", "graph.lose"
 START_SLACK, TURN_SLACK = 0.3, 1.0
 """The shares of a step by which a sighting may miss the prediction: to begin a track, and to continue one."""
-MAX_WIDTHS_A_SECOND = 25.0
-"""The greatest speed at which a track begins: 40 m/s for a car, and 12 m/s for a person."""
+MAX_STEP_GATES = 10.0
+"""The longest step with which a track begins, in the object's gates: 5 m for a person half a metre wide."""
+MAX_MISSES_IN_A_STEP = 2
+"""What has been missed more often than this before its next step flickers, and does not move."""
 MAX_NEIGHBOURS = 6
 """How many of the nearest recent nodes are tried as the earlier steps of a track."""
 
@@ -71,7 +74,12 @@ def find_starts(
         for node in heapq.nsmallest(
             MAX_NEIGHBOURS, like, lambda node: distance(node.state.position, sighting.position)
         ):
-            if stored.ledger_time - node.latest <= settings.graph_track and has_left(node, stored):
+            is_fresh = node.existence.recent_misses <= MAX_MISSES_IN_A_STEP
+            if (
+                is_fresh
+                and stored.ledger_time - node.latest <= settings.graph_track
+                and has_left(node, stored)
+            ):
                 for motion, earlier in _possible_motions(node, like, settings):
                     if (miss := _steady_miss(motion, stored, settings)) <= 1:
                         options.append(TrackStart(miss, slot, node.number, earlier))
@@ -133,24 +141,18 @@ def _possible_motions(
         for other in heapq.nsmallest(
             MAX_NEIGHBOURS, earlier, lambda other: distance(other.state.position, position)
         ):
-            if other.motion:
+            misses = other.existence.recent_misses - node.existence.recent_misses
+            if other.motion and misses <= MAX_MISSES_IN_A_STEP + 1:
                 yield other.motion.plus(node.latest, position, settings), other.number
 
 
 def _steady_miss(motion: Motion, stored: StoredSighting, settings: Settings) -> float:
     """Return how far a sighting is from where a steady motion leads. Over 1 it does not continue that motion."""
     sighting, predicted = stored.sighting, motion.predict(stored.ledger_time)
-    width, error = (
-        max(sighting.width, settings.graph_tolerance),
-        ERROR_BY_RANGE["measured"] * range_of(sighting),
-    )
-    gate = match_radius(max(extent_of(sighting)), error, settings)
+    gate = match_radius(max(extent_of(sighting)), ERROR_BY_RANGE["measured"] * range_of(sighting), settings)
+    step = distance(predicted, motion.position)
     # Noise, or the part of a large object that is in view, can wander anywhere inside the gate.
-    if not (
-        MIN_SPEED <= motion.speed <= MAX_WIDTHS_A_SECOND * width
-        and distance(motion.start, sighting.position) > 1.5 * gate
-    ):
-        return float("inf")
-    return distance(predicted, sighting.position) / max(
-        START_SLACK * distance(predicted, motion.position), gate / 2, 1e-9
-    )
+    has_travelled = distance(motion.start, sighting.position) > 1.5 * gate
+    if motion.speed < MIN_SPEED or step > MAX_STEP_GATES * gate or not has_travelled:
+        return math.inf
+    return distance(predicted, sighting.position) / max(START_SLACK * step, gate / 2, 1e-9)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from waylog.projections.map.cells import CELL_METRES
 from waylog.projections.map.graph import ObjectGraph
-from waylog.projections.map.grid import CELL_METRES
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import add_scaled
 from waylog.projections.map.spatial_match import POSITION_MATCH, VICINITY_MATCH, SpatialMatch, match_position
