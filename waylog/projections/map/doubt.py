@@ -19,7 +19,7 @@ from waylog.schemas.settings import Settings
 
 REACH_FACTOR = 2.0
 """A detector is expected to find an object from up to so many times the farthest that it has found it from."""
-SAME_BEARING, SAME_RANGE = 0.1, 0.3
+SAME_BEARING, SAME_RANGE = 0.15, 0.5
 """Without a depth view, a position is looked at if it lies in the field of view where it last did.
 
 It may lie to the side, and nearer or farther, by these shares of its range.
