@@ -8,6 +8,7 @@ import msgspec
 
 from waylog.projections.map.cells import CELL_METRES, cell_of, cell_range
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.spatial_match import ERROR_BY_RANGE
 from waylog.projections.store.tables import TableStore
 
 MAX_CELL_LOOKUPS = 1000
@@ -23,7 +24,8 @@ class GridCell(msgspec.Struct, array_like=True, gc=False):
     nodes: dict[str, dict[int, tuple[float, ...]]]
     """Each node's entry, by its `match_label` and then its number.
 
-    An entry is x and y. If the position is the node's own, z, its greatest extent and `latest` follow.
+    An entry is x and y. If the position is the node's own, there follow z, its greatest extent, its error by
+    range, and the ledger time of its last sighting.
     """
 
 
@@ -122,4 +124,6 @@ class SpatialGrid:
 def entry_of(node: ObjectNode) -> tuple[float, ...]:
     """Return what a cell holds of a node."""
     position, estimate = node.state.position, node.estimate
-    return position[:2] if estimate.source == "observer" else (*position, max(estimate.extent), node.latest)
+    if estimate.source == "observer":
+        return position[:2]
+    return *position, max(estimate.extent), ERROR_BY_RANGE[estimate.source], node.latest

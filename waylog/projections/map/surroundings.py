@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.projections.map.estimate import ZERO, extent_of
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.grid import GridCell
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import to_camera_coordinates
-from waylog.projections.map.spatial_match import ERROR_BY_RANGE, GATE_EXTENTS, range_of
+from waylog.projections.map.spatial_match import GATE_EXTENTS, range_of
 from waylog.schemas.events import View
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
@@ -27,37 +28,25 @@ class Surroundings:
             number: entry for cell in cells for same in cell.nodes.values() for number, entry in same.items()
         }
         numbers = sorted(number for number, entry in entries.items() if len(entry) > 2)
-        columns = np.array([entries[number] for number in numbers]).reshape(-1, 5).T
-        self._numbers, self._points, self._sizes, self._latest = (
-            np.array(numbers, int),
-            columns[:3],
-            *columns[3:],
-        )
+        columns = np.array([entries[number] for number in numbers]).reshape(-1, 6).T
+        self._numbers, self._points = np.array(numbers, int), columns[:3]
+        self._sizes, self._errors, self._latest = columns[3:]
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def in_gates(self, sightings: Sequence[Sighting], settings: Settings) -> Iterator[list[int]]:
         """Yield, for each sighting with a position or a bearing, the nodes in its gate, the nearest first."""
-        origins = np.array(
-            [sighting.ray.origin if sighting.ray else sighting.position for sighting in sightings]
+        columns = np.array(list(map(_probe, sightings))).T[:, :, None]
+        origins, directions, (spreads, sizes, ranges) = columns[:3], columns[3:6], columns[6:]
+        offsets = self._points[:, None, :] - origins
+        along = (offsets * directions).sum(axis=0)
+        apart = np.sqrt(np.square(offsets - along * directions).sum(axis=0))
+        gates = np.maximum(
+            GATE_EXTENTS * (self._sizes + sizes + spreads * along) / 2, self._errors * (ranges + along)
         )
-        rays = np.array(
-            [(*seen.ray.direction, seen.ray.spread) if seen.ray else (0.0,) * 4 for seen in sightings]
-        )
-        widths = np.array(
-            [[max(sighting.extent or [sighting.width]), range_of(sighting)] for sighting in sightings]
-        )
-        offsets = self._points[:, None, :] - origins.T[:, :, None]
-        directions = rays.T[:3, :, None]
-        along = sum(offsets * directions)
-        apart = np.sqrt(sum(np.square(offsets - along * directions)))
-        sizes = (self._sizes + widths[:, :1] + rays[:, 3:] * along) / 2
-        errors = max(ERROR_BY_RANGE.values()) * (widths[:, 1:] + along)
-        is_near = (
-            apart <= np.maximum(np.maximum(GATE_EXTENTS * sizes, errors), settings.graph_tolerance) + 1e-6
-        )
-        for distances, mask in zip(apart, is_near & (along >= 0), strict=True):
+        is_near = (apart <= np.maximum(gates, settings.graph_tolerance) + 1e-6) & (along >= 0)
+        for distances, mask in zip(apart, is_near, strict=True):
             yield self._numbers[mask][distances[mask].argsort(kind="stable")].tolist()
 
     def in_view(self, view: View, camera_pose: list[float]) -> list[ObjectNode]:
@@ -79,3 +68,10 @@ class Surroundings:
 
     def _nodes(self, mask: NDArray[np.bool_]) -> list[ObjectNode]:
         return list(map(self._graph.node, self._numbers[mask].tolist()))
+
+
+def _probe(sighting: Sighting) -> tuple[float, ...]:
+    """Return a sighting as an origin, a direction, a spread, a size and a range. A position has no direction."""
+    if ray := sighting.ray:
+        return *ray.origin, *ray.direction, ray.spread, 0.0, 0.0
+    return *sighting.position, *ZERO, 0.0, max(extent_of(sighting)), range_of(sighting)
