@@ -14,6 +14,7 @@ from waylog.queries.objects import ObjectResults
 from waylog.queries.questions.answer import Answer, AnswerCandidate
 from waylog.queries.review_queue import ReviewItem
 from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
+from waylog.queries.visibility import IgnoredObject
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
 from waylog.replay.verification import VerifyResult
@@ -40,6 +41,7 @@ __all__ = [
     "FactState",
     "FactSupport",
     "GoalState",
+    "IgnoredObject",
     "IngestResult",
     "Instruction",
     "InvalidInputError",

@@ -23,7 +23,8 @@ from waylog.errors import InvalidInputError
 from waylog.processors.validation import is_scope
 from waylog.queries.captions import CaptionQuery
 from waylog.queries.questions.scenes import MemoryMode
-from waylog.schemas.fields import MAX_COORDINATE, MAX_NAME_LENGTH
+from waylog.queries.words import query_phrases
+from waylog.schemas.fields import MAX_COORDINATE, MAX_EDITED_OBJECTS, MAX_NAME_LENGTH
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import IMAGE_FIELDS, parse_event
 from waylog.schemas.ledger import InputEvent, SourceEvent
@@ -196,6 +197,23 @@ def ids(given: Iterable[str] | str | None) -> list[str]:
     """Return the ids of a list, or the one id that was given in place of a list."""
     is_one = isinstance(given, str) or not isinstance(given, Iterable | None)
     return [id(text) for text in ([given] if is_one else given or ())]
+
+
+def edited_objects(given: Iterable[str] | str) -> dict[str, Any]:
+    """Return an edit's `object` and `others`, from one id or several, in a list or between commas."""
+    named = list(dict.fromkeys(filter(None, (id(part) for text in ids(given) for part in text.split(",")))))
+    if not 0 < len(named) <= MAX_EDITED_OBJECTS:
+        raise InvalidInputError(f"Give the ids of 1 to {MAX_EDITED_OBJECTS:,} objects.")
+    return {"object": named[0], "others": named[1:]}
+
+
+def kind(text: object) -> str:
+    """Check the name of a kind of thing."""
+    if not (isinstance(text, str) and query_phrases(text)):
+        raise InvalidInputError(
+            f"A kind is a text that names a thing, such as 'person', unlike {text!r:.60}."
+        )
+    return text
 
 
 def fact(written: str | Sequence[str]) -> Fact:

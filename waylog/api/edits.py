@@ -14,6 +14,8 @@ from waylog.api.results import CorrectionResult, EditResult
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError
+from waylog.queries.visibility import Visibility
+from waylog.queries.words import query_phrases
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.events import InputRefused, PoseMeasured
 
@@ -28,7 +30,25 @@ def apply_edit(
     command = handle.command(type, by=by or current_user(), reason=reason, **fields)
     with handle.view() as view:
         edit = view.map.edit(command.id or "")
-        return EditResult(edit.id, [view.map.node(node.number).state for node in edit.before])
+        nodes = (view.map.node(node.number) for node in edit.before)
+        return EditResult(edit.id, list(map(Visibility(view.map).state, nodes)))
+
+
+def ignored_kinds(handle: ScopeHandle) -> list[str]:
+    """Return the kinds that the scope ignores."""
+    with handle.view() as view:
+        return view.map.ignored_kinds()
+
+
+def ignore_kinds(
+    handle: ScopeHandle, texts: Iterable[str], forget: bool, by: str | None, reason: str | None
+) -> None:
+    """Log that kinds are ignored, or forgotten. Other words for an ignored kind stand for that kind."""
+    known, kinds = ignored_kinds(handle), list[str]()
+    for text in map(arguments.kind, texts):
+        kinds += [kind for kind in (*known, *kinds) if query_phrases(kind) == query_phrases(text)] or [text]
+        kinds = list(dict.fromkeys(kinds))
+    handle.command("ignore", kinds=kinds, forget=forget, by=by or current_user(), reason=reason)
 
 
 def correct_trajectories(

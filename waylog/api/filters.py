@@ -7,8 +7,10 @@ from waylog.errors import InvalidInputError, NotFoundError
 from waylog.models.embedding import Embedder
 from waylog.projections.views import EventRefused, ScopeView
 from waylog.queries.neighbours import near_filter
+from waylog.queries.object_ids import full_id
 from waylog.queries.objects import NodeFilter
 from waylog.queries.text_search import TextSearch
+from waylog.queries.visibility import Visibility
 from waylog.schemas.records import Position
 
 
@@ -22,8 +24,11 @@ def inside_place(view: ScopeView, name: str | None) -> Callable[[Position], bool
     return place.contains
 
 
-def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder) -> NodeFilter:
-    """Return a test of whether an object is near an anchor: a place, an object's id, or what a text finds."""
+def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder, *, all: bool) -> NodeFilter:
+    """Return a test of whether an object is near an anchor: a place, an object's id, or what a text finds.
+
+    A word such as "cafe" could begin an id, so it is taken for a prefix only if no label matches it.
+    """
     if anchor is None:
         return lambda node: True
     if not isinstance(anchor, str):
@@ -34,6 +39,9 @@ def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder) -> NodeFil
         return lambda node: place.contains(node.state.position)
     with suppress(EventRefused):
         return near_filter(view, [view.map.named(anchor.lower())])
-    hits = TextSearch(view.map.labels, anchor, embed, view.settings).hits()
-    nodes = map(view.map.node, {number for hit in hits for number in view.map.nodes_with_label(hit.text)})
-    return near_filter(view, (node for node in nodes if node.state.status == "present"))
+    if not (hits := list(TextSearch(view.map.labels, anchor, embed, view.settings).hits())):
+        with suppress(EventRefused):
+            return near_filter(view, [view.map.named(full_id(view.map, anchor.lower()))])
+    visibility = Visibility(view.map, all=all)
+    nodes = {node.number: node for hit in hits for node in visibility.labelled(hit.text)}
+    return near_filter(view, (node for node in nodes.values() if node.state.status == "present"))

@@ -18,6 +18,8 @@ from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder
 from waylog.models.embedding_cache import CachingEmbedder
 from waylog.projections.views import EventRefused, ScopeView, UnknownName
 from waylog.queries.captions import CaptionSearch
+from waylog.queries.object_ids import full_id
+from waylog.queries.visibility import shown_counts
 from waylog.replay.history import is_far_ahead, offset_before
 from waylog.replay.purge import PurgeFilteredLog
 from waylog.schemas.edits import EditOfObjects
@@ -126,11 +128,12 @@ class ScopeHandle:
     def command(self, type: str, /, **fields: Any) -> InputEvent:
         """Append an operator's command, wait until it is folded, and return it.
 
-        An edit also records the sightings that its objects have, since those are what the person sees.
+        An edit is logged with its objects' full ids, and with their sightings, which are what the person sees.
         """
         feed, command = self.feed, arguments.command(type, **fields)
         if isinstance(command, EditOfObjects):
             with self.view() as view:
+                command = command.with_object_ids(partial(full_id, view.map))
                 command = replace(command, basis=view.map.edit_basis(command.ids))
         feed.command(command)
         return command
@@ -139,7 +142,7 @@ class ScopeHandle:
         """Return the status of this scope, or of another one in the same log."""
         with self.view() if scope == self.scope else self.replica.view(scope) as view:
             frame = view.map.coordinate_frame()
-            return Status(**view.counts(), digest=view.digest(), frame=frame.name if frame else None)
+            return Status(**shown_counts(view), digest=view.digest(), frame=frame.name if frame else None)
 
     def embedder(self, view: ScopeView) -> Embedder:
         """Return the scope's sentence model, behind a cache of the texts that it has embedded."""

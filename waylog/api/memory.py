@@ -33,6 +33,7 @@ from waylog.queries.object_history import (
     map_changes,
     object_history,
 )
+from waylog.queries.object_ids import full_id
 from waylog.queries.objects import ObjectResults, all_objects, by_label, by_position, by_time
 from waylog.queries.questions.answer import Answer
 from waylog.queries.questions.answerer import QuestionAnswerer
@@ -224,11 +225,12 @@ class Memory:
 
     # Asking
 
-    def objects(self, *, place: params.InPlace = None) -> list[ObjectState]:
+    def objects(self, *, place: params.InPlace = None, all: params.All = False) -> list[ObjectState]:
         """List the objects of the map.
 
         Args:
             place: Only those inside this named place.
+            all: Also the doubtful and the ignored ones.
 
         Returns:
             What is present first, and then the most often seen.
@@ -238,7 +240,7 @@ class Memory:
         """
         with self._handle.view() as view:
             is_inside = filters.inside_place(view, place)
-            return [state for state in all_objects(view.map) if is_inside(state.position)]
+            return [state for state in all_objects(view.map, all=all) if is_inside(state.position)]
 
     def find(
         self,
@@ -247,6 +249,7 @@ class Memory:
         near: params.NearObject = None,
         place: params.InPlace = None,
         limit: params.Limit = DEFAULT_LIMIT,
+        all: params.All = False,
     ) -> ObjectResults:
         """Find the objects that were seen as a text.
 
@@ -255,6 +258,7 @@ class Memory:
             near: Only those in a named place, near an object with this id, or near what this text finds.
             place: Only those inside this named place.
             limit: The most results.
+            all: Also the doubtful and the ignored ones.
 
         Returns:
             The `objects` that match, and apart from them the merely `similar`.
@@ -266,9 +270,14 @@ class Memory:
         """
         with self._handle.view() as view:
             embed, is_inside = self._handle.embedder(view), filters.inside_place(view, place)
-            is_near, limit = filters.near_anchor(view, near, embed), arguments.count(limit)
+            is_near, limit = filters.near_anchor(view, near, embed, all=all), arguments.count(limit)
             return by_label(
-                view, text, embed, limit, lambda node: is_inside(node.state.position) and is_near(node)
+                view,
+                text,
+                embed,
+                limit,
+                lambda node: is_inside(node.state.position) and is_near(node),
+                all=all,
             )
 
     def near(
@@ -278,6 +287,7 @@ class Memory:
         *,
         radius: params.SearchRadius = math.inf,
         limit: params.Limit = DEFAULT_LIMIT,
+        all: params.All = False,
     ) -> list[ObjectState]:
         """Find the objects nearest to a point of the floor plan.
 
@@ -286,6 +296,7 @@ class Memory:
             y: Metres along the map's y axis.
             radius: Look no further than this many metres.
             limit: The most results.
+            all: Also the doubtful and the ignored ones.
 
         Returns:
             The nearest first, each with its distance in metres as its `score`.
@@ -295,14 +306,17 @@ class Memory:
         """
         with self._handle.view() as view:
             point, radius = arguments.point((x, y)), arguments.radius(radius)
-            return by_position(view.map, *point, arguments.count(limit), radius)
+            return by_position(view.map, *point, arguments.count(limit), radius, all=all)
 
-    def when(self, time: params.Moment, *, limit: params.Limit = DEFAULT_LIMIT) -> list[ObjectState]:
+    def when(
+        self, time: params.Moment, *, limit: params.Limit = DEFAULT_LIMIT, all: params.All = False
+    ) -> list[ObjectState]:
         """Find the objects that were seen nearest to a time.
 
         Args:
             time: The time to search around.
             limit: The most results.
+            all: Also the doubtful and the ignored ones.
 
         Returns:
             The nearest in time first, each with the gap in seconds as its `score`.
@@ -311,7 +325,7 @@ class Memory:
             InvalidInputError: The time or the limit is not valid.
         """
         with self._handle.view() as view:
-            return by_time(view.map, arguments.time(time), arguments.count(limit))
+            return by_time(view.map, arguments.time(time), arguments.count(limit), all=all)
 
     def captions(
         self,
@@ -456,7 +470,8 @@ class Memory:
         """
         with self._handle.view() as view:
             now = view.now if self._handle.time is None else self._handle.time
-            return object_details(view, view.map.named(arguments.id(object)), now, arguments.count(limit))
+            node = view.map.named(full_id(view.map, arguments.id(object)))
+            return object_details(view, node, now, arguments.count(limit))
 
     def history(self, object: params.Text) -> ObjectHistory:
         """Return everything that has happened to an object.
@@ -471,7 +486,7 @@ class Memory:
             NotFoundError: There is no such object.
         """
         with self._handle.view() as view:
-            return object_history(view, view.map.named(arguments.id(object)))
+            return object_history(view, view.map.named(full_id(view.map, arguments.id(object))))
 
     def changes(self, since: params.Since = None, until: params.Until = None) -> list[MapChange]:
         """List what appeared, moved, went missing or returned.
@@ -519,12 +534,12 @@ class Memory:
             return [edit_summary(edit) for edit in view.map.edits()]
 
     def confirm(
-        self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None
+        self, object: params.ObjectIds, *, by: params.Author = None, reason: params.Reason = None
     ) -> EditResult:
         """Say that an object is right, which takes it off the review list.
 
         Args:
-            object: The object's id.
+            object: The object's id, or several ids. The edit applies to all of them or to none.
             by: Who says so. By default, the name of the process's user.
             reason: Why, for the log of edits.
 
@@ -535,11 +550,11 @@ class Memory:
             NotFoundError: There is no such object.
             RefusedError: The object's state rules the edit out, as when it was retracted.
         """
-        return edits.apply_edit(self._handle, "confirm", by, reason, object=arguments.id(object))
+        return edits.apply_edit(self._handle, "confirm", by, reason, **arguments.edited_objects(object))
 
     def relabel(
         self,
-        object: params.Text,
+        object: params.JoinedObjectIds,
         label: params.Words,
         *,
         by: params.Author = None,
@@ -548,7 +563,7 @@ class Memory:
         """Give an object another label.
 
         Args:
-            object: The object's id.
+            object: The object's id, or several ids. The edit applies to all of them or to none.
             label: The new label.
             by: Who says so. By default, the name of the process's user.
             reason: Why, for the log of edits.
@@ -561,15 +576,17 @@ class Memory:
             InvalidInputError: The label is empty or too long.
             RefusedError: The object's state rules the edit out, as when it was retracted.
         """
-        return edits.apply_edit(self._handle, "relabel", by, reason, object=arguments.id(object), label=label)
+        return edits.apply_edit(
+            self._handle, "relabel", by, reason, label=label, **arguments.edited_objects(object)
+        )
 
     def mark_missing(
-        self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None
+        self, object: params.ObjectIds, *, by: params.Author = None, reason: params.Reason = None
     ) -> EditResult:
         """Say that an object is gone, until it is seen again.
 
         Args:
-            object: The object's id.
+            object: The object's id, or several ids. The edit applies to all of them or to none.
             by: Who says so. By default, the name of the process's user.
             reason: Why, for the log of edits.
 
@@ -580,15 +597,15 @@ class Memory:
             NotFoundError: There is no such object.
             RefusedError: The object's state rules the edit out, as when it was retracted.
         """
-        return edits.apply_edit(self._handle, "missing", by, reason, object=arguments.id(object))
+        return edits.apply_edit(self._handle, "missing", by, reason, **arguments.edited_objects(object))
 
     def retract(
-        self, object: params.Text, *, by: params.Author = None, reason: params.Reason = None
+        self, object: params.ObjectIds, *, by: params.Author = None, reason: params.Reason = None
     ) -> EditResult:
         """Say that an object was never there. The same label at the same position will not bring it back.
 
         Args:
-            object: The object's id.
+            object: The object's id, or several ids. The edit applies to all of them or to none.
             by: Who says so. By default, the name of the process's user.
             reason: Why, for the log of edits.
 
@@ -599,7 +616,7 @@ class Memory:
             NotFoundError: There is no such object.
             RefusedError: The object's state rules the edit out, as when it was already retracted.
         """
-        return edits.apply_edit(self._handle, "retract", by, reason, object=arguments.id(object))
+        return edits.apply_edit(self._handle, "retract", by, reason, **arguments.edited_objects(object))
 
     def merge(
         self,
@@ -656,7 +673,8 @@ class Memory:
         object, ids = arguments.id(object), arguments.ids(sightings)
         if since is not None:
             with self._handle.view() as view:
-                stored, start = view.map.sightings(view.map.listed(object).number), arguments.time(since)
+                node = view.map.listed(full_id(view.map, object))
+                stored, start = view.map.sightings(node.number), arguments.time(since)
                 ids += (row.sighting.id for row in stored if row.sighting.time >= start)
         if not ids:
             raise InvalidInputError(
@@ -689,6 +707,32 @@ class Memory:
                 raise NotFoundError("There is no edit to undo.")
             edit = standing[-1].edit
         return edits.apply_edit(self._handle, "undo", by, reason, edit=str(edit).strip())
+
+    def ignore(
+        self, *texts: str, forget: bool = False, by: str | None = None, reason: str | None = None
+    ) -> list[str]:
+        """Leave kinds of thing out of lists, counts and answers. With no text, only list those kinds.
+
+        Their objects are still mapped, so forgetting a kind brings all of them back.
+
+        Args:
+            *texts: The kinds, such as "person". Each hides the objects whose `label` has its words.
+            forget: Show these kinds again.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the ledger.
+
+        Returns:
+            The kinds that are ignored afterwards.
+
+        Raises:
+            InvalidInputError: A text names no thing or is too long, or `forget` has no text.
+            NotFoundError: A kind to forget is not ignored. Then none is forgotten.
+        """
+        if texts:
+            edits.ignore_kinds(self._handle, texts, forget, by, reason)
+        elif forget:
+            raise InvalidInputError("Name the kinds to forget.")
+        return edits.ignored_kinds(self._handle)
 
     def places(self) -> list[Place]:
         """List the named places.
@@ -846,7 +890,7 @@ class Memory:
             RefusedError: The object was retracted or merged into another.
         """
         with self._handle.view() as view:
-            state = view.map.listed(arguments.id(object)).state
+            state = view.map.listed(full_id(view.map, arguments.id(object))).state
             last_seen = next(view.map.sightings(view.map.named(state.id).number, newest_first=True))
         name, robot = f"goto-{uuid.uuid4().hex[:8]}", robot or last_seen.sighting.robot
         return self._task_command(

@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from waylog.api import parameters as params
 from waylog.api import questions
 from waylog.api.memory import Memory
 from waylog.api.parameters import Parameter
@@ -75,6 +76,22 @@ def status_with_lag(memory: Memory, status: Status | None = None, scope: str | N
     return {**asdict(status or memory.status()), "lag": memory.lag(scope)}
 
 
+def ignored(memory: Memory) -> list[str]:
+    """Return the ignored kinds. Unlike `Memory.ignore`, it takes nothing that could change them."""
+    return memory.ignore()
+
+
+def ignore(
+    memory: Memory,
+    text: params.Kinds = (),
+    forget: params.Forget = False,
+    by: params.Author = None,
+    reason: params.Reason = None,
+) -> list[str]:
+    """Call `Memory.ignore` with its texts as one named argument, which is how a shell gives them."""
+    return memory.ignore(*text, forget=forget, by=by, reason=reason)
+
+
 def agent_tools(memory: Memory, mode: str, robot: str | None, allow_navigation: bool) -> Toolbox:
     """Return the tools that `Memory.ask` gives its agent, for a client that brings its own model."""
     bounds = questions.query_bounds(memory._handle, mode, robot=robot)
@@ -86,7 +103,7 @@ QUERIES = {
         status_with_lag, "Count what the scope holds, and give its digest and each processor's lag."
     ),
     "objects": Operation(
-        Memory.objects, "List every object: what is present first, and then the most often seen.", "objects"
+        Memory.objects, "List the objects: what is present first, and then the most often seen.", "objects"
     ),
     "find": Operation(Memory.find, "Find the objects that were seen as TEXT."),
     "near": Operation(Memory.near, "Find the objects nearest to a point of the map.", "objects"),
@@ -106,6 +123,7 @@ QUERIES = {
     "review": Operation(Memory.review, "List the objects that most need a look.", "review"),
     "edits": Operation(Memory.edits, "List the edits that people have made.", "edits"),
     "places": Operation(Memory.places, "List the named places.", "places"),
+    "ignored": Operation(ignored, "List the kinds of thing that are ignored.", "ignored"),
     "tasks": Operation(Memory.tasks, "Show the tasks, their goals and queues, and the facts."),
     "why": Operation(
         Memory.why,
@@ -142,13 +160,21 @@ QUERIES = {
 EDITS = {
     name: Operation(method, help, past=False)
     for name, method, help in (
-        ("confirm", Memory.confirm, "Say that an object is right, which takes it off the review list."),
-        ("relabel", Memory.relabel, "Give an object another label."),
-        ("missing", Memory.mark_missing, "Say that an object is gone, until it is seen again."),
-        ("retract", Memory.retract, "Say that an object was never there."),
+        ("confirm", Memory.confirm, "Say that objects are right, which takes them off the review list."),
+        ("relabel", Memory.relabel, "Give objects another label. Put commas between their ids."),
+        ("missing", Memory.mark_missing, "Say that objects are gone, until they are seen again."),
+        ("retract", Memory.retract, "Say that objects were never there."),
         ("merge", Memory.merge, "Say that two objects are one. The second keeps its id and label."),
         ("split", Memory.split, "Make a new object of some sightings, which `waylog history` lists."),
         ("undo", Memory.undo, "Undo an edit, or the last one."),
+    )
+} | {
+    "ignore": Operation(
+        ignore,
+        "Leave kinds of thing out of lists, counts and answers.\n\n"
+        "Each TEXT is one kind, so quote one of several words. With none, it lists the ignored kinds.",
+        "ignored",
+        past=False,
     )
 }
 """The operations that edit the map."""

@@ -23,11 +23,14 @@ class Parameter:
     name: str = ""
     """Its name in the shells, if that is not its name in Python."""
     type: Callable[[str], Any] = str
+    """With `bool`, it is a flag on the command line."""
     choices: tuple[str, ...] = ()
     count: int = 1
     """How many values it takes, or ANY_NUMBER."""
     combine: Callable[[Sequence[Any]], Any] = tuple
     """Makes the method's argument of several values."""
+    takes_list: bool = False
+    """Whether HTTP takes either one value or a list."""
     show_default: bool = False
     required: bool = False
     """This and `default` are filled in from the method's signature."""
@@ -48,6 +51,7 @@ Moment = Annotated[TimeArgument, Parameter()]
 LogOffset = Annotated[int, Parameter(type=int)]
 
 Limit = Annotated[int, Parameter("The most results.", type=int, show_default=True)]
+All = Annotated[bool, Parameter("Also the doubtful and the ignored.", type=bool)]
 InPlace = Annotated[str | None, Parameter("Only inside this named place.", "PLACE", name="in")]
 Since = Annotated[TimeArgument | None, Parameter("Nothing earlier.", "TIME")]
 Until = Annotated[TimeArgument | None, Parameter("Nothing later.", "TIME")]
@@ -77,5 +81,9 @@ OffsetTopic = Annotated[str, Parameter("The topic that OFFSET is in.", show_defa
 
 Author = Annotated[str | None, Parameter("Who says so. [your user name]", "NAME")]
 Reason = Annotated[str | None, Parameter("Why.", "TEXT")]
+ObjectIds = Annotated[str | Sequence[str], Parameter(count=ANY_NUMBER, takes_list=True)]
+JoinedObjectIds = Annotated[str | Sequence[str], Parameter(metavar="OBJECT[,OBJECT]...", takes_list=True)]
+Kinds = Annotated[Sequence[str], Parameter(count=ANY_NUMBER, takes_list=True)]
+Forget = Annotated[bool, Parameter("Show them again.", type=bool)]
 SightingIds = Annotated[Sequence[str], Parameter(metavar="[SIGHTING]...", count=ANY_NUMBER)]
 SplitTime = Annotated[TimeArgument | None, Parameter("All of its sightings from this time on.", "TIME")]

@@ -8,6 +8,7 @@ class Status(Value, frozen=True):
     """The counts of what a scope holds, with the digest of its projection."""
 
     objects: int
+    """As many as `objects` lists, so without the doubtful and the ignored."""
     captions: int
     rejects: int
     """Inputs that could not be used. `log("rejects")` gives each with its reason."""

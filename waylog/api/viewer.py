@@ -22,6 +22,7 @@ from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.workers import WorkerPool
 from waylog.queries.map_chart import MapChart
+from waylog.queries.visibility import shown_counts
 from waylog.replay.audit import DecodedRecord, decode_record, scope_records
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import CLOCK_EVENTS, SourceEvent
@@ -111,7 +112,7 @@ class ViewerBackend:
     def summary(self) -> ViewerSummary:
         """Return the scope's counts, its lag and its span of time."""
         with self._handle.view() as view:
-            counts = view.counts()
+            counts = shown_counts(view)
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
             starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]

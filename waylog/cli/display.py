@@ -9,6 +9,7 @@ from waylog.connectors.feed import IngestResult
 from waylog.queries.captions import CaptionResults
 from waylog.queries.objects import ObjectResults
 from waylog.queries.questions.answer import Answer
+from waylog.queries.visibility import IgnoredObject, is_doubtful
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.verification import VerifyResult
 from waylog.schemas.records import ObjectState
@@ -54,8 +55,14 @@ def format_object_results(found: ObjectResults) -> str:
 
 
 def label_with_status(state: ObjectState) -> str:
-    """Return an object's label, followed by its status unless it is present."""
-    return state.label if state.status == "present" else f"{state.label} ({state.status})"
+    """Return an object's label, followed by its status unless it is present, and by any other marks."""
+    marks = {
+        state.status: state.status != "present",
+        "doubtful": is_doubtful(state),
+        "ignored": isinstance(state, IgnoredObject),
+        "moving": state.moving,
+    }
+    return state.label + "".join(f" ({mark})" for mark, applies in marks.items() if applies)
 
 
 def format_last_seen(state: ObjectState) -> str:

@@ -13,7 +13,9 @@ from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS, CommandReply, command
 add_operation("review", map_display.format_review_queue)
 add_operation("edits", map_display.format_edits)
 add_operation("places", map_display.format_places)
-for edit_name in EDITS:
+add_operation("ignored", map_display.format_ignored)
+add_operation("ignore", map_display.format_ignored)
+for edit_name in EDITS.keys() - {"ignore"}:
     add_operation(edit_name, map_display.format_edit_result)
 
 

@@ -26,11 +26,11 @@ def plot(memory: Memory, file: Path) -> CommandReply:
     return _save(memory, file, image, count)
 
 
-@command(past=True, params=click_parameters(QUERIES["objects"].parameters, "place"))
+@command(past=True, params=click_parameters(QUERIES["objects"].parameters))
 @file_argument
-def csv(memory: Memory, file: Path, place: str | None) -> CommandReply:
+def csv(memory: Memory, file: Path, place: str | None, all: bool) -> CommandReply:
     """Save the objects as CSV, for a spreadsheet."""
-    objects = memory.objects(place=place)
+    objects = memory.objects(place=place, all=all)
     return _save(memory, file, to_csv(objects), len(objects))
 
 

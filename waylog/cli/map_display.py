@@ -27,8 +27,11 @@ def format_object_details(details: ObjectDetails) -> str:
     state = details.object
     rows = {
         "label": label_with_status(state) + (", confirmed" if state.confirmed else ""),
+        "seen as": ", ".join(f"{label} {share:.0%}" for label, share in state.labels.items()),
+        "confidence": f"{state.confidence:.2f}",
         "merged into": details.merged_into,
         "position": f"{format_position(state.position)} ({state.position_source})",
+        "extent": state.extent and format_position(state.extent),
         "viewpoint": state.viewpoint and format_position(state.viewpoint),
         "in": ", ".join(details.places),
         "entity": details.entity,
@@ -91,6 +94,10 @@ def format_edits(edits: Sequence[EditSummary]) -> str:
 
 def format_edit_result(edit: EditResult) -> str:
     return f"{format_objects(edit.objects, 'confidence')}\n\nLogged as edit {edit.edit}."
+
+
+def format_ignored(kinds: Sequence[str]) -> str:
+    return f"Ignored: {escape_unprintable(', '.join(kinds))}" if kinds else "Nothing is ignored."
 
 
 def format_places(places: Sequence[Place]) -> str:

@@ -44,7 +44,9 @@ def _click_parameter(name: str, parameter: Parameter) -> click.Parameter:
     shape: dict[str, Any] = {"type": kind, "nargs": parameter.count, "metavar": parameter.metavar}
     if not parameter.help:
         return click.Argument([name], parameter.required, **shape)
-    if not parameter.required and parameter.default is not None:
+    if parameter.type is bool:
+        shape = {"is_flag": True}
+    elif not parameter.required and parameter.default is not None:
         shape |= {"default": parameter.default, "show_default": parameter.show_default}
     return click.Option([f"--{parameter.name.replace('_', '-')}", name], help=parameter.help, **shape)
 

@@ -202,6 +202,7 @@ _TABLE: list[Handlers[Any]] = [
     Handlers(edits.UndoEdit, map=MapProjection.edit),
     Handlers(edits.BindEntity, admit=TaskProjection.admit_binding, map=MapProjection.edit),
     Handlers(edits.NamePlace, map=MapProjection.name_place),
+    Handlers(edits.IgnoreKinds, map=MapProjection.ignore),
     Handlers(edits.CorrectTrajectory, map=MapProjection.correct_trajectory),
     # Commands for tasks
     Handlers(task_events.StartTask, tasks=commands.start),

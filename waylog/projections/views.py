@@ -13,6 +13,8 @@ from waylog.projections.fold import Projection
 from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
+from waylog.projections.map.existence import MIN_CONFIDENCE
+from waylog.projections.map.graph import FrameObservation
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting, counted
@@ -20,6 +22,7 @@ from waylog.projections.map.trajectories import Pose
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection, rotate_about_z, turn_extent
 from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
 from waylog.projections.purges import PurgeRecord
+from waylog.projections.rewind import node_at
 from waylog.projections.sources import SourceProgress
 from waylog.projections.store.rocksdb import StoreDamaged
 from waylog.projections.store.stems import WORD, normalise_text, stem_of
@@ -50,10 +53,14 @@ class ScopeView:
         self.purges, self.last_full_purge = projection.purges.all, projection.purges.last_full_purge
 
     def counts(self) -> dict[str, int]:
-        """Return the numbers of objects, captions, rejects, faults, and observations that wait for a pose."""
+        """Return the numbers of captions, rejects, faults, and observations that wait for a pose."""
         sources, waiting = self._projection.sources, len(self._projection.map.pose_join.waiting)
-        stored = {"objects": len(self.map), "captions": len(self.captions)}
-        return {**stored, "rejects": sources.rejects, "faults": sources.faults, "waiting": waiting}
+        return {
+            "captions": len(self.captions),
+            "rejects": sources.rejects,
+            "faults": sources.faults,
+            "waiting": waiting,
+        }
 
 
 class MapView:
@@ -71,10 +78,16 @@ class MapView:
         editor, places = self._map.editor, self._map.places
         self.listed, self.edit, self.edits, self.edits_of = editor.listed, editor.get, editor.all, editor.of
         self.place, self.place_names_at = places.get, places.names_at
+        self.ignored_kinds, self.with_id_prefix = self._map.ignored.texts, graph.with_id_prefix
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:
+        """Return how many objects are present or missing, hidden ones included."""
         return len(self._map.graph)
+
+    def doubtful_count(self) -> int:
+        """Return how many of the present and missing objects are doubtful."""
+        return self._map.graph.counts.doubtful
 
     def places(self) -> Iterator[Place]:
         """Yield the named places, in order of name."""

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.projections.views import ObjectNode, ScopeView
+from waylog.projections.views import ObjectNode, ScopeView, node_at
+from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectStatus, Place
 
@@ -78,8 +79,13 @@ class MapDrawing(Value, frozen=True):
 
 
 _NUMERIC_FIELDS = [("point", float, 2), ("number", int), ("first_seen", float), ("settled", float)]
-OBJECT_DTYPE = np.dtype([*_NUMERIC_FIELDS, ("id", object), ("label", object), ("status", object)])
-"""One object of a chart. `settled` is the time from which it has been as it is now."""
+OBJECT_DTYPE = np.dtype(
+    [*_NUMERIC_FIELDS, ("shown", bool), ("id", object), ("label", object), ("status", object)]
+)
+"""One object of a chart. `settled` is the time from which it has been as it is now.
+
+A hidden object has a row too, as it may have been shown at an earlier time.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +109,8 @@ class MapChart:
             robot: np.array([(*pose.position[:2], pose.yaw, pose.time) for pose in trajectory])
             for robot, trajectory in groupby(all_poses, lambda pose: pose.robot)
         }
-        objects = np.fromiter(map(_object_row, nodes), OBJECT_DTYPE)
+        visibility = Visibility(view.map)
+        objects = np.fromiter((_object_row(node, visibility) for node in nodes), OBJECT_DTYPE)
         return cls(objects, poses, list(view.map.places()), view.settings.pose_gap)
 
     def at(self, time: float, view: ScopeView) -> Self:
@@ -112,19 +119,23 @@ class MapChart:
         It equals the chart of a rewound view, but only the objects that have changed since are read.
         """
         graph, objects = view.map, self.objects[self.objects["first_seen"] <= time]
+        visibility = Visibility(graph)
         for row in np.flatnonzero(objects["settled"] > time):
             node = graph.node(int(objects["number"][row]))
-            intervals = [interval for interval in node.missing_intervals if interval.since_stamp <= time]
             sightings = [stored for stored in graph.sightings(node.number) if stored.sighting.time <= time]
             if sightings:
-                objects[row] = _object_row(node.recomputed_from(sightings, view.settings, intervals))
+                objects[row] = _object_row(node_at(node, time, sightings, view.settings), visibility)
         poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}
         return replace(self, objects=objects, poses=poses)
 
     @cached_property
     def extent(self) -> MapBounds | None:
         """The bounds of all objects, poses and places, or None if there are none."""
-        parts = (self.objects["point"], *self.poses.values(), *map(_corners, self.places))
+        parts = (
+            self.objects["point"][self.objects["shown"]],
+            *self.poses.values(),
+            *map(_corners, self.places),
+        )
         drawn = np.concatenate([rows[:, :2] for rows in parts])
         return MapBounds(*drawn.min(0).tolist(), *drawn.max(0).tolist()) if len(drawn) else None
 
@@ -137,7 +148,7 @@ class MapChart:
     def _markers(self, bounds: MapBounds) -> list[MapMarker]:
         """Return one marker for each grid cell that has objects, in the order of `objects`."""
         points, cell_size = self.objects["point"], bounds.cell_size
-        inside = np.flatnonzero(bounds.contains(points))
+        inside = np.flatnonzero(bounds.contains(points) & self.objects["shown"])
         columns, rows = (np.floor(points[inside] / cell_size) - np.floor(np.array(bounds[:2]) / cell_size)).T
         cells = columns * 2 * MAX_CELLS_PER_SIDE + rows
         _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
@@ -177,11 +188,12 @@ def _marker_priority(node: ObjectNode) -> tuple[bool, int, str]:
     return node.state.status != "present", -node.state.sightings, node.state.id
 
 
-def _object_row(node: ObjectNode) -> tuple[object, ...]:
+def _object_row(node: ObjectNode, visibility: Visibility) -> tuple[object, ...]:
     """Return an object as a row of `OBJECT_DTYPE`."""
     state = node.state
     settled = math.inf if node.missing_intervals else state.last_seen
-    return state.position[:2], node.number, state.first_seen, settled, state.id, state.label, state.status
+    numbers = state.position[:2], node.number, state.first_seen, settled
+    return *numbers, visibility.shows(node), state.id, state.label, state.status
 
 
 def _corners(place: Place) -> Points:

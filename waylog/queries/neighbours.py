@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from waylog.projections.views import MapView, ObjectNode, ScopeView
 from waylog.queries.objects import NodeFilter, by_position
 from waylog.queries.text_search import by_descending_cosine
+from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
@@ -42,7 +43,7 @@ def object_details(view: ScopeView, node: ObjectNode, now: float, limit: int) ->
     near = by_position(graph, *state.position[:2], limit + 1, view.settings.graph_radius)
     together = cooccurrence_counts(graph, node).most_common(limit)
     return ObjectDetails(
-        object=state,
+        object=Visibility(graph).state(node),
         age=max(0.0, now - state.last_seen),
         merged_into=None if node.merged_into is None else graph.resolve_merges(node.number).state.id,
         entity=view.map.bound_entities().get(node.number),
@@ -53,13 +54,14 @@ def object_details(view: ScopeView, node: ObjectNode, now: float, limit: int) ->
     )
 
 
-def cooccurrence_counts(graph: MapView, node: ObjectNode) -> Counter[int]:
+def cooccurrence_counts(graph: MapView, node: ObjectNode, *, all: bool = False) -> Counter[int]:
     """Count, by node number, how often each other object appears in this object's recent frames."""
     recent = islice(graph.sightings(node.number, newest_first=True), RECENT_FRAMES)
-    observations = map(graph.observation_of, recent)
-    counts = Counter(number for observation in observations for number in observation.nodes)
+    frames = {stored.offset: graph.observation_of(stored) for stored in recent}  # A second box counts once.
+    counts = Counter(number for frame in frames.values() for number in dict.fromkeys(frame.nodes))
     del counts[node.number]
-    return Counter({number: count for number, count in counts.items() if graph.node(number).is_listed})
+    shows = Visibility(graph, all=all).shows
+    return Counter({number: count for number, count in counts.items() if shows(graph.node(number))})
 
 
 def near_filter(view: ScopeView, anchors: Iterable[ObjectNode]) -> NodeFilter:
@@ -72,7 +74,7 @@ def near_filter(view: ScopeView, anchors: Iterable[ObjectNode]) -> NodeFilter:
     for anchor in anchors:
         x, y, _ = anchor.state.position
         numbers.update(number for _, number in graph.nearest(x, y, radius) if number != anchor.number)
-        for number in cooccurrence_counts(graph, anchor):
+        for number in cooccurrence_counts(graph, anchor, all=True):
             if "observer" in (anchor.state.position_source, graph.node(number).state.position_source):
                 numbers.add(number)
     return lambda node: node.number in numbers
@@ -82,10 +84,11 @@ def _similar_objects(view: ScopeView, node: ObjectNode, limit: int) -> list[Obje
     """Return the other objects whose labels are closest in meaning to this one's, scored by cosine."""
     graph, [vector] = view.map, view.vectors([node.state.label])
     cosines: dict[int, float] = {}
+    visibility = Visibility(graph)
     for label, cosine, _ in by_descending_cosine(graph.labels, graph.labels.cosines(vector)):
         if cosine < view.settings.search_similar or len(cosines) > limit:
             break
-        for number in islice(graph.nodes_with_label(label), limit + 1):
-            cosines.setdefault(number, cosine)
+        for other in islice(visibility.labelled(label), limit + 1):
+            cosines.setdefault(other.number, cosine)
     cosines.pop(node.number, None)
     return [replace(graph.node(number).state, score=cosines[number]) for number in islice(cosines, limit)]

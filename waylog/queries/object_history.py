@@ -8,7 +8,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from waylog.projections.views import ObjectNode, ScopeView, StoredEdit, StoredSighting
+from waylog.projections.views import ObjectNode, ScopeView, StoredEdit, StoredSighting, counted
+from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position, PositionSource
 
@@ -85,17 +86,19 @@ def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
     merged_into = None if node.merged_into is None else view.map.resolve_merges(node.number).state.id
     changes = sorted(_changes_of(node), key=attrgetter("time"))
     edits = [edit_summary(edit) for edit in view.map.edits_of(node.number)]
-    sightings = sorted(map(_sighting_summary, view.map.sightings(node.number)), key=attrgetter("time"))
-    return ObjectHistory(node.state, merged_into, changes, edits, sightings)
+    sightings = sorted(
+        map(_sighting_summary, counted(view.map.sightings(node.number))), key=attrgetter("time")
+    )
+    return ObjectHistory(Visibility(view.map).state(node), merged_into, changes, edits, sightings)
 
 
 def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:
-    """Return the changes to all objects within a time range, oldest first.
+    """Return the changes to the shown objects within a time range, oldest first.
 
     If of one label just one object has gone and just one has since appeared, the two are told as one move.
     """
     by_label: defaultdict[str, list[MapChange]] = defaultdict(list)
-    for node in view.map.nodes():
+    for node in Visibility(view.map).nodes():
         by_label[node.state.label] += filter(lambda change: since <= change.time <= until, _changes_of(node))
     all_changes = []
     for changes in by_label.values():

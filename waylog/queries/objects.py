@@ -2,15 +2,14 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
-
-from msgspec.structs import replace
 
 from waylog.models.embedding import Embedder
 from waylog.projections.views import MapView, ObjectNode, ScopeView
 from waylog.queries.text_search import ScoredText, TextSearch
+from waylog.queries.visibility import Visibility, is_named_by
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
@@ -22,42 +21,68 @@ class ObjectResults(Value, frozen=True):
     """
 
     objects: list[ObjectState]
-    """The objects that were seen under a label that matches."""
+    """The objects that a matching label names."""
     similar: list[ObjectState]
-    """Near misses: other objects, whose labels only resemble the text."""
+    """Near misses: other objects, whose labels only resemble the text, or that were misnamed as it."""
 
 
 NodeFilter = Callable[[ObjectNode], bool]
 
 
-def all_objects(graph: MapView) -> list[ObjectState]:
-    """Return every object: what is present first, and then the most often seen."""
-    states = (node.state for node in graph.nodes())
+def all_objects(graph: MapView, *, all: bool = False) -> list[ObjectState]:
+    """Return every object that is shown: what is present first, and then the most often seen."""
+    visibility = Visibility(graph, all=all)
+    states = map(visibility.state, visibility.nodes())
     return sorted(states, key=lambda state: (_is_not_present(state), -state.sightings))
 
 
 def by_label(
-    view: ScopeView, text: str, embed: Embedder, limit: int, admits: NodeFilter = lambda node: True
+    view: ScopeView,
+    text: str,
+    embed: Embedder,
+    limit: int,
+    admits: NodeFilter = lambda node: True,
+    *,
+    all: bool = False,
 ) -> ObjectResults:
     """Return the objects whose labels match a text, and the near misses.
 
-    An object scores the cosine of the best label that it was seen under.
+    An object scores the cosine of its best label. One that only a misnaming matches is a near miss.
     """
     graph, search = view.map, TextSearch(view.map.labels, text, embed, view.settings)
-    objects = _best_objects(graph, search.hits(), limit, admits)
+    visibility, misnamed = Visibility(graph, all=all), set[str]()
+
+    def named_by(label: str) -> Iterator[ObjectNode]:
+        for node in map(graph.node, graph.nodes_with_label(label)):
+            if is_named_by(node, label):
+                yield node
+            else:
+                misnamed.add(label)
+
+    def only_seen_as(label: str) -> Iterator[ObjectNode]:
+        nodes = map(graph.node, graph.nodes_with_label(label))
+        return (
+            node for node in nodes if not any(is_named_by(node, hit) for hit in hits.get(node.number, ()))
+        )
+
+    objects = _best_objects(visibility, search.hits(), named_by, limit, admits)
     near_misses = list(search.near_misses())
-    hits = _nodes_with_labels(graph, search.hits()) if near_misses else ()
-    similar = _best_objects(graph, near_misses, limit, lambda node: node.number not in hits and admits(node))
-    return ObjectResults(objects, similar)
-
-
-def _nodes_with_labels(graph: MapView, labels: Iterable[ScoredText]) -> set[int]:
-    """Return the node numbers of the objects that were seen under any of the labels."""
-    return {number for label in labels for number in graph.nodes_with_label(label.text)}
+    hits: dict[int, list[str]] = {}
+    if near_misses or misnamed:
+        for hit in search.hits():
+            near_misses += [hit] if hit.text in misnamed else []
+            for number in graph.nodes_with_label(hit.text):
+                hits.setdefault(number, []).append(hit.text)
+    near_misses.sort(key=lambda label: -label.cosine)
+    return ObjectResults(objects, _best_objects(visibility, near_misses, only_seen_as, limit, admits))
 
 
 def _best_objects(
-    graph: MapView, labels: Iterable[ScoredText], limit: int, admits: NodeFilter
+    visibility: Visibility,
+    labels: Iterable[ScoredText],
+    nodes_of: Callable[[str], Iterable[ObjectNode]],
+    limit: int,
+    admits: NodeFilter,
 ) -> list[ObjectState]:
     """Return the `limit` best objects that have the labels, which must come by descending cosine.
 
@@ -66,9 +91,10 @@ def _best_objects(
     states: dict[int, ObjectState] = {}
     present = 0
     for cosine, tied in groupby(labels, attrgetter("cosine")):
-        for node in filter(admits, map(graph.node, _nodes_with_labels(graph, tied).difference(states))):
-            states[node.number] = replace(node.state, score=cosine)
-            present += not _is_not_present(node.state)
+        for node in (node for label in tied for node in nodes_of(label.text)):
+            if node.number not in states and visibility.shows(node) and admits(node):
+                states[node.number] = visibility.state(node, cosine)
+                present += not _is_not_present(node.state)
         if present >= limit:
             break
     return heapq.nsmallest(limit, states.values(), key=_rank)
@@ -80,21 +106,38 @@ def _rank(state: ObjectState) -> tuple[bool, float, int, float, str]:
 
 
 def by_position(
-    graph: MapView, x: float, y: float, limit: int, radius: float, admits: NodeFilter = lambda node: True
+    graph: MapView,
+    x: float,
+    y: float,
+    limit: int,
+    radius: float,
+    admits: NodeFilter = lambda node: True,
+    *,
+    all: bool = False,
 ) -> list[ObjectState]:
     """Return the objects nearest to a point, the present ones first, scored in metres on the floor plan."""
+    visibility = Visibility(graph, all=all)
     nodes = ((metres, graph.node(number)) for metres, number in graph.nearest(x, y, radius))
-    states = (replace(node.state, score=metres) for metres, node in nodes if node.is_listed and admits(node))
+    states = (
+        visibility.state(node, metres) for metres, node in nodes if visibility.shows(node) and admits(node)
+    )
     return sorted(islice(states, limit), key=_is_not_present)
 
 
 def by_time(
-    graph: MapView, time: float, limit: int, since: float = -math.inf, until: float = math.inf
+    graph: MapView,
+    time: float,
+    limit: int,
+    since: float = -math.inf,
+    until: float = math.inf,
+    *,
+    all: bool = False,
 ) -> list[ObjectState]:
     """Return the objects that were seen nearest to a time, scored in seconds to their nearest sighting."""
+    visibility = Visibility(graph, all=all)
     directions = (
-        graph.observations(since, min(time, until), backwards=True),
-        graph.observations(max(time, since), until),
+        visibility.observations(since, min(time, until), backwards=True),
+        visibility.observations(max(time, since), until),
     )
     seconds: dict[int, float] = {}
     for observation in heapq.merge(*directions, key=lambda observation: abs(observation.time - time)):
@@ -102,7 +145,7 @@ def by_time(
             seconds.setdefault(number, abs(observation.time - time))
         if len(seconds) >= limit:
             break
-    return [replace(graph.node(number).state, score=gap) for number, gap in islice(seconds.items(), limit)]
+    return [visibility.state(graph.node(number), gap) for number, gap in islice(seconds.items(), limit)]
 
 
 def _is_not_present(state: ObjectState) -> bool:

@@ -4,12 +4,17 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 
 from waylog.projections.views import ObjectNode, ScopeView, cosines
+from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
 MIN_CONFIDENT_SCORE = 0.7
+MIN_SURE_CONFIDENCE = 0.6
+MIN_RIVAL_SHARE = 0.3
+"""The share of a detected object's votes from which a second label is worth a look."""
 RECENT_SIGHTINGS = 50
 SAME_LABEL_COSINE = 0.9
 
@@ -30,13 +35,14 @@ class ReviewItem(Value, frozen=True):
 def review_queue(view: ScopeView, limit: int) -> list[ReviewItem]:
     """Return the edits that were not carried over, and then the objects that are least certain.
 
-    An object that a task is bound to weighs twice as much. A confirmed one is left out.
+    An object that a task is bound to weighs twice as much. Confirmed and hidden ones are left out.
     """
-    bound = view.map.bound_entities()
+    bound, visibility = view.map.bound_entities(), Visibility(view.map)
     ranked = (
         (-item.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, item)
-        for node in view.map.nodes()
-        if not _is_confirmed(view, node) and (item := next(_review_items(view, node), None))
+        for node in visibility.nodes()
+        if not _is_confirmed(view, node)
+        and (item := max(_review_items(view, visibility, node), key=attrgetter("weight"), default=None))
     )
     lost_edits = []
     for edit in view.map.edits():
@@ -54,15 +60,15 @@ def _is_confirmed(view: ScopeView, node: ObjectNode) -> bool:
     if not node.state.confirmed or node.state.status != "missing":
         return node.state.confirmed
     return any(
-        edit.kind == "confirm"
-        and not edit.undone_by
-        and node.missing_intervals[-1] in edit.before[0].missing_intervals
+        was.number == node.number and node.missing_intervals[-1] in was.missing_intervals
         for edit in view.map.edits_of(node.number)
+        if edit.kind == "confirm" and not edit.undone_by
+        for was in edit.before
     )
 
 
-def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
-    """Yield each reason to check an object, the weightiest first."""
+def _review_items(view: ScopeView, visibility: Visibility, node: ObjectNode) -> Iterator[ReviewItem]:
+    """Yield each reason to check an object."""
     graph, state = view.map, node.state
     if state.status == "missing":
         if not node.missing_intervals[-1].by_person:
@@ -70,14 +76,25 @@ def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
         return
     if state.position_source != "observer":
         for _, other in graph.duplicates_of(node):
-            if other.number < node.number:
+            if other.number < node.number and visibility.shows(other):
                 yield ReviewItem(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
     if state.score < MIN_CONFIDENT_SCORE:
         yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
     if state.sightings == 1:
         yield ReviewItem(state, "it was seen only once", 0.3)
+    elif node.existence.has_detection:
+        if state.confidence < MIN_SURE_CONFIDENCE:
+            yield ReviewItem(state, f"its confidence is only {state.confidence:.2f}", 1 - state.confidence)
+        for label, share in () if node.is_label_fixed else state.labels.items():
+            if share >= MIN_RIVAL_SHARE and _differ(view, label, state.label):
+                yield ReviewItem(state, f"it is seen as {label!r} {share:.0%} of the time", share + 0.1)
     elif state.label == node.match_label:
         recent = islice(graph.sightings(node.number, newest_first=True), RECENT_SIGHTINGS)
         [(usual_label, _)] = Counter(stored.sighting.label for stored in recent).most_common(1)
-        if cosines(view.vectors([usual_label]), view.vectors([state.label]))[0, 0] < SAME_LABEL_COSINE:
+        if _differ(view, usual_label, state.label):
             yield ReviewItem(state, f"it is mostly seen as {usual_label!r}", 0.3)
+
+
+def _differ(view: ScopeView, a: str, b: str) -> bool:
+    """Return whether two labels differ in meaning."""
+    return a != b and bool(cosines(view.vectors([a]), view.vectors([b]))[0, 0] < SAME_LABEL_COSINE)

@@ -153,6 +153,13 @@ def text_phrases(text: str) -> list[Phrase]:
 
 
 @lru_cache(maxsize=20_000)
+def has_words_of(text: str, query: str) -> bool:
+    """Return whether a text has every phrase of a query. It is a search's match by words, with no model."""
+    wanted, phrases = query_phrases(query), text_phrases(text)
+    return bool(wanted) and all(any(words <= phrase for phrase in phrases) for words in wanted)
+
+
+@lru_cache(maxsize=20_000)
 def text_stems(text: str) -> Phrase:
     """Return the stems of all the phrases of a label or a caption."""
     return frozenset().union(*text_phrases(text))

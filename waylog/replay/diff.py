@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from waylog.processors.follower import read_entry
-from waylog.projections.views import MapView, ScopeView
+from waylog.projections.views import MIN_CONFIDENCE, MapView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -117,7 +117,12 @@ def _is_same_object(a: ObjectState | None, b: ObjectState | None) -> bool:
     if a is None or b is None:
         return False
     traits = attrgetter("label", "status", "confirmed", "sightings", "position_source")
-    return traits(a) == traits(b) and math.dist(a.position, b.position) <= POSITION_TOLERANCE
+    is_equally_shown = (a.confidence < MIN_CONFIDENCE) == (b.confidence < MIN_CONFIDENCE)
+    return (
+        traits(a) == traits(b)
+        and is_equally_shown
+        and math.dist(a.position, b.position) <= POSITION_TOLERANCE
+    )
 
 
 def _differences(kind: DifferenceKind, a: Mapping[Any, Any], b: Mapping[Any, Any]) -> Iterator[Difference]:

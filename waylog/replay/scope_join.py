@@ -37,13 +37,13 @@ class JoinTarget(NamedTuple):
 def events_to_join(history: Iterable[InputEvent], target: JoinTarget, robot: str | None) -> list[InputEvent]:
     """Return the events by which another scope's map is added to `target`, renamed to `robot` if given.
 
-    Tasks and bindings are left out, and so are places whose names the target has taken.
+    Tasks, bindings and ignored kinds are left out, and so are places whose names the target has taken.
     """
     events: list[InputEvent] = [
         event
         for event in history
         if isinstance(event, PoseMeasured | Observation | ChooseEmbedder | edits.MapCommand)
-        and not isinstance(event, edits.BindEntity)
+        and not isinstance(event, edits.BindEntity | edits.IgnoreKinds)
     ]
     theirs = {event.key: event.name.casefold() for event in events if isinstance(event, edits.NamePlace)}
     own_places = (place for place in target.places if place.key not in theirs)
@@ -98,7 +98,7 @@ def _with_new_ids(event: InputEvent, new_id: Callable[[str], str]) -> InputEvent
     """Return an edit for a scope in which its objects and sightings have other ids."""
     if not isinstance(event, edits.EditOfObjects):
         return event
-    fields: dict[str, object] = dict(zip(("object", "into"), map(new_id, event.ids), strict=False))
+    fields: dict[str, object] = {}
     if isinstance(event, edits.SplitObject):
         fields["sightings"] = tuple(map(new_id, event.sightings))
     if basis := event.basis:
@@ -108,7 +108,7 @@ def _with_new_ids(event: InputEvent, new_id: Callable[[str], str]) -> InputEvent
         ]
         last = basis.last_sighting and new_id(basis.last_sighting)
         fields["basis"] = replace(basis, objects=objects, last_sighting=last)
-    return replace(event, **fields)
+    return replace(event.with_object_ids(new_id), **fields)
 
 
 def _pose_key(pose: PoseMeasured) -> object:

@@ -1,8 +1,10 @@
 """The commands by which a person or a SLAM system corrects the map. They enter the ledger like any input."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from waylog.schemas import fields
 from waylog.schemas.events import Event, NestedRecord, TextEvent
@@ -63,6 +65,12 @@ class EditOfObjects(MapEdit, frozen=True, kw_only=True):
         """The ids of the objects that the edit names."""
         named = [id for name in ("object", "into") if (id := getattr(self, name, None))]
         return [*named, *getattr(self, "others", ())]
+
+    def with_object_ids(self, new_id: Callable[[str], str]) -> Self:
+        """Return the edit with each of its `ids` replaced."""
+        named = {name: new_id(id) for name in ("object", "into") if (id := getattr(self, name, None))}
+        others = tuple(map(new_id, getattr(self, "others", ())))
+        return replace(self, **named, **({"others": others} if others else {}))
 
     @property
     def anchors(self) -> list[str]:
@@ -145,6 +153,13 @@ class NamePlace(MapEdit, frozen=True, tag="place"):
             raise ValueError("a place has a centre with a radius, or a polygon")
 
 
+class IgnoreKinds(MapEdit, frozen=True, tag="ignore"):
+    """A command that hides kinds of thing, such as "person", from queries. With `forget`, it shows them again."""
+
+    kinds: Annotated[tuple[fields.LabelText, ...], Meta(min_length=1, max_length=fields.MAX_LABELS)]
+    forget: bool = False
+
+
 class BindEntity(EditOfObjects, frozen=True, tag="bind"):
     """An edit that ties a task's entity to an object of the map. Without an object, it unbinds the entity."""
 
@@ -182,4 +197,4 @@ class Purge(Event, frozen=True, tag="purge"):
 ObjectEdit = (
     ConfirmObject | RelabelObject | ReportMissing | RetractObject | MergeObjects | SplitObject | UndoEdit
 )
-MapCommand = ObjectEdit | NamePlace | BindEntity | CorrectTrajectory | Purge
+MapCommand = ObjectEdit | NamePlace | IgnoreKinds | BindEntity | CorrectTrajectory | Purge

@@ -34,6 +34,7 @@ NAME_FIELDS = {
     "task",
     "goal",
     "object",
+    "others",
     "into",
     "edit",
     "by",

@@ -162,6 +162,12 @@ class Place(Value, frozen=True):
         return is_inside
 
 
+class IgnoredKind(Value, frozen=True):
+    """A kind of thing that lists, counts and answers leave out."""
+
+    text: str
+
+
 class Output(Value, frozen=True, kw_only=True, tag_field="type"):
     """The base of every record that the projector writes. Each names the ledger records that caused it."""
 
@@ -210,6 +216,13 @@ class PlaceChanged(Mutation, frozen=True, tag="place"):
 
     before: Place | None
     after: Place | None
+
+
+class IgnoredKindChanged(Mutation, frozen=True, tag="ignored"):
+    """A mutation that ignores a kind of thing, or shows it again."""
+
+    before: IgnoredKind | None
+    after: IgnoredKind | None
 
 
 class Reject(Output, frozen=True, tag="reject"):

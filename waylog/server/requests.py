@@ -8,7 +8,8 @@ from waylog.api.operations import PAST_PARAMETERS, Operation, take_past
 from waylog.api.parameters import ANY_NUMBER, Parameter
 from waylog.errors import InvalidInputError
 
-JSON_TYPES: dict[object, str] = {int: "integer", float: "number"}
+JSON_TYPES: dict[object, str] = {int: "integer", float: "number", bool: "boolean"}
+BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def run_request(operation: Operation, memory: Memory, given: Mapping[str, Any]) -> Any:
@@ -40,18 +41,23 @@ def _parameters(operation: Operation) -> dict[str, Parameter]:
 
 def _parse(parameter: Parameter, value: object) -> Any:
     """Return a parameter's value from its JSON or text: None if absent, and a tuple if it takes several."""
-    if value is None or (value == [] and parameter.count == ANY_NUMBER):
+    takes_list = parameter.takes_list or parameter.count == ANY_NUMBER
+    if value is None or (value == [] and takes_list):
         if parameter.required:
             raise _invalid(parameter, "it is required.")
         return None
-    parts = value if isinstance(value, list) and parameter.count == ANY_NUMBER else [value]
+    if parameter.type is bool:
+        if (flag := BOOLEANS.get(str(value).lower())) is None:
+            raise _invalid(parameter, f"{value!r:.60} is neither true nor false.")
+        return flag
+    parts = value if takes_list and isinstance(value, list) else [value]
     if not all(type(part) in (str, int, float) for part in parts):
         raise InvalidInputError(f"The parameter {parameter.name!r} takes text, unlike {value!r:.60}.")
     if parameter.count > 1 and len(parts := str(value).split(",")) != parameter.count:
         verb = "was" if len(parts) == 1 else "were"
         raise _invalid(parameter, f"{parameter.count} values are required, but {len(parts)} {verb} given.")
     values = tuple(_convert(parameter, str(part)) for part in parts)
-    return values[0] if parameter.count == 1 else values
+    return values[0] if parameter.count == len(values) == 1 else values
 
 
 def _convert(parameter: Parameter, text: str) -> Any:
@@ -75,6 +81,8 @@ def _schema(parameter: Parameter) -> dict[str, Any]:
     schema: dict[str, Any] = {"type": kind}
     if parameter.choices:
         schema["enum"] = list(parameter.choices)
-    if parameter.count == ANY_NUMBER and parameter.combine is tuple:
+    if parameter.takes_list:
+        schema = {"anyOf": [schema, {"type": "array", "items": schema}]}
+    elif parameter.count == ANY_NUMBER and parameter.combine is tuple:
         schema = {"type": "array", "items": schema}
     return schema | {"description": parameter.help}

@@ -95,7 +95,7 @@ def add_edit(api: APIRouter, memory: Memory, name: str, operation: Operation) ->
     async def edit(request: Request) -> Response:
         given = bodies.parse_json_object(await bodies.read_body(request, JSON))
         given["by"] = given.get("by") or "http"  # Not the user whom the server runs as.
-        return json_response(await run_in_threadpool(run_request, operation, memory, given))
+        return json_response(operation.reply(await run_in_threadpool(run_request, operation, memory, given)))
 
 
 def add_events(api: APIRouter, backend: ViewerBackend) -> None:

@@ -58,6 +58,7 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | records.CaptionChanged
     | records.SettingsChanged
     | records.PlaceChanged
+    | records.IgnoredKindChanged
     | task_records.TaskMutation,
     Topic.INSTRUCTIONS: task_records.InstructionIssued,
     Topic.REPAIRS: task_records.RepairQueued,

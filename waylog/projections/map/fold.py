@@ -12,6 +12,7 @@ from waylog.projections.map.coordinate_frame import ScopeFrame
 from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
+from waylog.projections.map.ignored import IgnoredTable
 from waylog.projections.map.observe import LabelFolder
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.map.pose_join import PosedObservation, PoseJoin, UnposedObservation
@@ -23,7 +24,13 @@ from waylog.projections.store.tables import TableStore
 from waylog.projections.store.vectors import VectorTable
 from waylog.schemas import edits, events
 from waylog.schemas.fields import to_note
-from waylog.schemas.records import CaptionChanged, ObjectChanged, ObjectState, PlaceChanged
+from waylog.schemas.records import (
+    CaptionChanged,
+    IgnoredKindChanged,
+    ObjectChanged,
+    ObjectState,
+    PlaceChanged,
+)
 from waylog.schemas.task_records import BindingChanged
 
 
@@ -32,7 +39,7 @@ class MapProjection:
 
     def __init__(self, store: TableStore, scope: str, clocks: Clocks, sources: SourceTable) -> None:
         self.graph, self.places = ObjectGraph(store, scope), PlaceTable(store, scope)
-        self.coordinate_frame = ScopeFrame(store, scope)
+        self.coordinate_frame, self.ignored = ScopeFrame(store, scope), IgnoredTable(store, scope)
         self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
         self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
         self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences)
@@ -71,6 +78,11 @@ class MapProjection:
     def name_place(self, command: edits.NamePlace, step: Step) -> None:
         """Name, redraw or forget a place."""
         step.outputs.append(PlaceChanged(*self.places.name(command), **step.cause.mutation("place")))
+
+    def ignore(self, command: edits.IgnoreKinds, step: Step) -> None:
+        """Ignore kinds of thing, or show them again. No object changes."""
+        for before, after in self.ignored.apply(command):
+            step.outputs.append(IgnoredKindChanged(before, after, **step.cause.mutation("ignore")))
 
     def edit(self, edit: edits.ObjectEdit | edits.BindEntity, step: Step) -> None:
         """Apply a person's edit or binding to the sightings that they saw, however those are grouped now."""
@@ -122,6 +134,7 @@ class MapProjection:
         """Yield the rows that the digest covers."""
         for part in (self.pose_join.trajectories, self.graph, self.captions, self.places, self.bindings):
             yield from part.contents()
+        yield from self.ignored.contents()
 
     def _fold_joined(self, outcomes: Sequence[PosedObservation | UnposedObservation], step: Step) -> None:
         """Fold each observation that has its pose, and reject each that was given up on."""

@@ -105,6 +105,11 @@ class ObjectGraph:
             raise UnknownName(f"there is no object {id!r}; `waylog find` and `waylog objects` give the ids")
         return self.node(number)
 
+    def with_id_prefix(self, prefix: str) -> list[ObjectNode]:
+        """Return the objects, of any status, whose ids begin with a text."""
+        numbers = dict.fromkeys(self._numbers.scan((prefix,), (prefix + "\U0010ffff",)))
+        return [node for node in map(self.node, numbers) if node.state.sightings]
+
     def has_object(self, id: str) -> bool:
         """Return whether this is the id of an object, of any status, and not only of a sighting."""
         return self._numbers.get(id) is not None

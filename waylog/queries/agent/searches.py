@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from waylog.errors import NotFoundError
 from waylog.models.embedding import Embedder
-from waylog.projections.views import ObjectNode, Pose, ScopeView, StoredSighting
+from waylog.projections.views import ObjectNode, Pose, ScopeView, StoredSighting, counted
 from waylog.queries import objects
 from waylog.queries.agent import requests
 from waylog.queries.agent.records import ToolRecord
@@ -55,7 +55,7 @@ class SearchTools:
         return [self._pose_record()]
 
     def _sightings_in_bounds(self, node: ObjectNode) -> Iterator[StoredSighting]:
-        (since, until), sightings = self._bounds.span, self._view.map.sightings(node.number)
+        (since, until), sightings = self._bounds.span, counted(self._view.map.sightings(node.number))
         return (stored for stored in sightings if since <= stored.sighting.time <= until)
 
     def _is_in_bounds(self, node: ObjectNode) -> bool:

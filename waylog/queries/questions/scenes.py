@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from waylog.errors import NotFoundError
 from waylog.projections.views import Pose, ScopeView
+from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import MAX_TIME, Ref
 from waylog.schemas.records import Position
 from waylog.topics.catalogue import Topic
@@ -78,7 +79,7 @@ def scenes_in(view: ScopeView, bounds: QueryBounds) -> list[Scene]:
         return scenes.setdefault((robot, time), Scene(robot, time, position))
 
     if bounds.mode != "vector":
-        for observation in view.map.observations(bounds.since, bounds.until):
+        for observation in Visibility(view.map).observations(bounds.since, bounds.until):
             scene(observation.robot, observation.time, observation.position).labels += [
                 SceneText(label, observation.offset, node)
                 for label, node in zip(observation.labels, observation.nodes, strict=True)

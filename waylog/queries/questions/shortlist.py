@@ -13,6 +13,7 @@ from waylog.projections.views import ObjectNode, Pose, ScopeView, TextsView
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
 from waylog.queries.questions.scenes import QueryBounds, Scene, scenes_in
 from waylog.queries.text_search import by_descending_cosine, containing_all_words
+from waylog.queries.visibility import Visibility
 from waylog.queries.words import first_phrase, query_phrases
 from waylog.schemas.records import Position
 
@@ -46,7 +47,7 @@ class Shortlist:
     ) -> None:
         self._view, self._bounds, self._embed = view, bounds, embed
         self._robot_position, self._time = pose.position[:2] if pose else (0.0, 0.0), time
-        self.has_every_match = True
+        self._visibility, self.has_every_match = Visibility(view.map), True
 
     def scenes(self, subjects: list[str]) -> list[Scene]:
         """Return the shortlisted scenes for these subjects, by robot and then by time."""
@@ -68,14 +69,14 @@ class Shortlist:
 
     def _background_times(self) -> Iterator[float]:
         """Yield the times of ordinary scenes: many before the time asked about, the next, and the first."""
-        graph, captions, (since, until) = self._view.map, self._view.captions, self._bounds.span
+        captions, (since, until) = self._view.captions, self._bounds.span
         for first, last, backwards in (
             (since, min(until, self._time), True),
             (max(since, self._time), until, False),
             (since, until, False),
         ):
             count = BACKGROUND_SCENES if backwards else 1
-            observations = graph.observations(first, last, backwards=backwards)
+            observations = self._visibility.observations(first, last, backwards=backwards)
             yield from (observation.time for observation in islice(observations, count))
             rows = captions.rows(first, last, backwards=backwards)
             yield from (row.caption.time for row in islice(rows, count))
@@ -90,8 +91,8 @@ class Shortlist:
 
         def nodes(entries: list[int]) -> list[ObjectNode]:
             labels = (graph.labels.entry(entry).text for entry in entries)
-            numbers = dict.fromkeys(chain.from_iterable(map(graph.nodes_with_label, labels)))
-            return [node for node in map(graph.node, numbers) if is_in_bounds(node)]
+            named = {node.number: node for label in labels for node in self._visibility.labelled(label)}
+            return list(filter(is_in_bounds, named.values()))
 
         def times(node: ObjectNode, *, newest_first: bool = False) -> Iterator[float]:
             sightings = graph.sightings(node.number, newest_first=newest_first)

@@ -9,6 +9,7 @@ import { objectTable } from "./search.js";
 
 const ROWS = 50;
 const FRAMES = 6;
+const MIN_CONFIDENCE = 0.5;
 const PLACED = { observer: "where the robot stood", measured: "measured", triangulated: "triangulated" };
 const DONE = { confirm: "Confirmed", relabel: "Relabelled", missing: "Marked missing", retract: "Retracted", merge: "Merged", split: "Split", undo: "Undone" };
 
@@ -32,15 +33,20 @@ async function described({ id, at, skip = 0 }, { writable }) {
   const sightings = (page || story).sightings.slice(0, ROWS);
   const editable = writable && !at;
   const listed = ["present", "missing"].includes(object.status);
+  const applies = { confirmed: object.confirmed, doubtful: listed && object.confidence < MIN_CONFIDENCE, ignored: object.ignored, moving: object.moving };
+  const marks = Object.keys(applies).filter((mark) => applies[mark]);
   const turn = (to, text) => to >= 0 && to < object.sightings && link({ view: "object", id, skip: to }, text);
   const content = [
-    h("h2", {}, object.label, " ", badge(object.status), " ", object.confirmed && badge("confirmed")),
+    h("h2", {}, object.label, " ", badge(object.status), ...marks.flatMap((mark) => [" ", badge(mark)])),
     facts({
       Position: `${point(object.position)} (${PLACED[object.position_source]})`,
       In: shown.places.join(", "),
       "First seen": time(object.first_seen),
       "Last seen": time(object.last_seen),
       "Best score": object.score.toFixed(2),
+      Confidence: object.confidence.toFixed(2),
+      Labels: Object.entries(object.labels).map(([label, share]) => `${label} ${Math.round(100 * share)}%`).join(", "),
+      Extent: object.extent && `${object.extent.map((metres) => metres.toFixed(2)).join(" × ")} m`,
       "Merged into": shown.merged_into && objectLink({ id: shown.merged_into }),
       "In tasks": shown.entity,
       Id: code(object.id),
