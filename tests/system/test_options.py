@@ -78,6 +78,15 @@ CASES = [
     ("settings graph.radius=2 search.near=4; log commands", "-1.value.values", SETTINGS),
     ("status", "objects", 5),
     ("objects --in study", "objects.label", {"cup", "lamp"}),
+    ("ignore cup lamp --by ada --reason sure; objects --in study", "objects", []),
+    ("ignore --forget dog --scope ignoring", "ignored", []),
+    ("ignored --at 100 --scope ignoring", "ignored", ["dog"]),
+    ("ignored --as-of 0 --scope ignoring", "ignored", []),
+    *(
+        (f"{query} --all --scope ignoring", "objects.label", ["dog"])
+        for query in ("objects", "find dog", "near 0 0", "when 1")
+    ),
+    ("csv out.csv --all --scope ignoring", "objects", 1),
     ("find cup --near lamp", "objects.label", ["cup"]),
     ("find cup --near sofa", "objects", []),
     ("find sofa --in study --limit 1", "objects", []),
@@ -205,7 +214,7 @@ def write_recordings(root):
 
 
 def fill(home):
-    """Fill four scopes, and return the values that command lines name in braces."""
+    """Fill five scopes, and return the values that command lines name in braces."""
 
     def scope(name):
         return Memory(home, scope=name, kafka="", milvus="")
@@ -216,6 +225,9 @@ def fill(home):
         seen = {"type": "frame", "image": PICTURE, "detections": [{"text": "box", "box": [10, 10, 30, 30]}]}
         memory.append(*(event for time in (1, 2, 3) for event in (pose(time), {**seen, "time": time})))
         names = {"mutation": next(memory.log("mutations")).offset}
+    with scope("ignoring") as memory:
+        memory.append(*frame(1, 0, 0, "dog"))
+        memory.ignore("dog")
     with scope("watching") as memory:
         memory.append(task("at block table", name="watch", watch=WATCH, waits=True))
     with scope("lab") as memory:

@@ -128,7 +128,7 @@ class ScopeHandle:
     def command(self, type: str, /, **fields: Any) -> InputEvent:
         """Append an operator's command, wait until it is folded, and return it.
 
-        An edit is logged with its objects' full ids, and with their sightings, which are what the person sees.
+        An edit is logged with its objects' full ids, and with the sightings that the person sees.
         """
         feed, command = self.feed, arguments.command(type, **fields)
         if isinstance(command, EditOfObjects):

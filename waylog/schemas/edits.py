@@ -154,7 +154,7 @@ class NamePlace(MapEdit, frozen=True, tag="place"):
 
 
 class IgnoreKinds(MapEdit, frozen=True, tag="ignore"):
-    """A command that hides kinds of thing, such as "person", from queries. With `forget`, it shows them again."""
+    """A command that hides kinds of thing, such as "person", from queries, or with `forget` shows them."""
 
     kinds: Annotated[tuple[fields.LabelText, ...], Meta(min_length=1, max_length=fields.MAX_LABELS)]
     forget: bool = False

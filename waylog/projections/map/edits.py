@@ -289,6 +289,9 @@ class ObjectEditor:
         if kind == "missing":  # Only the person's word goes. Empty views since then still count.
             earlier = {interval.identity for interval in was.missing_intervals}
             intervals = [old for old in intervals if not old.by_person or old.identity in earlier]
+            if node.latest == was.latest:  # The misses that the report explained count again.
+                misses = max(node.existence.recent_misses, was.existence.recent_misses)
+                restored = replace(restored, existence=node.existence._replace(recent_misses=misses))
         sightings = list(self._graph.sightings(node.number))
         after = replace(restored, retracted_under=None).recomputed_from(sightings, settings, intervals)
         return self._rewrite(node, after, UNDO_RULE)

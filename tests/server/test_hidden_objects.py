@@ -1,0 +1,22 @@
+"""Ignored kinds and edits of many objects, over HTTP."""
+
+from tests.support import frame
+
+
+def test_kinds_are_ignored_and_many_objects_edited(server):
+    def post(name, **body):
+        return server.client.post(f"/api/{name}", json=body)
+
+    server.append(*frame(1, 0, 0, "cup", "person"))
+    assert post("ignore", text="people").json() == server.get("ignored") == {"ignored": ["people"]}
+    assert [state["label"] for state in server.get("objects", all="false")["objects"]] == ["cup"]
+    everything = server.get("objects", all="true")["objects"]
+    assert [state.get("ignored") for state in everything] == [None, True]
+    assert server.client.get("/api/objects?all=perhaps").status_code == 400
+    assert server.client.get("/api/ignored?text=cup").status_code == 400
+    assert post("ignore", text=["people"], forget=True).json() == {"ignored": []}
+    ids = [state["id"] for state in everything]
+    assert len(post("relabel", object=ids, label="toy").json()["objects"]) == 2
+    assert len(post("confirm", object=ids[0]).json()["objects"]) == 1
+    assert post("retract", object=[]).status_code == 400
+    assert len(post("retract", object=ids).json()["objects"]) == 2
