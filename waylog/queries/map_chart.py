@@ -80,7 +80,7 @@ class MapDrawing(Value, frozen=True):
 
 _NUMERIC_FIELDS = [("point", float, 2), ("number", int), ("first_seen", float), ("settled", float)]
 OBJECT_DTYPE = np.dtype(
-    [*_NUMERIC_FIELDS, ("shown", bool), ("id", object), ("label", object), ("status", object)]
+    [*_NUMERIC_FIELDS, ("hidden", bool), ("id", object), ("label", object), ("status", object)]
 )
 """One object of a chart. `settled` is the time from which it has been as it is now.
 
@@ -132,7 +132,7 @@ class MapChart:
     def extent(self) -> MapBounds | None:
         """The bounds of all objects, poses and places, or None if there are none."""
         parts = (
-            self.objects["point"][self.objects["shown"]],
+            self.objects["point"][~self.objects["hidden"]],
             *self.poses.values(),
             *map(_corners, self.places),
         )
@@ -148,7 +148,7 @@ class MapChart:
     def _markers(self, bounds: MapBounds) -> list[MapMarker]:
         """Return one marker for each grid cell that has objects, in the order of `objects`."""
         points, cell_size = self.objects["point"], bounds.cell_size
-        inside = np.flatnonzero(bounds.contains(points) & self.objects["shown"])
+        inside = np.flatnonzero(bounds.contains(points) & ~self.objects["hidden"])
         columns, rows = (np.floor(points[inside] / cell_size) - np.floor(np.array(bounds[:2]) / cell_size)).T
         cells = columns * 2 * MAX_CELLS_PER_SIDE + rows
         _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
@@ -193,7 +193,7 @@ def _object_row(node: ObjectNode, visibility: Visibility) -> tuple[object, ...]:
     state = node.state
     settled = math.inf if node.missing_intervals else state.last_seen
     numbers = state.position[:2], node.number, state.first_seen, settled
-    return *numbers, visibility.shows(node), state.id, state.label, state.status
+    return *numbers, not visibility.shows(node), state.id, state.label, state.status
 
 
 def _corners(place: Place) -> Points:
