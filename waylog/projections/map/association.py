@@ -1,25 +1,27 @@
 """Data association of a whole frame at once: one to one, by geometry first, with labels as evidence."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
 from waylog.projections.map.assignment import assign
+from waylog.projections.map.depth_views import shows_surface
+from waylog.projections.map.doubt import DetectorFrame
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.rays import project_onto_ray
-from waylog.projections.map.spatial_match import match_position
+from waylog.projections.map.rays import distance, project_onto_ray
+from waylog.projections.map.sightings import as_bearing
+from waylog.projections.map.spatial_match import match_position, miss_under_other_label, size_ratio
 from waylog.projections.map.surroundings import Surroundings
-from waylog.projections.map.tracking import miss_in_motion
-from waylog.projections.map.vicinity import may_catch
+from waylog.projections.map.tracking import TrackStart, find_starts, miss_in_motion
+from waylog.projections.map.vicinity import may_catch, pair_by_vicinity
 from waylog.projections.store.vectors import VectorTable, cosines
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
-OTHER_LABEL_STRICTNESS = 4.0
-"""A sighting under another label must lie in a gate of half the width, which is a quarter of the cost."""
-OTHER_LABEL_SIZE_RATIO = 2.0
-"""Nor may it differ in width by more than this factor."""
+PairCost = Callable[[ObjectNode, Sighting], float | None]
+
 LABEL_COST, SIZE_COST, DOUBT_COST, BEARING_COST = 0.5, 0.3, 0.2, 0.2
 """What a pair costs at most for each, on top of its geometry's 0 to 1. They choose among nodes in the gate."""
 NEW_OBJECT_COST = 2.0
@@ -28,68 +30,123 @@ MAX_OPTIONS = 16
 
 
 class FrameMatcher:
-    """The pairing of one observation's positions and bearings with the nodes that have positions."""
+    """The pairing of one observation's sightings with nodes. Sightings are known by their slots."""
 
-    def __init__(self, graph: ObjectGraph, vectors: VectorTable, time: float, settings: Settings) -> None:
-        """`time` is the observation's ledger time."""
-        self._graph, self._vectors, self._time, self._settings = graph, vectors, time, settings
-        self.nearby: dict[int, list[int]] = {}
-        """After `pair`, the numbers of the nodes in or near each sighting's gate, by its slot."""
+    def __init__(
+        self,
+        graph: ObjectGraph,
+        vectors: VectorTable,
+        frame: DetectorFrame,
+        around: Surroundings,
+        settings: Settings,
+    ) -> None:
+        self._graph, self._vectors, self._settings = graph, vectors, settings
+        self._frame, self._around = frame, around
         self._cosine = cache(lambda a, b: float(cosines(vectors.of([a]), vectors.of([b]))[0, 0]))
+        self.pairs: dict[int, int] = {}
+        """The number of each paired sighting's node."""
+        self.nearby: dict[int, list[int]] = {}
+        """The numbers of the nodes in or near each sighting's gate."""
+        self.starts: list[TrackStart] = []
+        """The pairs that begin a track."""
+        self.bearings: dict[int, Sighting] = {}
+        """The sightings whose depth was that of the background, as they are without it."""
 
-    def pair(
-        self, sightings: Mapping[int, Sighting], around: Surroundings, movers: Sequence[ObjectNode]
-    ) -> dict[int, int]:
-        """Return, by each paired sighting's slot, its node's number. The pairs have the least total cost."""
-        if not (sightings and (around or movers)):
-            return {}
-        nearby = self.nearby = dict(
-            zip(sightings, around.in_gates(list(sightings.values()), self._settings), strict=True)
+    def match(self, sightings: Mapping[int, Sighting]) -> None:
+        """Pair as many of the sightings as can be. Each step takes those that the steps before it have left:
+
+        1. Positions and bearings, with the nodes that have positions, at the least total cost.
+        2. Any sighting, with a like node in its vicinity, where one of the two has no position.
+        3. Positions, with the nodes that they show to be moving.
+        4. Positions, with a node that is still there and stands in front of them.
+        """
+        graph, settings, frame = self._graph, self._settings, self._frame
+        located = {
+            slot: seen for slot, seen in sightings.items() if seen.ray or seen.position_source == "measured"
+        }
+        self.nearby = self._pair_optimally(located, graph.moving(), self._cost)
+        if left := self._unpaired(sightings):
+            self.pairs |= pair_by_vicinity(graph, self._vectors, left, self.pairs.values(), settings)
+        if not (left := {slot: seen for slot, seen in self._unpaired(located).items() if not seen.ray}):
+            return
+        taken, recent = (
+            set(self.pairs.values()),
+            self._around.seen_between(frame.time - 2 * settings.graph_track, frame.time),
         )
-        pairs: dict[int, int] = {}
-        while nearby:
-            taken = set(pairs.values())
-            numbers = {slot: [mover.number for mover in movers] + near for slot, near in nearby.items()}
-            costs = {slot: self._options(sightings[slot], numbers[slot], taken) for slot in nearby}
-            pairs |= (paired := assign(costs, NEW_OBJECT_COST))
-            is_crowded = {slot: len(options) == MAX_OPTIONS for slot, options in costs.items()}
-            nearby = {
-                slot: nearby[slot] for slot in nearby if paired and is_crowded[slot] and slot not in paired
+        unseen = (graph.node(number) for number in recent if number not in taken)
+        present = [node for node in unseen if node.state.status == "present"]
+        self.starts = find_starts(left, present, frame, self._are_alike, settings)
+        self.pairs |= {start.slot: start.number for start in self.starts}
+        if view := frame.view:
+            bearings = {
+                slot: as_bearing(seen, view.camera_pose)
+                for slot, seen in self._unpaired(left).items()
+                if seen.width and seen.box
             }
-        return pairs
+            ranges = {seen.id: distance(seen.position, view.origin) for seen in left.values()}
 
-    def are_alike(self, a: str, b: str) -> bool:
-        """Return whether two labels mean the same."""
-        return (
-            self._cosine(a, b) > self._settings.graph_similarity
-            if a != b
-            else self._settings.graph_similarity < 1
-        )
+            def cost_in_front(node: ObjectNode, bearing: Sighting) -> float | None:
+                is_in_front = distance(node.state.position, view.origin) < ranges[bearing.id]
+                is_there = node.state.status == "present" and shows_surface(node.estimate, view)
+                return (
+                    self._cost(node, bearing)
+                    if is_in_front and is_there and self._has_label(node, bearing)
+                    else None
+                )
 
-    def _options(self, sighting: Sighting, numbers: list[int], taken: set[int]) -> dict[int, float]:
-        """Return the costs of the first nodes that a sighting may be paired with, by their numbers."""
-        nodes = (self._graph.node(number) for number in dict.fromkeys(numbers) if number not in taken)
-        costs = ((node.number, cost) for node in nodes if (cost := self._cost(node, sighting)) is not None)
-        return dict(islice(costs, MAX_OPTIONS))
+            self._pair_optimally(bearings, [], cost_in_front)
+            self.bearings = {slot: bearing for slot, bearing in bearings.items() if slot in self.pairs}
+
+    def _unpaired(self, sightings: Mapping[int, Sighting]) -> dict[int, Sighting]:
+        return {slot: sighting for slot, sighting in sightings.items() if slot not in self.pairs}
+
+    def _pair_optimally(
+        self, sightings: Mapping[int, Sighting], movers: Sequence[ObjectNode], cost: PairCost
+    ) -> dict[int, list[int]]:
+        """Add the pairs that have the least total cost, and return the nodes in or near each sighting's gate."""
+        if not (sightings and (self._around or movers)):
+            return {}
+        gates = self._around.in_gates(list(sightings.values()), self._settings)
+        nearby, slots = dict(zip(sightings, gates, strict=True)), list(sightings)
+        moving = [mover.number for mover in movers]
+        while slots:
+            taken, costs = set(self.pairs.values()), {}
+            for slot in slots:
+                numbers = (number for number in dict.fromkeys(nearby[slot] + moving) if number not in taken)
+                options = ((number, cost(self._graph.node(number), sightings[slot])) for number in numbers)
+                costs[slot] = dict(
+                    islice(((n, price) for n, price in options if price is not None), MAX_OPTIONS)
+                )
+            self.pairs |= (paired := assign(costs, NEW_OBJECT_COST))
+            slots = [
+                slot for slot in slots if paired and slot not in paired and len(costs[slot]) == MAX_OPTIONS
+            ]
+        return nearby
 
     def _cost(self, node: ObjectNode, sighting: Sighting) -> float | None:
         """Return the cost of taking a sighting to be of a node, or None if it cannot be."""
-        match = match_position(node.estimate, sighting, self._settings)
-        miss = match[1] if match else None
-        if node.state.moving and not sighting.ray:
-            miss = miss_in_motion(node, sighting, self._time, miss, self._settings)
-        if miss is None or not may_catch(node, sighting, self._vectors):
+        match, ray = match_position(node.estimate, sighting, self._settings), sighting.ray
+        miss = match[1] if match else math.inf
+        if node.state.moving and not ray:
+            miss = min(miss, miss_in_motion(node, sighting, self._frame.time, self._settings))
+        if miss > 1 or not may_catch(node, sighting, self._vectors):
             return None
-        ray, size = sighting.ray, node.estimate.size
         width = ray.spread * project_onto_ray(ray, node.state.position)[0] if ray else sighting.width
-        ratio = max(width / size, size / width) if width and size else 1.0
-        if not any(
-            self.are_alike(sighting.label, label) for label in (node.match_label or "", node.state.label)
-        ):
+        if not self._has_label(node, sighting):
+            miss = miss_under_other_label(miss, width, node.estimate.size)
             # What stands where an object is known to be gone is more likely another thing than a misnaming.
-            is_there = node.state.status in ("present", "merged")
-            if not is_there or ratio > OTHER_LABEL_SIZE_RATIO or (miss := miss * OTHER_LABEL_STRICTNESS) > 1:
+            if miss > 1 or node.state.status in ("missing", "retracted"):
                 return None
-        label_cost = 0 if sighting.label == node.match_label else 1 - node.state.labels.get(sighting.label, 0)
-        costs = LABEL_COST * label_cost + SIZE_COST * (1 - 1 / ratio) + DOUBT_COST * node.is_doubtful
-        return miss + costs + BEARING_COST * bool(ray)
+        cost = miss + SIZE_COST * (1 - 1 / size_ratio(width, node.estimate.size))
+        if sighting.label != node.match_label:
+            cost += LABEL_COST * (1 - node.state.labels.get(sighting.label, 0))
+        return cost + DOUBT_COST * node.is_doubtful + BEARING_COST * bool(ray)
+
+    def _has_label(self, node: ObjectNode, sighting: Sighting) -> bool:
+        """Return whether a sighting's label means the same as the detector's or a person's label of a node."""
+        label = sighting.label
+        return self._are_alike(label, node.match_label or "") or self._are_alike(label, node.state.label)
+
+    def _are_alike(self, a: str, b: str) -> bool:
+        """Return whether two labels mean the same."""
+        return (1.0 if a == b else self._cosine(a, b)) > self._settings.graph_similarity

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from waylog.projections.map.cells import cell_of, cells_around
 from waylog.projections.map.estimate import PositionEstimate
-from waylog.projections.map.rays import to_camera_coordinates
+from waylog.projections.map.rays import distance, to_camera_coordinates
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import LabelsSeen, View
@@ -34,6 +34,11 @@ class DepthView(Value, frozen=True, array_like=True):
     camera_pose: list[float]
     grid: View
     ledger_time: float
+
+    @property
+    def origin(self) -> Position:
+        """The camera's position."""
+        return self.camera_pose[0], self.camera_pose[1], self.camera_pose[2]
 
     @classmethod
     def of(cls, frame: LabelsSeen, offset: int, ledger_time: float) -> Self | None:
@@ -94,15 +99,31 @@ def is_seen_empty(estimate: PositionEstimate, view: DepthView, sight: float) -> 
 
 def is_in_clear_view(estimate: PositionEstimate, view: DepthView, sight: float) -> bool:
     """Return whether an object's middle is in the picture, within `sight` metres, with nothing before it."""
+    return distance(estimate.position, view.origin) <= sight and (_depth_past(estimate, view) or 0) >= 0
+
+
+def shows_surface(estimate: PositionEstimate, view: DepthView) -> bool:
+    """Return whether the view has a depth that could be the object's own, where its middle should be."""
+    return _depth_past(estimate, view) == 0
+
+
+def _depth_past(estimate: PositionEstimate, view: DepthView) -> int | None:
+    """Return whether the depth towards an object's middle lies before it (-1), at it (0) or behind it (1).
+
+    Outside the picture it counts as before. None is for no reading.
+    """
     grid, (right, down, ahead) = view.grid, to_camera_coordinates(estimate.position, view.camera_pose)
-    if ahead < MIN_DEPTH or right * right + down * down + ahead * ahead > sight * sight:
-        return False
+    if ahead < MIN_DEPTH:
+        return -1
     fx, fy, cx, cy = grid.intrinsics
     column, row = math.floor(fx * right / ahead + cx), math.floor(fy * down / ahead + cy)
     if not (0 <= column < grid.columns and 0 <= row < grid.rows):
-        return False
-    front = ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - estimate.size / 2 - OCCLUSION_MARGIN
-    return not 0 < _depth_at(grid, column, row) < front
+        return -1
+    if not (depth := _depth_at(grid, column, row)):
+        return None
+    if depth < ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - estimate.size / 2 - OCCLUSION_MARGIN:
+        return -1
+    return int(depth > ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE)
 
 
 def _depth_at(grid: View, column: int, row: int) -> float:

@@ -11,10 +11,10 @@ from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import add_scaled, distance, dot, project_onto_ray
-from waylog.projections.map.sightings import StoredSighting, relative_to
+from waylog.projections.map.sightings import relative_to
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import LabelsSeen
-from waylog.schemas.records import Position, Ray
+from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
 REACH_FACTOR = 2.0
@@ -29,37 +29,35 @@ It may lie to the side, and nearer or farther, by these shares of its range.
 class DetectorFrame:
     """One frame of a detector, which tells the objects that it looked at from those that it could not see."""
 
-    def __init__(self, frame: LabelsSeen, pose: Pose, view: DepthView | None, ledger_time: float) -> None:
-        self._frame, self._pose, self._view, self._time = frame, pose, view, ledger_time
+    def __init__(self, frame: LabelsSeen, pose: Pose, view: DepthView | None, time: float) -> None:
+        """`time` is the frame's ledger time."""
+        self._frame, self._pose, self.view, self.time = frame, pose, view, time
 
     def looks_at(self, node: ObjectNode) -> bool:
         """Return whether the frame should have reported an object that its detector has reported before."""
         frame, last = self._frame, node.last_detection
-        if last is None or last.source != frame.source or self._time <= node.latest:
+        if last is None or last.source != frame.source or self.time <= node.latest:
             return False
-        if self._view and node.estimate.source != "observer":
-            if is_in_clear_view(node.estimate, self._view, REACH_FACTOR * (last.reach or math.inf)):
+        if self.view and node.estimate.source != "observer":
+            if is_in_clear_view(node.estimate, self.view, REACH_FACTOR * (last.reach or math.inf)):
                 return True
             if last.aim.was_clear:
                 return False
         now = relative_to(frame, self._pose, last.aim.point or node.state.position)
         return last.robot == frame.robot and _is_same_aim(last.aim.relative, now)
 
-    def shows_departure(self, node: ObjectNode, stored: StoredSighting) -> bool:
+    def shows_departure(self, node: ObjectNode, sighting: Sighting) -> bool:
         """Return whether an object that is not reported may have gone on to where a sighting is.
 
         It has not, if it is out of sight and the camera has only swept on to the sighting.
         """
         if self.looks_at(node):
             return True
-        last, step = node.last_detection, distance(node.state.position, stored.sighting.position)
-        if (
-            self._view
-            or not (last and stored.aim)
-            or (last.robot, last.source) != (self._frame.robot, self._frame.source)
-        ):
+        frame, last = self._frame, node.last_detection
+        if self.view or last is None or (last.robot, last.source) != (frame.robot, frame.source):
             return False
-        return distance(last.aim.relative, stored.aim.relative) > step / 2
+        shift = distance(last.aim.relative, relative_to(frame, self._pose, sighting.position))
+        return shift > distance(node.state.position, sighting.position) / 2
 
     def count_misses(
         self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings
@@ -74,9 +72,9 @@ class DetectorFrame:
             if is_exempt or existence.recent_misses >= MAX_MISSES_IN_A_ROW or not self.looks_at(node):
                 continue
             if (
-                self._view
-                and node.is_established(self._time, settings)
-                and is_seen_empty(node.estimate, self._view, math.inf)
+                self.view
+                and node.is_established(self.time, settings)
+                and is_seen_empty(node.estimate, self.view, math.inf)
             ):
                 continue
             existence = existence._replace(recent_misses=existence.recent_misses + 1)

@@ -128,7 +128,9 @@ class MapProjection:
         moved += loop_closure.split_outliers(graph, editor, moved.copy(), misfits, settings)
         bound = self.bindings.entities
         moved += loop_closure.merge_duplicates(graph, self._vectors, editor, bound, moved.copy(), settings)
-        self._emit([*moved, *self._absences.correct(robot, correction, moved, settings)], step.cause, step)
+        moved += self._absences.correct(robot, correction, moved.copy(), settings)
+        moved += self._labels.fuser.fuse_moved(moved.copy(), settings)
+        self._emit(moved, step.cause, step)
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""

@@ -1,13 +1,13 @@
 """Fusion: two nodes that have grown into each other, as the parts of a sofa do, become one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.merge_split import merge_nodes, seen_together
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.spatial_match import box_miss
+from waylog.projections.map.spatial_match import box_miss, match_radius, miss_under_other_label
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.settings import Settings
 
@@ -17,35 +17,35 @@ MAX_SIGHTINGS_RATIO = 50
 
 
 class PartFuser:
-    """The rule that merges nodes of one label whose boxes overlap, unless a frame has shown both."""
+    """The rule that merges nodes whose boxes overlap, unless a frame has shown both."""
 
     def __init__(self, store: TableStore, scope: str, graph: ObjectGraph) -> None:
         self._graph, self._known_apart = graph, store.table(scope, "seen together", bool)
 
-    def fuse(self, node: ObjectNode, others: Iterable[ObjectNode], settings: Settings) -> list[NodeChange]:
-        """Merge a node that was just seen with the first of the others that is part of the same object."""
-        if _is_free(node) and not node.is_doubtful:
-            for other in others:
-                if (
-                    other.state.label == node.state.label
-                    and _is_free(other)
-                    and self._are_one(node, other, settings)
-                ):
-                    return self._merge(node, other, settings)
+    def fuse(self, node: ObjectNode, numbers: Iterable[int], settings: Settings) -> list[NodeChange]:
+        """Merge a node with the first of the numbered ones that is the same object, and return the changes."""
+        for other in map(self._graph.node, numbers) if _is_free(node) else ():
+            if _is_free(other) and _overlap(node, other, settings) and not self._are_apart(node, other):
+                return self._merge(node, other, settings)
         return []
 
-    def _are_one(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
+    def fuse_moved(self, moved: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
+        """Fuse each node that a loop closure has moved with those around it, and yield the changes."""
+        for number in dict.fromkeys(change.after.number for change in moved):
+            node = self._graph.node(number)
+            radius = match_radius(max(node.estimate.extent), 0, settings)
+            nearby = self._graph.grid.nearest(node.state.position[0], node.state.position[1], radius)
+            yield from self.fuse(node, [other for _, other in nearby if other != number], settings)
+
+    def _are_apart(self, a: ObjectNode, b: ObjectNode) -> bool:
+        """Return whether a frame has shown both nodes, or one is too slight to be worth the fusion."""
         fewer, more = sorted((a, b), key=lambda node: node.state.sightings)
-        if more.state.sightings > MAX_SIGHTINGS_RATIO * fewer.state.sightings:
-            return False
         key = min(a.number, b.number), max(a.number, b.number)
-        if box_miss(
-            a.estimate, b.state.position, b.estimate.extent, 0, settings
-        ) > 1 or self._known_apart.get(*key):
-            return False
+        if more.state.sightings > MAX_SIGHTINGS_RATIO * fewer.state.sightings or self._known_apart.get(*key):
+            return True
         if is_apart := seen_together(self._graph, fewer, more):
             self._known_apart.put(key, True)
-        return not is_apart
+        return is_apart
 
     def _merge(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> list[NodeChange]:
         """Merge the newer node into the older. The misses of the one seen less were mostly the other's sightings."""
@@ -53,6 +53,17 @@ class PartFuser:
         graph.rewrite(fewer, fewer, [replace(stored, misses=0) for stored in graph.sightings(fewer.number)])
         older, newer = sorted((a, b), key=lambda node: node.number)
         return merge_nodes(graph, newer, older, settings, FUSE_RULE, may_have_moved=False)
+
+
+def _overlap(a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
+    """Return whether two nodes lie as one object's would. Under two labels, or in doubt, they must coincide.
+
+    Doubtful nodes that merely touch would grow, step by step, over all that is falsely seen in a room.
+    """
+    miss = box_miss(a.estimate, b.state.position, b.estimate.extent, 0, settings)
+    if a.state.label != b.state.label or a.is_doubtful:
+        miss = miss_under_other_label(miss, a.estimate.size, b.estimate.size)
+    return miss <= 1
 
 
 def _is_free(node: ObjectNode) -> bool:

@@ -205,12 +205,12 @@ class ObjectGraph:
         """Store an observation, in place of any earlier version of it."""
         self._observations.put((observation.time, observation.offset), observation)
 
-    def add_observation(
-        self, observation: FrameObservation, event_hash: str, first: int, ids: list[int]
-    ) -> None:
-        """Store a new observation, and index its sightings by id. `first` is the first one's number."""
+    def add_observation(self, observation: FrameObservation, first: int, ids: list[str]) -> None:
+        """Store a new observation, and index its sightings by their ids. `first` is the first one's number."""
         self.record_observation(observation)
-        self._frames.put((event_hash,), FrameIndexEntry(observation.time, observation.offset, first, ids))
+        indexes = [int(id[EVENT_HASH_DIGITS:], 16) for id in ids]
+        entry = FrameIndexEntry(observation.time, observation.offset, first, indexes)
+        self._frames.put((ids[0][:EVENT_HASH_DIGITS],), entry)
 
     def forget_observation(self, observation: FrameObservation) -> None:
         """Delete a stored observation, as a rewind does. Its sightings are left to the caller."""

@@ -8,12 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from waylog.projections.map.depth_views import DepthView, is_in_clear_view
-from waylog.projections.map.estimate import PositionEstimate
-from waylog.projections.map.rays import add_scaled, dot, to_camera_coordinates
+from waylog.projections.map.estimate import ZERO, PositionEstimate
+from waylog.projections.map.rays import MIN_RAY_DISTANCE, add_scaled, distance, dot, to_camera_coordinates
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import Label, LabelsSeen
 from waylog.schemas.fields import Value
+from waylog.schemas.identity import EVENT_HASH_DIGITS, short_hash
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
@@ -73,9 +74,10 @@ def counted(sightings: Iterable[StoredSighting]) -> Iterator[StoredSighting]:
             yield stored
 
 
-def sightings_of(frame: LabelsSeen, pose: Pose, event_hash: str, settings: Settings) -> list[Sighting]:
+def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sighting]:
     """Return an observation's sightings: those of each label together, and all duplicates last."""
     by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
+    event_hash = short_hash(frame.key)[:EVENT_HASH_DIGITS]
     for index, label in enumerate(frame.labels):
         by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
     sightings = [sighting for same in by_label.values() for sighting in same]
@@ -95,6 +97,17 @@ def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose, view: DepthView | 
     ray = sighting.ray or Ray(pose.position, pose.heading, 0.0)
     point = add_scaled(ray.origin, ray.direction, AIM_METRES)
     return Aim(relative_to(frame, pose, point), point, was_clear=view is not None)
+
+
+def as_bearing(sighting: Sighting, camera_pose: list[float]) -> Sighting:
+    """Return a measured sighting as it would be without its depth."""
+    x, y, z, *_ = camera_pose
+    metres = max(distance(sighting.position, (x, y, z)), MIN_RAY_DISTANCE)
+    direction = add_scaled(ZERO, add_scaled(sighting.position, (x, y, z), -1), 1 / metres)
+    ray, viewer = Ray((x, y, z), direction, sighting.width / metres), (x, y, sighting.robot_height)
+    return replace(
+        sighting, position_source="observer", position=viewer, relative=ZERO, size=None, extent=None, ray=ray
+    )
 
 
 def relative_to(frame: LabelsSeen, pose: Pose, point: Position) -> Position:

@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.projections.map.estimate import ZERO, extent_of
-from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.grid import GridCell
-from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import to_camera_coordinates
 from waylog.projections.map.spatial_match import GATE_EXTENTS, range_of
 from waylog.schemas.events import View
@@ -22,8 +20,7 @@ class Surroundings:
     Each search may give nodes that do not qualify, and leaves out none that does.
     """
 
-    def __init__(self, graph: ObjectGraph, cells: Iterable[GridCell]) -> None:
-        self._graph = graph
+    def __init__(self, cells: Iterable[GridCell]) -> None:
         entries = {
             number: entry for cell in cells for same in cell.nodes.values() for number, entry in same.items()
         }
@@ -49,25 +46,24 @@ class Surroundings:
         for distances, mask in zip(apart, is_near, strict=True):
             yield self._numbers[mask][distances[mask].argsort(kind="stable")].tolist()
 
-    def in_view(self, view: View, camera_pose: list[float]) -> list[ObjectNode]:
-        """Return the nodes whose middles lie inside a camera's picture."""
+    def in_view(self, view: View, camera_pose: list[float]) -> list[int]:
+        """Return the numbers of the nodes whose middles lie inside a camera's picture."""
         right, down, ahead = to_camera_coordinates(self._points, camera_pose)
         fx, fy, cx, cy = view.intrinsics
         across, below = fx * right + cx * ahead, fy * down + cy * ahead
-        return self._nodes(
-            (across >= 0) & (across <= view.columns * ahead) & (below >= 0) & (below <= view.rows * ahead)
-        )
+        is_in_columns = (across >= 0) & (across <= view.columns * ahead)
+        return self._where(is_in_columns & (below >= 0) & (below <= view.rows * ahead))
 
-    def within(self, point: Position, radius: float) -> list[ObjectNode]:
-        """Return the nodes within a distance of a point."""
-        return self._nodes(np.square(self._points - np.array(point)[:, None]).sum(axis=0) <= radius * radius)
+    def within(self, point: Position, radius: float) -> list[int]:
+        """Return the numbers of the nodes within a distance of a point."""
+        return self._where(np.square(self._points - np.array(point)[:, None]).sum(axis=0) <= radius * radius)
 
-    def seen_between(self, since: float, until: float) -> list[ObjectNode]:
-        """Return the nodes whose last sighting was at or after one ledger time, and before another."""
-        return self._nodes((self._latest >= since) & (self._latest < until))
+    def seen_between(self, since: float, until: float) -> list[int]:
+        """Return the numbers of the nodes last seen at or after one ledger time, and before another."""
+        return self._where((self._latest >= since) & (self._latest < until))
 
-    def _nodes(self, mask: NDArray[np.bool_]) -> list[ObjectNode]:
-        return list(map(self._graph.node, self._numbers[mask].tolist()))
+    def _where(self, mask: NDArray[np.bool_]) -> list[int]:
+        return list(self._numbers[mask].tolist())
 
 
 def _probe(sighting: Sighting) -> tuple[float, ...]:

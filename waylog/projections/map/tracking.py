@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from waylog.projections.map.doubt import DetectorFrame
 from waylog.projections.map.estimate import extent_of
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.merge_split import merge_nodes
 from waylog.projections.map.motion import MIN_SPEED, Motion
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.rays import distance, is_similar_size
-from waylog.projections.map.sightings import StoredSighting
-from waylog.projections.map.spatial_match import ERROR_BY_RANGE, box_miss, match_radius, range_of
-from waylog.schemas.records import Sighting
+from waylog.projections.map.rays import MAX_SIZE_RATIO, distance
+from waylog.projections.map.spatial_match import ERROR_BY_RANGE, box_miss, match_radius, range_of, size_ratio
+from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
 
 TRACK_RULE, LOST_RULE = "graph.track", "graph.lose"
@@ -40,58 +40,47 @@ class TrackStart(NamedTuple):
     """The node of the step before that, if it was taken for another object."""
 
 
-def miss_in_motion(
-    node: ObjectNode, sighting: Sighting, time: float, miss_at_rest: float | None, settings: Settings
-) -> float | None:
-    """Return how far a sighting is from a moving node, whether that has stopped or gone on, or None if too far."""
+def miss_in_motion(node: ObjectNode, sighting: Sighting, time: float, settings: Settings) -> float:
+    """Return how far a sighting is from where a moving node should be by now. Over 1 it is no match."""
     assert node.motion is not None
-    predicted = node.motion.predict(time)
-    error = ERROR_BY_RANGE["measured"] * range_of(sighting) + TURN_SLACK * distance(
-        predicted, node.motion.position
-    )
-    miss = box_miss(
-        node.estimate._replace(position=predicted), sighting.position, extent_of(sighting), error, settings
-    )
-    return min(miss, 1 if miss_at_rest is None else miss_at_rest) if miss <= 1 else miss_at_rest
+    predicted = node.estimate._replace(position=node.motion.predict(time))
+    step = distance(predicted.position, node.motion.position)
+    error = ERROR_BY_RANGE["measured"] * range_of(sighting) + TURN_SLACK * step
+    return box_miss(predicted, sighting.position, extent_of(sighting), error, settings)
 
 
 def find_starts(
-    unpaired: Mapping[int, StoredSighting],
+    unpaired: Mapping[int, Sighting],
     recent: Collection[ObjectNode],
-    has_left: Callable[[ObjectNode, StoredSighting], bool],
+    frame: DetectorFrame,
     are_alike: Callable[[str, str], bool],
     settings: Settings,
 ) -> list[TrackStart]:
     """Return the sightings that make a third step in a straight line, at a steady speed, after like ones.
 
-    `recent` are the nodes that were seen lately and not in this frame. `has_left` tells an object that has
-    gone on from a row of like objects, along which the camera sweeps.
+    `recent` are the nodes that were seen lately, and not in this frame.
     """
     options = []
-    for slot, stored in unpaired.items():
-        sighting = stored.sighting
+    for slot, sighting in unpaired.items():
         like = [node for node in recent if _is_like(node, sighting, are_alike)]
-        for node in heapq.nsmallest(
-            MAX_NEIGHBOURS, like, lambda node: distance(node.state.position, sighting.position)
-        ):
-            is_fresh = node.existence.recent_misses <= MAX_MISSES_IN_A_STEP
+        for node in _nearest(like, sighting.position):
+            is_steady = node.existence.recent_misses <= MAX_MISSES_IN_A_STEP
             if (
-                is_fresh
-                and stored.ledger_time - node.latest <= settings.graph_track
-                and has_left(node, stored)
+                is_steady
+                and frame.time - node.latest <= settings.graph_track
+                and frame.shows_departure(node, sighting)
             ):
                 for motion, earlier in _possible_motions(node, like, settings):
-                    if (miss := _steady_miss(motion, stored, settings)) <= 1:
+                    if (miss := _steady_miss(motion, sighting, frame.time, settings)) <= 1:
                         options.append(TrackStart(miss, slot, node.number, earlier))
-    starts: list[TrackStart] = []
+    starts: dict[int, TrackStart] = {}
+    taken: set[int | None] = set()
     for option in sorted(options, key=lambda option: option[:3]):
         numbers = {option.number, option.earlier} - {None}
-        if all(
-            start.slot != option.slot and numbers.isdisjoint((start.number, start.earlier))
-            for start in starts
-        ):
-            starts.append(option)
-    return starts
+        if option.slot not in starts and taken.isdisjoint(numbers):
+            starts[option.slot] = option
+            taken |= numbers
+    return list(starts.values())
 
 
 def join_steps(graph: ObjectGraph, start: TrackStart, settings: Settings) -> list[NodeChange]:
@@ -118,10 +107,12 @@ def lose_tracks(graph: ObjectGraph, time: float, settings: Settings) -> Iterator
 
 def _is_like(node: ObjectNode, sighting: Sighting, are_alike: Callable[[str, str], bool]) -> bool:
     """Return whether a node has a sighting's label and about its size."""
-    size, width = node.estimate.size, sighting.width
-    return are_alike(sighting.label, node.match_label or "") and (
-        not (size and width) or is_similar_size(size, width)
-    )
+    is_same_size = size_ratio(node.estimate.size, sighting.width) <= MAX_SIZE_RATIO
+    return is_same_size and are_alike(sighting.label, node.match_label or "")
+
+
+def _nearest(nodes: list[ObjectNode], point: Position) -> list[ObjectNode]:
+    return heapq.nsmallest(MAX_NEIGHBOURS, nodes, lambda node: distance(node.state.position, point))
 
 
 def _is_lone(node: ObjectNode) -> bool:
@@ -137,18 +128,15 @@ def _possible_motions(
         yield node.motion, None
     elif _is_lone(node):
         earlier = [other for other in like if _is_lone(other) and other.latest < node.latest]
-        position = node.state.position
-        for other in heapq.nsmallest(
-            MAX_NEIGHBOURS, earlier, lambda other: distance(other.state.position, position)
-        ):
+        for other in _nearest(earlier, position := node.state.position):
             misses = other.existence.recent_misses - node.existence.recent_misses
             if other.motion and misses <= MAX_MISSES_IN_A_STEP + 1:
                 yield other.motion.plus(node.latest, position, settings), other.number
 
 
-def _steady_miss(motion: Motion, stored: StoredSighting, settings: Settings) -> float:
+def _steady_miss(motion: Motion, sighting: Sighting, time: float, settings: Settings) -> float:
     """Return how far a sighting is from where a steady motion leads. Over 1 it does not continue that motion."""
-    sighting, predicted = stored.sighting, motion.predict(stored.ledger_time)
+    predicted = motion.predict(time)
     gate = match_radius(max(extent_of(sighting)), ERROR_BY_RANGE["measured"] * range_of(sighting), settings)
     step = distance(predicted, motion.position)
     # Noise, or the part of a large object that is in view, can wander anywhere inside the gate.
