@@ -12,6 +12,7 @@ from waylog.queries.neighbours import ObjectDetails
 from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory, SightingSummary
 from waylog.queries.objects import ObjectResults
 from waylog.queries.questions.answer import Answer, AnswerCandidate
+from waylog.queries.related_objects import RelatedObject
 from waylog.queries.review_queue import ReviewItem
 from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
 from waylog.replay.audit import AuditTrail, DecodedRecord
@@ -55,6 +56,7 @@ __all__ = [
     "PurgeResult",
     "RecordRef",
     "RefusedError",
+    "RelatedObject",
     "ReviewItem",
     "ScopeDiff",
     "ScoredCaption",

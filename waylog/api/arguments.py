@@ -76,6 +76,14 @@ def point(xy: Sequence[float]) -> tuple[float, float]:
     )
 
 
+def floor(z: float) -> float:
+    """Check the z of a floor."""
+    with contextlib.suppress(TypeError, ValueError):
+        if abs(height := float(z)) <= MAX_COORDINATE:
+            return height
+    raise InvalidInputError(f"A floor is a z within {MAX_COORDINATE:g} m of 0, unlike {z!r:.60}.")
+
+
 def radius(metres: float) -> float:
     """Check a search radius, which may be infinite."""
     if not metres >= 0:

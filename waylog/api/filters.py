@@ -2,24 +2,46 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from waylog.errors import InvalidInputError, NotFoundError
 from waylog.models.embedding import Embedder
-from waylog.projections.views import EventRefused, ScopeView
+from waylog.projections.views import EventRefused, ScopeView, on_one_floor
 from waylog.queries.neighbours import near_filter
-from waylog.queries.objects import NodeFilter
+from waylog.queries.objects import NodeFilter, floor_filter
 from waylog.queries.text_search import TextSearch
-from waylog.schemas.records import Position
+from waylog.schemas.records import Place, Position
 
 
-def inside_place(view: ScopeView, name: str | None) -> Callable[[Position], bool]:
-    """Return a test of whether a position is in a named place. Without a name, every position passes."""
-    if name is None:
-        return lambda position: True
+def inside_place(view: ScopeView, name: str | None) -> NodeFilter:
+    """Return a test of whether an object is in a named place. Without a name, every object passes."""
+    return (lambda node: True) if name is None else partial(view.map.place_holds, _named_place(view, name))
+
+
+def on_floor(view: ScopeView, point: tuple[float, float], floor: float | None) -> NodeFilter:
+    """Return a test of whether an object is on the floor that has this z at a point. Without a z, all pass."""
+    return (lambda node: True) if floor is None else floor_filter(view, (*point, floor))
+
+
+def robot_position(
+    view: ScopeView, name: str | None, near: tuple[float, float] | None, floor: float | None
+) -> Callable[[Position], bool]:
+    """Return a test of whether a robot stood in a named place, and on the floor that has this z at `near`."""
+    place = _named_place(view, name) if name else None
+
+    def passes(position: Position) -> bool:
+        is_on_floor = floor is None or on_one_floor((*(near or position[:2]), floor), position, view.settings)
+        return is_on_floor and (place is None or place.contains(position))
+
+    return passes
+
+
+def _named_place(view: ScopeView, name: str) -> Place:
+    """Return the place that has a name, or raise an error that lists the names."""
     if (place := view.map.place(str(name).strip())) is None:
         known = ", ".join(place.name for place in view.map.places()) or "none; `waylog place` names one"
         raise NotFoundError(f"There is no place {name!r}. The places are: {known}.")
-    return place.contains
+    return place
 
 
 def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder) -> NodeFilter:
@@ -31,7 +53,7 @@ def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder) -> NodeFil
             "`near` is a place's name, an object's id or a text. `Memory.near` takes a point."
         )
     if place := view.map.place(anchor := anchor.strip()):
-        return lambda node: place.contains(node.state.position)
+        return partial(view.map.place_holds, place)
     with suppress(EventRefused):
         return near_filter(view, [view.map.named(anchor.lower())])
     hits = TextSearch(view.map.labels, anchor, embed, view.settings).hits()

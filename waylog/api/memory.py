@@ -237,8 +237,7 @@ class Memory:
             NotFoundError: There is no such place.
         """
         with self._handle.view() as view:
-            is_inside = filters.inside_place(view, place)
-            return [state for state in all_objects(view.map) if is_inside(state.position)]
+            return all_objects(view.map, filters.inside_place(view, place))
 
     def find(
         self,
@@ -267,9 +266,7 @@ class Memory:
         with self._handle.view() as view:
             embed, is_inside = self._handle.embedder(view), filters.inside_place(view, place)
             is_near, limit = filters.near_anchor(view, near, embed), arguments.count(limit)
-            return by_label(
-                view, text, embed, limit, lambda node: is_inside(node.state.position) and is_near(node)
-            )
+            return by_label(view, text, embed, limit, lambda node: is_inside(node) and is_near(node))
 
     def near(
         self,
@@ -277,6 +274,7 @@ class Memory:
         y: params.Metres,
         *,
         radius: params.SearchRadius = math.inf,
+        floor: params.Floor = None,
         limit: params.Limit = DEFAULT_LIMIT,
     ) -> list[ObjectState]:
         """Find the objects nearest to a point of the floor plan.
@@ -285,17 +283,19 @@ class Memory:
             x: Metres along the map's x axis.
             y: Metres along the map's y axis.
             radius: Look no further than this many metres.
+            floor: Only those on the floor that has this z at the point. By default, those on any floor.
             limit: The most results.
 
         Returns:
             The nearest first, each with its distance in metres as its `score`.
 
         Raises:
-            InvalidInputError: The point, the radius or the limit is out of range.
+            InvalidInputError: The point, the radius, the floor or the limit is out of range.
         """
         with self._handle.view() as view:
             point, radius = arguments.point((x, y)), arguments.radius(radius)
-            return by_position(view.map, *point, arguments.count(limit), radius)
+            is_on_floor = filters.on_floor(view, point, None if floor is None else arguments.floor(floor))
+            return by_position(view.map, *point, arguments.count(limit), radius, is_on_floor)
 
     def when(self, time: params.Moment, *, limit: params.Limit = DEFAULT_LIMIT) -> list[ObjectState]:
         """Find the objects that were seen nearest to a time.
@@ -319,6 +319,7 @@ class Memory:
         *,
         near: params.CaptionPosition = None,
         radius: params.CaptionRadius = None,
+        floor: params.Floor = None,
         time: params.CaptionTime = None,
         since: params.Since = None,
         until: params.Until = None,
@@ -332,6 +333,7 @@ class Memory:
             text: What the caption should say.
             near: An x and a y. Without a text it ranks by distance, and with one it filters by distance.
             radius: The most metres from `near`. With a text, the default is 10.
+            floor: Only those made on the floor that has this z. By default, those on any floor.
             time: Rank by nearness to this time. It cannot be given with a text.
             since: Nothing earlier.
             until: Nothing later.
@@ -348,8 +350,9 @@ class Memory:
             UnavailableError: The sentence model cannot be loaded.
         """
         query = arguments.caption_query(text, near, radius, time, since, until, robot)
+        floor = None if floor is None else arguments.floor(floor)
         with self._handle.view() as view:
-            query = replace(query, inside=filters.inside_place(view, place)) if place else query
+            query = replace(query, inside=filters.robot_position(view, place, query.near, floor))
             return self._handle.caption_search(view)(view, query, arguments.count(limit))
 
     def ask(
@@ -448,7 +451,8 @@ class Memory:
             limit: The most neighbours of each kind.
 
         Returns:
-            The object, with those `near` it, those `alike` in meaning, and those seen `together` with it.
+            The object, with those `near` it, those `alike` in meaning, those seen `together` with it, and
+            its `relations`: what it is on, in, under and next to.
 
         Raises:
             NotFoundError: There is no such object.
@@ -694,7 +698,7 @@ class Memory:
         """List the named places.
 
         Returns:
-            Each place with its circle or polygon.
+            Each place with its circle or polygon, and its floor if it has one.
 
         Raises:
             UnavailableError: The log or the projection cannot be read.
@@ -709,21 +713,24 @@ class Memory:
         centre: Sequence[float] | None = None,
         radius: float | None = None,
         polygon: Sequence[Sequence[float]] | None = None,
+        floor: float | None = None,
     ) -> None:
         """Name a circle or a polygon of the floor plan. With neither, forget the name.
 
         Args:
             name: The place's name.
-            centre: The x and y of a circle's centre.
+            centre: The x and y of a circle's centre. A z after them is the same as `floor`.
             radius: The circle's radius in metres.
             polygon: The x and y of each of three or more corners.
+            floor: The z of the place's floor. Without one, the place spans all floors.
 
         Raises:
             InvalidInputError: The name or the shape is not valid.
             NotFoundError: There is no such place to forget.
         """
         user = edits.current_user()
-        self._handle.command("place", name=name, centre=centre, radius=radius, polygon=polygon, by=user)
+        shape = {"centre": centre, "radius": radius, "polygon": polygon, "floor": floor}
+        self._handle.command("place", name=name, by=user, **shape)
 
     def correct(
         self, poses: PathArgument | Iterable[Mapping[str, Any]], *, robot: str | None = None

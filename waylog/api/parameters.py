@@ -53,6 +53,7 @@ Since = Annotated[TimeArgument | None, Parameter("Nothing earlier.", "TIME")]
 Until = Annotated[TimeArgument | None, Parameter("Nothing later.", "TIME")]
 NearObject = Annotated[str | None, Parameter("Only beside such a thing.", "TEXT|OBJECT")]
 SearchRadius = Annotated[float, Parameter("Look no further.", "METRES", type=float)]
+Floor = Annotated[float | None, Parameter("Only on the floor at this height.", "Z", type=float)]
 
 CaptionPosition = Annotated[
     tuple[float, float] | None,

@@ -21,17 +21,25 @@ for edit_name in EDITS:
 @click.argument("name")
 @click.argument("points", nargs=-1, metavar="[X,Y]...")
 @click.option("--radius", type=float, metavar="METRES", help="Round the one point.")
+@click.option("--floor", type=float, metavar="Z", help="The height of its floor. [all floors]")
 @click.option("--forget", is_flag=True, help="Remove the name.")
 def place(
-    memory: Memory, name: str, points: tuple[str, ...], radius: float | None, forget: bool
+    memory: Memory,
+    name: str,
+    points: tuple[str, ...],
+    radius: float | None,
+    floor: float | None,
+    forget: bool,
 ) -> CommandReply:
     """Name a place: a point with a radius, or the corners of a polygon."""
     numbers: Any = " ".join(points).replace(",", " ").split()
+    if radius is None and any(point.count(",") == 2 for point in points):
+        raise click.UsageError("A corner is X,Y. Give the height of a polygon with --floor.")
     corners = [numbers[n : n + 2] for n in range(0, len(numbers), 2)]
-    if len(corners) == 1 and radius is not None and not forget:
-        memory.name_place(name, centre=corners[0], radius=radius)
+    if 0 < len(numbers) <= 3 and radius is not None and not forget:
+        memory.name_place(name, centre=numbers, radius=radius, floor=floor)
     elif radius is None and len(corners) not in (1, 2) and forget != bool(corners):
-        memory.name_place(name, polygon=corners or None)
+        memory.name_place(name, polygon=corners or None, floor=floor)
     else:
         raise click.UsageError("Give X,Y and --radius, or three or more corners, or --forget alone.")
     places = memory.places()

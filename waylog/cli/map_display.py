@@ -42,7 +42,10 @@ def format_object_details(details: ObjectDetails) -> str:
         ("Seen with", details.together, "frames"),
     )
     lists = (f"{title}:\n{format_objects(found, score)}" for title, found, score in neighbours if found)
-    return "\n\n".join([format_table((name, value) for name, value in rows.items() if value), *lists])
+    parts = [format_table((name, value) for name, value in rows.items() if value)]
+    if related := [(item.relation, item.object.id, item.object.label) for item in details.relations]:
+        parts.append(f"Relations:\n{format_table(related)}")
+    return "\n\n".join([*parts, *lists])
 
 
 def format_history(history: ObjectHistory) -> str:
@@ -99,9 +102,10 @@ def format_places(places: Sequence[Place]) -> str:
 
 
 def _format_shape(place: Place) -> str:
+    floor = "" if place.floor is None else f", on the floor at z = {place.floor:g}"
     if place.centre:
-        return f"{place.radius:g} m round {format_position(place.centre)}"
-    return "; ".join(map(format_position, place.polygon or ()))
+        return f"{place.radius:g} m round {format_position(place.centre)}{floor}"
+    return "; ".join(map(format_position, place.polygon or ())) + floor
 
 
 def format_diff(diff: ScopeDiff) -> str:

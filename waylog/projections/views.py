@@ -13,9 +13,11 @@ from waylog.projections.fold import Projection
 from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
+from waylog.projections.map.floors import floor_point, nearness, on_one_floor
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting, counted
+from waylog.projections.map.spatial_relations import MAX_REACH, BoundingBox, SpatialRelation, relation_between
 from waylog.projections.map.trajectories import Pose
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection, rotate_about_z, turn_extent
 from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
@@ -70,7 +72,8 @@ class MapView:
         self.edit_basis = partial(edit_basis, graph, settings=settings)
         editor, places = self._map.editor, self._map.places
         self.listed, self.edit, self.edits, self.edits_of = editor.listed, editor.get, editor.all, editor.of
-        self.place, self.place_names_at = places.get, places.names_at
+        self.place, self.place_holds, self.place_names_of = places.get, places.holds, places.names_of
+        self.reaching = graph.grid.reaching
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:

@@ -6,8 +6,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from waylog.projections.views import MapView, ObjectNode, ScopeView
-from waylog.queries.objects import NodeFilter, by_position
+from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point
+from waylog.queries.objects import NodeFilter, by_position, floor_filter
+from waylog.queries.related_objects import RelatedObject, related_objects
 from waylog.queries.text_search import by_descending_cosine
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -29,27 +30,31 @@ class ObjectDetails(Value, frozen=True):
     places: list[str]
     """The names of the places that it lies in."""
     near: list[ObjectState]
-    """The objects within `graph.radius` of it. Each `score` is the distance in metres."""
+    """The objects on its floor within `graph.radius` of it. Each `score` is the distance in metres."""
     alike: list[ObjectState]
     """The objects whose labels are close in meaning. Each `score` is the cosine of the labels."""
     together: list[ObjectState]
     """The objects seen in its recent frames. Each `score` is the number of frames that show both."""
+    relations: list[RelatedObject] = []
+    """What it is on, in, under and next to, among the present objects that are not doubtful."""
 
 
 def object_details(view: ScopeView, node: ObjectNode, now: float, limit: int) -> ObjectDetails:
     """Return an object with at most `limit` neighbours of each kind. Its age is measured to `now`."""
     graph, state = view.map, node.state
-    near = by_position(graph, *state.position[:2], limit + 1, view.settings.graph_radius)
+    is_on_floor = floor_filter(view, floor_point(node))
+    near = by_position(graph, *state.position[:2], limit + 1, view.settings.graph_radius, is_on_floor)
     together = cooccurrence_counts(graph, node).most_common(limit)
     return ObjectDetails(
         object=state,
         age=max(0.0, now - state.last_seen),
         merged_into=None if node.merged_into is None else graph.resolve_merges(node.number).state.id,
         entity=view.map.bound_entities().get(node.number),
-        places=view.map.place_names_at(state.position),
+        places=view.map.place_names_of(node),
         near=[other for other in near if other.id != state.id][:limit],
         alike=_similar_objects(view, node, limit),
         together=[replace(graph.node(number).state, score=count) for number, count in together],
+        relations=related_objects(view, node)[:limit],
     )
 
 
@@ -63,7 +68,7 @@ def cooccurrence_counts(graph: MapView, node: ObjectNode) -> Counter[int]:
 
 
 def near_filter(view: ScopeView, anchors: Iterable[ObjectNode]) -> NodeFilter:
-    """Return a filter that accepts the objects within `search.near` metres of an anchor.
+    """Return a filter that accepts the objects within `search.near` metres of an anchor, on its floor.
 
     Where the position of either is only where the robot stood, sharing a frame counts too.
     """
@@ -71,7 +76,9 @@ def near_filter(view: ScopeView, anchors: Iterable[ObjectNode]) -> NodeFilter:
     numbers: set[int] = set()
     for anchor in anchors:
         x, y, _ = anchor.state.position
-        numbers.update(number for _, number in graph.nearest(x, y, radius) if number != anchor.number)
+        is_on_floor = floor_filter(view, floor_point(anchor))
+        nearby = (number for _, number in graph.nearest(x, y, radius) if number != anchor.number)
+        numbers.update(number for number in nearby if is_on_floor(graph.node(number)))
         for number in cooccurrence_counts(graph, anchor):
             if "observer" in (anchor.state.position_source, graph.node(number).state.position_source):
                 numbers.add(number)

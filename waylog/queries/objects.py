@@ -9,10 +9,10 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from waylog.models.embedding import Embedder
-from waylog.projections.views import MapView, ObjectNode, ScopeView
+from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.text_search import ScoredText, TextSearch
 from waylog.schemas.fields import Value
-from waylog.schemas.records import ObjectState
+from waylog.schemas.records import ObjectState, Position
 
 
 class ObjectResults(Value, frozen=True):
@@ -30,9 +30,9 @@ class ObjectResults(Value, frozen=True):
 NodeFilter = Callable[[ObjectNode], bool]
 
 
-def all_objects(graph: MapView) -> list[ObjectState]:
+def all_objects(graph: MapView, admits: NodeFilter = lambda node: True) -> list[ObjectState]:
     """Return every object: what is present first, and then the most often seen."""
-    states = (node.state for node in graph.nodes())
+    states = (node.state for node in graph.nodes() if admits(node))
     return sorted(states, key=lambda state: (_is_not_present(state), -state.sightings))
 
 
@@ -77,6 +77,11 @@ def _best_objects(
 def _rank(state: ObjectState) -> tuple[bool, float, int, float, str]:
     """Return the key that sorts search results: present, best score, most often seen, last seen."""
     return _is_not_present(state), -state.score, -state.sightings, -state.last_seen, state.id
+
+
+def floor_filter(view: ScopeView, point: Position) -> NodeFilter:
+    """Return a filter that accepts the objects on the floor of a robot that stands at a point."""
+    return lambda node: on_one_floor(point, floor_point(node), view.settings)
 
 
 def by_position(

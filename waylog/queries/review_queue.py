@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from waylog.projections.views import ObjectNode, ScopeView, cosines
+from waylog.projections.views import ObjectNode, ScopeView, cosines, floor_point, on_one_floor
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
@@ -70,7 +70,9 @@ def _review_items(view: ScopeView, node: ObjectNode) -> Iterator[ReviewItem]:
         return
     if state.position_source != "observer":
         for _, other in graph.duplicates_of(node):
-            if other.number < node.number:
+            if other.number < node.number and on_one_floor(
+                floor_point(node), floor_point(other), view.settings
+            ):
                 yield ReviewItem(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
     if state.score < MIN_CONFIDENT_SCORE:
         yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)

@@ -136,13 +136,20 @@ class NamePlace(MapEdit, frozen=True, tag="place"):
     """
 
     name: fields.Name
-    centre: Corner | None = None
+    centre: Annotated[list[fields.Coordinate], Meta(min_length=2, max_length=3)] | None = None
+    """x and y. A third number is the same as `floor`."""
     radius: fields.Length | None = None
     polygon: Annotated[list[Corner], Meta(min_length=3, max_length=1000)] | None = None
+    floor: fields.Coordinate | None = None
+    """The z of the place's floor. Without one, the place spans all floors."""
 
     def __post_init__(self) -> None:
         if (self.centre is None) != (self.radius is None) or (self.centre and self.polygon):
             raise ValueError("a place has a centre with a radius, or a polygon")
+        if self.floor is not None and not (self.centre or self.polygon):
+            raise ValueError("a place's floor needs a centre or a polygon")
+        if self.floor is not None and self.centre and self.centre[2:] not in ([], [self.floor]):
+            raise ValueError("the z of a place's centre is its floor, so the two cannot differ")
 
 
 class BindEntity(EditOfObjects, frozen=True, tag="bind"):

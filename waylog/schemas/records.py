@@ -10,6 +10,8 @@ Position = tuple[float, float, float]
 PositionSource = Literal["observer", "measured", "triangulated"]
 """How a position is known: it is where the robot stood, a label gave it, or bearings cross there."""
 ObjectStatus = Literal["present", "missing", "retracted", "merged"]
+PLACE_BAND = -0.25, 2.25
+"""The heights that a place holds, in metres from its floor. Floors that are 2.5 m apart share none."""
 
 
 class Ray(Value, frozen=True):
@@ -142,12 +144,19 @@ class Place(Value, frozen=True):
     """The circle's radius in metres, or None for a polygon."""
     polygon: list[list[float]] | None
     """Each corner's x and y in metres, or None for a circle."""
+    floor: float | None = None
+    """The z of its floor in metres, or None if it spans all floors."""
 
     def contains(self, point: Sequence[float]) -> bool:
-        """Return whether a point is inside the place or on its edge, whatever its height.
+        """Return whether a point is inside the place or on its edge.
 
-        A polygon is tested by ray casting, with the even-odd rule.
+        A place with a floor holds from 0.25 m below it to 2.25 m above it. A point with no z is tested on the
+        floor plan alone. A polygon is tested by ray casting, with the even-odd rule.
         """
+        if self.floor is not None and len(point) > 2:
+            lowest, highest = PLACE_BAND
+            if not lowest <= point[2] - self.floor < highest:
+                return False
         x, y = point[:2]
         if self.centre and self.radius:
             dx, dy = x - self.centre[0], y - self.centre[1]

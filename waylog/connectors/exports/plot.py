@@ -77,7 +77,8 @@ def _draw(axes: Axes, drawing: MapDrawing) -> None:
         shape.set(color=PLACE_COLOUR, alpha=0.1)
         axes.add_patch(shape)
         top = y + (place.radius or 0)
-        axes.text(x, top, truncate(place.name), color=PLACE_COLOUR, ha="center", va="bottom")
+        name = truncate(place.name) + ("" if place.floor is None else f" (z = {place.floor:g})")
+        axes.text(x, top, name, color=PLACE_COLOUR, ha="center", va="bottom")
     legend = {}
     for track in drawing.tracks:
         points = [point for line in track.lines for point in (*line, [math.nan] * 2)]

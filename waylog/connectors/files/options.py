@@ -84,7 +84,7 @@ def transform_event(event: SourceEvent, origin: RigidTransform) -> SourceEvent:
         return replace(event, poses=tuple(keyframes))
     if isinstance(event, NamePlace):
         points = event.centre, *(event.polygon or ())
-        centre, *corners = (point and rounded(origin((*point, 0))[:2]) for point in points)
+        centre, *corners = (point and rounded(origin((*point, 0)[:3])[: len(point)]) for point in points)
         return replace(event, centre=centre, polygon=corners or None)
     if isinstance(event, FrameCaptured | Observation) and event.camera_pose:
         event = replace(event, camera_pose=(origin @ RigidTransform.of(event.camera_pose)).placement)

@@ -187,7 +187,7 @@ class EntityBindings:
     def _last_seen(self, node: ObjectNode) -> LastSeen:
         """Return the node's position, viewpoint and places, as the tasks are told them."""
         state = node.state
-        return LastSeen(state.position, state.viewpoint, self._places.names_at(state.position))
+        return LastSeen(state.position, state.viewpoint, self._places.names_of(node))
 
 
 def _is_repeated(node: ObjectNode, settings: Settings) -> bool:

@@ -12,6 +12,8 @@ from waylog.projections.store.tables import TableStore
 
 CELL_METRES = 5.0
 MAX_CELL_LOOKUPS = 1000
+MAX_OBJECT_METRES = 20.0
+"""The longest object that is sure to be found from its far end."""
 
 FloorPoint = tuple[float, float]
 
@@ -82,6 +84,17 @@ class SpatialGrid:
             ]
         cells = self.cells_near(points, radius)
         return [(label, number) for cell in cells for label, nodes in cell.nodes.items() for number in nodes]
+
+    def reaching(self, point: Sequence[float], metres: float) -> list[int]:
+        """Return the numbers of the nodes whose extent may come within some metres of a point, along x and y."""
+        x, y = point[:2]
+        return [
+            number
+            for cell in self._cells_near(x, y, metres + MAX_OBJECT_METRES / 2)
+            for nodes in cell.nodes.values()
+            for number, entry in nodes.items()
+            if len(entry) > 2 and max(abs(entry[0] - x), abs(entry[1] - y)) <= metres + entry[3] / 2
+        ]
 
     def unplaced_near(self, point: Sequence[float], radius: float) -> list[int]:
         """Return the numbers of the nodes near a point that stand only where a robot stood, and some beyond."""

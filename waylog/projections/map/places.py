@@ -1,7 +1,9 @@
 """Parts of the floor plan that people have named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from waylog.projections.map.floors import floor_point
+from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.outputs import UnknownName
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.edits import NamePlace
@@ -20,9 +22,22 @@ class PlaceTable:
     def get(self, name: str) -> Place | None:
         return self._places.get(name.casefold())
 
-    def names_at(self, point: Sequence[float]) -> list[str]:
-        """Return the names of the places that contain a point."""
-        return [place.name for place in self if place.contains(point)]
+    def holds(self, place: Place, node: ObjectNode) -> bool:
+        """Return whether an object is in a place.
+
+        A storey may be taller than a place's band. So what is above the band belongs to the floor that it was
+        seen from, unless a place on another floor contains it.
+        """
+        position = node.state.position
+        return place.contains(position) or (
+            position[2] > node.level
+            and place.contains(floor_point(node))
+            and not any(other.floor is not None and other.contains(position) for other in self)
+        )
+
+    def names_of(self, node: ObjectNode) -> list[str]:
+        """Return the names of the places that an object is in."""
+        return [place.name for place in self if self.holds(place, node)]
 
     def name(self, command: NamePlace) -> tuple[Place | None, Place | None]:
         """Name, redraw or forget a place, and return it as it was before and after."""
@@ -31,7 +46,10 @@ class PlaceTable:
             raise UnknownName(
                 f"there is no place {command.name!r} to forget; a new one needs a centre or a polygon"
             )
-        after = Place(command.name, command.centre, command.radius, command.polygon) if has_shape else None
+        centre, floor = command.centre, command.floor
+        if centre and len(centre) == 3:
+            centre, floor = centre[:2], centre[2]
+        after = Place(command.name, centre, command.radius, command.polygon, floor) if has_shape else None
         self._places.put((command.name.casefold(),), after)
         return before, after
 

@@ -10,9 +10,14 @@ from typing import TypeVar
 from msgspec import structs
 
 from waylog.models.embedding import Embedder
-from waylog.projections.views import ScopeView
+from waylog.projections.views import ScopeView, nearness, on_one_floor
 from waylog.queries.questions.answer import Answer, AnswerCandidate
-from waylog.queries.questions.candidates import CandidateFinder, cluster_scenes, diverse_candidates
+from waylog.queries.questions.candidates import (
+    CandidateFinder,
+    cluster_scenes,
+    diverse_candidates,
+    floor_point_of,
+)
 from waylog.queries.questions.parser import Question
 from waylog.queries.questions.place_names import add_place_name, find_named_place
 from waylog.queries.questions.ranking import rank_scenes
@@ -102,11 +107,11 @@ class QuestionAnswerer:
             return self._not_seen(subject.near_miss)
 
         finder = CandidateFinder(self._view.map, subject, self._bounds)
-        clusters = cluster_scenes([*self._in_order(leading), *runners_up], self._view.settings.graph_radius)
+        clusters = cluster_scenes([*self._in_order(leading), *runners_up], self._view.settings)
         offered = finder.candidates(clusters)
         # An object may be nearer than where it was seen from, so exact matches are ordered again.
         ordered = self._present_first(self._in_order(list(offered))) if exact else offered
-        candidates = diverse_candidates(ordered)
+        candidates = diverse_candidates(ordered, self._view)
         best, count = candidates[0], self._count(leading, finder) if exact else None
         if question.ago:  # A sighting a minute ago is not one of an hour ago.
             exact &= abs(self._now - question.ago - best.time) <= max(question.ago / 2, VISIT_GAP_SECONDS)
@@ -131,7 +136,7 @@ class QuestionAnswerer:
     def _count(self, scenes: list[Scene], finder: CandidateFinder) -> int | None:
         """Return the number of objects or of visits in the scenes, if the question asks for either."""
         if self._question.kind == "count":
-            return finder.count(cluster_scenes(scenes, self._view.settings.graph_radius))
+            return finder.count(cluster_scenes(scenes, self._view.settings))
         if self._question.kind == "visits":
             times = sorted(scene.time for scene in scenes)
             return 1 + sum(after - before > VISIT_GAP_SECONDS for before, after in pairwise(times))
@@ -147,7 +152,7 @@ class QuestionAnswerer:
             return sorted(matches, key=lambda match: abs(self._now - ago - match.time))
         if order in ("first", "last"):
             return sorted(matches, key=lambda match: match.time if order == "first" else -match.time)
-        return sorted(matches, key=lambda match: self._distance(match) or 0.0)
+        return sorted(matches, key=self._nearness) if self._origins else list(matches)
 
     def _present_first(self, candidates: list[AnswerCandidate]) -> list[AnswerCandidate]:
         """Move the missing objects to the end, unless the question is about the past."""
@@ -155,9 +160,16 @@ class QuestionAnswerer:
             return candidates
         return sorted(candidates, key=lambda candidate: candidate.missing)
 
-    def _distance(self, match: Scene | AnswerCandidate) -> float | None:
-        """Return the metres on the floor plan to the robot or the question's landmark, or None if unknown."""
-        return min((math.dist(match.position[:2], origin[:2]) for origin in self._origins), default=None)
+    def _nearness(self, match: Scene | AnswerCandidate) -> tuple[float, float]:
+        """Return the key that sorts by distance from the robot or the question's landmark."""
+        point = floor_point_of(match, self._view.map)
+        return min(nearness(point, origin, self._view.settings) for origin in self._origins)
+
+    def _distance(self, candidate: AnswerCandidate) -> float | None:
+        """Return the metres on the floor plan to the robot or the landmark, if either is on the same floor."""
+        point, settings = floor_point_of(candidate, self._view.map), self._view.settings
+        origins = (origin for origin in self._origins if on_one_floor(point, origin, settings))
+        return min((math.dist(point[:2], origin[:2]) for origin in origins), default=None)
 
     @cached_property
     def _origins(self) -> list[Position]:
@@ -169,7 +181,7 @@ class QuestionAnswerer:
         landmark = SubjectMatcher(named, self._scenes, self._view, self._embed)
         sightings = [[scene] for scene in self._scenes if landmark.is_in(scene)]
         finder = CandidateFinder(self._view.map, landmark, self._bounds)
-        return [candidate.position for candidate in finder.candidates(sightings)]
+        return [floor_point_of(candidate, self._view.map) for candidate in finder.candidates(sightings)]
 
     def _robot_position(self) -> Answer:
         """Answer "Where are you?" or "Where were you ten minutes ago?" from the robot's poses."""

@@ -5,32 +5,45 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from waylog.projections.views import MapView, ObjectNode
+from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.questions.answer import MAX_CANDIDATES, AnswerCandidate
 from waylog.queries.questions.scenes import QueryBounds, Scene, SceneText
 from waylog.queries.questions.subject import SubjectMatcher
+from waylog.schemas.records import Position
+from waylog.schemas.settings import Settings
 
 SIGHT_METRES = 25.0
 """How far a robot is taken to see. Scenes that are further apart show different objects."""
 
 
-def cluster_scenes(scenes: Sequence[Scene], gap: float) -> Iterator[list[Scene]]:
+def cluster_scenes(scenes: Sequence[Scene], settings: Settings) -> Iterator[list[Scene]]:
     """Yield the scenes in clusters by position, greedily and in the order given.
 
-    A cluster is the first scene not yet taken, and those within sight of it. It ends where the distances from
-    that scene jump by more than `gap` metres.
+    A cluster is the first scene not yet taken, and those within sight of it on its floor. It ends where the
+    distances from that scene jump by more than `graph.radius`.
     """
     points = np.array([scene.position[:2] for scene in scenes])
     remaining = np.arange(len(scenes))
     while remaining.size:
         metres = np.linalg.norm(points[remaining] - points[remaining[0]], axis=1)
+        first = scenes[remaining[0]].position
+        for index in np.flatnonzero(metres <= SIGHT_METRES):
+            if not on_one_floor(first, scenes[remaining[index]].position, settings):
+                metres[index] = math.inf
         distances = np.sort(metres[metres <= SIGHT_METRES])
-        reach = distances[np.argmax(np.diff(distances, append=math.inf) > gap)]
+        reach = distances[np.argmax(np.diff(distances, append=math.inf) > settings.graph_radius)]
         yield [scenes[index] for index in remaining[metres <= reach]]
         remaining = remaining[metres > reach]
 
 
-def diverse_candidates(candidates: Iterable[AnswerCandidate]) -> list[AnswerCandidate]:
+def floor_point_of(match: Scene | AnswerCandidate, graph: MapView) -> Position:
+    """Return the x and y of a scene or a candidate, with the z of the robot that saw it."""
+    if isinstance(match, AnswerCandidate) and match.object and match.position_source != "observer":
+        return floor_point(graph.named(match.object))
+    return match.position
+
+
+def diverse_candidates(candidates: Iterable[AnswerCandidate], view: ScopeView) -> list[AnswerCandidate]:
     """Return the first few candidates in order, preferring those that are apart.
 
     A robot's position that is within sight of a better candidate makes way for any that is not.
@@ -38,8 +51,12 @@ def diverse_candidates(candidates: Iterable[AnswerCandidate]) -> list[AnswerCand
     apart: list[AnswerCandidate] = []
     considered = []
     for candidate in candidates:
-        is_near = any(math.dist(candidate.position, other.position) <= SIGHT_METRES for other in apart)
-        if not (is_near and candidate.position_source == "observer"):
+        is_redundant = candidate.position_source == "observer" and any(
+            math.dist(candidate.position, other.position) <= SIGHT_METRES
+            and on_one_floor(candidate.position, floor_point_of(other, view.map), view.settings)
+            for other in apart
+        )
+        if not is_redundant:
             apart.append(candidate)
         considered.append(candidate)
         if len(apart) == MAX_CANDIDATES:

@@ -7,7 +7,7 @@ from functools import cache
 from waylog.projections.views import MapView
 from waylog.queries.questions.scenes import Scene, SceneText
 from waylog.queries.words import query_phrases
-from waylog.schemas.records import Place, Position
+from waylog.schemas.records import Place
 
 
 def find_named_place(text: str, places: Iterable[Place]) -> Place | None:
@@ -27,17 +27,19 @@ def add_place_name(scenes: list[Scene], place: Place, graph: MapView) -> list[Sc
     """
 
     @cache
-    def own_position(number: int | None) -> Position | None:
-        """Return an object's position, unless that is only where the robot stood."""
-        state = None if number is None else graph.node(number).state
-        return state.position if state and state.position_source != "observer" else None
+    def is_in_place(number: int | None, is_robot_in_place: bool) -> bool:
+        """Return whether an object is in the place. One with no position of its own is where the robot was."""
+        node = None if number is None else graph.node(number)
+        if node is None or node.state.position_source == "observer":
+            return is_robot_in_place
+        return graph.place_holds(place, node)
 
     parts = []
     for scene in scenes:
-        labels, captions = scene.labels, scene.captions
-        labels_in = [label for label in labels if place.contains(own_position(label.node) or scene.position)]
+        labels, captions, is_robot_in_place = scene.labels, scene.captions, place.contains(scene.position)
+        labels_in = [label for label in labels if is_in_place(label.node, is_robot_in_place)]
         labels_out = [label for label in labels if label not in labels_in]
-        captions_in, captions_out = (captions, []) if place.contains(scene.position) else ([], captions)
+        captions_in, captions_out = (captions, []) if is_robot_in_place else ([], captions)
         if labels_in or captions_in:
             name = SceneText(place.name, (labels_in or captions_in)[0].offset)
             parts.append(replace(scene, labels=labels_in, captions=[*captions_in, name]))

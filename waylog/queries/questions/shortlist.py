@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from waylog.models.embedding import Embedder
-from waylog.projections.views import ObjectNode, Pose, ScopeView, TextsView
+from waylog.projections.views import ObjectNode, Pose, ScopeView, TextsView, floor_point, nearness
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
 from waylog.queries.questions.scenes import QueryBounds, Scene, scenes_in
 from waylog.queries.text_search import by_descending_cosine, containing_all_words
@@ -45,7 +45,7 @@ class Shortlist:
         self, view: ScopeView, bounds: QueryBounds, embed: Embedder, pose: Pose | None, time: float
     ) -> None:
         self._view, self._bounds, self._embed = view, bounds, embed
-        self._robot_position, self._time = pose.position[:2] if pose else (0.0, 0.0), time
+        self._robot_position, self._time = pose.position if pose else (0.0, 0.0, 0.0), time
         self.has_every_match = True
 
     def scenes(self, subjects: list[str]) -> list[Scene]:
@@ -99,7 +99,8 @@ class Shortlist:
 
         matching = nodes(matches)
         states = [node.state for node in matching]
-        chosen = self._extremes([(state.first_seen, state.last_seen, state.position) for state in states])
+        spans = [(node.state.first_seen, node.state.last_seen, floor_point(node)) for node in matching]
+        chosen = self._extremes(spans)
         self.has_every_match &= all(state.sightings <= 2 * SIGHTINGS_PER_END for state in states)
         for node in [*nodes(best)[:MATCHES_PER_ORDER], *(matching[index] for index in chosen)]:
             yield from islice(times(node, newest_first=True), SIGHTINGS_PER_END)
@@ -138,7 +139,7 @@ class Shortlist:
             [first for first, _, _ in matches],
             [-last for _, last, _ in matches],
             [max(first - self._time, self._time - last) for first, last, _ in matches],
-            [math.dist(position[:2], self._robot_position) for _, _, position in matches],
+            [nearness(position, self._robot_position, self._view.settings)[0] for _, _, position in matches],
         )
         indexes = range(len(matches))
         chosen = set().union(*(heapq.nsmallest(MATCHES_PER_ORDER, indexes, key.__getitem__) for key in keys))

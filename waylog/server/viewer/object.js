@@ -22,6 +22,8 @@ export async function object(route, summary) {
   }
 }
 
+const RELATIONS = { on: "On", in: "Inside", under: "Under", "next to": "Next to" };
+
 async function described({ id, at, skip = 0 }, { writable }) {
   const [shown, story, page] = await Promise.all([
     get("show", { object: id, at, limit: 5 }),
@@ -54,6 +56,9 @@ async function described({ id, at, skip = 0 }, { writable }) {
     table(["When", "Seen as", "Score"], sightings.map((each) => sighting(each, editable && listed))),
     h("div", { className: "row" }, turn(skip - ROWS, "Earlier"), turn(+skip + ROWS, "Later")),
     editable && listed && object.sightings > 1 && button("Split off the ticked sightings", () => edit("split", { object: id, sightings: ticked() })),
+    ...Object.entries(RELATIONS).map(([relation, title]) =>
+      section(title, shown.relations.filter((item) => item.relation === relation).map((item) => item.object), objectTable),
+    ),
     section("Nearby", shown.near, objectTable),
     section("Seen with", shown.together, objectTable),
     section("Alike", shown.alike, objectTable),

@@ -54,7 +54,7 @@ function grid(pen, camera, labels) {
   }
 }
 
-function place(pen, camera, { name, centre, radius, polygon }, labels) {
+function place(pen, camera, { name, centre, radius, polygon, floor }, labels) {
   if (polygon) {
     line(pen, polygon.map(camera.toScreen), "transparent", 1);
     Object.assign(pen, { fillStyle: "#64748b1c" }).fill();
@@ -63,7 +63,7 @@ function place(pen, camera, { name, centre, radius, polygon }, labels) {
   }
   const [xs, ys] = [0, 1].map((axis) => polygon?.map((corner) => corner[axis]) ?? [centre[axis] + axis * radius]);
   const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
-  labels.around(name.toUpperCase(), [u, v - 10], FAINT);
+  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v - 10], FAINT);
 }
 
 function track(pen, camera, { robot, lines, pose: [x, y, yaw] }, colour, labels) {

@@ -6,7 +6,7 @@ from typing import Any
 
 from waylog.perception.transform import RigidTransform, rounded
 from waylog.schemas.events import Label
-from waylog.schemas.fields import MAX_LABEL_LENGTH, MAX_LABELS
+from waylog.schemas.fields import MAX_COORDINATE, MAX_LABEL_LENGTH, MAX_LABELS
 from waylog.schemas.frames import Detection
 
 
@@ -27,22 +27,37 @@ def to_detections(message: Any, classes: Sequence[str]) -> list[Detection]:
 
 
 def to_labels(message: Any, classes: Sequence[str], placement: RigidTransform | None) -> tuple[Label, ...]:
-    """Return the detections in a 2D or 3D array as labels, with a position and size for each 3D box.
+    """Return the detections in a 2D or 3D array as labels, with a position, size and extent for each 3D box.
 
     `placement` is the pose of the message's coordinate frame in the world. Without it, no label has a
     position.
     """
     found = []
     for text, score, detection in _with_best_class(message, classes):
-        position = size = None
+        position = size = extent = None
         if placement and is_3d_detection(detection):
-            centre, extent = detection.bbox.center.position, detection.bbox.size
-            width = max(extent.x, extent.y)
+            centre, sides = detection.bbox.center.position, detection.bbox.size
+            width = max(sides.x, sides.y)
             if math.isfinite(centre.x + centre.y + centre.z):
                 position = rounded(placement((centre.x, centre.y, centre.z)))
                 size = width if 0 < width < math.inf else None
-        found.append(Label(text, score, position, size))
+                extent = _map_extent(detection.bbox, placement)
+        found.append(Label(text, score, position, size, extent=extent))
     return tuple(found)
+
+
+def _map_extent(bbox: Any, placement: RigidTransform) -> list[float] | None:
+    """Return an oriented box's size along the map's axes, or None if it has no valid size or orientation.
+
+    A quaternion of zeros, which a detector leaves if it gives no orientation, means no rotation.
+    """
+    sides, turn = (bbox.size.x, bbox.size.y, bbox.size.z), bbox.center.orientation
+    quaternion = turn.x, turn.y, turn.z, turn.w
+    is_valid = min(sides) >= 0 and 0 < sum(sides) <= MAX_COORDINATE
+    if not (is_valid and math.hypot(*quaternion) <= MAX_COORDINATE):
+        return None
+    rotation = (placement @ RigidTransform.of((0, 0, 0, *quaternion))).rotation
+    return rounded(abs(rotation) @ sides)
 
 
 def _with_best_class(message: Any, classes: Sequence[str]) -> Iterator[tuple[str, float | None, Any]]:
