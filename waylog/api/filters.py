@@ -19,7 +19,7 @@ def inside_place(view: ScopeView, name: str | None) -> NodeFilter:
 
 
 def on_floor(view: ScopeView, point: tuple[float, float], floor: float | None) -> NodeFilter:
-    """Return a test of whether an object is on the floor that has this z at a point. Without a z, all pass."""
+    """Return a test of whether an object is on the floor with this z at a point. With no z, all pass."""
     return (lambda node: True) if floor is None else floor_filter(view, (*point, floor))
 
 

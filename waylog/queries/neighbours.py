@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
+from msgspec import field
 from msgspec.structs import replace
 
 from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point
@@ -35,7 +36,7 @@ class ObjectDetails(Value, frozen=True):
     """The objects whose labels are close in meaning. Each `score` is the cosine of the labels."""
     together: list[ObjectState]
     """The objects seen in its recent frames. Each `score` is the number of frames that show both."""
-    relations: list[RelatedObject] = []
+    relations: list[RelatedObject] = field(default_factory=list)
     """What it is on, in, under and next to, among the present objects that are not doubtful."""
 
 

@@ -86,7 +86,7 @@ class SpatialGrid:
         return [(label, number) for cell in cells for label, nodes in cell.nodes.items() for number in nodes]
 
     def reaching(self, point: Sequence[float], metres: float) -> list[int]:
-        """Return the numbers of the nodes whose extent may come within some metres of a point, along x and y."""
+        """Return the numbers of the nodes whose extent may come within some metres of a point."""
         x, y = point[:2]
         return [
             number

@@ -30,7 +30,7 @@ MIN_TABLE_ASPECT = 1.2
 MAX_HEADROOM = 1.0
 """The most metres of air between an object and what it is under."""
 MIN_REACH, MAX_REACH = 0.15, 0.6
-"""Neighbours are `MIN_REACH` metres and the narrower one's width apart at most, and never over `MAX_REACH`."""
+"""The widest gap between neighbours is the first plus the narrower one's width, up to the second."""
 
 
 class BoundingBox(NamedTuple):

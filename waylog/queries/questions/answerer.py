@@ -166,7 +166,7 @@ class QuestionAnswerer:
         return min(nearness(point, origin, self._view.settings) for origin in self._origins)
 
     def _distance(self, candidate: AnswerCandidate) -> float | None:
-        """Return the metres on the floor plan to the robot or the landmark, if either is on the same floor."""
+        """Return the metres on the floor plan to the robot or the landmark, if that is on its floor."""
         point, settings = floor_point_of(candidate, self._view.map), self._view.settings
         origins = (origin for origin in self._origins if on_one_floor(point, origin, settings))
         return min((math.dist(point[:2], origin[:2]) for origin in origins), default=None)

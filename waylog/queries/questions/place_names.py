@@ -28,7 +28,7 @@ def add_place_name(scenes: list[Scene], place: Place, graph: MapView) -> list[Sc
 
     @cache
     def is_in_place(number: int | None, is_robot_in_place: bool) -> bool:
-        """Return whether an object is in the place. One with no position of its own is where the robot was."""
+        """Return whether an object is in the place. One with no position is where the robot was."""
         node = None if number is None else graph.node(number)
         if node is None or node.state.position_source == "observer":
             return is_robot_in_place
