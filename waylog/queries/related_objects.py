@@ -16,6 +16,7 @@ from waylog.projections.views import (
     on_one_floor,
     relation_between,
 )
+from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
 
@@ -35,8 +36,10 @@ def related_objects(view: ScopeView, node: ObjectNode) -> list[RelatedObject]:
     Two objects are neighbours only if they rest on the same thing, or on nothing that is known. So a cup on a
     table is not next to the chair that stands at it.
     """
-    own_supports, related = _supports(view, node), []
+    own_supports, visibility, related = _supports(view, node), Visibility(view.map), []
     for relation, other in _relations(view, node):
+        if not visibility.shows(other):
+            continue
         if relation == "next to":
             supports = _supports(view, other)
             if (supports or own_supports) and supports.isdisjoint(own_supports):
