@@ -239,8 +239,7 @@ class Memory:
             NotFoundError: There is no such place.
         """
         with self._handle.view() as view:
-            is_inside = filters.inside_place(view, place)
-            return [state for state in all_objects(view.map, all=all) if is_inside(state.position)]
+            return all_objects(view.map, filters.inside_place(view, place), all=all)
 
     def find(
         self,
@@ -271,14 +270,7 @@ class Memory:
         with self._handle.view() as view:
             embed, is_inside = self._handle.embedder(view), filters.inside_place(view, place)
             is_near, limit = filters.near_anchor(view, near, embed, all=all), arguments.count(limit)
-            return by_label(
-                view,
-                text,
-                embed,
-                limit,
-                lambda node: is_inside(node.state.position) and is_near(node),
-                all=all,
-            )
+            return by_label(view, text, embed, limit, lambda node: is_inside(node) and is_near(node), all=all)
 
     def near(
         self,
@@ -286,6 +278,7 @@ class Memory:
         y: params.Metres,
         *,
         radius: params.SearchRadius = math.inf,
+        floor: params.Floor = None,
         limit: params.Limit = DEFAULT_LIMIT,
         all: params.All = False,
     ) -> list[ObjectState]:
@@ -295,6 +288,7 @@ class Memory:
             x: Metres along the map's x axis.
             y: Metres along the map's y axis.
             radius: Look no further than this many metres.
+            floor: Only those on the floor that has this z at the point. By default, those on any floor.
             limit: The most results.
             all: Also the doubtful and the ignored ones.
 
@@ -302,11 +296,12 @@ class Memory:
             The nearest first, each with its distance in metres as its `score`.
 
         Raises:
-            InvalidInputError: The point, the radius or the limit is out of range.
+            InvalidInputError: The point, the radius, the floor or the limit is out of range.
         """
         with self._handle.view() as view:
             point, radius = arguments.point((x, y)), arguments.radius(radius)
-            return by_position(view.map, *point, arguments.count(limit), radius, all=all)
+            is_on_floor = filters.on_floor(view, point, None if floor is None else arguments.floor(floor))
+            return by_position(view.map, *point, arguments.count(limit), radius, is_on_floor, all=all)
 
     def when(
         self, time: params.Moment, *, limit: params.Limit = DEFAULT_LIMIT, all: params.All = False
@@ -333,6 +328,7 @@ class Memory:
         *,
         near: params.CaptionPosition = None,
         radius: params.CaptionRadius = None,
+        floor: params.Floor = None,
         time: params.CaptionTime = None,
         since: params.Since = None,
         until: params.Until = None,
@@ -346,6 +342,7 @@ class Memory:
             text: What the caption should say.
             near: An x and a y. Without a text it ranks by distance, and with one it filters by distance.
             radius: The most metres from `near`. With a text, the default is 10.
+            floor: Only those made on the floor that has this z. By default, those on any floor.
             time: Rank by nearness to this time. It cannot be given with a text.
             since: Nothing earlier.
             until: Nothing later.
@@ -362,8 +359,9 @@ class Memory:
             UnavailableError: The sentence model cannot be loaded.
         """
         query = arguments.caption_query(text, near, radius, time, since, until, robot)
+        floor = None if floor is None else arguments.floor(floor)
         with self._handle.view() as view:
-            query = replace(query, inside=filters.inside_place(view, place)) if place else query
+            query = replace(query, inside=filters.robot_position(view, place, query.near, floor))
             return self._handle.caption_search(view)(view, query, arguments.count(limit))
 
     def ask(
@@ -462,7 +460,8 @@ class Memory:
             limit: The most neighbours of each kind.
 
         Returns:
-            The object, with those `near` it, those `alike` in meaning, and those seen `together` with it.
+            The object, with those `near` it, those `alike` in meaning, those seen `together` with it, and
+            its `relations`: what it is on, in, under and next to.
 
         Raises:
             NotFoundError: There is no such object.
@@ -738,7 +737,7 @@ class Memory:
         """List the named places.
 
         Returns:
-            Each place with its circle or polygon.
+            Each place with its circle or polygon, and its floor if it has one.
 
         Raises:
             UnavailableError: The log or the projection cannot be read.
@@ -753,21 +752,24 @@ class Memory:
         centre: Sequence[float] | None = None,
         radius: float | None = None,
         polygon: Sequence[Sequence[float]] | None = None,
+        floor: float | None = None,
     ) -> None:
         """Name a circle or a polygon of the floor plan. With neither, forget the name.
 
         Args:
             name: The place's name.
-            centre: The x and y of a circle's centre.
+            centre: The x and y of a circle's centre. A z after them is the same as `floor`.
             radius: The circle's radius in metres.
             polygon: The x and y of each of three or more corners.
+            floor: The z of the place's floor. Without one, the place spans all floors.
 
         Raises:
             InvalidInputError: The name or the shape is not valid.
             NotFoundError: There is no such place to forget.
         """
         user = edits.current_user()
-        self._handle.command("place", name=name, centre=centre, radius=radius, polygon=polygon, by=user)
+        shape = {"centre": centre, "radius": radius, "polygon": polygon, "floor": floor}
+        self._handle.command("place", name=name, by=user, **shape)
 
     def correct(
         self, poses: PathArgument | Iterable[Mapping[str, Any]], *, robot: str | None = None

@@ -7,11 +7,11 @@ from itertools import groupby, islice
 from operator import attrgetter
 
 from waylog.models.embedding import Embedder
-from waylog.projections.views import MapView, ObjectNode, ScopeView
+from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.text_search import ScoredText, TextSearch
 from waylog.queries.visibility import Visibility, is_named_by
 from waylog.schemas.fields import Value
-from waylog.schemas.records import ObjectState
+from waylog.schemas.records import ObjectState, Position
 
 
 class ObjectResults(Value, frozen=True):
@@ -29,10 +29,12 @@ class ObjectResults(Value, frozen=True):
 NodeFilter = Callable[[ObjectNode], bool]
 
 
-def all_objects(graph: MapView, *, all: bool = False) -> list[ObjectState]:
+def all_objects(
+    graph: MapView, admits: NodeFilter = lambda node: True, *, all: bool = False
+) -> list[ObjectState]:
     """Return every object that is shown: what is present first, and then the most often seen."""
     visibility = Visibility(graph, all=all)
-    states = map(visibility.state, visibility.nodes())
+    states = map(visibility.state, filter(admits, visibility.nodes()))
     return sorted(states, key=lambda state: (_is_not_present(state), -state.sightings))
 
 
@@ -103,6 +105,11 @@ def _best_objects(
 def _rank(state: ObjectState) -> tuple[bool, float, int, float, str]:
     """Return the key that sorts search results: present, best score, most often seen, last seen."""
     return _is_not_present(state), -state.score, -state.sightings, -state.last_seen, state.id
+
+
+def floor_filter(view: ScopeView, point: Position) -> NodeFilter:
+    """Return a filter that accepts the objects on the floor of a robot that stands at a point."""
+    return lambda node: on_one_floor(point, floor_point(node), view.settings)
 
 
 def by_position(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from operator import attrgetter
 
-from waylog.projections.views import ObjectNode, ScopeView, cosines
+from waylog.projections.views import ObjectNode, ScopeView, cosines, floor_point, on_one_floor
 from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState
@@ -76,7 +76,8 @@ def _review_items(view: ScopeView, visibility: Visibility, node: ObjectNode) -> 
         return
     if state.position_source != "observer":
         for _, other in graph.duplicates_of(node):
-            if other.number < node.number and visibility.shows(other):
+            is_on_floor = on_one_floor(floor_point(node), floor_point(other), view.settings)
+            if other.number < node.number and is_on_floor and visibility.shows(other):
                 yield ReviewItem(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
     if state.score < MIN_CONFIDENT_SCORE:
         yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
