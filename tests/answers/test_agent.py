@@ -215,8 +215,8 @@ def test_the_robot_is_sent_once_and_only_to_an_object_that_was_found(monkeypatch
 @pytest.mark.models
 def test_llama_cpp_calls_a_tool_and_reads_its_result(flat, monkeypatch):
     """The model is too small to answer well, so an answer is not required of it."""
-    reports, report = [], Chat.report
-    monkeypatch.setattr(Chat, "report", lambda *given: (reports.append(given[1:]), report(*given)))
+    reports, report = [], Chat.add_tool_result
+    monkeypatch.setattr(Chat, "add_tool_result", lambda *given: (reports.append(given[1:]), report(*given)))
     with llama.running(*broker.free_ports(1)) as url, suppress(AgentGaveNoAnswer):
         monkeypatch.setenv("OPENAI_BASE_URL", url)
         flat.ask("Where is the sofa?", agent=True, steps=2)

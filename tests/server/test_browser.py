@@ -191,9 +191,11 @@ def test_an_empty_memory_explains_itself_and_fills_as_events_arrive(page, server
     expect(panel.locator("h2")).to_contain_text("settee")
 
 
-def test_health_shows_a_fault(page, serve, local, memory, monkeypatch):
+def test_health_shows_a_fault(page, serve, local, memory, monkeypatch, caplog):
     monkeypatch.setattr("waylog.projections.map.graph.ObjectGraph.record", lambda *arguments: 1 / 0)
     memory.append(*frame(1, 0, 0, "cup"))
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()  # The server itself must log no error.
     panel = visit(page, serve(local), "view=health")
     expect(panel.locator(".answer")).to_contain_text("Set aside after a fault in Waylog: 1 record")
     expect(panel.get_by_role("link", name="ZeroDivisionError")).to_be_visible()
