@@ -74,7 +74,7 @@ class EditOfObjects(MapEdit, frozen=True, kw_only=True):
 
     @property
     def anchors(self) -> list[str]:
-        """For each object that the edit is about, the id of one of its sightings if known, or else its own."""
+        """For each object of the edit, the id of one of its sightings if known, or else its own."""
         known = self.basis.objects if self.basis else []
         return [(edited.sightings or [edited.state.id])[0] for edited in known] or self.ids
 

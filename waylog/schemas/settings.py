@@ -34,7 +34,7 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     graph_floor: Metres = 1.8
     """The difference in a robot's height beyond which it is on another floor."""
     graph_doubt: Annotated[float, Meta(ge=0, le=1000)] = 1.0
-    """The weight of the frames that look at an object and do not report it. With 0, they count for nothing."""
+    """The weight of the frames that look at an object and do not report it. With 0, they do not count."""
     graph_track: Seconds = 2.5
     """The longest gap between two sightings of an object that is tracked in motion. With 0, none is."""
     pose_gap: Seconds = 5.0

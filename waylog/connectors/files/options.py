@@ -101,7 +101,7 @@ def _transform_pose(pose: PoseMeasured, origin: RigidTransform) -> PoseMeasured:
 
 
 def _transform_label(label: Label, origin: RigidTransform) -> Label:
-    """Return the label with its position, bearing and extent in the coordinate frame in which `origin` is given."""
+    """Return the label with its position, bearing and extent in the coordinate frame of `origin`."""
     position = label.position and rounded(origin(label.position))
     bearing = label.bearing and rounded(origin.rotation @ label.bearing)
     extent = label.extent and turn_extent(label.extent, origin.yaw)

@@ -23,7 +23,7 @@ from waylog.schemas.settings import Settings
 PairCost = Callable[[ObjectNode, Sighting], float | None]
 
 LABEL_COST, SIZE_COST, DOUBT_COST, BEARING_COST = 0.5, 0.3, 0.2, 0.2
-"""What a pair costs at most for each, on top of its geometry's 0 to 1. They choose among nodes in the gate."""
+"""The most that each adds to the 0 to 1 of a pair's geometry. They choose among the nodes in the gate."""
 NEW_OBJECT_COST = 2.0
 MAX_OPTIONS = 16
 """The most nodes that a sighting is compared with in one round. It bounds the work on a heap of things."""
@@ -103,7 +103,7 @@ class FrameMatcher:
     def _pair_optimally(
         self, sightings: Mapping[int, Sighting], movers: Sequence[ObjectNode], cost: PairCost
     ) -> dict[int, list[int]]:
-        """Add the pairs that have the least total cost, and return the nodes in or near each sighting's gate."""
+        """Add the pairs of least total cost, and return the nodes in or near each sighting's gate."""
         if not (sightings and (self._around or movers)):
             return {}
         gates = self._around.in_gates(list(sightings.values()), self._settings)
@@ -143,7 +143,7 @@ class FrameMatcher:
         return cost + DOUBT_COST * node.is_doubtful + BEARING_COST * bool(ray)
 
     def _has_label(self, node: ObjectNode, sighting: Sighting) -> bool:
-        """Return whether a sighting's label means the same as the detector's or a person's label of a node."""
+        """Return whether a sighting's label means the same as a node's, by the detector or a person."""
         label = sighting.label
         return self._are_alike(label, node.match_label or "") or self._are_alike(label, node.state.label)
 

@@ -154,7 +154,7 @@ class EntityBindings:
             yield update
 
     def trust(self, numbers: Iterable[int], editor: ObjectEditor, settings: Settings) -> Iterator[NodeChange]:
-        """Mark as trusted those of the nodes that are bound or edited, and no others. Yield the visible changes."""
+        """Mark as trusted just those of the nodes that are bound or edited, and yield visible changes."""
         bound = {self._graph.resolve_merges(binding.number).number for binding in self.all.values()}
         for node in map(self._graph.node, sorted({*numbers, *bound})):
             is_trusted = node.number in bound or bool(editor.in_force(node.number)) or node.is_label_fixed
@@ -191,6 +191,6 @@ class EntityBindings:
 
 
 def _is_repeated(node: ObjectNode, settings: Settings) -> bool:
-    """Return whether an object is present and not doubtful, and has been seen at least `graph.moves` times."""
+    """Return whether an object is present, not doubtful, and seen at least `graph.moves` times."""
     state = node.state
     return state.status == "present" and not node.is_doubtful and state.sightings >= settings.graph_moves

@@ -1,4 +1,4 @@
-"""The coarse depth pictures that cameras took, and whether one shows an object's position, or shows it empty."""
+"""The cameras' coarse depth pictures, and whether one shows an object's position, or shows it empty."""
 
 import math
 import struct

@@ -1,4 +1,4 @@
-"""Misses: when a frame has looked at an object's position, and what it costs the object not to be reported."""
+"""Misses: frames that looked at an object's position and did not report it, and what they cost it."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
 REACH_FACTOR = 2.0
-"""A detector is expected to find an object from up to so many times the farthest that it has found it from."""
+"""A detector should find an object from up to this many times the farthest that it has found it from."""
 SAME_BEARING, SAME_RANGE = 0.15, 0.5
 """Without a depth view, a position is looked at if it lies in the field of view where it last did.
 
@@ -62,9 +62,9 @@ class DetectorFrame:
     def count_misses(
         self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings
     ) -> Iterator[NodeChange]:
-        """Count a miss against each of the nodes that the frame looked at, and yield those whose confidence falls.
+        """Count a miss against each node that the frame looked at, and yield those whose confidence falls.
 
-        An established object whose position is seen empty has gone, which is no reason to doubt that it was there.
+        An established object whose position is seen empty has gone. That is no doubt that it was there.
         """
         for node in unseen:
             existence = node.existence

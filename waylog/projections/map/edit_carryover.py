@@ -62,7 +62,7 @@ class EditCarryover:
         self._entities, self._anchors = entities, anchors
         self.changes: list[NodeChange] = []
         self.parted_from: dict[int, int] = {}
-        """By an edited node's number, the node with the sightings that the person did not see as part of it."""
+        """By an edited node's number, the node with the sightings that the person did not see in it."""
 
     def objects(self, edit: edits.EditOfObjects, *, is_fresh: bool) -> list[ObjectNode]:
         """Return a listed node for each id of the edit. A fresh edit was made on the map as it is now."""

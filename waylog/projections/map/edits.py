@@ -145,7 +145,7 @@ class ObjectEditor:
     def _with_mark(
         self, node: ObjectNode, index: int, edit: edits.EditOfObjects, settings: Settings
     ) -> ObjectNode:
-        """Return the node as relabelled, retracted, reported missing or confirmed, as the edit's object `index`."""
+        """Return the edit's object `index` as relabelled, retracted, reported missing or confirmed."""
         node = replace(node, is_trusted=True)
         match edit:
             case edits.RelabelObject():

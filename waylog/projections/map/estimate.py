@@ -85,7 +85,7 @@ class PositionEstimate(NamedTuple):
 
 
 def extent_of(sighting: Sighting) -> Position:
-    """Return a sighting's size along x, y and z. With a width alone it is a cube, and with neither a point."""
+    """Return a sighting's size along x, y and z: a cube with a width alone, and a point with no size."""
     x, y, z = sighting.extent or [sighting.size or 0.0] * 3
     return x, y, z
 

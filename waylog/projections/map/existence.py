@@ -53,7 +53,7 @@ class Existence(NamedTuple):
     def confidence(self, agreement: float, settings: Settings) -> float:
         """Return the confidence that the object exists, by Laplace's rule of succession.
 
-        `agreement` is the share of the sightings that agree on its label. Misses are correlated, so they count
+        `agreement` is the share of sightings that agree on its label. Misses are correlated, so they count
         mostly by their square root: a real object is missed in most frames, but seen in many.
         """
         misses = 0 if self.has_bare_label else self.misses + self.recent_misses

@@ -23,7 +23,7 @@ class PartFuser:
         self._graph, self._known_apart = graph, store.table(scope, "seen together", bool)
 
     def fuse(self, node: ObjectNode, numbers: Iterable[int], settings: Settings) -> list[NodeChange]:
-        """Merge a node with the first of the numbered ones that is the same object, and return the changes."""
+        """Merge a node with the first numbered one that is the same object, and return the changes."""
         for other in map(self._graph.node, numbers) if _is_free(node) else ():
             if _is_free(other) and _overlap(node, other, settings) and not self._are_apart(node, other):
                 return self._merge(node, other, settings)
@@ -48,7 +48,7 @@ class PartFuser:
         return is_apart
 
     def _merge(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> list[NodeChange]:
-        """Merge the newer node into the older. The misses of the one seen less were mostly the other's sightings."""
+        """Merge the newer node into the older. The lesser one's misses were mostly the other's sightings."""
         graph, fewer = self._graph, min((b, a), key=lambda node: node.state.sightings)
         graph.rewrite(fewer, fewer, [replace(stored, misses=0) for stored in graph.sightings(fewer.number)])
         older, newer = sorted((a, b), key=lambda node: node.number)

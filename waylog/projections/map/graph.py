@@ -150,7 +150,7 @@ class ObjectGraph:
     def observations(
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
-        """Yield the observations in a time range with people's labels, and no duplicate or retracted object."""
+        """Yield a time range's observations, with people's labels and no duplicate or retracted object."""
         overruled = {number: self.node(number) for number in self._overruled.scan()}
         for observation in self.raw_observations(since, until, backwards=backwards):
             if count := observation.duplicates:
@@ -206,7 +206,7 @@ class ObjectGraph:
         self._observations.put((observation.time, observation.offset), observation)
 
     def add_observation(self, observation: FrameObservation, first: int, ids: list[str]) -> None:
-        """Store a new observation, and index its sightings by their ids. `first` is the first one's number."""
+        """Store a new observation, and index its sightings by id. `first` is the first one's number."""
         self.record_observation(observation)
         indexes = [int(id[EVENT_HASH_DIGITS:], 16) for id in ids]
         entry = FrameIndexEntry(observation.time, observation.offset, first, indexes)

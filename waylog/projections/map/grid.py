@@ -98,7 +98,7 @@ class SpatialGrid:
         ]
 
     def unplaced_near(self, point: Sequence[float], radius: float) -> list[int]:
-        """Return the numbers of the nodes near a point that stand only where a robot stood, and some beyond."""
+        """Return the numbers of the nodes near a point that stand where a robot stood, and some beyond."""
         cells = self._cells_near(point[0], point[1], radius)
         return [n for cell in cells for nodes in cell.nodes.values() for n in nodes if len(nodes[n]) == 2]
 

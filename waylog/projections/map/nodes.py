@@ -74,7 +74,7 @@ class LastDetection(Value, frozen=True, array_like=True):
 
 
 class ObjectNode(Value, frozen=True, array_like=True):
-    """An object of the map: its public state, the evidence behind that, and its moves and missing intervals."""
+    """An object of the map: its public state, the evidence for that, and its moves and missing intervals."""
 
     number: int
     """Nodes are numbered as they are made, so the lowest is the oldest."""

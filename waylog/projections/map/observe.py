@@ -95,7 +95,7 @@ class LabelFolder:
         return changes
 
     def _reach(self, frame: LabelsSeen, sightings: Sequence[Sighting]) -> float | None:
-        """Return the farthest that the frame's source has found anything, or None if it is no detector's frame."""
+        """Return the farthest that the frame's source has found anything, or None if it is no detector."""
         reach = self._reaches.get(key := frame.source or "")
         if not sightings:
             return reach

@@ -113,7 +113,7 @@ def cross(a: Position, b: Position) -> Position:
 
 
 def to_camera_coordinates(point: Any, camera_pose: list[float]) -> Any:
-    """Return a point of the map as metres right of, below and ahead of the camera. Its parts may be arrays."""
+    """Return a map point as metres right of, below and ahead of the camera. Its parts may be arrays."""
     x, y, z, qx, qy, qz, qw = camera_pose
     offset, axis = add_scaled(point, (x, y, z), -1), (-qx, -qy, -qz)
     twist, scale = cross(axis, offset), 2 / (qx * qx + qy * qy + qz * qz + qw * qw)

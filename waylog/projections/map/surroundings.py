@@ -67,7 +67,7 @@ class Surroundings:
 
 
 def _probe(sighting: Sighting) -> tuple[float, ...]:
-    """Return a sighting as an origin, a direction, a spread, a size and a range. A position has no direction."""
+    """Return a sighting as an origin, a direction (zero for a position), a spread, a size and a range."""
     if ray := sighting.ray:
         return *ray.origin, *ray.direction, ray.spread, 0.0, 0.0
     return *sighting.position, *ZERO, 0.0, max(extent_of(sighting)), range_of(sighting)

@@ -135,7 +135,7 @@ def _possible_motions(
 
 
 def _steady_miss(motion: Motion, sighting: Sighting, time: float, settings: Settings) -> float:
-    """Return how far a sighting is from where a steady motion leads. Over 1 it does not continue that motion."""
+    """Return how far a sighting is from where a steady motion leads. Over 1 it does not continue it."""
     predicted = motion.predict(time)
     gate = match_radius(max(extent_of(sighting)), ERROR_BY_RANGE["measured"] * range_of(sighting), settings)
     step = distance(predicted, motion.position)
