@@ -8,6 +8,7 @@ from itertools import islice
 from waylog.projections.map.assignment import assign
 from waylog.projections.map.depth_views import shows_surface
 from waylog.projections.map.doubt import DetectorFrame
+from waylog.projections.map.estimate import extent_of
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import distance, project_onto_ray
@@ -133,7 +134,8 @@ class FrameMatcher:
             return None
         width = ray.spread * project_onto_ray(ray, node.state.position)[0] if ray else sighting.width
         if not self._has_label(node, sighting):
-            miss = miss_under_other_label(miss, width, node.estimate.size)
+            sizes = (width, node.estimate.size) if ray else (max(extent_of(sighting)), node.estimate.length)
+            miss = miss_under_other_label(miss, *sizes)
             # What stands where an object is known to be gone is more likely another thing than a misnaming.
             if miss > 1 or node.state.status in ("missing", "retracted"):
                 return None

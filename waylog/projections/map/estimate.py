@@ -41,6 +41,11 @@ class PositionEstimate(NamedTuple):
         (x, y, z), (vx, vy, vz) = self.mean_extent, self.variance
         return x + 2 * math.sqrt(vx), y + 2 * math.sqrt(vy), z + 2 * math.sqrt(vz)
 
+    @property
+    def length(self) -> float:
+        """The greatest side of what a sighting shows of it, or 0 if that is not known."""
+        return max(self.mean_extent)
+
     def plus(self, sighting: Sighting, settings: Settings) -> "PositionEstimate":
         """Return the estimate updated by one more sighting.
 

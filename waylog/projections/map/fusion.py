@@ -62,7 +62,7 @@ def _overlap(a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
     """
     miss = box_miss(a.estimate, b.state.position, b.estimate.extent, 0, settings)
     if a.state.label != b.state.label or a.is_doubtful:
-        miss = miss_under_other_label(miss, a.estimate.size, b.estimate.size)
+        miss = miss_under_other_label(miss, a.estimate.length, b.estimate.length)
     return miss <= 1
 
 

@@ -14,7 +14,7 @@ ERROR_BY_RANGE = {"measured": 0.05, "triangulated": 0.15}
 OTHER_LABEL_GATE = 0.5
 """Under different labels, two boxes of one object must lie within this share of the gate."""
 OTHER_LABEL_SIZE_RATIO = 2.0
-"""Nor may they differ in width by more than this factor."""
+"""Nor may they differ in size by more than this factor."""
 POSITION_MATCH, BEARING_MATCH, VICINITY_MATCH = range(3)
 
 SpatialMatch = tuple[int, float]
@@ -59,14 +59,14 @@ def box_miss(
     return miss
 
 
-def miss_under_other_label(miss: float, width: float, other_width: float) -> float:
+def miss_under_other_label(miss: float, size: float, other_size: float) -> float:
     """Return what a `POSITION_MATCH`'s miss becomes if the labels differ. Over 1 it is no match."""
-    is_same_size = size_ratio(width, other_width) <= OTHER_LABEL_SIZE_RATIO
+    is_same_size = size_ratio(size, other_size) <= OTHER_LABEL_SIZE_RATIO
     return miss / (OTHER_LABEL_GATE * OTHER_LABEL_GATE) if is_same_size else math.inf
 
 
 def size_ratio(a: float, b: float) -> float:
-    """Return the greater of two widths over the lesser, or 1 if either is not known."""
+    """Return the greater of two sizes over the lesser, or 1 if either is not known."""
     return max(a / b, b / a) if a and b else 1.0
 
 
