@@ -10,7 +10,9 @@ MIN_CONFIDENCE = 0.5
 """An object with less is doubtful."""
 UNSCORED_SUPPORT = 3.0
 """The support of a sighting without a score. It is somebody's statement more than a detector's guess."""
-MISS_WEIGHT = 0.1
+MIN_SUPPORT = 0.001
+MISS_WEIGHT = 0.03
+"""What each miss adds to the square root of their number. It keeps a rare false box from adding up."""
 MAX_MISSES_IN_A_ROW = 12
 """More say nothing new: a detector that is blind to a thing from one side stays blind to it."""
 VOTE_WINDOW = 100
@@ -40,9 +42,9 @@ class Existence(NamedTuple):
 
     def plus(self, sighting: Sighting, misses: int, *, lacks_depth: bool) -> "Existence":
         """Return the evidence after a sighting, which came after this many more misses."""
-        score, is_bare = sighting.score, sighting.is_bare
+        is_bare = sighting.is_bare
         return Existence(
-            self.support + (UNSCORED_SUPPORT if score is None else score * score),
+            self.support + support_of(sighting),
             self.misses + misses,
             0,
             self.has_bare_label or is_bare,
@@ -61,11 +63,19 @@ class Existence(NamedTuple):
         return round((1 + support) / (2 + support + settings.graph_doubt * doubt), 3)
 
 
-def with_vote(votes: dict[str, float], label: str, count: int) -> dict[str, float]:
-    """Return each label's share after the `count`th sighting, the greatest first. A tie keeps its order."""
-    if len(votes) == 1 and label in votes:
+def support_of(sighting: Sighting) -> float:
+    """Return the weight of a sighting, as evidence for its object and as a vote for its label."""
+    return UNSCORED_SUPPORT if sighting.score is None else max(sighting.score * sighting.score, MIN_SUPPORT)
+
+
+def with_vote(votes: dict[str, float], sighting: Sighting, support: float) -> dict[str, float]:
+    """Return each label's share after a sighting, the greatest first. A tie keeps its order.
+
+    `support` is that of all the object's sightings, with this one.
+    """
+    if len(votes) == 1 and sighting.label in votes:
         return votes
-    weight = 1 / min(count, VOTE_WINDOW)
+    label, weight = sighting.label, max(support_of(sighting) / support, 1 / VOTE_WINDOW)
     shares = {text: share * (1 - weight) for text, share in votes.items()}
     shares[label] = shares.get(label, 0.0) + weight
     ranked = sorted(shares.items(), key=lambda vote: -round(vote[1], 5))[:MAX_VOTED_LABELS]

@@ -218,11 +218,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
                 estimate = estimate.plus(sighting, settings)
                 viewpoint = _viewpoint(old, sighting, estimate)
             level, detection = sighting.robot_height, _last_detection(detection, stored)
-        labels, label, match_label = (
-            with_vote(old.labels, sighting.label, old.sightings + 1),
-            old.label,
-            self.match_label,
-        )
+        labels = with_vote(old.labels, sighting, existence.support)
+        label, match_label = old.label, self.match_label
         if existence.has_detection and not self.is_label_fixed:
             label = match_label = next(iter(labels))
         intervals = _close_intervals(self.missing_intervals, stored) if self.missing_intervals else ()
