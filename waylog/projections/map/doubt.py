@@ -17,7 +17,7 @@ from waylog.schemas.events import LabelsSeen
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
-REACH_FACTOR = 2.0
+REACH_FACTOR = 3.0
 """A detector should find an object from up to this many times the farthest that it has found it from."""
 SAME_BEARING, SAME_RANGE = 0.15, 0.5
 """Without a depth view, a position is looked at if it lies in the field of view where it last did.

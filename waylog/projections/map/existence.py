@@ -11,8 +11,8 @@ MIN_CONFIDENCE = 0.5
 UNSCORED_SUPPORT = 3.0
 """The support of a sighting without a score. It is somebody's statement more than a detector's guess."""
 MIN_SUPPORT = 0.001
-MISS_WEIGHT = 0.03
-"""What each miss adds to the square root of their number. It keeps a rare false box from adding up."""
+MISS_WEIGHT = 0.15
+"""The least that a miss weighs, however many there are. It keeps a rare false box from adding up."""
 MAX_MISSES_IN_A_ROW = 12
 """More say nothing new: a detector that is blind to a thing from one side stays blind to it."""
 VOTE_WINDOW = 100
@@ -56,10 +56,10 @@ class Existence(NamedTuple):
         """Return the confidence that the object exists, by Laplace's rule of succession.
 
         `agreement` is the share of sightings that agree on its label. Misses are correlated, so they count
-        mostly by their square root: a real object is missed in most frames, but seen in many.
+        by their square root: a real object is missed in most frames, but seen in many.
         """
         misses = 0 if self.has_bare_label else self.misses + self.recent_misses
-        support, doubt = agreement * self.support, math.sqrt(misses) + MISS_WEIGHT * misses
+        support, doubt = agreement * self.support, max(math.sqrt(misses), MISS_WEIGHT * misses)
         return round((1 + support) / (2 + support + settings.graph_doubt * doubt), 3)
 
 
