@@ -20,10 +20,12 @@ from waylog.schemas.settings import Settings
 REACH_FACTOR = 3.0
 """A detector should find an object from up to this many times the farthest that it has found it from."""
 SAME_BEARING, SAME_RANGE = 0.15, 0.5
-"""Without a depth view, a position is looked at if it lies in the field of view where it last did.
+"""A frame has the same aim if the position lies where it last did in the field of view.
 
 It may lie to the side, and nearer or farther, by these shares of its range.
 """
+OTHER_AIM_WEIGHT = 0.375
+"""What a miss counts from another aim, where depth shows the position. Things are easier from some sides."""
 
 
 class DetectorFrame:
@@ -33,25 +35,30 @@ class DetectorFrame:
         """`time` is the frame's ledger time."""
         self._frame, self._pose, self.view, self.time = frame, pose, view, time
 
-    def looks_at(self, node: ObjectNode) -> bool:
-        """Return whether the frame should have reported an object that its detector has reported before."""
+    def miss_weight(self, node: ObjectNode) -> float:
+        """Return what the frame counts against an object that it does not report, or 0 if it did not look.
+
+        Only the detector that has reported an object can miss it.
+        """
         frame, last = self._frame, node.last_detection
         if last is None or last.source != frame.source or self.time <= node.latest:
-            return False
+            return 0.0
+        is_clear = False
         if self.view and node.estimate.source != "observer":
-            if is_in_clear_view(node.estimate, self.view, REACH_FACTOR * (last.reach or math.inf)):
-                return True
-            if last.aim.was_clear:
-                return False
+            is_clear = is_in_clear_view(node.estimate, self.view, REACH_FACTOR * (last.reach or math.inf))
+            if last.aim.was_clear and not is_clear:
+                return 0.0
         now = relative_to(frame, self._pose, last.aim.point or node.state.position)
-        return last.robot == frame.robot and _is_same_aim(last.aim.relative, now)
+        if last.robot == frame.robot and _is_same_aim(last.aim.relative, now):
+            return 1.0
+        return OTHER_AIM_WEIGHT if is_clear else 0.0
 
     def shows_departure(self, node: ObjectNode, sighting: Sighting) -> bool:
         """Return whether an object that is not reported may have gone on to where a sighting is.
 
         It has not, if it is out of sight and the camera has only swept on to the sighting.
         """
-        if self.looks_at(node):
+        if self.miss_weight(node):
             return True
         frame, last = self._frame, node.last_detection
         if self.view or last is None or (last.robot, last.source) != (frame.robot, frame.source):
@@ -69,7 +76,9 @@ class DetectorFrame:
         for node in unseen:
             existence = node.existence
             is_exempt = node.is_trusted or existence.has_bare_label or node.state.status != "present"
-            if is_exempt or existence.recent_misses >= MAX_MISSES_IN_A_ROW or not self.looks_at(node):
+            if is_exempt or existence.recent_misses >= MAX_MISSES_IN_A_ROW:
+                continue
+            if not (weight := self.miss_weight(node)):
                 continue
             if (
                 self.view
@@ -77,7 +86,7 @@ class DetectorFrame:
                 and is_seen_empty(node.estimate, self.view, math.inf)
             ):
                 continue
-            existence = existence._replace(recent_misses=existence.recent_misses + 1)
+            existence = existence._replace(recent_misses=existence.recent_misses + weight)
             graph.rewrite(node, after := replace(node, existence=existence).assessed(settings))
             if after.state != node.state:
                 yield NodeChange(node, after, "graph.doubt")

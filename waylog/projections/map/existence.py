@@ -10,7 +10,8 @@ MIN_CONFIDENCE = 0.5
 """An object with less is doubtful."""
 UNSCORED_SUPPORT = 3.0
 """The support of a sighting without a score. It is somebody's statement more than a detector's guess."""
-MIN_SUPPORT = 0.001
+OVERCONFIDENCE, MAX_DISCOUNT, MIN_SUPPORT = 7.0, 3.0, 0.001
+"""Detectors are too sure of themselves, so a score of 0.9 has about half the support of a score of 1."""
 MISS_WEIGHT = 0.15
 """The least that a miss weighs, however many there are. It keeps a rare false box from adding up."""
 MAX_MISSES_IN_A_ROW = 12
@@ -23,14 +24,14 @@ MAX_VOTED_LABELS = 20
 class Existence(NamedTuple):
     """The running evidence for and against an object's existence.
 
-    A miss is a frame that looked at the object's position and did not report it.
+    A miss is a frame that looked at the object's position and did not report it. It counts as up to 1.
     """
 
     support: float = 0.0
-    """The sum of its sightings' squared scores."""
-    misses: int = 0
+    """The sum of its sightings' supports."""
+    misses: float = 0.0
     """The misses before its last sighting."""
-    recent_misses: int = 0
+    recent_misses: float = 0.0
     """The misses since."""
     has_bare_label: bool = False
     has_detection: bool = False
@@ -40,13 +41,13 @@ class Existence(NamedTuple):
     has_passed: bool = False
     """Whether it was lost from sight while moving, and had never been seen at rest."""
 
-    def plus(self, sighting: Sighting, misses: int, *, lacks_depth: bool) -> "Existence":
+    def plus(self, sighting: Sighting, misses: float, *, lacks_depth: bool) -> "Existence":
         """Return the evidence after a sighting, which came after this many more misses."""
         is_bare = sighting.is_bare
         return Existence(
             self.support + support_of(sighting),
             self.misses + misses,
-            0,
+            0.0,
             self.has_bare_label or is_bare,
             self.has_detection or not is_bare,
             self.lacks_depth and lacks_depth,
@@ -65,7 +66,9 @@ class Existence(NamedTuple):
 
 def support_of(sighting: Sighting) -> float:
     """Return the weight of a sighting, as evidence for its object and as a vote for its label."""
-    return UNSCORED_SUPPORT if sighting.score is None else max(sighting.score * sighting.score, MIN_SUPPORT)
+    if (score := sighting.score) is None:
+        return UNSCORED_SUPPORT
+    return max(score / min(1 + OVERCONFIDENCE * (1 - score), MAX_DISCOUNT), MIN_SUPPORT)
 
 
 def with_vote(votes: dict[str, float], sighting: Sighting, support: float) -> dict[str, float]:

@@ -50,7 +50,7 @@ class PartFuser:
     def _merge(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> list[NodeChange]:
         """Merge the newer node into the older. The lesser one's misses were mostly the other's sightings."""
         graph, fewer = self._graph, min((b, a), key=lambda node: node.state.sightings)
-        graph.rewrite(fewer, fewer, [replace(stored, misses=0) for stored in graph.sightings(fewer.number)])
+        graph.rewrite(fewer, fewer, [replace(stored, misses=0.0) for stored in graph.sightings(fewer.number)])
         older, newer = sorted((a, b), key=lambda node: node.number)
         return merge_nodes(graph, newer, older, settings, FUSE_RULE, may_have_moved=False)
 

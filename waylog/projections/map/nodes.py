@@ -150,7 +150,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
 
         Only such an object can go missing. Any other that is seen to be absent may never have been there.
         """
-        existence = self.existence._replace(recent_misses=0)
+        existence = self.existence._replace(recent_misses=0.0)
         if self.is_trusted or existence.has_bare_label:
             return True
         is_repeated = self.state.sightings > 1 or existence.support >= UNSCORED_SUPPORT
@@ -170,7 +170,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
         """Return a copy with the confidence that follows from its evidence and from what people have said."""
         existence = self.existence
         if self.state.status == "missing":  # That explains the recent misses.
-            existence = existence._replace(recent_misses=0)
+            existence = existence._replace(recent_misses=0.0)
         confidence = _confidence(existence, _agreement(self.state), self.estimate, settings)
         state = replace(self.state, confidence=max(confidence, self._least_confidence()))
         return replace(self, state=state, existence=existence)

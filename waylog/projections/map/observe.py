@@ -172,7 +172,7 @@ def _refresh(
 ) -> tuple[StoredSighting, NodeChange]:
     """Return a sighting as its node is to keep it, and the change that it makes to that node."""
     in_motion = starts_track or node.keeps_moving(stored, settings)
-    misses = node.existence.recent_misses if stored.ledger_time >= node.latest else 0
+    misses = node.existence.recent_misses if stored.ledger_time >= node.latest else 0.0
     if in_motion or misses:
         stored = replace(stored, misses=misses, in_motion=in_motion)
     after, rule = node.refreshed(stored, settings), tracking.TRACK_RULE if in_motion else "graph.refresh"

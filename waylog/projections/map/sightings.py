@@ -52,7 +52,7 @@ class StoredSighting(Value, frozen=True, array_like=True):
     """None for a bare label."""
     lacks_depth: bool = False
     """Whether it is a box without depth, in a frame that has depth."""
-    misses: int = 0
+    misses: float = 0.0
     """The frames since the object's last sighting that looked at it and did not report it."""
     is_move: bool = False
     """Whether it is the first at a new position, so that earlier ones say nothing of where the object is."""
