@@ -10,8 +10,10 @@ from tests.stateful.pipeline import embedder
 from waylog import Memory
 from waylog.projections.map.cells import cell_of
 from waylog.projections.map.edit_carryover import edit_basis
+from waylog.projections.map.grid import entry_of
 from waylog.projections.rewind import rewind
 from waylog.projections.views import ScopeView
+from waylog.queries.visibility import shown_counts
 
 
 def open_memory(folder):
@@ -42,10 +44,21 @@ def basis(pipeline, ids):
     return json.loads(msgspec.json.encode(edit_basis(projection.map.graph, ids, projection.settings)))
 
 
+def shown_count(pipeline):
+    """Return the number of objects that `status` gives."""
+    return shown_counts(ScopeView(pipeline.projection))["objects"]
+
+
 def holders(graph):
     """Return, by each sighting's id and in order of arrival, the state of the object that holds it."""
     held = [(seen, node.state) for node in graph.all_nodes() for seen in graph.sightings(node.number)]
     return {seen.sighting.id: state for seen, state in sorted(held, key=lambda pair: pair[0].number)}
+
+
+def duplicates(graph, node):
+    """Return the ids of an object's sightings that are second boxes on another of its sightings."""
+    sightings = {seen.sighting.id: seen.sighting for seen in graph.sightings(node.number)}
+    return [id for id, sighting in sightings.items() if sighting.duplicate_of in sightings]
 
 
 def decode_every_row(store):
@@ -64,9 +77,9 @@ def grid_index(graph):
         for number, point in points.items()
     }
     expected = {
-        (*cell_of(node.state.position), node.match_label, node.number, node.state.position[:2])
+        (*cell_of(node.state.position), node.filed_label, node.number, entry_of(node))
         for node in graph.all_nodes()
-        if node.match_label is not None
+        if node.filed_label is not None
     }
     return stored, expected
 
@@ -96,6 +109,12 @@ def frame_index(graph):
         for seen in graph.sightings(node.number)
     }
     return stored, expected
+
+
+def motion_index(graph):
+    """Return the moving objects as they are listed, and as the objects say that they should be."""
+    expected = {node.number for node in graph.all_nodes() if node.state.moving}
+    return {node.number for node in graph.moving()}, expected
 
 
 def id_index(graph):

@@ -2,10 +2,17 @@
 
 from contextlib import suppress
 
+from msgspec.structs import astuple
+
 from tests.stateful import internals
 from waylog.errors import WaylogError
-from waylog.schemas.records import ObjectChanged
+from waylog.schemas.records import ObjectChanged, ObjectState
 from waylog.schemas.task_records import InstructionIssued
+
+
+def _fields(state):
+    """Return an object's state without the mark that queries give to an ignored one."""
+    return astuple(state)[: len(ObjectState.__struct_fields__)]
 
 
 def counts_agree_with_histories(pipeline, memory):
@@ -18,19 +25,22 @@ def counts_agree_with_histories(pipeline, memory):
             continue
         history = memory.history(node.state.id)
         times = [sighting.time for sighting in history.sightings]
-        assert history.object == node.state, "an id leads to another object"
+        assert _fields(history.object) == _fields(node.state), "an id leads to another object"
         assert node.state.sightings == len(times), "a count of sightings differs from the history"
         assert (node.state.first_seen, node.state.last_seen) == (min(times), max(times)), "wrong time span"
         sighting_ids += (sighting.id for sighting in history.sightings)
+        sighting_ids += internals.duplicates(graph, node)
     assert len(set(sighting_ids)) == len(sighting_ids), "a sighting belongs to two objects"
     assert len(sighting_ids) == graph.counts.sightings == pipeline.sightings, "a sighting was lost"
-    assert len(graph) == len(memory.objects()), "the count of objects is wrong"
+    assert len(graph) == len(memory.objects(all=True)), "the count of objects is wrong"
+    assert graph.counts.doubtful == sum(node.is_doubtful for node in graph.nodes()), "wrong count of doubts"
+    assert internals.shown_count(pipeline) == len(memory.objects()), "the count of shown objects is wrong"
     waiting = pipeline.projection.map.pose_join.waiting
     assert len(waiting) == len(waiting.all()), "the count of waiting frames is wrong"
 
 
 def indexes_agree_with_rows(pipeline):
-    for index in (internals.grid_index, internals.label_index, internals.frame_index, internals.id_index):
+    for index in (internals.grid_index, internals.label_index, internals.frame_index, internals.motion_index, internals.id_index):
         stored, expected = index(pipeline.projection.map.graph)
         assert stored == expected, f"{index.__name__} differs from the rows"
 
@@ -38,7 +48,17 @@ def indexes_agree_with_rows(pipeline):
 def mutations_agree_with_objects(pipeline, memory):
     """A program that follows `mutations` ends with the objects that a query gives."""
     listed = {id: state for id, state in pipeline.published.items() if state.status in ("present", "missing")}
-    assert listed == {state.id: state for state in memory.objects()}, "an object changed without a mutation"
+    assert {id: _fields(state) for id, state in listed.items()} == {
+        state.id: _fields(state) for state in memory.objects(all=True)
+    }, "an object changed without a mutation"
+
+
+def only_detections_are_doubted(pipeline, memory):
+    graph, bound = pipeline.projection.map.graph, {binding.object for binding in memory.tasks().bindings}
+    for node in filter(lambda node: node.is_doubtful, graph.nodes()):
+        assert not node.state.confirmed, "a confirmed object is doubted"
+        assert node.state.id not in bound, "a bound object is doubted"
+        assert node.existence.has_detection, "a bare label is doubted"
 
 
 def bindings_agree_with_objects(pipeline, memory):
@@ -49,7 +69,7 @@ def bindings_agree_with_objects(pipeline, memory):
 
 def replay_keeps_edits(pipeline, memory, settings):
     """Each edit is applied again or listed in `review`. Under the same settings, the map is the same."""
-    objects, edits = memory.objects(), {edit.edit for edit in memory.edits() if not edit.problem}
+    objects, edits = memory.objects(all=True), {edit.edit for edit in memory.edits() if not edit.problem}
     is_settled = (
         not pipeline.projection.map.pose_join.waiting.all()
     )  # A replay's end places the frames that wait.
@@ -60,7 +80,7 @@ def replay_keeps_edits(pipeline, memory, settings):
         "an edit is not in review"
     )
     if is_settled and not settings:
-        assert memory.objects() == objects, "a replay gives other objects"
+        assert memory.objects(all=True) == objects, "a replay gives other objects"
 
 
 def edit_does_as_told(projection, edit):
@@ -68,9 +88,14 @@ def edit_does_as_told(projection, edit):
     if not (edit.basis and edit.type in ("retract", "missing", "relabel", "confirm", "merge")):
         return
     holders = internals.holders(projection.map.graph)
-    seen = {id for object in edit.basis.objects for id in object.sightings} & holders.keys()
-    if not seen:
-        return
+    groups = [set(object.sightings) & holders.keys() for object in edit.basis.objects]
+    named = set().union(*groups)
+    for seen in filter(None, [named] if edit.type == "merge" else groups):
+        _is_edited(edit, holders, seen, named)
+
+
+def _is_edited(edit, holders, seen, named):
+    """`seen` are the sightings that the person saw as one object, and `named` those of the whole edit."""
     state, *others = {holders[id].id: holders[id] for id in seen}.values()
     assert not others, "the sightings of an edit are in several objects"
     assert state.status == {"retract": "retracted", "missing": "missing"}.get(edit.type, state.status), (
@@ -80,7 +105,7 @@ def edit_does_as_told(projection, edit):
     assert state.confirmed or edit.type != "confirm", "an object was not confirmed"
     if edit.type not in ("confirm", "merge") and edit.basis.last_sighting in holders:
         shown = list(holders)[: list(holders).index(edit.basis.last_sighting) + 1]
-        assert {id for id in shown if holders[id] == state} <= seen, "an edit spread to another object"
+        assert {id for id in shown if holders[id] == state} <= named, "an edit spread to another object"
 
 
 def what_is_seen_is_not_missing(outputs):
@@ -120,7 +145,7 @@ def map_queries_answer(memory, text, point, time):
     memory.captions(near=point, time=time)
     for place in memory.places():
         memory.objects(place=place.name)
-    for state in memory.objects():
+    for state in memory.objects(all=True):
         memory.show(state.id)
         memory.history(state.id)
     for question in ("Where is the {}?", "When did you last see the {}?", "How many {} are there?"):

@@ -51,6 +51,7 @@ class Scope(RuleBasedStateMachine):
         invariants.indexes_agree_with_rows(self.pipeline)
         invariants.mutations_agree_with_objects(self.pipeline, self.memory)
         invariants.bindings_agree_with_objects(self.pipeline, self.memory)
+        invariants.only_detections_are_doubted(self.pipeline, self.memory)
 
     def teardown(self):
         try:
@@ -85,22 +86,22 @@ class Scope(RuleBasedStateMachine):
         )
         if has_basis:
             ids = [id for name in ("object", "into") if (id := fields.get(name))]
-            fields["basis"] = internals.basis(self.pipeline, ids)
+            fields["basis"] = internals.basis(self.pipeline, ids + fields.get("others", []))
         if is_delayed:
             self.delayed.append((type, fields))
             return
-        objects, edits = self.memory.objects(), self.memory.edits()
+        objects, edits = self.memory.objects(all=True), self.memory.edits()
         self.command(type, **fields)
         if self.memory.edits() != edits and pick(data, [False, False, False, True]):
             self.command("undo", edit=self.memory.edits()[-1].edit)
-            assert self.memory.objects() == objects, "an edit that was undone at once changed the map"
+            assert self.memory.objects(all=True) == objects, "an edit that was undone at once changed the map"
 
     def stamp(self, robot, late=0.0):
         """Return the fields that date an event by a robot's own clock."""
         return {"robot": robot, "time": self.pipeline.now + CLOCK_SKEWS.get(robot, 0.0) - late}
 
     def send_pose(self, stamp, point, yaw=0.0):
-        self.poses.append(pose := {**stamp, "x": point[0], "y": point[1], "yaw": yaw})
+        self.poses.append(pose := {**stamp, "x": point[0], "y": point[1], "z": point[2], "yaw": yaw})
         self.send("pose", **pose)
 
     def draw_frame(self, data):
@@ -108,13 +109,22 @@ class Scope(RuleBasedStateMachine):
         scene = self.scene
         x, y = pick(data, scene.spots)
         sensor = pick(data, scene.sensors)
-        standpoint = (x, y) if sensor == "labels" else (x - 2.0, y)
-        thing = st.tuples(st.sampled_from(scene.labels), st.sampled_from(scene.spots))
-        things = [data.draw(thing) for _ in range(pick(data, [1, 1, 1, 2, 3, 0]))]
+        standpoint = x if sensor == "labels" else x - 2.0, y, pick(data, scene.floors)
+        things = [data.draw(strategies.things(scene)) for _ in range(pick(data, [1, 1, 1, 2, 3, 0]))]
         return standpoint, strategies.frame(scene, sensor, standpoint, things, data.draw(strategies.depths))
 
     def draw_object(self, data, *, but=None):
-        return pick(data, [state for state in self.memory.objects() if state != but])
+        return pick(data, [state for state in self.memory.objects(all=True) if state != but])
+
+    def draw_objects(self, data):
+        """Return the fields that name one object or several, perhaps one of them twice."""
+        first, *others = (self.draw_object(data).id for _ in range(pick(data, [1, 1, 2, 3])))
+        return {"object": first, "others": others}
+
+    def look(self, robot, standpoint, frame, pause=1.0):
+        self.pipeline.now += pause
+        self.send_pose(self.stamp(robot), standpoint)
+        self.send("labels", **self.stamp(robot), **frame)
 
     def drive(self, data, frames, pause=1.0, yaw=0.0):
         for _ in range(frames):
@@ -134,12 +144,32 @@ class Scope(RuleBasedStateMachine):
     @rule(data=st.data(), frames=one_of(3, 3, 1))
     def see_nothing(self, data, frames):
         """A camera with depth looks through the place of an object."""
-        robot, (x, y, _) = pick(data, self.scene.robots), self.draw_object(data).position
-        frame = strategies.frame(self.scene, "depth", (x - 2.0, y), [], 60_000)
+        robot, (x, y, z) = pick(data, self.scene.robots), self.draw_object(data).position
+        frame = strategies.frame(self.scene, "depth", (x - 2.0, y, z), [], 60_000)
         for _ in range(frames):
-            self.pipeline.now += 1.0
-            self.send_pose(self.stamp(robot), (x - 2.0, y))
-            self.send("labels", **self.stamp(robot), **frame)
+            self.look(robot, (x - 2.0, y, z), frame)
+
+    @rule(data=st.data(), step=strategies.steps, frames=one_of(3, 4, 2), rests=one_of(0, 0, 2))
+    def watch_a_walk(self, data, step, frames, rests):
+        """A thing goes along a line before a camera that stands still, and may stop."""
+        scene = self.scene
+        robot, thing = pick(data, scene.robots), data.draw(strategies.things(scene))
+        sensor, (x, y) = pick(data, ["positions", "depth"]), thing.spot
+        standpoint = x - 4.0, y, scene.floors[0]
+        for steps in [*range(frames), *[frames - 1] * rests]:
+            moved = thing._replace(spot=(x + steps * step[0], y + steps * step[1]))
+            self.look(robot, standpoint, strategies.frame(scene, sensor, standpoint, [moved], 60_000))
+
+    @rule(data=st.data(), pause=one_of(5.0, 0.25))
+    def see_in_parts(self, data, pause):
+        """The two ends of a long thing are seen, and then the whole of it, perhaps under another label."""
+        scene = self.scene
+        robot, thing = pick(data, scene.robots), data.draw(strategies.things(scene))
+        (x, y), texts = thing.spot, [thing.text, pick(data, scene.labels), thing.text, thing.text]
+        standpoint = x - 2.0, y, scene.floors[0]
+        for text, dy, length in zip(texts, (-0.5, 0.5, 0.0, 0.0), (0.4, 0.4, 1.6, 1.6), strict=True):
+            part = thing._replace(text=text, spot=(x, y + dy), extent=[0.4, length, 0.4], has_depth=True)
+            self.look(robot, standpoint, strategies.frame(scene, "boxes", standpoint, [part], 2000), pause)
 
 
 class Edits(Scope):
@@ -148,12 +178,16 @@ class Edits(Scope):
     @given_objects(1)
     @rule(data=st.data(), type=one_of("missing", "retract", "confirm"))
     def mark(self, data, type):
-        self.edit(data, type, object=self.draw_object(data).id)
+        self.edit(data, type, **self.draw_objects(data))
 
     @given_objects(1)
     @rule(data=st.data(), label=strategies.labels)
     def relabel(self, data, label):
-        self.edit(data, "relabel", object=self.draw_object(data).id, label=label)
+        self.edit(data, "relabel", **self.draw_objects(data), label=label)
+
+    @rule(data=st.data(), forget=one_of(False, False, True))
+    def ignore(self, data, forget):
+        self.command("ignore", kinds=data.draw(few(st.sampled_from(self.scene.labels), 2)), forget=forget)
 
     @given_objects(2)
     @rule(data=st.data())
@@ -161,10 +195,10 @@ class Edits(Scope):
         state = self.draw_object(data)
         self.edit(data, "merge", object=state.id, into=self.draw_object(data, but=state).id)
 
-    @precondition(lambda self: any(state.sightings > 1 for state in self.memory.objects()))
+    @precondition(lambda self: any(state.sightings > 1 for state in self.memory.objects(all=True)))
     @rule(data=st.data())
     def split(self, data):
-        state = pick(data, [state for state in self.memory.objects() if state.sightings > 1])
+        state = pick(data, [state for state in self.memory.objects(all=True) if state.sightings > 1])
         ids = [sighting.id for sighting in self.memory.history(state.id).sightings]
         tails = st.integers(1, len(ids) - 1).map(lambda start: ids[start:])
         self.edit(data, "split", object=state.id, sightings=data.draw(tails | few(st.sampled_from(ids), 3)))

@@ -52,6 +52,11 @@ shifts = one_of(0.05, -0.05, 0.0, 1.0, -1.0, CELL_METRES)
 sizes = one_of(0.1, 0.1, None, 1.0, 1e-9, MAX_COORDINATE)
 depths = one_of(60_000, 60_000, 500, 0)
 """In millimetres: nothing in the way, a wall, and no reading."""
+boxes = one_of([0, 0, 100, 100], [0, 0, 100, 100], [0, 0, 90, 100], [10, 10, 30, 30], [200, 0, 300, 100])
+"""The first overlaps the next two, and holds the one after."""
+extents = one_of(None, None, [0.1, 0.1, 0.1], [1.0, 0.5, 0.5], [2.0, 2.0, 0.0])
+steps = one_of((0.0, 0.6), (0.6, 0.0), (0.0, -1.0), (0.0, 0.2))
+"""In metres: how far a thing goes between two frames."""
 
 
 class Scene(NamedTuple):
@@ -62,6 +67,24 @@ class Scene(NamedTuple):
     spots: list[tuple[float, float]]
     sensors: list[str]
     size: float | None
+    floors: list[float]
+    scores: list[float | None]
+
+
+class Thing(NamedTuple):
+    """What a detector says of one thing in one frame."""
+
+    text: str
+    spot: tuple[float, float]
+    score: float | None
+    box: list[int]
+    extent: list[float] | None
+    has_depth: bool
+
+
+def things(scene):
+    choices = map(st.sampled_from, (scene.labels, scene.spots, scene.scores))
+    return st.builds(Thing, *choices, boxes, extents, one_of(True, True, True, False))
 
 
 @st.composite
@@ -82,24 +105,34 @@ def scenes(draw):
         robots=draw(few(one_of("robot", "robot", *CLOCK_SKEWS), 3)),
         labels=draw(few(labels, 3)),
         spots=[(x + dx, y + dy) for dx, dy in draw(st.lists(offsets, min_size=2, max_size=4, unique=True))],
-        sensors=draw(few(one_of("depth", "depth", "labels", "bearings"), 2)),
+        sensors=draw(few(one_of("depth", "boxes", "boxes", "positions", "labels", "bearings"), 2)),
         size=draw(sizes),
+        floors=draw(one_of([0.0], [0.0], [0.0], [0.0, 2.5], [-4.0, -2.2])),
+        scores=draw(few(one_of(0.6, 0.95, None, None, 0.3, 0.0), 2)),
     )
 
 
 def frame(scene, sensor, standpoint, things, depth):
-    """Return the fields of a `labels` event in which a sensor saw things, each a label with a spot."""
+    """Return the fields of a `labels` event in which a sensor saw some `Thing`s."""
     if sensor == "labels":
-        return {"labels": [text for text, _ in things]}
-    x, y = standpoint
-    camera = {"camera_pose": [x, y, 0.0, *FACING_EAST], "source": "camera", "frame": "frame"}
-    if sensor == "bearings":
-        seen = [{"text": text, "bearing": [at[0] - x, at[1] - y, 0.0], "spread": 0.05} for text, at in things]
+        return {"labels": [thing.text for thing in things]}
+    camera = {"camera_pose": [*standpoint, *FACING_EAST], "source": "camera", "frame": "frame"}
+    seen = [_label(scene, sensor, standpoint, thing) for thing in things]
+    if sensor in ("bearings", "positions"):
         return {"labels": seen, **camera}
-    seen = [{"text": text, "position": [*at, 0.0], "size": scene.size, "score": 0.6} for text, at in things]
     readings = base64.b64encode(struct.pack("<H", depth) * 21 * 3).decode()
     view = {"intrinsics": [20.0, 20.0, 10.5, 1.5], "columns": 21, "depths": readings}
     return {"labels": seen, "view": view, **camera}
+
+
+def _label(scene, sensor, standpoint, thing):
+    """Only the sensor `boxes` gives boxes and extents, and has a depth for some things and not for others."""
+    (x, y, z), label = standpoint, {"text": thing.text, "score": thing.score}
+    if sensor == "boxes":
+        label |= {"box": thing.box, "extent": thing.extent}
+    if sensor == "bearings" or (sensor == "boxes" and not thing.has_depth):
+        return {**label, "bearing": [thing.spot[0] - x, thing.spot[1] - y, 0.0], "spread": 0.05}
+    return {**label, "position": [*thing.spot, z], "size": scene.size}
 
 
 def _is_allowed(name, value):
@@ -127,6 +160,8 @@ groupings = one_of(
     {"graph.radius": 20.0, "graph.tolerance": 4.0, "graph.similarity": 0.0},
     {"graph.similarity": 0.99},
     {"graph.similarity": 1.0},
+    {"graph.track": 0.0, "graph.doubt": 0.0},
+    {"graph.floor": 10.0, "graph.doubt": 10.0},
     Settings().grouping(),
 )
 """Settings by which sightings are grouped into fewer objects, or into more."""
@@ -136,11 +171,12 @@ place_names = one_of("kitchen", "shelf", LONG_NAME)
 
 
 def place_shapes(x, y):
-    """A circle, a triangle, a polygon with no area, or no shape, which forgets the name."""
+    """A circle, a triangle, a polygon with no area, a circle upstairs, or no shape, to forget it."""
     return one_of(
         {"centre": [x, y], "radius": 1.0},
         {"polygon": [[x, y], [x + CELL_METRES, y], [x, y + CELL_METRES]]},
         {"polygon": [[x, y]] * 3},
+        {"centre": [x, y], "radius": 3.0, "floor": 2.5},
         {},
     )
 
