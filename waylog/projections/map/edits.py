@@ -17,6 +17,7 @@ from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
 
 UNDO_RULE = "review.undo"
+TRACK_BREAKING_EDITS = "retract", "merge", "split"
 
 
 class StoredEdit(Value, frozen=True):
@@ -227,7 +228,27 @@ class ObjectEditor:
         else:
             changes = [self._undo_mark(was, edit.kind, settings) for was in edit.before]
         self._edits.put((edit.id,), replace(edit, undone_by=undo.id))
+        changes = [self._resume(change, edit, settings) for change in changes]
         return [*changes, *self._rejoin(edit, entities, settings)]
+
+    def _resume(self, change: NodeChange, edit: StoredEdit, settings: Settings) -> NodeChange:
+        """Give a node that has not been seen since an undone edit the misses and the track that it had.
+
+        No sighting records what came after the last one, so a node that is recomputed lacks it.
+        """
+        node = change.after
+        was = next((before for before in edit.before if before.number == node.number), None)
+        if was is None or was.latest != node.latest or not node.is_listed:
+            return change
+        existence = node.existence._replace(
+            recent_misses=max(node.existence.recent_misses, was.existence.recent_misses),
+            has_passed=node.existence.has_passed or was.existence.has_passed,
+        )
+        after = replace(node, existence=existence)
+        if edit.kind in TRACK_BREAKING_EDITS:
+            after = after.with_state(moving=was.state.moving and not existence.has_passed)
+        self._graph.rewrite(node, after := after.assessed(settings))
+        return change._replace(after=after)
 
     def _dismiss(self, id: str) -> list[NodeChange]:
         """Undo an edit that changed nothing, and return an empty change of its object.
@@ -289,9 +310,6 @@ class ObjectEditor:
         if kind == "missing":  # Only the person's word goes. Empty views since then still count.
             earlier = {interval.identity for interval in was.missing_intervals}
             intervals = [old for old in intervals if not old.by_person or old.identity in earlier]
-            if node.latest == was.latest:  # The misses that the report explained count again.
-                misses = max(node.existence.recent_misses, was.existence.recent_misses)
-                restored = replace(restored, existence=node.existence._replace(recent_misses=misses))
         sightings = list(self._graph.sightings(node.number))
         after = replace(restored, retracted_under=None).recomputed_from(sightings, settings, intervals)
         return self._rewrite(node, after, UNDO_RULE)
