@@ -46,8 +46,14 @@ def test_a_place_seen_empty_three_times_makes_its_object_missing_until_it_is_see
 )
 def test_nothing_goes_missing_without_positive_evidence(memory, events):
     memory.append(*look(1, CUP), *events)
-    assert the(memory, "cup").status == "present"
+    assert [cup.status for cup in memory.objects(all=True) if cup.label == "cup"] == ["present"]
     assert not values(memory, "rejects")
+
+
+@pytest.mark.parametrize("wall", [1.9, 0], ids=["the detector misses it", "depth has no reading"])
+def test_an_object_that_was_often_seen_stays_listed_while_it_is_overlooked(memory, wall):
+    memory.append(*looks([1, 2, 3], CUP), *looks(range(10, 30), wall=wall))
+    assert the(memory, "cup").status == "present"
 
 
 def test_answers_put_what_is_present_first_and_say_what_is_missing(memory):

@@ -49,8 +49,8 @@ def test_a_retracted_label_does_not_come_back_at_its_place_but_may_elsewhere(kit
     assert not kitchen.ask("Where is the reflection?").found
     [logged] = kitchen.edits()
     assert (logged.edit, logged.by, logged.reason) == (edit.edit, "night shift", "a window")
-    kitchen.append(*look(30, thing("reflection", 32), x=30))
-    assert the(kitchen, "reflection").position[0] == 32
+    kitchen.append(*look(30, thing("reflection", 34), x=30))
+    assert the(kitchen, "reflection").position[0] == 34
 
 
 def test_retracting_one_object_touches_no_unrelated_fact(kitchen):

@@ -32,8 +32,8 @@ def test_a_refresh_moves_halfway_and_keeps_the_first_label_and_yaw(memory, graph
 
 
 def test_the_radius_is_planar_and_includes_its_edge(graph):
-    objects = graph(frame(1, 0, 0, "cup"), frame(2, 3, 4, "cup", z=40), frame(3, 1.5, 7.01, "cup"))
-    assert objects == [("cup", (1.5, 2, 20), 2), ("cup", (1.5, 7.01, 0), 1)]
+    objects = graph(frame(1, 0, 0, "cup"), frame(2, 3, 4, "cup", z=1.5), frame(3, 1.5, 7.01, "cup"))
+    assert objects == [("cup", (1.5, 2, 0.75), 2), ("cup", (1.5, 7.01, 0), 1)]
 
 
 def test_unlike_labels_stay_apart(graph):
