@@ -178,7 +178,7 @@ class ObjectGraph:
         """Store a node that has gained one sighting, with that sighting."""
         self._put(before, after, stored.sighting.id)
         self._sightings.put((after.number, stored.number), stored)
-        if before is None or (stored.sighting.label != after.state.label and not _is_overruled(after)):
+        if before is None or (stored.sighting.label != before.state.label and not _is_overruled(after)):
             self._index_label(stored.sighting.label, after.number)
 
     def rewrite(
@@ -272,9 +272,9 @@ def _is_overruled(node: ObjectNode) -> bool:
     return not node.is_listed or node.state.label != node.match_label
 
 
-def _search_key(node: ObjectNode) -> tuple[bool, str]:
+def _search_key(node: ObjectNode) -> tuple[bool, bool, str]:
     """Return the parts of a node whose change alters the labels that it is filed under."""
-    return node.is_listed, node.state.label
+    return node.is_listed, _is_overruled(node), node.state.label
 
 
 def _search_labels(node: ObjectNode, sightings: Iterable[StoredSighting]) -> set[str]:
