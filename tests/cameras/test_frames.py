@@ -120,7 +120,8 @@ def test_a_frame_that_is_perceived_twice_counts_once_whatever_the_model_says(
     before, log = memory.status(), local.log()
     monkeypatch.setattr(finder, "caption", lambda self, pictures: ["Something else."])
     log.append([OutgoingRecord(Topic.FRAMES, "default", next(log.read(Topic.FRAMES, 0)).value)])
-    memory.append(shot(9, encoded(PIXELS), detections=[]))
+    elsewhere = [50, *CAMERA["camera_pose"][1:]]  # From the same pose, an empty frame would raise a doubt.
+    memory.append(shot(9, encoded(PIXELS), detections=[], camera_pose=elsewhere))
     assert len(values(memory, "captions")) == 2
     assert memory.status() == before
 

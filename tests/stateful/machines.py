@@ -8,6 +8,7 @@ import sys
 from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from msgspec.structs import replace
 
 from tests.stateful import internals, invariants, strategies
 from tests.stateful.pipeline import Pipeline
@@ -90,11 +91,18 @@ class Scope(RuleBasedStateMachine):
         if is_delayed:
             self.delayed.append((type, fields))
             return
-        objects, edits = self.memory.objects(all=True), self.memory.edits()
+        objects, edits = self.comparable_objects(), self.memory.edits()
         self.command(type, **fields)
         if self.memory.edits() != edits and pick(data, [False, False, False, True]):
             self.command("undo", edit=self.memory.edits()[-1].edit)
-            assert self.memory.objects(all=True) == objects, "an edit that was undone at once changed the map"
+            assert self.comparable_objects() == objects, "an edit that was undone at once changed the map"
+
+    def comparable_objects(self):
+        """Return the objects, without confidences if `graph.doubt` was set, as an edit works those out anew."""
+        objects = self.memory.objects(all=True)
+        if any("graph.doubt" in event.get("values", ()) for event in self.pipeline.sent):
+            return [replace(state, confidence=1.0) for state in objects]
+        return objects
 
     def stamp(self, robot, late=0.0):
         """Return the fields that date an event by a robot's own clock."""
