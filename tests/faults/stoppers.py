@@ -34,7 +34,8 @@ def undo_after_closure(memory):
     usual, stray = memory.objects()
     memory.merge(stray.id, usual.id)
     memory.split(usual.id, since=2)
-    memory.correct([{"time": time, "x": 0.05, "y": 0} for time in (1, 4)])
+    for x in (-1, 0):  # A closure parts only what fitted before it, so the first one makes the stray fit.
+        memory.correct([{"time": time, "x": x * (time == 3), "y": 0} for time in (1, 2, 3, 4)])
     memory.undo()
     with suppress(WaylogError):
         memory.undo()
