@@ -57,6 +57,7 @@ def only_detections_are_doubted(pipeline, memory):
     graph, bound = pipeline.projection.map.graph, {binding.object for binding in memory.tasks().bindings}
     for node in filter(lambda node: node.is_doubtful, graph.nodes()):
         assert not node.state.confirmed, "a confirmed object is doubted"
+        assert not pipeline.projection.map.editor.in_force(node.number), "an edited object is doubted"
         assert node.state.id not in bound, "a bound object is doubted"
         assert node.existence.has_detection, "a bare label is doubted"
 
@@ -123,6 +124,24 @@ def rebuild_agrees(pipeline):
     projection, outputs = pipeline.refold()
     assert projection.digest() == pipeline.projection.digest(), "a rebuild gives another digest"
     assert outputs == pipeline.outputs, "a rebuild gives other outputs"
+
+
+def objects_follow_from_sightings(pipeline):
+    """Merges, splits and loop closures work an object out anew, which must give what the fold gave."""
+    graph, settings = pipeline.projection.map.graph, pipeline.projection.settings
+    for node in graph.nodes():
+        recomputed = node.recomputed_from(list(graph.sightings(node.number)), settings)
+        assert recomputed.state == node.state, "an object differs from the fold of its sightings"
+
+
+def past_agrees_with_present(past, memory, time):
+    """The past has the objects that had been seen by then, each with its sightings up to then."""
+    expected = {
+        state.id: sum(sighting.time <= time for sighting in memory.history(state.id).sightings)
+        for state in memory.objects(all=True)
+        if state.first_seen <= time
+    }
+    assert {state.id: state.sightings for state in past.objects(all=True)} == expected, "a rewind is wrong"
 
 
 def restart_changes_nothing(pipeline):

@@ -53,6 +53,8 @@ class Scope(RuleBasedStateMachine):
         invariants.mutations_agree_with_objects(self.pipeline, self.memory)
         invariants.bindings_agree_with_objects(self.pipeline, self.memory)
         invariants.only_detections_are_doubted(self.pipeline, self.memory)
+        if not self.has_set(*strategies.ESTIMATION_SETTINGS):
+            invariants.objects_follow_from_sightings(self.pipeline)
 
     def teardown(self):
         try:
@@ -100,9 +102,13 @@ class Scope(RuleBasedStateMachine):
     def comparable_objects(self):
         """Return the objects, without confidences if `graph.doubt` was set, as an edit works those out anew."""
         objects = self.memory.objects(all=True)
-        if any("graph.doubt" in event.get("values", ()) for event in self.pipeline.sent):
+        if self.has_set("graph.doubt"):
             return [replace(state, confidence=1.0) for state in objects]
         return objects
+
+    def has_set(self, *names):
+        """Return whether any of the settings was changed, after which old objects still reflect the old value."""
+        return any(name in event.get("values", ()) for event in self.pipeline.sent for name in names)
 
     def stamp(self, robot, late=0.0):
         """Return the fields that date an event by a robot's own clock."""
@@ -362,6 +368,8 @@ class Upkeep(Scope):
         self.queried_at = len(self.pipeline.sent)
         time = pick(data, self.pipeline.sent)["time"]
         memory = internals.at(self.memory, self.pipeline, time) if rewinds else self.memory
+        if rewinds:
+            invariants.past_agrees_with_present(memory, self.memory, time)
         invariants.map_queries_answer(memory, text, pick(data, self.scene.spots), time)
         invariants.task_queries_answer(self.memory)
 

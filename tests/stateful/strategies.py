@@ -17,6 +17,8 @@ LONG_NAME = "n" * MAX_NAME_LENGTH
 ODD_TEXT = "tasse \N{HOT BEVERAGE} {thing}\x00%s"
 FACING_EAST = [-0.5, 0.5, -0.5, 0.5]
 """The quaternion of an optical frame that looks along x."""
+ESTIMATION_SETTINGS = "graph.doubt", "graph.baseline", "graph.range"
+"""The settings by which an object's state follows from its sightings."""
 CLOCK_SKEWS = {
     "robot": 0.0,
     "slow": -3.0,
