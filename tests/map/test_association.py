@@ -10,7 +10,9 @@ from tests.map.scenery import look, looks, the, thing
 from tests.support import frame, labels, pose
 from waylog.evaluation.changes.camera import Pose2D, pixel_box
 
-DETAILS = pytest.mark.parametrize("details", [{}, {"score": 0.9, "size": 0.1}], ids=["plain", "score and size"])
+DETAILS = pytest.mark.parametrize(
+    "details", [{}, {"score": 0.9, "size": 0.1}], ids=["plain", "score and size"]
+)
 
 
 def at(text, x, y=0.0, **details):
@@ -130,7 +132,9 @@ def test_the_gate_widens_with_the_range(memory):
 def test_a_box_with_no_depth_joins_the_object_that_projects_into_it(memory, wall):
     memory.append(*looks([1, 2], boxed("bottle", 3, 1), boxed("bottle", 3, -1)))
     memory.append(*look(3, without_depth("bottle", 3, 1), wall=wall))
-    found = {(bottle.position[:2], bottle.position_source): bottle.sightings for bottle in memory.objects(all=True)}
+    found = {
+        (bottle.position[:2], bottle.position_source): bottle.sightings for bottle in memory.objects(all=True)
+    }
     assert found == {((3, 1), "measured"): 3, ((3, -1), "measured"): 2}
 
 

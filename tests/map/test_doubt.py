@@ -113,7 +113,9 @@ def test_another_camera_of_the_robot_contradicts_nothing(memory):
 
 @CAMERAS
 def test_a_thing_that_is_detected_in_half_of_the_frames_is_listed(memory, camera):
-    memory.append(*(event for time in range(20) for event in camera([time], SINK, *[GHOST] * (time % 2 == 0))))
+    memory.append(
+        *(event for time in range(20) for event in camera([time], SINK, *[GHOST] * (time % 2 == 0)))
+    )
     assert listed(memory) == ["cat", "sink"]
 
 

@@ -74,7 +74,10 @@ def test_two_tables_that_are_seen_side_by_side_survive_one_box_round_both(memory
 def test_a_sofa_does_not_swallow_what_lies_on_it(memory):
     book = {"text": "book", "position": [3, 1, 0.5], "extent": [0.2, 0.15, 0.03]}
     memory.append(*pan([part(0, 2.4)], [book], [part(0, 2.4)]))
-    assert sorted((found.label, found.sightings) for found in memory.objects(all=True)) == [("book", 2), ("sofa", 4)]
+    assert sorted((found.label, found.sightings) for found in memory.objects(all=True)) == [
+        ("book", 2),
+        ("sofa", 4),
+    ]
 
 
 def test_one_wild_box_does_not_set_the_extent(memory):

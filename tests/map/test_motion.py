@@ -31,7 +31,14 @@ def people(memory):
 @DETAILS
 @pytest.mark.parametrize(
     ("speed", "rate", "noise", "steps"),
-    [(1, 1, 0, 10), (1, 1, 0.1, 10), (0.3, 1, 0.03, 15), (1.5, 1, 0.05, 10), (1.4, 10, 0.05, 30), (3, 5, 0.05, 15)],
+    [
+        (1, 1, 0, 10),
+        (1, 1, 0.1, 10),
+        (0.3, 1, 0.03, 15),
+        (1.5, 1, 0.05, 10),
+        (1.4, 10, 0.05, 30),
+        (3, 5, 0.05, 15),
+    ],
 )
 def test_a_person_who_walks_past_is_one_moving_object(memory, details, speed, rate, noise, steps):
     memory.append(*walk(speed=speed, rate=rate, noise=noise, steps=steps, **details))
@@ -72,10 +79,15 @@ def test_a_person_whom_the_robot_follows_is_one_object(memory):
 def test_two_people_whose_paths_cross_stay_two_and_are_not_swapped(memory, details, paths):
     for time in range(11):
         other = (4.6, 5 - time) if paths == "head on" else (time - 1.6, 0)
-        memory.append(*frame(time, 0, 0, at("person", 4, time - 5, **details), at("person", *other, **details)))
+        memory.append(
+            *frame(time, 0, 0, at("person", 4, time - 5, **details), at("person", *other, **details))
+        )
     assert len(people(memory)) == 2
     tracks = [memory.history(person.id).sightings for person in people(memory)]
-    assert sorted({sighting.position[0] == 4 for sighting in track} == {True} for track in tracks) == [False, True]
+    assert sorted({sighting.position[0] == 4 for sighting in track} == {True} for track in tracks) == [
+        False,
+        True,
+    ]
 
 
 @DETAILS

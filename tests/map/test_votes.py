@@ -5,7 +5,9 @@ import pytest
 from tests.map.scenery import the
 from tests.support import frame
 
-DETAILS = pytest.mark.parametrize("details", [{}, {"score": 0.8, "size": 0.08}], ids=["plain", "score and size"])
+DETAILS = pytest.mark.parametrize(
+    "details", [{}, {"score": 0.8, "size": 0.08}], ids=["plain", "score and size"]
+)
 
 
 def fruit(*names, start=1, **details):
@@ -45,9 +47,9 @@ def test_two_neighbours_are_not_swapped_when_one_is_misnamed_as_the_other(memory
     for time, name in enumerate(["apple", "apple", "orange", "apple"]):
         seen = {"text": name, "position": [2, 0, 0.8]}, {"text": "orange", "position": [2, 0.15, 0.8]}
         memory.append(*frame(time, 0, 0, *seen))
-    assert [(found.sightings, found.labels) for found in memory.objects(all=True) if found.label == "orange"] == [
-        (4, {"orange": 1})
-    ]
+    assert [
+        (found.sightings, found.labels) for found in memory.objects(all=True) if found.label == "orange"
+    ] == [(4, {"orange": 1})]
     assert the(memory, "apple").sightings == 4
 
 
