@@ -85,10 +85,12 @@ def test_a_row_of_like_things_keeps_its_count_under_noise_and_misses(memory, det
 
 def test_a_row_that_comes_into_view_one_by_one_is_counted(memory):
     row = [2 + 0.6 * number for number in range(6)]
+    events = []
     for time in range(16):
         x = 0.5 * time
         chairs = [thing("chair", along, 2, 0.5) for along in row if abs(along - x) < 1.1]
-        memory.append(*look(time, *chairs, x=x, yaw=math.pi / 2))
+        events += look(time, *chairs, x=x, yaw=math.pi / 2)
+    memory.append(*events)
     assert sorted(chair.position[0] for chair in memory.objects()) == pytest.approx(row, abs=0.05)
     assert not any(chair.moving for chair in memory.objects())
 
@@ -130,8 +132,10 @@ def test_the_gate_widens_with_the_range(memory):
 
 @pytest.mark.parametrize("wall", [0, 6], ids=["no reading at all", "a hole in the depth"])
 def test_a_box_with_no_depth_joins_the_object_that_projects_into_it(memory, wall):
-    memory.append(*looks([1, 2], boxed("bottle", 3, 1), boxed("bottle", 3, -1)))
-    memory.append(*look(3, without_depth("bottle", 3, 1), wall=wall))
+    memory.append(
+        *looks([1, 2], boxed("bottle", 3, 1), boxed("bottle", 3, -1)),
+        *look(3, without_depth("bottle", 3, 1), wall=wall),
+    )
     found = {
         (bottle.position[:2], bottle.position_source): bottle.sightings for bottle in memory.objects(all=True)
     }
@@ -139,8 +143,11 @@ def test_a_box_with_no_depth_joins_the_object_that_projects_into_it(memory, wall
 
 
 def test_a_box_with_no_depth_joins_from_a_camera_that_has_none(memory):
-    memory.append(*looks([1, 2], boxed("bottle", 3, 1)))
-    memory.append(pose(3), labels(3, without_depth("bottle", 3, 1), camera_pose=Pose2D(0, 0, 0).camera))
+    memory.append(
+        *looks([1, 2], boxed("bottle", 3, 1)),
+        pose(3),
+        labels(3, without_depth("bottle", 3, 1), camera_pose=Pose2D(0, 0, 0).camera),
+    )
     assert counts(memory) == [("bottle", 3)]
 
 
@@ -166,9 +173,11 @@ def test_a_box_from_a_camera_with_no_depth_is_still_remembered(memory):
 
 
 def test_a_second_box_is_audited_to_its_frame_and_rebuilt_alike(memory):
-    memory.append(*look(1, boxed("chair", 3, 0, 0.5)))
-    memory.append(*look(2, boxed("chair", 3, 0, 0.5), boxed("chair", 3.03, 0.02, 0.46, 0.7)))
-    memory.append(*look(3, without_depth("chair", 3, 0, 0.5)))
+    memory.append(
+        *look(1, boxed("chair", 3, 0, 0.5)),
+        *look(2, boxed("chair", 3, 0, 0.5), boxed("chair", 3.03, 0.02, 0.46, 0.7)),
+        *look(3, without_depth("chair", 3, 0, 0.5)),
+    )
     audits = [memory.audit(mutation.offset) for mutation in memory.log("mutations")]
     assert all(audit.rule for audit in audits)
     [duplicate] = [audit for audit in audits if audit.rule == "graph.duplicate"]

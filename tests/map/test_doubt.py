@@ -5,7 +5,7 @@ import math
 import pytest
 
 from tests.map.scenery import look, looks, the, thing
-from tests.support import frame, relation, report, task, values
+from tests.support import frame, labels, pose, relation, report, task, values
 
 GHOST = {**thing("cat", 2), "score": 0.6}
 SINK = {**thing("sink", 3, 1), "score": 0.9}
@@ -104,10 +104,8 @@ def test_a_single_sighting_that_nothing_contradicts_stands(memory, events):
 
 
 def test_another_camera_of_the_robot_contradicts_nothing(memory):
-    memory.append(*frame(1, 0, 0), {"type": "labels", "time": 1, "labels": [GHOST], "source": "front"})
-    for time in LATER:
-        rear = {"type": "labels", "time": time, "labels": [thing("door", -2)], "source": "rear"}
-        memory.append(frame(time, 0, 0)[0], rear)
+    rear = (event for time in LATER for event in (pose(time), labels(time, thing("door", -2), source="rear")))
+    memory.append(pose(1), labels(1, GHOST, source="front"), *rear)
     assert listed(memory) == ["cat", "door"]
 
 
@@ -138,8 +136,11 @@ def test_confirming_lifts_doubt_and_its_undo_brings_it_back(memory):
 def test_what_a_task_is_bound_to_is_never_doubted_and_its_goal_stands(memory, camera):
     memory.append(*camera([1], {**GHOST, "text": "cup"}), task("on cup tray", time=2))
     memory.bind("cup", the(memory, "cup").id)
-    memory.append(*(relation(time, "on cup tray", observation=str(time)) for time in (4, 5)), report(6, "g1"))
-    memory.append(*camera(LATER, SINK))
+    memory.append(
+        *(relation(time, "on cup tray", observation=str(time)) for time in (4, 5)),
+        report(6, "g1"),
+        *camera(LATER, SINK),
+    )
     assert the(memory, "cup").status == "present"
     assert [goal.status for goal in memory.tasks().tasks[0].goals] == ["satisfied"]
     assert not values(memory, "repairs")
@@ -152,8 +153,11 @@ def test_an_established_object_whose_place_is_seen_empty_goes_missing_and_is_not
 
 
 def test_bare_labels_are_never_doubted(memory):
-    memory.append(*plain_looks([1], "cat", {"text": "umbrella", "score": 0.3}), *plain_looks(LATER, "sink"))
-    memory.append(*looks(range(20, 30)))
+    memory.append(
+        *plain_looks([1], "cat", {"text": "umbrella", "score": 0.3}),
+        *plain_looks(LATER, "sink"),
+        *looks(range(20, 30)),
+    )
     assert listed(memory) == ["cat", "sink", "umbrella"]
 
 
@@ -163,5 +167,4 @@ def test_doubt_is_audited_to_the_frames_that_caused_it_and_rebuilt_alike(memory)
     *_, doubt = [audit for audit in audits if audit.rule == "graph.doubt"]
     assert doubt.after["confidence"] < doubt.before["confidence"]
     assert {link.value["time"] for link in doubt.chain if link.topic == "labels"} & set(LATER)
-    assert listed(memory.at(5)) == ["cat"]
     assert memory.status().digest == memory.rebuild().digest

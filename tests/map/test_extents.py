@@ -50,9 +50,11 @@ def test_a_sofa_that_is_seen_in_parts_is_one_object(memory, describe, spans):
 
 
 def test_a_camera_that_sweeps_along_a_table_sees_one_table_that_stands_still(memory):
+    events = []
     for step in range(13):
         y = 0.25 * step
-        memory.append(*frame(step / 2, 0, y, part(max(0, y - 0.7), min(3, y + 0.7), "table", score=0.9)))
+        events += frame(step / 2, 0, y, part(max(0, y - 0.7), min(3, y + 0.7), "table", score=0.9))
+    memory.append(*events)
     [table] = memory.objects(all=True)
     assert not table.moving
     assert table.extent[1] == pytest.approx(3, abs=0.5)
@@ -60,8 +62,10 @@ def test_a_camera_that_sweeps_along_a_table_sees_one_table_that_stands_still(mem
 
 def test_parts_that_were_seen_together_are_joined_by_views_of_the_whole(memory):
     """Someone stands in front of the sofa at first, so that the detector draws a box on each side."""
-    memory.append(*frame(0, 0, 0, part(0, 0.9), part(1.5, 2.4)))
-    memory.append(*(event for time in range(1, 9) for event in frame(time, 0, 0, part(0, 2.4))))
+    memory.append(
+        *frame(0, 0, 0, part(0, 0.9), part(1.5, 2.4)),
+        *(event for time in range(1, 9) for event in frame(time, 0, 0, part(0, 2.4))),
+    )
     assert the(memory, "sofa").extent[1] == pytest.approx(2.4, abs=0.4)
 
 

@@ -57,14 +57,18 @@ def test_a_person_who_walks_past_is_one_moving_object(memory, details, speed, ra
     ],
 )
 def test_a_person_leaves_no_trail_who(memory, path):
+    events = []
     for time, (x, y) in path.items():
-        memory.append(*frame(time, 0, 0, at("person", x, y, **FULL)))
+        events += frame(time, 0, 0, at("person", x, y, **FULL))
+    memory.append(*events)
     assert len(people(memory)) <= 1
 
 
 def test_a_person_who_walks_past_a_depth_camera_leaves_no_trail_of_objects_or_changes(memory):
+    events = []
     for time in range(14):
-        memory.append(*look(time, *[at("person", 5, time - 3, **FULL)] * (time < 6), wall=8))
+        events += look(time, *[at("person", 5, time - 3, **FULL)] * (time < 6), wall=8)
+    memory.append(*events)
     assert len(people(memory)) <= 1
     assert len({change.object.id for change in memory.changes()}) <= 1
 
@@ -77,11 +81,11 @@ def test_a_person_whom_the_robot_follows_is_one_object(memory):
 @DETAILS
 @pytest.mark.parametrize("paths", ["head on", "at right angles"])
 def test_two_people_whose_paths_cross_stay_two_and_are_not_swapped(memory, details, paths):
+    events = []
     for time in range(11):
         other = (4.6, 5 - time) if paths == "head on" else (time - 1.6, 0)
-        memory.append(
-            *frame(time, 0, 0, at("person", 4, time - 5, **details), at("person", *other, **details))
-        )
+        events += frame(time, 0, 0, at("person", 4, time - 5, **details), at("person", *other, **details))
+    memory.append(*events)
     assert len(people(memory)) == 2
     tracks = [memory.history(person.id).sightings for person in people(memory)]
     assert sorted({sighting.position[0] == 4 for sighting in track} == {True} for track in tracks) == [
@@ -102,9 +106,11 @@ def test_a_walker_does_not_drag_what_it_passes(memory, details, text):
 
 @DETAILS
 def test_a_walker_does_not_join_what_it_hides(memory, details):
+    events = []
     for time in range(10):
         chair = [at("chair", 4.2, 0, **details)] * (time != 5)
-        memory.append(*frame(time, 0, 0, at("person", 4, time - 5, **details), *chair))
+        events += frame(time, 0, 0, at("person", 4, time - 5, **details), *chair)
+    memory.append(*events)
     assert the(memory, "chair").labels == {"chair": 1}
     assert the(memory, "chair").position == pytest.approx((4.2, 0, 1), abs=0.01)
     assert len(people(memory)) == 1
@@ -112,8 +118,10 @@ def test_a_walker_does_not_join_what_it_hides(memory, details):
 
 @DETAILS
 def test_a_thing_that_stops_is_an_ordinary_object_again(memory, details):
+    events = []
     for time in range(16):
-        memory.append(*look(time, at("cart", 5, min(time, 4) - 2, **details), wall=8))
+        events += look(time, at("cart", 5, min(time, 4) - 2, **details), wall=8)
+    memory.append(*events)
     [cart] = memory.objects()
     assert not cart.moving
     assert cart.position == pytest.approx((5, 2, 1), abs=0.1)

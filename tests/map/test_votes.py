@@ -44,9 +44,11 @@ def test_the_surer_label_wins_a_tie(memory):
 
 
 def test_two_neighbours_are_not_swapped_when_one_is_misnamed_as_the_other(memory):
+    events = []
     for time, name in enumerate(["apple", "apple", "orange", "apple"]):
         seen = {"text": name, "position": [2, 0, 0.8]}, {"text": "orange", "position": [2, 0.15, 0.8]}
-        memory.append(*frame(time, 0, 0, *seen))
+        events += frame(time, 0, 0, *seen)
+    memory.append(*events)
     assert [
         (found.sightings, found.labels) for found in memory.objects(all=True) if found.label == "orange"
     ] == [(4, {"orange": 1})]
