@@ -120,12 +120,12 @@ def test_a_walker_does_not_join_what_it_hides(memory, details):
 def test_a_thing_that_stops_is_an_ordinary_object_again(memory, details):
     events = []
     for time in range(16):
-        events += look(time, at("cart", 5, min(time, 4) - 2, **details), wall=8)
+        events += look(time, at("cart", 3, min(time, 3) - 1.5, **details), wall=8)
     memory.append(*events)
     [cart] = memory.objects()
     assert not cart.moving
-    assert cart.position == pytest.approx((5, 2, 1), abs=0.1)
-    memory.append(*look(600, at("cart", 5, 2, **details), wall=8))
+    assert cart.position == pytest.approx((3, 1.5, 1), abs=0.1)
+    memory.append(*look(600, at("cart", 3, 1.5, **details), wall=8))
     assert the(memory, "cart").sightings == cart.sightings + 1
     memory.append(*(event for time in (700, 701, 702) for event in look(time, wall=8)))
     assert the(memory, "cart").status == "missing"
