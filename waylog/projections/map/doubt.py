@@ -56,15 +56,17 @@ class DetectorFrame:
     def shows_departure(self, node: ObjectNode, sighting: Sighting) -> bool:
         """Return whether an object that is not reported may have gone on to where a sighting is.
 
-        It has not, if it is out of sight and the camera has only swept on to the sighting.
+        It has not, if it is out of sight and the camera has only swept on to the sighting. A robot that
+        follows it looks through the spot where it was.
         """
         if self.miss_weight(node):
             return True
         frame, last = self._frame, node.last_detection
         if self.view or last is None or (last.robot, last.source) != (frame.robot, frame.source):
             return False
-        shift = distance(last.aim.relative, relative_to(frame, self._pose, sighting.position))
-        return shift > distance(node.state.position, sighting.position) / 2
+        here, there = node.motion.position if node.motion else node.state.position, sighting.position
+        shift = distance(last.aim.relative, relative_to(frame, self._pose, there))
+        return shift > distance(here, there) / 2 or _lies_between(self._pose.position, here, there)
 
     def count_misses(
         self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings
@@ -97,3 +99,12 @@ def _is_same_aim(before: Position, now: Position) -> bool:
     metres = max(math.sqrt(dot(before, before)), 1e-9)
     along, beside = project_onto_ray(Ray(ZERO, add_scaled(ZERO, before, 1 / metres), 0.0), now)
     return beside <= SAME_BEARING * metres and abs(along - metres) <= SAME_RANGE * metres
+
+
+def _lies_between(robot: Position, point: Position, target: Position) -> bool:
+    """Return whether a point lies on a robot's line of sight to a target, whatever the robot's height."""
+    eye = robot[0], robot[1], target[2]
+    metres = max(distance(eye, target), 1e-9)
+    direction = add_scaled(ZERO, add_scaled(target, eye, -1), 1 / metres)
+    along, beside = project_onto_ray(Ray(eye, direction, 0.0), point)
+    return 0 < along < metres and beside <= SAME_BEARING * metres

@@ -14,6 +14,8 @@ OVERCONFIDENCE, MAX_DISCOUNT, MIN_SUPPORT = 7.0, 3.0, 0.001
 """Detectors are too sure of themselves, so a score of 0.9 has about half the support of a score of 1."""
 MISS_WEIGHT = 0.15
 """The least that a miss weighs, however many there are. It keeps a rare false box from adding up."""
+CHANCE_SIGHTINGS, MISSES_PER_REPEAT = 4, 2.0
+"""Beyond the first few, each sighting withstands this many misses, however low the detector's scores are."""
 MAX_MISSES_IN_A_ROW = 12
 """More say nothing new: a detector that is blind to a thing from one side stays blind to it."""
 VOTE_WINDOW = 100
@@ -29,6 +31,7 @@ class Existence(NamedTuple):
 
     support: float = 0.0
     """The sum of its sightings' supports."""
+    sightings: int = 0
     misses: float = 0.0
     """The misses before its last sighting."""
     recent_misses: float = 0.0
@@ -46,6 +49,7 @@ class Existence(NamedTuple):
         is_bare = sighting.is_bare
         return Existence(
             self.support + support_of(sighting),
+            self.sightings + 1,
             self.misses + misses,
             0.0,
             self.has_bare_label or is_bare,
@@ -61,6 +65,8 @@ class Existence(NamedTuple):
         """
         misses = 0 if self.has_bare_label else self.misses + self.recent_misses
         support, doubt = agreement * self.support, max(math.sqrt(misses), MISS_WEIGHT * misses)
+        if (repeats := agreement * self.sightings - CHANCE_SIGHTINGS) > 0:
+            doubt = min(doubt, support * misses / (MISSES_PER_REPEAT * repeats))
         return round((1 + support) / (2 + support + settings.graph_doubt * doubt), 3)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from waylog.projections.map.depth_views import DepthView, is_in_clear_view
-from waylog.projections.map.estimate import ZERO, PositionEstimate
+from waylog.projections.map.estimate import ZERO, PositionEstimate, extent_of
 from waylog.projections.map.rays import MIN_RAY_DISTANCE, add_scaled, distance, dot, to_camera_coordinates
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectories import Pose
@@ -81,7 +81,7 @@ def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sigh
     for index, label in enumerate(frame.labels):
         by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
     sightings = [sighting for same in by_label.values() for sighting in same]
-    if not (originals := _originals([sighting for sighting in sightings if sighting.box], settings)):
+    if not (originals := _originals(sightings, settings)):
         return sightings
     marked = (replace(sighting, duplicate_of=originals.get(sighting.id)) for sighting in sightings)
     return sorted(marked, key=lambda sighting: sighting.duplicate_of is not None)
@@ -146,26 +146,45 @@ def _ray(label: Label, frame: LabelsSeen) -> Ray | None:
     return Ray((x, y, z), (dx / length, dy / length, dz / length), label.spread) if length > 1e-6 else None
 
 
-def _originals(boxed: list[Sighting], settings: Settings) -> dict[str, str]:
-    """Return, by the id of each duplicate box, the id of the better one. It is non-maximum suppression."""
-    if len(boxed) < 2:
-        return {}
-    boxed.sort(key=lambda sighting: (sighting.position_source != "measured", -(sighting.score or 0)))
-    left, top, right, bottom = np.array([sighting.box for sighting in boxed]).T
-    widths = np.minimum.outer(right, right) - np.maximum.outer(left, left)
-    heights = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)
-    shared, areas = widths.clip(0) * heights.clip(0), (right - left) * (bottom - top)
-    overlaps = shared > DUPLICATE_OVERLAP * (np.add.outer(areas, areas) - shared)
-    contains = shared > DUPLICATE_CONTAINMENT * np.minimum.outer(areas, areas)
+def _originals(sightings: list[Sighting], settings: Settings) -> dict[str, str]:
+    """Return, by the id of each duplicate box, the id of the better one. It is non-maximum suppression.
+
+    Boxes in the image are compared with each other. Sightings without one are compared by their 3D boxes.
+    """
+    ranked = sorted(sightings, key=lambda seen: (seen.position_source != "measured", -(seen.score or 0)))
+    in_image = [(seen, seen.box) for seen in ranked if seen.box]
+    in_space = [(seen, _corners(seen)) for seen in ranked if seen.width and not seen.box]
     originals: dict[str, str] = {}
-    for worse, better in np.argwhere(np.tril((overlaps | contains) & (shared > 0), -1)).tolist():
-        duplicate, original = boxed[worse], boxed[better]
+    for duplicate, original, coincide in (*_overlapping(in_image), *_overlapping(in_space)):
         if duplicate.id in originals or original.id in originals:
             continue
-        is_alike = overlaps[worse, better] or duplicate.label == original.label
+        is_same_label = duplicate.label == original.label
+        # A 3D box may be a mere cube of the thing's width, which takes in its neighbours.
+        is_alike = (coincide or is_same_label) if duplicate.box else (coincide and is_same_label)
         has_depths = duplicate.position_source == "measured"
         if is_alike and (
             not has_depths or match_position(PositionEstimate.of(original), duplicate, settings)
         ):
             originals[duplicate.id] = original.id
     return originals
+
+
+def _corners(sighting: Sighting) -> list[float]:
+    """Return the least x, y and z of a sighting's 3D box, and then the greatest."""
+    position, extent = sighting.position, extent_of(sighting)
+    return [*add_scaled(position, extent, -0.5), *add_scaled(position, extent, 0.5)]
+
+
+def _overlapping(boxes: list[tuple[Sighting, list[float]]]) -> Iterator[tuple[Sighting, Sighting, bool]]:
+    """Yield each later and earlier sighting whose boxes coincide or nest, and whether they coincide."""
+    if len(boxes) < 2:
+        return
+    lows, highs = np.split(np.array([corners for _, corners in boxes]).T, 2)
+    shared, sizes = np.ones((len(boxes), len(boxes))), np.ones(len(boxes))
+    for low, high in zip(lows, highs, strict=True):
+        shared *= (np.minimum.outer(high, high) - np.maximum.outer(low, low)).clip(0)
+        sizes *= high - low
+    coincide = shared > DUPLICATE_OVERLAP * (np.add.outer(sizes, sizes) - shared)
+    nest = shared > DUPLICATE_CONTAINMENT * np.minimum.outer(sizes, sizes)
+    for later, earlier in np.argwhere(np.tril((coincide | nest) & (shared > 0), -1)).tolist():
+        yield boxes[later][0], boxes[earlier][0], bool(coincide[later, earlier])

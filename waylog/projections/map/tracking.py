@@ -123,15 +123,19 @@ def _is_lone(node: ObjectNode) -> bool:
 def _possible_motions(
     node: ObjectNode, like: list[ObjectNode], settings: Settings
 ) -> Iterator[tuple[Motion, int | None]]:
-    """Yield a node's own motion, or if it was seen only once, its motion from each earlier node that was."""
+    """Yield a node's own motion, or if it was seen only once, its motion from each earlier node.
+
+    An earlier node that was seen more often stood still, and must have been missed since.
+    """
     if node.motion and node.motion.points > 1:
         yield node.motion, None
     elif _is_lone(node):
-        earlier = [other for other in like if _is_lone(other) and other.latest < node.latest]
+        earlier = [other for other in like if not other.is_trusted and other.latest < node.latest]
         for other in _nearest(earlier, position := node.state.position):
             misses = other.existence.recent_misses - node.existence.recent_misses
-            if other.motion and misses <= MAX_MISSES_IN_A_STEP + 1:
-                yield other.motion.plus(node.latest, position, settings), other.number
+            if other.motion and (_is_lone(other) or misses >= 1) and misses <= MAX_MISSES_IN_A_STEP + 1:
+                setting_off = Motion(other.latest, other.motion.position, other.motion.position)
+                yield setting_off.plus(node.latest, position, settings), other.number
 
 
 def _steady_miss(motion: Motion, sighting: Sighting, time: float, settings: Settings) -> float:
