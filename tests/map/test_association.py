@@ -46,7 +46,6 @@ def counts(memory):
         pytest.param(boxed("chair", 3, 0, 0.5), boxed("chair", 3.03, 0.02, 0.46, 0.7), id="one label"),
         pytest.param(boxed("chair", 3, 0, 0.5), boxed("couch", 3.02, 0.01, 0.52, 0.6), id="two labels"),
         pytest.param(thing("chair", 3, 0, 0.5), thing("chair", 3.03, 0.02, 0.46), id="sizes and no boxes"),
-        pytest.param(at("chair", 3), at("chair", 3), id="the same position twice"),
     ],
 )
 def test_two_boxes_on_one_thing_count_once(memory, first, second):

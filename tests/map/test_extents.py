@@ -60,11 +60,11 @@ def test_a_camera_that_sweeps_along_a_table_sees_one_table_that_stands_still(mem
     assert table.extent[1] == pytest.approx(3, abs=0.5)
 
 
-def test_parts_that_were_seen_together_are_joined_by_views_of_the_whole(memory):
+def test_of_parts_that_were_seen_together_one_becomes_the_whole_and_one_is_doubted(memory):
     """Someone stands in front of the sofa at first, so that the detector draws a box on each side."""
     memory.append(
         *frame(0, 0, 0, part(0, 0.9), part(1.5, 2.4)),
-        *(event for time in range(1, 9) for event in frame(time, 0, 0, part(0, 2.4))),
+        *(event for time in range(1, 12) for event in frame(time, 0, 0, part(0, 2.4))),
     )
     assert the(memory, "sofa").extent[1] == pytest.approx(2.4, abs=0.4)
 

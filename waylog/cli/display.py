@@ -32,11 +32,11 @@ def format_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) 
 
 
 def format_objects(objects: Sequence[ObjectState], score: str, nothing: str = "No objects.") -> str:
-    """Format objects as a table. `score` is the heading that says what their scores measure."""
+    """Format objects as a table. `score` is `confidence`, or a heading that says what their scores are."""
     rows = [
         (
             state.id,
-            f"{state.score:.2f}",
+            f"{state.confidence if score == 'confidence' else state.score:.2f}",
             format_position(state.position),
             state.sightings,
             format_last_seen(state),

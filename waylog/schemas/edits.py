@@ -79,6 +79,11 @@ class EditOfObjects(MapEdit, frozen=True, kw_only=True):
         return [(edited.sightings or [edited.state.id])[0] for edited in known] or self.ids
 
     @property
+    def texts(self) -> list[str]:
+        """The labels that the person saw. An edit may fix one in a scope that lacks its sightings."""
+        return [edited.state.label for edited in self.basis.objects] if self.basis else []
+
+    @property
     def was_applied(self) -> bool:
         """Whether a fold has accepted the edit before."""
         return bool(self.basis and self.basis.was_applied)

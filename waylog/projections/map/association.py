@@ -136,13 +136,13 @@ class FrameMatcher:
         if not self._has_label(node, sighting):
             sizes = (width, node.estimate.size) if ray else (max(extent_of(sighting)), node.estimate.length)
             miss = miss_under_other_label(miss, *sizes)
-            # What stands where an object is known to be gone is more likely another thing than a misnaming.
-            if miss > 1 or node.state.status in ("missing", "retracted"):
+            if miss > 1 or not _may_be_misnamed(node, sighting.label):
                 return None
         cost = miss + SIZE_COST * (1 - 1 / size_ratio(width, node.estimate.size))
         if sighting.label != node.match_label:
             cost += LABEL_COST * (1 - node.state.labels.get(sighting.label, 0))
-        return cost + DOUBT_COST * node.is_doubtful + BEARING_COST * bool(ray)
+        is_disbelieved = node.is_doubtful or node.state.status == "retracted"
+        return cost + DOUBT_COST * is_disbelieved + BEARING_COST * bool(ray)
 
     def _has_label(self, node: ObjectNode, sighting: Sighting) -> bool:
         """Return whether a sighting's label means the same as a node's, by the detector or a person."""
@@ -152,3 +152,13 @@ class FrameMatcher:
     def _are_alike(self, a: str, b: str) -> bool:
         """Return whether two labels mean the same."""
         return (1.0 if a == b else self._cosine(a, b)) > self._settings.graph_similarity
+
+
+def _may_be_misnamed(node: ObjectNode, label: str) -> bool:
+    """Return whether a sighting under an unlike label may be of a node, rather than of a thing in its place.
+
+    It is not if the node is known to be gone. Nor may new labels outvote one that a task or an edit is about.
+    """
+    if node.state.status in ("missing", "retracted"):
+        return False
+    return node.is_label_fixed or not node.is_trusted or label in node.state.labels

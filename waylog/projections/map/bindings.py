@@ -167,10 +167,11 @@ class EntityBindings:
         """Yield the bindings in order of entity, as the digest covers them."""
         return (self.all[entity].bound for entity in sorted(self.all))
 
-    def _are_alike(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
-        """Return whether the labels of two nodes mean the same."""
-        [[cosine]] = cosines(*(self._vectors.of([node.match_label or ""]) for node in (a, b)))
-        return bool(cosine > settings.graph_similarity)
+    def _are_alike(self, bound: ObjectNode, other: ObjectNode, settings: Settings) -> bool:
+        """Return whether another node's label means the same as a bound one's. A person's label counts."""
+        label = other.state.label if other.is_label_fixed else other.match_label or ""
+        own = self._vectors.of([bound.match_label or "", bound.state.label])
+        return bool(cosines(self._vectors.of([label]), own).max() > settings.graph_similarity)
 
     def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
         """Return whether no object that was seen repeatedly, but these two, has a label like the node's."""

@@ -22,7 +22,7 @@ from waylog.schemas.settings import Settings
 
 CARRY_RULE = "review.carry"
 EXCLUSIVE_EDITS = (edits.RetractObject, edits.RelabelObject, edits.ReportMissing, edits.SplitObject)
-"""The edits that must not spread to other sightings. A merge may, and a confirmation under one label."""
+"""The edits that must never spread to other sightings."""
 
 
 def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> edits.EditBasis | None:
@@ -73,6 +73,9 @@ class EditCarryover:
             else self._node_number_by_id(edit, id, is_fresh)
             for index, id in enumerate(edit.ids)
         ]
+        for index, edited in enumerate(known[: len(numbers)]):  # A later object may have split an earlier.
+            if found := next(filter(None, map(self._graph.locate, edited.sightings)), None):
+                numbers[index] = found[0]
         return [self._editor.listed(self._graph.resolve_merges(number).state.id) for number in numbers]
 
     def _node_number_by_id(self, edit: edits.EditOfObjects, id: str, is_fresh: bool) -> int:
@@ -100,11 +103,9 @@ class EditCarryover:
         )
         shown = range(oldest, last[1] + 1 if last else graph.counts.sightings)
         pieces = [
-            self._split_off(node, by_node[node.number], shown)
-            if isinstance(edit, EXCLUSIVE_EDITS)
-            or not node.is_listed
-            or (isinstance(edit, edits.ConfirmObject) and node.state.label != edited.state.label)
-            else node
+            node
+            if self._may_spread(edit, edited.state.label, node)
+            else self._split_off(node, by_node[node.number], shown)
             for node in map(graph.node, sorted(by_node))
         ]
         whole, *others = sorted(pieces, key=lambda node: node.state.id != edited.state.id)
@@ -119,6 +120,20 @@ class EditCarryover:
             if other.number in self.parted_from:
                 self.parted_from[whole.number] = self.parted_from.pop(other.number)
         return whole.number
+
+    def _may_spread(self, edit: edits.EditOfObjects, label: str, node: ObjectNode) -> bool:
+        """Return whether an edit of some sightings, shown under a label, may cover the rest of their node.
+
+        A merge may. A confirmation or a binding may if the node has that label, stayed where it was, and has
+        no edit of the same kind yet, by which the person took its other sightings for another thing.
+        """
+        if isinstance(edit, EXCLUSIVE_EDITS) or not node.is_listed:
+            return False
+        if isinstance(edit, edits.MergeObjects):
+            return True
+        is_taken = node.number in self._entities if isinstance(edit, edits.BindEntity) else node.state.confirmed
+        was_tracked = any(stored.in_motion for stored in self._graph.sightings(node.number))
+        return node.state.label == label and not (is_taken or was_tracked)
 
     def _split_off(self, node: ObjectNode, numbers: set[int], shown: range) -> ObjectNode:
         """Split the numbered sightings from those the person saw in other objects, and return their node.

@@ -131,25 +131,26 @@ def merge_duplicates(
 ) -> Iterator[NodeChange]:
     """Merge each moved node with any that association would now take for it, and yield the changes.
 
-    The older node stays. Nodes that a person split or relabelled are left alone, as are two that are both
-    bound.
+    The older node stays. Nodes that a person split or relabelled are left alone, as are those that move or
+    have passed by, and two that are both bound.
     """
 
     def is_bound(node: ObjectNode) -> bool:
         """Return whether an entity is bound to the node, or to one that was merged into it."""
         return any(graph.resolve_merges(number).number == node.number for number in bound)
 
-    def is_edited(node: ObjectNode) -> bool:
-        """Return whether a person's split or relabelling of the node is in force."""
-        return any(edit.kind in ("split", "relabel") for edit in editor.in_force(node.number))
+    def is_left_alone(node: ObjectNode) -> bool:
+        """Return whether the node is not at rest, or a person's split or relabelling of it is in force."""
+        is_edited = any(edit.kind in ("split", "relabel") for edit in editor.in_force(node.number))
+        return is_edited or node.state.moving or node.existence.has_passed
 
     pending = [change.after.number for change in reversed(moved)]
     while pending:
         node = graph.node(pending.pop())
-        if not node.is_listed or is_edited(node):
+        if not node.is_listed or is_left_alone(node):
             continue
         for _, other in find_duplicates(graph, vectors, node, settings):
-            if not (is_edited(other) or (is_bound(other) and is_bound(node))):
+            if not (is_left_alone(other) or (is_bound(other) and is_bound(node))):
                 older, newer = (node, other) if node.number < other.number else (other, node)
                 yield from merge_nodes(graph, newer, older, settings, CLOSE_RULE)
                 pending.append(older.number)

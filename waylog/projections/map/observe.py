@@ -27,6 +27,8 @@ from waylog.schemas.settings import Settings
 RULE_BY_STATUS_CHANGE = {("missing", "present"): "graph.return", ("retracted", "retracted"): "graph.suppress"}
 MAX_REACH = 60.0
 """Metres. No detector is expected to find an object again from farther."""
+REACH_DECAY = 0.99
+"""With each detection frame. So one far reading does not widen the search of every later frame."""
 
 
 class LabelFolder:
@@ -95,14 +97,13 @@ class LabelFolder:
         return changes
 
     def _reach(self, frame: LabelsSeen, sightings: Sequence[Sighting]) -> float | None:
-        """Return the farthest that the frame's source has found anything, or None if it is no detector."""
+        """Return how far the frame's source has lately found anything, or None if it is no detector."""
         reach = self._reaches.get(key := frame.source or "")
         if not sightings:
             return reach
         if not (ranges := [range_of(sighting) for sighting in sightings if not sighting.is_bare]):
             return None
-        if reach is None or min(max(ranges), MAX_REACH) > reach:
-            self._reaches.put((key,), reach := min(max(ranges), MAX_REACH))
+        self._reaches.put((key,), reach := max(min(max(ranges), MAX_REACH), REACH_DECAY * (reach or 0)))
         return reach
 
     def _surroundings(

@@ -23,8 +23,12 @@ START_SLACK, TURN_SLACK = 0.3, 1.0
 """The shares of a step by which a sighting may miss the prediction: to begin a track, and to continue one."""
 MAX_STEP_GATES = 10.0
 """The longest step with which a track begins, in the object's gates: 5 m for a person half a metre wide."""
+MIN_TRAVEL_GATES = 1.2
+"""How far an object must have gone in one direction, in the same unit."""
 MAX_MISSES_IN_A_STEP = 2
 """What has been missed more often than this before its next step flickers, and does not move."""
+MAX_ACCELERATION = 3.0
+"""Metres a second squared, from rest."""
 MAX_NEIGHBOURS = 6
 """How many of the nearest recent nodes are tried as the earlier steps of a track."""
 
@@ -125,7 +129,7 @@ def _possible_motions(
 ) -> Iterator[tuple[Motion, int | None]]:
     """Yield a node's own motion, or if it was seen only once, its motion from each earlier node.
 
-    An earlier node that was seen more often stood still, and must have been missed since.
+    An earlier node that was seen more often stood still. It must have been missed since, and set off gently.
     """
     if node.motion and node.motion.points > 1:
         yield node.motion, None
@@ -133,9 +137,13 @@ def _possible_motions(
         earlier = [other for other in like if not other.is_trusted and other.latest < node.latest]
         for other in _nearest(earlier, position := node.state.position):
             misses = other.existence.recent_misses - node.existence.recent_misses
-            if other.motion and (_is_lone(other) or misses >= 1) and misses <= MAX_MISSES_IN_A_STEP + 1:
-                setting_off = Motion(other.latest, other.motion.position, other.motion.position)
-                yield setting_off.plus(node.latest, position, settings), other.number
+            if not other.motion or misses > MAX_MISSES_IN_A_STEP + 1:
+                continue
+            at_rest = Motion(other.latest, other.motion.position, other.motion.position)
+            motion = at_rest.plus(node.latest, position, settings)
+            is_gentle = motion.speed <= MAX_ACCELERATION * (node.latest - other.latest)
+            if _is_lone(other) or (misses >= 1 and is_gentle):
+                yield motion, other.number
 
 
 def _steady_miss(motion: Motion, sighting: Sighting, time: float, settings: Settings) -> float:
@@ -144,7 +152,7 @@ def _steady_miss(motion: Motion, sighting: Sighting, time: float, settings: Sett
     gate = match_radius(max(extent_of(sighting)), ERROR_BY_RANGE["measured"] * range_of(sighting), settings)
     step = distance(predicted, motion.position)
     # Noise, or the part of a large object that is in view, can wander anywhere inside the gate.
-    has_travelled = distance(motion.start, sighting.position) > 1.5 * gate
+    has_travelled = distance(motion.start, sighting.position) > MIN_TRAVEL_GATES * gate
     if motion.speed < MIN_SPEED or step > MAX_STEP_GATES * gate or not has_travelled:
         return math.inf
     return distance(predicted, sighting.position) / max(START_SLACK * step, gate / 2, 1e-9)

@@ -107,7 +107,9 @@ class MessageConverter:
             return LabelsSeen(labels, time=time, robot=self._robot, source=topic[-200:])
 
         time = self.rig.clock.time(topic, stamp_of(message), receipt.received)
-        if message.detections and self._sampler.keeps(topic, time):
+        # An empty array is a miss, but must not take the turn of one that has found something.
+        is_first = self._sampler.keeps((topic, "any"), time)
+        if self._sampler.keeps(topic, time) if message.detections else is_first:
             self._held.append(PendingText(topic, receipt.arrived, time, make, f"detections at {time}"))
 
     def ready(self, receipt: ReceiptTime) -> Iterator[SourceEvent]:
