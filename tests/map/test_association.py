@@ -7,7 +7,7 @@ import random
 import pytest
 
 from tests.map.scenery import look, looks, the, thing
-from tests.support import frame, labels, pose
+from tests.support import frame, labels, pose, task
 from waylog.evaluation.changes.camera import Pose2D, pixel_box
 
 DETAILS = pytest.mark.parametrize(
@@ -182,3 +182,17 @@ def test_a_second_box_is_audited_to_its_frame_and_rebuilt_alike(memory):
     [duplicate] = [audit for audit in audits if audit.rule == "graph.duplicate"]
     assert [link.value["time"] for link in duplicate.chain if link.topic == "labels"] == [2]
     assert memory.status().digest == memory.rebuild().digest
+
+
+def test_another_thing_in_the_place_of_a_bound_object_is_another_object(memory):
+    memory.append(task("on cup tray"), *looks([1, 2], boxed("cup", 2), wall=2))
+    memory.bind("cup", the(memory, "cup").id)
+    memory.append(*looks(range(100, 105), boxed("apple", 2), wall=2))
+    assert counts(memory) == [("apple", 5), ("cup", 2)]
+
+
+def test_a_retracted_twin_does_not_take_the_sightings_of_the_real_thing(memory):
+    memory.append(*frames([thing("chair", 3, 0, 0.5), thing("chair", 3, 0.2, 0.5)]))
+    memory.retract(max(memory.objects(), key=lambda chair: chair.position[1]).id)
+    memory.append(*looks(range(10, 20), thing("chair", 3, 0.12, 0.5)))
+    assert counts(memory) == [("chair", 11)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.map.scenery import the
 from tests.support import frame, reasons, task, values
 from waylog import Memory, WaylogError
 from waylog.processors import follower, projector
@@ -186,3 +187,49 @@ def test_an_edit_that_was_refused_is_not_listed_as_lost(memory, twins, replayed)
     with pytest.raises(WaylogError, match="retracted"):
         memory.relabel(twins[0].id, "vase")
     assert lost(replayed(WIDE)) == []
+
+
+def measured(text, y):
+    return {"text": text, "position": [3, y, 1], "size": 0.1}
+
+
+@pytest.fixture
+def neighbours(memory):
+    """A cup and a bowl, never seen together, that only a small `graph.tolerance` keeps apart."""
+    memory.settings({"graph.tolerance": 0.1})
+    memory.append(task("on cup bowl"), *frame(1, 0, 0, measured("bowl", 0)))
+    memory.append(*frame(10, 0, 0, measured("cup", 0.3)), *frame(20, 0, 0, measured("cup", 0.3)))
+    return the(memory, "cup"), the(memory, "bowl")
+
+
+def test_one_confirmation_of_two_objects_keeps_both(memory, neighbours, replayed):
+    memory.confirm([state.id for state in neighbours])
+    again = replayed({"graph.tolerance": 1})
+    assert summary(again) == summary(memory)
+    assert all(state.confirmed for state in again.objects())
+
+
+@pytest.mark.parametrize("entities", [["bowl"], ["cup", "bowl"]])
+def test_a_binding_stays_with_the_thing_that_the_person_saw(memory, neighbours, replayed, entities):
+    for entity in entities:
+        memory.bind(entity, the(memory, entity).id)
+    again = replayed({"graph.tolerance": 1})
+    assert (summary(again), again.tasks().bindings) == (summary(memory), memory.tasks().bindings)
+
+
+def test_a_row_of_confirmed_things_does_not_become_a_track(memory, replayed):
+    memory.settings({"graph.track": 0})
+    memory.append(*(event for time in range(5) for event in frame(time, 0, 0, measured("box", time))))
+    memory.confirm([state.id for state in memory.objects()])
+    again = replayed({"graph.track": 2.5})
+    assert sorted((state.position[1], state.confirmed) for state in again.objects()) == [
+        (y, True) for y in range(5)
+    ]
+
+
+def test_a_confirmed_label_outlives_the_sightings_that_had_it(memory, replayed):
+    for time, text in ((1, "apple"), (2, "apple"), (100, "orange")):
+        memory.append(*frame(time, 0, 0, measured(text, 0)))
+    memory.append({"type": "confirm", "time": 101, "object": the(memory, "apple").id})
+    memory.append(*frame(200, 0, 0, measured("ball", 0)))
+    assert [(state.label, state.sightings) for state in replayed({}, since=50).objects()] == [("apple", 2)]
