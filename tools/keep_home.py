@@ -39,7 +39,7 @@ def office(memory: Memory) -> None:
     memory.ingest("office.jsonl")
     memory.settings({"search.near": 3})
     memory.append(*looks([1, 2], thing("cup", 2), thing("book", 3, 1)))
-    memory.name_place("study", centre=(22, 0), radius=3)
+    memory.name_place("study", centre=(22, 0), radius=3, floor=0)
     memory.confirm(the(memory, "sofa").id)
     memory.relabel(the(memory, "lamp").id, "floor lamp")
     memory.mark_missing(the(memory, "plant").id)
@@ -47,6 +47,8 @@ def office(memory: Memory) -> None:
     memory.merge(the(memory, "bin").id, the(memory, "sofa").id)
     memory.undo()
     memory.split(the(memory, "book").id, since=2)
+    memory.ignore("person")
+    memory.confirm([the(memory, "bin").id, the(memory, "floor lamp").id])
     memory.correct([{"time": 0.5, "x": 9, "y": 8}])
 
     memory.define_predicate("open", "Open the {thing}.", kind="state")

@@ -22,7 +22,13 @@ from waylog.topics.sqlite import SqliteLog
 
 TESTS = Path(__file__).parents[1]
 RECORDED = TESTS / "golden" / "digests.json"
-ARCHIVES = ("homes/1.tar.xz", "homes/2.tar.xz", "faults/stopped.tar.xz", "golden/simulated.tar.xz")
+ARCHIVES = (
+    "homes/1.tar.xz",
+    "homes/2.tar.xz",
+    "homes/3.tar.xz",
+    "faults/stopped.tar.xz",
+    "golden/simulated.tar.xz",
+)
 
 
 def digests():

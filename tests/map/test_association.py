@@ -196,3 +196,14 @@ def test_a_retracted_twin_does_not_take_the_sightings_of_the_real_thing(memory):
     memory.retract(max(memory.objects(), key=lambda chair: chair.position[1]).id)
     memory.append(*looks(range(10, 20), thing("chair", 3, 0.12, 0.5)))
     assert counts(memory) == [("chair", 11)]
+
+
+@pytest.mark.parametrize(
+    ("gap", "expected"),
+    [(1, [("cup", 27)]), (3600, [("apple", 12), ("cup", 15)])],
+    ids=["misnamed", "replaced"],
+)
+def test_a_run_of_another_label_is_another_thing_only_after_a_time_out_of_sight(memory, gap, expected):
+    memory.append(*looks(range(15), boxed("cup", 2), wall=2))
+    memory.append(*looks(range(14 + gap, 26 + gap), boxed("apple", 2), wall=2))
+    assert counts(memory) == expected

@@ -1,10 +1,12 @@
 """`waylog eval rooms` and `waylog eval cars`, on scenes that are small enough to score by eye."""
 
 import json
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from tests.conftest import DATA
 from tests.support import pose
 from waylog.cli import main
 from waylog.evaluation.maps.scoring import compare, pair_nearest_first, summary, true_counts
@@ -148,3 +150,17 @@ def test_a_wrong_option_is_refused_before_the_recording_is_read(tmp_path, option
     result = run("cars", tmp_path, option, value)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+@pytest.mark.drives
+def test_the_real_kitchen_is_mapped_to_its_targets():
+    [kitchen] = json.loads(run("rooms", Path(DATA) / "rooms" / "kitchen", "--json").stdout)["scenes"]
+    assert kitchen["f1"] >= 0.85
+    assert 5 <= kitchen["counts"]["chair"]["answer"] <= 7
+    assert (kitchen["missing"], kitchen["rejects"]) == (0, 0)
+
+
+@pytest.mark.drives
+def test_the_real_streets_together_are_mapped_to_their_targets():
+    pooled = json.loads(run("cars", Path(DATA) / "cars", "--json").stdout)
+    assert min(pooled["precision"], pooled["recall"]) >= 0.93

@@ -153,7 +153,9 @@ def test_tracking_is_audited_and_rebuilt_alike(memory):
 
 def test_a_large_thing_that_sets_off_slowly_leaves_nothing_behind(memory):
     path = [0] * 8 + [step / 2 for step in range(1, 8)]
-    memory.append(*(event for t, y in enumerate(path) for event in frame(t, 0, 0, at("pallet", 3, y, size=1))))
+    memory.append(
+        *(event for t, y in enumerate(path) for event in frame(t, 0, 0, at("pallet", 3, y, size=1)))
+    )
     [pallet] = memory.objects(all=True)
     assert (pallet.moving, pallet.position[1]) == (True, 3.5)
 
@@ -162,3 +164,10 @@ def test_a_loop_closure_does_not_join_a_passer_by_to_someone_who_stands(memory):
     memory.append(*frame(-100, 0, 9, at("person", 4, 7)), *walk(), *frame(600, 50, 0, at("chair", 52, 0)))
     memory.correct([{"time": time, "x": 0, "y": 3} for time in range(10)])
     assert [person.sightings for person in people(memory)] == [1]
+
+
+@pytest.mark.parametrize("rate", [5, 10])
+def test_a_thing_that_creeps_is_tracked_and_not_stretched(memory, rate):
+    memory.append(*walk(speed=0.2, rate=rate, steps=6 * rate, extent=[0.6, 0.6, 0.8]))
+    [person] = memory.objects(all=True)
+    assert (person.moving, person.extent) == (True, [0.6, 0.6, 0.8])

@@ -203,6 +203,23 @@ def test_the_command_line_marks_what_is_hidden(room, local):
     assert "vase (doubtful)" in listed
     assert "person (ignored)" in listed
     assert "person 100%" in printed("show", person.id)
+    assert printed("csv", "-", "--all").count('"confirmed","confidence","ignored"') == 1
     edit = local.run("relabel", f"{cup.id},{person.id}", "toy", "car")
     assert [state["label"] for state in edit["objects"]] == ["toy car"] * 2
     assert len(local.run("retract", cup.id, person.id)["objects"]) == 2
+
+
+def test_kinds_may_be_joined_by_commas(memory):
+    assert sorted(memory.ignore("cup, chair")) == ["chair", "cup"]
+
+
+def test_a_second_id_is_not_taken_for_part_of_a_label(room):
+    with pytest.raises(InvalidInputError, match="commas"):
+        room.relabel(the(room, "cup").id, f"{the(room, 'person').id} toy")
+
+
+def test_hidden_objects_do_not_crowd_shown_ones_out_of_a_search(memory):
+    memory.append(*frame(1, 0, 0, "red cup"), *frame(2, 9, 9, "big red cup"))
+    memory.relabel(the(memory, "red cup").id, "old red cup")
+    memory.ignore("old cup")
+    assert [state.label for state in memory.find("red cup", all=True, limit=1).objects] == ["big red cup"]

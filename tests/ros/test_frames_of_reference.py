@@ -21,7 +21,7 @@ from waylog.connectors.ros2.node.timestamps import ReceiptTime
 from waylog.errors import WaylogError
 from waylog.perception.transform import BASE_TO_OPTICAL, RigidTransform
 from waylog.projections.map.coordinate_frame import CoordinateFrame
-from waylog.schemas.events import PoseMeasured
+from waylog.schemas.events import LabelsSeen, PoseMeasured
 
 M = Messages()
 
@@ -194,3 +194,11 @@ def test_a_robot_that_is_bolted_down_needs_no_odometry():
 def test_a_wrong_parameter_is_named(given, words):
     with pytest.raises(WaylogError, match=words):
         NodeParameters.of(given)
+
+
+def test_an_empty_detection_array_is_logged_at_the_rate_of_frames():
+    robot = Robot().drive(0, 1)
+    for _ in range(2):
+        empty = SimpleNamespace(header=M.header(robot.now, "odom"), detections=[])
+        robot.converter.take_detections("/solids", empty, ReceiptTime(robot.now, robot.now))
+    assert [event.labels for event in robot.drive(1, 2).events if isinstance(event, LabelsSeen)] == [[]]

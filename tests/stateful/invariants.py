@@ -40,7 +40,13 @@ def counts_agree_with_histories(pipeline, memory):
 
 
 def indexes_agree_with_rows(pipeline):
-    for index in (internals.grid_index, internals.label_index, internals.frame_index, internals.motion_index, internals.id_index):
+    for index in (
+        internals.grid_index,
+        internals.label_index,
+        internals.frame_index,
+        internals.motion_index,
+        internals.id_index,
+    ):
         stored, expected = index(pipeline.projection.map.graph)
         assert stored == expected, f"{index.__name__} differs from the rows"
 

@@ -215,6 +215,15 @@ def edited_objects(given: Iterable[str] | str) -> dict[str, Any]:
     return {"object": named[0], "others": named[1:]}
 
 
+def new_label(text: str) -> str:
+    """Refuse a label that begins with an id, which was meant as one more object to relabel."""
+    if isinstance(text, str) and re.match(r"[0-9a-f]{16}\s", text):
+        raise InvalidInputError(
+            "The label begins with an id. To relabel several objects, join their ids by commas."
+        )
+    return text
+
+
 def kind(text: object) -> str:
     """Check the name of a kind of thing."""
     if not (isinstance(text, str) and query_phrases(text)):

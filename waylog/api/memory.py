@@ -572,12 +572,11 @@ class Memory:
 
         Raises:
             NotFoundError: There is no such object.
-            InvalidInputError: The label is empty or too long.
+            InvalidInputError: The label is empty, too long, or begins with an id.
             RefusedError: The object's state rules the edit out, as when it was retracted.
         """
-        return edits.apply_edit(
-            self._handle, "relabel", by, reason, label=label, **arguments.edited_objects(object)
-        )
+        label, objects = arguments.new_label(label), arguments.edited_objects(object)
+        return edits.apply_edit(self._handle, "relabel", by, reason, label=label, **objects)
 
     def mark_missing(
         self, object: params.ObjectIds, *, by: params.Author = None, reason: params.Reason = None

@@ -31,7 +31,7 @@ def plot(memory: Memory, file: Path) -> CommandReply:
 def csv(memory: Memory, file: Path, place: str | None, all: bool) -> CommandReply:
     """Save the objects as CSV, for a spreadsheet."""
     objects = memory.objects(place=place, all=all)
-    return _save(memory, file, to_csv(objects), len(objects))
+    return _save(memory, file, to_csv(objects, has_hidden=all), len(objects))
 
 
 def write_file(memory: Memory, file: Path, content: bytes) -> None:

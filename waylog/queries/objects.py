@@ -9,7 +9,7 @@ from operator import attrgetter
 from waylog.models.embedding import Embedder
 from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.text_search import ScoredText, TextSearch
-from waylog.queries.visibility import Visibility, is_named_by
+from waylog.queries.visibility import Visibility, is_doubtful, is_named_by
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position
 
@@ -96,15 +96,22 @@ def _best_objects(
         for node in (node for label in tied for node in nodes_of(label.text)):
             if node.number not in states and visibility.shows(node) and admits(node):
                 states[node.number] = visibility.state(node, cosine)
-                present += not _is_not_present(node.state)
+                present += not (_is_not_present(node.state) or _is_hidden(states[node.number]))
         if present >= limit:
             break
     return heapq.nsmallest(limit, states.values(), key=_rank)
 
 
-def _rank(state: ObjectState) -> tuple[bool, float, int, float, str]:
-    """Return the key that sorts search results: present, best score, most often seen, last seen."""
-    return _is_not_present(state), -state.score, -state.sightings, -state.last_seen, state.id
+def _rank(state: ObjectState) -> tuple[bool, bool, float, int, float, str]:
+    """Return the key that sorts search results: shown, present, best score, most often seen, last seen."""
+    return (
+        _is_hidden(state),
+        _is_not_present(state),
+        -state.score,
+        -state.sightings,
+        -state.last_seen,
+        state.id,
+    )
 
 
 def floor_filter(view: ScopeView, point: Position) -> NodeFilter:
@@ -153,6 +160,10 @@ def by_time(
         if len(seconds) >= limit:
             break
     return [visibility.state(graph.node(number), gap) for number, gap in islice(seconds.items(), limit)]
+
+
+def _is_hidden(state: ObjectState) -> bool:
+    return state.ignored or is_doubtful(state)
 
 
 def _is_not_present(state: ObjectState) -> bool:

@@ -84,8 +84,8 @@ def add_query(api: APIRouter, memory: Memory, name: str, operation: Operation) -
         @api.get("/objects.csv", **_openapi_response("text/csv"), **_openapi_parameters(operation, {}))
         def spreadsheet(request: Request) -> Response:
             """The same objects for a spreadsheet, all in one reply."""
-            objects = run_request(operation, memory, _query_parameters(request))
-            return Response(to_csv(objects), media_type="text/csv")
+            objects = run_request(operation, memory, given := _query_parameters(request))
+            return Response(to_csv(objects, has_hidden="all" in given), media_type="text/csv")
 
 
 def add_edit(api: APIRouter, memory: Memory, name: str, operation: Operation) -> None:

@@ -8,18 +8,23 @@ from waylog.schemas.records import ObjectState
 from waylog.schemas.times import to_iso
 
 COLUMNS = "id label score x y z position_source yaw sightings first_seen last_seen status confirmed"
+MARK_COLUMNS = "confidence ignored"
 FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-def to_csv(objects: Iterable[ObjectState]) -> bytes:
-    """Return the objects as CSV, with a byte order mark, without which Excel misreads all but ASCII."""
+def to_csv(objects: Iterable[ObjectState], *, has_hidden: bool = False) -> bytes:
+    """Return the objects as CSV, with a byte order mark, without which Excel misreads all but ASCII.
+
+    If some may be hidden ones, more columns tell those apart.
+    """
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS.split())
+    writer.writerow(COLUMNS.split() + MARK_COLUMNS.split() * has_hidden)
     for state in objects:
         label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
         when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
-        writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed))
+        marks = (state.confidence, state.ignored) * has_hidden
+        writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed, *marks))
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -15,7 +15,7 @@ from waylog.projections.map.rays import distance, project_onto_ray
 from waylog.projections.map.sightings import as_bearing
 from waylog.projections.map.spatial_match import match_position, miss_under_other_label, size_ratio
 from waylog.projections.map.surroundings import Surroundings
-from waylog.projections.map.tracking import TrackStart, find_starts, miss_in_motion
+from waylog.projections.map.tracking import TrackStart, find_starts, is_creeping, miss_in_motion
 from waylog.projections.map.vicinity import may_catch, pair_by_vicinity
 from waylog.projections.store.vectors import VectorTable, cosines
 from waylog.schemas.records import Sighting
@@ -66,6 +66,11 @@ class FrameMatcher:
             slot: seen for slot, seen in sightings.items() if seen.ray or seen.position_source == "measured"
         }
         self.nearby = self._pair_optimally(located, graph.moving(), self._cost)
+        self.starts = [
+            TrackStart(0.0, slot, number)
+            for slot, number in self.pairs.items()
+            if is_creeping(graph, graph.node(number), located[slot], frame, settings)
+        ]
         if left := self._unpaired(sightings):
             self.pairs |= pair_by_vicinity(graph, self._vectors, left, self.pairs.values(), settings)
         if not (left := {slot: seen for slot, seen in self._unpaired(located).items() if not seen.ray}):
@@ -76,7 +81,7 @@ class FrameMatcher:
         )
         unseen = (graph.node(number) for number in recent if number not in taken)
         present = [node for node in unseen if node.state.status == "present"]
-        self.starts = find_starts(left, present, frame, self._are_alike, settings)
+        self.starts += find_starts(left, present, frame, self.are_alike, settings)
         self.pairs |= {start.slot: start.number for start in self.starts}
         if view := frame.view:
             bearings = {
@@ -147,9 +152,9 @@ class FrameMatcher:
     def _has_label(self, node: ObjectNode, sighting: Sighting) -> bool:
         """Return whether a sighting's label means the same as a node's, by the detector or a person."""
         label = sighting.label
-        return self._are_alike(label, node.match_label or "") or self._are_alike(label, node.state.label)
+        return self.are_alike(label, node.match_label or "") or self.are_alike(label, node.state.label)
 
-    def _are_alike(self, a: str, b: str) -> bool:
+    def are_alike(self, a: str, b: str) -> bool:
         """Return whether two labels mean the same."""
         return (1.0 if a == b else self._cosine(a, b)) > self._settings.graph_similarity
 

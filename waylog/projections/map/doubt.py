@@ -11,7 +11,7 @@ from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import add_scaled, distance, dot, project_onto_ray
-from waylog.projections.map.sightings import relative_to
+from waylog.projections.map.sightings import StoredSighting, relative_to
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import LabelsSeen
 from waylog.schemas.records import Position, Ray, Sighting
@@ -67,6 +67,13 @@ class DetectorFrame:
         here, there = node.motion.position if node.motion else node.state.position, sighting.position
         shift = distance(last.aim.relative, relative_to(frame, self._pose, there))
         return shift > distance(here, there) / 2 or _lies_between(self._pose.position, here, there)
+
+    def has_held_still(self, last: StoredSighting, metres: float) -> bool:
+        """Return whether the camera that made a sighting still has it within some metres of where it did."""
+        frame, seen = self._frame, last.sighting
+        if not last.aim or last.aim.point or (seen.robot, seen.source) != (frame.robot, frame.source):
+            return False
+        return distance(last.aim.relative, relative_to(frame, self._pose, seen.position)) <= metres
 
     def count_misses(
         self, graph: ObjectGraph, unseen: Iterable[ObjectNode], settings: Settings

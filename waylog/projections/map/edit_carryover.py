@@ -131,7 +131,9 @@ class EditCarryover:
             return False
         if isinstance(edit, edits.MergeObjects):
             return True
-        is_taken = node.number in self._entities if isinstance(edit, edits.BindEntity) else node.state.confirmed
+        is_taken = (
+            node.number in self._entities if isinstance(edit, edits.BindEntity) else node.state.confirmed
+        )
         was_tracked = any(stored.in_motion for stored in self._graph.sightings(node.number))
         return node.state.label == label and not (is_taken or was_tracked)
 

@@ -37,6 +37,10 @@ class PartFuser:
             nearby = self._graph.grid.nearest(node.state.position[0], node.state.position[1], radius)
             yield from self.fuse(node, [other for _, other in nearby if other != number], settings)
 
+    def keep_apart(self, a: ObjectNode, b: ObjectNode) -> None:
+        """Record that two nodes are different objects."""
+        self._known_apart.put((min(a.number, b.number), max(a.number, b.number)), True)
+
     def _are_apart(self, a: ObjectNode, b: ObjectNode) -> bool:
         """Return whether a frame has shown both nodes, or one is too slight to be worth the fusion."""
         fewer, more = sorted((a, b), key=lambda node: node.state.sightings)
@@ -44,7 +48,7 @@ class PartFuser:
         if more.state.sightings > MAX_SIGHTINGS_RATIO * fewer.state.sightings or self._known_apart.get(*key):
             return True
         if is_apart := seen_together(self._graph, fewer, more):
-            self._known_apart.put(key, True)
+            self.keep_apart(a, b)
         return is_apart
 
     def _merge(self, a: ObjectNode, b: ObjectNode, settings: Settings) -> list[NodeChange]:

@@ -13,6 +13,7 @@ from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import FrameObservation, NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.pose_join import PosedObservation
+from waylog.projections.map.replacement import split_replacement
 from waylog.projections.map.sightings import AIM_METRES, StoredSighting, aim_of, sightings_of
 from waylog.projections.map.spatial_match import range_of
 from waylog.projections.map.surroundings import Surroundings
@@ -52,7 +53,7 @@ class LabelFolder:
         1. End the tracks that have been lost.
         2. Pair the sightings with nodes.
         3. Add each sighting to its node, or make a node of it.
-        4. Fuse the nodes that turn out to be one object.
+        4. Split the nodes that turn out to be two objects, and fuse those that turn out to be one.
         5. Count the frame against the nodes that it looked at and did not report: as absence, or as doubt.
         """
         event, pose, (offset, *_), time = posed
@@ -77,6 +78,11 @@ class LabelFolder:
         starts = {start.slot for start in matcher.starts}
         changes += (recorded := self._record(posed, view, sightings, matcher.pairs, starts, settings))
         sighted = {change.after.number for change in recorded}
+        misnamed = (new for _, new, _, seen, _ in recorded if seen and seen.label != new.match_label)
+        for node in (graph.node(node.number) for node in misnamed):
+            if parts := split_replacement(graph, node, matcher.are_alike, settings):
+                self.fuser.keep_apart(*(part.after for part in parts))
+                changes += parts
         for slot, nearby in matcher.nearby.items():
             others = [number for number in nearby if number not in sighted]
             changes += self.fuser.fuse(graph.node(recorded[slot].after.number), others, settings)

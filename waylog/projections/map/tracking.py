@@ -87,6 +87,24 @@ def find_starts(
     return list(starts.values())
 
 
+def is_creeping(
+    graph: ObjectGraph, node: ObjectNode, sighting: Sighting, frame: DetectorFrame, settings: Settings
+) -> bool:
+    """Return whether a node has moved steadily up to its sighting, in steps too small to leave its gate.
+
+    The camera must hold still. If it moves, it may only be seeing other parts of a large object.
+    """
+    motion, state = node.motion, node.state
+    if not motion or motion.speed < MIN_SPEED or state.moving or state.status != "present" or sighting.ray:
+        return False
+    if not 0 < frame.time - node.latest <= settings.graph_track:
+        return False
+    if _steady_miss(motion, sighting, frame.time, settings) > 1:
+        return False
+    last = next(graph.sightings(node.number, newest_first=True))
+    return frame.has_held_still(last, motion.speed * (frame.time - node.latest) / 2)
+
+
 def join_steps(graph: ObjectGraph, start: TrackStart, settings: Settings) -> list[NodeChange]:
     """Make one moving object of the two that a track's first steps were taken for, and return the changes."""
     if start.earlier is None:

@@ -2,14 +2,13 @@
 
 import { get, post } from "./api.js";
 import { aside, badge, button, code, facts, h, notify, paragraph, section, table, worded } from "./dom.js";
-import { counted, point, time } from "./format.js";
+import { counted, isDoubtful, point, time } from "./format.js";
 import { frame } from "./frames.js";
 import { auditLink, link, objectLink } from "./route.js";
 import { objectTable } from "./search.js";
 
 const ROWS = 50;
 const FRAMES = 6;
-const MIN_CONFIDENCE = 0.5;
 const PLACED = { observer: "where the robot stood", measured: "measured", triangulated: "triangulated" };
 const DONE = { confirm: "Confirmed", relabel: "Relabelled", missing: "Marked missing", retract: "Retracted", merge: "Merged", split: "Split", undo: "Undone" };
 
@@ -35,7 +34,7 @@ async function described({ id, at, skip = 0 }, { writable }) {
   const sightings = (page || story).sightings.slice(0, ROWS);
   const editable = writable && !at;
   const listed = ["present", "missing"].includes(object.status);
-  const applies = { confirmed: object.confirmed, doubtful: listed && object.confidence < MIN_CONFIDENCE, ignored: object.ignored, moving: object.moving };
+  const applies = { confirmed: object.confirmed, doubtful: isDoubtful(object), ignored: object.ignored, moving: object.moving };
   const marks = Object.keys(applies).filter((mark) => applies[mark]);
   const turn = (to, text) => to >= 0 && to < object.sightings && link({ view: "object", id, skip: to }, text);
   const content = [

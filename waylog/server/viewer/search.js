@@ -2,7 +2,7 @@
 
 import { get, request } from "./api.js";
 import { aside, badge, button, code, h, notify, paragraph, section, table } from "./dom.js";
-import { counted, localised, point, time } from "./format.js";
+import { counted, isDoubtful, localised, point, time } from "./format.js";
 import { dated } from "./records.js";
 import { auditLink, link, objectLink } from "./route.js";
 
@@ -22,7 +22,7 @@ export async function map(route, summary) {
   if (!summary.objects) return { content: nothingYet(summary) };
   const { records } = route.at ? { records: [] } : await get("viewer/recent", { limit: 300 });
   const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
-  const latest = [...newest.values()].map(([{ value }]) => value.after).slice(0, 15);
+  const latest = [...newest.values()].map(([{ value }]) => value.after).filter((object) => !isDoubtful(object)).slice(0, 15);
   const content = [
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
     route.at && paragraph("Searches and objects are of that time too, until you press Now."),
