@@ -100,14 +100,14 @@ class Scope(RuleBasedStateMachine):
             assert self.comparable_objects() == objects, "an edit that was undone at once changed the map"
 
     def comparable_objects(self):
-        """Return the objects, without confidences if `graph.doubt` was set, as an edit works those out anew."""
+        """Return the objects, without confidences if `graph.doubt` was set, as an edit recomputes those."""
         objects = self.memory.objects(all=True)
         if self.has_set("graph.doubt"):
             return [replace(state, confidence=1.0) for state in objects]
         return objects
 
     def has_set(self, *names):
-        """Return whether any of the settings was changed, after which old objects still reflect the old value."""
+        """Return whether any of the settings was changed. Old objects still reflect the old value."""
         return any(name in event.get("values", ()) for event in self.pipeline.sent for name in names)
 
     def stamp(self, robot, late=0.0):

@@ -9,7 +9,7 @@ from operator import attrgetter
 from waylog.models.embedding import Embedder
 from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.text_search import ScoredText, TextSearch
-from waylog.queries.visibility import Visibility, is_doubtful, is_named_by
+from waylog.queries.visibility import IgnoredObject, Visibility, is_doubtful, is_named_by
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position
 
@@ -163,7 +163,7 @@ def by_time(
 
 
 def _is_hidden(state: ObjectState) -> bool:
-    return state.ignored or is_doubtful(state)
+    return isinstance(state, IgnoredObject) or is_doubtful(state)
 
 
 def _is_not_present(state: ObjectState) -> bool:

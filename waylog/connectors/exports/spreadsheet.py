@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
+from waylog.queries.visibility import IgnoredObject
 from waylog.schemas.records import ObjectState
 from waylog.schemas.times import to_iso
 
@@ -23,7 +24,7 @@ def to_csv(objects: Iterable[ObjectState], *, has_hidden: bool = False) -> bytes
     for state in objects:
         label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
         when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
-        marks = (state.confidence, state.ignored) * has_hidden
+        marks = (state.confidence, isinstance(state, IgnoredObject)) * has_hidden
         writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed, *marks))
     return text.getvalue().encode("utf-8-sig")
 
