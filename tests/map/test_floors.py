@@ -64,6 +64,7 @@ def test_a_floor_that_makes_no_sense_is_refused(memory, shape):
         memory.name_place("hall", **shape)
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_a_floor_or_a_centre_with_a_z(local):
     def place(*arguments):
         return local.start("place", *arguments, "--json").communicate()

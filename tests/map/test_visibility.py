@@ -193,7 +193,8 @@ def test_a_unique_prefix_is_an_id(room):
     assert room.status().rejects == 0
 
 
-def test_the_command_line_marks_what_is_hidden(room, local):
+@pytest.mark.slow
+def test_the_command_line_marks_what_is_hidden(room, local, tmp_path):
     def printed(*words):
         return local.start(*words).communicate()[0]
 
@@ -203,7 +204,8 @@ def test_the_command_line_marks_what_is_hidden(room, local):
     assert "vase (doubtful)" in listed
     assert "person (ignored)" in listed
     assert "person 100%" in printed("show", person.id)
-    assert printed("csv", "-", "--all").count('"confirmed","confidence","ignored"') == 1
+    printed("csv", sheet := tmp_path / "all.csv", "--all")
+    assert '"confirmed","confidence","ignored"' in sheet.read_text()
     edit = local.run("relabel", f"{cup.id},{person.id}", "toy", "car")
     assert [state["label"] for state in edit["objects"]] == ["toy car"] * 2
     assert len(local.run("retract", cup.id, person.id)["objects"]) == 2

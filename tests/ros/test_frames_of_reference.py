@@ -201,4 +201,4 @@ def test_an_empty_detection_array_is_logged_at_the_rate_of_frames():
     for _ in range(2):
         empty = SimpleNamespace(header=M.header(robot.now, "odom"), detections=[])
         robot.converter.take_detections("/solids", empty, ReceiptTime(robot.now, robot.now))
-    assert [event.labels for event in robot.drive(1, 2).events if isinstance(event, LabelsSeen)] == [[]]
+    assert [event.labels for event in robot.drive(1, 2).events if isinstance(event, LabelsSeen)] == [()]
