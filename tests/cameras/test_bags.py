@@ -14,6 +14,8 @@ from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.perception.transform import RigidTransform
 
+pytestmark = pytest.mark.slow
+
 BLIND = {"detector": "none", "captioner": "none"}
 
 
@@ -64,7 +66,6 @@ def test_a_known_object_is_placed_in_the_map(memory, finder, split, depth, sourc
         ("mcap", "FILE"),
     ],
 )
-@pytest.mark.slow
 def test_every_storage_gives_the_same_events_and_what_is_whole_when_cut(
     tmp_path, split, caplog, kind, compression
 ):

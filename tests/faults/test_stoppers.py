@@ -8,6 +8,8 @@ from tests.faults.stoppers import STOPPERS, cup
 from tests.support import frame, pose, reasons, values
 from waylog import Memory, WaylogError
 
+pytestmark = pytest.mark.slow
+
 
 def assert_goes_on(memory):
     memory.append(*frame(100, 50, 50, "kettle"))

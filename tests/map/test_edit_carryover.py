@@ -12,6 +12,8 @@ from waylog import Memory, WaylogError
 from waylog.processors import follower, projector
 from waylog.schemas.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 WIDE, NARROW = {"graph.radius": 20}, {"graph.radius": 0.5}
 
 

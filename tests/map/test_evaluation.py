@@ -13,6 +13,8 @@ from waylog.evaluation.maps.scoring import compare, pair_nearest_first, summary,
 from waylog.evaluation.maps.truth import Thing
 from waylog.schemas.records import ObjectState
 
+pytestmark = pytest.mark.slow
+
 FORMULA = r"$\nonsense{$"
 
 

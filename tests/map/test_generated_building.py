@@ -17,6 +17,8 @@ from waylog.evaluation.changes.error_model import CONFUSABLE
 from waylog.evaluation.changes.patrol import Patrol
 from waylog.evaluation.changes.scoring import ChangeScorer, error_shares
 
+pytestmark = pytest.mark.slow
+
 
 def patrol(seed, errors=True, rooms=12):
     building = Building(rng := Random(seed))

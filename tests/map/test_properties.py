@@ -13,6 +13,8 @@ from waylog.projections.fold import Projection
 from waylog.projections.store.tables import TableStore
 from waylog.topics.catalogue import Topic
 
+pytestmark = pytest.mark.slow
+
 STEPS = 40
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))]
 

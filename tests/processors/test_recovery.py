@@ -18,6 +18,8 @@ from waylog.topics.kafka.subscription import KafkaSubscription
 from waylog.topics.log import Interrupted, OutgoingRecord
 from waylog.topics.sqlite import SqliteSubscription
 
+pytestmark = pytest.mark.slow
+
 EVENTS = [*patrol(laps=1), "not JSON"]
 CRASHING = [str(Path(__file__).with_name("crashing.py"))]
 
@@ -90,7 +92,6 @@ def test_a_commit_of_unknown_outcome_is_recovered_from_in_place(place, undisturb
     eventually(lambda: outcome(memory) == undisturbed, 5)
 
 
-@pytest.mark.slow
 def test_kill_9_around_every_write_on_sqlite(new_place, undisturbed):
     for moment in count():
         place = new_place()

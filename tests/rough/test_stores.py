@@ -11,6 +11,8 @@ from waylog import WaylogError
 from waylog.projections.store.rocksdb import FORMAT_FILE, RocksStore
 from waylog.projections.store.tables import encode_key
 
+pytestmark = pytest.mark.slow
+
 
 def store(place):
     [folder] = place.home.glob("projections/*/projector-*[0-9]")
@@ -53,7 +55,6 @@ def test_a_file_that_is_no_database_is_named(local, healthy):
         local.memory()
 
 
-@pytest.mark.slow
 def test_a_projection_with_any_file_truncated_answers_rightly_or_says_to_rebuild(local, healthy, new_place):
     refused = set()
     for path in (each for each in store(local).iterdir() if each.stat().st_size):

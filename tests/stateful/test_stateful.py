@@ -17,6 +17,8 @@ from tests.stateful import internals, machines
 from tests.stateful.pipeline import Home
 from waylog.schemas.ledger import Entry
 
+pytestmark = pytest.mark.slow
+
 SEARCH_EXAMPLES = int(os.environ.get("STATEFUL_EXAMPLES", 0))
 LEDGER_TYPES = {kind.__struct_config__.tag for kind in get_args(get_type_hints(Entry)["event"])}
 
@@ -47,12 +49,10 @@ def test_short_runs_keep_a_scope_consistent(run, machine, examples, steps):
     run(machine, examples, steps)
 
 
-@pytest.mark.slow
 def test_every_type_of_event_keeps_a_scope_consistent(run):
     assert run(machines.Everything, examples=60, steps=60) == LEDGER_TYPES, "a type of event has no rule"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "examples", "steps"),
     [

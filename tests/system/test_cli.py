@@ -98,6 +98,7 @@ def test_a_mistake_gets_one_message_that_names_its_cause(ingested, arguments, ca
     assert cause in result.stderr
 
 
+@pytest.mark.slow
 def test_without_the_model_a_rebuild_works_and_a_search_says_what_is_missing(local, tmp_path):
     local.memory().ingest(local.file(EVENTS))
     offline = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}

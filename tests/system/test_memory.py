@@ -170,6 +170,7 @@ def test_threads_share_a_memory(memory):
     assert memory.status().objects == 12
 
 
+@pytest.mark.slow
 def test_queries_answer_while_two_ingests_run_in_other_processes(place, new_place):
     events = list(patrol(6))
     path = place.file(events)

@@ -12,6 +12,8 @@ from waylog.connectors import feed
 from waylog.processors import sequencer
 from waylog.projections.tasks import tasks
 
+pytestmark = pytest.mark.slow
+
 IN_BOWL = "inside block bowl"
 DISTURBED = [
     task(IN_BOWL),
@@ -274,7 +276,6 @@ def test_of_two_connectors_only_one_acts_and_each_robot_can_have_its_own(place):
     assert calls == ["robot", "robot"]
 
 
-@pytest.mark.slow
 def test_a_connector_killed_at_any_point_loses_no_instruction_and_repeats_none(new_place, robot):
     for moment in count():
         place = new_place()

@@ -54,6 +54,7 @@ def test_a_missing_detection_retracts_nothing(bench):
     assert bench.see(IN_BOWL).see("on cup tray", at=9999).goals == ["satisfied"]
 
 
+@pytest.mark.slow
 def test_a_place_follows_to_any_depth_with_the_lowest_confidence():
     names = [f"box{depth}" for depth in range(1500)]
     bench = Bench().send(task("at box0 shelf", entities=[*names, "shelf", "floor"]))

@@ -15,6 +15,8 @@ from waylog.evaluation.strategies import ExplicitInvalidation
 from waylog.evaluation.tabletop import NoiseRates
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
+pytestmark = pytest.mark.slow
+
 MOVABLE, PLACES = ["block", "bowl", "tray"], ["shelf", "floor"]
 FACTS = [
     *(f"at {thing} {place}" for thing in MOVABLE for place in PLACES),
@@ -129,7 +131,6 @@ def test_the_invariants_hold_in_the_simulator(noise):
     assert second_tasks > 0
 
 
-@pytest.mark.slow
 def test_two_hundred_episodes_end_physically_true_and_none_claims_it_falsely():
     result = evaluate(seed=0, episodes=200)
     assert (result["total"], result["wrong"]) == (200, 0)
