@@ -12,7 +12,7 @@ UNSCORED_SUPPORT = 3.0
 """The support of a sighting without a score. It is somebody's statement more than a detector's guess."""
 OVERCONFIDENCE, MAX_DISCOUNT, MIN_SUPPORT = 7.0, 3.0, 0.001
 """Detectors are too sure of themselves, so a score of 0.9 has about half the support of a score of 1."""
-MISS_WEIGHT = 0.15
+MISS_WEIGHT = 0.125
 """The least that a miss weighs, however many there are. It keeps a rare false box from adding up."""
 CHANCE_SIGHTINGS, MISSES_PER_REPEAT = 4, 2.0
 """Beyond the first few, each sighting withstands this many misses, however low the detector's scores are."""
