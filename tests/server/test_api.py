@@ -39,6 +39,7 @@ def test_each_query_gives_its_commands_json(demo, local):
         "audit?offset=0&topic=repairs": "audit 0 --topic repairs",
         "diff?a=default&b=default": "diff default default",
         "verify": "verify",
+        "ignored": "ignored",
         **{
             name: name for name in ("changes", "review", "edits", "places", "tasks", "predicates", "settings")
         },
