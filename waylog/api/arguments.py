@@ -224,6 +224,11 @@ def new_label(text: str) -> str:
     return text
 
 
+def kinds(given: Iterable[str]) -> list[str]:
+    """Check the names of kinds of thing, several of which may stand in one text between commas."""
+    return [kind(part.strip()) for text in given for part in kind(text).split(",")]
+
+
 def kind(text: object) -> str:
     """Check the name of a kind of thing."""
     if not (isinstance(text, str) and query_phrases(text)):

@@ -45,9 +45,7 @@ def ignore_kinds(
 ) -> None:
     """Log that kinds are ignored, or forgotten. Other words for an ignored kind stand for that kind."""
     known, kinds = ignored_kinds(handle), list[str]()
-    for text in (
-        arguments.kind(part.strip()) for given in texts for part in arguments.kind(given).split(",")
-    ):
+    for text in arguments.kinds(texts):
         kinds += [kind for kind in (*known, *kinds) if query_phrases(kind) == query_phrases(text)] or [text]
         kinds = list(dict.fromkeys(kinds))
     handle.command("ignore", kinds=kinds, forget=forget, by=by or current_user(), reason=reason)

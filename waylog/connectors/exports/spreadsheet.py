@@ -16,15 +16,15 @@ FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 def to_csv(objects: Iterable[ObjectState], *, has_hidden: bool = False) -> bytes:
     """Return the objects as CSV, with a byte order mark, without which Excel misreads all but ASCII.
 
-    If some may be hidden ones, more columns tell those apart.
+    With `has_hidden`, two more columns show which objects are doubtful or ignored.
     """
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS.split() + MARK_COLUMNS.split() * has_hidden)
+    writer.writerow(COLUMNS.split() + (MARK_COLUMNS.split() if has_hidden else []))
     for state in objects:
         label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
         when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
-        marks = (state.confidence, isinstance(state, IgnoredObject)) * has_hidden
+        marks = (state.confidence, isinstance(state, IgnoredObject)) if has_hidden else ()
         writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed, *marks))
     return text.getvalue().encode("utf-8-sig")
 

@@ -81,7 +81,7 @@ class FrameMatcher:
         )
         unseen = (graph.node(number) for number in recent if number not in taken)
         present = [node for node in unseen if node.state.status == "present"]
-        self.starts += find_starts(left, present, frame, self.are_alike, settings)
+        self.starts += find_starts(left, present, frame, self._are_alike, settings)
         self.pairs |= {start.slot: start.number for start in self.starts}
         if view := frame.view:
             bearings = {
@@ -96,7 +96,7 @@ class FrameMatcher:
                 is_there = node.state.status == "present" and shows_surface(node.estimate, view)
                 return (
                     self._cost(node, bearing)
-                    if is_in_front and is_there and self._has_label(node, bearing)
+                    if is_in_front and is_there and self.has_label(node, bearing.label)
                     else None
                 )
 
@@ -138,7 +138,7 @@ class FrameMatcher:
         if miss > 1 or not may_catch(node, sighting, self._vectors):
             return None
         width = ray.spread * project_onto_ray(ray, node.state.position)[0] if ray else sighting.width
-        if not self._has_label(node, sighting):
+        if not self.has_label(node, sighting.label):
             sizes = (width, node.estimate.size) if ray else (max(extent_of(sighting)), node.estimate.length)
             miss = miss_under_other_label(miss, *sizes)
             if miss > 1 or not _may_be_misnamed(node, sighting.label):
@@ -149,12 +149,11 @@ class FrameMatcher:
         is_disbelieved = node.is_doubtful or node.state.status == "retracted"
         return cost + DOUBT_COST * is_disbelieved + BEARING_COST * bool(ray)
 
-    def _has_label(self, node: ObjectNode, sighting: Sighting) -> bool:
-        """Return whether a sighting's label means the same as a node's, by the detector or a person."""
-        label = sighting.label
-        return self.are_alike(label, node.match_label or "") or self.are_alike(label, node.state.label)
+    def has_label(self, node: ObjectNode, label: str) -> bool:
+        """Return whether a label means the same as the one that the detector or a person gave a node."""
+        return self._are_alike(label, node.match_label or "") or self._are_alike(label, node.state.label)
 
-    def are_alike(self, a: str, b: str) -> bool:
+    def _are_alike(self, a: str, b: str) -> bool:
         """Return whether two labels mean the same."""
         return (1.0 if a == b else self._cosine(a, b)) > self._settings.graph_similarity
 

@@ -10,7 +10,7 @@ from waylog.projections.map.estimate import ZERO
 from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.rays import add_scaled, distance, dot, project_onto_ray
+from waylog.projections.map.rays import add_scaled, distance, project_onto_ray
 from waylog.projections.map.sightings import StoredSighting, relative_to
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import LabelsSeen
@@ -69,7 +69,7 @@ class DetectorFrame:
         return shift > distance(here, there) / 2 or _lies_between(self._pose.position, here, there)
 
     def has_held_still(self, last: StoredSighting, metres: float) -> bool:
-        """Return whether the camera that made a sighting still has it within some metres of where it did."""
+        """Return whether the camera has moved so little that a sighting shifts by at most `metres`."""
         frame, seen = self._frame, last.sighting
         if not last.aim or last.aim.point or (seen.robot, seen.source) != (frame.robot, frame.source):
             return False
@@ -80,7 +80,7 @@ class DetectorFrame:
     ) -> Iterator[NodeChange]:
         """Count a miss against each node that the frame looked at, and yield those whose confidence falls.
 
-        An established object whose position is seen empty has gone. That is no doubt that it was there.
+        An established object whose position is seen empty gets no miss: it was there, and has gone.
         """
         for node in unseen:
             existence = node.existence
@@ -103,15 +103,18 @@ class DetectorFrame:
 
 def _is_same_aim(before: Position, now: Position) -> bool:
     """Return whether two points, each relative to a camera, lie in the same part of its field of view."""
-    metres = max(math.sqrt(dot(before, before)), 1e-9)
-    along, beside = project_onto_ray(Ray(ZERO, add_scaled(ZERO, before, 1 / metres), 0.0), now)
+    metres, along, beside = _line_of_sight(ZERO, before, now)
     return beside <= SAME_BEARING * metres and abs(along - metres) <= SAME_RANGE * metres
 
 
 def _lies_between(robot: Position, point: Position, target: Position) -> bool:
     """Return whether a point lies on a robot's line of sight to a target, whatever the robot's height."""
-    eye = robot[0], robot[1], target[2]
+    metres, along, beside = _line_of_sight((robot[0], robot[1], target[2]), target, point)
+    return 0 < along < metres and beside <= SAME_BEARING * metres
+
+
+def _line_of_sight(eye: Position, target: Position, point: Position) -> tuple[float, float, float]:
+    """Return the metres from an eye to a target, and how far along and beside that line a point lies."""
     metres = max(distance(eye, target), 1e-9)
     direction = add_scaled(ZERO, add_scaled(target, eye, -1), 1 / metres)
-    along, beside = project_onto_ray(Ray(eye, direction, 0.0), point)
-    return 0 < along < metres and beside <= SAME_BEARING * metres
+    return metres, *project_onto_ray(Ray(eye, direction, 0.0), point)

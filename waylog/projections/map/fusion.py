@@ -39,12 +39,12 @@ class PartFuser:
 
     def keep_apart(self, a: ObjectNode, b: ObjectNode) -> None:
         """Record that two nodes are different objects."""
-        self._known_apart.put((min(a.number, b.number), max(a.number, b.number)), True)
+        self._known_apart.put(_pair_key(a, b), True)
 
     def _are_apart(self, a: ObjectNode, b: ObjectNode) -> bool:
         """Return whether a frame has shown both nodes, or one is too slight to be worth the fusion."""
         fewer, more = sorted((a, b), key=lambda node: node.state.sightings)
-        key = min(a.number, b.number), max(a.number, b.number)
+        key = _pair_key(a, b)
         if more.state.sightings > MAX_SIGHTINGS_RATIO * fewer.state.sightings or self._known_apart.get(*key):
             return True
         if is_apart := seen_together(self._graph, fewer, more):
@@ -57,6 +57,10 @@ class PartFuser:
         graph.rewrite(fewer, fewer, [replace(stored, misses=0.0) for stored in graph.sightings(fewer.number)])
         older, newer = sorted((a, b), key=lambda node: node.number)
         return merge_nodes(graph, newer, older, settings, FUSE_RULE, may_have_moved=False)
+
+
+def _pair_key(a: ObjectNode, b: ObjectNode) -> tuple[int, int]:
+    return min(a.number, b.number), max(a.number, b.number)
 
 
 def _overlap(a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:

@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.graph import NodeChange, ObjectGraph
-from waylog.projections.map.merge_split import merge_nodes, seen_together, split_node
+from waylog.projections.map.merge_split import merge_nodes, seen_together, split_into_new
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.spatial_match import SpatialMatch, match_position
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.map.vicinity import like_nodes_near, match_node
 from waylog.projections.store.vectors import VectorTable
-from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
@@ -85,11 +84,9 @@ def split_outliers(
         if not node.is_listed or node.state.position_source != "measured" or is_merged:
             continue
         if outliers := list(_outliers(graph.sightings(node.number), misfits, settings)):
-            part = ObjectNode.from_sighting(graph.counts.nodes, outliers[0], settings)
-            part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
-            numbers = {stored.number for stored in outliers}
-            yield from split_node(graph, node, numbers, part, settings, SEPARATE_RULE)
-            pending.append(part.number)
+            rest, part = split_into_new(graph, node, outliers, settings, SEPARATE_RULE)
+            yield from (rest, part)
+            pending.append(part.after.number)
 
 
 def _outliers(

@@ -1,12 +1,14 @@
 """Merging and splitting nodes, by giving sightings from one to another."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.vicinity import match_node
+from waylog.schemas.identity import short_hash
 from waylog.schemas.settings import Settings
 
 
@@ -80,6 +82,15 @@ def split_node(
     graph.rewrite(node, rest, staying)
     graph.rewrite(before, part, leaving)
     return [NodeChange(node, rest, rule), NodeChange(before, part, rule)]
+
+
+def split_into_new(
+    graph: ObjectGraph, node: ObjectNode, leaving: Sequence[StoredSighting], settings: Settings, rule: str
+) -> list[NodeChange]:
+    """Make a new node of some sightings, given oldest first, and return the changes to the old and new."""
+    part = ObjectNode.from_sighting(graph.counts.nodes, leaving[0], settings)
+    part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
+    return split_node(graph, node, {stored.number for stored in leaving}, part, settings, rule)
 
 
 def seen_together(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:

@@ -29,7 +29,7 @@ RULE_BY_STATUS_CHANGE = {("missing", "present"): "graph.return", ("retracted", "
 MAX_REACH = 60.0
 """Metres. No detector is expected to find an object again from farther."""
 REACH_DECAY = 0.99
-"""With each detection frame. So one far reading does not widen the search of every later frame."""
+"""The share of a detector's reach that is kept at each frame, so that one far reading is soon forgotten."""
 
 
 class LabelFolder:
@@ -80,7 +80,7 @@ class LabelFolder:
         sighted = {change.after.number for change in recorded}
         misnamed = (new for _, new, _, seen, _ in recorded if seen and seen.label != new.match_label)
         for node in (graph.node(node.number) for node in misnamed):
-            if parts := split_replacement(graph, node, matcher.are_alike, settings):
+            if parts := split_replacement(graph, node, matcher.has_label, settings):
                 self.fuser.keep_apart(*(part.after for part in parts))
                 changes += parts
         for slot, nearby in matcher.nearby.items():

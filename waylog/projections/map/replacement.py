@@ -4,17 +4,17 @@ from collections.abc import Callable
 from itertools import islice
 
 from waylog.projections.map.graph import NodeChange, ObjectGraph
-from waylog.projections.map.merge_split import split_node
+from waylog.projections.map.merge_split import split_into_new
 from waylog.projections.map.nodes import ObjectNode
-from waylog.schemas.identity import short_hash
 from waylog.schemas.settings import Settings
 
 REPLACE_RULE = "graph.replace"
 RUN_LENGTH, MIN_GAP_SECONDS = 10, 60.0
+"""A replacement takes this many sightings in a row, after this long without any."""
 
 
 def split_replacement(
-    graph: ObjectGraph, node: ObjectNode, are_alike: Callable[[str, str], bool], settings: Settings
+    graph: ObjectGraph, node: ObjectNode, has_label: Callable[[ObjectNode, str], bool], settings: Settings
 ) -> list[NodeChange]:
     """Make a new object of a run of sightings under one unlike label, and return the changes.
 
@@ -24,11 +24,9 @@ def split_replacement(
     if len(run) < RUN_LENGTH or run[-1].ledger_time - before.ledger_time < MIN_GAP_SECONDS:
         return []
     label, numbers = run[0].sighting.label, {stored.number for stored in run}
-    if not node.is_listed or are_alike(label, node.match_label or "") or are_alike(label, node.state.label):
+    if not node.is_listed or has_label(node, label):
         return []
     sightings = graph.sightings(node.number, newest_first=True)
     if any((stored.sighting.label == label) != (stored.number in numbers) for stored in sightings):
         return []
-    part = ObjectNode.from_sighting(graph.counts.nodes, run[-1], settings)
-    part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
-    return split_node(graph, node, numbers, part, settings, REPLACE_RULE)
+    return split_into_new(graph, node, run[::-1], settings, REPLACE_RULE)

@@ -151,9 +151,11 @@ def _originals(sightings: list[Sighting], settings: Settings) -> dict[str, str]:
 
     Boxes in the image are compared with each other. Sightings without one are compared by their 3D boxes.
     """
-    ranked = sorted(sightings, key=lambda seen: (seen.position_source != "measured", -(seen.score or 0)))
+    if len(boxed := [seen for seen in sightings if seen.box or seen.width]) < 2:
+        return {}
+    ranked = sorted(boxed, key=lambda seen: (seen.position_source != "measured", -(seen.score or 0)))
     in_image = [(seen, seen.box) for seen in ranked if seen.box]
-    in_space = [(seen, _corners(seen)) for seen in ranked if seen.width and not seen.box]
+    in_space = [(seen, _corners(seen)) for seen in ranked if not seen.box]
     originals: dict[str, str] = {}
     for duplicate, original, coincide in (*_overlapping(in_image), *_overlapping(in_space)):
         if duplicate.id in originals or original.id in originals:

@@ -108,8 +108,10 @@ class MessageConverter:
 
         time = self.rig.clock.time(topic, stamp_of(message), receipt.received)
         # An empty array is a miss, but must not take the turn of one that has found something.
-        is_first = self._sampler.keeps((topic, "any"), time)
-        if self._sampler.keeps(topic, time) if message.detections else is_first:
+        is_due = self._sampler.keeps((topic, "any array"), time)
+        if message.detections:
+            is_due = self._sampler.keeps(topic, time)
+        if is_due:
             self._held.append(PendingText(topic, receipt.arrived, time, make, f"detections at {time}"))
 
     def ready(self, receipt: ReceiptTime) -> Iterator[SourceEvent]:
