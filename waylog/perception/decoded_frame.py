@@ -36,8 +36,16 @@ class DecodedFrame:
         self._lens = Lens(frame.intrinsics, frame.distortion, is_fisheye) if frame.intrinsics else None
         self._camera_pose = RigidTransform.of(frame.camera_pose) if frame.camera_pose else None
 
-    def label(self, detection: Detection) -> Label:
-        """Return a detection as a label, with a map position or else a bearing if the frame gives one."""
+    @property
+    def can_measure(self) -> bool:
+        """Whether the frame has all that it takes to measure a position."""
+        return self._camera_pose is not None and self._point_cloud is not None
+
+    def label(self, detection: Detection, stride: int = 1) -> Label:
+        """Return a detection as a label, with a map position or else a bearing if the frame gives one.
+
+        With a `stride`, only one in so many depth points is used, which is quicker and less exact.
+        """
         if not (detection.box and self._lens and self._camera_pose):
             return Label(detection.text, detection.score, box=detection.box)
         left, right = np.clip(detection.box[::2], 0, self.picture.width)
@@ -48,7 +56,7 @@ class DecodedFrame:
         extent = np.array([xs[1] - xs[0], ys[3] - ys[2]])
         if not (extent > 1e-5).all():
             return Label(detection.text, detection.score, box=detection.box)
-        if measured := self._locate(centre, extent):
+        if measured := self._locate(centre, extent, stride):
             middle, surface, points = measured
             position, size = rounded(self._camera_pose(middle)), round(float(extent[0] * surface), 6)
             low, high = np.quantile(
@@ -80,14 +88,14 @@ class DecodedFrame:
         millimetres = pictures.depth_to_millimetres(pictures.depth_to_metres(grid, 1))
         return View(rounded([fx, fy, cx, cy]), width, millimetres.tobytes())
 
-    def _locate(self, centre: FloatArray, extent: FloatArray) -> tuple[FloatArray, float, FloatArray] | None:
+    def _locate(self, centre: FloatArray, extent: FloatArray, stride: int) -> tuple[FloatArray, float, FloatArray] | None:
         """Return a boxed object's middle, the depth of its front, and its points, in camera coordinates.
 
         `centre` and `extent` give the box in ray slopes. None if too few depth pixels fall in the box.
         """
         if self._point_cloud is None:
             return None
-        points, density = self._point_cloud
+        points, density = self._point_cloud[0][::stride], self._point_cloud[1] / stride
         off_centre = (2 * np.abs(points[:, :2] - centre[:2]) / extent).max(axis=1)
         core = points[off_centre <= BOX_CORE_FRACTION, 2]
         points_for_coverage = MIN_DEPTH_COVERAGE * density * BOX_CORE_FRACTION**2 * extent.prod()

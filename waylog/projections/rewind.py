@@ -13,7 +13,7 @@ from waylog.schemas.settings import Settings
 def rewind(projection: Projection, time: float) -> None:
     """Drop every sighting, missing interval and caption later than `time` from a reader's copy of the map."""
     graph = projection.map.graph
-    for node in list(graph.nodes()):
+    for node in [node for node in graph.all_nodes() if node.is_listed]:
         if node.state.first_seen > time:
             graph.rewrite(node, replace(node.with_state(status="merged", sightings=0), match_label=None), [])
         elif node.state.last_seen > time or node.missing_intervals:

@@ -15,6 +15,7 @@ from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.floors import floor_point, nearness, on_one_floor
+from waylog.projections.map.footprints import Footprint, footprint_of
 from waylog.projections.map.graph import FrameObservation
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
 from waylog.projections.map.nodes import ObjectNode

@@ -74,6 +74,21 @@ class NestedRecord(fields.Value, frozen=True, omit_defaults=True):
     """
 
 
+class Appearance(NestedRecord, frozen=True):
+    """How the crop of one box looked."""
+
+    vector: fields.ImageVector
+    """Its embedding by the observation's `image_model`."""
+    colours: Annotated[bytes, Meta(min_length=6, max_length=6)]
+    """The mean, and then the standard deviation, of its middle in 8-bit CIELAB."""
+    quality: fields.Fraction
+    """How much detail it shows, against other crops of the same thing."""
+
+    def __post_init__(self) -> None:
+        if not any(self.vector):
+            raise ValueError("an appearance's vector cannot be all zeros")
+
+
 class Label(NestedRecord, frozen=True):
     """One detection in an observation: what was seen, and where if that is known."""
 
@@ -91,6 +106,8 @@ class Label(NestedRecord, frozen=True):
     """The width, in metres for each metre from the camera."""
     extent: fields.Extent | None = None
     """The size of the box about `position` that holds what was seen."""
+    appearance: Appearance | None = None
+    """Left out if the box shows nothing that has not been embedded before."""
 
 
 class View(NestedRecord, frozen=True):
@@ -147,10 +164,26 @@ class LabelsSeen(Observation, frozen=True, tag="labels"):
     view: View | None = None
     failure: fields.Note | None = None
     """Why the frame could not be perceived."""
+    regions: Annotated[list[Label], Meta(max_length=fields.MAX_LABELS)] | None = None
+    """The parts of the frame that no detector named, and that were embedded."""
+    image_model: fields.Note | None = None
+    """The name of the model that made the appearances."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for region in self.regions or ():
+            if not (region.text == fields.UNNAMED and region.position and region.size and region.appearance):
+                raise ValueError(f"a region needs a position, a size, an appearance and the text {fields.UNNAMED}")
+        if not self.image_model and any(label.appearance for label in self.labels_and_regions):
+            raise ValueError("an appearance needs the `image_model` that made it")
+
+    @property
+    def labels_and_regions(self) -> tuple[Label, ...]:
+        return (*self.labels, *self.regions) if self.regions else self.labels
 
     @property
     def texts(self) -> list[str]:
-        return [label.text for label in self.labels]
+        return [label.text for label in self.labels_and_regions]
 
 
 class SceneCaptioned(Observation, frozen=True, tag="caption"):

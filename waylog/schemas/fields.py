@@ -22,6 +22,9 @@ MAX_EDITED_OBJECTS = 1000
 DEFAULT_DIMENSIONS = 384
 """The vector size of the default embedder."""
 MAX_DIMENSIONS = 1024
+MAX_IMAGE_DIMENSIONS = 2048
+UNNAMED = "(unnamed)"
+"""The label of a thing that is known only by its appearance."""
 
 Time = Annotated[float, Meta(gt=-MAX_TIME, lt=MAX_TIME)]
 """Unix seconds."""
@@ -46,6 +49,8 @@ LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
 CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
 Vector = Annotated[bytes, Meta(min_length=1, max_length=MAX_DIMENSIONS)]
 """A text's embedding, in one byte for each dimension."""
+ImageVector = Annotated[bytes, Meta(min_length=1, max_length=MAX_IMAGE_DIMENSIONS)]
+"""A crop's embedding, in the same form."""
 
 
 def to_note(text: str) -> str:

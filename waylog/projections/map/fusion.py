@@ -75,7 +75,7 @@ def _overlap(a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
 
 
 def _is_free(node: ObjectNode) -> bool:
-    """Return whether a node is a measured object at rest, with no edit, binding or move to respect."""
+    """Return whether a node is a named, measured object at rest, with no edit, binding or move to respect."""
     state = node.state
     is_at_rest = state.status == "present" and not (state.moving or node.moves or node.existence.has_passed)
-    return is_at_rest and state.position_source == "measured" and not node.is_trusted
+    return is_at_rest and state.position_source == "measured" and not (node.is_trusted or node.is_unnamed)

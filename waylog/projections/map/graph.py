@@ -7,9 +7,10 @@ from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting, sighting_id
 from waylog.projections.outputs import UnknownName
+from waylog.projections.store.crop_vectors import CropVectors
 from waylog.projections.store.tables import TableStore
 from waylog.projections.store.text_index import TextIndex, TimedText
-from waylog.schemas.fields import Value
+from waylog.schemas.fields import UNNAMED, Value
 from waylog.schemas.identity import EVENT_HASH_DIGITS
 from waylog.schemas.records import Position, Sighting
 
@@ -66,7 +67,7 @@ class ObjectGraph:
     """The objects of one scope as numbered nodes, with their sightings, observations and indexes."""
 
     def __init__(self, store: TableStore, scope: str) -> None:
-        self.grid = SpatialGrid(store, scope)
+        self.grid, self.crops = SpatialGrid(store, scope), CropVectors(store, scope)
         self._nodes = store.table(scope, "nodes", ObjectNode)
         self._numbers = store.archive(scope, "nodes by id", int)
         self._counts = store.table(scope, "graph counts", GraphCounts)
@@ -124,11 +125,11 @@ class ObjectGraph:
         return None
 
     def nodes(self) -> Iterator[ObjectNode]:
-        """Yield the listed nodes: those that are present or missing."""
-        return (node for node in self._nodes.scan() if node.is_listed)
+        """Yield the nodes that are present or missing, and are not unnamed."""
+        return filter(_is_counted, self._nodes.scan())
 
     def all_nodes(self) -> Iterator[ObjectNode]:
-        """Yield every node, merged and retracted ones too."""
+        """Yield every node, merged, retracted and unnamed ones too."""
         return self._nodes.scan()
 
     def moving(self) -> list[ObjectNode]:
@@ -232,7 +233,7 @@ class ObjectGraph:
         if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
         old = self.counts
-        listed = old.listed + after.is_listed - (before is not None and before.is_listed)
+        listed = old.listed + _is_counted(after) - (before is not None and _is_counted(before))
         nodes, sightings = old.nodes + (before is None), old.sightings + (new_sighting is not None)
         doubtful = old.doubtful + after.is_doubtful - (before is not None and before.is_doubtful)
         self._counts.put(
@@ -246,6 +247,8 @@ class ObjectGraph:
 
     def _index_label(self, label: str, number: int) -> None:
         """File a node under a label, and add the label to the text index if it is new."""
+        if label == UNNAMED:
+            return
         self._by_label.put((label, number), number)
         if not self._known_labels.get(label):
             self._known_labels.put((label,), True)
@@ -265,6 +268,11 @@ class ObjectGraph:
                 self.record_observation(observation)
         for gone in remaining:
             self._sightings.put((number, gone), None)
+
+
+def _is_counted(node: ObjectNode) -> bool:
+    """Return whether the node is among the map's objects: listed, and more than an unnamed region."""
+    return node.is_listed and not node.is_unnamed
 
 
 def _is_overruled(node: ObjectNode) -> bool:

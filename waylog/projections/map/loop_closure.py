@@ -207,4 +207,10 @@ def _corrected_sighting(
         new = replace(new, extent=correction.extent(time, old.extent))
     if stored.aim and stored.aim.point:
         stored = replace(stored, aim=replace(stored.aim, point=correction.point(time, stored.aim.point)))
+    if crop := stored.crop:
+        centre, to_camera, *_ = crop.footprint
+        moved = crop.footprint._replace(
+            centre=correction.point(time, centre), to_camera=correction.direction(time, to_camera)
+        )
+        stored = replace(stored, crop=crop._replace(footprint=moved))
     return replace(stored, sighting=new, yaw=correction.yaw(time, stored.yaw))

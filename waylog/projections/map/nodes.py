@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.existence import MIN_CONFIDENCE, UNSCORED_SUPPORT, Existence, with_vote
+from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.motion import Motion
 from waylog.projections.map.sightings import Aim, StoredSighting, counted
 from waylog.projections.map.spatial_match import range_of
-from waylog.schemas.fields import Value
+from waylog.schemas.fields import UNNAMED, Value
 from waylog.schemas.records import ObjectState, ObjectStatus, Position, Sighting
 from waylog.schemas.settings import Settings
 
@@ -20,6 +21,8 @@ HIDDEN_CONFIDENCE = 0.25
 """The most confidence of an object that has passed by, or that has no position in a camera with depth."""
 SETTLING_SECONDS = 600.0
 """A single sighting that has stood so long without contradiction is established."""
+MAX_CROPS = 32
+"""The most that an object keeps. The perceiver sends few, so only what moves or is large comes near it."""
 
 
 class MissingInterval(Value, frozen=True, array_like=True):
@@ -104,6 +107,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
     """Whether a person gave or approved its label, which votes then leave alone."""
     is_trusted: bool = False
     """Whether an edit of it is in force or an entity is bound to it, so that it is never doubted."""
+    crops: tuple[StoredCrop, ...] = ()
+    """Its newest embedded crops."""
 
     @classmethod
     def from_sighting(cls, number: int, stored: StoredSighting, settings: Settings) -> "ObjectNode":
@@ -139,6 +144,11 @@ class ObjectNode(Value, frozen=True, array_like=True):
     def is_doubtful(self) -> bool:
         """Whether the object is listed, but too unlikely to exist to be shown unless that is asked for."""
         return self.state.confidence < MIN_CONFIDENCE and self.is_listed
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether it is only a region, which no person has edited or bound. Only its appearance finds it."""
+        return self.state.label == UNNAMED and not self.is_trusted
 
     @property
     def filed_label(self) -> str | None:
@@ -178,6 +188,11 @@ class ObjectNode(Value, frozen=True, array_like=True):
     def with_label(self, label: str) -> "ObjectNode":
         """Return a copy with a label that a person gave or approved."""
         return replace(self.with_state(label=label), is_label_fixed=True)
+
+    def with_crops_of(self, sightings: Iterable[StoredSighting]) -> "ObjectNode":
+        """Return the node with the crops of these sightings added, if they have any."""
+        crops = [stored.crop for stored in sightings if stored.crop]
+        return replace(self, crops=(*self.crops, *crops)[-MAX_CROPS:]) if crops else self
 
     def with_state(self, **changes: Any) -> "ObjectNode":
         """Return a copy with these fields of its state changed."""
@@ -264,8 +279,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
         intervals: Sequence[MissingInterval] | None = None,
     ) -> "ObjectNode":
         """Return the same object as it would be had these been its sightings."""
-        first, *rest = counted(sorted(sightings, key=lambda stored: stored.number))
-        node = ObjectNode.from_sighting(self.number, first, settings)
+        first, *rest = counted(in_order := sorted(sightings, key=lambda stored: stored.number))
+        node = ObjectNode.from_sighting(self.number, first, settings).with_crops_of(in_order)
         for stored in rest:
             node = node.refreshed(stored, settings)
         old = self.state

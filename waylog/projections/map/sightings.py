@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from waylog.projections.map.depth_views import DepthView, is_in_clear_view
 from waylog.projections.map.estimate import ZERO, PositionEstimate, extent_of
+from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.rays import MIN_RAY_DISTANCE, add_scaled, distance, dot, to_camera_coordinates
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import Label, LabelsSeen
-from waylog.schemas.fields import Value
+from waylog.schemas.fields import UNNAMED, Value
 from waylog.schemas.identity import EVENT_HASH_DIGITS, short_hash
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
@@ -58,6 +59,7 @@ class StoredSighting(Value, frozen=True, array_like=True):
     """Whether it is the first at a new position, so that earlier ones say nothing of where the object is."""
     in_motion: bool = False
     """Whether the object was tracked in motion."""
+    crop: StoredCrop | None = None
 
 
 def sighting_id(event_hash: str, index: int) -> str:
@@ -78,7 +80,7 @@ def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sigh
     """Return an observation's sightings: those of each label together, and all duplicates last."""
     by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
     event_hash = short_hash(frame.key)[:EVENT_HASH_DIGITS]
-    for index, label in enumerate(frame.labels):
+    for index, label in enumerate(frame.labels_and_regions):
         by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
     sightings = [sighting for same in by_label.values() for sighting in same]
     if not (originals := _originals(sightings, settings)):
@@ -88,7 +90,9 @@ def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sigh
 
 
 def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose, view: DepthView | None) -> Aim | None:
-    """Return where a sighting lay in the field of view, or None for a bare label."""
+    """Return where a sighting lay in the field of view, or None for a bare label or a region."""
+    if sighting.label == UNNAMED:
+        return None  # A region is reported once, so a frame without it is no miss.
     if sighting.position_source == "measured":
         was_clear = bool(view and is_in_clear_view(PositionEstimate.of(sighting), view, math.inf))
         return Aim(relative_to(frame, pose, sighting.position), None, was_clear)
@@ -151,7 +155,7 @@ def _originals(sightings: list[Sighting], settings: Settings) -> dict[str, str]:
 
     Boxes in the image are compared with each other. Sightings without one are compared by their 3D boxes.
     """
-    if len(boxed := [seen for seen in sightings if seen.box or seen.width]) < 2:
+    if len(boxed := [seen for seen in sightings if (seen.box or seen.width) and seen.label != UNNAMED]) < 2:
         return {}
     ranked = sorted(boxed, key=lambda seen: (seen.position_source != "measured", -(seen.score or 0)))
     in_image = [(seen, seen.box) for seen in ranked if seen.box]

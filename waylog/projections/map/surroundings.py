@@ -10,6 +10,7 @@ from waylog.projections.map.grid import GridCell
 from waylog.projections.map.rays import to_camera_coordinates
 from waylog.projections.map.spatial_match import GATE_EXTENTS, range_of
 from waylog.schemas.events import View
+from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
 
@@ -20,10 +21,10 @@ class Surroundings:
     Each search may give nodes that do not qualify, and leaves out none that does.
     """
 
-    def __init__(self, cells: Iterable[GridCell]) -> None:
-        entries = {
-            number: entry for cell in cells for same in cell.nodes.values() for number, entry in same.items()
-        }
+    def __init__(self, cells: Iterable[GridCell], *, unnamed: bool = False) -> None:
+        """Take the nodes that a detector has named or, with `unnamed`, the others."""
+        groups = (same for cell in cells for label, same in cell.nodes.items() if (label == UNNAMED) == unnamed)
+        entries = {number: entry for same in groups for number, entry in same.items()}
         numbers = sorted(number for number, entry in entries.items() if len(entry) > 2)
         columns = np.array([entries[number] for number in numbers]).reshape(-1, 6).T
         self._numbers, self._points = np.array(numbers, int), columns[:3]

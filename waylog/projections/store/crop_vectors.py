@@ -1,0 +1,80 @@
+"""The vectors of a scope's crops, numbered as they arrive and kept in blocks for a quick scan."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.projections.store.tables import TableStore
+from waylog.projections.store.vectors import squared_norms, to_matrix
+from waylog.schemas.fields import Value
+
+BLOCK_SIZE = 1024
+
+
+class ImageModel(Value, frozen=True):
+    """The model that has embedded a scope's crops."""
+
+    name: str
+    dimensions: int
+
+
+class CropVectors:
+    """The embedding of each crop, and the sighting that it is of. All are by one model."""
+
+    def __init__(self, store: TableStore, scope: str) -> None:
+        self._model = store.table(scope, "image model", ImageModel)
+        self._count = store.table(scope, "crop count", int)
+        self._sightings = store.archive(scope, "crop sightings", str)
+        self._blocks = store.archive(scope, "crop blocks", tuple[bytes, bytes])
+        """Each whole block's vectors, with their lengths."""
+        self._tail = store.table(scope, "crop tail", bytes)
+        """The vectors after the last whole block."""
+
+    def __len__(self) -> int:
+        return self._count.get() or 0
+
+    @property
+    def model(self) -> ImageModel | None:
+        """The model of the first crop, or None if there is none yet."""
+        return self._model.get()
+
+    def add(self, model: str, vector: bytes, sighting: str) -> int:
+        """Store the vector of a sighting's crop, and return the crop's number."""
+        if not (number := len(self)):
+            self._model.put((), ImageModel(model, len(vector)))
+        self._tail.put((number,), vector)
+        self._sightings.put((number,), sighting)
+        self._count.put((), number + 1)
+        if (number + 1) % BLOCK_SIZE == 0:
+            numbers = range(number + 1 - BLOCK_SIZE, number + 1)
+            self._blocks.put((number // BLOCK_SIZE,), self._pack(numbers))
+            for packed in numbers:
+                self._tail.put((packed,), None)
+        return number
+
+    def vector(self, number: int) -> bytes:
+        """Return the vector of the crop with this number."""
+        block, row = divmod(number, BLOCK_SIZE)
+        if block == len(self) // BLOCK_SIZE:
+            return self._tail[number,]
+        vectors, _ = self._blocks[block,]
+        size = len(vectors) // BLOCK_SIZE
+        return vectors[row * size : (row + 1) * size]
+
+    def sighting(self, number: int) -> str:
+        """Return the id of the sighting that a crop is of."""
+        return self._sightings[number,]
+
+    def blocks(self) -> Iterator[tuple[NDArray[np.int8], NDArray[np.float32]]]:
+        """Yield all the vectors in order, as the rows of matrices, each with the lengths of its rows."""
+        whole, rest = divmod(len(self), BLOCK_SIZE)
+        for block in range(whole + bool(rest)):
+            packed = self._blocks[block,] if block < whole else self._pack(range(len(self))[-rest:])
+            lengths = np.frombuffer(packed[1], "<f4")
+            yield np.frombuffer(packed[0], np.int8).reshape(len(lengths), -1), lengths
+
+    def _pack(self, numbers: range) -> tuple[bytes, bytes]:
+        """Return some vectors of the tail as a block."""
+        rows = to_matrix([self._tail[number,] for number in numbers])
+        return rows.tobytes(), np.sqrt(squared_norms(rows)).astype("<f4").tobytes()
