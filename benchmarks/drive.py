@@ -8,7 +8,8 @@ from pathlib import Path
 from benchmarks.baseline import PlainGraph
 from benchmarks.timing import medians, seconds, verdict
 from waylog import Memory
-from waylog.models.embedding import MiniLM, _model_file
+from waylog.models.embedding import MINILM, ONNX_FILE, MiniLM
+from waylog.models.hub import model_folder
 
 DRIVE = "navqa/16/captions_Florence2-large_2_secs.json"
 
@@ -27,7 +28,7 @@ def main() -> None:
     import onnxruntime  # Once Waylog has turned its telemetry off.
 
     # The baseline embeds one text at a time, for which ONNX Runtime's own threading is the faster.
-    stock._session = onnxruntime.InferenceSession(_model_file("onnx/model.onnx"))
+    stock._session = onnxruntime.InferenceSession(model_folder(MINILM) / ONNX_FILE)
     counts = {}
 
     def plain() -> float:

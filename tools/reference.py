@@ -5,7 +5,7 @@ import inspect
 import itertools
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import waylog
@@ -15,8 +15,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "python.md"
 INTRODUCTION = """\
 # Python
 
-The API is what `waylog` exports: [`Memory`](#opening), its [errors](#errors) and the [types](#types) of its
-results. Every other module is private and may change. `make reference` writes this page from the docstrings.
+The API is what `waylog` exports: [`Memory`](#opening), [`download`](#download), their [errors](#errors) and
+the [types](#types) of their results. Every other module is private and may change. `make reference` writes
+this page from the docstrings.
 
 ```python
 from waylog import Memory, NotFoundError
@@ -48,13 +49,13 @@ These errors are not repeated under each method:
 A command that the fold refuses, such as an edit of an unknown object, raises an error whose message begins
 with "Refused:". It changes no belief, but it stays in the ledger and counts among the `rejects` of
 `status`."""
-EXPORTS = {name: getattr(waylog, name) for name in waylog.__all__}
+EXPORTS = {name: getattr(waylog, name) for name in waylog.__all__ if name[0].isupper()}
 
 
 def render() -> str:
     """Return the text of the page."""
     errors = {name: kind for name, kind in EXPORTS.items() if issubclass(kind, WaylogError)}
-    blocks = [INTRODUCTION, *_methods(), "## Errors"]
+    blocks = [INTRODUCTION, *_methods(), "## Models", *_function("download", waylog.download), "## Errors"]
     blocks.append("\n".join(f"- `{name}`: {inspect.getdoc(kind)}" for name, kind in errors.items()))
     blocks.append("## Types")
     for name, kind in EXPORTS.items():
@@ -70,17 +71,22 @@ def _methods() -> Iterator[str]:
     ):
         if heading:
             yield f"## {heading}"
-        if not inspect.isfunction(getattr(Memory, name, None)):
-            continue
-        signature = inspect.signature(getattr(Memory, name))
-        _, *arguments = (
-            argument.replace(annotation=argument.empty) for argument in signature.parameters.values()
-        )
-        call = name.replace("__init__", "Memory")
-        yield f"### `{call}`"
-        yield f"`{call}{inspect.Signature(arguments)}`"
-        for paragraph in inspect.getdoc(getattr(Memory, name)).split("\n\n"):
-            yield _section(paragraph, _type_name(signature.return_annotation))
+        if inspect.isfunction(method := getattr(Memory, name, None)):
+            yield from _function(name.replace("__init__", "Memory"), method)
+
+
+def _function(call: str, function: Callable[..., object]) -> Iterator[str]:
+    """Yield the blocks of one function or method."""
+    signature = inspect.signature(function)
+    arguments = [
+        argument.replace(annotation=argument.empty)
+        for argument in signature.parameters.values()
+        if argument.name != "self"
+    ]
+    yield f"### `{call}`"
+    yield f"`{call}{inspect.Signature(arguments)}`"
+    for paragraph in inspect.getdoc(function).split("\n\n"):
+        yield _section(paragraph, _type_name(signature.return_annotation))
 
 
 def _section(paragraph: str, result: str) -> str:

@@ -1,5 +1,6 @@
 """Long-term memory for robots. The Python API is what this module exports, and nothing else."""
 
+from waylog.api.downloads import DownloadedModel, download
 from waylog.api.memory import Memory
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
 from waylog.connectors.executors.function import Instruction
@@ -34,6 +35,7 @@ __all__ = [
     "DecodedRecord",
     "Difference",
     "Divergence",
+    "DownloadedModel",
     "EditResult",
     "EditSummary",
     "EntityBinding",
@@ -72,4 +74,5 @@ __all__ = [
     "UnavailableError",
     "VerifyResult",
     "WaylogError",
+    "download",
 ]

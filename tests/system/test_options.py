@@ -34,6 +34,7 @@ from waylog.cli import main
 from waylog.evaluation import repair
 from waylog.evaluation.changes import scoring
 from waylog.evaluation.clips import hidden, recall
+from waylog.models.embedding import DEFAULT_EMBEDDER
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("finder")]
 
@@ -76,6 +77,11 @@ CASES = [
     (f"{VIDEO} --pose -1,2,0 --start 500; {POSES}", "0.value.time,x,y", [500, -1, 2]),
     (f"{VIDEO} --task watch.json; tasks --scope new", "tasks.task", ["watch"]),
     ("settings graph.radius=2 search.near=4; log commands", "-1.value.values", SETTINGS),
+    (
+        "download drive --detector home --captioner openai:small",
+        "models.name",
+        [DEFAULT_EMBEDDER, "home", "drive"],
+    ),
     ("status", "objects", 5),
     ("objects --in study", "objects.label", {"cup", "lamp"}),
     ("ignore cup lamp --by ada --reason sure; objects --in study", "objects", []),

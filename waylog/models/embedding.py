@@ -1,6 +1,5 @@
 """Sentence embeddings, as the quantised vectors that the ledger stores."""
 
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.errors import NotFoundError, UnavailableError, needs_extra
+from waylog.errors import NotFoundError, needs_extra
+from waylog.models.hub import HubModel, model_folder
 
 Embedder = Callable[[Sequence[str]], list[bytes]]
 """A function from texts to one vector each, with a signed byte for each dimension."""
@@ -23,13 +23,13 @@ EmbedderLookup = Callable[[str], Embedder]
 """A function from a model's name to its embedder."""
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+TOKENIZER_FILE, ONNX_FILE = "tokenizer.json", "onnx/model.onnx"
+MINILM = HubModel(
+    "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", (TOKENIZER_FILE, ONNX_FILE)
+)
 MAX_TOKENS = 256
 TOKENS_PER_BATCH = 512
 THREADS = min(os.cpu_count() or 1, 8)
-
-logger = logging.getLogger(__name__)
 
 
 def quantise(vectors: NDArray[np.float32]) -> list[bytes]:
@@ -85,7 +85,7 @@ class MiniLM:
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
+        tokenizer = Tokenizer.from_file(str(model_folder(MINILM) / TOKENIZER_FILE))
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)  # The file says 128, half of what the model reads.
         return tokenizer
@@ -99,7 +99,7 @@ class MiniLM:
         options = onnxruntime.SessionOptions()
         # A thread to a batch. Threads that split one batch spin for each other when the cores are shared.
         options.intra_op_num_threads = 1
-        model = _model_file("onnx/model.onnx")
+        model = str(model_folder(MINILM) / ONNX_FILE)
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -124,22 +124,14 @@ class SentenceModel:
             from sentence_transformers import SentenceTransformer
 
             from waylog.models.pretrained import translate_load_errors
+        folder = str(model_folder(embedder_files(self._name)))
         with translate_load_errors(self._name):
-            return SentenceTransformer(self._name, model_kwargs={"use_safetensors": True})
+            return SentenceTransformer(folder, local_files_only=True, model_kwargs={"use_safetensors": True})
 
 
-def _model_file(name: str) -> str:
-    """Return the local path of one of MiniLM's files, and download it first if it is not cached."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name, revision=REVISION), str):
-        return cached
-    logger.info("Downloading %s of %s, once.", name, REPOSITORY)
-    try:
-        return hf_hub_download(REPOSITORY, name, revision=REVISION)
-    except Exception as error:  # The hub's errors and its HTTP client's share no base class.
-        raise UnavailableError(
-            f"The text model {REPOSITORY} is not on this machine, and downloading it failed "
-            f"({type(error).__name__}). Run this again with huggingface.co in reach, "
-            "or point HF_HOME at a copy of a cache that holds it."
-        ) from error
+def embedder_files(name: str) -> HubModel:
+    """Return where a text embedder's files are, by the rules of sentence-transformers unless it is MiniLM."""
+    if name == DEFAULT_EMBEDDER:
+        return MINILM
+    cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
+    return HubModel(name, optional_files=("modules.json",), owner="sentence-transformers", cache=cache)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ import transformers
 from PIL.Image import Image
 
 from waylog.errors import UnavailableError, WaylogError
+from waylog.models.hub import VOCABULARY_FILES, model_folder
 from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
 MIN_SCORE = 0.7
@@ -37,8 +39,32 @@ def translate_load_errors(name: str) -> Iterator[None]:
 
 def model_type(name: str) -> str:
     """Return the architecture that a model's configuration names, such as "florence2"."""
+    folder = model_folder(name)
     with translate_load_errors(name):
-        return str(transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).model_type)
+        return str(_load_config(folder).model_type)
+
+
+def _load_config(folder: Path) -> Any:
+    """Return the configuration of the model in a folder, without a request.
+
+    Of a backbone that has a name and arguments, as DETR's may, transformers asks the hub whether it is a
+    repository before it tries timm. So one that the configuration says is timm's is spelled out as such.
+    """
+    settings, _ = transformers.PreTrainedConfig.get_config_dict(folder)
+    backbone, arguments = settings.get("backbone"), settings.get("backbone_kwargs")
+    if backbone and arguments and settings.get("use_timm_backbone") and not settings.get("backbone_config"):
+        settings["backbone_config"] = {"model_type": "timm_backbone", "backbone": backbone, **arguments}
+        return transformers.AutoConfig.for_model(**settings)
+    return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
+def _processor_loader(folder: Path) -> Any:
+    """Return the class that loads the processor of the model in a folder.
+
+    For a model with no tokenizer, `AutoProcessor` would drop the given configuration and read it anew.
+    """
+    has_tokenizer = any(any(folder.glob(pattern)) for pattern in VOCABULARY_FILES)
+    return transformers.AutoProcessor if has_tokenizer else transformers.AutoImageProcessor
 
 
 class PretrainedModel:
@@ -53,11 +79,13 @@ class PretrainedModel:
     def __init__(self, name: str) -> None:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         dtype = torch.float32 if device.type == "cpu" else self.gpu_dtype
+        folder = model_folder(name)
         logger.info("Loading %s on the %s.", name, "CPU" if device.type == "cpu" else "GPU")
         with translate_load_errors(name):
-            self.processor: Any = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)  # type: ignore[no-untyped-call]
+            options = {"config": _load_config(folder), "trust_remote_code": False, "local_files_only": True}
+            self.processor: Any = _processor_loader(folder).from_pretrained(folder, **options)
             model, report = self.loader.from_pretrained(
-                name, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+                folder, dtype=dtype, use_safetensors=True, output_loading_info=True, **options
             )
             self.model = model.to(device)
         if missing := report["missing_keys"]:  # They would be random, and the model would talk nonsense.

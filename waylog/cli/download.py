@@ -1,0 +1,24 @@
+"""The command that downloads models ahead of their use."""
+
+import click
+
+from waylog.api import downloads
+from waylog.api.memory import Memory
+from waylog.cli import display
+from waylog.cli.shell import CommandReply, command, model_options
+
+
+@command()
+@click.argument("models", nargs=-1, metavar="[MODEL]...")
+@model_options
+def download(memory: Memory, models: tuple[str, ...], **roles: str | None) -> CommandReply:
+    """Download the models that this setup needs, to run with no network.
+
+    They are the scope's text embedder, the detector, the captioner, and each MODEL.
+    """
+    results = downloads.download(*models, embedder=str(memory.settings()["embedder"]), **roles)
+    rows = [
+        (model.name, f"{model.size / 1e6:.0f} MB", "already there" if model.cached else "downloaded")
+        for model in results
+    ]
+    return CommandReply({"models": results}, lambda: display.format_table(rows))
