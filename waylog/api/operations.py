@@ -17,6 +17,7 @@ from waylog.api import questions
 from waylog.api.memory import Memory
 from waylog.api.parameters import Parameter
 from waylog.api.results import Status
+from waylog.processors.perceiver import Perceiver
 from waylog.queries.agent.toolbox import Toolbox
 
 PAST_PARAMETERS = {
@@ -72,8 +73,15 @@ def take_past(memory: Memory, values: dict[str, Any]) -> Memory:
 
 
 def status_with_lag(memory: Memory, status: Status | None = None, scope: str | None = None) -> dict[str, Any]:
-    """Return the fields of a scope's status with its `lag` beside them; by default, the memory's own."""
-    return {**asdict(status or memory.status()), "lag": memory.lag(scope)}
+    """Return the fields of a scope's status with its `lag` beside them; by default, the memory's own.
+
+    `waiting_frames` are those of any scope that are yet to be perceived. `outage` is the cause, if known.
+    """
+    lag = memory.lag(scope)
+    frames = lag.get(Perceiver.role, 0)
+    outage = memory._handle.components.outage_note.read() if frames else None
+    waits = {"waiting_frames": frames, "outage": asdict(outage) if outage else None}
+    return {**asdict(status or memory.status()), "lag": lag, **waits}
 
 
 def ignored(memory: Memory) -> list[str]:

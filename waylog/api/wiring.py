@@ -20,12 +20,14 @@ from waylog.connectors.executors.function import FunctionExecutor, Instruction
 from waylog.connectors.executors.repair_notifier import RepairNotifier
 from waylog.connectors.feed import EventFeed
 from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.frame_wait import FrameWait
 from waylog.connectors.sources import Recording
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import VisionModels
 from waylog.processors.counters import Counters, lag
+from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
 from waylog.processors.projector import Projector
 from waylog.processors.runner import ProcessorRunner
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from waylog.topics.kafka.log import KafkaLog
 
 BATCH_SIZE = 500
+ENDPOINT_WAIT_SECONDS = 60
 DEFAULT_CHAT_MODEL = "gpt-4o"
 PROCESSORS = (Sequencer, Projector)
 ROLES = {
@@ -97,6 +100,9 @@ class Components:
         self._batch_size = arguments.count(
             option_or_env(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size"
         )
+        self._endpoint_wait = arguments.count(
+            option_or_env(None, "ENDPOINT_WAIT", ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT"
+        )
         prefix = option_or_env(topic_prefix, "TOPIC_PREFIX", "waylog")
         config = option_or_env(kafka_config, "KAFKA_CONFIG")
         self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)
@@ -105,6 +111,7 @@ class Components:
         self._sentence_model = cache(SentenceModel)
         self._models = vision_models(IngestOptions())
         self._watchers: WatchTrackers = {}
+        self.outage_note = OutageNote(self.home / f"outage-{self.log.name}.json")
         uri, token = option_or_env(milvus, "MILVUS"), option_or_env(None, "MILVUS_TOKEN")
         self.milvus = MilvusIndex(str(uri), token, self.log.name) if uri else None
 
@@ -124,7 +131,10 @@ class Components:
         def standbys(has_frames: bool) -> WorkerPool:
             return WorkerPool(self.standby_workers(None, perceives=has_frames))
 
-        return EventFeed(self.log, self.replica, scope, standbys)
+        def frame_wait() -> FrameWait:
+            return FrameWait(self.outage_note, self._endpoint_wait)
+
+        return EventFeed(self.log, self.replica, scope, standbys, frame_wait)
 
     def check_can_perceive(self, recording: Recording, options: IngestOptions) -> None:
         """If this process is to perceive a recording, load its models before anything is appended."""
@@ -212,7 +222,7 @@ class Components:
     def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
         """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
         verifier = RelationVerifier(name) if (name := option_or_env(None, "VERIFIER")) else None
-        perceiver = Perceiver(self.log, models, self._watchers, verifier)
+        perceiver = Perceiver(self.log, models, self._watchers, verifier, self.outage_note)
         if isinstance(self.log, SqliteLog):
             return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver

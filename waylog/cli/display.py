@@ -117,7 +117,13 @@ def format_verify_result(result: VerifyResult) -> str:
 
 def format_status(status: Mapping[str, Any]) -> str:
     lag = ", ".join(f"{role} {records}" for role, records in status["lag"].items())
-    return format_table({**status, "frame": status["frame"] or "none yet", "lag": lag}.items())
+    rows = {**status, "frame": status["frame"] or "none yet", "lag": lag}
+    frames, outage = rows.pop("waiting_frames"), rows.pop("outage")
+    if frames:
+        rows["frames"] = f"{frames} waiting for the perceiver"
+    if outage:
+        rows["outage"] = f"since {to_iso(round(outage['since']))}: {outage['cause']}"
+    return format_table(rows.items())
 
 
 def format_record(record: DecodedRecord) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, compress
 from threading import Lock
 
+from waylog.connectors.frame_wait import FrameWait
 from waylog.connectors.sources import LiveSource, Recording, append, is_recording_metadata
 from waylog.connectors.watch_marker import LiveWatches
 from waylog.errors import NotFoundError, RefusedError
@@ -50,13 +51,19 @@ class EventFeed:
     """The writer of one scope's events to the log, which can also wait until they are folded.
 
     `standbys` makes the processors that run during a wait if nobody else runs them. Its argument says whether
-    there are frames to perceive.
+    there are frames to perceive. `frame_wait` makes the watch on a wait that has frames.
     """
 
     def __init__(
-        self, log: Log, replica: Replica, scope: str, standbys: Callable[[bool], WorkerPool]
+        self,
+        log: Log,
+        replica: Replica,
+        scope: str,
+        standbys: Callable[[bool], WorkerPool],
+        frame_wait: Callable[[], FrameWait],
     ) -> None:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
+        self._frame_wait = frame_wait
         self._live_sources: dict[str | None, LiveSource] = {}
         self._append_lock = Lock()
         self.watches = LiveWatches(replica, scope)
@@ -74,6 +81,7 @@ class EventFeed:
             already_folded = view.progress(recording.source).next_number
             events = recording.numbered(view.resendable_events())
         appended, sent = Counter[str](), 0
+        frame_wait = self._frame_wait() if recording.has_frames else None
 
         def report(folded: int) -> None:
             if progress:
@@ -88,8 +96,8 @@ class EventFeed:
                 ahead, sent = sent, sent + len(window)
                 # The sequencer holds in memory all that follows a frame not yet perceived.
                 if ahead > already_folded:
-                    self._await_fold(workers, AppendReceipt(recording.source, ahead), report)
-            folded = self._await_fold(workers, AppendReceipt(recording.source, sent), report)
+                    self._await_fold(workers, AppendReceipt(recording.source, ahead), frame_wait, report)
+            folded = self._await_fold(workers, AppendReceipt(recording.source, sent), frame_wait, report)
         return IngestResult(dict(appended), folded.rejected, folded.repeats)
 
     def append(self, events: Sequence[SourceEvent], *, wait: bool) -> list[AppendReceipt]:
@@ -110,9 +118,10 @@ class EventFeed:
             self._live_sources |= live
             receipts = [AppendReceipt(source.source, source.next_number) for source in live.values()]
         if wait:
+            frame_wait = self._frame_wait() if any(lanes) else None
             with self._standbys(any(lanes)) as workers:
                 for receipt in receipts:
-                    self._await_fold(workers, receipt)
+                    self._await_fold(workers, receipt, frame_wait)
             if not all(lanes):
                 self.watches.invalidate()
         return receipts
@@ -128,7 +137,11 @@ class EventFeed:
             raise (NotFoundError if folded.unknown_name else RefusedError)(f"Refused: {folded.last_reason}")
 
     def _await_fold(
-        self, workers: WorkerPool, receipt: AppendReceipt, report: Callable[[int], None] | None = None
+        self,
+        workers: WorkerPool,
+        receipt: AppendReceipt,
+        frame_wait: FrameWait | None = None,
+        report: Callable[[int], None] | None = None,
     ) -> SourceProgress:
         """Wait until the receipt's events are folded, and return the progress of their source."""
         while True:
@@ -139,6 +152,8 @@ class EventFeed:
                 report(folded.next_number)
             if is_done:
                 return folded
+            if frame_wait:
+                frame_wait.check(folded.next_number)
 
 
 def _check_recording(recording: Recording, view: ScopeView) -> None:

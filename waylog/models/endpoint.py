@@ -12,6 +12,18 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 TIMEOUT_SECONDS = 120.0
+OUTAGE_STATUSES = (401, 402, 403, 404, 407, 408, 429)
+"""Besides 5xx. A wrong key, an unpaid bill or a model that is not served says nothing about the request."""
+BUSY_STATUSES = (429, 503)
+
+
+class EndpointError(UnavailableError):
+    """A request failed in a way that time or an operator may mend, so the same request may yet succeed."""
+
+    def __init__(self, message: str, *, is_busy: bool = False) -> None:
+        super().__init__(message)
+        self.is_busy = is_busy
+        """Whether the endpoint is shedding load, so that one request may fail while the next succeeds."""
 
 
 def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
@@ -45,10 +57,14 @@ def _is_http_url(url: str) -> bool:
 
 @contextmanager
 def translate_errors(client: "OpenAI") -> Iterator[None]:
-    """Turn the SDK's errors in a request into an `UnavailableError` that names the endpoint and cause."""
+    """Turn the SDK's errors in a request into an `UnavailableError` that names the endpoint and cause.
+
+    It is an `EndpointError` unless the request itself was refused, or its reply cannot be read.
+    """
     import openai
 
     server = f"The endpoint at {client.base_url.netloc.decode()}"
+    status = None
     try:
         yield
     except openai.APITimeoutError:
@@ -56,13 +72,15 @@ def translate_errors(client: "OpenAI") -> Iterator[None]:
     except openai.APIConnectionError:
         problem = "cannot be reached. Check OPENAI_BASE_URL, and that it runs."
     except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
-        problem = f"answered {error.status_code}. Check OPENAI_API_KEY."
+        status, problem = error.status_code, f"answered {error.status_code}. Check OPENAI_API_KEY."
     except openai.APIStatusError as error:
-        problem = f"answered {error.status_code}: {error.message:.300}"
+        status, problem = error.status_code, f"answered {error.status_code}: {error.message:.300}"
     except (openai.OpenAIError, ValueError) as error:
-        problem = f"gave a reply that cannot be read: {error!s:.300}"
+        raise UnavailableError(f"{server} gave a reply that cannot be read: {error!s:.300}") from None
     else:
         return
+    if status is None or status >= 500 or status in OUTAGE_STATUSES:
+        raise EndpointError(f"{server} {problem}", is_busy=status in BUSY_STATUSES) from None
     raise UnavailableError(f"{server} {problem}") from None
 
 

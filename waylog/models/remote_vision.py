@@ -2,16 +2,20 @@
 
 import base64
 import io
+import random
 from typing import Any
 
 import msgspec
 from PIL.Image import Image
+from PIL.Image import new as new_image
 
 from waylog.errors import UnavailableError
 from waylog.models.endpoint import json_response_format, open_endpoint, translate_errors
+from waylog.models.outages import outlast_outage
 from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
 MAX_IMAGE_SIDE = 1024
+CONTROL_SIZE = (640, 480)
 LABELS_PROMPT = (
     'List each object that you see, in a few words each, as JSON: {"objects": ["red cup", "chair"]}'
 )
@@ -31,6 +35,8 @@ class RemoteVision:
 
     def __init__(self, model: str) -> None:
         self._client, self._model = open_endpoint(), model
+        self._control_size = CONTROL_SIZE
+        """The size of the last picture that the model answered for."""
 
     def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
         """Return the objects that the model lists in each picture, without scores or boxes."""
@@ -42,6 +48,16 @@ class RemoteVision:
 
     def ask(self, picture: Image, prompt: str, **options: Any) -> str:
         """Send a picture and a prompt to the model, and return the text of its reply."""
+
+        def control() -> None:
+            """Ask the same of a blank picture, in a colour that no cache has an answer for."""
+            self._request(new_image("RGB", self._control_size, tuple(random.randbytes(3))), prompt, options)
+
+        reply = outlast_outage(lambda: self._request(picture, prompt, options), control)
+        self._control_size = picture.size
+        return reply
+
+    def _request(self, picture: Image, prompt: str, options: dict[str, Any]) -> str:
         (small := picture.copy()).thumbnail((MAX_IMAGE_SIDE, MAX_IMAGE_SIDE))
         small.save(buffer := io.BytesIO(), "JPEG", quality=90)
         url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

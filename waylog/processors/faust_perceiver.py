@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from waylog.models.outages import WaitAbandoned
 from waylog.processors.counters import Counters
 from waylog.processors.perceiver import BATCH_FRAMES, Perceiver
 from waylog.topics.catalogue import Topic
@@ -49,6 +50,7 @@ class FaustPerceiver:
 
     def close(self) -> None:
         """Stop the Faust app, waiting at most `STOP_SECONDS`, and cancel whatever is left."""
+        self._perceiver.interrupt()
         if self._app:
             stopping = self._loop.create_task(self._app.stop())
             self._loop.run_until_complete(asyncio.wait([stopping], timeout=STOP_SECONDS))
@@ -78,7 +80,7 @@ class FaustPerceiver:
             records = [Record.keyed(Topic.FRAMES, m.partition, m.offset, m.key, m.value) for m in messages]
             try:
                 await asyncio.to_thread(self._perceive_batch, records)
-            except Exception as error:
+            except (Exception, WaitAbandoned) as error:
                 self._failure = error
             else:
                 for event in events:

@@ -1,6 +1,7 @@
 """The perceiver, which turns frames into inputs of the sequencer.
 
 It handles each frame at least once. An event that is made twice has the same id, so the sequencer drops it.
+While a model's endpoint is down, the batch waits, and its frames stay uncommitted.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from waylog.models.outages import OutageWaiter, WaitAbandoned
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import VisionModels
 from waylog.processors.counters import Counters, Processor
+from waylog.processors.outage_note import OutageNote
 from waylog.processors.validation import decode_or_refuse, refusal_for_fault
 from waylog.projections.faults import RETRYABLE_ERRORS
 from waylog.schemas.events import Event, Label, Observation, Origin
@@ -42,12 +45,27 @@ class Perceiver(Processor):
         models: VisionModels,
         trackers: WatchTrackers | None = None,
         verifier: RelationVerifier | None = None,
+        note: OutageNote | None = None,
     ) -> None:
         self._log, self._models, self._verifier = log, models, verifier
         self._trackers = {} if trackers is None else trackers
+        self._note, self._waiter = note, OutageWaiter(note.report if note else lambda cause: None)
+
+    def interrupt(self) -> None:
+        """From any thread, end every wait for an endpoint, for good."""
+        self._waiter.stop()
 
     def process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
-        """Return the encoded events that a batch of frames gives. A frame that fails gives a refusal."""
+        """Return the encoded events that a batch of frames gives. A frame that fails gives a refusal.
+
+        It waits for as long as an endpoint is down, and raises `WaitAbandoned` after `interrupt`.
+        """
+        if self._note:
+            self._note.clear()  # An earlier perceiver may have stopped during an outage.
+        with self._waiter.in_force():
+            return self._process(records)
+
+    def _process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
         from waylog.perception.pipeline import perceive, track_frame
 
         arrivals = [(record, *decode_or_refuse(record, self._log)) for record in records]
@@ -113,10 +131,17 @@ class LocalPerceiver:
     def step(self) -> int:
         """Perceive and commit one batch of frames, and return how many there were."""
         if records := self._subscription.poll(BATCH_FRAMES).get(0):
-            batch = CommitBatch(self._perceiver.process(records), {Topic.FRAMES: records[-1].offset + 1})
+            try:
+                outgoing = self._perceiver.process(records)
+            except WaitAbandoned:
+                return 0
+            batch = CommitBatch(outgoing, {Topic.FRAMES: records[-1].offset + 1})
             with self._counters.count_commit(self._perceiver.role, [records], [batch]):
                 self._subscription.commit({0: batch})
         return len(records or ())
+
+    def interrupt(self) -> None:
+        self._perceiver.interrupt()
 
     def close(self) -> None:
         self._subscription.close()

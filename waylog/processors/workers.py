@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from waylog.processors.counters import Counters
 from waylog.topics.log import Interrupted
@@ -30,6 +30,14 @@ class Worker(Protocol):
         """Release what the worker holds. It is not stepped again."""
 
 
+@runtime_checkable
+class BlockingWorker(Protocol):
+    """A worker whose `step` may wait without end."""
+
+    def interrupt(self) -> None:
+        """From another thread, make a `step` that waits return soon."""
+
+
 class WorkerPool:
     """A thread for each worker, which runs for the length of a `with` block.
 
@@ -52,6 +60,7 @@ class WorkerPool:
         self._stopping = threading.Event()
         self._errors: list[BaseException] = []
         self._busy: set[str] = set()
+        self._workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
         for thread in self._threads:
@@ -60,6 +69,9 @@ class WorkerPool:
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         self._stopping.set()
+        for worker in list(self._workers.values()):
+            if isinstance(worker, BlockingWorker):
+                worker.interrupt()
         # Someone who asks for a stop does not wait out a broker that is gone. A crash is safe.
         deadline = time.monotonic() + (1 if error_type is KeyboardInterrupt else STOP_SECONDS)
         for thread in self._threads:
@@ -86,6 +98,7 @@ class WorkerPool:
         while not self._stopping.is_set():
             try:
                 with closing(start()) as worker:
+                    self._workers[role] = worker
                     while not self._stopping.is_set():
                         self._busy.add(role)
                         if worker.step():
