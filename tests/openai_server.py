@@ -22,10 +22,11 @@ def says(content=None, **message):
 
 
 @contextmanager
-def scripted(monkeypatch, *replies):
+def scripted(monkeypatch, *replies, models=()):
     """Yields the list of the requests that it gets. The last reply is repeated.
 
     A reply is a JSON body, raw bytes, a status code, or a function from the request to one of those.
+    `models` are the names that it lists.
     """
     requests = []
 
@@ -43,6 +44,12 @@ def scripted(monkeypatch, *replies):
                 self.send_header("Retry-After-Ms", "1")
                 self.end_headers()
                 self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"data": [{"id": name} for name in models]}).encode())
 
         def log_message(self, *arguments):
             pass

@@ -8,8 +8,8 @@ from tests.cameras.conftest import RedFinder, decoded, encoded
 from tests.cameras.test_frames import CAMERA, PIXELS, shot
 from tests.openai_server import says, scripted
 from tests.pixels.test_watching import BOWL, IN_BOWL, Camera, tidy
-from tests.support import eventually, pose, reasons, running
-from waylog import UnavailableError
+from tests.support import eventually, pose, reasons, running, values
+from waylog import NotFoundError, UnavailableError
 from waylog.api.operations import status_with_lag
 from waylog.connectors import frame_wait
 from waylog.models import outages, vision
@@ -112,6 +112,28 @@ def test_an_ingest_says_that_it_waits_gives_up_and_goes_on_later(local, monkeypa
     with scripted(monkeypatch, ROOM):
         assert local.memory().ingest(recording).rejected == 0
     assert (memory.status().captions, status_with_lag(memory)["outage"]) == (2, None)
+
+
+def test_a_mistyped_model_is_refused_before_any_frame_is_stored(local, memory, monkeypatch, tmp_path):
+    (tmp_path / "red.png").write_bytes(encoded(PIXELS))
+    recording = local.file([pose(1), shot(1)])
+    with scripted(monkeypatch, 404, ROOM, models=["eyes"]):
+        with pytest.raises(NotFoundError, match=r"no model eys\. It has eyes"):
+            memory.ingest(recording, captioner="openai:eys")
+        assert values(memory, "frames") == []
+        assert memory.ingest(recording, captioner="openai:any name will do").rejected == 0
+
+
+def test_frames_that_wait_for_a_model_that_never_comes_can_be_purged(local, monkeypatch, tmp_path):
+    monkeypatch.setenv("WAYLOG_ENDPOINT_WAIT", "1")
+    (tmp_path / "red.png").write_bytes(encoded(PIXELS))
+    memory, recording = local.memory(), local.file([pose(1), shot(1), pose(3), shot(3)])
+    with scripted(monkeypatch, lambda request: ROOM if request["model"] == "eyes" else 404):
+        with pytest.raises(UnavailableError, match="404"):
+            memory.ingest(recording, captioner="openai:eys")
+        memory.purge(frames=True)
+        memory.ingest(recording, captioner="openai:eyes")
+    assert (memory.status().captions, reasons(memory)) == (2, [])
 
 
 def test_a_writer_hears_of_the_outage_of_a_perceiver_that_is_not_its_own(local, monkeypatch, caplog):

@@ -25,7 +25,7 @@ from waylog.connectors.sources import Recording
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
 from waylog.models.verifier import RelationVerifier
-from waylog.models.vision import VisionModels
+from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
 from waylog.processors.counters import Counters, lag
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
@@ -141,7 +141,13 @@ class Components:
         if recording.has_frames and not self.log.has_members(Perceiver.role):
             self._perceiver(self._models, Counters(), standby=True).close()
             models, has_detections = self._models, not recording.needs_detector
-            models.load(models.choose(options.detector, options.captioner, has_detections=has_detections))
+            choice = models.choose(options.detector, options.captioner, has_detections=has_detections)
+            models.load(choice)
+            # A frame keeps its model's name, so with a mistyped one it would wait for ever.
+            for name in {name for name in choice if name and name.startswith(ENDPOINT_PREFIX)}:
+                from waylog.models.remote_vision import RemoteVision
+
+                RemoteVision(name.removeprefix(ENDPOINT_PREFIX)).check_name()
 
     def lag(self, scope: str) -> dict[str, int]:
         """Return, for each processor, the records of a scope's partition that it has yet to commit."""

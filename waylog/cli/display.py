@@ -122,7 +122,7 @@ def format_status(status: Mapping[str, Any]) -> str:
     if frames:
         rows["frames"] = f"{frames} waiting for the perceiver"
     if outage:
-        rows["outage"] = f"since {to_iso(round(outage['since']))}: {outage['cause']}"
+        rows["outage"] = f"since {to_iso(outage['since'])}: {outage['cause']}"
     return format_table(rows.items())
 
 

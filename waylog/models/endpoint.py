@@ -20,10 +20,14 @@ BUSY_STATUSES = (429, 503)
 class EndpointError(UnavailableError):
     """A request failed in a way that time or an operator may mend, so the same request may yet succeed."""
 
-    def __init__(self, message: str, *, is_busy: bool = False) -> None:
+    def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
-        self.is_busy = is_busy
+        self.status = status
+
+    @property
+    def is_busy(self) -> bool:
         """Whether the endpoint is shedding load, so that one request may fail while the next succeeds."""
+        return self.status in BUSY_STATUSES
 
 
 def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
@@ -64,7 +68,7 @@ def translate_errors(client: "OpenAI") -> Iterator[None]:
     import openai
 
     server = f"The endpoint at {client.base_url.netloc.decode()}"
-    status = None
+    status: int | None = None
     try:
         yield
     except openai.APITimeoutError:
@@ -80,7 +84,7 @@ def translate_errors(client: "OpenAI") -> Iterator[None]:
     else:
         return
     if status is None or status >= 500 or status in OUTAGE_STATUSES:
-        raise EndpointError(f"{server} {problem}", is_busy=status in BUSY_STATUSES) from None
+        raise EndpointError(f"{server} {problem}", status) from None
     raise UnavailableError(f"{server} {problem}") from None
 
 

@@ -3,19 +3,21 @@
 import base64
 import io
 import random
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from PIL.Image import Image
 from PIL.Image import new as new_image
 
-from waylog.errors import UnavailableError
-from waylog.models.endpoint import json_response_format, open_endpoint, translate_errors
+from waylog.errors import NotFoundError, UnavailableError
+from waylog.models.endpoint import EndpointError, json_response_format, open_endpoint, translate_errors
 from waylog.models.outages import outlast_outage
 from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
 MAX_IMAGE_SIDE = 1024
 CONTROL_SIZE = (640, 480)
+LIST_TIMEOUT_SECONDS = 5
 LABELS_PROMPT = (
     'List each object that you see, in a few words each, as JSON: {"objects": ["red cup", "chair"]}'
 )
@@ -45,6 +47,24 @@ class RemoteVision:
 
     def caption(self, pictures: list[Image]) -> list[str]:
         return [self.ask(picture, CAPTION_PROMPT) for picture in pictures]
+
+    def check_name(self) -> None:
+        """Raise `NotFoundError` if the endpoint is up, lists other models, and answers 404 for this one.
+
+        The list alone settles nothing, as some servers take any name.
+        """
+        client, listed = self._client.with_options(max_retries=0, timeout=LIST_TIMEOUT_SECONDS), []
+        with suppress(Exception):  # An endpoint need not have such a list, and the SDK checks none.
+            listed = sorted(str(model.id) for model in client.models.list().data)
+        try:
+            if listed and self._model not in listed:
+                self._request(new_image("RGB", CONTROL_SIZE), CAPTION_PROMPT, {})
+        except UnavailableError as error:
+            if isinstance(error, EndpointError) and error.status == 404:
+                others = ", ".join(listed)
+                raise NotFoundError(
+                    f"The endpoint has no model {self._model}. It has {others:.300}."
+                ) from None
 
     def ask(self, picture: Image, prompt: str, **options: Any) -> str:
         """Send a picture and a prompt to the model, and return the text of its reply."""
