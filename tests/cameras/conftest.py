@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -30,10 +31,24 @@ class RedFinder:
         return [f"A room, as {self.name} sees it."] * len(pictures)
 
 
+class WordFinder(RedFinder):
+    """One that takes a vocabulary, and calls the ball by the first word in the alphabet."""
+
+    def with_vocabulary(self, vocabulary):
+        def detect(pictures):
+            return [
+                [ball._replace(text=min(vocabulary)) for ball in found] for found in self.detect(pictures)
+            ]
+
+        return SimpleNamespace(detect=detect)
+
+
 @pytest.fixture
 def finder(monkeypatch):
-    """Any model's name now gives a `RedFinder`."""
-    monkeypatch.setattr(vision, "_model_class", lambda name, for_boxes: RedFinder)
+    """Any model's name now gives a `RedFinder`, and "owl" a `WordFinder`."""
+    monkeypatch.setattr(
+        vision, "_model_class", lambda name, for_boxes: WordFinder if name == "owl" else RedFinder
+    )
     return RedFinder
 
 

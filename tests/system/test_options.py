@@ -72,6 +72,7 @@ CASES = [
     ),
     (f"{BAG} --depth none; {FRAMES}", "value.depth_intrinsics", {None}),
     (f"{BAG} --detector a --captioner b; log labels --scope new", "value.model", {"a"}),
+    (f"{BAG} --detector owl --vocabulary toy,orb; objects --scope new", "objects.label", {"orb"}),
     (f"{BAG} --captioner b; captions --scope new", "captions.text", {"A room, as b sees it."}),
     (f"{VIDEO} --pose -1,2,0 --start 500; {POSES}", "0.value.time,x,y", [500, -1, 2]),
     (f"{VIDEO} --task watch.json; tasks --scope new", "tasks.task", ["watch"]),
@@ -153,6 +154,11 @@ CASES = [
         SETTINGS,
     ),
     ("perceive --scope camera --into new --detector a; log labels --scope new", "value.model", {"a"}),
+    (
+        "perceive --scope camera --into new --detector owl --vocabulary orb; log labels --scope new",
+        "0.value.labels.text",
+        ["orb"],
+    ),
     ("perceive --scope camera --into new --captioner none", "captions", 0),
     ("captions kitchen --milvus index.db", "captions.text", [KITCHEN]),
 ]
@@ -491,7 +497,7 @@ def stop(process):
 
 @gives(
     "run --scope new --executor skills:act --robot two --metrics 127.0.0.1:{port} "
-    "--detector none --captioner openai:small"
+    "--detector none --vocabulary cup --captioner openai:small"
 )
 def test_run_executes_perceives_and_counts_until_it_is_stopped(shell, monkeypatch, line):
     Path("skills.py").write_text("def act(instruction):\n    print(instruction.text, flush=True)\n")
@@ -542,7 +548,7 @@ def test_mcp_offers_the_chosen_tools_until_its_input_ends(shell, line):
     assert (process.returncode, errors) == (0, "")
 
 
-@gives("ros --detector none --captioner none --ros-args -p map_frame:=map")
+@gives("ros --detector none --captioner none --vocabulary cup --ros-args -p map_frame:=map")
 def test_without_ros_its_options_are_taken_and_it_says_what_is_missing(shell, line):
     """The node itself is tested in `tests/ros`."""
     without_ros = "import sys; sys.modules['rclpy'] = None; from waylog.cli import main; main()"

@@ -16,6 +16,7 @@ from typing import Any, cast, get_args
 
 import msgspec
 
+from waylog.api.vocabulary import read_vocabulary
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.connectors.files.json_records import read_task
 from waylog.connectors.files.options import IngestOptions, PlanarPose
@@ -131,6 +132,8 @@ def ingest_options(**given: Any) -> IngestOptions:
         options[name] = [options[name]] if isinstance(options[name], str) else options[name]
     for name in options.keys() & {"detector", "captioner"}:
         options[name] = _resolve_model_name(str(options[name]))
+    if "vocabulary" in options:
+        options["vocabulary"] = read_vocabulary(options["vocabulary"])
     if "start" in options:
         options["start"] = time(options["start"])
     if unknown := options.keys() - (known := IngestOptions.__annotations__):

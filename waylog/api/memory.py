@@ -17,6 +17,7 @@ from waylog.api.arguments import PathArgument
 from waylog.api.handle import ScopeHandle, embedder_name
 from waylog.api.purge import purge_scope
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.api.vocabulary import VocabularyArgument
 from waylog.api.wiring import Components, ExecutorLike, option_or_env
 from waylog.connectors.exports.events import write_recording
 from waylog.connectors.feed import IngestResult, ProgressCallback
@@ -199,6 +200,7 @@ class Memory:
         metrics: str | None = None,
         detector: str | None = None,
         captioner: str | None = None,
+        vocabulary: VocabularyArgument | None = None,
         stop: threading.Event | None = None,
     ) -> None:
         """Run the processors and connectors as a service, until `stop` is set.
@@ -213,13 +215,14 @@ class Memory:
             metrics: The `[HOST:]PORT` at which to serve metrics for Prometheus.
             detector: The model that finds objects in frames: a name, `openai:NAME` or `none`.
             captioner: The model that describes frames, named in the same way.
+            vocabulary: The words for a detector that takes some: a list, a text with commas, or a file.
             stop: The event that ends the call.
 
         Raises:
             InvalidInputError: A role is unknown or lacks its option, or the executor is of neither kind.
             UnavailableError: A model cannot be loaded, or the port is in use.
         """
-        models = arguments.ingest_options(detector=detector, captioner=captioner)
+        models = arguments.ingest_options(detector=detector, captioner=captioner, vocabulary=vocabulary)
         stop = stop or threading.Event()
         self._handle.components.serve(self.scope, roles, executor, robot, metrics, models, stop)
 
@@ -1218,6 +1221,7 @@ class Memory:
         *,
         detector: str | None = None,
         captioner: str | None = None,
+        vocabulary: VocabularyArgument | None = None,
         progress: ProgressCallback | None = None,
     ) -> Status:
         """Fold the scope's history into a new scope, with other models run over the frames still stored.
@@ -1226,6 +1230,7 @@ class Memory:
             into: The new scope's name.
             detector: The model that finds objects: a name, `openai:NAME`, or `none` to keep the detections.
             captioner: The model that describes frames: a name, `openai:NAME` or `none`.
+            vocabulary: The words for a detector that takes some: a list, a text with commas, or a file.
             progress: Called with the number of records folded so far, and their total.
 
         Returns:
@@ -1237,7 +1242,8 @@ class Memory:
             UnavailableError: A model cannot be loaded.
             InvalidInputError: The new scope's name is not valid.
         """
-        into, models = arguments.scope(into), arguments.ingest_options(detector=detector, captioner=captioner)
+        into = arguments.scope(into)
+        models = arguments.ingest_options(detector=detector, captioner=captioner, vocabulary=vocabulary)
         recording = recordings.perceived_again(self._handle, models)
         return recordings.fill_new_scope(self._handle, into, recording, progress)
 

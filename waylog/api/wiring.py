@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,6 +14,7 @@ import platformdirs
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
+from waylog.api.vocabulary import read_vocabulary
 from waylog.connectors.executors.connector import ExecutorConnector, make_report
 from waylog.connectors.executors.executor import Executor
 from waylog.connectors.executors.function import FunctionExecutor, Instruction
@@ -73,7 +74,8 @@ def chat_model(given: str | None) -> str:
 
 def vision_models(options: IngestOptions) -> VisionModels:
     """Return the detector and captioner that the options or the environment name, not yet loaded."""
-    return VisionModels(*_model_names(options))
+    words = option_or_env(options.vocabulary, "VOCABULARY")
+    return VisionModels(*_model_names(options), read_vocabulary(words) if words else None)
 
 
 def _model_names(options: IngestOptions) -> tuple[str | None, str | None]:
@@ -103,10 +105,14 @@ class Components:
         self.replica = Replica(self.log, self.home)
         self.embed: Embedder = MiniLM()
         self._sentence_model = cache(SentenceModel)
-        self._models = vision_models(IngestOptions())
         self._watchers: WatchTrackers = {}
         uri, token = option_or_env(milvus, "MILVUS"), option_or_env(None, "MILVUS_TOKEN")
         self.milvus = MilvusIndex(str(uri), token, self.log.name) if uri else None
+
+    @cached_property
+    def _models(self) -> VisionModels:
+        """The environment's models. They are made on demand, so that a query reads no vocabulary's file."""
+        return vision_models(IngestOptions())
 
     def close(self) -> None:
         self.replica.close()
@@ -131,7 +137,8 @@ class Components:
         if recording.has_frames and not self.log.has_members(Perceiver.role):
             self._perceiver(self._models, Counters(), standby=True).close()
             models, has_detections = self._models, not recording.needs_detector
-            models.load(models.choose(options.detector, options.captioner, has_detections=has_detections))
+            asked = options.detector, options.captioner, options.vocabulary
+            models.load(models.choose(*asked, has_detections=has_detections))
 
     def lag(self, scope: str) -> dict[str, int]:
         """Return, for each processor, the records of a scope's partition that it has yet to commit."""
@@ -181,9 +188,9 @@ class Components:
                 shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = _model_names(options)
+            names = *_model_names(options), option_or_env(options.vocabulary, "VOCABULARY")
             if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
-                models = VisionModels(*names)
+                models = vision_models(options)
                 if Perceiver.role in roles or (any(names) and not roles):
                     models.load(models.choose(None, None, has_detections=False))
                 starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)

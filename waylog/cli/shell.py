@@ -26,7 +26,13 @@ NOTHING_LOST_MESSAGE = (
 
 
 def model_options(function: F) -> F:
-    """Add --detector and --captioner to a command."""
+    """Add --detector, --captioner and --vocabulary to a command."""
+    function = click.option(
+        "--vocabulary",
+        envvar="WAYLOG_VOCABULARY",
+        metavar="WORD,...|FILE",
+        help="What a detector such as OWLv2 is to look for. [WAYLOG_VOCABULARY]",
+    )(function)
     for role in ("captioner", "detector"):
         variable = f"WAYLOG_{role.upper()}"
         help = f"A model's name, openai:NAME or none. [{variable}, or Florence-2]"

@@ -1,11 +1,12 @@
 """Detectors and captioners by name. Each is loaded by its first use, and kept."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Sequence
 from functools import cache
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from waylog.errors import needs_extra
+from waylog.errors import InvalidInputError, needs_extra
 from waylog.models.vision_types import ModelDetection
 
 if TYPE_CHECKING:
@@ -32,20 +33,37 @@ class ModelChoice(NamedTuple):
     """The names of the detector and the captioner to run on a frame. None means no model."""
 
     detector: str | None
+    """With a vocabulary it is `NAME#HASH`. Other words make another detector, which finds other things."""
     captioner: str | None
 
 
 class VisionModels:
     """A perceiver's detectors and captioners, each loaded by name at its first use.
 
-    The names that it is given serve the frames that name no model.
+    The names that it is given serve the frames that name no model. Its vocabulary goes with its own detector,
+    or with any if it is given none.
     """
 
-    def __init__(self, detector: str | None = None, captioner: str | None = None) -> None:
+    def __init__(
+        self,
+        detector: str | None = None,
+        captioner: str | None = None,
+        vocabulary: Sequence[str] | None = None,
+    ) -> None:
         self._defaults, self._load_lock = ModelChoice(detector, captioner), Lock()
         self._load: Callable[[str, type], Any] = cache(_load)
+        self._vocabulary = vocabulary
+        self._with_words: dict[str, tuple[str, list[str]]] = {}
+        """The model's name and the vocabulary that each `NAME#HASH` stands for."""
 
-    def choose(self, detector: str | None, captioner: str | None, *, has_detections: bool) -> ModelChoice:
+    def choose(
+        self,
+        detector: str | None,
+        captioner: str | None,
+        vocabulary: Sequence[str] | None = None,
+        *,
+        has_detections: bool,
+    ) -> ModelChoice:
         """Return the models to run on a frame: those that it names, or else the defaults.
 
         A frame with its own detections gets no detector, and a captioner only if someone has named one.
@@ -53,11 +71,33 @@ class VisionModels:
         default = NO_MODEL if has_detections else FLORENCE
         detector = NO_MODEL if has_detections else detector or self._defaults.detector or default
         captioner = captioner or self._defaults.captioner or default
+        if not vocabulary and self._defaults.detector in (None, detector):
+            vocabulary = self._vocabulary
+        if vocabulary and detector.lower() != NO_MODEL:
+            model, words = detector, sorted(vocabulary)
+            digest = hashlib.sha256("\n".join(words).encode()).hexdigest()
+            detector = f"{model}#{digest[:8]}"
+            self._with_words[detector] = model, words
         return ModelChoice(*(None if name.lower() == NO_MODEL else name for name in (detector, captioner)))
 
     def detector(self, name: str) -> Detector:
-        model: Detector = self._get(name, for_boxes=True)
-        return model
+        """Return the detector that `choose` named. Raise if it lacks a vocabulary, or has one in vain."""
+        name, vocabulary = self._with_words.get(name, (name, None))
+        with self._load_lock:
+            takes_words = hasattr(_model_class(name, True), "with_vocabulary")
+        if takes_words and not vocabulary:
+            raise InvalidInputError(
+                f"The detector {name} finds only what it is given words for. Give it a vocabulary, such as "
+                "'cup, trash can', or a file of words."
+            )
+        if vocabulary and not takes_words:
+            raise InvalidInputError(
+                f"The detector {name} takes no vocabulary. Choose an OWLv2, OWL-ViT or Grounding DINO model, "
+                "or give no vocabulary and leave WAYLOG_VOCABULARY unset."
+            )
+        model = self._get(name, for_boxes=True)
+        detector: Detector = model.with_vocabulary(vocabulary) if vocabulary else model
+        return detector
 
     def captioner(self, name: str) -> Captioner:
         model: Captioner = self._get(name, for_boxes=False)
@@ -84,9 +124,11 @@ def _model_class(name: str, for_boxes: bool) -> type:
 
         return RemoteVision
     with needs_extra("models", f"The model {name} (`--detector none --captioner none` does without)"):
-        from waylog.models import florence, pretrained
-    if pretrained.model_type(name) == "florence2":
+        from waylog.models import florence, open_vocabulary, pretrained
+    if (model_type := pretrained.model_type(name)) == "florence2":
         return florence.Florence
+    if for_boxes and model_type in open_vocabulary.BY_MODEL_TYPE:
+        return open_vocabulary.BY_MODEL_TYPE[model_type]
     return pretrained.BoxDetector if for_boxes else pretrained.SceneCaptioner
 
 

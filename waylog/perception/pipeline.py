@@ -25,7 +25,9 @@ def perceive(frames: Sequence[FrameCaptured], models: VisionModels) -> list[list
     """Run the detectors and captioners on a batch of frames, and return each frame's observations."""
     decoded = [_result_or_error(partial(DecodedFrame, frame)) for frame in frames]
     choices = [
-        models.choose(frame.detector, frame.captioner, has_detections=frame.detections is not None)
+        models.choose(
+            frame.detector, frame.captioner, frame.vocabulary, has_detections=frame.detections is not None
+        )
         for frame in frames
     ]
     detectors, captioners = [choice.detector for choice in choices], [choice.captioner for choice in choices]

@@ -149,7 +149,8 @@ def with_frames(
             expired += (frame := stored_frame(log, ref)) is None
             if frame:
                 detections = frame.detections if own_detections else None
-                yield replace(frame, origin=origin, detections=detections, detector=None, captioner=None)
+                unnamed = replace(frame, detector=None, captioner=None, vocabulary=None)
+                yield replace(unnamed, origin=origin, detections=detections)
         if frame is None:
             yield event
     if expired:

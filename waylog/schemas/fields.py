@@ -10,6 +10,8 @@ MAX_PIXELS = 36_000_000
 MAX_LABELS = 1000
 MAX_NOTE_LENGTH = 1000
 MAX_LABEL_LENGTH = 300
+MAX_TERMS = 2000
+MAX_TERM_LENGTH = 100
 MAX_CAPTION_LENGTH = 16_000
 MAX_NAME_LENGTH = 200
 MAX_GOALS = 100
@@ -43,6 +45,9 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Note = Annotated[str, Meta(max_length=MAX_NOTE_LENGTH)]
 LabelText = Annotated[str, Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
+Term = Annotated[str, Meta(min_length=1, max_length=MAX_TERM_LENGTH)]
+"""A word or a phrase for a kind of thing, as a user gives it."""
+Terms = Annotated[list[Term], Meta(min_length=1, max_length=MAX_TERMS)]
 CaptionText = Annotated[str, Meta(min_length=1, max_length=MAX_CAPTION_LENGTH)]
 Vector = Annotated[bytes, Meta(min_length=1, max_length=MAX_DIMENSIONS)]
 """A text's embedding, in one byte for each dimension."""

@@ -47,6 +47,8 @@ class FrameCaptured(Event, frozen=True, tag="frame"):
     """With `detector`, the models that `ingest` asked for instead of the perceiver's own."""
     watched: Watched | None = None
     """What a task wants tracked in this frame."""
+    vocabulary: fields.Terms | None = None
+    """The words that `ingest` asked the detector to look for."""
 
     def __post_init__(self) -> None:
         for intrinsics in (self.intrinsics, self.depth_intrinsics):

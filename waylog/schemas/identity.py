@@ -13,7 +13,7 @@ from waylog.schemas.events import Event
 
 E = TypeVar("E", bound=Event)
 
-NON_CONTENT_FIELDS = {"id", "origin", "vectors", "detector", "captioner", "dimensions", "basis"}
+NON_CONTENT_FIELDS = {"id", "origin", "vectors", "detector", "captioner", "vocabulary", "dimensions", "basis"}
 
 EVENT_HASH_DIGITS = 13
 """The digits of a sighting's id that hash its event's key. The rest are its index among the labels."""

@@ -14,7 +14,7 @@ from waylog.perception.transform import RigidTransform, rounded
 from waylog.projections.views import turn_extent
 from waylog.schemas.edits import CorrectTrajectory, NamePlace
 from waylog.schemas.events import Label, LabelsSeen, MapNamed, Observation, PoseMeasured
-from waylog.schemas.fields import Name, Note
+from waylog.schemas.fields import Name, Note, Terms
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import SourceEvent
@@ -41,6 +41,8 @@ class IngestOptions:
     robot: Name | None = None
     detector: Note | None = None
     captioner: Note | None = None
+    vocabulary: Terms | None = None
+    """The words for a detector that takes some."""
     cameras: tuple[str, ...] = ()
     camera_info: str | None = None
     depth: str | None = None
@@ -52,7 +54,10 @@ class IngestOptions:
 
     def apply(self, recording: Recording) -> Recording:
         """Return the recording with the chosen models named on its frames, and moved by `origin`."""
+        models: tuple[str | None, ...]
         models = (self.detector, self.captioner) if recording.has_frames else (None, None)
+        if recording.has_frames and self.vocabulary:
+            models += (short_hash(self.vocabulary),)
         if not (any(models) or self.origin):
             return recording
         source = short_hash(recording.source, models, self.origin)
@@ -67,7 +72,9 @@ class IngestOptions:
         origin = RigidTransform.planar(*self.origin) if self.origin else None
         for event in events:
             if isinstance(event, FrameCaptured):
-                event = replace(event, detector=self.detector, captioner=self.captioner)
+                event = replace(
+                    event, detector=self.detector, captioner=self.captioner, vocabulary=self.vocabulary
+                )
             if not (origin and isinstance(event, MapNamed)):
                 yield transform_event(event, origin) if origin else event
 
