@@ -22,6 +22,8 @@ def refused(response, status=400):
 def test_each_query_gives_its_commands_json(demo, local):
     [crate] = [each["id"] for each in demo.get("find", text="blue crate")["objects"]]
     demo.client.post("/api/confirm", json={"object": crate}).raise_for_status()
+    declared = demo.client.post("/api/synonyms", json={"words": ["kettle", "water boiler"]})
+    assert declared.json() == {"synonyms": [["kettle", "water boiler"]]}
     commands = {
         "status": "status",
         "objects?in=store": "objects --in store",
@@ -40,6 +42,7 @@ def test_each_query_gives_its_commands_json(demo, local):
         "diff?a=default&b=default": "diff default default",
         "verify": "verify",
         "ignored": "ignored",
+        "synonyms": "synonyms",
         **{
             name: name for name in ("changes", "review", "edits", "places", "tasks", "predicates", "settings")
         },
@@ -67,6 +70,7 @@ def test_a_mistake_is_named_and_no_query_saves_a_file_or_calls_a_model(server, t
         f"audit?offset=0&save={tmp_path}/frame.jpg": "no parameter 'save'",
         "ask?question=go&agent=true": "no parameter 'agent'",
         "predicates?name=on&instruction=Jump": "no parameter 'instruction'",
+        "synonyms?words=cup": "no parameter 'words'",
         "status?scope=other": "no parameter 'scope'",
         "stream?start=0": "This route takes offset, follow",
     }.items():

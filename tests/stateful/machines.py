@@ -203,6 +203,10 @@ class Edits(Scope):
     def ignore(self, data, forget):
         self.command("ignore", kinds=data.draw(few(st.sampled_from(self.scene.labels), 2)), forget=forget)
 
+    @rule(data=st.data(), forget=one_of(False, False, True))
+    def synonyms(self, data, forget):
+        self.command("synonyms", words=data.draw(few(st.sampled_from(self.scene.labels), 3)), forget=forget)
+
     @given_objects(2)
     @rule(data=st.data())
     def merge(self, data):

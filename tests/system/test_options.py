@@ -81,6 +81,8 @@ CASES = [
     ("objects --in study", "objects.label", {"cup", "lamp"}),
     ("ignore cup lamp --by ada --reason sure; objects --in study", "objects", []),
     ("ignore --forget dog --scope ignoring", "ignored", []),
+    ("synonyms lamp 'old glim' --by ada --reason sure; find old glim", "objects.label", ["lamp"]),
+    ("synonyms --forget hound --scope ignoring", "synonyms", []),
     ("ignored --at 100 --scope ignoring", "ignored", ["dog"]),
     ("ignored --as-of 0 --scope ignoring", "ignored", []),
     *(
@@ -237,6 +239,7 @@ def fill(home):
     with scope("ignoring") as memory:
         memory.append(*frame(1, 0, 0, "dog"))
         memory.ignore("dog")
+        memory.synonyms("dog", "hound")
     with scope("watching") as memory:
         memory.append(task("at block table", name="watch", watch=WATCH, waits=True))
     with scope("lab") as memory:

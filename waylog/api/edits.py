@@ -51,6 +51,20 @@ def ignore_kinds(
     handle.command("ignore", kinds=kinds, forget=forget, by=by or current_user(), reason=reason)
 
 
+def synonyms(handle: ScopeHandle) -> list[list[str]]:
+    """Return the scope's groups of synonyms."""
+    with handle.view() as view:
+        return [list(group.words) for group in view.map.synonyms()]
+
+
+def declare_synonyms(
+    handle: ScopeHandle, words: Iterable[str], forget: bool, by: str | None, reason: str | None
+) -> None:
+    """Log that words are synonyms, or that they are forgotten."""
+    checked = arguments.kinds(words)
+    handle.command("synonyms", words=checked, forget=forget, by=by or current_user(), reason=reason)
+
+
 def correct_trajectories(
     handle: ScopeHandle, poses: PathArgument | Iterable[Mapping[str, Any]], robot: str | None
 ) -> CorrectionResult:

@@ -61,9 +61,10 @@ def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder, *, all: bo
         return partial(view.map.place_holds, place)
     with suppress(EventRefused):
         return near_filter(view, [view.map.named(anchor.lower())])
-    if not (hits := list(TextSearch(view.map.labels, anchor, embed, view.settings).hits())):
+    visibility = Visibility(view.map, all=all)
+    search = TextSearch(view.map.labels, anchor, embed, view.settings, thesaurus=visibility.thesaurus)
+    if not (hits := list(search.hits())):
         with suppress(EventRefused):
             return near_filter(view, [view.map.named(full_id(view.map, anchor.lower()))])
-    visibility = Visibility(view.map, all=all)
     nodes = {node.number: node for hit in hits for node in visibility.labelled(hit.text)}
     return near_filter(view, (node for node in nodes.values() if node.state.status == "present"))

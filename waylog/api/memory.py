@@ -735,6 +735,33 @@ class Memory:
             raise InvalidInputError("Name the kinds to forget.")
         return edits.ignored_kinds(self._handle)
 
+    def synonyms(
+        self, *words: str, forget: bool = False, by: str | None = None, reason: str | None = None
+    ) -> list[list[str]]:
+        """Say that words name the same kind of thing. With no words, only list the groups of synonyms.
+
+        Searches and answers then take each for the others, and so does the map in what it sees afterwards.
+
+        Args:
+            *words: Words or phrases, such as "bin" and "trash can". Groups that share one become one group.
+            forget: Take these words out of their groups.
+            by: Who says so. By default, the name of the process's user.
+            reason: Why, for the ledger.
+
+        Returns:
+            The scope's groups of synonyms afterwards.
+
+        Raises:
+            InvalidInputError: A word names no thing or is too long, or `forget` has no word.
+            RefusedError: There are not two different names, or the scope would have too many.
+            NotFoundError: A word to forget is in no group. Then none is forgotten.
+        """
+        if words:
+            edits.declare_synonyms(self._handle, words, forget, by, reason)
+        elif forget:
+            raise InvalidInputError("Name the words to forget.")
+        return edits.synonyms(self._handle)
+
     def places(self) -> list[Place]:
         """List the named places.
 

@@ -92,6 +92,22 @@ def ignore(
     return memory.ignore(*text, forget=forget, by=by, reason=reason)
 
 
+def synonyms(memory: Memory) -> list[list[str]]:
+    """Return the groups of synonyms. Unlike `Memory.synonyms`, it takes nothing that could change them."""
+    return memory.synonyms()
+
+
+def declare_synonyms(
+    memory: Memory,
+    words: params.SynonymWords = (),
+    forget: params.ForgetSynonyms = False,
+    by: params.Author = None,
+    reason: params.Reason = None,
+) -> list[list[str]]:
+    """Call `Memory.synonyms` with its words as one named argument, which is how a shell gives them."""
+    return memory.synonyms(*words, forget=forget, by=by, reason=reason)
+
+
 def agent_tools(memory: Memory, mode: str, robot: str | None, allow_navigation: bool) -> Toolbox:
     """Return the tools that `Memory.ask` gives its agent, for a client that brings its own model."""
     bounds = questions.query_bounds(memory._handle, mode, robot=robot)
@@ -124,6 +140,7 @@ QUERIES = {
     "edits": Operation(Memory.edits, "List the edits that people have made.", "edits"),
     "places": Operation(Memory.places, "List the named places.", "places"),
     "ignored": Operation(ignored, "List the kinds of thing that are ignored.", "ignored"),
+    "synonyms": Operation(synonyms, "List the groups of words that were declared synonyms.", "synonyms"),
     "tasks": Operation(Memory.tasks, "Show the tasks, their goals and queues, and the facts."),
     "why": Operation(
         Memory.why,
@@ -175,6 +192,13 @@ EDITS = {
         "Each TEXT is one kind, so quote one of several words. With none, it lists the ignored kinds.",
         "ignored",
         past=False,
-    )
+    ),
+    "synonyms": Operation(
+        declare_synonyms,
+        "Say that words name the same kind of thing.\n\n"
+        "Quote a phrase, or put commas between the names. With none, it lists the groups of synonyms.",
+        "synonyms",
+        past=False,
+    ),
 }
 """The operations that edit the map."""

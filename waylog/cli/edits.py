@@ -15,7 +15,8 @@ add_operation("edits", map_display.format_edits)
 add_operation("places", map_display.format_places)
 add_operation("ignored", map_display.format_ignored)
 add_operation("ignore", map_display.format_ignored)
-for edit_name in EDITS.keys() - {"ignore"}:
+add_operation("synonyms", map_display.format_synonyms)
+for edit_name in EDITS.keys() - {"ignore", "synonyms"}:
     add_operation(edit_name, map_display.format_edit_result)
 
 

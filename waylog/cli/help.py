@@ -5,8 +5,8 @@ import click
 HELP_SECTIONS = {
     "Record": "ingest ros run settings",
     "Ask": "ask find near when captions objects show history changes places ignored serve mcp plot csv",
-    "Put right": "review confirm relabel missing retract merge split undo edits ignore place correct "
-    "join purge",
+    "Put right": "review confirm relabel missing retract merge split undo edits ignore synonyms place "
+    "correct join purge",
     "Tasks": "task tasks why goto bind predicates",
     "Check": "status log audit verify diff eval",
     "Keep and redo": "export backup rebuild replay perceive",

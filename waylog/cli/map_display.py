@@ -103,6 +103,10 @@ def format_ignored(kinds: Sequence[str]) -> str:
     return f"Ignored: {escape_unprintable(', '.join(kinds))}" if kinds else "Nothing is ignored."
 
 
+def format_synonyms(groups: Sequence[Sequence[str]]) -> str:
+    return "\n".join(escape_unprintable(" = ".join(words)) for words in groups) or "No synonyms are declared."
+
+
 def format_places(places: Sequence[Place]) -> str:
     rows = [(place.name, _format_shape(place)) for place in places]
     return format_table(rows) or "No places. `waylog place` names one."

@@ -203,6 +203,7 @@ _TABLE: list[Handlers[Any]] = [
     Handlers(edits.BindEntity, admit=TaskProjection.admit_binding, map=MapProjection.edit),
     Handlers(edits.NamePlace, map=MapProjection.name_place),
     Handlers(edits.IgnoreKinds, map=MapProjection.ignore),
+    Handlers(edits.DeclareSynonyms, map=MapProjection.declare_synonyms),
     Handlers(edits.CorrectTrajectory, map=MapProjection.correct_trajectory),
     # Commands for tasks
     Handlers(task_events.StartTask, tasks=commands.start),

@@ -82,6 +82,7 @@ class MapView:
         self.place, self.place_holds, self.place_names_of = places.get, places.holds, places.names_of
         self.reaching = graph.grid.reaching
         self.ignored_kinds, self.with_id_prefix = self._map.ignored.texts, graph.with_id_prefix
+        self.synonyms = projection.vectors.synonyms.groups
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:

@@ -13,6 +13,7 @@ from waylog.projections.views import ScopeView
 from waylog.queries.milvus import MAX_MILVUS_RESULTS, MilvusIndex, MilvusUnavailable
 from waylog.queries.text_match import NEAR_MISS_TEXTS, match_texts, validate_query
 from waylog.queries.text_search import ScoredText, TextSearch
+from waylog.queries.words import thesaurus_of
 from waylog.schemas.fields import Value
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Caption, Position
@@ -129,7 +130,8 @@ class CaptionSearch:
                 equals = (captions.by_number(number) for match in tied for number in match.numbers)
                 yield from (_scored(caption, cosine) for caption in sorted(equals, key=query.sort_key))
 
-        search = TextSearch(captions.texts, text, self._embed, view.settings, span, admits)
+        thesaurus = thesaurus_of(view.map.synonyms())
+        search = TextSearch(captions.texts, text, self._embed, view.settings, span, admits, thesaurus)
         hits, near_misses = scored(search.hits()), scored(search.near_misses())
         return CaptionResults(list(islice(hits, limit)), list(islice(near_misses, limit)))
 
@@ -160,7 +162,8 @@ class CaptionSearch:
     ) -> CaptionResults:
         """Sort the given captions into hits and near misses for the text, by descending cosine."""
         texts = list(dict.fromkeys(caption.text for caption in captions))
-        matches = match_texts(text, texts, view.vectors(texts), self._embed, view.settings)
+        thesaurus = thesaurus_of(view.map.synonyms())
+        matches = match_texts(text, texts, view.vectors(texts), self._embed, view.settings, thesaurus)
 
         def ranked(hit: bool) -> list[ScoredCaption]:
             scores = {matched: match.cosine for matched, match in matches.items() if match.hit == hit}

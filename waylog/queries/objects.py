@@ -9,7 +9,7 @@ from operator import attrgetter
 from waylog.models.embedding import Embedder
 from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.text_search import ScoredText, TextSearch
-from waylog.queries.visibility import IgnoredObject, Visibility, is_doubtful, is_named_by
+from waylog.queries.visibility import IgnoredObject, Visibility, is_doubtful
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position
 
@@ -51,12 +51,12 @@ def by_label(
 
     An object scores the cosine of its best label. One that only a misnaming matches is a near miss.
     """
-    graph, search = view.map, TextSearch(view.map.labels, text, embed, view.settings)
-    visibility, misnamed = Visibility(graph, all=all), set[str]()
+    graph, visibility, misnamed = view.map, Visibility(view.map, all=all), set[str]()
+    search = TextSearch(graph.labels, text, embed, view.settings, thesaurus=visibility.thesaurus)
 
     def named_by(label: str) -> Iterator[ObjectNode]:
         for node in map(graph.node, graph.nodes_with_label(label)):
-            if is_named_by(node, label):
+            if visibility.is_named_by(node, label):
                 yield node
             else:
                 misnamed.add(label)
@@ -64,7 +64,9 @@ def by_label(
     def only_seen_as(label: str) -> Iterator[ObjectNode]:
         nodes = map(graph.node, graph.nodes_with_label(label))
         return (
-            node for node in nodes if not any(is_named_by(node, hit) for hit in hits.get(node.number, ()))
+            node
+            for node in nodes
+            if not any(visibility.is_named_by(node, hit) for hit in hits.get(node.number, ()))
         )
 
     objects = _best_objects(visibility, search.hits(), named_by, limit, admits)

@@ -14,6 +14,7 @@ from waylog.errors import InvalidInputError
 from waylog.models.embedding import Embedder
 from waylog.projections.views import cosines
 from waylog.queries import words
+from waylog.queries.words import BUILT_IN, Thesaurus
 from waylog.schemas.settings import Settings
 
 MAX_QUERY_LENGTH = 1000
@@ -47,9 +48,11 @@ class TextMatcher:
     `nearest` are the texts closest to the query in meaning, in which synonyms of its words are sought.
     """
 
-    def __init__(self, query: str, nearest: Sequence[str], embed: Embedder, settings: Settings) -> None:
-        synonyms = _synonyms(query, nearest[:SYNONYM_TEXTS], embed, settings.search_synonym)
-        phrases = words.query_phrases(query)
+    def __init__(
+        self, query: str, nearest: Sequence[str], embed: Embedder, settings: Settings, thesaurus: Thesaurus
+    ) -> None:
+        synonyms = _synonyms(query, nearest[:SYNONYM_TEXTS], embed, settings.search_synonym, thesaurus)
+        phrases, self._thesaurus = words.query_phrases(query, thesaurus), thesaurus
         self.wanted = [[{stem, *synonyms.get(stem, ())} for stem in phrase] for phrase in phrases]
         """For each word of each phrase of the query, the stems that may stand for it."""
         self._all_stems = set().union(*chain.from_iterable(self.wanted))
@@ -57,8 +60,8 @@ class TextMatcher:
 
     def __call__(self, text: str, cosine: float) -> TextMatch | None:
         """Classify a text, given its cosine to the query. Return None if it is unrelated."""
-        wanted, phrases, stems = self.wanted, words.text_phrases(text), words.text_stems(text)
-        share = 0.0
+        phrases, stems = words.text_phrases(text, self._thesaurus), words.text_stems(text, self._thesaurus)
+        wanted, share = self.wanted, 0.0
         if wanted and _contains_phrase(phrases, wanted[0]):  # The first phrase names what is sought.
             share = sum(_contains_phrase(phrases, phrase) for phrase in wanted) / len(wanted)
         is_near = cosine >= self._settings.search_similar
@@ -78,14 +81,19 @@ class TextMatcher:
 
 
 def match_texts(
-    query: str, texts: Sequence[str], vectors: Sequence[bytes], embed: Embedder, settings: Settings
+    query: str,
+    texts: Sequence[str],
+    vectors: Sequence[bytes],
+    embed: Embedder,
+    settings: Settings,
+    thesaurus: Thesaurus = BUILT_IN,
 ) -> dict[str, TextMatch]:
     """Return the texts that are hits for a query, and the near misses among the nearest of them."""
     query = validate_query(query)
     if not texts:
         return {}
     ranked = sorted(zip((-cosines(embed([query]), vectors)[0]).tolist(), texts, strict=True))
-    matcher = TextMatcher(query, [text for _, text in ranked], embed, settings)
+    matcher = TextMatcher(query, [text for _, text in ranked], embed, settings, thesaurus)
     matches = ((rank, text, matcher(text, -negated)) for rank, (negated, text) in enumerate(ranked))
     return {text: match for rank, text, match in matches if match and (match.hit or rank < NEAR_MISS_TEXTS)}
 
@@ -103,16 +111,20 @@ def _needs_exact_match(stem: str) -> bool:
     return stem in words.EXACT_MATCH_STEMS or any(map(str.isdigit, stem))
 
 
-def _replaceable_words(text: str) -> list[tuple[str, str]]:
+def _replaceable_words(text: str, thesaurus: Thesaurus) -> list[tuple[str, str]]:
     """Return the content words of a text that may have synonyms, each with its stem."""
-    return [(word, stem) for word, stem in words.content_words(text).items() if not _needs_exact_match(stem)]
+    stems = words.content_words(text, thesaurus)
+    return [(word, stem) for word, stem in stems.items() if not _needs_exact_match(stem)]
 
 
-def _synonyms(query: str, texts: Sequence[str], embed: Embedder, min_cosine: float) -> dict[str, set[str]]:
+def _synonyms(
+    query: str, texts: Sequence[str], embed: Embedder, min_cosine: float, thesaurus: Thesaurus
+) -> dict[str, set[str]]:
     """Return, for each stem of the query, the stems of the words in these texts that mean the same."""
     if not texts:
         return {}
-    asked, known = _replaceable_words(query), _replaceable_words(". ".join(texts))[:MAX_SYNONYM_WORDS]
+    asked = _replaceable_words(query, thesaurus)
+    known = _replaceable_words(". ".join(texts), thesaurus)[:MAX_SYNONYM_WORDS]
     vectors = embed([word for word, _ in asked + known])
     synonyms: dict[str, set[str]] = {}
     for row, column in np.argwhere(cosines(vectors[: len(asked)], vectors[len(asked) :]) >= min_cosine):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from waylog.models.embedding import Embedder
 from waylog.projections.views import TextsView
 from waylog.queries.text_match import NEAR_MISS_TEXTS, SYNONYM_TEXTS, TextMatcher, validate_query
-from waylog.queries.words import with_synonyms
+from waylog.queries.words import BUILT_IN, Thesaurus, with_synonyms
 from waylog.schemas.settings import Settings
 
 FIRST_SORT_SIZE = 128
@@ -49,9 +49,9 @@ def by_descending_cosine(
         numbers, count = numbers[~is_next], 8 * count
 
 
-def containing_all_words(index: TextsView, phrase: list[set[str]]) -> NDArray[np.bool_]:
+def containing_all_words(index: TextsView, phrase: list[set[str]], thesaurus: Thesaurus) -> NDArray[np.bool_]:
     """Return a mask of the index's entries that have a variant of every word of the phrase."""
-    masks = [index.containing_stems(with_synonyms(variants)) for variants in phrase]
+    masks = [index.containing_stems(with_synonyms(variants, thesaurus)) for variants in phrase]
     return np.asarray(np.logical_and.reduce(masks))
 
 
@@ -69,14 +69,17 @@ class TextSearch:
         settings: Settings,
         span: tuple[float, float] = (-math.inf, math.inf),
         admits: Callable[[int], bool] = lambda number: True,
+        thesaurus: Thesaurus = BUILT_IN,
     ) -> None:
         query, self._index, self._admits = validate_query(query), index, admits
         self._cosines = cosines = index.cosines(embed([query])[0], *span) if len(index) else np.empty(0)
         nearest = islice(by_descending_cosine(index, cosines, admits), SYNONYM_TEXTS)
-        self._matcher = TextMatcher(query, [scored.text for scored in nearest], embed, settings)
+        self._matcher = TextMatcher(query, [scored.text for scored in nearest], embed, settings, thesaurus)
         # A hit has every word of the first phrase, or is a paraphrase. So has a near miss, or it is near.
         has_words = (
-            containing_all_words(index, self._matcher.wanted[0]) if self._matcher.wanted else np.False_
+            containing_all_words(index, self._matcher.wanted[0], thesaurus)
+            if self._matcher.wanted
+            else np.False_
         )
         self._hit_cosines = np.where(has_words | (cosines >= settings.search_synonym), cosines, -np.inf)
         self._min_cosine = cosines[has_words & (cosines > -np.inf)].min(initial=settings.search_similar)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from waylog.projections.views import MIN_CONFIDENCE, FrameObservation, MapView, ObjectNode, ScopeView
 from waylog.queries.text_search import containing_all_words
-from waylog.queries.words import has_words_of, query_phrases
+from waylog.queries.words import has_words_of, query_phrases, thesaurus_of
 from waylog.schemas.records import ObjectState
 
 
@@ -24,6 +24,7 @@ class Visibility:
 
     def __init__(self, graph: MapView, *, all: bool = False) -> None:
         self._graph, self._all, self._kinds = graph, all, graph.ignored_kinds()
+        self.thesaurus = thesaurus_of(graph.synonyms())
 
     def shows(self, node: ObjectNode) -> bool:
         """Return whether the object belongs in lists, counts and answers."""
@@ -41,7 +42,16 @@ class Visibility:
     def labelled(self, label: str) -> Iterator[ObjectNode]:
         """Yield the objects that are shown, and that exactly this label names."""
         nodes = map(self._graph.node, self._graph.nodes_with_label(label))
-        return (node for node in nodes if self.shows(node) and is_named_by(node, label))
+        return (node for node in nodes if self.shows(node) and self.is_named_by(node, label))
+
+    def is_named_by(self, node: ObjectNode, label: str) -> bool:
+        """Return whether a label that the object was seen under names it, and is no misnaming.
+
+        A detected object is named by its own label, and by any that only says more: "red cup" for "cup".
+        Bare labels are grouped by meaning in the first place, so each of them names its object.
+        """
+        own = node.state.label
+        return label == own or not node.existence.has_detection or has_words_of(label, own, self.thesaurus)
 
     def observations(
         self, since: float | None, until: float | None, *, backwards: bool = False
@@ -52,7 +62,7 @@ class Visibility:
         def shown_as(label: str, number: int) -> str | None:
             if not self.shows(node := self._graph.node(number)):
                 return None
-            return label if is_named_by(node, label) else node.state.label
+            return label if self.is_named_by(node, label) else node.state.label
 
         for observation in self._graph.observations(since, until, backwards=backwards):
             labels = list(map(shown_as, observation.labels, observation.nodes))
@@ -64,31 +74,22 @@ class Visibility:
     def hidden_count(self) -> int:
         """Return how many objects are doubtful or ignored. Only those seen as an ignored kind are read."""
         graph, numbers = self._graph, set[int]()
-        for phrases in filter(None, map(query_phrases, self._kinds)):
-            for entry in np.flatnonzero(containing_all_words(graph.labels, [{stem} for stem in phrases[0]])):
+        for phrases in filter(None, (query_phrases(kind, self.thesaurus) for kind in self._kinds)):
+            has_words = containing_all_words(graph.labels, [{stem} for stem in phrases[0]], self.thesaurus)
+            for entry in np.flatnonzero(has_words):
                 numbers.update(graph.nodes_with_label(graph.labels.entry(int(entry)).text))
         nodes = map(graph.node, numbers)
         return graph.doubtful_count() + sum(self._is_ignored(node) and not node.is_doubtful for node in nodes)
 
     def _is_ignored(self, node: ObjectNode) -> bool:
         """Return whether the object's label is of an ignored kind, and no task's entity is bound to it."""
-        return any(has_words_of(node.state.label, kind) for kind in self._kinds) and (
+        return any(has_words_of(node.state.label, kind, self.thesaurus) for kind in self._kinds) and (
             node.number not in self._bound
         )
 
     @cached_property
     def _bound(self) -> dict[int, str]:
         return self._graph.bound_entities()
-
-
-def is_named_by(node: ObjectNode, label: str) -> bool:
-    """Return whether a label that the object was seen under names it, and is no misnaming.
-
-    A detected object is named by its own label, and by any that only says more: "red cup" for "cup". Bare
-    labels are grouped by meaning in the first place, so each of them names its object.
-    """
-    own = node.state.label
-    return label == own or not node.existence.has_detection or has_words_of(label, own)
 
 
 def is_doubtful(state: ObjectState) -> bool:

@@ -1,14 +1,17 @@
 """English as far as a search needs it: stems, phrases, and what a sentence model gets wrong."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 
 from waylog.projections.views import WORD, normalise_text, stem_of
+from waylog.schemas.records import SynonymGroup
 
 Phrase = frozenset[str]
 """The stems of a run of words that belong together, such as "red car"."""
+Name = tuple[str, ...]
+"""The stems of a word or a phrase that has synonyms, in order."""
 
 STOP_WORDS = "a an any my our some the their his her its your is are was were be"
 PHRASE_BREAKS = """
@@ -88,7 +91,6 @@ _CANONICAL_STEMS = {
 
 
 _TOKEN = re.compile(f"{WORD.pattern}|[.,;:!?]")
-_FUNCTION_WORDS = _STOP_WORDS | _PHRASE_BREAKS
 
 
 def _tokens(text: str) -> list[str]:
@@ -97,95 +99,160 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(NEGATION.sub(",", PREPOSITION.sub(",", text)))
 
 
-def content_words(text: str) -> dict[str, str]:
-    """Return the words of a text that carry meaning, each mapped to its canonical stem."""
-    meaningful = (word for word in _tokens(text) if word.isalnum() and word not in _FUNCTION_WORDS)
-    return {word: _CANONICAL_STEMS.get((stem_of(word),), (stem_of(word),))[-1] for word in meaningful}
+class Thesaurus:
+    """The built-in synonyms together with those that a scope declares. Each name reads as a canonical one.
+
+    A declared group takes in every built-in line that it shares a name with, and reads as its shortest name.
+    """
+
+    def __init__(self, groups: Sequence[SynonymGroup] = ()) -> None:
+        self.canonical, self._declared = dict(_CANONICAL_STEMS), set[Name]()
+        members: dict[Name, list[Name]] = {}
+        for name, canonical in self.canonical.items():
+            members.setdefault(canonical, []).append(name)
+        for group in groups:
+            if names := list(filter(None, map(self._name, group.words))):
+                known = [self.canonical[name] for name in names if name in self.canonical]
+                shortest = min([*known, *names], key=len)
+                names += [name for canonical in known for name in members.pop(canonical, ())]
+                members[shortest] = names
+                self.canonical |= dict.fromkeys(names, shortest)
+                self._declared.update(names)
+        self._lengths = sorted(set(map(len, self.canonical)), reverse=True)
+
+    def canonical_stems(self, stems: list[str]) -> list[str]:
+        """Replace each name among the stems with its canonical one, the longest name first."""
+        canonical: list[str] = []
+        while stems:
+            starts = (tuple(stems[:length]) for length in self._lengths)
+            name = next(filter(self.canonical.__contains__, starts), (stems[0],))
+            canonical += self.canonical.get(name, name)
+            stems = stems[len(name) :]
+        return canonical
+
+    def declared_in(self, stems: Sequence[str]) -> Iterator[tuple[range, Name]]:
+        """Yield the position and the canonical form of each declared name, even one inside another."""
+        for length in self._lengths if self._declared else ():
+            for start in range(len(stems) - length + 1):
+                if (name := tuple(stems[start : start + length])) in self._declared:
+                    yield range(start, start + length), self.canonical[name]
+
+    def phrase_ends(self, tokens: Sequence[str]) -> set[int]:
+        """Return the positions of the tokens that separate phrases: punctuation, and words such as "behind".
+
+        One inside a declared name, as in "chest of drawers", separates nothing.
+        """
+        ends = {n for n, token in enumerate(tokens) if token in _PHRASE_BREAKS or not token.isalnum()}
+        if ends and self._declared:
+            kept = [n for n, token in enumerate(tokens) if token not in _STOP_WORDS]
+            for span, _ in self.declared_in([stem_of(tokens[n]) for n in kept]):
+                ends.difference_update(kept[n] for n in span)
+        return ends
+
+    @staticmethod
+    def _name(word: str) -> Name:
+        """Return a declared word or phrase as it reads in a text."""
+        tokens = (token for token in _tokens(word) if token not in _STOP_WORDS)
+        return _stems(" ".join(tokens).strip(" .,;:!?"))
 
 
-def with_synonyms(stems: set[str]) -> set[str]:
+thesaurus_of = lru_cache(maxsize=16)(Thesaurus)
+"""Returns the thesaurus for a scope's groups of synonyms. Being the same object, it can be a cache's key."""
+BUILT_IN = thesaurus_of(())
+
+
+def content_words(text: str, thesaurus: Thesaurus = BUILT_IN) -> dict[str, str]:
+    """Return the words of a text that carry meaning, each mapped to its canonical stem.
+
+    The last word of a declared phrase stands for the phrase.
+    """
+    tokens = [token for token in _tokens(text) if token not in _STOP_WORDS]
+    stems = list(map(stem_of, tokens))
+    heads = {span[-1]: canonical for span, canonical in reversed([*thesaurus.declared_in(stems)])}
+    return {
+        word: (heads.get(n) or thesaurus.canonical.get((stems[n],), (stems[n],)))[-1]
+        for n, word in enumerate(tokens)
+        if word.isalnum() and word not in _PHRASE_BREAKS
+    }
+
+
+def with_synonyms(stems: set[str], thesaurus: Thesaurus) -> set[str]:
     """Return the stems together with those of their listed synonyms.
 
     A text whose phrases have one of the given stems has a word with one of those returned.
     """
     return {
         *stems,
-        *(name[-1] for name, canonical in _CANONICAL_STEMS.items() if not stems.isdisjoint(canonical)),
+        *(name[-1] for name, canonical in thesaurus.canonical.items() if not stems.isdisjoint(canonical)),
     }
 
 
-def query_phrases(query: str) -> list[Phrase]:
+def query_phrases(query: str, thesaurus: Thesaurus = BUILT_IN) -> list[Phrase]:
     """Split a query into phrases of canonical stems: "a red car by a wall" has two."""
-    return [frozenset(_canonical_stems(run)) for run in _split_phrases(query)]
+    return [frozenset(thesaurus.canonical_stems(run)) for run in _split_phrases(query, thesaurus)]
 
 
-def first_phrase(text: str) -> str:
+def first_phrase(text: str, thesaurus: Thesaurus) -> str:
     """Return what is sought, without where it is: "place to sit" of "place to sit by the stairs"."""
-    first, *rest = text.split()
-    return " ".join([first, *takewhile(lambda word: word == "to" or word not in _PHRASE_BREAKS, rest)])
+    words = text.split()
+    ends = (n for n in thesaurus.phrase_ends(words) if n and words[n] in _PHRASE_BREAKS and words[n] != "to")
+    return " ".join(words[: min(ends, default=None)])
 
 
-def leading_words(text: str) -> list[str]:
+def leading_words(text: str, thesaurus: Thesaurus) -> list[str]:
     """Return the unstemmed words of the first phrase, up to an article.
 
     For "the door the man opened" that is only "door".
     """
-    tokens = dropwhile(lambda token: token in _STOP_WORDS or _ends_phrase(token), _tokens(text))
-    return list(takewhile(lambda token: token not in _STOP_WORDS and not _ends_phrase(token), tokens))
+    ends = thesaurus.phrase_ends(tokens := _tokens(text))
+    words = ("" if n in ends or token in _STOP_WORDS else token for n, token in enumerate(tokens))
+    return list(takewhile(bool, dropwhile(lambda word: not word, words)))
 
 
-def modifiers(text: str, stems: Collection[str]) -> list[str | None]:
+def modifiers(text: str, stems: Collection[str], thesaurus: Thesaurus) -> list[str | None]:
     """Return the stem before each mention of one of the stems: "fire" for "door" in "a fire door".
 
     A mention that begins its phrase gives None.
     """
-    runs = (variant for run in _split_phrases(text) for variant in (run, _canonical_stems(run)))
+    phrases = _split_phrases(text, thesaurus)
+    runs = (variant for run in phrases for variant in (run, thesaurus.canonical_stems(run)))
     return [before for run in runs for before, stem in pairwise([None, *run]) if stem in stems]
 
 
 @lru_cache(maxsize=20_000)
-def text_phrases(text: str) -> list[Phrase]:
+def text_phrases(text: str, thesaurus: Thesaurus) -> list[Phrase]:
     """Split a label or a caption into phrases, with each word's own stem as well as its canonical one.
 
     So a street lamp is both a streetlight and a lamp.
     """
-    return [frozenset(run + _canonical_stems(run)) for run in _split_phrases(text)]
+    return [
+        frozenset(run).union(
+            thesaurus.canonical_stems(run), *(name for _, name in thesaurus.declared_in(run))
+        )
+        for run in _split_phrases(text, thesaurus)
+    ]
 
 
 @lru_cache(maxsize=20_000)
-def has_words_of(text: str, query: str) -> bool:
+def has_words_of(text: str, query: str, thesaurus: Thesaurus) -> bool:
     """Return whether a text has every phrase of a query. It is a search's match by words, with no model."""
-    wanted, phrases = query_phrases(query), text_phrases(text)
+    wanted, phrases = query_phrases(query, thesaurus), text_phrases(text, thesaurus)
     return bool(wanted) and all(any(words <= phrase for phrase in phrases) for words in wanted)
 
 
 @lru_cache(maxsize=20_000)
-def text_stems(text: str) -> Phrase:
+def text_stems(text: str, thesaurus: Thesaurus) -> Phrase:
     """Return the stems of all the phrases of a label or a caption."""
-    return frozenset().union(*text_phrases(text))
+    return frozenset().union(*text_phrases(text, thesaurus))
 
 
-def _split_phrases(text: str) -> list[list[str]]:
+def _split_phrases(text: str, thesaurus: Thesaurus) -> list[list[str]]:
     """Return the stems of each phrase of a text in order, without stop words."""
     runs: list[list[str]] = [[]]
-    for token in _tokens(text):
-        if _ends_phrase(token):
+    ends = thesaurus.phrase_ends(tokens := _tokens(text))
+    for position, token in enumerate(tokens):
+        if position in ends:
             runs.append([])
         elif token not in _STOP_WORDS:
             runs[-1].append(stem_of(token))
     return [run for run in runs if run]
-
-
-def _ends_phrase(token: str) -> bool:
-    """Return whether a token is punctuation, or a word such as "behind" that separates two phrases."""
-    return token in _PHRASE_BREAKS or not token.isalnum()
-
-
-def _canonical_stems(stems: list[str]) -> list[str]:
-    """Replace each name of one or two stems that is in `SYNONYMS` with the first name on its line."""
-    canonical: list[str] = []
-    while stems:
-        name = tuple(stems[:2]) if tuple(stems[:2]) in _CANONICAL_STEMS else (stems[0],)
-        canonical += _CANONICAL_STEMS.get(name, name)
-        stems = stems[len(name) :]
-    return canonical

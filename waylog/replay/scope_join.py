@@ -37,13 +37,13 @@ class JoinTarget(NamedTuple):
 def events_to_join(history: Iterable[InputEvent], target: JoinTarget, robot: str | None) -> list[InputEvent]:
     """Return the events by which another scope's map is added to `target`, renamed to `robot` if given.
 
-    Tasks, bindings and ignored kinds are left out, and so are places whose names the target has taken.
+    Tasks, bindings, ignored kinds and synonyms are left out, as are places whose names the target has taken.
     """
     events: list[InputEvent] = [
         event
         for event in history
         if isinstance(event, PoseMeasured | Observation | ChooseEmbedder | edits.MapCommand)
-        and not isinstance(event, edits.BindEntity | edits.IgnoreKinds)
+        and not isinstance(event, edits.BindEntity | edits.IgnoreKinds | edits.DeclareSynonyms)
     ]
     theirs = {event.key: event.name.casefold() for event in events if isinstance(event, edits.NamePlace)}
     own_places = (place for place in target.places if place.key not in theirs)

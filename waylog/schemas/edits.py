@@ -172,6 +172,13 @@ class IgnoreKinds(MapEdit, frozen=True, tag="ignore"):
     forget: bool = False
 
 
+class DeclareSynonyms(MapEdit, frozen=True, tag="synonyms"):
+    """A command that says that words name one kind of thing, or with `forget` takes that back for each."""
+
+    words: fields.Terms
+    forget: bool = False
+
+
 class BindEntity(EditOfObjects, frozen=True, tag="bind"):
     """An edit that ties a task's entity to an object of the map. Without an object, it unbinds the entity."""
 
@@ -209,4 +216,4 @@ class Purge(Event, frozen=True, tag="purge"):
 ObjectEdit = (
     ConfirmObject | RelabelObject | ReportMissing | RetractObject | MergeObjects | SplitObject | UndoEdit
 )
-MapCommand = ObjectEdit | NamePlace | IgnoreKinds | BindEntity | CorrectTrajectory | Purge
+MapCommand = ObjectEdit | NamePlace | IgnoreKinds | DeclareSynonyms | BindEntity | CorrectTrajectory | Purge

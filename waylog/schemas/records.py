@@ -177,6 +177,12 @@ class IgnoredKind(Value, frozen=True):
     text: str
 
 
+class SynonymGroup(Value, frozen=True):
+    """Words and phrases that name one kind of thing."""
+
+    words: tuple[str, ...]
+
+
 class Output(Value, frozen=True, kw_only=True, tag_field="type"):
     """The base of every record that the projector writes. Each names the ledger records that caused it."""
 
@@ -232,6 +238,13 @@ class IgnoredKindChanged(Mutation, frozen=True, tag="ignored"):
 
     before: IgnoredKind | None
     after: IgnoredKind | None
+
+
+class SynonymsChanged(Mutation, frozen=True, tag="synonym_group"):
+    """A mutation that makes, changes or removes a group of synonyms."""
+
+    before: SynonymGroup | None
+    after: SynonymGroup | None
 
 
 class Reject(Output, frozen=True, tag="reject"):

@@ -12,7 +12,18 @@ from waylog.replay.audit import DecodedRecord
 from waylog.server.bodies import JSON_LINES, MAX_BODY_BYTES, json_response
 
 MAX_PAGE_ROWS = 10_000
-PAGED_COMMANDS = {"objects", "changes", "edits", "places", "ignored", "history", "tasks", "diff", "log"}
+PAGED_COMMANDS = {
+    "objects",
+    "changes",
+    "edits",
+    "places",
+    "ignored",
+    "synonyms",
+    "history",
+    "tasks",
+    "diff",
+    "log",
+}
 PAGE_PARAMETERS: dict[str, dict[str, Any]] = {
     "limit": {"type": "integer", "minimum": 1, "maximum": MAX_PAGE_ROWS, "description": "Rows to a page."},
     "skip": {"type": "integer", "minimum": 0, "maximum": 2**31, "description": "Rows before the page."},

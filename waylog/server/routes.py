@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from msgspec.structs import asdict
 
 from waylog.api.memory import Memory
-from waylog.api.operations import Operation
+from waylog.api.operations import QUERIES, Operation
 from waylog.api.viewer import StreamCursor, ViewerBackend
 from waylog.connectors.exports.spreadsheet import to_csv
 from waylog.errors import InvalidInputError
@@ -90,8 +90,9 @@ def add_query(api: APIRouter, memory: Memory, name: str, operation: Operation) -
 
 def add_edit(api: APIRouter, memory: Memory, name: str, operation: Operation) -> None:
     """Add the POST route of an operation that edits the map."""
+    help = _openapi_help(f"edit_{name}" if name in QUERIES else name, operation)  # Ids must be unique.
 
-    @api.post(f"/{name}", **_openapi_help(name, operation), **_openapi_body(JSON, request_schema(operation)))
+    @api.post(f"/{name}", **help, **_openapi_body(JSON, request_schema(operation)))
     async def edit(request: Request) -> Response:
         given = bodies.parse_json_object(await bodies.read_body(request, JSON))
         given["by"] = given.get("by") or "http"  # Not the user whom the server runs as.

@@ -59,6 +59,7 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | records.SettingsChanged
     | records.PlaceChanged
     | records.IgnoredKindChanged
+    | records.SynonymsChanged
     | task_records.TaskMutation,
     Topic.INSTRUCTIONS: task_records.InstructionIssued,
     Topic.REPAIRS: task_records.RepairQueued,

@@ -17,7 +17,7 @@ from waylog.projections.map.spatial_match import match_position, miss_under_othe
 from waylog.projections.map.surroundings import Surroundings
 from waylog.projections.map.tracking import TrackStart, find_starts, is_creeping, miss_in_motion
 from waylog.projections.map.vicinity import may_catch, pair_by_vicinity
-from waylog.projections.store.vectors import VectorTable, cosines
+from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
@@ -43,7 +43,7 @@ class FrameMatcher:
     ) -> None:
         self._graph, self._vectors, self._settings = graph, vectors, settings
         self._frame, self._around = frame, around
-        self._cosine = cache(lambda a, b: float(cosines(vectors.of([a]), vectors.of([b]))[0, 0]))
+        self._cosine = cache(lambda a, b: float(vectors.similarities([a], [b])[0, 0]))
         self.pairs: dict[int, int] = {}
         """The number of each paired sighting's node."""
         self.nearby: dict[int, list[int]] = {}

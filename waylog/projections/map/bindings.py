@@ -15,8 +15,9 @@ from waylog.projections.map.rays import distance
 from waylog.projections.map.spatial_match import match_radius
 from waylog.projections.outputs import EventRefused
 from waylog.projections.step import BindingUpdate, LastSeen
+from waylog.projections.store.synonyms import name_stems
 from waylog.projections.store.tables import TableStore
-from waylog.projections.store.vectors import VectorTable, cosines
+from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.edits import BindEntity
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position
@@ -170,13 +171,15 @@ class EntityBindings:
     def _are_alike(self, bound: ObjectNode, other: ObjectNode, settings: Settings) -> bool:
         """Return whether another node's label means the same as a bound one's. A person's label counts."""
         label = other.state.label if other.is_label_fixed else other.match_label or ""
-        own = self._vectors.of([bound.match_label or "", bound.state.label])
-        return bool(cosines(self._vectors.of([label]), own).max() > settings.graph_similarity)
+        own = [bound.match_label or "", bound.state.label]
+        return bool(self._vectors.similarities([label], own).max() > settings.graph_similarity)
 
     def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
         """Return whether no object that was seen repeatedly, but these two, has a label like the node's."""
         [vector], index = self._vectors.of([node.match_label or ""]), self._graph.labels
-        [alike] = (index.cosines(vector) > settings.graph_similarity).nonzero()
+        group = self._vectors.synonyms.group_of(node.match_label or "")
+        has_synonym = index.containing_stems(name_stems(word)[-1] for word in (group.words if group else ()))
+        [alike] = ((index.cosines(vector) > settings.graph_similarity) | has_synonym).nonzero()
         labels = (index.entry(number).text for number in alike.tolist())
         others = {number for label in labels for number in self._graph.nodes_with_label(label)}
         # One stray sighting of a similar object does not make it one of many.

@@ -30,6 +30,7 @@ from waylog.schemas.records import (
     ObjectChanged,
     ObjectState,
     PlaceChanged,
+    SynonymsChanged,
 )
 from waylog.schemas.task_records import BindingChanged
 
@@ -84,6 +85,11 @@ class MapProjection:
         for before, after in self.ignored.apply(command):
             step.outputs.append(IgnoredKindChanged(before, after, **step.cause.mutation("ignore")))
 
+    def declare_synonyms(self, command: edits.DeclareSynonyms, step: Step) -> None:
+        """Declare synonyms, or forget them. Objects stay grouped as they are."""
+        for before, after in self._vectors.synonyms.apply(command):
+            step.outputs.append(SynonymsChanged(before, after, **step.cause.mutation("synonyms")))
+
     def edit(self, edit: edits.ObjectEdit | edits.BindEntity, step: Step) -> None:
         """Apply a person's edit or binding to the sightings that they saw, however those are grouped now."""
         is_fresh = edit.is_live and step.entry.rules_version == RULES_VERSION
@@ -137,6 +143,7 @@ class MapProjection:
         for part in (self.pose_join.trajectories, self.graph, self.captions, self.places, self.bindings):
             yield from part.contents()
         yield from self.ignored.contents()
+        yield from self._vectors.synonyms.groups()
 
     def _fold_joined(self, outcomes: Sequence[PosedObservation | UnposedObservation], step: Step) -> None:
         """Fold each observation that has its pose, and reject each that was given up on."""

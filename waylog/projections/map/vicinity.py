@@ -8,7 +8,7 @@ from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import add_scaled
 from waylog.projections.map.spatial_match import POSITION_MATCH, VICINITY_MATCH, SpatialMatch, match_position
-from waylog.projections.store.vectors import VectorTable, cosines
+from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
 
@@ -46,7 +46,7 @@ def like_nodes_near(
     similar: dict[str, set[int]] = {sighting.label: set() for sighting in sightings}
     if nearby:
         texts, match_labels = list(similar), list(nearby)
-        similarities = cosines(vectors.of(texts), vectors.of(match_labels))
+        similarities = vectors.similarities(texts, match_labels)
         rows, columns = (similarities > settings.graph_similarity).nonzero()
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
             similar[texts[row]].update(nearby[match_labels[column]])
@@ -79,7 +79,7 @@ def may_catch(node: ObjectNode, sighting: Sighting, vectors: VectorTable) -> boo
     """Return False if the node was retracted under other settings, by which the sighting is not of it."""
     if (settings := node.retracted_under) is None:
         return True
-    [[cosine]] = cosines(vectors.of([sighting.label]), vectors.of([node.match_label or ""]))
+    [[cosine]] = vectors.similarities([sighting.label], [node.match_label or ""])
     return bool(cosine > settings.graph_similarity and match_node(node, sighting, settings))
 
 

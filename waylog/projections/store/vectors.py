@@ -7,6 +7,7 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.projections.store.synonyms import SynonymTable
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import ChooseEmbedder
 
@@ -50,6 +51,7 @@ class VectorTable:
     def __init__(self, store: TableStore, scope: str) -> None:
         self._by_text = store.table(scope, "vectors", bytes)
         self._embedder = store.table(scope, "embedder", ChooseEmbedder)
+        self.synonyms = SynonymTable(store, scope)
 
     def any(self) -> bool:
         """Return whether any text has a vector yet."""
@@ -72,3 +74,11 @@ class VectorTable:
     def of(self, texts: Iterable[str]) -> list[bytes]:
         """Return the vectors of these texts, which must all have been added."""
         return [self._by_text[text_key(text),] for text in texts]
+
+    def similarities(self, rows: Sequence[str], columns: Sequence[str]) -> NDArray[np.float64]:
+        """Return how alike each pair of labels is: their cosine, or 1 if they are declared synonyms."""
+        table = cosines(self.of(rows), self.of(columns))
+        for row, group in enumerate(map(self.synonyms.group_of, rows) if self.synonyms.groups() else ()):
+            if group:
+                table[row, [self.synonyms.group_of(label) is group for label in columns]] = 1.0
+        return table

@@ -25,7 +25,7 @@ from waylog.queries.questions.scenes import QueryBounds, Scene, latest_pose, pre
 from waylog.queries.questions.sentences import AnswerFormatter
 from waylog.queries.questions.shortlist import Shortlist, needs_shortlist
 from waylog.queries.questions.subject import SubjectMatcher
-from waylog.queries.words import content_words, text_stems
+from waylog.queries.words import BUILT_IN, content_words, text_stems
 from waylog.schemas.records import Position
 
 SceneOrCandidate = TypeVar("SceneOrCandidate", Scene, AnswerCandidate)
@@ -74,7 +74,7 @@ class QuestionAnswerer:
         It joins two words that a record has as one, "toolbox" for "tool box", or else takes the next subject.
         """
         question, subject = self._question, self._question.subject
-        stems = set().union(*(text_stems(text) for scene in self._scenes for text in scene.texts))
+        stems = set().union(*(text_stems(text, BUILT_IN) for scene in self._scenes for text in scene.texts))
         for first, second in pairwise(re.split("[ -]", subject)):
             are_words = content_words(first) and content_words(second)
             if are_words and not stems.isdisjoint(content_words(first + second).values()):

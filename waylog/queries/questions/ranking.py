@@ -60,7 +60,9 @@ def _bm25_scores(scenes: Sequence[Scene], subject: SubjectMatcher) -> Scores:
     def by_scene(by_text: Mapping[str, int]) -> Scores:
         return np.bincount(owners, [by_text.get(text, 0) for _, text in mentions]).astype(np.float64)
 
-    lengths = by_scene({text: sum(map(len, text_phrases(text))) for text in subject.cosines})
+    lengths = by_scene(
+        {text: sum(map(len, text_phrases(text, subject.thesaurus))) for text in subject.cosines}
+    )
     damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths / max(lengths.mean(), 1))
     by_stem = {stem: subject.phrases_with(stem) for stem in subject.related}
     stem_pairs = (pair for phrase in subject.phrases for pair in combinations(sorted(phrase), 2))

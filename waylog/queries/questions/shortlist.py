@@ -55,7 +55,7 @@ class Shortlist:
         times = {*self._background_times()}
         for subject in filter(query_phrases, subjects):
             if self._bounds.mode != "vector":
-                times.update(self._sighting_times(first_phrase(subject)))
+                times.update(self._sighting_times(first_phrase(subject, self._visibility.thesaurus)))
             if self._bounds.mode != "graph":
                 times.update(self._caption_times(subject))
         spans: list[list[float]] = []
@@ -123,7 +123,8 @@ class Shortlist:
         The second are all that have the words of every phrase or, if there are none, of the first phrase.
         """
         cosines = index.cosines(self._embed([text])[0], *span)
-        masks = [containing_all_words(index, [{stem} for stem in phrase]) for phrase in query_phrases(text)]
+        phrases = query_phrases(text, thesaurus := self._visibility.thesaurus)
+        masks = [containing_all_words(index, [{stem} for stem in phrase], thesaurus) for phrase in phrases]
         has_first = masks[0] & (cosines > -np.inf)
         has_all = np.logical_and.reduce([has_first, *masks])
         masked = (np.where(mask, cosines, -np.inf) for mask in (has_all, has_first, np.True_))

@@ -40,22 +40,23 @@ class SubjectMatcher:
 
     def __init__(self, question: Question, scenes: Sequence[Scene], view: ScopeView, embed: Embedder) -> None:
         self._question, self._embed, self._settings = question, embed, view.settings
+        self.thesaurus = thesaurus = words.thesaurus_of(view.map.synonyms())
         texts = sorted(set().union(*(scene.texts for scene in scenes)))
         place_names = sorted({place.name for place in view.map.places()}.intersection(texts))
         stored = [text for text in texts if text not in place_names]
         vectors = [*view.vectors(stored), *(embed(place_names) if place_names else ())]
         self._vectors = dict(sorted(zip(stored + place_names, vectors, strict=True)))
-        asked = embed([question.subject, words.first_phrase(question.subject)])
+        asked = embed([question.subject, words.first_phrase(question.subject, thesaurus)])
         whole, first = cosines(asked, list(self._vectors.values())).tolist()
         self.cosines: dict[str, float] = dict(zip(texts, whole, strict=True))
         self.first_phrase_cosines: dict[str, float] = dict(zip(texts, first, strict=True))
         """Each text's cosine to the subject without where it is, which a label seldom says."""
         self._nearest = sorted(texts, key=lambda text: (-self.cosines[text], text))[:SYNONYM_TEXTS]
-        self._stems = {text: words.text_stems(text) for text in texts}
-        self.phrases = words.query_phrases(question.subject)
+        self._stems = {text: words.text_stems(text, thesaurus) for text in texts}
+        self.phrases = words.query_phrases(question.subject, thesaurus)
         self.related = self._related_stems()
         """For each stem of the question, the stems that may stand for it, each with its cosine."""
-        self._leading_words = words.leading_words(question.subject)
+        self._leading_words = words.leading_words(question.subject, thesaurus)
 
     @cached_property
     def hits(self) -> set[str]:
@@ -65,7 +66,8 @@ class SubjectMatcher:
         variants = set().union(*(self._variants(stem) for stem in self.phrases[0]))
         texts = [text for text, stems in self._stems.items() if stems & variants or text in self._nearest]
         vectors = [self._vectors[text] for text in texts]
-        matches = match_texts(" ".join(self._leading_words), texts, vectors, self._embed, self._settings)
+        name = " ".join(self._leading_words)
+        matches = match_texts(name, texts, vectors, self._embed, self._settings, self.thesaurus)
         return {text for text, match in matches.items() if match.hit}
 
     @property
@@ -84,7 +86,11 @@ class SubjectMatcher:
         """Return each phrase that has the stem or a variant, as its text and its number in that text."""
         variants = self._variants(stem)
         texts = (text for text, stems in self._stems.items() if not variants.isdisjoint(stems))
-        numbered = ((text, *phrase) for text in texts for phrase in enumerate(words.text_phrases(text)))
+        numbered = (
+            (text, *phrase)
+            for text in texts
+            for phrase in enumerate(words.text_phrases(text, self.thesaurus))
+        )
         return {(text, number) for text, number, phrase in numbered if variants & phrase}
 
     def is_in(self, scene: Scene) -> bool:
@@ -118,8 +124,8 @@ class SubjectMatcher:
         """
         name = self._leading_words
         if self._question.form == "action":
-            name = words.leading_words(self._question.subject.partition(" ")[2])
-        stems = words.content_words(" ".join(name))
+            name = words.leading_words(self._question.subject.partition(" ")[2], self.thesaurus)
+        stems = words.content_words(" ".join(name), self.thesaurus)
         nouns = [word for word, stem in stems.items() if stem not in EXACT_MATCH_STEMS] or list(stems)
         plain = [word for word in nouns if word == stems[word] or not word.endswith(("ed", "ing"))]
         return stems[(plain or nouns)[-1]] if nouns else None
@@ -132,7 +138,8 @@ class SubjectMatcher:
         variants = self._variants(noun)
         fitting = _NEUTRAL_STEMS.union(*map(self._variants, self.related))
         return bool(self.hits) or any(
-            self.cosines[text] >= RELATED_COSINE or not fitting.isdisjoint(words.modifiers(text, variants))
+            self.cosines[text] >= RELATED_COSINE
+            or not fitting.isdisjoint(words.modifiers(text, variants, self.thesaurus))
             for text, stems in self._stems.items()
             if stems & variants
         )
@@ -156,9 +163,11 @@ class SubjectMatcher:
         """
         related = {stem: {stem: 1.0} for phrase in self.phrases for stem in sorted(phrase)}
         replaceable = {stem for stem in related if stem not in EXACT_MATCH_STEMS and stem.isalpha()}
-        subject_words = words.content_words(self._question.subject)
+        subject_words = words.content_words(self._question.subject, self.thesaurus)
         asked = [(word, stem) for word, stem in subject_words.items() if stem in replaceable]
-        known = list(words.content_words(". ".join(self._nearest)).items())[:MAX_SYNONYM_WORDS]
+        known = list(words.content_words(". ".join(self._nearest), self.thesaurus).items())[
+            :MAX_SYNONYM_WORDS
+        ]
         if asked and known:
             vectors = self._embed([word for word, _ in asked + known])
             table = cosines(vectors[: len(asked)], vectors[len(asked) :])
