@@ -65,7 +65,7 @@ class OpenVocabularyModel(PretrainedModel, ABC):
         boxes, scores, words = boxes[kept], scores[kept], words[kept]
         for index in nms(boxes, scores, MAX_OVERLAP).tolist():
             box = [round(edge, 1) for edge in boxes[index].tolist()]
-            yield ModelDetection(vocabulary[words[index]], round(scores[index].item(), 4), box)
+            yield ModelDetection(vocabulary[int(words[index])], round(scores[index].item(), 4), box)
 
     def _canvas(self, picture: Image) -> tuple[int, int]:
         """Return the width and height, in the picture's pixels, of what the model was shown."""
