@@ -91,7 +91,7 @@ def fold(messages: Iterable[OutgoingRecord]) -> None:
     """What the processors do, without a log or a model."""
     projection, perceiver = (
         Projection(TableStore(), "s"),
-        Perceiver(ONE_PARTITION, VisionModels(NO_MODEL, NO_MODEL)),
+        Perceiver(ONE_PARTITION, VisionModels(NO_MODEL, NO_MODEL), open_view=None),
     )
     for offset, message in enumerate(messages):
         record = Record(message.topic, 0, offset, "s", message.value)

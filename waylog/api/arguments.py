@@ -130,7 +130,7 @@ def ingest_options(**given: Any) -> IngestOptions:
         options[name] = planar_pose(options[name], name)
     for name in options.keys() & {"cameras", "tf"}:
         options[name] = [options[name]] if isinstance(options[name], str) else options[name]
-    for name in options.keys() & {"detector", "captioner"}:
+    for name in options.keys() & {"detector", "captioner", "image_embedder"}:
         options[name] = _resolve_model_name(str(options[name]))
     if "vocabulary" in options:
         options["vocabulary"] = read_vocabulary(options["vocabulary"])

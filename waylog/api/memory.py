@@ -201,6 +201,7 @@ class Memory:
         detector: str | None = None,
         captioner: str | None = None,
         vocabulary: VocabularyArgument | None = None,
+        image_embedder: str | None = None,
         stop: threading.Event | None = None,
     ) -> None:
         """Run the processors and connectors as a service, until `stop` is set.
@@ -216,13 +217,16 @@ class Memory:
             detector: The model that finds objects in frames: a name, `openai:NAME` or `none`.
             captioner: The model that describes frames, named in the same way.
             vocabulary: The words for a detector that takes some: a list, a text with commas, or a file.
+            image_embedder: The image and text model by which things are found by their looks, or `none`.
             stop: The event that ends the call.
 
         Raises:
             InvalidInputError: A role is unknown or lacks its option, or the executor is of neither kind.
             UnavailableError: A model cannot be loaded, or the port is in use.
         """
-        models = arguments.ingest_options(detector=detector, captioner=captioner, vocabulary=vocabulary)
+        models = arguments.ingest_options(
+            detector=detector, captioner=captioner, vocabulary=vocabulary, image_embedder=image_embedder
+        )
         stop = stop or threading.Event()
         self._handle.components.serve(self.scope, roles, executor, robot, metrics, models, stop)
 
@@ -1249,6 +1253,7 @@ class Memory:
         detector: str | None = None,
         captioner: str | None = None,
         vocabulary: VocabularyArgument | None = None,
+        image_embedder: str | None = None,
         progress: ProgressCallback | None = None,
     ) -> Status:
         """Fold the scope's history into a new scope, with other models run over the frames still stored.
@@ -1258,6 +1263,7 @@ class Memory:
             detector: The model that finds objects: a name, `openai:NAME`, or `none` to keep the detections.
             captioner: The model that describes frames: a name, `openai:NAME` or `none`.
             vocabulary: The words for a detector that takes some: a list, a text with commas, or a file.
+            image_embedder: The image and text model by which things are found by their looks, or `none`.
             progress: Called with the number of records folded so far, and their total.
 
         Returns:
@@ -1270,8 +1276,10 @@ class Memory:
             InvalidInputError: The new scope's name is not valid.
         """
         into = arguments.scope(into)
-        models = arguments.ingest_options(detector=detector, captioner=captioner, vocabulary=vocabulary)
-        recording = recordings.perceived_again(self._handle, models)
+        models = arguments.ingest_options(
+            detector=detector, captioner=captioner, vocabulary=vocabulary, image_embedder=image_embedder
+        )
+        recording = recordings.perceived_again(self._handle, into, models)
         return recordings.fill_new_scope(self._handle, into, recording, progress)
 
     def join(

@@ -47,7 +47,7 @@ def ingest_file(
                 if not any(view.poses.around(options.robot or "robot", 0)):
                     raise InvalidInputError(recording.no_poses_message)
             logger.warning("The recording has no poses, so its frames take those that the scope has.")
-        handle.components.check_can_perceive(recording, options)
+        handle.components.check_can_perceive(handle.scope, recording, options)
         return handle.feed.ingest(recording, progress)
 
 
@@ -69,7 +69,7 @@ def replayed(
     return Recording.of(history.with_settings(events, changes))
 
 
-def perceived_again(handle: ScopeHandle, models: IngestOptions) -> Recording:
+def perceived_again(handle: ScopeHandle, into: str, models: IngestOptions) -> Recording:
     """Return the scope's history as a recording whose stored frames ask for other models."""
     past = Recording.of(read_history(handle, "perceive"))
     if not any(event.origin and event.origin.frame for event in past.events):
@@ -78,7 +78,7 @@ def perceived_again(handle: ScopeHandle, models: IngestOptions) -> Recording:
     keeps_detections = (models.detector or "").lower() == NO_MODEL
     events = history.with_frames(handle.visible_log(), inputs, own_detections=keeps_detections)
     recording = Recording(short_hash(past.source, "perceive"), events, has_frames=True, needs_detector=True)
-    handle.components.check_can_perceive(recording, models)
+    handle.components.check_can_perceive(into, recording, models)
     return models.apply(recording)
 
 

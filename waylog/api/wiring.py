@@ -23,8 +23,9 @@ from waylog.connectors.feed import EventFeed
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.frame_wait import FrameWait
 from waylog.connectors.sources import Recording
-from waylog.errors import InvalidInputError, UnavailableError
+from waylog.errors import InvalidInputError, RefusedError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
+from waylog.models.image_embedding import ImageEmbedder
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
 from waylog.processors.counters import Counters, lag
@@ -76,13 +77,15 @@ def chat_model(given: str | None) -> str:
 
 
 def vision_models(options: IngestOptions) -> VisionModels:
-    """Return the detector and captioner that the options or the environment name, not yet loaded."""
-    words = option_or_env(options.vocabulary, "VOCABULARY")
-    return VisionModels(*_model_names(options), read_vocabulary(words) if words else None)
+    """Return the models that the options or the environment name, not yet loaded."""
+    given = _model_options(options)
+    return VisionModels(
+        **given | {"vocabulary": given["vocabulary"] and read_vocabulary(given["vocabulary"])}
+    )
 
 
-def _model_names(options: IngestOptions) -> tuple[str | None, str | None]:
-    return option_or_env(options.detector, "DETECTOR"), option_or_env(options.captioner, "CAPTIONER")
+def _model_options(options: IngestOptions) -> dict[str, Any]:
+    return {name: option_or_env(value, name.upper()) for name, value in options.models.items()}
 
 
 class Components:
@@ -111,6 +114,8 @@ class Components:
         self.replica = Replica(self.log, self.home)
         self.embed: Embedder = MiniLM()
         self._sentence_model = cache(SentenceModel)
+        self.image_embedder = cache(ImageEmbedder)
+        """The image and text model of a name, for searches."""
         self._watchers: WatchTrackers = {}
         self.outage_note = OutageNote(self.home / f"outage-{self.log.name}.json")
         uri, token = option_or_env(milvus, "MILVUS"), option_or_env(None, "MILVUS_TOKEN")
@@ -142,16 +147,22 @@ class Components:
 
         return EventFeed(self.log, self.replica, scope, standbys, frame_wait)
 
-    def check_can_perceive(self, recording: Recording, options: IngestOptions) -> None:
-        """If this process is to perceive a recording, load its models before anything is appended."""
-        if recording.has_frames and not self.log.has_members(Perceiver.role):
+    def check_can_perceive(self, scope: str, recording: Recording, options: IngestOptions) -> None:
+        """Before anything is appended, check a recording's models, and load them if this process is to run them."""
+        if not recording.has_frames:
+            return
+        choice = self._models.choose(**options.models, has_detections=not recording.needs_detector)
+        if choice.image_embedder and choice.needs_image_embedder:
+            with self.replica.view(scope) as view:
+                if conflict := view.map.crops.conflict(choice.image_embedder):
+                    raise RefusedError(
+                        f"Refused: {conflict}. `waylog perceive --into SCOPE` embeds the stored frames anew."
+                    )
+        if not self.log.has_members(Perceiver.role):
             self._perceiver(self._models, Counters(), standby=True).close()
-            models, has_detections = self._models, not recording.needs_detector
-            asked = options.detector, options.captioner, options.vocabulary
-            choice = models.choose(*asked, has_detections=has_detections)
-            models.load(choice)
+            self._models.load(choice)
             # A frame keeps its model's name, so with a mistyped one it would wait for ever.
-            for name in {name for name in choice if name and name.startswith(ENDPOINT_PREFIX)}:
+            for name in {name for name in choice[:2] if name and name.startswith(ENDPOINT_PREFIX)}:
                 from waylog.models.remote_vision import RemoteVision
 
                 RemoteVision(name.removeprefix(ENDPOINT_PREFIX)).check_name()
@@ -204,7 +215,7 @@ class Components:
                 shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = *_model_names(options), option_or_env(options.vocabulary, "VOCABULARY")
+            names = _model_options(options).values()
             if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
                 models = vision_models(options)
                 if Perceiver.role in roles or (any(names) and not roles):
@@ -235,7 +246,7 @@ class Components:
     def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
         """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
         verifier = RelationVerifier(name) if (name := option_or_env(None, "VERIFIER")) else None
-        perceiver = Perceiver(self.log, models, self._watchers, verifier, self.outage_note)
+        perceiver = Perceiver(self.log, models, self.replica.view, self._watchers, verifier, self.outage_note)
         if isinstance(self.log, SqliteLog):
             return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver

@@ -26,7 +26,13 @@ NOTHING_LOST_MESSAGE = (
 
 
 def model_options(function: F) -> F:
-    """Add --detector, --captioner and --vocabulary to a command."""
+    """Add --detector, --captioner, --vocabulary and --image-embedder to a command."""
+    function = click.option(
+        "--image-embedder",
+        envvar="WAYLOG_IMAGE_EMBEDDER",
+        metavar="MODEL",
+        help="An image and text model, or none. [WAYLOG_IMAGE_EMBEDDER, or SigLIP beside a local detector]",
+    )(function)
     function = click.option(
         "--vocabulary",
         envvar="WAYLOG_VOCABULARY",

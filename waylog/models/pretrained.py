@@ -58,15 +58,6 @@ def _load_config(folder: Path) -> Any:
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
 
 
-def _processor_loader(folder: Path) -> Any:
-    """Return the class that loads the processor of the model in a folder.
-
-    For a model with no tokenizer, `AutoProcessor` would drop the given configuration and read it anew.
-    """
-    has_tokenizer = any(any(folder.glob(pattern)) for pattern in VOCABULARY_FILES)
-    return transformers.AutoProcessor if has_tokenizer else transformers.AutoImageProcessor
-
-
 class PretrainedModel:
     """A transformers model and its processor, loaded by name.
 
@@ -83,13 +74,21 @@ class PretrainedModel:
         logger.info("Loading %s on the %s.", name, "CPU" if device.type == "cpu" else "GPU")
         with translate_load_errors(name):
             options = {"config": _load_config(folder), "trust_remote_code": False, "local_files_only": True}
-            self.processor: Any = _processor_loader(folder).from_pretrained(folder, **options)
+            self.processor: Any = self.processor_loader(folder).from_pretrained(folder, **options)
             model, report = self.loader.from_pretrained(
                 folder, dtype=dtype, use_safetensors=True, output_loading_info=True, **options
             )
             self.model = model.to(device)
         if missing := report["missing_keys"]:  # They would be random, and the model would talk nonsense.
             raise UnavailableError(f"{name} lacks weights that this role needs, such as {min(missing)}.")
+
+    def processor_loader(self, folder: Path) -> Any:
+        """Return the class that loads the processor of the model in a folder.
+
+        For a model with no tokenizer, `AutoProcessor` would drop the given configuration and read it anew.
+        """
+        has_tokenizer = any(any(folder.glob(pattern)) for pattern in VOCABULARY_FILES)
+        return transformers.AutoProcessor if has_tokenizer else transformers.AutoImageProcessor
 
     def preprocess(self, **inputs: Any) -> Any:
         """Return images and text as the model's input tensors, on its device."""

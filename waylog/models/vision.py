@@ -1,12 +1,14 @@
-"""Detectors and captioners by name. Each is loaded by its first use, and kept."""
+"""Detectors, captioners and image embedders by name. Each is loaded by its first use, and kept."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Sequence
 from functools import cache
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from waylog.errors import InvalidInputError, needs_extra
+from waylog.errors import InvalidInputError, WaylogError, needs_extra
+from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER, ImageEmbedder
 from waylog.models.vision_types import ModelDetection
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 FLORENCE = "florence-community/Florence-2-base"
 NO_MODEL = "none"
 ENDPOINT_PREFIX = "openai:"
+
+logger = logging.getLogger(__name__)
 
 
 class Detector(Protocol):
@@ -30,15 +34,18 @@ class Captioner(Protocol):
 
 
 class ModelChoice(NamedTuple):
-    """The names of the detector and the captioner to run on a frame. None means no model."""
+    """The names of the models to run on a frame. None means no model."""
 
     detector: str | None
     """With a vocabulary it is `NAME#HASH`. Other words make another detector, which finds other things."""
     captioner: str | None
+    image_embedder: str | None = None
+    needs_image_embedder: bool = False
+    """Whether someone named it. If not, it is done without if it cannot be loaded."""
 
 
 class VisionModels:
-    """A perceiver's detectors and captioners, each loaded by name at its first use.
+    """A perceiver's models, each loaded by name at its first use.
 
     The names that it is given serve the frames that name no model. Its vocabulary goes with its own detector,
     or with any if it is given none.
@@ -49,9 +56,11 @@ class VisionModels:
         detector: str | None = None,
         captioner: str | None = None,
         vocabulary: Sequence[str] | None = None,
+        image_embedder: str | None = None,
     ) -> None:
-        self._defaults, self._load_lock = ModelChoice(detector, captioner), Lock()
+        self._defaults, self._load_lock = ModelChoice(detector, captioner, image_embedder), Lock()
         self._load: Callable[[str, type], Any] = cache(_load)
+        self._image_embedders: dict[str, ImageEmbedder | None] = {}
         self._vocabulary = vocabulary
         self._with_words: dict[str, tuple[str, list[str]]] = {}
         """The model's name and the vocabulary that each `NAME#HASH` stands for."""
@@ -61,12 +70,14 @@ class VisionModels:
         detector: str | None,
         captioner: str | None,
         vocabulary: Sequence[str] | None = None,
+        image_embedder: str | None = None,
         *,
         has_detections: bool,
     ) -> ModelChoice:
         """Return the models to run on a frame: those that it names, or else the defaults.
 
         A frame with its own detections gets no detector, and a captioner only if someone has named one.
+        Unless an image embedder is named, one runs only beside a local detector.
         """
         default = NO_MODEL if has_detections else FLORENCE
         detector = NO_MODEL if has_detections else detector or self._defaults.detector or default
@@ -78,7 +89,11 @@ class VisionModels:
             digest = hashlib.sha256("\n".join(words).encode()).hexdigest()
             detector = f"{model}#{digest[:8]}"
             self._with_words[detector] = model, words
-        return ModelChoice(*(None if name.lower() == NO_MODEL else name for name in (detector, captioner)))
+        is_local = detector.lower() != NO_MODEL and not detector.startswith(ENDPOINT_PREFIX)
+        named = image_embedder or self._defaults.image_embedder
+        names = detector, captioner, named or (DEFAULT_IMAGE_EMBEDDER if is_local else NO_MODEL)
+        detector, captioner, image_embedder = (None if name.lower() == NO_MODEL else name for name in names)
+        return ModelChoice(detector, captioner, image_embedder, bool(named))
 
     def detector(self, name: str) -> Detector:
         """Return the detector that `choose` named. Raise if it lacks a vocabulary, or has one in vain."""
@@ -103,12 +118,30 @@ class VisionModels:
         model: Captioner = self._get(name, for_boxes=False)
         return model
 
+    def image_embedder(self, name: str, *, is_needed: bool = False) -> ImageEmbedder | None:
+        """Return the named image embedder, loaded. If it cannot be, raise if it is needed, or else say so once."""
+        with self._load_lock:
+            if name not in self._image_embedders or (is_needed and not self._image_embedders[name]):
+                try:
+                    (model := ImageEmbedder(name)).load()
+                    self._image_embedders[name] = model
+                except WaylogError as error:
+                    if is_needed:
+                        raise
+                    logger.warning(
+                        "Going on without appearance, so things are found by label alone. %s", error
+                    )
+                    self._image_embedders[name] = None
+            return self._image_embedders[name]
+
     def load(self, choice: ModelChoice) -> None:
         """Load the chosen models ahead of their first use."""
         if choice.detector:
             self.detector(choice.detector)
         if choice.captioner:
             self.captioner(choice.captioner)
+        if choice.image_embedder:
+            self.image_embedder(choice.image_embedder, is_needed=choice.needs_image_embedder)
 
     def _get(self, name: str, *, for_boxes: bool) -> Any:
         """Return the named model as a detector or a captioner, loading it if need be."""

@@ -88,7 +88,9 @@ class DecodedFrame:
         millimetres = pictures.depth_to_millimetres(pictures.depth_to_metres(grid, 1))
         return View(rounded([fx, fy, cx, cy]), width, millimetres.tobytes())
 
-    def _locate(self, centre: FloatArray, extent: FloatArray, stride: int) -> tuple[FloatArray, float, FloatArray] | None:
+    def _locate(
+        self, centre: FloatArray, extent: FloatArray, stride: int
+    ) -> tuple[FloatArray, float, FloatArray] | None:
         """Return a boxed object's middle, the depth of its front, and its points, in camera coordinates.
 
         `centre` and `extent` give the box in ray slopes. None if too few depth pixels fall in the box.

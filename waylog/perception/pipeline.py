@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from waylog.errors import WaylogError
 from waylog.models.vision import ModelChoice, VisionModels
 from waylog.models.vision_types import ModelDetection
+from waylog.perception.appearance import CropEmbedder
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import Picture
 from waylog.schemas.events import Event, Label, LabelsSeen, Observation, SceneCaptioned
@@ -21,19 +22,38 @@ TrackFrame = Callable[[FrameCaptured, Sequence[Label]], list[Event]]
 logger = logging.getLogger(__name__)
 
 
-def perceive(frames: Sequence[FrameCaptured], models: VisionModels) -> list[list[Observation]]:
-    """Run the detectors and captioners on a batch of frames, and return each frame's observations."""
+def perceive(
+    scoped_frames: Sequence[tuple[str, FrameCaptured]], models: VisionModels, embed_crops: CropEmbedder
+) -> list[list[Observation]]:
+    """Run the models on a batch of frames, each given with its scope, and return each frame's observations."""
+    frames = [frame for _, frame in scoped_frames]
     decoded = [_result_or_error(partial(DecodedFrame, frame)) for frame in frames]
     choices = [
         models.choose(
-            frame.detector, frame.captioner, frame.vocabulary, has_detections=frame.detections is not None
+            frame.detector,
+            frame.captioner,
+            frame.vocabulary,
+            frame.image_embedder,
+            has_detections=frame.detections is not None,
         )
         for frame in frames
     ]
     detectors, captioners = [choice.detector for choice in choices], [choice.captioner for choice in choices]
     detections = _run_by_model(decoded, detectors, lambda name: models.detector(name).detect)
     captions = _run_by_model(decoded, captioners, lambda name: models.captioner(name).caption)
-    return list(map(_observations, frames, decoded, choices, detections, captions))
+    observations = list(map(_observations, frames, decoded, choices, detections, captions))
+    for (scope, _), frame, choice, events in zip(scoped_frames, decoded, choices, observations, strict=True):
+        if isinstance(frame, Exception) or not isinstance(labels := events[0], LabelsSeen) or labels.failure:
+            continue
+        if choice.image_embedder and (model := models.image_embedder(choice.image_embedder)):
+            embedded = _result_or_error(partial(embed_crops, scope, frame, labels, model))
+            if isinstance(embedded, Exception):
+                logger.warning(
+                    "The frame of %s at %s gets no appearance: %s", labels.source, labels.time, embedded
+                )
+            else:
+                events[0] = embedded
+    return observations
 
 
 def track_frame(frame: FrameCaptured, observations: Sequence[Observation], track: TrackFrame) -> list[Event]:

@@ -47,7 +47,6 @@ def propose_regions(picture: Picture) -> list[Region]:
     small = cv2.resize(np.asarray(picture), size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
     lab = cv2.cvtColor(small, cv2.COLOR_RGB2Lab) * np.array([LIGHTNESS_WEIGHT, 1, 1], np.float32)
 
-
     def region(contrast: float, x: float, y: float, side: float) -> Region:
         edges = np.array([x - side / 2, y - side / 2, x + side / 2, y + side / 2]) * scale
         return Region(edges.clip(0, picture.size * 2).round().tolist(), contrast)
@@ -84,7 +83,10 @@ def _tiles(lab: NDArray[np.float32]) -> Iterator[tuple[float, float, float, floa
     """Yield the contrast, middle and side of each tile that is not blank."""
     height, width, _ = lab.shape
     for side in (math.ceil(share * min(height, width)) for share in TILE_SHARES):
-        starts = (np.linspace(0, full - side, min(round(1.3 * full / side), 8), dtype=int) for full in (width, height))
+        starts = (
+            np.linspace(0, full - side, min(round(1.3 * full / side), 8), dtype=int)
+            for full in (width, height)
+        )
         for left, top in product(*starts):
             texture = float(np.linalg.norm(cv2.meanStdDev(lab[top : top + side, left : left + side])[1]))
             if texture >= MIN_CONTRAST:

@@ -6,7 +6,7 @@ While a model's endpoint is down, the batch waits, and its frames stay uncommitt
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import CommitBatch, Log, OutgoingRecord, Record
 
 if TYPE_CHECKING:
+    from waylog.perception.appearance import CropEmbedder, OpenView
     from waylog.perception.tracking.watch_tracker import WatchTracker
 
 BATCH_FRAMES = 4
@@ -43,11 +44,13 @@ class Perceiver(Processor):
         self,
         log: Log,
         models: VisionModels,
+        open_view: "OpenView",
         trackers: WatchTrackers | None = None,
         verifier: RelationVerifier | None = None,
         note: OutageNote | None = None,
     ) -> None:
         self._log, self._models, self._verifier = log, models, verifier
+        self._open_view = open_view
         self._trackers = {} if trackers is None else trackers
         self._note, self._waiter = note, OutageWaiter(note.report if note else lambda cause: None)
 
@@ -71,14 +74,15 @@ class Perceiver(Processor):
         arrivals = [(record, *decode_or_refuse(record, self._log)) for record in records]
         perceived: Iterator[list[Observation]] | None = None
         with suppress(Exception):  # Then each frame is tried alone, which finds the one at fault.
-            frames = [event for *_, event in arrivals if _needs_models(event)]
-            perceived = iter(perceive(frames, self._models))
+            frames = [(scope, event) for _, scope, event in arrivals if _needs_models(event)]
+            perceived = iter(perceive(frames, self._models, self._crop_embedder))
         outgoing: list[OutgoingRecord] = []
         for record, scope, event in arrivals:
             try:
                 observations: list[Observation] = []
                 if _needs_models(event):
-                    observations = next(perceived) if perceived else perceive([event], self._models)[0]
+                    alone = partial(perceive, [(scope, event)], self._models, self._crop_embedder)
+                    observations = next(perceived) if perceived else alone()[0]
                 outputs: Sequence[Event] = observations or [event]
                 if isinstance(event, FrameCaptured) and event.watched:
                     outputs = track_frame(event, observations, partial(self._track, scope, event.watched))
@@ -90,6 +94,12 @@ class Perceiver(Processor):
                 [refused] = _with_frame_origin(record, event, [refusal_for_fault(error, record.ref, None)])
                 outgoing.append(OutgoingRecord.of(scope, refused))
         return outgoing
+
+    @cached_property
+    def _crop_embedder(self) -> "CropEmbedder":
+        from waylog.perception.appearance import CropEmbedder
+
+        return CropEmbedder(self._open_view)
 
     def _track(
         self, scope: str, watched: Watched, frame: FrameCaptured, labels: Sequence[Label]

@@ -10,13 +10,14 @@ from functools import partial
 from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.fold import Projection
+from waylog.projections.map.appearance import UNLIKE, footprints_near, likeness, lookalike
 from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.floors import floor_point, nearness, on_one_floor
-from waylog.projections.map.footprints import Footprint, footprint_of
-from waylog.projections.map.graph import FrameObservation
+from waylog.projections.map.footprints import Footprint, StoredCrop, footprint_of
+from waylog.projections.map.graph import FrameObservation, ObjectGraph
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting, counted
@@ -27,10 +28,11 @@ from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
 from waylog.projections.purges import PurgeRecord
 from waylog.projections.rewind import node_at
 from waylog.projections.sources import SourceProgress
+from waylog.projections.store.crop_vectors import ImageModel
 from waylog.projections.store.rocksdb import StoreDamaged
 from waylog.projections.store.stems import WORD, normalise_text, stem_of
 from waylog.projections.store.text_index import TextIndex
-from waylog.projections.store.vectors import cosines
+from waylog.projections.store.vectors import cosines, dot_products, to_matrix
 from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, UnacceptedFact
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.fold import NO_RECORDINGS
@@ -84,6 +86,7 @@ class MapView:
         self.reaching = graph.grid.reaching
         self.ignored_kinds, self.with_id_prefix = self._map.ignored.texts, graph.with_id_prefix
         self.synonyms = projection.vectors.synonyms.groups
+        self.crops, self.has_observation = CropsView(graph), graph.has_observation
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:
@@ -109,6 +112,24 @@ class MapView:
     def coordinate_frame(self) -> CoordinateFrame | None:
         """Return the coordinate frame of the map's positions, or None if it has no position yet."""
         return self._map.coordinate_frame.get()
+
+
+class CropsView:
+    """A read-only view of the embedded crops: their vectors, their objects and their footprints."""
+
+    def __init__(self, graph: ObjectGraph) -> None:
+        self._crops, self.owner = graph.crops, graph.owner_of_crop
+        self.blocks, self.vector, self.conflict = graph.crops.blocks, graph.crops.vector, graph.crops.conflict
+        self.footprints_near = partial(footprints_near, graph)
+        self.likeness, self.lookalike = partial(likeness, graph), partial(lookalike, graph)
+
+    def __len__(self) -> int:
+        return len(self._crops)
+
+    @property
+    def model(self) -> ImageModel | None:
+        """The model that embedded them, or None if there are none."""
+        return self._crops.model
 
 
 class PosesView:

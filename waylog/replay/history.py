@@ -149,7 +149,7 @@ def with_frames(
             expired += (frame := stored_frame(log, ref)) is None
             if frame:
                 detections = frame.detections if own_detections else None
-                unnamed = replace(frame, detector=None, captioner=None, vocabulary=None)
+                unnamed = replace(frame, detector=None, captioner=None, vocabulary=None, image_embedder=None)
                 yield replace(unnamed, origin=origin, detections=detections)
         if frame is None:
             yield event

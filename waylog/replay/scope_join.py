@@ -10,7 +10,7 @@ from waylog.errors import RefusedError
 from waylog.projections.views import ScopeView
 from waylog.schemas import edits
 from waylog.schemas.events import ChooseEmbedder, Event, LabelsSeen, Observation, PoseMeasured
-from waylog.schemas.identity import EVENT_HASH_DIGITS, short_hash
+from waylog.schemas.identity import EVENT_HASH_DIGITS, id_prefix
 from waylog.schemas.ledger import InputEvent
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def _rename_robot(events: list[InputEvent], robot: str) -> list[InputEvent]:
     if len(robots) > 1:
         raise RefusedError(f"--robot renames one robot, and that scope has {', '.join(sorted(robots))}.")
     observations = (event for event in events if isinstance(event, LabelsSeen))
-    prefixes = {_id_prefix(event): _id_prefix(replace(event, robot=robot)) for event in observations}
+    prefixes = {id_prefix(event.key): id_prefix(replace(event, robot=robot).key) for event in observations}
 
     def new_id(id: str) -> str:
         return prefixes.get(prefix := id[:EVENT_HASH_DIGITS], prefix) + id[EVENT_HASH_DIGITS:]
@@ -87,11 +87,6 @@ def _rename_robot(events: list[InputEvent], robot: str) -> list[InputEvent]:
         return replace(event, robot=robot) if names_robot else _with_new_ids(event, new_id)
 
     return list(map(renamed, events))
-
-
-def _id_prefix(observation: LabelsSeen) -> str:
-    """Return the start of the ids of an observation's sightings."""
-    return short_hash(observation.key)[:EVENT_HASH_DIGITS]
 
 
 def _with_new_ids(event: InputEvent, new_id: Callable[[str], str]) -> InputEvent:

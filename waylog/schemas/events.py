@@ -173,7 +173,9 @@ class LabelsSeen(Observation, frozen=True, tag="labels"):
         super().__post_init__()
         for region in self.regions or ():
             if not (region.text == fields.UNNAMED and region.position and region.size and region.appearance):
-                raise ValueError(f"a region needs a position, a size, an appearance and the text {fields.UNNAMED}")
+                raise ValueError(
+                    f"a region needs a position, a size, an appearance and the text {fields.UNNAMED}"
+                )
         if not self.image_model and any(label.appearance for label in self.labels_and_regions):
             raise ValueError("an appearance needs the `image_model` that made it")
 

@@ -49,6 +49,8 @@ class FrameCaptured(Event, frozen=True, tag="frame"):
     """What a task wants tracked in this frame."""
     vocabulary: fields.Terms | None = None
     """The words that `ingest` asked the detector to look for."""
+    image_embedder: fields.Note | None = None
+    """The image and text model that `ingest` asked for."""
 
     def __post_init__(self) -> None:
         for intrinsics in (self.intrinsics, self.depth_intrinsics):

@@ -13,7 +13,17 @@ from waylog.schemas.events import Event
 
 E = TypeVar("E", bound=Event)
 
-NON_CONTENT_FIELDS = {"id", "origin", "vectors", "detector", "captioner", "vocabulary", "dimensions", "basis"}
+NON_CONTENT_FIELDS = {
+    "id",
+    "origin",
+    "vectors",
+    "detector",
+    "captioner",
+    "vocabulary",
+    "image_embedder",
+    "dimensions",
+    "basis",
+}
 
 EVENT_HASH_DIGITS = 13
 """The digits of a sighting's id that hash its event's key. The rest are its index among the labels."""
@@ -22,6 +32,11 @@ EVENT_HASH_DIGITS = 13
 def short_hash(*parts: object) -> str:
     """Return the first 24 hex digits of the SHA-256 of the parts, encoded as JSON."""
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]
+
+
+def id_prefix(key: tuple[str, str, str]) -> str:
+    """Return the start of the ids of the sightings of the observation with this key."""
+    return short_hash(key)[:EVENT_HASH_DIGITS]
 
 
 def content_hash(event: Event) -> str:

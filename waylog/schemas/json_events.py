@@ -45,7 +45,7 @@ NAME_FIELDS = {
 KEYWORD_FIELDS = {"status", "kind", "lens", "colour", "holds"}
 """Fields whose values are put in lower case."""
 IMAGE_FIELDS = ("image", "depth")
-INTERNAL_FIELDS = ("origin", "detector", "captioner", "vocabulary", "watched")
+INTERNAL_FIELDS = ("origin", "detector", "captioner", "vocabulary", "image_embedder", "watched")
 """Fields that JSON may not set. They say whether an event is live, and which models a machine loads."""
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import SourceEvent
 
 DEFAULT_FRAME_INTERVAL = 2.0
+MODEL_OPTIONS = "detector", "captioner", "vocabulary", "image_embedder"
 NO_POSES_HINT = "Give the place from which it was recorded as --pose X,Y,YAW, or ingest its poses first."
 
 PlanarPose = tuple[float, float, float]
@@ -43,6 +44,7 @@ class IngestOptions:
     captioner: Note | None = None
     vocabulary: Terms | None = None
     """The words for a detector that takes some."""
+    image_embedder: Note | None = None
     cameras: tuple[str, ...] = ()
     camera_info: str | None = None
     depth: str | None = None
@@ -52,12 +54,19 @@ class IngestOptions:
     map_frame: str | None = None
     base_frame: str | None = None
 
+    @property
+    def models(self) -> dict[str, Any]:
+        """The options that choose models, by the names that a frame and `VisionModels` have for them."""
+        return {name: getattr(self, name) for name in MODEL_OPTIONS}
+
     def apply(self, recording: Recording) -> Recording:
         """Return the recording with the chosen models named on its frames, and moved by `origin`."""
         models: tuple[str | None, ...]
         models = (self.detector, self.captioner) if recording.has_frames else (None, None)
         if recording.has_frames and self.vocabulary:
             models += (short_hash(self.vocabulary),)
+        if recording.has_frames and self.image_embedder:
+            models += (self.image_embedder,)
         if not (any(models) or self.origin):
             return recording
         source = short_hash(recording.source, models, self.origin)
@@ -72,9 +81,7 @@ class IngestOptions:
         origin = RigidTransform.planar(*self.origin) if self.origin else None
         for event in events:
             if isinstance(event, FrameCaptured):
-                event = replace(
-                    event, detector=self.detector, captioner=self.captioner, vocabulary=self.vocabulary
-                )
+                event = replace(event, **self.models)
             if not (origin and isinstance(event, MapNamed)):
                 yield transform_event(event, origin) if origin else event
 
@@ -96,7 +103,9 @@ def transform_event(event: SourceEvent, origin: RigidTransform) -> SourceEvent:
     if isinstance(event, FrameCaptured | Observation) and event.camera_pose:
         event = replace(event, camera_pose=(origin @ RigidTransform.of(event.camera_pose)).placement)
     if isinstance(event, LabelsSeen):
-        return replace(event, labels=tuple(_transform_label(label, origin) for label in event.labels))
+        regions = event.regions and [_transform_label(region, origin) for region in event.regions]
+        labels = tuple(_transform_label(label, origin) for label in event.labels)
+        return replace(event, labels=labels, regions=regions)
     return event
 
 

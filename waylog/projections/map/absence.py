@@ -42,10 +42,13 @@ class AbsenceDetector:
             run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
-                after = node.with_missing_intervals([*node.missing_intervals, _missing_interval(run)])
-                after = after.assessed(settings)
-                self._graph.rewrite(node, after)
-                yield NodeChange(node, after, "graph.missing", causes=tuple(empty.offset for empty in run))
+                yield self.mark_missing(node, run, settings)
+
+    def mark_missing(self, node: ObjectNode, run: list[EmptyView], settings: Settings) -> NodeChange:
+        """Make an object missing, on the evidence of some views of its position, and return the change."""
+        after = node.with_missing_intervals([*node.missing_intervals, _missing_interval(run)])
+        self._graph.rewrite(node, after := after.assessed(settings))
+        return NodeChange(node, after, "graph.missing", causes=tuple(empty.offset for empty in run))
 
     def correct(
         self, robot: str, correction: TrajectoryCorrection, moved: Iterable[NodeChange], settings: Settings

@@ -1,14 +1,16 @@
-"""Data association of a whole frame at once: one to one, by geometry first, with labels as evidence."""
+"""Data association of a whole frame at once: one to one, by geometry first, with labels and looks as evidence."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
+from waylog.projections.map.appearance import find_newcomer, likeness
 from waylog.projections.map.assignment import assign
 from waylog.projections.map.depth_views import shows_surface
 from waylog.projections.map.doubt import DetectorFrame
 from waylog.projections.map.estimate import extent_of
+from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import distance, project_onto_ray
@@ -16,7 +18,7 @@ from waylog.projections.map.sightings import as_bearing
 from waylog.projections.map.spatial_match import match_position, miss_under_other_label, size_ratio
 from waylog.projections.map.surroundings import Surroundings
 from waylog.projections.map.tracking import TrackStart, find_starts, is_creeping, miss_in_motion
-from waylog.projections.map.vicinity import may_catch, pair_by_vicinity
+from waylog.projections.map.vicinity import like_nodes_near, may_catch, pair_by_vicinity
 from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
@@ -25,6 +27,8 @@ PairCost = Callable[[ObjectNode, Sighting], float | None]
 
 LABEL_COST, SIZE_COST, DOUBT_COST, BEARING_COST = 0.5, 0.3, 0.2, 0.2
 """The most that each adds to the 0 to 1 of a pair's geometry. They choose among the nodes in the gate."""
+APPEARANCE_COST, LIKENESS_RANGE = 0.4, 0.15
+"""What it adds to look less like the sighting than another node does, and by how much less for all of that."""
 NEW_OBJECT_COST = 2.0
 MAX_OPTIONS = 16
 """The most nodes that a sighting is compared with in one round. It bounds the work on a heap of things."""
@@ -39,10 +43,11 @@ class FrameMatcher:
         vectors: VectorTable,
         frame: DetectorFrame,
         around: Surroundings,
+        crops: Mapping[str, StoredCrop],
         settings: Settings,
     ) -> None:
         self._graph, self._vectors, self._settings = graph, vectors, settings
-        self._frame, self._around = frame, around
+        self._frame, self._around, self._crops = frame, around, crops
         self._cosine = cache(lambda a, b: float(vectors.similarities([a], [b])[0, 0]))
         self.pairs: dict[int, int] = {}
         """The number of each paired sighting's node."""
@@ -52,11 +57,14 @@ class FrameMatcher:
         """The pairs that begin a track."""
         self.bearings: dict[int, Sighting] = {}
         """The sightings whose depth was that of the background, as they are without it."""
+        self.displaced: dict[int, int] = {}
+        """For each sighting of an object that has taken another's place, the number of that other."""
 
     def match(self, sightings: Mapping[int, Sighting]) -> None:
         """Pair as many of the sightings as can be. Each step takes those that the steps before it have left:
 
-        1. Positions and bearings, with the nodes that have positions, at the least total cost.
+        1. Positions and bearings, with the nodes that have positions, at the least total cost. A pair goes to
+           another node if its crop shows that this one has taken the place.
         2. Any sighting, with a like node in its vicinity, where one of the two has no position.
         3. Positions, with the nodes that they show to be moving.
         4. Positions, with a node that is still there and stands in front of them.
@@ -66,10 +74,13 @@ class FrameMatcher:
             slot: seen for slot, seen in sightings.items() if seen.ray or seen.position_source == "measured"
         }
         self.nearby = self._pair_optimally(located, graph.moving(), self._cost)
+        if self._crops:
+            self._follow_swaps(located)
         self.starts = [
             TrackStart(0.0, slot, number)
             for slot, number in self.pairs.items()
-            if is_creeping(graph, graph.node(number), located[slot], frame, settings)
+            if slot not in self.displaced
+            and is_creeping(graph, graph.node(number), located[slot], frame, settings)
         ]
         if left := self._unpaired(sightings):
             self.pairs |= pair_by_vicinity(graph, self._vectors, left, self.pairs.values(), settings)
@@ -103,6 +114,46 @@ class FrameMatcher:
             self._pair_optimally(bearings, [], cost_in_front)
             self.bearings = {slot: bearing for slot, bearing in bearings.items() if slot in self.pairs}
 
+    def match_regions(self, regions: Mapping[int, Sighting], unnamed: Surroundings) -> None:
+        """Pair each region with the nearest unnamed node that was made of the same patch, in the same colours."""
+        gates = unnamed.in_gates(list(regions.values()), self._settings) if regions else ()
+        for (slot, region), numbers in zip(regions.items(), gates, strict=True):
+            if not (crop := self._crops.get(region.id)):
+                continue
+            for node in (self._graph.node(number) for number in numbers if number not in self.pairs.values()):
+                firsts = (first for _, first in node.crops[:1])
+                if any(
+                    crop.footprint.is_same_patch(first) and crop.footprint.has_colours_of(first)
+                    for first in firsts
+                ):
+                    self.pairs[slot] = node.number
+                    break
+
+    def _follow_swaps(self, located: Mapping[int, Sighting]) -> None:
+        """Give each sighting that looks like another object than its pair to that one, if it is not in sight."""
+        graph, swaps = self._graph, {}
+        for slot, number in self.pairs.items():
+            sighting, node = located[slot], graph.node(number)
+            is_at_rest = node.state.status == "present" and not node.state.moving
+            crop = self._crops.get(sighting.id)
+            if crop and is_at_rest and not sighting.ray and node.latest < self._frame.time:
+                swaps[slot] = find_newcomer(graph, crop, node, partial(self._like_nodes, sighting))
+        in_place = {number for slot, number in self.pairs.items() if not swaps.get(slot)}
+        for slot, newcomer in swaps.items():
+            if newcomer and newcomer.number not in in_place:
+                self.displaced[slot], self.pairs[slot] = self.pairs[slot], newcomer.number
+                in_place.add(newcomer.number)
+
+    def _like_nodes(self, sighting: Sighting) -> list[ObjectNode]:
+        """Return the believed objects around a sighting whose label means the same, and that were seen before."""
+        [numbers] = like_nodes_near(self._graph, self._vectors, [sighting], self._settings).values()
+        nodes = map(self._graph.node, sorted(numbers))
+        return [
+            node
+            for node in nodes
+            if node.is_listed and not node.is_doubtful and node.latest < self._frame.time
+        ]
+
     def _unpaired(self, sightings: Mapping[int, Sighting]) -> dict[int, Sighting]:
         return {slot: sighting for slot, sighting in sightings.items() if slot not in self.pairs}
 
@@ -123,11 +174,20 @@ class FrameMatcher:
                 costs[slot] = dict(
                     islice(((n, price) for n, price in options if price is not None), MAX_OPTIONS)
                 )
+                if len(costs[slot]) > 1 and (crop := self._crops.get(sightings[slot].id)):
+                    self._add_appearance_costs(crop, costs[slot])
             self.pairs |= (paired := assign(costs, NEW_OBJECT_COST))
             slots = [
                 slot for slot in slots if paired and slot not in paired and len(costs[slot]) == MAX_OPTIONS
             ]
         return nearby
+
+    def _add_appearance_costs(self, crop: StoredCrop, costs: dict[int, float]) -> None:
+        """Raise the cost of each node that looks less like a crop than another of the nodes does."""
+        values = ((number, likeness(self._graph, [crop], self._graph.node(number).crops)) for number in costs)
+        likenesses = {number: value for number, value in values if value is not None}
+        for number, value in likenesses.items():
+            costs[number] += APPEARANCE_COST * min(1, (max(likenesses.values()) - value) / LIKENESS_RANGE)
 
     def _cost(self, node: ObjectNode, sighting: Sighting) -> float | None:
         """Return the cost of taking a sighting to be of a node, or None if it cannot be."""
@@ -147,6 +207,8 @@ class FrameMatcher:
         if sighting.label != node.match_label:
             cost += LABEL_COST * (1 - node.state.labels.get(sighting.label, 0))
         is_disbelieved = node.is_doubtful or node.state.status == "retracted"
+        if node.crops and node.state.status == "missing":  # Another may have taken its very place.
+            is_disbelieved = True
         return cost + DOUBT_COST * is_disbelieved + BEARING_COST * bool(ray)
 
     def has_label(self, node: ObjectNode, label: str) -> bool:

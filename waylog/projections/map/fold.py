@@ -7,6 +7,7 @@ from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault
 from waylog.projections.map import loop_closure
 from waylog.projections.map.absence import AbsenceDetector
+from waylog.projections.map.appearance import without_appearance
 from waylog.projections.map.bindings import EntityBindings
 from waylog.projections.map.coordinate_frame import ScopeFrame
 from waylog.projections.map.edit_carryover import EditCarryover
@@ -173,6 +174,11 @@ class MapProjection:
             caption = self.captions.add(event, pose.position, pose.yaw, causes[0])
             step.outputs.append(CaptionChanged(None, caption, **cause.mutation("caption.add")))
             return
+        if event.image_model:
+            sizes = (len(label.appearance.vector) for label in event.labels_and_regions if label.appearance)
+            if conflict := self.graph.crops.conflict(event.image_model, sizes):
+                step.outputs.append(self._reject(event, f"only the labels are kept: {conflict}", "", cause))
+                posed = posed._replace(event=without_appearance(event))
         changes = self._labels.fold(posed, settings)
         sighted = (change for change in changes if change.sighting)
         self._emit([*changes, *self.bindings.follow(sighted, settings)], cause, step)

@@ -56,7 +56,9 @@ class StoredCrop(NamedTuple):
     footprint: Footprint
 
 
-def footprint_of(label: Label, camera_pose: Sequence[float] | None, colours: bytes, quality: float) -> Footprint:
+def footprint_of(
+    label: Label, camera_pose: Sequence[float] | None, colours: bytes, quality: float
+) -> Footprint:
     """Return the footprint of a label's crop. Without a position or a bearing, it is relative to the camera."""
     left, top, right, bottom = label.box or (0, 0, 1, 1)
     x, y, z, *_ = camera_pose or (0.0, 0.0, 0.0)

@@ -11,7 +11,7 @@ from waylog.projections.store.crop_vectors import CropVectors
 from waylog.projections.store.tables import TableStore
 from waylog.projections.store.text_index import TextIndex, TimedText
 from waylog.schemas.fields import UNNAMED, Value
-from waylog.schemas.identity import EVENT_HASH_DIGITS
+from waylog.schemas.identity import EVENT_HASH_DIGITS, id_prefix
 from waylog.schemas.records import Position, Sighting
 
 
@@ -123,6 +123,16 @@ class ObjectGraph:
                 if sighting_id(id[:EVENT_HASH_DIGITS], index) == id:
                     return observation.nodes[slot], entry.first_number + slot
         return None
+
+    def has_observation(self, key: tuple[str, str, str]) -> bool:
+        """Return whether the observation with this key has been folded, and had any sighting."""
+        return self._frames.get(id_prefix(key)) is not None
+
+    def owner_of_crop(self, number: int) -> ObjectNode | None:
+        """Return the node that keeps the crop with this number, if any does."""
+        found = self.locate(self.crops.sighting(number))
+        node = self.node(found[0]) if found else None
+        return node if node and any(crop.number == number for crop in node.crops) else None
 
     def nodes(self) -> Iterator[ObjectNode]:
         """Yield the nodes that are present or missing, and are not unnamed."""

@@ -1,16 +1,20 @@
 """The fold of one observation's labels into the graph, and the order of its rules."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from waylog.projections.map import tracking
-from waylog.projections.map.absence import EDGE_RANGE_FACTOR, AbsenceDetector
+from waylog.projections.map.absence import EDGE_RANGE_FACTOR, AbsenceDetector, EmptyView
+from waylog.projections.map.appearance import store_crops
 from waylog.projections.map.association import FrameMatcher
 from waylog.projections.map.depth_views import DepthView
 from waylog.projections.map.doubt import REACH_FACTOR, SAME_RANGE, DetectorFrame
+from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import FrameObservation, NodeChange, ObjectGraph
+from waylog.projections.map.grid import GridCell
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.pose_join import PosedObservation
 from waylog.projections.map.replacement import split_replacement
@@ -22,6 +26,7 @@ from waylog.projections.map.vicinity import pair_by_vicinity, search_points
 from waylog.projections.store.tables import TableStore
 from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.events import LabelsSeen
+from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
@@ -30,6 +35,19 @@ MAX_REACH = 60.0
 """Metres. No detector is expected to find an object again from farther."""
 REACH_DECAY = 0.99
 """The share of a detector's reach that is kept at each frame, so that one far reading is soon forgotten."""
+
+
+class Pairing(NamedTuple):
+    """What association has made of an observation's sightings, which are known by their slots."""
+
+    pairs: dict[int, int]
+    """The number of the node of each sighting that has one."""
+    crops: dict[str, StoredCrop]
+    """By their sightings' ids."""
+    starts: Collection[int] = ()
+    """The sightings that begin a track."""
+    moves: Collection[int] = ()
+    """Those whose appearance shows that their object has moved there."""
 
 
 class LabelFolder:
@@ -59,25 +77,31 @@ class LabelFolder:
         event, pose, (offset, *_), time = posed
         assert isinstance(event, LabelsSeen)
         graph, view = self._graph, DepthView.of(event, offset, time)
-        sightings = sightings_of(event, pose, settings)
-        unique = {slot: sighting for slot, sighting in enumerate(sightings) if not sighting.duplicate_of}
-        changes, reach = list(tracking.lose_tracks(graph, time, settings)), self._reach(event, sightings)
-        if reach is None and view is None:  # Bare labels need none of the geometry.
+        sightings, crops = sightings_of(event, pose, settings), store_crops(graph, event)
+        named = {slot: sighting for slot, sighting in enumerate(sightings) if sighting.label != UNNAMED}
+        unique = {slot: sighting for slot, sighting in named.items() if not sighting.duplicate_of}
+        changes, reach = list(tracking.lose_tracks(graph, time, settings)), self._reach(event, named.values())
+        if reach is None and view is None and not event.regions:  # Bare labels need none of the geometry.
             pairs = pair_by_vicinity(graph, self._vectors, unique, (), settings)
-            return changes + self._record(posed, view, sightings, pairs, (), settings)
+            return changes + self._record(posed, view, sightings, Pairing(pairs, crops), settings)
 
-        frame, around = (
-            DetectorFrame(event, pose, view, time),
-            self._surroundings(sightings, pose, view, reach or 0, settings),
-        )
-        matcher = FrameMatcher(graph, self._vectors, frame, around, settings)
+        cells = self._cells_around(sightings, pose, view, reach or 0, settings)
+        frame, around = DetectorFrame(event, pose, view, time), Surroundings(cells)
+        unnamed = Surroundings(cells, unnamed=True) if len(graph.crops) else None
+        matcher = FrameMatcher(graph, self._vectors, frame, around, crops, settings)
         matcher.match(unique)
+        if unnamed:
+            matcher.match_regions(
+                {slot: seen for slot, seen in enumerate(sightings) if slot not in named}, unnamed
+            )
         for start in matcher.starts:
             changes += tracking.join_steps(graph, start, settings)
         sightings = [matcher.bearings.get(slot, sighting) for slot, sighting in enumerate(sightings)]
-        starts = {start.slot for start in matcher.starts}
-        changes += (recorded := self._record(posed, view, sightings, matcher.pairs, starts, settings))
+        pairing = Pairing(matcher.pairs, crops, {start.slot for start in matcher.starts}, matcher.displaced)
+        changes += (recorded := self._record(posed, view, sightings, pairing, settings))
         sighted = {change.after.number for change in recorded}
+        for node in (graph.node(number) for number in matcher.displaced.values() if number not in sighted):
+            changes.append(self._absences.mark_missing(node, [EmptyView(time, event.time, offset)], settings))
         misnamed = (new for _, new, _, seen, _ in recorded if seen and seen.label != new.match_label)
         for node in (graph.node(node.number) for node in misnamed):
             if parts := split_replacement(graph, node, matcher.has_label, settings):
@@ -94,7 +118,9 @@ class LabelFolder:
             in_sight = around.within(pose.position, (1 + SAME_RANGE) * (reach or 0) + AIM_METRES)
         unseen = [number for number in in_sight if number not in sighted]
         if view:
-            changes += self._absences.fold(view, map(graph.node, unseen), settings)
+            regions = unnamed.in_view(view.grid, view.camera_pose) if unnamed else []
+            unreported = [*unseen, *(number for number in regions if number not in sighted)]
+            changes += self._absences.fold(view, map(graph.node, unreported), settings)
         if reach is not None:
             unseen += sorted(
                 set(graph.grid.unplaced_near(pose.position, AIM_METRES)).difference(sighted, unseen)
@@ -102,7 +128,7 @@ class LabelFolder:
             changes += frame.count_misses(graph, map(graph.node, unseen), settings)
         return changes
 
-    def _reach(self, frame: LabelsSeen, sightings: Sequence[Sighting]) -> float | None:
+    def _reach(self, frame: LabelsSeen, sightings: Collection[Sighting]) -> float | None:
         """Return how far the frame's source has lately found anything, or None if it is no detector."""
         reach = self._reaches.get(key := frame.source or "")
         if not sightings:
@@ -112,43 +138,40 @@ class LabelFolder:
         self._reaches.put((key,), reach := max(min(max(ranges), MAX_REACH), REACH_DECAY * (reach or 0)))
         return reach
 
-    def _surroundings(
+    def _cells_around(
         self,
         sightings: Collection[Sighting],
         pose: Pose,
         view: DepthView | None,
         reach: float,
         settings: Settings,
-    ) -> Surroundings:
-        """Return the nodes that the sightings may be of, and those that the frame may have looked at."""
+    ) -> list[GridCell]:
+        """Return the cells of the nodes that the sightings may be of, or that the frame may have looked at."""
         grid = self._graph.grid
         points = {point[:2] for sighting in sightings for point in search_points(sighting, settings)}
         x, y, *_ = view.camera_pose if view else pose.position
         radius = max(REACH_FACTOR * reach + AIM_METRES, EDGE_RANGE_FACTOR * settings.graph_sight)
-        return Surroundings(
-            [*grid.cells_near(points, settings.graph_radius), *grid.cells_near([(x, y)], radius)]
-        )
+        return [*grid.cells_near(points, settings.graph_radius), *grid.cells_near([(x, y)], radius)]
 
     def _record(
         self,
         posed: PosedObservation,
         view: DepthView | None,
         sightings: Sequence[Sighting],
-        pairs: dict[int, int],
-        starts: Collection[int],
+        pairing: Pairing,
         settings: Settings,
     ) -> list[NodeChange]:
-        """Store an observation and its sightings, and return the change that each sighting made.
-
-        `pairs` gives the node of each slot that has one, and `starts` are the slots that begin a track.
-        """
+        """Store an observation and its sightings, and return the change that each sighting made."""
         event, pose, (offset, *_), time = posed
         assert isinstance(event, LabelsSeen)
         graph, first, changes = self._graph, self._graph.counts.sightings, dict[str, NodeChange]()
+        pairs, crops, starts, moves = pairing
         for slot, sighting in enumerate(sightings):
             aim = aim_of(sighting, event, pose, view)
             lacks_depth = bool(aim and aim.point and view)
             stored = StoredSighting(first + slot, sighting, pose.yaw, offset, slot, time, aim, lacks_depth)
+            if crops and (crop := crops.get(sighting.id)):
+                stored = replace(stored, crop=crop, is_move=slot in moves)
             if sighting.duplicate_of:
                 node = graph.node(changes[sighting.duplicate_of].after.number)
                 change = NodeChange(node, node, "graph.duplicate", sighting)
@@ -159,6 +182,8 @@ class LabelFolder:
             else:
                 node = ObjectNode.from_sighting(graph.counts.nodes, stored, settings)
                 change = NodeChange(None, node, "graph.create", sighting)
+            if stored.crop:
+                change = change._replace(after=change.after.with_crops_of([stored]))
             graph.record(change.before, change.after, stored)
             changes[sighting.id] = change
         if sightings:

@@ -15,7 +15,7 @@ from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import Label, LabelsSeen
 from waylog.schemas.fields import UNNAMED, Value
-from waylog.schemas.identity import EVENT_HASH_DIGITS, short_hash
+from waylog.schemas.identity import id_prefix
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
 
@@ -79,7 +79,7 @@ def counted(sightings: Iterable[StoredSighting]) -> Iterator[StoredSighting]:
 def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sighting]:
     """Return an observation's sightings: those of each label together, and all duplicates last."""
     by_label: defaultdict[str, list[Sighting]] = defaultdict(list)
-    event_hash = short_hash(frame.key)[:EVENT_HASH_DIGITS]
+    event_hash = id_prefix(frame.key)
     for index, label in enumerate(frame.labels_and_regions):
         by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
     sightings = [sighting for same in by_label.values() for sighting in same]

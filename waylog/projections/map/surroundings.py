@@ -23,7 +23,9 @@ class Surroundings:
 
     def __init__(self, cells: Iterable[GridCell], *, unnamed: bool = False) -> None:
         """Take the nodes that a detector has named or, with `unnamed`, the others."""
-        groups = (same for cell in cells for label, same in cell.nodes.items() if (label == UNNAMED) == unnamed)
+        groups = (
+            same for cell in cells for label, same in cell.nodes.items() if (label == UNNAMED) == unnamed
+        )
         entries = {number: entry for same in groups for number, entry in same.items()}
         numbers = sorted(number for number, entry in entries.items() if len(entry) > 2)
         columns = np.array([entries[number] for number in numbers]).reshape(-1, 6).T

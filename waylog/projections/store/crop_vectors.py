@@ -1,6 +1,6 @@
 """The vectors of a scope's crops, numbered as they arrive and kept in blocks for a quick scan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,15 @@ class CropVectors:
     def model(self) -> ImageModel | None:
         """The model of the first crop, or None if there is none yet."""
         return self._model.get()
+
+    def conflict(self, model: str, sizes: Iterable[int] = ()) -> str | None:
+        """Return why a model's vectors, of these sizes, cannot be stored beside the others, or None."""
+        own = self.model
+        if own and own.name != model:
+            return f"the scope's crops are embedded by {own.name}, whose vectors cannot be compared with those of {model}"
+        if len(sizes := {*sizes, *([own.dimensions] if own else ())}) > 1:
+            return f"the vectors of {model} must all have one size, and some have {min(sizes)} and some {max(sizes)}"
+        return None
 
     def add(self, model: str, vector: bytes, sighting: str) -> int:
         """Store the vector of a sighting's crop, and return the crop's number."""
