@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tests.stateful import internals, invariants, strategies
 from tests.stateful.pipeline import Pipeline
 from tests.stateful.strategies import CLOCK_SKEWS, few, one_of
+from waylog.schemas.fields import MAX_TERM_LENGTH
 from waylog.schemas.records import Reject
 
 EVENTS_BETWEEN_RESTARTS = 20
@@ -205,7 +206,8 @@ class Edits(Scope):
 
     @rule(data=st.data(), forget=one_of(False, False, True))
     def synonyms(self, data, forget):
-        self.command("synonyms", words=data.draw(few(st.sampled_from(self.scene.labels), 3)), forget=forget)
+        words = st.sampled_from([label[:MAX_TERM_LENGTH] for label in self.scene.labels])
+        self.command("synonyms", words=data.draw(few(words, 3)), forget=forget)
 
     @given_objects(2)
     @rule(data=st.data())
