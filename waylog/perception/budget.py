@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
     """A box that could be embedded."""
 
     label: Label
-    index: int | None
+    detection: int | None
     """Its index among the frame's detections, or None for a region."""
     footprint: Footprint
     salience: float
@@ -99,7 +99,7 @@ def choose_crops(frame: DecodedFrame, labels: Sequence[Label], known: KnownFootp
     worths = [candidate.salience * known.novelty(candidate.footprint) for candidate in candidates]
     chosen: list[Candidate] = []
     for worth, candidate in sorted(zip(worths, candidates, strict=True), key=lambda pair: -pair[0]):
-        is_new_detection = candidate.index is not None and worth == candidate.salience
+        is_new_detection = candidate.detection is not None and worth == candidate.salience
         has_room = len(chosen) < (share if is_new_detection else allowance)
         if worth and has_room and known.novelty(candidate.footprint):
             known.add(candidate.footprint)
