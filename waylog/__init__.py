@@ -9,9 +9,9 @@ from waylog.errors import InvalidInputError, NotFoundError, RefusedError, Unavai
 from waylog.projections.views import Evidence as FactEvidence
 from waylog.projections.views import UnacceptedFact
 from waylog.queries.captions import CaptionResults, ScoredCaption
+from waylog.queries.find import FoundObject, ObjectResults
 from waylog.queries.neighbours import ObjectDetails
 from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory, SightingSummary
-from waylog.queries.objects import ObjectResults
 from waylog.queries.questions.answer import Answer, AnswerCandidate
 from waylog.queries.related_objects import RelatedObject
 from waylog.queries.review_queue import ReviewItem
@@ -43,6 +43,7 @@ __all__ = [
     "FactExplanation",
     "FactState",
     "FactSupport",
+    "FoundObject",
     "GoalState",
     "IgnoredObject",
     "IngestResult",

@@ -67,6 +67,13 @@ def offset(value: int | str) -> int:
     return int(value)
 
 
+def is_object_id(value: object) -> bool:
+    """Return whether a value that may be an offset is an object's id, or the start of one with a letter."""
+    return isinstance(value, str) and bool(
+        re.fullmatch(r"(?i)\d{16}|(?=\d*[a-f])[\da-f]{4,16}", value.strip())
+    )
+
+
 def point(xy: Sequence[float]) -> tuple[float, float]:
     """Check an x and a y of the floor plan."""
     with contextlib.suppress(TypeError, ValueError):

@@ -21,7 +21,11 @@ class DownloadedModel(Value, frozen=True):
 
 
 def download(
-    *models: str, detector: str | None = None, captioner: str | None = None, embedder: str | None = None
+    *models: str,
+    detector: str | None = None,
+    captioner: str | None = None,
+    image_embedder: str | None = None,
+    embedder: str | None = None,
 ) -> list[DownloadedModel]:
     """Download the models that a setup needs, unless they are on this machine.
 
@@ -31,6 +35,8 @@ def download(
         *models: Further models to download, by their names on huggingface.co.
         detector: The model that finds objects. By default `WAYLOG_DETECTOR`, or Florence-2.
         captioner: The model that describes frames. By default `WAYLOG_CAPTIONER`, or Florence-2.
+        image_embedder: The image and text model. By default `WAYLOG_IMAGE_EMBEDDER`, or beside a local
+            detector SigLIP.
         embedder: The text model, which is a scope's setting `embedder`. By default all-MiniLM-L6-v2.
 
     Returns:
@@ -40,11 +46,15 @@ def download(
         InvalidInputError: A name is not a text.
         UnavailableError: A model cannot be downloaded. The others are downloaded all the same.
     """
-    if not all(isinstance(name, str | None) for name in (*models, detector, captioner, embedder)):
+    if not all(
+        isinstance(name, str | None) for name in (*models, detector, captioner, image_embedder, embedder)
+    ):
         raise InvalidInputError("A model is given by its name, and several as separate arguments.")
     embedder = embedder or DEFAULT_EMBEDDER
-    choice = vision_models(IngestOptions()).choose(detector, captioner, has_detections=False)
-    names = [embedder, choice.detector, choice.captioner, *models]
+    choice = vision_models(IngestOptions()).choose(
+        detector, captioner, None, image_embedder, has_detections=False
+    )
+    names = [embedder, choice.detector, choice.captioner, choice.image_embedder, *models]
     downloaded, problems = [], []
     for name in dict.fromkeys(filter(None, names)):
         if name.lower() == NO_MODEL or name.startswith(ENDPOINT_PREFIX):

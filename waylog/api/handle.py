@@ -18,6 +18,7 @@ from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder
 from waylog.models.embedding_cache import CachingEmbedder
 from waylog.projections.views import EventRefused, ScopeView, UnknownName
 from waylog.queries.captions import CaptionSearch
+from waylog.queries.find import ObjectFinder
 from waylog.queries.object_ids import full_id
 from waylog.queries.visibility import shown_counts
 from waylog.replay.history import is_far_ahead, offset_before
@@ -147,6 +148,10 @@ class ScopeHandle:
     def embedder(self, view: ScopeView) -> Embedder:
         """Return the scope's sentence model, behind a cache of the texts that it has embedded."""
         return self._caching_embedder(self.components.embedder(embedder_name(view)))
+
+    def finder(self, view: ScopeView) -> ObjectFinder:
+        """Return the search of the scope's objects, by label and by appearance."""
+        return ObjectFinder(view, self.partition, self.embedder(view), self.components.image_embedder)
 
     def caption_search(self, view: ScopeView) -> CaptionSearch:
         """Return a search of the scope's captions. It uses Milvus only for the present."""

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from waylog.api import arguments, edits, filters, questions, recordings
+from waylog.api import arguments, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
 from waylog.api.handle import ScopeHandle, embedder_name
@@ -25,6 +26,7 @@ from waylog.errors import InvalidInputError, NotFoundError, RefusedError
 from waylog.models.endpoint import TIMEOUT_SECONDS
 from waylog.queries.agent.conversation import DEFAULT_STEPS
 from waylog.queries.captions import CaptionResults
+from waylog.queries.find import ObjectResults
 from waylog.queries.neighbours import ObjectDetails, object_details
 from waylog.queries.object_history import (
     EditSummary,
@@ -35,17 +37,17 @@ from waylog.queries.object_history import (
     object_history,
 )
 from waylog.queries.object_ids import full_id
-from waylog.queries.objects import ObjectResults, all_objects, by_label, by_position, by_time
+from waylog.queries.objects import all_objects, by_position, by_time
 from waylog.queries.questions.answer import Answer
 from waylog.queries.questions.answerer import QuestionAnswerer
+from waylog.queries.questions.by_appearance import with_appearance
 from waylog.queries.questions.parser import parse_question
 from waylog.queries.review_queue import ReviewItem, review_queue
 from waylog.queries.tasks import FactExplanation, TaskOverview, explain_fact, task_overview
 from waylog.queries.text_match import validate_query
-from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records, stored_frame
+from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records
 from waylog.replay.diff import DiffSide, ScopeDiff, diff
 from waylog.replay.verification import VerifyResult, verify
-from waylog.schemas.fields import Ref
 from waylog.schemas.records import ObjectState, Place
 from waylog.schemas.task_records import Predicate
 from waylog.schemas.times import TimeArgument
@@ -250,17 +252,19 @@ class Memory:
 
     def find(
         self,
-        text: params.Words,
+        text: params.OptionalWords = None,
         *,
+        image: PathArgument | bytes | None = None,
         near: params.NearObject = None,
         place: params.InPlace = None,
         limit: params.Limit = DEFAULT_LIMIT,
         all: params.All = False,
     ) -> ObjectResults:
-        """Find the objects that were seen as a text.
+        """Find the objects that were seen as a text, or that look like it or like a picture.
 
         Args:
-            text: A label, such as "fire hydrant".
+            text: A label or a description, such as "fire hydrant" or "red mug".
+            image: In place of a text, a photo of the thing: the path of an image file, or its bytes.
             near: Only those in a named place, near an object with this id, or near what this text finds.
             place: Only those inside this named place.
             limit: The most results.
@@ -270,14 +274,19 @@ class Memory:
             The `objects` that match, and apart from them the merely `similar`.
 
         Raises:
-            InvalidInputError: The text is empty or too long, or the limit is not a whole number from 1.
-            NotFoundError: There is no such place.
-            UnavailableError: The sentence model cannot be loaded.
+            InvalidInputError: The text is empty or too long, the picture is corrupt or too large, both are
+                given, or the limit is not a whole number from 1.
+            NotFoundError: There is no such place or file, or the scope has no crops to compare with.
+            UnavailableError: The sentence model, or for a picture the image model, cannot be loaded.
         """
+        if image is not None and text:
+            raise InvalidInputError("Search by a text or by a picture, not by both.")
+        picture = None if image is None else pictures.read_photo(image)
         with self._handle.view() as view:
-            embed, is_inside = self._handle.embedder(view), filters.inside_place(view, place)
-            is_near, limit = filters.near_anchor(view, near, embed, all=all), arguments.count(limit)
-            return by_label(view, text, embed, limit, lambda node: is_inside(node) and is_near(node), all=all)
+            finder, is_inside = self._handle.finder(view), filters.inside_place(view, place)
+            is_near = filters.near_anchor(view, near, self._handle.embedder(view), all=all)
+            search = partial(finder.by_picture, picture) if picture else partial(finder.by_text, text or "")
+            return search(arguments.count(limit), lambda node: is_inside(node) and is_near(node), all=all)
 
     def near(
         self,
@@ -417,7 +426,9 @@ class Memory:
         if allow_navigation or model:
             raise InvalidInputError("Only the agent uses a model or drives the robot: add --agent.")
         with handle.view() as view:
-            return QuestionAnswerer(parse_question(question), view, bounds, handle.embedder(view)).answer()
+            parsed = parse_question(question)
+            answer = QuestionAnswerer(parsed, view, bounds, handle.embedder(view)).answer()
+            return with_appearance(answer, parsed, view, bounds, handle.finder(view))
 
     # Looking back
 
@@ -1085,20 +1096,22 @@ class Memory:
         records = scope_records(self._handle.visible_log(), self.scope, Topic.named(topic), max(start, 0))
         return map(decode_record, records)
 
-    def audit(self, offset: params.LogOffset, *, topic: params.OffsetTopic = "mutations") -> AuditTrail:
-        """Trace a record back to the inputs that caused it.
+    def audit(self, offset: params.OffsetOrObject, *, topic: params.OffsetTopic = "mutations") -> AuditTrail:
+        """Trace a record back to the inputs that caused it, or an object to the frame that shows it best.
 
         Args:
-            offset: The record's offset, as `log` gives it.
+            offset: The record's offset, as `log` gives it, or an object's id.
             topic: The topic that the record is in.
 
         Returns:
             What the record changed and by which rule, with the `chain` of records from it to the inputs.
 
         Raises:
-            NotFoundError: The scope has no such topic or record.
+            NotFoundError: The scope has no such topic, record or object.
             InvalidInputError: The offset is not a whole number from 0.
         """
+        if arguments.is_object_id(offset):
+            return pictures.audit_object(self._handle, str(offset))
         return audit(self._handle.visible_log(), self.scope, Topic.named(topic), arguments.offset(offset))
 
     def frame(self, offset: int, *, topic: str = "mutations") -> bytes:
@@ -1116,19 +1129,23 @@ class Memory:
             InvalidInputError: The offset is not valid, or the stored picture cannot be decoded.
             UnavailableError: The `vision` extra is not installed.
         """
-        from waylog.perception.pictures import draw_box
+        return pictures.frame_with_box(self._handle, self.audit(offset, topic=topic))
 
-        trail = self.audit(offset, topic=topic)
-        refs = (
-            Ref(link.topic, link.partition, link.offset) for link in trail.chain if link.topic == Topic.FRAMES
-        )
-        if (frame := stored_frame(self._handle.visible_log(), next(refs, None))) is None:
-            gone = "Its frame has expired, was purged, or is on another log."
-            raise NotFoundError(gone if trail.frame else "That record was not made of a frame.")
-        try:
-            return draw_box(frame.image, (trail.chain[0].value.get("sighting") or {}).get("box"))
-        except ValueError as error:
-            raise InvalidInputError(f"Its frame cannot be shown: {error}.") from None
+    def crop(self, object: str) -> bytes:
+        """Return the best picture of an object, cut from one of the frames that are still stored.
+
+        Args:
+            object: The object's id.
+
+        Returns:
+            The bytes of a JPEG.
+
+        Raises:
+            NotFoundError: There is no such object, it never had a box in a frame, or its frames are gone.
+            InvalidInputError: The stored picture cannot be decoded.
+            UnavailableError: The `vision` extra is not installed.
+        """
+        return pictures.best_crop(self._handle, object)
 
     def verify(self) -> VerifyResult:
         """Check the log's file, and check the projection against a fresh fold of the ledger.

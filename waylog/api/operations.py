@@ -129,7 +129,7 @@ QUERIES = {
     "objects": Operation(
         Memory.objects, "List the objects: what is present first, and then the most often seen.", "objects"
     ),
-    "find": Operation(Memory.find, "Find the objects that were seen as TEXT."),
+    "find": Operation(Memory.find, "Find the objects that were seen as TEXT, or that look like it."),
     "near": Operation(Memory.near, "Find the objects nearest to a point of the map.", "objects"),
     "when": Operation(
         Memory.when,
@@ -168,7 +168,8 @@ QUERIES = {
     "log": Operation(Memory.log, "Print the scope's records of a topic, one to a line.", past=False),
     "audit": Operation(
         Memory.audit,
-        "Trace a mutation back to the inputs that caused it.\n\n`waylog log mutations` lists the offsets.",
+        "Trace a mutation back to the inputs that caused it.\n\n`waylog log mutations` lists the offsets. "
+        "With an object's id, it traces the sighting that shows the object best.",
         past=False,
     ),
     "diff": Operation(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from waylog.api.arguments import MEMORY_MODES, NEAR_METRES
+from waylog.api.arguments import MEMORY_MODES, NEAR_METRES, is_object_id
 from waylog.schemas.times import TimeArgument
 
 ANY_NUMBER = -1
@@ -37,6 +37,11 @@ class Parameter:
     default: Any = None
 
 
+def offset_or_object(text: str) -> int | str:
+    """Return an object's id as it is, and any other text as an integer."""
+    return text if is_object_id(text) else int(text)
+
+
 _WORDS = Parameter(count=ANY_NUMBER, combine=" ".join)
 _FACT = Parameter(count=ANY_NUMBER, combine=lambda words: words[0] if len(words) == 1 else words)
 
@@ -48,7 +53,7 @@ FactWords = Annotated[str | Sequence[str], _FACT]
 ScopeName = Annotated[str, Parameter(metavar="SCOPE")]
 Metres = Annotated[float, Parameter(type=float)]
 Moment = Annotated[TimeArgument, Parameter()]
-LogOffset = Annotated[int, Parameter(type=int)]
+OffsetOrObject = Annotated[int | str, Parameter(metavar="OFFSET|OBJECT", type=offset_or_object)]
 
 Limit = Annotated[int, Parameter("The most results.", type=int, show_default=True)]
 All = Annotated[bool, Parameter("Also the doubtful and the ignored.", type=bool)]

@@ -49,7 +49,7 @@ def toolbox(handle: ScopeHandle, bounds: QueryBounds, goto: Goto | None) -> Tool
     def read(request: ToolRequest) -> list[ToolRecord]:
         """Run a search in a view of its own, so that none is held open while a model thinks."""
         with handle.view() as view:
-            return SearchTools(view, bounds, handle.embedder(view), handle.caption_search(view))(request)
+            return SearchTools(view, bounds, handle.finder(view), handle.caption_search(view))(request)
 
     def navigate(object: str) -> ToolRecord:
         assert goto is not None

@@ -79,9 +79,8 @@ def chat_model(given: str | None) -> str:
 def vision_models(options: IngestOptions) -> VisionModels:
     """Return the models that the options or the environment name, not yet loaded."""
     given = _model_options(options)
-    return VisionModels(
-        **given | {"vocabulary": given["vocabulary"] and read_vocabulary(given["vocabulary"])}
-    )
+    given["vocabulary"] = read_vocabulary(given["vocabulary"]) if given["vocabulary"] else None
+    return VisionModels(**given)
 
 
 def _model_options(options: IngestOptions) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from waylog.connectors.feed import IngestResult
 from waylog.queries.captions import CaptionResults
-from waylog.queries.objects import ObjectResults
+from waylog.queries.find import FoundObject, ObjectResults
 from waylog.queries.questions.answer import Answer
-from waylog.queries.visibility import IgnoredObject, is_doubtful
+from waylog.queries.visibility import is_doubtful, is_ignored
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.verification import VerifyResult
 from waylog.schemas.records import ObjectState
@@ -49,9 +49,10 @@ def format_objects(objects: Sequence[ObjectState], score: str, nothing: str = "N
 
 def format_object_results(found: ObjectResults) -> str:
     """Format the objects that match, or if none does, the similar ones."""
-    if found.objects or not found.similar:
-        return format_objects(found.objects, "match", "Not seen.")
-    return f"Not seen.\n\n{SIMILAR_HEADING}\n{format_objects(found.similar, 'match')}"
+    parts = [format_objects(found.objects, "match", "Not seen.")]
+    if found.similar and not found.objects:
+        parts.append(f"{SIMILAR_HEADING}\n{format_objects(found.similar, 'match')}")
+    return "\n\n".join([*parts, escape_unprintable(found.left_out)] if found.left_out else parts)
 
 
 def label_with_status(state: ObjectState) -> str:
@@ -59,8 +60,9 @@ def label_with_status(state: ObjectState) -> str:
     marks = {
         state.status: state.status != "present",
         "doubtful": is_doubtful(state),
-        "ignored": isinstance(state, IgnoredObject),
+        "ignored": is_ignored(state),
         "moving": state.moving,
+        "by appearance": isinstance(state, FoundObject) and state.matched_by == "appearance",
     }
     return state.label + "".join(f" ({mark})" for mark, applies in marks.items() if applies)
 

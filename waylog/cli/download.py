@@ -11,10 +11,12 @@ from waylog.cli.shell import CommandReply, command, model_options
 @command()
 @click.argument("models", nargs=-1, metavar="[MODEL]...")
 @model_options
-def download(memory: Memory, models: tuple[str, ...], **roles: str | None) -> CommandReply:
+def download(
+    memory: Memory, models: tuple[str, ...], vocabulary: str | None, **roles: str | None
+) -> CommandReply:
     """Download the models that this setup needs, to run with no network.
 
-    They are the scope's text embedder, the detector, the captioner, and each MODEL.
+    They are the scope's text embedder, the detector, the captioner, the image embedder, and each MODEL.
     """
     results = downloads.download(*models, embedder=str(memory.settings()["embedder"]), **roles)
     rows = [

@@ -19,14 +19,16 @@ add_operation("verify", display.format_verify_result)
     "--save",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE.jpg",
-    help="Save its frame, with the box drawn.",
+    help="Save a record's frame with the box drawn, or an object's best crop.",
 )
-def audit(memory: Memory, offset: int, topic: str, save: Path | None) -> CommandReply:
-    """Trace the record, and save its frame if asked to."""
+def audit(memory: Memory, offset: int | str, topic: str, save: Path | None) -> CommandReply:
+    """Trace the record, and save its picture if asked to."""
     result = memory.audit(offset, topic=topic)
     if save:
         try:
-            save.write_bytes(memory.frame(offset, topic=topic))
+            save.write_bytes(
+                memory.crop(offset) if isinstance(offset, str) else memory.frame(offset, topic=topic)
+            )
         except OSError as error:
             raise click.FileError(str(save), error.strerror) from error
     return CommandReply(result, lambda: display.format_audit(result))

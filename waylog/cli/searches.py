@@ -2,13 +2,19 @@
 
 from functools import partial
 
+import click
+
 from waylog.cli import display, map_display
 from waylog.cli.operations import add_operation
 from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS
 
 add_operation("status", display.format_status)
 add_operation("objects", partial(display.format_objects, score="confidence"))
-add_operation("find", display.format_object_results)
+add_operation(
+    "find",
+    display.format_object_results,
+    click.option("--image", metavar="FILE", help="In place of TEXT, a photo of the thing."),
+)
 add_operation(
     "near", partial(display.format_objects, score="metres"), context_settings=ALLOW_NEGATIVE_NUMBERS
 )

@@ -22,9 +22,9 @@ class DualEncoder(PretrainedModel):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        if not all(hasattr(self.model, part) for part in ("get_image_features", "logit_scale")):
+        if not hasattr(self.model, "get_image_features"):
             raise UnavailableError(f"{name} is no image and text model of the kind of SigLIP or CLIP.")
-        self._name, self.scale = name, float(self.model.logit_scale.detach().exp())
+        self._name = name
 
     def processor_loader(self, folder: Path) -> Any:
         """Return the loader of the image processor alone. The whole of SigLIP's would need sentencepiece."""

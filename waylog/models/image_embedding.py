@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import platformdirs
@@ -24,9 +24,18 @@ DEFAULT_IMAGE_EMBEDDER = "google/siglip-base-patch16-224"
 PROMPT = "a photo of {}"
 REFERENCE_WORDS = Path(__file__).with_name("reference_words.txt")
 """Everyday things and backgrounds, one to a line. They are what else a crop might be of."""
+COLOURS = "black", "blue", "brown", "gray", "green", "orange", "pink", "purple", "red", "white", "yellow"
 BATCH_SIZE = 8
 
 logger = logging.getLogger(__name__)
+
+
+class References(NamedTuple):
+    """The vectors of the texts that a query is compared with."""
+
+    words: list[bytes]
+    colours: list[bytes]
+    """In the order of `COLOURS`."""
 
 
 class ImageEmbedder:
@@ -51,19 +60,14 @@ class ImageEmbedder:
         """Return the model's folder, or raise `UnavailableError`. A search downloads nothing."""
         if (folder := cached_folder(self.name)) is None:
             raise UnavailableError(
-                f"The model {self.name} is not on this machine. `waylog download` fetches it."
+                f"The model {self.name} is not on this machine. `waylog download {self.name}` fetches it."
             )
         return folder
 
-    @property
-    def scale(self) -> float:
-        """What the model multiplies a cosine by, to make a logit of it."""
-        return float(self._text_encoder.scale)
-
     @cached_property
-    def references(self) -> dict[str, bytes]:
+    def references(self) -> References:
         """The vector of each reference word. They take a minute on a CPU, so the user's cache keeps them."""
-        words = REFERENCE_WORDS.read_text().splitlines()
+        words = [*REFERENCE_WORDS.read_text().splitlines(), *(f"a {colour} object" for colour in COLOURS)]
         weights = [
             (path.resolve(), path.stat().st_mtime)
             for path in sorted(self.check_is_here().glob("*.safetensors"))
@@ -78,7 +82,8 @@ class ImageEmbedder:
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 np.save(path, vectors)
-        return {word: vector.tobytes() for word, vector in zip(words, vectors, strict=True)}
+        rows = [vector.tobytes() for vector in vectors]
+        return References(rows[: -len(COLOURS)], rows[-len(COLOURS) :])
 
     def _embed_text(self, text: str) -> bytes:
         return self._embed_texts([text])[0]

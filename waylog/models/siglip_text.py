@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,9 +45,7 @@ class SiglipText:
             self._weights = {
                 name.removeprefix(PREFIX): np.asarray(file.get_tensor(name), np.float32) for name in names
             }
-            self.scale = math.exp(file.get_tensor("logit_scale").item())
-            """What the model multiplies a cosine by, to make a logit of it."""
-        self._file = safe_open(folder / WEIGHTS, "numpy")
+        self._file: Any = safe_open(folder / WEIGHTS, "numpy")
         self._positions = self._weights["embeddings.position_embedding.weight"]
         self._layers = sum(name.endswith("layer_norm1.weight") for name in self._weights)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

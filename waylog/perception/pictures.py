@@ -13,7 +13,7 @@ from waylog.schemas.fields import MAX_PIXELS, MAX_RECORD_BYTES
 
 with needs_extra("vision", "Reading images"):
     import cv2
-    from PIL import Image, ImageDraw, UnidentifiedImageError
+    from PIL import Image, ImageDraw, ImageOps, UnidentifiedImageError
 
 Picture = Image.Image
 DepthImage = NDArray[np.float32]
@@ -40,6 +40,15 @@ def decode_colour(data: bytes) -> Picture:
     """Decode a compressed image as 8-bit RGB."""
     with _open_image(data) as image:
         return to_rgb8(np.asarray(image)) if image.mode.startswith(("I", "F")) else image.convert("RGB")
+
+
+def decode_photo(data: bytes) -> Picture:
+    """Decode a photo as 8-bit RGB: upright by its EXIF data, and with white where it is transparent."""
+    with _open_image(data) as image:
+        if image.mode.startswith(("I", "F")):
+            return decode_colour(data)
+        upright = ImageOps.exif_transpose(image).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
 
 
 def decode_downscaled(data: bytes, max_side: int) -> tuple[Picture, float]:

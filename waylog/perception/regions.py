@@ -45,7 +45,7 @@ def propose_regions(picture: Picture) -> list[Region]:
     scale = max(picture.size) / WORKING_SIDE
     size = [max(1, round(side / scale)) for side in picture.size]
     small = cv2.resize(np.asarray(picture), size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
-    lab = cv2.cvtColor(small, cv2.COLOR_RGB2Lab) * np.array([LIGHTNESS_WEIGHT, 1, 1], np.float32)
+    lab = (cv2.cvtColor(small, cv2.COLOR_RGB2Lab) * np.array([LIGHTNESS_WEIGHT, 1, 1])).astype(np.float32)
 
     def region(contrast: float, x: float, y: float, side: float) -> Region:
         edges = np.array([x - side / 2, y - side / 2, x + side / 2, y + side / 2]) * scale

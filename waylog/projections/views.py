@@ -83,7 +83,7 @@ class MapView:
         editor, places = self._map.editor, self._map.places
         self.listed, self.edit, self.edits, self.edits_of = editor.listed, editor.get, editor.all, editor.of
         self.place, self.place_holds, self.place_names_of = places.get, places.holds, places.names_of
-        self.reaching = graph.grid.reaching
+        self.reaching, self.within = graph.grid.reaching, graph.grid.within
         self.ignored_kinds, self.with_id_prefix = self._map.ignored.texts, graph.with_id_prefix
         self.synonyms = projection.vectors.synonyms.groups
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
@@ -118,7 +118,7 @@ class CropsView:
     """A read-only view of the embedded crops: their vectors, their objects and their footprints."""
 
     def __init__(self, graph: ObjectGraph) -> None:
-        self._crops, self.owner = graph.crops, graph.owner_of_crop
+        self._crops, self.owner, self.offset = graph.crops, graph.owner_of_crop, graph.crops.offset
         self.blocks, self.vector, self.conflict = graph.crops.blocks, graph.crops.vector, graph.crops.conflict
         self.footprints_near = partial(footprints_near, graph)
         self.likeness, self.lookalike = partial(likeness, graph), partial(lookalike, graph)

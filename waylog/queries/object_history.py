@@ -1,6 +1,5 @@
 """What has happened to one object, and what has changed in the whole map."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
@@ -8,7 +7,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from waylog.projections.views import ObjectNode, ScopeView, StoredEdit, StoredSighting, counted
+from waylog.projections.views import (
+    UNLIKE,
+    MapView,
+    ObjectNode,
+    ScopeView,
+    StoredEdit,
+    StoredSighting,
+    counted,
+)
 from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectState, Position, PositionSource
@@ -95,21 +102,45 @@ def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
 def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:
     """Return the changes to the shown objects within a time range, oldest first.
 
-    If of one label just one object has gone and just one has since appeared, the two are told as one move.
+    An object that has gone, and one of the same label that has since appeared, may be told as one move.
     """
     by_label: defaultdict[str, list[MapChange]] = defaultdict(list)
     for node in Visibility(view.map).nodes():
         by_label[node.state.label] += filter(lambda change: since <= change.time <= until, _changes_of(node))
     all_changes = []
     for changes in by_label.values():
-        gone = [change for change in changes if change.change == change.object.status == "missing"]
-        last_seen = gone[0].object.last_seen if len(gone) == 1 else math.inf
-        new = [change for change in changes if change.change == "appeared" and change.time > last_seen]
-        if len(new) == 1:
-            move = replace(new[0], change="moved", start=gone[0].object.position, was=gone[0].object.id)
-            changes = [*(change for change in changes if change not in (*gone, *new)), move]
+        for gone, new in list(_inferred_moves(view.map, changes)):
+            move = replace(new, change="moved", start=gone.object.position, was=gone.object.id)
+            changes = [*(change for change in changes if change not in (gone, new)), move]
         all_changes += changes
     return sorted(all_changes, key=lambda change: (change.time, change.object.id))
+
+
+def _inferred_moves(graph: MapView, changes: list[MapChange]) -> Iterator[tuple[MapChange, MapChange]]:
+    """Yield each pair of a disappearance and a later appearance, among one label's changes, that is a move.
+
+    Each must be the only one that fits the other, or else look clearly most like it.
+    """
+    all_gone = [change for change in changes if change.change == change.object.status == "missing"]
+    all_new = [change for change in changes if change.change == "appeared"]
+
+    def counterpart(change: MapChange, others: list[MapChange]) -> MapChange | None:
+        crops, nodes = graph.named(change.object.id).crops, [graph.named(other.object.id) for other in others]
+        if len(others) == 1:
+            return others[0] if graph.crops.likeness(crops, nodes[0].crops) != UNLIKE else None
+        best = graph.crops.lookalike(crops, nodes)
+        return others[nodes.index(best)] if best else None
+
+    for gone in all_gone:
+        if len(all_gone) > 1 and not graph.named(gone.object.id).crops:
+            continue
+        new = counterpart(gone, [change for change in all_new if change.time > gone.object.last_seen])
+        if (
+            new
+            and counterpart(new, [change for change in all_gone if new.time > change.object.last_seen])
+            is gone
+        ):
+            yield gone, new
 
 
 def edit_summary(edit: StoredEdit) -> EditSummary:

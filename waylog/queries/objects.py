@@ -9,22 +9,8 @@ from operator import attrgetter
 from waylog.models.embedding import Embedder
 from waylog.projections.views import MapView, ObjectNode, ScopeView, floor_point, on_one_floor
 from waylog.queries.text_search import ScoredText, TextSearch
-from waylog.queries.visibility import IgnoredObject, Visibility, is_doubtful
-from waylog.schemas.fields import Value
+from waylog.queries.visibility import Visibility, is_doubtful, is_ignored
 from waylog.schemas.records import ObjectState, Position
-
-
-class ObjectResults(Value, frozen=True):
-    """The result of a search by label. Each `score` is the cosine of the object's best label to the text.
-
-    Each list has what is present first, and then the best score.
-    """
-
-    objects: list[ObjectState]
-    """The objects that a matching label names."""
-    similar: list[ObjectState]
-    """Near misses: other objects, whose labels only resemble the text, or that were misnamed as it."""
-
 
 NodeFilter = Callable[[ObjectNode], bool]
 
@@ -46,7 +32,7 @@ def by_label(
     admits: NodeFilter = lambda node: True,
     *,
     all: bool = False,
-) -> ObjectResults:
+) -> tuple[list[ObjectState], list[ObjectState]]:
     """Return the objects whose labels match a text, and the near misses.
 
     An object scores the cosine of its best label. One that only a misnaming matches is a near miss.
@@ -78,7 +64,7 @@ def by_label(
             for number in graph.nodes_with_label(hit.text):
                 hits.setdefault(number, []).append(hit.text)
     near_misses.sort(key=lambda label: -label.cosine)
-    return ObjectResults(objects, _best_objects(visibility, near_misses, only_seen_as, limit, admits))
+    return objects, _best_objects(visibility, near_misses, only_seen_as, limit, admits)
 
 
 def _best_objects(
@@ -165,7 +151,7 @@ def by_time(
 
 
 def _is_hidden(state: ObjectState) -> bool:
-    return isinstance(state, IgnoredObject) or is_doubtful(state)
+    return is_ignored(state) or is_doubtful(state)
 
 
 def _is_not_present(state: ObjectState) -> bool:

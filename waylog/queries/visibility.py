@@ -28,7 +28,13 @@ class Visibility:
 
     def shows(self, node: ObjectNode) -> bool:
         """Return whether the object belongs in lists, counts and answers."""
-        return node.is_listed and (self._all or not (node.is_doubtful or self._is_ignored(node)))
+        return (
+            not node.is_unnamed and self.may_match_by_appearance(node) and (self._all or not node.is_doubtful)
+        )
+
+    def may_match_by_appearance(self, node: ObjectNode) -> bool:
+        """Return whether its looks may find the object. They vouch for what is unnamed or doubtful."""
+        return node.is_listed and (self._all or not self._is_ignored(node))
 
     def state(self, node: ObjectNode, score: float | None = None) -> ObjectState:
         """Return the object as a result: marked if it is ignored, and with a search's score if given."""
@@ -90,6 +96,11 @@ class Visibility:
     @cached_property
     def _bound(self) -> dict[int, str]:
         return self._graph.bound_entities()
+
+
+def is_ignored(state: ObjectState) -> bool:
+    """Return whether an object in a result is marked as of an ignored kind."""
+    return hasattr(state, "ignored")
 
 
 def is_doubtful(state: ObjectState) -> bool:

@@ -11,7 +11,7 @@ from waylog.api import arguments
 from waylog.errors import InvalidInputError, WaylogError
 from waylog.schemas.ledger import SourceEvent
 
-JSON, JSON_LINES = "application/json", "application/x-ndjson"
+JSON, JSON_LINES, BYTES = "application/json", "application/x-ndjson", "application/octet-stream"
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BODY_EVENTS = 10_000
 
@@ -23,7 +23,7 @@ def json_response(data: object, headers: dict[str, str] | None = None) -> Respon
 async def read_body(request: Request, media_type: str) -> bytes:
     """Read a request's body, refusing one that is too large or of another media type.
 
-    A form on another site can send neither JSON nor JSON Lines, so this also keeps such forms out.
+    A form on another site can send none of the types that are used, so this also keeps such forms out.
     """
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
         raise HTTPException(415, f"Send the body with Content-Type: {media_type}.")

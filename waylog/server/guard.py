@@ -23,6 +23,10 @@ PUBLIC_PATHS = re.compile(r"/|/healthz|/openapi\.json|/viewer/[\w.]+")
 """The paths that tell nothing of the memory, and so need no token."""
 
 
+PICTURE_SEARCH = "/api/find"
+"""The one path at which a POST only reads."""
+
+
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
@@ -63,7 +67,7 @@ class AccessGuard:
                 return
             if not _has_token(request, self.read_token):
                 raise HTTPException(401, "Send a valid bearer token.", {"WWW-Authenticate": "Bearer"})
-            if request.method not in ("GET", "HEAD"):
+            if request.method not in ("GET", "HEAD") and request.scope["path"] != PICTURE_SEARCH:
                 raise HTTPException(403, "This token can only read.")
 
     def may_write(self, request: Request) -> bool:

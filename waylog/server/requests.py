@@ -12,12 +12,12 @@ JSON_TYPES: dict[object, str] = {int: "integer", float: "number", bool: "boolean
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def run_request(operation: Operation, memory: Memory, given: Mapping[str, Any]) -> Any:
-    """Parse a client's parameters, and return the operation's result for them."""
+def run_request(operation: Operation, memory: Memory, given: Mapping[str, Any], **body: bytes) -> Any:
+    """Parse a client's parameters, and return the operation's result for them and for what the body gives."""
     parameters = _parameters(operation)
     refuse_unknown(given, [parameter.name for parameter in parameters.values()])
     values = {name: _parse(parameter, given.get(parameter.name)) for name, parameter in parameters.items()}
-    return operation.run(take_past(memory, values), values)
+    return operation.run(take_past(memory, values), values | body)
 
 
 def request_schema(operation: Operation) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def _convert(parameter: Parameter, text: str) -> Any:
     try:
         return parameter.type(text)
     except ValueError:
-        kind = "integer" if parameter.type is int else "float"
+        kind = "float" if parameter.type is float else "integer"
         raise _invalid(parameter, f"{text!r} is not a valid {kind}.") from None
 
 

@@ -21,7 +21,7 @@ from waylog.schemas.fields import MAX_COORDINATE
 from waylog.schemas.json_events import EVENT_TYPES
 from waylog.schemas.unknown_fields import names_to_show
 from waylog.server import bodies, pagination, stream
-from waylog.server.bodies import JSON, JSON_LINES, json_response
+from waylog.server.bodies import BYTES, JSON, JSON_LINES, json_response
 from waylog.server.guard import AccessGuard
 from waylog.server.requests import refuse_unknown, request_schema, run_request
 from waylog.topics.catalogue import Topic, topic_of
@@ -79,6 +79,17 @@ def add_query(api: APIRouter, memory: Memory, name: str, operation: Operation) -
         reply = operation.reply(result)
         return page.json_reply(request, reply) if paging else json_response(reply)
 
+    if name == "find":
+        extras = _openapi_parameters(operation, {})["openapi_extra"]
+        extras |= _openapi_body(BYTES, {"type": "string", "format": "binary"})["openapi_extra"]
+
+        @api.post("/find", openapi_extra=extras, **response)
+        async def find_by_picture(request: Request) -> Response:
+            """Find the objects that look like the picture in the body. It only reads."""
+            pagination.Page.of(given := _query_parameters(request))
+            image = await bodies.read_body(request, BYTES)
+            return json_response(await run_in_threadpool(run_request, operation, memory, given, image=image))
+
     if name == "objects":
 
         @api.get("/objects.csv", **_openapi_response("text/csv"), **_openapi_parameters(operation, {}))
@@ -131,7 +142,7 @@ def add_stream(api: APIRouter, backend: ViewerBackend, stopping: Event) -> None:
 
 
 def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> None:
-    """Add the viewer's own routes, and the one that returns a frame."""
+    """Add the viewer's own routes, and those that return pictures."""
     memory = backend.memory
 
     @api.get("/viewer/summary", **INTERNAL)
@@ -167,6 +178,11 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
     def frame(offset: Annotated[int, Query(ge=0, le=2**62)], topic: str = "mutations") -> Response:
         """The frame that a record was made of."""
         return Response(memory.frame(offset, topic=topic), media_type="image/jpeg")
+
+    @api.get("/crop", **_openapi_response("image/jpeg"))
+    def crop(object: str) -> Response:
+        """The best picture of an object."""
+        return Response(memory.crop(object), media_type="image/jpeg")
 
 
 def _query_parameters(request: Request) -> dict[str, str]:

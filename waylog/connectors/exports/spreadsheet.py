@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-from waylog.queries.visibility import IgnoredObject
+from waylog.queries.visibility import is_ignored
 from waylog.schemas.records import ObjectState
 from waylog.schemas.times import to_iso
 
@@ -24,7 +24,7 @@ def to_csv(objects: Iterable[ObjectState], *, has_hidden: bool = False) -> bytes
     for state in objects:
         label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
         when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
-        marks = (state.confidence, isinstance(state, IgnoredObject)) if has_hidden else ()
+        marks = (state.confidence, is_ignored(state)) if has_hidden else ()
         writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed, *marks))
     return text.getvalue().encode("utf-8-sig")
 

@@ -19,7 +19,7 @@ UNLIKE = -1.0
 """The likeness of crops whose colours rule out that they are of one thing."""
 
 
-def store_crops(graph: ObjectGraph, event: LabelsSeen) -> dict[str, StoredCrop]:
+def store_crops(graph: ObjectGraph, event: LabelsSeen, offset: int) -> dict[str, StoredCrop]:
     """Store the vectors of an observation's appearances, and return each crop by its sighting's id."""
     if not event.image_model:
         return {}
@@ -28,7 +28,9 @@ def store_crops(graph: ObjectGraph, event: LabelsSeen) -> dict[str, StoredCrop]:
         if look := label.appearance:
             id = sighting_id(prefix, index)
             footprint = footprint_of(label, event.camera_pose, look.colours, look.quality)
-            crops[id] = StoredCrop(graph.crops.add(event.image_model, look.vector, id), footprint)
+            crops[id] = StoredCrop(
+                graph.crops.add(event.image_model, look.vector, id, offset), event.time, footprint
+            )
     return crops
 
 
@@ -74,8 +76,8 @@ def find_newcomer(
     The node must have been seen there from the same side, and never in these colours.
     """
     seen = crop.footprint
-    is_comparable = any(seen.is_same_patch(own) and seen.is_same_side(own) for _, own in node.crops)
-    if not is_comparable or any(seen.has_colours_of(own) for _, own in node.crops):
+    is_comparable = any(seen.is_same_patch(own) and seen.is_same_side(own) for *_, own in node.crops)
+    if not is_comparable or any(seen.has_colours_of(own) for *_, own in node.crops):
         return None
     others = [other for other in like_nodes() if other.number != node.number and other.crops]
     if (other := lookalike(graph, [crop], others)) is None:
@@ -91,6 +93,6 @@ def footprints_near(graph: ObjectGraph, x: float, y: float, radius: float) -> li
         footprint
         for node in nodes
         if node.state.status != "missing"
-        for _, footprint in node.crops
+        for *_, footprint in node.crops
         if not node.moves or distance(footprint.centre, node.state.position) <= footprint.width
     ]

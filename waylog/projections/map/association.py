@@ -121,7 +121,7 @@ class FrameMatcher:
             if not (crop := self._crops.get(region.id)):
                 continue
             for node in (self._graph.node(number) for number in numbers if number not in self.pairs.values()):
-                firsts = (first for _, first in node.crops[:1])
+                firsts = (first for *_, first in node.crops[:1])
                 if any(
                     crop.footprint.is_same_patch(first) and crop.footprint.has_colours_of(first)
                     for first in firsts

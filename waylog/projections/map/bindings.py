@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from waylog.projections.map.appearance import UNLIKE, likeness, lookalike
 from waylog.projections.map.edit_carryover import CARRY_RULE
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
@@ -98,10 +99,11 @@ class EntityBindings:
 
         The two must have similar labels, and the new one must have turned up since the bound one was last
         seen. The bound one must also be missing, or be unique with no third object of its kind in the scope.
+        Appearance chooses among several, and rules out one that looks like something else.
         """
         bound = self.entities
         for candidate in (self._graph.node(change.after.number) for change in changes) if bound else ():
-            if candidate.number in bound or not _is_repeated(candidate, settings):
+            if candidate.number in bound or candidate.is_unnamed or not _is_repeated(candidate, settings):
                 continue
             matches = [
                 node
@@ -114,6 +116,8 @@ class EntityBindings:
                     or (binding.bound.unique and self._has_no_third_alike(node, candidate, settings))
                 )
             ]
+            if matches and candidate.crops:
+                matches = self._by_appearance(candidate, matches, settings)
             if len(matches) == 1:
                 offsets = tuple(stored.offset for stored in self._graph.sightings(candidate.number))
                 for change in merge_nodes(self._graph, candidate, matches[0], settings, "graph.follow"):
@@ -174,18 +178,41 @@ class EntityBindings:
         own = [bound.match_label or "", bound.state.label]
         return bool(self._vectors.similarities([label], own).max() > settings.graph_similarity)
 
+    def _by_appearance(
+        self, candidate: ObjectNode, matches: list[ObjectNode], settings: Settings
+    ) -> list[ObjectNode]:
+        """Return those of the bound nodes that a new one may be, going by how it and its like look."""
+        graph = self._graph
+        earlier = [
+            other
+            for other in self._like_nodes(matches[0], settings)
+            if other.crops and other.latest < candidate.earliest and other.state.status == "missing"
+        ]
+        rivals = {node.number: node for node in (*matches, *earlier)}.values()
+        if len(rivals) > 1 and (best := lookalike(graph, candidate.crops, rivals)):
+            return [node for node in matches if node.number == best.number]
+        return [node for node in matches if likeness(graph, candidate.crops, node.crops) != UNLIKE]
+
     def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
         """Return whether no object that was seen repeatedly, but these two, has a label like the node's."""
+        others = (
+            other
+            for other in self._like_nodes(node, settings)
+            if other.number not in (node.number, candidate.number)
+        )
+        # One stray sighting of a similar object does not make it one of many.
+        return not any(_is_repeated(other, settings) for other in others)
+
+    def _like_nodes(self, node: ObjectNode, settings: Settings) -> Iterator[ObjectNode]:
+        """Yield the scope's objects whose label means the same as a bound one's."""
         [vector], index = self._vectors.of([node.match_label or ""]), self._graph.labels
         group = self._vectors.synonyms.group_of(node.match_label or "")
         has_synonym = index.containing_stems(name_stems(word)[-1] for word in (group.words if group else ()))
         [alike] = ((index.cosines(vector) > settings.graph_similarity) | has_synonym).nonzero()
         labels = (index.entry(number).text for number in alike.tolist())
         others = {number for label in labels for number in self._graph.nodes_with_label(label)}
-        # One stray sighting of a similar object does not make it one of many.
-        nodes = map(self._graph.node, others - {node.number, candidate.number})
-        return not any(
-            _is_repeated(other, settings) and self._are_alike(node, other, settings) for other in nodes
+        return (
+            other for other in map(self._graph.node, sorted(others)) if self._are_alike(node, other, settings)
         )
 
     def _last_seen(self, node: ObjectNode) -> LastSeen:

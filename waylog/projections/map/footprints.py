@@ -50,9 +50,10 @@ class Footprint(NamedTuple):
 
 
 class StoredCrop(NamedTuple):
-    """An embedded crop of an object: the number of its vector, and its footprint."""
+    """An embedded crop of an object: the number of its vector, its frame's time, and its footprint."""
 
     number: int
+    time: float
     footprint: Footprint
 
 

@@ -86,6 +86,16 @@ class SpatialGrid:
         cells = self.cells_near(points, radius)
         return [(label, number) for cell in cells for label, nodes in cell.nodes.items() for number in nodes]
 
+    def within(self, point: Sequence[float], radius: float) -> list[int]:
+        """Return the numbers of the nodes whose own position is within a distance of a point."""
+        return [
+            number
+            for cell in self._cells_near(point[0], point[1], radius)
+            for nodes in cell.nodes.values()
+            for number, entry in nodes.items()
+            if abs(entry[0] - point[0]) <= radius and len(entry) > 2 and math.dist(entry[:3], point) <= radius
+        ]
+
     def reaching(self, point: Sequence[float], metres: float) -> list[int]:
         """Return the numbers of the nodes whose extent may come within some metres of a point."""
         x, y = point[:2]

@@ -77,7 +77,7 @@ class LabelFolder:
         event, pose, (offset, *_), time = posed
         assert isinstance(event, LabelsSeen)
         graph, view = self._graph, DepthView.of(event, offset, time)
-        sightings, crops = sightings_of(event, pose, settings), store_crops(graph, event)
+        sightings, crops = sightings_of(event, pose, settings), store_crops(graph, event, offset)
         named = {slot: sighting for slot, sighting in enumerate(sightings) if sighting.label != UNNAMED}
         unique = {slot: sighting for slot, sighting in named.items() if not sighting.duplicate_of}
         changes, reach = list(tracking.lose_tracks(graph, time, settings)), self._reach(event, named.values())

@@ -25,7 +25,7 @@ class CropVectors:
     def __init__(self, store: TableStore, scope: str) -> None:
         self._model = store.table(scope, "image model", ImageModel)
         self._count = store.table(scope, "crop count", int)
-        self._sightings = store.archive(scope, "crop sightings", str)
+        self._sightings = store.archive(scope, "crop sightings", tuple[str, int])
         self._blocks = store.archive(scope, "crop blocks", tuple[bytes, bytes])
         """Each whole block's vectors, with their lengths."""
         self._tail = store.table(scope, "crop tail", bytes)
@@ -48,12 +48,12 @@ class CropVectors:
             return f"the vectors of {model} must all have one size, and some have {min(sizes)} and some {max(sizes)}"
         return None
 
-    def add(self, model: str, vector: bytes, sighting: str) -> int:
-        """Store the vector of a sighting's crop, and return the crop's number."""
+    def add(self, model: str, vector: bytes, sighting: str, offset: int) -> int:
+        """Store the vector of a sighting's crop with its ledger offset, and return the crop's number."""
         if not (number := len(self)):
             self._model.put((), ImageModel(model, len(vector)))
         self._tail.put((number,), vector)
-        self._sightings.put((number,), sighting)
+        self._sightings.put((number,), (sighting, offset))
         self._count.put((), number + 1)
         if (number + 1) % BLOCK_SIZE == 0:
             numbers = range(number + 1 - BLOCK_SIZE, number + 1)
@@ -73,7 +73,11 @@ class CropVectors:
 
     def sighting(self, number: int) -> str:
         """Return the id of the sighting that a crop is of."""
-        return self._sightings[number,]
+        return self._sightings[number,][0]
+
+    def offset(self, number: int) -> int:
+        """Return the offset of the ledger record that holds a crop."""
+        return self._sightings[number,][1]
 
     def blocks(self) -> Iterator[tuple[NDArray[np.int8], NDArray[np.float32]]]:
         """Yield all the vectors in order, as the rows of matrices, each with the lengths of its rows."""

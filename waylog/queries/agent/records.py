@@ -26,6 +26,8 @@ class ToolRecord(Value, frozen=True, omit_defaults=True):
     sightings: int | None = None
     similar: bool = False
     """Whether it is a near miss, and not what was asked for."""
+    by_appearance: bool = False
+    """Whether it was found by how it looks, so that its label may say something else."""
     missing: bool = False
     """Whether the object is no longer there."""
     state: Any = None

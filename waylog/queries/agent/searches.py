@@ -7,12 +7,12 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from waylog.errors import NotFoundError
-from waylog.models.embedding import Embedder
 from waylog.projections.views import ObjectNode, Pose, ScopeView, StoredSighting, counted
 from waylog.queries import objects
 from waylog.queries.agent import requests
 from waylog.queries.agent.records import ToolRecord
 from waylog.queries.captions import CaptionQuery, CaptionSearch, ScoredCaption
+from waylog.queries.find import ObjectFinder
 from waylog.queries.questions.scenes import QueryBounds, latest_pose
 from waylog.queries.tasks import task_overview
 from waylog.schemas.fields import Ref
@@ -25,18 +25,23 @@ class SearchTools:
     """The tools that read the memory, run against one view and within a question's bounds."""
 
     def __init__(
-        self, view: ScopeView, bounds: QueryBounds, embed: Embedder, captions: CaptionSearch
+        self, view: ScopeView, bounds: QueryBounds, finder: ObjectFinder, captions: CaptionSearch
     ) -> None:
-        self._view, self._bounds, self._embed, self._search_captions = view, bounds, embed, captions
+        self._view, self._bounds, self._finder, self._search_captions = view, bounds, finder, captions
 
     def __call__(self, request: requests.ToolRequest) -> list[ToolRecord]:
         """Run the search that a request asks for. Near misses are returned only if nothing matches."""
         graph = self._view.map
         match request:
             case requests.ObjectsByLabel(text, limit):
-                results = objects.by_label(self._view, text, self._embed, limit, self._is_in_bounds)
-                states = results.objects or results.similar
-                return [self._object_record(state, similar=not results.objects) for state in states]
+                results = self._finder.by_text(text, limit, self._is_in_bounds)
+                return [
+                    replace(
+                        self._object_record(state, similar=not results.objects),
+                        by_appearance=state.matched_by == "appearance",
+                    )
+                    for state in results.objects or results.similar
+                ]
             case requests.ObjectsByPosition(x, y, limit):
                 states = objects.by_position(graph, x, y, limit, math.inf, self._is_in_bounds)
                 return [self._object_record(state) for state in states]

@@ -36,6 +36,12 @@ class AnswerFormatter:
             lead = "Yes. " * is_yes + LEAD_INS[self._question.order]
         return f"{lead} {details}{', and has since gone missing' * best.missing}: {self._quote(best.text)}"
 
+    def lookalike(self, best: AnswerCandidate, exact: bool) -> str:
+        """Return the sentence for a thing that was found by its appearance."""
+        lead = "Perhaps. " if not exact else "Yes. " * (self._question.kind == "whether" and not best.missing)
+        details = f"{_format_position(best, None)}, {self._format_time(best.time)}"
+        return f"{lead}Something that looks like it was seen {details}{', and has since gone missing' * best.missing}."
+
     def without_subject(self, candidate: AnswerCandidate) -> str:
         """Return the sentence for a question with no subject: where the robot was, or what it saw."""
         details = f"{_format_point(candidate)}, {self._format_time(candidate.time)}"

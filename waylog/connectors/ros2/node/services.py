@@ -11,7 +11,7 @@ from rclpy.task import Future
 
 from waylog.connectors.ros2.node.inputs import import_interfaces
 from waylog.errors import InvalidInputError, WaylogError
-from waylog.queries.objects import ObjectResults
+from waylog.queries.find import ObjectResults
 from waylog.schemas.records import ObjectState
 
 TOP_K = 60
@@ -41,7 +41,7 @@ def ros_object_id(state: ObjectState) -> int:
 
 def by_label(memory: SearchBackend, request: Any) -> list[ObjectState]:
     """Answer a SearchByLabel request with the objects that best match its text."""
-    return memory.find(request.query_text, limit=TOP_K).objects
+    return [*memory.find(request.query_text, limit=TOP_K).objects]
 
 
 def by_position(memory: SearchBackend, request: Any) -> list[ObjectState]:

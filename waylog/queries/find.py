@@ -1,0 +1,195 @@
+"""The one search for things, by label and by appearance together, that every interface uses."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import asdict
+
+from waylog.errors import NotFoundError, UnavailableError, WaylogError
+from waylog.models.embedding import Embedder
+from waylog.models.image_embedding import COLOURS, ImageEmbedder
+from waylog.projections.views import ObjectNode, ScopeView
+from waylog.queries import words
+from waylog.queries.appearance import AppearanceMatch, AppearanceSearch
+from waylog.queries.crop_scores import SURE_SCORE, CropScores, PictureScores, TextScores
+from waylog.queries.objects import NodeFilter, by_label
+from waylog.queries.text_match import validate_query
+from waylog.queries.text_search import TextSearch
+from waylog.queries.visibility import Visibility, is_ignored
+from waylog.schemas.fields import Ref, Value
+from waylog.schemas.records import ObjectState
+from waylog.topics.catalogue import Topic
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SIMILAR_SCORE = 1.5
+"""The least standard score of a near miss."""
+MAX_OF_KIND = 500
+PART_MARGIN = 0.1
+"""Metres around an object's extent within which a region is taken to be of that object."""
+
+
+class FoundObject(ObjectState, frozen=True):
+    """An object in the results of `find`."""
+
+    matched_by: Literal["label", "appearance"] = "label"
+    """Whether its label found it, or how it looks."""
+    evidence: tuple[Ref, ...] = ()
+    """For a match by appearance, the ledger record of the frame in which it fits best."""
+
+
+class FoundIgnoredObject(FoundObject, frozen=True):
+    """A result that is of an ignored kind."""
+
+    ignored: bool = True
+
+
+class ObjectResults(Value, frozen=True):
+    """The result of `find`. Each list has what is present first, and then the best match.
+
+    By label, a `score` is the cosine of the object's best label to the text. By appearance, it is from 0 to
+    1, and about 0.5 where matches become sure.
+    """
+
+    objects: list[FoundObject]
+    """The objects that a matching label names, and then the sure matches by appearance."""
+    similar: list[FoundObject]
+    """Unsure matches by appearance, and objects whose labels only resemble the text or were misnamed as it."""
+    left_out: str | None = None
+    """Why appearance was not searched, if the scope has crops and it was not."""
+
+
+class ObjectFinder:
+    """The search of one view. `partition` is the scope's, for references to its ledger."""
+
+    def __init__(
+        self,
+        view: ScopeView,
+        partition: int,
+        embed: Embedder,
+        image_embedders: Callable[[str], ImageEmbedder],
+    ) -> None:
+        self._view, self._partition, self._embed = view, partition, embed
+        self._model = image_embedders(model.name) if (model := view.map.crops.model) else None
+
+    def by_text(
+        self, text: str, limit: int, admits: NodeFilter = lambda node: True, *, all: bool = False
+    ) -> ObjectResults:
+        """Return what a text finds. If the image model cannot be loaded, that is by label alone."""
+        graph, text, visibility = self._view.map, validate_query(text), Visibility(self._view.map, all=all)
+        named, near_misses = (
+            list(map(_found, part))
+            for part in by_label(self._view, text, self._embed, limit, admits, all=all)
+        )
+        if self._model is None:
+            return ObjectResults(named, near_misses)
+        name = words.leading_words(text, visibility.thesaurus)
+        try:
+            self._check_size(self._model.embed_text(text))
+            colours = [colour for word in name if (colour := word.replace("grey", "gray")) in COLOURS]
+            scores = TextScores(graph.crops, text, colours, self._model)
+        except WaylogError as error:
+            return ObjectResults(
+                named, near_misses, f"Only labels were searched, and not appearance. {error}"
+            )
+        search = AppearanceSearch(graph, scores, self._of_kind(name[-1], visibility) if name else ())
+
+        def rank(state: FoundObject) -> tuple[bool, bool, float, float]:
+            node = graph.named(state.id)
+            looks = search.match(node.number).score if node.crops else SURE_SCORE
+            return not Visibility(graph).shows(node), state.status != "present", -state.score, -looks
+
+        sure, unsure = self._by_appearance(search, scores, limit, admits, visibility, named)
+        objects = _present_first([*sorted(named, key=rank), *sure])[:limit]
+        taken = {state.id for state in (*named, *sure, *unsure)}
+        similar = [*unsure, *(state for state in near_misses if state.id not in taken)]
+        return ObjectResults(objects, _present_first(similar)[:limit])
+
+    def by_picture(
+        self, picture: "Image", limit: int, admits: NodeFilter, *, all: bool = False
+    ) -> ObjectResults:
+        """Return what looks like a picture."""
+        if self._model is None:
+            raise NotFoundError(
+                "The scope has no embedded crops to compare a picture with. Its frames must be perceived with "
+                "an image embedder."
+            )
+        self._model.check_is_here()
+        self._check_size(vector := self._model.embed_pictures([picture])[0])
+        graph = self._view.map
+        search = AppearanceSearch(graph, scores := PictureScores(graph.crops, vector))
+        sure, unsure = self._by_appearance(search, scores, limit, admits, Visibility(graph, all=all), ())
+        return ObjectResults(_present_first(sure)[:limit], _present_first(unsure)[:limit])
+
+    def _by_appearance(
+        self,
+        search: AppearanceSearch,
+        scores: CropScores,
+        limit: int,
+        admits: NodeFilter,
+        visibility: Visibility,
+        named: Sequence[ObjectState],
+    ) -> tuple[list[FoundObject], list[FoundObject]]:
+        """Return the sure matches and the unsure ones, without those that are parts of a better result."""
+
+        def takes_part(node: ObjectNode) -> bool:
+            """What is ignored, or was retracted as a region, still keeps the regions on it out of the results."""
+            is_retracted_region = node.state.status == "retracted" and not node.last_detection
+            return (node.is_listed or is_retracted_region) and not node.existence.has_passed and admits(node)
+
+        sure: list[FoundObject] = []
+        unsure: list[FoundObject] = []
+        for place, match in enumerate(search.best(limit, takes_part)):
+            is_part = any(_is_part_of(match.node, whole) for whole in (*named, *sure, *unsure))
+            if visibility.may_match_by_appearance(match.node) and not is_part:
+                if not unsure and scores.is_sure(match.score, match.crop.number):
+                    sure.append(self._result(match, visibility))
+                elif match.score >= SIMILAR_SCORE or not place:
+                    unsure.append(self._result(match, visibility))
+        return sure, unsure
+
+    def _result(self, match: AppearanceMatch, visibility: Visibility) -> FoundObject:
+        """Return a match as a result, with its standard score put on a scale from 0 to 1."""
+        score = 0.5 + 0.5 * math.tanh((match.score - SURE_SCORE) / 2)
+        evidence = Ref(Topic.LEDGER.value, self._partition, self._view.map.crops.offset(match.crop.number))
+        return _found(
+            visibility.state(match.node, round(score, 4)), matched_by="appearance", evidence=(evidence,)
+        )
+
+    def _of_kind(self, noun: str, visibility: Visibility) -> set[int]:
+        """Return the numbers of the objects whose own label is a hit for a noun: the cups, for "mug"."""
+        graph = self._view.map
+        search = TextSearch(
+            graph.labels, noun, self._embed, self._view.settings, thesaurus=visibility.thesaurus
+        )
+        nodes: Iterator[ObjectNode] = (
+            node for hit in search.hits() for node in visibility.labelled(hit.text)
+        )
+        return {node.number for node in islice(nodes, MAX_OF_KIND)}
+
+    def _check_size(self, vector: bytes) -> None:
+        """Refuse a vector of another size than the crops', as from a folder that now holds another model."""
+        assert self._model is not None
+        if conflict := self._view.map.crops.conflict(self._model.name, [len(vector)]):
+            raise UnavailableError(f"The model is not the one that embedded the crops: {conflict}.")
+
+
+def _found(state: ObjectState, **match: Any) -> FoundObject:
+    return (FoundIgnoredObject if is_ignored(state) else FoundObject)(**asdict(state), **match)
+
+
+def _present_first(states: list[FoundObject]) -> list[FoundObject]:
+    return sorted(states, key=lambda state: state.status != "present")
+
+
+def _is_part_of(node: ObjectNode, whole: ObjectState) -> bool:
+    """Return whether a node is an object, or is a region or a doubtful box within that object's extent."""
+    if node.state.id == whole.id:
+        return True
+    if not (whole.extent and (node.is_unnamed or node.is_doubtful)):
+        return False
+    axes = zip(node.state.position, whole.position, whole.extent, strict=True)
+    return all(abs(here - middle) <= size / 2 + PART_MARGIN for here, middle, size in axes)
