@@ -77,7 +77,7 @@ def best_crop(handle: ScopeHandle, id: str) -> bytes:
 
 
 def _best_sighting(handle: ScopeHandle, id: str) -> tuple[ObjectState, StoredSighting, AuditTrail]:
-    """Return an object, its best sighting whose frame is stored or else its best of all, and that one's trail."""
+    """Return an object, its best sighting and that one's trail. A sighting whose frame is stored wins."""
     with handle.view() as view:
         node = view.map.resolve_merges(view.map.named(full_id(view.map, arguments.id(id))).number)
         sightings = list(counted(view.map.sightings(node.number)))
@@ -85,7 +85,7 @@ def _best_sighting(handle: ScopeHandle, id: str) -> tuple[ObjectState, StoredSig
         *(stored for stored in sightings[:-RECENT_SIGHTINGS] if stored.crop),
         *sightings[-RECENT_SIGHTINGS:],
     ]
-    ranked, log = sorted(reversed(considered), key=_merit, reverse=True), handle.visible_log()
+    ranked, log = sorted(considered[::-1], key=_merit, reverse=True), handle.visible_log()
     trails = ((stored, audit(log, handle.scope, Topic.LEDGER, stored.offset)) for stored in ranked)
     best = next(trails)
     if best[1].frame == "expired":
@@ -97,7 +97,7 @@ def _best_sighting(handle: ScopeHandle, id: str) -> tuple[ObjectState, StoredSig
 
 
 def _merit(stored: StoredSighting) -> tuple[float, float]:
-    """Return the key that ranks sightings as pictures: by the quality of an embedded crop, and then by size."""
+    """Return the key that ranks sightings as pictures: by the quality of a crop, and then by size."""
     left, top, right, bottom = stored.sighting.box or (0, 0, 0, 0)
     score = stored.sighting.score or 1.0
     return score * stored.crop.footprint.quality if stored.crop else 0.0, score * (right - left) * (

@@ -147,7 +147,7 @@ class Components:
         return EventFeed(self.log, self.replica, scope, standbys, frame_wait)
 
     def check_can_perceive(self, scope: str, recording: Recording, options: IngestOptions) -> None:
-        """Before anything is appended, check a recording's models, and load them if this process is to run them."""
+        """Check a recording's models before anything is appended. Load them if this process will run them."""
         if not recording.has_frames:
             return
         choice = self._models.choose(**options.models, has_detections=not recording.needs_detector)

@@ -1,4 +1,4 @@
-"""The image embedder: a model that puts crops and texts in one space. Each half is loaded by its first use."""
+"""The image embedder: a model that puts crops and texts in one space."""
 
 import hashlib
 import logging
@@ -39,7 +39,10 @@ class References(NamedTuple):
 
 
 class ImageEmbedder:
-    """An image and text model by name. Its vectors have a signed byte for each dimension."""
+    """An image and text model by name. Its vectors have a signed byte for each dimension.
+
+    Each half is loaded by its first use.
+    """
 
     def __init__(self, name: str) -> None:
         self.name, self._lock = name, RLock()

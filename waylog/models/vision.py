@@ -119,7 +119,7 @@ class VisionModels:
         return model
 
     def image_embedder(self, name: str, *, is_needed: bool = False) -> ImageEmbedder | None:
-        """Return the named image embedder, loaded. If it cannot be, raise if it is needed, or else say so once."""
+        """Return the named image embedder. If it cannot be loaded, raise if it is needed, or warn once."""
         with self._load_lock:
             if name not in self._image_embedders or (is_needed and not self._image_embedders[name]):
                 try:

@@ -22,7 +22,7 @@ CROPS_PER_VIEWPOINT = 8
 FIRST_FRAME_CROPS = 24
 """What a frame may embed where nothing is known yet."""
 REVISIT_PERIOD = 2
-"""A viewpoint that has had its share gets one crop in so many frames, for what it left out or what has changed."""
+"""A viewpoint that has had its share gets one crop in so many frames, for what is left or has changed."""
 SAME_VIEWPOINT_METRES, SAME_VIEWPOINT_COSINE = 0.04, 0.8
 
 BETTER_QUALITY = 1.3
@@ -62,7 +62,7 @@ class KnownFootprints:
         self._rows = np.vstack([self._rows, _row(footprint)])
 
     def novelty(self, seen: Footprint) -> float:
-        """Return what a crop adds to the known ones: 1 if its patch is new or has changed, and 0 if nothing."""
+        """Return what a crop adds to the known ones, from 0 to the 1 of a patch that is new or changed."""
         is_near = np.linalg.norm(self._rows[:, :3] - seen.centre, axis=1) <= seen.width
         nearby = (self._footprints[index] for index in np.flatnonzero(is_near))
         if not (

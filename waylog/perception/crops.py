@@ -18,7 +18,7 @@ CUT_OFF_QUALITY = 0.5
 
 
 def crop(picture: Picture, box: Sequence[float], margin: float = MARGIN) -> Picture:
-    """Return the part of a picture around a box. Raises `ValueError` if next to none of it is in the picture."""
+    """Return the part of a picture around a box. Raises `ValueError` if the box is empty or outside it."""
     left, top, right, bottom = np.clip(box, 0, picture.size * 2).tolist()
     if min(width := right - left, height := bottom - top) < 1:
         raise ValueError("its box is not in the picture")

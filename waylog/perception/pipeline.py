@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 def perceive(
     scoped_frames: Sequence[tuple[str, FrameCaptured]], models: VisionModels, embed_crops: CropEmbedder
 ) -> list[list[Observation]]:
-    """Run the models on a batch of frames, each given with its scope, and return each frame's observations."""
+    """Run the models on a batch of frames, each with its scope, and return each frame's observations."""
     frames = [frame for _, frame in scoped_frames]
     decoded = [_result_or_error(partial(DecodedFrame, frame)) for frame in frames]
     choices = [

@@ -16,7 +16,7 @@ SHORTLIST = 24
 MAX_CROPS_READ = 5000
 """How far down the crops a search goes for objects that pass its filters."""
 SUPPORTING_CROPS, UNSUPPORTED_COST = 2, 0.5
-"""A crop is averaged with the best of the same spot from other frames. One that is lacking counts this less."""
+"""A crop is averaged with the best of the same spot from other frames. Each that it lacks costs this."""
 SAME_SPOT_METRES, SAME_SPOT_WIDTHS, MAX_WIDTH_RATIO = 0.2, 0.4, 4.0
 """Two crops are of one spot if they are within the greater of two distances, and not too unlike in size."""
 MAX_SPOT_METRES = 0.6
@@ -54,7 +54,7 @@ class AppearanceSearch:
         self.match = cache(self._match)
 
     def best(self, limit: int, admits: Callable[[ObjectNode], bool]) -> list[AppearanceMatch]:
-        """Return one match for each of the spots that fit best, in order, of the objects that are admitted."""
+        """Return one match for each of the spots that fit best, in order, among the admitted objects."""
         numbers = list(islice(self._shortlist(admits), max(SHORTLIST, 2 * limit)))
         of_kind = (node for node in map(self._graph.node, self._kind) if node.crops and admits(node))
         numbers += [node.number for node in sorted(of_kind, key=self._best_cosine, reverse=True)[:SHORTLIST]]
@@ -80,7 +80,7 @@ class AppearanceSearch:
                     yield node.number
 
     def _best_cosine(self, node: ObjectNode) -> float:
-        return max(self._scores.cosines[crop.number] for crop in node.crops)
+        return float(max(self._scores.cosines[crop.number] for crop in node.crops))
 
     def _match(self, number: int) -> AppearanceMatch:
         """Score the object with this number, which must have a crop. A chance likeness seldom repeats."""
@@ -110,6 +110,6 @@ class AppearanceSearch:
 
 
 def _standing(match: AppearanceMatch) -> tuple[bool, bool, float]:
-    """Return the key by which one of a spot's matches is chosen: what a person edited, then what has a name."""
+    """Return the key that chooses among a spot's matches: what a person edited, then what has a name."""
     node = match.node
     return node.is_trusted, not (node.is_unnamed or node.is_doubtful), match.score

@@ -4,6 +4,7 @@ A cosine alone cannot say no. Some words are near to every crop, and some crops 
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,26 +24,31 @@ MAX_ALIKE_SHARE = 0.01
 """The share of the crops that may be of a pictured thing, or of others just like it."""
 
 
-class CropScores:
-    """The cosine of one vector to every crop of a scope."""
+def crop_cosines(crops: CropsView, vector: bytes) -> Scores:
+    """Return the cosine of a vector to each of a scope's crops, by the crop's number."""
+    query = to_matrix([vector])
+    parts = [dot_products(query, rows)[0] / lengths for rows, lengths in crops.blocks()]
+    return np.asarray(np.concatenate(parts) / np.linalg.norm(query))
+
+
+class CropScores(ABC):
+    """How well each of a scope's crops fits one query."""
 
     def __init__(self, crops: CropsView, vector: bytes) -> None:
-        self._crops, query = crops, to_matrix([vector])
-        parts = [dot_products(query, rows)[0] / lengths for rows, lengths in crops.blocks()]
-        self.cosines: Scores = np.concatenate(parts) / np.linalg.norm(query)
+        self._crops, self.cosines = crops, crop_cosines(crops, vector)
         self._mean, self._deviation = self.cosines.mean(), max(self.cosines.std(), 1e-6)
 
     def against_crops(self, numbers: Sequence[int]) -> Scores:
         """Return by how many standard deviations each numbered crop fits better than the scope's others."""
         return np.asarray((self.cosines[numbers] - self._mean) / self._deviation)
 
+    @abstractmethod
     def of(self, numbers: Sequence[int]) -> Scores:
         """Return the score of each numbered crop."""
-        raise NotImplementedError
 
+    @abstractmethod
     def is_sure(self, score: float, number: int) -> bool:
         """Return whether a thing with this score, whose best crop has this number, is what was asked for."""
-        raise NotImplementedError
 
 
 class TextScores(CropScores):
@@ -76,7 +82,7 @@ class PictureScores(CropScores):
 
     def is_sure(self, score: float, number: int) -> bool:
         """The crop must be nearer to the picture than it is to all but a few of the other crops."""
-        others = np.delete(CropScores(self._crops, self._crops.vector(number)).cosines, number)
+        others = np.delete(crop_cosines(self._crops, self._crops.vector(number)), number)
         if not len(others):
             return False
         return bool(self.cosines[number] > np.quantile(others, 1 - MAX_ALIKE_SHARE, method="lower"))

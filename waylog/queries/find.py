@@ -10,15 +10,15 @@ from msgspec.structs import asdict
 from waylog.errors import NotFoundError, UnavailableError, WaylogError
 from waylog.models.embedding import Embedder
 from waylog.models.image_embedding import COLOURS, ImageEmbedder
-from waylog.projections.views import ObjectNode, ScopeView
+from waylog.projections.views import ObjectNode, ScopeView, cosines
 from waylog.queries import words
 from waylog.queries.appearance import AppearanceMatch, AppearanceSearch
 from waylog.queries.crop_scores import SURE_SCORE, CropScores, PictureScores, TextScores
 from waylog.queries.objects import NodeFilter, by_label
 from waylog.queries.text_match import validate_query
 from waylog.queries.text_search import TextSearch
-from waylog.queries.visibility import Visibility, is_ignored
-from waylog.schemas.fields import Ref, Value
+from waylog.queries.visibility import Visibility, is_doubtful, is_ignored
+from waylog.schemas.fields import UNNAMED, Ref, Value
 from waylog.schemas.records import ObjectState
 from waylog.topics.catalogue import Topic
 
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 
 SIMILAR_SCORE = 1.5
 """The least standard score of a near miss."""
+SURE_SPREAD = 0.5
+"""How far the score of a sure match may be under the best one's."""
+MEANING_WEIGHT, UNRELATED_COSINE = 0.5, 0.25
+"""Among unsure matches, a label counts by how much nearer to the text it is than an unrelated one."""
 MAX_OF_KIND = 500
 PART_MARGIN = 0.1
 """Metres around an object's extent within which a region is taken to be of that object."""
@@ -57,7 +61,7 @@ class ObjectResults(Value, frozen=True):
     objects: list[FoundObject]
     """The objects that a matching label names, and then the sure matches by appearance."""
     similar: list[FoundObject]
-    """Unsure matches by appearance, and objects whose labels only resemble the text or were misnamed as it."""
+    """Unsure matches by appearance, then objects whose labels resemble the text or were misnamed as it."""
     left_out: str | None = None
     """Why appearance was not searched, if the scope has crops and it was not."""
 
@@ -80,10 +84,8 @@ class ObjectFinder:
     ) -> ObjectResults:
         """Return what a text finds. If the image model cannot be loaded, that is by label alone."""
         graph, text, visibility = self._view.map, validate_query(text), Visibility(self._view.map, all=all)
-        named, near_misses = (
-            list(map(_found, part))
-            for part in by_label(self._view, text, self._embed, limit, admits, all=all)
-        )
+        by_labels = by_label(self._view, text, self._embed, limit, admits, all=all)
+        named, near_misses = (list(map(_found, states)) for states in by_labels)
         if self._model is None:
             return ObjectResults(named, near_misses)
         name = words.leading_words(text, visibility.thesaurus)
@@ -92,21 +94,26 @@ class ObjectFinder:
             colours = [colour for word in name if (colour := word.replace("grey", "gray")) in COLOURS]
             scores = TextScores(graph.crops, text, colours, self._model)
         except WaylogError as error:
-            return ObjectResults(
-                named, near_misses, f"Only labels were searched, and not appearance. {error}"
-            )
+            return ObjectResults(named, near_misses, f"Only labels were searched, not appearance. {error}")
         search = AppearanceSearch(graph, scores, self._of_kind(name[-1], visibility) if name else ())
 
-        def rank(state: FoundObject) -> tuple[bool, bool, float, float]:
+        def label_rank(state: FoundObject) -> tuple[bool, float, float]:
             node = graph.named(state.id)
             looks = search.match(node.number).score if node.crops else SURE_SCORE
-            return not Visibility(graph).shows(node), state.status != "present", -state.score, -looks
+            return is_doubtful(state) or is_ignored(state), -state.score, -looks
 
         sure, unsure = self._by_appearance(search, scores, limit, admits, visibility, named)
-        objects = _present_first([*sorted(named, key=rank), *sure])[:limit]
-        taken = {state.id for state in (*named, *sure, *unsure)}
+        meanings = cosines(self._embed([text]), self._view.vectors(state.label for state in unsure))[0]
+        ranks = {
+            state.id: state.score
+            + MEANING_WEIGHT * max(0, meaning - UNRELATED_COSINE) * (state.label != UNNAMED)
+            for state, meaning in zip(unsure, meanings, strict=True)
+        }
+        unsure.sort(key=lambda state: -ranks[state.id])
+        taken = {state.id for state in (*sure, *unsure)}
+        objects = [*sorted(named, key=label_rank), *sure]
         similar = [*unsure, *(state for state in near_misses if state.id not in taken)]
-        return ObjectResults(objects, _present_first(similar)[:limit])
+        return ObjectResults(_present_first(objects)[:limit], _present_first(similar)[:limit])
 
     def by_picture(
         self, picture: "Image", limit: int, admits: NodeFilter, *, all: bool = False
@@ -114,8 +121,8 @@ class ObjectFinder:
         """Return what looks like a picture."""
         if self._model is None:
             raise NotFoundError(
-                "The scope has no embedded crops to compare a picture with. Its frames must be perceived with "
-                "an image embedder."
+                "The scope has no embedded crops to compare a picture with. "
+                "Its frames must be perceived with an image embedder."
             )
         self._model.check_is_here()
         self._check_size(vector := self._model.embed_pictures([picture])[0])
@@ -133,22 +140,33 @@ class ObjectFinder:
         visibility: Visibility,
         named: Sequence[ObjectState],
     ) -> tuple[list[FoundObject], list[FoundObject]]:
-        """Return the sure matches and the unsure ones, without those that are parts of a better result."""
+        """Return the sure matches and the unsure ones, without the parts of what is `named` or sure.
+
+        A match is not sure if another fits clearly better, as the white mug does for "white mug". Nor is an
+        object of another name, if a label has found the thing.
+        """
 
         def takes_part(node: ObjectNode) -> bool:
-            """What is ignored, or was retracted as a region, still keeps the regions on it out of the results."""
+            """Admit what is ignored, and a retracted region, so that they hide the regions on them."""
             is_retracted_region = node.state.status == "retracted" and not node.last_detection
             return (node.is_listed or is_retracted_region) and not node.existence.has_passed and admits(node)
 
         sure: list[FoundObject] = []
         unsure: list[FoundObject] = []
-        for place, match in enumerate(search.best(limit, takes_part)):
-            is_part = any(_is_part_of(match.node, whole) for whole in (*named, *sure, *unsure))
-            if visibility.may_match_by_appearance(match.node) and not is_part:
-                if not unsure and scores.is_sure(match.score, match.crop.number):
-                    sure.append(self._result(match, visibility))
-                elif match.score >= SIMILAR_SCORE or not place:
-                    unsure.append(self._result(match, visibility))
+        best_present, is_named = -math.inf, any(state.status == "present" for state in named)
+        for match in search.best(limit, takes_part):
+            node = match.node
+            if not visibility.may_match_by_appearance(node):
+                continue
+            if node.state.status == "present":
+                best_present = max(best_present, match.score)
+            if any(_is_part_of(node, whole) for whole in (*named, *sure)):
+                continue
+            is_outdone = match.score < best_present - SURE_SPREAD or (is_named and visibility.shows(node))
+            if not is_outdone and scores.is_sure(match.score, match.crop.number):
+                sure.append(self._result(match, visibility))
+            elif match.score >= SIMILAR_SCORE:
+                unsure.append(self._result(match, visibility))
         return sure, unsure
 
     def _result(self, match: AppearanceMatch, visibility: Visibility) -> FoundObject:

@@ -1,4 +1,4 @@
-"""Data association of a whole frame at once: one to one, by geometry first, with labels and looks as evidence."""
+"""Data association of a whole frame at once: one to one, by geometry first, then by label and appearance."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -28,7 +28,7 @@ PairCost = Callable[[ObjectNode, Sighting], float | None]
 LABEL_COST, SIZE_COST, DOUBT_COST, BEARING_COST = 0.5, 0.3, 0.2, 0.2
 """The most that each adds to the 0 to 1 of a pair's geometry. They choose among the nodes in the gate."""
 APPEARANCE_COST, LIKENESS_RANGE = 0.4, 0.15
-"""What it adds to look less like the sighting than another node does, and by how much less for all of that."""
+"""The most that it adds to look less like a sighting than another node does, and how much less that is."""
 NEW_OBJECT_COST = 2.0
 MAX_OPTIONS = 16
 """The most nodes that a sighting is compared with in one round. It bounds the work on a heap of things."""
@@ -115,7 +115,7 @@ class FrameMatcher:
             self.bearings = {slot: bearing for slot, bearing in bearings.items() if slot in self.pairs}
 
     def match_regions(self, regions: Mapping[int, Sighting], unnamed: Surroundings) -> None:
-        """Pair each region with the nearest unnamed node that was made of the same patch, in the same colours."""
+        """Pair each region with the nearest unnamed node that began as the same patch, in its colours."""
         gates = unnamed.in_gates(list(regions.values()), self._settings) if regions else ()
         for (slot, region), numbers in zip(regions.items(), gates, strict=True):
             if not (crop := self._crops.get(region.id)):
@@ -130,7 +130,7 @@ class FrameMatcher:
                     break
 
     def _follow_swaps(self, located: Mapping[int, Sighting]) -> None:
-        """Give each sighting that looks like another object than its pair to that one, if it is not in sight."""
+        """Move each pair to the object that its crop looks like, unless that one is seen in its own place."""
         graph, swaps = self._graph, {}
         for slot, number in self.pairs.items():
             sighting, node = located[slot], graph.node(number)
@@ -145,7 +145,7 @@ class FrameMatcher:
                 in_place.add(newcomer.number)
 
     def _like_nodes(self, sighting: Sighting) -> list[ObjectNode]:
-        """Return the believed objects around a sighting whose label means the same, and that were seen before."""
+        """Return the believed objects of a like label around a sighting, last seen before this frame."""
         [numbers] = like_nodes_near(self._graph, self._vectors, [sighting], self._settings).values()
         nodes = map(self._graph.node, sorted(numbers))
         return [

@@ -13,7 +13,7 @@ NOMINAL_METRES = 2.0
 NOMINAL_FOCAL_PIXELS = 500.0
 """The focal length of a camera whose calibration or pose is not known."""
 SAME_PATCH, SAME_WIDTH = 0.45, 1.6
-"""Two crops show one patch if their centres are within this share of its width, and their widths this ratio."""
+"""Two crops show one patch within this share of its width, and their widths within this ratio."""
 SAME_SIDE_COSINE = 0.8
 """They show it from one side if the directions to their cameras have this cosine."""
 SAME_COLOURS = 22.0
@@ -60,7 +60,7 @@ class StoredCrop(NamedTuple):
 def footprint_of(
     label: Label, camera_pose: Sequence[float] | None, colours: bytes, quality: float
 ) -> Footprint:
-    """Return the footprint of a label's crop. Without a position or a bearing, it is relative to the camera."""
+    """Return the footprint of a label's crop. For a bare box it is in the camera's own axes."""
     left, top, right, bottom = label.box or (0, 0, 1, 1)
     x, y, z, *_ = camera_pose or (0.0, 0.0, 0.0)
     if label.position:

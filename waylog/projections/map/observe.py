@@ -146,7 +146,7 @@ class LabelFolder:
         reach: float,
         settings: Settings,
     ) -> list[GridCell]:
-        """Return the cells of the nodes that the sightings may be of, or that the frame may have looked at."""
+        """Return the cells of the nodes that the sightings may be of, or that the frame may look at."""
         grid = self._graph.grid
         points = {point[:2] for sighting in sightings for point in search_points(sighting, settings)}
         x, y, *_ = view.camera_pose if view else pose.position

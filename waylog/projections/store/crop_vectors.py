@@ -43,9 +43,12 @@ class CropVectors:
         """Return why a model's vectors, of these sizes, cannot be stored beside the others, or None."""
         own = self.model
         if own and own.name != model:
-            return f"the scope's crops are embedded by {own.name}, whose vectors cannot be compared with those of {model}"
+            return (
+                f"the scope's crops are embedded by {own.name}, "
+                f"whose vectors cannot be compared with those of {model}"
+            )
         if len(sizes := {*sizes, *([own.dimensions] if own else ())}) > 1:
-            return f"the vectors of {model} must all have one size, and some have {min(sizes)} and some {max(sizes)}"
+            return f"the vectors of {model} must have one size, not both {min(sizes)} and {max(sizes)}"
         return None
 
     def add(self, model: str, vector: bytes, sighting: str, offset: int) -> int:

@@ -57,7 +57,7 @@ class ToolRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ObjectsByLabel(ToolRequest, frozen=True):
-    """Find the objects that are called or look like a text, such as "red mug". Near misses are marked `similar`."""
+    """Find the objects by label or by looks, as in "red mug". Near misses are marked `similar`."""
 
     text: TextArgument
     limit: LimitArgument = 8

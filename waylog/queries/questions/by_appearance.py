@@ -16,7 +16,7 @@ from waylog.queries.words import query_phrases
 def with_appearance(
     answer: Answer, question: Question, view: ScopeView, bounds: QueryBounds, finder: ObjectFinder
 ) -> Answer:
-    """Return an exact answer as it is, and for any other what surely looks like the subject, if anything does.
+    """Return what surely looks like the subject in place of an inexact answer, or else that answer.
 
     Appearance says where a thing is. It cannot count, order, or check where the question says it to be.
     """

@@ -40,7 +40,8 @@ class AnswerFormatter:
         """Return the sentence for a thing that was found by its appearance."""
         lead = "Perhaps. " if not exact else "Yes. " * (self._question.kind == "whether" and not best.missing)
         details = f"{_format_position(best, None)}, {self._format_time(best.time)}"
-        return f"{lead}Something that looks like it was seen {details}{', and has since gone missing' * best.missing}."
+        gone = ", and has since gone missing" * best.missing
+        return f"{lead}Something that looks like it was seen {details}{gone}."
 
     def without_subject(self, candidate: AnswerCandidate) -> str:
         """Return the sentence for a question with no subject: where the robot was, or what it saw."""
