@@ -85,7 +85,7 @@ def _best_sighting(handle: ScopeHandle, id: str) -> tuple[ObjectState, StoredSig
         *(stored for stored in sightings[:-RECENT_SIGHTINGS] if stored.crop),
         *sightings[-RECENT_SIGHTINGS:],
     ]
-    ranked, log = sorted(considered[::-1], key=_merit, reverse=True), handle.visible_log()
+    ranked, log = sorted(considered, key=_merit)[::-1], handle.visible_log()
     trails = ((stored, audit(log, handle.scope, Topic.LEDGER, stored.offset)) for stored in ranked)
     best = next(trails)
     if best[1].frame == "expired":

@@ -6,7 +6,7 @@ import time
 from waylog.errors import UnavailableError
 from waylog.processors.outage_note import OutageNote
 
-QUIET_SECONDS = 30
+QUIET_SECONDS = 120
 
 logger = logging.getLogger(__name__)
 

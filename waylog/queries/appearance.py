@@ -104,8 +104,10 @@ class AppearanceSearch:
 
     def _score_all(self, crops: Collection[StoredCrop]) -> dict[StoredCrop, float]:
         """Return the score of each crop by itself."""
-        if new := [crop.number for crop in crops if crop.number not in self._crop_scores]:
-            self._crop_scores.update(zip(new, self._scores.of(new).tolist(), strict=True))
+        if new := [crop for crop in crops if crop.number not in self._crop_scores]:
+            self._crop_scores.update(
+                zip((crop.number for crop in new), self._scores.of(new).tolist(), strict=True)
+            )
         return {crop: self._crop_scores[crop.number] for crop in crops}
 
 

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.models.image_embedding import COLOURS, ImageEmbedder
-from waylog.projections.views import CropsView, cosines, dot_products, to_matrix
+from waylog.projections.views import CropsView, StoredCrop, cosines, dot_products, to_matrix
 
 Scores = NDArray[np.float64]
 
-SURE_SCORE = 2.75
-"""The standard score of a sure match. In a large map it is more, as chance has more crops to choose from."""
-ROOM_CROPS = 700
+SURE_SCORE, ROOM_CROPS, MIN_CROPS = 2.75, 700, 300
+"""The score of a sure match for a text among a room's crops, and the fewest crops that are reckoned with."""
+OTHER_COLOUR_COST = 2.0
 FEW_CROPS = 30
 """With this many crops, their spread counts half as much as it does with very many."""
+SURE_PICTURE_SCORE, COLOUR_COST = 2.5, 0.5
 MAX_ALIKE_SHARE = 0.01
 """The share of the crops that may be of a pictured thing, or of others just like it."""
 
@@ -34,21 +35,24 @@ def crop_cosines(crops: CropsView, vector: bytes) -> Scores:
 class CropScores(ABC):
     """How well each of a scope's crops fits one query."""
 
+    threshold: float
+    """The least score of a sure match."""
+
     def __init__(self, crops: CropsView, vector: bytes) -> None:
         self._crops, self.cosines = crops, crop_cosines(crops, vector)
         self._mean, self._deviation = self.cosines.mean(), max(self.cosines.std(), 1e-6)
 
-    def against_crops(self, numbers: Sequence[int]) -> Scores:
-        """Return by how many standard deviations each numbered crop fits better than the scope's others."""
-        return np.asarray((self.cosines[numbers] - self._mean) / self._deviation)
+    def against_crops(self, crops: Sequence[StoredCrop]) -> Scores:
+        """Return by how many standard deviations each crop fits better than the scope's others."""
+        return np.asarray((self.cosines[[crop.number for crop in crops]] - self._mean) / self._deviation)
 
     @abstractmethod
-    def of(self, numbers: Sequence[int]) -> Scores:
-        """Return the score of each numbered crop."""
+    def of(self, crops: Sequence[StoredCrop]) -> Scores:
+        """Return the score of each crop."""
 
-    @abstractmethod
     def is_sure(self, score: float, number: int) -> bool:
         """Return whether a thing with this score, whose best crop has this number, is what was asked for."""
+        return score >= self.threshold
 
 
 class TextScores(CropScores):
@@ -57,32 +61,39 @@ class TextScores(CropScores):
     def __init__(self, crops: CropsView, text: str, colours: Sequence[str], model: ImageEmbedder) -> None:
         super().__init__(crops, model.embed_text(text))
         self._references, self._colours = model.references, [COLOURS.index(colour) for colour in colours]
+        # The greatest of N chance scores grows as the root of log N.
+        self.threshold = SURE_SCORE * math.sqrt(math.log(max(len(self.cosines), MIN_CROPS), ROOM_CROPS))
 
-    def of(self, numbers: Sequence[int]) -> Scores:
+    def of(self, crops: Sequence[StoredCrop]) -> Scores:
         """Return each crop's mean of the two standard scores, less what another colour fits it better by."""
+        numbers = [crop.number for crop in crops]
         vectors = list(map(self._crops.vector, numbers))
         words, colours = (cosines(vectors, references) for references in self._references)
         deviations = np.maximum(words.std(axis=1), 1e-6)
         against_words = (self.cosines[numbers] - words.mean(axis=1)) / deviations
         if self._colours:
-            against_words -= 2 * (colours.max(axis=1) - colours[:, self._colours].max(axis=1)) / deviations
+            against_words -= (
+                OTHER_COLOUR_COST * (colours.max(axis=1) - colours[:, self._colours].max(axis=1)) / deviations
+            )
         weight = 0.5 * len(self.cosines) / (len(self.cosines) + FEW_CROPS)
-        return np.asarray((1 - weight) * against_words + weight * self.against_crops(numbers))
-
-    def is_sure(self, score: float, number: int) -> bool:
-        """The greatest of N chance scores grows as the root of log N, and the threshold with it."""
-        return score >= SURE_SCORE * math.sqrt(math.log(max(len(self.cosines), ROOM_CROPS), ROOM_CROPS))
+        return np.asarray((1 - weight) * against_words + weight * self.against_crops(crops))
 
 
 class PictureScores(CropScores):
-    """The scores of crops for a picture."""
+    """The scores of crops for a picture, given as its vector and its colours."""
 
-    def of(self, numbers: Sequence[int]) -> Scores:
-        return self.against_crops(numbers)
+    def __init__(self, crops: CropsView, vector: bytes, colours: bytes) -> None:
+        super().__init__(crops, vector)
+        self._colours, self.threshold = colours, SURE_PICTURE_SCORE
+
+    def of(self, crops: Sequence[StoredCrop]) -> Scores:
+        """Return each crop's standard score, less a part for its colours, to which the model is half blind."""
+        differences = np.array([crop.footprint.colour_difference(self._colours) for crop in crops])
+        return np.asarray(self.against_crops(crops) - COLOUR_COST * (differences - 1).clip(-1, 2))
 
     def is_sure(self, score: float, number: int) -> bool:
-        """The crop must be nearer to the picture than it is to all but a few of the other crops."""
-        others = np.delete(crop_cosines(self._crops, self._crops.vector(number)), number)
-        if not len(others):
+        """The crop must also be nearer to the picture than it is to all but a few of the other crops."""
+        if score < self.threshold:
             return False
+        others = np.delete(crop_cosines(self._crops, self._crops.vector(number)), number)
         return bool(self.cosines[number] > np.quantile(others, 1 - MAX_ALIKE_SHARE, method="lower"))

@@ -13,7 +13,7 @@ from waylog.models.image_embedding import COLOURS, ImageEmbedder
 from waylog.projections.views import ObjectNode, ScopeView, cosines
 from waylog.queries import words
 from waylog.queries.appearance import AppearanceMatch, AppearanceSearch
-from waylog.queries.crop_scores import SURE_SCORE, CropScores, PictureScores, TextScores
+from waylog.queries.crop_scores import CropScores, PictureScores, TextScores
 from waylog.queries.objects import NodeFilter, by_label
 from waylog.queries.text_match import validate_query
 from waylog.queries.text_search import TextSearch
@@ -99,7 +99,7 @@ class ObjectFinder:
 
         def label_rank(state: FoundObject) -> tuple[bool, float, float]:
             node = graph.named(state.id)
-            looks = search.match(node.number).score if node.crops else SURE_SCORE
+            looks = search.match(node.number).score if node.crops else scores.threshold
             return is_doubtful(state) or is_ignored(state), -state.score, -looks
 
         sure, unsure = self._by_appearance(search, scores, limit, admits, visibility, named)
@@ -119,6 +119,8 @@ class ObjectFinder:
         self, picture: "Image", limit: int, admits: NodeFilter, *, all: bool = False
     ) -> ObjectResults:
         """Return what looks like a picture."""
+        from waylog.perception.crops import measure
+
         if self._model is None:
             raise NotFoundError(
                 "The scope has no embedded crops to compare a picture with. "
@@ -127,7 +129,8 @@ class ObjectFinder:
         self._model.check_is_here()
         self._check_size(vector := self._model.embed_pictures([picture])[0])
         graph = self._view.map
-        search = AppearanceSearch(graph, scores := PictureScores(graph.crops, vector))
+        colours, _ = measure(picture, (0, 0, *picture.size))
+        search = AppearanceSearch(graph, scores := PictureScores(graph.crops, vector, colours))
         sure, unsure = self._by_appearance(search, scores, limit, admits, Visibility(graph, all=all), ())
         return ObjectResults(_present_first(sure)[:limit], _present_first(unsure)[:limit])
 
@@ -164,14 +167,14 @@ class ObjectFinder:
                 continue
             is_outdone = match.score < best_present - SURE_SPREAD or (is_named and visibility.shows(node))
             if not is_outdone and scores.is_sure(match.score, match.crop.number):
-                sure.append(self._result(match, visibility))
+                sure.append(self._result(match, scores, visibility))
             elif match.score >= SIMILAR_SCORE:
-                unsure.append(self._result(match, visibility))
+                unsure.append(self._result(match, scores, visibility))
         return sure, unsure
 
-    def _result(self, match: AppearanceMatch, visibility: Visibility) -> FoundObject:
+    def _result(self, match: AppearanceMatch, scores: CropScores, visibility: Visibility) -> FoundObject:
         """Return a match as a result, with its standard score put on a scale from 0 to 1."""
-        score = 0.5 + 0.5 * math.tanh((match.score - SURE_SCORE) / 2)
+        score = 0.5 + 0.5 * math.tanh((match.score - scores.threshold) / 2)
         evidence = Ref(Topic.LEDGER.value, self._partition, self._view.map.crops.offset(match.crop.number))
         return _found(
             visibility.state(match.node, round(score, 4)), matched_by="appearance", evidence=(evidence,)

@@ -45,8 +45,12 @@ class Footprint(NamedTuple):
 
     def has_colours_of(self, other: "Footprint") -> bool:
         """Return whether another crop's colours are near enough to be of the same thing."""
-        channels = zip(COLOUR_WEIGHTS, self.colours, other.colours, strict=True)
-        return sum(weight * weight * (a - b) * (a - b) for weight, a, b in channels) <= SAME_COLOURS**2
+        return self.colour_difference(other.colours) <= 1
+
+    def colour_difference(self, colours: bytes) -> float:
+        """Return how far some colours are from the crop's, as a share of what one thing's may differ by."""
+        channels = zip(COLOUR_WEIGHTS, self.colours, colours, strict=True)
+        return math.sqrt(sum(weight * weight * (a - b) * (a - b) for weight, a, b in channels)) / SAME_COLOURS
 
 
 class StoredCrop(NamedTuple):
