@@ -87,7 +87,7 @@ class PictureScores(CropScores):
         self._colours, self.threshold = colours, SURE_PICTURE_SCORE
 
     def of(self, crops: Sequence[StoredCrop]) -> Scores:
-        """Return each crop's standard score, less a part for its colours, to which the model is half blind."""
+        """Return each crop's standard score, less a part for its colours, which the model slights."""
         differences = np.array([crop.footprint.colour_difference(self._colours) for crop in crops])
         return np.asarray(self.against_crops(crops) - COLOUR_COST * (differences - 1).clip(-1, 2))
 
