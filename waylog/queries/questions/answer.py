@@ -1,7 +1,10 @@
 """What `ask` returns, with or without a language model."""
 
+from typing import Literal
+
+from waylog.queries.questions.plan import Plan
 from waylog.schemas.fields import Ref, Value
-from waylog.schemas.records import Position, PositionSource
+from waylog.schemas.records import ObjectState, Position, PositionSource
 
 MAX_CANDIDATES = 5
 
@@ -45,3 +48,19 @@ class Answer(Value, frozen=True):
     """The number, for a question of how many or how often."""
     fallback: bool = False
     """Whether the objects were not enough, so that the captions were searched too."""
+    understood: bool = True
+    """False if the question could not be turned into a plan. `text` then says which words were the trouble."""
+    verdict: Literal["yes", "no", "unknown"] | None = None
+    """For a question of yes or no."""
+    objects: list[ObjectState] = []  # noqa: RUF012
+    """For a question of what, which or how many: the objects that answer it. There are at most 100."""
+    places: list[str] = []  # noqa: RUF012
+    """The named places that answer it, or that `position` is in."""
+    duration: float | None = None
+    """The seconds, for a question of how long."""
+    distance: float | None = None
+    """The metres, for a question of how far."""
+    age: float | None = None
+    """The seconds from the newest evidence for the answer to the time of asking."""
+    plan: Plan | None = None
+    """The plan that was run, if `explain` asked for it."""

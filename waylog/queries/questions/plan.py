@@ -1,0 +1,72 @@
+"""The plan of a question: what to select, how to filter it, and what to return.
+
+The parser and a language model both make plans, and one executor runs them. The docstrings and descriptions
+here are sent to models.
+"""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from waylog.queries.text_match import MAX_QUERY_LENGTH
+from waylog.schemas.fields import Length, Time
+
+Relation = Literal["in", "on", "under", "above", "next to", "near", "around"]
+"""`around` is any direction that a map cannot tell, such as behind. It is never surely true."""
+Order = Literal["before", "after", "just before", "just after"]
+Change = Literal["moved", "missing", "new", "returned", "changed", "still there"]
+Pick = Literal["first", "last", "nearest", "farthest"]
+Source = Literal["objects", "scenes", "places", "robot"]
+Output = Literal["position", "verdict", "objects", "count", "visits", "time", "duration", "distance"]
+
+MAX_CONDITIONS = 8
+Text = Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
+
+
+class PlanPart(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The base of the parts of a plan."""
+
+
+class Condition(PlanPart, frozen=True):
+    """A filter: a relation to something else, an order of seeing, or a change."""
+
+    test: Relation | Order | Change
+    other: Annotated["Selection | None", Meta(description="The place or thing of a relation or order.")] = None
+    negated: bool = False
+    metres: Annotated[Length | None, Meta(description="For `near`: within this distance.")] = None
+
+
+class Selection(PlanPart, frozen=True):
+    """Some objects, scenes or named places, or the robot itself."""
+
+    text: Annotated[Text, Meta(description='A kind, such as "red cup", or a place. Empty means any.')] = ""
+    source: Annotated[
+        Source, Meta(description="`scenes` finds a loose description. `robot` is the robot's own path.")
+    ] = "objects"
+    where: Annotated[tuple[Condition, ...], Meta(max_length=MAX_CONDITIONS)] = ()
+    pick: Annotated[Pick | None, Meta(description="Keep one: by time of seeing, or by distance.")] = None
+    origin: Annotated[
+        "Selection | None", Meta(description="What distances are measured from. By default the robot.")
+    ] = None
+    also: Annotated[tuple[Text, ...], Meta(max_length=MAX_CONDITIONS, description="Other kinds.")] = ()
+    definite: Annotated[bool, Meta(description='True for "the cup", and false for "a cup".')] = False
+
+
+class Plan(PlanPart, frozen=True):
+    """A question that the memory answers itself, with the evidence."""
+
+    output: Annotated[Output, Meta(description="`verdict` is yes, no or unknown. `visits` counts occasions.")]
+    select: Selection
+    tense: Annotated[
+        Literal["is", "was", "seen"],
+        Meta(description="`is`: now. `was`: as things stood in the period. `seen`: sighted in the period."),
+    ] = "is"
+    since: Annotated[Time | None, Meta(description="The period's start, in Unix seconds.")] = None
+    until: Annotated[Time | None, Meta(description="Its end. For a moment, the same as `since`.")] = None
+    moment: Annotated[
+        Literal["start", "end", "age"] | None,
+        Meta(description="For a `time`: when it began, or ended. `age` also gives the seconds since."),
+    ] = None
+    at_least: Annotated[int, Meta(ge=0, description="For a `verdict`: how many there must be.")] = 1
+    at_most: Annotated[int | None, Meta(ge=0)] = None
