@@ -12,16 +12,25 @@ from msgspec import Meta
 from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas.fields import Length, Time
 
-Relation = Literal["in", "on", "under", "above", "next to", "near", "around"]
-"""`around` is any direction that a map cannot tell, such as behind. It is never surely true."""
+Relation = Literal["in", "on", "under", "above", "next to", "near", "holding", "around", "from"]
+"""`around` is a direction that a map cannot tell, such as behind. `from` is where a changed thing was."""
 Order = Literal["before", "after", "just before", "just after"]
-Change = Literal["moved", "missing", "new", "returned", "changed", "still there"]
+Change = Literal["moved", "missing", "new", "returned", "changed", "still there", "still", "seen"]
+"""`still` only asks that the evidence be recent. `seen`, negated, finds what the period did not show."""
 Pick = Literal["first", "last", "nearest", "farthest"]
 Source = Literal["objects", "scenes", "places", "robot"]
-Output = Literal["position", "verdict", "objects", "count", "visits", "time", "duration", "distance"]
+Output = Literal["position", "verdict", "objects", "places", "count", "visits", "time", "duration", "distance"]
 
 MAX_CONDITIONS = 8
 Text = Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
+
+
+class NotUnderstood(Exception):
+    """The words of a question that could not be placed, or a name in a plan that stands for nothing."""
+
+    def __init__(self, words: str, advice: str = "") -> None:
+        self.words = words
+        super().__init__(f'I did not understand "{words:.80}". {advice}'.strip() if words else advice or "I did not understand.")
 
 
 class PlanPart(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -1,0 +1,154 @@
+"""Times in questions: from "yesterday at 10:30" or "in the last ten minutes" to a span of Unix seconds."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+from waylog.schemas.times import UNIT_SECONDS
+
+_UNITS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBERS: dict[str, float] = {
+    **{word: n for n, word in enumerate(f"zero {_UNITS} seventeen eighteen nineteen".split())},
+    **{word: 10 * n for n, word in enumerate(_TENS.split(), 2)},
+}
+VAGUE_NUMBERS = {"half": 0.5, "quarter": 0.25, "couple": 2, "few": 3, "several": 5}
+SECONDS = UNIT_SECONDS | {"sec": 1, "min": 60, "hr": 3600}
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+HOURS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (17, 24), "night": (18, 30), "tonight": (17, 30)}
+
+NUMBER = rf"(?:\d{{1,9}}(?:\.\d+)?|(?:{'|'.join(_TENS.split())})[ -](?:{'|'.join(_UNITS.split()[:9])})|{'|'.join(NUMBERS)})"
+_SPAN = rf"(?:{NUMBER} ?|(?:(?:{'|'.join(VAGUE_NUMBERS)}|an?)(?: of)? ){{1,3}})?(?:{'|'.join(SECONDS)})s?"
+_CLOCK = r"(?:\d\d?(?::\d\d){1,2}(?: ?[ap]m)?|\d\d?(?:\.\d\d)? ?[ap]m|\d\d? o'?clock|noon|midday|midnight)"
+_HOUR = rf"(?:{_CLOCK}|\d\d?)"
+_MONTH = f"(?:{'|'.join(f'{month}|{month[:3]}' for month in MONTHS)})"
+_DAY = (
+    rf"(?:(?:the )?day before yesterday|yesterday|today|(?:last |this )?(?:{'|'.join(WEEKDAYS)})|\d{{4}}-\d\d-\d\d"
+    rf"|(?:the )?\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH}(?: \d{{4}})?|{_MONTH} \d\d?(?:st|nd|rd|th)?(?: \d{{4}})?)"
+)
+_PART = r"(?:(?:this|the|last) )?(?:morning|afternoon|evening|night)|tonight|overnight|(?:this|last) week"
+_POINT = rf"(?:(?:about|around|roughly) )?(?:{_SPAN} ago|{_CLOCK}|{_DAY}|{_PART})(?: utc)?"
+TIME = (
+    rf"(?:(?:with)?in |during |over |for )?the (?:last|past) {_SPAN}"
+    rf"|(?:between|from) {_HOUR} (?:and|to|until) {_HOUR}(?: utc)?"
+    rf"|(?:(?:at|on|in|during|as of|since|after|before|until|by|up to) )?{_POINT}"
+    r"|(?:at|since|after|before|until|around) \d\d?(?= (?:today|yesterday|on|this|in the)\b|$)"
+)
+"""The pattern of one phrase of time. Several may make up a period."""
+
+
+class Period(NamedTuple):
+    """A span of Unix seconds. None leaves an end open, and a moment has both ends the same."""
+
+    since: float | None = None
+    until: float | None = None
+
+
+def to_number(text: str) -> float:
+    """Return the number that some words or digits say. With none, as in "an hour", it is 1."""
+    if digits := re.search(r"\d+(?:\.\d+)?", text):
+        return float(digits[0])
+    words = [word for word in re.split("[ -]", text) if word in NUMBERS or word in VAGUE_NUMBERS]
+    return sum((NUMBERS | VAGUE_NUMBERS)[word] for word in words) if words else 1
+
+
+def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, compares: bool) -> Period:
+    """Return the period that some phrases of time name together. Raises `ValueError` if they name none.
+
+    A clock time without a day is the latest that has passed. In a question that `compares`, "since Monday"
+    starts when Monday ends: what has moved since Monday is not what moved on it.
+    """
+    text = " ".join(phrases)
+    if sum(len(re.findall(rf"\b(?:{_DAY}|{_SPAN} ago)\b", phrase)) for phrase in phrases) > 1:
+        raise ValueError("more than one day")
+    if recent := re.search(rf"the (?:last|past) ({_SPAN})\b", text):
+        if len(phrases) > 1:
+            raise ValueError("more than one period")
+        return Period(now - _seconds(recent[1]), None)
+    today = datetime.fromtimestamp(now, zone).date()
+    day = _day(text, today)
+    start, end = _whole(text, day, today, now, zone)
+    bounds: dict[str, float] = {}
+    for phrase in phrases:
+        rest = re.sub(rf"\b(?:{_DAY}|{_SPAN} ago)\b", "", phrase)
+        clocks = [_clock(clock, text, day, today, now, zone) for clock in re.findall(rf"\b{_HOUR}\b", rest)]
+        side = re.match(r"(since|after)\b|(before|until|by|up to)\b|", phrase)
+        assert side is not None
+        if len(clocks) == 2:
+            return Period(*_ordered(clocks))
+        if clocks and not side[0]:
+            start = end = clocks[0]
+        elif side[0]:
+            is_over = side[1] == "after" or (compares and end < now)
+            edge = (end if is_over else start) if side[1] else (start if side[2] == "before" else end)
+            bounds["since" if side[1] else "until"] = clocks[0] if clocks else edge
+            if clocks and day and not side[1] == "since":
+                bounds = {"since": start, "until": end} | bounds
+    return Period(**bounds) if bounds else Period(start, end)
+
+
+def _whole(text: str, day: date | None, today: date, now: float, zone: tzinfo | None) -> tuple[float, float]:
+    """Return the start and the end of the day, the part of it, the week or the moment ago that a text names."""
+    if day is None and (ago := re.search(rf"({_SPAN}) ago", text)):
+        return now - _seconds(ago[1]), now - _seconds(ago[1])
+    hours, day = (0, 24), day or today
+    if week := re.search(r"(this|last) week", text):
+        day, hours = today - timedelta(today.weekday() + 7 * (week[1] == "last")), (0, 7 * 24)
+    elif part := re.search("|".join(HOURS), text):
+        hours = HOURS[part[0]]
+    start, end = (_stamp(day, timedelta(hours=hour), zone) for hour in hours)
+    return start, end - 1e-6
+
+
+def _day(text: str, today: date) -> date | None:
+    """Return the day that a text names. A weekday, or a date without a year, is the latest that has come."""
+    if ago := re.search(rf"({NUMBER}|an?) days? ago", text):
+        return today - timedelta(to_number(ago[1]))
+    if re.search("last (?:night|evening)|overnight", text):
+        return today - timedelta(1)
+    if not (found := re.search(rf"\b{_DAY}\b", text)):
+        return today if re.search(r"\bthis\b", text) else None
+    name = found[0]
+    if "yesterday" in name or name == "today":
+        return today - timedelta(("yesterday" in name) + ("before" in name))
+    if (weekday := name.split()[-1]) in WEEKDAYS:
+        days = (today.weekday() - WEEKDAYS.index(weekday)) % 7
+        return today - timedelta(days or 7 * name.startswith("last"))
+    if name[4:5] == "-":
+        return date.fromisoformat(name)
+    month = next(n for n, month in enumerate(MONTHS, 1) if month[:3] in name)
+    number, *year = map(int, re.findall(r"\d+", name))
+    return date(year[0] if year else today.year - ((month, number) > (today.month, today.day)), month, number)
+
+
+def _clock(clock: str, text: str, day: date | None, today: date, now: float, zone: tzinfo | None) -> float:
+    """Return the Unix time of a clock time on a day or, without a day, when it last was."""
+    hour, minute, second, *_ = *(map(int, re.findall(r"\d+", clock)) if clock[0].isdigit() else [0]), 0, 0
+    if clock.endswith("am"):
+        hour %= 12
+    elif re.search("pm|noon|midday", clock) or (re.search("afternoon|evening|night", text) and 4 < hour + 4 < 16):
+        hour = hour % 12 + 12
+    time(hour, minute, second)  # It raises for what no clock shows.
+    offset = timedelta(hours=hour, minutes=minute, seconds=second)
+    stamp = _stamp(day or today, offset, zone)
+    return stamp if day or stamp <= now else _stamp(today - timedelta(1), offset, zone)
+
+
+def _ordered(clocks: list[float]) -> tuple[float, float]:
+    """Return two clock times as a span. An end that is earlier than its start is on the next day."""
+    start, end = clocks
+    return (start, end) if start <= end else (start, end + UNIT_SECONDS["day"])
+
+
+def _stamp(day: date, offset: timedelta, zone: tzinfo | None) -> float:
+    """Return the Unix time of a wall-clock offset into a day. Without a zone, it is the machine's."""
+    return (datetime.combine(day, time(), zone) + offset).timestamp()
+
+
+def _seconds(span: str) -> float:
+    """Return the seconds in a span such as "half an hour"."""
+    unit = re.search(rf"({'|'.join(SECONDS)})s?$", span)
+    assert unit is not None
+    return to_number(span[: unit.start()]) * SECONDS[unit[1]]

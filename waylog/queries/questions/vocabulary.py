@@ -1,0 +1,80 @@
+"""What a scope has words for, by which the parser tells names from grammar, and typos from other things."""
+
+import string
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from waylog.projections.views import WORD, ScopeView, normalise_text, stem_of
+from waylog.queries.questions.lexicon import keywords
+from waylog.queries.words import Phrase, query_phrases
+from waylog.schemas.records import Place
+
+MIN_TYPO_LENGTH, MAX_TYPO_LENGTH = 4, 24
+TEXTS_READ = 200
+
+
+class Vocabulary:
+    """The names of a scope's places, and the words of its labels. `is_word` tells English from a typo."""
+
+    def __init__(self, view: ScopeView, is_word: Callable[[str], bool]) -> None:
+        self._view, self._is_word, self.places = view, is_word, list(view.map.places())
+
+    def place(self, text: str) -> Place | None:
+        """Return the place that a text names: in full, or by all but "room", or by some words that only it has."""
+        if not (words := _stems(text)):
+            return None
+        if named := [place for place, name in self._place_names if name == words]:
+            return named[0]
+        if self.has_label(text):
+            return None
+        words -= {"room", "area"}
+        partly = [place for place, name in self._place_names if words and words <= name]
+        return partly[0] if len(partly) == 1 else None
+
+    def has_label(self, text: str) -> bool:
+        """Return whether some label has every word of a text."""
+        return bool(self._labels_with(text).any())
+
+    def labels_with(self, text: str) -> Iterator[str]:
+        """Yield some of the labels that have every word of a text."""
+        labels = self._view.map.labels
+        return (labels.entry(int(entry)).text for entry in np.flatnonzero(self._labels_with(text))[:TEXTS_READ])
+
+    def corrected(self, word: str) -> str:
+        """Return the one known word that is a slip of one key away from an unknown word, or else that word."""
+        is_plain = word.isascii() and word.isalpha() and MIN_TYPO_LENGTH <= len(word) <= MAX_TYPO_LENGTH
+        if not is_plain or word in keywords() or self._is_word(word) or self._is_word(word.removesuffix("s")):
+            return word
+        in_places = {word for place in self.places for word in WORD.findall(normalise_text(place.name))}
+        if word in in_places or self.has_label(word) or self._view.captions.texts.containing_stems([stem_of(word)]).any():
+            return word
+        slips, labels = set(_slips(word)), self._view.map.labels
+        entries = np.flatnonzero(labels.containing_stems(set(map(stem_of, slips))))[:TEXTS_READ]
+        in_labels = {word for entry in entries for word in WORD.findall(normalise_text(labels.entry(int(entry)).text))}
+        names = in_places | in_labels
+        options = slips & names or slips & {f"{name}s" for name in names} or set(filter(self._is_word, slips & keywords()))
+        return options.pop() if len(options) == 1 else word
+
+    def _labels_with(self, text: str) -> "np.ndarray[tuple[int], np.dtype[np.bool_]]":
+        labels = self._view.map.labels
+        masks = [labels.containing_stems([stem_of(word)]) for word in WORD.findall(normalise_text(text))]
+        return np.asarray(np.logical_and.reduce(masks) if masks else [], bool)
+
+    @cached_property
+    def _place_names(self) -> list[tuple[Place, Phrase]]:
+        return [(place, _stems(place.name)) for place in self.places]
+
+
+def _stems(text: str) -> Phrase:
+    """Return a name's stems. One that is a single letter, as in "ward a", counts."""
+    return frozenset().union(*query_phrases(text), text.lower().split()[-1:] if text[-2:-1] == " " else ())
+
+
+def _slips(word: str) -> Iterator[str]:
+    """Yield the words that differ from one by a letter left out, added, changed or swapped."""
+    for start, end in ((word[:cut], word[cut:]) for cut in range(len(word) + 1)):
+        yield from (start + end[1:], start + end[1:2] + end[:1] + end[2:])
+        for letter in string.ascii_lowercase:
+            yield from (start + letter + end, start + letter + end[1:])
