@@ -39,9 +39,6 @@ from waylog.queries.object_history import (
 from waylog.queries.object_ids import full_id
 from waylog.queries.objects import all_objects, by_position, by_time
 from waylog.queries.questions.answer import Answer
-from waylog.queries.questions.answerer import QuestionAnswerer
-from waylog.queries.questions.by_appearance import with_appearance
-from waylog.queries.questions.parser import parse_question
 from waylog.queries.review_queue import ReviewItem, review_queue
 from waylog.queries.tasks import FactExplanation, TaskOverview, explain_fact, task_overview
 from waylog.queries.text_match import validate_query
@@ -389,13 +386,15 @@ class Memory:
         until: params.Until = None,
         robot: params.AskingRobot = None,
         memory: params.Mode = "both",
+        zone: params.Zone = None,
+        explain: params.Explain = False,
         agent: bool = False,
         model: str | None = None,
         steps: int = DEFAULT_STEPS,
         timeout: float = TIMEOUT_SECONDS,
         allow_navigation: bool = False,
     ) -> Answer:
-        """Answer a question in plain English: where, when, how many, or whether something was seen.
+        """Answer a question in plain English: where, when, what, how many, how long, how far, or whether.
 
         Args:
             question: The question.
@@ -404,6 +403,8 @@ class Memory:
             until: Use nothing seen later.
             robot: Whose pose counts, if several robots share the scope.
             memory: What to search: `graph` for the objects, `vector` for the captions, or `both`.
+            zone: The time zone of days and clock times. By default `WAYLOG_ZONE`, or the machine's.
+            explain: Return the `plan` that the question was turned into.
             agent: Let a language model at `OPENAI_BASE_URL` answer, through tools.
             model: The agent's model. By default `WAYLOG_MODEL`, or `gpt-4o`.
             steps: The most requests to the agent's model, at least 2.
@@ -419,16 +420,14 @@ class Memory:
             NotFoundError: The scope has no pose of that robot.
         """
         question, handle = validate_query(question), self._handle
+        time_zone = questions.time_zone(zone)
         bounds = questions.query_bounds(handle, memory, now, since, until, robot)
         if agent:
             goto = self.goto if allow_navigation else None
             return questions.ask_agent(handle, question, bounds, model, steps, timeout, goto)
         if allow_navigation or model:
             raise InvalidInputError("Only the agent uses a model or drives the robot: add --agent.")
-        with handle.view() as view:
-            parsed = parse_question(question)
-            answer = QuestionAnswerer(parsed, view, bounds, handle.embedder(view)).answer()
-            return with_appearance(answer, parsed, view, bounds, handle.finder(view))
+        return questions.ask(handle, question, bounds, time_zone, explain=explain)
 
     # Looking back
 

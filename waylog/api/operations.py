@@ -139,7 +139,7 @@ QUERIES = {
     "captions": Operation(Memory.captions, "Search the scene captions by text, position and time."),
     "ask": Operation(
         Memory.ask,
-        "Answer a QUESTION in plain English: where, when, how many, or whether something was seen.",
+        "Answer a QUESTION in plain English: where, when, what, how many, how long, how far, or whether.",
     ),
     "show": Operation(Memory.show, "Show an object, and those near it, like it and seen with it."),
     "history": Operation(Memory.history, "Tell an object's story: its changes, its edits and its sightings."),

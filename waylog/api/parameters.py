@@ -5,6 +5,7 @@ A method of `Memory` that annotates an argument with one of these gives it to bo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Annotated, Any
 
 from waylog.api.arguments import MEMORY_MODES, NEAR_METRES, is_object_id
@@ -78,6 +79,10 @@ Now = Annotated[
     TimeArgument | None, Parameter("Answer as of then. By default, as of the newest record.", "TIME")
 ]
 AskingRobot = Annotated[str | None, Parameter("Whose pose counts, if several share the scope.", "NAME")]
+Zone = Annotated[
+    str | tzinfo | None, Parameter("For days and clock times. [WAYLOG_ZONE, or the machine's]", "ZONE")
+]
+Explain = Annotated[bool, Parameter("Show the plan that the question became.", type=bool)]
 Mode = Annotated[
     str, Parameter("The graph of objects, the captions, or by default both.", choices=MEMORY_MODES)
 ]

@@ -1,12 +1,16 @@
 """The work that starts from plain words: a question's bounds, the agent and its tools, and drafted goals."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from waylog.api import arguments
 from waylog.api.handle import ScopeHandle
-from waylog.api.wiring import chat_model
-from waylog.errors import InvalidInputError, RefusedError
+from waylog.api.wiring import chat_model, option_or_env
+from waylog.errors import InvalidInputError, RefusedError, UnavailableError
 from waylog.models.chat import open_chat
 from waylog.models.goals import draft_goal_facts
 from waylog.projections.views import EventRefused
@@ -16,7 +20,11 @@ from waylog.queries.agent.requests import ToolRequest
 from waylog.queries.agent.searches import SearchTools
 from waylog.queries.agent.toolbox import Toolbox
 from waylog.queries.questions.answer import Answer
+from waylog.queries.questions.asking import answer_question
+from waylog.queries.questions.executor import execute
+from waylog.queries.questions.plan import Plan
 from waylog.queries.questions.scenes import QueryBounds, latest_pose, present_time
+from waylog.queries.questions.things import Setting
 from waylog.schemas.task_events import Wanted
 from waylog.schemas.times import TimeArgument
 
@@ -41,6 +49,43 @@ def query_bounds(
     if since is not None and until is not None and since > until:
         raise InvalidInputError("`since` is later than `until` or `now`, so nothing could match.")
     return QueryBounds(handle.partition, mode, since, until, now, robot)
+
+
+def time_zone(given: str | tzinfo | None) -> tzinfo | None:
+    """Return the zone that is given or that `WAYLOG_ZONE` names, or None for the machine's."""
+    zone = option_or_env(given, "ZONE")
+    if zone is None or isinstance(zone, tzinfo):
+        return zone
+    with suppress(ValueError):
+        return datetime.strptime(str(zone).strip().upper().removeprefix("UTC") or "Z", "%z").tzinfo
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(str(zone).strip())
+    raise InvalidInputError(
+        f"There is no time zone {zone!r:.60}. Give one such as Europe/Berlin, UTC or +01:00."
+    )
+
+
+def ask(
+    handle: ScopeHandle, question: str, bounds: QueryBounds, zone: tzinfo | None, *, explain: bool
+) -> Answer:
+    """Answer a question with the built-in parser."""
+    with handle.view() as view:
+        setting = Setting(view, bounds, handle.embedder(view), handle.finder(view))
+        return answer_question(question, setting, zone, partial(_is_word, handle), explain=explain)
+
+
+def run_plan(handle: ScopeHandle, plan: Plan, bounds: QueryBounds) -> Answer:
+    """Run a plan that a language model has made."""
+    with handle.view() as view:
+        return execute(plan, Setting(view, bounds, handle.embedder(view), handle.finder(view)))
+
+
+def _is_word(handle: ScopeHandle, word: str) -> bool:
+    """Tell English from a typo by the default embedder's vocabulary. Without that model, nothing is a typo."""
+    try:
+        return handle.components.embed.is_word(word)
+    except UnavailableError:
+        return True
 
 
 def toolbox(handle: ScopeHandle, bounds: QueryBounds, goto: Goto | None) -> Toolbox:

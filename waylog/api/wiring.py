@@ -111,7 +111,7 @@ class Components:
         config = option_or_env(kafka_config, "KAFKA_CONFIG")
         self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)
         self.replica = Replica(self.log, self.home)
-        self.embed: Embedder = MiniLM()
+        self.embed = MiniLM()
         self._sentence_model = cache(SentenceModel)
         self.image_embedder = cache(ImageEmbedder)
         """The image and text model of a name, for searches."""

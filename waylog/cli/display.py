@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from waylog.connectors.feed import IngestResult
 from waylog.queries.captions import CaptionResults
 from waylog.queries.find import FoundObject, ObjectResults
@@ -94,6 +96,8 @@ def format_answer(answer: Answer) -> str:
             for candidate in answer.candidates
         ]
         parts.append(format_table(rows, ("x, y, z", "time", "seen as")))
+    if answer.plan:
+        parts.append(f"Plan: {_compact_json(msgspec.to_builtins(answer.plan))}")
     if answer.evidence:
         parts.append(
             "\n".join(f"Evidence: waylog audit --topic ledger {ref.offset}" for ref in answer.evidence)

@@ -81,6 +81,11 @@ class MiniLM:
         vectors = dict(zip(chain.from_iterable(batches), quantise(np.concatenate(means)), strict=True))
         return [vectors[index] for index in range(len(texts))]
 
+    def is_word(self, word: str) -> bool:
+        """Return whether a word in lower case is one of the 20,000 common ones that the model has a token for."""
+        with self._load_lock:
+            return self._tokenizer.token_to_id(word) is not None
+
     @cached_property
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer

@@ -86,6 +86,7 @@ class MapView:
         self.reaching, self.within = graph.grid.reaching, graph.grid.within
         self.ignored_kinds, self.with_id_prefix = self._map.ignored.texts, graph.with_id_prefix
         self.synonyms = projection.vectors.synonyms.groups
+        self.changed_nodes, self.present_count = graph.changed_nodes, graph.present_count
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
@@ -138,6 +139,7 @@ class PosesView:
     def __init__(self, projection: Projection) -> None:
         self._trajectories, self._gap = projection.map.pose_join.trajectories, projection.settings.pose_gap
         self.all, self.around = self._trajectories.all, self._trajectories.around
+        self.between, self.robots = self._trajectories.between, self._trajectories.robots
         self.at = partial(self._trajectories.at, gap=self._gap)
 
     def count_usable(self, correction: CorrectTrajectory) -> int:

@@ -1,7 +1,7 @@
 """What has happened to one object, and what has changed in the whole map."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Literal
 
@@ -104,12 +104,17 @@ def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:
 
     An object that has gone, and one of the same label that has since appeared, may be told as one move.
     """
+    return changes_among(view.map, Visibility(view.map).nodes(), since, until)
+
+
+def changes_among(graph: MapView, nodes: Iterable[ObjectNode], since: float, until: float) -> list[MapChange]:
+    """Return the changes to some objects within a time range, as `map_changes` tells them."""
     by_label: defaultdict[str, list[MapChange]] = defaultdict(list)
-    for node in Visibility(view.map).nodes():
+    for node in nodes:
         by_label[node.state.label] += filter(lambda change: since <= change.time <= until, _changes_of(node))
     all_changes = []
     for changes in by_label.values():
-        for gone, new in list(_inferred_moves(view.map, changes)):
+        for gone, new in list(_inferred_moves(graph, changes)):
             move = replace(new, change="moved", start=gone.object.position, was=gone.object.id)
             changes = [*(change for change in changes if change not in (gone, new)), move]
         all_changes += changes

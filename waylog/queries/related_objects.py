@@ -36,18 +36,22 @@ def related_objects(view: ScopeView, node: ObjectNode) -> list[RelatedObject]:
     Two objects are neighbours only if they rest on the same thing, or on nothing that is known. So a cup on a
     table is not next to the chair that stands at it.
     """
-    own_supports, visibility, related = _supports(view, node), Visibility(view.map), []
+    visibility, related = Visibility(view.map), []
     for relation, other in _relations(view, node):
-        if not visibility.shows(other):
+        if not visibility.shows(other) or (
+            relation == "next to" and not are_on_one_support(view, node, other)
+        ):
             continue
-        if relation == "next to":
-            supports = _supports(view, other)
-            if (supports or own_supports) and supports.isdisjoint(own_supports):
-                continue
         metres = math.dist(node.state.position, other.state.position)
         related.append(RelatedObject(relation, replace(other.state, score=metres)))
     order = get_args(SpatialRelation)
     return sorted(related, key=lambda item: (order.index(item.relation), item.object.score, item.object.id))
+
+
+def are_on_one_support(view: ScopeView, a: ObjectNode, b: ObjectNode) -> bool:
+    """Return whether two objects rest on the same thing, or both on nothing that is known."""
+    ours, theirs = _supports(view, a), _supports(view, b)
+    return not (ours or theirs) or not ours.isdisjoint(theirs)
 
 
 def _supports(view: ScopeView, node: ObjectNode) -> set[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting, sighting_id
@@ -80,6 +81,8 @@ class ObjectGraph:
         self._observations = store.archive(scope, "glimpses", FrameObservation)
         self._frames = store.archive(scope, "frames by id", FrameIndexEntry)
         self._overruled = store.table(scope, "overruled", int)
+        self._changed = store.archive(scope, "changed nodes", int)
+        self._present = store.table(scope, "present by label", int)
         self._moving = store.table(scope, "moving nodes", list[int])
 
     def __len__(self) -> int:
@@ -145,6 +148,14 @@ class ObjectGraph:
     def moving(self) -> list[ObjectNode]:
         """Return the nodes that are tracked in motion."""
         return list(map(self.node, self._moving.get() or ()))
+
+    def changed_nodes(self) -> Iterator[ObjectNode]:
+        """Yield every node that has ever moved or gone missing."""
+        return map(self.node, self._changed.scan())
+
+    def present_count(self, label: str | None) -> int:
+        """Return how many objects are present and not doubtful, with this label of their own or with any."""
+        return self._present.get(label or "") or 0
 
     def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[StoredSighting]:
         """Yield the sightings of the node with this number, in order of arrival, duplicates too."""
@@ -249,6 +260,14 @@ class ObjectGraph:
         self._counts.put(
             (), GraphCounts(nodes, listed, sightings, new_sighting or old.last_sighting, doubtful)
         )
+        if (old_label := before and _counted_label(before)) != (label := _counted_label(after)):
+            for own, step in ((old_label, -1), (label, 1)):
+                for key in (own, "") if own else ():
+                    self._present.put((key,), self.present_count(key) + step)
+        if (after.moves or after.missing_intervals) and not (
+            before and (before.moves or before.missing_intervals)
+        ):
+            self._changed.put((after.number,), after.number)
         if after.state.moving or (before and before.state.moving):
             others = set(self._moving.get() or ()) - {after.number}
             self._moving.put(
@@ -283,6 +302,13 @@ class ObjectGraph:
 def _is_counted(node: ObjectNode) -> bool:
     """Return whether the node is among the map's objects: listed, and more than an unnamed region."""
     return node.is_listed and not node.is_unnamed
+
+
+def _counted_label(node: ObjectNode) -> str | None:
+    """Return the label under which a node counts as present, if it does."""
+    state = node.state
+    is_present = state.status == "present" and state.confidence >= MIN_CONFIDENCE
+    return state.label if is_present and not node.is_unnamed else None
 
 
 def _is_overruled(node: ObjectNode) -> bool:

@@ -56,9 +56,16 @@ class TrajectoryTable:
         row = Pose(pose.robot, pose.time, position, pose.yaw, (offset,), viewpoint)
         self._poses.put((pose.robot, pose.time), row)
 
-    def between(self, robot: str, since: float, until: float) -> Iterator[Pose]:
-        """Yield a robot's recorded poses in a time range, oldest first."""
-        return self._poses.scan((robot, since), (robot, until))
+    def between(self, robot: str, since: float, until: float, *, backwards: bool = False) -> Iterator[Pose]:
+        """Yield a robot's recorded poses in a time range, oldest first unless `backwards`."""
+        return self._poses.scan((robot, since), (robot, until), reverse=backwards)
+
+    def robots(self) -> Iterator[str]:
+        """Yield the name of each robot that has a pose."""
+        pose = next(self._poses.scan(), None)
+        while pose:
+            yield pose.robot
+            pose = next(self._poses.scan((pose.robot, math.inf), ()), None)
 
     def all(self) -> Iterator[Pose]:
         return self._poses.scan()

@@ -34,7 +34,9 @@ CONTRACTIONS = {
     r"^who (?=is|was|did you)": "which person ",
 }
 
-_SPEAKER = r"(?:you|i|we|the robot(?= (?:last|first|ever|see|saw|seen|been|go|visit|spend|stay|travel|in|at|now)|$))"
+_SPEAKER = (
+    r"(?:you|i|we|the robot(?= (?:last|first|ever|see|saw|seen|been|go|visit|spend|stay|travel|in|at|now)|$))"
+)
 _ROOM = r"(?:room|area|place|zone|location)"
 _NEAREST, _FARTHEST = "nearest|closest", "f[au]rthest(?: away)?|most distant"
 _METRES = rf"{NUMBER} ?(?:m|cm|met(?:er|re)s?|centimet(?:er|re)s?)|(?:half )?a met(?:er|re)"
@@ -46,11 +48,27 @@ _LINK = "in|on|at|under|near|next|by|beside|not|is|are|was|were|has|have|also|st
 LEXICON = [
     ("TIME", "", TIME),
     # What is asked
-    ("HEAD", "age", r"how (?:long|many \w+) ago|how (?:long|much time) (?:has it been |is it |has passed )?since|time since"),
-    ("HEAD", "duration", r"(?:for )?how (?:long|much time|many (?:seconds|minutes|hours))|(?:total )?time(?= (?:spent|in)\b)"),
+    (
+        "HEAD",
+        "age",
+        r"how (?:long|many \w+) ago|how (?:long|much time) (?:has it been |is it |has passed )?since|time since",
+    ),
+    (
+        "HEAD",
+        "duration",
+        r"(?:for )?how (?:long|much time|many (?:seconds|minutes|hours))|(?:total )?time(?= (?:spent|in)\b)",
+    ),
     ("HEAD", "visits", r"how (?:many (?:separate )?(?:times|visits|trips)|often)|number of (?:times|visits)"),
-    ("HEAD", "distance", r"how (?:far(?: away| apart)?|close|many met(?:er|re)s)|(?:what is )?(?:the )?distance"),
-    ("HEAD", "count", r"how many|(?:what (?:is|was) )?(?:the )?(?:total )?(?:number|count) of|^count(?: up)?|count$"),
+    (
+        "HEAD",
+        "distance",
+        r"how (?:far(?: away| apart)?|close|many met(?:er|re)s)|(?:what is )?(?:the )?distance",
+    ),
+    (
+        "HEAD",
+        "count",
+        r"how many|(?:what (?:is|was) )?(?:the )?(?:total )?(?:number|count) of|^count(?: up)?|count$",
+    ),
     ("HEAD", "time", r"(?:at )?what time|when|(?:on )?(?:what|which) day"),
     ("HEAD", "places", rf"(?:in |to )?(?:which|what) {_ROOM}s|list (?:all )?(?:the )?{_ROOM}s"),
     ("HEAD", "place", rf"(?:in |to )?(?:which|what) {_ROOM}"),
@@ -65,15 +83,39 @@ LEXICON = [
         r"|^(?:i|we) (?:can not find|(?:have )?lost|(?:need|want|would like)(?: to (?:find|see|go to|get to)|(?! to\b)))",
     ),
     ("HEAD", "show", r"^(?:show|give)(?: me| us)?"),
-    ("HEAD", "objects", r"what(?: all)?|which(?: of)?(?! (?:is|are|was|were) (?!(?:the )?(?:nearest|closest|f[au]rthest)))|^which|^(?:list|name)"),
+    (
+        "HEAD",
+        "objects",
+        r"what(?: all)?|which(?: of)?(?! (?:is|are|was|were) (?!(?:the )?(?:nearest|closest|f[au]rthest)))|^which|^(?:list|name)",
+    ),
     ("HEAD", "verdict", r"^(?:if|whether)"),
     # Changes
-    ("EARLIER", "", r"before (?:it|they) (?:(?:was|were|got) )?moved|(?:before|previously)(?: that)?$|originally|initially|used? to|at first|to begin with"),
+    (
+        "EARLIER",
+        "",
+        r"before (?:it|they) (?:(?:was|were|got) )?moved|(?:before|previously)(?: that)?$|originally|initially|used? to|at first|to begin with",
+    ),
     ("PICK", "last", r"before (?:it|they) (?:went missing|disappeared|vanished)"),
-    ("CHANGE", "still there", r"still (?:there|here|around|present|in (?:its |the same )?(?:place|spot))|(?:still )?where it was|(?:stay(?:ed)?|remain(?:ed)?) (?:put|in place)|in the same (?:place|spot)|unchanged"),
-    ("CHANGE", "missing", r"(?:(?:go|gone|went|going) )?missing|disappear(?:ed)?|vanish(?:ed)?|gone(?! (?:in)?to\b)|(?:been |was |were )(?:removed|taken(?: away)?)|no longer (?:there|here|around)|not there any ?more"),
-    ("CHANGE", "moved", r"(?:get |got )?(?:moved?|relocated?|shifted)|changed? (?:its )?(?:places?|positions?|locations?|rooms?)"),
-    ("CHANGE", "new", r"new(?:ly (?:arrived|added))?|appear(?:ed)?|(?:turn|show)(?:ed|n)? up|(?:been |was |were )added"),
+    (
+        "CHANGE",
+        "still there",
+        r"still (?:there|here|around|present|in (?:its |the same )?(?:place|spot))|(?:still )?where it was|(?:stay(?:ed)?|remain(?:ed)?) (?:put|in place)|in the same (?:place|spot)|unchanged",
+    ),
+    (
+        "CHANGE",
+        "missing",
+        r"(?:(?:go|gone|went|going) )?missing|disappear(?:ed)?|vanish(?:ed)?|gone(?! (?:in)?to\b)|(?:been |was |were )(?:removed|taken(?: away)?)|no longer (?:there|here|around)|not there any ?more",
+    ),
+    (
+        "CHANGE",
+        "moved",
+        r"(?:get |got )?(?:moved?|relocated?|shifted)|changed? (?:its )?(?:places?|positions?|locations?|rooms?)",
+    ),
+    (
+        "CHANGE",
+        "new",
+        r"new(?:ly (?:arrived|added))?|appear(?:ed)?|(?:turn|show)(?:ed|n)? up|(?:been |was |were )added",
+    ),
     ("CHANGE", "returned", r"returned|reappeared|c[ao]me back"),
     ("CHANGE", "changed", r"chang(?:ed|es|e$)|change(?= (?:in|at|since|today|yesterday))|different"),
     ("STILL", "", r"still(?! (?:water|life)\b)"),
@@ -83,8 +125,16 @@ LEXICON = [
     ("PICK_FROM", "farthest", rf"(?:the )?(?:{_FARTHEST})(?: one)? (?:from|to)"),
     ("PICK", "nearest", rf"(?:{_NEAREST})|the (?:{_NEAREST})(?: one)?$"),
     ("PICK", "farthest", rf"(?:{_FARTHEST})|the (?:{_FARTHEST})(?: one)?$"),
-    ("PICK", "first", rf"(?:for )?(?:the )?(?:very )?first time|(?:very )?(?:first|earliest){_STARTS_A_NAME}"),
-    ("PICK", "last", r"(?:for )?(?:the )?(?:last|most recent) time|(?:the )?(?:last|latest) known|last|latest|most recent(?:ly)?"),
+    (
+        "PICK",
+        "first",
+        rf"(?:for )?(?:the )?(?:very )?first time|(?:very )?(?:first|earliest){_STARTS_A_NAME}",
+    ),
+    (
+        "PICK",
+        "last",
+        r"(?:for )?(?:the )?(?:last|most recent) time|(?:the )?(?:last|latest) known|last|latest|most recent(?:ly)?",
+    ),
     ("ORDER", "just before", r"(?:just|right|immediately|directly) before"),
     ("ORDER", "just after", r"(?:just|right|immediately|directly|straight|next) after"),
     ("ORDER", "before", r"before|earlier than|prior to"),
@@ -101,7 +151,11 @@ LEXICON = [
     ),
     ("NOT", "", r"no longer|not|never"),
     # Verbs
-    ("VISIT", "start", r"enter(?:ed|ing)?|arriv(?:ed?|ing)(?: (?:at|in))?|reach(?:ed|ing)?|g[eo]t(?:ting)? (?:in)?to"),
+    (
+        "VISIT",
+        "start",
+        r"enter(?:ed|ing)?|arriv(?:ed?|ing)(?: (?:at|in))?|reach(?:ed|ing)?|g[eo]t(?:ting)? (?:in)?to",
+    ),
     ("VISIT", "end", r"leav(?:e|ing)|(?<=you )left|(?<=we )left|exit(?:ed|ing)|(?<=you )exit|(?<=last )exit"),
     (
         "VISIT",
@@ -109,7 +163,11 @@ LEXICON = [
         r"visit(?:ed|ing|s)?(?: to)?|(?:go|gone|went|going|been|c[ao]me|drive|drove|driven) (?:back )?(?:to|into|through|inside)"
         r"|pass(?:ed)? through|stop(?:ped)? (?:at|by|in)|spen[dt]|stay(?:ed)?|go|went|check(?:ed)?(?! (?:if|whether))|patrol(?:led)?",
     ),
-    ("TRAVEL", "", r"(?:travel(?:led|ed)?|drive|drove|driven|cover(?:ed)?)(?=$| (?:today|yesterday|on|in|since|this|so|altogether)\b)"),
+    (
+        "TRAVEL",
+        "",
+        r"(?:travel(?:led|ed)?|drive|drove|driven|cover(?:ed)?)(?=$| (?:today|yesterday|on|in|since|this|so|altogether)\b)",
+    ),
     (
         "SEE",
         "",
@@ -118,14 +176,34 @@ LEXICON = [
         r"|found|encounter(?:ed)?|c[ao]me across|passed(?: by)?|sighted|sighting(?: of)?|in (?:view|sight)",
     ),
     ("BE", "was", r"was|were|did|had"),
-    ("BE", "is", r"is|are|am|be|been|do|does|has|have|got|know (?:of|about)|can(?= (?:you|i|we) (?:see|find)\b)|exists?"),
+    (
+        "BE",
+        "is",
+        r"is|are|am|be|been|do|does|has|have|got|know (?:of|about)|can(?= (?:you|i|we) (?:see|find)\b)|exists?",
+    ),
     ("THERE", "", r"there|around$|present$"),
     ("SPEAKER", "", rf"{_SPEAKER}|me|us|here|your (?:current )?(?:position|location)|the robot$"),
     # Relations
-    ("STRANDED", "", r"(?:on top of|on|inside(?: of)?|in|under(?:neath)?|next to|beside|near|close to|at|to)(?=$| (?:right )?now$)"),
-    ("RELATION", "near", rf"(?:within|less than|no more than|closer than) (?:{_METRES})(?: away)? (?:of|from|to)"),
-    ("RELATION", "not near", rf"(?:more|f[au]rther) than (?:{_METRES})(?: away)? from|far(?: away)? from|away from"),
-    ("RELATION", "around", r"behind|in front of|(?:to the |on the )?(?:left|right)(?: side)? of|opposite|across from|facing"),
+    (
+        "STRANDED",
+        "",
+        r"(?:on top of|on|inside(?: of)?|in|under(?:neath)?|next to|beside|near|close to|at|to)(?=$| (?:right )?now$)",
+    ),
+    (
+        "RELATION",
+        "near",
+        rf"(?:within|less than|no more than|closer than) (?:{_METRES})(?: away)? (?:of|from|to)",
+    ),
+    (
+        "RELATION",
+        "not near",
+        rf"(?:more|f[au]rther) than (?:{_METRES})(?: away)? from|far(?: away)? from|away from",
+    ),
+    (
+        "RELATION",
+        "around",
+        r"behind|in front of|(?:to the |on the )?(?:left|right)(?: side)? of|opposite|across from|facing",
+    ),
     ("RELATION", "not in", r"outside(?: of)?|out of"),
     ("RELATION", "on", r"on top of|on|upon|atop"),
     ("RELATION", "in", r"inside(?: of)?|in|into|within"),
@@ -140,7 +218,11 @@ LEXICON = [
     # Noun phrases
     ("CLAUSE", "", rf"(?:that|which|and|but)(?= (?:{_LINK}|you|moved|went|{_BE})\b)"),
     ("CONJUNCTION", "", r"or|and"),
-    ("AMOUNT", "", rf"(?:(?:more|fewer|less) than|at least|at most|over|exactly|only|just) {NUMBER}|more than one|{NUMBER}(?= [^\W\d])(?<!\bone)|one(?! of)(?= [^\W\d])"),
+    (
+        "AMOUNT",
+        "",
+        rf"(?:(?:more|fewer|less) than|at least|at most|over|exactly|only|just) {NUMBER}|more than one|{NUMBER}(?= [^\W\d])(?<!\bone)|one(?! of)(?= [^\W\d])",
+    ),
     ("THING", "", r"(?:any|some|every)?things?|objects?|items?|stuff|ones?$"),
     ("DETERMINER", "all", r"(?:all|both|each)(?: of)?(?= (?:the|my|our)\b)|every"),
     ("DETERMINER", "no", r"no"),
@@ -197,7 +279,13 @@ def tokens_of(text: str, names: Collection[str]) -> Iterator[Token]:
 def keywords() -> frozenset[str]:
     """Return the longer words that the lexicon spells out, to which a typo may be corrected."""
     patterns = " ".join(re.sub(r"\\\w", " ", pattern) for *_, pattern in LEXICON)
-    return frozenset(re.findall("[a-z]{4,}", patterns)) | {"farthest", "furthest", "metres", "minutes", "changed"}
+    return frozenset(re.findall("[a-z]{4,}", patterns)) | {
+        "farthest",
+        "furthest",
+        "metres",
+        "minutes",
+        "changed",
+    }
 
 
 @cache

@@ -33,7 +33,9 @@ LOOSE_OUTPUTS: dict[str, Output] = {
 }
 """What a question that the grammar does not know can still ask of the scene that fits its words best."""
 DESCRIBE = re.compile(r"^(?:what|which) colou?r\b|^describe\b|\blooks? like$")
-PURPOSE = re.compile(r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b(?! (?:find|get to))|\b(?:place|spot|(?:some|any)(?:where|thing)) to\b")
+PURPOSE = re.compile(
+    r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b(?! (?:find|get to))|\b(?:place|spot|(?:some|any)(?:where|thing)) to\b"
+)
 
 
 class Reading(NamedTuple):
@@ -63,13 +65,21 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     names = _names_in(text, vocabulary)
     tokens = list(tokens_of(text, names))
     for token in tokens:
-        known = token.text in names or any(vocabulary.labels_with(token.text)) if UNKNOWABLE.search(token.text) else True
+        known = (
+            token.text in names or any(vocabulary.labels_with(token.text))
+            if UNKNOWABLE.search(token.text)
+            else True
+        )
         if not known and token.terminal != "TIME":
             raise NotUnderstood(token.text, "I know what was seen, where and when, and no more.")
     times = [token.text for token in tokens if token.terminal == "TIME"]
     terminals = {token.terminal for token in tokens}
     try:
-        period = read_period(times, now, zone, compares=bool(terminals & {"CHANGE", "SEE", "STILL"})) if times else Period()
+        period = (
+            read_period(times, now, zone, compares=bool(terminals & {"CHANGE", "SEE", "STILL"}))
+            if times
+            else Period()
+        )
     except (ValueError, OverflowError, OSError):
         raise NotUnderstood(" ".join(times), "Name one day, time or period.") from None
     try:
@@ -78,7 +88,9 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
         plan = PlanBuilder(_parse(tokens), vocabulary, period).plan()
     except NotUnderstood as trouble:
         return Reading(_loose_plan(text, tokens, period, trouble), corrections, trouble.words or text)
-    return Reading(plan, corrections, is_bare=terminals.isdisjoint({"HEAD", "BE", "SEE", "CHANGE", "DETERMINER"}))
+    return Reading(
+        plan, corrections, is_bare=terminals.isdisjoint({"HEAD", "BE", "SEE", "CHANGE", "DETERMINER"})
+    )
 
 
 def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:
@@ -93,9 +105,13 @@ def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:
 def _names_in(text: str, vocabulary: Vocabulary) -> set[str]:
     """Return the names of places and the labels that a text has, and that contain a word of the grammar."""
     words = [token.text for token in tokens_of(text, ()) if token.terminal == "WORD"]
-    labels = (label for word in dict.fromkeys(words[:8]) for label in vocabulary.labels_with(word) if " " in label)
+    labels = (
+        label for word in dict.fromkeys(words[:8]) for label in vocabulary.labels_with(word) if " " in label
+    )
     lowered = {*(place.name.lower() for place in vocabulary.places), *map(str.lower, labels)}
-    return {name for name in lowered if f" {name} " in f" {text} " and not name.startswith(("a ", "the ", "an "))}
+    return {
+        name for name in lowered if f" {name} " in f" {text} " and not name.startswith(("a ", "the ", "an "))
+    }
 
 
 def _parse(tokens: list[Token]) -> lark.Tree[Any]:
@@ -106,7 +122,12 @@ def _parse(tokens: list[Token]) -> lark.Tree[Any]:
             parser.feed_token(lark.Token(token.terminal, token))
         except lark.UnexpectedInput:
             first = index
-            while first and tokens[first - 1].terminal == "WORD" and token.terminal != "WORD" and index - first < 2:
+            while (
+                first
+                and tokens[first - 1].terminal == "WORD"
+                and token.terminal != "WORD"
+                and index - first < 2
+            ):
                 first -= 1
             raise NotUnderstood(" ".join(token.text for token in tokens[first : index + 1])) from None
     try:
@@ -139,7 +160,18 @@ def _description(tokens: list[Token]) -> Iterator[str]:
     taken = ("HEAD", "TIME", "PICK", "SPEAKER", "SEE", "BE", "THERE")
     has_begun = False
     for token in tokens:
-        is_opener = token.text in ("colour", "color", "describe", "can", "need", "want", "like", "place", "spot", "somewhere")
+        is_opener = token.text in (
+            "colour",
+            "color",
+            "describe",
+            "can",
+            "need",
+            "want",
+            "like",
+            "place",
+            "spot",
+            "somewhere",
+        )
         has_begun |= token.terminal in ("WORD", "VISIT", "TRAVEL") and not is_opener
         if has_begun and token.terminal not in taken:
             yield token.text

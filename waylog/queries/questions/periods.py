@@ -17,7 +17,13 @@ VAGUE_NUMBERS = {"half": 0.5, "quarter": 0.25, "couple": 2, "few": 3, "several":
 SECONDS = UNIT_SECONDS | {"sec": 1, "min": 60, "hr": 3600}
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-HOURS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (17, 24), "night": (18, 30), "tonight": (17, 30)}
+HOURS = {
+    "morning": (0, 12),
+    "afternoon": (12, 18),
+    "evening": (17, 24),
+    "night": (18, 30),
+    "tonight": (17, 30),
+}
 
 NUMBER = rf"(?:\d{{1,9}}(?:\.\d+)?|(?:{'|'.join(_TENS.split())})[ -](?:{'|'.join(_UNITS.split()[:9])})|{'|'.join(NUMBERS)})"
 _SPAN = rf"(?:{NUMBER} ?|(?:(?:{'|'.join(VAGUE_NUMBERS)}|an?)(?: of)? ){{1,3}})?(?:{'|'.join(SECONDS)})s?"
@@ -128,7 +134,9 @@ def _clock(clock: str, text: str, day: date | None, today: date, now: float, zon
     hour, minute, second, *_ = *(map(int, re.findall(r"\d+", clock)) if clock[0].isdigit() else [0]), 0, 0
     if clock.endswith("am"):
         hour %= 12
-    elif re.search("pm|noon|midday", clock) or (re.search("afternoon|evening|night", text) and 4 < hour + 4 < 16):
+    elif re.search("pm|noon|midday", clock) or (
+        re.search("afternoon|evening|night", text) and 4 < hour + 4 < 16
+    ):
         hour = hour % 12 + 12
     time(hour, minute, second)  # It raises for what no clock shows.
     offset = timedelta(hours=hour, minutes=minute, seconds=second)

@@ -19,7 +19,9 @@ Change = Literal["moved", "missing", "new", "returned", "changed", "still there"
 """`still` only asks that the evidence be recent. `seen`, negated, finds what the period did not show."""
 Pick = Literal["first", "last", "nearest", "farthest"]
 Source = Literal["objects", "scenes", "places", "robot"]
-Output = Literal["position", "verdict", "objects", "places", "count", "visits", "time", "duration", "distance"]
+Output = Literal[
+    "position", "verdict", "objects", "places", "count", "visits", "time", "duration", "distance"
+]
 
 MAX_CONDITIONS = 8
 Text = Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
@@ -30,7 +32,11 @@ class NotUnderstood(Exception):
 
     def __init__(self, words: str, advice: str = "") -> None:
         self.words = words
-        super().__init__(f'I did not understand "{words:.80}". {advice}'.strip() if words else advice or "I did not understand.")
+        super().__init__(
+            f'I did not understand "{words:.80}". {advice}'.strip()
+            if words
+            else advice or "I did not understand."
+        )
 
 
 class PlanPart(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -41,7 +47,9 @@ class Condition(PlanPart, frozen=True):
     """A filter: a relation to something else, an order of seeing, or a change."""
 
     test: Relation | Order | Change
-    other: Annotated["Selection | None", Meta(description="The place or thing of a relation or order.")] = None
+    other: Annotated["Selection | None", Meta(description="The place or thing of a relation or order.")] = (
+        None
+    )
     negated: bool = False
     metres: Annotated[Length | None, Meta(description="For `near`: within this distance.")] = None
 

@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from waylog.queries.questions.lexicon import Token, tokens_of
 from waylog.queries.questions.periods import Period, to_number
-from waylog.queries.questions.plan import MAX_CONDITIONS, Change, Condition, NotUnderstood, Plan, Relation, Selection
+from waylog.queries.questions.plan import (
+    MAX_CONDITIONS,
+    Change,
+    Condition,
+    NotUnderstood,
+    Plan,
+    Relation,
+    Selection,
+)
 from waylog.queries.questions.vocabulary import Vocabulary
 
 ROBOT = Selection(source="robot")
@@ -52,7 +60,11 @@ class PlanBuilder:
             tense = "seen"
         elif not self._is_negated and (is_past or is_timed or words["TIME"]):
             tense = "was"
-        moment: Any = "age" if head == "age" else next((token.meaning for token in words["VISIT"] if token.meaning), None)
+        moment: Any = (
+            "age"
+            if head == "age"
+            else next((token.meaning for token in words["VISIT"] if token.meaning), None)
+        )
         output: Any = {"age": "time", "place": "position"}.get(head, head)
         plan = Plan(output, selection, tense, *self._period, moment if output == "time" else None)
         return self._with_amounts(plan)
@@ -63,23 +75,31 @@ class PlanBuilder:
         if isinstance(part, Token):
             self._words[part.terminal].append(part)
             if part.terminal == "NOT":
-                opens = previous is self._parts[0] and after == "BE"  # "Didn't you see it?" asks whether you did.
+                opens = (
+                    previous is self._parts[0] and after == "BE"
+                )  # "Didn't you see it?" asks whether you did.
                 self._is_negated ^= not opens
             elif part.terminal == "CHANGE":
                 if after == "SPEAKER" and part.text == "move" and self._head() == "distance":
                     self._words["TRAVEL"].append(part)
                 elif after == "SPEAKER":
-                    raise NotUnderstood(f"you {part.text}", "I know what has changed, but not who changed it.")
+                    raise NotUnderstood(
+                        f"you {part.text}", "I know what has changed, but not who changed it."
+                    )
                 else:
                     self._add(part.meaning, None, nests=False)
             elif part.terminal == "STRANDED":
                 self._stranded = part, None
         elif part.data == "subject":
             [first, *_] = _tokens(part)
-            if first.terminal == "WORD" and (after == "SPEAKER" or (after == "PICK" and self._words["SPEAKER"] and not self._words["SEE"])):
+            if first.terminal == "WORD" and (
+                after == "SPEAKER" or (after == "PICK" and self._words["SPEAKER"] and not self._words["SEE"])
+            ):
                 raise NotUnderstood(first.text)  # It is a verb: "When did you stop?"
             self._subject = self._selection(part.children[0])
-            self._determiners = [token for token in _tokens(part) if token.terminal in ("DETERMINER", "AMOUNT")]
+            self._determiners = [
+                token for token in _tokens(part) if token.terminal in ("DETERMINER", "AMOUNT")
+            ]
         elif part.data == "stranded":
             self._stranded = part.children[1].value, self._selection(part.children[0])
         elif part.data == "measure":
@@ -93,7 +113,12 @@ class PlanBuilder:
             if picks := [deed.value.meaning for deed in deeds if deed.type == "PICK"]:
                 other = replace(other, pick=picks[0])
             follows_a_relation = isinstance(previous, Tree) and previous.data == "relation"
-            self._add(word.value.meaning, other, word.value.text, nests=follows_a_relation and part.data == "relation")
+            self._add(
+                word.value.meaning,
+                other,
+                word.value.text,
+                nests=follows_a_relation and part.data == "relation",
+            )
 
     def _add(self, meaning: str, other: Selection | None, text: str = "", *, nests: bool) -> None:
         """Add a condition, under any "not" before it. One that `nests` is of the thing that the last one named."""
@@ -112,11 +137,17 @@ class PlanBuilder:
 
     def _head(self) -> str:
         """Return what is asked. A question with no word for that asks whether, if it starts with a verb."""
-        heads = list(dict.fromkeys(part.meaning for part in self._parts if isinstance(part, Token) and part.terminal == "HEAD"))
+        heads = list(
+            dict.fromkeys(
+                part.meaning for part in self._parts if isinstance(part, Token) and part.terminal == "HEAD"
+            )
+        )
         if heads[:1] == ["show"] and len(heads) > 1:
             heads = heads[1:]
         if len(heads) > 1:
-            raise NotUnderstood(self._words["HEAD"][-1].text if self._words["HEAD"] else "", "Ask one thing at a time.")
+            raise NotUnderstood(
+                self._words["HEAD"][-1].text if self._words["HEAD"] else "", "Ask one thing at a time."
+            )
         is_anything = self._subject is None or not self._subject.text
         if heads:
             return ("objects" if is_anything else "position") if heads == ["show"] else heads[0]
@@ -124,7 +155,11 @@ class PlanBuilder:
         is_any = any(token.text == "any" for token in self._determiners)
         if self._words["PICK"] and "SEE" in terminals and "BE" not in terminals and self._subject:
             return "time"  # "Last sighting of the cup"
-        if terminals & {"BE", "SEE", "VISIT", "STILL"} or is_any or (self._conditions and not is_anything and "CHANGE" in terminals):
+        if (
+            terminals & {"BE", "SEE", "VISIT", "STILL"}
+            or is_any
+            or (self._conditions and not is_anything and "CHANGE" in terminals)
+        ):
             return "verdict"
         return "objects" if is_anything else "position"
 
@@ -158,7 +193,9 @@ class PlanBuilder:
         if words["STILL"]:
             conditions.append(Condition("still"))
         if words["EMPTY"] or (subject.source == "places" and head == "objects"):
-            return Selection(where=(Condition("in" if subject.source == "places" else "on", subject), *self._conditions))
+            return Selection(
+                where=(Condition("in" if subject.source == "places" else "on", subject), *self._conditions)
+            )
         selection = replace(subject, where=tuple(conditions), pick=self._pick(subject))
         if self._stranded and (head == "objects" or self._stranded[1]):
             word, other = self._stranded
@@ -166,12 +203,25 @@ class PlanBuilder:
             if relation not in get_args(Relation) or not (other or selection.text):
                 raise NotUnderstood(word.text)
             condition = Condition(CONVERSE.get(relation, relation), other or selection)  # type: ignore[arg-type]
-            return replace(selection, where=(*selection.where, condition)) if other else Selection(where=(condition,))
-        says_something = conditions or words["THERE"] or words["SEE"] or words["SPEAKER"] or words["COLOUR"] or self._measures
+            return (
+                replace(selection, where=(*selection.where, condition))
+                if other
+                else Selection(where=(condition,))
+            )
+        says_something = (
+            conditions
+            or words["THERE"]
+            or words["SEE"]
+            or words["SPEAKER"]
+            or words["COLOUR"]
+            or self._measures
+        )
         if head in ("verdict", "objects") and subject.definite and not (says_something or selection.pick):
             raise NotUnderstood(subject.text.split()[-1] if subject.text else "")  # "Is the door locked?"
         if not (subject.text or says_something or selection.pick or self._subject):
-            raise NotUnderstood("", 'The question names nothing to look for. Ask as in "Where is the red toolbox?".')
+            raise NotUnderstood(
+                "", 'The question names nothing to look for. Ask as in "Where is the red toolbox?".'
+            )
         return selection
 
     def _pick(self, subject: Selection | None) -> Any:
@@ -183,7 +233,10 @@ class PlanBuilder:
 
     def _with_measures(self, selection: Selection, head: str) -> Selection:
         """Return the selection with what its distances are measured from, and what it is missing from."""
-        measures, has_change = list(self._measures), any(part.test in get_args(Change) for part in selection.where)
+        measures, has_change = (
+            list(self._measures),
+            any(part.test in get_args(Change) for part in selection.where),
+        )
         if head == "distance" and not self._words["TRAVEL"] and not has_change:
             ends = [selection] if selection.text else []
             ends = [*(replace(end, text=text, also=()) for end in ends for text in (end.text, *end.also))]
@@ -192,7 +245,9 @@ class PlanBuilder:
                 raise NotUnderstood("", "Ask for the distance to one thing, or between two.")
             return replace(ends[0], origin=ends[1] if len(ends) == 2 else None)
         for word, others in measures:
-            if word.terminal == "PICK_FROM" or (selection.pick in ("nearest", "farthest") and word.meaning != "between"):
+            if word.terminal == "PICK_FROM" or (
+                selection.pick in ("nearest", "farthest") and word.meaning != "between"
+            ):
                 pick: Any = word.meaning if word.terminal == "PICK_FROM" else selection.pick
                 if len(others) > 1 or selection.origin:
                     raise NotUnderstood(word.text)
@@ -228,8 +283,16 @@ class PlanBuilder:
             elif token.meaning == "no" or (token.terminal == "AMOUNT" and not plan.select.definite):
                 if not is_verdict:
                     raise NotUnderstood(token.text)
-                count, word = 0 if token.meaning == "no" else int(to_number(token.text)), token.text.split()[0]
-                bounds = {"more": (count + 1, None), "over": (count + 1, None), "fewer": (0, count - 1), "less": (0, count - 1)}
+                count, word = (
+                    0 if token.meaning == "no" else int(to_number(token.text)),
+                    token.text.split()[0],
+                )
+                bounds = {
+                    "more": (count + 1, None),
+                    "over": (count + 1, None),
+                    "fewer": (0, count - 1),
+                    "less": (0, count - 1),
+                }
                 bounds["at"] = (count, None) if "least" in token.text else (0, count)
                 at_least, at_most = bounds.get(word, (count, count))
                 plan = replace(plan, at_least=at_least, at_most=at_most and max(at_most, 0))
@@ -241,14 +304,21 @@ class PlanBuilder:
     def _either(self, selections: list[Selection], things: Any) -> Selection:
         """Return one selection of several kinds. "And" joins them only where "or" would mean the same."""
         first, *others = selections
-        joiners = [token.text for token in _tokens(things) if token.terminal == "CONJUNCTION"] if others else []
+        joiners = (
+            [token.text for token in _tokens(things) if token.terminal == "CONJUNCTION"] if others else []
+        )
         is_mixed = any(other.source != first.source or other.where or other.pick for other in others)
-        if (is_mixed or "and" in joiners) and self._head_word() not in (("distance",) if is_mixed else ("distance", "count")):
+        if (is_mixed or "and" in joiners) and self._head_word() not in (
+            ("distance",) if is_mixed else ("distance", "count")
+        ):
             raise NotUnderstood(joiners[0], "Ask one thing at a time.")
         return replace(first, also=tuple(other.text for other in others))
 
     def _head_word(self) -> str | None:
-        return next((part.meaning for part in self._parts if isinstance(part, Token) and part.terminal == "HEAD"), None)
+        return next(
+            (part.meaning for part in self._parts if isinstance(part, Token) and part.terminal == "HEAD"),
+            None,
+        )
 
     def _selections(self, things: Any) -> list[Selection]:
         """Return a selection for each noun phrase of a list, or the robot for "you"."""
@@ -273,7 +343,9 @@ class PlanBuilder:
             return replace(selection, text=place.name, source="places")
         words = selection.text.split()
         for cut in range(1, len(words)) if not self._vocabulary.has_label(selection.text) else ():
-            if (place := self._vocabulary.place(" ".join(words[:cut]))) and self._vocabulary.has_label(rest := " ".join(words[cut:])):
+            if (place := self._vocabulary.place(" ".join(words[:cut]))) and self._vocabulary.has_label(
+                rest := " ".join(words[cut:])
+            ):
                 inside = Condition("in", Selection(place.name, "places"))
                 return replace(selection, text=rest, source="objects", where=(*selection.where, inside))
         return replace(selection, source="objects")
@@ -281,11 +353,18 @@ class PlanBuilder:
 
 def _tokens(tree: Tree[Any]) -> list[Token]:
     """Return the tokens under a tree, in order."""
-    return [token for child in tree.children for token in (_tokens(child) if isinstance(child, Tree) else [child.value])]
+    return [
+        token
+        for child in tree.children
+        for token in (_tokens(child) if isinstance(child, Tree) else [child.value])
+    ]
 
 
 def _nested(landmark: Selection, condition: Condition) -> Selection:
     """Return a landmark with a condition on the last thing that it names: the table by the door in the hall."""
     if landmark.where and (inner := landmark.where[-1].other) and inner.source == "objects":
-        return replace(landmark, where=(*landmark.where[:-1], replace(landmark.where[-1], other=_nested(inner, condition))))
+        return replace(
+            landmark,
+            where=(*landmark.where[:-1], replace(landmark.where[-1], other=_nested(inner, condition))),
+        )
     return replace(landmark, where=(*landmark.where, condition))

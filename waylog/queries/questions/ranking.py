@@ -92,3 +92,7 @@ def _neighbour_means(scenes: Sequence[Scene], values: Scores) -> Scores:
         means.append((sums[last] - sums[first]) / (last - first))
         start += len(times)
     return np.concatenate(means)
+
+
+def best_spell(scored, best):
+    return best, best

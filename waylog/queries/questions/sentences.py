@@ -1,101 +1,135 @@
-"""An answer in words. Times are in UTC, so that it reads the same on every machine."""
+"""The words of an answer. Each says when its evidence is from, and why it is unsure if it is."""
 
-import re
 import textwrap
+from collections import Counter
+from collections.abc import Sequence
 
-from waylog.queries.questions.answer import AnswerCandidate
-from waylog.queries.questions.parser import Question
-from waylog.queries.words import content_words
+from waylog.queries.questions.things import Setting, Thing
 from waylog.schemas.times import format_duration, to_iso
 
 MAX_QUOTE_LENGTH = 200
-LEAD_INS = {"best": "Seen", "first": "First seen", "last": "Last seen", "nearest": "The nearest was seen"}
-"""How an exact answer begins, by the order that the question asks for."""
+LEAD_INS: dict[str | None, str] = {
+    "first": "First seen",
+    "last": "Last seen",
+    "nearest": "The nearest was seen",
+    "farthest": "The farthest was seen",
+}
 
 
-class AnswerFormatter:
-    """The writer of the sentences that answer one question."""
+class Sentences:
+    """The writer of one question's answer."""
 
-    def __init__(self, question: Question, now: float, *, now_is_given: bool) -> None:
-        self._question, self._now = question, now
-        self._ago = "ago" if now_is_given else "before the newest record"
+    NO_POSE = "No pose of the robot is known for that time."
+    CANNOT_TELL = "Not seen, but I can't tell: nothing shows how it was there and then."
 
-    def sighting(self, best: AnswerCandidate, exact: bool, count: int | None, metres: float | None) -> str:
-        """Return the sentence that says where and when the subject was seen, and how sure that is."""
-        kind, where, time = self._question.kind, _format_position(best, metres), self._format_time(best.time)
-        details = f"{time}, {where}" if kind in ("when", "ago") else f"{where}, {time}"
-        if not exact:
-            lead = "Perhaps. No record says just that, but the closest match was seen"
-        elif kind == "count":
-            lead = f"I count {count}. {'It' if count == 1 and not best.missing else 'One'} was seen"
-        elif kind == "visits":
-            lead = f"{'Once' if count == 1 else f'{count} times'}. Best seen"
-        else:
-            # What has gone may not be "there", and a day that was left out may not be the day.
-            is_yes = kind == "whether" and not (best.missing or self._question.ignored_time)
-            lead = "Yes. " * is_yes + LEAD_INS[self._question.order]
-        return f"{lead} {details}{', and has since gone missing' * best.missing}: {self._quote(best.text)}"
+    def __init__(self, setting: Setting) -> None:
+        self._now = setting.now
+        self._ago = "before the newest record" if setting.bounds.now is None else "ago"
 
-    def lookalike(self, best: AnswerCandidate, exact: bool) -> str:
-        """Return the sentence for a thing that was found by its appearance."""
-        lead = "Perhaps. " if not exact else "Yes. " * (self._question.kind == "whether" and not best.missing)
-        details = f"{_format_position(best, None)}, {self._format_time(best.time)}"
-        gone = ", and has since gone missing" * best.missing
-        return f"{lead}Something that looks like it was seen {details}{gone}."
+    def sighting(self, thing: Thing, pick: str | None, metres: float | None) -> str:
+        """Say where and when a thing was seen, and how far away that is."""
+        where = _where(thing) if metres is None else f"{_where(thing)}, {metres:.1f} m away"
+        if thing.place:
+            return f"The place {_quote(thing.text)} is {where}."
+        when = self._when(thing.first if pick == "first" else thing.last)
+        return self._report(LEAD_INS.get(pick, "Seen"), f"{where}, {when}", thing)
 
-    def without_subject(self, candidate: AnswerCandidate) -> str:
-        """Return the sentence for a question with no subject: where the robot was, or what it saw."""
-        details = f"{_format_point(candidate)}, {self._format_time(candidate.time)}"
-        if self._question.kind == "where":
-            return f'"{candidate.text}" was at {details}.'
-        quote = textwrap.shorten(candidate.text, 2 * MAX_QUOTE_LENGTH, placeholder="...")
-        return f'Seen from {details}: "{quote}"'
+    def time(self, thing: Thing, pick: str | None) -> str:
+        """Say when a thing was seen or changed, or when the robot was somewhere."""
+        if not (thing.node or thing.scene):
+            return _hedged(f"The robot was in {_quote(thing.text)} {self._when(thing.last)}.", thing)
+        lead = "That was found" if thing.changed else LEAD_INS.get(pick, "Seen")
+        return self._report(lead, f"{self._when(thing.last)}, {_where(thing)}", thing)
 
-    def not_seen(self, near_miss: str | None) -> str:
-        """Return the sentence for a subject that was not seen, quoting the near miss if there is one."""
-        return f"Not seen. The most similar is {self._quote(near_miss)}" if near_miss else "Not seen."
+    def robot(self, robot: Thing) -> str:
+        return _hedged(f"{_quote(robot.text)} was at {_point(robot)}, {self._when(robot.last)}.", robot)
 
-    def no_landmark(self) -> str:
-        """Return the sentence for "nearest to the sofa" when no sofa was seen."""
-        return f'Not seen: "{self._question.landmark}", from which to measure.'
+    def listing(self, things: Sequence[Thing], unsure: Sequence[Thing], *, has_more: bool) -> str:
+        """Name some things, and those that perhaps belong with them."""
+        oldest = min(thing.last for thing in things)
+        text = f"{_names(things)}{' and more' * has_more}."
+        text += (
+            ""
+            if things[0].place
+            else f" The oldest evidence is from {self._when(oldest).removeprefix('at ')}."
+        )
+        return _hedged(f"{text} Perhaps also {_names(unsure)}." if unsure else text, things[0])
 
-    def no_pose(self) -> str:
-        """Return the sentence for a time at which the robot's position is not known."""
-        return "No pose of the robot is known for that time."
+    def places(self, names: Sequence[str], newest: Thing) -> str:
+        text = f"{', '.join(map(_quote, names))}."
+        return text if newest.place else f"{text} Seen {self._when(newest.last)}."
 
-    def needs_a_model(self) -> str:
-        """Return the sentence for a question of duration, which only the agent can answer."""
-        return "How long something lasted takes a language model to answer: add --agent."
+    def count(self, count: int, thing: Thing, unsure: int) -> str:
+        more = f", and perhaps {unsure} more" * bool(unsure)
+        lead = f"I count {count}{more}. {'It' if count == 1 else 'One'} was seen"
+        return (
+            self._report(lead, f"{_where(thing)}, {self._when(thing.last)}", thing)
+            if not thing.place
+            else f"I count {count}."
+        )
 
-    def caveat(self, may_be_incomplete: bool) -> str:
-        """Return the notes to append if a time was ignored or not every match was read, or else ""."""
-        question, notes = self._question, []
-        if question.ignored_time:
-            notes.append(f'"{question.ignored_time}" needs a time zone and was left out')
-        if may_be_incomplete:
-            notes.append("The history is long, and only some of the matches were read")
-        return "".join(f" ({note}: use --since and --until.)" for note in notes)
+    def occasions(self, count: int, thing: Thing) -> str:
+        lead = f"{'Once' if count == 1 else f'{count} times'}. Seen"
+        return self._report(lead, f"{_where(thing)}, {self._when(thing.last)}", thing)
 
-    def _format_time(self, time: float) -> str:
+    def duration(self, seconds: float, thing: Thing) -> str:
+        return self._report(f"{format_duration(seconds).capitalize()}. Seen", self._when(thing.last), thing)
+
+    def driven(self, metres: float, robot: Thing) -> str:
+        return f"{metres:.1f} m, up to its pose {self._when(robot.last)}."
+
+    def verdict(self, verdict: str, thing: Thing) -> str:
+        """Give a verdict, with the sighting that it rests on."""
+        seen = (
+            self.sighting(thing, None, None)
+            if thing.node or thing.scene or thing.place
+            else self.time(thing, None)
+        )
+        return seen if verdict == "unknown" else f"{verdict.capitalize()}. {seen}"
+
+    def not_seen(self, near_miss: str | None, look: Thing | None, verdict: str | None) -> str:
+        """Say that nothing was found, and when the robot last looked."""
+        text = f"Not seen, so {verdict}." if verdict else "Not seen."
+        text += f" The most similar is {_quote(near_miss)}." if near_miss else ""
+        return (
+            f"{text} The last look was {self._when(look.last)}."
+            if look
+            else f"{text} The robot has not looked there and then."
+        )
+
+    def _report(self, lead: str, details: str, thing: Thing) -> str:
+        gone = ", and has since gone missing" * thing.is_missing
+        what = "something that looks like it" if thing.is_lookalike else _quote(thing.text)
+        return _hedged(f"{lead} {details}{gone}: {what}", thing)
+
+    def _when(self, time: float) -> str:
         """Return a time in ISO 8601, followed by how long ago it was."""
         ago = f"{format_duration(self._now - time)} {self._ago}" if round(self._now - time) else "just now"
         return f"at {to_iso(time)}, {ago}"
 
-    def _quote(self, text: str) -> str:
-        """Return, in quotes, the sentence of a text that has most of the question's words."""
-        asked = set(content_words(self._question.subject).values())
-        sentences = re.split(r"(?<=[.!?])\s+", text)
-        best = max(sentences, key=lambda sentence: len(asked & {*content_words(sentence).values()}))
-        return f'"{textwrap.shorten(best, MAX_QUOTE_LENGTH, placeholder="...")}"'
+
+def _hedged(text: str, thing: Thing) -> str:
+    """Return a text with a thing's doubts before it, and its caveats after it."""
+    doubts = f"Perhaps. {'. '.join(thing.doubts)}. " if thing.doubts else ""
+    return " ".join([f"{doubts}{text}", *(f"({caveat}.)" for caveat in thing.caveats if caveat)])
 
 
-def _format_point(candidate: AnswerCandidate) -> str:
-    """Return a candidate's position as "(x, y)"."""
-    x, y, _ = candidate.position
-    return f"({x:z.1f}, {y:z.1f})"
+def _names(things: Sequence[Thing]) -> str:
+    counts = Counter((thing.text, thing.is_missing) for thing in things)
+    return ", ".join(
+        f"{_quote(text)}{f' ({count})' * (count > 1)}{' (missing)' * is_missing}"
+        for (text, is_missing), count in counts.items()
+    )
 
 
-def _format_position(candidate: AnswerCandidate, metres: float | None) -> str:
-    """Return "at (x, y)", or "from (x, y)" if it is only where the robot stood, and the distance if given."""
-    where = f"{'from' if candidate.position_source == 'observer' else 'at'} {_format_point(candidate)}"
-    return where if metres is None else f"{where}, {metres:.1f} m away"
+def _quote(text: str) -> str:
+    return f'"{textwrap.shorten(text, MAX_QUOTE_LENGTH, placeholder="...")}"'
+
+
+def _point(thing: Thing) -> str:
+    return f"({thing.position[0]:z.1f}, {thing.position[1]:z.1f})"
+
+
+def _where(thing: Thing) -> str:
+    """Return "at (x, y)", or "from (x, y)" if it is only where the robot stood."""
+    return f"{'at' if thing.is_located else 'from'} {_point(thing)}"

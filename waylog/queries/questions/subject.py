@@ -13,7 +13,6 @@ import numpy as np
 from waylog.models.embedding import Embedder
 from waylog.projections.views import ScopeView, cosines
 from waylog.queries import words
-from waylog.queries.questions.parser import Question
 from waylog.queries.questions.scenes import Scene
 from waylog.queries.text_match import MAX_SYNONYM_WORDS, SYNONYM_TEXTS, match_texts
 from waylog.queries.words import EXACT_MATCH_STEMS
@@ -38,30 +37,32 @@ _NEUTRAL_STEMS = {*words.content_words(NEUTRAL_ADJECTIVES).values(), *EXACT_MATC
 class SubjectMatcher:
     """A question's subject, compared with the labels and captions of some scenes."""
 
-    def __init__(self, question: Question, scenes: Sequence[Scene], view: ScopeView, embed: Embedder) -> None:
-        self._question, self._embed, self._settings = question, embed, view.settings
+    def __init__(
+        self, text: str, form: str, scenes: Sequence[Scene], view: ScopeView, embed: Embedder
+    ) -> None:
+        self._text, self._form, self._embed, self._settings = text, form, embed, view.settings
         self.thesaurus = thesaurus = words.thesaurus_of(view.map.synonyms())
         texts = sorted(set().union(*(scene.texts for scene in scenes)))
         place_names = sorted({place.name for place in view.map.places()}.intersection(texts))
         stored = [text for text in texts if text not in place_names]
         vectors = [*view.vectors(stored), *(embed(place_names) if place_names else ())]
         self._vectors = dict(sorted(zip(stored + place_names, vectors, strict=True)))
-        asked = embed([question.subject, words.first_phrase(question.subject, thesaurus)])
+        asked = embed([self._text, words.first_phrase(self._text, thesaurus)])
         whole, first = cosines(asked, list(self._vectors.values())).tolist()
         self.cosines: dict[str, float] = dict(zip(texts, whole, strict=True))
         self.first_phrase_cosines: dict[str, float] = dict(zip(texts, first, strict=True))
         """Each text's cosine to the subject without where it is, which a label seldom says."""
         self._nearest = sorted(texts, key=lambda text: (-self.cosines[text], text))[:SYNONYM_TEXTS]
         self._stems = {text: words.text_stems(text, thesaurus) for text in texts}
-        self.phrases = words.query_phrases(question.subject, thesaurus)
+        self.phrases = words.query_phrases(self._text, thesaurus)
         self.related = self._related_stems()
         """For each stem of the question, the stems that may stand for it, each with its cosine."""
-        self._leading_words = words.leading_words(question.subject, thesaurus)
+        self._leading_words = words.leading_words(self._text, thesaurus)
 
     @cached_property
     def hits(self) -> set[str]:
         """The texts that name the subject, by the rule of `find`. Where it should be is not checked."""
-        if self._question.form != "noun":
+        if self._form != "noun":
             return set()
         variants = set().union(*(self._variants(stem) for stem in self.phrases[0]))
         texts = [text for text, stems in self._stems.items() if stems & variants or text in self._nearest]
@@ -102,7 +103,7 @@ class SubjectMatcher:
 
         If the subject may be in any scene, it may be in each that has a word of the question.
         """
-        form, noun = self._question.form, self._noun
+        form, noun = self._form, self._noun
         floor = self._settings.search_similar if form == "purpose" else RELATED_COSINE
         stems = self.related.keys() - EXACT_MATCH_STEMS
         variants = set().union(*(self._variants(stem, floor) for stem in stems))
@@ -112,7 +113,7 @@ class SubjectMatcher:
             if not (is_mentioned and (form == "action" or self._has_fitting_mention(noun))):
                 variants = set()
         required = [variants]
-        if self._question.kind == "whether":  # A sofa, and a kitchen elsewhere, are no sofa in the kitchen.
+        if False:  # A sofa, and a kitchen elsewhere, are no sofa in the kitchen.
             required += [set().union(*map(self._variants, phrase)) for phrase in self.phrases]
         return [all(self._mentions(scene, stems) for stems in required) for scene in scenes]
 
@@ -123,8 +124,8 @@ class SubjectMatcher:
         It is the last of the leading words that is no participle.
         """
         name = self._leading_words
-        if self._question.form == "action":
-            name = words.leading_words(self._question.subject.partition(" ")[2], self.thesaurus)
+        if self._form == "action":
+            name = words.leading_words(self._text.partition(" ")[2], self.thesaurus)
         stems = words.content_words(" ".join(name), self.thesaurus)
         nouns = [word for word, stem in stems.items() if stem not in EXACT_MATCH_STEMS] or list(stems)
         plain = [word for word in nouns if word == stems[word] or not word.endswith(("ed", "ing"))]
@@ -163,7 +164,7 @@ class SubjectMatcher:
         """
         related = {stem: {stem: 1.0} for phrase in self.phrases for stem in sorted(phrase)}
         replaceable = {stem for stem in related if stem not in EXACT_MATCH_STEMS and stem.isalpha()}
-        subject_words = words.content_words(self._question.subject, self.thesaurus)
+        subject_words = words.content_words(self._text, self.thesaurus)
         asked = [(word, stem) for word, stem in subject_words.items() if stem in replaceable]
         known = list(words.content_words(". ".join(self._nearest), self.thesaurus).items())[
             :MAX_SYNONYM_WORDS

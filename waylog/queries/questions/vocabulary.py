@@ -40,7 +40,9 @@ class Vocabulary:
     def labels_with(self, text: str) -> Iterator[str]:
         """Yield some of the labels that have every word of a text."""
         labels = self._view.map.labels
-        return (labels.entry(int(entry)).text for entry in np.flatnonzero(self._labels_with(text))[:TEXTS_READ])
+        return (
+            labels.entry(int(entry)).text for entry in np.flatnonzero(self._labels_with(text))[:TEXTS_READ]
+        )
 
     def corrected(self, word: str) -> str:
         """Return the one known word that is a slip of one key away from an unknown word, or else that word."""
@@ -48,13 +50,23 @@ class Vocabulary:
         if not is_plain or word in keywords() or self._is_word(word) or self._is_word(word.removesuffix("s")):
             return word
         in_places = {word for place in self.places for word in WORD.findall(normalise_text(place.name))}
-        if word in in_places or self.has_label(word) or self._view.captions.texts.containing_stems([stem_of(word)]).any():
+        if (
+            word in in_places
+            or self.has_label(word)
+            or self._view.captions.texts.containing_stems([stem_of(word)]).any()
+        ):
             return word
         slips, labels = set(_slips(word)), self._view.map.labels
         entries = np.flatnonzero(labels.containing_stems(set(map(stem_of, slips))))[:TEXTS_READ]
-        in_labels = {word for entry in entries for word in WORD.findall(normalise_text(labels.entry(int(entry)).text))}
+        in_labels = {
+            word for entry in entries for word in WORD.findall(normalise_text(labels.entry(int(entry)).text))
+        }
         names = in_places | in_labels
-        options = slips & names or slips & {f"{name}s" for name in names} or set(filter(self._is_word, slips & keywords()))
+        options = (
+            slips & names
+            or slips & {f"{name}s" for name in names}
+            or set(filter(self._is_word, slips & keywords()))
+        )
         return options.pop() if len(options) == 1 else word
 
     def _labels_with(self, text: str) -> "np.ndarray[tuple[int], np.dtype[np.bool_]]":

@@ -1,0 +1,32 @@
+"""From a question in plain English to its answer: parse it, run its plan, and say what was read."""
+
+from collections.abc import Callable
+from datetime import tzinfo
+
+from msgspec.structs import replace
+
+from waylog.queries.questions.answer import Answer
+from waylog.queries.questions.executor import execute
+from waylog.queries.questions.parser import parse_question
+from waylog.queries.questions.plan import NotUnderstood
+from waylog.queries.questions.things import Setting
+from waylog.queries.questions.vocabulary import Vocabulary
+
+
+def answer_question(
+    question: str, setting: Setting, zone: tzinfo | None, is_word: Callable[[str], bool], *, explain: bool
+) -> Answer:
+    """Answer a question. Its days and clock times are in `zone`, or without one in the machine's."""
+    try:
+        reading = parse_question(question, Vocabulary(setting.view, is_word), setting.now, zone)
+    except NotUnderstood as trouble:
+        return Answer(False, str(trouble), understood=False)
+    answer = execute(reading.plan, setting)
+    if reading.is_bare and not answer.exact:
+        answer = Answer(False, f"Not seen. {NotUnderstood(question, 'Ask in English.')}", understood=False)
+    if reading.corrections:
+        read = ", ".join(f'"{typo}" as "{word}"' for typo, word in reading.corrections.items())
+        answer = replace(
+            answer, text=f"{answer.text} (I read {read}.)", exact=answer.exact and not reading.is_guess
+        )
+    return replace(answer, plan=reading.plan) if explain else answer

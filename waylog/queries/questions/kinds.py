@@ -1,0 +1,98 @@
+"""Which labels name the kind of thing that a question asks about: surely, or only perhaps."""
+
+from itertools import islice
+
+from waylog.models.image_embedding import COLOURS
+from waylog.projections.views import cosines
+from waylog.queries import words
+from waylog.queries.questions.plan import NotUnderstood
+from waylog.queries.questions.things import Setting
+from waylog.queries.text_search import TextSearch
+
+RELATED_COSINE = 0.7
+"""The cosine of names that may be for one thing, like statue and sculpture. Penguin and bird are under 0.6."""
+MAX_LABELS = 200
+CATEGORIES = (
+    "furniture equipment tool vehicle appliance food electronics gear supply machinery animal hazard obstacle"
+)
+"""Words for many kinds at once. No label says which things they cover."""
+
+Labels = dict[str, str | None]
+"""Each label, with the reason to doubt that it names what was asked for, if there is one."""
+
+
+def labels_of(text: str, setting: Setting) -> Labels:
+    """Return the labels that name a kind or, if there are none, those that may.
+
+    "Red chair" may be a "chair", and is no "blue chair".
+    """
+    thesaurus = setting.visibility.thesaurus
+
+    def search(query: str) -> TextSearch:
+        return TextSearch(
+            setting.graph.labels, query, setting.embed, setting.view.settings, thesaurus=thesaurus
+        )
+
+    whole, name = search(text), words.leading_words(text, thesaurus)
+    if hits := [hit.text for hit in whole.hits()]:
+        # A "fire door" is a door, and a "door handle" is none.
+        noun = set(words.content_words(" ".join(name), thesaurus).values())
+        is_head = {label: _head(label, thesaurus) in noun for label in hits[:MAX_LABELS]}
+        if any(is_head.values()):
+            return {label: None for label in hits if is_head.get(label, True)}
+        return dict.fromkeys(hits)
+    asked = set(words.content_words(text, thesaurus).values())
+    options = [hit.text for hit in islice(whole.near_misses(), MAX_LABELS) if hit.cosine >= RELATED_COSINE]
+    for label in (
+        (hit.text for hit in islice(search(name[-1]).hits(), MAX_LABELS)) if len(asked) > 1 and name else ()
+    ):
+        own = set(words.content_words(label, thesaurus).values())
+        is_plain = len(own - asked - words.EXACT_MATCH_STEMS - {_head(label, thesaurus)}) == 0
+        if (
+            is_plain
+            or cosines(setting.embed([text]), setting.view.vectors([label]))[0, 0] >= RELATED_COSINE - 0.1
+        ):
+            options.append(label)
+    return {
+        label: f'No label says "{text}"'
+        for label in options
+        if not contradicts(asked, words.text_stems(label, thesaurus))
+    }
+
+
+def contradicts(asked: set[str], said: words.Phrase) -> bool:
+    """Return whether some words give a thing another colour or number than was asked for."""
+    wanted, given = (
+        {stem for stem in stems if stem in words.EXACT_MATCH_STEMS or stem.isdigit()}
+        for stems in (asked, said)
+    )
+    is_same_sort = bool(wanted & _COLOUR_STEMS) == bool(given & _COLOUR_STEMS)
+    return bool(wanted and given and is_same_sort and not wanted <= given)
+
+
+def check_is_a_kind(text: str, setting: Setting) -> None:
+    """Raise `NotUnderstood` unless a text that nothing matches can only be the name of something unseen.
+
+    "Chairs broke" is no such name: it begins with a known one.
+    """
+    name = text.split()
+    if name and words.text_stems(name[-1], words.BUILT_IN) & _CATEGORY_STEMS:
+        raise NotUnderstood(name[-1], "Name a kind of thing, such as a chair.")
+    for cut in range(len(name) - 1, 0, -1):
+        start = " ".join(name[:cut])
+        stem, labels = _head(start, setting.visibility.thesaurus), labels_of(start, setting)
+        if any(
+            doubt is None and _head(label, setting.visibility.thesaurus) == stem
+            for label, doubt in labels.items()
+        ):
+            raise NotUnderstood(" ".join(name[cut:]), f'I have seen "{start}", and nothing called "{text}".')
+
+
+def _head(label: str, thesaurus: words.Thesaurus) -> str | None:
+    """Return the stem of a name's last word before any preposition: "box" of "red box of screws"."""
+    stems = words.content_words(" ".join(words.leading_words(label, thesaurus)), thesaurus)
+    return next(reversed(stems.values()), None)
+
+
+_COLOUR_STEMS = set(words.content_words(" ".join([*COLOURS, "beige gold golden silver"])).values())
+_CATEGORY_STEMS = set(words.content_words(CATEGORIES).values())
