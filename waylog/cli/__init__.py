@@ -6,6 +6,7 @@ from waylog.cli import (  # noqa: F401
     evaluations,
     exports,
     ingest,
+    question_scores,
     questions,
     records,
     replay,

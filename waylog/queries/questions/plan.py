@@ -32,7 +32,9 @@ class Condition(PlanPart, frozen=True):
     """A filter: a relation to something else, an order of seeing, or a change."""
 
     test: Relation | Order | Change
-    other: Annotated["Selection | None", Meta(description="The place or thing of a relation or order.")] = None
+    other: Annotated["Selection | None", Meta(description="The place or thing of a relation or order.")] = (
+        None
+    )
     negated: bool = False
     metres: Annotated[Length | None, Meta(description="For `near`: within this distance.")] = None
 
