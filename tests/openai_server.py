@@ -25,8 +25,8 @@ def says(content=None, **message):
 def scripted(monkeypatch, *replies, models=()):
     """Yields the list of the requests that it gets. The last reply is repeated.
 
-    A reply is a JSON body, raw bytes, a status code, or a function from the request to one of those.
-    `models` are the names that it lists.
+    A reply is a JSON body, raw bytes, a status code, a status code with an error's message, or a function
+    from the request to one of those. `models` are the names that it lists.
     """
     requests = []
 
@@ -35,8 +35,9 @@ def scripted(monkeypatch, *replies, models=()):
             requests.append(request := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             reply = replies[min(len(requests), len(replies)) - 1]
             reply = reply(request) if callable(reply) else reply
+            reply = (reply, "scripted") if isinstance(reply, int) else reply
             status, body = (
-                (reply, {"error": {"message": "scripted"}}) if isinstance(reply, int) else (200, reply)
+                (reply[0], {"error": {"message": reply[1]}}) if isinstance(reply, tuple) else (200, reply)
             )
             with suppress(ConnectionError):  # The client may have timed out.
                 self.send_response(status)

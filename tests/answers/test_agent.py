@@ -12,6 +12,7 @@ from tests.support import frame
 from tools import broker, llama
 from waylog import WaylogError
 from waylog.models.chat import Chat, open_chat
+from waylog.models.completions import ChatSettings
 from waylog.models.endpoint import open_endpoint
 from waylog.queries.agent.conversation import AgentConversation, AgentGaveNoAnswer
 from waylog.queries.agent.records import MAX_RESULT_BYTES, ToolRecord
@@ -189,7 +190,7 @@ def test_a_large_result_is_cut_to_whole_records(monkeypatch):
     )
     with (
         scripted(monkeypatch, calls("captions_by_time", time=0), cites_the_last_result) as requests,
-        open_chat("any", 10) as chat,
+        open_chat(ChatSettings("any", {}, 10, 1)) as chat,
     ):
         AgentConversation(chat, toolbox).answer("What is there?", None, 2)
     [result] = results(requests[-1])
@@ -207,7 +208,7 @@ def test_the_robot_is_sent_once_and_only_to_an_object_that_was_found(monkeypatch
     toolbox = Toolbox("graph", lambda request: [ToolRecord(id, "object", "sofa") for id in "ab"], navigate)
     drives = [calls("navigate", object=id) for id in "zab"]
     done = calls("give_answer", found=True, text="Going.", records=["a"])
-    with scripted(monkeypatch, SOFA, *drives, done), open_chat("any", 10) as chat:
+    with scripted(monkeypatch, SOFA, *drives, done), open_chat(ChatSettings("any", {}, 10, 1)) as chat:
         AgentConversation(chat, toolbox).answer("Take me to the sofa.", None, 8)
     assert sent == ["a"]
 

@@ -20,6 +20,7 @@ from click.testing import CliRunner
 
 from tests.answers.test_agent import calls, cites_the_last_result, offered
 from tests.answers.test_navqa import folder  # noqa: F401
+from tests.answers.test_scoring import write_set
 from tests.cameras.conftest import decoded, encoded, finder  # noqa: F401
 from tests.conftest import MODEL
 from tests.map.test_evaluation import write_room, write_street
@@ -411,22 +412,34 @@ def test_the_log_can_be_on_kafka(shell, kafka, line):
     assert pick(values(reader, "poses"), "y") == [7]
 
 
-@gives("ask where is the sofa --agent --model small --steps 2 --timeout 30 --allow-navigation")
+@gives(
+    "ask where is the sofa --agent --model small --steps 2 --timeout 30 --allow-navigation "
+    """--extra-body '{{"seed": 7}}'"""
+)
 def test_the_agent_answers(shell, monkeypatch, line):
     with scripted(monkeypatch, calls("objects_by_label", text="sofa"), cites_the_last_result) as requests:
         assert shell.json(line)["position"] == [40, 0, 0]
-    assert pick(requests, "model") == ["small", "small"]
+    assert pick(requests, "model,seed") == [["small", 7]] * 2
     assert "navigate" in offered(requests[0])
 
 
-@gives("task draft 'Shelve the mug' --entity mug --entity rack --name shelve --model small --start")
+@gives(
+    "task draft 'Shelve the mug' --entity mug --entity rack --name shelve --model small --start "
+    """--extra-body '{{"seed": 7}}'"""
+)
 def test_a_drafted_task_starts(shell, monkeypatch, line):
     with scripted(monkeypatch, answer("on mug rack")) as requests:
         overview = shell.json(line, typed="y\n")
     assert {task["task"]: pick(task, "goals.fact") for task in overview["tasks"]}["shelve"] == [
         ["on", "mug", "rack"]
     ]
-    assert pick(requests, "model") == ["small"]
+    assert pick(requests, "model,seed") == [["small", 7]]
+
+
+@gives("eval questions set")
+def test_a_set_of_questions_is_scored(shell, line):
+    write_set(Path("set"))
+    assert pick(shell.json(line), "right,total") == [2, 3]
 
 
 @gives("eval navqa {folder} --memory graph --memory vector --span drive --agent --model small")

@@ -394,6 +394,7 @@ class Memory:
         steps: int = DEFAULT_STEPS,
         timeout: float = TIMEOUT_SECONDS,
         allow_navigation: bool = False,
+        extra_body: Mapping[str, Any] | str | None = None,
     ) -> Answer:
         """Answer a question in plain English: where, when, how many, or whether something was seen.
 
@@ -409,6 +410,8 @@ class Memory:
             steps: The most requests to the agent's model, at least 2.
             timeout: The seconds that each of those requests may take.
             allow_navigation: Let the agent drive the robot.
+            extra_body: Fields to add to the agent's requests, as a mapping or as JSON. None as a value
+                removes its field. By default `WAYLOG_EXTRA_BODY`.
 
         Returns:
             The answer, with the records that are its evidence.
@@ -422,8 +425,8 @@ class Memory:
         bounds = questions.query_bounds(handle, memory, now, since, until, robot)
         if agent:
             goto = self.goto if allow_navigation else None
-            return questions.ask_agent(handle, question, bounds, model, steps, timeout, goto)
-        if allow_navigation or model:
+            return questions.ask_agent(handle, question, bounds, model, steps, timeout, goto, extra_body)
+        if allow_navigation or model or extra_body:
             raise InvalidInputError("Only the agent uses a model or drives the robot: add --agent.")
         with handle.view() as view:
             parsed = parse_question(question)
@@ -883,7 +886,13 @@ class Memory:
         return self._task_command("task", **arguments.task_fields(task))
 
     def draft_task(
-        self, words: str, *, name: str, entities: Sequence[str] = (), model: str | None = None
+        self,
+        words: str,
+        *,
+        name: str,
+        entities: Sequence[str] = (),
+        model: str | None = None,
+        extra_body: Mapping[str, Any] | str | None = None,
     ) -> dict[str, Any]:
         """Have a language model turn a request into a task's goals. Nothing runs yet.
 
@@ -892,6 +901,7 @@ class Memory:
             name: The task's name.
             entities: The names that the goals may be about. By default, those that the scope knows.
             model: The model at `OPENAI_BASE_URL`. By default `WAYLOG_MODEL`, or `gpt-4o`.
+            extra_body: Fields to add to the request, as for `ask`. By default `WAYLOG_EXTRA_BODY`.
 
         Returns:
             A `task` event for `start_task`.
@@ -901,7 +911,7 @@ class Memory:
             RefusedError: The model's goals cannot be used.
             UnavailableError: The model cannot be reached.
         """
-        return questions.draft_task(self._handle, validate_query(words), name, entities, model)
+        return questions.draft_task(self._handle, validate_query(words), name, entities, model, extra_body)
 
     def watch_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
         """Start tracking a task's entities afresh, as after the tracker has lost one.

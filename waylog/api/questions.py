@@ -5,9 +5,10 @@ from typing import Any
 
 from waylog.api import arguments
 from waylog.api.handle import ScopeHandle
-from waylog.api.wiring import chat_model
+from waylog.api.wiring import chat_settings
 from waylog.errors import InvalidInputError, RefusedError
 from waylog.models.chat import open_chat
+from waylog.models.completions import ExtraBody
 from waylog.models.goals import draft_goal_facts
 from waylog.projections.views import EventRefused
 from waylog.queries.agent.conversation import AgentConversation
@@ -67,6 +68,7 @@ def ask_agent(
     steps: int,
     timeout: float,
     goto: Goto | None,
+    extra_body: ExtraBody | None,
 ) -> Answer:
     """Let a language model answer through the tools, in at most `steps` requests."""
     if not 0 < timeout <= 86_400:
@@ -75,12 +77,17 @@ def ask_agent(
         raise InvalidInputError("The agent needs at least 2 steps: one to search and one to answer.")
     with handle.view() as view:
         now = present_time(view, bounds, latest_pose(view, bounds)) or bounds.now
-    with open_chat(chat_model(model), timeout) as chat:
+    with open_chat(chat_settings(model, extra_body, timeout)) as chat:
         return AgentConversation(chat, toolbox(handle, bounds, goto)).answer(question, now, steps)
 
 
 def draft_task(
-    handle: ScopeHandle, words: str, name: str, entities: Sequence[str], model: str | None
+    handle: ScopeHandle,
+    words: str,
+    name: str,
+    entities: Sequence[str],
+    model: str | None,
+    extra_body: ExtraBody | None,
 ) -> dict[str, Any]:
     """Have a language model turn a request into a `task` event, and check the goals that it gives."""
     with handle.view() as view:
@@ -91,7 +98,7 @@ def draft_task(
         raise InvalidInputError(
             f"Name the things that it may be about, 1 to {MAX_DRAFT_ENTITIES} of them, with --entity."
         )
-    facts = draft_goal_facts(words, templates, names, chat_model(model))
+    facts = draft_goal_facts(words, templates, names, chat_settings(model, extra_body))
     goals = [Wanted(f"g{number}", fact) for number, fact in enumerate(facts, 1)]
     written = [{"goal": goal.goal, "fact": list(goal.fact)} for goal in goals]
     draft = {"task": name, "entities": names, "goals": written}

@@ -24,7 +24,9 @@ from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.frame_wait import FrameWait
 from waylog.connectors.sources import Recording
 from waylog.errors import InvalidInputError, RefusedError, UnavailableError
+from waylog.models.completions import ChatSettings, ExtraBody, parse_extra_body
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
+from waylog.models.endpoint import TIMEOUT_SECONDS
 from waylog.models.image_embedding import ImageEmbedder
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
@@ -71,9 +73,22 @@ def option_or_env(given: Any, variable: str, default: Any = None) -> Any:
     return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
 
 
-def chat_model(given: str | None) -> str:
-    """Return the name of the language model to use."""
-    return str(option_or_env(given, "MODEL", DEFAULT_CHAT_MODEL))
+def chat_settings(
+    model: str | None, extra_body: ExtraBody | None, timeout: float = TIMEOUT_SECONDS
+) -> ChatSettings:
+    """Return how to ask a language model, with the environment's choice for what is not given."""
+    source = "WAYLOG_EXTRA_BODY" if extra_body is None else "The extra body"
+    fields = parse_extra_body(option_or_env(extra_body, "EXTRA_BODY", {}), source)
+    return ChatSettings(
+        str(option_or_env(model, "MODEL", DEFAULT_CHAT_MODEL)), fields, timeout, endpoint_wait()
+    )
+
+
+def endpoint_wait() -> int:
+    """Return the most seconds for which a command waits for an endpoint."""
+    return arguments.count(
+        option_or_env(None, "ENDPOINT_WAIT", ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT"
+    )
 
 
 def vision_models(options: IngestOptions) -> VisionModels:
@@ -104,9 +119,7 @@ class Components:
         self._batch_size = arguments.count(
             option_or_env(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size"
         )
-        self._endpoint_wait = arguments.count(
-            option_or_env(None, "ENDPOINT_WAIT", ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT"
-        )
+        self._endpoint_wait = endpoint_wait()
         prefix = option_or_env(topic_prefix, "TOPIC_PREFIX", "waylog")
         config = option_or_env(kafka_config, "KAFKA_CONFIG")
         self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)

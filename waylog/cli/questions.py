@@ -14,6 +14,9 @@ from waylog.queries.agent.conversation import DEFAULT_STEPS
 model_option = click.option(
     "--model", metavar="NAME", help=f"The agent's. [WAYLOG_MODEL, or {DEFAULT_CHAT_MODEL}]"
 )
+extra_body_option = click.option(
+    "--extra-body", metavar="JSON", help="Fields to add to the model's requests. [WAYLOG_EXTRA_BODY]"
+)
 navigation_option = click.option("--allow-navigation", is_flag=True, help="Let the model drive the robot.")
 
 add_operation(
@@ -23,6 +26,7 @@ add_operation(
         "--agent", is_flag=True, help="Let a language model answer. [OPENAI_BASE_URL, OPENAI_API_KEY]"
     ),
     model_option,
+    extra_body_option,
     click.option("--steps", default=DEFAULT_STEPS, show_default=True, help="The most requests to the model."),
     click.option(
         "--timeout", type=float, default=TIMEOUT_SECONDS, show_default=True, help="Seconds for each."

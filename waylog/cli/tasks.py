@@ -9,6 +9,7 @@ import click
 from waylog.api.memory import Memory
 from waylog.cli import task_display
 from waylog.cli.operations import add_operation, operation_command
+from waylog.cli.questions import extra_body_option
 from waylog.cli.shell import CommandReply, command, group
 from waylog.queries.tasks import TaskOverview
 
@@ -75,6 +76,7 @@ def watch(memory: Memory, file: str) -> CommandReply:
 @click.option("--entity", "entities", multiple=True, metavar="NAME", help="Repeatable. [those of the scope]")
 @click.option("--name", help="The task's. [a new one]")
 @click.option("--model", metavar="NAME", help="At OPENAI_BASE_URL. [WAYLOG_MODEL]")
+@extra_body_option
 @click.option("--start", is_flag=True, help="Ask whether to start it, as a live task.")
 def draft(memory: Memory, words: str, name: str | None, start: bool, **options: Any) -> CommandReply:
     """Turn a request in WORDS into goals, and show them. With --json, that is a file for `task start`."""

@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from waylog.errors import UnavailableError
-from waylog.models.endpoint import open_endpoint, translate_errors
-
-if TYPE_CHECKING:
-    from openai import OpenAI
-
-MAX_HISTORY_TEXT = 4000
+from waylog.models.completions import ChatSettings, Completer, Message, open_completer
 
 
 class ToolCall(NamedTuple):
@@ -37,36 +32,12 @@ class _RawToolCall(msgspec.Struct):
     function: _Function = msgspec.field(default_factory=_Function)
 
 
-class _ChatMessage(msgspec.Struct):
-    """The model's message in a chat completion."""
-
-    content: object = None
-    tool_calls: list[_RawToolCall] | None = None
-
-
-class _CompletionChoice(msgspec.Struct):
-    """One of the alternative replies in a chat completion."""
-
-    message: _ChatMessage | None = None
-
-
-class _Completion(msgspec.Struct):
-    """The body of an endpoint's reply to a chat request.
-
-    The SDK checks nothing that it reads, and compatible servers leave out much.
-    """
-
-    choices: list[_CompletionChoice] | None = None
-    error: object = None
-    """Some gateways report a failure here, under status 200."""
-
-
 class Chat:
     """A conversation with a model that calls tools, and the history of its messages."""
 
-    def __init__(self, client: "OpenAI", model: str) -> None:
-        self._client, self._model = client, model
-        self._messages: list[Any] = []
+    def __init__(self, completer: Completer) -> None:
+        self._completer = completer
+        self._messages: list[Message] = []
 
     def add_message(self, role: str, text: str) -> None:
         """Add a system or user message to the history, without sending it."""
@@ -82,24 +53,23 @@ class Chat:
         """Send the history to the model, and return the tool calls in its reply.
 
         Each tool is a name, a description and a schema. Give every call's result to `add_tool_result`.
+        The reply joins the history with all its fields, because Gemini and DeepSeek refuse a history that
+        has lost their reasoning.
         """
-        offered: list[Any] = [
+        offered = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
             for name, description, schema in tools
         ]
-        with translate_errors(self._client):
-            reply = self._client.chat.completions.with_raw_response.create(
-                model=self._model, messages=self._messages, tools=offered, tool_choice="required"
-            )
-            completion = msgspec.json.decode(reply.content, type=_Completion)
-        if not (choices := completion.choices) and completion.error:
-            raise UnavailableError(f"The endpoint answered with an error: {completion.error!r:.300}")
-        message = (choices[0].message if choices else None) or _ChatMessage()
-        raw_calls = (message.tool_calls or [])[:max_calls]
+        message = self._completer.complete(self._messages, tools=offered, tool_choice="required")
+        sent_calls = message.pop("tool_calls", None) or []
+        try:
+            raw_calls = msgspec.convert(sent_calls, list[_RawToolCall])[:max_calls]
+        except msgspec.ValidationError as error:
+            raise UnavailableError(f"The model's tool calls cannot be read: {error!s:.300}") from None
         calls = [self._parse_call(call, index) for index, call in enumerate(raw_calls)]
-        entry = {"role": "assistant", "content": str(message.content or "")[:MAX_HISTORY_TEXT]}
-        tool_calls = [_call_for_history(call) for call in calls]
-        self._messages.append({**entry, "tool_calls": tool_calls} if calls else entry)
+        if calls:
+            message["tool_calls"] = list(map(_call_for_history, calls, sent_calls))
+        self._messages.append({**message, "role": "assistant", "content": message.get("content") or ""})
         return calls
 
     def _parse_call(self, call: _RawToolCall, index: int) -> ToolCall:
@@ -109,22 +79,22 @@ class Chat:
         return ToolCall(call.id or f"call_{len(self._messages)}_{index}", call.function.name or "", text)
 
 
-def _call_for_history(call: ToolCall) -> dict[str, Any]:
-    """Return a tool call as an entry of the history, with `{}` for arguments that do not parse.
+def _call_for_history(call: ToolCall, sent: dict[str, Any]) -> dict[str, Any]:
+    """Return a tool call as it was sent, with its gaps filled and `{}` for arguments that do not parse.
 
     llama.cpp parses the calls in a history, and fails the whole request on one that is not JSON.
     """
     try:
-        arguments = call.arguments[:MAX_HISTORY_TEXT]
+        arguments = call.arguments
         msgspec.json.decode(arguments, type=dict)
     except (msgspec.MsgspecError, RecursionError):
         arguments = "{}"
-    function = {"name": call.name[:64] or "unnamed", "arguments": arguments}
-    return {"id": call.id, "type": "function", "function": function}
+    function = {**sent.get("function", {}), "name": call.name[:64] or "unnamed", "arguments": arguments}
+    return {**sent, "id": call.id, "type": "function", "function": function}
 
 
 @contextmanager
-def open_chat(model: str, timeout: float) -> Iterator[Chat]:
+def open_chat(settings: ChatSettings) -> Iterator[Chat]:
     """Open an empty conversation with a model at the configured endpoint, and close its client after."""
-    with open_endpoint(timeout) as client:
-        yield Chat(client, model)
+    with open_completer(settings) as completer:
+        yield Chat(completer)

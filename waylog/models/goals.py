@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 
 from waylog.errors import InvalidInputError, UnavailableError
-from waylog.models.endpoint import json_response_format, open_endpoint, translate_errors
+from waylog.models.completions import ChatSettings, open_completer
+from waylog.models.endpoint import json_response_format
 
 PROMPT = """Turn a request to a robot into goals, in the order in which they are to be reached.
 A goal is a predicate, a thing, and a target, which is null if the predicate's example has none.
 Use only the predicates and entities given. If the request needs any other, or is unclear, give no goals,
-and say why in `problem`, which is otherwise null."""
+and say why in `problem`, which is otherwise null.
+Reply in JSON: {"goals": [{"predicate": "...", "thing": "...", "target": null}], "problem": null}"""
 
 
 class DraftedGoal(msgspec.Struct):
@@ -30,22 +32,20 @@ class GoalsReply(msgspec.Struct):
 
 
 def draft_goal_facts(
-    request: str, predicates: Mapping[str, str], entities: Sequence[str], model: str
+    request: str, predicates: Mapping[str, str], entities: Sequence[str], settings: ChatSettings
 ) -> list[tuple[str, ...]]:
     """Ask a language model to turn a request into goal facts, and return them in order, unchecked.
 
     `predicates` gives the wording of each predicate, by name.
     """
     vocabulary = msgspec.json.encode({"predicates": predicates, "entities": entities}).decode()
-    messages: Any = [
+    messages = [
         {"role": "system", "content": f"{PROMPT}\n{vocabulary}"},
         {"role": "user", "content": request},
     ]
-    with open_endpoint() as client, translate_errors(client):
-        schema = _response_format(list(predicates), list(entities))
-        completion = client.chat.completions.create(model=model, messages=messages, response_format=schema)
-    choices = getattr(completion, "choices", None)
-    text = str(getattr(choices[0].message, "content", None) or "") if choices else ""
+    schema = _response_format(list(predicates), list(entities))
+    with open_completer(settings) as completer:
+        text = str(completer.complete(messages, response_format=schema).get("content") or "")
     try:
         reply = msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=GoalsReply)
     except msgspec.DecodeError:

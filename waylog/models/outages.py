@@ -4,7 +4,9 @@ The wait is inside the call of the model. So no other model's work is done again
 between two frames, and whoever called commits nothing until there is an answer.
 """
 
+import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -20,6 +22,9 @@ FIRST_DELAY_SECONDS, MAX_DELAY_SECONDS = 0.5, 15.0
 MAX_FAILURES_ALONE = 3
 """A request is given up when it has failed this often just after a control request succeeded."""
 STOP_CHECK_SECONDS = 0.1
+LOADING_STATUS = 503
+
+logger = logging.getLogger(__name__)
 
 
 class WaitAbandoned(BaseException):
@@ -59,7 +64,7 @@ class OutageWaiter:
         return result
 
     def _retry(self, request: Callable[[], T], control: Callable[[], object]) -> T:
-        delay, failures_alone, has_failed = FIRST_DELAY_SECONDS, 0, False
+        delays, failures_alone, has_failed = _backoff(), 0, False
         while True:
             works_for_others = False
             try:
@@ -72,9 +77,9 @@ class OutageWaiter:
                 if failures_alone == MAX_FAILURES_ALONE:
                     raise UnavailableError(f"This input fails, and others do not. {error}") from None
                 self._report(str(error))
-            if self._stopped.wait(delay):
+            if self._stopped.wait(next(delays)):
                 raise WaitAbandoned
-            delay, has_failed = min(2 * delay, MAX_DELAY_SECONDS), True
+            has_failed = True
 
     def _check(self, control: Callable[[], object]) -> None:
         """Raise `EndpointError` unless the endpoint answers the control request, if only to refuse it."""
@@ -112,3 +117,32 @@ def outlast_outage(request: Callable[[], T], control: Callable[[], object]) -> T
     """
     waiter = _waiter.get()
     return waiter.retry(request, control) if waiter else request()
+
+
+def wait_while_loading(request: Callable[[], T], limit: float) -> T:
+    """Return a request's result, and repeat it for up to `limit` seconds while the endpoint answers 503.
+
+    A person is waiting for it, so any other failure is raised at once.
+    """
+    delays, deadline = _backoff(), None
+    while True:
+        try:
+            return request()
+        except EndpointError as error:
+            if error.status != LOADING_STATUS:
+                raise
+            if deadline is None:
+                deadline = time.monotonic() + limit
+                logger.warning("Waiting up to %(limit)g s. %(cause)s", {"limit": limit, "cause": str(error)})
+            if (left := deadline - time.monotonic()) <= 0:
+                message = f"Stopped waiting after {limit:g} s (WAYLOG_ENDPOINT_WAIT). {error}"
+                raise EndpointError(message, error.status) from None
+        time.sleep(min(next(delays), left))
+
+
+def _backoff() -> Iterator[float]:
+    """Yield the seconds to wait before each retry, which double up to a limit."""
+    delay = FIRST_DELAY_SECONDS
+    while True:
+        yield delay
+        delay = min(2 * delay, MAX_DELAY_SECONDS)
