@@ -13,6 +13,7 @@ BENCHMARKS = [
     "viewer",
     "throughput",
     "latency",
+    "appearance",
     "campus",
 ]
 

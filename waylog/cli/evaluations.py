@@ -136,9 +136,18 @@ def navqa(
 @click.argument("folder", type=Path)
 @set_option
 @picture_option
-def rooms(memory: Memory, folder: Path, changes: dict[str, str], picture: Path | None) -> CommandReply:
+@click.option(
+    "--image-embedder",
+    metavar="MODEL",
+    help="Map with this image and text model, and score searches too. With none, they go by label alone.",
+)
+def rooms(
+    memory: Memory, folder: Path, changes: dict[str, str], picture: Path | None, image_embedder: str | None
+) -> CommandReply:
     """The map of a real room against its inventory.json. FOLDER is one room, or a folder of rooms."""
-    return _score_maps(memory, load_rooms(folder), changes, picture, ask_counts=True)
+    return _score_maps(
+        memory, load_rooms(folder), changes, picture, ask_counts=True, image_embedder=image_embedder
+    )
 
 
 @command(evaluation)
@@ -151,7 +160,13 @@ def cars(memory: Memory, folder: Path, changes: dict[str, str], picture: Path | 
 
 
 def _score_maps(
-    memory: Memory, scenes: list[Scene], changes: dict[str, str], picture: Path | None, *, ask_counts: bool
+    memory: Memory,
+    scenes: list[Scene],
+    changes: dict[str, str],
+    picture: Path | None,
+    *,
+    ask_counts: bool,
+    image_embedder: str | None = None,
 ) -> CommandReply:
     """Map and score each scene, and draw them if a picture is wanted."""
     from waylog.evaluation.maps.runs import report, run_scene
@@ -161,7 +176,9 @@ def _score_maps(
         from waylog.evaluation.maps.picture import render_comparison
 
         format = picture_format(picture)
-    runs = [run_scene(scene, changes, ask_counts=ask_counts) for scene in scenes]
+    runs = [
+        run_scene(scene, changes, ask_counts=ask_counts, image_embedder=image_embedder) for scene in scenes
+    ]
     if picture:
         write_file(memory, picture, render_comparison(runs, format))
     result = report(runs)
@@ -169,7 +186,7 @@ def _score_maps(
 
 
 def _format_map_scores(result: Mapping[str, Any]) -> str:
-    """Format each scene's mistakes and counts, and last a table of the scores."""
+    """Format each scene's mistakes and counts, and last the tables of the scores."""
     scenes = result["scenes"]
     pooled = [{**result, "name": "all"}] if len(scenes) > 1 else []
     rows = [
@@ -181,11 +198,47 @@ def _format_map_scores(result: Mapping[str, Any]) -> str:
         for scores in (*scenes, *pooled)
     ]
     table = format_table(rows, ("", "objects", "right", "found", "precision", "recall", "F1", "missing"))
-    return "\n\n".join([*(section for scene in scenes for section in _scene_sections(scene)), table])
+    tables = [table, _format_search_scores([*scenes, *pooled])] if "searches" in result else [table]
+    return "\n\n".join([*(section for scene in scenes for section in _scene_sections(scene)), *tables])
+
+
+def _format_search_scores(scenes: Sequence[Mapping[str, Any]]) -> str:
+    """Format a row for each scene and kind of search."""
+    rows = [
+        (
+            *(scene["name"], kind, f"{counts['right']}/{counts['total']}"),
+            *("" if kind == "absent" else counts["sure_right"], counts["sure_wrong"]),
+        )
+        for scene in scenes
+        for kind, counts in scene["searches"].items()
+    ]
+    notes = ["A search is right if its first result is. One for an absent thing is right if none is sure."]
+    if "picture" in scenes[0]["searches"]:
+        notes += [
+            "Pictures are searched for without the frames that they are from. All else has every frame."
+        ]
+    table = format_table(rows, ("", "search", "right", "sure and right", "sure and wrong"))
+    return "\n".join([table, "", *notes])
+
+
+def _missed_searches(scene: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """Return a row for each search that was wrong, or that found its thing but was not sure."""
+    return [
+        (
+            *(kind, outcome["text"]),
+            f"{'right' if outcome['right'] else 'wrong'}, {'sure' if outcome['sure'] else 'unsure'}",
+            f"{first['label']} at {format_position(first['position'])}"
+            if (first := outcome["first"])
+            else "nothing",
+        )
+        for kind, searches in scene.get("searches", {}).items()
+        for outcome in searches["outcomes"]
+        if not (outcome["right"] and (outcome["sure"] or kind == "absent"))
+    ]
 
 
 def _scene_sections(scene: Mapping[str, Any]) -> list[str]:
-    """Format one scene's wrong objects, things not found, counts and rejects, where it has any."""
+    """Format one scene's wrong objects, things not found, counts, missed searches and rejects, where it has any."""
     name = escape_unprintable(scene["name"])
     wrong = [
         (state["label"], format_position(state["position"]), state["sightings"])
@@ -200,6 +253,7 @@ def _scene_sections(scene: Mapping[str, Any]) -> list[str]:
         ("wrong objects", wrong, ("label", "position", "seen")),
         ("required things not found", not_found, ("thing", "position")),
         ("how many there are", counts, ("kind", "ask", "truth")),
+        ("missed searches", _missed_searches(scene), ("search", "for", "outcome", "first result")),
     ]
     sections = [f"{name}: {title}\n{format_table(rows, headers)}" for title, rows, headers in tables if rows]
     return sections + (

@@ -2,10 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from waylog.evaluation.maps.truth import Thing
 from waylog.schemas.records import ObjectState
+
+
+class Located(Protocol):
+    """An object or a detection: a label at a position."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def position(self) -> Sequence[float]: ...
 
 
 class Comparison(NamedTuple):
@@ -22,14 +32,14 @@ class Comparison(NamedTuple):
     """The other things that got none, which cost nothing."""
 
 
-def pair_nearest_first(objects: Sequence[ObjectState], things: Sequence[Thing]) -> dict[int, int]:
+def pair_nearest_first(objects: Sequence[Located], things: Sequence[Thing]) -> dict[int, int]:
     """Pair objects with things greedily, one to one except for groups, as a map from index to index."""
     candidates = sorted(
         (distance, object_index, thing_index)
         for object_index, state in enumerate(objects)
         for thing_index, thing in enumerate(things)
         if thing.kinds is None or state.label in thing.kinds
-        if (distance := _distance(state, thing)) <= thing.reach
+        if (distance := distance_to(state, thing)) <= thing.reach
     )
     pairs: dict[int, int] = {}
     taken: set[int] = set()
@@ -85,6 +95,6 @@ def true_counts(things: Sequence[Thing]) -> dict[str, int]:
     return {kind: len(alike) for kind, alike in members.items() if not any(thing.group for thing in alike)}
 
 
-def _distance(state: ObjectState, thing: Thing) -> float:
+def distance_to(state: Located, thing: Thing) -> float:
     """Return the metres from an object to the nearest of a thing's points."""
     return min(math.dist(state.position[: len(point)], point) for point in thing.points)

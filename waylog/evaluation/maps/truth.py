@@ -33,6 +33,15 @@ class Thing(Value, frozen=True):
     """Whether it counts towards recall."""
     group: bool = False
     """Whether it is several things, and so takes any number of objects."""
+    sure: bool = True
+    """Whether its name is certain."""
+
+
+class Search(NamedTuple):
+    """A search, with the things that it may find. A search for an absent thing has none."""
+
+    text: str
+    answers: list[Thing]
 
 
 class Scene(NamedTuple):
@@ -52,12 +61,27 @@ class _InventoryEntry(Value, frozen=True):
     radius: Length
     required: bool
     group: bool = False
+    sure: bool = True
 
 
 class _Inventory(Value, frozen=True):
     """A room's truth file."""
 
     objects: list[_InventoryEntry]
+
+
+class _Query(Value, frozen=True):
+    """A search as a room's inventory lists it, with the names of the things that answer it."""
+
+    text: LabelText
+    answers: Annotated[list[str], Meta(min_length=1)]
+
+
+class _Searches(Value, frozen=True):
+    """The searches in a room's truth file."""
+
+    queries: list[_Query] = []
+    absent: list[LabelText] = []
 
 
 class _Vehicle(Value, frozen=True):
@@ -88,10 +112,29 @@ def load_streets(folder: Path) -> list[Scene]:
     return [_load_street(file) for file in files]
 
 
+def load_searches(room: Scene) -> list[Search]:
+    """Load the searches in a room's inventory: its `queries`, and then its `absent` things."""
+    listed = _decode(file := room.recording.with_name(INVENTORY), _Searches)
+    names = {thing.name for thing in room.things}
+    if unknown := [name for query in listed.queries for name in query.answers if name not in names]:
+        raise InvalidInputError(f"Cannot read {file}: the answer {unknown[0]!r} is not among its objects.")
+    searches = [
+        Search(query.text, [thing for thing in room.things if thing.name in query.answers])
+        for query in listed.queries
+    ]
+    return searches + [Search(text, []) for text in listed.absent]
+
+
 def _load_room(file: Path) -> Scene:
     things = [
         Thing(
-            entry.name, entry.kinds, [entry.centre], entry.radius + ROOM_MARGIN, entry.required, entry.group
+            entry.name,
+            entry.kinds,
+            [entry.centre],
+            entry.radius + ROOM_MARGIN,
+            entry.required,
+            entry.group,
+            entry.sure,
         )
         for entry in _decode(file, _Inventory).objects
     ]
