@@ -238,7 +238,7 @@ def _missed_searches(scene: Mapping[str, Any]) -> list[tuple[str, ...]]:
 
 
 def _scene_sections(scene: Mapping[str, Any]) -> list[str]:
-    """Format one scene's wrong objects, things not found, counts, missed searches and rejects, where it has any."""
+    """Format one scene's mistakes, counts, missed searches and rejects, where it has any."""
     name = escape_unprintable(scene["name"])
     wrong = [
         (state["label"], format_position(state["position"]), state["sightings"])

@@ -80,8 +80,8 @@ class _Query(Value, frozen=True):
 class _Searches(Value, frozen=True):
     """The searches in a room's truth file."""
 
-    queries: list[_Query] = []
-    absent: list[LabelText] = []
+    queries: tuple[_Query, ...] = ()
+    absent: tuple[LabelText, ...] = ()
 
 
 class _Vehicle(Value, frozen=True):
