@@ -29,7 +29,7 @@ DETECTOR, DETECTED_FRAMES = "facebook/detr-resnet-50", 8
 SECONDS_BETWEEN_VISITS = 600
 
 CROPS, ROOM_CROPS, ROOM_METRES = 100_000, 700, 5.0
-CROPS_A_THING, THINGS_A_FRAME, NAMED_EVERY = 2, 8, 10
+CROPS_A_THING, THINGS_A_FRAME, NAMED_EVERY = 2, 175, 10
 """One thing in ten has a label. The others are regions."""
 LABELS = "chair", "cup", "book", "bottle", "bowl", "laptop", "sink", "dining table", "keyboard", "tv"
 QUERIES = "cup", "white mug", "game controller", "something to drink coffee from", "fire extinguisher"

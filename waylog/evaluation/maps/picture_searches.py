@@ -58,7 +58,7 @@ def search_by_picture(memory: Memory, scene: Scene) -> list[Outcome]:
 def choose_photos(scene: Scene) -> list[Photo]:
     """Return a photo of each of the sure, single things that were detected in most frames.
 
-    It is cut from the middle one of those frames, which must be two or more. Ties go by the inventory's order.
+    It is cut from the middle one of its two or more frames. Ties go by the inventory's order.
     """
     boxes: defaultdict[int, dict[int, Sequence[float]]] = defaultdict(dict)
     for number, frame in enumerate(_frames(scene)):
