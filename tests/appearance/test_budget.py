@@ -1,0 +1,41 @@
+"""Only what is new, or is seen better than before, is embedded."""
+
+from tests.appearance.scenes import BLUE_BOX, GREEN_BOX, ROOM, Thing, best, embedded, shots
+from waylog.perception.budget import FIRST_FRAME_CROPS
+
+
+def test_the_same_view_is_not_paid_for_again_even_after_a_restart(model, local):
+    with local.memory() as memory:
+        memory.append(*shots(range(12), *ROOM))
+        first, *_ = visit = embedded(memory)
+        assert 3 <= first <= FIRST_FRAME_CROPS
+        memory.append(*shots(range(100, 104), *ROOM))
+    memory = local.memory()
+    memory.append(*shots(range(200, 204), *ROOM))
+    assert embedded(memory) == [*visit, *[0] * 8]
+    assert {box.sightings for box in memory.objects()} == {20}
+
+
+def test_each_scope_has_a_budget_of_its_own(room, local):
+    other = local.memory(scope="other")
+    other.append(*shots([1, 2], *ROOM))
+    assert embedded(other) == embedded(room)
+
+
+def test_a_changed_look_is_embedded_again(room):
+    repainted = Thing("yellow", "ball", 0.0), GREEN_BOX._replace(colour="purple"), BLUE_BOX
+    room.append(*shots(range(10, 18), *repainted))
+    assert repainted[0].is_at(best(room, "yellow ball").position)
+    assert repainted[1].is_at(best(room, "purple box").position)
+
+
+def test_without_depth_the_detections_are_embedded_once_and_no_region_is(model, memory):
+    memory.append(*shots([1, 2, 3], *ROOM, depth=None))
+    assert embedded(memory) == [2, 0, 0]
+    assert memory.find("red ball").objects == []
+
+
+def test_a_crowded_frame_keeps_to_its_share(model, memory):
+    crowd = [Thing("blue", "box", y / 2.5, "box", up / 2.5) for y in range(-3, 4) for up in range(-2, 3)]
+    memory.append(*shots([1], *crowd))
+    assert embedded(memory) == [FIRST_FRAME_CROPS]
