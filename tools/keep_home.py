@@ -13,7 +13,7 @@ from unittest.mock import patch
 from PIL import Image
 
 from tests.homes.contents import contents
-from tests.map.scenery import looks, the, thing
+from tests.map.scenery import look, looks, the, thing
 from tests.support import caption, frame, pose, relation, report, task
 from waylog import Memory
 from waylog.projections.fold import Projection
@@ -78,6 +78,14 @@ def bench(memory: Memory) -> None:
     seen = {"type": "frame", "image": picture.getvalue(), "detections": [{"text": "block", "box": box}]}
     memory.append(*(event for time in (1, 2) for event in (pose(time), {**seen, "time": time})))
     memory.purge(frames=True, until=1)
+
+    def appearance(*vector: int) -> dict[str, object]:
+        return {"vector": bytes(vector), "colours": bytes([120, 200, 170, 5, 5, 5]), "quality": 0.5}
+
+    mug = {**thing("mug", 2), "box": box, "appearance": appearance(127, 3, 0, 9)}
+    region = {**thing("(unnamed)", 2, 1), "box": box, "appearance": appearance(2, 127, 40, 0)}
+    robot_pose, labels = look(3, mug)
+    memory.append(robot_pose, {**labels, "regions": [region], "image_model": "lab/eyes"})
 
 
 def purged(memory: Memory) -> None:

@@ -1,26 +1,43 @@
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
 
 from tests.appearance import stand_in
 from tests.appearance.scenes import ROOM, shots
+from tests.conftest import MODEL
+from waylog import Memory
 from waylog.cli import main
 
 
-@pytest.fixture
-def model(monkeypatch, tmp_path):
-    """The name of the stand-in model, which is now the environment's image embedder."""
-    stand_in.install(monkeypatch, tmp_path / "cache")
-    monkeypatch.setenv("WAYLOG_IMAGE_EMBEDDER", name := stand_in.write_model(tmp_path / "model"))
+def use_stand_in(monkeypatch, folder):
+    stand_in.install(monkeypatch, folder / "cache")
+    monkeypatch.setenv("WAYLOG_IMAGE_EMBEDDER", name := stand_in.write_model(folder / "model"))
     return name
 
 
 @pytest.fixture
-def room(model, memory):
+def model(monkeypatch, tmp_path_factory):
+    """The name of the stand-in model, which is the environment's image embedder. Each test has it whole."""
+    return use_stand_in(monkeypatch, tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture(scope="session")
+def room_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        use_stand_in(patch, tmp_path_factory.getbasetemp())
+        patch.setattr("waylog.api.wiring.MiniLM", lambda: MODEL)
+        with Memory(home := tmp_path_factory.mktemp("room"), scope="default", kafka="", milvus="") as memory:
+            memory.append(*shots([1, 2], *ROOM))
+    return home
+
+
+@pytest.fixture
+def room(room_home, model, local):
     """A memory of two detected boxes, and between them a red ball that the detector has no word for."""
-    memory.append(*shots([1, 2], *ROOM))
-    return memory
+    shutil.copytree(room_home, local.home)
+    return local.memory()
 
 
 @pytest.fixture

@@ -41,6 +41,8 @@ class Thing(NamedTuple):
 BALL = Thing("red", "ball", 0.0)
 GREEN_BOX, BLUE_BOX = Thing("green", "box", 0.8, "box"), Thing("blue", "box", -0.8, "box")
 ROOM = BALL, GREEN_BOX, BLUE_BOX
+PATROL = range(3, 40)
+"""The times of enough frames to embed every region of one view of the room."""
 
 
 def render(things, x=0.0, y=0.0):

@@ -41,15 +41,14 @@ class Encoders:
 
 
 def _words_for(indices):
-    """Weigh each colour by its share of the picture, and name the shape of each blob that is not cut off."""
-    weights = {"wall": 0.1, "box": 0.0, "ball": 0.0}
-    for index, colour in enumerate(PALETTE):
-        if index and (blob := indices == index).any():
-            weights[colour] = blob.mean()
-            if not (blob[[0, -1]].any() or blob[:, [0, -1]].any()):
-                fill = blob.sum() / blob.any(axis=0).sum() / blob.any(axis=1).sum()
-                weights["box" if fill > SQUARE_FILL else "ball"] += blob.mean()
-    return weights
+    """Weigh the words for the thing in the middle, if all of it shows, by its share of the picture."""
+    height, width = indices.shape
+    blob = indices == (index := indices[height // 2, width // 2])
+    if not index or blob[[0, -1]].any() or blob[:, [0, -1]].any():
+        return {list(PALETTE)[indices.max()]: 0.2 * (indices > 0).mean(), "wall": 1}
+    fill = blob.sum() / blob.any(axis=0).sum() / blob.any(axis=1).sum()
+    shape = "box" if fill > SQUARE_FILL else "ball"
+    return {"wall": 0.1, list(PALETTE)[index]: blob.mean(), shape: blob.mean()}
 
 
 def write_model(folder, dimensions=DIMENSIONS):

@@ -1,19 +1,30 @@
 """Only what is new, or is seen better than before, is embedded."""
 
-from tests.appearance.scenes import BLUE_BOX, GREEN_BOX, ROOM, Thing, best, embedded, shots
+import pytest
+
+from tests.appearance.scenes import BLUE_BOX, GREEN_BOX, PATROL, ROOM, Thing, best, embedded, shots
+from tests.support import values
 from waylog.perception.budget import FIRST_FRAME_CROPS
 
 
-def test_the_same_view_is_not_paid_for_again_even_after_a_restart(model, local):
+@pytest.mark.slow
+def test_a_view_is_paid_for_once_even_after_a_restart(model, local):
+    """What the first frame had no room for is embedded one crop at a time, until none is left."""
     with local.memory() as memory:
-        memory.append(*shots(range(12), *ROOM))
-        first, *_ = visit = embedded(memory)
-        assert 3 <= first <= FIRST_FRAME_CROPS
-        memory.append(*shots(range(100, 104), *ROOM))
+        memory.append(*shots(PATROL, *ROOM))
+        first, *rest = visit = embedded(memory)
+        assert (first, max(rest), rest[-8:]) == (FIRST_FRAME_CROPS, 1, [0] * 8)
     memory = local.memory()
-    memory.append(*shots(range(200, 204), *ROOM))
-    assert embedded(memory) == [*visit, *[0] * 8]
-    assert {box.sightings for box in memory.objects()} == {20}
+    memory.append(*shots(range(200, 206), *ROOM))
+    assert embedded(memory) == [*visit, *[0] * 6]
+    assert {box.sightings for box in memory.objects()} == {len(PATROL) + 6}
+
+
+def test_a_new_memory_embeds_no_known_box_again(room):
+    before = embedded(room)
+    room.append(*shots([3], *ROOM))
+    assert (before[0], embedded(room)[-1] <= 1) == (FIRST_FRAME_CROPS, True)
+    assert [label.get("appearance") for label in values(room, "labels")[-1]["labels"]] == [None, None]
 
 
 def test_each_scope_has_a_budget_of_its_own(room, local):

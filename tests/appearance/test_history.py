@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.appearance.scenes import BALL, ROOM, Thing, best, colour_of, embedded, recording, shots
+from tests.appearance.scenes import BALL, PATROL, ROOM, Thing, best, colour_of, embedded, recording, shots
 from tests.appearance.stand_in import DIMENSIONS, direction
 from tests.support import labels, pose
 from waylog.projections.store.crop_vectors import BLOCK_SIZE
@@ -56,11 +56,11 @@ def test_the_past_has_only_the_crops_of_its_time(room):
 
 
 def test_a_correction_moves_the_crops_so_that_none_is_paid_for_again(room):
-    room.append(*shots(range(3, 13), *ROOM))
+    room.append(*shots(PATROL, *ROOM))
     before, paid = found(room), sum(embedded(room))
-    room.correct([{"time": time, "x": 0, "y": 5} for time in range(1, 13)])
+    room.correct([{"time": time, "x": 0, "y": 5} for time in range(PATROL.stop)])
     assert found(room) == [(id, pytest.approx((x, y + 5, z), abs=0.01)) for id, (x, y, z) in before]
-    room.append(*shots(range(20, 24), *(thing._replace(y=thing.y + 5) for thing in ROOM), y=5))
+    room.append(*shots(range(100, 104), *(thing._replace(y=thing.y + 5) for thing in ROOM), y=5))
     assert (sum(embedded(room)), room.status().objects) == (paid, 2)
     assert room.verify().digest == room.status().digest
 

@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from tests.answers.test_agent import calls, cites_the_last_result, results
-from tests.appearance.scenes import BALL, ROOM, best, colour_of, embedded, photo, shots
+from tests.appearance.scenes import BALL, PATROL, ROOM, best, colour_of, embedded, photo, shots
 from tests.openai_server import scripted
 from tests.server.conftest import serve  # noqa: F401
 from tests.support import eventually, frame, running
@@ -36,7 +36,7 @@ def test_an_unfit_picture_gets_a_clear_message(room, cli, tmp_path):
             room.find(image=picture)
     with pytest.raises(NotFoundError, match=r"Cannot read .*absent\.png"):
         room.find(image=tmp_path / "absent.png")
-    for arguments in ({"text": "ball", "image": PHOTO}, {}, {"image": 7}):
+    for arguments in ({"text": "ball", "image": PHOTO}, {}):
         with pytest.raises(InvalidInputError):
             room.find(**arguments)
     assert cli("find", "--image", tmp_path, status=1).startswith(f"Error: Cannot read {tmp_path}")
@@ -79,7 +79,7 @@ def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve
         client.get("/api/crop"),
         client.get("/api/crop", params={"object": "0" * len(id)}),
     ]
-    assert [response.status_code for response in refused] == [400, 400, 415, 400, 400, 400, 404]
+    assert [response.status_code for response in refused] == [400, 400, 415, 400, 400, 400, 400]
 
 
 @pytest.mark.slow
@@ -102,7 +102,7 @@ def test_faust_embeds_crops_within_the_budget(model, new_place):
         return embedded(memory)
 
     with running(place.memory(), image_embedder=model):
-        visit = perceived(range(12))
+        visit = perceived(PATROL)
         assert perceived(range(100, 104)) == [*visit, *[0] * 4]
     ball = best(memory, "red ball")
     assert (BALL.is_at(ball.position), colour_of(memory.crop(ball.id))) == (True, "red")

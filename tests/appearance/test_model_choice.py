@@ -11,7 +11,7 @@ from tests.appearance.stand_in import DIMENSIONS, Encoders, write_model
 from tests.cameras.conftest import finder  # noqa: F401
 from tests.openai_server import says, scripted
 from tests.support import labels, pose, reasons, values
-from waylog import RefusedError, UnavailableError
+from waylog import InvalidInputError, RefusedError, UnavailableError
 
 LOOK = {"vector": b"\1" * DIMENSIONS, "colours": bytes(6), "quality": 0.5}
 REGION = {"text": "(unnamed)", "position": [9, 1, 1], "size": 0.2, "appearance": LOOK}
@@ -47,9 +47,11 @@ def test_the_default_runs_only_beside_a_local_detector(default, local, memory, o
 @pytest.mark.slow
 def test_the_default_does_not_run_beside_an_endpoint(default, local, memory, monkeypatch):
     path = recording(local, shots([1], *ROOM, detections=None))
-    with scripted(monkeypatch, says('{"objects": []}')) as requests:
-        assert memory.ingest(path, detector="openai:eyes", captioner="none").rejected == 0
-    assert (len(requests), image_models(memory)) == (1, {None})
+    with scripted(monkeypatch, says("[]"), models=["eyes"]):
+        memory.ingest(path, detector="openai:eyes", captioner="none")
+    assert [(each["model"], each.get("image_model")) for each in values(memory, "labels")] == [
+        ("openai:eyes", None)
+    ]
 
 
 @pytest.mark.parametrize("more", [{}, {"detections": None}], ids=["own detections", "no detector"])
@@ -61,7 +63,7 @@ def test_a_named_model_runs_without_a_local_detector(default, local, memory, mor
 
 def test_without_its_weights_the_default_is_left_out_and_a_named_model_is_an_error(default, local, caplog):
     shutil.rmtree(default)
-    memory, path = local.memory(), recording(local, shots([1, 2], *ROOM, detections=None))
+    memory, path = local.memory(), recording(local, shots([1, 5], *ROOM, detections=None))
     with pytest.raises(UnavailableError, match="neither a folder nor"):
         memory.ingest(path, detector="local", image_embedder=default)
     assert values(memory, "frames") == []
@@ -148,7 +150,7 @@ def test_an_event_with_unfit_vectors_keeps_only_its_labels(room, model, name, si
     ],
 )
 def test_a_malformed_appearance_is_refused(memory, fields, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InvalidInputError, match=cause):
         memory.append(labels(1, **fields))
 
 

@@ -46,7 +46,7 @@ def test_it_is_in_no_list_count_change_review_or_diff(room, local, monkeypatch):
 def test_a_robot_can_go_to_it_and_a_task_can_be_bound_to_it(room):
     ball = best(room, "red ball")
     room.goto(ball.id, robot="robot")
-    assert ball.id in str(values(room, "instructions")[-1]) or values(room, "instructions")[-1]["destination"]
+    assert values(room, "instructions")[-1]["destination"] == "X"
     room.append(task("at block table", time=3))
     room.bind("block", ball.id)
     assert ("block", ball.id) in [(each.entity, each.object) for each in room.tasks().bindings]
@@ -88,10 +88,8 @@ def test_audit_traces_it_to_its_frame_and_saves_its_crop(room, cli, tmp_path):
 def test_it_goes_missing_and_returns(room):
     ball = best(room, "red ball")
     room.append(*shots(range(10, 14), GREEN_BOX, BLUE_BOX))
-    assert (best(room, "red ball").status, room.ask("Where is the red ball?").candidates[0].missing) == (
-        "missing",
-        True,
-    )
+    assert best(room, "red ball").status == "missing"
+    assert room.ask("Where is the red ball?").candidates[0].missing
     room.append(*shots(range(20, 26), *ROOM))
     [back] = room.find("red ball").objects
     assert (back.id, back.status) == (ball.id, "present")

@@ -26,6 +26,7 @@ ARCHIVES = (
     "homes/1.tar.xz",
     "homes/2.tar.xz",
     "homes/3.tar.xz",
+    "homes/4.tar.xz",
     "faults/stopped.tar.xz",
     "golden/simulated.tar.xz",
 )

@@ -11,6 +11,7 @@ from tests.support import finish
 from waylog import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, MINILM, embedder_files
 from waylog.models.hub import cached_folder, model_folder
+from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER
 from waylog.models.vision import FLORENCE
 
 DETECTOR = {"config.json": b"{}", "model.safetensors": b"weights", "preprocessor_config.json": b"{ }"}
@@ -131,6 +132,18 @@ def test_download_follows_the_arguments_then_the_variables_then_the_defaults(hub
         fetched("lab/typo", "lab/captioner")
     with pytest.raises(InvalidInputError, match="separate arguments"):
         fetched(["lab/captioner"])
+
+
+def test_download_takes_the_default_image_embedder_only_beside_a_local_detector(hub, monkeypatch):
+    def fetched(**roles):
+        return [model.name for model in waylog.download(captioner="none", **roles)[1:]]
+
+    hub.repositories[DEFAULT_IMAGE_EMBEDDER] = hub.repositories["lab/eyes"] = CAPTIONER
+    monkeypatch.delenv("WAYLOG_IMAGE_EMBEDDER")
+    assert fetched(detector="lab/detector") == ["lab/detector", DEFAULT_IMAGE_EMBEDDER]
+    assert fetched(detector="lab/detector", image_embedder="none") == ["lab/detector"]
+    assert fetched(detector="openai:eyes") == fetched(detector="none") == []
+    assert fetched(detector="none", image_embedder="lab/eyes") == ["lab/eyes"]
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def test_every_route_needs_its_token(serve, local):
     for method, path in routes:
         for headers in ({}, bearer("writer2"), {"Authorization": "Bearer"}):
             assert server.client.request(method, path, headers=headers).status_code == 401
-        if method != "get":
+        if method != "get" and path != "/api/find":  # A search by picture only reads.
             assert server.client.request(method, path, headers=bearer("reader")).status_code == 403
     assert server.post(pose(1), headers=bearer("writer")).status_code == 200
     assert server.client.get("/api/log?topic=poses", headers=bearer("reader")).text.count("\n") == 1

@@ -20,6 +20,7 @@ from click.testing import CliRunner
 
 from tests.answers.test_agent import calls, cites_the_last_result, offered
 from tests.answers.test_navqa import folder  # noqa: F401
+from tests.appearance import scenes, stand_in
 from tests.cameras.conftest import decoded, encoded, finder  # noqa: F401
 from tests.conftest import MODEL
 from tests.map.test_evaluation import write_room, write_street
@@ -74,14 +75,15 @@ CASES = [
     (f"{BAG} --depth none; {FRAMES}", "value.depth_intrinsics", {None}),
     (f"{BAG} --detector a --captioner b; log labels --scope new", "value.model", {"a"}),
     (f"{BAG} --detector owl --vocabulary toy,orb; objects --scope new", "objects.label", {"orb"}),
+    (f"{BAG} --image-embedder eyes; log labels --scope new", "0.value.image_model", "eyes"),
     (f"{BAG} --captioner b; captions --scope new", "captions.text", {"A room, as b sees it."}),
     (f"{VIDEO} --pose -1,2,0 --start 500; {POSES}", "0.value.time,x,y", [500, -1, 2]),
     (f"{VIDEO} --task watch.json; tasks --scope new", "tasks.task", ["watch"]),
     ("settings graph.radius=2 search.near=4; log commands", "-1.value.values", SETTINGS),
     (
-        "download drive --detector home --captioner openai:small",
+        "download drive --detector home --captioner openai:small --vocabulary cup --image-embedder eyes",
         "models.name",
-        [DEFAULT_EMBEDDER, "home", "drive"],
+        [DEFAULT_EMBEDDER, "home", "eyes", "drive"],
     ),
     ("status", "objects", 5),
     ("objects --in study", "objects.label", {"cup", "lamp"}),
@@ -167,6 +169,11 @@ CASES = [
         "0.value.labels.text",
         ["orb"],
     ),
+    (
+        "perceive --scope camera --into new --image-embedder eyes; log labels --scope new",
+        "0.value.image_model",
+        "eyes",
+    ),
     ("perceive --scope camera --into new --captioner none", "captions", 0),
     ("captions kitchen --milvus index.db", "captions.text", [KITCHEN]),
 ]
@@ -227,6 +234,7 @@ def write_recordings(root):
     (root / "task.json").write_text(json.dumps(task("at cup shelf", name="fetch")))
     (root / "watch.json").write_text(json.dumps(task("at block table", name="watch", watch=WATCH)))
     (root / "closure.jsonl").write_text(json.dumps(pose(300, 40, 7)))
+    stand_in.write_model(root / "eyes")
     (root / "kafka.properties").write_text("linger.ms=1\n")
 
 
@@ -316,6 +324,7 @@ class Shell:
 @pytest.fixture
 def shell(original, local, monkeypatch):
     root, names = original
+    stand_in.install(monkeypatch, local.home / "cache")
     for name, value in OVERRIDDEN.items():
         monkeypatch.setenv(name, value)
     shell = Shell(root, dict(names), local, monkeypatch)
@@ -398,6 +407,14 @@ def test_a_file_may_have_a_name_that_is_not_utf8(shell, command):
 def test_audit_saves_the_frame(shell, line):
     shell.json(line)
     assert decoded(Path("seen.jpg").read_bytes()).shape == (48, 64, 3)
+
+
+@gives("find --image ball.png --scope new")
+def test_find_takes_a_photo(shell, line):
+    Path("ball.png").write_bytes(scenes.photo("red", "ball"))
+    recording = scenes.recording(shell.place, scenes.shots([1], *scenes.ROOM))
+    shell.json(f"ingest {recording} --scope new --image-embedder eyes")
+    assert scenes.BALL.is_at(pick(shell.json(line), "objects.0.position"))
 
 
 @pytest.mark.kafka
@@ -506,7 +523,7 @@ def stop(process):
 
 @gives(
     "run --scope new --executor skills:act --robot two --metrics 127.0.0.1:{port} "
-    "--detector none --vocabulary cup --captioner openai:small"
+    "--detector none --vocabulary cup --captioner openai:small --image-embedder none"
 )
 def test_run_executes_perceives_and_counts_until_it_is_stopped(shell, monkeypatch, line):
     Path("skills.py").write_text("def act(instruction):\n    print(instruction.text, flush=True)\n")
@@ -557,7 +574,7 @@ def test_mcp_offers_the_chosen_tools_until_its_input_ends(shell, line):
     assert (process.returncode, errors) == (0, "")
 
 
-@gives("ros --detector none --captioner none --vocabulary cup --ros-args -p map_frame:=map")
+@gives("ros --detector none --captioner none --vocabulary cup --image-embedder none --ros-args -p map_frame:=map")
 def test_without_ros_its_options_are_taken_and_it_says_what_is_missing(shell, line):
     """The node itself is tested in `tests/ros`."""
     without_ros = "import sys; sys.modules['rclpy'] = None; from waylog.cli import main; main()"
