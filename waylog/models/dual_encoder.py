@@ -45,10 +45,12 @@ class DualEncoder(PretrainedModel):
 
     @cached_property
     def _tokenizer(self) -> Any:
+        """The tokenizer. SigLIP's own class would need sentencepiece, so its file is read as it is."""
+        folder = Path(self.model.name_or_path)
+        is_plain = self.model.config.model_type == "siglip" and (folder / "tokenizer.json").is_file()
+        loader: Any = transformers.PreTrainedTokenizerFast if is_plain else transformers.AutoTokenizer
         with translate_load_errors(self._name):
-            return transformers.AutoTokenizer.from_pretrained(
-                self.model.name_or_path, trust_remote_code=False
-            )
+            return loader.from_pretrained(folder, trust_remote_code=False)
 
 
 def _to_vectors(output: Any) -> NDArray[np.float32]:
