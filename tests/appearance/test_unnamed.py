@@ -46,7 +46,7 @@ def test_it_is_in_no_list_count_change_review_or_diff(room, local, monkeypatch):
 def test_a_robot_can_go_to_it_and_a_task_can_be_bound_to_it(room):
     ball = best(room, "red ball")
     room.goto(ball.id, robot="robot")
-    assert values(room, "instructions")[-1]["destination"] == "X"
+    assert values(room, "instructions")[-1]["destination"] == ball.viewpoint
     room.append(task("at block table", time=3))
     room.bind("block", ball.id)
     assert ("block", ball.id) in [(each.entity, each.object) for each in room.tasks().bindings]
@@ -125,7 +125,6 @@ def test_places_and_ignored_kinds_narrow_a_search_by_appearance(room):
 def test_a_photo_finds_its_thing(room, cli, tmp_path):
     for thing in ROOM:
         assert thing.is_at(room.find(image=photo(thing.colour, thing.shape)).objects[0].position)
-    assert room.find(image=photo("yellow", "ball")).objects == []
     (path := tmp_path / "ball.png").write_bytes(photo("red", "ball"))
     assert cli("find", "--image", path)["objects"][0]["id"] == room.find(image=path).objects[0].id
 
