@@ -1,10 +1,11 @@
 """The encoders themselves: SigLIP with and without torch, and a model of another architecture."""
 
+import json
+
 import numpy as np
 import pytest
 
 from tests.appearance.scenes import ROOM, embedded, photo, recording, shots
-from tests.cameras import tum
 from tests.support import finish, values
 from waylog.models.hub import model_folder
 from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER
@@ -71,13 +72,17 @@ def test_a_clip_in_a_folder_goes_from_pixels_to_answers(local, memory, tmp_path,
 
 
 @pytest.mark.drives
-def test_siglip_finds_a_keyboard_on_a_real_desk_with_no_detector(local, memory, data):
-    frames = [frame | {"detections": []} for frame in tum.desk(data)][:3]
+def test_siglip_finds_a_mug_in_a_real_kitchen_with_no_detector(local, memory, data):
+    kitchen = data / "rooms/kitchen"
+    frames = [
+        frame | {"detections": [], **{name: str(kitchen / frame[name]) for name in ("image", "depth")}}
+        for frame in map(json.loads, (kitchen / "frames.jsonl").read_text().splitlines()[:3])
+    ]
     assert memory.ingest(local.file(frames), every=0, image_embedder=DEFAULT_IMAGE_EMBEDDER).rejected == 0
-    results = memory.find("keyboard")
-    keyboard = [*results.objects, *results.similar][0]
-    assert (keyboard.matched_by, memory.objects()) == ("appearance", [])
-    assert 0.6 < keyboard.position[2] < 1.0  # On the desk.
-    assert memory.find("giraffe").objects == []
-    again = memory.find(image=memory.crop(keyboard.id)).objects[0]
-    assert again.position == pytest.approx(keyboard.position, abs=0.3)
+    inventory = json.loads((kitchen / "inventory.json").read_text())["objects"]
+    [truth] = [thing["centre"] for thing in inventory if thing["name"] == "white mug"]
+    results = memory.find("white mug")
+    mug = [*results.objects, *results.similar][0]
+    assert (mug.matched_by, mug.position) == ("appearance", pytest.approx(truth, abs=0.2))
+    assert (memory.objects(), memory.find("giraffe").objects) == ([], [])
+    assert memory.find(image=memory.crop(mug.id)).objects[0].position == pytest.approx(truth, abs=0.2)
