@@ -27,12 +27,14 @@ def test_a_new_memory_embeds_no_known_box_again(room):
     assert [label.get("appearance") for label in values(room, "labels")[-1]["labels"]] == [None, None]
 
 
+@pytest.mark.slow
 def test_each_scope_has_a_budget_of_its_own(room, local):
     other = local.memory(scope="other")
     other.append(*shots([1, 2], *ROOM))
     assert embedded(other) == embedded(room)
 
 
+@pytest.mark.slow
 def test_a_changed_look_is_embedded_again(room):
     repainted = Thing("yellow", "ball", 0.0), GREEN_BOX._replace(colour="purple"), BLUE_BOX
     room.append(*shots(range(10, 18), *repainted))
@@ -46,6 +48,7 @@ def test_without_depth_the_detections_are_embedded_once_and_no_region_is(model, 
     assert memory.find("red ball").objects == []
 
 
+@pytest.mark.slow
 def test_a_crowded_frame_keeps_to_its_share(model, memory):
     crowd = [Thing("blue", "box", y / 2.5, "box", up / 2.5) for y in range(-3, 4) for up in range(-2, 3)]
     memory.append(*shots([1], *crowd))

@@ -46,6 +46,7 @@ def test_an_unnamed_thing_can_be_merged_into_an_object(room):
     assert (room.status().objects, found(room)) == (2, before)
 
 
+@pytest.mark.slow
 def test_the_past_has_only_the_crops_of_its_time(room):
     before, offset = found(room), room.verify().offset
     room.append(*shots(range(10, 14), *ROOM, late := Thing("yellow", "ball", 0.4, up=0.6)))
@@ -55,6 +56,7 @@ def test_the_past_has_only_the_crops_of_its_time(room):
         assert colour_of(past.crop(before[0][0])) == "red"
 
 
+@pytest.mark.slow
 def test_a_correction_moves_the_crops_so_that_none_is_paid_for_again(room):
     room.append(*shots(PATROL, *ROOM))
     before, paid = found(room), sum(embedded(room))
@@ -65,6 +67,7 @@ def test_a_correction_moves_the_crops_so_that_none_is_paid_for_again(room):
     assert room.verify().digest == room.status().digest
 
 
+@pytest.mark.slow
 def test_an_export_and_a_replay_carry_the_vectors(room, local, monkeypatch, tmp_path):
     room.export(tmp_path / "room.jsonl")
     room.replay("replayed")
@@ -77,12 +80,14 @@ def test_an_export_and_a_replay_carry_the_vectors(room, local, monkeypatch, tmp_
     assert [position for _, position in found(moved)] == turned
 
 
+@pytest.mark.slow
 def test_an_origin_moves_the_regions_of_frames(model, local, cli):
     cli("ingest", recording(local, shots([1, 2], *ROOM)), "--origin", "10,-5,0")
     x, y, z = cli("find", "red", "ball")["objects"][0]["position"]
     assert BALL.is_at((x - 10, y + 5, z))
 
 
+@pytest.mark.slow
 def test_every_block_of_vectors_is_searched(model, local):
     """The first ball is in the first block, the second at its end, and the third after it."""
     count, balls = BLOCK_SIZE + 76, {0: "red", BLOCK_SIZE - 1: "green", BLOCK_SIZE: "blue"}

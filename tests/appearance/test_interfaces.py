@@ -51,6 +51,7 @@ def test_a_scope_of_bare_labels_has_no_crop_to_give_or_to_compare(memory):
     assert memory.audit(best(memory, "cup").id).after["label"] == "cup"
 
 
+@pytest.mark.slow
 def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve):  # noqa: F811
     server, id = serve(local, token="writer", read_token="reader"), best(room, "red ball").id
     client = server.client

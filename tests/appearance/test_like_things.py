@@ -30,12 +30,14 @@ def test_boxes_that_swap_places_keep_their_ids(memory, boxes):
     assert memory.verify().digest == memory.status().digest
 
 
+@pytest.mark.slow
 def test_a_box_that_takes_the_others_place_leaves_that_one_missing(memory, boxes):
     memory.append(*shots(range(100, 104), SWAPPED[0]))
     green, blue = (memory.show(id).object for id in boxes)
     assert (SWAPPED[0].is_at(green.position), green.status, blue.status) == (True, "present", "missing")
 
 
+@pytest.mark.slow
 def test_changes_tell_which_box_went_where(memory, boxes):
     memory.append(*shots(range(100, 105), *ELSEWHERE))
     moves = {change.was: change for change in memory.changes(since=50)}
@@ -44,12 +46,14 @@ def test_changes_tell_which_box_went_where(memory, boxes):
         assert (before.is_at(moves[id].start), after.is_at(moves[id].object.position)) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_box_of_another_colour_is_not_the_missing_one(memory, boxes):
     memory.append(*shots(range(100, 105), BLUE_BOX, ELSEWHERE[0]._replace(colour="yellow")))
     assert sorted(change.change for change in memory.changes(since=50)) == ["appeared", "missing"]
 
 
 @pytest.mark.parametrize("after", [SWAPPED, ELSEWHERE], ids=["swapped", "elsewhere"])
+@pytest.mark.slow
 def test_a_binding_follows_the_box_that_looks_like_its_own(memory, boxes, after):
     memory.append(task("at box shelf", time=4))
     memory.bind("box", boxes[0], unique=False)

@@ -55,12 +55,14 @@ def test_the_default_does_not_run_beside_an_endpoint(default, local, memory, mon
 
 
 @pytest.mark.parametrize("more", [{}, {"detections": None}], ids=["own detections", "no detector"])
+@pytest.mark.slow
 def test_a_named_model_runs_without_a_local_detector(default, local, memory, more):
     path = recording(local, shots([1], *ROOM, **more))
     memory.ingest(path, detector="none", captioner="none", image_embedder=default)
     assert BALL.is_at(best(memory, "red ball").position)
 
 
+@pytest.mark.slow
 def test_without_its_weights_the_default_is_left_out_and_a_named_model_is_an_error(default, local, caplog):
     shutil.rmtree(default)
     memory, path = local.memory(), recording(local, shots([1, 5], *ROOM, detections=None))
@@ -72,6 +74,7 @@ def test_without_its_weights_the_default_is_left_out_and_a_named_model_is_an_err
     assert (caplog.text.count("Going on without appearance"), memory.find("ball").left_out) == (1, None)
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_on_a_frame_costs_no_label(model, memory, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setattr(Encoders, "embed_pictures", lambda self, pictures: 1 / 0)
@@ -106,6 +109,7 @@ def _saved(place, picture):
     return path
 
 
+@pytest.mark.slow
 def test_another_model_is_refused_and_perceive_embeds_anew(room, model, local, tmp_path):
     other, path = write_model(tmp_path / "other", 96), recording(local, shots([5], *ROOM))
     with pytest.raises(RefusedError, match=f"embedded by {model}.*{other}.*waylog perceive"):

@@ -53,6 +53,7 @@ def test_a_robot_can_go_to_it_and_a_task_can_be_bound_to_it(room):
     assert best(room, "red ball").id == ball.id
 
 
+@pytest.mark.slow
 def test_a_name_makes_it_an_object_like_any_other_until_that_is_undone(room):
     ball = best(room, "red ball")
     room.relabel(ball.id, "stress toy")
@@ -64,6 +65,7 @@ def test_a_name_makes_it_an_object_like_any_other_until_that_is_undone(room):
     assert (room.status().objects, len(room.objects()), best(room, "red ball").label) == (2, 2, "(unnamed)")
 
 
+@pytest.mark.slow
 def test_once_it_is_retracted_nothing_on_its_spot_takes_its_place(room):
     room.retract(best(room, "red ball").id)
     room.append(*shots([3, 4], *ROOM))
@@ -85,6 +87,7 @@ def test_audit_traces_it_to_its_frame_and_saves_its_crop(room, cli, tmp_path):
         room.crop(ball.id)
 
 
+@pytest.mark.slow
 def test_it_goes_missing_and_returns(room):
     ball = best(room, "red ball")
     room.append(*shots(range(10, 14), GREEN_BOX, BLUE_BOX))
@@ -96,6 +99,7 @@ def test_it_goes_missing_and_returns(room):
     assert {change.object.label for change in room.changes()} == {"box"}
 
 
+@pytest.mark.slow
 def test_where_it_is_now_comes_before_where_it_was(room):
     moved = BALL._replace(up=0.6)
     room.append(*shots(range(10, 18), moved, GREEN_BOX, BLUE_BOX))
@@ -129,6 +133,7 @@ def test_a_photo_finds_its_thing(room, cli, tmp_path):
     assert cli("find", "--image", path)["objects"][0]["id"] == room.find(image=path).objects[0].id
 
 
+@pytest.mark.slow
 def test_ask_answers_by_appearance_within_the_times_that_it_is_given(room):
     room.append(*shots(range(10, 14), *ROOM, late := Thing("yellow", "ball", 0.4, up=0.6)))
     answer = room.ask("Where is the red ball?")

@@ -574,7 +574,9 @@ def test_mcp_offers_the_chosen_tools_until_its_input_ends(shell, line):
     assert (process.returncode, errors) == (0, "")
 
 
-@gives("ros --detector none --captioner none --vocabulary cup --image-embedder none --ros-args -p map_frame:=map")
+@gives(
+    "ros --detector none --captioner none --vocabulary cup --image-embedder none --ros-args -p map_frame:=map"
+)
 def test_without_ros_its_options_are_taken_and_it_says_what_is_missing(shell, line):
     """The node itself is tested in `tests/ros`."""
     without_ros = "import sys; sys.modules['rclpy'] = None; from waylog.cli import main; main()"
