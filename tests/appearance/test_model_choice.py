@@ -10,7 +10,7 @@ from tests.appearance.scenes import BALL, GREEN_BOX, ROOM, best, embedded, photo
 from tests.appearance.stand_in import DIMENSIONS, Encoders, write_model
 from tests.cameras.conftest import finder  # noqa: F401
 from tests.openai_server import says, scripted
-from tests.support import labels, pose, reasons, values
+from tests.support import eventually, labels, pose, reasons, running, values
 from waylog import InvalidInputError, RefusedError, UnavailableError
 
 LOOK = {"vector": b"\1" * DIMENSIONS, "colours": bytes(6), "quality": 0.5}
@@ -42,6 +42,14 @@ def test_the_default_runs_only_beside_a_local_detector(default, local, memory, o
     events = shots([1], *ROOM, **({} if has_detections else {"detections": None}))
     assert memory.ingest(recording(local, events), captioner="none", **options).rejected == 0
     assert image_models(memory) == {default if runs else None}
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_service_with_an_image_embedder_or_none_loads_no_detector(model, memory, monkeypatch, is_named):
+    monkeypatch.setattr("waylog.models.vision._model_class", lambda name, for_boxes: pytest.fail(name))
+    with running(memory, image_embedder=model if is_named else "none"):
+        memory.append(*shots([1], *ROOM, depth=None), wait=False)
+        assert eventually(lambda: embedded(memory), seconds=30) == [2 * is_named]
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ from waylog.errors import InvalidInputError, RefusedError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
 from waylog.models.image_embedding import ImageEmbedder
 from waylog.models.verifier import RelationVerifier
-from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
+from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, VisionModels
 from waylog.processors.counters import Counters, lag
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
@@ -214,11 +214,14 @@ class Components:
                 shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = _model_options(options).values()
-            if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
+            names = _model_options(options)
+            embeds = (names.pop("image_embedder") or NO_MODEL).lower() != NO_MODEL
+            detects = Perceiver.role in roles or any(names.values())
+            if isinstance(self.log, SqliteLog) or detects or embeds:
                 models = vision_models(options)
-                if Perceiver.role in roles or (any(names) and not roles):
-                    models.load(models.choose(None, None, has_detections=False))
+                if Perceiver.role in roles or not roles:
+                    # An image embedder alone may be for frames with their own detections.
+                    models.load(models.choose(None, None, has_detections=not detects))
                 starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
