@@ -67,7 +67,7 @@ def test_a_gap_before_the_highest_part_leaves_the_ledger_readable(local):
 
 
 def test_a_frame_that_raises_is_refused_and_its_camera_goes_on(memory, monkeypatch):
-    poisoned = failing(pipeline.perceive, lambda frames, _: any(frame.time == 2 for frame in frames))
+    poisoned = failing(pipeline.perceive, lambda frames, *_: any(frame.time == 2 for _, frame in frames))
     monkeypatch.setattr(pipeline, "perceive", poisoned)
     shot = {"type": "frame", "image": encoded(np.zeros((8, 8, 3), np.uint8))}
     for time in (1, 2, 3):

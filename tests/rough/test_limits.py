@@ -13,6 +13,7 @@ from tests.rough.conftest import capped, complaint
 from tests.support import caption, finish, labels, pose, reasons
 from tools import bags
 from waylog import WaylogError
+from waylog.api.pictures import MAX_PHOTO_BYTES
 from waylog.connectors.bags.compression import MAX_CHUNK_BYTES, zstd
 from waylog.connectors.files.frame_files import MAX_FILE_BYTES
 from waylog.queries.text_match import MAX_QUERY_LENGTH
@@ -75,6 +76,8 @@ def test_the_manual_has_the_limits_that_the_code_has():
         "An image": fields.MAX_PIXELS,
         "An image file": MAX_FILE_BYTES,
         "A bag's chunk or message, unpacked": MAX_CHUNK_BYTES,
+        "A photo to search by": MAX_PHOTO_BYTES,
+        "A vocabulary, or a scope's synonyms": fields.MAX_TERMS,
         "A query": MAX_QUERY_LENGTH,
     }
 

@@ -60,7 +60,7 @@ def test_every_command_that_can_look_into_the_past_is_served():
 
 def test_a_mistake_is_named_and_no_query_saves_a_file_or_calls_a_model(server, tmp_path):
     for path, cause in {
-        "find": "'text': it is required",
+        "find": "Give a text to search for",
         "near?x=a&y=1": "'x'",
         "find?text=cup&limit=10001": "from 1 to 10000",
         "objects?at=teatime": "teatime",

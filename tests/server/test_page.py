@@ -30,8 +30,10 @@ def test_every_route_is_listed_with_its_parameters(server):
     for path, methods in server.client.get("/openapi.json").json()["paths"].items():
         if path.startswith("/api/viewer/") or path in ("/api/events", "/api/stream"):
             continue
-        [route], [row] = methods.values(), re.findall(rf"^\|.*`{path}`.*", PAGE, re.MULTILINE)
-        names = {each["name"] for each in route.get("parameters", [])}
-        if body := route.get("requestBody"):
-            names |= body["content"]["application/json"]["schema"]["properties"].keys()
-        assert names == set(re.findall(r"`(\w+)`", row)) - {"mutations"}, path
+        rows, names = re.findall(rf"^\|.*`{path}`.*", PAGE, re.MULTILINE), set()
+        for route in methods.values():
+            names |= {each["name"] for each in route.get("parameters", [])}
+            if body := route.get("requestBody", {}).get("content", {}).get("application/json"):
+                names |= body["schema"]["properties"].keys()
+        assert 1 <= len(rows) <= len(methods), path
+        assert names == set(re.findall(r"`(\w+)`", " ".join(rows))) - {"mutations"}, path
