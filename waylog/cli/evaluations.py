@@ -282,8 +282,11 @@ def _format_navqa_scores(runs: list[Mapping[str, Any]]) -> str:
         if name in run["sequences"]
     ]
     headers = ["drives", "captions", "agent", "span", "memory", "position", "in five", "time", "yes/no"]
-    headers += ["unanswerable", "all", "ms", "fallback"]
-    note = "In brackets: the mean error, and the score of a random frame or a coin."
+    headers += ["duration", "unanswerable", "all", "ms", "fallback"]
+    note = (
+        "After vs: a plain baseline, which is a sum of similarities, always yes, or always one minute.\n"
+        "In brackets: Waylog's mean error, and the score of a random frame or a coin."
+    )
     return f"{format_table(rows, headers)}\n\n{note}"
 
 
@@ -294,12 +297,18 @@ def _navqa_row(run: Mapping[str, Any], drives: str, scores: Mapping[str, Any]) -
         score = scores["types"][name]
         notes = [] if score["mean_error"] is None else [f"{score['mean_error']:.0f} {unit}"]
         notes += [] if score["chance"] is None else [f"{score['chance']:.0%}"]
-        return f"{score['correct']}/{score['total']}" + (f" ({', '.join(notes)})" if notes else "")
+        figure = f"{score['correct']}/{score['total']} vs {scores['baseline'][name]['correct']}"
+        return figure + (f" ({', '.join(notes)})" if notes else "")
 
     position = scores["types"]["position"]
     return [
         *(drives, run["captions"], "yes" if run["agent"] else "no", run["span"], run["memory"]),
         *(cell("position", "m"), f"{position['among_five']}/{position['total']}", cell("time", "s")),
-        *(cell("binary"), scores["unanswerable"], f"{scores['correct']}/{scores['total']}"),
+        *(
+            cell("binary"),
+            cell("duration", "s"),
+            scores["unanswerable"],
+            f"{scores['correct']}/{scores['total']}",
+        ),
         *(f"{1000 * scores['median_seconds']:.0f}", f"{scores['fallback']:.0%}"),
     ]

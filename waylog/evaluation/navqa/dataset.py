@@ -57,6 +57,8 @@ class NavqaQuestion:
     """Where the robot was then. None if that time is outside the drive, which makes the question a miss."""
     yes: bool
     """The answer, if the question is binary."""
+    duration: float | None
+    """The answer in seconds, if the question is of duration."""
 
 
 @dataclass(frozen=True)
@@ -122,8 +124,10 @@ def _parse_question(row: dict[str, str], window: QuestionWindow, poses: list[Dri
         when = datetime.combine(day, time(hour, minute, second), zone).timestamp()
         seconds, position = min((abs(pose.time - when), pose.position) for pose in poses)
         where = position if seconds <= MAX_POSE_GAP_SECONDS else None
-    yes = row["parsable answer"].lower().startswith("yes")
-    return NavqaQuestion(row["question"], row["type"].lower(), window, when, where, yes)
+    kind, answer = row["type"].lower(), row["parsable answer"].lower()
+    minutes = re.search(r"\d*\.?\d+", answer) if kind == "duration" else None
+    duration = 60 * float(minutes[0]) if minutes else None
+    return NavqaQuestion(row["question"], kind, window, when, where, answer.startswith("yes"), duration)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Runs NaVQA: ingests each drive into a temporary memory, and asks its questions in every configuration."""
 
 import logging
+import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +10,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from waylog.api import arguments
 from waylog.api.memory import Memory
+from waylog.evaluation.navqa.baselines import Baseline
 from waylog.evaluation.navqa.dataset import NavqaDrive, NavqaQuestion, load_drives
 from waylog.evaluation.navqa.scoring import Grade, grade_answer, summary
 from waylog.evaluation.scratch import temporary_memory
 from waylog.models.endpoint import open_endpoint
 from waylog.queries.agent.conversation import AgentGaveNoAnswer
+from waylog.queries.questions.answer import Answer
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +37,13 @@ class RunConfig(NamedTuple):
     """Which of the memories answers, as in `Memory.ask`."""
 
 
+class Graded(NamedTuple):
+    """The grades of Waylog's answer to one question, and of the baseline's."""
+
+    waylog: Grade
+    baseline: Grade
+
+
 def evaluate(
     folder: Path, modes: Sequence[str], spans: Sequence[str], agent: bool, model: str | None
 ) -> dict[str, Any]:
@@ -40,16 +54,20 @@ def evaluate(
     drives = load_drives(folder)
     if agent:
         open_endpoint().close()  # A missing setting is reported before the drives are read, not after.
-    by_run: defaultdict[RunConfig, list[Grade]] = defaultdict(list)
+    by_run: defaultdict[RunConfig, list[Graded]] = defaultdict(list)
     for drive in drives:
         for size, path in drive.captions.items():
             logger.info("Sequence %s, with Florence-2-%s's words.", drive.sequence, size)
             with temporary_memory("navqa") as memory:
                 memory.ingest(path)
+                baselines = {mode: Baseline(memory, arguments.memory_mode(mode)) for mode in modes}
                 for run in map(RunConfig._make, product([size], dict.fromkeys([False, agent]), spans, modes)):
-                    by_run[run] += [_ask_and_grade(memory, drive, case, run, model) for case in drive.cases]
+                    by_run[run] += [
+                        _ask_and_grade(memory, baselines[run.memory], drive, case, run, model)
+                        for case in drive.cases
+                    ]
 
-    first = next(iter(by_run.values()))
+    first = [graded.waylog for graded in next(iter(by_run.values()))]
     return {
         "total": len(first),
         "correct": sum(grade.correct for grade in first),
@@ -59,16 +77,23 @@ def evaluate(
 
 
 def _ask_and_grade(
-    memory: Memory, drive: NavqaDrive, case: NavqaQuestion, run: RunConfig, model: str | None
-) -> Grade:
+    memory: Memory,
+    baseline: Baseline,
+    drive: NavqaDrive,
+    case: NavqaQuestion,
+    run: RunConfig,
+    model: str | None,
+) -> Graded:
     """Ask one question as the run's configuration says, and return its timed grade.
 
     Over the whole drive, a question is told nothing of its window, not even when it was asked.
     """
     poses, options = drive.poses, dict[str, Any](memory=run.memory)
+    since, until = -math.inf, math.inf
     if run.span == "window":
-        options |= {"since": case.window.start_time, "now": case.window.end_time}
-        poses = [pose for pose in poses if case.window.start_time <= pose.time <= case.window.end_time]
+        since, until = case.window.start_time, case.window.end_time
+        options |= {"since": since, "now": until}
+        poses = [pose for pose in poses if since <= pose.time <= until]
     if run.agent:
         options |= {"agent": True, "model": model}
     start = time.perf_counter()
@@ -76,11 +101,27 @@ def _ask_and_grade(
         answer = memory.ask(case.question, **options)
     except AgentGaveNoAnswer:
         answer = None
-    return grade_answer(drive.sequence, case, answer, poses, time.perf_counter() - start)
+    seconds = time.perf_counter() - start
+    return Graded(
+        grade_answer(
+            drive.sequence, case, _with_verdict(answer) if answer and run.agent else answer, poses, seconds
+        ),
+        grade_answer(drive.sequence, case, baseline.answer(case.question, since, until), poses, 0.0),
+    )
 
 
-def _run_summary(grades: Sequence[Grade]) -> dict[str, Any]:
+def _with_verdict(answer: Answer) -> Answer:
+    """Return a model's answer with a verdict: the executor's, or else the one that its own words give."""
+    is_yes = answer.found and not re.match(r"no\b", answer.text, re.IGNORECASE)
+    return replace(answer, verdict=answer.verdict or ("yes" if is_yes else "no"))
+
+
+def _run_summary(grades: Sequence[Graded]) -> dict[str, Any]:
     """Return the scores of one run: in all, and for each sequence."""
-    names = dict.fromkeys(grade.sequence for grade in grades)
-    sequences = {name: summary([grade for grade in grades if grade.sequence == name]) for name in names}
-    return {**summary(grades), "sequences": sequences}
+
+    def scores(some: Sequence[Graded]) -> dict[str, Any]:
+        return summary([graded.waylog for graded in some], [graded.baseline for graded in some])
+
+    names = dict.fromkeys(graded.waylog.sequence for graded in grades)
+    sequences = {name: scores([one for one in grades if one.waylog.sequence == name]) for name in names}
+    return {**scores(grades), "sequences": sequences}

@@ -1,7 +1,6 @@
 """Grades answers to NaVQA's questions, and totals the grades by type of question."""
 
 import math
-import re
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -9,10 +8,10 @@ from typing import Any, NamedTuple
 from waylog.evaluation.navqa.dataset import DrivePose, NavqaQuestion
 from waylog.queries.questions.answer import Answer
 
-TOLERANCE = {"position": 25.0, "time": 180.0}
+TOLERANCE = {"position": 25.0, "time": 180.0, "duration": 180.0}
 """In metres and in seconds."""
-SCORED_TYPES = ("position", "time", "binary")
-"""Durations and free text would need a judge. They count in every total, and are never correct."""
+SCORED_TYPES = ("position", "time", "binary", "duration")
+"""Free text would need a judge. It counts in every total, and is never correct."""
 
 
 class Grade(NamedTuple):
@@ -37,13 +36,18 @@ class Grade(NamedTuple):
 def grade_answer(
     sequence: str, case: NavqaQuestion, answer: Answer | None, poses: Sequence[DrivePose], seconds: float
 ) -> Grade:
-    """Grade an answer against a question's truth. `poses` are those that it could draw on."""
+    """Grade an answer against a question's truth. `poses` are those that it could draw on.
+
+    A verdict of "unknown" is not an answer, and so is never correct.
+    """
     blank = Grade(sequence, case.type, seconds, bool(answer and answer.fallback), failed=answer is None)
     if case.type == "binary":
-        yes = answer is not None and answer.found and not re.match(r"no\b", answer.text, re.IGNORECASE)
-        answered = answer is not None
-        return blank._replace(answered=answered, correct=answered and yes == case.yes, chance=0.5)
-    if case.type not in TOLERANCE:
+        verdict, truth = answer.verdict if answer else None, "yes" if case.yes else "no"
+        return blank._replace(answered=verdict in ("yes", "no"), correct=verdict == truth, chance=0.5)
+    if case.type == "duration" and answer and answer.duration is not None and case.duration is not None:
+        off = abs(answer.duration - case.duration)
+        return blank._replace(answered=True, correct=off <= TOLERANCE["duration"], error=off)
+    if case.type not in ("position", "time"):
         return blank
 
     def error(position: Sequence[float], time: float) -> float:
@@ -62,8 +66,8 @@ def grade_answer(
     )
 
 
-def summary(grades: Sequence[Grade]) -> dict[str, Any]:
-    """Return the totals of some grades, in all and for each type of question."""
+def summary(grades: Sequence[Grade], baseline: Sequence[Grade]) -> dict[str, Any]:
+    """Return the totals of some grades, in all and for each type of question, beside the baseline's."""
     types = dict.fromkeys([*SCORED_TYPES, *sorted(grade.type for grade in grades)])
     return {
         "total": len(grades),
@@ -73,6 +77,9 @@ def summary(grades: Sequence[Grade]) -> dict[str, Any]:
         "median_seconds": statistics.median(grade.seconds for grade in grades),
         "fallback": statistics.fmean(grade.fallback for grade in grades),
         "types": {kind: _type_summary([grade for grade in grades if grade.type == kind]) for kind in types},
+        "baseline": {
+            kind: _baseline_summary([one for one in baseline if one.type == kind]) for kind in SCORED_TYPES
+        },
     }
 
 
@@ -85,6 +92,14 @@ def _type_summary(grades: Sequence[Grade]) -> dict[str, Any]:
         "among_five": sum(grade.among_five or grade.correct for grade in grades),
         "mean_error": _mean(grade.error for grade in grades),
         "chance": _mean(grade.chance for grade in grades),
+    }
+
+
+def _baseline_summary(grades: Sequence[Grade]) -> dict[str, Any]:
+    """Return the baseline's totals for one type of question."""
+    return {
+        "correct": sum(grade.correct for grade in grades),
+        "mean_error": _mean(grade.error for grade in grades),
     }
 
 
