@@ -209,14 +209,16 @@ def leading_words(text: str, thesaurus: Thesaurus) -> list[str]:
     return list(takewhile(bool, dropwhile(lambda word: not word, words)))
 
 
-def modifiers(text: str, stems: Collection[str], thesaurus: Thesaurus) -> list[str | None]:
-    """Return the stem before each mention of one of the stems: "fire" for "door" in "a fire door".
+def mentions(text: str, stems: Collection[str], thesaurus: Thesaurus) -> Iterator[str]:
+    """Yield each word of a text that has one of the stems, after the word that narrows it: "fire door".
 
-    A mention that begins its phrase gives None.
+    A colour or a number does not narrow it, so "a red door" gives "door".
     """
-    phrases = _split_phrases(text, thesaurus)
-    runs = (variant for run in phrases for variant in (run, thesaurus.canonical_stems(run)))
-    return [before for run in runs for before, stem in pairwise([None, *run]) if stem in stems]
+    ends = thesaurus.phrase_ends(tokens := _tokens(text))
+    for position, (before, word) in enumerate(pairwise(["a", *tokens])):
+        if any(stem in stems for stem in (stem_of(word), *thesaurus.canonical_stems([stem_of(word)]))):
+            is_bare = position - 1 in ends or before in _STOP_WORDS or stem_of(before) in EXACT_MATCH_STEMS
+            yield word if is_bare else f"{before} {word}"
 
 
 @lru_cache(maxsize=20_000)

@@ -64,7 +64,7 @@ def _bm25_scores(scenes: Sequence[Scene], subject: SubjectMatcher) -> Scores:
         {text: sum(map(len, text_phrases(text, subject.thesaurus))) for text in subject.cosines}
     )
     damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths / max(lengths.mean(), 1))
-    by_stem = {stem: subject.phrases_with(stem) for stem in subject.related}
+    by_stem = {stem: subject.phrases_with(stem) for stem in subject.variants}
     stem_pairs = (pair for phrase in subject.phrases for pair in combinations(sorted(phrase), 2))
     pairs = [by_stem[first] & by_stem[second] for first, second in stem_pairs]
     total = np.zeros(len(scenes))
@@ -92,7 +92,3 @@ def _neighbour_means(scenes: Sequence[Scene], values: Scores) -> Scores:
         means.append((sums[last] - sums[first]) / (last - first))
         start += len(times)
     return np.concatenate(means)
-
-
-def best_spell(scored, best):
-    return best, best

@@ -1,7 +1,7 @@
 """Scenes as things, for what only a caption says, or only a label that has no position of its own."""
 
 from collections.abc import Iterator
-from itertools import compress
+from functools import cached_property
 
 from waylog.projections.views import ObjectNode, floor_point
 from waylog.queries import words
@@ -9,62 +9,66 @@ from waylog.queries.questions.ranking import rank_scenes
 from waylog.queries.questions.scenes import Scene, SceneText, scenes_in
 from waylog.queries.questions.shortlist import Shortlist, needs_shortlist
 from waylog.queries.questions.subject import SubjectMatcher
-from waylog.queries.questions.things import Setting, Tense, Thing
+from waylog.queries.questions.things import Setting, Tense, Thing, occasions
+from waylog.schemas.records import Position, PositionSource
 
 MIN_SCORE_SHARE = 0.8
 """Among inexact matches, "first" or "nearest" chooses only from those with this share of the best score."""
+IN_VIEW_SHARE = 0.5
+"""An inexact match is in view while its scenes have this share of its score: a peak's width at half height."""
 
 
 class SceneSearch:
-    """One search of the scenes. `name` is the thing that is sought, and `description` all that is said of it."""
+    """One search of the scenes, for the thing called `name`. `description` is all that is said of it.
+
+    A loose search has words that no plan accounts for, and so is never sure.
+    """
 
     def __init__(
         self, setting: Setting, tense: Tense, name: str, description: str, *, is_loose: bool
     ) -> None:
         self._setting, self._name, self._is_loose = setting, name, is_loose
-        bounds = tense.narrowed(setting.bounds)
-        if needs_shortlist(setting.view, bounds):
-            shortlist = Shortlist(
-                setting.view, bounds, setting.embed, setting.pose, tense.moment or setting.now
-            )
-            scenes = shortlist.scenes([description])
-            if not shortlist.has_every_match:
-                setting.notes.append(
-                    "The history is long, and only some of the matches were read: use --since and --until."
-                )
-        else:
-            scenes = scenes_in(setting.view, bounds)
-        form = "noun" if not is_loose else "purpose" if description.startswith("somewhere to ") else "action"
         self.ranked: list[tuple[float, Scene]] = []
-        if scenes and words.content_words(description):
-            self._subject = SubjectMatcher(description, form, scenes, setting.view, setting.embed)
+        """Every scene that was read, with its score, the best first."""
+        if words.content_words(description) and (scenes := _read_scenes(setting, tense, description)):
+            self._subject = SubjectMatcher(description, scenes, setting.view, setting.embed)
             self.ranked = rank_scenes(scenes, self._subject)
 
     @property
     def near_miss(self) -> str | None:
+        """The label or caption that is most like what is sought, if any is like it."""
         return self._subject.near_miss if self.ranked else None
 
     def sure(self) -> Iterator[Thing]:
         """Yield a thing for each label or caption that names what is sought, from the best scene on."""
-        for _, scene in self.ranked if not self._is_loose else ():
-            if not self._subject.hits.isdisjoint(scene.texts):
-                labels = [label for label in scene.labels if label.text in self._subject.hits]
-                captions = [caption for caption in scene.captions if caption.text in self._subject.hits]
-                yield from filter(None, (self._thing(scene, mention) for mention in labels or captions[:1]))
+        for _, scene in self.ranked:
+            labels = [label for label in scene.labels if label.text in self._hits]
+            captions = [caption for caption in scene.captions if caption.text in self._hits]
+            yield from filter(None, (self._thing(scene, mention) for mention in labels or captions[:1]))
 
     def possible(self, *, only_best: bool) -> Iterator[Thing]:
         """Yield a thing for each scene that may show what is sought, the likeliest first."""
-        possible = (
-            list(compress(self.ranked, self._subject.possible([scene for _, scene in self.ranked])))
-            if self.ranked
-            else []
-        )
-        floor = max((score - (1 - MIN_SCORE_SHARE) * abs(score) for score, _ in possible), default=0.0)
-        for scene in (scene for score, scene in possible if score >= floor or not only_best):
-            naming = [mention for mention in scene.mentions if self._subject.is_named_by(mention.text)]
+        possible = [(score, scene) for score, scene in self.ranked if scene.texts & self._subject.possible]
+        for score, scene in possible:
+            if only_best and score < _share_of(possible[0][0], MIN_SCORE_SHARE):
+                return
+            naming = [mention for mention in scene.mentions if mention.text in self._subject.naming]
             best = max(naming or scene.mentions, key=lambda mention: self._subject.cosines[mention.text])
             if thing := self._thing(scene, best):
                 yield thing.doubting("No record says just that")
+
+    def spell(self, shown_by: Scene) -> tuple[float, float]:
+        """Return the first and last time of the spell around a scene in which what is sought stayed in view."""
+        own = [(score, scene) for score, scene in self.ranked if scene.robot == shown_by.robot]
+        peak = next((score for score, scene in own if scene.time == shown_by.time), 0.0)
+        floor = _share_of(peak, IN_VIEW_SHARE)
+        times = (scene.time for score, scene in own if (scene.texts & self._hits if self._hits else score >= floor))
+        return next(spell for spell in occasions([shown_by.time, *times]) if shown_by.time <= spell[1])
+
+    @cached_property
+    def _hits(self) -> set[str]:
+        """The labels and captions that surely name what is sought."""
+        return self._subject.hits(self._name) if self.ranked and not self._is_loose else set()
 
     def _thing(self, scene: Scene, mention: SceneText) -> Thing | None:
         """Return what a label or a caption mentions, or None if the map hides that object."""
@@ -75,22 +79,10 @@ class SceneSearch:
         end = self._setting.bounds.span[1]
         is_missing = bool(meant) and all(_is_missing_at(other, end) for other in meant)
         offsets = tuple(dict.fromkeys(other.offset for other in (mention, *scene.mentions)))
+        where: tuple[Position, PositionSource, Position] = scene.position, "observer", scene.position
         if node and node.state.position_source != "observer":
             where = node.state.position, node.state.position_source, floor_point(node)
-            return Thing(mention.text, *where, scene.time, scene.time, node, scene, None, offsets, is_missing)
-        return Thing(
-            mention.text,
-            scene.position,
-            "observer",
-            scene.position,
-            scene.time,
-            scene.time,
-            node,
-            scene,
-            None,
-            offsets,
-            is_missing,
-        )
+        return Thing(mention.text, *where, scene.time, scene.time, node, scene, None, offsets, is_missing)
 
     def _objects_meant(self, scene: Scene) -> list[ObjectNode] | None:
         """Return the shown objects that a caption's mention may be of, or None if it is of a hidden one."""
@@ -115,6 +107,23 @@ class SceneSearch:
             if visibility.shows(node) and words.has_words_of(node.state.label, name[-1], visibility.thesaurus)
         ]
         return None if detected and not shown else shown
+
+
+def _read_scenes(setting: Setting, tense: Tense, description: str) -> list[Scene]:
+    """Return the scenes of a tense or, if they are too many, a shortlist of them for a description."""
+    bounds = tense.narrowed(setting.bounds)
+    if not needs_shortlist(setting.view, bounds):
+        return scenes_in(setting.view, bounds)
+    shortlist = Shortlist(setting.view, bounds, setting.embed, setting.pose, tense.moment or setting.now)
+    scenes = shortlist.scenes(description)
+    if not shortlist.has_every_match:
+        setting.notes.append("The history is long, and only some of the matches were read: use --since and --until.")
+    return scenes
+
+
+def _share_of(score: float, share: float) -> float:
+    """Return a share of a score. It is below the score even if that is negative."""
+    return score - (1 - share) * abs(score)
 
 
 def _is_missing_at(node: ObjectNode, time: float) -> bool:

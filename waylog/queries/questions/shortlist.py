@@ -49,11 +49,11 @@ class Shortlist:
         self._robot_position, self._time = pose.position if pose else (0.0, 0.0, 0.0), time
         self._visibility, self.has_every_match = Visibility(view.map), True
 
-    def scenes(self, subjects: list[str]) -> list[Scene]:
-        """Return the shortlisted scenes for these subjects, by robot and then by time."""
+    def scenes(self, subject: str) -> list[Scene]:
+        """Return the shortlisted scenes for a subject, by robot and then by time."""
         since, until = self._bounds.span
         times = {*self._background_times()}
-        for subject in filter(query_phrases, subjects):
+        if query_phrases(subject):
             if self._bounds.mode != "vector":
                 times.update(self._sighting_times(first_phrase(subject, self._visibility.thesaurus)))
             if self._bounds.mode != "graph":

@@ -1,11 +1,10 @@
-"""Whether a scene shows what a question is about: exactly, perhaps, or not at all.
+"""Which labels and captions name what a question is about: surely, perhaps, or not at all.
 
 Captioners seldom use the asker's words, so "perhaps" has to be generous. But a ranking always has a best
-scene, giraffe or no giraffe, so it cannot rest on the score. It rests on the head noun of the question's
-subject.
+scene, giraffe or no giraffe, so it cannot rest on the score. It rests on the subject's head noun.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,55 +18,38 @@ from waylog.queries.words import EXACT_MATCH_STEMS
 
 RELATED_COSINE = 0.7
 """The cosine of related words, like statue and sculpture or cup and mug. Penguin and bird are under 0.6."""
-
-# A detector names things. A place goes unnamed, and is known by what is in it.
-PLACE_WORDS = """
-    area atrium corner courtyard crossing entrance exit hall intersection junction lobby location place plaza
-    point position room spot way zone
-"""
-# These leave a thing what it is: a tall pole may be a flag pole, but a washing machine is no coffee machine.
-NEUTRAL_ADJECTIVES = """
-    big bright dark empty few high huge large little long low many metal modern narrow new old open other
-    plastic rectangular round several short single small square tall thin tiny wide wooden
-"""
-_PLACE_STEMS = set(words.content_words(PLACE_WORDS).values())
-_NEUTRAL_STEMS = {*words.content_words(NEUTRAL_ADJECTIVES).values(), *EXACT_MATCH_STEMS, None}
+SAME_KIND_COSINE = 0.65
+"""A word before a noun that takes it further than this makes another kind, as in "washing machine"."""
+PURPOSE, DEED = "somewhere to ", "to "
+"""How a description begins that is not of a thing: "somewhere to sit", "to open the door"."""
 
 
 class SubjectMatcher:
-    """A question's subject, compared with the labels and captions of some scenes."""
+    """The description of what a question is about, compared with the labels and captions of some scenes."""
 
-    def __init__(
-        self, text: str, form: str, scenes: Sequence[Scene], view: ScopeView, embed: Embedder
-    ) -> None:
-        self._text, self._form, self._embed, self._settings = text, form, embed, view.settings
+    def __init__(self, description: str, scenes: Sequence[Scene], view: ScopeView, embed: Embedder) -> None:
+        self._is_purpose, self._is_deed = description.startswith(PURPOSE), description.startswith(DEED)
+        self._text = text = description.removeprefix(PURPOSE).removeprefix(DEED)
+        self._scenes, self._embed, self._settings = scenes, embed, view.settings
         self.thesaurus = thesaurus = words.thesaurus_of(view.map.synonyms())
         texts = sorted(set().union(*(scene.texts for scene in scenes)))
-        place_names = sorted({place.name for place in view.map.places()}.intersection(texts))
-        stored = [text for text in texts if text not in place_names]
-        vectors = [*view.vectors(stored), *(embed(place_names) if place_names else ())]
-        self._vectors = dict(sorted(zip(stored + place_names, vectors, strict=True)))
-        asked = embed([self._text, words.first_phrase(self._text, thesaurus)])
+        self._vectors = dict(zip(texts, view.vectors(texts), strict=True))
+        self._stems = {text: words.text_stems(text, thesaurus) for text in texts}
+        asked = embed([text, words.first_phrase(text, thesaurus)])
         whole, first = cosines(asked, list(self._vectors.values())).tolist()
         self.cosines: dict[str, float] = dict(zip(texts, whole, strict=True))
         self.first_phrase_cosines: dict[str, float] = dict(zip(texts, first, strict=True))
         """Each text's cosine to the subject without where it is, which a label seldom says."""
         self._nearest = sorted(texts, key=lambda text: (-self.cosines[text], text))[:SYNONYM_TEXTS]
-        self._stems = {text: words.text_stems(text, thesaurus) for text in texts}
-        self.phrases = words.query_phrases(self._text, thesaurus)
-        self.related = self._related_stems()
-        """For each stem of the question, the stems that may stand for it, each with its cosine."""
-        self._leading_words = words.leading_words(self._text, thesaurus)
+        self.phrases = words.query_phrases(text, thesaurus)
+        self.variants = self._variants()
+        """For each stem of the description, the stems that may stand for it."""
 
-    @cached_property
-    def hits(self) -> set[str]:
-        """The texts that name the subject, by the rule of `find`. Where it should be is not checked."""
-        if self._form != "noun":
-            return set()
-        variants = set().union(*(self._variants(stem) for stem in self.phrases[0]))
-        texts = [text for text, stems in self._stems.items() if stems & variants or text in self._nearest]
+    def hits(self, name: str) -> set[str]:
+        """Return the texts that surely have a name, by the rule of `find`."""
+        stems = set().union(*self.variants.values())
+        texts = [text for text, own in self._stems.items() if own & stems or text in self._nearest]
         vectors = [self._vectors[text] for text in texts]
-        name = " ".join(self._leading_words)
         matches = match_texts(name, texts, vectors, self._embed, self._settings, self.thesaurus)
         return {text for text, match in matches.items() if match.hit}
 
@@ -77,102 +59,69 @@ class SubjectMatcher:
         nearest = self._nearest[0]
         return nearest if self.cosines[nearest] >= self._settings.search_similar else None
 
-    def is_named_by(self, text: str) -> bool:
-        """Return whether a text is a hit or, if there are no hits, has the subject's head noun."""
-        if self.hits or self._noun is None:
-            return text in self.hits
-        return not self._variants(self._noun).isdisjoint(self._stems[text])
+    @cached_property
+    def naming(self) -> set[str]:
+        """The texts that have the subject's head noun, or a variant of it."""
+        return self._texts_with(self._name[self._noun]) if self._noun else set()
+
+    @cached_property
+    def possible(self) -> set[str]:
+        """The texts that have a word of the description. There are none if its noun was never seen."""
+        if self._noun and not self._is_seen(self._noun):
+            return set()
+        return set().union(*map(self._texts_with, self.variants.keys() - EXACT_MATCH_STEMS))
 
     def phrases_with(self, stem: str) -> set[tuple[str, int]]:
         """Return each phrase that has the stem or a variant, as its text and its number in that text."""
-        variants = self._variants(stem)
-        texts = (text for text, stems in self._stems.items() if not variants.isdisjoint(stems))
-        numbered = (
-            (text, *phrase)
-            for text in texts
-            for phrase in enumerate(words.text_phrases(text, self.thesaurus))
-        )
-        return {(text, number) for text, number, phrase in numbered if variants & phrase}
+        return {
+            (text, number)
+            for text in self._texts_with(stem)
+            for number, phrase in enumerate(words.text_phrases(text, self.thesaurus))
+            if phrase & self.variants[stem]
+        }
 
-    def is_in(self, scene: Scene) -> bool:
-        """Return whether a scene shows the subject exactly: it has a hit, and every word of the subject."""
-        return not self.hits.isdisjoint(scene.texts) and self._mentions_all(scene, set().union(*self.phrases))
+    def _texts_with(self, stem: str) -> set[str]:
+        """Return the texts that have a stem of the description, or a variant of it."""
+        variants = self.variants.get(stem, {stem})
+        return {text for text, stems in self._stems.items() if not variants.isdisjoint(stems)}
 
-    def possible(self, scenes: Sequence[Scene]) -> list[bool]:
-        """Return, for each scene, whether it may show the subject though no text says so exactly.
-
-        If the subject may be in any scene, it may be in each that has a word of the question.
-        """
-        form, noun = self._form, self._noun
-        floor = self._settings.search_similar if form == "purpose" else RELATED_COSINE
-        stems = self.related.keys() - EXACT_MATCH_STEMS
-        variants = set().union(*(self._variants(stem, floor) for stem in stems))
-        if form != "purpose" and noun is not None and noun not in _PLACE_STEMS:
-            needed = [noun, *(self.phrases[0] & EXACT_MATCH_STEMS if form == "noun" else ())]
-            is_mentioned = any(self._mentions_all(scene, needed) for scene in scenes)
-            if not (is_mentioned and (form == "action" or self._has_fitting_mention(noun))):
-                variants = set()
-        required = [variants]
-        if False:  # A sofa, and a kitchen elsewhere, are no sofa in the kitchen.
-            required += [set().union(*map(self._variants, phrase)) for phrase in self.phrases]
-        return [all(self._mentions(scene, stems) for stems in required) for scene in scenes]
+    @cached_property
+    def _name(self) -> dict[str, str]:
+        """The words that name the thing, with their stems. A deed's follow its verb, and a purpose has none."""
+        text = "" if self._is_purpose else self._text.partition(" ")[2] if self._is_deed else self._text
+        return words.content_words(" ".join(words.leading_words(text, self.thesaurus)), self.thesaurus)
 
     @cached_property
     def _noun(self) -> str | None:
-        """The stem of the subject's head noun, if any: "cart" of "golf cart stopped".
+        """The last word of the name that is no colour, number or participle: "van" of "red van parked"."""
+        nouns = [word for word, stem in self._name.items() if stem not in EXACT_MATCH_STEMS]
+        plain = [word for word in nouns if word == self._name[word] or not word.endswith(("ed", "ing"))]
+        return next(reversed(plain or nouns or [*self._name]), None)
 
-        It is the last of the leading words that is no participle.
+    def _is_seen(self, noun: str) -> bool:
+        """Return whether a scene has the noun with the name's colours, and not only as another kind of thing."""
+        needed = [self.naming, *map(self._texts_with, EXACT_MATCH_STEMS.intersection(self._name.values()))]
+        if not any(all(scene.texts & texts for texts in needed) for scene in self._scenes):
+            return False
+        stems = self.variants.get(self._name[noun], {self._name[noun]})
+        mentions = sorted({one for text in self.naming for one in words.mentions(text, stems, self.thesaurus)})
+        if not mentions or any(" " not in mention for mention in mentions):
+            return True
+        asked = self._embed([noun, " ".join(self._name)])
+        return bool(cosines(asked, self._embed(mentions[:MAX_SYNONYM_WORDS])).max() >= SAME_KIND_COSINE)
+
+    def _variants(self) -> dict[str, set[str]]:
+        """Return each stem of the description with the related stems of the texts.
+
+        Only the words of the nearest texts are tried, as embedding them all would take seconds. A purpose is
+        related more loosely to what serves it, as "sit" is to "sofa".
         """
-        name = self._leading_words
-        if self._form == "action":
-            name = words.leading_words(self._text.partition(" ")[2], self.thesaurus)
-        stems = words.content_words(" ".join(name), self.thesaurus)
-        nouns = [word for word, stem in stems.items() if stem not in EXACT_MATCH_STEMS] or list(stems)
-        plain = [word for word in nouns if word == stems[word] or not word.endswith(("ed", "ing"))]
-        return stems[(plain or nouns)[-1]] if nouns else None
-
-    def _has_fitting_mention(self, noun: str) -> bool:
-        """Return whether some text uses the noun for what could be the subject.
-
-        It must not plainly be another of its kind, as a washing machine is to a coffee machine.
-        """
-        variants = self._variants(noun)
-        fitting = _NEUTRAL_STEMS.union(*map(self._variants, self.related))
-        return bool(self.hits) or any(
-            self.cosines[text] >= RELATED_COSINE
-            or not fitting.isdisjoint(words.modifiers(text, variants, self.thesaurus))
-            for text, stems in self._stems.items()
-            if stems & variants
-        )
-
-    def _variants(self, stem: str, floor: float = RELATED_COSINE) -> set[str]:
-        """Return a stem of the question, with the stems whose cosine to it is at least `floor`."""
-        return {stem, *(other for other, cosine in self.related.get(stem, {}).items() if cosine >= floor)}
-
-    def _mentions(self, scene: Scene, variants: set[str]) -> bool:
-        """Return whether any label or caption of the scene has one of the stems."""
-        return any(not variants.isdisjoint(self._stems[text]) for text in scene.texts)
-
-    def _mentions_all(self, scene: Scene, stems: Iterable[str]) -> bool:
-        """Return whether the scene has a variant of every one of these stems of the question."""
-        return all(self._mentions(scene, self._variants(stem)) for stem in stems)
-
-    def _related_stems(self) -> dict[str, dict[str, float]]:
-        """Return, for each stem of the question, the similar stems in the texts, each with its cosine.
-
-        Only the words of the nearest texts are tried, as embedding them all would take seconds.
-        """
-        related = {stem: {stem: 1.0} for phrase in self.phrases for stem in sorted(phrase)}
-        replaceable = {stem for stem in related if stem not in EXACT_MATCH_STEMS and stem.isalpha()}
-        subject_words = words.content_words(self._text, self.thesaurus)
-        asked = [(word, stem) for word, stem in subject_words.items() if stem in replaceable]
-        known = list(words.content_words(". ".join(self._nearest), self.thesaurus).items())[
-            :MAX_SYNONYM_WORDS
-        ]
-        if asked and known:
-            vectors = self._embed([word for word, _ in asked + known])
-            table = cosines(vectors[: len(asked)], vectors[len(asked) :])
-            for row, column in np.argwhere(table >= self._settings.search_similar):
-                alike, other = related[asked[row][1]], known[column][1]
-                alike[other] = max(alike.get(other, 0.0), float(table[row, column]))
-        return related
+        variants = {stem: {stem} for phrase in self.phrases for stem in sorted(phrase)}
+        replaceable = {stem for stem in variants if stem not in EXACT_MATCH_STEMS and stem.isalpha()}
+        asked = [one for one in words.content_words(self._text, self.thesaurus).items() if one[1] in replaceable]
+        known = [*words.content_words(". ".join(self._nearest), self.thesaurus).items()][:MAX_SYNONYM_WORDS]
+        vectors = self._embed([word for word, _ in asked + known]) if asked else []
+        floor = self._settings.search_similar if self._is_purpose else RELATED_COSINE
+        for row, column in np.argwhere(cosines(vectors[: len(asked)], vectors[len(asked) :]) >= floor):
+            variants[asked[row][1]].add(known[column][1])
+        return variants
