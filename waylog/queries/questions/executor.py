@@ -13,7 +13,6 @@ from waylog.queries.questions import relations
 from waylog.queries.questions.answer import MAX_CANDIDATES, Answer, AnswerCandidate
 from waylog.queries.questions.kinds import check_is_a_kind
 from waylog.queries.questions.plan import Condition, NotUnderstood, Plan, Selection
-from waylog.queries.questions.ranking import best_spell
 from waylog.queries.questions.selector import CHANGES, FEW, ORDERS, RELATIONS, Selector, Unseen
 from waylog.queries.questions.sentences import Sentences
 from waylog.queries.questions.things import Setting, Tense, Thing, occasions
@@ -189,9 +188,9 @@ class PlanRun:
         elif select.source == "robot":
             seconds = sum(visit.last - visit.first for visit in things)
         elif best.scene:
-            start, end = best_spell(self._selector.scenes(select.text, select, tense).ranked, best.scene)
+            start, end = self._selector.scenes(select.text, select, tense).spell(best.scene)
             seconds, things = (
-                end.time - start.time,
+                end - start,
                 [best.doubting("A thing goes unmentioned in many frames")],
             )
         elif tense.kind == "seen":
