@@ -31,11 +31,12 @@ CONTRACTIONS = {
     r"(?<=\S) r\b(?= (?:the|you|there)\b)": " are",
     r"\b([ap])\.m\b": r"\1m",
     r"\b(?:any|some)(?:one|body)\b": "a person",
+    r"\bwhere (i|we) (can|could)\b": r"where \2 \1",
     r"^who (?=is|was|did you)": "which person ",
 }
 
 _SPEAKER = (
-    r"(?:you|i|we|the robot(?= (?:last|first|ever|see|saw|seen|been|go|visit|spend|stay|travel|in|at|now)|$))"
+    r"(?:you|i|we|the robot(?= (?:last|first|ever|see|saw|seen|been|go|visit|spend|stay|stop|travel|\w+ing|in|at|now)|$))"
 )
 _ROOM = r"(?:room|area|place|zone|location)"
 _NEAREST, _FARTHEST = "nearest|closest", "f[au]rthest(?: away)?|most distant"
@@ -147,7 +148,7 @@ LEXICON = [
         r"|all (?:together|told)|altogether|overall|total|(?:right |just )?now|at (?:the moment|present|all|any (?:time|point))|currently"
         r"|so far|ever|exactly|actually|already|yet|again|anywhere|somewhere(?! to\b)|located|situated|sitting|standing|lying"
         r"|kept|stored|parked|placed|roughly|approximately|recently|lately|earlier|any ?more|also|apart|away(?! from)"
-        r"|in (?:met(?:er|re)s|seconds|minutes)|(?<=\w )(?:on|in|inside) (?:top of )?(?:it|them)$|by any chance|please|pls|from$",
+        r"|in (?:met(?:er|re)s|seconds|minutes)|(?<=\w )(?:on|in|inside) (?:top of )?(?:it|them)$|by any chance|please|pls|from$|for$",
     ),
     ("NOT", "", r"no longer|not|never"),
     # Verbs
@@ -204,7 +205,7 @@ LEXICON = [
         "around",
         r"behind|in front of|(?:to the |on the )?(?:left|right)(?: side)? of|opposite|across from|facing",
     ),
-    ("RELATION", "not in", r"outside(?: of)?|out of"),
+    ("RELATION", "not in", r"outside(?: of)?(?!$)|out of"),
     ("RELATION", "on", r"on top of|on|upon|atop"),
     ("RELATION", "in", r"inside(?: of)?|in|into|within"),
     ("RELATION", "under", r"under(?:neath)?|beneath|below"),

@@ -143,15 +143,20 @@ def _loose_plan(text: str, tokens: list[Token], period: Period, trouble: NotUnde
     It would for a yes or no, a count or a list, and where a word turns the others round.
     """
     head = next((token.meaning for token in tokens if token.terminal == "HEAD"), None)
+    if [token.terminal for token in tokens[-4:-1]] == ["CLAUSE", "BE", "NOT"]:
+        tokens = tokens[:-4]  # A door "that is not locked" is still a door, and the answer will be unsure.
     is_purpose, terminals = bool(PURPOSE.search(text)), {token.terminal for token in tokens}
     output = LOOSE_OUTPUTS.get(head or "") or ("position" if is_purpose or DESCRIBE.search(text) else None)
     is_list = head == "objects" and not DESCRIBE.search(text) and not is_purpose
     described = " ".join(_description(tokens))
     if not (output and described) or is_list or not terminals.isdisjoint({"NOT", "CHANGE"}):
         raise trouble if trouble.words else NotUnderstood(text)
-    picks = [token.meaning for token in tokens if token.terminal in ("PICK", "PICK_FROM")]
+    picks = [token.meaning for token in tokens if token.terminal == "PICK"]
     pick: Any = picks[0] if picks else "last" if head == "age" else None
-    selection = Selection(f"somewhere to {described}" if is_purpose else described, "scenes", pick=pick)
+    verb = re.escape(described.split()[0])
+    is_deed = re.search(rf"\b(?:you|we|robot) (?:first |last |ever )?{verb}\b", text)
+    prefix = "somewhere to " if is_purpose else "to " if is_deed else ""
+    selection = Selection(prefix + described, "scenes", pick=pick)
     return Plan(output, selection, "seen", *period, "age" if head == "age" else None)
 
 

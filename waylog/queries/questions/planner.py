@@ -177,13 +177,16 @@ class PlanBuilder:
         """Return the selection of the robot's visits that the question is about."""
         if changes := self._words["CHANGE"][len(self._words["TRAVEL"]) :]:
             raise NotUnderstood(changes[0].text)
+        for other in (one.other for one in self._conditions if one.test == "in"):
+            if other and other.source == "objects":  # Only captions can tell of a place that has no name.
+                raise NotUnderstood(other.text, "No place has that name.")
         conditions = [Condition("in", replace(self._subject, pick=None))] if self._subject else []
         return replace(ROBOT, where=(*conditions, *self._conditions), pick=self._pick(self._subject))
 
     def _things(self, head: str) -> Selection:
         """Return the selection of the things that the question is about."""
         words, subject = self._words, self._subject or Selection()
-        if visits := [token for token in words["VISIT"] + words["TRAVEL"] if not subject.text]:
+        if visits := [token for token in words["VISIT"] + words["TRAVEL"] if token.meaning or not subject.text]:
             raise NotUnderstood(visits[0].text)
         if words["COLOUR"]:
             subject = replace(subject, text=f"{words['COLOUR'][0].text} {subject.text}")
