@@ -76,7 +76,7 @@ LEXICON = [
     (
         "HEAD",
         "position",
-        r"where(?:abouts)?(?: about)?|(?:what (?:is|was) |give me )?(?:the )?(?:current )?"
+        r"where (?:can|could|do) (?:i|we) find|where(?:abouts)?(?: about)?|(?:what (?:is|was) |give me )?(?:the )?(?:current )?"
         r"(?:location|position|coordinates|whereabouts)(?: of|$)|(?:take|lead|guide|point) (?:me|us) to"
         r"|^(?:go|drive|navigate|head)(?: back| over)? to|^(?:help me (?:to )?)?(?:find|locate|look for|search for)(?: me)?"
         r"|^(?:fetch|grab|get|bring)(?: me| us)?(?= (?:an?|the|my|our|some)\b)|how (?:do|can) (?:i|we) (?:get to|find|reach)"
