@@ -20,6 +20,8 @@ RELATED_COSINE = 0.7
 """The cosine of related words, like statue and sculpture or cup and mug. Penguin and bird are under 0.6."""
 SAME_KIND_COSINE = 0.65
 """A word before a noun that takes it further than this makes another kind, as in "washing machine"."""
+UNNAMED_KINDS, NAMED_KINDS = ("place", "person"), ("object", "animal", "tool", "vehicle", "food", "furniture")
+"""A captioner says what a thing is, but seldom what kind of place or person it sees."""
 PURPOSE, DEED = "somewhere to ", "to "
 """How a description begins that is not of a thing: "somewhere to sit", "to open the door"."""
 
@@ -66,8 +68,8 @@ class SubjectMatcher:
 
     @cached_property
     def possible(self) -> set[str]:
-        """The texts that have a word of the description. There are none if its noun was never seen."""
-        if self._noun and not self._is_seen(self._noun):
+        """The texts that have a word of the description. There are none if its thing was never seen."""
+        if self._noun and not (self._is_seen(self._noun) or self._may_go_unnamed(self._noun)):
             return set()
         return set().union(*map(self._texts_with, self.variants.keys() - EXACT_MATCH_STEMS))
 
@@ -109,6 +111,14 @@ class SubjectMatcher:
             return True
         asked = self._embed([noun, " ".join(self._name)])
         return bool(cosines(asked, self._embed(mentions[:MAX_SYNONYM_WORDS])).max() >= SAME_KIND_COSINE)
+
+    def _may_go_unnamed(self, noun: str) -> bool:
+        """Return whether a noun is nearest in meaning to a place or a person, and some text is like the subject.
+
+        So "the junction with the bus stop" may be any caption's "bus stop".
+        """
+        asked, *kinds = self._embed([noun, *UNNAMED_KINDS, *NAMED_KINDS])
+        return self.near_miss is not None and int(cosines([asked], kinds).argmax()) < len(UNNAMED_KINDS)
 
     def _variants(self) -> dict[str, set[str]]:
         """Return each stem of the description with the related stems of the texts.
