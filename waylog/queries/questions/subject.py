@@ -20,8 +20,8 @@ RELATED_COSINE = 0.7
 """The cosine of related words, like statue and sculpture or cup and mug. Penguin and bird are under 0.6."""
 SAME_KIND_COSINE = 0.65
 """A word before a noun that takes it further than this makes another kind, as in "washing machine"."""
-UNNAMED_KINDS, NAMED_KINDS = ("place", "person"), ("object", "animal", "tool", "vehicle", "food", "furniture")
-"""A captioner says what a thing is, but seldom what kind of place or person it sees."""
+SETTING_COSINE = 0.3
+"""The cosine of a place's name to a caption of such a place. An absent thing's is seldom as high."""
 PURPOSE, DEED = "somewhere to ", "to "
 """How a description begins that is not of a thing: "somewhere to sit", "to open the door"."""
 
@@ -69,7 +69,7 @@ class SubjectMatcher:
     @cached_property
     def possible(self) -> set[str]:
         """The texts that have a word of the description. There are none if its thing was never seen."""
-        if self._noun and not (self._is_seen(self._noun) or self._may_go_unnamed(self._noun)):
+        if self._noun and not (self._is_seen(self._noun) if self.naming else self._is_described(self._noun)):
             return set()
         return set().union(*map(self._texts_with, self.variants.keys() - EXACT_MATCH_STEMS))
 
@@ -112,13 +112,16 @@ class SubjectMatcher:
         asked = self._embed([noun, " ".join(self._name)])
         return bool(cosines(asked, self._embed(mentions[:MAX_SYNONYM_WORDS])).max() >= SAME_KIND_COSINE)
 
-    def _may_go_unnamed(self, noun: str) -> bool:
-        """Return whether a noun is nearest in meaning to a place or a person, and some text is like the subject.
+    def _is_described(self, noun: str) -> bool:
+        """Return whether captions fit a noun that none of them has, and one fits the whole description.
 
-        So "the junction with the bus stop" may be any caption's "bus stop".
+        A captioner seldom names a place, but says what is in it: "the junction with the bus stop".
         """
-        asked, *kinds = self._embed([noun, *UNNAMED_KINDS, *NAMED_KINDS])
-        return self.near_miss is not None and int(cosines([asked], kinds).argmax()) < len(UNNAMED_KINDS)
+        captions = list({caption.text for scene in self._scenes for caption in scene.captions})
+        if max((self.cosines[text] for text in captions), default=0) < self._settings.search_similar:
+            return False
+        vectors = [self._vectors[text] for text in captions]
+        return bool(cosines(self._embed([noun]), vectors).max() >= SETTING_COSINE)
 
     def _variants(self) -> dict[str, set[str]]:
         """Return each stem of the description with the related stems of the texts.
