@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from waylog.projections.views import ObjectNode
-from waylog.queries.questions.object_things import ObjectThings
+from waylog.queries.questions.object_things import ObjectThings, missing_since
 from waylog.queries.questions.path import RobotPath
-from waylog.queries.questions.things import Setting, Tense, Thing
+from waylog.queries.questions.things import Setting, Span, Tense, Thing
 
 NEW_AFTER_SECONDS = 600.0
 """An object is new if a robot had been where it was seen from at least so long before it was first seen."""
@@ -25,23 +25,21 @@ class ChangeTests:
         if test == "still":
             return True, self._if_recent(thing)
         if test == "seen":
-            return bool(thing.node and any(self._objects.of(thing.node, replace(tense, kind="seen")))), thing
+            return self._was_seen(thing, tense), thing
         if thing.node is None or not (thing.is_located or thing.is_missing):
             return None, thing
         node = self._setting.graph.node(thing.node.number)
-        times = [
-            time for kind in KINDS.get(test, (test,)) for time in self._times(kind, node) if tense.holds(time)
-        ]
+        spans = [span for kind in KINDS.get(test, (test,)) for span in self._spans(kind, node)]
+        times = [noticed for _, noticed in spans if tense.holds(noticed)]
         if test == "still there":
             return not times, self._if_recent(thing)
         if times:
             return True, replace(thing, changed=max(times))
+        if any(last_seen < tense.until < noticed for last_seen, noticed in spans):
+            return None, thing  # It may have happened in the period, and been noticed later.
         has_looked_again = thing.last > max(tense.since, node.state.first_seen + NEW_AFTER_SECONDS)
-        is_recent = self._setting.now - thing.last <= RECENT_SECONDS
-        return False if has_looked_again or is_recent or thing.is_missing or test in (
-            "new",
-            "returned",
-        ) else None, thing
+        is_known = has_looked_again or thing.is_missing or test in ("new", "returned")
+        return False if is_known or self._is_recent(thing) else None, thing
 
     def is_superseded(self, thing: Thing) -> bool:
         """Return whether a thing is where an object stood that has since been found elsewhere."""
@@ -58,23 +56,33 @@ class ChangeTests:
         )
         return [*list(self._objects.of(self._setting.graph.node(thing.node.number), ever))[1:], *earlier]
 
-    def _times(self, kind: str, node: ObjectNode) -> list[float]:
-        """Return the times at which an object underwent one kind of change."""
-        state, move = node.state, self._objects.move_of(node)
+    def _was_seen(self, thing: Thing, tense: Tense) -> bool:
+        """Return whether an object was sighted in the span, or a robot stood in a place."""
+        if place := thing.place:
+            return bool(self._path.last_look(tense, lambda pose: place.contains(pose.position)))
+        return bool(thing.node and any(self._objects.of(thing.node, replace(tense, kind="seen"))))
+
+    def _spans(self, kind: str, node: ObjectNode) -> list[Span]:
+        """Return an object's changes of one kind, each from when it last was as before to when it was noticed."""
+        state, move, graph = node.state, self._objects.move_of(node), self._setting.graph
         if kind == "moved":
-            return [*(own.time for own in node.moves), *([move.time] if move else ())]
+            inferred = [(graph.named(move.was).state.last_seen, move.time)] if move and move.was else []
+            return [*((own.left, own.time) for own in node.moves), *inferred]
         if kind == "missing":
-            end = self._setting.bounds.span[1]
-            begun = [interval for interval in node.missing_intervals if interval.since_stamp <= end]
-            return [one.since_stamp for one in begun if one.until_stamp is None or one.until_stamp > end]
+            noticed = missing_since(node, self._setting.bounds.span[1])
+            return [] if noticed is None else [(state.last_seen, noticed)]
         if kind == "returned":
-            ends = (interval.until_stamp for interval in node.missing_intervals)
-            return [end for end in ends if end is not None and all(own.time != end for own in node.moves)]
-        first = next(self._setting.graph.sightings(node.number)).sighting
+            ends = {interval.until_stamp for interval in node.missing_intervals} - {
+                own.time for own in node.moves
+            }
+            return [(end, end) for end in ends if end is not None]
+        first = next(graph.sightings(node.number)).sighting
         x, y, *_ = first.viewpoint or first.position
         was_visited = self._path.first_time_near((x, y, 0.0)) < state.first_seen - NEW_AFTER_SECONDS
-        return [state.first_seen] if was_visited and not move else []
+        return [(state.first_seen, state.first_seen)] if was_visited and not move else []
+
+    def _is_recent(self, thing: Thing) -> bool:
+        return self._setting.now - thing.last <= RECENT_SECONDS
 
     def _if_recent(self, thing: Thing) -> Thing:
-        is_stale = self._setting.now - thing.last > RECENT_SECONDS
-        return replace(thing, caveats=(*thing.caveats, "It has not been seen lately")) if is_stale else thing
+        return thing if self._is_recent(thing) else replace(thing, caveats=("It has not been seen lately",))

@@ -5,12 +5,14 @@ from itertools import islice
 from waylog.models.image_embedding import COLOURS
 from waylog.projections.views import cosines
 from waylog.queries import words
-from waylog.queries.questions.plan import NotUnderstood
-from waylog.queries.questions.things import Setting
+from waylog.queries.questions.plan import NotUnderstood, Selection
+from waylog.queries.questions.things import Setting, Thing
 from waylog.queries.text_search import TextSearch
 
 RELATED_COSINE = 0.7
 """The cosine of names that may be for one thing, like statue and sculpture. Penguin and bird are under 0.6."""
+SAME_NOUN_COSINE = 0.6
+"""Likewise, for two names that end in one noun."""
 MAX_LABELS = 200
 CATEGORIES = (
     "furniture equipment tool vehicle appliance food electronics gear supply machinery animal hazard obstacle"
@@ -43,21 +45,26 @@ def labels_of(text: str, setting: Setting) -> Labels:
         return dict.fromkeys(hits)
     asked = set(words.content_words(text, thesaurus).values())
     options = [hit.text for hit in islice(whole.near_misses(), MAX_LABELS) if hit.cosine >= RELATED_COSINE]
-    for label in (
-        (hit.text for hit in islice(search(name[-1]).hits(), MAX_LABELS)) if len(asked) > 1 and name else ()
-    ):
-        own = set(words.content_words(label, thesaurus).values())
-        is_plain = len(own - asked - words.EXACT_MATCH_STEMS - {_head(label, thesaurus)}) == 0
-        if (
-            is_plain
-            or cosines(setting.embed([text]), setting.view.vectors([label]))[0, 0] >= RELATED_COSINE - 0.1
-        ):
-            options.append(label)
+    for hit in islice(search(name[-1]).hits(), MAX_LABELS) if len(asked) > 1 and name else ():
+        own = set(words.content_words(hit.text, thesaurus).values())
+        is_plain = own <= asked | words.EXACT_MATCH_STEMS | {_head(hit.text, thesaurus)}
+        cosine = cosines(setting.embed([text]), setting.view.vectors([hit.text]))[0, 0]
+        options += [hit.text] if is_plain or cosine >= SAME_NOUN_COSINE else []
     return {
         label: f'No label says "{text}"'
         for label in options
         if not contradicts(asked, words.text_stems(label, thesaurus))
     }
+
+
+def is_of_kind(thing: Thing, kind: Selection, labels: Labels, setting: Setting) -> bool | None:
+    """Return whether a thing is of a kind with these labels. One whose label has no colour may have any."""
+    if not thing.node:
+        return None
+    if (label := thing.node.state.label) in labels:
+        return None if labels[label] else True
+    asked, said = (words.text_stems(text, setting.visibility.thesaurus) for text in (kind.text, label))
+    return None if asked <= _COLOUR_STEMS and said.isdisjoint(_COLOUR_STEMS) else False
 
 
 def contradicts(asked: set[str], said: words.Phrase) -> bool:

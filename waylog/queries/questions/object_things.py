@@ -1,12 +1,11 @@
 """The map's objects as things: where each stands or stood in a period, and when it was seen there."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from waylog.projections.views import ObjectNode, StoredSighting, floor_point, node_at
 from waylog.queries.object_history import MapChange, changes_among
-from waylog.queries.questions.things import Setting, Tense, Thing
+from waylog.queries.questions.things import Setting, Span, Tense, Thing, occasions
 
 
 class ObjectThings:
@@ -38,6 +37,13 @@ class ObjectThings:
         """Return the sightings of an object where, and while, a thing has it."""
         stored = self._graph.sightings(thing.node.number) if thing.node else ()
         return [one for one in stored if thing.first <= one.sighting.time <= thing.last]
+
+    def occasions(self, things: Sequence[Thing], tense: Tense) -> list[Span]:
+        """Return the occasions within the tense's span on which any of some things was seen."""
+        times = [
+            stored.sighting.time for thing in things if not thing.scene for stored in self.sightings(thing)
+        ]
+        return occasions(filter(tense.holds, [*times, *(thing.last for thing in things)]))
 
     def offset_at(self, node: ObjectNode, time: float) -> int:
         """Return the ledger offset of an object's sighting at a time, or else of its newest."""
@@ -86,20 +92,10 @@ class ObjectThings:
         `first` and `last` are its sightings there, and `left` is when it was first seen somewhere else.
         """
         doubts: tuple[str, ...] = ()
-        gone = [
-            interval
-            for interval in node.missing_intervals
-            if interval.since_stamp
-            <= tense.until
-            < (math.inf if interval.until_stamp is None else interval.until_stamp)
-            or (interval.until_stamp is None and tense.until == math.inf)
-        ]
+        gone = missing_since(node, tense.until) is not None
         if not (tense.holds(first) and tense.holds(last)):
-            times = (
-                [stored.sighting.time for stored in self._graph.sightings(node.number)]
-                if last >= tense.since
-                else [last]
-            )
+            stored = self._graph.sightings(node.number)
+            times = [one.sighting.time for one in stored] if last >= tense.since else [last]
             times = [time for time in times if first <= time <= min(last, tense.until)]
             if within := list(filter(tense.holds, times)):
                 first, last = min(within), max(within)
@@ -112,6 +108,10 @@ class ObjectThings:
                 last = max(times)
         state = stay.state
         where = state.position, state.position_source, floor_point(stay)
-        return Thing(
-            state.label, *where, first, last, stay, is_missing=bool(gone) and left is None, doubts=doubts
-        )
+        return Thing(state.label, *where, first, last, stay, is_missing=gone and left is None, doubts=doubts)
+
+
+def missing_since(node: ObjectNode, time: float) -> float | None:
+    """Return when an object was found to be missing, if it still was at a time."""
+    begun = (interval for interval in node.missing_intervals if interval.since_stamp <= time)
+    return next((one.since_stamp for one in begun if one.until_stamp is None or time < one.until_stamp), None)

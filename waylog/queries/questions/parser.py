@@ -1,16 +1,17 @@
-"""The parser of English questions: from words to tokens, by grammar.lark to a tree, and from that to a plan."""
+"""The parser of English questions: from words to tokens, by grammar.lark to a tree, and then to a plan."""
 
 import re
 from collections.abc import Iterator
 from datetime import tzinfo
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import lark
 
 from waylog.queries.questions.lexicon import Token, normalise, tokens_of
 from waylog.queries.questions.periods import Period, read_period
-from waylog.queries.questions.plan import NotUnderstood, Output, Plan, Selection
+from waylog.queries.questions.plan import Condition, NotUnderstood, Output, Plan, Selection
 from waylog.queries.questions.planner import PlanBuilder
 from waylog.queries.questions.vocabulary import Vocabulary
 
@@ -18,8 +19,9 @@ MAX_WORDS, MAX_TYPOS = 60, 3
 SURE_TYPO_LENGTH = 8
 """A shorter word may be one key away from a label by chance, as "trowel" is from "towel"."""
 UNKNOWABLE = re.compile(
-    r"\b(?:owns?|owned|owners?|belongs?|belonging|whose|\w+'s|hot(?:ter|test)?|cold(?:er|est)?|warm(?:er|est)?|temperature"
-    r"|weighs?|weight|heav(?:y|ier|iest)|costs?|price|worth|(?:cheap|expensive)\w*|smells?|tastes?|why|will|tomorrow)\b"
+    r"\b(?:owns?|owned|owners?|belongs?|belonging|whose|\w+'s|hot(?:ter|test)?|cold(?:er|est)?"
+    r"|warm(?:er|est)?|temperature|weighs?|weight|heav(?:y|ier|iest)|costs?|price|worth|(?:cheap|expensive)\w*"
+    r"|smells?|tastes?|why|will|tomorrow)\b"
 )
 """What a camera's memory cannot know. A label or a place may still have such a word, as "hot dog" does."""
 LOOSE_OUTPUTS: dict[str, Output] = {
@@ -29,13 +31,16 @@ LOOSE_OUTPUTS: dict[str, Output] = {
     "age": "time",
     "duration": "duration",
     "visits": "time",
-    "objects": "position",
 }
 """What a question that the grammar does not know can still ask of the scene that fits its words best."""
+TURNING = "turning", "not like", "not in", "not near"
 DESCRIBE = re.compile(r"^(?:what|which) colou?r\b|^describe\b|\blooks? like$")
 PURPOSE = re.compile(
-    r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b(?! (?:find|get to))|\b(?:place|spot|(?:some|any)(?:where|thing)) to\b"
+    r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b"
+    r"(?! (?:find|get to))|\b(?:place|spot|(?:some|any)(?:where|thing)) to\b"
 )
+OPENERS = {"colour", "color", "describe", "can", "need", "want", "like", "place", "spot", "somewhere"}
+"""The words of `DESCRIBE` and `PURPOSE` that are not yet part of what is sought."""
 
 
 class Reading(NamedTuple):
@@ -44,8 +49,6 @@ class Reading(NamedTuple):
     plan: Plan
     corrections: dict[str, str]
     """Each typo, with the word that it was read as."""
-    trouble: str | None = None
-    """The words that the grammar could not place, if the plan only searches scenes for the question's words."""
     is_bare: bool = False
     """Whether the question was only a name, which may as well be nonsense or another language."""
 
@@ -56,62 +59,63 @@ class Reading(NamedTuple):
 
 
 def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzinfo | None) -> Reading:
-    """Turn a question into a plan, with its times counted from `now`. Raises `NotUnderstood` if it cannot."""
+    """Turn a question into a plan, with its times counted from `now`, or raise `NotUnderstood`."""
     words = normalise(question).split()
     if not 0 < len(words) <= MAX_WORDS:
         raise NotUnderstood("", f"Ask in 1 to {MAX_WORDS} words.")
     corrections = _corrections(words, vocabulary)
     text = " ".join(corrections.get(word, word) for word in words)
-    names = _names_in(text, vocabulary)
-    tokens = list(tokens_of(text, names))
-    for token in tokens:
-        known = (
-            token.text in names or any(vocabulary.labels_with(token.text))
-            if UNKNOWABLE.search(token.text)
-            else True
-        )
-        if not known and token.terminal != "TIME":
-            raise NotUnderstood(token.text, "I know what was seen, where and when, and no more.")
-    times = [token.text for token in tokens if token.terminal == "TIME"]
-    terminals = {token.terminal for token in tokens}
+    tokens = tokens_of(text, _names_in(text, vocabulary))
+    _check_is_knowable(tokens, question, vocabulary)
+    period = _period(tokens, now, zone)
+    if DESCRIBE.search(text) or PURPOSE.search(text):
+        return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections)
     try:
-        period = (
-            read_period(times, now, zone, compares=bool(terminals & {"CHANGE", "SEE", "STILL"}))
-            if times
-            else Period()
-        )
-    except (ValueError, OverflowError, OSError):
-        raise NotUnderstood(" ".join(times), "Name one day, time or period.") from None
-    try:
-        if DESCRIBE.search(text) or PURPOSE.search(text):
-            raise NotUnderstood("")
         plan = PlanBuilder(_parse(tokens), vocabulary, period).plan()
     except NotUnderstood as trouble:
-        return Reading(_loose_plan(text, tokens, period, trouble), corrections, trouble.words or text)
-    return Reading(
-        plan, corrections, is_bare=terminals.isdisjoint({"HEAD", "BE", "SEE", "CHANGE", "DETERMINER"})
-    )
+        return Reading(_loose_plan(text, tokens, period, vocabulary, trouble), corrections)
+    is_bare = all(token.terminal not in ("HEAD", "BE", "SEE", "CHANGE", "DETERMINER") for token in tokens)
+    return Reading(plan, corrections, is_bare)
 
 
 def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:
     """Return the typos among some words, each with its correction. With many, they are no typos."""
-    corrections = {}
-    for word in dict.fromkeys(words):
-        if (corrected := vocabulary.corrected(word)) != word:
-            corrections[word] = corrected
-    return corrections if len(corrections) <= MAX_TYPOS else {}
+    typos = {word: corrected for word in words if (corrected := vocabulary.corrected(word)) != word}
+    return typos if len(typos) <= MAX_TYPOS else {}
 
 
 def _names_in(text: str, vocabulary: Vocabulary) -> set[str]:
-    """Return the names of places and the labels that a text has, and that contain a word of the grammar."""
-    words = [token.text for token in tokens_of(text, ()) if token.terminal == "WORD"]
-    labels = (
-        label for word in dict.fromkeys(words[:8]) for label in vocabulary.labels_with(word) if " " in label
-    )
-    lowered = {*(place.name.lower() for place in vocabulary.places), *map(str.lower, labels)}
+    """Return the names of places and the labels that a text has. They may contain a word of the grammar."""
+    words = dict.fromkeys(token.text for token in tokens_of(text, ()) if token.terminal == "WORD")
+    labels = (label for word in islice(words, 8) for label in vocabulary.labels_with(word) if " " in label)
+    names = map(str.lower, {*(place.name for place in vocabulary.places), *labels})
     return {
-        name for name in lowered if f" {name} " in f" {text} " and not name.startswith(("a ", "the ", "an "))
+        name for name in names if f" {name} " in f" {text} " and name.split()[0] not in ("a", "an", "the")
     }
+
+
+def _check_is_knowable(tokens: list[Token], question: str, vocabulary: Vocabulary) -> None:
+    """Raise `NotUnderstood` for what a camera does not show, such as an owner or a person's name."""
+    proper_names = {name.lower() for name in re.findall(r"(?<=[a-z] )[A-Z][a-z]+", question)}
+    for previous, token in zip([None, *tokens], tokens, strict=False):
+        word = token.text
+        if token.terminal == "TIME" or vocabulary.place(word):
+            continue
+        if UNKNOWABLE.search(word) and not vocabulary.has_label(word):
+            raise NotUnderstood(word, "I know what was seen, where and when, and no more.")
+        is_alone = token.terminal == "WORD" and previous and previous.terminal in ("BE", "SEE", "HEAD")
+        if is_alone and word in proper_names and not vocabulary.knows(word):
+            raise NotUnderstood(word, "I know nobody and nothing by that name.")
+
+
+def _period(tokens: list[Token], now: float, zone: tzinfo | None) -> Period:
+    if not (times := [token.text for token in tokens if token.terminal == "TIME"]):
+        return Period()
+    compares = any(token.terminal in ("CHANGE", "SEE", "STILL") for token in tokens)
+    try:
+        return read_period(times, now, zone, compares=compares)
+    except (ValueError, OverflowError, OSError):
+        raise NotUnderstood(" ".join(times), "Name one day, time or period.") from None
 
 
 def _parse(tokens: list[Token]) -> lark.Tree[Any]:
@@ -121,15 +125,8 @@ def _parse(tokens: list[Token]) -> lark.Tree[Any]:
         try:
             parser.feed_token(lark.Token(token.terminal, token))
         except lark.UnexpectedInput:
-            first = index
-            while (
-                first
-                and tokens[first - 1].terminal == "WORD"
-                and token.terminal != "WORD"
-                and index - first < 2
-            ):
-                first -= 1
-            raise NotUnderstood(" ".join(token.text for token in tokens[first : index + 1])) from None
+            name = [one for one in tokens[index - 1 : index] if one.terminal == "WORD"]
+            raise NotUnderstood(" ".join(one.text for one in (*name, token))) from None
     try:
         tree: lark.Tree[Any] = parser.feed_eof()
     except lark.UnexpectedInput:
@@ -137,43 +134,36 @@ def _parse(tokens: list[Token]) -> lark.Tree[Any]:
     return tree
 
 
-def _loose_plan(text: str, tokens: list[Token], period: Period, trouble: NotUnderstood) -> Plan:
+def _loose_plan(
+    text: str, tokens: list[Token], period: Period, vocabulary: Vocabulary, trouble: NotUnderstood
+) -> Plan:
     """Return a search of the scenes for a question's words, or raise `trouble` if that would mislead.
 
     It would for a yes or no, a count or a list, and where a word turns the others round.
     """
-    head = next((token.meaning for token in tokens if token.terminal == "HEAD"), None)
-    is_purpose, terminals = bool(PURPOSE.search(text)), {token.terminal for token in tokens}
-    output = LOOSE_OUTPUTS.get(head or "") or ("position" if is_purpose or DESCRIBE.search(text) else None)
-    is_list = head == "objects" and not DESCRIBE.search(text) and not is_purpose
-    described = " ".join(_description(tokens))
-    if not (output and described) or is_list or not terminals.isdisjoint({"NOT", "CHANGE"}):
-        raise trouble if trouble.words else NotUnderstood(text)
-    picks = [token.meaning for token in tokens if token.terminal in ("PICK", "PICK_FROM")]
-    pick: Any = picks[0] if picks else "last" if head == "age" else None
-    selection = Selection(f"somewhere to {described}" if is_purpose else described, "scenes", pick=pick)
+    head = next((token.meaning for token in tokens if token.terminal == "HEAD"), "")
+    is_purpose = bool(PURPOSE.search(text))
+    output = LOOSE_OUTPUTS.get(head) or ("position" if is_purpose or DESCRIBE.search(text) else None)
+    is_turned = any(token.terminal in ("NOT", "CHANGE") or token.meaning in TURNING for token in tokens)
+    if not (output and (described := " ".join(_description(tokens)))) or is_turned:
+        raise trouble
+    name, *ending = re.split(" (?:in|at) (?:the )?(?!.* (?:in|at) )", described)
+    place = vocabulary.place(ending[0]) if ending else None
+    where = (Condition("in", Selection(place.name, "places")),) if place else ()
+    described = "somewhere to " * is_purpose + (name if place else described)
+    picks: list[Any] = [token.meaning for token in tokens if token.terminal in ("PICK", "PICK_FROM")]
+    selection = Selection(
+        described, "scenes", where, picks[0] if picks else "last" if head == "age" else None
+    )
     return Plan(output, selection, "seen", *period, "age" if head == "age" else None)
 
 
 def _description(tokens: list[Token]) -> Iterator[str]:
     """Yield a question's words from its first noun or verb on, without those that the plan has taken."""
-    taken = ("HEAD", "TIME", "PICK", "SPEAKER", "SEE", "BE", "THERE")
     has_begun = False
     for token in tokens:
-        is_opener = token.text in (
-            "colour",
-            "color",
-            "describe",
-            "can",
-            "need",
-            "want",
-            "like",
-            "place",
-            "spot",
-            "somewhere",
-        )
-        has_begun |= token.terminal in ("WORD", "VISIT", "TRAVEL") and not is_opener
-        if has_begun and token.terminal not in taken:
+        has_begun |= token.terminal in ("WORD", "VISIT", "TRAVEL") and token.text not in OPENERS
+        if has_begun and token.terminal not in ("HEAD", "TIME", "PICK", "SPEAKER", "SEE", "BE", "THERE"):
             yield token.text
 
 

@@ -27,10 +27,8 @@ class RobotPath:
         if tense.moment is None:
             pose = next(self._between(tense, backwards=True), None)
             return _thing(pose) if pose else None
-        before, after = self._poses.around(self._robot, tense.moment)
-        if not (
-            poses := [pose for pose in (before, after) if pose and pose.time <= self._setting.bounds.span[1]]
-        ):
+        around = self._poses.around(self._robot, tense.moment)
+        if not (poses := [pose for pose in around if pose and pose.time <= self._setting.bounds.span[1]]):
             return None
         nearest = min(poses, key=lambda pose: abs(pose.time - (tense.moment or 0)))
         return _thing(nearest).doubting(
@@ -55,6 +53,10 @@ class RobotPath:
                 visit = replace(here, text=name)
         if visit:
             yield visit
+
+    def place_name(self, pose: Thing) -> str | None:
+        """Return the name of the place that a pose is in, if any."""
+        return next(iter(self._setting.place_names_of(pose)), None)
 
     def length(self, tense: Tense) -> float:
         """Return the metres that the robot drove in the span."""

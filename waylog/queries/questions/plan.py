@@ -4,7 +4,7 @@ The parser and a language model both make plans, and one executor runs them. The
 here are sent to models.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -23,6 +23,8 @@ Output = Literal[
     "position", "verdict", "objects", "places", "count", "visits", "time", "duration", "distance"
 ]
 
+RELATIONS, ORDERS, CHANGES = (frozenset(get_args(tests)) for tests in (Relation, Order, Change))
+
 MAX_CONDITIONS = 8
 Text = Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
 
@@ -32,11 +34,12 @@ class NotUnderstood(Exception):
 
     def __init__(self, words: str, advice: str = "") -> None:
         self.words = words
-        super().__init__(
-            f'I did not understand "{words:.80}". {advice}'.strip()
-            if words
-            else advice or "I did not understand."
-        )
+        complaint = f'I did not understand "{words:.80}". ' if words else ""
+        super().__init__(f"{complaint}{advice}".strip() or "I did not understand.")
+
+
+class Unseen(NotUnderstood):
+    """A landmark in a plan is neither a named place nor anything that has been seen."""
 
 
 class PlanPart(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -44,12 +47,10 @@ class PlanPart(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 
 
 class Condition(PlanPart, frozen=True):
-    """A filter: a relation to something else, an order of seeing, or a change."""
+    """A filter: a relation to something else, an order of seeing, a change, or being `like` a kind."""
 
-    test: Relation | Order | Change
-    other: Annotated["Selection | None", Meta(description="The place or thing of a relation or order.")] = (
-        None
-    )
+    test: Relation | Order | Change | Literal["like"]
+    other: Annotated["Selection | None", Meta(description="The place or thing, except for a change.")] = None
     negated: bool = False
     metres: Annotated[Length | None, Meta(description="For `near`: within this distance.")] = None
 
@@ -87,3 +88,11 @@ class Plan(PlanPart, frozen=True):
     ] = None
     at_least: Annotated[int, Meta(ge=0, description="For a `verdict`: how many there must be.")] = 1
     at_most: Annotated[int | None, Meta(ge=0)] = None
+
+
+ROBOT = Selection(source="robot")
+
+
+def unfiltered(selection: Selection) -> Selection:
+    """Return the selection of everything of a selection's kinds."""
+    return msgspec.structs.replace(selection, where=(), pick=None)

@@ -29,24 +29,28 @@ def reach_of(condition: Condition, setting: Setting) -> float:
     return (condition.metres or setting.view.settings.search_near) + GREY_METRES
 
 
+def radius_of(thing: Thing) -> float:
+    """Return the metres from the middle of a named place to its farthest edge."""
+    assert thing.place is not None
+    corners = (math.dist(corner, thing.position[:2]) for corner in thing.place.polygon or ())
+    return max(corners, default=thing.place.radius or 0)
+
+
 def holds(
     condition: Condition, thing: Thing, other: Thing, names: tuple[str, str], setting: Setting
 ) -> bool | None:
     """Return whether a thing has a relation to another. `names` are what the question calls the two."""
+    if thing.is_same_as(other):
+        return False
+    if thing.place and other.place:  # The map has no walls or doors.
+        return None
     if other.place:
         return _to_place(condition, thing, other, setting)
     if thing.place:
-        return (
-            _to_place(Condition("in"), other, thing, setting)
-            if condition.test == "holding"
-            else _to_place(condition, other, thing, setting)
-        )
-    if thing.node and other.node and thing.node.number == other.node.number:
-        return False
+        return _to_place(Condition("in") if condition.test == "holding" else condition, other, thing, setting)
     if not on_one_floor(thing.floor, other.floor, setting.view.settings):
         return False
-    is_robot = [not (one.node or one.scene) for one in (thing, other)]
-    if all(one.is_located or robot for one, robot in zip((thing, other), is_robot, strict=True)):
+    if all(one.is_located or not one.is_sighting for one in (thing, other)):
         return _by_geometry(condition, thing, other, setting)
     return _by_scenes(condition, thing, other, names, setting)
 
@@ -62,9 +66,7 @@ def _to_place(condition: Condition, thing: Thing, other: Thing, setting: Setting
     )
     if condition.test in ("in", "on", "from") or is_inside:
         return is_inside
-    corners = (math.dist(corner, other.position[:2]) for corner in place.polygon or ())
-    beyond = math.dist(thing.position[:2], other.position[:2]) - max(corners, default=place.radius or 0)
-    if beyond > reach_of(condition, setting):
+    if math.dist(thing.position[:2], other.position[:2]) - radius_of(other) > reach_of(condition, setting):
         return False
     return True if condition.test in ("near", "next to") and place.radius and not condition.metres else None
 

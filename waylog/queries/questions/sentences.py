@@ -23,12 +23,12 @@ class Sentences:
     CANNOT_TELL = "Not seen, but I can't tell: nothing shows how it was there and then."
 
     def __init__(self, setting: Setting) -> None:
-        self._now = setting.now
+        self._setting, self._now = setting, setting.now
         self._ago = "before the newest record" if setting.bounds.now is None else "ago"
 
     def sighting(self, thing: Thing, pick: str | None, metres: float | None) -> str:
         """Say where and when a thing was seen, and how far away that is."""
-        where = _where(thing) if metres is None else f"{_where(thing)}, {metres:.1f} m away"
+        where = self._where(thing) + ("" if metres is None else f", {metres:.1f} m away")
         if thing.place:
             return f"The place {_quote(thing.text)} is {where}."
         when = self._when(thing.first if pick == "first" else thing.last)
@@ -36,41 +36,35 @@ class Sentences:
 
     def time(self, thing: Thing, pick: str | None) -> str:
         """Say when a thing was seen or changed, or when the robot was somewhere."""
-        if not (thing.node or thing.scene):
-            return _hedged(f"The robot was in {_quote(thing.text)} {self._when(thing.last)}.", thing)
-        lead = "That was found" if thing.changed else LEAD_INS.get(pick, "Seen")
-        return self._report(lead, f"{self._when(thing.last)}, {_where(thing)}", thing)
+        if not thing.is_sighting:
+            return _hedged(f"The robot was {self._where(thing)}, {self._when(thing.last)}.", thing)
+        lead = "The change was noticed" if thing.changed else LEAD_INS.get(pick, "Seen")
+        return self._report(lead, f"{self._when(thing.last)}, {self._where(thing)}", thing)
 
     def robot(self, robot: Thing) -> str:
-        return _hedged(f"{_quote(robot.text)} was at {_point(robot)}, {self._when(robot.last)}.", robot)
+        return _hedged(f"{_quote(robot.text)} was {self._where(robot)}, {self._when(robot.last)}.", robot)
 
     def listing(self, things: Sequence[Thing], unsure: Sequence[Thing], *, has_more: bool) -> str:
         """Name some things, and those that perhaps belong with them."""
-        oldest = min(thing.last for thing in things)
         text = f"{_names(things)}{' and more' * has_more}."
-        text += (
-            ""
-            if things[0].place
-            else f" The oldest evidence is from {self._when(oldest).removeprefix('at ')}."
-        )
+        if not things[0].place:
+            text += f" The oldest evidence is from {self._when(min(thing.last for thing in things))[3:]}."
         return _hedged(f"{text} Perhaps also {_names(unsure)}." if unsure else text, things[0])
 
-    def places(self, names: Sequence[str], newest: Thing) -> str:
-        text = f"{', '.join(map(_quote, names))}."
+    def places(self, names: Sequence[str], newest: Thing, unsure: Sequence[Thing]) -> str:
+        text = f"{', '.join(map(_quote, names))}.{f' Perhaps also {_names(unsure)}.' * bool(unsure)}"
         return text if newest.place else f"{text} Seen {self._when(newest.last)}."
 
     def count(self, count: int, thing: Thing, unsure: int) -> str:
         more = f", and perhaps {unsure} more" * bool(unsure)
+        if thing.place:
+            return _hedged(f"I count {count}{more}.", thing)
         lead = f"I count {count}{more}. {'It' if count == 1 else 'One'} was seen"
-        return (
-            self._report(lead, f"{_where(thing)}, {self._when(thing.last)}", thing)
-            if not thing.place
-            else f"I count {count}."
-        )
+        return self._report(lead, f"{self._where(thing)}, {self._when(thing.last)}", thing)
 
     def occasions(self, count: int, thing: Thing) -> str:
         lead = f"{'Once' if count == 1 else f'{count} times'}. Seen"
-        return self._report(lead, f"{_where(thing)}, {self._when(thing.last)}", thing)
+        return self._report(lead, f"{self._where(thing)}, {self._when(thing.last)}", thing)
 
     def duration(self, seconds: float, thing: Thing) -> str:
         return self._report(f"{format_duration(seconds).capitalize()}. Seen", self._when(thing.last), thing)
@@ -81,9 +75,7 @@ class Sentences:
     def verdict(self, verdict: str, thing: Thing) -> str:
         """Give a verdict, with the sighting that it rests on."""
         seen = (
-            self.sighting(thing, None, None)
-            if thing.node or thing.scene or thing.place
-            else self.time(thing, None)
+            self.sighting(thing, None, None) if thing.is_sighting or thing.place else self.time(thing, None)
         )
         return seen if verdict == "unknown" else f"{verdict.capitalize()}. {seen}"
 
@@ -91,11 +83,16 @@ class Sentences:
         """Say that nothing was found, and when the robot last looked."""
         text = f"Not seen, so {verdict}." if verdict else "Not seen."
         text += f" The most similar is {_quote(near_miss)}." if near_miss else ""
-        return (
-            f"{text} The last look was {self._when(look.last)}."
-            if look
-            else f"{text} The robot has not looked there and then."
-        )
+        if not look:
+            return f"{text} The robot has not looked there and then."
+        return f"{text} The last look was {self._when(look.last)}."
+
+    def _where(self, thing: Thing) -> str:
+        """Return "at (x, y)", or "from (x, y)" if it is only where the robot stood, with the place's name."""
+        word = "from" if thing.is_sighting and not thing.is_located else "at"
+        names = [] if thing.place else self._setting.place_names_of(thing)
+        inside = f" in {_quote(names[0])}" if names else ""
+        return f"{word} ({thing.position[0]:z.1f}, {thing.position[1]:z.1f}){inside}"
 
     def _report(self, lead: str, details: str, thing: Thing) -> str:
         gone = ", and has since gone missing" * thing.is_missing
@@ -111,7 +108,7 @@ class Sentences:
 def _hedged(text: str, thing: Thing) -> str:
     """Return a text with a thing's doubts before it, and its caveats after it."""
     doubts = f"Perhaps. {'. '.join(thing.doubts)}. " if thing.doubts else ""
-    return " ".join([f"{doubts}{text}", *(f"({caveat}.)" for caveat in thing.caveats if caveat)])
+    return " ".join([f"{doubts}{text}", *(f"({caveat}.)" for caveat in thing.caveats)])
 
 
 def _names(things: Sequence[Thing]) -> str:
@@ -124,12 +121,3 @@ def _names(things: Sequence[Thing]) -> str:
 
 def _quote(text: str) -> str:
     return f'"{textwrap.shorten(text, MAX_QUOTE_LENGTH, placeholder="...")}"'
-
-
-def _point(thing: Thing) -> str:
-    return f"({thing.position[0]:z.1f}, {thing.position[1]:z.1f})"
-
-
-def _where(thing: Thing) -> str:
-    """Return "at (x, y)", or "from (x, y)" if it is only where the robot stood."""
-    return f"{'at' if thing.is_located else 'from'} {_point(thing)}"

@@ -1,7 +1,7 @@
 """What a plan works on: things, whether objects, scenes, places or visits, and the setting of a question."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +14,9 @@ from waylog.schemas.records import Place, Position, PositionSource
 
 VISIT_GAP_SECONDS = 30.0
 """Sightings that are further apart than this belong to two occasions."""
+
+Span = tuple[float, float]
+"""A start and an end, in Unix seconds."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,22 @@ class Thing:
         """Whether its position is its own, and not just where the robot stood."""
         return self.position_source != "observer"
 
+    @property
+    def is_sighting(self) -> bool:
+        """Whether it is something that was seen, and not a named place or the robot itself."""
+        return bool(self.node or self.scene)
+
+    @property
+    def is_countable(self) -> bool:
+        """Whether it is one thing. A caption or a likeness may be of any number."""
+        return bool(self.node or self.place) and not self.is_lookalike
+
+    def is_same_as(self, other: "Thing") -> bool:
+        """Return whether two things are one object, or one place."""
+        if self.node and other.node:
+            return self.node.number == other.node.number
+        return self.place is not None and self.place == other.place
+
     def doubting(self, doubt: str | None) -> "Thing":
         """Return the thing with one more doubt, if there is one."""
         return replace(self, doubts=(*self.doubts, doubt)) if doubt and doubt not in self.doubts else self
@@ -67,6 +86,14 @@ class Setting:
     @cached_property
     def places(self) -> list[Place]:
         return list(self.graph.places())
+
+    def place_names_of(self, thing: Thing) -> list[str]:
+        """Return the names of the places that a thing is in, or is."""
+        if thing.place:
+            return [thing.place.name]
+        if thing.node and thing.is_located:
+            return self.graph.place_names_of(thing.node)
+        return [place.name for place in self.places if place.contains(thing.position)]
 
 
 @dataclass(frozen=True)
@@ -100,13 +127,10 @@ def place_thing(place: Place, level: float) -> Thing:
     return Thing(place.name, (x, y, z), "measured", (x, y, z), -math.inf, -math.inf, place=place)
 
 
-def occasions(times: Iterable[float]) -> Iterator[tuple[float, float]]:
-    """Yield the start and the end of each run of times that has no gap of more than `VISIT_GAP_SECONDS`."""
-    start = end = None
+def occasions(times: Iterable[float]) -> list[Span]:
+    """Return the runs of some times that have no gap of more than `VISIT_GAP_SECONDS`, in order."""
+    spans: list[Span] = []
     for time in sorted(times):
-        if start is not None and end is not None and time - end > VISIT_GAP_SECONDS:
-            yield start, end
-            start = None
-        start, end = time if start is None else start, time
-    if start is not None and end is not None:
-        yield start, end
+        is_new = not spans or time - spans[-1][1] > VISIT_GAP_SECONDS
+        spans.append((time if is_new else spans.pop()[0], time))
+    return spans

@@ -1,10 +1,13 @@
 """What a scope has words for, by which the parser tells names from grammar, and typos from other things."""
 
+import re
 import string
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waylog.projections.views import WORD, ScopeView, normalise_text, stem_of
 from waylog.queries.questions.lexicon import keywords
@@ -22,7 +25,7 @@ class Vocabulary:
         self._view, self._is_word, self.places = view, is_word, list(view.map.places())
 
     def place(self, text: str) -> Place | None:
-        """Return the place that a text names: in full, or by all but "room", or by some words that only it has."""
+        """Return the place that a text names: in full, or by words that only its name has."""
         if not (words := _stems(text)):
             return None
         if named := [place for place, name in self._place_names if name == words]:
@@ -44,35 +47,52 @@ class Vocabulary:
             labels.entry(int(entry)).text for entry in np.flatnonzero(self._labels_with(text))[:TEXTS_READ]
         )
 
+    def knows(self, word: str) -> bool:
+        """Return whether a place's name, a label or a caption has a word."""
+        captions = self._view.captions.texts
+        return (
+            word in self._place_words
+            or self.has_label(word)
+            or captions.containing_stems([stem_of(word)]).any()
+        )
+
+    def joined(self, name: str) -> str:
+        """Return a name with two words as one, if only that is known: "toolbox" for "tool box"."""
+        for first, second in pairwise(re.split("[ -]", name)) if not self.has_label(name) else ():
+            if min(len(first), len(second)) > 2 and self.knows(first + second):
+                return name.replace(f"{first} {second}", first + second).replace(f"{first}-", first)
+        return name
+
     def corrected(self, word: str) -> str:
-        """Return the one known word that is a slip of one key away from an unknown word, or else that word."""
+        """Return the one known word that is a slip of one key from an unknown word, or else that word."""
         is_plain = word.isascii() and word.isalpha() and MIN_TYPO_LENGTH <= len(word) <= MAX_TYPO_LENGTH
         if not is_plain or word in keywords() or self._is_word(word) or self._is_word(word.removesuffix("s")):
             return word
-        in_places = {word for place in self.places for word in WORD.findall(normalise_text(place.name))}
-        if (
-            word in in_places
-            or self.has_label(word)
-            or self._view.captions.texts.containing_stems([stem_of(word)]).any()
-        ):
+        if self.knows(word):
             return word
         slips, labels = set(_slips(word)), self._view.map.labels
         entries = np.flatnonzero(labels.containing_stems(set(map(stem_of, slips))))[:TEXTS_READ]
         in_labels = {
             word for entry in entries for word in WORD.findall(normalise_text(labels.entry(int(entry)).text))
         }
-        names = in_places | in_labels
+        names = self._place_words | in_labels
         options = (
             slips & names
             or slips & {f"{name}s" for name in names}
             or set(filter(self._is_word, slips & keywords()))
         )
+        # A letter that is left out, doubled or swapped is likelier than another letter in its place.
+        options = {one for one in options if len(one) != len(word) or set(one) == set(word)} or options
         return options.pop() if len(options) == 1 else word
 
-    def _labels_with(self, text: str) -> "np.ndarray[tuple[int], np.dtype[np.bool_]]":
+    def _labels_with(self, text: str) -> NDArray[np.bool_]:
         labels = self._view.map.labels
         masks = [labels.containing_stems([stem_of(word)]) for word in WORD.findall(normalise_text(text))]
         return np.asarray(np.logical_and.reduce(masks) if masks else [], bool)
+
+    @cached_property
+    def _place_words(self) -> set[str]:
+        return {word for place in self.places for word in WORD.findall(normalise_text(place.name))}
 
     @cached_property
     def _place_names(self) -> list[tuple[Place, Phrase]]:
