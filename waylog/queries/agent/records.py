@@ -1,19 +1,37 @@
 """What the tools return: records, each with an id by which it can be cited."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
+from waylog.queries.questions.answer import Answer
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.records import Position, PositionSource
 
 MAX_RESULT_BYTES = 8000
 MAX_TEXT_LENGTH = 1000
+MAX_SHOWN_ITEMS = 12
+"""The most places, and the most ledger records, that the record of a plan's answer lists."""
+
+
+class PlanOutcome(Value, frozen=True, omit_defaults=True):
+    """What the executor worked out for a plan. The fields are those of `Answer`."""
+
+    found: bool
+    exact: bool
+    understood: bool = True
+    verdict: str | None = None
+    count: int | None = None
+    duration: float | None = None
+    distance: float | None = None
+    age: float | None = None
+    places: tuple[str, ...] = ()
 
 
 class ToolRecord(Value, frozen=True, omit_defaults=True):
-    """One item that a tool returns: an object, a caption, a task, a fact or a pose."""
+    """One item that a tool returns: an object, a caption, a task, a fact, a pose or a plan's answer."""
 
     id: str
     kind: str
@@ -32,6 +50,7 @@ class ToolRecord(Value, frozen=True, omit_defaults=True):
     """Whether the object is no longer there."""
     state: Any = None
     """For a task, its `TaskSummary`."""
+    answer: PlanOutcome | None = None
     evidence: tuple[Ref, ...] = ()
 
 
@@ -58,3 +77,48 @@ def truncated_result(records: Iterable[ToolRecord]) -> ToolResult:
             return ToolResult(kept, truncated=True)
         kept.append(record)
     return ToolResult(kept, truncated=False)
+
+
+def answer_result(answer: Answer) -> ToolResult:
+    """Return a plan's answer as a record, followed by as many of its objects as fit.
+
+    The record's id is a digest of the answer, so two different answers never share one.
+    """
+    outcome = PlanOutcome(
+        found=answer.found,
+        exact=answer.exact,
+        understood=answer.understood,
+        verdict=answer.verdict,
+        count=answer.count,
+        duration=answer.duration,
+        distance=answer.distance,
+        age=answer.age,
+        places=tuple(answer.places[:MAX_SHOWN_ITEMS]),
+    )
+    record = ToolRecord(
+        id=f"plan-{hashlib.sha256(msgspec.json.encode(answer)).hexdigest()[:8]}",
+        kind="answer",
+        text=answer.text,
+        position=answer.position,
+        position_source=answer.candidates[0].position_source if answer.candidates else None,
+        time=answer.time,
+        answer=outcome,
+        evidence=tuple(answer.evidence[:MAX_SHOWN_ITEMS]),
+    )
+    objects = {
+        state.id: ToolRecord(state.id, "object", state.label, missing=state.status == "missing")
+        for state in answer.objects
+    }
+    for candidate in answer.candidates:
+        if candidate.object is not None:
+            objects[candidate.object] = ToolRecord(
+                id=candidate.object,
+                kind="object",
+                text=candidate.text,
+                position=candidate.position,
+                position_source=candidate.position_source,
+                time=candidate.time,
+                missing=candidate.missing,
+                evidence=tuple(candidate.evidence[:MAX_SHOWN_ITEMS]),
+            )
+    return truncated_result([record, *objects.values()])

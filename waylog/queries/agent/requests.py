@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Meta
 
 from waylog.errors import InvalidInputError
+from waylog.queries.agent.plans import MAX_DEPTH, plan_schema, selection_depth
+from waylog.queries.questions.plan import Plan
 from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas.fields import Coordinate, Name, Time
 
@@ -49,11 +51,43 @@ class ToolRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         try:
             if isinstance(arguments, str):
                 arguments = msgspec.json.decode(arguments.strip() or "{}")
-            if isinstance(arguments, dict):
-                arguments = {name: value for name, value in arguments.items() if value is not None}
-            return msgspec.convert({} if arguments is None else arguments, cls, strict=False)
+            return cls._convert({} if arguments is None else _without_nulls(arguments))
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise InvalidInputError(f"The arguments of {cls.name()} are not valid: {error!s:.200}") from None
+
+    @classmethod
+    def _convert(cls, arguments: object) -> Self:
+        return msgspec.convert(arguments, cls, strict=False)
+
+
+def _without_nulls(value: object) -> object:
+    """Return decoded JSON less the fields that are null, at any depth."""
+    if isinstance(value, dict):
+        return {name: _without_nulls(field) for name, field in value.items() if field is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
+class RunPlan(ToolRequest, frozen=True):
+    """Have the memory work out a position, a yes or no, a list, a count, a time, a duration or a distance.
+
+    "How many cups are in the kitchen?" is {"output": "count", "select": {"text": "cup", "where": [{"test":
+    "in", "other": {"text": "kitchen", "source": "places"}}]}}. The first record is the answer, and any
+    others are its objects.
+    """
+
+    plan: Plan
+    """The tool's arguments are the plan's own fields."""
+
+    @classmethod
+    def schema(cls) -> dict[str, Any]:
+        return plan_schema()
+
+    @classmethod
+    def _convert(cls, arguments: object) -> Self:
+        plan = msgspec.convert(arguments, Plan, strict=False)
+        if selection_depth(plan.select) > MAX_DEPTH:
+            raise msgspec.ValidationError(f"selections are nested more than {MAX_DEPTH} deep. Ask in steps.")
+        return cls(plan)
 
 
 class ObjectsByLabel(ToolRequest, frozen=True):
@@ -115,7 +149,7 @@ class Navigate(ToolRequest, frozen=True):
 
 
 class GiveAnswer(ToolRequest, frozen=True):
-    """End with the answer. Its position and time are taken from the first record that is cited."""
+    """End with the answer. Its values come from the first plan that is cited, or else the first record."""
 
     found: Annotated[bool, Meta(description="Whether the records show what was asked about.")]
     text: Annotated[str, Meta(min_length=1, max_length=1500, description="One or two sentences.")]
@@ -125,7 +159,7 @@ class GiveAnswer(ToolRequest, frozen=True):
     first_seen: Annotated[bool, Meta(description="Give an object's first time in place of its `time`.")] = (
         False
     )
-    count: Annotated[int, Meta(ge=0, description="For a question of how many.")] | None = None
+    count: Annotated[int, Meta(ge=0, description="Only the `count` of the plan that is cited.")] | None = None
 
 
 OBJECT_TOOLS: list[type[ToolRequest]] = [ObjectsByLabel, ObjectsByPosition, ObjectsByTime]
