@@ -29,7 +29,7 @@ from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, Sentence
 from waylog.models.endpoint import TIMEOUT_SECONDS
 from waylog.models.image_embedding import ImageEmbedder
 from waylog.models.verifier import RelationVerifier
-from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
+from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, VisionModels
 from waylog.processors.counters import Counters, lag
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
@@ -124,7 +124,7 @@ class Components:
         config = option_or_env(kafka_config, "KAFKA_CONFIG")
         self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)
         self.replica = Replica(self.log, self.home)
-        self.embed: Embedder = MiniLM()
+        self.embed = MiniLM()
         self._sentence_model = cache(SentenceModel)
         self.image_embedder = cache(ImageEmbedder)
         """The image and text model of a name, for searches."""
@@ -227,11 +227,14 @@ class Components:
                 shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = _model_options(options).values()
-            if isinstance(self.log, SqliteLog) or Perceiver.role in roles or any(names):
+            names = _model_options(options)
+            embeds = (names.pop("image_embedder") or NO_MODEL).lower() != NO_MODEL
+            detects = Perceiver.role in roles or any(names.values())
+            if isinstance(self.log, SqliteLog) or detects or embeds:
                 models = vision_models(options)
-                if Perceiver.role in roles or (any(names) and not roles):
-                    models.load(models.choose(None, None, has_detections=False))
+                if Perceiver.role in roles or not roles:
+                    # An image embedder alone may be for frames with their own detections.
+                    models.load(models.choose(None, None, has_detections=not detects))
                 starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
