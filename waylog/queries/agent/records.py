@@ -21,7 +21,6 @@ class PlanOutcome(Value, frozen=True, omit_defaults=True):
 
     found: bool
     exact: bool
-    understood: bool = True
     verdict: str | None = None
     count: int | None = None
     duration: float | None = None
@@ -87,7 +86,6 @@ def answer_result(answer: Answer) -> ToolResult:
     outcome = PlanOutcome(
         found=answer.found,
         exact=answer.exact,
-        understood=answer.understood,
         verdict=answer.verdict,
         count=answer.count,
         duration=answer.duration,

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from waylog.errors import InvalidInputError
-from waylog.queries.agent.plans import MAX_DEPTH, plan_schema, selection_depth
+from waylog.queries.agent.plans import check_plan, plan_schema
 from waylog.queries.questions.plan import Plan
 from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas.fields import Coordinate, Name, Time
@@ -53,11 +53,22 @@ class ToolRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 arguments = msgspec.json.decode(arguments.strip() or "{}")
             return cls._convert({} if arguments is None else _without_nulls(arguments))
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-            raise InvalidInputError(f"The arguments of {cls.name()} are not valid: {error!s:.200}") from None
+            message = f"The arguments of {cls.name()} are not valid: {error!s:.200}"
+            raise InvalidInputError(message + _choices(cls.schema(), str(error))) from None
 
     @classmethod
     def _convert(cls, arguments: object) -> Self:
         return msgspec.convert(arguments, cls, strict=False)
+
+
+def _choices(schema: dict[str, Any], error: str) -> str:
+    """Return the values or fields that are allowed where msgspec met an unknown one, to end its message."""
+    path = re.search(r" - at `\$([^`]*)`$", error)
+    for field in re.findall(r"\.(\w+)", path[1]) if path else ():
+        schema = schema.get("properties", {}).get(field, {})
+        schema = schema.get("items", schema)
+    allowed = schema.get("properties" if error.startswith("Object contains unknown") else "enum")
+    return f". Use one of: {', '.join(allowed)}." if allowed else ""
 
 
 def _without_nulls(value: object) -> object:
@@ -71,8 +82,11 @@ class RunPlan(ToolRequest, frozen=True):
     """Have the memory work out a position, a yes or no, a list, a count, a time, a duration or a distance.
 
     "How many cups are in the kitchen?" is {"output": "count", "select": {"text": "cup", "where": [{"test":
-    "in", "other": {"text": "kitchen", "source": "places"}}]}}. The first record is the answer, and any
-    others are its objects.
+    "in", "other": {"text": "kitchen", "source": "places"}}]}}. "What has moved?" is {"output": "objects",
+    "select": {"where": [{"test": "moved"}]}}. "When were you last in the lab?" is {"output": "time",
+    "tense": "seen", "select": {"source": "robot", "pick": "last", "where": [{"test": "in", "other":
+    {"text": "lab", "source": "places"}}]}}. Leave out the fields that you do not need. The first record is
+    the answer, and any others are its objects. If it is not `exact`, it may be wrong or incomplete.
     """
 
     plan: Plan
@@ -85,8 +99,7 @@ class RunPlan(ToolRequest, frozen=True):
     @classmethod
     def _convert(cls, arguments: object) -> Self:
         plan = msgspec.convert(arguments, Plan, strict=False)
-        if selection_depth(plan.select) > MAX_DEPTH:
-            raise msgspec.ValidationError(f"selections are nested more than {MAX_DEPTH} deep. Ask in steps.")
+        check_plan(plan)
         return cls(plan)
 
 
