@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow  # The SDK takes two seconds to import.
 
 GRAPH = ["objects_by_label", "objects_by_position", "objects_by_time"]
 VECTOR = ["captions_by_text", "captions_by_position", "captions_by_time"]
-OTHERS = ["task_state", "robot_pose", "give_answer"]
+OTHERS = ["task_state", "robot_pose", "run_plan", "give_answer"]
 
 
 def calls(name, arguments=None, times=1, **fields):
@@ -186,13 +186,13 @@ def test_without_an_endpoint_or_a_key_the_message_says_what_to_set(ask, flat):
 
 def test_a_large_result_is_cut_to_whole_records(monkeypatch):
     toolbox = Toolbox(
-        "vector", lambda request: [ToolRecord(str(n), "caption", "x" * 16_000) for n in range(20)], None
+        "vector", lambda request: [ToolRecord(str(n), "caption", "x" * 16_000) for n in range(20)], None, None
     )
     with (
         scripted(monkeypatch, calls("captions_by_time", time=0), cites_the_last_result) as requests,
         open_chat(ChatSettings("any", {}, 10, 1)) as chat,
     ):
-        AgentConversation(chat, toolbox).answer("What is there?", None, 2)
+        AgentConversation(chat, toolbox, 0).answer("What is there?", None, 2)
     [result] = results(requests[-1])
     assert (result["truncated"], len(result["records"])) == (True, 7)
     assert len(requests[-1]["messages"][-1]["content"]) < MAX_RESULT_BYTES + 100
@@ -205,11 +205,13 @@ def test_the_robot_is_sent_once_and_only_to_an_object_that_was_found(monkeypatch
         sent.append(object)
         return ToolRecord("task-1", "task", "on its way")
 
-    toolbox = Toolbox("graph", lambda request: [ToolRecord(id, "object", "sofa") for id in "ab"], navigate)
+    toolbox = Toolbox(
+        "graph", lambda request: [ToolRecord(id, "object", "sofa") for id in "ab"], navigate, None
+    )
     drives = [calls("navigate", object=id) for id in "zab"]
     done = calls("give_answer", found=True, text="Going.", records=["a"])
     with scripted(monkeypatch, SOFA, *drives, done), open_chat(ChatSettings("any", {}, 10, 1)) as chat:
-        AgentConversation(chat, toolbox).answer("Take me to the sofa.", None, 8)
+        AgentConversation(chat, toolbox, 0).answer("Take me to the sofa.", None, 8)
     assert sent == ["a"]
 
 

@@ -7,6 +7,7 @@ import anyio
 import pytest
 
 from tests.answers.conftest import FLAT
+from tests.answers.test_agent_plans import HOUSE, IN_KITCHEN, cups
 from tests.support import caption, relation, task
 
 CALLS = {
@@ -18,6 +19,7 @@ CALLS = {
     "captions_by_time": ({"time": 290}, "A garage"),
     "task_state": ({}, "tidy"),
     "robot_pose": ({}, "robot"),
+    "run_plan": ({"output": "count", "select": {"text": "ladder"}}, "I count 2"),
 }
 
 
@@ -58,6 +60,27 @@ def test_the_client_lists_the_tools_and_calls_each(local):
         assert "A garden." in (await client.call_tool("captions_by_text", {"text": "garden"})).content[0].text
 
     in_session(local, work)
+
+
+@pytest.mark.slow
+def test_the_client_runs_a_plan_and_is_told_how_to_mend_a_bad_one(local):
+    local.memory().append(*HOUSE)
+    plans = [
+        {"output": "verdict", "select": cups(IN_KITCHEN), "at_least": 2},
+        {"output": "count", "select": cups({**IN_KITCHEN, "test": "inside"})},
+        {"output": "count", "select": cups({"test": "in", "other": {"text": "attic", "source": "places"}})},
+    ]
+
+    async def work(client):
+        return [await client.call_tool("run_plan", plan) for plan in plans]
+
+    good, bad, unknown = in_session(local, work)
+    answer, *objects = good.structured_content["records"]
+    assert (answer["answer"]["verdict"], answer["answer"]["exact"], answer["time"]) == ("yes", True, 102)
+    assert sorted(record["position"][0] for record in objects) == [1, 3]
+    assert (good.is_error, bad.is_error, unknown.is_error) == (False, True, True)
+    assert "next to" in bad.content[0].text
+    assert "attic" in unknown.content[0].text
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from waylog.queries.questions.answer import Answer
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.records import Position, PositionSource
 
+MAX_RECORDS = 20
 MAX_RESULT_BYTES = 8000
 MAX_TEXT_LENGTH = 1000
 MAX_SHOWN_ITEMS = 12
@@ -119,4 +120,6 @@ def answer_result(answer: Answer) -> ToolResult:
                 missing=candidate.missing,
                 evidence=tuple(candidate.evidence[:MAX_SHOWN_ITEMS]),
             )
-    return truncated_result([record, *objects.values()])
+    result = truncated_result([record, *objects.values()][:MAX_RECORDS])
+    has_more = max(len(objects), answer.count or 0) >= MAX_RECORDS
+    return ToolResult(result.records, result.truncated or has_more)

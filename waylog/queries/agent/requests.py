@@ -9,11 +9,10 @@ from msgspec import Meta
 
 from waylog.errors import InvalidInputError
 from waylog.queries.agent.plans import check_plan, plan_schema
+from waylog.queries.agent.records import MAX_RECORDS
 from waylog.queries.questions.plan import Plan
 from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas.fields import Coordinate, Name, Time
-
-MAX_RECORDS = 20
 
 TextArgument = Annotated[
     str, Meta(min_length=1, max_length=MAX_QUERY_LENGTH, description="A few English words.")
