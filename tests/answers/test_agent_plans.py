@@ -135,6 +135,7 @@ def test_nulls_and_quoted_numbers_are_forgiven_at_any_depth():
         ),
         ({"select": cups(*[IN_KITCHEN] * 9)}, "length <= 8"),
         ({"select": {"text": "cup " * 10_000}}, "length <= "),
+        ({"output": "time", "select": IN_KITCHEN["other"]}, "Select the source 'robot'"),
         ({"since": 2, "until": 1}, "later than `until`"),
         ({"since": "yesterday"}, r"Expected `float.*\$.since"),
         ({"at_most": 0}, "`at_least` is 1"),
@@ -170,7 +171,19 @@ class TestWithAnEndpoint:
     def test_the_values_are_those_that_the_parser_gets(self, ask, house, call, question, field, value):
         answer, parsed = ask(call, answers("About seven, at (9, 9).")), house.ask(question)
         assert getattr(answer, field) == value
-        fields = "found position time count verdict objects places duration distance age evidence".split()
+        fields = [
+            "found",
+            "position",
+            "time",
+            "count",
+            "verdict",
+            "objects",
+            "places",
+            "duration",
+            "distance",
+            "age",
+            "evidence",
+        ]
         assert [getattr(answer, name) for name in fields] == [getattr(parsed, name) for name in fields]
         assert answer.text == f"About seven, at (9, 9).\nFrom the memory: {parsed.text}"
         assert (answer.exact, answer.plan) == (False, None)

@@ -67,6 +67,8 @@ def check_plan(plan: Plan) -> None:
     for path, selection in selections:
         for index, condition in enumerate(selection.where):
             _check_condition(condition, f"{path}.where[{index}]")
+    if plan.select.source == "places" and plan.output in ("time", "duration", "visits"):
+        raise _mistake("A place has no times. Select the source 'robot', 'in' that place", "$.select")
     if plan.since is not None and plan.until is not None and plan.since > plan.until:
         raise _mistake("`since` is later than `until`", "$.since")
     if plan.at_most is not None and plan.at_least > plan.at_most:
