@@ -31,7 +31,7 @@ SYSTEM_PROMPT = (
 REMINDER_PROMPT = (
     "Call a tool. If you have the answer, call give_answer with the ids of the records that show it."
 )
-GRAPH_TOOLS = [*OBJECT_TOOLS, RunPlan]
+GRAPH_TOOLS: list[type[ToolRequest]] = [*OBJECT_TOOLS, RunPlan]
 
 
 class AgentGaveNoAnswer(UnavailableError):
