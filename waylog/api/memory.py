@@ -427,7 +427,9 @@ class Memory:
         bounds = questions.query_bounds(handle, memory, now, since, until, robot)
         if agent:
             goto = self.goto if allow_navigation else None
-            return questions.ask_agent(handle, question, bounds, model, steps, timeout, goto, extra_body)
+            return questions.ask_agent(
+                handle, question, bounds, model, steps, timeout, goto, extra_body, time_zone, explain=explain
+            )
         if allow_navigation or model or extra_body:
             raise InvalidInputError("Only the agent uses a model or drives the robot: add --agent.")
         return questions.ask(handle, question, bounds, time_zone, explain=explain)

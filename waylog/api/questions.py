@@ -82,7 +82,7 @@ def run_plan(handle: ScopeHandle, plan: Plan, bounds: QueryBounds) -> Answer:
 
 
 def _is_word(handle: ScopeHandle, word: str) -> bool:
-    """Tell English from a typo by the default embedder's vocabulary. Without that model, nothing is a typo."""
+    """Tell English from a typo by the default embedder's vocabulary. Without it, nothing is a typo."""
     try:
         return handle.components.embed.is_word(word)
     except UnavailableError:
@@ -102,7 +102,7 @@ def toolbox(handle: ScopeHandle, bounds: QueryBounds, goto: Goto | None) -> Tool
         goto(object)
         return ToolRecord(f"goto-{object}", "task", "The robot was sent. `task_state` shows how far it is.")
 
-    return Toolbox(bounds.mode, read, navigate if goto else None)
+    return Toolbox(bounds.mode, read, navigate if goto else None, lambda plan: run_plan(handle, plan, bounds))
 
 
 def ask_agent(
@@ -114,6 +114,9 @@ def ask_agent(
     timeout: float,
     goto: Goto | None,
     extra_body: ExtraBody | None,
+    zone: tzinfo | None,
+    *,
+    explain: bool,
 ) -> Answer:
     """Let a language model answer through the tools, in at most `steps` requests."""
     if not 0 < timeout <= 86_400:
@@ -121,9 +124,10 @@ def ask_agent(
     if (steps := arguments.count(steps, "The number of steps")) < 2:
         raise InvalidInputError("The agent needs at least 2 steps: one to search and one to answer.")
     with handle.view() as view:
-        now = present_time(view, bounds, latest_pose(view, bounds)) or bounds.now
+        now = present_time(view, bounds, latest_pose(view, bounds))
     with open_chat(chat_settings(model, extra_body, timeout)) as chat:
-        return AgentConversation(chat, toolbox(handle, bounds, goto)).answer(question, now, steps)
+        conversation = AgentConversation(chat, toolbox(handle, bounds, goto), now, explain=explain)
+        return conversation.answer(question, zone, steps)
 
 
 def draft_task(

@@ -82,7 +82,7 @@ class MiniLM:
         return [vectors[index] for index in range(len(texts))]
 
     def is_word(self, word: str) -> bool:
-        """Return whether a word in lower case is one of the 20,000 common ones that the model has a token for."""
+        """Return whether a word in lower case is one of the 20,000 that the model has a token for."""
         with self._load_lock:
             return self._tokenizer.token_to_id(word) is not None
 

@@ -23,14 +23,13 @@ class Absence:
         self._say, self._reply = Sentences(setting), Replies(select, setting, selector.objects)
 
     def not_seen(self, **fields: Any) -> Answer:
-        """Return the answer that nothing was found. `fields`, such as a count of 0, need a look to show them."""
+        """Return the answer that nothing was found. `fields`, such as a count of 0, need a look."""
         self._check_names()
         select, sources, look = self._select, self._selector.sources, self._last_look()
         near_miss = (
             sources.scenes(select.text, select, self._tense).near_miss if self._is_unlabelled else None
         )
-        fields = fields if look else {"verdict": "unknown"} if fields else {}
-        return self._reply.nothing(self._say.not_seen(near_miss, look, None), look, **fields)
+        return self._reply.nothing(self._say.not_seen(near_miss, look, None), look, **(fields if look else {}))
 
     def verdict(self, verdict: Literal["yes", "no"]) -> Answer:
         """Return a verdict that rests on nothing having been found, or "unknown" if nothing shows that."""

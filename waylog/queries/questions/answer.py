@@ -49,7 +49,7 @@ class Answer(Value, frozen=True):
     fallback: bool = False
     """Whether the objects were not enough, so that the captions were searched too."""
     understood: bool = True
-    """False if the question could not be turned into a plan. `text` then says which words were the trouble."""
+    """False if the question could not be turned into a plan. `text` then names the troubling words."""
     verdict: Literal["yes", "no", "unknown"] | None = None
     """For a question of yes or no."""
     objects: list[ObjectState] = []  # noqa: RUF012

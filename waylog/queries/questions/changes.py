@@ -15,7 +15,7 @@ KINDS = {"changed": ("moved", "missing", "new", "returned"), "still there": ("mo
 
 
 class ChangeTests:
-    """The tests of change for one question. A thing that went from one spot and appeared at another has moved."""
+    """The tests of change for one question. What left one spot and appeared at another has moved."""
 
     def __init__(self, setting: Setting, objects: ObjectThings, path: RobotPath) -> None:
         self._setting, self._objects, self._path = setting, objects, path
@@ -47,7 +47,7 @@ class ChangeTests:
         return bool(move and thing.node and move.was == thing.node.state.id)
 
     def origins(self, thing: Thing) -> list[Thing]:
-        """Return where a changed object was: the position that it is missing from, or those that it has left."""
+        """Return where a changed object was: where it is missing from, or the positions that it has left."""
         if thing.node is None or thing.is_missing:
             return [thing]
         move, ever = self._objects.move_of(thing.node), Tense("was")
@@ -63,7 +63,7 @@ class ChangeTests:
         return bool(thing.node and any(self._objects.of(thing.node, replace(tense, kind="seen"))))
 
     def _spans(self, kind: str, node: ObjectNode) -> list[Span]:
-        """Return an object's changes of one kind, each from when it last was as before to when it was noticed."""
+        """Return an object's changes of one kind, each from the sighting before it to its discovery."""
         state, move, graph = node.state, self._objects.move_of(node), self._setting.graph
         if kind == "moved":
             inferred = [(graph.named(move.was).state.last_seen, move.time)] if move and move.was else []

@@ -59,7 +59,7 @@ class PlanRun:
             return self._places()
         if not (things := self._best() or self._at_another_time()):
             return self._absence.not_seen()
-        if not (select.text or select.pick) and len(things) > 1:
+        if not (select.text or select.pick) and len(_surest(things)) > 1:
             things = [thing.doubting("Several things fit") for thing in things]
         is_by_distance = select.pick in ("nearest", "farthest")
         metres = self._metres(things[0], self._selector.origins(select, tense)) if is_by_distance else None
@@ -221,7 +221,7 @@ class PlanRun:
         return sorted(things, key=lambda thing: (bool(thing.doubts), -(thing.changed or thing.last)))
 
     def _at_another_time(self) -> list[Thing]:
-        """Return where a thing was before it went missing, or was first seen later. It is more use than nothing."""
+        """Return where a thing was before it went missing, or was first seen later."""
         tense = self._tense
         if tense.kind == "is":
             gone = (thing for thing in self._best(replace(tense, kind="seen")) if thing.is_missing)

@@ -10,7 +10,7 @@ from waylog.queries.questions.things import Setting, Thing
 from waylog.queries.text_search import TextSearch
 
 RELATED_COSINE = 0.7
-"""The cosine of names that may be for one thing, like statue and sculpture. Penguin and bird are under 0.6."""
+"""The cosine of names for one thing, like statue and sculpture. Penguin and bird are under 0.6."""
 SAME_NOUN_COSINE = 0.6
 """Likewise, for two names that end in one noun."""
 MAX_LABELS = 200

@@ -36,8 +36,8 @@ class OrderTests:
         is_before, (start, end) = test == "just before", occasion
         span = replace(tense, until=start - INSTANT) if is_before else replace(tense, since=end + INSTANT)
         if not of_frames:
-            visit = next(self._path.visits(span, self._path.place_name, backwards=is_before), None)
-            return visit and (visit.last if is_before else visit.first)
+            visits = self._path.visits(span, self._path.place_name, backwards=is_before)
+            return next((visit.last if is_before else visit.first for visit in visits), None)
         bounds = span.narrowed(self._setting.bounds)
         frames = self._setting.visibility.observations(bounds.since, bounds.until, backwards=is_before)
         return next((frame.time for frame in frames), None)

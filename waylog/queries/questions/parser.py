@@ -128,7 +128,7 @@ def _parse(tokens: list[Token]) -> lark.Tree[Any]:
             name = [one for one in tokens[index - 1 : index] if one.terminal == "WORD"]
             raise NotUnderstood(" ".join(one.text for one in (*name, token))) from None
     try:
-        tree: lark.Tree[Any] = parser.feed_eof()
+        tree: lark.Tree[Any] = parser.feed_token(lark.Token("$END", ""))
     except lark.UnexpectedInput:
         raise NotUnderstood(tokens[-1].text) from None
     return tree

@@ -25,14 +25,16 @@ HOURS = {
     "tonight": (17, 30),
 }
 
-NUMBER = rf"(?:\d{{1,9}}(?:\.\d+)?|(?:{'|'.join(_TENS.split())})[ -](?:{'|'.join(_UNITS.split()[:9])})|{'|'.join(NUMBERS)})"
+_COMPOUND = f"(?:{'|'.join(_TENS.split())})[ -](?:{'|'.join(_UNITS.split()[:9])})"
+NUMBER = rf"(?:\d{{1,9}}(?:\.\d+)?|{_COMPOUND}|{'|'.join(NUMBERS)})"
 _SPAN = rf"(?:{NUMBER} ?|(?:(?:{'|'.join(VAGUE_NUMBERS)}|an?)(?: of)? ){{1,3}})?(?:{'|'.join(SECONDS)})s?"
 _CLOCK = r"(?:\d\d?(?::\d\d){1,2}(?: ?[ap]m)?|\d\d?(?:\.\d\d)? ?[ap]m|\d\d? o'?clock|noon|midday|midnight)"
 _HOUR = rf"(?:{_CLOCK}|\d\d?)"
 _MONTH = f"(?:{'|'.join(f'{month}|{month[:3]}' for month in MONTHS)})"
+_ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 _DAY = (
-    rf"(?:(?:the )?day before yesterday|yesterday|today|(?:last |this )?(?:{'|'.join(WEEKDAYS)})|\d{{4}}-\d\d-\d\d"
-    rf"|(?:the )?\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH}(?: \d{{4}})?|{_MONTH} \d\d?(?:st|nd|rd|th)?(?: \d{{4}})?)"
+    rf"(?:(?:the )?day before yesterday|yesterday|today|(?:last |this )?(?:{'|'.join(WEEKDAYS)})"
+    rf"|\d{{4}}-\d\d-\d\d|(?:(?:the )?{_ORDINAL} (?:of )?{_MONTH}|{_MONTH} {_ORDINAL})(?: \d{{4}})?)"
 )
 _PART = r"(?:(?:this|the|last) )?(?:morning|afternoon|evening|night)|tonight|overnight|(?:this|last) week"
 _POINT = rf"(?:(?:about|around|roughly) )?(?:{_SPAN} ago|{_CLOCK}|{_DAY}|{_PART})(?: utc)?"
@@ -90,13 +92,13 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
             is_over = side[1] == "after" or (compares and end < now)
             edge = (end if is_over else start) if side[1] else (start if side[2] == "before" else end)
             bounds["since" if side[1] else "until"] = clocks[0] if clocks else edge
-            if clocks and day and not side[1] == "since":
+            if clocks and day and side[1] != "since":
                 bounds = {"since": start, "until": end} | bounds
     return Period(**bounds) if bounds else Period(start, end)
 
 
 def _whole(text: str, day: date | None, today: date, now: float, zone: tzinfo | None) -> tuple[float, float]:
-    """Return the start and the end of the day, the part of it, the week or the moment ago that a text names."""
+    """Return the start and the end of the day, the part of it, the week or the moment that a text names."""
     if day is None and (ago := re.search(rf"({_SPAN}) ago", text)):
         return now - _seconds(ago[1]), now - _seconds(ago[1])
     hours, day = (0, 24), day or today
@@ -131,12 +133,10 @@ def _day(text: str, today: date) -> date | None:
 
 def _clock(clock: str, text: str, day: date | None, today: date, now: float, zone: tzinfo | None) -> float:
     """Return the Unix time of a clock time on a day or, without a day, when it last was."""
-    hour, minute, second, *_ = *(map(int, re.findall(r"\d+", clock)) if clock[0].isdigit() else [0]), 0, 0
+    hour, minute, second, *_ = [*map(int, re.findall(r"\d+", clock)), 0, 0, 0]
     if clock.endswith("am"):
         hour %= 12
-    elif re.search("pm|noon|midday", clock) or (
-        re.search("afternoon|evening|night", text) and 4 < hour + 4 < 16
-    ):
+    elif re.search("pm|noon|midday", clock) or (re.search("afternoon|evening|night", text) and 0 < hour < 12):
         hour = hour % 12 + 12
     time(hour, minute, second)  # It raises for what no clock shows.
     offset = timedelta(hours=hour, minutes=minute, seconds=second)

@@ -13,10 +13,8 @@ from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas.fields import Length, Time
 
 Relation = Literal["in", "on", "under", "above", "next to", "near", "holding", "around", "from"]
-"""`around` is a direction that a map cannot tell, such as behind. `from` is where a changed thing was."""
 Order = Literal["before", "after", "just before", "just after"]
 Change = Literal["moved", "missing", "new", "returned", "changed", "still there", "still", "seen"]
-"""`still` only asks that the evidence be recent. `seen`, negated, finds what the period did not show."""
 Pick = Literal["first", "last", "nearest", "farthest"]
 Source = Literal["objects", "scenes", "places", "robot"]
 Output = Literal[
@@ -49,7 +47,13 @@ class PlanPart(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 class Condition(PlanPart, frozen=True):
     """A filter: a relation to something else, an order of seeing, a change, or being `like` a kind."""
 
-    test: Relation | Order | Change | Literal["like"]
+    test: Annotated[
+        Relation | Order | Change | Literal["like"],
+        Meta(
+            description="`around` is a side, such as behind. `from` is where a changed thing was. `still` "
+            "asks for recent evidence. `seen`, negated, finds what the period did not show."
+        ),
+    ]
     other: Annotated["Selection | None", Meta(description="The place or thing, except for a change.")] = None
     negated: bool = False
     metres: Annotated[Length | None, Meta(description="For `near`: within this distance.")] = None
@@ -87,7 +91,7 @@ class Plan(PlanPart, frozen=True):
         Meta(description="For a `time`: when it began, or ended. `age` also gives the seconds since."),
     ] = None
     at_least: Annotated[int, Meta(ge=0, description="For a `verdict`: how many there must be.")] = 1
-    at_most: Annotated[int | None, Meta(ge=0)] = None
+    at_most: Annotated[int, Meta(ge=0)] | None = None
 
 
 ROBOT = Selection(source="robot")

@@ -53,7 +53,10 @@ class PlanBuilder:
 
     def plan(self) -> Plan:
         """Return the question's plan."""
-        head = self._head()
+        head, words = self._head(), self._words
+        has_more = self._conditions or any(words[terminal] for terminal in ("SPEAKER", "SEE", "THERE"))
+        if head == "duration" and words["BE"] and not has_more:
+            raise NotUnderstood("how long", "I know spans of time, and not lengths.")
         selection = self._path() if self._is_about_the_robot(head) else self._things(head)
         selection = self._with_measures(selection, head)
         if self._is_negated:
@@ -61,7 +64,8 @@ class PlanBuilder:
         if max(len(selection.where), len(selection.also)) > MAX_CONDITIONS:
             raise NotUnderstood("", f"Give at most {MAX_CONDITIONS} conditions.")
         output: Any = {"age": "time", "place": "position"}.get(head, head)
-        if selection.source == "places" and not selection.text and head in ("place", "objects"):
+        is_of_places = selection.source == "places" and not selection.text
+        if (is_of_places and head == "place") or (selection.source != "objects" and head == "objects"):
             output = "places"
         edges = (token.meaning for token in self._words["VISIT"] if token.meaning)
         moment: Any = "age" if head == "age" else next(edges, None) if head == "time" else None
@@ -90,7 +94,8 @@ class PlanBuilder:
 
     def _read_phrase(self, phrase: Tree[Any], previous: Tree[Any] | Token | None) -> None:
         """Take in a part that one of the grammar's rules has made."""
-        first, *middle, last = [*phrase.children, None] if phrase.data == "subject" else phrase.children
+        children: list[Any] = phrase.children
+        first, last = children[0], children[-1]
         if phrase.data == "subject":
             self._check_is_no_verb(tokens := tokens_under(first), previous)
             self._subject = self._selection(first)
@@ -103,10 +108,10 @@ class PlanBuilder:
             other, word = self._selection(last), first.value
             if other.also and phrase.data == "order":
                 raise NotUnderstood(" ".join(token.text for token in tokens_under(phrase)))
-            if picks := [deed.value.meaning for deed in middle if deed.type == "PICK"]:
+            if picks := [deed.value.meaning for deed in children[1:-1] if deed.type == "PICK"]:
                 other = replace(other, pick=picks[0])
-            follows_a_relation = isinstance(previous, Tree) and previous.data == phrase.data == "relation"
-            self._add(word.meaning, other, word.text, nests=follows_a_relation and word.meaning != "not like")
+            nests = isinstance(previous, Tree) and previous.data == phrase.data == "relation"
+            self._add(word.meaning, other, word.text, nests=nests)
 
     def _check_is_no_verb(self, subject: list[Token], previous: Tree[Any] | Token | None) -> None:
         """Refuse a word that stands where a verb would: "When did you stop?", "What fell?"."""
@@ -132,6 +137,7 @@ class PlanBuilder:
             test = "in"
         condition = Condition(test, other, self._is_negated != meaning.startswith("not "), metres or None)
         self._is_negated = False
+        nests = nests and "like" not in (test, self._conditions[-1].test)
         if nests and (landmark := self._conditions[-1].other) and landmark.source == "objects":
             self._conditions[-1] = replace(self._conditions[-1], other=nested(landmark, condition))
         else:

@@ -104,7 +104,7 @@ def _by_geometry(condition: Condition, thing: Thing, other: Thing, setting: Sett
 def _by_scenes(
     condition: Condition, thing: Thing, other: Thing, names: tuple[str, str], setting: Setting
 ) -> bool | None:
-    """Test a relation where a position is only the robot's: by what a caption says, or by being seen together."""
+    """Test a relation where a position is only the robot's: by a caption, or by being seen together."""
     metres, radius = math.dist(thing.position[:2], other.position[:2]), setting.view.settings.graph_radius
     if metres > 2 * radius:
         return False

@@ -20,7 +20,7 @@ class Replies:
         self._selection, self._setting, self._objects = selection, setting, objects
 
     def found(self, things: Sequence[Thing], text: str, *, is_whole: bool = True, **fields: Any) -> Answer:
-        """Return an answer that rests on some things, the best first. One with `objects` rests on them all."""
+        """Return an answer that rests on some things, the best first. With `objects`, all must be sure."""
         best, candidates, is_list = things[0], self._candidates(things), "objects" in fields
         exact = is_whole and not any(
             thing.doubts or thing.caveats for thing in (things if is_list else [best])
@@ -37,7 +37,8 @@ class Replies:
             exact,
             fallback=self._setting.bounds.mode == "both" and is_from_captions,
             age=None if best.place else self._age(candidates[0].time),
-            **{"places": self._setting.place_names_of(best)} | fields,
+            places=fields.pop("places", self._setting.place_names_of(best)),
+            **fields,
         )
 
     def nothing(self, text: str, shown_by: Thing | None = None, **fields: Any) -> Answer:

@@ -30,6 +30,7 @@ from waylog.queries.questions.things import Setting, Span, Tense, Thing
 
 MAX_OBJECT_RADIUS = 3.0
 """Half the width that is allowed for an object which has yet to be read."""
+WORDINGS = {"like": "is", "moved": "has moved", "changed": "has changed", "returned": "has returned"}
 
 
 class Selector:
@@ -146,7 +147,7 @@ class Selector:
                 result = self._is_related(condition, thing, selection.text, tense)
             if result is None:
                 about = f' "{other.text or "anything"}"' if other else ""
-                yield thing.doubting(f"I can't tell whether it is {test}{about}")
+                yield thing.doubting(f"I can't tell whether it {WORDINGS.get(test, f'is {test}')}{about}")
             elif result != condition.negated:
                 yield thing
 
@@ -219,7 +220,7 @@ class Selector:
         return visits
 
     def _picked(self, things: Iterator[Thing], selection: Selection, tense: Tense) -> Iterator[Thing]:
-        """Return the things in the order of a pick, the sure ones first. Of many, the leading ones are read."""
+        """Return the things in the order of a pick, the sure first. Of many, the leading ones are read."""
         settings, pick = self._setting.view.settings, selection.pick
         is_by_distance = pick in ("nearest", "farthest")
         origins = self.origins(selection, tense) if is_by_distance else []

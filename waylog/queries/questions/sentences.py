@@ -30,7 +30,7 @@ class Sentences:
         """Say where and when a thing was seen, and how far away that is."""
         where = self._where(thing) + ("" if metres is None else f", {metres:.1f} m away")
         if thing.place:
-            return f"The place {_quote(thing.text)} is {where}."
+            return _hedged(f"The place {_quote(thing.text)} is {where}.", thing)
         when = self._when(thing.first if pick == "first" else thing.last)
         return self._report(LEAD_INS.get(pick, "Seen"), f"{where}, {when}", thing)
 

@@ -98,7 +98,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Tense:
-    """How time bears on a selection: see `Plan.tense`. The span is the period within the question's bounds."""
+    """How time bears on a selection: see `Plan.tense`. The span is the period, within the bounds."""
 
     kind: str
     since: float = -math.inf
@@ -120,7 +120,7 @@ class Tense:
 
 
 def place_thing(place: Place, level: float) -> Thing:
-    """Return a named place as a thing at its middle. One that spans all floors is put at the height `level`."""
+    """Return a named place as a thing at its middle. One that spans all floors is at the height `level`."""
     points = [place.centre] if place.centre else place.polygon or []
     x, y = (sum(point[axis] for point in points) / len(points) for axis in (0, 1))
     z = level if place.floor is None else place.floor

@@ -49,12 +49,8 @@ class Vocabulary:
 
     def knows(self, word: str) -> bool:
         """Return whether a place's name, a label or a caption has a word."""
-        captions = self._view.captions.texts
-        return (
-            word in self._place_words
-            or self.has_label(word)
-            or captions.containing_stems([stem_of(word)]).any()
-        )
+        in_captions = self._view.captions.texts.containing_stems([stem_of(word)])
+        return word in self._place_words or self.has_label(word) or bool(in_captions.any())
 
     def joined(self, name: str) -> str:
         """Return a name with two words as one, if only that is known: "toolbox" for "tool box"."""
