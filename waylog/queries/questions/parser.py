@@ -142,6 +142,10 @@ def _loose_plan(
     It would for a yes or no, a count or a list, and where a word turns the others round.
     """
     head = next((token.meaning for token in tokens if token.terminal == "HEAD"), "")
+    if [token.terminal for token in tokens[-4:-1]] == ["CLAUSE", "BE", "NOT"] and tokens[
+        -1
+    ].terminal != "CHANGE":
+        tokens = tokens[:-4]  # A door "that is not locked" is still a door, and the answer will be unsure.
     is_purpose = bool(PURPOSE.search(text))
     output = LOOSE_OUTPUTS.get(head) or ("position" if is_purpose or DESCRIBE.search(text) else None)
     is_turned = any(token.terminal in ("NOT", "CHANGE") or token.meaning in TURNING for token in tokens)
@@ -150,8 +154,9 @@ def _loose_plan(
     name, *ending = re.split(" (?:in|at) (?:the )?(?!.* (?:in|at) )", described)
     place = vocabulary.place(ending[0]) if ending else None
     where = (Condition("in", Selection(place.name, "places")),) if place else ()
-    described = "somewhere to " * is_purpose + (name if place else described)
-    picks: list[Any] = [token.meaning for token in tokens if token.terminal in ("PICK", "PICK_FROM")]
+    is_deed = re.search(rf"\b(?:you|we|robot) (?:first |last |ever )?{re.escape(name.split()[0])}\b", text)
+    described = ("somewhere to " if is_purpose else "to " if is_deed else "") + (name if place else described)
+    picks: list[Any] = [token.meaning for token in tokens if token.terminal == "PICK"]
     selection = Selection(
         described, "scenes", where, picks[0] if picks else "last" if head == "age" else None
     )

@@ -196,6 +196,9 @@ class PlanBuilder:
         """Return the selection of the robot's visits that the question is about."""
         if changes := self._words["CHANGE"]:
             raise NotUnderstood(changes[0].text)
+        for other in (condition.other for condition in self._conditions if condition.test == "in"):
+            if other and other.source == "objects":  # Only captions can tell of a place that has no name.
+                raise NotUnderstood(other.text, "No place has that name.")
         conditions = [Condition("in", replace(self._subject, pick=None))] if self._subject else []
         return replace(ROBOT, where=(*conditions, *self._conditions), pick=self._pick(self._subject))
 
@@ -206,7 +209,10 @@ class PlanBuilder:
         subject = self._subject or (PLACES if is_of_places else Selection())
         if subject.source == "places" and not subject.text:
             return self._places(subject)
-        if not subject.text and (visits := words["VISIT"] + words["TRAVEL"]):
+        # The sight of a building does not show that it was entered. But "Where did you leave it?" is a search.
+        visits = words["VISIT"] + words["TRAVEL"]
+        is_crossing = any(one.meaning == "start" or (one.meaning and head != "position") for one in visits)
+        if is_crossing or (visits and not subject.text):
             raise NotUnderstood(visits[0].text)
         if words["EMPTY"] and head != "verdict":
             raise NotUnderstood(words["EMPTY"][0].text)
