@@ -34,7 +34,6 @@ CONTRACTIONS = {
     r"\b([ap])\.m\b": r"\1m",
     r"\b(?:any|some)(?:one|body)\b": "a person",
     r"\bwhere (i|we) (can|could)\b": r"where \2 \1",
-    r"^((?:how long|when) \w+ you(?: been)?) (in|out)(?:side|(?:side)? the building)(?: for)?$": r"\1 \2doors",
     r"^who (?=is|was|did you)": "which person ",
     rf"\b({_COLOUR}) (?:things?|objects?|items?|stuff|ones?)\b": r"\1",
 }
