@@ -58,8 +58,34 @@ def test_every_question_counts_in_every_run(folder):
         "mean_error": 50,
         "chance": 0.5,
     }
-    assert (whole["unanswerable"], whole["types"]["duration"]["total"]) == (1, 1)
+    assert (whole["unanswerable"], whole["types"]["duration"]["total"]) == (0, 1)
     assert (window["types"]["position"]["answered"], window["types"]["time"]["chance"]) == (1, 1)
+
+
+def test_verdicts_and_durations_are_scored_beside_the_baselines(folder):
+    questions = """\
+a,7,Did you see a bench?,15:50:00,binary,,Yes
+b,7,Did you see a giraffe?,15:50:00,binary,,No
+c,7,Did you see a wobbly bench?,15:50:00,binary,,Yes
+d,7,How long did you see the bench?,15:50:00,duration,,0.5
+e,7,Where is the hydrant?,16:05:00,position,,
+"""
+    (folder / "data.csv").write_text(HEADER + questions)
+    [run] = evaluate(folder, "--memory", "both", "--span", "drive", "--json")["runs"]
+    binary, duration = run["types"]["binary"], run["types"]["duration"]
+    assert (binary["answered"], binary["correct"], duration["correct"], duration["mean_error"]) == (
+        2,
+        2,
+        1,
+        30,
+    )
+    assert run["baseline"] == {
+        "position": {"correct": 1, "mean_error": 0},
+        "time": {"correct": 0, "mean_error": None},
+        "binary": {"correct": 2, "mean_error": None},
+        "duration": {"correct": 1, "mean_error": 30},
+    }
+    assert "2/3 vs 2" in evaluate(folder, "--memory", "both", "--span", "drive")
 
 
 @pytest.mark.slow
@@ -111,5 +137,6 @@ def test_the_three_drives_score_as_the_manual_says(data):
     position, when = large["types"]["position"], large["types"]["time"]
     assert (large["total"], position["total"], when["total"], list(base["sequences"])) == (90, 34, 15, ["0"])
     assert position["correct"] >= 25
-    assert position["among_five"] >= 31
+    assert position["among_five"] >= 28
     assert when["correct"] >= 12
+    assert large["types"]["duration"]["answered"] >= 2

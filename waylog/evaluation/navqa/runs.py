@@ -2,15 +2,12 @@
 
 import logging
 import math
-import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from waylog.api import arguments
 from waylog.api.memory import Memory
@@ -20,7 +17,6 @@ from waylog.evaluation.navqa.scoring import Grade, grade_answer, summary
 from waylog.evaluation.scratch import temporary_memory
 from waylog.models.endpoint import open_endpoint
 from waylog.queries.agent.conversation import AgentGaveNoAnswer
-from waylog.queries.questions.answer import Answer
 
 logger = logging.getLogger(__name__)
 
@@ -103,17 +99,9 @@ def _ask_and_grade(
         answer = None
     seconds = time.perf_counter() - start
     return Graded(
-        grade_answer(
-            drive.sequence, case, _with_verdict(answer) if answer and run.agent else answer, poses, seconds
-        ),
+        grade_answer(drive.sequence, case, answer, poses, seconds),
         grade_answer(drive.sequence, case, baseline.answer(case.question, since, until), poses, 0.0),
     )
-
-
-def _with_verdict(answer: Answer) -> Answer:
-    """Return a model's answer with a verdict: the executor's, or else the one that its own words give."""
-    is_yes = answer.found and not re.match(r"no\b", answer.text, re.IGNORECASE)
-    return replace(answer, verdict=answer.verdict or ("yes" if is_yes else "no"))
 
 
 def _run_summary(grades: Sequence[Graded]) -> dict[str, Any]:

@@ -62,7 +62,9 @@ class SceneSearch:
         own = [(score, scene) for score, scene in self.ranked if scene.robot == shown_by.robot]
         peak = next((score for score, scene in own if scene.time == shown_by.time), 0.0)
         floor = _share_of(peak, IN_VIEW_SHARE)
-        times = (scene.time for score, scene in own if (scene.texts & self._hits if self._hits else score >= floor))
+        times = (
+            scene.time for score, scene in own if (scene.texts & self._hits if self._hits else score >= floor)
+        )
         return next(spell for spell in occasions([shown_by.time, *times]) if shown_by.time <= spell[1])
 
     @cached_property
@@ -117,7 +119,9 @@ def _read_scenes(setting: Setting, tense: Tense, description: str) -> list[Scene
     shortlist = Shortlist(setting.view, bounds, setting.embed, setting.pose, tense.moment or setting.now)
     scenes = shortlist.scenes(description)
     if not shortlist.has_every_match:
-        setting.notes.append("The history is long, and only some of the matches were read: use --since and --until.")
+        setting.notes.append(
+            "The history is long, and only some of the matches were read: use --since and --until."
+        )
     return scenes
 
 

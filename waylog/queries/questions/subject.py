@@ -106,7 +106,9 @@ class SubjectMatcher:
         if not any(all(scene.texts & texts for texts in needed) for scene in self._scenes):
             return False
         stems = self.variants.get(self._name[noun], {self._name[noun]})
-        mentions = sorted({one for text in self.naming for one in words.mentions(text, stems, self.thesaurus)})
+        mentions = sorted(
+            {one for text in self.naming for one in words.mentions(text, stems, self.thesaurus)}
+        )
         if not mentions or any(" " not in mention for mention in mentions):
             return True
         asked = self._embed([noun, " ".join(self._name)])
@@ -115,7 +117,7 @@ class SubjectMatcher:
     def _is_described(self, noun: str) -> bool:
         """Return whether captions fit a noun that none of them has, and one fits the whole description.
 
-        A captioner seldom names a place, but says what is in it: "the junction with the bus stop".
+        A captioner seldom names a place, but says what is in it: "the foyer with the armchairs".
         """
         captions = list({caption.text for scene in self._scenes for caption in scene.captions})
         if max((self.cosines[text] for text in captions), default=0) < self._settings.search_similar:
@@ -131,7 +133,9 @@ class SubjectMatcher:
         """
         variants = {stem: {stem} for phrase in self.phrases for stem in sorted(phrase)}
         replaceable = {stem for stem in variants if stem not in EXACT_MATCH_STEMS and stem.isalpha()}
-        asked = [one for one in words.content_words(self._text, self.thesaurus).items() if one[1] in replaceable]
+        asked = [
+            one for one in words.content_words(self._text, self.thesaurus).items() if one[1] in replaceable
+        ]
         known = [*words.content_words(". ".join(self._nearest), self.thesaurus).items()][:MAX_SYNONYM_WORDS]
         vectors = self._embed([word for word, _ in asked + known]) if asked else []
         floor = self._settings.search_similar if self._is_purpose else RELATED_COSINE
