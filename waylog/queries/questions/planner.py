@@ -209,7 +209,7 @@ class PlanBuilder:
         subject = self._subject or (PLACES if is_of_places else Selection())
         if subject.source == "places" and not subject.text:
             return self._places(subject)
-        # The sight of a building does not show that it was entered. But "Where did you leave it?" is a search.
+        # Seeing a building is not entering or leaving it. But "Where did you leave the cup?" is a search.
         visits = words["VISIT"] + words["TRAVEL"]
         is_crossing = any(one.meaning == "start" or (one.meaning and head != "position") for one in visits)
         if is_crossing or (visits and not subject.text):

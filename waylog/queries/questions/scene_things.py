@@ -15,7 +15,7 @@ from waylog.schemas.records import Position, PositionSource
 MIN_SCORE_SHARE = 0.8
 """Among inexact matches, "first" or "nearest" chooses only from those with this share of the best score."""
 IN_VIEW_SHARE = 0.5
-"""An inexact match is in view while its scenes have this share of its score: a peak's width at half height."""
+"""An inexact match is in view while its scenes have this share of its score."""
 
 
 class SceneSearch:
@@ -58,7 +58,7 @@ class SceneSearch:
                 yield thing.doubting("No record says just that")
 
     def spell(self, shown_by: Scene) -> tuple[float, float]:
-        """Return the first and last time of the spell around a scene in which what is sought stayed in view."""
+        """Return the start and the end of the spell, around a scene, in which the thing stayed in view."""
         own = [(score, scene) for score, scene in self.ranked if scene.robot == shown_by.robot]
         peak = next((score for score, scene in own if scene.time == shown_by.time), 0.0)
         floor = _share_of(peak, IN_VIEW_SHARE)

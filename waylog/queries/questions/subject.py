@@ -89,7 +89,7 @@ class SubjectMatcher:
 
     @cached_property
     def _name(self) -> dict[str, str]:
-        """The words that name the thing, with their stems. A deed's follow its verb, and a purpose has none."""
+        """The words of the thing's name, with their stems. A deed's follow its verb. A purpose has none."""
         text = "" if self._is_purpose else self._text.partition(" ")[2] if self._is_deed else self._text
         return words.content_words(" ".join(words.leading_words(text, self.thesaurus)), self.thesaurus)
 
@@ -101,7 +101,7 @@ class SubjectMatcher:
         return next(reversed(plain or nouns or [*self._name]), None)
 
     def _is_seen(self, noun: str) -> bool:
-        """Return whether a scene has the noun with the name's colours, and not only as another kind of thing."""
+        """Return whether a scene has the noun with the name's colours, and not just as another kind."""
         needed = [self.naming, *map(self._texts_with, EXACT_MATCH_STEMS.intersection(self._name.values()))]
         if not any(all(scene.texts & texts for texts in needed) for scene in self._scenes):
             return False
