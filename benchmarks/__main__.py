@@ -5,6 +5,7 @@ import sys
 BENCHMARKS = [
     "drive",
     "answer",
+    "questions",
     "growth",
     "withdrawal",
     "bag",

@@ -29,7 +29,9 @@ class Absence:
         near_miss = (
             sources.scenes(select.text, select, self._tense).near_miss if self._is_unlabelled else None
         )
-        return self._reply.nothing(self._say.not_seen(near_miss, look, None), look, **(fields if look else {}))
+        return self._reply.nothing(
+            self._say.not_seen(near_miss, look, None), look, **(fields if look else {})
+        )
 
     def verdict(self, verdict: Literal["yes", "no"]) -> Answer:
         """Return a verdict that rests on nothing having been found, or "unknown" if nothing shows that."""

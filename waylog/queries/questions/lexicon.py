@@ -1,13 +1,12 @@
 """The splitting of a question into the grammar's terminals, by the words in lexicon.txt."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from waylog.models.image_embedding import COLOURS
+from waylog.queries.questions.normalise import COLOUR
 from waylog.queries.questions.periods import NUMBER, TIME
 
 
@@ -19,53 +18,17 @@ class Token(NamedTuple):
     text: str
 
 
-_COLOUR = "|".join([*COLOURS, "grey"])
-CONTRACTIONS = {
-    r"\bcan(?:'?t|not)\b": "can not",
-    r"\b(is|are|was|were|has|have|had|do|does|did|could)n'?t\b": r"\1 not",
-    r"\b(where|what|when|who|how|there|that|it)'s\b|\b(where|what|there)s\b": r"\1\2 is",
-    r"\b(where|what|when|how)'d\b": r"\1 did",
-    r"\bi'?m\b": "i am",
-    r"'re\b": " are",
-    r"'ve\b": " have",
-    r"'d\b": " would",
-    r"\bu\b(?![ -](?:turn|bolt|lock|shape))": "you",
-    r"(?<=\S) r\b(?= (?:the|you|there)\b)": " are",
-    r"\b([ap])\.m\b": r"\1m",
-    r"\b(?:any|some)(?:one|body)\b": "a person",
-    r"^who (?=is|was|did you)": "which person ",
-    rf"\b({_COLOUR}) (?:things?|objects?|items?|stuff|ones?)\b": r"\1",
-}
-
-COURTESY = re.compile(
-    r"^(?:(?:hey|hi|hello|ok|okay|so|and|well|um|sorry|excuse me|thanks|thank you|please|pls)(?: there)? "
-    r"|(?:robot|waylog) (?=where|when|what|which|how|did|do |is |are |was|were|have|has|can|could|please"
-    r"|take|find|go )|quick question |(?:can|could|would|will) you (?!see\b)"
-    r"|i (?:wonder|(?:was|am) wondering|forg[eo]t|(?:need|want|would like) to know) "
-    r"|(?:do you (?:happen to )?(?:know|remember|recall)|(?:do you have )?any idea|tell me|remind me"
-    r"|let me know|check|confirm) (?=where|when|what|which|how|if|whether|the\b|everything|all\b))+"
-    r"|(?: (?:thanks|thank you|thx|cheers|for me|please|pls))+$"
-)
 PATTERNS = {
     "TIME": TIME,
     "NUMBER": NUMBER,
     "METRES": rf"{NUMBER} ?(c?m|(centi)?met(er|re)s?)|(half )?a met(er|re)",
-    "COLOUR": _COLOUR,
+    "COLOUR": COLOUR,
     "ROOM": "(room|area|place|zone|location)",
     "NEAREST": "nearest|closest",
     "FARTHEST": "(farthest|furthest)( away)?|most distant",
     "BE": "(is|are|am|was|were)",
 }
 """What each name in braces stands for, in lexicon.txt."""
-
-
-def normalise(question: str) -> str:
-    """Return a question in lower case, without punctuation, contractions or courtesies."""
-    text = unicodedata.normalize("NFKC", question).lower().replace("\u2019", "'")
-    text = " ".join(re.sub(r"[^\w .:'-]|(?<![ap])[.:](?!\d)|(?<!\w)['-]+|['-]+(?!\w)", " ", text).split())
-    for short, long in CONTRACTIONS.items():
-        text = re.sub(short, long, text)
-    return COURTESY.sub("", re.sub(r"[.:](?!\d)", "", text))
 
 
 def tokens_of(text: str, names: Collection[str]) -> list[Token]:
@@ -97,7 +60,8 @@ def keywords() -> frozenset[str]:
 def _is_stranded(token: Token, rest: list[Token]) -> bool:
     """Return whether a preposition has no object after it: "Which room were you in at noon?"."""
     is_preposition = token.terminal == "RELATION" or token.meaning == "to"
-    return is_preposition and all(later.terminal in ("TIME", "PICK") for later in rest)
+    following = next((later.terminal for later in rest if later.terminal not in ("TIME", "PICK")), None)
+    return is_preposition and following in (None, "ORDER")
 
 
 @cache

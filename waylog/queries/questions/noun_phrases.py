@@ -1,13 +1,12 @@
 """From a noun phrase's tokens to the selection that it makes."""
 
-import re
 from collections import defaultdict
 from typing import Any
 
 from lark import Tree
 from msgspec.structs import replace
 
-from waylog.queries.questions.lexicon import PATTERNS, Token
+from waylog.queries.questions.lexicon import Token
 from waylog.queries.questions.plan import ROBOT, Condition, Selection
 from waylog.queries.questions.vocabulary import Vocabulary
 
@@ -31,7 +30,7 @@ def resolved(selection: Selection, vocabulary: Vocabulary) -> Selection:
     """Return a selection as one of places if it names any, or as one in a place for "the lobby chair"."""
     if place := vocabulary.place(selection.text):
         return replace(selection, text=place.name, source="places")
-    if vocabulary.places and re.fullmatch(f"(named )?{PATTERNS['ROOM']}s?", selection.text):
+    if vocabulary.means_any_place(selection.text):
         return replace(selection, text="", source="places")
     words = selection.text.split()
     for cut in range(1, len(words)) if not vocabulary.has_label(selection.text) else ():

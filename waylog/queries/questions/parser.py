@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import lark
 
-from waylog.queries.questions.lexicon import Token, normalise, tokens_of
+from waylog.queries.questions.lexicon import Token, tokens_of
+from waylog.queries.questions.normalise import normalise
 from waylog.queries.questions.periods import Period, read_period
 from waylog.queries.questions.plan import Condition, NotUnderstood, Output, Plan, Selection
 from waylog.queries.questions.planner import PlanBuilder
@@ -50,7 +51,7 @@ class Reading(NamedTuple):
     corrections: dict[str, str]
     """Each typo, with the word that it was read as."""
     is_bare: bool = False
-    """Whether the question was only a name, which may as well be nonsense or another language."""
+    """Whether the question was only an unknown name, which may as well be nonsense or another language."""
 
     @property
     def is_guess(self) -> bool:
@@ -71,11 +72,12 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     if DESCRIBE.search(text) or PURPOSE.search(text):
         return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections)
     try:
-        plan = PlanBuilder(_parse(tokens), vocabulary, period).plan()
+        plan = PlanBuilder(_parse(tokens), vocabulary, period, has_question_mark="?" in question).plan()
     except NotUnderstood as trouble:
         return Reading(_loose_plan(text, tokens, period, vocabulary, trouble), corrections)
     is_bare = all(token.terminal not in ("HEAD", "BE", "SEE", "CHANGE", "DETERMINER") for token in tokens)
-    return Reading(plan, corrections, is_bare)
+    is_known = all(vocabulary.knows(token.text) for token in tokens if token.terminal == "WORD")
+    return Reading(plan, corrections, is_bare and not is_known)
 
 
 def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:

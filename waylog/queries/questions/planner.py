@@ -31,8 +31,10 @@ ONE_AT_A_TIME = "Ask one thing at a time."
 class PlanBuilder:
     """The reading of one parse tree. Each method raises `NotUnderstood` for words that it cannot place."""
 
-    def __init__(self, tree: Tree[Any], vocabulary: Vocabulary, period: Period) -> None:
-        self._vocabulary, self._period = vocabulary, period
+    def __init__(
+        self, tree: Tree[Any], vocabulary: Vocabulary, period: Period, *, has_question_mark: bool
+    ) -> None:
+        self._vocabulary, self._period, self._has_question_mark = vocabulary, period, has_question_mark
         self._parts = [part if isinstance(part, Tree) else part.value for part in tree.children]
         self._words: defaultdict[str, list[Token]] = defaultdict(list)
         """The tokens that are parts by themselves, by terminal."""
@@ -97,7 +99,7 @@ class PlanBuilder:
         children: list[Any] = phrase.children
         first, last = children[0], children[-1]
         if phrase.data == "subject":
-            self._check_is_no_verb(tokens := tokens_under(first), previous)
+            self._check_is_a_name(tokens := tokens_under(first), previous)
             self._subject = self._selection(first)
             self._determiners = [token for token in tokens if token.terminal in ("DETERMINER", "AMOUNT")]
         elif phrase.data == "stranded":
@@ -113,20 +115,24 @@ class PlanBuilder:
             nests = isinstance(previous, Tree) and previous.data == phrase.data == "relation"
             self._add(word.meaning, other, word.text, nests=nests)
 
-    def _check_is_no_verb(self, subject: list[Token], previous: Tree[Any] | Token | None) -> None:
-        """Refuse a word that stands where a verb would: "When did you stop?", "What fell?"."""
-        if subject[0].terminal != "WORD" or not isinstance(previous, Token):
+    def _check_is_a_name(self, subject: list[Token], previous: Tree[Any] | Token | None) -> None:
+        """Refuse a word with no article where it may be a verb or an adjective: "What fell?", "Is it wet?".
+
+        Taken for the name of something unseen, it would get a sure no.
+        """
+        if subject[0].terminal != "WORD" or previous is None:
             return
-        words = self._words
-        is_deed = previous.terminal == "SPEAKER" or (
-            previous.terminal == "PICK" and words["SPEAKER"] and not words["SEE"]
-        )
-        has_verb = any(
-            isinstance(part, Token) and part.terminal in ("BE", "SEE", "CHANGE") for part in self._parts
-        )
-        is_event = previous.text == "what" and not has_verb and not self._vocabulary.knows(subject[0].text)
-        if is_deed or is_event:
-            raise NotUnderstood(subject[0].text)
+        words, after = self._words, previous.terminal if isinstance(previous, Token) else None
+        is_deed = words["SPEAKER"] and after in ("SPEAKER", "PICK") and not words["SEE"]
+        if after == "HEAD" and self._asks("objects"):
+            is_noun = any(isinstance(part, Token) and part.terminal in ("BE", "SEE") for part in self._parts)
+        elif after == "BE":
+            is_noun = not self._heads or self._asks("position") or self._asks("distance")
+        else:
+            is_noun = after in ("HEAD", "THERE", "SEE")
+        is_known = all(self._vocabulary.knows(token.text) for token in subject if token.terminal == "WORD")
+        if is_deed or not (is_noun or is_known):
+            raise NotUnderstood(" ".join(token.text for token in subject))
 
     def _add(self, meaning: str, other: Selection | None, text: str = "", *, nests: bool = False) -> None:
         """Add a condition, under any "not" before it. One that `nests` is of the last one's landmark."""
@@ -167,7 +173,9 @@ class PlanBuilder:
                 return "time"  # "Last sighting of the cup"
             has_verb = words["BE"] or words["SEE"] or words["VISIT"] or words["STILL"]
             is_any = any(token.text == "any" for token in self._determiners)
-            if has_verb or is_any or (words["CHANGE"] and not is_anything):
+            # "Hammer on the bench?" asks whether, and "the hammer on the bench" asks where.
+            is_put_to_test = self._has_question_mark and self._conditions and not self._pick(self._subject)
+            if has_verb or is_any or ((words["CHANGE"] or is_put_to_test) and not is_anything):
                 return "verdict"
         return "objects" if is_anything else "position"
 

@@ -50,7 +50,9 @@ class Vocabulary:
     def knows(self, word: str) -> bool:
         """Return whether a place's name, a label or a caption has a word."""
         in_captions = self._view.captions.texts.containing_stems([stem_of(word)])
-        return word in self._place_words or self.has_label(word) or bool(in_captions.any())
+        return bool(
+            word in self._place_words or self.has_label(word) or in_captions.any() or self.place(word)
+        )
 
     def joined(self, name: str) -> str:
         """Return a name with two words as one, if only that is known: "toolbox" for "tool box"."""

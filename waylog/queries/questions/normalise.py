@@ -1,0 +1,67 @@
+"""The plain form of a question: without case, punctuation, contractions or courtesies, and in plain order."""
+
+import re
+import unicodedata
+
+from waylog.models.image_embedding import COLOURS
+
+COLOUR = "|".join([*COLOURS, "grey"])
+
+CONTRACTIONS = {
+    r"\bcan(?:'?t|not)\b": "can not",
+    r"\b(is|are|was|were|has|have|had|do|does|did|could)n'?t\b": r"\1 not",
+    r"\b(where|what|when|who|how|there|that|it)'s\b|\b(where|what|there)s\b": r"\1\2 is",
+    r"\b(where|what|when|how)'d\b": r"\1 did",
+    r"\bi'?m\b": "i am",
+    r"'re\b": " are",
+    r"'ve\b": " have",
+    r"'d\b": " would",
+    r"\bu\b(?![ -](?:turn|bolt|lock|shape))": "you",
+    r"(?<=\S) r\b(?= (?:the|you|there)\b)": " are",
+    r"\b([ap])\.m\b": r"\1m",
+    r"\b(?:any|some)(?:one|body)\b": "a person",
+    r"^who (?=is|was|did you)": "which person ",
+}
+
+COURTESY = re.compile(
+    r"^(?:(?:hey|hi|hello|ok|okay|so|and|well|um|sorry|excuse me|thanks|thank you|please|pls)(?: there)? "
+    r"|(?:robot|waylog) (?=where|when|what|which|how|did|do |is |are |was|were|have|has|can|could|please"
+    r"|take|find|go )|quick question |(?:can|could|would|will) you (?!see\b)"
+    r"|i (?:wonder|(?:was|am) wondering|forg[eo]t|(?:need|want|would like) to know) "
+    r"|(?:do you (?:happen to )?(?:know|remember|recall)|(?:do you have )?any idea|tell me|remind me"
+    r"|let me know|check|confirm) (?=where|when|what|which|how|if|whether|the\b|everything|all\b))+"
+    r"|(?: (?:thanks|thank you|thx|cheers|for me|please|pls))+$"
+)
+_BE = "is|are|was|were"
+REWORDINGS = {
+    # A tag, or the question word at the end
+    rf"(?<!the)(?<!your) (?:right|correct|(?:{_BE}|did) not (?:it|they|you|there))$": "",
+    rf"^(.+) (where|when) ({_BE}) (?:it|they|that)$": r"\2 \3 \1",
+    r"^(.+) (list|name|count) (?:it|them)$": r"\2 \1",
+    rf"^(.+) ({_BE}) (on top of|on|inside|in|under|next to|beside|near) what$": r"what \2 \1 \3",
+    r"^(?:of|among) (?:all )?the (\w+(?: \w+)?) (wh\w+(?: is| was)?(?: the)?) one\b": r"\2 \1",
+    # Nouns and adjectives that do the work of a clause
+    r"^(?:the )?(?=(?:first|earliest|last|latest|most recent) time\b)": "when ",
+    r"^(?:the )?time of (?:your|the)\b": "when",
+    r"^(?:what (?:is|are) |list |show (?:me )?)?(?:the )?contents of\b": "what is in",
+    r"^(?:what (?:is|was) )?your (?:current )?(?:position|location)": "where are you",
+    rf"\b(?:(?:all|the|any) )*({COLOUR}) (?:things?|objects?|items?|stuff|ones?)\b": r"\1",
+    r"\bun(?:visited|explored)\b": "not visited",
+    r"\bno longer (?:in|on|at)\b|\bnot (?:in|on|at)(?= .* any ?(?:more|longer)$)": "changed from",
+    r"^(?:does|has|if|whether) (the .+?) (?:have|has|got|contains?) (?=an? |any |some )": r"is \1 with ",
+    r"(?<=you )(?:start|begin)(?: off| out)?(?: in| at| from|$)": "first visit",
+    r"(?<=you )(?:finish|end up|end)(?: in| at|$)": "last visit",
+}
+"""Other ways to put a question, each with the way that the grammar knows."""
+
+
+def normalise(question: str) -> str:
+    """Return the plain form of a question."""
+    text = unicodedata.normalize("NFKC", question).lower().replace("\u2019", "'")
+    text = " ".join(re.sub(r"[^\w .:'-]|(?<![ap])[.:](?!\d)|(?<!\w)['-]+|['-]+(?!\w)", " ", text).split())
+    for short, long in CONTRACTIONS.items():
+        text = re.sub(short, long, text)
+    text = COURTESY.sub("", re.sub(r"[.:](?!\d)", "", text))
+    for other, known in REWORDINGS.items():
+        text = re.sub(other, known, text)
+    return text
