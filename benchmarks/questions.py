@@ -80,6 +80,9 @@ def compare(small: Memory, large: Memory) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        with warehouse(Path(folder), SMALL) as small, warehouse(Path(folder), LARGE) as large:
-            compare(small, large)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        warehouse(Path(folder), SMALL) as small,
+        warehouse(Path(folder), LARGE) as large,
+    ):
+        compare(small, large)

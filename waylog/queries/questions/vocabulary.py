@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.projections.views import WORD, ScopeView, normalise_text, stem_of
-from waylog.queries.questions.lexicon import keywords
+from waylog.queries.questions.lexicon import PATTERNS, keywords
 from waylog.queries.words import Phrase, query_phrases
 from waylog.schemas.records import Place
 
@@ -36,6 +36,10 @@ class Vocabulary:
         partly = [place for place, name in self._place_names if words and words <= name]
         return partly[0] if len(partly) == 1 else None
 
+    def means_any_place(self, text: str) -> bool:
+        """Return whether a text is a word such as "rooms", which stands for all the named places."""
+        return bool(self.places and re.fullmatch(f"(named )?{PATTERNS['ROOM']}s?", text))
+
     def has_label(self, text: str) -> bool:
         """Return whether some label has every word of a text."""
         return bool(self._labels_with(text).any())
@@ -50,9 +54,8 @@ class Vocabulary:
     def knows(self, word: str) -> bool:
         """Return whether a place's name, a label or a caption has a word."""
         in_captions = self._view.captions.texts.containing_stems([stem_of(word)])
-        return bool(
-            word in self._place_words or self.has_label(word) or in_captions.any() or self.place(word)
-        )
+        is_of_a_place = word in self._place_words or self.place(word) or self.means_any_place(word)
+        return bool(is_of_a_place or self.has_label(word) or in_captions.any())
 
     def joined(self, name: str) -> str:
         """Return a name with two words as one, if only that is known: "toolbox" for "tool box"."""
