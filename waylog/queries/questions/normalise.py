@@ -20,6 +20,7 @@ CONTRACTIONS = {
     r"(?<=\S) r\b(?= (?:the|you|there)\b)": " are",
     r"\b([ap])\.m\b": r"\1m",
     r"\b(?:any|some)(?:one|body)\b": "a person",
+    r"\bwhere (i|we) (can|could)\b": r"where \2 \1",
     r"^who (?=is|was|did you)": "which person ",
 }
 

@@ -219,7 +219,9 @@ class PlanBuilder:
             return self._places(subject)
         # Seeing a building is not entering or leaving it. But "Where did you leave the cup?" is a search.
         visits = words["VISIT"] + words["TRAVEL"]
-        is_crossing = any(one.meaning == "start" or (one.meaning and head != "position") for one in visits)
+        is_crossing = any(
+            one.meaning and not (head == "position" and one.text in ("leave", "left")) for one in visits
+        )
         if is_crossing or (visits and not subject.text):
             raise NotUnderstood(visits[0].text)
         if words["EMPTY"] and head != "verdict":
