@@ -29,6 +29,7 @@ def route(tmp_path_factory):
         ("Where is the box of screws?", 200),
         ("Where is the foyer with the armchairs?", 100),
         ("When did you open the glass door?", 150),
+        ("When did you squeeze past the washing machine?", 50),
         ("Where I can find the door that is not locked?", 150),
     ],
 )

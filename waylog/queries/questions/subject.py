@@ -4,6 +4,7 @@ Captioners seldom use the asker's words, so "perhaps" has to be generous. But a 
 scene, giraffe or no giraffe, so it cannot rest on the score. It rests on the subject's head noun.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -89,8 +90,13 @@ class SubjectMatcher:
 
     @cached_property
     def _name(self) -> dict[str, str]:
-        """The words of the thing's name, with their stems. A deed's follow its verb. A purpose has none."""
-        text = "" if self._is_purpose else self._text.partition(" ")[2] if self._is_deed else self._text
+        """The words of the thing's name, with their stems. A purpose has none.
+
+        A deed's follow its first article: "red door" of "walk past the red door".
+        """
+        text = "" if self._is_purpose else self._text
+        if self._is_deed:
+            text = "".join(re.split(r"\b(?:an?|the) ", text, maxsplit=1)[1:])
         return words.content_words(" ".join(words.leading_words(text, self.thesaurus)), self.thesaurus)
 
     @cached_property
