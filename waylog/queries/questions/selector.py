@@ -10,6 +10,7 @@ from msgspec import structs
 
 from waylog.projections.views import ObjectNode, nearness
 from waylog.queries.questions import relations
+from waylog.queries.questions.answer import MAX_CANDIDATES
 from waylog.queries.questions.changes import ChangeTests
 from waylog.queries.questions.kinds import is_of_kind
 from waylog.queries.questions.object_things import ObjectThings
@@ -86,15 +87,8 @@ class Selector:
             return self.objects.changed_nodes()
         if around:
             return self._near([around], relations.reach_of(Condition("near"), setting), tense)
-        for condition in conditions:
-            other = condition.other
-            if (
-                other
-                and condition.test in RELATIONS
-                and condition.test != "from"
-                and not self._is_open(other)
-            ):
-                return self._near(self.landmarks(other, tense), relations.reach_of(condition, setting), tense)
+        if (anchor := self._anchor(selection)) and anchor.other:
+            return self._near(self.landmarks(anchor.other, tense), relations.reach_of(anchor, setting), tense)
         if selection.pick == "nearest" and len(origins := self.origins(selection, tense)) == 1:
             return (graph.node(number) for _, number in graph.nearest(*origins[0].position[:2], math.inf))
         if selection.pick in ("first", "last") or (tense.kind == "seen" and tense.is_bounded):
@@ -116,7 +110,12 @@ class Selector:
 
     def _is_open(self, landmark: Selection) -> bool:
         """Return whether a landmark stands for so many objects that only those near each thing are read."""
-        return not landmark.pick and self.sources.is_many(landmark)
+        return not landmark.pick and self.sources.is_many(landmark) and not self._anchor(landmark)
+
+    def _anchor(self, selection: Selection) -> Condition | None:
+        """Return a condition that keeps a selection's things near a few others, if it has one."""
+        spatial = (part for part in selection.where if part.test in RELATIONS - {"from"} and not part.negated)
+        return next((part for part in spatial if part.other and not self._is_open(part.other)), None)
 
     def _find_landmarks(self, selection: Selection, tense: Tense) -> list[Thing]:
         """Return the things that another is compared with. Raises `Unseen` if nothing is of their kind."""
@@ -240,5 +239,14 @@ class Selector:
         if len(origins) == 1:
             things = (thing for thing in things if not thing.is_same_as(origins[0]))
         is_in_order = pick != "farthest" and len(origins) <= 1 and not selection.where
-        count = FEW if is_in_order and self.sources.is_many(selection) else None
-        return iter(sorted(islice(things, count), key=rank))
+        if not (is_in_order and self.sources.is_many(selection)):
+            return iter(sorted(things, key=rank))
+        leading, unbeatable = [], 0
+        for thing in things:
+            leading.append(thing)
+            unbeatable += is_by_distance and not any(
+                rank(thing)[:2]
+            )  # It is sure, and on the origin's floor.
+            if unbeatable == MAX_CANDIDATES or (len(leading) == FEW and not is_by_distance):
+                break
+        return iter(sorted(leading, key=rank))

@@ -28,18 +28,14 @@ class Sources:
     def __init__(self, setting: Setting, objects: ObjectThings) -> None:
         self._setting, self._graph, self._objects = setting, setting.graph, objects
         self.labels, self.scenes = cache(self._labels), cache(self._scenes)
+        self._is_mapped = cache(self._has_located_objects)
 
     def things(self, selection: Selection, tense: Tense, narrowing: Narrowing) -> Iterator[Thing]:
         """Yield the things of a selection's kinds, from the surest source that has any."""
         if selection.source == "places":
             return self._places(selection)
         objects = self._of_labels(selection, tense, narrowing)
-        if not selection.text:
-            return objects
-        labels = self.labels(selection)
-        nodes = (node for label in labels for node in self._setting.visibility.labelled(label))
-        is_located = {node.state.position_source != "observer" for node in islice(nodes, FEW)}
-        if is_located == {True} and None in labels.values():
+        if not selection.text or self._is_mapped(selection):
             return objects
         return self._from_any_source(selection, tense, (thing for thing in objects if thing.is_located))
 
@@ -52,6 +48,13 @@ class Sources:
     def is_many(self, selection: Selection) -> bool:
         """Return whether a selection's kinds have too many objects to read them all lightly."""
         return selection.source == "objects" and (not selection.text or self.present_count(selection) > FEW)
+
+    def _has_located_objects(self, selection: Selection) -> bool:
+        """Return whether a label surely names a selection's kind, and its objects have their own positions."""
+        labels = self.labels(selection)
+        nodes = (node for label in labels for node in self._setting.visibility.labelled(label))
+        is_located = {node.state.position_source != "observer" for node in islice(nodes, FEW)}
+        return is_located == {True} and None in labels.values()
 
     def _labels(self, selection: Selection) -> Labels:
         """Return the labels of a selection's kinds. There are none if only captions may be read."""
