@@ -11,7 +11,6 @@ from waylog.projections.views import on_one_floor
 from waylog.queries.questions.absence import Absence
 from waylog.queries.questions.answer import MAX_CANDIDATES, Answer
 from waylog.queries.questions.plan import ROBOT, Condition, NotUnderstood, Pick, Plan, Selection, Unseen
-from waylog.queries.questions.ranking import best_spell
 from waylog.queries.questions.replies import Replies
 from waylog.queries.questions.selector import Selector
 from waylog.queries.questions.sentences import Sentences
@@ -156,9 +155,9 @@ class PlanRun:
         elif is_of_robot:
             seconds = sum(visit.last - visit.first for visit in things)
         elif best.scene:
-            start, end = best_spell(selector.sources.scenes(select.text, select, tense).ranked, best.scene)
+            start, end = selector.sources.scenes(select.text, select, tense).spell(best.scene)
             seconds, things = (
-                end.time - start.time,
+                end - start,
                 [best.doubting("A thing goes unmentioned in many frames")],
             )
         elif tense.kind == "seen":
