@@ -32,7 +32,7 @@ from waylog.projections.store.crop_vectors import ImageModel
 from waylog.projections.store.rocksdb import StoreDamaged
 from waylog.projections.store.stems import WORD, normalise_text, stem_of
 from waylog.projections.store.text_index import TextIndex
-from waylog.projections.store.vectors import cosines, dot_products, to_matrix
+from waylog.projections.store.vectors import cosines, dot_products, squared_norms, to_matrix
 from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, UnacceptedFact
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.fold import NO_RECORDINGS

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.models.image_embedding import COLOURS, ImageEmbedder
-from waylog.projections.views import CropsView, StoredCrop, cosines, dot_products, to_matrix
+from waylog.projections.views import CropsView, StoredCrop, dot_products, squared_norms, to_matrix
 
 Scores = NDArray[np.float64]
 
 SURE_SCORE, ROOM_CROPS, MIN_CROPS = 2.75, 700, 300
 """The score of a sure match for a text among a room's crops, and the fewest crops that are reckoned with."""
+SIMILAR_SCORE = 1.5
+"""The least score of a near miss."""
 OTHER_COLOUR_COST = 2.0
 FEW_CROPS = 30
 """With this many crops, their spread counts half as much as it does with very many."""
@@ -37,6 +39,8 @@ class CropScores(ABC):
 
     threshold: float
     """The least score of a sure match."""
+    floor = SIMILAR_SCORE
+    """The least score of an unsure one."""
 
     def __init__(self, crops: CropsView, vector: bytes) -> None:
         self._crops, self.cosines = crops, crop_cosines(crops, vector)
@@ -60,15 +64,18 @@ class TextScores(CropScores):
 
     def __init__(self, crops: CropsView, text: str, colours: Sequence[str], model: ImageEmbedder) -> None:
         super().__init__(crops, model.embed_text(text))
-        self._references, self._colours = model.references, [COLOURS.index(colour) for colour in colours]
+        self._references = to_matrix([*model.references.words, *model.references.colours])
+        self._reference_norms = squared_norms(self._references)
+        self._colours = [COLOURS.index(colour) for colour in colours]
         # The greatest of N chance scores grows as the root of log N.
         self.threshold = SURE_SCORE * math.sqrt(math.log(max(len(self.cosines), MIN_CROPS), ROOM_CROPS))
 
     def of(self, crops: Sequence[StoredCrop]) -> Scores:
         """Return each crop's mean of the two standard scores, less what another colour fits it better by."""
         numbers = [crop.number for crop in crops]
-        vectors = list(map(self._crops.vector, numbers))
-        words, colours = (cosines(vectors, references) for references in self._references)
+        vectors = to_matrix(list(map(self._crops.vector, numbers)))
+        lengths = np.sqrt(squared_norms(vectors)[:, None] * self._reference_norms)
+        words, colours = np.hsplit(dot_products(vectors, self._references) / lengths, [-len(COLOURS)])
         deviations = np.maximum(words.std(axis=1), 1e-6)
         against_words = (self.cosines[numbers] - words.mean(axis=1)) / deviations
         if self._colours:
@@ -85,6 +92,8 @@ class PictureScores(CropScores):
     def __init__(self, crops: CropsView, vector: bytes, colours: bytes) -> None:
         super().__init__(crops, vector)
         self._colours, self.threshold = colours, SURE_PICTURE_SCORE
+        # None of N scores can be more than the root of N - 1 deviations over their mean.
+        self.floor = min(SIMILAR_SCORE, math.sqrt(len(self.cosines) - 1) / 2)
 
     def of(self, crops: Sequence[StoredCrop]) -> Scores:
         """Return each crop's standard score, less a part for its colours, which the model slights."""

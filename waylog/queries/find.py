@@ -25,8 +25,6 @@ from waylog.topics.catalogue import Topic
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-SIMILAR_SCORE = 1.5
-"""The least standard score of a near miss."""
 SURE_SPREAD = 0.5
 """How far the score of a sure match may be under the best one's."""
 MEANING_WEIGHT, UNRELATED_COSINE = 0.5, 0.25
@@ -168,7 +166,7 @@ class ObjectFinder:
             is_outdone = match.score < best_present - SURE_SPREAD or (is_named and visibility.shows(node))
             if not is_outdone and scores.is_sure(match.score, match.crop.number):
                 sure.append(self._result(match, scores, visibility))
-            elif match.score >= SIMILAR_SCORE:
+            elif match.score >= scores.floor:
                 unsure.append(self._result(match, scores, visibility))
         return sure, unsure
 
