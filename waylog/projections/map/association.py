@@ -131,18 +131,23 @@ class FrameMatcher:
 
     def _follow_swaps(self, located: Mapping[int, Sighting]) -> None:
         """Move each pair to the object that its crop looks like, unless that one is seen in its own place."""
-        graph, swaps = self._graph, {}
+        graph, swaps = self._graph, dict[int, int]()
         for slot, number in self.pairs.items():
             sighting, node = located[slot], graph.node(number)
             is_at_rest = node.state.status == "present" and not node.state.moving
             crop = self._crops.get(sighting.id)
             if crop and is_at_rest and not sighting.ray and node.latest < self._frame.time:
-                swaps[slot] = find_newcomer(graph, crop, node, partial(self._like_nodes, sighting))
-        in_place = {number for slot, number in self.pairs.items() if not swaps.get(slot)}
-        for slot, newcomer in swaps.items():
-            if newcomer and newcomer.number not in in_place:
-                self.displaced[slot], self.pairs[slot] = self.pairs[slot], newcomer.number
-                in_place.add(newcomer.number)
+                newcomer = find_newcomer(graph, crop, node, partial(self._like_nodes, sighting))
+                if newcomer and newcomer.number not in swaps.values():
+                    swaps[slot] = newcomer.number
+        # A swap that is called off leaves its node in place, which may call off another.
+        while True:
+            in_place = {number for slot, number in self.pairs.items() if slot not in swaps}
+            if in_place.isdisjoint(swaps.values()):
+                break
+            swaps = {slot: number for slot, number in swaps.items() if number not in in_place}
+        self.displaced = {slot: self.pairs[slot] for slot in swaps}
+        self.pairs |= swaps
 
     def _like_nodes(self, sighting: Sighting) -> list[ObjectNode]:
         """Return the believed objects of a like label around a sighting, last seen before this frame."""
