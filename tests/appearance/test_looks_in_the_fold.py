@@ -1,6 +1,7 @@
 """The map's rules for appearance, on labels that bring their own vectors."""
 
 import numpy as np
+import pytest
 
 from tests.appearance.stand_in import DIMENSIONS, direction
 from tests.map.scenery import look, thing
@@ -29,3 +30,22 @@ def test_a_chain_of_swaps_gives_no_object_two_sightings_of_one_frame(memory):
     memory.append(*sees(100, box(0, "blue"), box(1), box(-1, "red")))
     boxes = sorted((each.position[1], each.sightings, each.status) for each in memory.objects())
     assert boxes == [(y, 2, "present") for y in (-1, 0, 1)]
+
+
+@pytest.mark.parametrize(("drift", "red_status"), [(0, "missing"), (1, "present")])
+@pytest.mark.parametrize("blue_time", [1, 2], ids=["seen together", "seen apart"])
+def test_a_loop_closure_undoes_a_swap_only_if_it_was_drift(memory, blue_time, drift, red_status):
+    red, blue = box(0, "red"), box(1, "blue")
+    memory.append(*(sees(1, red, blue) if blue_time == 1 else (*sees(1, red), *sees(2, blue))))
+    ids = [memory.near(2, y)[0].id for y in (0, 1)]
+    memory.append(*sees(100, box(0, "blue")))
+    memory.correct([{"time": time, "x": 0.01, "y": y} for time, y in ((1, 0), (2, 0), (100, drift))])
+    assert [memory.show(id).object.status for id in ids] == [red_status, "present"]
+    assert memory.verify().digest == memory.status().digest
+
+
+@pytest.mark.parametrize(("colour", "count"), [("red", 1), ("blue", 2)])
+def test_a_loop_closure_merges_only_things_of_like_colours(memory, colour, count):
+    memory.append(*sees(1, box(0, "red")), *sees(100, box(1, colour)))
+    memory.correct([{"time": 1, "x": 0, "y": 0}, {"time": 100, "x": 0, "y": -1}])
+    assert len(memory.objects()) == count

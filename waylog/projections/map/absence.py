@@ -4,9 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from waylog.projections.map.depth_views import DepthView, DepthViews, is_seen_empty
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import MissingInterval, ObjectNode
+from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.settings import Settings
@@ -44,9 +47,15 @@ class AbsenceDetector:
             if len(run) >= settings.graph_absences:
                 yield self.mark_missing(node, run, settings)
 
-    def mark_missing(self, node: ObjectNode, run: list[EmptyView], settings: Settings) -> NodeChange:
-        """Make an object missing, on the evidence of some views of its position, and return the change."""
-        after = node.with_missing_intervals([*node.missing_intervals, _missing_interval(run)])
+    def mark_missing(
+        self, node: ObjectNode, run: list[EmptyView], settings: Settings, displaced_by: str | None = None
+    ) -> NodeChange:
+        """Make an object missing, on the evidence of some views of its position, and return the change.
+
+        `displaced_by` is the id of a sighting of another object there, if that is the evidence.
+        """
+        interval = replace(_missing_interval(run), displaced_by=displaced_by)
+        after = node.with_missing_intervals([*node.missing_intervals, interval])
         self._graph.rewrite(node, after := after.assessed(settings))
         return NodeChange(node, after, "graph.missing", causes=tuple(empty.offset for empty in run))
 
@@ -78,7 +87,11 @@ class AbsenceDetector:
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
         sightings = list(self._graph.sightings(node.number))
         times = sorted(stored.ledger_time for stored in sightings)
-        intervals = [old for old in node.missing_intervals if old.by_person or old.declared_stamp < since]
+        intervals = [
+            old
+            for old in node.missing_intervals
+            if old.by_person or old.declared_stamp < since or self._is_still_displaced(node, old, settings)
+        ]
         run = [empty for empty in self._runs.get(node.number) or () if empty.time < since]
         causes: tuple[int, ...] = ()
         for view in self._views.around(node.state.position, settings.graph_sight, since):
@@ -92,6 +105,14 @@ class AbsenceDetector:
         self._runs.put((node.number,), run or None)
         intervals.sort(key=lambda interval: interval.since)
         return node.with_missing_intervals(intervals, sightings).assessed(settings), causes
+
+    def _is_still_displaced(self, node: ObjectNode, interval: MissingInterval, settings: Settings) -> bool:
+        """Return whether an interval began with a sighting of another object that is in the node's place."""
+        if not (found := interval.displaced_by and self._graph.locate(interval.displaced_by)):
+            return False
+        holder, number = found
+        stored = next(stored for stored in self._graph.sightings(holder) if stored.number == number)
+        return holder != node.number and bool(match_position(node.estimate, stored.sighting, settings))
 
     def _nodes_in_range(self, views: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:
         """Yield the nodes that are near enough to show in any of the views."""

@@ -54,6 +54,11 @@ def likeness(graph: ObjectGraph, ours: Sequence[StoredCrop], theirs: Sequence[St
     )
 
 
+def look_unlike(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:
+    """Return whether the colours of two nodes' crops rule out that they are one thing."""
+    return likeness(graph, a.crops, b.crops) == UNLIKE
+
+
 def lookalike(
     graph: ObjectGraph, crops: Sequence[StoredCrop], nodes: Iterable[ObjectNode]
 ) -> ObjectNode | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from waylog.projections.map.appearance import UNLIKE, likeness, lookalike
+from waylog.projections.map.appearance import look_unlike, lookalike
 from waylog.projections.map.edit_carryover import CARRY_RULE
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
@@ -191,7 +191,7 @@ class EntityBindings:
         rivals = {node.number: node for node in (*matches, *earlier)}.values()
         if len(rivals) > 1 and (best := lookalike(graph, candidate.crops, rivals)):
             return [node for node in matches if node.number == best.number]
-        return [node for node in matches if likeness(graph, candidate.crops, node.crops) != UNLIKE]
+        return [node for node in matches if not look_unlike(graph, candidate, node)]
 
     def _has_no_third_alike(self, node: ObjectNode, candidate: ObjectNode, settings: Settings) -> bool:
         """Return whether no object that was seen repeatedly, but these two, has a label like the node's."""

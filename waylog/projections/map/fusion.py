@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from waylog.projections.map.appearance import look_unlike
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.merge_split import merge_nodes, seen_together
 from waylog.projections.map.nodes import ObjectNode
@@ -30,12 +31,17 @@ class PartFuser:
         return []
 
     def fuse_moved(self, moved: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
-        """Fuse each node that a loop closure has moved with those around it, and yield the changes."""
+        """Fuse each node that a loop closure has moved with those around it, and yield the changes.
+
+        Nodes of unlike colours stay apart.
+        """
         for number in dict.fromkeys(change.after.number for change in moved):
             node = self._graph.node(number)
             radius = match_radius(max(node.estimate.extent), 0, settings)
             nearby = self._graph.grid.nearest(node.state.position[0], node.state.position[1], radius)
-            yield from self.fuse(node, [other for _, other in nearby if other != number], settings)
+            others = (self._graph.node(other) for _, other in nearby if other != number)
+            alike = [other.number for other in others if not look_unlike(self._graph, node, other)]
+            yield from self.fuse(node, alike, settings)
 
     def keep_apart(self, a: ObjectNode, b: ObjectNode) -> None:
         """Record that two nodes are different objects."""

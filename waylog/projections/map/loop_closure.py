@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from waylog.projections.map.appearance import look_unlike
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.graph import NodeChange, ObjectGraph
@@ -129,7 +130,7 @@ def merge_duplicates(
     """Merge each moved node with any that association would now take for it, and yield the changes.
 
     The older node stays. Nodes that a person split or relabelled are left alone, as are those that move or
-    have passed by, and two that are both bound.
+    have passed by, two that are both bound, and two of unlike colours.
     """
 
     def is_bound(node: ObjectNode) -> bool:
@@ -147,7 +148,11 @@ def merge_duplicates(
         if not node.is_listed or is_left_alone(node):
             continue
         for _, other in find_duplicates(graph, vectors, node, settings):
-            if not (is_left_alone(other) or (is_bound(other) and is_bound(node))):
+            if not (
+                is_left_alone(other)
+                or (is_bound(other) and is_bound(node))
+                or look_unlike(graph, node, other)
+            ):
                 older, newer = (node, other) if node.number < other.number else (other, node)
                 yield from merge_nodes(graph, newer, older, settings, CLOSE_RULE)
                 pending.append(older.number)

@@ -42,6 +42,8 @@ class MissingInterval(Value, frozen=True, array_like=True):
     """If a person said so, how many sightings the scope had by then."""
     clocks: tuple[tuple[str, float], ...] = ()
     """If a person said so, what each robot's clock read."""
+    displaced_by: str | None = None
+    """If appearance showed another object in its place, the id of that sighting."""
 
     @property
     def identity(self) -> tuple[float, bool, int]:

@@ -100,8 +100,12 @@ class LabelFolder:
         pairing = Pairing(matcher.pairs, crops, {start.slot for start in matcher.starts}, matcher.displaced)
         changes += (recorded := self._record(posed, view, sightings, pairing, settings))
         sighted = {change.after.number for change in recorded}
-        for node in (graph.node(number) for number in matcher.displaced.values() if number not in sighted):
-            changes.append(self._absences.mark_missing(node, [EmptyView(time, event.time, offset)], settings))
+        for slot, number in matcher.displaced.items():
+            if number not in sighted:
+                run = [EmptyView(time, event.time, offset)]
+                changes.append(
+                    self._absences.mark_missing(graph.node(number), run, settings, sightings[slot].id)
+                )
         misnamed = (new for _, new, _, seen, _ in recorded if seen and seen.label != new.match_label)
         for node in (graph.node(node.number) for node in misnamed):
             if parts := split_replacement(graph, node, matcher.has_label, settings):
