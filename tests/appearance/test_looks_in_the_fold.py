@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.appearance.stand_in import DIMENSIONS, direction
-from tests.map.scenery import look, thing
+from tests.map.scenery import look, the, thing
 
 COLOURS = {"red": 200, "green": 130, "blue": 60}
 
@@ -16,6 +16,10 @@ def appearance(colour, word=None):
 
 def box(y, colour=None, x=2, word=None):
     return thing("box", x, y) | ({"appearance": appearance(colour, word)} if colour else {})
+
+
+def region(y, **more):
+    return thing("(unnamed)", 2, y) | {"appearance": appearance("red"), **more}
 
 
 def sees(time, *seen, regions=None, **where):
@@ -49,3 +53,15 @@ def test_a_loop_closure_merges_only_things_of_like_colours(memory, colour, count
     memory.append(*sees(1, box(0, "red")), *sees(100, box(1, colour)))
     memory.correct([{"time": 1, "x": 0, "y": 0}, {"time": 100, "x": 0, "y": -1}])
     assert len(memory.objects()) == count
+
+
+def test_a_region_under_one_of_two_neighbours_does_not_part_them(memory):
+    cup, bowl = (
+        {"text": text, "position": [2, y, 0.75], "size": 0.1, "extent": [0.1] * 3}
+        for text, y in (("cup", 0), ("bowl", 0.2))
+    )
+    memory.append(
+        *sees(1, cup, bowl, regions=[region(0, position=[2, -0.05, 0.65], extent=[0.25, 0.2, 0.1])])
+    )
+    relations = memory.show(the(memory, "cup").id).relations
+    assert [(each.relation, each.object.label) for each in relations] == [("next to", "bowl")]

@@ -60,7 +60,7 @@ def _relations(view: ScopeView, node: ObjectNode) -> Iterator[tuple[SpatialRelat
     if node.state.status != "present" or (box := BoundingBox.of(node)) is None:
         return
     for other in map(view.map.node, view.map.reaching(box.centre, box.width / 2 + MAX_REACH)):
-        is_established = other.state.status == "present" and not other.is_doubtful
+        is_established = other.state.status == "present" and not (other.is_doubtful or other.is_unnamed)
         is_on_floor = on_one_floor(floor_point(node), floor_point(other), view.settings)
         if other.number != node.number and is_established and is_on_floor:
             relation = relation_between(box, BoundingBox.of(other))
