@@ -5,6 +5,7 @@ import pytest
 
 from tests.appearance.stand_in import DIMENSIONS, direction
 from tests.map.scenery import look, the, thing
+from tests.support import frame
 
 COLOURS = {"red": 200, "green": 130, "blue": 60}
 
@@ -65,3 +66,11 @@ def test_a_region_under_one_of_two_neighbours_does_not_part_them(memory):
     )
     relations = memory.show(the(memory, "cup").id).relations
     assert [(each.relation, each.object.label) for each in relations] == [("next to", "bowl")]
+
+
+def test_a_label_with_the_text_of_a_region_is_a_label_like_any_other(memory):
+    for time in (1, 2, 3):
+        memory.append(*sees(time, thing("(unnamed)", 2), regions=[region(0)]))
+        memory.append(*frame(time + 0.5, 50, 0, "(unnamed)"))
+    assert [(each.label, each.sightings) for each in memory.objects(all=True)] == [("(unnamed)", 3)] * 2
+    assert (memory.status().objects, len(memory.find("(unnamed)").objects)) == (2, 2)

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
@@ -81,12 +80,10 @@ def support_of(sighting: Sighting) -> float:
 def with_vote(votes: dict[str, float], sighting: Sighting, support: float) -> dict[str, float]:
     """Return each label's share after a sighting, the greatest first. A tie keeps its order.
 
-    `support` is that of all the object's sightings, with this one. A region has no vote against a label.
+    `support` is that of all the object's sightings, with this one.
     """
-    if sighting.label == UNNAMED or (len(votes) == 1 and sighting.label in votes):
+    if len(votes) == 1 and sighting.label in votes:
         return votes
-    if UNNAMED in votes:
-        return {sighting.label: 1.0}
     label, weight = sighting.label, max(support_of(sighting) / support, 1 / VOTE_WINDOW)
     shares = {text: share * (1 - weight) for text, share in votes.items()}
     shares[label] = shares.get(label, 0.0) + weight

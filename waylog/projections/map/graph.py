@@ -189,7 +189,10 @@ class ObjectGraph:
         """Store a node that has gained one sighting, with that sighting."""
         self._put(before, after, stored.sighting.id)
         self._sightings.put((after.number, stored.number), stored)
-        if before is None or (stored.sighting.label != before.state.label and not _is_overruled(after)):
+        is_new_label = before is None or (
+            stored.sighting.label != before.state.label and not _is_overruled(after)
+        )
+        if is_new_label and not stored.is_region:
             self._index_label(stored.sighting.label, after.number)
 
     def rewrite(
@@ -257,8 +260,6 @@ class ObjectGraph:
 
     def _index_label(self, label: str, number: int) -> None:
         """File a node under a label, and add the label to the text index if it is new."""
-        if label == UNNAMED:
-            return
         self._by_label.put((label, number), number)
         if not self._known_labels.get(label):
             self._known_labels.put((label,), True)
@@ -297,6 +298,7 @@ def _search_key(node: ObjectNode) -> tuple[bool, bool, str]:
 
 def _search_labels(node: ObjectNode, sightings: Iterable[StoredSighting]) -> set[str]:
     """Return the labels to file a node under. A person's label replaces all of the detector's."""
+    own = set() if node.is_region and node.state.label == UNNAMED else {node.state.label}
     if _is_overruled(node):
-        return {node.state.label} if node.is_listed else set()
-    return {node.state.label, *(stored.sighting.label for stored in sightings)}
+        return own if node.is_listed else set()
+    return own | {stored.sighting.label for stored in sightings if not stored.is_region}

@@ -23,6 +23,8 @@ SETTLING_SECONDS = 600.0
 """A single sighting that has stood so long without contradiction is established."""
 MAX_CROPS = 32
 """The most that an object keeps. The perceiver sends few, so only what moves or is large comes near it."""
+REGIONS = ""
+"""What the grid files regions under. No label is empty."""
 
 
 class MissingInterval(Value, frozen=True, array_like=True):
@@ -111,6 +113,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
     """Whether an edit of it is in force or an entity is bound to it, so that it is never doubted."""
     crops: tuple[StoredCrop, ...] = ()
     """Its newest embedded crops."""
+    is_region: bool = False
+    """Whether all of its sightings are regions."""
 
     @classmethod
     def from_sighting(cls, number: int, stored: StoredSighting, settings: Settings) -> "ObjectNode":
@@ -135,7 +139,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
         )
         motion = Motion(time, sighting.position, sighting.position) if estimate.source == "measured" else None
         level, detection = sighting.robot_height, _last_detection(None, stored)
-        return cls(number, state, estimate, sighting.label, time, time, existence, level, motion, detection)
+        node = cls(number, state, estimate, sighting.label, time, time, existence, level, motion, detection)
+        return replace(node, is_region=True) if stored.is_region else node
 
     @property
     def is_listed(self) -> bool:
@@ -150,12 +155,14 @@ class ObjectNode(Value, frozen=True, array_like=True):
     @property
     def is_unnamed(self) -> bool:
         """Whether it is only a region, which no person has edited or bound. Only its appearance finds it."""
-        return self.state.label == UNNAMED and not self.is_trusted
+        return self.is_region and self.state.label == UNNAMED and not self.is_trusted
 
     @property
     def filed_label(self) -> str | None:
         """The label under which the grid has it, or None if sightings should not find it."""
-        return None if self.existence.has_passed and not self.is_trusted else self.match_label
+        if self.match_label is None or (self.existence.has_passed and not self.is_trusted):
+            return None
+        return REGIONS if self.is_region else self.match_label
 
     def is_established(self, time: float, settings: Settings) -> bool:
         """Return whether it had earned belief by its last sighting, as judged at a ledger time.
@@ -235,7 +242,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
                 estimate = estimate.plus(sighting, settings)
                 viewpoint = _viewpoint(old, sighting, estimate)
             level, detection = sighting.robot_height, _last_detection(detection, stored)
-        labels = with_vote(old.labels, sighting, existence.support)
+        votes = {sighting.label: 1.0} if self.is_region else old.labels  # A region has no vote.
+        labels = old.labels if stored.is_region else with_vote(votes, sighting, existence.support)
         label, match_label = old.label, self.match_label
         if existence.has_detection and not self.is_label_fixed:
             label = match_label = next(iter(labels))
@@ -272,6 +280,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
             last_detection=detection,
             missing_intervals=intervals,
             moves=moves,
+            is_region=self.is_region and stored.is_region,
         )
 
     def recomputed_from(

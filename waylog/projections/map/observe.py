@@ -18,7 +18,7 @@ from waylog.projections.map.grid import GridCell
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.pose_join import PosedObservation
 from waylog.projections.map.replacement import split_replacement
-from waylog.projections.map.sightings import AIM_METRES, StoredSighting, aim_of, sightings_of
+from waylog.projections.map.sightings import AIM_METRES, StoredSighting, aim_of, region_ids, sightings_of
 from waylog.projections.map.spatial_match import range_of
 from waylog.projections.map.surroundings import Surroundings
 from waylog.projections.map.trajectories import Pose
@@ -26,7 +26,6 @@ from waylog.projections.map.vicinity import pair_by_vicinity, search_points
 from waylog.projections.store.tables import TableStore
 from waylog.projections.store.vectors import VectorTable
 from waylog.schemas.events import LabelsSeen
-from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import Sighting
 from waylog.schemas.settings import Settings
 
@@ -78,7 +77,8 @@ class LabelFolder:
         assert isinstance(event, LabelsSeen)
         graph, view = self._graph, DepthView.of(event, offset, time)
         sightings, crops = sightings_of(event, pose, settings), store_crops(graph, event, offset)
-        named = {slot: sighting for slot, sighting in enumerate(sightings) if sighting.label != UNNAMED}
+        unnamed_ids = region_ids(event)
+        named = {slot: sighting for slot, sighting in enumerate(sightings) if sighting.id not in unnamed_ids}
         unique = {slot: sighting for slot, sighting in named.items() if not sighting.duplicate_of}
         changes, reach = list(tracking.lose_tracks(graph, time, settings)), self._reach(event, named.values())
         if reach is None and view is None and not event.regions:  # Bare labels need none of the geometry.
@@ -169,13 +169,13 @@ class LabelFolder:
         event, pose, (offset, *_), time = posed
         assert isinstance(event, LabelsSeen)
         graph, first, changes = self._graph, self._graph.counts.sightings, dict[str, NodeChange]()
-        pairs, crops, starts, moves = pairing
+        (pairs, crops, starts, moves), regions = pairing, region_ids(event)
         for slot, sighting in enumerate(sightings):
-            aim = aim_of(sighting, event, pose, view)
+            aim = None if sighting.id in regions else aim_of(sighting, event, pose, view)
             lacks_depth = bool(aim and aim.point and view)
             stored = StoredSighting(first + slot, sighting, pose.yaw, offset, slot, time, aim, lacks_depth)
             if crops and (crop := crops.get(sighting.id)):
-                stored = replace(stored, crop=crop, is_move=slot in moves)
+                stored = replace(stored, crop=crop, is_move=slot in moves, is_region=sighting.id in regions)
             if sighting.duplicate_of:
                 node = graph.node(changes[sighting.duplicate_of].after.number)
                 change = NodeChange(node, node, "graph.duplicate", sighting)

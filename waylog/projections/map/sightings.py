@@ -14,7 +14,7 @@ from waylog.projections.map.rays import MIN_RAY_DISTANCE, add_scaled, distance, 
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import Label, LabelsSeen
-from waylog.schemas.fields import UNNAMED, Value
+from waylog.schemas.fields import Value
 from waylog.schemas.identity import id_prefix
 from waylog.schemas.records import Position, Ray, Sighting
 from waylog.schemas.settings import Settings
@@ -50,7 +50,7 @@ class StoredSighting(Value, frozen=True, array_like=True):
     """Its index among the labels of its stored observation."""
     ledger_time: float
     aim: Aim | None = None
-    """None for a bare label."""
+    """None for a bare label. A region has none either: it is reported once, so no frame misses it."""
     lacks_depth: bool = False
     """Whether it is a box without depth, in a frame that has depth."""
     misses: float = 0.0
@@ -60,11 +60,19 @@ class StoredSighting(Value, frozen=True, array_like=True):
     in_motion: bool = False
     """Whether the object was tracked in motion."""
     crop: StoredCrop | None = None
+    is_region: bool = False
+    """Whether it is one of its observation's regions. A label may have the same text as those."""
 
 
 def sighting_id(event_hash: str, index: int) -> str:
     """Return a sighting's id: the hash of its event, and the index of its label in three hex digits."""
     return f"{event_hash}{index:03x}"
+
+
+def region_ids(frame: LabelsSeen) -> set[str]:
+    """Return the ids of the sightings that an observation's regions make."""
+    indexes = range(len(frame.labels), len(frame.labels_and_regions))
+    return {sighting_id(id_prefix(frame.key), index) for index in indexes}
 
 
 def counted(sightings: Iterable[StoredSighting]) -> Iterator[StoredSighting]:
@@ -83,16 +91,15 @@ def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sigh
     for index, label in enumerate(frame.labels_and_regions):
         by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
     sightings = [sighting for same in by_label.values() for sighting in same]
-    if not (originals := _originals(sightings, settings)):
+    regions = region_ids(frame)
+    if not (originals := _originals([seen for seen in sightings if seen.id not in regions], settings)):
         return sightings
     marked = (replace(sighting, duplicate_of=originals.get(sighting.id)) for sighting in sightings)
     return sorted(marked, key=lambda sighting: sighting.duplicate_of is not None)
 
 
 def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose, view: DepthView | None) -> Aim | None:
-    """Return where a sighting lay in the field of view, or None for a bare label or a region."""
-    if sighting.label == UNNAMED:
-        return None  # A region is reported once, so a frame without it is no miss.
+    """Return where a sighting lay in the field of view, or None for a bare label."""
     if sighting.position_source == "measured":
         was_clear = bool(view and is_in_clear_view(PositionEstimate.of(sighting), view, math.inf))
         return Aim(relative_to(frame, pose, sighting.position), None, was_clear)
@@ -155,7 +162,7 @@ def _originals(sightings: list[Sighting], settings: Settings) -> dict[str, str]:
 
     Boxes in the image are compared with each other. Sightings without one are compared by their 3D boxes.
     """
-    if len(boxed := [seen for seen in sightings if (seen.box or seen.width) and seen.label != UNNAMED]) < 2:
+    if len(boxed := [seen for seen in sightings if seen.box or seen.width]) < 2:
         return {}
     ranked = sorted(boxed, key=lambda seen: (seen.position_source != "measured", -(seen.score or 0)))
     in_image = [(seen, seen.box) for seen in ranked if seen.box]

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from waylog.projections.map.estimate import ZERO, extent_of
 from waylog.projections.map.grid import GridCell
+from waylog.projections.map.nodes import REGIONS
 from waylog.projections.map.rays import to_camera_coordinates
 from waylog.projections.map.spatial_match import GATE_EXTENTS, range_of
 from waylog.schemas.events import View
-from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
 
@@ -24,7 +24,7 @@ class Surroundings:
     def __init__(self, cells: Iterable[GridCell], *, unnamed: bool = False) -> None:
         """Take the nodes that a detector has named or, with `unnamed`, the others."""
         groups = (
-            same for cell in cells for label, same in cell.nodes.items() if (label == UNNAMED) == unnamed
+            same for cell in cells for label, same in cell.nodes.items() if (label == REGIONS) == unnamed
         )
         entries = {number: entry for same in groups for number, entry in same.items()}
         numbers = sorted(number for number, entry in entries.items() if len(entry) > 2)

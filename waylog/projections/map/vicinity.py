@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from waylog.projections.map.cells import CELL_METRES
 from waylog.projections.map.graph import ObjectGraph
-from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.nodes import REGIONS, ObjectNode
 from waylog.projections.map.rays import add_scaled
 from waylog.projections.map.spatial_match import POSITION_MATCH, VICINITY_MATCH, SpatialMatch, match_position
 from waylog.projections.store.vectors import VectorTable
-from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
 
@@ -43,7 +42,7 @@ def like_nodes_near(
     points = {point[:2] for sighting in sightings for point in search_points(sighting, settings)}
     for match_label, number in graph.grid.near_any(points, settings.graph_radius):
         nearby[match_label].append(number)
-    nearby.pop(UNNAMED, None)
+    nearby.pop(REGIONS, None)
 
     similar: dict[str, set[int]] = {sighting.label: set() for sighting in sightings}
     if nearby:
