@@ -46,6 +46,14 @@ def test_an_unnamed_thing_can_be_merged_into_an_object(room):
     assert (room.status().objects, found(room)) == (2, before)
 
 
+def test_an_object_that_is_merged_into_an_unnamed_thing_gives_it_its_name(room):
+    (ball, _), (green, _), _ = before = found(room)
+    room.merge(green, ball)
+    assert (room.show(ball).object.label, len(room.find("box").objects)) == ("box", 2)
+    room.undo()
+    assert (room.status().objects, found(room), best(room, "red ball").label) == (2, before, "(unnamed)")
+
+
 @pytest.mark.slow
 def test_the_past_has_only_the_crops_of_its_time(room):
     before, offset = found(room), room.verify().offset

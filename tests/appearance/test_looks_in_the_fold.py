@@ -5,7 +5,7 @@ import pytest
 
 from tests.appearance.stand_in import DIMENSIONS, direction
 from tests.map.scenery import look, the, thing
-from tests.support import frame
+from tests.support import frame, values
 
 COLOURS = {"red": 200, "green": 130, "blue": 60}
 
@@ -74,3 +74,11 @@ def test_a_label_with_the_text_of_a_region_is_a_label_like_any_other(memory):
         memory.append(*frame(time + 0.5, 50, 0, "(unnamed)"))
     assert [(each.label, each.sightings) for each in memory.objects(all=True)] == [("(unnamed)", 3)] * 2
     assert (memory.status().objects, len(memory.find("(unnamed)").objects)) == (2, 2)
+
+
+def test_a_region_that_took_a_name_by_a_merge_gets_the_sightings_of_that_name(memory):
+    memory.append(*sees(1, thing("cup", 2, 1)), *sees(50, regions=[region(0)]))
+    unnamed = values(memory, "mutations")[-1]["after"]["id"]
+    memory.merge(the(memory, "cup").id, unnamed)
+    memory.append(*sees(100, thing("cup", 2)))
+    assert [(each.id, each.label, each.sightings) for each in memory.objects()] == [(unnamed, "cup", 3)]

@@ -11,7 +11,7 @@ from waylog.projections.map.nodes import MissingInterval, ObjectNode
 from waylog.projections.outputs import EventRefused, UnknownName
 from waylog.projections.store.tables import TableStore
 from waylog.schemas import edits
-from waylog.schemas.fields import Value
+from waylog.schemas.fields import UNNAMED, Value
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import ObjectState
 from waylog.schemas.settings import Settings
@@ -183,7 +183,9 @@ class ObjectEditor:
             check_one_entity(node, into, entities)
         elif not edit.was_applied:
             raise EventRefused("an object cannot be merged into itself")
-        labelled = self._rewrite(into, into.with_label(_label_seen(edit, 1, into)), "review.merge")
+        if (label := _label_seen(edit, 1, into)) == UNNAMED:
+            label = _label_seen(edit, 0, node)
+        labelled = self._rewrite(into, into.with_label(label), "review.merge")
         if node.number == into.number:  # The rules have come to agree with the person.
             return [labelled]
         edit_settings = settings.changed(edit.basis.settings) if edit.basis else settings

@@ -62,6 +62,8 @@ def _heir(into: ObjectNode, node: ObjectNode) -> ObjectNode:
     """Return the survivor of a merge with what was said of the merged node, where nothing was said of it."""
     if node.is_label_fixed and not into.is_label_fixed:
         into = into.with_label(node.state.label).with_state(confirmed=node.state.confirmed)
+    if into.is_region and node.match_label:
+        into = replace(into, match_label=node.match_label)
     return replace(into, is_trusted=into.is_trusted or node.is_trusted)
 
 
