@@ -6,6 +6,7 @@ import pytest
 from tests.appearance.stand_in import DIMENSIONS, direction
 from tests.map.scenery import look, the, thing
 from tests.support import frame, values
+from waylog.projections.store.crop_vectors import CropVectors
 
 COLOURS = {"red": 200, "green": 130, "blue": 60}
 
@@ -82,3 +83,14 @@ def test_a_region_that_took_a_name_by_a_merge_gets_the_sightings_of_that_name(me
     memory.merge(the(memory, "cup").id, unnamed)
     memory.append(*sees(100, thing("cup", 2)))
     assert [(each.id, each.label, each.sightings) for each in memory.objects()] == [(unnamed, "cup", 3)]
+
+
+def test_changes_pair_many_boxes_and_read_each_crop_once(memory, monkeypatch):
+    rows, read, vector = range(20), [], CropVectors.vector
+    memory.append(*sees(1, *(box(y, "red", word=f"box {y}") for y in rows)))
+    memory.mark_missing([each.id for each in memory.objects()])
+    memory.append(*sees(100, *(box(-y, "red", x=52, word=f"box {y}") for y in rows), x=50))
+    monkeypatch.setattr(CropVectors, "vector", lambda *args: read.append(args) or vector(*args))
+    moves = [change for change in memory.changes() if change.change == "moved"]
+    assert sorted((move.start[1], move.object.position[1]) for move in moves) == [(y, -y) for y in rows]
+    assert len(read) == 2 * len(rows)

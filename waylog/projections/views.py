@@ -10,7 +10,7 @@ from functools import partial
 from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.fold import Projection
-from waylog.projections.map.appearance import UNLIKE, footprints_near, likeness, lookalike
+from waylog.projections.map.appearance import UNLIKE, clear_best, footprints_near, likenesses
 from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
@@ -121,7 +121,7 @@ class CropsView:
         self._crops, self.owner, self.offset = graph.crops, graph.owner_of_crop, graph.crops.offset
         self.blocks, self.vector, self.conflict = graph.crops.blocks, graph.crops.vector, graph.crops.conflict
         self.footprints_near = partial(footprints_near, graph)
-        self.likeness, self.lookalike = partial(likeness, graph), partial(lookalike, graph)
+        self.likenesses = partial(likenesses, graph)
 
     def __len__(self) -> int:
         return len(self._crops)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Literal
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from waylog.projections.views import (
     UNLIKE,
@@ -14,6 +16,7 @@ from waylog.projections.views import (
     ScopeView,
     StoredEdit,
     StoredSighting,
+    clear_best,
     counted,
 )
 from waylog.queries.visibility import Visibility
@@ -109,10 +112,13 @@ def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:
         by_label[node.state.label] += filter(lambda change: since <= change.time <= until, _changes_of(node))
     all_changes = []
     for changes in by_label.values():
-        for gone, new in list(_inferred_moves(view.map, changes)):
-            move = replace(new, change="moved", start=gone.object.position, was=gone.object.id)
-            changes = [*(change for change in changes if change not in (gone, new)), move]
-        all_changes += changes
+        moves = list(_inferred_moves(view.map, changes))
+        paired = {id(change) for pair in moves for change in pair}
+        all_changes += [change for change in changes if id(change) not in paired]
+        all_changes += [
+            replace(new, change="moved", start=gone.object.position, was=gone.object.id)
+            for gone, new in moves
+        ]
     return sorted(all_changes, key=lambda change: (change.time, change.object.id))
 
 
@@ -123,24 +129,26 @@ def _inferred_moves(graph: MapView, changes: list[MapChange]) -> Iterator[tuple[
     """
     all_gone = [change for change in changes if change.change == change.object.status == "missing"]
     all_new = [change for change in changes if change.change == "appeared"]
+    gone_crops = [graph.named(change.object.id).crops for change in all_gone]
+    if len(all_gone) != 1 and not any(gone_crops):
+        return
+    table = graph.crops.likenesses(gone_crops, [graph.named(change.object.id).crops for change in all_new])
+    last_seen = np.array([change.object.last_seen for change in all_gone])
+    appeared = np.array([change.time for change in all_new])
+    for row, gone in enumerate(all_gone):
+        if len(all_gone) == 1 or gone_crops[row]:
+            column = _counterpart(table[row], appeared > last_seen[row])
+            if column is not None and _counterpart(table[:, column], appeared[column] > last_seen) == row:
+                yield gone, all_new[column]
 
-    def counterpart(change: MapChange, others: list[MapChange]) -> MapChange | None:
-        crops, nodes = graph.named(change.object.id).crops, [graph.named(other.object.id) for other in others]
-        if len(others) == 1:
-            return others[0] if graph.crops.likeness(crops, nodes[0].crops) != UNLIKE else None
-        best = graph.crops.lookalike(crops, nodes)
-        return others[nodes.index(best)] if best else None
 
-    for gone in all_gone:
-        if len(all_gone) > 1 and not graph.named(gone.object.id).crops:
-            continue
-        new = counterpart(gone, [change for change in all_new if change.time > gone.object.last_seen])
-        if (
-            new
-            and counterpart(new, [change for change in all_gone if new.time > change.object.last_seen])
-            is gone
-        ):
-            yield gone, new
+def _counterpart(likenesses: NDArray[np.float64], fits: NDArray[np.bool_]) -> int | None:
+    """Return the index of the only change that fits in time, or else of the one that looks clearly best."""
+    indexes = np.flatnonzero(fits)
+    if len(indexes) == 1:
+        return None if likenesses[indexes[0]] == UNLIKE else int(indexes[0])
+    best = clear_best(likenesses[indexes])
+    return None if best is None else int(indexes[best])
 
 
 def edit_summary(edit: StoredEdit) -> EditSummary:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from waylog.projections.map.footprints import Footprint, StoredCrop, footprint_of
+from waylog.projections.map.footprints import Footprint, StoredCrop, footprint_of, have_same_colours
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.rays import distance
@@ -40,18 +42,32 @@ def without_appearance(event: LabelsSeen) -> LabelsSeen:
     return replace(event, labels=labels, regions=None, image_model=None)
 
 
-def likeness(graph: ObjectGraph, ours: Sequence[StoredCrop], theirs: Sequence[StoredCrop]) -> float | None:
-    """Return the greatest cosine between two things' crops of like colours, or None if either has no crop.
+def likenesses(
+    graph: ObjectGraph, rows: Sequence[Sequence[StoredCrop]], columns: Sequence[Sequence[StoredCrop]]
+) -> NDArray[np.float64]:
+    """Return the likeness of each pair of things, given by their crops. It is NaN if either has none.
 
-    Its scale depends on the model, so it is only ever compared with another likeness, or with `UNLIKE`.
+    A likeness is the greatest cosine between two things' crops of like colours. Its scale depends on the
+    model, so it is only ever compared with another likeness, or with `UNLIKE`.
     """
-    if not (ours and theirs):
-        return None
-    table = cosines(*([graph.crops.vector(crop.number) for crop in crops] for crops in (ours, theirs)))
-    pairs = ((a, b, table[row, column]) for row, a in enumerate(ours) for column, b in enumerate(theirs))
-    return max(
-        (float(cosine) for a, b, cosine in pairs if a.footprint.has_colours_of(b.footprint)), default=UNLIKE
+    table, counts = np.full((len(rows), len(columns)), np.nan), np.array(list(map(len, columns)), int)
+    theirs = [crop for crops in columns for crop in crops] if any(rows) else []
+    vectors, footprints = (
+        [graph.crops.vector(crop.number) for crop in theirs],
+        [crop.footprint for crop in theirs],
     )
+    starts = (counts.cumsum() - counts)[counts > 0]
+    for row, ours in zip(table, rows, strict=True):
+        if ours and theirs:
+            pairs = cosines([graph.crops.vector(crop.number) for crop in ours], vectors)
+            pairs[~have_same_colours([crop.footprint for crop in ours], footprints)] = UNLIKE
+            row[counts > 0] = np.maximum.reduceat(pairs.max(axis=0), starts)
+    return table
+
+
+def likeness(graph: ObjectGraph, ours: Sequence[StoredCrop], theirs: Sequence[StoredCrop]) -> float | None:
+    """Return the likeness of two things, or None if either has no crop."""
+    return float(likenesses(graph, [ours], [theirs])[0, 0]) if ours and theirs else None
 
 
 def look_unlike(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:
@@ -59,18 +75,20 @@ def look_unlike(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:
     return likeness(graph, a.crops, b.crops) == UNLIKE
 
 
+def clear_best(values: NDArray[np.float64]) -> int | None:
+    """Return the index of the likeness that is clearly the greatest, or None if none is or one is unknown."""
+    if not len(values) or np.isnan(values).any():
+        return None
+    runner_up = np.partition(values, -2)[-2] if len(values) > 1 else UNLIKE
+    return int(values.argmax()) if values.max() - runner_up >= LIKENESS_MARGIN else None
+
+
 def lookalike(
-    graph: ObjectGraph, crops: Sequence[StoredCrop], nodes: Iterable[ObjectNode]
+    graph: ObjectGraph, crops: Sequence[StoredCrop], nodes: Sequence[ObjectNode]
 ) -> ObjectNode | None:
     """Return the node that some crops look clearly most like, or None if appearance cannot tell."""
-    ranked = []
-    for node in nodes:
-        if (value := likeness(graph, crops, node.crops)) is None:
-            return None
-        ranked.append((value, node))
-    ranked.sort(key=lambda pair: -pair[0])
-    runner_up = ranked[1][0] if len(ranked) > 1 else UNLIKE
-    return ranked[0][1] if ranked and ranked[0][0] - runner_up >= LIKENESS_MARGIN else None
+    best = clear_best(likenesses(graph, [crops], [node.crops for node in nodes])[0])
+    return None if best is None else nodes[best]
 
 
 def find_newcomer(

@@ -188,7 +188,7 @@ class EntityBindings:
             for other in self._like_nodes(matches[0], settings)
             if other.crops and other.latest < candidate.earliest and other.state.status == "missing"
         ]
-        rivals = {node.number: node for node in (*matches, *earlier)}.values()
+        rivals = list({node.number: node for node in (*matches, *earlier)}.values())
         if len(rivals) > 1 and (best := lookalike(graph, candidate.crops, rivals)):
             return [node for node in matches if node.number == best.number]
         return [node for node in matches if not look_unlike(graph, candidate, node)]

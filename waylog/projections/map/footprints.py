@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from waylog.projections.map.rays import add_scaled, distance, dot
 from waylog.schemas.events import Label
 from waylog.schemas.records import Position
@@ -51,6 +54,17 @@ class Footprint(NamedTuple):
         """Return how far some colours are from the crop's, as a share of what one thing's may differ by."""
         channels = zip(COLOUR_WEIGHTS, self.colours, colours, strict=True)
         return math.sqrt(sum(weight * weight * (a - b) * (a - b) for weight, a, b in channels)) / SAME_COLOURS
+
+
+def have_same_colours(ours: Sequence[Footprint], theirs: Sequence[Footprint]) -> NDArray[np.bool_]:
+    """Return the matrix of `has_colours_of`. Its sums are exact, so the two always agree."""
+    a, b = (
+        np.frombuffer(b"".join(footprint.colours for footprint in side), np.uint8).reshape(-1, 6)
+        * np.array(COLOUR_WEIGHTS)
+        for side in (ours, theirs)
+    )
+    squares: NDArray[np.float64] = np.square(a[:, None] - b).sum(axis=2)
+    return squares <= SAME_COLOURS * SAME_COLOURS
 
 
 class StoredCrop(NamedTuple):
