@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.appearance.scenes import BLUE_BOX, GREEN_BOX, PATROL, ROOM, Thing, best, embedded, shots
+from tests.appearance.scenes import (
+    BLUE_BOX,
+    FOCAL,
+    GREEN_BOX,
+    PATROL,
+    ROOM,
+    WIDTH,
+    Thing,
+    best,
+    embedded,
+    shots,
+)
 from tests.support import values
 from waylog.perception.budget import FIRST_FRAME_CROPS
 
@@ -53,3 +64,13 @@ def test_a_crowded_frame_keeps_to_its_share(model, memory):
     crowd = [Thing("blue", "box", y / 2.5, "box", up / 2.5) for y in range(-3, 4) for up in range(-2, 3)]
     memory.append(*shots([1], *crowd))
     assert embedded(memory) == [FIRST_FRAME_CROPS]
+
+
+def test_a_far_thing_that_has_only_bearings_is_paid_for_once(model, memory):
+    stops = -3, -1.5, 0, 1.5, 3
+    for time, y in enumerate(stops * 2):
+        middle = WIDTH / 2 + FOCAL * y / 15
+        car = {"text": "car", "box": [middle - 8, 52, middle + 8, 68]}
+        memory.append(*shots([time], y=y, depth=None, detections=[car]))
+    assert [car.position[:2] for car in memory.objects()] == [pytest.approx((15, 0), abs=0.1)]
+    assert embedded(memory) == [1] * len(stops) + [0] * len(stops)

@@ -75,5 +75,9 @@ def _footprints_around(view: ScopeView, event: LabelsSeen) -> list[Footprint]:
         camera = list(pose.position)
     else:
         return []
-    ranges = (math.dist(camera, label.position) for label in event.labels if label.position)
+    ranges = (
+        math.dist(camera, label.position) if label.position else view.settings.graph_range
+        for label in event.labels
+        if label.position or label.bearing
+    )
     return view.map.crops.footprints_near(camera[0], camera[1], max(MAX_REGION_METRES, *ranges, 0) + 1)
