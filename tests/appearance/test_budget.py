@@ -14,7 +14,7 @@ from tests.appearance.scenes import (
     embedded,
     shots,
 )
-from tests.support import values
+from tests.support import pose, reasons, running, values
 from waylog.perception.budget import FIRST_FRAME_CROPS
 
 
@@ -74,3 +74,11 @@ def test_a_far_thing_that_has_only_bearings_is_paid_for_once(model, memory):
         memory.append(*shots([time], y=y, depth=None, detections=[car]))
     assert [car.position[:2] for car in memory.objects()] == [pytest.approx((15, 0), abs=0.1)]
     assert embedded(memory) == [1] * len(stops) + [0] * len(stops)
+
+
+def test_a_frame_counts_while_it_waits_for_a_pose_and_not_once_it_is_rejected(model, memory):
+    first, second, third = shots([100, 101, 200], GREEN_BOX, depth=None, camera_pose=None)[1::2]
+    with running(memory, image_embedder=model):
+        for event in (pose(0), first, second, pose(200), third):
+            memory.append(event)
+    assert (len(reasons(memory)), embedded(memory)) == (2, [1, 0, 1])

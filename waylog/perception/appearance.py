@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from waylog.perception.budget import MAX_REGION_METRES, KnownFootprints, choose_
 from waylog.perception.crops import crop
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.projections.views import Footprint, ScopeView
-from waylog.schemas.events import Appearance, LabelsSeen
+from waylog.schemas.events import Appearance, LabelsSeen, Origin
 
 OpenView = Callable[[str], AbstractContextManager[ScopeView]]
 """A function that opens a view of the scope with a name."""
@@ -24,17 +25,33 @@ MAX_UNFOLDED_FRAMES = 1000
 logger = logging.getLogger(__name__)
 
 
+class UnfoldedFrame(NamedTuple):
+    """A frame whose crops are on their way to the map."""
+
+    origin: Origin | None
+    robot: str
+    time: float
+    footprints: list[Footprint]
+
+    def is_past(self, view: ScopeView) -> bool:
+        """Return whether the fold has read the frame and does not hold it for a pose, as after a reject."""
+        if not self.origin or self.origin.number is None:
+            return False
+        is_read = view.progress(self.origin.source).next_number > self.origin.number
+        return is_read and not view.poses.waiting_between(self.robot, self.time, self.time)
+
+
 class CropEmbedder:
     """The step of a perceiver that embeds crops.
 
     It learns from the map what has been embedded, so a restart or another robot pays for nothing again. For
-    itself it remembers only the frames that the map has yet to take in.
+    itself it remembers only the frames that the map has yet to take in or reject.
     """
 
     def __init__(self, open_view: OpenView) -> None:
         self._open_view, self._warn_once = open_view, cache(logger.warning)
-        self._unfolded: defaultdict[str, dict[tuple[str, str, str], list[Footprint]]] = defaultdict(dict)
-        """By scope and by the key of their event, the footprints of those frames, oldest first."""
+        self._unfolded: defaultdict[str, dict[tuple[str, str, str], UnfoldedFrame]] = defaultdict(dict)
+        """Those frames, by scope and by the key of their event, oldest first."""
 
     def __call__(
         self, scope: str, frame: DecodedFrame, event: LabelsSeen, model: ImageEmbedder
@@ -47,10 +64,13 @@ class CropEmbedder:
             if conflict := view.map.crops.conflict(model.name):
                 self._warn_once("Frames of scope %r get no appearance: %s.", scope, conflict)
                 return event
-            for key in [*filter(view.map.has_observation, unfolded), *list(unfolded)[:-MAX_UNFOLDED_FRAMES]]:
+            done = [
+                key for key, old in unfolded.items() if view.map.has_observation(key) or old.is_past(view)
+            ]
+            for key in [*done, *list(unfolded)[:-MAX_UNFOLDED_FRAMES]]:
                 unfolded.pop(key, None)
             footprints = _footprints_around(view, event)
-        known = KnownFootprints([*footprints, *(one for frame in unfolded.values() for one in frame)])
+        known = KnownFootprints([*footprints, *(one for old in unfolded.values() for one in old.footprints)])
         if not (chosen := choose_crops(frame, event.labels, known)):
             return event
         vectors = model.embed_pictures(
@@ -63,7 +83,9 @@ class CropEmbedder:
                 regions.append(embedded)
             else:
                 labels[index] = embedded
-        unfolded[event.key] = [candidate.footprint for candidate in chosen]
+        unfolded[event.key] = UnfoldedFrame(
+            frame.frame.origin, event.robot, event.time, [candidate.footprint for candidate in chosen]
+        )
         return replace(event, labels=tuple(labels), regions=regions or None, image_model=model.name)
 
 

@@ -139,6 +139,7 @@ class PosesView:
         self._trajectories, self._gap = projection.map.pose_join.trajectories, projection.settings.pose_gap
         self.all, self.around = self._trajectories.all, self._trajectories.around
         self.at = partial(self._trajectories.at, gap=self._gap)
+        self.waiting_between = projection.map.pose_join.waiting.between
 
     def count_usable(self, correction: CorrectTrajectory) -> int:
         """Return how many of a correction's keyframes the poses cover. Raises `EventRefused` if none."""
