@@ -128,6 +128,18 @@ def test_another_model_is_refused_and_perceive_embeds_anew(room, model, local, t
     assert (image_models(anew) - {None}, BALL.is_at(best(anew, "red ball").position)) == ({other}, True)
 
 
+@pytest.mark.parametrize("is_same", [False, True])
+def test_an_expired_frame_keeps_its_appearances_only_under_their_own_model(
+    room, model, local, tmp_path, is_same
+):
+    name = model if is_same else write_model(tmp_path / "other", 96)
+    room.purge(frames=True, until=1)
+    room.perceive("anew", detector="none", captioner="none", image_embedder=name)
+    anew = local.memory(scope="anew")
+    assert (image_models(anew) - {None}, reasons(anew), bool(embedded(anew)[0])) == ({name}, [], is_same)
+    assert BALL.is_at(best(anew, "red ball").position)
+
+
 def test_a_perceiver_with_another_model_gives_labels_alone(room, local, monkeypatch, tmp_path, caplog):
     before = embedded(room)
     room.close()

@@ -76,7 +76,10 @@ def perceived_again(handle: ScopeHandle, into: str, models: IngestOptions) -> Re
         raise NotFoundError(f"Scope {handle.scope!r} has no frames, so there is nothing to perceive.")
     inputs = islice(read_history(handle, "perceive"), past.total)
     keeps_detections = (models.detector or "").lower() == NO_MODEL
-    events = history.with_frames(handle.visible_log(), inputs, own_detections=keeps_detections)
+    image_model = handle.components.choose_models(models, has_detections=False).image_embedder
+    events = history.with_frames(
+        handle.visible_log(), inputs, own_detections=keeps_detections, image_model=image_model
+    )
     recording = Recording(short_hash(past.source, "perceive"), events, has_frames=True, needs_detector=True)
     handle.components.check_can_perceive(into, recording, models)
     return models.apply(recording)

@@ -27,7 +27,7 @@ from waylog.errors import InvalidInputError, RefusedError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
 from waylog.models.image_embedding import ImageEmbedder
 from waylog.models.verifier import RelationVerifier
-from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, VisionModels
+from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, ModelChoice, VisionModels
 from waylog.processors.counters import Counters, lag
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
@@ -146,11 +146,15 @@ class Components:
 
         return EventFeed(self.log, self.replica, scope, standbys, frame_wait)
 
+    def choose_models(self, options: IngestOptions, *, has_detections: bool) -> ModelChoice:
+        """Return the models that this process would run on a frame with these options."""
+        return self._models.choose(**options.models, has_detections=has_detections)
+
     def check_can_perceive(self, scope: str, recording: Recording, options: IngestOptions) -> None:
         """Check a recording's models before anything is appended. Load them if this process will run them."""
         if not recording.has_frames:
             return
-        choice = self._models.choose(**options.models, has_detections=not recording.needs_detector)
+        choice = self.choose_models(options, has_detections=not recording.needs_detector)
         if choice.image_embedder and choice.needs_image_embedder:
             with self.replica.view(scope) as view:
                 if conflict := view.map.crops.conflict(choice.image_embedder):

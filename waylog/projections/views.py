@@ -10,7 +10,13 @@ from functools import partial
 from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.fold import Projection
-from waylog.projections.map.appearance import UNLIKE, clear_best, footprints_near, likenesses
+from waylog.projections.map.appearance import (
+    UNLIKE,
+    clear_best,
+    footprints_near,
+    likenesses,
+    without_appearance,
+)
 from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit

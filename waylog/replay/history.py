@@ -10,11 +10,18 @@ from msgspec.structs import replace
 
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
-from waylog.projections.views import FIRST_CHECKED_RULES, NO_RECORDINGS
+from waylog.projections.views import FIRST_CHECKED_RULES, NO_RECORDINGS, without_appearance
 from waylog.replay.audit import stored_frame
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
-from waylog.schemas.events import ChangeSettings, ChooseEmbedder, PoseMeasured, RepeatDropped, TextEvent
+from waylog.schemas.events import (
+    ChangeSettings,
+    ChooseEmbedder,
+    LabelsSeen,
+    PoseMeasured,
+    RepeatDropped,
+    TextEvent,
+)
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import CLOCK_EVENTS, SENSOR_EVENTS, Entry, InputEvent, SourceEvent
 from waylog.schemas.settings import Settings
@@ -132,15 +139,17 @@ def offset_before(log: ReadableLog, scope: str, is_past: Callable[[Entry], bool]
 
 
 def with_frames(
-    log: ReadableLog, events: Iterable[InputEvent], *, own_detections: bool
+    log: ReadableLog, events: Iterable[InputEvent], *, own_detections: bool, image_model: str | None
 ) -> Iterator[SourceEvent]:
     """Yield the same history with each stored frame in place of the events that were made of it.
 
     The events of a frame that has expired are kept. With `own_detections`, a frame keeps the detections that
-    it came with.
+    it came with. Labels keep their appearance only if it is by `image_model`, as a scope has one model.
     """
     ref, frame, expired = None, None, 0
     for event in events:
+        if isinstance(event, LabelsSeen) and event.image_model not in (None, image_model):
+            event = without_appearance(event)
         if not ((origin := event.origin) and origin.frame):
             yield event
             continue
