@@ -1,6 +1,8 @@
 """While an endpoint is down, frames wait. Only a frame that is itself at fault is rejected."""
 
 import base64
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +16,7 @@ from waylog.api.operations import status_with_lag
 from waylog.connectors import frame_wait
 from waylog.models import outages, vision
 from waylog.models.remote_vision import RemoteVision
+from waylog.processors.outage_note import OutageNote
 from waylog.schemas.events import Origin, PoseMeasured
 from waylog.schemas.frames import FrameCaptured
 from waylog.topics.log import OutgoingRecord
@@ -112,6 +115,16 @@ def test_an_ingest_says_that_it_waits_gives_up_and_goes_on_later(local, monkeypa
     with scripted(monkeypatch, ROOM):
         assert local.memory().ingest(recording).rejected == 0
     assert (memory.status().captions, status_with_lag(memory)["outage"]) == (2, None)
+
+
+def test_a_note_of_an_outage_stops_no_writer_whose_events_are_being_folded(monkeypatch, tmp_path):
+    monkeypatch.setattr(frame_wait, "time", SimpleNamespace(monotonic=count(step=40).__next__))
+    OutageNote(path := tmp_path / "outage.json").report("It is down.")
+    wait = frame_wait.FrameWait(OutageNote(path), 60)
+    for folded in (1, 2, 3, 4, 4):
+        wait.check(folded)
+    with pytest.raises(UnavailableError, match="It is down"):
+        wait.check(4)
 
 
 def test_a_mistyped_model_is_refused_before_any_frame_is_stored(local, memory, monkeypatch, tmp_path):

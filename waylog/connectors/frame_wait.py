@@ -26,6 +26,7 @@ class FrameWait:
         now, outage = time.monotonic(), self._note.read()
         if folded != self._folded:
             self._folded, self._folded_at = folded, now
+            self._outage_seen_at = now  # The note may be of a perceiver that has stopped.
         if outage is None:
             if now - self._folded_at > QUIET_SECONDS:
                 self._warn(f"None was perceived in {QUIET_SECONDS} s: a model is slow, or does not answer.")
