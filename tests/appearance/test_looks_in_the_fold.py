@@ -94,3 +94,10 @@ def test_changes_pair_many_boxes_and_read_each_crop_once(memory, monkeypatch):
     moves = [change for change in memory.changes() if change.change == "moved"]
     assert sorted((move.start[1], move.object.position[1]) for move in moves) == [(y, -y) for y in rows]
     assert len(read) == 2 * len(rows)
+
+
+def test_a_search_leaves_out_a_model_whose_name_is_too_long_for_a_path(memory):
+    pose, labels = sees(1, box(0, "red"))
+    memory.append(pose, labels | {"image_model": "x" * 400})
+    found = memory.find("box")
+    assert (len(found.objects), "is not on this machine" in found.left_out) == (1, True)

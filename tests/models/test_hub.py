@@ -99,6 +99,7 @@ def test_an_embedder_without_an_owner_is_looked_for_under_sentence_transformers_
     [
         ("lab/typo", "neither a folder nor"),
         ("/no/such/folder", "neither a folder nor"),
+        pytest.param("x" * 400, "neither a folder nor", id="too long for a path"),
         ("lab/old", "safetensors"),
     ],
 )

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.errors import NotFoundError, needs_extra
-from waylog.models.hub import HubModel, model_folder
+from waylog.models.hub import HubModel, is_folder, model_folder
 
 Embedder = Callable[[Sequence[str]], list[bytes]]
 """A function from texts to one vector each, with a signed byte for each dimension."""
@@ -118,7 +118,7 @@ class SentenceModel:
 
     @cached_property
     def _model(self) -> Any:
-        if Path(self._name).is_absolute() and not Path(self._name).is_dir():  # Known without importing torch.
+        if Path(self._name).is_absolute() and not is_folder(self._name):  # Known without importing torch.
             raise NotFoundError(f"Cannot load the model {self._name}: there is no such folder.")
         with needs_extra("models", f"The embedder {self._name}"):
             from sentence_transformers import SentenceTransformer

@@ -64,9 +64,17 @@ def model_folder(model: str | HubModel) -> Path:
 def cached_folder(model: str | HubModel) -> Path | None:
     """Return the folder that a name is, or its complete snapshot in the cache, or None, with no request."""
     name = model if isinstance(model, str) else model.name
-    if name and Path(name).is_dir():
+    if is_folder(name):
         return Path(name)
     return next(filter(None, (repository.complete_snapshot() for repository in _repositories(model))), None)
+
+
+def is_folder(name: str) -> bool:
+    """Return whether a model's name is a folder. One that is too long for a path, or out of reach, is not."""
+    try:
+        return bool(name) and Path(name).is_dir()
+    except OSError:
+        return False
 
 
 def _repositories(model: str | HubModel) -> list["_Repository"]:
