@@ -6,8 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.appearance.test_model_choice import REGION
 from tests.server.conftest import launch
-from tests.support import caption, frame, labels, relation, report, task
+from tests.support import caption, frame, labels, pose, relation, report, task
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -210,3 +211,8 @@ def test_a_token_is_asked_for_and_one_that_reads_offers_no_edit(page, serve, loc
     expect(page.locator("#panel")).to_contain_text("This token can only read.")
     expect(page.locator("#live")).to_have_text("Live")
     assert "reader" not in page.url
+
+
+def test_the_latest_objects_leave_out_unnamed_regions(page, server, memory):
+    memory.append(pose(1), labels(1, "cup", regions=[REGION], image_model="lab/eyes"))
+    expect(visit(page, server).locator("table.objects").get_by_role("link")).to_have_text(["cup"])

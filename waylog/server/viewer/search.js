@@ -8,6 +8,7 @@ import { auditLink, link, objectLink } from "./route.js";
 
 const QUESTION = /\?\s*$|^\s*(where|when|what|which|how|is|are|was|were|did|do|does|have|has|can|take|find)\s/i;
 const ROWS = 30;
+const UNNAMED = "(unnamed)";
 
 const named = (object) => [objectLink(object), " ", object.status !== "present" && badge(object.status)];
 
@@ -22,7 +23,8 @@ export async function map(route, summary) {
   if (!summary.objects) return { content: nothingYet(summary) };
   const { records } = route.at ? { records: [] } : await get("viewer/recent", { limit: 300 });
   const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
-  const latest = [...newest.values()].map(([{ value }]) => value.after).filter((object) => !isDoubtful(object)).slice(0, 15);
+  const isListed = (object) => !isDoubtful(object) && object.label !== UNNAMED;
+  const latest = [...newest.values()].map(([{ value }]) => value.after).filter(isListed).slice(0, 15);
   const content = [
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
     route.at && paragraph("Searches and objects are of that time too, until you press Now."),
