@@ -64,7 +64,8 @@ def test_an_ignored_kind_is_hidden_until_it_is_forgotten(room, kind):
     assert every_list(room) == [["cup"]] * 9
     assert room.status().objects == 1
     assert room.status().digest != digest
-    assert isinstance(hidden(room, "person"), IgnoredObject)
+    person = hidden(room, "person")
+    assert (person.ignored, type(room.show(person.id).object)) == (True, IgnoredObject)
     assert room.find("cup", near="person").objects == []
     assert names(room.find("cup", near="person", all=True).objects) == ["cup"]
     assert room.ignore("person", "vase", forget=True) == []

@@ -13,7 +13,7 @@ from waylog.schemas.records import ObjectState
 
 
 class IgnoredObject(ObjectState, frozen=True):
-    """An object of an ignored kind, as it is given when it is asked for by id or with `all`."""
+    """An object of an ignored kind, as any call but `find` gives it when asked by id or with `all`."""
 
     ignored: bool = True
     """Always true. Other objects lack the field."""
