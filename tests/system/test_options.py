@@ -466,6 +466,19 @@ def test_a_map_is_scored_under_other_settings_and_drawn(shell, line):
     assert "the truth, with recall" in Path("map.svg").read_text()
 
 
+@gives("eval rooms scenes --image-embedder none")
+def test_a_room_is_searched_only_if_an_image_embedder_or_none_is_named(shell, line):
+    write_room(Path("scenes"))
+    inventory = Path("scenes/inventory.json")
+    searches = {"queries": [{"text": "chair", "answers": ["chair"]}], "absent": ["giraffe"]}
+    inventory.write_text(json.dumps(json.loads(inventory.read_text()) | searches))
+    assert pick(shell.json(line), "searches.text,absent") == [
+        {"total": 1, "right": 1, "sure_right": 1, "sure_wrong": 0},
+        {"total": 1, "right": 1, "sure_right": 0, "sure_wrong": 0},
+    ]
+    assert "searches" not in shell.json("eval rooms scenes")
+
+
 @gives("eval repair --seed 1 --episodes 2")
 def test_repair_runs_so_many_episodes(shell, line):
     assert shell.json(line) == json.loads(json.dumps(repair.evaluate(1, 2)))
