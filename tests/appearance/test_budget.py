@@ -2,8 +2,19 @@
 
 import pytest
 
-from tests.appearance.scenes import BLUE_BOX, GREEN_BOX, PATROL, ROOM, Thing, best, embedded, shots
-from tests.support import values
+from tests.appearance.scenes import (
+    BLUE_BOX,
+    FOCAL,
+    GREEN_BOX,
+    PATROL,
+    ROOM,
+    WIDTH,
+    Thing,
+    best,
+    embedded,
+    shots,
+)
+from tests.support import pose, reasons, running, values
 from waylog.perception.budget import FIRST_FRAME_CROPS
 
 
@@ -53,3 +64,21 @@ def test_a_crowded_frame_keeps_to_its_share(model, memory):
     crowd = [Thing("blue", "box", y / 2.5, "box", up / 2.5) for y in range(-3, 4) for up in range(-2, 3)]
     memory.append(*shots([1], *crowd))
     assert embedded(memory) == [FIRST_FRAME_CROPS]
+
+
+def test_a_far_thing_that_has_only_bearings_is_paid_for_once(model, memory):
+    stops = -3, -1.5, 0, 1.5, 3
+    for time, y in enumerate(stops * 2):
+        middle = WIDTH / 2 + FOCAL * y / 15
+        car = {"text": "car", "box": [middle - 8, 52, middle + 8, 68]}
+        memory.append(*shots([time], y=y, depth=None, detections=[car]))
+    assert [car.position[:2] for car in memory.objects()] == [pytest.approx((15, 0), abs=0.1)]
+    assert embedded(memory) == [1] * len(stops) + [0] * len(stops)
+
+
+def test_a_frame_counts_while_it_waits_for_a_pose_and_not_once_it_is_rejected(model, memory):
+    first, second, third = shots([100, 101, 200], GREEN_BOX, depth=None, camera_pose=None)[1::2]
+    with running(memory, image_embedder=model):
+        for event in (pose(0), first, second, pose(200), third):
+            memory.append(event)
+    assert (len(reasons(memory)), embedded(memory)) == (2, [1, 0, 1])

@@ -10,7 +10,13 @@ from functools import partial
 from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.fold import Projection
-from waylog.projections.map.appearance import UNLIKE, footprints_near, likeness, lookalike
+from waylog.projections.map.appearance import (
+    UNLIKE,
+    clear_best,
+    footprints_near,
+    likenesses,
+    without_appearance,
+)
 from waylog.projections.map.coordinate_frame import CoordinateFrame
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
@@ -121,7 +127,7 @@ class CropsView:
         self._crops, self.owner, self.offset = graph.crops, graph.owner_of_crop, graph.crops.offset
         self.blocks, self.vector, self.conflict = graph.crops.blocks, graph.crops.vector, graph.crops.conflict
         self.footprints_near = partial(footprints_near, graph)
-        self.likeness, self.lookalike = partial(likeness, graph), partial(lookalike, graph)
+        self.likenesses = partial(likenesses, graph)
 
     def __len__(self) -> int:
         return len(self._crops)
@@ -139,6 +145,7 @@ class PosesView:
         self._trajectories, self._gap = projection.map.pose_join.trajectories, projection.settings.pose_gap
         self.all, self.around = self._trajectories.all, self._trajectories.around
         self.at = partial(self._trajectories.at, gap=self._gap)
+        self.waiting_between = projection.map.pose_join.waiting.between
 
     def count_usable(self, correction: CorrectTrajectory) -> int:
         """Return how many of a correction's keyframes the poses cover. Raises `EventRefused` if none."""
