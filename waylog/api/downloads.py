@@ -32,7 +32,7 @@ def download(
     `none` and `openai:NAME` need nothing. Each file is logged, and has a progress bar on a terminal.
 
     Args:
-        *models: Further models to download, by their names on huggingface.co.
+        *models: Further models, by their names on huggingface.co. Given alone, only they are downloaded.
         detector: The model that finds objects. By default `WAYLOG_DETECTOR`, or Florence-2.
         captioner: The model that describes frames. By default `WAYLOG_CAPTIONER`, or Florence-2.
         image_embedder: The image and text model. By default `WAYLOG_IMAGE_EMBEDDER`, or beside a local
@@ -54,7 +54,8 @@ def download(
     choice = vision_models(IngestOptions()).choose(
         detector, captioner, None, image_embedder, has_detections=False
     )
-    names = [embedder, choice.detector, choice.captioner, choice.image_embedder, *models]
+    setup = [embedder, choice.detector, choice.captioner, choice.image_embedder]
+    names = models if models and not (detector or captioner or image_embedder) else [*setup, *models]
     downloaded, problems = [], []
     for name in dict.fromkeys(filter(None, names)):
         if name.lower() == NO_MODEL or name.startswith(ENDPOINT_PREFIX):

@@ -17,6 +17,7 @@ def download(
     """Download the models that this setup needs, to run with no network.
 
     They are the scope's text embedder, the detector, the captioner, the image embedder, and each MODEL.
+    With a MODEL and no option, only that is downloaded.
     """
     results = downloads.download(*models, embedder=str(memory.settings()["embedder"]), **roles)
     rows = [
