@@ -41,10 +41,12 @@ def events(objects: int) -> Iterator[dict]:
     for bay in range(bays):
         x, y = (BAY_METRES * each for each in divmod(bay, math.isqrt(bays)))
         labels = [
-            {"text": kind, "position": [x + 2 * (n % 3 - 1), y + 2 * (n // 3 - 1), 0.4], "size": 0.8}
+            {"text": kind, "position": [x + 2 * (n % 3 - 1), y + 2 * (n // 3 - 1), 0.4], "extent": [0.8] * 3}
             for n, kind in enumerate(KINDS)
         ]
-        labels.append({"text": "cup" if bay else "kettle", "position": [x - 2, y - 2, 0.85], "size": 0.1})
+        labels.append(
+            {"text": "cup" if bay else "kettle", "position": [x - 2, y - 2, 0.85], "extent": [0.1] * 3}
+        )
         yield {"type": "pose", "time": START + 5 * bay, "x": x + 3, "y": y + 3}
         yield {"type": "labels", "time": START + 5 * bay, "labels": labels}
 

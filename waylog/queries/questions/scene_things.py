@@ -5,6 +5,7 @@ from functools import cached_property
 
 from waylog.projections.views import ObjectNode, floor_point
 from waylog.queries import words
+from waylog.queries.questions.object_things import missing_since
 from waylog.queries.questions.ranking import rank_scenes
 from waylog.queries.questions.scenes import Scene, SceneText, scenes_in
 from waylog.queries.questions.shortlist import Shortlist, needs_shortlist
@@ -79,7 +80,7 @@ class SceneSearch:
         if meant is None:
             return None
         end = self._setting.bounds.span[1]
-        is_missing = bool(meant) and all(_is_missing_at(other, end) for other in meant)
+        is_missing = bool(meant) and all(missing_since(other, end) is not None for other in meant)
         offsets = tuple(dict.fromkeys(other.offset for other in (mention, *scene.mentions)))
         where: tuple[Position, PositionSource, Position] = scene.position, "observer", scene.position
         if node and node.state.position_source != "observer":
@@ -128,8 +129,3 @@ def _read_scenes(setting: Setting, tense: Tense, description: str) -> list[Scene
 def _share_of(score: float, share: float) -> float:
     """Return a share of a score. It is below the score even if that is negative."""
     return score - (1 - share) * abs(score)
-
-
-def _is_missing_at(node: ObjectNode, time: float) -> bool:
-    begun = (interval for interval in node.missing_intervals if interval.since_stamp <= time)
-    return any(interval.until_stamp is None or time < interval.until_stamp for interval in begun)
