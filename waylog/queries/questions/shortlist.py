@@ -51,6 +51,8 @@ class Shortlist:
 
     def scenes(self, subject: str) -> list[Scene]:
         """Return the shortlisted scenes for a subject, by robot and then by time."""
+        if not self._has_anything_like(subject):
+            return []
         since, until = self._bounds.span
         times = {*self._background_times()}
         if query_phrases(subject):
@@ -66,6 +68,16 @@ class Shortlist:
         windows = (replace(self._bounds, since=first, until=last) for first, last in spans)
         found = chain.from_iterable(scenes_in(self._view, window) for window in windows)
         return sorted(found, key=lambda scene: (scene.robot, scene.time))
+
+    def _has_anything_like(self, subject: str) -> bool:
+        """Return whether any label or caption has a word of a subject, or resembles it."""
+        [vector], thesaurus = self._embed([subject]), self._visibility.thesaurus
+        stems = set().union(*query_phrases(subject, thesaurus))
+        return any(
+            (index.cosines(vector, -math.inf, math.inf) >= self._view.settings.search_similar).any()
+            or containing_all_words(index, [stems], thesaurus).any()
+            for index in (self._view.map.labels, self._view.captions.texts)
+        )
 
     def _background_times(self) -> Iterator[float]:
         """Yield the times of ordinary scenes: many before the time asked about, the next, and the first."""
@@ -89,21 +101,20 @@ class Shortlist:
         def is_in_bounds(node: ObjectNode) -> bool:
             return since <= node.state.last_seen and node.state.first_seen <= until
 
-        def nodes(entries: list[int]) -> list[ObjectNode]:
-            labels = (graph.labels.entry(entry).text for entry in entries)
-            named = {node.number: node for label in labels for node in self._visibility.labelled(label)}
-            return list(filter(is_in_bounds, named.values()))
+        def nodes(entries: list[int]) -> Iterator[ObjectNode]:
+            labels = (graph.labels.entry(entry).text for entry in dict.fromkeys(entries))
+            return filter(is_in_bounds, chain.from_iterable(map(self._visibility.labelled, labels)))
 
         def times(node: ObjectNode, *, newest_first: bool = False) -> Iterator[float]:
             sightings = graph.sightings(node.number, newest_first=newest_first)
             return (stored.sighting.time for stored in sightings if since <= stored.sighting.time <= until)
 
-        matching = nodes(matches)
+        matching = list({node.number: node for node in nodes(matches)}.values())
         states = [node.state for node in matching]
         spans = [(node.state.first_seen, node.state.last_seen, floor_point(node)) for node in matching]
         chosen = self._extremes(spans)
         self.has_every_match &= all(state.sightings <= 2 * SIGHTINGS_PER_END for state in states)
-        for node in [*nodes(best)[:MATCHES_PER_ORDER], *(matching[index] for index in chosen)]:
+        for node in [*islice(nodes(best), MATCHES_PER_ORDER), *(matching[index] for index in chosen)]:
             yield from islice(times(node, newest_first=True), SIGHTINGS_PER_END)
             yield from islice(times(node), SIGHTINGS_PER_END)
             if node.state.first_seen < self._time < min(until, node.state.last_seen):
