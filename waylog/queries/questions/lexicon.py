@@ -24,8 +24,8 @@ PATTERNS = {
     "METRES": rf"{NUMBER} ?(c?m|(centi)?met(er|re)s?)|(half )?a met(er|re)",
     "COLOUR": COLOUR,
     "ROOM": "(room|area|place|zone|location)",
-    "NEAREST": "nearest|closest",
-    "FARTHEST": "(farthest|furthest)( away)?|most distant",
+    "NEAREST": "nearest|closest|(nearer|closer)(?! than)",
+    "FARTHEST": "(farthest|furthest|farther|further)(?! than)( away)?|most distant",
     "BE": "(is|are|am|was|were)",
 }
 """What each name in braces stands for, in lexicon.txt."""

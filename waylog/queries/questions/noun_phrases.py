@@ -34,7 +34,7 @@ def resolved(selection: Selection, vocabulary: Vocabulary) -> Selection:
         return replace(selection, text="", source="places")
     words = selection.text.split()
     for cut in range(1, len(words)) if not vocabulary.has_label(selection.text) else ():
-        place, rest = vocabulary.place(" ".join(words[:cut])), " ".join(words[cut:])
+        place, rest = vocabulary.place(" ".join(words[:cut]), partly=False), " ".join(words[cut:])
         if place and vocabulary.has_label(rest):
             inside = Condition("in", Selection(place.name, "places"))
             return replace(selection, text=rest, source="objects", where=(*selection.where, inside))

@@ -171,7 +171,8 @@ class PlanBuilder:
         if not self._heads:
             if words["PICK"] and words["SEE"] and not words["BE"] and self._subject:
                 return "time"  # "Last sighting of the cup"
-            has_verb = words["BE"] or words["SEE"] or words["VISIT"] or words["STILL"]
+            is_list = is_anything and self._subject and not self._determiners  # "Rooms visited today"
+            has_verb = words["BE"] or words["STILL"] or ((words["SEE"] or words["VISIT"]) and not is_list)
             is_any = any(token.text == "any" for token in self._determiners)
             # "Hammer on the bench?" asks whether, and "the hammer on the bench" asks where.
             is_put_to_test = self._has_question_mark and self._conditions and not self._pick(self._subject)

@@ -3,7 +3,7 @@
 import math
 import re
 
-from waylog.projections.views import BoundingBox, normalise_text, on_one_floor, relation_between
+from waylog.projections.views import BoundingBox, cosines, normalise_text, on_one_floor, relation_between
 from waylog.queries import words
 from waylog.queries.questions.plan import Condition
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
@@ -12,6 +12,8 @@ from waylog.queries.related_objects import are_on_one_support
 
 GREY_METRES = 0.75
 """How far beyond "near" or "next to" it may still be called that."""
+HOLLOW_THINGS = "box", "container", "cabinet", "bag"
+LEGGED_THINGS = "table", "chair", "bed", "bench"
 PREPOSITIONS = {
     "in": "in|inside",
     "on": "on|on top of",
@@ -88,6 +90,13 @@ def _by_geometry(condition: Condition, thing: Thing, other: Thing, setting: Sett
         return None if forward in ("next to", "none", "unknown") else False
     if forward == "unknown":
         return None if gap <= GREY_METRES or test == "next to" else False
+    if (
+        test in ("in", "under")
+        and forward in ("in", "under")
+        and _is_hollow(other, setting) != (forward == "in")
+    ):
+        if a and b and a.top > b.bottom:  # By their boxes alone, a chest is a table, and a stool is a bin.
+            return None
     if test == "holding":
         return backward in ("on", "in")
     if test == "above":
@@ -99,6 +108,12 @@ def _by_geometry(condition: Condition, thing: Thing, other: Thing, setting: Sett
     if test == "next to":
         return None if forward == "none" and backward == "none" and gap <= GREY_METRES else False
     return forward == test
+
+
+def _is_hollow(thing: Thing, setting: Setting) -> bool:
+    """Return whether a thing's label is more like a container's than like that of furniture on legs."""
+    label, hollow, legged = (setting.embed(texts) for texts in ([thing.text], HOLLOW_THINGS, LEGGED_THINGS))
+    return bool(cosines(label, hollow).max() > cosines(label, legged).max())
 
 
 def _by_scenes(

@@ -24,17 +24,17 @@ class Vocabulary:
     def __init__(self, view: ScopeView, is_word: Callable[[str], bool]) -> None:
         self._view, self._is_word, self.places = view, is_word, list(view.map.places())
 
-    def place(self, text: str) -> Place | None:
-        """Return the place that a text names: in full, or by words that only its name has."""
+    def place(self, text: str, *, partly: bool = True) -> Place | None:
+        """Return the place that a text names: in full, or `partly` by words that only its name has."""
         if not (words := _stems(text)):
             return None
         if named := [place for place, name in self._place_names if name == words]:
             return named[0]
-        if self.has_label(text):
+        if not partly or self.has_label(text):
             return None
         words -= {"room", "area"}
-        partly = [place for place, name in self._place_names if words and words <= name]
-        return partly[0] if len(partly) == 1 else None
+        named = [place for place, name in self._place_names if words and words <= name]
+        return named[0] if len(named) == 1 else None
 
     def means_any_place(self, text: str) -> bool:
         """Return whether a text is a word such as "rooms", which stands for all the named places."""
