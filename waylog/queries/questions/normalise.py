@@ -27,8 +27,9 @@ CONTRACTIONS = {
 COURTESY = re.compile(
     r"^(?:(?:hey|hi|hello|ok|okay|so|and|well|um|sorry|excuse me|thanks|thank you|please|pls)(?: there)? "
     r"|(?:robot|waylog) (?=where|when|what|which|how|did|do |is |are |was|were|have|has|can|could|please"
-    r"|take|find|go )|quick question |(?:can|could|would|will) you (?!see\b)"
-    r"|i (?:wonder|(?:was|am) wondering|forg[eo]t|(?:need|want|would like) to know) "
+    r"|take|find|go )|quick question |good (?:morning|afternoon|evening) "
+    r"|(?:can|could|would|will) you (?!see\b)"
+    r"|i (?:wonder|(?:was|am) (?:just )?wondering|forg[eo]t|(?:need|want|would like) to know) "
     r"|(?:do you (?:happen to )?(?:know|remember|recall)|(?:do you have )?any idea|tell me|remind me"
     r"|let me know|check|confirm) (?=where|when|what|which|how|if|whether|the\b|everything|all\b))+"
     r"|(?: (?:thanks|thank you|thx|cheers|for me|please|pls))+$"
@@ -38,6 +39,8 @@ REWORDINGS = {
     # A tag, or the question word at the end
     rf"(?<!the)(?<!your) (?:right|correct|(?:{_BE}|did) not (?:it|they|you|there))$": "",
     rf"^(.+) (where|when) ({_BE}) (?:it|they|that)$": r"\2 \3 \1",
+    r"^(.*(?:looking|searching) .+?)(?: any idea| do you know)? where (?:it is|they are)(?: now)?$": r"\1",
+    r"^were (?=is |are )": "where ",
     r"^(.+) (list|name|count) (?:it|them)$": r"\2 \1",
     rf"^(.+) ({_BE}) (on top of|on|inside|in|under|next to|beside|near) what$": r"what \2 \1 \3",
     r"^(?:of|among) (?:all )?the (\w+(?: \w+)?) (wh\w+(?: is| was)?(?: the)?) one\b": r"\2 \1",
@@ -47,6 +50,9 @@ REWORDINGS = {
     r"^(?:what (?:is|are) |list |show (?:me )?)?(?:the )?contents of\b": "what is in",
     r"^(\w+(?: \w+)?) contents$": r"what is in the \1",
     r"(?<=you )happen to ": "",
+    r"\bwith (.+) (next to|beside|near) (?:it|them)$": r"\2 \1",
+    r"^(how many .+) (?:does|has) (the .+) (?:have|got)$": r"\1 is \2 holding",
+    r"^(?:confirm|check) that\b": "whether",
     r"^mind (list|count|show|tell|find|check)ing\b": r"\1",
     r"^(?:what (?:is|was) )?your (?:current )?(?:position|location)": "where are you",
     rf"\b(?:(?:all|the|any) )*({COLOUR}) (?:things?|objects?|items?|stuff|ones?)\b": r"\1",

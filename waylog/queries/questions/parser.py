@@ -20,7 +20,7 @@ MAX_WORDS, MAX_TYPOS = 60, 3
 SURE_TYPO_LENGTH = 8
 """A shorter word may be one key away from a label by chance, as "trowel" is from "towel"."""
 UNKNOWABLE = re.compile(
-    r"\b(?:owns?|owned|owners?|belongs?|belonging|whose|\w+'s|hot(?:ter|test)?|cold(?:er|est)?"
+    r"\b(?:owns?|owned|owners?|belongs?|belonging|whose|\w+(?<!day)(?<!night)'s|hot(?:ter|test)?|cold(?:er|est)?"
     r"|warm(?:er|est)?|temperature|weighs?|weight|heav(?:y|ier|iest)|costs?|price|worth|(?:cheap|expensive)\w*"
     r"|smells?|tastes?|why|will|tomorrow)\b"
 )

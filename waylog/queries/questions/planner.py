@@ -23,7 +23,7 @@ from waylog.queries.questions.plan import (
 from waylog.queries.questions.vocabulary import Vocabulary
 
 PLACES, UNSEEN = Selection(source="places"), Condition("seen", negated=True)
-CONVERSE = {"on": "holding", "in": "holding", "under": "above", "above": "under", "holding": "in"}
+CONVERSE = {"on": "holding", "in": "holding", "under": "above", "above": "under"}
 """What a thing is on holds it. The other relations are their own converse."""
 ONE_AT_A_TIME = "Ask one thing at a time."
 
@@ -264,6 +264,10 @@ class PlanBuilder:
         if word.meaning not in RELATIONS or not (other or selection.text):
             raise NotUnderstood(word.text)
         test: Any = CONVERSE.get(word.meaning, word.meaning)
+        if word.meaning == "holding":  # What a place holds is in it. What a thing holds may also be on it.
+            if not (other and other.source == "places"):
+                raise NotUnderstood("", "Ask what is in it, or what is on it.")
+            test = "in"
         condition = Condition(test, other or selection)
         return (
             replace(selection, where=(*selection.where, condition))

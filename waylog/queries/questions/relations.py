@@ -3,7 +3,7 @@
 import math
 import re
 
-from waylog.projections.views import BoundingBox, cosines, normalise_text, on_one_floor, relation_between
+from waylog.projections.views import BoundingBox, normalise_text, on_one_floor, relation_between
 from waylog.queries import words
 from waylog.queries.questions.plan import Condition
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
@@ -12,8 +12,7 @@ from waylog.queries.related_objects import are_on_one_support
 
 GREY_METRES = 0.75
 """How far beyond "near" or "next to" it may still be called that."""
-HOLLOW_THINGS = "box", "container", "cabinet", "bag"
-LEGGED_THINGS = "table", "chair", "bed", "bench"
+MIN_LEG_METRES = 0.4
 PREPOSITIONS = {
     "in": "in|inside",
     "on": "on|on top of",
@@ -108,12 +107,6 @@ def _by_geometry(condition: Condition, thing: Thing, other: Thing, setting: Sett
     if test == "next to":
         return None if forward == "none" and backward == "none" and gap <= GREY_METRES else False
     return forward == test
-
-
-def _is_hollow(thing: Thing, setting: Setting) -> bool:
-    """Return whether a thing's label is more like a container's than like that of furniture on legs."""
-    label, hollow, legged = (setting.embed(texts) for texts in ([thing.text], HOLLOW_THINGS, LEGGED_THINGS))
-    return bool(cosines(label, hollow).max() > cosines(label, legged).max())
 
 
 def _by_scenes(

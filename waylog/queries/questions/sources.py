@@ -50,7 +50,7 @@ class Sources:
         return selection.source == "objects" and (not selection.text or self.present_count(selection) > FEW)
 
     def _has_located_objects(self, selection: Selection) -> bool:
-        """Return whether a label surely names a selection's kind, and its objects have their own positions."""
+        """Return whether a label surely names a selection's kind, and its objects are located."""
         labels = self.labels(selection)
         nodes = (node for label in labels for node in self._setting.visibility.labelled(label))
         is_located = {node.state.position_source != "observer" for node in islice(nodes, FEW)}
