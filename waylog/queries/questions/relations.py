@@ -89,13 +89,8 @@ def _by_geometry(condition: Condition, thing: Thing, other: Thing, setting: Sett
         return None if forward in ("next to", "none", "unknown") else False
     if forward == "unknown":
         return None if gap <= GREY_METRES or test == "next to" else False
-    if (
-        test in ("in", "under")
-        and forward in ("in", "under")
-        and _is_hollow(other, setting) != (forward == "in")
-    ):
-        if a and b and a.top > b.bottom:  # By their boxes alone, a chest is a table, and a stool is a bin.
-            return None
+    if {test, forward} == {"in", "under"} and a and b and a.top > b.bottom and b.size[2] >= MIN_LEG_METRES:
+        return None  # By their boxes alone, a chest is a table, and a stool is a bin.
     if test == "holding":
         return backward in ("on", "in")
     if test == "above":
