@@ -12,6 +12,7 @@ from waylog.queries.related_objects import are_on_one_support
 
 GREY_METRES = 0.75
 """How far beyond "near" or "next to" it may still be called that."""
+MIN_LEG_METRES = 0.4
 PREPOSITIONS = {
     "in": "in|inside",
     "on": "on|on top of",
@@ -88,6 +89,8 @@ def _by_geometry(condition: Condition, thing: Thing, other: Thing, setting: Sett
         return None if forward in ("next to", "none", "unknown") else False
     if forward == "unknown":
         return None if gap <= GREY_METRES or test == "next to" else False
+    if {test, forward} == {"in", "under"} and a and b and a.top > b.bottom and b.size[2] >= MIN_LEG_METRES:
+        return None  # By their boxes alone, a chest is a table, and a stool is a bin.
     if test == "holding":
         return backward in ("on", "in")
     if test == "above":
