@@ -146,9 +146,9 @@ def test_deeds_are_not_counted_as_none(flat):
     assert (answer.found, answer.exact, answer.count) == (True, False, None)
 
 
-def test_what_it_cannot_do_it_says(flat):
-    assert "--agent" in flat.ask("How long were you in the kitchen?").text
-    assert '"yesterday" needs a time zone' in flat.ask("Where was the sofa yesterday?").text
+def test_time_in_a_place_that_only_a_caption_names_is_unsure(flat):
+    answer = flat.ask("How long were you in the kitchen?")
+    assert (answer.found, answer.exact) == (True, False)
 
 
 @pytest.mark.parametrize(

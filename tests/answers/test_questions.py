@@ -1,34 +1,26 @@
+"""From a question's words to its plan."""
+
+from datetime import UTC, datetime
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from waylog import WaylogError
-from waylog.queries.questions.parser import parse_question
+from waylog.queries.questions.lexicon import keywords
+from waylog.queries.questions.periods import read_period
+from waylog.queries.questions.plan import Condition, Plan, Selection
 
 
-@pytest.mark.parametrize(
-    ("text", "kind", "order", "form", "subject"),
-    [
-        ("Where's the nearest trash can?", "where", "nearest", "noun", "trash can"),
-        ("where is the can opener", "where", "best", "noun", "can opener"),
-        ("Where is the first aid kit\uff1f", "where", "best", "noun", "first aid kit"),
-        ("Could you take me to the first floor, please?", "where", "best", "noun", "first floor"),
-        ("Where did I leave my keys?", "where", "last", "noun", "keys"),
-        ("Where was the cup last seen?", "where", "last", "noun", "cup"),
-        ("FIRE HYDRANT", "where", "best", "noun", "fire hydrant"),
-        ("Where I can wash my hands?", "where", "best", "purpose", "wash my hands"),
-        ("Is there somewhere to sit?", "whether", "best", "purpose", "somewhere to sit"),
-        ("When was the last time you saw a dog?", "when", "last", "noun", "dog"),
-        ("What time did you first open the gate?", "when", "first", "action", "open the gate"),
-        ("How many minutes ago did you pass the gate?", "ago", "last", "noun", "gate"),
-        ("How many red chairs are there?", "count", "best", "noun", "red chairs"),
-        ("How often have you seen the cat?", "visits", "best", "noun", "cat"),
-        ("What colour was the van?", "what", "best", "noun", "van"),
-    ],
-)
-def test_a_question_is_taken_apart(text, kind, order, form, subject):
-    question = parse_question(text)
-    assert (question.kind, question.order, question.form, question.subject) == (kind, order, form, subject)
+def plan(memory, question):
+    return memory.ask(question, explain=True, zone="UTC").plan
+
+
+def test_filters_compose_and_each_stays_with_its_thing(depot):
+    hall = Condition("in", Selection("hall", "places", definite=True), negated=True)
+    table = Selection("table", where=(Condition("next to", Selection("blue chair")),), definite=True)
+    assert plan(depot, "How many red cups on the table beside a blue chair are not in the hall?") == Plan(
+        "count", Selection("red cups", where=(Condition("on", table), hall))
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,66 +28,105 @@ def test_a_question_is_taken_apart(text, kind, order, form, subject):
     [
         (
             "Where is the cup?",
-            "Hey robot, where's my cup?|Hi! Can you help me find the cup?|I'm looking for a cup|I need a cup"
-            "|I can't find my cup|Fetch the cup, thanks|wheres the cup|where did u see the cup"
-            "|How do I get to the cup?|What's the location of the cup?|Any idea where you saw the cup?",
+            "Hey robot, where's my cup?|Hi! Can you help me find the cup?|I'm looking for the cup"
+            "|I can't find my cup|Fetch the cup, thanks|wheres the cup|WHERE IS THE CUP\uff1f|wher is the cup"
+            "|How do I get to the cup?|What's the location of the cup?|the cup, where is it?",
         ),
-        ("Where is the nearest cup?", "How far is the cup?|How far away is the closest cup?"),
         ("Where can I sit?", "I'd like to sit|I need to sit"),
-        ("Did you see a cup?", "Didn't you see a cup?|Do you know if there is a cup?|Seen a cup yet?"),
+        ("Did you see a cup?", "Didn't you see a cup?|Seen a cup yet?|Did you happen to see a cup?"),
         ("Did you see a person?", "Did you see anyone?"),
-        ("How many cups are there?", "How many cups do we have?|What is the number of cups?"),
-        ("What did you see last?", "What was the last thing you saw?"),
-        ("Where are you?", "Where am I?"),
+        ("How many cups are there?", "How many cups do we have?|What is the number of cups?|count cups"),
+        ("What is in the store?", "contents of the store|list everything in the store"),
+        ("What is the cup on?", "The cup is on top of what?"),
+        ("Where are you?", "Where am I?|your position?"),
     ],
 )
-def test_it_is_the_same_question_however_it_is_put(plain, others):
-    assert [other for other in others.split("|") if parse_question(other) != parse_question(plain)] == []
-
-
-@pytest.mark.parametrize("name", ["robot arm", "u-bolt", "still life", "hi-fi", "all terrain vehicle"])
-def test_a_name_keeps_a_word_that_could_be_chatter(name):
-    assert parse_question(name).subject == parse_question(f"Where is the {name}?").subject == name
+def test_it_is_the_same_question_however_it_is_put(depot, plain, others):
+    assert plan(depot, plain)
+    assert [other for other in others.split("|") if plan(depot, other) != plan(depot, plain)] == []
 
 
 @pytest.mark.parametrize(
-    ("said", "seconds"),
+    "name", ["can opener", "first aid kit", "robot arm", "u-bolt", "still life", "hi-fi"]
+)
+def test_a_name_keeps_a_word_that_could_be_grammar(depot, name):
+    assert plan(depot, f"Where is the {name}?").select.text == name
+
+
+@pytest.mark.parametrize(
+    ("question", "trouble"),
     [
-        ("half an hour", 1800),
-        ("twenty-five secs", 25),
-        ("a couple of mins", 120),
-        ("an hour", 3600),
-        ("5min", 300),
+        ("Who owns the cup?", "owns"),
+        ("Is the kettle hot?", "hot"),
+        ("Where is Maria's cup?", "maria's"),
+        ("Is Bob in the hall?", "bob"),
+        ("Is the crate locked?", "locked"),
+        ("What fell?", "fell"),
+        ("Did you move the ladder?", "you move"),
+        ("Did you stop at the table?", "stop at"),
+        ("Which room has the most chairs?", "most"),
+        ("How long is the table?", "how long"),
+        ("How many cups are in the attic?", "attic"),
+        ("How many tools are there?", "tools"),
+        ("Wo ist die Tasse?", "wo ist die tasse"),
+        ("Where was the cup on 31 February?", "31 february"),
+        ("What is " + "on the table " * 5, "at most 4 things"),
+        ("cup " * 200, "60 words"),
+        ("Where is it?", "it"),
     ],
 )
-def test_a_span_is_read_as_people_say_it(said, seconds):
-    question = parse_question(f"What did you see {said} ago?")
-    assert (question.ago, question.subject) == (seconds, "")
+def test_what_it_cannot_place_is_named(depot, question, trouble):
+    answer = depot.ask(question)
+    assert (answer.understood, answer.found, answer.exact) == (False, False, False)
+    assert trouble in answer.text.lower()
 
 
-def test_a_recent_span_is_not_the_last_sighting():
-    question = parse_question("Did you see a cup in the last ten minutes?")
-    assert (question.within, question.order, question.subject) == (600, "best", "cup")
-    assert parse_question("What did you see 1.5 hours ago?").ago == 5400
+def test_a_typo_is_forgiven_and_told(depot):
+    answer = depot.ask("Where is the fire extingusher?")
+    assert (answer.exact, answer.text.endswith('(I read "extingusher" as "extinguisher".)')) == (True, True)
+    assert not depot.ask("Where is the laddr?").exact  # A short word may be another thing's name.
 
 
-@pytest.mark.parametrize("text", ["???", "Where is it?"])
-def test_a_question_about_nothing_is_refused(text):
-    with pytest.raises(WaylogError, match="names nothing"):
-        parse_question(text)
+def stamp(text):
+    return text and datetime.fromisoformat(f"2026-{text}").replace(tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("phrases", "since", "until"),
+    [
+        ("yesterday", "03-03", "03-04"),
+        ("on monday", "03-02", "03-03"),
+        ("last wednesday", "02-25", "02-26"),
+        ("on 28 february", "02-28", "03-01"),
+        ("this morning", "03-04", "03-04T12"),
+        ("last night", "03-03T18", "03-04T06"),
+        ("at 10:30", "03-04T10:30", "03-04T10:30"),
+        ("at 3 pm", "03-03T15", "03-03T15"),
+        ("yesterday|at 9:15", "03-03T09:15", "03-03T09:15"),
+        ("between 9 and 11|on monday", "03-02T09", "03-02T11"),
+        ("since 10:00", "03-04T10", None),
+        ("before monday", None, "03-02"),
+        ("half an hour ago", "03-04T13:30", "03-04T13:30"),
+        ("twenty-five mins ago", "03-04T13:35", "03-04T13:35"),
+        ("in the last 1.5 hours", "03-04T12:30", None),
+    ],
+)
+def test_a_period_is_read_on_a_wednesday_at_two(phrases, since, until):
+    period = read_period(phrases.split("|"), stamp("03-04T14"), UTC, compares=False)
+    assert period == pytest.approx((stamp(since), stamp(until)), abs=1e-3)
 
 
 PIECES = (
-    "where|how many|you|I|can|the|nearest|to the|last|no|red|cup|sofa|0 minutes ago|in the past day|?|-|猫"
+    "where|how many|how long|how far|which room|what|when|is|did|you|I|can|the|a|nearest|to the|last|no|not|red"
+    "|cup|table|hall|rooms|on|in|and|or|see|go|all|before|0 minutes ago|at 25:61|yesterday|999999999 weeks ago"
+    "|?|-|猫"
 )
+WORDS = st.sampled_from(PIECES.split("|")) | st.sampled_from(sorted(keywords())) | st.text(max_size=5)
 
 
 @pytest.mark.slow
-@given(st.lists(st.sampled_from(PIECES.split("|")), min_size=1, max_size=7))
-def test_any_string_of_words_gets_an_answer_or_a_reason(flat, pieces):
-    try:
-        answer = flat.ask(" ".join(pieces))
-    except WaylogError as error:
-        assert "names nothing" in str(error)  # noqa: PT017
-    else:
-        assert answer.found == bool(answer.candidates) == bool(answer.evidence)
+@given(st.lists(WORDS, max_size=8))
+def test_any_string_of_words_gets_an_answer_or_a_reason(depot, pieces):
+    answer = depot.ask(" ".join(["cup" if not pieces else "", *pieces, "?"]))
+    assert answer.found == bool(answer.candidates)
+    assert answer.understood or not (answer.found or answer.exact)

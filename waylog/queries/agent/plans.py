@@ -1,11 +1,11 @@
 """Plans as a model writes them: their JSON Schema without recursion, and the checks on them."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
-from waylog.queries.questions.plan import Change, Condition, Plan, Selection
+from waylog.queries.questions.plan import CHANGES, Condition, Plan, Selection
 
 MAX_DEPTH = 3
 """The most selections, one inside another. "The cup on the table in the kitchen" has three."""
@@ -87,7 +87,7 @@ def _selections(selection: Selection, path: str, depth: int) -> Iterator[tuple[s
 
 
 def _check_condition(condition: Condition, path: str) -> None:
-    is_change = condition.test in get_args(Change)
+    is_change = condition.test in CHANGES
     if is_change != (condition.other is None):
         raise _mistake(f"The test {condition.test!r} {'takes no' if is_change else 'needs'} `other`", path)
     if condition.metres is not None and condition.test != "near":

@@ -6,13 +6,12 @@ from waylog.models.image_embedding import COLOURS
 from waylog.projections.views import cosines
 from waylog.queries import words
 from waylog.queries.questions.plan import NotUnderstood, Selection
+from waylog.queries.questions.subject import RELATED_COSINE
 from waylog.queries.questions.things import Setting, Thing
 from waylog.queries.text_search import TextSearch
 
-RELATED_COSINE = 0.7
-"""The cosine of names for one thing, like statue and sculpture. Penguin and bird are under 0.6."""
 SAME_NOUN_COSINE = 0.6
-"""Likewise, for two names that end in one noun."""
+"""The cosine at which two names that end in one noun may be for one thing."""
 MAX_LABELS = 200
 CATEGORIES = (
     "furniture equipment tool vehicle appliance food electronics gear supply machinery animal hazard obstacle"

@@ -144,17 +144,16 @@ def _loose_plan(
     It would for a yes or no, a count or a list, and where a word turns the others round.
     """
     head = next((token.meaning for token in tokens if token.terminal == "HEAD"), "")
-    if [token.terminal for token in tokens[-4:-1]] == ["CLAUSE", "BE", "NOT"] and tokens[
-        -1
-    ].terminal != "CHANGE":
+    ending = [token.terminal for token in tokens[-4:]]
+    if ending[:3] == ["CLAUSE", "BE", "NOT"] and ending[3:] != ["CHANGE"]:
         tokens = tokens[:-4]  # A door "that is not locked" is still a door, and the answer will be unsure.
     is_purpose = bool(PURPOSE.search(text))
     output = LOOSE_OUTPUTS.get(head) or ("position" if is_purpose or DESCRIBE.search(text) else None)
     is_turned = any(token.terminal in ("NOT", "CHANGE") or token.meaning in TURNING for token in tokens)
     if not (output and (described := " ".join(_description(tokens)))) or is_turned:
         raise trouble
-    name, *ending = re.split(" (?:in|at) (?:the )?(?!.* (?:in|at) )", described)
-    place = vocabulary.place(ending[0]) if ending else None
+    name, *place_name = re.split(" (?:in|at) (?:the )?(?!.* (?:in|at) )", described)
+    place = vocabulary.place(place_name[0]) if place_name else None
     where = (Condition("in", Selection(place.name, "places")),) if place else ()
     is_deed = re.search(rf"\b(?:you|we|robot) (?:first |last |ever )?{re.escape(name.split()[0])}\b", text)
     described = ("somewhere to " if is_purpose else "to " if is_deed else "") + (name if place else described)

@@ -23,7 +23,7 @@ Output = Literal[
 
 RELATIONS, ORDERS, CHANGES = (frozenset(get_args(tests)) for tests in (Relation, Order, Change))
 
-MAX_CONDITIONS = 8
+MAX_CONDITIONS, MAX_NESTING = 8, 4
 Text = Annotated[str, Meta(max_length=MAX_QUERY_LENGTH)]
 
 
@@ -95,6 +95,12 @@ class Plan(PlanPart, frozen=True):
 
 
 ROBOT = Selection(source="robot")
+
+
+def nesting_of(selection: Selection) -> int:
+    """Return how many selections lie one inside another. "The cup on the table" has two."""
+    inner = filter(None, (selection.origin, *(condition.other for condition in selection.where)))
+    return 1 + max(map(nesting_of, inner), default=0)
 
 
 def unfiltered(selection: Selection) -> Selection:

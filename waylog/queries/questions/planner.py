@@ -12,6 +12,7 @@ from waylog.queries.questions.periods import Period, to_number
 from waylog.queries.questions.plan import (
     CHANGES,
     MAX_CONDITIONS,
+    MAX_NESTING,
     ORDERS,
     RELATIONS,
     ROBOT,
@@ -19,6 +20,7 @@ from waylog.queries.questions.plan import (
     NotUnderstood,
     Plan,
     Selection,
+    nesting_of,
 )
 from waylog.queries.questions.vocabulary import Vocabulary
 
@@ -65,6 +67,8 @@ class PlanBuilder:
             selection = self._not_seen(selection, head)
         if max(len(selection.where), len(selection.also)) > MAX_CONDITIONS:
             raise NotUnderstood("", f"Give at most {MAX_CONDITIONS} conditions.")
+        if nesting_of(selection) > MAX_NESTING:
+            raise NotUnderstood("", f"Name at most {MAX_NESTING} things, one by way of another.")
         output: Any = {"age": "time", "place": "position"}.get(head, head)
         is_of_places = selection.source == "places" and not selection.text
         if (is_of_places and head == "place") or (selection.source != "objects" and head == "objects"):
@@ -218,13 +222,7 @@ class PlanBuilder:
         subject = self._subject or (PLACES if is_of_places else Selection())
         if subject.source == "places" and not subject.text:
             return self._places(subject)
-        # Seeing a building is not entering or leaving it. But "Where did you leave the cup?" is a search.
-        visits = words["VISIT"] + words["TRAVEL"]
-        is_crossing = any(
-            one.meaning and not (head == "position" and one.text in ("leave", "left")) for one in visits
-        )
-        if is_crossing or (visits and not subject.text):
-            raise NotUnderstood(visits[0].text)
+        self._check_verbs(subject, head)
         if words["EMPTY"] and head != "verdict":
             raise NotUnderstood(words["EMPTY"][0].text)
         if words["EMPTY"] or (subject.source == "places" and head == "objects"):
@@ -245,6 +243,17 @@ class PlanBuilder:
                     "", 'The question names nothing to look for. Ask as in "Where is the cup?".'
                 )
         return selection
+
+    def _check_verbs(self, subject: Selection, head: str) -> None:
+        """Refuse a deed that a sighting does not show. To see a door is not to go through it."""
+        words = self._words
+        for verb in words["VISIT"] + words["TRAVEL"]:
+            is_search = head == "position" and verb.text in ("leave", "left", "go", "went") and subject.text
+            if not is_search:  # "Where did you leave the cup?", "Where did it go?"
+                raise NotUnderstood(verb.text)
+        has_verb = any(words[terminal] for terminal in ("SEE", "VISIT", "CHANGE", "SPEAKER"))
+        if not has_verb and words["BE"] and all(verb.text in ("do", "does", "did") for verb in words["BE"]):
+            raise NotUnderstood(subject.text.rpartition(" ")[2])  # It is the verb: "When did the van stop?"
 
     def _places(self, subject: Selection) -> Selection:
         """Return a selection among all the named places."""

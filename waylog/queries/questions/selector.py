@@ -229,12 +229,9 @@ class Selector:
         def rank(thing: Thing) -> tuple[float, ...]:
             if not is_by_distance:
                 return bool(thing.doubts), thing.first if pick == "first" else -thing.last
-            floors, metres = min(nearness(thing.floor, origin.floor, settings) for origin in origins)
-            return (
-                (bool(thing.doubts), floors, metres)
-                if pick == "nearest"
-                else (bool(thing.doubts), -floors, -metres)
-            )
+            way, metres = min(nearness(thing.floor, origin.floor, settings) for origin in origins)
+            sign = 1 if pick == "nearest" else -1
+            return bool(thing.doubts), sign * way, sign * metres
 
         if len(origins) == 1:
             things = (thing for thing in things if not thing.is_same_as(origins[0]))
@@ -244,9 +241,8 @@ class Selector:
         leading, unbeatable = [], 0
         for thing in things:
             leading.append(thing)
-            unbeatable += is_by_distance and not any(
-                rank(thing)[:2]
-            )  # It is sure, and on the origin's floor.
-            if unbeatable == MAX_CANDIDATES or (len(leading) == FEW and not is_by_distance):
+            is_unsure, *lengths = rank(thing)  # With a ramp in the way, a later thing may be nearer.
+            unbeatable += not is_unsure and len(set(lengths)) == 1
+            if unbeatable == (MAX_CANDIDATES if is_by_distance else FEW):
                 break
         return iter(sorted(leading, key=rank))
