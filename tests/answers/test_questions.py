@@ -117,9 +117,9 @@ def test_a_period_is_read_on_a_wednesday_at_two(phrases, since, until):
 
 
 PIECES = (
-    "where|how many|how long|how far|which room|what|when|is|did|you|I|can|the|a|nearest|to the|last|no|not|red"
-    "|cup|table|hall|rooms|on|in|and|or|see|go|all|before|0 minutes ago|at 25:61|yesterday|999999999 weeks ago"
-    "|?|-|猫"
+    "where|how many|how long|how far|which room|what|when|is|did|you|I|can|the|a|nearest|to the|last|no|not"
+    "|red|cup|table|hall|rooms|on|in|and|or|see|go|all|before|0 minutes ago|at 25:61|yesterday"
+    "|999999999 weeks ago|?|-|猫"
 )
 WORDS = st.sampled_from(PIECES.split("|")) | st.sampled_from(sorted(keywords())) | st.text(max_size=5)
 

@@ -1,4 +1,4 @@
-"""Whole sets of questions. Those in sets/ were written without sight of the parser, and are model-labelled."""
+"""Sets of questions. Those in sets/ were written with no sight of the parser, and are model-labelled."""
 
 import gzip
 import shutil

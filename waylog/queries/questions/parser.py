@@ -38,7 +38,7 @@ TURNING = "turning", "not like", "not in", "not near"
 DESCRIBE = re.compile(r"^(?:what|which) colou?r\b|^describe\b|\blooks? like$")
 PURPOSE = re.compile(
     r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b"
-    r"(?! (?:find|get to))|\b(?:place|spot|(?:some|any)(?:where|thing)) to\b"
+    r"(?! (?:find|get to|not))|\b(?:place|spot|(?:some|any)(?:where|thing)) to\b"
 )
 OPENERS = {"colour", "color", "describe", "can", "need", "want", "like", "place", "spot", "somewhere"}
 """The words of `DESCRIBE` and `PURPOSE` that are not yet part of what is sought."""
@@ -98,6 +98,8 @@ def _names_in(text: str, vocabulary: Vocabulary) -> set[str]:
 
 def _check_is_knowable(tokens: list[Token], question: str, vocabulary: Vocabulary) -> None:
     """Raise `NotUnderstood` for what a camera does not show, such as an owner or a person's name."""
+    if re.fullmatch(r"how long (?:is|are) the \w+(?: \w+)?", " ".join(token.text for token in tokens)):
+        raise NotUnderstood("how long", "I know spans of time, and not lengths.")
     proper_names = {name.lower() for name in re.findall(r"(?<=[a-z] )[A-Z][a-z]+", question)}
     for previous, token in zip([None, *tokens], tokens, strict=False):
         word = token.text

@@ -57,10 +57,7 @@ class PlanBuilder:
 
     def plan(self) -> Plan:
         """Return the question's plan."""
-        head, words = self._head(), self._words
-        has_more = self._conditions or any(words[terminal] for terminal in ("SPEAKER", "SEE", "THERE"))
-        if head == "duration" and words["BE"] and not has_more:
-            raise NotUnderstood("how long", "I know spans of time, and not lengths.")
+        head = self._head()
         selection = self._path() if self._is_about_the_robot(head) else self._things(head)
         selection = self._with_measures(selection, head)
         if self._is_negated:
