@@ -122,7 +122,12 @@ def test_a_hidden_object_does_not_answer_and_nor_does_its_caption(memory, hide):
 
 
 def test_many_of_a_kind_give_the_answers_that_reading_them_all_would(depot, monkeypatch):
-    questions = "nearest chair", "How many chairs are there?", "What is on a table?", "When did you last see a chair?"
+    questions = (
+        "nearest chair",
+        "How many chairs are there?",
+        "What is on a table?",
+        "When did you last see a chair?",
+    )
     whole = [ask(depot, question) for question in questions]
     for module in ("sources", "executor"):
         monkeypatch.setattr(f"waylog.queries.questions.{module}.FEW", 2)

@@ -82,7 +82,9 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
 
 def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:
     """Return the typos among some words, each with its correction. With many, they are no typos."""
-    typos = {word: corrected for word in words if (corrected := vocabulary.corrected(word)) != word}
+    typos = {
+        word: corrected for word in dict.fromkeys(words) if (corrected := vocabulary.corrected(word)) != word
+    }
     return typos if len(typos) <= MAX_TYPOS else {}
 
 
