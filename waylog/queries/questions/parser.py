@@ -16,7 +16,7 @@ from waylog.queries.questions.plan import Condition, NotUnderstood, Output, Plan
 from waylog.queries.questions.planner import PlanBuilder
 from waylog.queries.questions.vocabulary import Vocabulary
 
-MAX_WORDS, MAX_TYPOS = 60, 3
+MAX_WORDS, MAX_NAME_WORDS, MAX_TYPOS = 60, 8, 3
 SURE_TYPO_LENGTH = 8
 """A shorter word may be one key away from a label by chance, as "trowel" is from "towel"."""
 UNKNOWABLE = re.compile(
@@ -77,6 +77,8 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
         return Reading(_loose_plan(text, tokens, period, vocabulary, trouble), corrections)
     is_bare = all(token.terminal not in ("HEAD", "BE", "SEE", "CHANGE", "DETERMINER") for token in tokens)
     is_known = all(vocabulary.knows(token.text) for token in tokens if token.terminal == "WORD")
+    if is_bare and not is_known and len(words) > MAX_NAME_WORDS:
+        raise NotUnderstood(text, "Ask in English.")
     return Reading(plan, corrections, is_bare and not is_known)
 
 
