@@ -22,9 +22,9 @@ from waylog.connectors.files.json_records import read_task
 from waylog.connectors.files.options import IngestOptions, PlanarPose
 from waylog.errors import InvalidInputError
 from waylog.processors.validation import is_scope
+from waylog.projections.words import query_phrases
 from waylog.queries.captions import CaptionQuery
 from waylog.queries.questions.scenes import MemoryMode
-from waylog.queries.words import query_phrases
 from waylog.schemas.fields import MAX_COORDINATE, MAX_EDITED_OBJECTS, MAX_NAME_LENGTH
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import IMAGE_FIELDS, parse_event

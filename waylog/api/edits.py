@@ -14,8 +14,8 @@ from waylog.api.results import CorrectionResult, EditResult
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError
+from waylog.projections.words import query_phrases
 from waylog.queries.visibility import Visibility
-from waylog.queries.words import query_phrases
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.events import InputRefused, PoseMeasured
 

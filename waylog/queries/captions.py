@@ -10,10 +10,10 @@ from operator import attrgetter
 
 from waylog.models.embedding import Embedder
 from waylog.projections.views import ScopeView
+from waylog.projections.words import thesaurus_of
 from waylog.queries.milvus import MAX_MILVUS_RESULTS, MilvusIndex, MilvusUnavailable
 from waylog.queries.text_match import NEAR_MISS_TEXTS, match_texts, validate_query
 from waylog.queries.text_search import ScoredText, TextSearch
-from waylog.queries.words import thesaurus_of
 from waylog.schemas.fields import Value
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Caption, Position

@@ -10,8 +10,8 @@ from msgspec.structs import asdict
 from waylog.errors import NotFoundError, UnavailableError, WaylogError
 from waylog.models.embedding import Embedder
 from waylog.models.image_embedding import COLOURS, ImageEmbedder
+from waylog.projections import words
 from waylog.projections.views import ObjectNode, ScopeView, cosines
-from waylog.queries import words
 from waylog.queries.appearance import AppearanceMatch, AppearanceSearch
 from waylog.queries.crop_scores import CropScores, PictureScores, TextScores
 from waylog.queries.objects import NodeFilter, by_label

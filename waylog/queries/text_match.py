@@ -12,9 +12,9 @@ import numpy as np
 
 from waylog.errors import InvalidInputError
 from waylog.models.embedding import Embedder
+from waylog.projections import words
 from waylog.projections.views import cosines
-from waylog.queries import words
-from waylog.queries.words import BUILT_IN, Thesaurus
+from waylog.projections.words import BUILT_IN, Thesaurus
 from waylog.schemas.settings import Settings
 
 MAX_QUERY_LENGTH = 1000

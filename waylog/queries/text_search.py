@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from waylog.models.embedding import Embedder
 from waylog.projections.views import TextsView
+from waylog.projections.words import BUILT_IN, Thesaurus, with_synonyms
 from waylog.queries.text_match import NEAR_MISS_TEXTS, SYNONYM_TEXTS, TextMatcher, validate_query
-from waylog.queries.words import BUILT_IN, Thesaurus, with_synonyms
 from waylog.schemas.settings import Settings
 
 FIRST_SORT_SIZE = 128

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from waylog.projections.views import MIN_CONFIDENCE, FrameObservation, MapView, ObjectNode, ScopeView
+from waylog.projections.words import has_words_of, query_phrases, thesaurus_of
 from waylog.queries.text_search import containing_all_words
-from waylog.queries.words import has_words_of, query_phrases, thesaurus_of
 from waylog.schemas.records import ObjectState
 
 

@@ -3,8 +3,8 @@
 from itertools import islice
 
 from waylog.models.image_embedding import COLOURS
+from waylog.projections import words
 from waylog.projections.views import cosines
-from waylog.queries import words
 from waylog.queries.questions.plan import NotUnderstood, Selection
 from waylog.queries.questions.subject import RELATED_COSINE
 from waylog.queries.questions.things import Setting, Thing

@@ -8,9 +8,9 @@ from itertools import combinations, groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.projections.words import text_phrases
 from waylog.queries.questions.scenes import Scene, SceneText
 from waylog.queries.questions.subject import SubjectMatcher
-from waylog.queries.words import text_phrases
 
 Scores = NDArray[np.float64]
 

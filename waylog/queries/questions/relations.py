@@ -3,8 +3,8 @@
 import math
 import re
 
+from waylog.projections import words
 from waylog.projections.views import BoundingBox, normalise_text, on_one_floor, relation_between
-from waylog.queries import words
 from waylog.queries.questions.plan import Condition
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
 from waylog.queries.questions.things import Setting, Thing

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from waylog.projections import words
 from waylog.projections.views import ObjectNode, floor_point
-from waylog.queries import words
 from waylog.queries.questions.object_things import missing_since
 from waylog.queries.questions.ranking import rank_scenes
 from waylog.queries.questions.scenes import Scene, SceneText, scenes_in

@@ -10,11 +10,11 @@ import numpy as np
 
 from waylog.models.embedding import Embedder
 from waylog.projections.views import ObjectNode, Pose, ScopeView, TextsView, floor_point, nearness
+from waylog.projections.words import first_phrase, query_phrases
 from waylog.queries.questions.ranking import NEIGHBOUR_SECONDS
 from waylog.queries.questions.scenes import QueryBounds, Scene, scenes_in
 from waylog.queries.text_search import by_descending_cosine, containing_all_words
 from waylog.queries.visibility import Visibility
-from waylog.queries.words import first_phrase, query_phrases
 from waylog.schemas.records import Position
 
 FULL_SCAN_LIMIT = 4000

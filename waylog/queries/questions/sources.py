@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 from msgspec import structs
 
+from waylog.projections import words
 from waylog.projections.views import ObjectNode
-from waylog.queries import words
 from waylog.queries.questions.kinds import Labels, contradicts, labels_of
 from waylog.queries.questions.object_things import ObjectThings
 from waylog.queries.questions.plan import RELATIONS, Selection, Unseen

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from waylog.models.embedding import Embedder
+from waylog.projections import words
 from waylog.projections.views import ScopeView, cosines
-from waylog.queries import words
+from waylog.projections.words import EXACT_MATCH_STEMS
 from waylog.queries.questions.scenes import Scene
 from waylog.queries.text_match import MAX_SYNONYM_WORDS, SYNONYM_TEXTS, match_texts
-from waylog.queries.words import EXACT_MATCH_STEMS
 
 RELATED_COSINE = 0.7
 """The cosine of related words, like statue and sculpture or cup and mug. Penguin and bird are under 0.6."""

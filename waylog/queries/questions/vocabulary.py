@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waylog.projections.views import WORD, ScopeView, normalise_text, stem_of
+from waylog.projections.words import Phrase, query_phrases
 from waylog.queries.questions.lexicon import PATTERNS, keywords
-from waylog.queries.words import Phrase, query_phrases
 from waylog.schemas.records import Place
 
 MIN_TYPO_LENGTH, MAX_TYPO_LENGTH = 4, 24

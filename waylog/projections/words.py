@@ -1,11 +1,14 @@
-"""English as far as a search needs it: stems, phrases, and what a sentence model gets wrong."""
+"""English as far as a search needs it: stems, phrases, and what a sentence model gets wrong.
+
+The fold matches labels by `has_words_of`, so a change here is a change of the rules.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 
-from waylog.projections.views import WORD, normalise_text, stem_of
+from waylog.projections.store.stems import WORD, normalise_text, stem_of
 from waylog.schemas.records import SynonymGroup
 
 Phrase = frozenset[str]
