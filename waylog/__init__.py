@@ -8,6 +8,7 @@ from waylog.connectors.feed import IngestResult
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError, UnavailableError, WaylogError
 from waylog.projections.views import Evidence as FactEvidence
 from waylog.projections.views import UnacceptedFact
+from waylog.queries.alerts import AlertSummary
 from waylog.queries.captions import CaptionResults, ScoredCaption
 from waylog.queries.find import FoundObject, ObjectResults
 from waylog.queries.neighbours import ObjectDetails
@@ -27,6 +28,7 @@ from waylog.schemas.task_records import FactState, GoalState, Predicate, SkillSt
 from waylog.schemas.watches import Track
 
 __all__ = [
+    "AlertSummary",
     "Answer",
     "AnswerCandidate",
     "AuditTrail",

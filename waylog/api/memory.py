@@ -25,6 +25,7 @@ from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError
 from waylog.models.endpoint import TIMEOUT_SECONDS
 from waylog.queries.agent.conversation import DEFAULT_STEPS
+from waylog.queries.alerts import AlertSummary, alert_summaries
 from waylog.queries.captions import CaptionResults
 from waylog.queries.find import ObjectResults
 from waylog.queries.neighbours import ObjectDetails, object_details
@@ -1063,6 +1064,54 @@ class Memory:
                 has no kind, or an old one would change its kind.
         """
         self._handle.command("predicate", name=name, instruction=instruction, kind=kind)
+
+    # Alerts
+
+    def alert(
+        self,
+        name: params.Text,
+        *,
+        find: params.AlertKind = None,
+        place: params.InPlace = None,
+        seconds: params.AlertSeconds = 0,
+        absent: params.Absent = False,
+        forget: params.ForgetAlert = False,
+    ) -> list[AlertSummary]:
+        """Set a rule that raises an alert when a kind of thing has been in a place for some time.
+
+        `log("alerts")` gives a record for each time that an alert was raised or cleared.
+
+        Args:
+            name: The alert's name. Any other rule of that name is replaced.
+            find: The kind of thing, such as "pallet". It finds the objects whose `label` has its words.
+            place: A named place. Without one, the whole map counts.
+            seconds: How long the condition must hold, by the robots' clocks.
+            absent: Raise the alert when no such thing is there.
+            forget: Remove the rule, and clear its alert.
+
+        Returns:
+            All of the rules with their states, as `alerts` lists them.
+
+        Raises:
+            InvalidInputError: A value is not valid, or there is not exactly one of `find` and `forget`.
+            NotFoundError: There is no such place, or no such rule to forget.
+            RefusedError: `find` names no thing.
+        """
+        rule = {"find": find, "in": place, "for": seconds, "absent": absent}
+        self._handle.command("alert", name=name, forget=forget, **rule)
+        return self.alerts()
+
+    def alerts(self) -> list[AlertSummary]:
+        """List the alert rules with their states.
+
+        Returns:
+            Each rule in order of name, with its `state` and the `objects` that it finds.
+
+        Raises:
+            UnavailableError: The log or the projection cannot be read.
+        """
+        with self._handle.view(for_tasks=True) as view:
+            return alert_summaries(view)
 
     # Checking
 

@@ -150,6 +150,7 @@ QUERIES = {
     "ignored": Operation(ignored, "List the kinds of thing that are ignored.", "ignored"),
     "synonyms": Operation(synonyms, "List the groups of words that were declared synonyms.", "synonyms"),
     "tasks": Operation(Memory.tasks, "Show the tasks, their goals and queues, and the facts."),
+    "alerts": Operation(Memory.alerts, "List the alert rules with their states.", "alerts"),
     "why": Operation(
         Memory.why,
         "Show what supports a fact, down to the observations.\n\n"
@@ -209,5 +210,12 @@ EDITS = {
         "synonyms",
         past=False,
     ),
+    "alert": Operation(
+        Memory.alert,
+        "Raise an alert when a kind of thing stays in a place, or stays away.\n\n"
+        "`waylog log alerts` lists each time that one was raised or cleared.",
+        "alerts",
+        past=False,
+    ),
 }
-"""The operations that edit the map."""
+"""The operations that edit the map, or what it is watched for."""

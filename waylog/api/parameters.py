@@ -87,6 +87,11 @@ Mode = Annotated[
     str, Parameter("The graph of objects, the captions, or by default both.", choices=MEMORY_MODES)
 ]
 
+AlertKind = Annotated[str | None, Parameter("The kind of thing to watch for.", "TEXT")]
+AlertSeconds = Annotated[float, Parameter("How long it must be so. [0]", "SECONDS", name="for", type=float)]
+Absent = Annotated[bool, Parameter("Raise it when no such thing is there.", type=bool)]
+ForgetAlert = Annotated[bool, Parameter("Remove the rule.", type=bool)]
+
 StartOffset = Annotated[int, Parameter("Begin at this offset.", "OFFSET", type=int)]
 OffsetTopic = Annotated[str, Parameter("The topic that OFFSET is in.", show_default=True)]
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 
@@ -52,6 +52,17 @@ class StreamCursor(NamedTuple):
 
     mutations: int
     repairs: int
+    alerts: int = 0
+
+    @classmethod
+    def of(cls, id: str) -> Self:
+        """Return the cursor that an event's id stands for."""
+        return cls(*map(int, id.split("-")))
+
+    @property
+    def id(self) -> str:
+        """The cursor as an event's id. It has a third number only once there has been an alert."""
+        return "-".join(map(str, self if self.alerts else self[:2]))
 
 
 def read_map_chart(memory: Memory) -> MapChart:
@@ -140,24 +151,28 @@ class ViewerBackend:
         return found
 
     def cursor(self, offset: int | None) -> StreamCursor:
-        """Return the cursor at a mutation and the repairs that came with it or later; by default, the end."""
+        """Return the cursor at a mutation and what else came with it or later; by default, the end."""
         ends = StreamCursor(*(self._log.end(Topic(name), self._partition) for name in StreamCursor._fields))
         if offset is None or (first := next(self.memory.log("mutations", start=offset), None)) is None:
             return ends
         cause = first.value["offset"]
-        later = (repair.offset for repair in self.memory.log("repairs") if repair.value["offset"] >= cause)
-        return StreamCursor(offset, next(later, ends.repairs))
+        repairs, alerts = (
+            (record.offset for record in self.memory.log(topic) if record.value["offset"] >= cause)
+            for topic in ("repairs", "alerts")
+        )
+        return StreamCursor(offset, next(repairs, ends.repairs), next(alerts, ends.alerts))
 
     def outputs_after(self, cursor: StreamCursor) -> list[tuple[StreamCursor, DecodedRecord | None]]:
-        """Return the next mutations and repairs in the ledger's order, each with the cursor after it.
+        """Return the next mutations, repairs and alerts in the ledger's order, each with the cursor after it.
 
         Another scope's record is None. It moves the cursor too, so that it is passed over only once.
         """
         log, steps = self._handle.visible_log(), []
-        # Repairs are read first: whatever was committed with one is then there to be read too.
+        # Mutations are read last: whatever was committed with a repair or an alert is then there too.
+        alerts = list(islice(log.read(Topic.ALERTS, self._partition, cursor.alerts), READ_BATCH))
         repairs = list(islice(log.read(Topic.REPAIRS, self._partition, cursor.repairs), READ_BATCH))
         mutations = islice(log.read(Topic.MUTATIONS, self._partition, cursor.mutations), READ_BATCH)
-        for record in islice(heapq.merge(mutations, repairs, key=_cause), READ_BATCH):
+        for record in islice(heapq.merge(mutations, repairs, alerts, key=_cause), READ_BATCH):
             cursor = cursor._replace(**{record.topic.value: record.offset + 1})
             steps.append((cursor, decode_record(record) if record.scope == self.memory.scope else None))
         return steps

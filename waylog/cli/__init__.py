@@ -1,6 +1,7 @@
 """The `waylog` command: a thin shell over `waylog.Memory`. Importing a module registers its commands."""
 
 from waylog.cli import (  # noqa: F401
+    alerts,
     download,
     edits,
     evaluations,

@@ -16,7 +16,7 @@ add_operation("places", map_display.format_places)
 add_operation("ignored", map_display.format_ignored)
 add_operation("ignore", map_display.format_ignored)
 add_operation("synonyms", map_display.format_synonyms)
-for edit_name in EDITS.keys() - {"ignore", "synonyms"}:
+for edit_name in EDITS.keys() - {"ignore", "synonyms", "alert"}:
     add_operation(edit_name, map_display.format_edit_result)
 
 

@@ -8,6 +8,7 @@ HELP_SECTIONS = {
     "Put right": "review confirm relabel missing retract merge split undo edits ignore synonyms place "
     "correct join purge",
     "Tasks": "task tasks why goto bind predicates",
+    "Watch": "alert alerts",
     "Check": "status log audit verify diff eval",
     "Keep and redo": "export backup rebuild replay perceive",
 }

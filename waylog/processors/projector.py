@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from waylog.processors.alert_timer import AlertTimer
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import LedgerFollower, read_entry
 from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
@@ -107,6 +108,9 @@ class Projector(LedgerFollower):
                     faults += 1
                     outgoing += self._report_fault(record, entry, output)
         offsets, self._to_commit = self._to_commit, {}
+        if ticks := list(self._alert_timer.ticks(self.store, self.projection)):
+            outgoing += ticks
+            offsets = offsets or {Topic.LEDGER: self.next_offset}  # A batch without offsets is not committed.
         return CommitBatch(outgoing, {Topic.LEDGER: records[-1].offset + 1} if records else offsets, faults)
 
     def save(self, read: Sequence[Record], written: Sequence[Record]) -> None:
@@ -151,6 +155,7 @@ class Projector(LedgerFollower):
         super()._load()
         self._to_commit = {}
         self._unsaved = []
+        self._alert_timer = AlertTimer()
         self._edit_histories: dict[str, EditHistory] = {}
 
     def _open_tables(self) -> None:

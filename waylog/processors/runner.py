@@ -50,6 +50,8 @@ class ProcessorRunner:
         counters: Counters | None = None,
     ) -> None:
         self._log, self._home, self._type, self._make_processor = log, home, processor_type, make_processor
+        self._waits_for_input = standby and log.partitions > 1
+        """Whether a partition is opened only for its first record. A silent one may have an alert due."""
         self._batch_size, self._counters = batch_size, counters or Counters()
         self._owned: dict[int, OwnedPartition] = {}
         self._stores: dict[int, RocksStore] = {}
@@ -66,7 +68,7 @@ class ProcessorRunner:
         inputs: dict[int, list[Record]] = {}
         batches: dict[int, CommitBatch] = {}
         for partition, records in polled.items():
-            if records or partition in self._owned:
+            if records or partition in self._owned or not self._waits_for_input:
                 with self._erase_if_damaged(partition):
                     processor, resume = self._owned.get(partition) or self._take_over(partition)
                     unread = [record for record in records if record.offset >= resume.get(record.topic, 0)]

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from waylog.projections.alerts.fold import AlertProjection
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault, fault_reason
 from waylog.projections.map.fold import MapProjection
@@ -22,7 +23,7 @@ from waylog.projections.tasks import commands
 from waylog.projections.tasks.entities import Evidence
 from waylog.projections.tasks.fold import TaskProjection, accept_evidence, arrive, take_tracks
 from waylog.projections.tasks.planner import Planner
-from waylog.schemas import edits, events, task_events, watches
+from waylog.schemas import alerts, edits, events, task_events, watches
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, SettingsChanged
 from waylog.schemas.settings import Settings
@@ -31,7 +32,7 @@ E = TypeVar("E", bound=events.Event)
 
 
 class Projection:
-    """All that is known of one scope: its map, captions, tasks, settings and clocks."""
+    """All that is known of one scope: its map, captions, tasks, alerts, settings and clocks."""
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._store, self._scope, self.purges = store, scope, PurgeTable(store, scope)
@@ -45,6 +46,7 @@ class Projection:
         3. Move the clocks on, and change the settings.
         4. Fold the map and the captions.
         5. Fold the tasks, which are told what has become of the objects that they are bound to.
+        6. Fold the alerts, which are told which objects have changed.
         """
         event = entry.event
         has_failed = isinstance(event, events.LabelsSeen) and event.failure is not None
@@ -66,6 +68,9 @@ class Projection:
             if handlers.map:
                 handlers.map(self.map, event, step)
             self.tasks.fold(step, handlers.tasks, evidence)
+            if handlers.alerts:
+                handlers.alerts(self.alerts, event, step)
+            self.alerts.fold(step)
         except EventRefused as refused:
             self.sources.allow_resend(event)
             is_unknown = isinstance(refused, UnknownName)
@@ -98,12 +103,12 @@ class Projection:
         return [reject, *self.tasks.pause(offset, cause)], faulty_offset == offset
 
     def digest(self) -> str:
-        """Return a SHA-256 hash of the scope's settings, map and tasks, by which two folds are compared.
+        """Return a SHA-256 hash of the scope's settings, map, tasks and alerts, to compare two folds by.
 
         It leaves out the scope's name, offsets, vectors and rejects.
         """
         digest = hashlib.sha256(msgpack.encode(self.settings.non_default(), order="sorted"))
-        for row in chain(self.map.contents(), self.tasks.contents()):
+        for row in chain(self.map.contents(), self.tasks.contents(), self.alerts.contents()):
             digest.update(msgpack.encode(row))
         return digest.hexdigest()
 
@@ -114,6 +119,7 @@ class Projection:
         self.vectors = VectorTable(store, scope)
         self.map = MapProjection(store, scope, self.clocks, self.sources)
         self.tasks = TaskProjection(store, scope, self.clocks, self.map.pose_join.trajectories.position)
+        self.alerts = AlertProjection(store, scope, self.clocks, self.map.lookup)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 
@@ -161,6 +167,7 @@ class Projection:
         """Tell the tasks and the map that a recording will bring no more events."""
         self.tasks.tasks.end_recording(event.recording)
         self.map.end_recording(event, step)
+        self.alerts.fold(step)
 
     def _pause_tasks(self, event: task_events.PauseTasks, step: Step) -> None:
         """Pause the live tasks, for a fault that the ledger has recorded."""
@@ -179,6 +186,7 @@ class Handlers(Generic[E]):
     settings: Callable[[Projection, E, Step], None] | None = None
     map: Callable[[MapProjection, E, Step], None] | None = None
     tasks: Callable[[Planner, E], None] | None = None
+    alerts: Callable[[AlertProjection, E, Step], None] | None = None
 
 
 _TABLE: list[Handlers[Any]] = [
@@ -201,9 +209,9 @@ _TABLE: list[Handlers[Any]] = [
     Handlers(edits.SplitObject, map=MapProjection.edit),
     Handlers(edits.UndoEdit, map=MapProjection.edit),
     Handlers(edits.BindEntity, admit=TaskProjection.admit_binding, map=MapProjection.edit),
-    Handlers(edits.NamePlace, map=MapProjection.name_place),
+    Handlers(edits.NamePlace, map=MapProjection.name_place, alerts=AlertProjection.redraw),
     Handlers(edits.IgnoreKinds, map=MapProjection.ignore),
-    Handlers(edits.DeclareSynonyms, map=MapProjection.declare_synonyms),
+    Handlers(edits.DeclareSynonyms, map=MapProjection.declare_synonyms, alerts=AlertProjection.reword),
     Handlers(edits.CorrectTrajectory, map=MapProjection.correct_trajectory),
     # Commands for tasks
     Handlers(task_events.StartTask, tasks=commands.start),
@@ -214,6 +222,8 @@ _TABLE: list[Handlers[Any]] = [
     Handlers(task_events.CancelTask, tasks=commands.cancel),
     Handlers(task_events.ResumeTask, tasks=commands.resume),
     Handlers(task_events.DefinePredicate, tasks=commands.define_predicate),
+    # Alerts
+    Handlers(alerts.SetAlert, alerts=AlertProjection.set_rule),
     # The scope itself
     Handlers(events.ChangeSettings, settings=Projection._change_settings),
     Handlers(

@@ -1,5 +1,6 @@
-"""One step of the fold: a ledger record, what it has emitted so far, and what the map tells the tasks."""
+"""One step of the fold: a ledger record, what it has emitted so far, and what the map tells the others."""
 
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, Protocol
 
 import msgspec
@@ -9,7 +10,7 @@ from waylog.projections.store.tables import Key
 from waylog.schemas.events import LabelsSeen, SceneCaptioned
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Entry
-from waylog.schemas.records import Output, Position
+from waylog.schemas.records import ObjectState, Output, Place, Position, SynonymGroup
 from waylog.schemas.settings import Settings
 
 
@@ -41,6 +42,38 @@ class PositionLookup(Protocol):
     def __call__(self, robot: str, time: float = ...) -> Position | None: ...
 
 
+class Arrival(NamedTuple):
+    """The sighting with which an object's stay in a place began: its ledger time and its offset."""
+
+    time: float
+    offset: int
+
+
+class ObjectLookup(Protocol):
+    """All that alerts can ask of the map. Objects go by their numbers, and no place means the whole map."""
+
+    def place(self, name: str) -> Place | None:
+        """Return the place of this name, if there is one."""
+
+    def synonyms(self) -> tuple[SynonymGroup, ...]:
+        """Return the scope's declared synonyms."""
+
+    def state(self, number: int) -> ObjectState:
+        """Return an object, whatever its status."""
+
+    def present(self, number: int) -> ObjectState | None:
+        """Return an object if it is present, has a name, and is not doubtful."""
+
+    def is_in(self, place: Place | None, number: int) -> bool:
+        """Return whether an object's position is in a place."""
+
+    def arrivals(self, kind: str, place: Place | None) -> dict[int, Arrival]:
+        """Return the objects of a kind that are present in a place, each with its arrival there."""
+
+    def last_sightings(self, numbers: Iterable[int]) -> Iterator[int]:
+        """Yield the ledger offset of each object's newest sighting."""
+
+
 class PendingObservation(Value, frozen=True):
     """An observation or caption that waits for its robot's pose, with its ledger offset and time."""
 
@@ -65,5 +98,7 @@ class Step(msgspec.Struct):
     """The time by which the event is compared with other evidence."""
     outputs: list[Output] = []
     binding_updates: list[BindingUpdate] = []
+    changed_objects: dict[int, tuple[int, ...]] = {}
+    """The number of each object that has changed, with the ledger offsets that the change rests on."""
     updated_by: PendingObservation | None = None
     """The last observation that changed a bound object. A fault in the fold of the tasks is laid to it."""

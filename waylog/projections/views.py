@@ -7,6 +7,8 @@ few pure functions are exported here too, so that no other module of `projection
 from collections.abc import Iterator
 from functools import partial
 
+from waylog.projections.alerts.alert import AlertState
+from waylog.projections.alerts.fold import scopes_with_alerts
 from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.fold import Projection
@@ -58,6 +60,7 @@ class ScopeView:
         self.tasks, self.facts = TasksView(projection), FactsView(projection.tasks.entities)
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
+        self.alerts = projection.alerts.__iter__
         self.has_vectors = projection.vectors.any
         self.progress = projection.sources.progress
         self.resendable_events = projection.sources.resendable_events

@@ -65,7 +65,7 @@ class Codec:
         fields = msgspec.to_builtins(value, builtin_types=(bytes,))
         # Unless it is told the branch, fastavro validates the value against each.
         for name in schema.union_fields:
-            if isinstance(branch := getattr(value, name), Value):
+            if isinstance(branch := getattr(value, name, None), Value):
                 fields[name] = f"waylog.{type(branch).__name__}", fields[name]
         buffer = io.BytesIO()
         buffer.write(schema.header)

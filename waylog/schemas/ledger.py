@@ -1,6 +1,7 @@
 """The ledger's record, and the events that it can hold."""
 
 from waylog.schemas import events
+from waylog.schemas.alerts import SetAlert
 from waylog.schemas.edits import MapCommand
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
@@ -17,6 +18,7 @@ InputEvent = (
     | events.ChooseEmbedder
     | MapCommand
     | TaskEvent
+    | SetAlert
 )
 """What the sequencer accepts."""
 SourceEvent = InputEvent | FrameCaptured

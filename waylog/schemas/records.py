@@ -147,6 +147,13 @@ class Place(Value, frozen=True):
     floor: float | None = None
     """The z of its floor in metres, or None if it spans all floors."""
 
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """The least x and y, and then the greatest, of any point in it."""
+        corners, radius = self.polygon or [self.centre or []], self.radius or 0.0
+        xs, ys = zip(*corners, strict=True)
+        return min(xs) - radius, min(ys) - radius, max(xs) + radius, max(ys) + radius
+
     def contains(self, point: Sequence[float]) -> bool:
         """Return whether a point is inside the place or on its edge.
 

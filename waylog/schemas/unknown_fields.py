@@ -73,7 +73,7 @@ def _layout(record_type: type[msgspec.Struct]) -> FieldLayout:
     """Return the field names that a record type accepts in JSON, nested ones included."""
     info = inspect.type_info(record_type)
     assert isinstance(info, inspect.StructType)
-    names = {field.name for field in info.fields} | UNSTORED_FIELDS.get(record_type, set())
+    names = {field.encode_name for field in info.fields} | UNSTORED_FIELDS.get(record_type, set())
     nested = {
         field.name: _layout(inner)
         for field in info.fields

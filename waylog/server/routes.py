@@ -106,7 +106,8 @@ def add_edit(api: APIRouter, memory: Memory, name: str, operation: Operation) ->
     @api.post(f"/{name}", **help, **_openapi_body(JSON, request_schema(operation)))
     async def edit(request: Request) -> Response:
         given = bodies.parse_json_object(await bodies.read_body(request, JSON))
-        given["by"] = given.get("by") or "http"  # Not the user whom the server runs as.
+        if "by" in operation.parameters:
+            given["by"] = given.get("by") or "http"  # Not the user whom the server runs as.
         return json_response(operation.reply(await run_in_threadpool(run_request, operation, memory, given)))
 
 
@@ -131,12 +132,10 @@ def add_stream(api: APIRouter, backend: ViewerBackend, stopping: Event) -> None:
     def follow(
         offset: Offset = None,
         follow: bool = True,
-        last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")] = None,
+        last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,18}(-[0-9]{1,18}){1,2}$")] = None,
     ) -> Response:
-        """Mutations and repairs: after the last event's id, or from a mutation's offset, or from now on."""
-        cursor = (
-            StreamCursor(*map(int, last_event_id.split("-"))) if last_event_id else backend.cursor(offset)
-        )
+        """Mutations, repairs and alerts: after the last event's id, from a mutation's offset, or from now."""
+        cursor = StreamCursor.of(last_event_id) if last_event_id else backend.cursor(offset)
         events = stream.events(backend, cursor, stopping, follow=follow)
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
@@ -167,7 +166,7 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
 
     @api.get("/viewer/recent", **INTERNAL)
     def recent(
-        topic: Literal["mutations", "repairs", "instructions", "rejects"] = "mutations",
+        topic: Literal["mutations", "repairs", "instructions", "rejects", "alerts"] = "mutations",
         before: Offset = None,
         limit: Annotated[int, Query(ge=1, le=pagination.MAX_PAGE_ROWS)] = 50,
     ) -> Response:

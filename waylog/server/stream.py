@@ -1,4 +1,4 @@
-"""Mutations and repairs as server-sent events.
+"""Mutations, repairs and alerts as server-sent events.
 
 Each reader pulls from the log at its own pace, so nothing is queued for a slow one and nobody waits for it.
 """
@@ -54,4 +54,4 @@ async def events(
 
 def _event(name: str, cursor: StreamCursor, data: object) -> bytes:
     """Encode one server-sent event, with the cursor as its id."""
-    return b"event: %s\nid: %d-%d\ndata: %s\n\n" % (name.encode(), *cursor, msgspec.json.encode(data))
+    return b"event: %s\nid: %s\ndata: %s\n\n" % (name.encode(), cursor.id.encode(), msgspec.json.encode(data))

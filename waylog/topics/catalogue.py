@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from waylog.errors import NotFoundError
-from waylog.schemas import edits, events, frames, ledger, records, task_events, task_records, watches
+from waylog.schemas import alerts, edits, events, frames, ledger, records, task_events, task_records, watches
 
 
 class Topic(StrEnum):
@@ -23,6 +23,7 @@ class Topic(StrEnum):
     MUTATIONS = "mutations"
     INSTRUCTIONS = "instructions"
     REPAIRS = "repairs"
+    ALERTS = "alerts"
 
     @property
     def holds(self) -> Any:
@@ -49,7 +50,8 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | edits.MapCommand
     | events.RecordingEnded
     | events.InputRefused
-    | task_events.TaskCommand,
+    | task_events.TaskCommand
+    | alerts.SetAlert,
     Topic.RELATIONS: task_events.RelationObserved | watches.TracksSeen,
     Topic.REPORTS: task_events.SkillReported | task_events.TimePassed,
     Topic.LEDGER: ledger.Entry,
@@ -60,14 +62,16 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | records.PlaceChanged
     | records.IgnoredKindChanged
     | records.SynonymsChanged
-    | task_records.TaskMutation,
+    | task_records.TaskMutation
+    | alerts.AlertRuleChanged,
     Topic.INSTRUCTIONS: task_records.InstructionIssued,
     Topic.REPAIRS: task_records.RepairQueued,
+    Topic.ALERTS: alerts.AlertChanged,
 }
 
 INPUTS = (Topic.POSES, Topic.LABELS, Topic.CAPTIONS, Topic.RELATIONS, Topic.COMMANDS, Topic.REPORTS)
 """What the sequencer reads."""
-OUTPUTS = (Topic.MUTATIONS, Topic.REJECTS, Topic.INSTRUCTIONS, Topic.REPAIRS)
+OUTPUTS = (Topic.MUTATIONS, Topic.REJECTS, Topic.INSTRUCTIONS, Topic.REPAIRS, Topic.ALERTS)
 """What the projector writes."""
 
 

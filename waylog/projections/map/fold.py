@@ -14,6 +14,7 @@ from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.ignored import IgnoredTable
+from waylog.projections.map.lookup import MapLookup
 from waylog.projections.map.observe import LabelFolder
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.map.pose_join import PosedObservation, PoseJoin, UnposedObservation
@@ -47,6 +48,7 @@ class MapProjection:
         self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences)
         self.editor = ObjectEditor(store, scope, self.graph, clocks)
         self.bindings = EntityBindings(store, scope, self.graph, self._vectors, self.places)
+        self.lookup = MapLookup(self.graph, self.places, self._vectors.synonyms)
         self._reject = sources.reject
 
     def add_pose(self, pose: events.PoseMeasured, step: Step) -> None:
@@ -200,6 +202,7 @@ class MapProjection:
         for before, after, rule, sighting, causes in changes:
             old_state, fields = before.state if before else None, _with_causes(cause, causes).mutation(rule)
             step.outputs.append(ObjectChanged(old_state, after.state, sighting, **fields))
+            step.changed_objects[after.number] = fields["causes"]
         for update in self.bindings.updates(changes, step.settings):
             step.binding_updates.append(update._replace(causes=_with_causes(cause, update.causes).causes))
 

@@ -19,7 +19,7 @@ PARTITIONS = 8
 MAX_REPLICAS = 3
 MAX_MESSAGE_BYTES = 2 * MAX_RECORD_BYTES  # A ledger record is its input and the new vectors.
 UNLIMITED_RETENTION = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-NEVER_EXPIRING = (Topic.LEDGER, Topic.INSTRUCTIONS, Topic.REPAIRS)
+NEVER_EXPIRING = (Topic.LEDGER, Topic.INSTRUCTIONS, Topic.REPAIRS, Topic.ALERTS)
 """The ledger, and the outputs by which a group that has lost its offsets knows not to repeat them."""
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Alerts: standing queries of the map, which are raised once and cleared once."""

@@ -1,0 +1,39 @@
+"""One alert: its rule, the objects that the rule finds, and how long its condition has held."""
+
+from typing import Literal
+
+import msgspec
+
+from waylog.projections.clocks import NEVER
+from waylog.schemas.alerts import AlertRule
+
+AlertState = Literal["clear", "pending", "raised"]
+ObjectCauses = dict[int, tuple[int, ...]]
+"""Objects by number, each with the ledger offsets of what showed that it had come, or had gone."""
+
+
+class Alert(msgspec.Struct, array_like=True):
+    """The stored state of one rule. It is `pending` while its condition holds, until it is `raised`."""
+
+    rule: AlertRule
+    offset: int
+    """The ledger offset of the command that set the rule."""
+    state: AlertState = "clear"
+    since: float = 0.0
+    """The time of the evidence with which the condition began to hold."""
+    due: float = 0.0
+    """The time on the scope's clock at which it is raised. Late evidence has the rule's full time too."""
+    inside: ObjectCauses = {}
+    """The things of its kind that are in its place."""
+    left: ObjectCauses = {}
+    """Those that left the place last."""
+
+    @property
+    def key(self) -> str:
+        """Its name, whose letter case does not matter."""
+        return self.rule.name.casefold()
+
+    @property
+    def began(self) -> float | None:
+        """The same as `since`, or None if the condition does not hold or the scope has no clock yet."""
+        return None if self.state == "clear" or self.since == NEVER else self.since
