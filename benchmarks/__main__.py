@@ -7,6 +7,7 @@ BENCHMARKS = [
     "answer",
     "questions",
     "growth",
+    "alerts",
     "withdrawal",
     "bag",
     "tracking",

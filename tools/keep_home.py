@@ -49,6 +49,7 @@ def office(memory: Memory) -> None:
     memory.split(the(memory, "book").id, since=2)
     memory.ignore("person")
     memory.synonyms("bin", "trash can")
+    memory.alert("seating", find="sofa")
     memory.confirm([the(memory, "bin").id, the(memory, "floor lamp").id])
     memory.correct([{"time": 0.5, "x": 9, "y": 8}])
 

@@ -419,6 +419,24 @@ class Nav2:
         return NavigateToPose.Result()
 
 
+def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, memory):
+    memory.name_place("fire exit", centre=(0, 0), radius=2)
+    memory.alert("blocked", find="pallet", place="fire exit", seconds=1)
+    peer, node = talker(local.stack), Running(local, executor=False)
+    heard = peer.listen("waylog/alerts")
+    peer.await_listeners()
+    peer.stand(now := time.time(), 0)
+    peer.publish("waylog/events", labels(now, "pallet"))
+    [pallet] = eventually(lambda: heard)[0]["objects"]
+    memory.retract(pallet["id"])
+    eventually(lambda: len(heard) == 2)
+    assert [(alert["name"], alert["state"]) for alert in heard] == [
+        ("blocked", "raised"),
+        ("blocked", "cleared"),
+    ]
+    node.stop()
+
+
 def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, memory):
     """With the command line of the launch file, and an odometry frame that is turned in the scope's."""
     [launched] = ElementTree.parse(ros_env.ROOT / "ros" / "waylog.launch.xml").iterfind("node")

@@ -42,6 +42,7 @@ def test_each_query_gives_its_commands_json(demo, local):
         "diff?a=default&b=default": "diff default default",
         "verify": "verify",
         "ignored": "ignored",
+        "alerts": "alerts",
         "synonyms": "synonyms",
         **{
             name: name for name in ("changes", "review", "edits", "places", "tasks", "predicates", "settings")

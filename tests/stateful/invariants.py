@@ -6,8 +6,11 @@ from msgspec.structs import astuple
 
 from tests.stateful import internals
 from waylog.errors import WaylogError
+from waylog.projections.words import has_words_of, thesaurus_of
+from waylog.schemas.codec import codec
 from waylog.schemas.records import ObjectChanged, ObjectState
 from waylog.schemas.task_records import InstructionIssued
+from waylog.topics.catalogue import Topic
 
 
 def _fields(state):
@@ -57,6 +60,28 @@ def mutations_agree_with_objects(pipeline, memory):
     assert {id: _fields(state) for id, state in listed.items()} == {
         state.id: _fields(state) for state in memory.objects(all=True)
     }, "an object changed without a mutation"
+
+
+def alerts_agree_with_objects(pipeline, memory):
+    """Each alert finds what a query finds, and its records alternate and end in its state."""
+    groups, places = pipeline.projection.vectors.synonyms.groups(), pipeline.projection.map.places
+    told = [codec.fields(record.value) for record in pipeline.read_scope(Topic.ALERTS, pipeline.scope)]
+    for alert in memory.alerts():
+        is_watched = alert.place is None or places.get(alert.place) is not None
+        found = {
+            state.id
+            for state in (memory.objects(place=alert.place, all=True) if is_watched else ())
+            if state.status == "present"
+            and state.confidence >= 0.5
+            and has_words_of(state.label, alert.find, thesaurus_of(groups))
+        }
+        assert {state.id for state in alert.objects} == found, "an alert finds other objects than a query"
+        assert (alert.state != "clear") == (is_watched and bool(found) != alert.absent), "a wrong state"
+        states = [record["state"] for record in told if record["name"].lower() == alert.name.lower()]
+        expected = ["raised", "cleared"] * (len(states) // 2) + ["raised"] * (alert.state == "raised")
+        assert states == expected, "an alert was not raised once and cleared once"
+    due = pipeline.projection.alerts.next_due()
+    assert due is None or due > pipeline.projection.clocks.latest, "an alert is overdue"
 
 
 def only_detections_are_doubted(pipeline, memory):

@@ -482,6 +482,30 @@ class Tasks(Scope):
         super().finish()
 
 
+class Alerts(Scope):
+    """Standing queries, and the places that they watch."""
+
+    @rule(data=st.data(), name=one_of("a", "B", "b", "c"), absent=one_of(False, False, True))
+    def set_alert(self, data, name, absent):
+        if place := pick(data, [None, "zone", "Other zone"]):
+            centre, floor = pick(data, self.scene.spots), pick(data, [None, *self.scene.floors])
+            self.command("place", name=place, centre=centre, radius=pick(data, [0.5, 3.0]), floor=floor)
+        condition = {"find": pick(data, self.scene.labels), "in": place, "for": pick(data, [0, 2, 30])}
+        self.command("alert", name=name, absent=absent, **condition)
+
+    @rule(name=one_of("a", "b"))
+    def forget_alert(self, name):
+        self.command("alert", name=name, forget=True)
+
+    @invariant()
+    def alerts_are_consistent(self):
+        invariants.alerts_agree_with_objects(self.pipeline, self.memory)
+
+
+class WatchedMap(Regrouping, RoughInput, Upkeep, Alerts):
+    """Alerts whose objects and places change under them."""
+
+
 class RoughMap(Regrouping, RoughInput, Upkeep):
     """Every rule that is about the map."""
 
@@ -490,5 +514,5 @@ class EditedTasks(Regrouping, Tasks):
     """Tasks whose objects are edited under them."""
 
 
-class Everything(Regrouping, RoughInput, Upkeep, Tasks):
+class Everything(Regrouping, RoughInput, Upkeep, Alerts, Tasks):
     """Every rule."""

@@ -58,6 +58,7 @@ def test_every_type_of_event_keeps_a_scope_consistent(run):
     [
         (machines.Edits, 70, 20),
         (machines.RoughMap, 40, 50),
+        (machines.WatchedMap, 20, 40),
         (machines.Tasks, 30, 50),
         (machines.EditedTasks, 30, 50),
     ],

@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.alerts.receiver import receiving
 from tests.answers.test_agent import calls, cites_the_last_result, offered
 from tests.answers.test_navqa import folder  # noqa: F401
 from tests.answers.test_scoring import write_set
@@ -92,6 +93,11 @@ CASES = [
     ("ignore --forget dog --scope ignoring", "ignored", []),
     ("synonyms lamp 'old glim' --by ada --reason sure; find old glim", "objects.label", ["lamp"]),
     ("synonyms --forget hound --scope ignoring", "synonyms", []),
+    ("alert lit --find lamp --in study --for 5", "alerts.state", ["raised"]),
+    ("alert dark --find lamp --absent; alerts", "alerts.state", ["clear"]),
+    ("alert barking --forget --scope ignoring", "alerts", []),
+    ("alerts --at 100 --scope ignoring", "alerts.name", ["barking"]),
+    ("alerts --as-of 0 --scope ignoring", "alerts", []),
     ("ignored --at 100 --scope ignoring", "ignored", ["dog"]),
     ("ignored --as-of 0 --scope ignoring", "ignored", []),
     *(
@@ -255,6 +261,7 @@ def fill(home):
         memory.append(*frame(1, 0, 0, "dog"))
         memory.ignore("dog")
         memory.synonyms("dog", "hound")
+        memory.alert("barking", find="dog")
     with scope("watching") as memory:
         memory.append(task("at block table", name="watch", watch=WATCH, waits=True))
     with scope("lab") as memory:
@@ -566,6 +573,15 @@ def test_run_executes_perceives_and_counts_until_it_is_stopped(shell, monkeypatc
             assert b"waylog_records_read" in reply.read()
         stop(process)
     assert pick(requests, "model") == ["small"]
+
+
+@gives("run webhook --scope ignoring --webhook {url}")
+def test_run_posts_alerts_until_it_is_stopped(shell, line):
+    with receiving() as receiver:
+        shell.names["url"] = receiver.url
+        process = shell.start(line)
+        assert pick(eventually(lambda: receiver.taken), "name") == ["barking"]
+        stop(process)
 
 
 @gives("serve --host localhost --port 0 --allow-host one.test --allow-host two.test")

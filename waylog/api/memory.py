@@ -198,6 +198,7 @@ class Memory:
         roles: Collection[str] = (),
         robot: str | None = None,
         metrics: str | None = None,
+        webhook: str | None = None,
         detector: str | None = None,
         captioner: str | None = None,
         vocabulary: VocabularyArgument | None = None,
@@ -206,14 +207,16 @@ class Memory:
     ) -> None:
         """Run the processors and connectors as a service, until `stop` is set.
 
-        The executor gets this scope's live instructions. The other roles serve every scope.
+        The executor gets this scope's live instructions, and the webhook its live alerts. The other roles
+        serve every scope.
 
         Args:
             executor: A function that carries out an `Instruction`, or the URL of an HTTP executor.
-            roles: Any of `sequencer`, `projector`, `perceiver`, `executor` and `indexer`. By default, all
-                that are configured.
+            roles: Any of `sequencer`, `projector`, `perceiver`, `executor`, `indexer` and `webhook`. By
+                default, all that are configured.
             robot: Give the executor only this robot's instructions.
             metrics: The `[HOST:]PORT` at which to serve metrics for Prometheus.
+            webhook: The URL to which each alert is posted when it is raised or cleared.
             detector: The model that finds objects in frames: a name, `openai:NAME` or `none`.
             captioner: The model that describes frames, named in the same way.
             vocabulary: The words for a detector that takes some: a list, a text with commas, or a file.
@@ -221,14 +224,16 @@ class Memory:
             stop: The event that ends the call.
 
         Raises:
-            InvalidInputError: A role is unknown or lacks its option, or the executor is of neither kind.
+            InvalidInputError: A role is unknown or lacks its option, or the executor or webhook is not valid.
             UnavailableError: A model cannot be loaded, or the port is in use.
         """
         models = arguments.ingest_options(
             detector=detector, captioner=captioner, vocabulary=vocabulary, image_embedder=image_embedder
         )
         stop = stop or threading.Event()
-        self._handle.components.serve(self.scope, roles, executor, robot, metrics, models, stop)
+        self._handle.components.serve(
+            self.scope, roles, executor, robot, metrics, models, stop, webhook=webhook
+        )
 
     # Asking
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 from waylog.api import arguments
 from waylog.api.memory import Memory
 from waylog.api.wiring import WorkerStarters, open_log, option_or_env, vision_models
+from waylog.connectors.alerts.notifier import AlertNotifier
 from waylog.connectors.ros2.node.outbox import Outbox
 from waylog.connectors.ros2.node.periodic_task import PeriodicTask
 from waylog.connectors.uplink.forwarder import Forwarder
 from waylog.connectors.uplink.spool import Spool
 from waylog.connectors.watch_marker import REFRESH_SECONDS
 from waylog.errors import UnavailableError
-from waylog.processors.workers import WorkerPool
+from waylog.processors.workers import Worker, WorkerPool
 from waylog.topics.log import Interrupted, Log
 from waylog.topics.sqlite import SqliteLog
 
@@ -108,9 +109,6 @@ class RobotService:
 
             def serve() -> None:
                 """Run the processors and the executor. On Kafka the processors are the server's work."""
-                while server and not server.opened.wait(0.1):
-                    if leaving.is_set():
-                        return
                 if not server or node.executor:
                     roles, components = ["executor"] if server else [], memory()._handle.components
                     robot = parameters.robot
@@ -118,8 +116,16 @@ class RobotService:
                         local.scope, roles, node.executor, robot, None, models, leaving, node.now
                     )
 
+            def once_open(start: Callable[[], Worker]) -> Worker:
+                """Start a worker that needs the memory, which on Kafka may be long in coming."""
+                while server and not server.opened.wait(0.1):
+                    if leaving.is_set():
+                        return BlockingWorker(serve, leaving)  # It does no work after the stop.
+                return start()
+
             starters: WorkerStarters = {
-                "memory": partial(BlockingWorker, serve, leaving),
+                "memory": partial(once_open, partial(BlockingWorker, serve, leaving)),
+                "alerts": partial(once_open, lambda: _alert_notifier(node, memory(), parameters.robot)),
                 "briefing": partial(PeriodicTask, lambda: _update_node(node, memory()), REFRESH_SECONDS),
                 "markers": partial(PeriodicTask, node.markers.publish, MARKER_SECONDS),
             }
@@ -136,6 +142,12 @@ class RobotService:
                 node.spin_once()
                 for pool in pools:
                     pool.wait(0)
+
+
+def _alert_notifier(node: "WaylogNode", memory: Memory, robot: str) -> Worker:
+    """Start the worker that publishes the scope's alerts. Each robot's node publishes all of them."""
+    handle = memory._handle
+    return AlertNotifier(handle.log, handle.replica, handle.scope, f"ros {robot}", node.alerts.publish)
 
 
 def _update_node(node: "WaylogNode", memory: Memory) -> None:

@@ -15,6 +15,8 @@ import platformdirs
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
 from waylog.api.vocabulary import read_vocabulary
+from waylog.connectors.alerts.notifier import AlertNotifier
+from waylog.connectors.alerts.webhook import Webhook
 from waylog.connectors.executors.connector import ExecutorConnector, make_report
 from waylog.connectors.executors.executor import Executor
 from waylog.connectors.executors.function import FunctionExecutor, Instruction
@@ -57,6 +59,7 @@ ROLES = {
     "perceiver": None,
     "executor": "--executor",
     "indexer": "--milvus",
+    "webhook": "--webhook",
 }
 """Each role, and the option without which it cannot run."""
 OWN_FILES = ("log.sqlite", "projections")
@@ -215,6 +218,7 @@ class Components:
         options: IngestOptions,
         stop: threading.Event,
         clock: Callable[[], float] = time.time,
+        webhook: str | None = None,
     ) -> None:
         """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
         counters, replica = Counters(), Replica(self.log, self.home, erases_damaged=True)
@@ -242,6 +246,9 @@ class Components:
                 starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
+            if url := option_or_env(webhook, "WEBHOOK"):
+                post = Webhook(str(url), option_or_env(None, "WEBHOOK_TOKEN")).post
+                starters["webhook"] = partial(AlertNotifier, self.log, replica, scope, "webhook", post)
             for role in roles:
                 if role not in starters:
                     problem = f"needs {ROLES[role]}" if role in ROLES else f"is not one of {', '.join(ROLES)}"

@@ -48,6 +48,7 @@ def stop_on_signals() -> threading.Event:
 @click.option(
     "--metrics", envvar="WAYLOG_METRICS", metavar="[HOST:]PORT", help="For Prometheus. [WAYLOG_METRICS]"
 )
+@click.option("--webhook", metavar="URL", help="Is posted the scope's live alerts. [WAYLOG_WEBHOOK]")
 @model_options
 def run(memory: Memory, roles: tuple[str, ...], **options: Any) -> list[CommandReply]:
     """Run the given roles, or all that are configured, until stopped."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from waylog.projections.fold import Projection
 from waylog.projections.store.tables import TableStore
 from waylog.projections.views import scopes_with_alerts
+from waylog.schemas.events import Origin
 from waylog.schemas.task_events import TimePassed
 from waylog.topics.log import OutgoingRecord
 
@@ -14,6 +15,7 @@ GRACE_SECONDS = 1.0
 """A robot that is only a little late still moves the clock itself."""
 SENDER = "alerts"
 """The `robot` of the ticks. A real robot's tick would not count while its clock is out of step."""
+LIVE = Origin(SENDER, live=True)
 
 
 class AlertTimer:
@@ -44,4 +46,4 @@ class AlertTimer:
             if now - since < due - clock + GRACE_SECONDS:
                 self._still_since[scope] = clock, since
             else:
-                yield OutgoingRecord.of(scope, TimePassed(time=due, robot=SENDER))
+                yield OutgoingRecord.of(scope, TimePassed(time=due, robot=SENDER, origin=LIVE))

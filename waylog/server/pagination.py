@@ -19,6 +19,7 @@ PAGED_COMMANDS = {
     "places",
     "ignored",
     "synonyms",
+    "alerts",
     "history",
     "tasks",
     "diff",

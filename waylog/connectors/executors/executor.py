@@ -2,12 +2,13 @@
 
 from typing import Literal, Protocol, runtime_checkable
 
+from waylog.connectors.notifier import Unreachable
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import ReportStatus
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
 
-class ExecutorUnreachable(Exception):
+class ExecutorUnreachable(Unreachable):
     """The executor gave no usable answer. What it has done is unknown, and the call will be made again."""
 
 

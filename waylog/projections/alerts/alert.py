@@ -34,6 +34,11 @@ class Alert(msgspec.Struct, array_like=True):
         return self.rule.name.casefold()
 
     @property
+    def turn(self) -> tuple[float, str]:
+        """Its place among the pending alerts: the soonest that it can be raised, and then its key."""
+        return self.since + self.rule.seconds, self.key
+
+    @property
     def began(self) -> float | None:
         """The same as `since`, or None if the condition does not hold or the scope has no clock yet."""
         return None if self.state == "clear" or self.since == NEVER else self.since

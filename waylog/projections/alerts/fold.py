@@ -1,9 +1,10 @@
 """The fold of alerts: the map says which objects have changed, and the scope's clock says when it is time."""
 
-import math
+from bisect import bisect_right, insort
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Literal
 
 from waylog.projections.alerts.alert import Alert
@@ -36,8 +37,6 @@ class AlertProjection:
         self._is_recorded = store.table(scope, "sensed in a recording", bool)
         """Whether the newest pose or observation was not live. The clock is then no real robot's."""
         self._index: RuleIndex | None = None
-        self._earliest = NEVER
-        """No pending alert can be raised before this time."""
 
     def __iter__(self) -> Iterator[Alert]:
         """Yield the alerts, in order of name."""
@@ -84,17 +83,16 @@ class AlertProjection:
         event = step.entry.event
         if isinstance(event, SENSOR_EVENTS) and event.is_live == bool(self._is_recorded.get()):
             self._is_recorded.put((), not event.is_live)
-        if self._alerts:
-            if step.changed_objects:
-                self._follow_objects(step)
-            if self._clocks.latest > NEVER and self._clocks.latest >= self._earliest:
-                self._raise_due(step)
+        if step.changed_objects and self._alerts:
+            self._follow_objects(step)
+        if self._pending and self._pending[0][0] <= (now := self._clocks.latest) and now > NEVER:
+            self._raise_due(step)
 
     def next_due(self) -> float | None:
         """Return the time at which an alert is next due, if the scope has a live clock and one is pending."""
         if self._is_recorded.get() or self._clocks.latest == NEVER:
             return None
-        return min((alert.due for alert in self._pending.values()), default=None)
+        return min((self._alerts[key].due for _, key in self._pending), default=None)
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""
@@ -106,8 +104,9 @@ class AlertProjection:
         return {alert.key: alert for alert in self}
 
     @cached_property
-    def _pending(self) -> dict[str, Alert]:
-        return {key: alert for key, alert in self._alerts.items() if alert.state == "pending"}
+    def _pending(self) -> list[tuple[float, str]]:
+        """The turns of the pending alerts, the soonest first."""
+        return sorted(alert.turn for alert in self._alerts.values() if alert.state == "pending")
 
     def _in_order(self) -> list[Alert]:
         """Return the alerts by name, which is the same order whether or not the store has been reopened."""
@@ -170,28 +169,30 @@ class AlertProjection:
         """
         now = self._clocks.latest
         seen_until = step.ledger_time if _is_observed(step) else NEVER
-        for key, alert in sorted(self._pending.items()):
+        for _, key in self._pending[: bisect_right(self._pending, now, key=itemgetter(0))]:
+            alert = self._alerts[key]
             if alert.since == NEVER:  # Its rule was set before the scope had a clock.
+                self._clear(alert, step)
                 self._begin(alert, now, now)
                 self._table.put((key,), alert)
             if now >= alert.due or seen_until >= alert.since + alert.rule.seconds:
+                self._pending.remove(alert.turn)
+                alert.state = "raised"
                 self._emit(alert, "raised", step)
-                self._pending.pop(key).state = "raised"
                 self._table.put((key,), alert)
-        ends = (alert.since + alert.rule.seconds for alert in self._pending.values())
-        self._earliest = min(ends, default=math.inf)
 
     def _begin(self, alert: Alert, since: float, noticed: float) -> None:
-        """Make an alert pending, as its condition has begun to hold."""
+        """Make a clear alert pending, as its condition has begun to hold."""
+        pending = self._pending  # It is made on first use, so read it before the alert belongs in it.
         alert.state, alert.since, alert.due = "pending", since, noticed + alert.rule.seconds
-        self._pending[alert.key] = alert
-        self._earliest = min(self._earliest, since + alert.rule.seconds)
+        insort(pending, alert.turn)
 
     def _clear(self, alert: Alert, step: Step) -> None:
         """Make an alert clear, and say so if it was raised."""
         if alert.state == "raised":
             self._emit(alert, "cleared", step)
-        self._pending.pop(alert.key, None)
+        elif alert.state == "pending":
+            self._pending.remove(alert.turn)
         alert.state, alert.since, alert.due = "clear", 0.0, 0.0
 
     def _emit(self, alert: Alert, state: Literal["raised", "cleared"], step: Step) -> None:

@@ -21,9 +21,10 @@ class Query(NamedTuple):
     find: str
     place: Place | None
     bounds: tuple[float, float, float, float] | None
+    """The first column and row of the cells that the place may overlap, and then the last."""
     alerts: list[Alert]
 
-    def reaches(self, column: int, row: int) -> bool:
+    def reaches(self, column: float, row: float) -> bool:
         """Return whether the place may overlap a cell of the floor plan."""
         if self.bounds is None:
             return True
@@ -62,10 +63,11 @@ class RuleIndex:
 
     def _queries_finding(self, number: int) -> Set[int]:
         """Return the indexes of the queries that find an object."""
-        if not (state := self._objects.present(number)) or not self._with_label(state.label):
+        if not (state := self._objects.present(number)):
             return NOTHING
-        nearby = self._near(state.label, state.position[0] // CELL_METRES, state.position[1] // CELL_METRES)
-        return {index for index in nearby if self._objects.is_in(self._queries[index].place, number)}
+        x, y, _ = state.position
+        nearby = self._near(state.label, x // CELL_METRES, y // CELL_METRES)
+        return {index for index, place in nearby if self._objects.is_in(place, number)} if nearby else NOTHING
 
     def _find_with_label(self, label: str) -> list[int]:
         """Return the indexes of the queries for the kind of thing that has this label."""
@@ -73,9 +75,10 @@ class RuleIndex:
         indexes = sorted(index for stem in stems for index in self._by_stem.get(stem, ()))
         return [index for index in indexes if has_words_of(label, queries[index].find, self._thesaurus)]
 
-    def _find_near(self, label: str, column: int, row: int) -> list[int]:
-        """Return the indexes of the queries for a label whose places may overlap a cell."""
-        return [index for index in self._with_label(label) if self._queries[index].reaches(column, row)]
+    def _find_near(self, label: str, column: float, row: float) -> list[tuple[int, Place | None]]:
+        """Return the index and the place of each query for a label whose place may overlap a cell."""
+        queries = ((index, self._queries[index]) for index in self._with_label(label))
+        return [(index, query.place) for index, query in queries if query.reaches(column, row)]
 
 
 def _group_by_query(alerts: Iterable[Alert], objects: ObjectLookup) -> Iterator[Query]:

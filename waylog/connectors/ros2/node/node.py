@@ -13,6 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation as native
 from rclpy.signals import SignalHandlerOptions
 
+from waylog.connectors.ros2.node.alerts import AlertPublisher
 from waylog.connectors.ros2.node.executor import RosExecutor
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
 from waylog.connectors.ros2.node.inputs import NodeInputs
@@ -61,6 +62,7 @@ class WaylogNode:
                 self.executor = RosExecutor(node, parameters.navigation, alignment, self._spinner.create_task)
         self.watches = self._inputs.converter.watches
         self.markers = MarkerPublisher(node, alignment, connect)
+        self.alerts = AlertPublisher(node)
         self._services = SearchServices(node, connect)
         self._declare_parameters(parameters)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # A simulator's clock may be paused, or missing.

@@ -1,0 +1,1 @@
+"""The ways by which live alerts leave the log."""
