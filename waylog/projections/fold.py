@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault, fault_reason
 from waylog.projections.map.fold import MapProjection
+from waylog.projections.map.lookup import TaskLookup
 from waylog.projections.outputs import Cause, EventRefused, UnknownName
 from waylog.projections.purges import PurgeTable
 from waylog.projections.sources import SourceTable
@@ -113,7 +114,7 @@ class Projection:
         self.clocks, self.sources = Clocks(store, scope), SourceTable(store, scope)
         self.vectors = VectorTable(store, scope)
         self.map = MapProjection(store, scope, self.clocks, self.sources)
-        self.tasks = TaskProjection(store, scope, self.clocks, self.map.pose_join.trajectories.position)
+        self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 

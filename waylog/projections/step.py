@@ -1,6 +1,6 @@
 """One step of the fold: a ledger record, what it has emitted so far, and what the map tells the tasks."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -25,20 +25,14 @@ class BindingUpdate(NamedTuple):
     """A change to the map's object that is bound to an entity, as the map tells it to the tasks."""
 
     entity: str
-    kind: Literal["seen", "moved", "missing", "disowned"]
-    """`disowned`: a person marked the object missing, or retracted it."""
+    kind: Literal["bound", "seen", "moved", "missing", "disowned"]
+    """`bound`: the binding itself has changed. `disowned`: a person marked the object missing, or retracted it."""
     last_seen: LastSeen | None
     previously_seen: float = 0.0
     """The ledger time at which it had last been seen before this change."""
     time: float = 0.0
     """The ledger time of its newest sighting, or of the first empty view if it went missing."""
     causes: tuple[int, ...] = ()
-
-
-class PositionLookup(Protocol):
-    """A function that gives a robot's last known position at a time: all that tasks can ask of the map."""
-
-    def __call__(self, robot: str, time: float = ...) -> Position | None: ...
 
 
 class PendingObservation(Value, frozen=True):
@@ -65,5 +59,7 @@ class Step(msgspec.Struct):
     """The time by which the event is compared with other evidence."""
     outputs: list[Output] = []
     binding_updates: list[BindingUpdate] = []
+    sighted: list[int] = []
+    """The numbers of the nodes that have had a sighting."""
     updated_by: PendingObservation | None = None
     """The last observation that changed a bound object. A fault in the fold of the tasks is laid to it."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from waylog.schemas import fields
 from waylog.schemas.events import Event, NestedRecord
@@ -17,6 +17,7 @@ PredicateKind = Literal["hold", "grip", "place", "state"]
 ReportStatus = Literal["started", "finished", "failed", "expired", "dropped", "unreachable"]
 FOUND = "found"
 WILDCARD = "*"
+DEFAULT_TARGET = "destination"
 
 
 def format_fact(fact: Fact) -> str:
@@ -34,6 +35,23 @@ class Wanted(NestedRecord, frozen=True):
 
 
 Goals = Annotated[tuple[Wanted, ...], Meta(min_length=1, max_length=fields.MAX_GOALS)]
+
+
+class Thing(NestedRecord, frozen=True):
+    """An entity that a task describes, so that Waylog chooses its object: any cup, or two crates."""
+
+    name: fields.Name
+    """What the goals call it."""
+    find: fields.LabelText | None = None
+    """Words that the object's label must have. By default, the name."""
+    place: fields.Name | None = field(default=None, name="in")
+    """The named place to take it from."""
+    count: Annotated[int, Meta(ge=1, le=fields.MAX_GOALS)] | None = None
+    """How many, if more than one. Each goal that names it is repeated for each."""
+
+    @property
+    def text(self) -> str:
+        return self.find or self.name
 
 
 class RelationObserved(Event, frozen=True, tag="relation"):
@@ -90,6 +108,7 @@ class StartTask(Event, frozen=True, tag="task"):
     waits: bool = False
     """Whether it only watches until it is resumed."""
     recall: Recall | None = None
+    things: Annotated[tuple[Thing, ...], Meta(max_length=fields.MAX_GOALS)] = ()
 
     def __post_init__(self) -> None:
         if not (self.goals or self.recall):
@@ -116,12 +135,20 @@ class GoTo(Event, frozen=True, tag="goto"):
     """A command that drives a robot to a pose, as a task of one goal. Then the interrupted task goes on."""
 
     task: fields.Name
-    destination: fields.Point
-    """x and y in metres, and yaw in radians."""
-    target: fields.Note = "destination"
+    destination: Annotated[list[fields.Coordinate], Meta(min_length=2, max_length=3)] | None = None
+    """x and y in metres, and yaw in radians. Without a yaw, the robot faces the way it came."""
+    target: fields.Note = DEFAULT_TARGET
     """What the instruction calls the destination."""
     object: fields.Name | None = None
     """The id of the object that the robot drives to, if any."""
+    place: fields.Name | None = None
+    """In place of a destination, a named place to drive into."""
+    find: fields.LabelText | None = None
+    """In place of a destination, words of the label of an object. The nearest one is taken."""
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.destination, self.place, self.find))) != 1:
+            raise ValueError("a drive needs one of `destination`, `place` and `find`")
 
 
 class RetryGoals(Event, frozen=True, tag="retry"):

@@ -147,6 +147,8 @@ class InstructionIssued(Output, frozen=True, tag="instruction"):
     """Whether its task is live, and not from a recording. Only a live instruction may move a robot."""
     destination: list[float] | None = None
     """x and y in metres and yaw in radians, if the instruction is only to drive there."""
+    positions: dict[str, list[float]] = {}
+    """x, y and z in metres of the things and places in `steps`, by name, where the map has them."""
 
 
 class RepairQueued(Output, frozen=True, tag="repair"):

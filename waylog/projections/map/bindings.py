@@ -41,6 +41,8 @@ class Binding(Value, frozen=True):
     """The id of a sighting that the person saw when binding it."""
     named: int | None = None
     """The node that was bound, if a merge has since led to another. An undo of the merge leads back."""
+    is_chosen: bool = False
+    """Whether the fold chose the object for a description, and no person did."""
 
     @property
     def number(self) -> int:
@@ -72,6 +74,10 @@ class EntityBindings:
         """The id of a sighting that the person saw when binding each node, by the node's number."""
         return {binding.node.number: binding.anchor for binding in self.all.values()}
 
+    def node_of(self, entity: str) -> ObjectNode | None:
+        """Return the node that an entity is bound to, as it is now."""
+        return self._graph.resolve_merges(binding.number) if (binding := self.all.get(entity)) else None
+
     def bind(
         self, command: BindEntity, node: ObjectNode | None
     ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
@@ -79,20 +85,33 @@ class EntityBindings:
 
         Returns the binding before and after, and the update for the tasks.
         """
-        entity = command.entity
+        anchor = command.anchors[0] if node else None
+        return self._set(command.entity, node, anchor, unique=command.unique)
+
+    def choose(
+        self, entity: str, node: ObjectNode | None
+    ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
+        """Bind or unbind an entity as `bind` does, for a description. Its object is one of many."""
+        return self._set(entity, node, None, unique=False)
+
+    def _set(
+        self, entity: str, node: ObjectNode | None, anchor: str | None, *, unique: bool
+    ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
+        """Store an entity's binding. `anchor` is the sighting that a person saw, if a person made it."""
         others = {name: other for name, other in self.all.items() if name != entity}
         before = self.all[entity].bound if entity in self.all else None
         if node is None:
             if before is None:
                 raise EventRefused(f"the entity {entity!r} is not bound")
             self._table.put((), others)
-            return before, None, BindingUpdate(entity, "seen", None)
+            return before, None, BindingUpdate(entity, "bound", None)
         rivals = (name for name, other in others.items() if other.node.number == node.number)
         if taken_by := next(rivals, None):
             raise EventRefused(f"object {node.state.id} is already bound to the entity {taken_by!r}")
-        after = Bound(entity, node.state.id, command.unique)
-        self._table.put((), {**others, entity: Binding(after, node, node.state.position, command.anchors[0])})
-        return before, after, BindingUpdate(entity, "seen", self._last_seen(node))
+        after = Bound(entity, node.state.id, unique)
+        binding = Binding(after, node, node.state.position, anchor or node.state.id, is_chosen=anchor is None)
+        self._table.put((), {**others, entity: binding})
+        return before, after, BindingUpdate(entity, "bound", self._last_seen(node))
 
     def follow(self, changes: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
         """Merge a newly seen object into a bound one that it must be, moved, and yield the changes.
@@ -155,7 +174,8 @@ class EntityBindings:
             settled = node.state.position if has_moved or is_reestimated else binding.settled
             named = None if node.number == binding.number else binding.number
             bound = replace(binding.bound, object=node.state.id)
-            self._table.put((), {**self.all, entity: Binding(bound, node, settled, binding.anchor, named)})
+            after = replace(binding, bound=bound, node=node, settled=settled, named=named)
+            self._table.put((), {**self.all, entity: after})
             yield update
 
     def trust(self, numbers: Iterable[int], editor: ObjectEditor, settings: Settings) -> Iterator[NodeChange]:

@@ -14,6 +14,7 @@ from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.ignored import IgnoredTable
+from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.observe import LabelFolder
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.map.pose_join import PosedObservation, PoseJoin, UnposedObservation
@@ -123,6 +124,16 @@ class MapProjection:
         touched += [change.after.number for change in carryover.changes]
         self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
 
+    def choose(self, entity: str, node: ObjectNode | None, step: Step) -> None:
+        """Bind an entity to the object chosen for its description, which an earlier choice then gives up."""
+        bindings, touched = self.bindings, list(self.bindings.entities)
+        earlier = bindings.entities.get(node.number, entity) if node else entity
+        for name, chosen in {earlier: None, entity: node}.items():
+            before, after, update = bindings.choose(name, chosen)
+            step.outputs.append(BindingChanged(before, after, **step.cause.mutation("choose")))
+            step.binding_updates.append(update)
+        self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
+
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:
         """Apply a loop closure: move a robot's poses, and all that was seen from them."""
         robot, settings, graph, editor = command.robot, step.settings, self.graph, self.editor
@@ -180,7 +191,8 @@ class MapProjection:
                 step.outputs.append(self._reject(event, f"only the labels are kept: {conflict}", "", cause))
                 posed = posed._replace(event=without_appearance(event))
         changes = self._labels.fold(posed, settings)
-        sighted = (change for change in changes if change.sighting)
+        sighted = [change for change in changes if change.sighting]
+        step.sighted += [change.after.number for change in sighted]
         self._emit([*changes, *self.bindings.follow(sighted, settings)], cause, step)
 
     def _object_of_refused_edit(self, edit: edits.EditOfObjects) -> ObjectState | None:

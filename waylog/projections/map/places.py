@@ -1,13 +1,14 @@
 """Parts of the floor plan that people have named."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 from waylog.projections.map.floors import floor_point
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.outputs import UnknownName
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.edits import NamePlace
-from waylog.schemas.records import Place
+from waylog.schemas.records import Place, Position
 
 
 class PlaceTable:
@@ -56,3 +57,45 @@ class PlaceTable:
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""
         return iter(self)
+
+
+def metres_outside(place: Place, point: Sequence[float]) -> float:
+    """Return how far a point is from a place on the floor plan, which is 0 within it."""
+    x, y = point[:2]
+    if place.contains((x, y)):
+        return 0.0
+    if place.centre and place.radius:
+        return math.dist((x, y), place.centre) - place.radius
+    distances = []
+    for (ax, ay), (bx, by) in _edges(place):
+        dx, dy = bx - ax, by - ay
+        share = min(1.0, max(0.0, ((x - ax) * dx + (y - ay) * dy) / (dx * dx + dy * dy or 1.0)))
+        distances.append(math.dist((x, y), (ax + share * dx, ay + share * dy)))
+    return min(distances)
+
+
+def inner_point(place: Place) -> Position:
+    """Return a point well inside a place, on its floor.
+
+    For a polygon that is the middle of its widest span halfway up, as an L's centroid may lie outside it.
+    """
+    z = place.floor or 0.0
+    if place.centre:
+        return place.centre[0], place.centre[1], z
+    corners = place.polygon or []
+    ys = sorted({y for _, y in corners})
+    halfway = (ys[0] + ys[-1]) / 2
+    # A line through a corner may run along an edge, so it goes between the corners on either side.
+    y = (max(y for y in ys if y <= halfway) + min((y for y in ys if y > halfway), default=halfway)) / 2
+    crossings = sorted(
+        ax + (y - ay) * (bx - ax) / (by - ay) for (ax, ay), (bx, by) in _edges(place) if (ay > y) != (by > y)
+    )
+    spans = zip(crossings[::2], crossings[1::2], strict=True)
+    left, right = max(spans, key=lambda span: span[1] - span[0], default=(corners[0][0],) * 2)
+    return (left + right) / 2, y, z
+
+
+def _edges(place: Place) -> Iterator[tuple[list[float], list[float]]]:
+    """Yield the two corners of each side of a polygon."""
+    corners = place.polygon or []
+    return zip(corners, [*corners[1:], *corners[:1]], strict=True)

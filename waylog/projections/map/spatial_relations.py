@@ -7,8 +7,9 @@ rotation also make it too large, the more so the larger the object. So no rule a
 import math
 from typing import Literal, NamedTuple, Self
 
+from waylog.projections.map.estimate import extent_of
 from waylog.projections.map.nodes import ObjectNode
-from waylog.schemas.records import Position
+from waylog.schemas.records import Position, Sighting
 
 SpatialRelation = Literal["on", "in", "under", "next to"]
 
@@ -50,6 +51,13 @@ class BoundingBox(NamedTuple):
         size = estimate.extent if estimate.size or state.extent else (0.0, 0.0, 0.0)
         return cls(state.position, size, state.extent is not None)
 
+    @classmethod
+    def of_sighting(cls, sighting: Sighting) -> Self | None:
+        """Return the box that one sighting shows, or None if its position was not measured."""
+        if sighting.position_source != "measured":
+            return None
+        return cls(sighting.position, extent_of(sighting), sighting.extent is not None)
+
     @property
     def bottom(self) -> float:
         return self.centre[2] - self.size[2] / 2
@@ -90,6 +98,25 @@ def relation_between(
     is_stacked = larger.covers(smaller) and (smaller.bottom > larger.top or smaller.top < larger.bottom)
     reach = min(MAX_REACH, MIN_REACH + min(subject.width, other.width))
     return "next to" if not is_stacked and _gap(subject, other) <= reach else "none"
+
+
+def rules_out(relation: SpatialRelation, subject: BoundingBox, other: BoundingBox) -> bool:
+    """Return whether two boxes are so far from being in a relation that noise cannot explain it."""
+    if not other.width:
+        return False
+    if relation == "next to":
+        return _gap(subject, other) > MAX_REACH + DEPTH_NOISE
+    if any(
+        abs(subject.centre[n] - other.centre[n]) > other.size[n] / 2 + max(subject.size[n] / 2, DEPTH_NOISE)
+        for n in (0, 1)
+    ):
+        return True
+    if relation == "under":
+        return subject.bottom > other.top
+    if relation == "in":
+        return subject.bottom > other.top + DEPTH_NOISE or subject.top < other.bottom - DEPTH_NOISE
+    hovers = subject.bottom > other.top + MAX_HIDDEN_BASE + DEPTH_NOISE
+    return hovers or subject.top < _lowest_surface(other, subject) - MAX_HIDDEN_BASE
 
 
 def _within_footprint(small: BoundingBox, large: BoundingBox) -> SpatialRelation | None:

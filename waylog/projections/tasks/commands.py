@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from waylog.projections.outputs import EventRefused
 from waylog.projections.tasks import cues, watches
 from waylog.projections.tasks.feasibility import check_goals
-from waylog.projections.tasks.navigation import make_navigation_task, task_to_interrupt
+from waylog.projections.tasks.navigation import make_navigation_task, plan_drive, task_to_interrupt
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.tasks import Goal, NavigationTask, Skill, Task
+from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.schemas import task_events as events
 from waylog.schemas.task_events import Fact, Wanted
 from waylog.schemas.task_records import PredicateChanged
@@ -64,8 +64,8 @@ def go_to(planner: Planner, command: events.GoTo) -> None:
     name, robot, rules_version = command.task, command.robot, planner.step.entry.rules_version
     template = Task(name, command.id or "", robot, {}, command.is_live, command.recording, rules_version)
     interrupted = task_to_interrupt(planner.tasks, planner.tasks.robots.get(robot))
-    drive = NavigationTask(command.destination, interrupted)
-    _make_current(planner, make_navigation_task(name, template, command.target, drive), "task.start")
+    target, drive = plan_drive(planner.map, command, interrupted, planner.step.settings)
+    _make_current(planner, make_navigation_task(name, template, target, drive), "task.start")
 
 
 def resume(planner: Planner, command: events.ResumeTask) -> None:

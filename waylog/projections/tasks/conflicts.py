@@ -20,7 +20,8 @@ def in_conflict(entities: EntityTable, a: Evidence, b: Evidence) -> bool:
     was_there = holder is not None and _was_at(holder, place, max(a.time, b.time))
     if not at.value:
         return was_there
-    is_there = holder is not None and holder.location == place
+    # A place that the map has read from a position says nothing of what the entity rests on.
+    is_there = holder is not None and (holder.location == place or at.source == "map")
     return not (was_there or is_there or seen_together(entities[at.fact[1]], hold, at))
 
 

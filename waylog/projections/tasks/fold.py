@@ -7,18 +7,20 @@ from typing import Any
 from msgspec import DecodeError
 
 from waylog.projections.clocks import Clocks
+from waylog.projections.lookup import MapLookup
 from waylog.projections.outputs import Cause, EventRefused, UnknownName
-from waylog.projections.step import PositionLookup, Step
+from waylog.projections.step import Step
 from waylog.projections.store.tables import TableStore
 from waylog.projections.tasks import commands, cues, gate, navigation, watches
 from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.grounding import FactGrounding
 from waylog.projections.tasks.journal import TaskJournal
+from waylog.projections.tasks.map_evidence import MapEvidence
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import BeliefRevision
 from waylog.projections.tasks.tasks import TaskTable
 from waylog.schemas import task_events as events
-from waylog.schemas.edits import BindEntity
+from waylog.schemas.edits import BindEntity, NamePlace
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.records import Output
 from waylog.schemas.task_records import FactChanged, FactState
@@ -31,13 +33,14 @@ NO_RECORDINGS = "and a recording must not move its robot; cancel the task, or us
 class TaskProjection:
     """The tasks of one scope, and the facts that their goals rest on."""
 
-    def __init__(self, store: TableStore, scope: str, clocks: Clocks, position_of: PositionLookup) -> None:
+    def __init__(self, store: TableStore, scope: str, clocks: Clocks, map: MapLookup) -> None:
         self.entities, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
-        self._clocks, self._position_of = clocks, position_of
+        self._clocks, self._map = clocks, map
 
     def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
         """Put an observation through the evidence gates, and return the evidence that it completes."""
-        return gate.admit(self.entities, event, step.offset, step.ledger_time, step.settings)
+        observed = gate.observation_of(self.entities, event, step.offset, step.ledger_time)
+        return gate.admit(self.entities, observed, step.settings)
 
     def admit_report(self, report: events.SkillReported, step: Step) -> None:
         """Refuse a report about a task or a goal that does not exist."""
@@ -78,23 +81,22 @@ class TaskProjection:
 
         It takes every event, since any of them may be the one by which a deadline passes.
         """
-        event, updates, settings = step.entry.event, step.binding_updates, step.settings
-        is_arrival = isinstance(event, PoseMeasured) and navigation.task_reached_by(
-            self.tasks, event, settings
-        )
-        if not (isinstance(event, events.TaskEvent) or updates or is_arrival or self.tasks.due(self._clocks)):
+        event, updates = step.entry.event, step.binding_updates
+        if not (self._bears_on_tasks(step) or self.tasks.due(self._clocks)):
             return
 
-        offsets = (offset for update in updates if update.kind != "seen" for offset in update.causes)
+        offsets = (offset for update in updates if update.kind not in ("bound", "seen") for offset in update.causes)
         causes = evidence.offsets if evidence else tuple(dict.fromkeys(offsets))
         cause = Cause(step.offset, causes or (step.offset,))
         revision = BeliefRevision(self.entities, evidence)
-        planner = Planner(revision, self.tasks, self._position_of, self._clocks, step, cause)
-        grounding = FactGrounding(revision, self._position_of, list(self.tasks.robots), settings)
+        planner = Planner(revision, self.tasks, self._map, self._clocks, step, cause)
+        grounding = FactGrounding(revision, self._map, list(self.tasks.robots), step)
         for update in updates:
             grounding.apply(update, self._clocks.present)
         if handler:
             handler(planner, event)
+        if shown := MapEvidence(revision, self.tasks, self._map, step).apply(self.tasks.current()):
+            cause = planner.cause = Cause(step.offset, tuple(dict.fromkeys((*shown, *cause.causes))))
 
         changes = list(revision.changes())
         for before, after in changes:
@@ -103,6 +105,15 @@ class TaskProjection:
         for task in self.tasks.naming(touched | revision.new_places):
             planner.open(task)
         step.outputs += planner.finish()
+
+    def _bears_on_tasks(self, step: Step) -> bool:
+        """Return whether a record may change a fact or a task, other than by letting time pass."""
+        event = step.entry.event
+        if step.binding_updates or isinstance(event, events.TaskEvent | NamePlace):
+            return True
+        if isinstance(event, PoseMeasured) and self.tasks.any():
+            return event.robot in self.entities or bool(navigation.task_reached_by(self.tasks, event, step.settings))
+        return False
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""

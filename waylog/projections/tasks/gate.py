@@ -11,21 +11,17 @@ MAX_RECENT_OBSERVATIONS = 256
 """The most observations of one entity that are kept to be paired."""
 
 
-def admit(
-    entities: EntityTable, event: RelationObserved, offset: int, ledger_time: float, settings: Settings
-) -> Evidence | None:
-    """Put an observation through the gates, and return the evidence that it completes, or None.
-
-    One that completes none stays visible as a candidate. One with too little confidence is also refused.
-    """
+def observation_of(
+    entities: EntityTable, event: RelationObserved, offset: int, ledger_time: float
+) -> GateObservation:
+    """Return a `relation` event as the gates take it. Refuses one with a bad fact or an unknown entity."""
     entities.predicates.check(event.fact)
     for name in entities.predicates.entities(event.fact):
         if name not in entities:
             raise EventRefused(
                 f"unknown entity {name!r} in {format_fact(event.fact)}; a task's `entities` must name it"
             )
-    entity = entities[event.fact[1]]
-    observed = GateObservation(
+    return GateObservation(
         event.fact,
         event.value,
         event.source,
@@ -36,11 +32,18 @@ def admit(
         offsets=(offset,),
         stamp=event.time,
     )
+
+
+def admit(entities: EntityTable, observed: GateObservation, settings: Settings) -> Evidence | None:
+    """Put an observation through the gates, and return the evidence that it completes, or None.
+
+    One that completes none stays visible as a candidate. One with too little confidence is also refused.
+    """
+    entity = entities[observed.fact[1]]
     setting, threshold = {
-        "vision": ("gate.confidence", settings.gate_confidence),
         "gripper": ("gate.gripper", settings.gate_gripper),
         "operator": ("gate.operator", settings.gate_operator),
-    }[observed.source]
+    }.get(observed.source, ("gate.confidence", settings.gate_confidence))
     if observed.confidence < threshold:
         reason = f"confidence {observed.confidence:g} is under {setting} ({threshold:g})"
         _record_candidate(entities, entity, observed, reason)
@@ -58,10 +61,10 @@ def _evidence_or_reason(
 ) -> Evidence | str:
     """Return the evidence that an observation completes, or the reason why there is none yet.
 
-    A gripper's or an operator's observation is enough by itself. A camera's needs a second that agrees,
-    between `gate.spacing` and `gate.window` away, with no contrary one between the two.
+    A gripper's or an operator's observation is enough by itself, as is a pose. A camera's needs a second that
+    agrees, between `gate.spacing` and `gate.window` away, with no contrary one between the two.
     """
-    if observed.source != "vision":
+    if observed.source not in ("vision", "map"):
         return observed.evidence
     belief = entity.find(observed.fact, observed.value)
     if belief and observed.time < belief.barrier:

@@ -1,28 +1,28 @@
 """Which facts stood on an object of the graph that has moved, gone missing or been retracted."""
 
-from waylog.projections.step import BindingUpdate, PositionLookup
+from waylog.projections.lookup import MapLookup
+from waylog.projections.step import BindingUpdate, Step
 from waylog.projections.tasks.entities import Belief
 from waylog.projections.tasks.navigation import is_within
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.revision import BeliefRevision
-from waylog.schemas.settings import Settings
 
 
 class FactGrounding:
     """The rule that withdraws facts about an entity when its object moves, goes missing or is retracted."""
 
-    def __init__(
-        self, revision: BeliefRevision, position_of: PositionLookup, robots: list[str], settings: Settings
-    ) -> None:
-        self._revision, self._entities, self._settings = revision, revision.entities, settings
-        self._position_of, self._robots = position_of, robots
+    def __init__(self, revision: BeliefRevision, map: MapLookup, robots: list[str], step: Step) -> None:
+        self._revision, self._entities, self._settings = revision, revision.entities, step.settings
+        self._map, self._robots, self._step = map, robots, step
 
     def apply(self, update: BindingUpdate, now: float) -> None:
         """Record where a bound object was last seen, and withdraw the facts that its change undermines."""
         revision, entities, entity = self._revision, self._entities, self._entities[update.entity]
         entity.last_seen = update.last_seen
         entities.save(entity)
-        if update.kind == "seen":
+        if update.kind == "bound":
+            entity.read_to = {}
+        if update.kind in ("bound", "seen"):
             return
         time = now if update.kind == "disowned" else update.time
         revision.withdraw(entity, [old for old in entity.beliefs if self._is_undermined(old, update)], time)
@@ -43,6 +43,9 @@ class FactGrounding:
         places = [name.casefold() for name in update.last_seen.places] if update.last_seen else []
         if update.kind == "moved" and belief.fact[0] == AT and belief.fact[2].casefold() in places:
             return False
+        readings = self._map.readings(belief.fact, -1, self._step) if update.kind == "moved" else []
+        if readings and readings[-1].value and readings[-1].ledger_time >= update.time:
+            return False  # It holds at the new position too, as for a cup that was carried on its tray.
         # A fact that began after the object was last seen at its old position may be of the move itself,
         # as when the robot has delivered it. Then it stood near where the robot saw it.
         is_older = belief.began <= update.previously_seen
@@ -50,6 +53,6 @@ class FactGrounding:
 
     def _was_far(self, time: float, update: BindingUpdate) -> bool:
         """Return whether at a time every robot was over `graph.radius` from the new position."""
-        positions = [position for robot in self._robots if (position := self._position_of(robot, time))]
+        positions = list(filter(None, (self._map.robot_position(robot, time) for robot in self._robots)))
         seen_at, radius = update.last_seen.position if update.last_seen else (), self._settings.graph_radius
         return bool(positions) and not any(is_within(position, seen_at, radius) for position in positions)

@@ -1,16 +1,21 @@
 """Drives: navigation tasks of one goal. Every motion is thus an instruction, and is audited like the rest."""
 
+import math
 from collections.abc import Sequence
 from itertools import count
 
-from waylog.projections.step import PositionLookup
+from waylog.projections.lookup import MapLookup
+from waylog.projections.outputs import UnknownName
 from waylog.projections.tasks.entities import EntityTable
+from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.skills import entity_to_fetch
-from waylog.projections.tasks.tasks import Goal, NavigationTask, RobotState, Task, TaskTable
+from waylog.projections.tasks.tasks import Goal, NavigationTask, RobotState, Skill, Task, TaskTable
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import MAX_NAME_LENGTH
 from waylog.schemas.identity import short_hash
+from waylog.schemas.records import Place
 from waylog.schemas.settings import Settings
+from waylog.schemas.task_events import DEFAULT_TARGET, GoTo
 
 ARRIVAL_GOAL = "arrive"
 
@@ -27,9 +32,34 @@ def make_navigation_task(name: str, template: Task, target: str, drive: Navigati
     return Task(name, id, robot, {ARRIVAL_GOAL: goal}, live, recording, template.rules_version, drive=drive)
 
 
+def plan_drive(
+    map: MapLookup, command: GoTo, interrupts: str | None, settings: Settings
+) -> tuple[str, NavigationTask]:
+    """Return what a `goto` calls its target, and the drive there. Refuses a target that the map lacks."""
+    point: Sequence[float] | None = command.destination
+    name, place = None, None
+    if command.place:
+        place = named_place(map, command.place)
+        name, point = place.name, map.point_in(place)[:2]
+    elif command.find and (found := map.nearest(command.find, command.robot, settings)):
+        name, point = found.label, found.viewpoint or found.position[:2]
+    if point is None:
+        raise UnknownName(f"the map has no {command.find!r} to drive to")
+    pose = list(point) if len(point) == 3 else facing_ahead(map.robot_position(command.robot), point)
+    target = name if name and command.target == DEFAULT_TARGET else command.target
+    return target, NavigationTask(pose, interrupts, place=place)
+
+
+def named_place(map: MapLookup, name: str) -> Place:
+    """Return a named place, or refuse the event that names it."""
+    if (place := map.place(name)) is None:
+        raise UnknownName(f"unknown place {name!r}; `waylog place` names one, and `waylog places` lists them")
+    return place
+
+
 def target_entity_name(target: str) -> str:
     """Return a drive's target as an entity's name, which is shorter than a label may be, and never empty."""
-    return target[:MAX_NAME_LENGTH] or "destination"
+    return target[:MAX_NAME_LENGTH] or DEFAULT_TARGET
 
 
 def task_to_interrupt(tasks: TaskTable, robot: RobotState | None) -> str | None:
@@ -41,7 +71,7 @@ def task_to_interrupt(tasks: TaskTable, robot: RobotState | None) -> str | None:
 
 
 def approach_task(
-    entities: EntityTable, tasks: TaskTable, position_of: PositionLookup, task: Task, settings: Settings
+    entities: EntityTable, tasks: TaskTable, map: MapLookup, task: Task, settings: Settings
 ) -> Task | None:
     """Return a drive to the entity that the task's next repair must fetch, or None if none is needed.
 
@@ -50,7 +80,7 @@ def approach_task(
     goal, entity = task.goals[task.queue[0].goal], entity_to_fetch(entities, task.queue[0])
     if goal.is_approached or not (entity and entity.last_seen and (viewpoint := entity.last_seen.viewpoint)):
         return None
-    position = position_of(task.robot)
+    position = map.robot_position(task.robot)
     if position is None or is_within(position, viewpoint, settings.task_reach):
         return None
     names = (f"goto-{short_hash(task.name, goal.name, n)[:8]}" for n in count())
@@ -59,14 +89,38 @@ def approach_task(
 
 
 def task_reached_by(tasks: TaskTable, pose: PoseMeasured, settings: Settings) -> Task | None:
-    """Return the robot's drive, if this pose is within `task.arrival` of its destination.
+    """Return the robot's drive, if this pose is within `task.arrival` of its destination, or in its place.
 
     Only a pose that comes after a drive has begun can end it: an older one may be out of date.
     """
     robot = tasks.robots.get(pose.robot)
     if robot and (drive := (task := tasks[robot.task]).drive) and task.goals[ARRIVAL_GOAL].is_wanted:
-        return task if is_within((pose.x, pose.y), drive.destination, settings.task_arrival) else None
+        is_inside = drive.place is not None and drive.place.contains((pose.x, pose.y, pose.z))
+        if is_inside or is_within((pose.x, pose.y), drive.destination, settings.task_arrival):
+            return task
     return None
+
+
+def positions(entities: EntityTable, map: MapLookup, skill: Skill) -> dict[str, list[float]]:
+    """Return the positions of the things and places in a skill's steps, where the map has them."""
+    names = (name for step in skill.steps for name in entities.predicates.entities(step))
+    return {name: [round(n, 3) + 0.0 for n in found] for name in names if (found := map.position(name))}
+
+
+def destination(map: MapLookup, task: Task, skill: Skill) -> list[float] | None:
+    """Return where to drive if that is all that a skill asks, as for `at(ROBOT, PLACE)`."""
+    if task.drive:
+        return task.drive.destination
+    goal = task.goals[skill.goal]
+    is_drive = goal.fact[:2] == (AT, task.robot) and skill.steps == (goal.fact,)
+    place = map.place(goal.fact[2]) if is_drive else None
+    return facing_ahead(map.robot_position(task.robot), map.point_in(place)) if place else None
+
+
+def facing_ahead(start: Sequence[float] | None, end: Sequence[float]) -> list[float]:
+    """Return x, y and yaw for a drive to a point, facing the way from its start if that is known."""
+    yaw = math.atan2(end[1] - start[1], end[0] - start[0]) if start else 0.0
+    return [end[0], end[1], round(yaw, 6) + 0.0]
 
 
 def is_under_way(task: Task) -> bool:

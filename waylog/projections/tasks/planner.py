@@ -1,8 +1,9 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
 from waylog.projections.clocks import Clocks
+from waylog.projections.lookup import MapLookup
 from waylog.projections.outputs import Cause
-from waylog.projections.step import PositionLookup, Step
+from waylog.projections.step import Step
 from waylog.projections.tasks import navigation
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
@@ -25,14 +26,14 @@ class Planner(TaskJournal):
         self,
         revision: BeliefRevision,
         tasks: TaskTable,
-        position_of: PositionLookup,
+        map: MapLookup,
         clocks: Clocks,
         step: Step,
         cause: Cause,
     ) -> None:
         super().__init__(tasks, cause)
         self.revision, self.entities, self.step = revision, revision.entities, step
-        self._position_of, self._clocks, self._settings = position_of, clocks, step.settings
+        self.map, self._clocks, self._settings = map, clocks, step.settings
 
     def report(self, report: SkillReported) -> None:
         """Apply an executor's report on the running skill. It may end a skill, but satisfies no goal."""
@@ -151,7 +152,7 @@ class Planner(TaskJournal):
             del task.queue[0]
         if not task.queue:
             return
-        drive = navigation.approach_task(self.entities, self.tasks, self._position_of, task, self._settings)
+        drive = navigation.approach_task(self.entities, self.tasks, self.map, task, self._settings)
         if drive:
             drive.resumed_at = task.resumed_at
             self.open(drive, "task.start")
@@ -176,7 +177,8 @@ class Planner(TaskJournal):
             steps=list(skill.steps),
             repair=skill.repair,
             live=task.live,
-            destination=task.drive.destination if task.drive else None,
+            destination=navigation.destination(self.map, task, skill),
+            positions=navigation.positions(self.entities, self.map, skill),
             **self.cause.output(),
         )
         robot.running = RunningSkill(skill, instruction, goal.fact)

@@ -39,7 +39,7 @@ class BeliefRevision:
 
         Evidence that newer evidence has already overtaken is kept only as history.
         """
-        entities, fact = self.entities, evidence.fact
+        entities, fact, self._since = self.entities, evidence.fact, evidence.since
         entity, is_hold = entities[fact[1]], evidence.value and entities.predicates.is_hold(fact)
         if fact[0] == AT:
             self.mark_as_place(fact[2])
@@ -158,8 +158,8 @@ class BeliefRevision:
         if derivation.time > against.time:
             self._end(observed, "superseded")
             return True
-        is_simultaneous = derivation.time == against.time
-        if not (against.value and (is_simultaneous or seen_together(entity, for_hold, against))):
+        is_compatible = derivation.time == against.time or against.source == "map"
+        if not (against.value and (is_compatible or seen_together(entity, for_hold, against))):
             self._end(hold, "superseded")
         return False
 

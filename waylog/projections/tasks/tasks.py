@@ -9,6 +9,7 @@ from waylog.projections.outputs import RULES_VERSION, UnknownName
 from waylog.projections.store.tables import TableStore
 from waylog.schemas import task_records as records
 from waylog.schemas.fields import Value
+from waylog.schemas.records import Place
 from waylog.schemas.task_events import Fact, Recall
 from waylog.schemas.watches import Track, Watch
 
@@ -64,6 +65,8 @@ class NavigationTask(msgspec.Struct):
     """The task that keeps its queue meanwhile, and then goes on."""
     serves: str | None = None
     """The goal of that task for whose repair it is."""
+    place: Place | None = None
+    """The named place that it leads into, if any. To be anywhere in it is to have arrived."""
 
 
 class Task(msgspec.Struct):

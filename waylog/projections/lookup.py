@@ -1,0 +1,67 @@
+"""All that the fold of tasks can ask of the map, and the types of the answers."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple, Protocol
+
+from waylog.projections.step import Step
+from waylog.schemas.records import ObjectState, Place, Position
+from waylog.schemas.settings import Settings
+from waylog.schemas.task_events import Fact, Thing
+
+MapSource = Literal["map", "pose"]
+"""Evidence that the fold draws from a sighting of a bound object, or from a robot's pose."""
+
+
+class Reading(NamedTuple):
+    """What one sighting or pose shows of a fact."""
+
+    value: bool
+    source: MapSource
+    observation: str
+    """The sighting's id, or the robot's name."""
+    confidence: float
+    stamp: float
+    """Its time by its robot's clock."""
+    ledger_time: float
+    offset: int
+    in_motion: bool = False
+
+
+class MapLookup(Protocol):
+    """The map as tasks know it: by the names of entities, places and robots."""
+
+    def robot_position(self, robot: str, time: float = ...) -> Position | None:
+        """Return a robot's last known position at a time."""
+
+    def position(self, name: str) -> Position | None:
+        """Return where an entity's object is, unless it is gone, or else a point in the place so named."""
+
+    def place(self, name: str) -> Place | None:
+        """Return the named place, if there is one."""
+
+    def point_in(self, place: Place) -> Position:
+        """Return a point well inside a place, on its floor."""
+
+    def bound_object(self, entity: str) -> ObjectState | None:
+        """Return the object that an entity is bound to, if any."""
+
+    def readings(self, fact: Fact, after: float, step: Step) -> list[Reading]:
+        """Return what the last sightings or the last pose show of a fact, oldest first.
+
+        Only those from later than the ledger offset `after` count.
+        """
+
+    def nearest(self, text: str, robot: str, settings: Settings) -> ObjectState | None:
+        """Return the present object nearest to a robot whose label has the words of a text."""
+
+    def choose(self, entity: str, thing: Thing, robot: str, taken: Collection[str], step: Step) -> bool:
+        """Bind an entity to the nearest object that fits a description, and return whether there is one.
+
+        It leaves alone the objects of the `taken` entities, and those that a person has bound.
+        """
+
+    def choose_delivered(self, thing: Thing, facts: Iterable[Fact], step: Step) -> bool:
+        """Bind the facts' entity to a new object of its kind that this step shows to make one of them true."""
+
+    def release(self, entity: str, step: Step) -> None:
+        """Unbind an entity, if it is bound."""

@@ -1,0 +1,74 @@
+"""The map as evidence: sightings of bound objects, and robots' poses, go through the gates like any other."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from waylog.projections.lookup import MapLookup, Reading
+from waylog.projections.outputs import EventRefused
+from waylog.projections.step import Step
+from waylog.projections.tasks import gate
+from waylog.projections.tasks.entities import Entity, GateObservation
+from waylog.projections.tasks.predicates import AT
+from waylog.projections.tasks.revision import BeliefRevision
+from waylog.projections.tasks.tasks import Task, TaskTable
+from waylog.schemas.task_events import Fact, format_fact
+
+
+class MapEvidence:
+    """The rule that revises the facts of goals by what the map has learnt since it was last asked.
+
+    The map is asked only about tasks in force. So a goal that comes into force catches up with the last
+    sightings, and all others cost nothing.
+    """
+
+    def __init__(self, revision: BeliefRevision, tasks: TaskTable, map: MapLookup, step: Step) -> None:
+        self._revision, self._entities, self._map, self._step = revision, revision.entities, map, step
+        self._tasks = tasks
+
+    def apply(self, tasks: Sequence[Task]) -> list[int]:
+        """Revise the beliefs, and return the ledger offsets of the evidence that has changed any."""
+        offsets, placed = [], set[str]()
+        for fact in self._facts(tasks):
+            entity, key = self._entities[fact[1]], format_fact(fact)
+            if not (readings := self._map.readings(fact, entity.read_to.get(key, -1), self._step)):
+                continue
+            entity.read_to[key] = max(reading.offset for reading in readings)
+            self._entities.save(entity)
+            is_placed = entity.name in placed
+            if fact[0] == AT and readings[-1].value:
+                placed.add(entity.name)  # Places may overlap, but an entity is at one.
+            for reading in readings:
+                is_held_back = reading.in_motion or self._is_in_hand(entity) or (fact[0] == AT and is_placed)
+                if not (reading.value and is_held_back):
+                    offsets += self._admit(entity, fact, reading)
+        return offsets
+
+    def _facts(self, tasks: Sequence[Task]) -> Iterator[Fact]:
+        """Yield once each fact that a goal of the tasks is about."""
+        goals = (goal for task in tasks if not task.drive for goal in task.goals.values())
+        return iter(dict.fromkeys(goal.fact for goal in goals if not goal.cancelled))
+
+    def _is_in_hand(self, entity: Entity) -> bool:
+        """Return whether a gripper holds the entity during a skill, so that it has not been put anywhere."""
+        return self._entities.is_held(entity) and any(robot.running for robot in self._tasks.robots.values())
+
+    def _admit(self, entity: Entity, fact: Fact, reading: Reading) -> tuple[int, ...]:
+        """Put a reading through the gates, and return the offsets of any new belief's evidence."""
+        observed = GateObservation(
+            fact,
+            reading.value,
+            reading.source,
+            since=reading.ledger_time,
+            time=reading.ledger_time,
+            confidence=reading.confidence,
+            observations=(reading.observation,),
+            offsets=(reading.offset,),
+            stamp=reading.stamp,
+        )
+        with suppress(EventRefused):  # A weak sighting is listed as a candidate, and is no faulty input.
+            if evidence := gate.admit(self._entities, observed, self._step.settings):
+                known = entity.find(fact, reading.value)
+                is_new = not (known and known.observed)
+                self._revision.accept(evidence)
+                return evidence.offsets if is_new else ()
+        return ()
