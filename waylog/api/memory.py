@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from waylog.api import arguments, edits, filters, pictures, questions, recordings
+from waylog.api import arguments, drives, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
 from waylog.api.handle import ScopeHandle, embedder_name
@@ -930,29 +930,27 @@ class Memory:
         fields = arguments.task_fields(task)
         return self._task_command("watch", task=fields.get("task"), watch=fields.get("watch"))
 
-    def goto(self, object: str, *, robot: str | None = None) -> TaskOverview:
-        """Send a robot to an object's viewpoint, as a live task. When it ends, the task before it goes on.
+    def goto(self, object: str | Sequence[float], *, robot: str | None = None) -> TaskOverview:
+        """Send a robot to a place, a point or an object, as a live task. Then the task before it goes on.
 
         It does not check that the robot has ever reported, because its executor may come later.
 
         Args:
-            object: The object's id.
-            robot: The robot to send. By default, the one that last saw the object.
+            object: A named place, an object's id, a text to `find`, or x and y with an optional yaw. For an
+                object, the robot goes to a pose from which it was seen.
+            robot: The robot to send. By default, the one that last saw the object, or the scope's only one.
 
         Returns:
             The state of the tasks afterwards.
 
         Raises:
-            NotFoundError: There is no such object.
+            InvalidInputError: The point is not valid, or the scope has several robots and none is named.
+            NotFoundError: There is no such place or object.
             RefusedError: The object was retracted or merged into another.
         """
         with self._handle.view() as view:
-            state = view.map.listed(full_id(view.map, arguments.id(object))).state
-            last_seen = next(view.map.sightings(view.map.named(state.id).number, newest_first=True))
-        name, robot = f"goto-{uuid.uuid4().hex[:8]}", robot or last_seen.sighting.robot
-        return self._task_command(
-            "goto", task=name, robot=robot, destination=state.viewpoint, target=state.label, object=state.id
-        )
+            fields = drives.goto_fields(self._handle, view, object, robot)
+        return self._task_command("goto", task=f"goto-{uuid.uuid4().hex[:8]}", **fields)
 
     def bind(self, entity: str, object: str | None, *, unique: bool = True) -> TaskOverview:
         """Say that a task's entity is an object of the map.

@@ -10,7 +10,7 @@ from waylog.api.memory import Memory
 from waylog.cli import task_display
 from waylog.cli.operations import add_operation, operation_command
 from waylog.cli.questions import extra_body_option
-from waylog.cli.shell import CommandReply, command, group
+from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS, CommandReply, command, group
 from waylog.queries.tasks import TaskOverview
 
 task = group("task", "Start a live task, or retry, change, cancel or resume one.")
@@ -102,13 +102,13 @@ def predicates(memory: Memory, name: str | None, instruction: str | None, kind: 
     return CommandReply({"predicates": table}, partial(task_display.format_predicates, table))
 
 
-@command()
-@click.argument("object")
-@click.option("--robot", metavar="NAME", help="[the one that last saw it]")
+@command(context_settings=ALLOW_NEGATIVE_NUMBERS)
+@click.argument("object", metavar="TARGET")
+@click.option("--robot", metavar="NAME", help="[the one that last saw it, or the scope's only one]")
 def goto(memory: Memory, object: str, robot: str | None) -> CommandReply:
-    """Send a robot to where it can see an object. This is a live task.
+    """Send a robot to a place, a point, or where it can see an object. This is a live task.
 
-    OBJECT is an id from `waylog find`.
+    TARGET is a named place, X,Y or X,Y,YAW, an object's id, or a text to find.
     """
     return _reply(memory.goto(object, robot=robot))
 

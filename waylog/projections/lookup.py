@@ -1,6 +1,6 @@
 """All that the fold of tasks can ask of the map, and the types of the answers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Literal, NamedTuple, Protocol
 
 from waylog.projections.step import Step
@@ -60,8 +60,11 @@ class MapLookup(Protocol):
         It leaves alone the objects of the `taken` entities, and those that a person has bound.
         """
 
-    def choose_delivered(self, thing: Thing, facts: Iterable[Fact], step: Step) -> bool:
-        """Bind the facts' entity to a new object of its kind that this step shows to make one of them true."""
+    def choose_delivered(self, thing: Thing, fact: Fact, after: int, step: Step) -> bool:
+        """Bind a fact's entity to a new object that makes the fact true, and return whether there is one.
+
+        The object must be of the thing's kind, and first seen after the ledger offset `after`.
+        """
 
     def release(self, entity: str, step: Step) -> None:
         """Unbind an entity, if it is bound."""

@@ -25,8 +25,11 @@ class BindingUpdate(NamedTuple):
     """A change to the map's object that is bound to an entity, as the map tells it to the tasks."""
 
     entity: str
-    kind: Literal["bound", "seen", "moved", "missing", "disowned"]
-    """`bound`: the binding itself has changed. `disowned`: a person marked the object missing, or retracted it."""
+    kind: Literal["bound", "chosen", "seen", "moved", "missing", "disowned"]
+    """`bound`: a person changed the binding. `chosen`: the fold did, so the entity is another thing.
+
+    `disowned`: a person marked the object missing, or retracted it.
+    """
     last_seen: LastSeen | None
     previously_seen: float = 0.0
     """The ledger time at which it had last been seen before this change."""
@@ -59,7 +62,5 @@ class Step(msgspec.Struct):
     """The time by which the event is compared with other evidence."""
     outputs: list[Output] = []
     binding_updates: list[BindingUpdate] = []
-    sighted: list[int] = []
-    """The numbers of the nodes that have had a sighting."""
     updated_by: PendingObservation | None = None
     """The last observation that changed a bound object. A fault in the fold of the tasks is laid to it."""

@@ -146,6 +146,7 @@ class PosesView:
         self._trajectories, self._gap = projection.map.pose_join.trajectories, projection.settings.pose_gap
         self.all, self.around = self._trajectories.all, self._trajectories.around
         self.between, self.robots = self._trajectories.between, self._trajectories.robots
+        self.position = self._trajectories.position
         self.at = partial(self._trajectories.at, gap=self._gap)
         self.waiting_between = projection.map.pose_join.waiting.between
 

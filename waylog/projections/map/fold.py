@@ -131,7 +131,7 @@ class MapProjection:
         for name, chosen in {earlier: None, entity: node}.items():
             before, after, update = bindings.choose(name, chosen)
             step.outputs.append(BindingChanged(before, after, **step.cause.mutation("choose")))
-            step.binding_updates.append(update)
+            step.binding_updates.append(update._replace(kind="chosen"))
         self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
 
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:
@@ -191,8 +191,7 @@ class MapProjection:
                 step.outputs.append(self._reject(event, f"only the labels are kept: {conflict}", "", cause))
                 posed = posed._replace(event=without_appearance(event))
         changes = self._labels.fold(posed, settings)
-        sighted = [change for change in changes if change.sighting]
-        step.sighted += [change.after.number for change in sighted]
+        sighted = (change for change in changes if change.sighting)
         self._emit([*changes, *self.bindings.follow(sighted, settings)], cause, step)
 
     def _object_of_refused_edit(self, edit: edits.EditOfObjects) -> ObjectState | None:

@@ -57,23 +57,22 @@ class TaskLookup:
         free = (
             node
             for node in self._labelled(thing.text)
-            if node.number not in held and (not thing.place or (place and self._map.places.holds(place, node)))
+            if node.number not in held
+            and (not thing.place or (place and self._map.places.holds(place, node)))
         )
         if node := self._nearest(free, robot, step.settings):
             self._map.choose(entity, node, step)
         return node is not None
 
-    def choose_delivered(self, thing: Thing, facts: Iterable[Fact], step: Step) -> bool:
-        bound, sighted = self._bindings.entities, [*map(self._graph.resolve_merges, step.sighted)]
-        for fact in facts:
-            old = self._bindings.node_of(fact[1])
-            for node in sighted:
-                is_new = node.number not in bound and old is not None and old.latest < node.earliest
-                if is_new and self._fits(node, thing.text) and not node.state.moving:
-                    values = [reading.value for reading in self._object_readings(node, fact, -1, step.settings)]
-                    if len(values) > 1 and all(values):
-                        self._map.choose(fact[1], node, step)
-                        return True
+    def choose_delivered(self, thing: Thing, fact: Fact, after: int, step: Step) -> bool:
+        bound, old = self._bindings.entities, self._bindings.node_of(fact[1])
+        for node in self._labelled(thing.text):
+            if node.number in bound or node.state.moving or (old and node.earliest <= old.latest):
+                continue
+            values = [reading.value for reading in self._object_readings(node, fact, after, step.settings)]
+            if len(values) > 1 and all(values) and next(self._graph.sightings(node.number)).offset > after:
+                self._map.choose(fact[1], node, step)
+                return True
         return False
 
     def release(self, entity: str, step: Step) -> None:
@@ -115,5 +114,7 @@ class TaskLookup:
         if (position := self.robot_position(robot)) is None:
             return min(nodes, key=lambda node: (-node.latest, node.number), default=None)
         return min(
-            nodes, key=lambda node: (nearness(position, floor_point(node), settings), node.number), default=None
+            nodes,
+            key=lambda node: (nearness(position, floor_point(node), settings), node.number),
+            default=None,
         )

@@ -96,5 +96,12 @@ def _reading(stored: StoredSighting, value: bool) -> Reading:
     sighting = stored.sighting
     confidence = 1.0 if sighting.score is None else sighting.score
     return Reading(
-        value, "map", sighting.id, confidence, sighting.time, stored.ledger_time, stored.offset, stored.in_motion
+        value,
+        "map",
+        sighting.id,
+        confidence,
+        sighting.time,
+        stored.ledger_time,
+        stored.offset,
+        stored.in_motion,
     )

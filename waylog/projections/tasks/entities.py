@@ -10,7 +10,7 @@ from waylog.projections.step import LastSeen
 from waylog.projections.store.tables import TableStore
 from waylog.projections.tasks.predicates import AT, PredicateTable
 from waylog.schemas.fields import Value
-from waylog.schemas.task_events import EvidenceSource, Fact, Thing
+from waylog.schemas.task_events import EvidenceSource, Fact
 from waylog.schemas.task_records import FactState, FactStatus
 
 
@@ -110,8 +110,6 @@ class Entity(msgspec.Struct, array_like=True):
     last_seen: LastSeen | None = None
     read_to: dict[str, int] = {}
     """For each of its facts, the ledger offset of the last sighting or pose that the map has read for it."""
-    description: Thing | None = None
-    """What its object is chosen by, if a task has described it."""
 
     def find(self, fact: Fact, value: bool) -> Belief | None:
         """Return the belief that this fact has this value, active or not, or None."""

@@ -85,7 +85,12 @@ class TaskProjection:
         if not (self._bears_on_tasks(step) or self.tasks.due(self._clocks)):
             return
 
-        offsets = (offset for update in updates if update.kind not in ("bound", "seen") for offset in update.causes)
+        offsets = (
+            offset
+            for update in updates
+            if update.kind not in ("bound", "chosen", "seen")
+            for offset in update.causes
+        )
         causes = evidence.offsets if evidence else tuple(dict.fromkeys(offsets))
         cause = Cause(step.offset, causes or (step.offset,))
         revision = BeliefRevision(self.entities, evidence)
@@ -112,7 +117,9 @@ class TaskProjection:
         if step.binding_updates or isinstance(event, events.TaskEvent | NamePlace):
             return True
         if isinstance(event, PoseMeasured) and self.tasks.any():
-            return event.robot in self.entities or bool(navigation.task_reached_by(self.tasks, event, step.settings))
+            return event.robot in self.entities or bool(
+                navigation.task_reached_by(self.tasks, event, step.settings)
+            )
         return False
 
     def contents(self) -> Iterator[object]:

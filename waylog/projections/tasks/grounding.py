@@ -20,13 +20,15 @@ class FactGrounding:
         revision, entities, entity = self._revision, self._entities, self._entities[update.entity]
         entity.last_seen = update.last_seen
         entities.save(entity)
-        if update.kind == "bound":
+        if update.kind in ("bound", "chosen"):
             entity.read_to = {}
+            entity.recent = [old for old in entity.recent if old.source != "map"]
         if update.kind in ("bound", "seen"):
             return
-        time = now if update.kind == "disowned" else update.time
+        is_disowned = update.kind in ("disowned", "chosen")
+        time = now if is_disowned else update.time
         revision.withdraw(entity, [old for old in entity.beliefs if self._is_undermined(old, update)], time)
-        if update.kind == "disowned" or entity.is_place:
+        if is_disowned or entity.is_place:
             for other in list(entities) if entity.is_place else entities.contents(entity):
                 onto = (belief for belief in other.beliefs if belief.fact[2:] == (entity.name,))
                 revision.withdraw(other, [old for old in onto if self._is_undermined(old, update)], time)
@@ -34,6 +36,8 @@ class FactGrounding:
     def _is_undermined(self, belief: Belief, update: BindingUpdate) -> bool:
         """Return whether a change of the bound object takes away the support of an observed belief."""
         kind, evidence = self._entities.predicates.kind(belief.fact), belief.evidence
+        if update.kind == "chosen":
+            return belief.observed
         if not (belief.observed and belief.value and evidence) or kind == "state":
             return False
         if update.kind == "disowned":

@@ -27,7 +27,7 @@ class MapEvidence:
 
     def apply(self, tasks: Sequence[Task]) -> list[int]:
         """Revise the beliefs, and return the ledger offsets of the evidence that has changed any."""
-        offsets, placed = [], set[str]()
+        offsets, placed = list[int](), set[str]()
         for fact in self._facts(tasks):
             entity, key = self._entities[fact[1]], format_fact(fact)
             if not (readings := self._map.readings(fact, entity.read_to.get(key, -1), self._step)):

@@ -82,6 +82,8 @@ class RosExecutor:
         if instruction.destination:
             fields["frame"], pose = self._in_world(instruction.destination)
             fields["destination"] = rounded([*pose.translation[:2], pose.yaw])
+        if instruction.positions:
+            fields |= self._positions_in_world(instruction.positions)
         self._instructions.publish(_json_message(fields))
         self._current = instruction, None
 
@@ -119,6 +121,16 @@ class RosExecutor:
         if (run := self._alignment.run) is None or self._alignment.problem:
             raise ExecutorUnreachable(self._alignment.problem or "the robot has no pose yet")
         return run.frame, run.placement.inverse @ RigidTransform.planar(*destination)
+
+    def _positions_in_world(self, positions: dict[str, list[float]]) -> dict[str, Any]:
+        """Return an instruction's `positions` in the robot's world `frame`, or none while that is unknown."""
+        if (run := self._alignment.run) is None or self._alignment.problem:
+            return {"positions": {}}
+        to_world = run.placement.inverse
+        return {
+            "frame": run.frame,
+            "positions": {name: rounded(to_world(at)) for name, at in positions.items()},
+        }
 
     def _goal(self, destination: list[float]) -> Any:
         """Return the `NavigateToPose` goal for a destination in the scope's coordinate frame."""
