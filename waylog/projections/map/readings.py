@@ -6,7 +6,6 @@ there is no reading, so that noise at an edge cannot turn a goal on and off.
 
 from collections.abc import Iterator
 
-from waylog.projections.lookup import Reading
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.places import PlaceTable, metres_outside
@@ -14,6 +13,7 @@ from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.spatial_relations import BoundingBox, SpatialRelation, relation_between, rules_out
 from waylog.projections.map.trajectories import Pose
 from waylog.projections.step import Step
+from waylog.projections.task_map import Reading
 from waylog.schemas.records import Place
 from waylog.schemas.settings import Settings
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from waylog.projections.lookup import MapSource
 from waylog.projections.step import LastSeen
 from waylog.projections.store.tables import TableStore
+from waylog.projections.task_map import MapSource
 from waylog.projections.tasks.predicates import AT, PredicateTable
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import EvidenceSource, Fact

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import DecodeError
 
 from waylog.projections.clocks import Clocks
-from waylog.projections.lookup import MapLookup
 from waylog.projections.outputs import Cause, EventRefused, UnknownName
 from waylog.projections.step import Step
 from waylog.projections.store.tables import TableStore
+from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks import commands, cues, gate, navigation, watches
 from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.grounding import FactGrounding
@@ -33,7 +33,7 @@ NO_RECORDINGS = "and a recording must not move its robot; cancel the task, or us
 class TaskProjection:
     """The tasks of one scope, and the facts that their goals rest on."""
 
-    def __init__(self, store: TableStore, scope: str, clocks: Clocks, map: MapLookup) -> None:
+    def __init__(self, store: TableStore, scope: str, clocks: Clocks, map: TaskMap) -> None:
         self.entities, self.tasks = EntityTable(store, scope), TaskTable(store, scope)
         self._clocks, self._map = clocks, map
 

@@ -1,7 +1,7 @@
 """Which facts stood on an object of the graph that has moved, gone missing or been retracted."""
 
-from waylog.projections.lookup import MapLookup
 from waylog.projections.step import BindingUpdate, Step
+from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks.entities import Belief
 from waylog.projections.tasks.navigation import is_within
 from waylog.projections.tasks.predicates import AT
@@ -11,7 +11,7 @@ from waylog.projections.tasks.revision import BeliefRevision
 class FactGrounding:
     """The rule that withdraws facts about an entity when its object moves, goes missing or is retracted."""
 
-    def __init__(self, revision: BeliefRevision, map: MapLookup, robots: list[str], step: Step) -> None:
+    def __init__(self, revision: BeliefRevision, map: TaskMap, robots: list[str], step: Step) -> None:
         self._revision, self._entities, self._settings = revision, revision.entities, step.settings
         self._map, self._robots, self._step = map, robots, step
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from waylog.projections.lookup import MapLookup, Reading
 from waylog.projections.outputs import EventRefused
 from waylog.projections.step import Step
+from waylog.projections.task_map import Reading, TaskMap
 from waylog.projections.tasks import gate
 from waylog.projections.tasks.entities import Entity, GateObservation
 from waylog.projections.tasks.predicates import AT
@@ -21,7 +21,7 @@ class MapEvidence:
     sightings, and all others cost nothing.
     """
 
-    def __init__(self, revision: BeliefRevision, tasks: TaskTable, map: MapLookup, step: Step) -> None:
+    def __init__(self, revision: BeliefRevision, tasks: TaskTable, map: TaskMap, step: Step) -> None:
         self._revision, self._entities, self._map, self._step = revision, revision.entities, map, step
         self._tasks = tasks
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from itertools import count
 
-from waylog.projections.lookup import MapLookup
 from waylog.projections.outputs import UnknownName
+from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks.entities import EntityTable
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.skills import entity_to_fetch
@@ -33,7 +33,7 @@ def make_navigation_task(name: str, template: Task, target: str, drive: Navigati
 
 
 def plan_drive(
-    map: MapLookup, command: GoTo, interrupts: str | None, settings: Settings
+    map: TaskMap, command: GoTo, interrupts: str | None, settings: Settings
 ) -> tuple[str, NavigationTask]:
     """Return what a `goto` calls its target, and the drive there. Refuses a target that the map lacks."""
     point: Sequence[float] | None = command.destination
@@ -50,7 +50,7 @@ def plan_drive(
     return target, NavigationTask(pose, interrupts, place=place)
 
 
-def named_place(map: MapLookup, name: str) -> Place:
+def named_place(map: TaskMap, name: str) -> Place:
     """Return a named place, or refuse the event that names it."""
     if (place := map.place(name)) is None:
         raise UnknownName(f"unknown place {name!r}; `waylog place` names one, and `waylog places` lists them")
@@ -71,7 +71,7 @@ def task_to_interrupt(tasks: TaskTable, robot: RobotState | None) -> str | None:
 
 
 def approach_task(
-    entities: EntityTable, tasks: TaskTable, map: MapLookup, task: Task, settings: Settings
+    entities: EntityTable, tasks: TaskTable, map: TaskMap, task: Task, settings: Settings
 ) -> Task | None:
     """Return a drive to the entity that the task's next repair must fetch, or None if none is needed.
 
@@ -101,13 +101,13 @@ def task_reached_by(tasks: TaskTable, pose: PoseMeasured, settings: Settings) ->
     return None
 
 
-def positions(entities: EntityTable, map: MapLookup, skill: Skill) -> dict[str, list[float]]:
+def positions(entities: EntityTable, map: TaskMap, skill: Skill) -> dict[str, list[float]]:
     """Return the positions of the things and places in a skill's steps, where the map has them."""
     names = (name for step in skill.steps for name in entities.predicates.entities(step))
     return {name: [round(n, 3) + 0.0 for n in found] for name in names if (found := map.position(name))}
 
 
-def destination(map: MapLookup, task: Task, skill: Skill) -> list[float] | None:
+def destination(map: TaskMap, task: Task, skill: Skill) -> list[float] | None:
     """Return where to drive if that is all that a skill asks, as for `at(ROBOT, PLACE)`."""
     if task.drive:
         return task.drive.destination

@@ -1,9 +1,9 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
 from waylog.projections.clocks import Clocks
-from waylog.projections.lookup import MapLookup
 from waylog.projections.outputs import Cause
 from waylog.projections.step import Step
+from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks import navigation
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
@@ -26,7 +26,7 @@ class Planner(TaskJournal):
         self,
         revision: BeliefRevision,
         tasks: TaskTable,
-        map: MapLookup,
+        map: TaskMap,
         clocks: Clocks,
         step: Step,
         cause: Cause,

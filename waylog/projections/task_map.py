@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     in_motion: bool = False
 
 
-class MapLookup(Protocol):
+class TaskMap(Protocol):
     """The map as tasks know it: by the names of entities, places and robots."""
 
     def robot_position(self, robot: str, time: float = ...) -> Position | None:
