@@ -120,7 +120,6 @@ class Projection:
         self.vectors = VectorTable(store, scope)
         self.map = MapProjection(store, scope, self.clocks, self.sources)
         self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
-        self.tasks = TaskProjection(store, scope, self.clocks, self.map.pose_join.trajectories.position)
         self.alerts = AlertProjection(store, scope, self.clocks, self.map.lookup)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
