@@ -20,6 +20,7 @@ from waylog.queries.agent.records import ToolRecord
 from waylog.queries.agent.requests import ToolRequest
 from waylog.queries.agent.searches import SearchTools
 from waylog.queries.agent.toolbox import Toolbox
+from waylog.queries.object_ids import full_id
 from waylog.queries.questions.answer import Answer
 from waylog.queries.questions.asking import answer_question
 from waylog.queries.questions.executor import execute
@@ -99,7 +100,9 @@ def toolbox(handle: ScopeHandle, bounds: QueryBounds, goto: Goto | None) -> Tool
 
     def navigate(object: str) -> ToolRecord:
         assert goto is not None
-        goto(object)
+        with handle.view() as view:  # A model may drive to an object that it has found, and nowhere else.
+            id = view.map.listed(full_id(view.map, arguments.id(object))).state.id
+        goto(id)
         return ToolRecord(f"goto-{object}", "task", "The robot was sent. `task_state` shows how far it is.")
 
     return Toolbox(bounds.mode, read, navigate if goto else None, lambda plan: run_plan(handle, plan, bounds))
