@@ -42,6 +42,7 @@ from waylog.projections.store.vectors import cosines, dot_products, squared_norm
 from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, UnacceptedFact
 from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.fold import NO_RECORDINGS
+from waylog.projections.tasks.progress import up_to_date
 from waylog.projections.tasks.tasks import RobotState, RunningSkill, Task
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.records import Place
@@ -182,10 +183,15 @@ class TasksView:
 
     def __init__(self, projection: Projection) -> None:
         tasks = projection.tasks.tasks
-        self.all, self.named, self.robots = tasks.__iter__, tasks.__getitem__, tasks.robots
+        self._tasks, self._entities = tasks, projection.tasks.entities
+        self.named, self.robots = tasks.__getitem__, tasks.robots
         self.current, self.is_current = tasks.current, tasks.is_current
         self.open_live_task = tasks.open_live_task
         self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
+
+    def all(self) -> Iterator[Task]:
+        """Yield every task in order of name, with its goals as the facts now have them."""
+        return (up_to_date(self._entities, self._tasks, task) for task in self._tasks)
 
 
 class FactsView:

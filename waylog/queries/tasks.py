@@ -7,6 +7,7 @@ from waylog.projections import views
 from waylog.schemas.fields import Value
 from waylog.schemas.task_events import Fact
 from waylog.schemas.task_records import Bound, FactState, FactStatus, GoalState, SkillState, TaskStatus
+from waylog.schemas.times import to_iso
 from waylog.schemas.watches import Track
 
 
@@ -18,7 +19,10 @@ class TaskSummary(Value, frozen=True):
     live: bool
     """Whether it was started by live input. Only such a task moves a robot."""
     status: TaskStatus
-    """One of `open`, `watching` (for a cue), `paused` and `cancelled`. A task that is done stays `open`."""
+    """One of `open`, `watching` (for a cue), `scheduled`, `paused`, `cancelled` and `done`.
+
+    A task with a goal that must keep holding is never `done`: it stays `open`.
+    """
     reason: str | None
     """Why the task is not moving, if it should be."""
     goals: list[GoalState]
@@ -28,6 +32,14 @@ class TaskSummary(Value, frozen=True):
     """The skills that are to follow, in order."""
     tracks: dict[str, tuple[Track, ...]]
     """The latest tracks of the entities that it watches, by camera."""
+    priority: int | None = None
+    """Its priority in its robot's queue, or None if it took over."""
+    deadline: float | None = None
+    """The time by which it should be met, in Unix seconds."""
+    late: bool = False
+    """Whether it was still unmet at its deadline, or when its next run was due."""
+    next_run: float | None = None
+    """When it next runs, in Unix seconds, if it has a schedule."""
 
 
 class TaskOverview(Value, frozen=True):
@@ -75,7 +87,7 @@ def task_overview(view: views.ScopeView) -> TaskOverview:
     entities = list(view.facts.entities())
     facts = [belief.state for entity in entities for belief in entity.beliefs]
     facts.sort(key=lambda state: (state.fact[1], state.status == "active", state.fact, state.value))
-    tasks = [_task_summary(task, view.tasks.robots[task.robot]) for task in view.tasks.all()]
+    tasks = [_task_summary(view.tasks, task) for task in view.tasks.all()]
     candidates = [candidate for entity in entities for candidate in entity.candidates]
     return TaskOverview(tasks, facts, candidates, view.map.bindings())
 
@@ -112,24 +124,54 @@ def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[FactSu
             pending += [(depth + 1, parent) for parent in reversed(parents)]
 
 
-def _task_summary(task: views.Task, robot: views.RobotState) -> TaskSummary:
-    """Return a task in the form that users see, with the reason why it is not moving, if any."""
-    plan, running = task.plan(robot), robot.running_for(task)
-    status, reason = task.status, task.reason
-    if running and (running.problem or running.stopping):
-        problem = running.problem or "waiting for the executor to confirm that the robot has stopped"
-        reason = f"{reason}; {problem}" if reason else problem
-    elif status == "watching":
-        reason = "`waylog task resume` makes it act"
-    elif status == "open" and robot.task != task.name:
-        is_over = task.drive and not any(goal.is_wanted for goal in task.goals.values())
-        reason = None if is_over else f"the robot works on the newer task {robot.task!r}"
-    elif status == "open" and task.outdated:
-        status, reason = "paused", "Waylog's rules have changed since it was started"
-    elif status == "open" and robot.running and not running:
-        reason = f"waiting for a skill of task {robot.running.instruction.task!r} to end"
-    tracks = {task.watches[watch].camera: latest for watch, latest in task.tracks.items()}
-    goals = task.goal_states()
+def _task_summary(tasks: views.TasksView, task: views.Task) -> TaskSummary:
+    """Return a task in the form that users see."""
+    plan, timing = task.plan(tasks.robots[task.robot]), task.timing
+    status, reason = _status_and_reason(tasks, task)
     return TaskSummary(
-        task.name, task.robot, task.live, status, reason, goals, plan.active, plan.queue, tracks
+        task.name,
+        task.robot,
+        task.live,
+        status,
+        reason,
+        task.goal_states(),
+        plan.active,
+        plan.queue,
+        tracks={task.watches[watch].camera: latest for watch, latest in task.tracks.items()},
+        priority=task.priority,
+        deadline=timing.deadline if timing else None,
+        late=task.is_late,
+        next_run=timing.next_run if timing and not task.has_ended else None,
     )
+
+
+def _status_and_reason(tasks: views.TasksView, task: views.Task) -> tuple[TaskStatus, str | None]:
+    """Return the status to show for a task, with the reason why it is not moving, if any."""
+    robot, status, reason = tasks.robots[task.robot], task.status, task.reason
+    if (running := robot.running_for(task)) and (running.problem or running.stopping):
+        problem = running.problem or "waiting for the executor to confirm that the robot has stopped"
+        return status, f"{reason}; {problem}" if reason else problem
+    if status == "watching":
+        return status, "`waylog task resume` makes it act"
+    if status in ("open", "scheduled") and task.outdated and tasks.is_current(task):
+        return "paused", "Waylog's rules have changed since it was started"
+    if status == "scheduled" and task.timing and task.timing.next_run is not None:
+        return status, f"its next run is at {to_iso(task.timing.next_run)}"
+    return status, _what_it_waits_for(tasks, task) if status == "open" else reason
+
+
+def _what_it_waits_for(tasks: views.TasksView, task: views.Task) -> str | None:
+    """Return what keeps an open task from its next skill, or None if nothing does."""
+    robot, timing = tasks.robots[task.robot], task.timing
+    is_waiting = robot.task != task.name
+    if is_waiting and task.priority is None and (tasks.named(robot.task).drive or task.name != robot.lead):
+        is_over = task.drive and not any(goal.is_wanted for goal in task.goals.values())
+        return None if is_over else f"the robot works on the newer task {robot.task!r}"
+    if robot.running_for(task):
+        return None
+    has_only_repairs = task.queue and all(skill.repair for skill in task.queue)
+    if timing and has_only_repairs and not timing.allows_repairs(tasks.robot_time(robot.name)):
+        return f"its repairs wait for the window {timing.repair_window} ({timing.zone})"
+    if is_waiting:
+        return "it waits for its turn in the robot's queue" if task.queue else None
+    return f"waiting for a skill of task {robot.running.instruction.task!r} to end" if robot.running else None

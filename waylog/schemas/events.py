@@ -70,7 +70,7 @@ class PoseMeasured(Event, frozen=True, tag="pose"):
 class NestedRecord(fields.Value, frozen=True, omit_defaults=True):
     """The base of the records inside an event.
 
-    Their only default is None, which `content_hash` then leaves out.
+    Their defaults are None or booleans, which `content_hash` then leaves out.
     """
 
 

@@ -1,7 +1,6 @@
 """Events as JSON objects, the form in which people write them and `export` writes them."""
 
 import base64
-import contextlib
 import math
 import re
 import unicodedata
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 from waylog.schemas.edits import Purge
 from waylog.schemas.events import Event, TextEvent
 from waylog.schemas.ledger import SourceEvent
-from waylog.schemas.task_events import ChangeGoals, PauseTasks, StartTask
+from waylog.schemas.task_events import PauseTasks
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
@@ -33,6 +32,7 @@ NAME_FIELDS = {
     "observation",
     "task",
     "goal",
+    "after",
     "object",
     "others",
     "into",
@@ -61,8 +61,9 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Source
     fields["type"] = str(fields["type"]).lower()
     if fields["type"] not in EVENT_TYPES:
         raise ValueError(f"unknown type {fields['type']!r}; the types are {', '.join(EVENT_TYPES)}")
-    if type(fields.get("time")) in (str, int, float, datetime):
-        fields["time"] = to_seconds(fields["time"])
+    for name in ("time", "deadline") if fields["type"] == "task" else ("time",):
+        if type(fields.get(name)) in (str, int, float, datetime):
+            fields[name] = to_seconds(fields[name])
     for name in ("labels", "detections"):
         if isinstance(labels := fields.get(name), list):
             fields[name] = [
@@ -79,9 +80,6 @@ def parse_event(written: Mapping[str, Any], *, verbatim: bool = False) -> Source
     for name in INTERNAL_FIELDS:
         fields.pop(name, None)
     event: SourceEvent = msgspec.convert(fields, EVENT_TYPES[fields["type"]], strict=False)
-    if isinstance(event, StartTask | ChangeGoals):
-        for goal in tidied.get("goals", ()):
-            _check_goal_value(goal)
     if isinstance(event, TextEvent) and event.vectors:
         used = {text: event.vectors[text] for text in event.texts if text in event.vectors}
         return replace(event, vectors=used)
@@ -100,20 +98,6 @@ def event_fields(event: Event) -> dict[str, Any]:
     """Return the JSON object that `parse_event` turns back into this event, apart from its origin."""
     fields = msgspec.to_builtins(event)
     return {name: value for name, value in fields.items() if name != "origin" and value not in (None, {})}
-
-
-def _check_goal_value(goal: object) -> None:
-    """Refuse a goal that wants its fact false. Ignoring the value would send the robot to make it true."""
-    if not isinstance(goal, Mapping):
-        return
-    value = goal.get("value", True)
-    with contextlib.suppress(msgspec.ValidationError):
-        if msgspec.convert(value, bool, strict=False):
-            return
-    raise ValueError(
-        f"the goal {goal['goal']!r} has the value {value!r:.40}, but a goal can only make its fact true; "
-        "give the fact that should hold instead"
-    )
 
 
 def _normalise(value: Any, name: str, depth: int) -> Any:

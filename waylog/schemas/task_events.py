@@ -17,20 +17,27 @@ PredicateKind = Literal["hold", "grip", "place", "state"]
 ReportStatus = Literal["started", "finished", "failed", "expired", "dropped", "unreachable"]
 FOUND = "found"
 WILDCARD = "*"
+MAX_PRIORITY = 10**9
 
 
-def format_fact(fact: Fact) -> str:
-    """Return a fact as people write it, such as "on(cup, tray)"."""
-    return f"{fact[0]}({', '.join(fact[1:])})"
+def format_fact(fact: Fact, value: bool = True) -> str:
+    """Return a fact as people write it, such as "on(cup, tray)", or "not on(cup, tray)"."""
+    return f"{'' if value else 'not '}{fact[0]}({', '.join(fact[1:])})"
 
 
 class Wanted(NestedRecord, frozen=True):
-    """A goal as a task states it: a name, and the fact to make true."""
+    """A goal as a task states it: a name, the fact to make true or false, and its place among the steps."""
 
     goal: fields.Name
     fact: Fact
     instruction: fields.Note | None = None
     """The words to give the executor, instead of the predicate's own."""
+    value: bool = True
+    """False asks for the fact to be false."""
+    once: bool | None = None
+    """Whether it must hold only until the goals that come after it are reached, and not for ever."""
+    after: Annotated[list[fields.Name], Meta(max_length=fields.MAX_GOALS)] | None = None
+    """The names of the goals that must be reached first."""
 
 
 Goals = Annotated[tuple[Wanted, ...], Meta(min_length=1, max_length=fields.MAX_GOALS)]
@@ -90,6 +97,16 @@ class StartTask(Event, frozen=True, tag="task"):
     waits: bool = False
     """Whether it only watches until it is resumed."""
     recall: Recall | None = None
+    priority: Annotated[int, Meta(ge=-MAX_PRIORITY, le=MAX_PRIORITY)] | None = None
+    """With one, the task joins its robot's queue, highest first. Without one, it takes over."""
+    deadline: fields.Time | None = None
+    """The time after which the task is late, if it is still unmet."""
+    schedule: fields.Name | None = None
+    """When the task runs, again and again, such as "every 2 hours" or "mon-fri 07:00"."""
+    repair_window: fields.Name | None = None
+    """The hours in which its repairs may begin, such as "18:00-06:00"."""
+    zone: fields.Name | None = None
+    """The time zone of the schedule and the window, such as "Europe/Berlin". By default UTC."""
 
     def __post_init__(self) -> None:
         if not (self.goals or self.recall):
@@ -169,6 +186,10 @@ class DefinePredicate(Event, frozen=True, tag="predicate"):
     """A template, whose placeholders are `{thing}` and `{target}`."""
     kind: PredicateKind | None = None
     """Needed for a new predicate. The kind of one that exists cannot change."""
+    undo: Annotated[str, Meta(min_length=1, max_length=fields.MAX_NOTE_LENGTH)] | None = None
+    """The template of the instruction that makes a fact false."""
+    opposite: fields.Name | None = None
+    """Another `state` predicate, which is true exactly when this one is false."""
 
 
 TaskCommand = (

@@ -8,7 +8,7 @@ from waylog.schemas.task_events import Fact, PredicateKind
 
 FactStatus = Literal["active", "superseded", "invalidated"]
 GoalStatus = Literal["pending", "satisfied", "withdrawn", "failed"]
-TaskStatus = Literal["watching", "open", "paused", "cancelled"]
+TaskStatus = Literal["watching", "scheduled", "open", "paused", "cancelled", "done"]
 
 
 class FactState(Value, frozen=True):
@@ -36,12 +36,18 @@ class GoalState(Value, frozen=True):
     goal: str
     """The goal's name within its task."""
     fact: Fact
-    """The fact to make true, as a predicate and its entities."""
+    """The fact to make true or false, as a predicate and its entities."""
     status: GoalStatus
     """`pending`, `satisfied`, `withdrawn` if it was satisfied and is no longer, or `failed`."""
     cancelled: bool
     reason: str | None
-    """Why the goal has failed, if it has."""
+    """Why the goal has failed, or what it waits for."""
+    value: bool = True
+    """Whether the fact is to be true or to be false."""
+    once: bool = False
+    """Whether it is a step, which stays `satisfied` when it is undone after it has served."""
+    after: tuple[str, ...] = ()
+    """The names of the goals that must be reached first."""
 
 
 class SkillState(Value, frozen=True):
@@ -60,10 +66,15 @@ class PlanState(Value, frozen=True):
 
     task: str
     status: TaskStatus
-    """`open` if it may issue instructions. A `watching` or `paused` task waits to be resumed."""
+    """`open` if it may issue instructions. A `watching` or `paused` task waits to be resumed.
+
+    A `scheduled` task waits for its next run, and a `done` one has ended.
+    """
     active: SkillState | None
     queue: list[SkillState]
     """The skills that wait, with the next one first."""
+    late: bool = False
+    """Whether it was still unmet at its deadline, or when its next run was due."""
 
 
 class Predicate(Value, frozen=True):
@@ -78,6 +89,10 @@ class Predicate(Value, frozen=True):
     """
     instruction: str
     """A template, whose placeholders are `{thing}` and `{target}`."""
+    undo: str | None = None
+    """The template of the instruction that makes a fact false, if it has one of its own."""
+    opposite: str | None = None
+    """The predicate that is true exactly when this one is false, if there is one."""
 
 
 class FactChanged(Mutation, frozen=True, tag="fact"):
@@ -147,6 +162,8 @@ class InstructionIssued(Output, frozen=True, tag="instruction"):
     """Whether its task is live, and not from a recording. Only a live instruction may move a robot."""
     destination: list[float] | None = None
     """x and y in metres and yaw in radians, if the instruction is only to drive there."""
+    undo: list[Fact] = []
+    """The facts that the text asks to be made false."""
 
 
 class RepairQueued(Output, frozen=True, tag="repair"):
@@ -156,11 +173,13 @@ class RepairQueued(Output, frozen=True, tag="repair"):
     task: str
     goal: str
     fact: Fact
-    """The goal's fact, which the repair is to make true again."""
+    """The goal's fact, to which the repair is to give its `value` again."""
     text: str
     """The repair in words. It may be worded anew before its instruction is issued."""
     live: bool
     """Whether its task is live, and not from a recording."""
+    value: bool = True
+    """Whether the fact is to be true or to be false."""
 
 
 TaskMutation = FactChanged | GoalChanged | PlanChanged | PredicateChanged | BindingChanged

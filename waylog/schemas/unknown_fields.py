@@ -11,12 +11,11 @@ from msgspec import inspect
 from waylog.schemas.edits import Keyframe
 from waylog.schemas.events import Event
 from waylog.schemas.json_events import INTERNAL_FIELDS
-from waylog.schemas.task_events import Wanted
 
 MAX_FIELDS_SHOWN = 50
 MAX_NAME_SHOWN = 60
-UNSTORED_FIELDS: dict[type, set[str]] = {Wanted: {"value"}, Keyframe: {"type", "robot"}}
-"""Read, but not stored. `parse_event` checks a goal's value, and a keyframe may be given as a pose event."""
+UNSTORED_FIELDS: dict[type, set[str]] = {Keyframe: {"type", "robot"}}
+"""Read, but not stored: a keyframe may be given as a pose event."""
 
 logger = logging.getLogger(__name__)
 

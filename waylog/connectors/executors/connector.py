@@ -76,6 +76,8 @@ class ExecutorConnector:
         self._reconcile_at = 0.0
         self._ticks_due: dict[tuple[str, float], float] = {}
         """By robot and evidence deadline, the monotonic time at which to send the tick."""
+        self._alarm_sender = ReportSender(append)
+        """A sender of its own, so that a tick does not make the other forget the report that it has sent."""
         group = f"executor.{short_hash(scope, robot)}"
         self._listener = OutputListener(log, group, [Topic.INSTRUCTIONS], standby=True)
 
@@ -103,9 +105,16 @@ class ExecutorConnector:
             live_skills = [(skill, robot) for skill, robot in busy if skill.instruction.live]
             running = [(skill, tasks.named(skill.instruction.task), robot) for skill, robot in live_skills]
             now = {robot.name: tasks.robot_time(robot.name) for robot in robots}
+            alarms = {
+                robot.name: min(times)
+                for robot in robots
+                if (times := [time for task, time in robot.alarms.items() if tasks.named(task).live])
+            }
             self._sender.refresh(view, robots)
+            self._alarm_sender.refresh(view, robots)
         waits = [self._advance(skill, task, robot, timeout) for skill, task, robot in running]
         waits += [self._await_evidence(robot, now[robot.name]) for robot in robots if robot.name in live]
+        waits += [self._await_alarm(robot, alarm) for robot, alarm in alarms.items()]
         return min(waits, default=IDLE_SECONDS)
 
     def _advance(self, running: RunningSkill, task: Task, robot: RobotState, timeout: float) -> float:
@@ -147,10 +156,10 @@ class ExecutorConnector:
 
         Returns the seconds until the next check.
         """
-        instruction = running.instruction
+        instruction, goal = running.instruction, task.goals[running.skill.goal]
         if time.time() > instruction.expires:
             self._report(running, "expired")
-        elif running.stopping or robot.task != task.name or running.fact != task.goals[instruction.goal].fact:
+        elif running.stopping or robot.task != task.name or not running.serves(goal) or goal.waiting:
             self._report(running, "dropped", "it was no longer wanted before it had begun")
         elif task.outdated or task.status == "paused":
             return IDLE_SECONDS
@@ -204,4 +213,14 @@ class ExecutorConnector:
         if now >= self._ticks_due.setdefault(key, now + robot.evidence_deadline - ledger_time):
             tick = TimePassed(time=robot.evidence_deadline, robot=robot.name)
             self._sender.send(robot.name, key, tick, took_effect=False)
+        return BUSY_SECONDS
+
+    def _await_alarm(self, robot: str, alarm: float) -> float:
+        """Send a clock tick once a deadline, a run or a repair window of a robot's live tasks has come.
+
+        Returns the seconds until the next check.
+        """
+        if (now := self._clock()) < alarm:
+            return min(alarm - now, IDLE_SECONDS)
+        self._alarm_sender.send(robot, alarm, TimePassed(time=now, robot=robot), took_effect=False)
         return BUSY_SECONDS

@@ -41,6 +41,8 @@ class Instruction:
     """x and y in metres and yaw in radians, if the instruction is only to drive there."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set when the robot should stop."""
+    undo: list[Fact] = field(default_factory=list)
+    """The facts that the text asks to be made false."""
 
 
 class FunctionExecutor:

@@ -1,21 +1,24 @@
 """What an operator can do to a task. Each command checks everything before it changes anything."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from waylog.projections.outputs import EventRefused
-from waylog.projections.tasks import cues, watches
-from waylog.projections.tasks.feasibility import check_goals
+from waylog.projections.tasks import cues, progress, watches
+from waylog.projections.tasks.feasibility import check_facts, check_goals, check_reachable
 from waylog.projections.tasks.navigation import make_navigation_task, task_to_interrupt
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, NavigationTask, Skill, Task
+from waylog.projections.tasks.timing import Timing, check_ends
 from waylog.schemas import task_events as events
 from waylog.schemas.task_events import Fact, Wanted
 from waylog.schemas.task_records import PredicateChanged
 
 
 def start(planner: Planner, command: events.StartTask) -> None:
-    """Create a task from its goals, and make it its robot's current task."""
+    """Create a task from its goals, and give it to its robot."""
     entities = planner.entities
     _check_new(planner, command.task)
     known = [goal.fact for goal in command.goals if goal.fact[0] in entities.predicates.by_name]
@@ -24,22 +27,30 @@ def start(planner: Planner, command: events.StartTask) -> None:
     check_goals(entities, command.goals, set(names))
     if command.recall:
         cues.check_recall(entities, command.recall, set(names))
+    timing = Timing.of(command, planner.now(command.robot))
     entities.add_missing(names)
     task = Task(
         name=command.task,
         id=command.id or "",
         robot=command.robot,
-        goals={goal.goal: Goal(goal.goal, goal.fact, goal.instruction) for goal in command.goals},
+        goals={goal.goal: Goal.of(goal) for goal in command.goals},
         live=command.is_live,
         recording=command.recording,
         rules_version=planner.step.entry.rules_version,
-        queue=[Skill(goal.goal, repair=False) for goal in command.goals],
+        queue=[Skill(goal.goal, repair=False) for goal in command.goals if not goal.after],
         status="watching" if command.waits or command.recall else "open",
         recall=command.recall,
+        priority=command.priority,
+        started_at=planner.cause.offset,
+        timing=timing,
     )
+    if timing and timing.schedule:  # It never takes over, as that would end whatever else the robot does.
+        task.status, task.priority = "scheduled", command.priority or 0
+        if timing.take_run(max(command.time, planner.now(command.robot))):
+            task.begin_run()
     watches.begin_watches(entities, task, command)
     _make_current(planner, task, "task.start")
-    _index_goals(planner, task, command.goals)
+    _mark_places(planner, command.goals)
 
 
 def watch(planner: Planner, command: events.WatchTask) -> None:
@@ -55,7 +66,7 @@ def apply_cue(planner: Planner, cue: Fact) -> None:
         if fact := cues.goal_for_cue(planner.entities, task, cue):
             planner.open(task, "task.cue")
             cues.add_goal(planner.entities, task, fact)
-            _index_goals(planner, task, [Wanted("cue", fact)])
+            _mark_places(planner, [Wanted("cue", fact)])
 
 
 def go_to(planner: Planner, command: events.GoTo) -> None:
@@ -69,13 +80,20 @@ def go_to(planner: Planner, command: events.GoTo) -> None:
 
 
 def resume(planner: Planner, command: events.ResumeTask) -> None:
-    """Open a task again, or end its watching for cues, and make it its robot's current task."""
-    task = planner.tasks[command.task]
+    """Open a task again, or end its watching for cues, and give it to its robot.
+
+    A task that waits for its next run begins one.
+    """
+    task = _unfinished_task(planner, command.task)
     if not task.goals:
         raise EventRefused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
     robot = planner.open(task)
     if (running := robot.running_for(task)) and running.started is None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
+    if task.timing and task.status in ("scheduled", "cancelled"):
+        task.timing.take_run(planner.now(task.robot))  # The runs that it has missed do not make it late.
+    if task.status == "scheduled":
+        task.begin_run()
     task.status, task.reason, task.rules_version = "open", None, planner.step.entry.rules_version
     task.live &= command.recording is None
     if task.drive and robot.task != task.name:
@@ -85,42 +103,47 @@ def resume(planner: Planner, command: events.ResumeTask) -> None:
 
 def retry(planner: Planner, command: events.RetryGoals) -> None:
     """Give one goal, or every failed goal of a task, a fresh set of attempts."""
-    task = planner.tasks[command.task]
-    failed = [goal for goal in task.goals.values() if goal.status == "failed"]
+    task = _unfinished_task(planner, command.task)
+    shown = progress.up_to_date(planner.entities, planner.tasks, task)
+    failed = [task.goals[goal.name] for goal in shown.goals.values() if goal.status == "failed"]
     goals = [task.goal(command.goal)] if command.goal else failed
     if not goals:
         raise EventRefused(f"no goal of task {task.name!r} has failed")
     if task.status == "cancelled":
         raise EventRefused(f"task {task.name!r} is cancelled; resume it first")
     if not task.drive:
-        _check_changed_goals(planner, task, [Wanted(goal.name, goal.fact) for goal in goals])
+        _check_changed_goals(planner, task, [replace(goal, cancelled=False) for goal in goals])
     planner.open(task, "task.retry")
     for goal in goals:
-        _reset_goal(goal)
+        goal.reset()
 
 
 def change(planner: Planner, command: events.ChangeGoals) -> None:
-    """Replace the facts that some of a task's goals ask for."""
-    task = planner.tasks[command.task]
+    """Replace the facts that some of a task's goals ask for. Each keeps its `once` and `after` unless told."""
+    task = _unfinished_task(planner, command.task)
     if task.drive:
         raise EventRefused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
     goals = [task.goal(wanted.goal) for wanted in command.goals]
-    _check_changed_goals(planner, task, command.goals)
+    check_facts(planner.entities, command.goals)
+    changed = [goal.changed(wanted) for goal, wanted in zip(goals, command.goals, strict=True)]
+    _check_changed_goals(planner, task, changed)
+    if task.timing and task.timing.schedule:
+        check_ends(goal.name for goal in changed if not goal.once)
     robot = planner.open(task, "task.change")
     if robot.task == task.name and robot.settling and task.goals[robot.settling.goal] in goals:
         robot.settling = None  # The evidence that was awaited is no longer wanted.
-    for goal, wanted in zip(goals, command.goals, strict=True):
-        goal.fact, goal.wording = wanted.fact, wanted.instruction
-        _reset_goal(goal)
-        if goal.status == "satisfied":
-            goal.status = "pending"  # The new fact was never lost, so reaching it is no repair.
-    _index_goals(planner, task, command.goals)
+    planner.tasks.index_entities(task, is_followed=False)  # The planner files it under its new entities.
+    for wanted in command.goals:
+        task.goals[wanted.goal] = task.goals[wanted.goal].changed(wanted)
+    _mark_places(planner, command.goals)
 
 
 def cancel(planner: Planner, command: events.CancelTask) -> None:
     """Cancel a task or one of its goals, and stop its skill if that is running."""
     task = planner.tasks[command.task]
     goal = task.goal(command.goal) if command.goal else None
+    if task.status == "done":
+        return
     robot = planner.open(task, "task.cancel")
     if goal:
         goal.cancelled = True
@@ -135,21 +158,40 @@ def cancel(planner: Planner, command: events.CancelTask) -> None:
 
 def define_predicate(planner: Planner, command: events.DefinePredicate) -> None:
     """Add or reword a predicate, and with it the skills that the robots have queued."""
-    before, after = planner.entities.predicates.define(command)
-    planner.step.outputs.append(PredicateChanged(before, after, **planner.cause.mutation("predicate")))
-    for robot in planner.tasks.robots.values():
-        planner.open(planner.tasks[robot.task])
+    predicates = planner.entities.predicates
+    known = predicates.by_name.get(command.name)
+    is_reshaped = known and (command.opposite or command.kind not in (None, known.kind))
+    is_used = bool(is_reshaped) and command.name in _predicates_in_use(planner)
+    for before, after in predicates.define(command, is_used=is_used):
+        planner.step.outputs.append(PredicateChanged(before, after, **planner.cause.mutation("predicate")))
+    for task in planner.tasks.current():
+        planner.open(task)
+
+
+def _predicates_in_use(planner: Planner) -> Iterator[str]:
+    """Yield the predicate of every belief, recent observation, goal and cue in the scope."""
+    for entity in planner.entities:
+        yield from (claim.fact[0] for claim in (*entity.beliefs, *entity.recent))
+    for task in planner.tasks:
+        yield from (goal.fact[0] for goal in task.goals.values())
+        if task.recall:
+            yield from (pattern[0] for pattern in (task.recall.cue, task.recall.goal) if pattern)
 
 
 def _make_current(planner: Planner, task: Task, rule: str) -> None:
-    """Make this the task that its robot works on, in place of any other."""
+    """Put a task in force. With a priority it joins its robot's queue, and without one it takes over."""
     robot = planner.open(task, rule)
     task.resumed_at = planner.cause.offset
-    if robot.task != task.name:
-        planner.open(displaced := planner.tasks[robot.task], "task.displace")
-        if displaced.interrupts:
-            planner.open(planner.tasks[displaced.interrupts])
-        robot.task, robot.settling = task.name, None
+    if task.priority is not None:
+        planner.tasks.enqueue(task, robot)
+    else:
+        if robot.task != task.name:
+            planner.open(planner.tasks[robot.task], "task.displace")
+            if robot.lead:
+                planner.open(planner.tasks[robot.lead])
+            robot.task, robot.settling = task.name, None
+        if not task.drive:
+            robot.lead = task.name
     other = planner.tasks[robot.running.instruction.task] if robot.running else task
     if other is not task and other.recording_ended:
         planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
@@ -161,23 +203,22 @@ def _check_new(planner: Planner, name: str) -> None:
         raise EventRefused(f"a task named {name!r} exists; resume it, or give the new one another name")
 
 
-def _check_changed_goals(planner: Planner, task: Task, changed: Sequence[Wanted]) -> None:
-    """Refuse changed goals that cannot all hold together with the task's other goals."""
-    names = {wanted.goal for wanted in changed}
-    others = (goal for goal in task.goals.values() if not goal.cancelled and goal.name not in names)
-    check_goals(planner.entities, [*(Wanted(goal.name, goal.fact) for goal in others), *changed], ())
+def _unfinished_task(planner: Planner, name: str) -> Task:
+    """Return the task of this name, or refuse it if it is done."""
+    if (task := planner.tasks[name]).status == "done":
+        raise EventRefused(f"task {name!r} is done; start another, with a new name")
+    return task
 
 
-def _reset_goal(goal: Goal) -> None:
-    """Clear a goal's cancellation, its failure and its counts of failed attempts and withdrawals."""
-    goal.cancelled, goal.reason, goal.fruitless, goal.withdrawals = False, None, 0, 0
-    if goal.status == "failed":
-        goal.status = "pending"
+def _check_changed_goals(planner: Planner, task: Task, changed: Sequence[Goal]) -> None:
+    """Refuse changed goals that cannot all be reached together with the task's other goals."""
+    names = {goal.name for goal in changed}
+    others = (goal for goal in task.goals.values() if goal.name not in names)
+    check_reachable(planner.entities, [*others, *changed])
 
 
-def _index_goals(planner: Planner, task: Task, goals: Iterable[Wanted]) -> None:
-    """Index a task by the entities of its goals, and mark the target of each `at` goal as a place."""
-    planner.tasks.index_entities(task)
+def _mark_places(planner: Planner, goals: Iterable[Wanted]) -> None:
+    """Mark the target of each `at` goal as a place."""
     for wanted in goals:
         if wanted.fact[0] == AT:
             planner.revision.mark_as_place(wanted.fact[2])

@@ -9,6 +9,8 @@ def in_conflict(entities: EntityTable, a: Evidence, b: Evidence) -> bool:
     predicates = entities.predicates
     if a.value != b.value and predicates.same(a.fact, b.fact):
         return True
+    if a.value == b.value and predicates.opposite(a.fact) == b.fact:
+        return True
     holds = [side for side in (a, b) if side.value and predicates.is_hold(side.fact)]
     places = [side for side in (a, b) if side.fact[0] == AT]
     if len(holds) == 2 or (len(places) == 2 and a.value and b.value):

@@ -160,6 +160,31 @@ class EntityTable:
         beliefs = self[fact[1]].beliefs
         return any(belief.value and belief.active and self.meets(belief.fact, fact) for belief in beliefs)
 
+    def holds(self, fact: Fact, value: bool) -> bool:
+        """Return whether the beliefs give a fact this value. One that is unknown has neither."""
+        opposite = self.predicates.opposite(fact)
+        if self.is_true(fact) or (opposite and self._is_denied(opposite)):
+            return value
+        return not value and (self._is_denied(fact) or bool(opposite and self.is_true(opposite)))
+
+    def _is_denied(self, fact: Fact) -> bool:
+        """Return whether a fact that is not believed was seen to be false, or has a rival hold or place."""
+        entity, predicates = self[fact[1]], self.predicates
+        own = [belief for belief in entity.beliefs if predicates.same(belief.fact, fact)]
+        if any(belief.active and not belief.value for belief in own):
+            return True
+        if predicates.kind(fact) == "state":
+            return False
+        rival = self.hold(entity) if predicates.is_hold(fact) else entity.at
+        if rival:
+            return not predicates.same(rival.fact, fact)
+        return any(belief.value and belief.ending == "superseded" for belief in own)
+
+    def last_began(self, fact: Fact) -> float | None:
+        """Return the ledger time at which a fact last came to be believed, or None if it never did."""
+        beliefs = (old for old in self[fact[1]].beliefs if old.value and self.meets(old.fact, fact))
+        return max((belief.began for belief in beliefs if belief.began < math.inf), default=None)
+
     def meets(self, believed: Fact, wanted: Fact) -> bool:
         """Return whether a believed fact satisfies a wanted one, as `held(cup, left)` does `held(cup)`."""
         return self.predicates.same(believed, wanted) and len(believed) >= len(wanted)

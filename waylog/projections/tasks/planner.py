@@ -1,14 +1,25 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
+from copy import copy
+from typing import cast
+
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.step import PositionLookup, Step
-from waylog.projections.tasks import navigation
+from waylog.projections.tasks import navigation, progress, rivals
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
-from waylog.projections.tasks.skill_queue import update_goals, update_queue
+from waylog.projections.tasks.skill_queue import update_queue
 from waylog.projections.tasks.skills import compile_skill
-from waylog.projections.tasks.tasks import EvidenceWait, RobotState, RunningSkill, Task, TaskTable
+from waylog.projections.tasks.tasks import (
+    EvidenceWait,
+    Goal,
+    RobotState,
+    RunningSkill,
+    Skill,
+    Task,
+    TaskTable,
+)
 from waylog.schemas.identity import short_hash
 from waylog.schemas.records import Output
 from waylog.schemas.task_events import SkillReported
@@ -34,6 +45,17 @@ class Planner(TaskJournal):
         self.revision, self.entities, self.step = revision, revision.entities, step
         self._position_of, self._clocks, self._settings = position_of, clocks, step.settings
 
+    def open(self, task: Task, rule: str | None = None) -> RobotState:
+        """Open a task as the journal does, and bring its goals up to date if it was shelved."""
+        robot = super().open(task, rule)
+        if task.is_shelved:
+            progress.catch_up(self.entities, task, robot)
+        return robot
+
+    def now(self, robot: str) -> float:
+        """Return the time on the clock by which a robot's tasks run."""
+        return self._clocks.task_time(robot)
+
     def report(self, report: SkillReported) -> None:
         """Apply an executor's report on the running skill. It may end a skill, but satisfies no goal."""
         task = self.tasks[report.task]
@@ -51,7 +73,7 @@ class Planner(TaskJournal):
             self._end_skill(task, robot, running)
             is_working = robot.task == task.name and self.tasks.is_current(task)
             if report.status == "finished" and goal.is_wanted and is_working:
-                deadline = self._clocks.task_time(robot.name) + self._settings.task_settle
+                deadline = self.now(robot.name) + self._settings.task_settle
                 robot.settling = EvidenceWait(goal.name, deadline)
         elif report.status not in ("started", "unreachable") and report.stationary:
             self.withdraw_instruction(task)
@@ -78,45 +100,150 @@ class Planner(TaskJournal):
         """Bring every opened or overdue task up to date, and return all the mutations and instructions."""
         for task in self.tasks.due(self._clocks):
             self.open(task)
+        for name in dict.fromkeys(task.robot for task in self._opened()):
+            robot = self.tasks.robots[name]
+            self._update(robot)
+            while self._end_drive(robot) or self._work(robot):
+                self._update(robot)
         for task in self._opened():
-            self._advance(task)
-        for robot in self.tasks.robots.values():
-            while self._end_drive(robot):
-                self._advance(self.tasks[robot.task])
+            self._file(task)
         return self.outputs()
 
     def _end_skill(self, task: Task, robot: RobotState, running: RunningSkill) -> None:
         """Clear the robot's running skill, and queue it again at the front if its goal is still wanted."""
         robot.running, goal = None, task.goals[running.skill.goal]
-        if goal.is_wanted and self.tasks.is_current(task):
+        if goal.is_ready and self.tasks.is_current(task):
             queued = task.dequeue(goal.name)
             repair = running.skill.repair or bool(queued and queued.repair)
             task.queue.insert(0, compile_skill(self.entities, task, goal, repair=repair))
 
-    def _advance(self, task: Task) -> None:
-        """Update a task's goals and queue from the facts, and dispatch a skill if the robot is idle."""
-        robot = self.tasks.robots[task.robot]
-        is_current = self.tasks.is_current(task)
-        if task.status != "watching":  # What is shown meanwhile is neither progress nor a disturbance.
-            update_goals(self.entities, task, is_current, self._settings)
-        if not is_current:
-            task.queue = []
+    def _update(self, robot: RobotState) -> None:
+        """Update the goals and queues of a robot's opened tasks, and of those that they bear on."""
+        for task in self._opened_for(robot):
+            self._begin_run(task)
+            for other in rivals.neighbours(self.entities, self.tasks, task):
+                self.open(other)
+        tasks = self._opened_for(robot)
+        lost = [self._update_goals(task, robot) for task in tasks]
+        for task in tasks:
+            self._check_attempts(task, robot)
+            self._check_end(task, robot)
+        # The task at work comes first, as others give way to it only while it has something to do.
+        for task, withdrawn in sorted(
+            zip(tasks, lost, strict=True), key=lambda pair: pair[0].name != robot.task
+        ):
+            self._update_turns(task, robot, withdrawn)
+        for task in tasks:
+            self._update_queue(task, robot)
+
+    def _opened_for(self, robot: RobotState) -> list[Task]:
+        """Return a robot's tasks that have been opened, in that order."""
+        return [task for task in self._opened() if task.robot == robot.name]
+
+    def _begin_run(self, task: Task) -> None:
+        """Start a repeating task afresh if its run is due. It is late if its last run is still under way."""
+        if task.has_ended or not (task.timing and task.timing.take_run(self.now(task.robot))):
             return
-        if robot.task != task.name:  # It waits for a drive, whose skill and whose settling are not its own.
-            self._update_queue(task, RobotState(robot.name, task.name, robot.running_for(task)))
+        is_busy = self.tasks.robots[task.robot].goal_in_hand(task) or any(
+            goal.is_ready for goal in task.goals.values()
+        )
+        task.timing.is_late = task.status != "scheduled" and (task.status == "paused" or bool(is_busy))
+        self.open(task, "task.late" if task.is_late else "task.repeat")
+        if not task.is_late:
+            task.begin_run()
+
+    def _update_goals(self, task: Task, robot: RobotState) -> list[Goal]:
+        """Set the statuses of a task's goals from the facts, and return the goals that this has withdrawn."""
+        if not task.follows_facts:
+            return []
+        goals = progress.TaskProgress(self.entities, task, robot)
+        withdrawn = goals.update()
+        if self.tasks.is_current(task):
+            goals.fail_contradicted()
+        return withdrawn
+
+    def _check_attempts(self, task: Task, robot: RobotState) -> None:
+        """End a wait for evidence that is over, and fail the goals that have used up their attempts."""
+        if robot.task != task.name or not self.tasks.is_current(task):
             return
         if (settling := robot.settling) and (
-            settling.until <= self._clocks.task_time(robot.name) or not task.goals[settling.goal].is_wanted
+            settling.until <= self.now(robot.name) or not task.goals[settling.goal].is_wanted
         ):
             robot.settling = None
-        is_idle = not (robot.running or robot.settling)
-        if is_idle:
-            for goal in task.goals.values():
-                if goal.is_wanted and goal.fruitless >= self._settings.task_attempts:
-                    goal.status, goal.reason = "failed", f"{goal.fruitless} attempts did not reach it"
-        self._update_queue(task, robot)
-        if is_idle and task.status == "open":
-            self._dispatch(task, robot)
+        for goal in task.goals.values() if robot.is_idle else ():
+            if goal.is_wanted and goal.fruitless >= self._settings.task_attempts:
+                goal.status, goal.reason = "failed", f"{goal.fruitless} attempts did not reach it"
+        if settling and not robot.settling:  # The step before that goal may be needed again.
+            self._update_goals(task, robot)
+
+    def _check_end(self, task: Task, robot: RobotState) -> None:
+        """Note that a task is late, or end it if its goals are all steps and all reached."""
+        if task.has_ended or task.status == "scheduled":
+            return
+        goals = [goal for goal in task.goals.values() if not goal.cancelled]
+        is_met = bool(goals) and all(goal.is_met for goal in goals)
+        if (timing := task.timing) and timing.miss_deadline(self.now(robot.name), is_met):
+            self.open(task, "task.late")
+        if is_met and all(goal.once for goal in goals) and not robot.running_for(task):
+            self.open(task, "task.done")
+            task.status, task.reason = "scheduled" if timing and timing.schedule else "done", None
+
+    def _update_turns(self, task: Task, robot: RobotState, withdrawn: list[Goal]) -> None:
+        """Work out what a task's goals wait for, and count the withdrawals that the plan does not explain."""
+        if task.drive or task.status in ("done", "scheduled"):
+            return
+        is_current = self.tasks.is_current(task)
+        others = rivals.neighbours(self.entities, self.tasks, task) if is_current else []
+        task.protected = [copy(goal) for other in others for goal in other.goals.values() if goal.is_kept]
+        giving_way = rivals.giving_way(self.entities, self.tasks, task, others)
+        goals = progress.TaskProgress(self.entities, task, robot)
+        goals.mark_waiting(giving_way)
+        for goal in withdrawn if is_current else ():
+            goal.withdrawals += not (goal.cancelled or goal.name in giving_way)
+            if goal.withdrawals > self._settings.task_repairs:
+                goal.status, goal.reason = "failed", f"withdrawn {goal.withdrawals} times"
+
+    def _work(self, robot: RobotState) -> bool:
+        """Set an idle robot to work on its first task that has some. Return whether to plan again."""
+        if not robot.is_idle:
+            return False
+        task = next((task for task in self.tasks.in_force(robot) if self._wants_robot(task)), None)
+        if task is None or task.status != "open":  # A paused task keeps its turn.
+            return False
+        if task.name == robot.task and task.name in self._before:
+            return self._dispatch(task, robot)
+        self.open(task)
+        if task.name != robot.task:
+            self.open(previous := self.tasks[robot.task])
+            for goal in previous.goals.values():
+                goal.is_approached = False
+            robot.task = task.name
+        return True
+
+    def _wants_robot(self, task: Task) -> bool:
+        """Return whether a task has a skill to begin, or has taken over and keeps the robot still."""
+        if task.status == "watching":
+            return task.priority is None
+        return self._next_skill(task) is not None
+
+    def _next_skill(self, task: Task) -> Skill | None:
+        """Return the first of a task's queued skills that may begin, which a repair may only in its window."""
+        may_repair = not task.timing or task.timing.allows_repairs(self.now(task.robot))
+        return next((skill for skill in task.queue if may_repair or not skill.repair), None)
+
+    def _file(self, task: Task) -> None:
+        """Set a task's alarm, and shelve it if no evidence could give it work, so that it costs nothing."""
+        robot, is_current = self.tasks.robots[task.robot], self.tasks.is_current(task)
+        robot.alarms.pop(task.name, None)
+        if task.timing and not task.has_ended:
+            has_repair = any(skill.repair for skill in task.queue)
+            if (alarm := task.timing.next_alarm(self.now(robot.name), has_repair)) is not None:
+                robot.alarms[task.name] = alarm
+        if task.has_ended and task.priority is not None and task.name in robot.jobs:
+            robot.jobs.remove(task.name)
+        if not (robot.running_for(task) or (is_current and task.needs_evidence)):
+            progress.shelve(self.entities, task)
+        self.tasks.index_entities(task, is_followed=not task.is_shelved)
 
     def _end_drive(self, robot: RobotState) -> bool:
         """Resume the interrupted task if the robot's drive is over or of no use. Return whether it did."""
@@ -137,34 +264,51 @@ class Planner(TaskJournal):
 
     def _update_queue(self, task: Task, robot: RobotState) -> None:
         """Update the task's queue, note the rules that changed it, and emit each new repair."""
+        if not self.tasks.is_current(task) or task.status == "scheduled":
+            task.queue = []
+            return
+        if robot.task != task.name:  # The robot's skill and its settling are another task's.
+            robot = RobotState(robot.name, task.name, robot.running_for(task))
         for rule, skill in update_queue(self.entities, task, robot):
             self._rules[task.name].append(rule)
             if rule == "repair.queue":
-                fact, cause = task.goals[skill.goal].fact, self.cause.output()
-                repair = RepairQueued(task.robot, task.name, skill.goal, fact, skill.text, task.live, **cause)
+                goal, cause = task.goals[skill.goal], self.cause.output()
+                repair = RepairQueued(
+                    task.robot, task.name, goal.name, goal.fact, skill.text, task.live, goal.value, **cause
+                )
                 self._issued.append(repair)
 
-    def _dispatch(self, task: Task, robot: RobotState) -> None:
-        """Issue the instruction for the task's next wanted skill, or first start a drive that it needs."""
-        while task.queue and not task.goals[task.queue[0].goal].is_wanted:
+    def _dispatch(self, task: Task, robot: RobotState) -> bool:
+        """Take a task's next skill: skip it, start a drive that it needs, or issue its instruction.
+
+        Returns whether the robot is still without an instruction.
+        """
+        skill = cast(Skill, self._next_skill(task))
+        goal = task.goals[skill.goal]
+        task.queue = [skill, *(other for other in task.queue if other is not skill)]
+        if goal.once and self.entities.holds(goal.fact, goal.value):
+            goal.status, goal.is_reached = "satisfied", True
+        if not goal.is_wanted:
             self._rules[task.name].append("skill.skip")
             del task.queue[0]
-        if not task.queue:
-            return
+            return True
         drive = navigation.approach_task(self.entities, self.tasks, self._position_of, task, self._settings)
         if drive:
             drive.resumed_at = task.resumed_at
             self.open(drive, "task.start")
-            task.goals[task.queue[0].goal].is_approached, robot.task = True, drive.name
-            self._advance(drive)
-            return
-        skill = task.queue.pop(0)
+            goal.is_approached, robot.task = True, drive.name
+            return True
+        self._issue(task, robot, task.queue.pop(0))
+        return False
+
+    def _issue(self, task: Task, robot: RobotState, skill: Skill) -> None:
+        """Give the robot the instruction for a skill, which costs its goal an attempt."""
         goal = task.goals[skill.goal]
         goal.is_approached = False
         goal.attempts += 1
         goal.fruitless += 1
         # A live event's own time may be a simulator's, or from a clock that was never set.
-        now = self.step.entry.received if task.live else self._clocks.task_time(robot.name)
+        now = self.step.entry.received if task.live else self.now(robot.name)
         instruction = InstructionIssued(
             id=short_hash(task.id, task.name, goal.name, goal.attempts),
             robot=robot.name,
@@ -177,8 +321,9 @@ class Planner(TaskJournal):
             repair=skill.repair,
             live=task.live,
             destination=task.drive.destination if task.drive else None,
+            undo=list(skill.undo),
             **self.cause.output(),
         )
-        robot.running = RunningSkill(skill, instruction, goal.fact)
+        robot.running = RunningSkill(skill, instruction, goal.fact, value=goal.value)
         self._rules[task.name].append("skill.dispatch")
         self._issued.append(instruction)

@@ -3,11 +3,13 @@
 hold   An entity has one hold. It is wherever its holder is, or at the holder if that is a place.
 grip   A hold from which no place follows. Naming the gripper is optional.
 place  An entity has one place.
-state  True or false by itself, of one entity or two.
+state  True or false by itself, of one entity or two. It may have an opposite.
 """
 
 import re
 from difflib import get_close_matches
+
+from msgspec.structs import replace
 
 from waylog.projections.outputs import EventRefused
 from waylog.projections.store.tables import TableStore
@@ -16,13 +18,19 @@ from waylog.schemas.task_records import Predicate
 
 AT = "at"
 BUILT_IN_PREDICATES = [
-    Predicate("inside", "hold", "Put the {thing} in the {target}."),
-    Predicate("on", "hold", "Put the {thing} on the {target}."),
-    Predicate("covered_by", "hold", "Cover the {thing} with the {target}."),
-    Predicate("held", "grip", "Pick up the {thing}."),
-    Predicate(AT, "place", "Move the {thing} to the {target}."),
-    Predicate(FOUND, "state", "Look for the {thing}."),
+    Predicate("inside", "hold", "Put the {thing} in the {target}.", "Take the {thing} out of the {target}."),
+    Predicate("on", "hold", "Put the {thing} on the {target}.", "Take the {thing} off the {target}."),
+    Predicate(
+        "covered_by", "hold", "Cover the {thing} with the {target}.", "Take the {target} off the {thing}."
+    ),
+    Predicate("held", "grip", "Pick up the {thing}.", "Put down the {thing}."),
+    Predicate(AT, "place", "Move the {thing} to the {target}.", "Move the {thing} away from the {target}."),
+    Predicate(FOUND, "state", "Look for the {thing}.", "Put the {thing} out of sight."),
+    Predicate("open", "state", "Open the {thing}.", opposite="closed"),
+    Predicate("closed", "state", "Close the {thing}.", opposite="open"),
 ]
+REPLACEABLE = ("open", "closed")
+"""The built-in predicates that a scope may define as another kind, as long as it has not used them."""
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
@@ -54,13 +62,26 @@ class PredicateTable:
         """Return whether two facts speak of the same matter, as `held(cup)` and `held(cup, left)` do."""
         return a == b or (self.kind(a) == "grip" and a[:2] == b[:2] and len(a) != len(b))
 
+    def opposite(self, fact: Fact) -> Fact | None:
+        """Return the fact that is true exactly when this one is false, if its predicate has an opposite."""
+        name = self.by_name[fact[0]].opposite
+        return (name, *fact[1:]) if name else None
+
     def wording(self, fact: Fact, target: str | None = None) -> str:
         """Return the instruction that would make a fact true. `target` replaces the name of its target."""
-        names = {"thing": fact[1], "target": target or fact[-1]}
         template = self.by_name[fact[0]].instruction
         if self.kind(fact) == "grip" and len(fact) == 3 and "{target}" not in template:
             template += " Use the {target} gripper."
-        return PLACEHOLDER.sub(lambda found: names[found[1]], template)
+        return _fill(template, fact[1], target or fact[-1])
+
+    def undo_wording(self, fact: Fact) -> str:
+        """Return the instruction that would make a fact false."""
+        if template := self.by_name[fact[0]].undo:
+            return _fill(template, fact[1], fact[-1])
+        if opposite := self.opposite(fact):
+            return self.wording(opposite)
+        words = " the ".join([fact[0].replace("_", " "), *fact[2:]])
+        return f"Make sure that the {fact[1]} is not {words}."
 
     def check(self, fact: Fact) -> None:
         """Refuse a fact that has an unknown predicate, lacks an entity, or relates an entity to itself."""
@@ -73,16 +94,46 @@ class PredicateTable:
         if fact[1:2] == fact[2:]:
             raise EventRefused(f"{format_fact(fact)} relates a thing to itself")
 
-    def define(self, command: DefinePredicate) -> tuple[Predicate | None, Predicate]:
-        """Add a predicate or reword one, and return it as it was before and after."""
+    def define(self, command: DefinePredicate, *, is_used: bool) -> list[tuple[Predicate | None, Predicate]]:
+        """Add a predicate or reword one, and return each predicate that this changes, before and after."""
         before = self.by_name.get(command.name)
-        if before and command.kind not in (None, before.kind):
+        kind = command.kind or (before.kind if before else None)
+        known = before if before and before.kind == kind else None
+        if before and not known and (before.name not in REPLACEABLE or is_used):
             raise EventRefused(f"{before.name!r} is a {before.kind}, and a predicate's kind cannot change")
-        kind = before.kind if before else command.kind
-        if kind is None or (kind == "place" and not before):
+        if kind is None or (kind == "place" and not known):
             raise EventRefused(f"the new predicate {command.name!r} needs a kind: hold, grip or state")
-        if set(PLACEHOLDER.findall(command.instruction)) - {"thing", "target"}:
+        if set(PLACEHOLDER.findall(f"{command.instruction} {command.undo}")) - {"thing", "target"}:
             raise EventRefused("the only placeholders of an instruction are {thing} and {target}")
-        after = self.by_name[command.name] = Predicate(command.name, kind, command.instruction)
-        self._defined.put((after.name,), after)
-        return before, after
+        undo, opposite = (known.undo, known.opposite) if known else (None, None)
+        after = Predicate(command.name, kind, command.instruction, command.undo or undo, opposite)
+        changed = [after]
+        if command.opposite not in (None, opposite):
+            changed = self._pair(after, command.opposite or "", is_used)
+        elif before and before.opposite and not known:
+            changed.append(replace(self.by_name[before.opposite], opposite=None))
+        changes = [(self.by_name.get(predicate.name), predicate) for predicate in changed]
+        for predicate in changed:
+            self.by_name[predicate.name] = predicate
+            self._defined.put((predicate.name,), predicate)
+        return changes
+
+    def _pair(self, predicate: Predicate, name: str, is_used: bool) -> list[Predicate]:
+        """Return a predicate and the one of this name as each other's opposites, or refuse to pair them."""
+        other = self.by_name.get(name)
+        if other is None or name == predicate.name:
+            raise EventRefused(f"the opposite {name!r} must be another predicate, which is defined first")
+        for side in (predicate, other):
+            if side.kind != "state":
+                raise EventRefused(f"{side.name!r} is a {side.kind}, and only a state has an opposite")
+            if side.opposite:
+                raise EventRefused(f"{side.name!r} already has the opposite {side.opposite!r}")
+        if is_used:  # Its facts and goals might contradict those of the other.
+            raise EventRefused(f"{predicate.name!r} is in use, so it cannot be given an opposite")
+        return [replace(predicate, opposite=name), replace(other, opposite=predicate.name)]
+
+
+def _fill(template: str, thing: str, target: str) -> str:
+    """Return an instruction's template with its placeholders filled in."""
+    names = {"thing": thing, "target": target}
+    return PLACEHOLDER.sub(lambda found: names[found[1]], template)

@@ -5,52 +5,103 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from waylog.projections.tasks.entities import Entity, EntityTable
+from waylog.projections.tasks.feasibility import contradiction_among
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.projections.tasks.watches import search_skill_if_lost, uncover_skill
 from waylog.schemas.task_events import FOUND, Fact
+
+ELSEWHERE = ""
+"""The place to which a plan takes an entity in order to make its hold or its place false."""
 
 
 def compile_skill(entities: EntityTable, task: Task, goal: Goal, *, repair: bool) -> Skill:
     """Return the skill that reaches a goal from what is believed now, without undoing a kept goal."""
     if task.drive:
         return Skill(goal.name, False, goal.wording or "")
-    if goal.fact[0] == FOUND and (lift := uncover_skill(entities, task, goal, repair)):
+    if goal.value and goal.fact[0] == FOUND and (lift := uncover_skill(entities, task, goal, repair)):
         return lift
-    kept = [other.fact for other in task.goals.values() if other.is_kept and other is not goal]
-    kept_holders = {fact[1]: fact[2] for fact in kept if entities.predicates.kind(fact) == "hold"}
-
-    def outermost(name: str) -> str:
-        """Return the entity to move so that this one comes along, going by the holds of kept goals."""
-        while name in kept_holders and not entities[kept_holders[name]].is_place:
-            name = kept_holders[name]
-        return name
-
-    last = (AT, outermost(goal.fact[1]), goal.fact[2]) if goal.fact[0] == AT else goal.fact
-    holder = entities.holder(last)
-    set_down: dict[Fact, None] = {}
-    brought: dict[Fact, None] = {}
-    # A holder that is within the entity has to come out first.
-    if holder and (place := entities[last[1]].place) and last[1] in _holders(entities, holder):
-        set_down[AT, outermost(holder.name), place] = None
-    # A step may carry off what a goal wants left. Bring its new holder to it, or else set it down first.
-    places = [fact for fact in kept if fact[0] == AT]
-    for _ in places:
-        planned = [*set_down, *brought, last]
-        if not (undone := [fact for fact in places if not would_hold(entities, fact, planned)]):
-            break
-        _, entity, place = undone[0]
-        if holder and outermost(entity) == last[1]:
-            brought[AT, outermost(holder.name), place] = None
-        else:
-            set_down[AT, outermost(entity), place] = None
-    steps = [*set_down, *brought]
-    text = [entities.predicates.wording(step) for step in steps]
+    predicates, plan = entities.predicates, CarefulPlan(entities, _goals_to_keep(entities, task, goal))
+    last = (AT, plan.outermost(goal.fact[1]), goal.fact[2]) if goal.fact[0] == AT else goal.fact
+    move = last if goal.value or predicates.kind(last) == "state" else (AT, last[1], ELSEWHERE)
+    steps = plan.steps_before(move)
+    undo = plan.undo_before([*steps, move])
+    text = [*map(predicates.undo_wording, undo), *map(predicates.wording, steps)]
     own_wording = goal.wording if last == goal.fact else None
-    text.append(own_wording or _step_text(entities, last, repair and not steps))
-    skill = Skill(goal.name, repair, " ".join(text), (*steps, last))
+    if goal.value:
+        text.append(own_wording or _step_text(entities, last, repair and not text))
+        steps.append(last)
+    else:
+        text.append(own_wording or predicates.undo_wording(last))
+        steps += filter(None, [predicates.opposite(last)])
+        undo.append(last)
+    skill = Skill(goal.name, repair, " ".join(text), tuple(steps), tuple(undo))
     skill = search_skill_if_lost(entities, task, goal, skill) or skill
     return replace(skill, text=skill.text + _last_seen_text(entity_to_fetch(entities, skill)))
+
+
+def _goals_to_keep(entities: EntityTable, task: Task, goal: Goal) -> list[Goal]:
+    """Return the kept goals that a skill must leave standing: all but those that give way to its goal.
+
+    A step gives way to the goal that follows it, and a later goal or another task's gives way to a step.
+    """
+    own = [other for other in task.goals.values() if other.is_kept and not goal.moves_on_from(other)]
+    kept = [other for other in (*own, *task.protected) if other is not goal]
+    may_give_way = task.protected or any(other.once for other in task.goals.values())
+    if not (may_give_way and contradiction_among(entities, [goal, *kept])):
+        return kept
+    compatible: list[Goal] = []
+    for other in kept:
+        if not contradiction_among(entities, [goal, *compatible, other]):
+            compatible.append(other)
+    return compatible
+
+
+class CarefulPlan:
+    """What has to be done before a move, so that it undoes none of the goals that are kept."""
+
+    def __init__(self, entities: EntityTable, kept: list[Goal]) -> None:
+        self._entities, true = entities, [goal.fact for goal in kept if goal.value]
+        self._holders = {fact[1]: fact[2] for fact in true if entities.predicates.kind(fact) == "hold"}
+        self._places = [fact for fact in true if fact[0] == AT]
+        self._barred = [goal.fact for goal in kept if goal.fact[0] == AT and not goal.value]
+
+    def outermost(self, name: str) -> str:
+        """Return the entity to move so that this one comes along, going by the holds of kept goals."""
+        while name in self._holders and not self._entities[self._holders[name]].is_place:
+            name = self._holders[name]
+        return name
+
+    def steps_before(self, move: Fact) -> list[Fact]:
+        """Return the facts to make true first, so that the move is possible and carries nothing off."""
+        entities, holder = self._entities, self._entities.holder(move)
+        set_down: dict[Fact, None] = {}
+        brought: dict[Fact, None] = {}
+        # A holder that is within the entity has to come out first.
+        if holder and (place := entities[move[1]].place) and move[1] in _holders(entities, holder):
+            set_down[AT, self.outermost(holder.name), place] = None
+        # A step may carry off what a goal wants left. Bring its new holder to it, or else set it down first.
+        for _ in self._places:
+            planned = [*set_down, *brought, move]
+            if not (undone := [fact for fact in self._places if not would_hold(entities, fact, planned)]):
+                break
+            _, entity, place = undone[0]
+            if holder and self.outermost(entity) == move[1]:
+                brought[AT, self.outermost(holder.name), place] = None
+            else:
+                set_down[AT, self.outermost(entity), place] = None
+        return [*set_down, *brought]
+
+    def undo_before(self, steps: list[Fact]) -> list[Fact]:
+        """Return the facts to make false first, so that the steps bring nothing where it must not be."""
+        entities, holder = self._entities, self._entities.holder(steps[-1])
+        undo: dict[Fact, None] = {}
+        for _, name, place in (fact for fact in self._barred if would_hold(entities, fact, steps)):
+            if holder and self.outermost(name) == steps[-1][1]:
+                undo[AT, self.outermost(holder.name), place] = None
+            elif hold := entities.hold(entities[self.outermost(name)]):
+                undo[hold.fact] = None
+        return list(undo)
 
 
 def _last_seen_text(entity: Entity | None) -> str:
@@ -94,7 +145,8 @@ def place_after(entities: EntityTable, name: str, steps: Iterable[Fact]) -> str 
 def skills_overlap(entities: EntityTable, a: Skill, b: Skill) -> bool:
     """Return whether two skills handle a movable entity in common."""
     first, second = (
-        {name for step in skill.steps for name in entities.predicates.entities(step)} for skill in (a, b)
+        {name for fact in (*skill.steps, *skill.undo) for name in entities.predicates.entities(fact)}
+        for skill in (a, b)
     )
     return any(not entities[name].is_place for name in first & second)
 

@@ -1,20 +1,25 @@
 """The stored tasks, and what each robot is doing."""
 
+import math
+from bisect import insort
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import msgspec
+from msgspec.structs import replace
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import RULES_VERSION, UnknownName
 from waylog.projections.store.tables import TableStore
+from waylog.projections.tasks.timing import Timing
 from waylog.schemas import task_records as records
 from waylog.schemas.fields import Value
-from waylog.schemas.task_events import Fact, Recall
+from waylog.schemas.task_events import Fact, Recall, Wanted
 from waylog.schemas.watches import Track, Watch
 
 
 class Goal(msgspec.Struct):
-    """A fact that a task must make true and keep true, with its status and its counts of attempts."""
+    """A fact that a task must make true or false, with its status and its counts of attempts."""
 
     name: str
     fact: Fact
@@ -30,6 +35,25 @@ class Goal(msgspec.Struct):
     withdrawals: int = 0
     is_approached: bool = False
     """Whether the robot has been sent to the entity for the next attempt."""
+    value: bool = True
+    once: bool = False
+    after: tuple[str, ...] = ()
+    is_reached: bool = False
+    """Whether it has held in its turn."""
+    has_served: bool = False
+    """Whether it is a `once` goal that is reached and that nothing needs, so that it may be undone."""
+    is_owed: bool = False
+    """Whether it is to be reached again, because a repair reruns the earlier step that it undoes."""
+    waiting: str | None = None
+    """What it waits for, if it is not its turn."""
+    last_began: float | None = None
+    """When its fact had last come true, as of the moment at which its task was shelved."""
+
+    @classmethod
+    def of(cls, wanted: Wanted) -> "Goal":
+        """Return a new goal, from the form in which a task states it."""
+        once, after = bool(wanted.once), tuple(dict.fromkeys(wanted.after or ()))
+        return cls(wanted.goal, wanted.fact, wanted.instruction, value=wanted.value, once=once, after=after)
 
     @property
     def is_wanted(self) -> bool:
@@ -39,7 +63,42 @@ class Goal(msgspec.Struct):
     @property
     def is_kept(self) -> bool:
         """Whether it is satisfied and not cancelled, so that the robot must not undo it."""
-        return self.status == "satisfied" and not self.cancelled
+        return self.status == "satisfied" and not (self.cancelled or self.has_served)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is wanted, and waits for nothing."""
+        return self.is_wanted and not self.waiting
+
+    @property
+    def is_met(self) -> bool:
+        """Whether nothing is left to do for it: it is reached and satisfied, or cancelled."""
+        return self.cancelled or (self.status == "satisfied" and self.is_reached)
+
+    def moves_on_from(self, step: "Goal") -> bool:
+        """Return whether it directly follows a `once` goal about the same entity, which it may well undo."""
+        return step.once and step.name in self.after and step.fact[1] == self.fact[1]
+
+    def changed(self, wanted: Wanted) -> "Goal":
+        """Return it as it would be after a `change`: with another fact, and not yet reached."""
+        goal = replace(self, fact=wanted.fact, wording=wanted.instruction, value=wanted.value)
+        goal.once = self.once if wanted.once is None else wanted.once
+        goal.after = self.after if wanted.after is None else tuple(dict.fromkeys(wanted.after))
+        goal.restart()
+        return goal
+
+    def reset(self) -> None:
+        """Clear its cancellation, its failure and its counts of failed attempts and withdrawals."""
+        self.cancelled, self.reason, self.fruitless, self.withdrawals = False, None, 0, 0
+        if self.status == "failed":
+            self.status = "pending"
+
+    def restart(self) -> None:
+        """Reset it, and forget that it was reached."""
+        self.reset()
+        self.is_reached = self.has_served = self.is_owed = False
+        if self.status == "satisfied":
+            self.status = "pending"  # It was never lost, so reaching it is no repair.
 
 
 class Skill(Value, frozen=True):
@@ -49,6 +108,8 @@ class Skill(Value, frozen=True):
     repair: bool
     text: str = ""
     steps: tuple[Fact, ...] = ()
+    undo: tuple[Fact, ...] = ()
+    """The facts that it makes false."""
 
     @property
     def state(self) -> records.SkillState:
@@ -90,6 +151,42 @@ class Task(msgspec.Struct):
     watches: dict[str, Watch] = {}
     tracks: dict[str, tuple[Track, ...]] = {}
     """The newest tracks from each watch."""
+    priority: int | None = None
+    """Set if it takes its turn in its robot's queue. If not, it takes over."""
+    started_at: int = 0
+    """The ledger offset at which it was started, which is its age in the queue."""
+    timing: Timing | None = None
+    protected: list[Goal] = []
+    """The goals that its robot keeps for other tasks, and that its skills could undo."""
+    is_shelved: bool = False
+    """Whether the fold has stopped following its goals, as no evidence could give it work."""
+
+    @property
+    def rank(self) -> tuple[float, int]:
+        """Its place in its robot's order, lowest first: one that took over, then by priority, then by age."""
+        return -math.inf if self.priority is None else -self.priority, self.started_at
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it is cancelled or done."""
+        return self.status in ("cancelled", "done")
+
+    @property
+    def follows_facts(self) -> bool:
+        """Whether facts set its goals. What a task is shown while it watches is no progress."""
+        return not self.drive and self.status not in ("watching", "scheduled", "done")
+
+    @property
+    def needs_evidence(self) -> bool:
+        """Whether evidence could change it. None can while it has only steps, and has begun none."""
+        if self.status == "scheduled":
+            return False
+        return any(not goal.once or goal.is_reached or goal.fruitless for goal in self.goals.values())
+
+    @property
+    def is_late(self) -> bool:
+        """Whether it was still unmet at its deadline, or when its next run was due."""
+        return bool(self.timing and self.timing.is_late)
 
     @property
     def outdated(self) -> bool:
@@ -109,17 +206,36 @@ class Task(msgspec.Struct):
             )
         return self.goals[name]
 
+    def begin_run(self) -> None:
+        """Open a task that repeats, with none of its goals reached."""
+        self.status = "open"
+        for goal in self.goals.values():
+            if not goal.cancelled:
+                goal.restart()
+                goal.status = "pending"
+
     def goal_states(self) -> list[records.GoalState]:
         """Return the goals as mutations show them."""
         return [
-            records.GoalState(self.name, goal.name, goal.fact, goal.status, goal.cancelled, goal.reason)
+            records.GoalState(
+                self.name,
+                goal.name,
+                goal.fact,
+                goal.status,
+                goal.cancelled,
+                goal.reason or (goal.waiting if goal.is_wanted else None),
+                goal.value,
+                goal.once,
+                goal.after,
+            )
             for goal in self.goals.values()
         ]
 
     def plan(self, robot: "RobotState") -> records.PlanState:
         """Return the task's status, its active skill and its queue, as mutations show them."""
         active = running.skill.state if (running := robot.running_for(self)) else None
-        return records.PlanState(self.name, self.status, active, [skill.state for skill in self.queue])
+        queue = [skill.state for skill in self.queue]
+        return records.PlanState(self.name, self.status, active, queue, self.is_late)
 
     def dequeue(self, goal: str) -> Skill | None:
         """Remove a goal's skill from the queue, and return it if there was one."""
@@ -141,6 +257,12 @@ class RunningSkill(msgspec.Struct):
     """Whether the executor has been asked to stop it."""
     problem: str | None = None
     """Why the executor cannot be reached, if the last report said so."""
+    value: bool = True
+    """Its goal's value when it was dispatched."""
+
+    def serves(self, goal: Goal) -> bool:
+        """Return whether its goal still asks for what it did when the skill was dispatched."""
+        return (self.fact, self.value) == (goal.fact, goal.value)
 
 
 class EvidenceWait(Value, frozen=True):
@@ -155,14 +277,32 @@ class RobotState(msgspec.Struct):
 
     name: str
     task: str
-    """Its newest task, the only one that it works on."""
+    """The task that it works on, or last worked on."""
     running: RunningSkill | None = None
     settling: EvidenceWait | None = None
+    lead: str | None = None
+    """The last task that took over, other than a drive. It goes before the queue."""
+    jobs: list[str] = []
+    """Its queue: the tasks with a priority that have not ended, in order of rank."""
+    alarms: dict[str, float] = {}
+    """By task, the next time at which the clock alone changes something for it."""
 
     @property
     def evidence_deadline(self) -> float | None:
         """The time at which it stops waiting for evidence."""
         return self.settling.until if self.settling else None
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is between skills: it runs none, and awaits no evidence."""
+        return not (self.running or self.settling)
+
+    def goal_in_hand(self, task: Task) -> Goal | None:
+        """Return the task's goal whose skill the robot runs, or for which it awaits evidence."""
+        if running := self.running_for(task):
+            goal = task.goals[running.skill.goal]
+            return goal if running.serves(goal) else None
+        return task.goals[self.settling.goal] if self.settling and self.task == task.name else None
 
     def running_for(self, task: Task) -> RunningSkill | None:
         """Return the robot's running skill, if it belongs to this task."""
@@ -174,7 +314,7 @@ class TaskTable:
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._tasks = store.table(scope, "tasks", Task)
-        self._by_entity = store.table(scope, "tasks by entity", str)
+        self._by_entity = store.table(scope, "followed tasks by entity", list[str])
         self._robots = store.table(scope, "robots", dict[str, RobotState])
 
     def __contains__(self, name: str) -> bool:
@@ -202,23 +342,34 @@ class TaskTable:
         self._robots.put((), {**self.robots, robot.name: robot})
 
     def is_current(self, task: Task) -> bool:
-        """Return whether a task is its robot's newest or waits for a drive to end, and is not cancelled."""
-        newest = self[self.robots[task.robot].task]
-        return task.name in (newest.name, newest.interrupts) and task.status != "cancelled"
+        """Return whether a task is in force: it has not ended, and no other has taken over from it."""
+        robot = self.robots[task.robot]
+        return not task.has_ended and (task.priority is not None or task.name in (robot.task, robot.lead))
+
+    def in_force(self, robot: RobotState) -> Iterator[Task]:
+        """Yield a robot's tasks that are in force: its drive, the task that took over, and its queue."""
+        drive = robot.task if self[robot.task].drive else None
+        tasks = (self[name] for name in chain((drive, robot.lead), robot.jobs) if name)
+        return (task for task in tasks if not task.has_ended)
 
     def current(self) -> list[Task]:
-        """Return each robot's newest task and any task that it interrupts, unless they are cancelled."""
-        newest = [self[robot.task] for robot in self.robots.values()]
-        interrupted = [self[task.interrupts] for task in newest if task.interrupts]
-        return [task for task in (*newest, *interrupted) if task.status != "cancelled"]
+        """Return the tasks in force of all robots."""
+        return [task for robot in self.robots.values() for task in self.in_force(robot)]
+
+    def enqueue(self, task: Task, robot: RobotState) -> None:
+        """Put a task that has a priority in its place in its robot's queue."""
+        if task.name not in robot.jobs:
+            insort(robot.jobs, task.name, key=lambda name: self[name].rank)
 
     def due(self, clocks: Clocks) -> list[Task]:
-        """Return the tasks whose wait for evidence has run out."""
-        return [
-            self[robot.task]
-            for robot in self.robots.values()
-            if robot.settling and robot.settling.until <= clocks.task_time(robot.name)
-        ]
+        """Return the tasks whose wait for evidence has run out, or whose alarm has gone off."""
+        names: list[str] = []
+        for robot in self.robots.values():
+            if robot.settling or robot.alarms:
+                now = clocks.task_time(robot.name)
+                names += [robot.task] if robot.settling and robot.settling.until <= now else []
+                names += sorted(name for name, time in robot.alarms.items() if time <= now)
+        return [self[name] for name in names]
 
     def end_recording(self, recording: str | None) -> None:
         """Mark the tasks that a recording brought as having no more of it to come."""
@@ -226,28 +377,29 @@ class TaskTable:
             task.recording_ended = True
             self._tasks.put((task.name,), task)
 
-    def index_entities(self, task: Task) -> None:
-        """File a task under each entity that its goals name."""
-        for goal in task.goals.values():
-            for entity in goal.fact[1:]:
-                self._by_entity.put((entity, task.name), task.name)
+    def index_entities(self, task: Task, *, is_followed: bool) -> None:
+        """File a task under each entity that its goals name, or take it out from under them."""
+        for entity in dict.fromkeys(name for goal in task.goals.values() for name in goal.fact[1:]):
+            names = self._by_entity.get(entity) or []
+            if (task.name in names) != is_followed:
+                others = [name for name in names if name != task.name]
+                self._by_entity.put((entity,), [*others, task.name] if is_followed else others or None)
 
     def naming(self, entities: Iterable[str]) -> list[Task]:
-        """Return the tasks whose goals have named any of these entities, in order of name."""
-        names = {name for entity in entities for name in self._by_entity.scan((entity,))}
+        """Return the tasks that are not shelved and whose goals name any of these entities, by name."""
+        names = {name for entity in entities for name in self._by_entity.get(entity) or ()}
         return [self[name] for name in sorted(names)]
 
     def open_live_task(self) -> Task | None:
         """Return a live task by which new evidence could move a robot, or None.
 
-        A finished task counts, as it would be repaired.
+        A task whose goals are all satisfied counts unless it is done, as it would be repaired.
         """
         for robot in self.robots.values():
             if robot.running and robot.running.instruction.live:
                 return self[robot.running.instruction.task]
-            newest = self[robot.task]
-            for task in (newest, self[newest.interrupts or newest.name]):
+            for task in self.in_force(robot):
                 is_over = task.drive and not any(goal.is_wanted for goal in task.goals.values())
-                if task.live and task.status != "cancelled" and not is_over:
+                if task.live and not is_over:
                     return task
         return None
