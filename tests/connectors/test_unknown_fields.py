@@ -1,4 +1,4 @@
-"""By every way in, an unknown field is named, and a goal that wants its fact false is refused."""
+"""By every way in, an unknown field is named."""
 
 import json
 from types import SimpleNamespace
@@ -7,15 +7,13 @@ import pytest
 
 from tests.ros.test_frames_of_reference import Robot
 from tests.server.conftest import serve, server  # noqa: F401
-from tests.support import frame, labels, pose, reasons, task
-from waylog import WaylogError
+from tests.support import frame, labels, pose, task
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
 from waylog.schemas.json_events import parse_event
 from waylog.schemas.unknown_fields import MAX_FIELDS_SHOWN, unknown_fields
 
 GOAL = {"goal": "g1", "fact": ["on", "cup", "tray"]}
 WATCH = {"things": [{"name": "cup", "colour": "red"}]}
-FALSE = "can only make its fact true"
 
 
 def with_goal(**more):
@@ -63,9 +61,9 @@ def test_a_stream_is_warned_of_each_field_once_and_of_only_so_many(memory, caplo
 def test_commands_name_their_unknown_fields(local, memory, caplog):
     memory.append(*frame(1, 0, 0, "cup"))
     memory.correct([{"time": 1, "x": 1, "y": 0, "robot": "robot", "theta": 0}])
-    memory.start_task(local.file([{**with_goal(priority=1), "deadline": 5}]))
+    memory.start_task(local.file([{**with_goal(priority=1), "budget": 5}]))
     memory.watch_task({"task": "tidy", "watch": [WATCH], "camera": "head"})
-    assert warned(caplog) == ["poses.theta", "deadline", "goals.priority", "camera"]
+    assert warned(caplog) == ["poses.theta", "budget", "goals.priority", "camera"]
 
 
 @pytest.mark.slow
@@ -81,8 +79,6 @@ def test_the_reply_names_them(server):  # noqa: F811
         "appended": {"poses": 2},
         "unknown_fields": ["'a\\nb'", "theta"],
     }
-    refused = server.post(with_goal(value=False))
-    assert (refused.status_code, FALSE in refused.json()["error"]) == (400, True)
 
 
 def test_the_ros_node_logs_them_once(caplog):
@@ -93,23 +89,6 @@ def test_the_ros_node_logs_them_once(caplog):
         robot.converter.take_labels("/labels", message, ReceiptTime(robot.now, robot.now))
         robot.drive(1, 1)
     assert warned(caplog) == ["goals.priority", "labels.colour"]
-    assert FALSE in publish(robot, with_goal(value=False))[0].reason
-
-
-@pytest.mark.parametrize("value", [False, "false", 0, "no"])
-def test_a_goal_that_is_to_be_false_is_refused(local, memory, value):
-    change = {"type": "change", "time": 1, "task": "tidy", "goals": [{**GOAL, " Value": value}]}
-    for send in (
-        lambda: memory.append(with_goal(value=value)),
-        lambda: memory.append(change),
-        lambda: memory.start_task(with_goal(value=value)),
-        lambda: memory.change_task("tidy", {"g1": {"fact": GOAL["fact"], "value": value}}),
-    ):
-        with pytest.raises(WaylogError, match=FALSE):
-            send()
-    assert memory.ingest(local.file([with_goal(value=value), change])).rejected == 2
-    assert [FALSE in reason for reason in reasons(memory)] == [True, True]
-    assert not memory.tasks().tasks
 
 
 def test_a_goal_that_is_to_be_true_is_the_same_as_one_that_does_not_say():

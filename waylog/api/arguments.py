@@ -251,10 +251,7 @@ def kind(text: object) -> str:
 def fact(written: str | Sequence[str]) -> Fact:
     """Parse "at(block, shelf)", "at block shelf", or a list of the words, in JSON or not."""
     if isinstance(written, Mapping):
-        raise InvalidInputError(
-            f"Give the fact alone, as in at(block, shelf), unlike {written!r:.100}. "
-            "It takes no `value`: a goal can only make its fact true."
-        )
+        raise InvalidInputError(f"Give the fact alone, as in at(block, shelf), unlike {written!r:.100}.")
     words = written if isinstance(written, Iterable) else ()
     if isinstance(written, str):
         words = re.split(r"[][(),]" if re.search(r"[(,]", written) else r"\s", written)
@@ -270,7 +267,14 @@ def goals(facts: Mapping[str, str | Sequence[str]]) -> list[dict[str, Any]]:
     """Return the goals of a `change` event, from their facts by name."""
     if not isinstance(facts, Mapping):
         raise InvalidInputError(f"Goals are a mapping of names to facts, unlike {facts!r:.60}.")
-    return [{"goal": name, "fact": fact(written)} for name, written in facts.items()]
+    return [{"goal": name, **_signed_fact(written)} for name, written in facts.items()]
+
+
+def _signed_fact(written: str | Sequence[str]) -> dict[str, Any]:
+    """Parse a goal's `fact` and `value`, from a fact that may have "not" before it."""
+    if isinstance(written, str) and (negated := re.fullmatch(r"(?is)\s*not\s+(\w.*)", written)):
+        return {"fact": fact(negated[1]), "value": False}
+    return {"fact": fact(written)}
 
 
 def command(type: str, /, **fields: Any) -> InputEvent:

@@ -879,10 +879,10 @@ class Memory:
             The state of the tasks afterwards.
 
         Raises:
-            NotFoundError: There is no such file, or a fact names an entity that is unknown.
+            NotFoundError: There is no such file, a fact names an unknown entity, or `after` an unknown goal.
             InvalidInputError: It is not a valid `task` event.
-            RefusedError: Its name is taken, a fact has an unknown predicate or lacks an entity, or its goals
-                cannot all hold.
+            RefusedError: Its name is taken, a fact has an unknown predicate or lacks an entity, its goals
+                cannot all be reached, or its schedule, repair window or zone is not valid.
         """
         return self._task_command("task", **arguments.task_fields(task))
 
@@ -985,7 +985,7 @@ class Memory:
 
         Raises:
             NotFoundError: There is no such task or goal.
-            RefusedError: There is nothing to retry, the task is cancelled, or its goals could not all hold.
+            RefusedError: There is nothing to retry, the task has ended, or its goals could not all hold.
         """
         return self._task_command("retry", task=task, goal=goal)
 
@@ -994,7 +994,8 @@ class Memory:
 
         Args:
             task: The task's name.
-            goals: The new facts by their goals' names, as in `{"g2": "at(bowl, table)"}`.
+            goals: The new facts by their goals' names, as in `{"g2": "at(bowl, table)"}`. Write "not"
+                before a fact that is to be false.
 
         Returns:
             The state of the tasks afterwards.
@@ -1003,7 +1004,7 @@ class Memory:
             NotFoundError: There is no such task, goal or entity.
             InvalidInputError: `goals` is not a mapping, or a value is not written as a fact.
             RefusedError: A fact has an unknown predicate or lacks an entity, the goals could not all hold, or
-                the task is a `goto`.
+                the task is a `goto` or is done.
         """
         return self._task_command("change", task=task, goals=arguments.goals(goals))
 
@@ -1025,6 +1026,8 @@ class Memory:
     def resume_task(self, task: str) -> TaskOverview:
         """Make a paused, cancelled or older task the one that its robot works on.
 
+        A task with a priority goes back to its place in the queue. One that waits for its next run begins it.
+
         Args:
             task: The task's name.
 
@@ -1033,7 +1036,7 @@ class Memory:
 
         Raises:
             NotFoundError: There is no such task.
-            RefusedError: The task is still watching for its first cue, so it has no goal.
+            RefusedError: The task is done, or is still watching for its first cue and so has no goal.
         """
         return self._task_command("resume", task=task)
 
@@ -1049,20 +1052,32 @@ class Memory:
         with self._handle.view() as view:
             return view.facts.predicates
 
-    def define_predicate(self, name: str, instruction: str, *, kind: str | None = None) -> None:
+    def define_predicate(
+        self,
+        name: str,
+        instruction: str,
+        *,
+        kind: str | None = None,
+        undo: str | None = None,
+        opposite: str | None = None,
+    ) -> None:
         """Add a predicate, or reword the instruction of one.
 
         Args:
             name: The predicate's name.
             instruction: The template of its instruction, as in "Hang the {thing} on the {target}."
             kind: For a new predicate: `hold`, `grip` or `state`.
+            undo: The template of the instruction that makes a fact false.
+            opposite: Another `state` predicate, which is true exactly when this one is false.
 
         Raises:
             InvalidInputError: The name or the kind is not valid, or the template is empty or too long.
             RefusedError: The template has a placeholder other than `{thing}` and `{target}`, a new predicate
-                has no kind, or an old one would change its kind.
+                has no kind, an old one would change its kind, or the two cannot be opposites.
         """
-        self._handle.command("predicate", name=name, instruction=instruction, kind=kind)
+        self._handle.command(
+            "predicate", name=name, instruction=instruction, kind=kind, undo=undo, opposite=opposite
+        )
 
     # Checking
 

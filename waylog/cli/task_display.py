@@ -8,12 +8,13 @@ from waylog.projections.views import UnacceptedFact
 from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
 from waylog.schemas.task_events import Fact, format_fact
 from waylog.schemas.task_records import Predicate, SkillState
+from waylog.schemas.times import to_iso
 
 
 def format_overview(overview: TaskOverview) -> str:
     """Format the tasks, the facts, the bindings, and the observations that were not accepted."""
     facts = [
-        (format_signed_fact(state.fact, state.value), state.status, "derived" if state.derived else "")
+        (format_fact(state.fact, state.value), state.status, "derived" if state.derived else "")
         for state in overview.facts
     ]
     bindings = [(row.entity, row.object, "" if row.unique else "one of many") for row in overview.bindings]
@@ -34,8 +35,8 @@ def format_explanation(explanation: FactExplanation) -> str:
 
 
 def format_predicates(predicates: Sequence[Predicate]) -> str:
-    rows = [(predicate.name, predicate.kind, predicate.instruction) for predicate in predicates]
-    return format_table(rows, ("name", "kind", "instruction"))
+    rows = [(row.name, row.kind, row.instruction, row.opposite or "") for row in predicates]
+    return format_table(rows, ("name", "kind", "instruction", "opposite"))
 
 
 def format_draft(task: Mapping[str, Any]) -> str:
@@ -48,8 +49,16 @@ def format_draft(task: Mapping[str, Any]) -> str:
 def _format_task(task: TaskSummary) -> str:
     """Format a task's title, with its goals, skills and tracks under it."""
     title = f"Task {task.task} of {task.robot}: {task.status}, {'live' if task.live else 'not live'}"
+    title += "" if task.priority is None else f", priority {task.priority}"
+    title += "" if task.deadline is None else f", due {to_iso(task.deadline)}"
+    title += ", late" if task.late else ""
     goals = [
-        (goal.goal, format_fact(goal.fact), goal.status, "cancelled" if goal.cancelled else goal.reason or "")
+        (
+            goal.goal,
+            _format_goal(goal.fact, goal.value, goal.once),
+            goal.status,
+            "cancelled" if goal.cancelled else goal.reason or "",
+        )
         for goal in task.goals
     ]
     skills = [_skill_row("active", task.active)] if task.active else []
@@ -63,6 +72,10 @@ def _format_task(task: TaskSummary) -> str:
     return f"{escape_unprintable(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
 
 
+def _format_goal(fact: Fact, value: bool, once: bool) -> str:
+    return format_fact(fact, value) + (" once" if once else "")
+
+
 def _skill_row(state: str, skill: SkillState) -> tuple[str, str, str]:
     return f"{state} repair" if skill.repair else state, skill.goal, skill.instruction
 
@@ -70,7 +83,7 @@ def _skill_row(state: str, skill: SkillState) -> tuple[str, str, str]:
 def _support_lines(support: FactSupport) -> list[str]:
     """Return a support's line, indented by its depth, and a line for each observation behind it."""
     indent = "  " * support.depth
-    line = f"{indent}{format_signed_fact(support.fact, support.value)}: {support.status}"
+    line = f"{indent}{format_fact(support.fact, support.value)}: {support.status}"
     if support.confidence is not None:
         line += f"{', derived' if support.derived else ''}, confidence {support.confidence:g}"
     if not (evidence := support.evidence):
@@ -82,10 +95,5 @@ def _support_lines(support: FactSupport) -> list[str]:
 
 
 def _format_candidates(candidates: Sequence[UnacceptedFact]) -> str:
-    rows = [(format_signed_fact(row.fact, row.value), row.time, row.reason) for row in candidates]
+    rows = [(format_fact(row.fact, row.value), row.time, row.reason) for row in candidates]
     return format_table(rows, ("not accepted", "time", "reason")) if rows else ""
-
-
-def format_signed_fact(fact: Fact, value: bool) -> str:
-    """Format a fact, with "not" before it if its value is false."""
-    return format_fact(fact) if value else f"not {format_fact(fact)}"

@@ -42,7 +42,7 @@ def retry(memory: Memory, task: str, goal: str | None) -> CommandReply:
 @click.argument("task")
 @click.argument("goals", nargs=-1, required=True, metavar="GOAL=FACT...")
 def change(memory: Memory, task: str, goals: tuple[str, ...]) -> CommandReply:
-    """Give goals other facts, as in "g2=at(bowl, table)"."""
+    """Give goals other facts, as in "g2=at(bowl, table)" or "g2=not on(bowl, tray)"."""
     if not all("=" in goal for goal in goals):
         raise click.BadParameter('give each goal as GOAL=FACT, as in "g2=at(bowl, table)"')
     facts = {name.strip(): fact for name, fact in (goal.split("=", 1) for goal in goals)}
@@ -60,7 +60,7 @@ def cancel(memory: Memory, task: str, goal: str | None) -> CommandReply:
 @command(task)
 @click.argument("task")
 def resume(memory: Memory, task: str) -> CommandReply:
-    """Make a paused, cancelled or older task the one that its robot works on."""
+    """Make a paused, cancelled or older task go on, or a scheduled one run now."""
     return _reply(memory.resume_task(task))
 
 
@@ -92,12 +92,14 @@ def draft(memory: Memory, words: str, name: str | None, start: bool, **options: 
 @click.argument("name", required=False)
 @click.argument("instruction", required=False)
 @click.option("--kind", type=click.Choice(["hold", "grip", "state"]), help="For a new predicate.")
-def predicates(memory: Memory, name: str | None, instruction: str | None, kind: str | None) -> CommandReply:
+@click.option("--undo", metavar="INSTRUCTION", help="The instruction that makes a fact false.")
+@click.option("--opposite", metavar="NAME", help="A state that is true exactly when this one is false.")
+def predicates(memory: Memory, name: str | None, instruction: str | None, **options: Any) -> CommandReply:
     """Define the predicate if one is given, and then list them all."""
     if name is not None:
         if instruction is None:
             raise click.UsageError("Give the predicate's INSTRUCTION too.")
-        memory.define_predicate(name, instruction, kind=kind)
+        memory.define_predicate(name, instruction, **options)
     table = memory.predicates()
     return CommandReply({"predicates": table}, partial(task_display.format_predicates, table))
 

@@ -119,7 +119,7 @@ def retry(planner: Planner, command: events.RetryGoals) -> None:
 
 
 def change(planner: Planner, command: events.ChangeGoals) -> None:
-    """Replace the facts that some of a task's goals ask for. Each keeps its `once` and `after` unless told."""
+    """Replace what some of a task's goals ask for. Each keeps its `once` and `after` unless told."""
     task = _unfinished_task(planner, command.task)
     if task.drive:
         raise EventRefused(f"task {task.name!r} is only a drive; `waylog goto` starts another")

@@ -227,7 +227,7 @@ class Planner(TaskJournal):
         return self._next_skill(task) is not None
 
     def _next_skill(self, task: Task) -> Skill | None:
-        """Return the first of a task's queued skills that may begin, which a repair may only in its window."""
+        """Return the first of a task's queued skills that may begin. A repair waits for its window."""
         may_repair = not task.timing or task.timing.allows_repairs(self.now(task.robot))
         return next((skill for skill in task.queue if may_repair or not skill.repair), None)
 

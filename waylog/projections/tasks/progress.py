@@ -107,7 +107,7 @@ class TaskProgress:
 def shelve(entities: EntityTable, task: Task) -> None:
     """Stop following a task's goals, and note what `catch_up` will need."""
     task.is_shelved, task.protected = True, []
-    for goal in task.goals.values():
+    for goal in task.goals.values() if task.follows_facts else ():
         goal.last_began = entities.last_began(goal.fact)
 
 
