@@ -14,10 +14,9 @@ from waylog.connectors.ros2.node.outbox import Outbox
 from waylog.connectors.ros2.node.periodic_task import PeriodicTask
 from waylog.connectors.uplink.forwarder import Forwarder
 from waylog.connectors.uplink.spool import Spool
-from waylog.connectors.watch_marker import REFRESH_SECONDS
+from waylog.connectors.watch_marker import REFRESH_SECONDS, watches_by_robot
 from waylog.errors import UnavailableError
 from waylog.processors.workers import WorkerPool
-from waylog.schemas.watches import Watch
 from waylog.topics.log import Interrupted, Log
 from waylog.topics.sqlite import SqliteLog
 
@@ -147,7 +146,4 @@ def _update_node(node: "WaylogNode", memory: Memory) -> None:
         tasks = [task for task in view.tasks.current() if task.live]
         # After a restart, the starting boxes no longer show where anything is.
         node.watches.begun.update(name for task in tasks for name in task.tracks)
-        watches: dict[str, dict[str, Watch]] = {}
-        for task in tasks:
-            watches.setdefault(task.robot, {}).update(task.watches)
-        node.watches.watches = watches
+        node.watches.watches = watches_by_robot(tasks)

@@ -12,7 +12,6 @@ from waylog.cli.display import (
     format_table,
     label_with_status,
 )
-from waylog.cli.task_display import format_signed_fact
 from waylog.queries.neighbours import ObjectDetails
 from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory
 from waylog.queries.review_queue import ReviewItem
@@ -133,7 +132,7 @@ def _format_difference(difference: Difference) -> str:
             position = format_position(side.position)
             return f"{side.id} {label_with_status(side)} at {position}, seen {side.sightings}"
         if difference.kind == "fact":
-            return f"{format_signed_fact(side.fact, side.value)}: {side.status}"
+            return f"{format_fact(side.fact, side.value)}: {side.status}"
         return f"{side.task} {side.goal}: {side.text}"
 
     return "  ->  ".join(describe(side) for side in (difference.before, difference.after) if side)

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, FrameSampler
+from waylog.projections.views import Task
 from waylog.replay.replica import Replica
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.ledger import SourceEvent
@@ -70,7 +71,8 @@ def subsample_frames(events: Iterable[SourceEvent], every: float) -> Iterator[So
     """Yield the events with every frame that a task watches, and of the others one each `every` seconds."""
     marker, cameras = WatchMarker(every), set()
     task_watches: dict[str, dict[str, Watch]] = {}
-    robot_tasks: dict[str, str] = {}
+    robot_tasks: dict[tuple[str, str], str] = {}
+    slots: dict[str, str] = {}  # A queued task has a slot of its own, and those that take over share one.
     for event in events:
         match event:
             case FrameCaptured():
@@ -79,18 +81,30 @@ def subsample_frames(events: Iterable[SourceEvent], every: float) -> Iterator[So
                     yield kept
                 continue
             case StartTask():
-                task_watches[event.task], robot_tasks[event.robot] = watches_of(event), event.task
+                slots[event.task] = "" if event.priority is None else event.task
+                task_watches[event.task] = watches_of(event)
+                robot_tasks[event.robot, slots[event.task]] = event.task
             case WatchTask():
                 task_watches[event.task] = watches_of(event)
             case ResumeTask():
-                robot_tasks[event.robot] = event.task
+                robot_tasks[event.robot, slots.get(event.task, "")] = event.task
             case CancelTask(goal=None):
-                robot_tasks = {robot: task for robot, task in robot_tasks.items() if task != event.task}
-        marker.watches = {robot: task_watches.get(task, {}) for robot, task in robot_tasks.items()}
+                robot_tasks = {slot: task for slot, task in robot_tasks.items() if task != event.task}
+        marker.watches = {}
+        for (robot, _), task in robot_tasks.items():
+            marker.watches.setdefault(robot, {}).update(task_watches.get(task, {}))
         yield event
     for watch in (by_id[name] for by_id in task_watches.values() for name in by_id.keys() - marker.begun):
         details = watch.camera, watch.first, ", ".join(sorted(cameras)) or "none"
         logger.warning("Nothing was followed: camera %r has no frame %d. The cameras are: %.200s.", *details)
+
+
+def watches_by_robot(tasks: Iterable[Task]) -> dict[str, dict[str, Watch]]:
+    """Return the watches of all of each robot's tasks, by their ids."""
+    watches: dict[str, dict[str, Watch]] = {}
+    for task in tasks:
+        watches.setdefault(task.robot, {}).update(task.watches)
+    return watches
 
 
 class LiveWatches:
@@ -119,7 +133,7 @@ class LiveWatches:
         if time.monotonic() >= self._expires:
             with self._replica.view(self._scope) as view:
                 tasks = [task for task in view.tasks.current() if task.live]
-                self._marker.watches = {task.robot: task.watches for task in tasks}
+                self._marker.watches = watches_by_robot(tasks)
                 # After this process restarts, the starting boxes no longer show where anything is.
                 self._marker.begun |= {name for task in tasks for name in task.tracks}
             self._expires = time.monotonic() + REFRESH_SECONDS
