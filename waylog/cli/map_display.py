@@ -17,6 +17,7 @@ from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory
 from waylog.queries.review_queue import ReviewItem
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
 from waylog.schemas.records import Place
+from waylog.schemas.task_events import format_fact
 from waylog.schemas.times import to_iso
 
 LAST_SIGHTINGS = 50

@@ -171,7 +171,8 @@ def define_predicate(planner: Planner, command: events.DefinePredicate) -> None:
 def _predicates_in_use(planner: Planner) -> Iterator[str]:
     """Yield the predicate of every belief, recent observation, goal and cue in the scope."""
     for entity in planner.entities:
-        yield from (claim.fact[0] for claim in (*entity.beliefs, *entity.recent))
+        yield from (belief.fact[0] for belief in entity.beliefs)
+        yield from (observation.fact[0] for observation in entity.recent)
     for task in planner.tasks:
         yield from (goal.fact[0] for goal in task.goals.values())
         if task.recall:

@@ -66,8 +66,8 @@ def _find_denial(entities: EntityTable, true: list[Fact], false: list[Fact]) -> 
                 both = f"{format_fact(fact, value)} and {format_fact(opposite, value)}"
                 return f"the goals contradict: {both} are opposites"
     for denied in false:
-        if fact := _fact_implying(entities, denied, true):
-            return f"the goals contradict: {format_fact(fact)} rules out {format_fact(denied, False)}"
+        if cause := _fact_implying(entities, denied, true):
+            return f"the goals contradict: {format_fact(cause)} rules out {format_fact(denied, False)}"
     return None
 
 
