@@ -85,6 +85,10 @@ class Bench:
         return [output for output in self.outputs if isinstance(output, InstructionIssued)]
 
     @property
+    def texts(self):
+        return [instruction.text for instruction in self.instructions]
+
+    @property
     def repairs(self):
         return [output.goal for output in self.outputs if isinstance(output, RepairQueued)]
 

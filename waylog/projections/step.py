@@ -26,20 +26,17 @@ class BindingUpdate(NamedTuple):
     """A change to the map's object that is bound to an entity, as the map tells it to the tasks."""
 
     entity: str
-    kind: Literal["seen", "moved", "missing", "disowned"]
-    """`disowned`: a person marked the object missing, or retracted it."""
+    kind: Literal["bound", "chosen", "seen", "moved", "missing", "disowned"]
+    """`bound`: a person changed the binding. `chosen`: the fold did, so the entity is another thing.
+
+    `disowned`: a person marked the object missing, or retracted it.
+    """
     last_seen: LastSeen | None
     previously_seen: float = 0.0
     """The ledger time at which it had last been seen before this change."""
     time: float = 0.0
     """The ledger time of its newest sighting, or of the first empty view if it went missing."""
     causes: tuple[int, ...] = ()
-
-
-class PositionLookup(Protocol):
-    """A function that gives a robot's last known position at a time: all that tasks can ask of the map."""
-
-    def __call__(self, robot: str, time: float = ...) -> Position | None: ...
 
 
 class Arrival(NamedTuple):

@@ -164,6 +164,8 @@ class InstructionIssued(Output, frozen=True, tag="instruction"):
     """x and y in metres and yaw in radians, if the instruction is only to drive there."""
     undo: list[Fact] = []
     """The facts that the text asks to be made false."""
+    positions: dict[str, list[float]] = {}
+    """x, y and z in metres of the things and places in `steps`, by name, where the map has them."""
 
 
 class RepairQueued(Output, frozen=True, tag="repair"):

@@ -15,6 +15,7 @@ from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.ignored import IgnoredTable
 from waylog.projections.map.lookup import MapLookup
+from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.observe import LabelFolder
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.map.pose_join import PosedObservation, PoseJoin, UnposedObservation
@@ -123,6 +124,16 @@ class MapProjection:
             step.outputs.append(self._reject(edit, str(refused), "", step.cause))
             return
         touched += [change.after.number for change in carryover.changes]
+        self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
+
+    def choose(self, entity: str, node: ObjectNode | None, step: Step) -> None:
+        """Bind an entity to the object chosen for its description, which an earlier choice then gives up."""
+        bindings, touched = self.bindings, list(self.bindings.entities)
+        earlier = bindings.entities.get(node.number, entity) if node else entity
+        for name, chosen in {earlier: None, entity: node}.items():
+            before, after, update = bindings.choose(name, chosen)
+            step.outputs.append(BindingChanged(before, after, **step.cause.mutation("choose")))
+            step.binding_updates.append(update._replace(kind="chosen"))
         self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
 
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:

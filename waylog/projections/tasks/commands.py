@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from waylog.projections.outputs import EventRefused
 from waylog.projections.tasks import cues, progress, watches
 from waylog.projections.tasks.feasibility import check_facts, check_goals, check_reachable
-from waylog.projections.tasks.navigation import make_navigation_task, task_to_interrupt
+from waylog.projections.tasks.navigation import make_navigation_task, plan_drive, task_to_interrupt
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
-from waylog.projections.tasks.tasks import Goal, NavigationTask, Skill, Task
+from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.projections.tasks.timing import Timing, check_ends
 from waylog.schemas import task_events as events
 from waylog.schemas.task_events import Fact, Wanted
@@ -75,8 +75,8 @@ def go_to(planner: Planner, command: events.GoTo) -> None:
     name, robot, rules_version = command.task, command.robot, planner.step.entry.rules_version
     template = Task(name, command.id or "", robot, {}, command.is_live, command.recording, rules_version)
     interrupted = task_to_interrupt(planner.tasks, planner.tasks.robots.get(robot))
-    drive = NavigationTask(command.destination, interrupted)
-    _make_current(planner, make_navigation_task(name, template, command.target, drive), "task.start")
+    target, drive = plan_drive(planner.map, command, interrupted, planner.step.settings)
+    _make_current(planner, make_navigation_task(name, template, target, drive), "task.start")
 
 
 def resume(planner: Planner, command: events.ResumeTask) -> None:

@@ -5,7 +5,8 @@ from typing import cast
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
-from waylog.projections.step import PositionLookup, Step
+from waylog.projections.step import Step
+from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks import navigation, progress, rivals
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
@@ -36,14 +37,14 @@ class Planner(TaskJournal):
         self,
         revision: BeliefRevision,
         tasks: TaskTable,
-        position_of: PositionLookup,
+        map: TaskMap,
         clocks: Clocks,
         step: Step,
         cause: Cause,
     ) -> None:
         super().__init__(tasks, cause)
         self.revision, self.entities, self.step = revision, revision.entities, step
-        self._position_of, self._clocks, self._settings = position_of, clocks, step.settings
+        self.map, self._clocks, self._settings = map, clocks, step.settings
 
     def open(self, task: Task, rule: str | None = None) -> RobotState:
         """Open a task as the journal does, and bring its goals up to date if it was shelved."""
@@ -292,7 +293,7 @@ class Planner(TaskJournal):
             self._rules[task.name].append("skill.skip")
             del task.queue[0]
             return True
-        drive = navigation.approach_task(self.entities, self.tasks, self._position_of, task, self._settings)
+        drive = navigation.approach_task(self.entities, self.tasks, self.map, task, self._settings)
         if drive:
             drive.resumed_at = task.resumed_at
             self.open(drive, "task.start")
@@ -320,8 +321,9 @@ class Planner(TaskJournal):
             steps=list(skill.steps),
             repair=skill.repair,
             live=task.live,
-            destination=task.drive.destination if task.drive else None,
             undo=list(skill.undo),
+            destination=navigation.destination(self.map, task, skill),
+            positions=navigation.positions(self.entities, self.map, skill),
             **self.cause.output(),
         )
         robot.running = RunningSkill(skill, instruction, goal.fact, value=goal.value)
