@@ -12,12 +12,12 @@ from waylog.cli.display import (
     format_table,
     label_with_status,
 )
-from waylog.cli.task_display import format_signed_fact
 from waylog.queries.neighbours import ObjectDetails
 from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory
 from waylog.queries.review_queue import ReviewItem
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
 from waylog.schemas.records import Place
+from waylog.schemas.task_events import format_fact
 from waylog.schemas.times import to_iso
 
 LAST_SIGHTINGS = 50
@@ -133,7 +133,7 @@ def _format_difference(difference: Difference) -> str:
             position = format_position(side.position)
             return f"{side.id} {label_with_status(side)} at {position}, seen {side.sightings}"
         if difference.kind == "fact":
-            return f"{format_signed_fact(side.fact, side.value)}: {side.status}"
+            return f"{format_fact(side.fact, side.value)}: {side.status}"
         return f"{side.task} {side.goal}: {side.text}"
 
     return "  ->  ".join(describe(side) for side in (difference.before, difference.after) if side)
