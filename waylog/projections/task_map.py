@@ -1,6 +1,6 @@
 """All that the fold of tasks can ask of the map, and the types of the answers."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
 from waylog.projections.step import Step
@@ -45,6 +45,12 @@ class TaskMap(Protocol):
     def bound_object(self, entity: str) -> ObjectState | None:
         """Return the object that an entity is bound to, if any."""
 
+    def is_bound_by_person(self, entity: str) -> bool:
+        """Return whether an entity has an object that the fold did not choose."""
+
+    def is_in(self, entity: str, place: str) -> bool:
+        """Return whether an entity's object is present in a named place."""
+
     def readings(self, fact: Fact, after: float, step: Step) -> list[Reading]:
         """Return what the last sightings or the last pose show of a fact, oldest first.
 
@@ -54,10 +60,12 @@ class TaskMap(Protocol):
     def nearest(self, text: str, robot: str, settings: Settings) -> ObjectState | None:
         """Return the present object nearest to a robot whose label has the words of a text."""
 
-    def choose(self, entity: str, thing: Thing, robot: str, taken: Collection[str], step: Step) -> bool:
+    def choose(
+        self, entity: str, thing: Thing, robot: str, is_taken: Callable[[str], bool], step: Step
+    ) -> bool:
         """Bind an entity to the nearest object that fits a description, and return whether there is one.
 
-        It leaves alone the objects of the `taken` entities, and those that a person has bound.
+        It leaves alone the objects of the entities that are taken, and those that a person has bound.
         """
 
     def choose_delivered(self, thing: Thing, fact: Fact, after: int, step: Step) -> bool:

@@ -60,6 +60,10 @@ class Thing(NestedRecord, frozen=True):
     def text(self) -> str:
         return self.find or self.name
 
+    @property
+    def number(self) -> int:
+        return self.count or 1
+
 
 class RelationObserved(Event, frozen=True, tag="relation"):
     """Evidence from vision, the gripper or an operator that a fact is true or false."""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from waylog.projections.map.appearance import look_unlike, lookalike
 from waylog.projections.map.edit_carryover import CARRY_RULE
 from waylog.projections.map.edits import ObjectEditor
+from waylog.projections.map.fusion import FUSE_RULE
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.loop_closure import LOOP_CLOSURE_RULES
 from waylog.projections.map.merge_split import merge_nodes
@@ -153,7 +154,7 @@ class EntityBindings:
             update = BindingUpdate(entity, "seen", last_seen, was.latest, node.latest, change.causes)
             # The map's estimate has changed, which is no sign that the object itself has moved.
             is_reestimated = (
-                change.rule in (*LOOP_CLOSURE_RULES, CARRY_RULE)
+                change.rule in (*LOOP_CLOSURE_RULES, CARRY_RULE, FUSE_RULE)
                 or was.state.position_source != node.state.position_source
                 or (change.rule == "review.undo" and was.number != node.number)
             )

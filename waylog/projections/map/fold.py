@@ -12,6 +12,7 @@ from waylog.projections.map.bindings import EntityBindings
 from waylog.projections.map.coordinate_frame import ScopeFrame
 from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
+from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.ignored import IgnoredTable
 from waylog.projections.map.lookup import MapLookup
@@ -46,7 +47,8 @@ class MapProjection:
         self.coordinate_frame, self.ignored = ScopeFrame(store, scope), IgnoredTable(store, scope)
         self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
         self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
-        self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences)
+        fuser = PartFuser(store, scope, self.graph, self._is_only_bound)
+        self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences, fuser)
         self.editor = ObjectEditor(store, scope, self.graph, clocks)
         self.bindings = EntityBindings(store, scope, self.graph, self._vectors, self.places)
         self.lookup = MapLookup(self.graph, self.places, self._vectors.synonyms)
@@ -195,6 +197,11 @@ class MapProjection:
         changes = self._labels.fold(posed, settings)
         sighted = (change for change in changes if change.sighting)
         self._emit([*changes, *self.bindings.follow(sighted, settings)], cause, step)
+
+    def _is_only_bound(self, node: ObjectNode) -> bool:
+        """Return whether an entity is bound to an object, and no person has edited it."""
+        is_edited = node.is_label_fixed or self.editor.in_force(node.number)
+        return node.number in self.bindings.entities and not is_edited
 
     def _object_of_refused_edit(self, edit: edits.EditOfObjects) -> ObjectState | None:
         """Return the object that a refused edit was about, if only other rules or settings refuse it."""

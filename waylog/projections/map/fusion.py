@@ -1,6 +1,6 @@
 """Fusion: two nodes that have grown into each other, as the parts of a sofa do, become one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -20,13 +20,17 @@ MAX_SIGHTINGS_RATIO = 50
 class PartFuser:
     """The rule that merges nodes whose boxes overlap, unless a frame has shown both."""
 
-    def __init__(self, store: TableStore, scope: str, graph: ObjectGraph) -> None:
+    def __init__(
+        self, store: TableStore, scope: str, graph: ObjectGraph, is_only_bound: Callable[[ObjectNode], bool]
+    ) -> None:
+        self._is_only_bound = is_only_bound
         self._graph, self._known_apart = graph, store.table(scope, "seen together", bool)
 
     def fuse(self, node: ObjectNode, numbers: Iterable[int], settings: Settings) -> list[NodeChange]:
         """Merge a node with the first numbered one that is the same object, and return the changes."""
-        for other in map(self._graph.node, numbers) if _is_free(node) else ():
-            if _is_free(other) and _overlap(node, other, settings) and not self._are_apart(node, other):
+        for other in map(self._graph.node, numbers) if self._is_free(node) else ():
+            is_free = self._is_free(other) and not (node.is_trusted and other.is_trusted)
+            if is_free and _overlap(node, other, settings) and not self._are_apart(node, other):
                 return self._merge(node, other, settings)
         return []
 
@@ -46,6 +50,18 @@ class PartFuser:
     def keep_apart(self, a: ObjectNode, b: ObjectNode) -> None:
         """Record that two nodes are different objects."""
         self._known_apart.put(_pair_key(a, b), True)
+
+    def _is_free(self, node: ObjectNode) -> bool:
+        """Return whether a node is a named, measured object at rest, with no edit or move to respect.
+
+        It may be bound: a table that was bound at the first glimpse has yet to grow to its full size.
+        """
+        state = node.state
+        is_at_rest = state.status == "present" and not (
+            state.moving or node.moves or node.existence.has_passed
+        )
+        is_measured = state.position_source == "measured" and not node.is_unnamed
+        return is_at_rest and is_measured and (not node.is_trusted or self._is_only_bound(node))
 
     def _are_apart(self, a: ObjectNode, b: ObjectNode) -> bool:
         """Return whether a frame has shown both nodes, or one is too slight to be worth the fusion."""
@@ -78,10 +94,3 @@ def _overlap(a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
     if a.state.label != b.state.label or a.is_doubtful:
         miss = miss_under_other_label(miss, a.estimate.length, b.estimate.length)
     return miss <= 1
-
-
-def _is_free(node: ObjectNode) -> bool:
-    """Return whether a node is a named, measured object at rest, with no edit, binding or move to respect."""
-    state = node.state
-    is_at_rest = state.status == "present" and not (state.moving or node.moves or node.existence.has_passed)
-    return is_at_rest and state.position_source == "measured" and not (node.is_trusted or node.is_unnamed)

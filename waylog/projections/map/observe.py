@@ -59,9 +59,10 @@ class LabelFolder:
         graph: ObjectGraph,
         vectors: VectorTable,
         absences: AbsenceDetector,
+        fuser: PartFuser,
     ) -> None:
         self._graph, self._vectors, self._absences = graph, vectors, absences
-        self.fuser = PartFuser(store, scope, graph)
+        self.fuser = fuser
         self._reaches = store.table(scope, "reach by source", float)
 
     def fold(self, posed: PosedObservation, settings: Settings) -> list[NodeChange]:

@@ -4,6 +4,7 @@ A reading is true by the rules that `find` and `ask` use, and false only well be
 there is no reading, so that noise at an edge cannot turn a goal on and off.
 """
 
+import math
 from collections.abc import Iterator
 
 from waylog.projections.map.graph import ObjectGraph
@@ -53,12 +54,15 @@ class ObjectReader:
         """Yield the readings of whether the object stands to another as a predicate says.
 
         The other counts both as the map has averaged it and as it was last seen, since the average is slow
-        to follow a small move.
+        to follow a small move. One that is seen in parts may reach further than either shows.
         """
         if not (self._sightings and (averaged := BoundingBox.of(other))):
             return
         last = next(self._graph.sightings(other.number, newest_first=True))
         boxes = list(filter(None, (averaged, BoundingBox.of_sighting(last.sighting))))
+        x, y, z = averaged.size
+        spread_x, spread_y, _ = (2 * math.sqrt(variance) for variance in other.estimate.variance)
+        bounds = [averaged._replace(size=(x + spread_x, y + spread_y, z)), *boxes[1:]]
         relations, moved = RELATIONS[predicate], other.moves[-1].time if other.moves else None
         for stored in self._sightings:
             seen = BoundingBox.of_sighting(stored.sighting)
@@ -66,7 +70,7 @@ class ObjectReader:
                 continue
             if any(relation_between(seen, box) in relations for box in boxes):
                 yield _reading(stored, True)
-            elif all(rules_out(relation, seen, box) for relation in relations for box in boxes):
+            elif all(rules_out(relation, seen, box) for relation in relations for box in bounds):
                 yield _reading(stored, False)
 
     def _last_sightings(self, after: float) -> Iterator[StoredSighting]:

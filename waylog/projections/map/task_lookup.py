@@ -1,7 +1,7 @@
 """The map's answers to the fold of tasks, and its choice of an object for a description."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from waylog.projections.map.floors import floor_point, nearness
 from waylog.projections.map.fold import MapProjection
@@ -41,6 +41,13 @@ class TaskLookup:
     def bound_object(self, entity: str) -> ObjectState | None:
         return node.state if (node := self._bindings.node_of(entity)) else None
 
+    def is_bound_by_person(self, entity: str) -> bool:
+        return entity in self._bindings.all and not self._bindings.all[entity].is_chosen
+
+    def is_in(self, entity: str, place: str) -> bool:
+        node, area = self._present_node(entity), self.place(place)
+        return bool(node and area and self._map.places.holds(area, node))
+
     def readings(self, fact: Fact, after: float, step: Step) -> list[Reading]:
         if node := self._present_node(fact[1]):
             return list(self._object_readings(node, fact, after, step.settings))
@@ -51,9 +58,11 @@ class TaskLookup:
     def nearest(self, text: str, robot: str, settings: Settings) -> ObjectState | None:
         return node.state if (node := self._nearest(self._labelled(text), robot, settings)) else None
 
-    def choose(self, entity: str, thing: Thing, robot: str, taken: Collection[str], step: Step) -> bool:
+    def choose(
+        self, entity: str, thing: Thing, robot: str, is_taken: Callable[[str], bool], step: Step
+    ) -> bool:
         bindings, place = self._bindings.all, self.place(thing.place) if thing.place else None
-        held = {old.node.number for name, old in bindings.items() if name in taken or not old.is_chosen}
+        held = {old.node.number for name, old in bindings.items() if not old.is_chosen or is_taken(name)}
         free = (
             node
             for node in self._labelled(thing.text)

@@ -1,13 +1,15 @@
 """What an operator can do to a task. Each command checks everything before it changes anything."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from waylog.projections.outputs import EventRefused
-from waylog.projections.tasks import cues, progress, watches
+from waylog.projections.tasks import cues, progress, things, watches
 from waylog.projections.tasks.feasibility import check_facts, check_goals, check_reachable
 from waylog.projections.tasks.navigation import make_navigation_task, plan_drive, task_to_interrupt
+from waylog.projections.tasks.places import check_places, map_names
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
@@ -21,9 +23,12 @@ def start(planner: Planner, command: events.StartTask) -> None:
     """Create a task from its goals, and give it to its robot."""
     entities = planner.entities
     _check_new(planner, command.task)
+    check_places(entities, planner.map, command)
+    command, described = things.expand(command, partial(_is_free_name, planner))
     known = [goal.fact for goal in command.goals if goal.fact[0] in entities.predicates.by_name]
     named = [*command.entities, *(name for watch in command.watch for name in watch.entities)]
     names = named or [name for fact in known for name in entities.predicates.entities(fact)]
+    names += [*described, *map_names(planner.map, command.robot, command.goals)]
     check_goals(entities, command.goals, set(names))
     if command.recall:
         cues.check_recall(entities, command.recall, set(names))
@@ -43,7 +48,11 @@ def start(planner: Planner, command: events.StartTask) -> None:
         priority=command.priority,
         started_at=planner.cause.offset,
         timing=timing,
+        things=described,
     )
+    planner.tasks.claim_things(task)
+    for name in described:
+        planner.map.release(name, planner.step)  # An earlier task's choice.
     if timing and timing.schedule:  # It never takes over, as that would end whatever else the robot does.
         task.status, task.priority = "scheduled", command.priority or 0
         if timing.take_run(max(command.time, planner.now(command.robot))):
@@ -124,11 +133,13 @@ def change(planner: Planner, command: events.ChangeGoals) -> None:
     if task.drive:
         raise EventRefused(f"task {task.name!r} is only a drive; `waylog goto` starts another")
     goals = [task.goal(wanted.goal) for wanted in command.goals]
-    check_facts(planner.entities, command.goals)
+    from_map = map_names(planner.map, task.robot, command.goals)
+    check_facts(planner.entities, command.goals, from_map)
     changed = [goal.changed(wanted) for goal, wanted in zip(goals, command.goals, strict=True)]
     _check_changed_goals(planner, task, changed)
     if task.timing and task.timing.schedule:
         check_ends(goal.name for goal in changed if not goal.once)
+    planner.entities.add_missing(from_map)
     robot = planner.open(task, "task.change")
     if robot.task == task.name and robot.settling and task.goals[robot.settling.goal] in goals:
         robot.settling = None  # The evidence that was awaited is no longer wanted.
@@ -196,6 +207,12 @@ def _make_current(planner: Planner, task: Task, rule: str) -> None:
     other = planner.tasks[robot.running.instruction.task] if robot.running else task
     if other is not task and other.recording_ended:
         planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
+
+
+def _is_free_name(planner: Planner, name: str) -> bool:
+    """Return whether a described thing may take a name, which no task in force or person's binding has."""
+    tasks = planner.tasks
+    return not (tasks.is_described(name) or tasks.naming([name]) or planner.map.is_bound_by_person(name))
 
 
 def _check_new(planner: Planner, name: str) -> None:

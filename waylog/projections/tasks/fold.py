@@ -13,12 +13,11 @@ from waylog.projections.store.tables import TableStore
 from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks import commands, cues, gate, navigation, watches
 from waylog.projections.tasks.entities import EntityTable, Evidence
-from waylog.projections.tasks.grounding import FactGrounding
 from waylog.projections.tasks.journal import TaskJournal
-from waylog.projections.tasks.map_evidence import MapEvidence
+from waylog.projections.tasks.map_review import MapReview
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import BeliefRevision
-from waylog.projections.tasks.tasks import TaskTable
+from waylog.projections.tasks.tasks import Task, TaskTable
 from waylog.schemas import task_events as events
 from waylog.schemas.edits import BindEntity, NamePlace
 from waylog.schemas.events import PoseMeasured
@@ -95,32 +94,40 @@ class TaskProjection:
         cause = Cause(step.offset, causes or (step.offset,))
         revision = BeliefRevision(self.entities, evidence)
         planner = Planner(revision, self.tasks, self._map, self._clocks, step, cause)
-        grounding = FactGrounding(revision, self._map, list(self.tasks.robots), step)
-        for update in updates:
-            grounding.apply(update, self._clocks.present)
+        map_review = MapReview(planner, self._clocks.present)
+        map_review.apply_updates()
         if handler:
             handler(planner, event)
-        if shown := MapEvidence(revision, self.tasks, self._map, step).apply(self.tasks.current()):
-            cause = planner.cause = Cause(step.offset, tuple(dict.fromkeys((*shown, *cause.causes))))
-
-        changes = list(revision.changes())
-        for before, after in changes:
-            step.outputs.append(FactChanged(before, after, **cause.mutation(_fact_rule(before, after))))
-        touched = {after.fact[1] for _, after in changes} | {update.entity for update in updates}
-        for task in self.tasks.naming(touched | revision.new_places):
-            planner.open(task)
-        step.outputs += planner.finish()
+        map_review.review(self._to_review(planner))
+        planned = planner.finish(map_review.review)
+        for before, after in revision.changes():
+            step.outputs.append(
+                FactChanged(before, after, **planner.cause.mutation(_fact_rule(before, after)))
+            )
+        step.outputs += planned
 
     def _bears_on_tasks(self, step: Step) -> bool:
         """Return whether a record may change a fact or a task, other than by letting time pass."""
-        event = step.entry.event
-        if step.binding_updates or isinstance(event, events.TaskEvent | NamePlace):
+        event, tasks = step.entry.event, self.tasks
+        if step.binding_updates or isinstance(event, events.TaskEvent):
             return True
-        if isinstance(event, PoseMeasured) and self.tasks.any():
-            return event.robot in self.entities or bool(
-                navigation.task_reached_by(self.tasks, event, step.settings)
-            )
-        return False
+        if not tasks.any():
+            return False
+        if isinstance(event, PoseMeasured) and (
+            tasks.naming([event.robot]) or navigation.task_reached_by(tasks, event, step.settings)
+        ):
+            return True
+        is_map_changed = step.changed_objects or isinstance(event, NamePlace)
+        at_work = (tasks[robot.task] for robot in tasks.robots.values()) if is_map_changed else ()
+        return any((task.things or isinstance(event, NamePlace)) and not task.has_ended for task in at_work)
+
+    def _to_review(self, planner: Planner) -> list[Task]:
+        """Return the tasks for which the map may have news: those at work, and those that it touches."""
+        step = planner.step
+        entities = [step.entry.event.robot, *(update.entity for update in step.binding_updates)]
+        names = [robot.task for robot in self.tasks.robots.values()]
+        names += [task.name for task in (*planner.opened(), *self.tasks.naming(entities))]
+        return [self.tasks[name] for name in dict.fromkeys(names)]
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""

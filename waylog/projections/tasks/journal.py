@@ -31,13 +31,13 @@ class TaskJournal:
         self.tasks.save(task, robot)
         return robot
 
-    def _opened(self) -> list[Task]:
+    def opened(self) -> list[Task]:
         """Return the tasks that have been opened, in that order."""
         return [self.tasks[name] for name in self._before]
 
     def outputs(self) -> list[Output]:
         """Return the mutations of every opened task, and then the new repairs and instructions."""
-        return [*(change for task in self._opened() for change in self._changes(task)), *self._issued]
+        return [*(change for task in self.opened() for change in self._changes(task)), *self._issued]
 
     def _changes(self, task: Task) -> Iterator[Output]:
         """Yield a mutation for each change to the task's goals and plan since it was opened."""

@@ -1,6 +1,6 @@
 """The map as evidence: sightings of bound objects, and robots' poses, go through the gates like any other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from waylog.projections.outputs import EventRefused
@@ -43,10 +43,11 @@ class MapEvidence:
                     offsets += self._admit(entity, fact, reading)
         return offsets
 
-    def _facts(self, tasks: Sequence[Task]) -> Iterator[Fact]:
-        """Yield once each fact that a goal of the tasks is about."""
-        goals = (goal for task in tasks if not task.drive for goal in task.goals.values())
-        return iter(dict.fromkeys(goal.fact for goal in goals if not goal.cancelled))
+    def _facts(self, tasks: Sequence[Task]) -> list[Fact]:
+        """Return the facts that the tasks' goals are about, those of the newest steps under way first."""
+        goals = [goal for task in tasks for goal in reversed(task.goals.values()) if not goal.cancelled]
+        goals.sort(key=lambda goal: bool(goal.waiting or goal.has_served))
+        return list(dict.fromkeys(goal.fact for goal in goals))
 
     def _is_in_hand(self, entity: Entity) -> bool:
         """Return whether a gripper holds the entity during a skill, so that it has not been put anywhere."""

@@ -7,13 +7,13 @@ from itertools import count
 from waylog.projections.outputs import UnknownName
 from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks.entities import EntityTable
+from waylog.projections.tasks.places import named_place
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.skills import entity_to_fetch
 from waylog.projections.tasks.tasks import Goal, NavigationTask, RobotState, Skill, Task, TaskTable
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import MAX_NAME_LENGTH
 from waylog.schemas.identity import short_hash
-from waylog.schemas.records import Place
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import DEFAULT_TARGET, GoTo
 
@@ -48,13 +48,6 @@ def plan_drive(
     pose = list(point) if len(point) == 3 else facing_ahead(map.robot_position(command.robot), point)
     target = name if name and command.target == DEFAULT_TARGET else command.target
     return target, NavigationTask(pose, interrupts, place=place)
-
-
-def named_place(map: TaskMap, name: str) -> Place:
-    """Return a named place, or refuse the event that names it."""
-    if (place := map.place(name)) is None:
-        raise UnknownName(f"unknown place {name!r}; `waylog place` names one, and `waylog places` lists them")
-    return place
 
 
 def target_entity_name(target: str) -> str:
@@ -103,7 +96,7 @@ def task_reached_by(tasks: TaskTable, pose: PoseMeasured, settings: Settings) ->
 
 def positions(entities: EntityTable, map: TaskMap, skill: Skill) -> dict[str, list[float]]:
     """Return the positions of the things and places in a skill's steps, where the map has them."""
-    names = (name for step in skill.steps for name in entities.predicates.entities(step))
+    names = (name for step in (*skill.steps, *skill.undo) for name in entities.predicates.entities(step))
     return {name: [round(n, 3) + 0.0 for n in found] for name in names if (found := map.position(name))}
 
 

@@ -1,5 +1,6 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import cast
 
@@ -45,6 +46,7 @@ class Planner(TaskJournal):
         super().__init__(tasks, cause)
         self.revision, self.entities, self.step = revision, revision.entities, step
         self.map, self._clocks, self._settings = map, clocks, step.settings
+        self._due_robots: dict[str, None] = {}
 
     def open(self, task: Task, rule: str | None = None) -> RobotState:
         """Open a task as the journal does, and bring its goals up to date if it was shelved."""
@@ -97,16 +99,21 @@ class Planner(TaskJournal):
             goal.fruitless = max(0, goal.fruitless - 1)
             self._end_skill(task, robot, running)
 
-    def finish(self) -> list[Output]:
-        """Bring every opened or overdue task up to date, and return all the mutations and instructions."""
+    def finish(self, review: Callable[[list[Task]], bool]) -> list[Output]:
+        """Bring every opened or overdue task up to date, and return all the mutations and instructions.
+
+        `review` consults the map for a task before it gets an instruction, and says if that changed anything.
+        """
         for task in self.tasks.due(self._clocks):
             self.open(task)
-        for name in dict.fromkeys(task.robot for task in self._opened()):
-            robot = self.tasks.robots[name]
+        self._due_robots = dict.fromkeys(task.robot for task in self.opened())
+        while self._due_robots:
+            robot = self.tasks.robots[next(iter(self._due_robots))]
             self._update(robot)
-            while self._end_drive(robot) or self._work(robot):
+            while self._end_drive(robot) or self._work(robot, review):
                 self._update(robot)
-        for task in self._opened():
+            del self._due_robots[robot.name]
+        for task in self.opened():
             self._file(task)
         return self.outputs()
 
@@ -139,7 +146,7 @@ class Planner(TaskJournal):
 
     def _opened_for(self, robot: RobotState) -> list[Task]:
         """Return a robot's tasks that have been opened, in that order."""
-        return [task for task in self._opened() if task.robot == robot.name]
+        return [task for task in self.opened() if task.robot == robot.name]
 
     def _begin_run(self, task: Task) -> None:
         """Start a repeating task afresh if its run is due. It is late if its last run is still under way."""
@@ -204,7 +211,7 @@ class Planner(TaskJournal):
             if goal.withdrawals > self._settings.task_repairs:
                 goal.status, goal.reason = "failed", f"withdrawn {goal.withdrawals} times"
 
-    def _work(self, robot: RobotState) -> bool:
+    def _work(self, robot: RobotState, review: Callable[[list[Task]], bool]) -> bool:
         """Set an idle robot to work on its first task that has some. Return whether to plan again."""
         if not robot.is_idle:
             return False
@@ -212,7 +219,10 @@ class Planner(TaskJournal):
         if task is None or task.status != "open":  # A paused task keeps its turn.
             return False
         if task.name == robot.task and task.name in self._before:
-            return self._dispatch(task, robot)
+            if not review([task]):
+                return self._dispatch(task, robot)
+            self._due_robots |= dict.fromkeys(other.robot for other in self.opened())
+            return True
         self.open(task)
         if task.name != robot.task:
             self.open(previous := self.tasks[robot.task])
@@ -306,6 +316,7 @@ class Planner(TaskJournal):
         """Give the robot the instruction for a skill, which costs its goal an attempt."""
         goal = task.goals[skill.goal]
         goal.is_approached = False
+        goal.first_tried = goal.first_tried if goal.fruitless else self.step.offset
         goal.attempts += 1
         goal.fruitless += 1
         # A live event's own time may be a simulator's, or from a clock that was never set.

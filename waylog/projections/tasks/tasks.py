@@ -15,7 +15,7 @@ from waylog.projections.tasks.timing import Timing
 from waylog.schemas import task_records as records
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Place
-from waylog.schemas.task_events import Fact, Recall, Wanted
+from waylog.schemas.task_events import Fact, Recall, Thing, Wanted
 from waylog.schemas.watches import Track, Watch
 
 
@@ -36,6 +36,8 @@ class Goal(msgspec.Struct):
     withdrawals: int = 0
     is_approached: bool = False
     """Whether the robot has been sent to the entity for the next attempt."""
+    first_tried: int = 0
+    """The ledger offset of the first attempt since it was last satisfied."""
     value: bool = True
     once: bool = False
     after: tuple[str, ...] = ()
@@ -154,6 +156,8 @@ class Task(msgspec.Struct):
     watches: dict[str, Watch] = {}
     tracks: dict[str, tuple[Track, ...]] = {}
     """The newest tracks from each watch."""
+    things: dict[str, Thing] = {}
+    """The description of each entity whose object the map chooses."""
     priority: int | None = None
     """Set if it takes its turn in its robot's queue. If not, it takes over."""
     started_at: int = 0
@@ -318,6 +322,7 @@ class TaskTable:
     def __init__(self, store: TableStore, scope: str) -> None:
         self._tasks = store.table(scope, "tasks", Task)
         self._by_entity = store.table(scope, "followed tasks by entity", list[str])
+        self._describers = store.table(scope, "tasks by described entity", str)
         self._robots = store.table(scope, "robots", dict[str, RobotState])
 
     def __contains__(self, name: str) -> bool:
@@ -387,6 +392,15 @@ class TaskTable:
             if (task.name in names) != is_followed:
                 others = [name for name in names if name != task.name]
                 self._by_entity.put((entity,), [*others, task.name] if is_followed else others or None)
+
+    def claim_things(self, task: Task) -> None:
+        """Note that a task is the one that describes its things."""
+        for entity in task.things:
+            self._describers.put((entity,), task.name)
+
+    def is_described(self, entity: str) -> bool:
+        """Return whether a task in force describes an entity, so that its name and its object are taken."""
+        return (name := self._describers.get(entity)) is not None and self.is_current(self[name])
 
     def naming(self, entities: Iterable[str]) -> list[Task]:
         """Return the tasks that are not shelved and whose goals name any of these entities, by name."""
