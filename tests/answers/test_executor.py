@@ -38,6 +38,13 @@ def ask(memory, question, **options):
         ("Were you in the store on Monday?", "yes"),
         ("Did you visit every room?", "no"),
         ("Is the hall next to the store?", "unknown"),
+        ("Is there a mop here?", "yes"),
+        ("Is there a table nearby?", "no"),
+        ("Do you see a table?", "no"),
+        ("Did you leave the store today?", "no"),
+        ("Did you see a fire?", "unknown"),
+        ("Did you see the table four minutes ago?", "yes"),
+        ("Did you see the mop since this morning?", "yes"),
     ],
 )
 def test_yes_no_and_unknown_are_three_answers(depot, question, verdict):
@@ -59,6 +66,8 @@ def test_yes_no_and_unknown_are_three_answers(depot, question, verdict):
         ("Where were you at 9:01 yesterday?", "position", (0, 0, 0)),
         ("Which rooms have chairs?", "places", ["hall", "store"]),
         ("Which rooms have you never visited?", "places", ["cellar"]),
+        ("Where have you been?", "places", ["hall", "store"]),
+        ("How many chairs are in this room?", "count", 1),
         ("How many blue chairs are there?", "count", 2),
         ("How many rooms did you visit today?", "count", 2),
         ("How many times were you in the store?", "count", 2),
@@ -86,6 +95,7 @@ def test_the_executor_computes_each_field(depot, question, field, expected):
         ("What has moved since Monday?", "ladder"),
         ("What is new?", "mop"),
         ("What is no longer in the hall?", "kettle, ladder"),
+        ("List the cups", "red cup"),
         ("Show all red things", "red chair, red cup"),
     ],
 )
@@ -107,6 +117,7 @@ def test_days_and_clock_times_are_in_the_zone(depot, monkeypatch):
         == ["store"]
     )
     assert not ask(depot, question).exact
+    assert ask(depot, "Which room were you in at 9:04 UTC on Monday?", zone="Asia/Tokyo").places == ["store"]
     monkeypatch.setenv("WAYLOG_ZONE", "Asia/Tokyo")
     assert depot.ask(question).exact
     with pytest.raises(WaylogError, match="no time zone 'Mars'"):
@@ -134,3 +145,46 @@ def test_many_of_a_kind_give_the_answers_that_reading_them_all_would(depot, monk
     answers = [ask(depot, question) for question in questions]
     assert all(answer.exact for answer in whole)
     assert [(each.time, each.count) for each in answers] == [(each.time, each.count) for each in whole]
+
+
+def located(text, x, y=0, z=0.5, extent=(0.4, 0.4, 0.4)):
+    return {"text": text, "position": [x, y, z], "extent": list(extent)}
+
+
+def test_a_no_never_rests_on_what_is_out_of_bounds(depot):
+    assert ask(depot, "Is the table in the hall?", since=MONDAY + DAY + 150).verdict == "unknown"
+
+
+@pytest.mark.parametrize("count", [3, 60])
+def test_many_of_a_kind_keep_their_doubts_their_order_and_their_extents(memory, count):
+    for n in range(count):
+        shelf = located("shelf", 0, 30 * n, 0.5, (14, 0.6, 1))
+        memory.append(pose(10 * n, 0, 30 * n + 2), labels(10 * n, shelf, located("chair", 0, 30 * n + 3)))
+    memory.append(
+        pose(900, 6, 2),
+        labels(900, located("kettle", 6.5, 0, 1.1, (0.2, 0.2, 0.2)), located("red chair", 9, 9)),
+    )
+    red = ask(memory, "How many red chairs are there?")
+    assert (red.count, red.exact, f"perhaps {count} more" in red.text) == (1, False, True)
+    assert ask(memory, "When did you see a shelf?").time == 10 * (count - 1)
+    assert ask(memory, "Is the kettle on a shelf?").verdict == "yes"
+
+
+def test_a_place_inside_another_does_not_split_a_visit(memory):
+    memory.name_place("warehouse", centre=(0, 0), radius=50)
+    memory.name_place("dock", centre=(10, 0), radius=2)
+    memory.append(*(pose(10 * x, x) for x in range(20)))
+    assert ask(memory, "How many times were you in the warehouse?").count == 1
+    assert sorted(ask(memory, "Which rooms did you visit?").places) == ["dock", "warehouse"]
+
+
+def test_a_visit_by_any_robot_of_a_fleet_is_declined(memory):
+    memory.name_place("lab", centre=(0, 0), radius=2)
+    memory.append(pose(1, 0, robot="ann"), pose(2, 9, robot="bob"), caption(2, "A door.", robot="bob"))
+    answers = [ask(memory, question) for question in ("Has the lab been visited?", "Where is ann?")]
+    assert [(answer.understood, "--robot" in answer.text) for answer in answers] == [(False, True)] * 2
+    assert ask(memory, "Have you visited the lab?", robot="ann").verdict == "yes"
+
+
+def test_captions_alone_say_what_was_seen(flat):
+    assert "A garage" in flat.ask("What do you see?", memory="vector").text

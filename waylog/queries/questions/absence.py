@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from waylog.queries.questions import relations
 from waylog.queries.questions.answer import Answer
-from waylog.queries.questions.kinds import check_is_a_kind
+from waylog.queries.questions.kinds import check_is_a_kind, check_is_not_ignored
 from waylog.queries.questions.plan import CHANGES, ORDERS, RELATIONS, Condition, Selection, Unseen, unfiltered
 from waylog.queries.questions.replies import Replies
 from waylog.queries.questions.selector import Selector
@@ -26,11 +26,12 @@ class Absence:
         """Return the answer that nothing was found. `fields`, such as a count of 0, need a look."""
         self._check_names()
         select, sources, look = self._select, self._selector.sources, self._last_look()
+        is_shown = look or not (select.where or self._tense.is_bounded)
         near_miss = (
             sources.scenes(select.text, select, self._tense).near_miss if self._is_unlabelled else None
         )
         return self._reply.nothing(
-            self._say.not_seen(near_miss, look, None), look, **(fields if look else {})
+            self._say.not_seen(near_miss, look, None), look, **(fields if is_shown else {})
         )
 
     def verdict(self, verdict: Literal["yes", "no"]) -> Answer:
@@ -40,7 +41,11 @@ class Absence:
         tests = {condition.test for condition in select.where}
         is_named = select.source == "objects" and bool(select.text)
         if is_named and select.definite and tests:  # The thing itself, somewhere else, is the evidence.
-            ever = Tense("seen", until=tense.until) if tense.kind == "is" or tests & CHANGES else tense
+            ever = (
+                Tense("seen", self._setting.bounds.span[0], tense.until)
+                if tense.kind == "is" or tests & CHANGES
+                else tense
+            )
             others = islice(selector.select(unfiltered(select), ever), FEW)
             if sure := [thing for thing in others if not thing.doubts]:
                 best = max(sure, key=lambda thing: (not thing.is_missing, thing.last))
@@ -60,6 +65,8 @@ class Absence:
         """Raise `NotUnderstood` if nothing was found because of a word that names nothing."""
         if self._select.source == "scenes":
             raise Unseen(self._select.text, "Nothing that I saw fits those words.")
+        if self._select.source == "objects":
+            check_is_not_ignored(self._select.text, self._setting)
         if self._is_unlabelled:
             check_is_a_kind(self._select.text, self._setting)
 

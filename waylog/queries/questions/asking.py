@@ -6,7 +6,7 @@ from datetime import tzinfo
 from msgspec.structs import replace
 
 from waylog.queries.questions.answer import Answer
-from waylog.queries.questions.executor import execute
+from waylog.queries.questions.executor import MOMENT_SECONDS, execute
 from waylog.queries.questions.parser import parse_question
 from waylog.queries.questions.plan import NotUnderstood
 from waylog.queries.questions.things import Setting
@@ -22,6 +22,9 @@ def answer_question(
     except NotUnderstood as trouble:
         return Answer(False, str(trouble), understood=False)
     answer = execute(reading.plan, setting)
+    if reading.is_ago and reading.plan.tense == "seen" and reading.plan.since and not answer.found:
+        # "Ten minutes ago" is a round figure.
+        answer = execute(reading.plan, setting, max(MOMENT_SECONDS, (setting.now - reading.plan.since) / 2))
     if reading.is_bare and not answer.exact:
         answer = Answer(False, f"Not seen. {NotUnderstood(question, 'Ask in English.')}", understood=False)
     if reading.corrections:

@@ -57,9 +57,9 @@ class ChangeTests:
         return [*list(self._objects.of(self._setting.graph.node(thing.node.number), ever))[1:], *earlier]
 
     def _was_seen(self, thing: Thing, tense: Tense) -> bool:
-        """Return whether an object was sighted in the span, or a robot stood in a place."""
-        if place := thing.place:
-            return bool(self._path.last_look(tense, lambda pose: place.contains(pose.position)))
+        """Return whether an object was sighted in the span, or the robot stood in a place."""
+        if thing.place:
+            return self._path.has_been_in(thing, tense)
         return bool(thing.node and any(self._objects.of(thing.node, replace(tense, kind="seen"))))
 
     def _spans(self, kind: str, node: ObjectNode) -> list[Span]:

@@ -1,7 +1,7 @@
 """The executor: it runs a plan against a view, and gives the answer with its evidence."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -10,7 +10,16 @@ from msgspec import structs
 from waylog.projections.views import on_one_floor
 from waylog.queries.questions.absence import Absence
 from waylog.queries.questions.answer import MAX_CANDIDATES, Answer
-from waylog.queries.questions.plan import ROBOT, Condition, NotUnderstood, Pick, Plan, Selection, Unseen
+from waylog.queries.questions.plan import (
+    CHANGES,
+    ROBOT,
+    Condition,
+    NotUnderstood,
+    Pick,
+    Plan,
+    Selection,
+    Unseen,
+)
 from waylog.queries.questions.replies import Replies
 from waylog.queries.questions.selector import Selector
 from waylog.queries.questions.sentences import Sentences
@@ -22,10 +31,13 @@ MOMENT_SECONDS = 30.0
 """What was seen within this of a moment was seen at it."""
 
 
-def execute(plan: Plan, setting: Setting) -> Answer:
-    """Run a plan. One that names something which it cannot know gets an answer that is not understood."""
+def execute(plan: Plan, setting: Setting, margin: float = MOMENT_SECONDS) -> Answer:
+    """Run a plan. One that names something which it cannot know gets an answer that is not understood.
+
+    A moment takes in `margin` seconds on each side.
+    """
     try:
-        answer = PlanRun(plan, setting).answer()
+        answer = PlanRun(plan, setting, margin).answer()
     except NotUnderstood as trouble:
         text = f"Not seen. {trouble}" if isinstance(trouble, Unseen) else str(trouble)
         answer = Answer(
@@ -37,9 +49,9 @@ def execute(plan: Plan, setting: Setting) -> Answer:
 class PlanRun:
     """One run of a plan. There is a method for each of its outputs."""
 
-    def __init__(self, plan: Plan, setting: Setting) -> None:
+    def __init__(self, plan: Plan, setting: Setting, margin: float) -> None:
         self._plan, self._setting, self._select = plan, setting, plan.select
-        self._tense, self._selector = _tense_of(plan, setting), Selector(setting)
+        self._tense, self._selector = _tense_of(plan, setting, margin), Selector(setting)
         self._say, self._reply = Sentences(setting), Replies(plan.select, setting, self._selector.objects)
         self._absence = Absence(plan.select, self._tense, setting, self._selector)
 
@@ -77,8 +89,6 @@ class PlanRun:
 
     def _objects(self) -> Answer:
         select, tense = self._select, self._tense
-        if select == Selection() and self._plan.tense == "seen" and self._plan.since is None:
-            select = structs.replace(select, pick="last")  # "What do you see?"
         things: Iterable[Thing] = self._selector.select(select, tense)
         if select.pick:
             leading = list(islice(things, MAX_LISTED))
@@ -119,7 +129,7 @@ class PlanRun:
     def _count(self) -> Answer:
         select, tense, selector = self._select, self._tense, self._selector
         is_filtered = select.where or tense != Tense("is") or self._setting.graph.ignored_kinds()
-        total = 0 if is_filtered or select.source != "objects" else selector.sources.present_count(select)
+        total = 0 if is_filtered or select.source != "objects" else selector.sources.exact_count(select) or 0
         sure, unsure = self._distinct(selector.select(select, tense), MAX_CANDIDATES if total > FEW else None)
         if not (counted := sure or unsure):
             return self._absence.not_seen(count=0)
@@ -128,12 +138,14 @@ class PlanRun:
         if uncountable := next((thing for thing in counted if not thing.is_countable), None):
             thing = uncountable.doubting("No label names it, so I can't count")
             return self._reply.found([thing], self._say.sighting(thing, None, None))
+        if len(counted) > 1 and not all(thing.is_located for thing in counted):
+            counted[0] = replace(counted[0], caveats=("Without their own positions, some may count twice",))
         text = self._say.count(len(counted), counted[0], len(unsure) if sure else 0)
         states = self._reply.states(counted[:MAX_LISTED])
         return self._reply.found(counted, text, count=len(counted), objects=states, is_whole=not unsure)
 
     def _visits(self) -> Answer:
-        if not (things := _surest(self._selector.select(self._select, self._tense))):
+        if not (things := _surest(self._things(self._select, self._tense))):
             return self._absence.not_seen(count=0)
         is_each_one = self._select.source == "robot" or things[0].changed
         count = len(things if is_each_one else self._selector.objects.occasions(things, self._tense))
@@ -188,7 +200,7 @@ class PlanRun:
 
     def _verdict(self) -> Answer:
         select, at_least, at_most = self._select, self._plan.at_least, self._plan.at_most
-        things = self._selector.select(select, self._tense)
+        things = self._things(select, self._tense)
         if select.pick in ("nearest", "farthest") and select.where:  # "Is the nearest cup on the table?"
             picked = next(self._selector.select(structs.replace(select, where=()), self._tense), None)
             things = (thing for thing in things if picked and thing.position == picked.position)
@@ -199,7 +211,8 @@ class PlanRun:
             sure, unsure = [], [*sure, *unsure]
         least, most = len(sure), len(sure) + len(unsure)
         if at_most is not None and least > at_most:
-            return self._reply.found(sure, self._say.verdict("no", sure[0]), verdict="no")
+            text = self._say.verdict("no", sure[0]) + f" There are more than {at_most}." * bool(at_most)
+            return self._reply.found(sure, text, verdict="no")
         if sure and least >= at_least and (at_most is None or most <= at_most):
             return self._reply.found(sure, self._say.verdict("yes", sure[0]), verdict="yes")
         if unsure and most >= at_least:
@@ -208,11 +221,21 @@ class PlanRun:
             return self._reply.found(sure, f"No. {self._say.count(least, sure[0], 0)}", verdict="no")
         return self._absence.verdict("no" if at_least else "yes")
 
+    def _things(self, select: Selection, tense: Tense) -> Iterator[Thing]:
+        """Yield a selection's things. If the plan is about leaving, a visit that goes on is left out."""
+        things = self._selector.select(select, tense)
+        if select.source == "robot" and self._plan.moment == "end" and (pose := self._setting.pose):
+            return (visit for visit in things if visit.last < pose.time)
+        return things
+
     def _best(self, tense: Tense | None = None, pick: Pick | None = None) -> list[Thing]:
         """Return the best few things of the selection: the sure first, and unless it picks, the last seen."""
         select = structs.replace(self._select, pick=pick or self._select.pick)
-        count = FEW if self._selector.sources.is_many(select) else None
-        things = list(islice(self._selector.select(select, tense or self._tense), count))
+        is_many = self._selector.sources.is_many(select) and not CHANGES & {
+            part.test for part in select.where
+        }
+        in_order = structs.replace(select, pick=select.pick or "last") if is_many else select
+        things = list(islice(self._things(in_order, tense or self._tense), FEW if is_many else None))
         if select.pick or any(thing.scene or thing.is_lookalike for thing in things):
             return sorted(
                 things, key=lambda thing: (bool(thing.doubts), thing.is_missing and not select.pick)
@@ -272,11 +295,11 @@ class PlanRun:
         return min((math.dist(thing.position[:2], origin.position[:2]) for origin in on_floor), default=None)
 
 
-def _tense_of(plan: Plan, setting: Setting) -> Tense:
+def _tense_of(plan: Plan, setting: Setting, margin: float) -> Tense:
     """Return a plan's tense, with its period cut to the question's bounds."""
     since, until = setting.bounds.span
     moment = plan.since if plan.since == plan.until else None
-    margin = 0 if moment is None else MOMENT_SECONDS
+    margin = 0 if moment is None else margin
     since = since if plan.since is None else max(since, plan.since - margin)
     until = until if plan.until is None else min(until, plan.until + margin)
     kind = "seen" if setting.bounds.since is not None and plan.tense == "was" else plan.tense

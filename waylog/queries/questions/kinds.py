@@ -5,7 +5,7 @@ from itertools import islice
 from waylog.models.image_embedding import COLOURS
 from waylog.projections.views import cosines
 from waylog.queries import words
-from waylog.queries.questions.plan import NotUnderstood, Selection
+from waylog.queries.questions.plan import NotUnderstood, Selection, Unseen
 from waylog.queries.questions.subject import RELATED_COSINE
 from waylog.queries.questions.things import Setting, Thing
 from waylog.queries.text_search import TextSearch
@@ -23,7 +23,7 @@ Labels = dict[str, str | None]
 
 
 def labels_of(text: str, setting: Setting) -> Labels:
-    """Return the labels that name a kind or, if there are none, those that may.
+    """Return the labels that name a kind, and those that may.
 
     "Red chair" may be a "chair", and is no "blue chair".
     """
@@ -35,25 +35,24 @@ def labels_of(text: str, setting: Setting) -> Labels:
         )
 
     whole, name = search(text), words.leading_words(text, thesaurus)
+    asked = _stems(text, thesaurus)
+    nouns = (
+        [hit.text for hit in islice(search(name[-1]).hits(), MAX_LABELS)] if len(asked) > 1 and name else []
+    )
+    doubt = f'No label says "{text}"'
     if hits := [hit.text for hit in whole.hits()]:
-        # A "fire door" is a door, and a "door handle" is none.
-        noun = set(words.content_words(" ".join(name), thesaurus).values())
-        is_head = {label: _head(label, thesaurus) in noun for label in hits[:MAX_LABELS]}
-        if any(is_head.values()):
-            return {label: None for label in hits if is_head.get(label, True)}
-        return dict.fromkeys(hits)
-    asked = set(words.content_words(text, thesaurus).values())
+        others = {label for label in hits[:MAX_LABELS] if not _is_a(label, name, setting)}
+        if not (sure := [label for label in hits if label not in others]):
+            return dict.fromkeys(hits, doubt)
+        colourless = (label for label in nouns if asked - _stems(label, thesaurus) <= _COLOUR_STEMS)
+        options = [label for label in colourless if _stems(label, thesaurus) < asked]
+        return dict.fromkeys(options, doubt) | dict.fromkeys(sure)
     options = [hit.text for hit in islice(whole.near_misses(), MAX_LABELS) if hit.cosine >= RELATED_COSINE]
-    for hit in islice(search(name[-1]).hits(), MAX_LABELS) if len(asked) > 1 and name else ():
-        own = set(words.content_words(hit.text, thesaurus).values())
-        is_plain = own <= asked | words.EXACT_MATCH_STEMS | {_head(hit.text, thesaurus)}
-        cosine = cosines(setting.embed([text]), setting.view.vectors([hit.text]))[0, 0]
-        options += [hit.text] if is_plain or cosine >= SAME_NOUN_COSINE else []
-    return {
-        label: f'No label says "{text}"'
-        for label in options
-        if not contradicts(asked, words.text_stems(label, thesaurus))
-    }
+    for label in nouns:
+        is_plain = _stems(label, thesaurus) <= asked | words.EXACT_MATCH_STEMS | {_head(label, thesaurus)}
+        cosine = cosines(setting.embed([text]), setting.view.vectors([label]))[0, 0]
+        options += [label] if is_plain or cosine >= SAME_NOUN_COSINE else []
+    return {label: doubt for label in options if not contradicts(asked, words.text_stems(label, thesaurus))}
 
 
 def is_of_kind(thing: Thing, kind: Selection, labels: Labels, setting: Setting) -> bool | None:
@@ -76,6 +75,13 @@ def contradicts(asked: set[str], said: words.Phrase) -> bool:
     return bool(wanted and given and is_same_sort and not wanted <= given)
 
 
+def check_is_not_ignored(text: str, setting: Setting) -> None:
+    """Raise `Unseen` for a kind that is ignored, of which nothing can be said."""
+    thesaurus = setting.visibility.thesaurus
+    if any(words.has_words_of(text, kind, thesaurus) for kind in setting.graph.ignored_kinds()):
+        raise Unseen("", f'"{text}" is of a kind that is ignored.')
+
+
 def check_is_a_kind(text: str, setting: Setting) -> None:
     """Raise `NotUnderstood` unless a text that nothing matches can only be the name of something unseen.
 
@@ -92,6 +98,22 @@ def check_is_a_kind(text: str, setting: Setting) -> None:
             for label, doubt in labels.items()
         ):
             raise NotUnderstood(" ".join(name[cut:]), f'I have seen "{start}", and nothing called "{text}".')
+
+
+def _is_a(label: str, name: list[str], setting: Setting) -> bool:
+    """Return whether a label that matches a name is of that thing. A "fire hydrant" is no "fire"."""
+    thesaurus = setting.visibility.thesaurus
+    asked = words.text_stems(" ".join(name), thesaurus)
+    own = words.leading_words(label, thesaurus)
+    if len(own) < 2 or asked <= _COLOUR_STEMS or words.text_stems(own[-1], thesaurus) & asked:
+        return True
+    if words.query_phrases(" ".join(own), thesaurus) == words.query_phrases(" ".join(name), thesaurus):
+        return True  # They are synonyms, as "dustbin" and "trash can" are.
+    return bool(cosines(setting.embed(name[-1:]), setting.embed(own[-1:]))[0, 0] >= RELATED_COSINE)
+
+
+def _stems(text: str, thesaurus: words.Thesaurus) -> set[str]:
+    return set(words.content_words(text, thesaurus).values())
 
 
 def _head(label: str, thesaurus: words.Thesaurus) -> str | None:

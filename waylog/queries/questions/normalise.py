@@ -50,6 +50,12 @@ REWORDINGS = {
     r"^(?:what (?:is|are) |list |show (?:me )?)?(?:the )?contents of\b": "what is in",
     r"^(\w+(?: \w+)?) contents$": r"what is in the \1",
     r"(?<=you )happen to ": "",
+    r"^where will (?=i |we )": "where can ",
+    r"^what (?:do|can) you see(?: now)?$": "what did you see last",
+    r"^where have you been\b": "which places have you visited",
+    r"\bwithin (\S+ ?(?:m|met(?:er|re)s?))$": r"within \1 of you",
+    r"\bin (?:this|your) (?:room|area|place|zone)\b|\b(?:nearby|close by)$"
+    r"|\b(?:in |around |near |over )?(?<!from )(?<!to )(?<!of )here\b": "in here",
     r"\bwith (.+) (next to|beside|near) (?:it|them)$": r"\2 \1",
     r"^(how many .+) (?:does|has) (the .+) (?:have|got)$": r"\1 is \2 holding",
     r"^(?:confirm|check) that\b": "whether",

@@ -7,7 +7,7 @@ from lark import Tree
 from msgspec.structs import replace
 
 from waylog.queries.questions.lexicon import Token
-from waylog.queries.questions.plan import ROBOT, Condition, Selection
+from waylog.queries.questions.plan import HERE, ROBOT, Condition, Selection
 from waylog.queries.questions.vocabulary import Vocabulary
 
 
@@ -30,6 +30,8 @@ def resolved(selection: Selection, vocabulary: Vocabulary) -> Selection:
     """Return a selection as one of places if it names any, or as one in a place for "the lobby chair"."""
     if place := vocabulary.place(selection.text):
         return replace(selection, text=place.name, source="places")
+    if selection.text == HERE:
+        return replace(selection, source="places")
     if vocabulary.means_any_place(selection.text):
         return replace(selection, text="", source="places")
     words = selection.text.split()

@@ -35,6 +35,7 @@ LOOSE_OUTPUTS: dict[str, Output] = {
 }
 """What a question that the grammar does not know can still ask of the scene that fits its words best."""
 TURNING = "turning", "not like", "not in", "not near"
+ROBOTS = {"robot", "robots"}
 DESCRIBE = re.compile(r"^(?:what|which) colou?r\b|^describe\b|\blooks? like$")
 PURPOSE = re.compile(
     r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b"
@@ -52,6 +53,8 @@ class Reading(NamedTuple):
     """Each typo, with the word that it was read as."""
     is_bare: bool = False
     """Whether the question was only an unknown name, which may as well be nonsense or another language."""
+    is_ago: bool = False
+    """Whether its time was given as so long ago."""
 
     @property
     def is_guess(self) -> bool:
@@ -69,6 +72,8 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     tokens = tokens_of(text, _names_in(text, vocabulary))
     _check_is_knowable(tokens, question, vocabulary)
     period = _period(tokens, now, zone)
+    if period == Period() and re.search(r"^(?:do|can) you (?:\w+ly )?see\b", text):
+        period = Period(now, now)
     if DESCRIBE.search(text) or PURPOSE.search(text):
         return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections)
     try:
@@ -79,7 +84,8 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     is_known = all(vocabulary.knows(token.text) for token in tokens if token.terminal == "WORD")
     if is_bare and not is_known and len(words) > MAX_NAME_WORDS:
         raise NotUnderstood(text, "Ask in English.")
-    return Reading(plan, corrections, is_bare and not is_known)
+    is_ago = any(token.terminal == "TIME" and token.text.endswith(" ago") for token in tokens)
+    return Reading(plan, corrections, is_bare and not is_known, is_ago)
 
 
 def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:
@@ -104,6 +110,10 @@ def _check_is_knowable(tokens: list[Token], question: str, vocabulary: Vocabular
     """Raise `NotUnderstood` for what a camera does not show, such as an owner or a person's name."""
     if re.fullmatch(r"how long (?:is|are) the \w+(?: \w+)?", " ".join(token.text for token in tokens)):
         raise NotUnderstood("how long", "I know spans of time, and not lengths.")
+    terminals = {token.terminal for token in tokens}
+    is_of_fleet = len(vocabulary.robots) > 1 and "VISIT" in terminals and "SPEAKER" not in terminals
+    if is_of_fleet and any(vocabulary.place(token.text) or token.meaning == "places" for token in tokens):
+        raise NotUnderstood("", 'Visits are told for one robot. Say "you", and name it with --robot.')
     proper_names = {name.lower() for name in re.findall(r"(?<=[a-z] )[A-Z][a-z]+", question)}
     for previous, token in zip([None, *tokens], tokens, strict=False):
         word = token.text
@@ -111,6 +121,11 @@ def _check_is_knowable(tokens: list[Token], question: str, vocabulary: Vocabular
             continue
         if UNKNOWABLE.search(word) and not vocabulary.has_label(word):
             raise NotUnderstood(word, "I know what was seen, where and when, and no more.")
+        is_a_robot = (
+            token.terminal == "WORD" and len(vocabulary.robots) > 1 and word in vocabulary.robots | ROBOTS
+        )
+        if is_a_robot and not vocabulary.knows(word):
+            raise NotUnderstood(word, 'Say "you", and name the robot with --robot.')
         is_alone = token.terminal == "WORD" and previous and previous.terminal in ("BE", "SEE", "HEAD")
         if is_alone and word in proper_names and not vocabulary.knows(word):
             raise NotUnderstood(word, "I know nobody and nothing by that name.")

@@ -25,8 +25,7 @@ class RobotPath:
     def at(self, tense: Tense) -> Thing | None:
         """Return the robot at the tense's moment, or else at its last pose in the span."""
         if tense.moment is None:
-            pose = next(self._between(tense, backwards=True), None)
-            return _thing(pose) if pose else None
+            return next(self._between(tense, backwards=True), None)
         around = self._poses.around(self._robot, tense.moment)
         if not (poses := [pose for pose in around if pose and pose.time <= self._setting.bounds.span[1]]):
             return None
@@ -40,7 +39,7 @@ class RobotPath:
     ) -> Iterator[Thing]:
         """Yield each run of poses to which `name_of` gives one name, with that name as its text."""
         visit: Thing | None = None
-        for here in map(_thing, self._between(tense, backwards=backwards)):
+        for here in self._between(tense, backwards=backwards):
             name = name_of(here)
             gap = min(abs(here.first - visit.first), abs(here.first - visit.last)) if visit else 0
             if visit and (name != visit.text or gap > MAX_POSE_GAP_SECONDS):
@@ -55,8 +54,8 @@ class RobotPath:
             yield visit
 
     def place_name(self, pose: Thing) -> str | None:
-        """Return the name of the place that a pose is in, if any."""
-        return next(iter(self._setting.place_names_of(pose)), None)
+        """Return the names of the places that a pose is in, if any."""
+        return ", ".join(self._setting.place_names_of(pose)) or None
 
     def length(self, tense: Tense) -> float:
         """Return the metres that the robot drove in the span."""
@@ -64,17 +63,20 @@ class RobotPath:
         return sum(
             math.dist(a.position[:2], b.position[:2])
             for a, b in steps
-            if b.time - a.time <= MAX_POSE_GAP_SECONDS
+            if b.last - a.last <= MAX_POSE_GAP_SECONDS
         )
 
     def last_look(self, tense: Tense, is_there: Callable[[Thing], bool]) -> Thing | None:
         """Return the last pose of any robot in the span that passes a test, or None."""
         robots = dict.fromkeys([self._robot, *self._poses.robots()])
         looks = (
-            next(filter(is_there, map(_thing, self._between(tense, robot, backwards=True))), None)
-            for robot in robots
+            next(filter(is_there, self._between(tense, robot, backwards=True)), None) for robot in robots
         )
         return max(filter(None, looks), key=lambda look: look.last, default=None)
+
+    def has_been_in(self, place: Thing, tense: Tense) -> bool:
+        """Return whether this robot stood in a place in the span."""
+        return any(map(place.surrounds, self._between(tense, backwards=True)))
 
     def first_time_near(self, point: Position) -> float:
         """Return when any robot first stood within a few metres of a point, or infinity."""
@@ -90,8 +92,20 @@ class RobotPath:
             times[cell] = min(pose.time, times.get(cell, math.inf))
         return times
 
-    def _between(self, tense: Tense, robot: str | None = None, *, backwards: bool = False) -> Iterator[Pose]:
-        return self._poses.between(robot or self._robot, tense.since, tense.until, backwards=backwards)
+    def _between(self, tense: Tense, robot: str | None = None, *, backwards: bool = False) -> Iterator[Thing]:
+        """Yield a robot's poses in a span. In a scope of camera poses alone, each frame stands for one."""
+        if self._poses.robots():
+            return map(
+                _thing,
+                self._poses.between(robot or self._robot, tense.since, tense.until, backwards=backwards),
+            )
+        bounds = tense.narrowed(self._setting.bounds)
+        return (
+            Thing(
+                one.robot, one.position, "observer", one.position, one.time, one.time, offsets=(one.offset,)
+            )
+            for one in self._setting.graph.observations(bounds.since, bounds.until, backwards=backwards)
+        )
 
 
 def _thing(pose: Pose) -> Thing:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from waylog.schemas.times import UNIT_SECONDS
@@ -69,6 +69,7 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
     starts when Monday ends: what has moved since Monday is not what moved on it.
     """
     text = " ".join(phrases)
+    zone = UTC if re.search(r"\butc\b", text) else zone
     if sum(len(re.findall(rf"\b(?:{_DAY}|{_SPAN} ago)\b", phrase)) for phrase in phrases) > 1:
         raise ValueError("more than one day")
     if recent := re.search(rf"the (?:last|past) ({_SPAN})\b", text):
@@ -85,11 +86,13 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
         side = re.match(r"(since|after)\b|(before|until|by|up to)\b|", phrase)
         assert side is not None
         if len(clocks) == 2:
-            return Period(*_ordered(clocks))
+            return Period(*_ordered(clocks, re.findall(rf"\b{_HOUR}\b", rest)))
         if clocks and not side[0]:
             start = end = clocks[0]
         elif side[0]:
-            is_over = side[1] == "after" or (compares and end < now)
+            is_over = side[1] == "after" or (
+                compares and end < now and end - start > 22 * UNIT_SECONDS["hour"]
+            )
             edge = (end if is_over else start) if side[1] else (start if side[2] == "before" else end)
             bounds["since" if side[1] else "until"] = clocks[0] if clocks else edge
             if clocks and day and side[1] != "since":
@@ -103,6 +106,8 @@ def _whole(text: str, day: date | None, today: date, now: float, zone: tzinfo | 
         return now - _seconds(ago[1]), now - _seconds(ago[1])
     hours, day = (0, 24), day or today
     if week := re.search(r"(this|last) week", text):
+        if re.search(rf"\b{_DAY}\b", text):
+            raise ValueError("a day and a week")
         day, hours = today - timedelta(today.weekday() + 7 * (week[1] == "last")), (0, 7 * 24)
     elif part := re.search("|".join(HOURS), text):
         hours = HOURS[part[0]]
@@ -112,7 +117,7 @@ def _whole(text: str, day: date | None, today: date, now: float, zone: tzinfo | 
 
 def _day(text: str, today: date) -> date | None:
     """Return the day that a text names. A weekday, or a date without a year, is the latest that has come."""
-    if ago := re.search(rf"({NUMBER}|an?) days? ago", text):
+    if ago := re.search(rf"(?<!half )\b({NUMBER}|an?) days? ago", text):
         return today - timedelta(to_number(ago[1]))
     if re.search("last (?:night|evening)|overnight", text):
         return today - timedelta(1)
@@ -134,20 +139,26 @@ def _day(text: str, today: date) -> date | None:
 def _clock(clock: str, text: str, day: date | None, today: date, now: float, zone: tzinfo | None) -> float:
     """Return the Unix time of a clock time on a day or, without a day, when it last was."""
     hour, minute, second, *_ = [*map(int, re.findall(r"\d+", clock)), 0, 0, 0]
-    if clock.endswith("am"):
-        hour %= 12
-    elif re.search("pm|noon|midday", clock) or (re.search("afternoon|evening|night", text) and 0 < hour < 12):
-        hour = hour % 12 + 12
     time(hour, minute, second)  # It raises for what no clock shows.
+    is_night, is_marked = "night" in text.replace("midnight", ""), bool(re.search("[ap]m|noon|midday", clock))
+    is_late = re.search("afternoon|evening", text) or (is_night and hour >= HOURS["night"][1] % 24)
+    if re.search("pm|noon|midday", clock) or (is_late and not is_marked and 0 < hour < 12):
+        hour = hour % 12 + 12
+    elif clock.endswith("am") or (is_night and hour == 12):
+        hour %= 12
+    hour += 24 * (is_night and hour < 12)  # The small hours of a night are on the next day.
     offset = timedelta(hours=hour, minutes=minute, seconds=second)
     stamp = _stamp(day or today, offset, zone)
     return stamp if day or stamp <= now else _stamp(today - timedelta(1), offset, zone)
 
 
-def _ordered(clocks: list[float]) -> tuple[float, float]:
-    """Return two clock times as a span. An end that is earlier than its start is on the next day."""
-    start, end = clocks
-    return (start, end) if start <= end else (start, end + UNIT_SECONDS["day"])
+def _ordered(stamps: list[float], clocks: list[str]) -> tuple[float, float]:
+    """Return two clock times as a span: "from 9 to 5" ends in the afternoon, and "2 to 4 pm" begins in it."""
+    (start, end), half_a_day = stamps, UNIT_SECONDS["day"] / 2
+    is_loose = [not re.search(r"[ap]m|noon|mid|^(?:0|1[3-9]|2\d)", clock) for clock in clocks]
+    is_in_twelves = is_loose[1] or (is_loose[0] and "m" in clocks[1])
+    length = (end - start) % (half_a_day if is_in_twelves else 2 * half_a_day) or half_a_day
+    return (end - length, end) if is_in_twelves and not is_loose[1] else (start, start + length)
 
 
 def _stamp(day: date, offset: timedelta, zone: tzinfo | None) -> float:

@@ -95,6 +95,8 @@ class Plan(PlanPart, frozen=True):
 
 
 ROBOT = Selection(source="robot")
+HERE = "here"
+"""As a place, the one that the robot is in, or else the `graph.radius` around it."""
 
 
 def nesting_of(selection: Selection) -> int:

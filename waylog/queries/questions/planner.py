@@ -71,7 +71,7 @@ class PlanBuilder:
         if (is_of_places and head == "place") or (selection.source != "objects" and head == "objects"):
             output = "places"
         edges = (token.meaning for token in self._words["VISIT"] if token.meaning)
-        moment: Any = "age" if head == "age" else next(edges, None) if head == "time" else None
+        moment: Any = "age" if head == "age" else next(edges, None)
         return self._with_amounts(
             Plan(output, selection, self._tense(selection, head), *self._period, moment)
         )
@@ -230,10 +230,15 @@ class PlanBuilder:
         text = " ".join([*(colour.text for colour in words["COLOUR"]), subject.text]).strip()
         selection = replace(subject, text=text, where=conditions, pick=self._pick(subject))
         if self._stranded and (head == "objects" or self._stranded[1]):
+            if self._stranded[1] and text and not self._vocabulary.knows(text):  # "Which floor is it on?"
+                raise NotUnderstood(text)
             return self._landmarks_of(selection, *self._stranded)
         says_something = conditions or selection.pick or self._measures
         if not (says_something or words["THERE"] or words["SEE"] or words["SPEAKER"] or words["COLOUR"]):
-            if head in ("verdict", "objects") and subject.definite:  # "Is the door locked?"
+            is_command = any(word.text.startswith(("list", "name", "show")) for word in self._heads)
+            if (
+                head in ("verdict", "objects") and subject.definite and not is_command
+            ):  # "Is the door locked?"
                 raise NotUnderstood(subject.text.rpartition(" ")[2])
             if not self._subject:
                 raise NotUnderstood(

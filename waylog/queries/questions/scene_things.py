@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress, islice
 
-from waylog.projections.views import ObjectNode, floor_point
+from waylog.projections.views import ObjectNode, floor_point, on_one_floor
 from waylog.queries import words
 from waylog.queries.questions.object_things import missing_since
 from waylog.queries.questions.ranking import rank_scenes
@@ -103,13 +104,32 @@ class SceneSearch:
             node
             for node in nodes
             if words.has_words_of(node.match_label or "", name[-1], visibility.thesaurus)
+            and on_one_floor(floor_point(node), scene.position, setting.view.settings)
         ]
+        whole = (
+            words.has_words_of(node.match_label or "", self._name, visibility.thesaurus) for node in detected
+        )
+        detected = list(compress(detected, whole)) or detected  # A red cup is not the blue one beside it.
         shown = [
             node
             for node in detected
             if visibility.shows(node) and words.has_words_of(node.state.label, name[-1], visibility.thesaurus)
         ]
         return None if detected and not shown else shown
+
+
+def latest_captions(setting: Setting, tense: Tense, count: int) -> Iterator[Thing]:
+    """Yield the newest captions of a tense as things, for a question that names nothing."""
+    bounds = tense.narrowed(setting.bounds)
+    rows = (
+        setting.view.captions.rows(bounds.since, bounds.until, backwards=True)
+        if bounds.mode != "graph"
+        else ()
+    )
+    for caption, offset in islice(rows, count):
+        time, position = caption.time, caption.position
+        scene = Scene(caption.robot, time, position, captions=[SceneText(caption.text, offset)])
+        yield Thing(caption.text, position, "observer", position, time, time, None, scene, None, (offset,))
 
 
 def _read_scenes(setting: Setting, tense: Tense, description: str) -> list[Scene]:

@@ -29,8 +29,8 @@ from waylog.queries.questions.plan import (
 from waylog.queries.questions.sources import FEW, Sources
 from waylog.queries.questions.things import Setting, Span, Tense, Thing
 
-MAX_OBJECT_RADIUS = 3.0
-"""Half the width that is allowed for an object which has yet to be read."""
+Around = tuple[Thing, float]
+"""A thing, and the metres from its edge within which others are wanted."""
 WORDINGS = {"like": "is", "moved": "has moved", "changed": "has changed", "returned": "has returned"}
 
 
@@ -45,11 +45,8 @@ class Selector:
         self._orders = OrderTests(setting, self.objects, self.path)
         self.landmarks, self._occasion = cache(self._find_landmarks), cache(self._find_occasion)
 
-    def select(self, selection: Selection, tense: Tense, around: Thing | None = None) -> Iterator[Thing]:
-        """Yield the things that a selection may give, each with its doubts. With a pick, the best are first.
-
-        `around` says that only those near a thing are wanted.
-        """
+    def select(self, selection: Selection, tense: Tense, around: Around | None = None) -> Iterator[Thing]:
+        """Yield the things that a selection may give, with their doubts. With a pick, the best are first."""
         if selection.source == "robot":
             return self._visits(selection, tense)
         is_of_change = any(part.test in CHANGES and part.test != "still" for part in selection.where)
@@ -72,39 +69,44 @@ class Selector:
     def origins(self, selection: Selection, tense: Tense) -> list[Thing]:
         """Return what a selection's distances are measured from: its origin, or else the robot."""
         if selection.origin and selection.origin.source != "robot":
+            if self._is_open(selection.origin):
+                raise NotUnderstood(selection.origin.text, "There are too many to measure from. Say which.")
             return self.landmarks(selection.origin, tense)
         if robot := self.path.at(tense if tense.moment else Tense("is", *self._setting.bounds.span)):
             return [robot]
         raise Unseen("", "No pose of the robot is known, from which to measure.")
 
     def _narrowed(
-        self, selection: Selection, tense: Tense, around: Thing | None
+        self, selection: Selection, tense: Tense, around: Around | None
     ) -> Iterable[ObjectNode] | None:
         """Return, from an index, some nodes that include all that can pass a selection's filters, or None."""
         graph, setting = self._graph, self._setting
-        conditions = [condition for condition in selection.where if not condition.negated]
-        if any(condition.test in ("moved", "missing", "returned") for condition in conditions):
+        if _needs_a_change(selection):
             return self.objects.changed_nodes()
         if around:
-            return self._near([around], relations.reach_of(Condition("near"), setting), tense)
+            return self._near([around[0]], around[1], tense)
         if (anchor := self._anchor(selection)) and anchor.other:
             return self._near(self.landmarks(anchor.other, tense), relations.reach_of(anchor, setting), tense)
         if selection.pick == "nearest" and len(origins := self.origins(selection, tense)) == 1:
             return (graph.node(number) for _, number in graph.nearest(*origins[0].position[:2], math.inf))
         if selection.pick in ("first", "last") or (tense.kind == "seen" and tense.is_bounded):
             bounds = tense.narrowed(setting.bounds)
-            frames = graph.observations(bounds.since, bounds.until, backwards=selection.pick != "first")
+            since = None if tense.kind == "was" else bounds.since  # What was seen earlier may have stayed.
+            frames = graph.observations(since, bounds.until, backwards=selection.pick != "first")
             return (graph.node(number) for frame in frames for number in frame.nodes)
         return None
 
     def _near(self, things: Iterable[Thing], reach: float, tense: Tense) -> Iterator[ObjectNode]:
         """Yield the nodes within reach of some things' edges and, for the past, all that have moved."""
+        graph = self._graph
         for thing in things:
             extent = thing.node.state.extent if thing.node else None
-            radius = relations.radius_of(thing) if thing.place else max(extent or [0]) / 2 + MAX_OBJECT_RADIUS
+            metres = reach + (relations.radius_of(thing) if thing.place else max(extent or [0]) / 2)
             slack = 0 if thing.is_located else 2 * self._setting.view.settings.graph_radius
-            numbers = self._graph.nearest(*thing.position[:2], radius + reach + slack)
-            yield from (self._graph.node(number) for _, number in numbers)
+            yield from (
+                graph.node(number) for _, number in graph.nearest(*thing.position[:2], metres + slack)
+            )
+            yield from map(graph.node, graph.reaching(thing.position, metres))
         if tense.kind != "is" or tense.until < math.inf:
             yield from self.objects.changed_nodes()
 
@@ -155,8 +157,10 @@ class Selector:
         other = condition.other
         assert other is not None
         try:
-            is_local = self._is_open(other) and not condition.metres
-            landmarks = self.select(other, tense, thing) if is_local else self.landmarks(other, tense)
+            around = thing, relations.reach_of(condition, self._setting)
+            landmarks = (
+                self.select(other, tense, around) if self._is_open(other) else self.landmarks(other, tense)
+            )
         except Unseen:
             if thing.is_located and condition.test != "holding":
                 raise
@@ -169,7 +173,7 @@ class Selector:
                 if holds and not landmark.doubts:
                     return True
                 result = result if holds is False else None
-        if result is False and thing.place and not self.changes.apply("seen", thing, tense)[0]:
+        if result is False and thing.place and not self.path.last_look(tense, thing.surrounds):
             return None  # Nobody has looked in it.
         return result
 
@@ -195,15 +199,17 @@ class Selector:
         spatial = [condition for condition in selection.where if condition.test in RELATIONS]
         landmarks = [thing for part in spatial for thing in self.landmarks(part.other or Selection(), tense)]
         is_vague = any(not thing.is_located for thing in landmarks)
+        is_in_any = any(not part.negated for part in spatial)
+        named = next((part.other.text for part in spatial if part.other and not part.negated), "")
 
         def name_of(pose: Thing) -> str | None:
-            if not spatial:
+            if not spatial and self._setting.places:
                 return self.path.place_name(pose)
             for condition in spatial:
                 result = self._is_related(condition, pose, "", tense)
                 if result == condition.negated or (result is None and not is_vague):
                     return None
-            return self.path.place_name(pose) or pose.text
+            return named or (self.path.place_name(pose) if is_in_any else None) or pose.text
 
         if tense.kind == "is" or tense.moment is not None:
             here = self.path.at(tense)
@@ -235,8 +241,8 @@ class Selector:
 
         if len(origins) == 1:
             things = (thing for thing in things if not thing.is_same_as(origins[0]))
-        is_in_order = pick != "farthest" and len(origins) <= 1 and not selection.where
-        if not (is_in_order and self.sources.is_many(selection)):
+        is_in_order = pick != "farthest" and len(origins) <= 1 and not _needs_a_change(selection)
+        if not (is_in_order and self.sources.is_many(selection)) or self._anchor(selection):
             return iter(sorted(things, key=rank))
         leading, unbeatable = [], 0
         for thing in things:
@@ -246,3 +252,8 @@ class Selector:
             if unbeatable == (MAX_CANDIDATES if is_by_distance else FEW):
                 break
         return iter(sorted(leading, key=rank))
+
+
+def _needs_a_change(selection: Selection) -> bool:
+    """Return whether only the objects that have moved or gone missing can pass a selection."""
+    return any(part.test in ("moved", "missing", "returned") and not part.negated for part in selection.where)

@@ -11,9 +11,10 @@ from waylog.projections.views import ObjectNode
 from waylog.queries import words
 from waylog.queries.questions.kinds import Labels, contradicts, labels_of
 from waylog.queries.questions.object_things import ObjectThings
-from waylog.queries.questions.plan import RELATIONS, Selection, Unseen
-from waylog.queries.questions.scene_things import SceneSearch
+from waylog.queries.questions.plan import HERE, RELATIONS, Selection, Unseen
+from waylog.queries.questions.scene_things import SceneSearch, latest_captions
 from waylog.queries.questions.things import Setting, Tense, Thing, place_thing
+from waylog.schemas.records import Place
 
 FEW = 50
 """A kind with more objects than this is not read whole, if a filter or a pick says where to look."""
@@ -34,6 +35,8 @@ class Sources:
         """Yield the things of a selection's kinds, from the surest source that has any."""
         if selection.source == "places":
             return self._places(selection)
+        if not selection.text and (self._setting.bounds.mode == "vector" or not len(self._graph)):
+            return latest_captions(self._setting, tense, FEW)
         objects = self._of_labels(selection, tense, narrowing)
         if not selection.text or self._is_mapped(selection):
             return objects
@@ -45,6 +48,20 @@ class Sources:
             return self._graph.present_count(None)
         return sum(self._graph.present_count(label) for label in self.labels(selection))
 
+    def exact_count(self, selection: Selection) -> int | None:
+        """Return how many objects of a selection's kinds are present, if their labels alone settle that."""
+        if not selection.text:
+            return None if self._setting.bounds.mode == "vector" else self.present_count(selection)
+        if not self._is_mapped(selection) or any(self.labels(selection).values()):
+            return None
+        # A "cup" that was also seen as a "coffee cup" is filed under the first.
+        nouns = [text.rpartition(" ")[2] for text in (selection.text, *selection.also)]
+        wider = self.labels(Selection(nouns[0], also=tuple(nouns[1:]))).keys() - self.labels(selection).keys()
+        thesaurus, asked = self._setting.visibility.thesaurus, self.labels(selection)
+        if any(words.has_words_of(label, other, thesaurus) for label in asked for other in wider):
+            return None
+        return self.present_count(selection)
+
     def is_many(self, selection: Selection) -> bool:
         """Return whether a selection's kinds have too many objects to read them all lightly."""
         return selection.source == "objects" and (not selection.text or self.present_count(selection) > FEW)
@@ -54,7 +71,8 @@ class Sources:
         labels = self.labels(selection)
         nodes = (node for label in labels for node in self._setting.visibility.labelled(label))
         is_located = {node.state.position_source != "observer" for node in islice(nodes, FEW)}
-        return is_located == {True} and None in labels.values()
+        needs_captions = any(labels.values()) and len(self._setting.view.captions)
+        return is_located == {True} and None in labels.values() and not needs_captions
 
     def _labels(self, selection: Selection) -> Labels:
         """Return the labels of a selection's kinds. There are none if only captions may be read."""
@@ -71,6 +89,10 @@ class Sources:
     def _places(self, selection: Selection) -> Iterator[Thing]:
         setting, names = self._setting, {name.casefold() for name in (selection.text, *selection.also)}
         places = [place for place in setting.places if not selection.text or place.name.casefold() in names]
+        if selection.text == HERE and not places and (pose := setting.pose):
+            x, y, z = pose.position
+            around = Place(HERE, [x, y], setting.view.settings.graph_radius, None, z)
+            places = [place for place in setting.places if place.contains(pose.position)][:1] or [around]
         if not places:
             raise Unseen(selection.text, f"No place has {'that' if selection.text else 'a'} name.")
         return (place_thing(place, setting.pose.position[2] if setting.pose else 0.0) for place in places)
@@ -80,10 +102,16 @@ class Sources:
         labels, visibility = self.labels(selection), self._setting.visibility
         nodes = narrowing() if self.is_many(selection) else None
         if nodes is None and selection.text:
-            labelled = ((node, label) for label in labels for node in visibility.labelled(label))
+            sure_first = sorted(labels, key=lambda label: bool(labels[label]))
+            labelled = ((node, label) for label in sure_first for node in visibility.labelled(label))
         else:
             labelled = (
-                (node, node.state.label) for node in (self._graph.nodes() if nodes is None else nodes)
+                (node, label)
+                for node in (self._graph.nodes() if nodes is None else nodes)
+                for label in sorted(
+                    {node.state.label: 1.0} | node.state.labels, key=lambda label: bool(labels.get(label))
+                )
+                if visibility.is_named_by(node, label)
             )
         seen: set[int] = set()
         for node, label in labelled:
@@ -96,18 +124,31 @@ class Sources:
     ) -> Iterator[Thing]:
         """Yield what objects and scenes surely show, or else what looks like it, or else what may be it."""
         searches = [self.scenes(text, selection, tense) for text in (selection.text, *selection.also)]
-        in_scenes = [thing for search in searches for thing in search.sure() if not thing.is_located]
+        found = (thing for search in searches for thing in search.sure() if not thing.is_located)
+        in_scenes = [thing for thing in found if self._is_surely(thing, selection)]
         leading = list(islice(located, FEW))
         objects = list(filter(None, (self._as_captioned(thing, selection.text) for thing in leading)))
         if sure := [thing for thing in objects if not thing.doubts]:
             in_scenes = [thing for thing in in_scenes if thing.node]
         if sure or in_scenes:
-            return chain(sure, in_scenes, (thing for thing in located if not thing.doubts))
+            return chain(sure, in_scenes, (thing for thing in objects if thing.doubts), located)
         if selection.source == "objects" and (by_looks := self._by_appearance(selection.text, tense)):
             return iter(by_looks)
         if leading or (self.labels(selection) and not searches[0].ranked):
             return chain(objects, located)
         return chain.from_iterable(search.possible(only_best=bool(selection.pick)) for search in searches)
+
+    def _is_surely(self, thing: Thing, selection: Selection) -> bool:
+        """Return whether a scene has the thing, and not just a longer name: "fire" in "fire hydrant"."""
+        thesaurus, text = self._setting.visibility.thesaurus, thing.text.lower()
+        doubted = [label.lower() for label, doubt in self.labels(selection).items() if doubt and " " in label]
+        if not (
+            longer := [label for label in doubted if words.has_words_of(label, selection.text, thesaurus)]
+        ):
+            return True
+        for label in longer:
+            text = text.replace(label, ",")
+        return words.has_words_of(text, selection.text, thesaurus)
 
     def _as_captioned(self, thing: Thing, text: str) -> Thing | None:
         """Settle the doubt about an object's attribute by a caption that was made as it was seen.

@@ -61,6 +61,10 @@ class Thing:
         """Whether it is one thing. A caption or a likeness may be of any number."""
         return bool(self.node or self.place) and not self.is_lookalike
 
+    def surrounds(self, other: "Thing") -> bool:
+        """Return whether it is a place that another's position is in."""
+        return bool(self.place and self.place.contains(other.position))
+
     def is_same_as(self, other: "Thing") -> bool:
         """Return whether two things are one object, or one place."""
         if self.node and other.node:

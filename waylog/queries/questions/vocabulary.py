@@ -23,6 +23,7 @@ class Vocabulary:
 
     def __init__(self, view: ScopeView, is_word: Callable[[str], bool]) -> None:
         self._view, self._is_word, self.places = view, is_word, list(view.map.places())
+        self.robots = {name.lower() for name in view.poses.robots()}
 
     def place(self, text: str, *, partly: bool = True) -> Place | None:
         """Return the place that a text names: in full, or `partly` by words that only its name has."""
