@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from benchmarks.timing import medians, seconds, verdict
+from benchmarks.timing import medians, processor_seconds, seconds, verdict
 from waylog import Memory
 from waylog.errors import UnavailableError
 from waylog.models.embedding import quantise
@@ -64,7 +64,8 @@ def visit(home: Path, recording: Path, model: str) -> Cost:
             loading = seconds(partial(components._models.image_embedder, model, is_needed=True))
             print(f"  loading {model}: {loading:.1f} s")
         start = log.end(Topic.LEDGER, 0)
-        taken = seconds(partial(memory.ingest, recording, every=0, captioner="none", image_embedder=model))
+        ingest = partial(memory.ingest, recording, every=0, captioner="none", image_embedder=model)
+        taken = processor_seconds(ingest)
         return Cost(taken, sum(len(record.value) for record in log.read(Topic.LEDGER, 0, start)))
 
 
@@ -88,7 +89,7 @@ def detection_seconds(recording: Path) -> float:
     load = partial(VisionModels().detector, DETECTOR)
     print(f"  loading {DETECTOR}, and torch: {seconds(load):.1f} s")
     load().detect(pictures[:1])
-    a_frame = seconds(lambda: [load().detect([picture]) for picture in pictures]) / len(pictures)
+    a_frame = processor_seconds(lambda: [load().detect([picture]) for picture in pictures]) / len(pictures)
     print(f"  detection: {a_frame:.2f} s a frame, on {len(pictures)} of the {len(paths)} frames")
     return a_frame * len(paths)
 
