@@ -1,18 +1,22 @@
 """The filters by place and by nearness that narrow a search."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from waylog.errors import InvalidInputError, NotFoundError
-from waylog.models.embedding import Embedder
 from waylog.projections.views import EventRefused, ScopeView, on_one_floor
+from waylog.queries.find import ObjectFinder
 from waylog.queries.neighbours import near_filter
 from waylog.queries.object_ids import full_id
 from waylog.queries.objects import NodeFilter, floor_filter
-from waylog.queries.text_search import TextSearch
-from waylog.queries.visibility import Visibility
 from waylog.schemas.records import Place, Position
+
+MAX_ANCHORS = 12
+"""How many matches by appearance an anchor may have. All that its label finds count."""
+
+logger = logging.getLogger(__name__)
 
 
 def inside_place(view: ScopeView, name: str | None) -> NodeFilter:
@@ -46,7 +50,7 @@ def _named_place(view: ScopeView, name: str) -> Place:
     return place
 
 
-def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder, *, all: bool) -> NodeFilter:
+def near_anchor(view: ScopeView, anchor: str | None, finder: ObjectFinder, *, all: bool) -> NodeFilter:
     """Return a test of whether an object is near an anchor: a place, an object's id, or what a text finds.
 
     A word such as "cafe" could begin an id, so it is taken for a prefix only if no label matches it.
@@ -61,10 +65,11 @@ def near_anchor(view: ScopeView, anchor: str | None, embed: Embedder, *, all: bo
         return partial(view.map.place_holds, place)
     with suppress(EventRefused):
         return near_filter(view, [view.map.named(anchor.lower())])
-    visibility = Visibility(view.map, all=all)
-    search = TextSearch(view.map.labels, anchor, embed, view.settings, thesaurus=visibility.thesaurus)
-    if not (hits := list(search.hits())):
+    if not (nodes := list(finder.labelled(anchor, all=all))):
         with suppress(EventRefused):
             return near_filter(view, [view.map.named(full_id(view.map, anchor.lower()))])
-    nodes = {node.number: node for hit in hits for node in visibility.labelled(hit.text)}
-    return near_filter(view, (node for node in nodes.values() if node.state.status == "present"))
+    if view.map.crops:
+        nodes += (view.map.named(state.id) for state in finder.by_text(anchor, MAX_ANCHORS, all=all).objects)
+    if not (present := {node.number: node for node in nodes if node.state.status == "present"}):
+        logger.info("No object that is present matches %r, so nothing is near it.", anchor)
+    return near_filter(view, present.values())

@@ -284,7 +284,7 @@ class Memory:
         picture = None if image is None else pictures.read_photo(image)
         with self._handle.view() as view:
             finder, is_inside = self._handle.finder(view), filters.inside_place(view, place)
-            is_near = filters.near_anchor(view, near, self._handle.embedder(view), all=all)
+            is_near = filters.near_anchor(view, near, finder, all=all)
             search = partial(finder.by_picture, picture) if picture else partial(finder.by_text, text or "")
             return search(arguments.count(limit), lambda node: is_inside(node) and is_near(node), all=all)
 

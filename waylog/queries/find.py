@@ -93,7 +93,7 @@ class ObjectFinder:
             scores = TextScores(graph.crops, text, colours, self._model)
         except WaylogError as error:
             return ObjectResults(named, near_misses, f"Only labels were searched, not appearance. {error}")
-        search = AppearanceSearch(graph, scores, self._of_kind(name[-1], visibility) if name else ())
+        search = AppearanceSearch(graph, scores, self._of_kind(name[-1], all=all) if name else ())
 
         def label_rank(state: FoundObject) -> tuple[bool, float, float]:
             node = graph.named(state.id)
@@ -131,6 +131,14 @@ class ObjectFinder:
         search = AppearanceSearch(graph, scores := PictureScores(graph.crops, vector, colours))
         sure, unsure = self._by_appearance(search, scores, limit, admits, Visibility(graph, all=all), ())
         return ObjectResults(_present_first(sure)[:limit], _present_first(unsure)[:limit])
+
+    def labelled(self, text: str, *, all: bool = False) -> Iterator[ObjectNode]:
+        """Yield each object whose own label is a hit for a text, once for each such label."""
+        graph, visibility = self._view.map, Visibility(self._view.map, all=all)
+        search = TextSearch(
+            graph.labels, text, self._embed, self._view.settings, thesaurus=visibility.thesaurus
+        )
+        return (node for hit in search.hits() for node in visibility.labelled(hit.text))
 
     def _by_appearance(
         self,
@@ -178,16 +186,9 @@ class ObjectFinder:
             visibility.state(match.node, round(score, 4)), matched_by="appearance", evidence=(evidence,)
         )
 
-    def _of_kind(self, noun: str, visibility: Visibility) -> set[int]:
+    def _of_kind(self, noun: str, *, all: bool) -> set[int]:
         """Return the numbers of the objects whose own label is a hit for a noun: the cups, for "mug"."""
-        graph = self._view.map
-        search = TextSearch(
-            graph.labels, noun, self._embed, self._view.settings, thesaurus=visibility.thesaurus
-        )
-        nodes: Iterator[ObjectNode] = (
-            node for hit in search.hits() for node in visibility.labelled(hit.text)
-        )
-        return {node.number for node in islice(nodes, MAX_OF_KIND)}
+        return {node.number for node in islice(self.labelled(noun, all=all), MAX_OF_KIND)}
 
     def _check_size(self, vector: bytes) -> None:
         """Refuse a vector of another size than the crops', as from a folder that now holds another model."""
