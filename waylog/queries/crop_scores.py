@@ -86,6 +86,20 @@ class TextScores(CropScores):
         return np.asarray((1 - weight) * against_words + weight * self.against_crops(crops))
 
 
+class BestScores(CropScores):
+    """The scores of crops for several wordings of one query. Each crop has the best that any gives it."""
+
+    def __init__(self, wordings: Sequence[CropScores]) -> None:
+        self._wordings, self.threshold = wordings, wordings[0].threshold
+        # Some words are near to every crop, so only standardised cosines can be ranked together.
+        standardised = [(scores.cosines - scores._mean) / scores._deviation for scores in wordings]
+        self.cosines, self._mean, self._deviation = np.max(standardised, axis=0), np.float64(0), 1.0
+
+    def of(self, crops: Sequence[StoredCrop]) -> Scores:
+        """Return each crop's best score."""
+        return np.asarray(np.max([scores.of(crops) for scores in self._wordings], axis=0))
+
+
 class PictureScores(CropScores):
     """The scores of crops for a picture, given as its vector and its colours."""
 

@@ -13,7 +13,7 @@ from waylog.models.image_embedding import COLOURS, ImageEmbedder
 from waylog.projections.views import ObjectNode, ScopeView, cosines
 from waylog.queries import words
 from waylog.queries.appearance import AppearanceMatch, AppearanceSearch
-from waylog.queries.crop_scores import CropScores, PictureScores, TextScores
+from waylog.queries.crop_scores import BestScores, CropScores, PictureScores, TextScores
 from waylog.queries.objects import NodeFilter, by_label
 from waylog.queries.text_match import validate_query
 from waylog.queries.text_search import TextSearch
@@ -30,6 +30,8 @@ SURE_SPREAD = 0.5
 MEANING_WEIGHT, UNRELATED_COSINE = 0.5, 0.25
 """Among unsure matches, a label counts by how much nearer to the text it is than an unrelated one."""
 MAX_OF_KIND = 500
+MAX_WORDINGS = 8
+"""How many of the texts that synonyms make of a query are embedded, with the query itself."""
 PART_MARGIN = 0.1
 """Metres around an object's extent within which a region is taken to be of that object."""
 
@@ -86,14 +88,21 @@ class ObjectFinder:
         named, near_misses = (list(map(_found, states)) for states in by_labels)
         if self._model is None:
             return ObjectResults(named, near_misses)
-        name = words.leading_words(text, visibility.thesaurus)
+        wordings = visibility.thesaurus.wordings(text)[:MAX_WORDINGS]
+        names = {wording: words.leading_words(wording, visibility.thesaurus) for wording in wordings}
         try:
             self._check_size(self._model.embed_text(text))
-            colours = [colour for word in name if (colour := word.replace("grey", "gray")) in COLOURS]
-            scores = TextScores(graph.crops, text, colours, self._model)
+            scores = BestScores(
+                [
+                    TextScores(graph.crops, wording, _colours(name), self._model)
+                    for wording, name in names.items()
+                ]
+            )
         except WaylogError as error:
             return ObjectResults(named, near_misses, f"Only labels were searched, not appearance. {error}")
-        search = AppearanceSearch(graph, scores, self._of_kind(name[-1], all=all) if name else ())
+        nouns = dict.fromkeys(name[-1] for name in names.values() if name)
+        kind = {number for noun in nouns for number in self._of_kind(noun, all=all)}
+        search = AppearanceSearch(graph, scores, kind)
 
         def label_rank(state: FoundObject) -> tuple[bool, float, float]:
             node = graph.named(state.id)
@@ -195,6 +204,11 @@ class ObjectFinder:
         assert self._model is not None
         if conflict := self._view.map.crops.conflict(self._model.name, [len(vector)]):
             raise UnavailableError(f"The model is not the one that embedded the crops: {conflict}.")
+
+
+def _colours(name: Sequence[str]) -> list[str]:
+    """Return the colours among the words that name a thing."""
+    return [colour for word in name if (colour := word.replace("grey", "gray")) in COLOURS]
 
 
 def _found(state: ObjectState, **match: Any) -> FoundObject:

@@ -119,6 +119,22 @@ class Thesaurus:
                 self.canonical |= dict.fromkeys(names, shortest)
                 self._declared.update(names)
         self._lengths = sorted(set(map(len, self.canonical)), reverse=True)
+        self._spellings: dict[Name, list[str]] = {}
+        for word in (word for group in groups for word in group.words):
+            if name := self._name(word):
+                self._spellings.setdefault(self.canonical[name], []).append(word)
+
+    def wordings(self, text: str) -> list[str]:
+        """Return a text, and then each text that has a declared synonym in place of one of its names."""
+        tokens, wordings = _TOKEN.findall(normalise_text(text)), [text]
+        kept = [n for n, token in enumerate(tokens) if token not in _STOP_WORDS]
+        stems = [stem_of(tokens[n]) for n in kept]
+        for span, canonical in self.declared_in(stems):
+            before, after = tokens[: kept[span[0]]], tokens[kept[span[-1]] + 1 :]
+            own = tuple(stems[n] for n in span)
+            others = (word for word in self._spellings.get(canonical, ()) if self._name(word) != own)
+            wordings += (" ".join([*before, word, *after]) for word in others)
+        return list(dict.fromkeys(wordings))
 
     def canonical_stems(self, stems: list[str]) -> list[str]:
         """Replace each name among the stems with its canonical one, the longest name first."""
