@@ -88,8 +88,10 @@ class ObjectFinder:
         named, near_misses = (list(map(_found, states)) for states in by_labels)
         if self._model is None:
             return ObjectResults(named, near_misses)
-        wordings = visibility.thesaurus.wordings(text)[:MAX_WORDINGS]
-        names = {wording: words.leading_words(wording, visibility.thesaurus) for wording in wordings}
+        wordings = list(filter(words.describes_a_look, visibility.thesaurus.wordings(text)))[:MAX_WORDINGS]
+        names = {
+            wording: words.leading_words(wording, visibility.thesaurus) for wording in wordings or [text]
+        }
         try:
             self._check_size(self._model.embed_text(text))
             scores = BestScores(
@@ -110,6 +112,8 @@ class ObjectFinder:
             return is_doubtful(state) or is_ignored(state), -state.score, -looks
 
         sure, unsure = self._by_appearance(search, scores, limit, admits, visibility, named)
+        if not wordings:
+            sure, unsure = [], [*sure, *unsure]
         meanings = cosines(self._embed([text]), self._view.vectors(state.label for state in unsure))[0]
         ranks = {
             state.id: state.score

@@ -27,6 +27,13 @@ NEGATION = re.compile(
     r"\b(?:no|without|not any|devoid of|free of) (?!\w+ sign\b)(?:\w+(?: \w+)?, (?=[\w ,]{0,80}\bor ))*"
     r"(?:(?!\b(?:and|but|with|in|on)\b)[^.,;:!?])*"
 )
+# Any word that turns a description round, wherever it stands.
+NEGATING_WORD = re.compile(
+    r"\b(?:no(?! \w+ signs?\b)|not|non|none|never|neither|nor|without|except|excluding|lacking|cannot"
+    r"|(?:is|are|was|were|does|do|has|have|ca)n\W?t|(?:other|rather) than|(?:devoid|free|instead) of"
+    r"|(?:any|every)thing but|apart from)\b"
+)
+VAGUE_WORDS = "thing object item stuff something anything everything nothing all one unnamed unknown"
 
 # The model puts red as near to blue (0.73) as cup to mug (0.71). These match only themselves.
 EXACT_MATCH_WORDS = """
@@ -82,6 +89,7 @@ def _stems(text: str) -> tuple[str, ...]:
 
 
 _STOP_WORDS, _PHRASE_BREAKS = set(STOP_WORDS.split()), set(PHRASE_BREAKS.split())
+_VAGUE_STEMS = set(_stems(VAGUE_WORDS))
 EXACT_MATCH_STEMS = set(_stems(EXACT_MATCH_WORDS))
 _CANONICAL_STEMS = {
     _stems(name): _stems(line.split(",")[0])
@@ -190,6 +198,12 @@ def content_words(text: str, thesaurus: Thesaurus = BUILT_IN) -> dict[str, str]:
         for n, word in enumerate(tokens)
         if word.isalnum() and word not in _PHRASE_BREAKS
     }
+
+
+def describes_a_look(text: str) -> bool:
+    """Return whether an image model can judge a text. It cannot read "not", and every crop is a "thing"."""
+    is_vague = _VAGUE_STEMS.issuperset(content_words(text).values())
+    return not (is_vague or NEGATING_WORD.search(normalise_text(text)))
 
 
 def with_synonyms(stems: set[str], thesaurus: Thesaurus) -> set[str]:
