@@ -39,3 +39,11 @@ def test_a_text_that_names_no_kind_gives_no_sure_match(room, monkeypatch):
         assert room.find(text).objects == [], text
     for text in ("round thing", "no parking sign", "knot"):
         assert BALL.is_at(best(room, text).position)
+
+
+def test_an_ignored_kind_is_not_found_by_its_appearance(room):
+    room.ignore("ball")
+    results = room.find("red ball")
+    assert (results.objects, results.similar, room.ask("Where is the red ball?").found) == ([], [], False)
+    assert best(room, "red ball", all=True).ignored
+    assert best(room, "green box").label == "box"

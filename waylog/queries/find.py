@@ -111,7 +111,10 @@ class ObjectFinder:
             looks = search.match(node.number).score if node.crops else scores.threshold
             return is_doubtful(state) or is_ignored(state), -state.score, -looks
 
-        sure, unsure = self._by_appearance(search, scores, limit, admits, visibility, named)
+        as_asked = Visibility(
+            graph, all=all, taken_for=" ".join(words.leading_words(text, visibility.thesaurus))
+        )
+        sure, unsure = self._by_appearance(search, scores, limit, admits, as_asked, named)
         if not wordings:
             sure, unsure = [], [*sure, *unsure]
         meanings = cosines(self._embed([text]), self._view.vectors(state.label for state in unsure))[0]

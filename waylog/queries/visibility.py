@@ -20,11 +20,15 @@ class IgnoredObject(ObjectState, frozen=True):
 
 
 class Visibility:
-    """The filter that hides a map's doubtful and ignored objects. With `all`, it lets them through."""
+    """The filter that hides a map's doubtful and ignored objects. With `all`, it lets them through.
 
-    def __init__(self, graph: MapView, *, all: bool = False) -> None:
+    `taken_for` is what a search by appearance takes objects to be. It is ignored as their own label would be.
+    """
+
+    def __init__(self, graph: MapView, *, all: bool = False, taken_for: str = "") -> None:
         self._graph, self._all, self._kinds = graph, all, graph.ignored_kinds()
         self.thesaurus = thesaurus_of(graph.synonyms())
+        self._is_search_ignored = self._is_ignored_kind(taken_for)
 
     def shows(self, node: ObjectNode) -> bool:
         """Return whether the object belongs in lists, counts and answers."""
@@ -89,9 +93,11 @@ class Visibility:
 
     def _is_ignored(self, node: ObjectNode) -> bool:
         """Return whether the object's label is of an ignored kind, and no task's entity is bound to it."""
-        return any(has_words_of(node.state.label, kind, self.thesaurus) for kind in self._kinds) and (
-            node.number not in self._bound
-        )
+        is_of_kind = self._is_search_ignored or self._is_ignored_kind(node.state.label)
+        return is_of_kind and node.number not in self._bound
+
+    def _is_ignored_kind(self, label: str) -> bool:
+        return any(has_words_of(label, kind, self.thesaurus) for kind in self._kinds)
 
     @cached_property
     def _bound(self) -> dict[int, str]:
