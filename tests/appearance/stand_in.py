@@ -7,6 +7,7 @@ from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from tests.appearance.scenes import PALETTE, palette_indices
 from waylog.models.hub import model_folder
@@ -55,7 +56,7 @@ def write_model(folder, dimensions=DIMENSIONS):
     """Return the name of a new stand-in model, which is its folder."""
     folder.mkdir(exist_ok=True)
     (folder / "config.json").write_text(json.dumps({"model_type": "stand-in", "dimensions": dimensions}))
-    (folder / "model.safetensors").write_text(str(dimensions))
+    save_file({"weights": np.zeros(dimensions)}, folder / "model.safetensors")
     return str(folder)
 
 

@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 from huggingface_hub import HfApi, constants
+from safetensors.numpy import save
 
 import waylog
 from tests.hub_server import serving
@@ -11,21 +13,27 @@ from tests.support import finish
 from waylog import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, MINILM, embedder_files
 from waylog.models.hub import cached_folder, model_folder
-from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER
+from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER, ImageEmbedder
 from waylog.models.vision import FLORENCE
 
-DETECTOR = {"config.json": b"{}", "model.safetensors": b"weights", "preprocessor_config.json": b"{ }"}
+
+def content(file):
+    return save({file: np.zeros(9)}) if file.endswith(".safetensors") else file.encode()
+
+
+WEIGHTS = content("model.safetensors")
+DETECTOR = {"config.json": b"{}", "model.safetensors": WEIGHTS, "preprocessor_config.json": b"{ }"}
 UNNEEDED = dict.fromkeys(("pytorch_model.bin", "onnx/model.onnx", "onnx/config.json", "README.md"), b"other")
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
 CAPTIONER = {
     "config.json": b'{"text_config": {}, "vision_config": {}}',
     "model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(SHARDS))}).encode(),
-    **{name: name.encode() for name in (*SHARDS, "tokenizer.json", "processor_config.json")},
+    **{name: content(name) for name in (*SHARDS, "tokenizer.json", "processor_config.json")},
 }
 EMBEDDER = {
     "config.json": b'{"vocab_size": 9}',
     "modules.json": b'[{"path": "1_Pooling", "type": "Pooling"}, {"path": "2_Norm", "type": "Normalize"}]',
-    **{name: name.encode() for name in ("model.safetensors", "vocab.txt", "1_Pooling/config.json")},
+    **{name: content(name) for name in ("model.safetensors", "vocab.txt", "1_Pooling/config.json")},
 }
 
 
@@ -86,6 +94,26 @@ def test_a_cache_that_a_library_filled_counts_if_no_file_is_missing(hub, name, f
         assert cached_folder(model) is None, file
         aside.rename(folder / file)
     assert hub.requests == []
+
+
+def test_weights_that_are_cut_short_are_fetched_again_or_named(hub, tmp_path):
+    (weights := model_folder("lab/detector") / "model.safetensors").write_bytes(WEIGHTS[:-1])
+    with pytest.raises(UnavailableError, match=r"damaged\. `waylog download lab/detector`"):
+        ImageEmbedder("lab/detector").embed_text("cup")
+    [model] = waylog.download("lab/detector")
+    assert (model.cached, weights.read_bytes()) == (False, WEIGHTS)
+
+    (tmp_path / "model.safetensors").write_bytes(WEIGHTS[:20])
+    with pytest.raises(UnavailableError, match=r"cut short.*Copy the model"):
+        waylog.download(str(tmp_path))
+    hub.repositories["lab/torn"] = DETECTOR | {"model.safetensors": WEIGHTS[:20]}
+    with pytest.raises(UnavailableError, match=r"the hub's model\.safetensors is damaged"):
+        waylog.download("lab/torn")
+
+
+def test_a_model_that_is_named_alone_is_all_that_is_downloaded(hub):
+    assert [model.name for model in waylog.download("lab/detector")] == ["lab/detector"]
+    assert [path for _, path in hub.requests if "lab/detector" not in path] == []
 
 
 def test_an_embedder_without_an_owner_is_looked_for_under_sentence_transformers_first(hub):

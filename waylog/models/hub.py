@@ -62,9 +62,18 @@ def model_folder(model: str | HubModel) -> Path:
 
 
 def cached_folder(model: str | HubModel) -> Path | None:
-    """Return the folder that a name is, or its complete snapshot in the cache, or None, with no request."""
+    """Return the folder that a name is, or its complete snapshot in the cache, or None, with no request.
+
+    Raises:
+        UnavailableError: The name is a folder whose weights are damaged, which no download mends.
+    """
     name = model if isinstance(model, str) else model.name
     if is_folder(name):
+        for path in Path(name).glob("model*.safetensors"):
+            if not _is_whole(path):
+                raise UnavailableError(
+                    f"The weights {path} are cut short or unreadable. Copy the model into that folder again."
+                )
         return Path(name)
     return next(filter(None, (repository.complete_snapshot() for repository in _repositories(model))), None)
 
@@ -95,16 +104,16 @@ class _Repository:
         self._ref = self._root / "refs" / model.revision
 
     def complete_snapshot(self) -> Path | None:
-        """Return the revision's snapshot, if it has every file that is needed."""
+        """Return the revision's snapshot, if it has every file that is needed, and its weights are whole."""
         try:
             commit = self._ref.read_text().strip() if self._ref.exists() else self._model.revision
             snapshot = self._root / "snapshots" / commit
-            return snapshot if all((snapshot / file).is_file() for file in self._needed(snapshot)) else None
+            return snapshot if all(_is_whole(snapshot / file) for file in self._needed(snapshot)) else None
         except (OSError, ValueError, KeyError):  # A file that names other files is missing, or damaged.
             return None
 
     def download(self) -> Path:
-        """Fetch the needed files that the cache lacks, and return the snapshot."""
+        """Fetch the needed files that the cache lacks or has damaged, and return the snapshot."""
         from huggingface_hub import HfApi, errors
 
         name, api = self._model.name, HfApi()
@@ -119,10 +128,13 @@ class _Repository:
                 files = _files_to_download(name, list(sizes))
                 _write(self._manifest(commit), json.dumps(files))
             for file in files:
-                if not (snapshot / file).is_file():
+                if not _is_whole(snapshot / file):
+                    self._discard(snapshot / file)
                     size = f" ({bytes_ / 1e6:.0f} MB)" if (bytes_ := sizes.get(file) or 0) >= 1e6 else ""
                     logger.info("Downloading %s of %s%s.", file, name, size)
                     api.hf_hub_download(name, file, revision=commit, cache_dir=self._cache)
+                    if not _is_whole(snapshot / file):
+                        raise UnavailableError(f"Cannot load the model {name}: the hub's {file} is damaged.")
             if commit != self._model.revision:
                 _write(self._ref, commit)
         except UnavailableError:
@@ -141,6 +153,12 @@ class _Repository:
             ) from error
         return snapshot
 
+    def _discard(self, path: Path) -> None:
+        """Delete a snapshot's file if it is there, and its blob, which the hub's client would link again."""
+        if (blob := path.resolve()).is_relative_to(self._cache.resolve()):
+            blob.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+
     def _needed(self, snapshot: Path) -> Iterator[str]:
         """Yield the files that make a snapshot complete."""
         if self._model.files:
@@ -155,6 +173,19 @@ class _Repository:
     def _manifest(self, commit: str) -> Path:
         """Return the path of a download's list of files, which is written before the first is fetched."""
         return self._root / ".waylog" / f"{commit}.json"
+
+
+def _is_whole(path: Path) -> bool:
+    """Return whether a file is there. Safetensors must also have a header, and the length that it gives."""
+    from safetensors import SafetensorError, safe_open
+
+    if path.suffix != ".safetensors":
+        return path.is_file()
+    try:
+        with safe_open(path, "numpy"):
+            return True
+    except (OSError, SafetensorError):
+        return False
 
 
 def _files_to_download(name: str, offered: list[str]) -> tuple[str, ...]:

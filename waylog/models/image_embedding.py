@@ -63,7 +63,8 @@ class ImageEmbedder:
         """Return the model's folder, or raise `UnavailableError`. A search downloads nothing."""
         if (folder := cached_folder(self.name)) is None:
             raise UnavailableError(
-                f"The model {self.name} is not on this machine. `waylog download {self.name}` fetches it."
+                f"The model {self.name} is not on this machine, or is damaged. "
+                f"`waylog download {self.name}` fetches it."
             )
         return folder
 
