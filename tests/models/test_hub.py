@@ -145,6 +145,9 @@ def test_a_hub_out_of_reach_matters_only_for_what_is_not_cached(hub, monkeypatch
     assert model_folder("lab/detector") == folder
     with pytest.raises(UnavailableError, match=r"lab/captioner is not on this machine.*waylog download"):
         model_folder("lab/captioner")
+    with pytest.raises(UnavailableError, match=f"with {gone.url.removeprefix('http://')} in reach") as caught:
+        waylog.download("lab/captioner")
+    assert "waylog download" not in str(caught.value)
 
 
 def test_download_follows_the_arguments_then_the_variables_then_the_defaults(hub, monkeypatch):

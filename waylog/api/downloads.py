@@ -4,7 +4,7 @@ from waylog.api.wiring import vision_models
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, embedder_files
-from waylog.models.hub import HubModel, cached_folder, model_folder
+from waylog.models.hub import HubModel, cached_folder, download_folder
 from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL
 from waylog.schemas.fields import Value
 
@@ -74,6 +74,6 @@ def download(
 def _fetch(name: str, model: HubModel) -> DownloadedModel:
     """Download one model unless it is cached, and describe its folder."""
     cached = cached_folder(model)
-    folder = cached or model_folder(model)
+    folder = cached or download_folder(model)
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     return DownloadedModel(name, str(folder), size, cached is not None)

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from waylog.errors import UnavailableError
 
@@ -44,14 +45,24 @@ class _UnknownRepository(UnavailableError):
     """The hub was reached, and has no such repository for this user."""
 
 
+class _DownloadFailed(UnavailableError):
+    """The hub was not reached, or a file did not arrive."""
+
+
 def model_folder(model: str | HubModel) -> Path:
     """Return the folder that holds a model, and download it first if `cached_folder` has none.
 
     Raises:
         UnavailableError: The model is not on this machine, and cannot be downloaded.
     """
-    if folder := cached_folder(model):
-        return folder
+    try:
+        return cached_folder(model) or download_folder(model)
+    except _DownloadFailed as error:
+        raise UnavailableError(f"{error} `waylog download` fetches models ahead of their use.") from error
+
+
+def download_folder(model: str | HubModel) -> Path:
+    """Download what the cache lacks of a model, and return its folder, or raise `UnavailableError`."""
     *guesses, last = _repositories(model)
     for repository in guesses:
         try:
@@ -146,10 +157,10 @@ class _Repository:
             ) from error
         except Exception as error:  # The hub's errors and its HTTP client's share no base class.
             cause = getattr(error, "strerror", None) or type(error).__name__
-            raise UnavailableError(
+            host = urlsplit(api.endpoint).netloc.rpartition("@")[2]
+            raise _DownloadFailed(
                 f"The model {name} is not on this machine, and downloading it failed ({cause}). "
-                "Run `waylog download` with huggingface.co in reach, "
-                "or point HF_HOME at a copy of a cache that holds it."
+                f"Try again with {host} in reach, or point HF_HOME at a copy of a cache that holds it."
             ) from error
         return snapshot
 
