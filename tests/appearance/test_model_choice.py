@@ -101,7 +101,7 @@ def test_with_no_model_a_home_rebuilds_and_is_searched_by_label(room, model, loc
         shutil.rmtree(model)
     else:
         monkeypatch.setitem(sys.modules, "waylog.models.dual_encoder", None)
-    memory, cure = local.memory(), "waylog download" if absent == "weights" else "[models]"
+    memory, cure = local.memory(), "Put it back, or a link" if absent == "weights" else "[models]"
     assert memory.rebuild().digest == digest
     results = memory.find("box")
     assert (len(results.objects), memory.find("red ball").objects) == (2, [])

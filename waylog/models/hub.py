@@ -97,6 +97,11 @@ def is_folder(name: str) -> bool:
         return False
 
 
+def may_be_on_hub(name: str) -> bool:
+    """Return whether a name has the form of a repository's, which a path such as /models/siglip has not."""
+    return re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) is not None
+
+
 def _repositories(model: str | HubModel) -> list["_Repository"]:
     """Return the repositories that a name may stand for, the likeliest first."""
     model = HubModel(model) if isinstance(model, str) else model

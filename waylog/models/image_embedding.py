@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from waylog.errors import UnavailableError, needs_extra
 from waylog.models.embedding import quantise
-from waylog.models.hub import cached_folder
+from waylog.models.hub import cached_folder, may_be_on_hub
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -61,12 +61,18 @@ class ImageEmbedder:
 
     def check_is_here(self) -> Path:
         """Return the model's folder, or raise `UnavailableError`. A search downloads nothing."""
-        if (folder := cached_folder(self.name)) is None:
+        if folder := cached_folder(self.name):
+            return folder
+        if may_be_on_hub(self.name):
             raise UnavailableError(
                 f"The model {self.name} is not on this machine, or is damaged. "
-                f"`waylog download {self.name}` fetches it."
+                f"`waylog download {self.name}` fetches it, unless it is a folder of your own."
             )
-        return folder
+        raise UnavailableError(
+            f"The model's folder {self.name} is not there, and a folder is known by its path. Put it back, "
+            "or a link to it, or embed the frames anew with "
+            "`waylog perceive --into SCOPE --image-embedder FOLDER`."
+        )
 
     @cached_property
     def references(self) -> References:
