@@ -11,7 +11,7 @@ from tests.appearance.stand_in import DIMENSIONS, Encoders, write_model
 from tests.cameras.conftest import finder  # noqa: F401
 from tests.openai_server import says, scripted
 from tests.support import eventually, labels, pose, reasons, running, values
-from waylog import InvalidInputError, RefusedError, UnavailableError
+from waylog import InvalidInputError, NotFoundError, RefusedError, UnavailableError
 
 LOOK = {"vector": b"\1" * DIMENSIONS, "colours": bytes(6), "quality": 0.5}
 REGION = {"text": "(unnamed)", "position": [9, 1, 1], "size": 0.2, "appearance": LOOK}
@@ -126,6 +126,17 @@ def test_another_model_is_refused_and_perceive_embeds_anew(room, model, local, t
     room.perceive("anew", detector="none", captioner="none", image_embedder=other)
     anew = local.memory(scope="anew")
     assert (image_models(anew) - {None}, BALL.is_at(best(anew, "red ball").position)) == ({other}, True)
+
+
+def test_a_scope_without_crops_is_told_how_to_get_them(default, local, memory, caplog):
+    memory.ingest(path := recording(local, shots([1], *ROOM)))
+    memory.ingest(path)
+    local.memory(scope="fresh").ingest(path, image_embedder=default)
+    assert "waylog perceive" not in caplog.text
+    memory.ingest(path, image_embedder=default)
+    assert f"waylog perceive --into SCOPE --image-embedder {default}" in caplog.text
+    with pytest.raises(NotFoundError, match="waylog perceive --into"):
+        memory.find(image=photo("red", "ball"))
 
 
 @pytest.mark.parametrize("is_same", [False, True])

@@ -48,7 +48,23 @@ def ingest_file(
                     raise InvalidInputError(recording.no_poses_message)
             logger.warning("The recording has no poses, so its frames take those that the scope has.")
         handle.components.check_can_perceive(handle.scope, recording, options)
-        return handle.feed.ingest(recording, progress)
+        crops = _crop_count(handle)
+        result = handle.feed.ingest(recording, progress)
+    is_repeated = recording.has_frames and (result.repeats or not any(result.appended.values()))
+    if is_repeated and _crop_count(handle) == crops:
+        choice = handle.components.choose_models(options, has_detections=not recording.needs_detector)
+        if choice.image_embedder and (choice.needs_image_embedder or not crops):
+            logger.warning(
+                "No appearance was added, as frames that the scope already has count once. If they lack it, "
+                "`waylog perceive --into SCOPE --image-embedder %s` embeds them into a new scope.",
+                choice.image_embedder,
+            )
+    return result
+
+
+def _crop_count(handle: ScopeHandle) -> int:
+    with handle.view() as view:
+        return len(view.map.crops)
 
 
 def replayed(

@@ -138,7 +138,8 @@ class ObjectFinder:
         if self._model is None:
             raise NotFoundError(
                 "The scope has no embedded crops to compare a picture with. "
-                "Its frames must be perceived with an image embedder."
+                "`waylog perceive --into SCOPE --image-embedder MODEL` embeds its stored frames "
+                "into a new scope."
             )
         self._model.check_is_here()
         self._check_size(vector := self._model.embed_pictures([picture])[0])
