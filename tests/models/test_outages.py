@@ -117,6 +117,16 @@ def test_an_ingest_says_that_it_waits_gives_up_and_goes_on_later(local, monkeypa
     assert (memory.status().captions, status_with_lag(memory)["outage"]) == (2, None)
 
 
+def test_an_ingest_that_another_scope_holds_up_names_it(local, monkeypatch, tmp_path):
+    monkeypatch.setenv("WAYLOG_ENDPOINT_WAIT", "1")
+    (tmp_path / "red.png").write_bytes(encoded(PIXELS))
+    recording = local.file([pose(1), shot(1)])
+    with scripted(monkeypatch, 401):
+        local.memory(scope="stuck").append(*shots(1), wait=False)
+        with pytest.raises(UnavailableError, match="Frames of scope 'stuck' need it"):
+            local.memory().ingest(recording, captioner="none")
+
+
 def test_a_note_of_an_outage_stops_no_writer_whose_events_are_being_folded(monkeypatch, tmp_path):
     monkeypatch.setattr(frame_wait, "time", SimpleNamespace(monotonic=count(step=40).__next__))
     OutageNote(path := tmp_path / "outage.json").report("It is down.")

@@ -4,7 +4,7 @@ import logging
 import time
 
 from waylog.errors import UnavailableError
-from waylog.processors.outage_note import OutageNote
+from waylog.processors.outage_note import Outage, OutageNote
 
 QUIET_SECONDS = 120
 
@@ -34,14 +34,22 @@ class FrameWait:
             self._outage_since, self._outage_seen_at = outage.since, now
         elif now - self._outage_seen_at >= self._limit:
             raise UnavailableError(
-                f"Stopped waiting after {self._limit:g} s (WAYLOG_ENDPOINT_WAIT). {outage.cause}\n"
+                f"Stopped waiting after {self._limit:g} s (WAYLOG_ENDPOINT_WAIT). {_explain(outage)}\n"
                 "The frames stay on the log, and a later run perceives them. "
                 "An ingest goes on where it stopped if it is run again."
             )
         elif not self._note.own and now - self._outage_seen_at >= 1:  # This process's perceiver logs its own.
-            self._warn(outage.cause)
+            self._warn(_explain(outage))
 
     def _warn(self, cause: str) -> None:
         if not self._has_warned:
             self._has_warned = True
             logger.warning("Frames wait for the perceiver. %(cause)s", {"cause": cause})
+
+
+def _explain(outage: Outage) -> str:
+    """Return an outage's cause, and whose frames wait on it, as they may not be the writer's."""
+    if not outage.scopes:
+        return outage.cause
+    scopes = " and ".join(f"scope {scope!r}" for scope in outage.scopes)
+    return f"{outage.cause}\nFrames of {scopes} need it, and later frames of any scope wait behind them."

@@ -18,6 +18,8 @@ class Outage(Value, frozen=True):
 
     cause: str
     since: float
+    scopes: tuple[str, ...] = ()
+    """Those whose frames need the endpoint, and hold up the frames of every other."""
 
 
 class OutageNote:
@@ -34,7 +36,7 @@ class OutageNote:
         except (OSError, msgspec.DecodeError):
             return None
 
-    def report(self, cause: str | None) -> None:
+    def report(self, cause: str | None, scopes: tuple[str, ...] = ()) -> None:
         """Note an outage's latest cause, or with None its end. Only its start and its end are logged."""
         if cause is None:
             if self.own:
@@ -45,7 +47,7 @@ class OutageNote:
                 logger.warning(
                     "Frames wait for an endpoint, which is tried again. %(cause)s", {"cause": cause}
                 )
-            self.own = Outage(cause, self.own.since if self.own else time.time())
+            self.own = Outage(cause, self.own.since if self.own else time.time(), scopes)
             with suppress(OSError), write_atomically(self._path) as draft:  # The wait needs no note.
                 draft.file.write(msgspec.json.encode(self.own))
 

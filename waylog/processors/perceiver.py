@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from waylog.models.outages import OutageWaiter, WaitAbandoned
 from waylog.models.verifier import RelationVerifier
-from waylog.models.vision import VisionModels
+from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
 from waylog.processors.counters import Counters, Processor
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.validation import decode_or_refuse, refusal_for_fault
@@ -52,7 +52,9 @@ class Perceiver(Processor):
         self._log, self._models, self._verifier = log, models, verifier
         self._open_view = open_view
         self._trackers = {} if trackers is None else trackers
-        self._note, self._waiter = note, OutageWaiter(note.report if note else lambda cause: None)
+        self._note, self._waiter = note, OutageWaiter(self._report_outage)
+        self._frames: list[tuple[str, FrameCaptured]] = []
+        """The batch in hand, each frame with its scope."""
 
     def interrupt(self) -> None:
         """From any thread, end every wait for an endpoint, for good."""
@@ -72,6 +74,7 @@ class Perceiver(Processor):
         from waylog.perception.pipeline import perceive, track_frame
 
         arrivals = [(record, *decode_or_refuse(record, self._log)) for record in records]
+        self._frames = [(scope, event) for _, scope, event in arrivals if isinstance(event, FrameCaptured)]
         perceived: Iterator[list[Observation]] | None = None
         with suppress(Exception):  # Then each frame is tried alone, which finds the one at fault.
             frames = [(scope, event) for _, scope, event in arrivals if _needs_models(event)]
@@ -94,6 +97,20 @@ class Perceiver(Processor):
                 [refused] = _with_frame_origin(record, event, [refusal_for_fault(error, record.ref, None)])
                 outgoing.append(OutgoingRecord.of(scope, refused))
         return outgoing
+
+    def _report_outage(self, cause: str | None) -> None:
+        """Note an outage with the scopes whose frames wait on it, or with None its end."""
+        if self._note:
+            scopes = {scope for scope, frame in self._frames if cause and self._needs_endpoint(frame)}
+            self._note.report(cause, tuple(sorted(scopes)))
+
+    def _needs_endpoint(self, frame: FrameCaptured) -> bool:
+        """Return whether a frame's detector or captioner is behind an endpoint, or it may be verified."""
+        choice = self._models.choose(
+            frame.detector, frame.captioner, has_detections=frame.detections is not None
+        )
+        is_remote = any(name and name.startswith(ENDPOINT_PREFIX) for name in choice[:2])
+        return is_remote or bool(frame.watched and self._verifier)
 
     @cached_property
     def _crop_embedder(self) -> "CropEmbedder":
