@@ -78,7 +78,7 @@ def test_frames_wait_in_sight_of_another_process_and_then_all_enter(place, monke
     assert caplog.text.count("Frames wait") == 1
 
 
-@pytest.mark.parametrize("status", [401, 403, 404, 429, 500, 502])
+@pytest.mark.parametrize("status", [401, 403, 404, 429, 500, 502, b"\n<html>Log in to the Wi-Fi</html>"])
 def test_a_status_that_an_operator_can_mend_loses_no_frame(memory, monkeypatch, status):
     with scripted(monkeypatch, *[status] * 20, ROOM):
         memory.append(*shots(1, 2))

@@ -88,6 +88,15 @@ def translate_errors(client: "OpenAI") -> Iterator[None]:
     raise UnavailableError(f"{server} {problem}") from None
 
 
+def check_is_no_web_page(client: "OpenAI", media_type: str, body: bytes) -> None:
+    """Raise `EndpointError` if a reply is HTML. It then comes from something in the way, not from a model."""
+    if "html" in media_type.lower() or body.lstrip().startswith(b"<"):
+        raise EndpointError(
+            f"The endpoint at {client.base_url.netloc.decode()} answered with a web page. "
+            "Check OPENAI_BASE_URL, and whether the network wants a login."
+        )
+
+
 def json_response_format(name: str, schema: dict[str, Any]) -> Any:
     """Return the `response_format` of a request whose reply must follow a JSON schema."""
     return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}

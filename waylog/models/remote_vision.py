@@ -11,7 +11,13 @@ from PIL.Image import Image
 from PIL.Image import new as new_image
 
 from waylog.errors import NotFoundError, UnavailableError
-from waylog.models.endpoint import EndpointError, json_response_format, open_endpoint, translate_errors
+from waylog.models.endpoint import (
+    EndpointError,
+    check_is_no_web_page,
+    json_response_format,
+    open_endpoint,
+    translate_errors,
+)
 from waylog.models.outages import outlast_outage
 from waylog.models.vision_types import CAPTION_PROMPT, ModelDetection
 
@@ -83,9 +89,11 @@ class RemoteVision:
         url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
         content: Any = [{"type": "text", "text": prompt}, {"type": "image_url", "image_url": {"url": url}}]
         with translate_errors(self._client):
-            reply = self._client.chat.completions.create(
+            raw = self._client.chat.completions.with_raw_response.create(
                 model=self._model, messages=[{"role": "user", "content": content}], **options
             )
+            check_is_no_web_page(self._client, raw.headers.get("content-type", ""), raw.content)
+            reply = raw.parse()
         if not (getattr(reply, "choices", None) and (text := reply.choices[0].message.content)):
             raise UnavailableError(f"The model {self._model} gave an empty reply.")
         return str(text)
