@@ -47,6 +47,7 @@ def test_a_robot_can_go_to_it_and_a_task_can_be_bound_to_it(room):
     ball = best(room, "red ball")
     room.goto(ball.id, robot="robot")
     assert values(room, "instructions")[-1]["destination"] == ball.viewpoint
+    assert f"Go to the unnamed thing {ball.id}, by" in str(values(room, "instructions")[-1])
     room.append(task("at block table", time=3))
     room.bind("block", ball.id)
     assert ("block", ball.id) in [(each.entity, each.object) for each in room.tasks().bindings]

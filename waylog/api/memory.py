@@ -48,6 +48,7 @@ from waylog.queries.text_match import validate_query
 from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records
 from waylog.replay.diff import DiffSide, ScopeDiff, diff
 from waylog.replay.verification import VerifyResult, verify
+from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import ObjectState, Place
 from waylog.schemas.task_records import Predicate
 from waylog.schemas.times import TimeArgument
@@ -939,8 +940,9 @@ class Memory:
             state = view.map.listed(full_id(view.map, arguments.id(object))).state
             last_seen = next(view.map.sightings(view.map.named(state.id).number, newest_first=True))
         name, robot = f"goto-{uuid.uuid4().hex[:8]}", robot or last_seen.sighting.robot
+        target = f"unnamed thing {state.id}" if state.label == UNNAMED else state.label
         return self._task_command(
-            "goto", task=name, robot=robot, destination=state.viewpoint, target=state.label, object=state.id
+            "goto", task=name, robot=robot, destination=state.viewpoint, target=target, object=state.id
         )
 
     def bind(self, entity: str, object: str | None, *, unique: bool = True) -> TaskOverview:
