@@ -1,6 +1,7 @@
 """A thing that no detector names is found by how it looks, and is otherwise out of sight."""
 
 import pytest
+from PIL import Image
 
 from tests.appearance.scenes import BALL, BLUE_BOX, GREEN_BOX, ROOM, Thing, best, colour_of, photo, shots
 from tests.support import task, values
@@ -86,6 +87,17 @@ def test_audit_traces_it_to_its_frame_and_saves_its_crop(room, cli, tmp_path):
     assert (best(room, "red ball").id, room.audit(ball.id).frame) == (ball.id, "expired")
     with pytest.raises(NotFoundError, match="Each frame of that object has expired, was purged"):
         room.crop(ball.id)
+
+
+def test_audit_saves_the_format_that_the_ending_names_and_says_so(room, cli, tmp_path):
+    id = best(room, "red ball").id
+    for name, format in {"c.png": "PNG", "c.BMP": "BMP", "c": "JPEG"}.items():
+        assert f"Saved {tmp_path / name} as {format}." in cli(
+            "audit", id, "--save", tmp_path / name, status=0
+        )
+        with Image.open(tmp_path / name) as saved:
+            assert saved.format == format
+    assert "cannot be written as PSD" in cli("audit", id, "--save", tmp_path / "c.psd", status=1)
 
 
 @pytest.mark.slow

@@ -76,6 +76,14 @@ def best_crop(handle: ScopeHandle, id: str) -> bytes:
         return encode_jpeg(crop(decode_colour(frame.image), stored.sighting.box))
 
 
+def for_file(jpeg: bytes, path: Path) -> tuple[bytes, str]:
+    """Return a JPEG in the format that a file's ending names, and the name of that format."""
+    from waylog.perception.pictures import convert_jpeg
+
+    with _explained(f"Cannot save {path}"):
+        return convert_jpeg(jpeg, path.suffix)
+
+
 def _best_sighting(handle: ScopeHandle, id: str) -> tuple[ObjectState, StoredSighting, AuditTrail]:
     """Return an object, its best sighting and that one's trail. A sighting whose frame is stored wins."""
     with handle.view() as view:

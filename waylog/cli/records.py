@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from waylog.api import pictures
 from waylog.api.memory import Memory
 from waylog.cli import display
 from waylog.cli.operations import add_operation, operation_command
@@ -18,20 +19,21 @@ add_operation("verify", display.format_verify_result)
 @click.option(
     "--save",
     type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE.jpg",
-    help="Save a record's frame with the box drawn, or an object's best crop.",
+    metavar="FILE",
+    help="Save a record's frame with the box drawn, or an object's best crop, as .jpg, .png or the like.",
 )
 def audit(memory: Memory, offset: int | str, topic: str, save: Path | None) -> CommandReply:
     """Trace the record, and save its picture if asked to."""
     result = memory.audit(offset, topic=topic)
-    if save:
-        try:
-            save.write_bytes(
-                memory.crop(offset) if isinstance(offset, str) else memory.frame(offset, topic=topic)
-            )
-        except OSError as error:
-            raise click.FileError(str(save), error.strerror) from error
-    return CommandReply(result, lambda: display.format_audit(result))
+    if not save:
+        return CommandReply(result, lambda: display.format_audit(result))
+    jpeg = memory.crop(offset) if isinstance(offset, str) else memory.frame(offset, topic=topic)
+    picture, format = pictures.for_file(jpeg, save)
+    try:
+        save.write_bytes(picture)
+    except OSError as error:
+        raise click.FileError(str(save), error.strerror) from error
+    return CommandReply(result, lambda: f"{display.format_audit(result)}\n\nSaved {save} as {format}.")
 
 
 @command()

@@ -99,6 +99,18 @@ def encode_jpeg(picture: Picture) -> bytes:
     raise ValueError(f"the image does not compress to the limit of {MAX_JPEG_BYTES:,} bytes")
 
 
+def convert_jpeg(jpeg: bytes, suffix: str) -> tuple[bytes, str]:
+    """Return a JPEG in the format that a file's ending names, and that format. If it names none, as it is."""
+    format = Image.registered_extensions().get(suffix.lower(), "JPEG")
+    if format == "JPEG":
+        return jpeg, format
+    try:
+        decode_colour(jpeg).save(buffer := io.BytesIO(), format)
+    except (KeyError, OSError, ValueError):
+        raise ValueError(f"a picture cannot be written as {format}; end the name in .jpg or .png") from None
+    return buffer.getvalue(), format
+
+
 def decode_depth(data: bytes) -> NDArray[np.float32]:
     """Decode a depth image of one channel, leaving it in the camera's own units."""
     with _open_image(data) as image:
