@@ -52,7 +52,7 @@ def test_a_scope_of_bare_labels_has_no_crop_to_give_or_to_compare(memory):
 
 
 @pytest.mark.slow
-def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve):  # noqa: F811
+def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve, monkeypatch):  # noqa: F811
     server, id = serve(local, token="writer", read_token="reader"), best(room, "red ball").id
     client = server.client
     assert client.post("/api/find", content=PHOTO, headers=BYTES).status_code == 401
@@ -81,6 +81,9 @@ def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve
         client.get("/api/crop", params={"object": "0" * len(id)}),
     ]
     assert [response.status_code for response in refused] == [400, 400, 415, 400, 400, 400, 400]
+    monkeypatch.setattr("waylog.server.bodies.MAX_BODY_BYTES", len(PHOTO) - 1)
+    large = client.post("/api/find", content=PHOTO, headers=BYTES)
+    assert (large.status_code, "Crop or shrink the picture" in large.text) == (413, True)
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from waylog.schemas.ledger import SourceEvent
 JSON, JSON_LINES, BYTES = "application/json", "application/x-ndjson", "application/octet-stream"
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BODY_EVENTS = 10_000
+TOO_LARGE_ADVICE = {JSON: "Send less.", JSON_LINES: "Send it in parts.", BYTES: "Crop or shrink the picture."}
 
 
 def json_response(data: object, headers: dict[str, str] | None = None) -> Response:
@@ -27,7 +28,9 @@ async def read_body(request: Request, media_type: str) -> bytes:
     """
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
         raise HTTPException(415, f"Send the body with Content-Type: {media_type}.")
-    too_large = HTTPException(413, f"A body is at most {MAX_BODY_BYTES // 2**20} MiB. Send it in parts.")
+    too_large = HTTPException(
+        413, f"A body is at most {MAX_BODY_BYTES // 2**20} MiB. {TOO_LARGE_ADVICE[media_type]}"
+    )
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
