@@ -6,10 +6,10 @@ import zlib
 import pytest
 
 from tests.answers.test_agent import calls, cites_the_last_result, results
-from tests.appearance.scenes import BALL, PATROL, ROOM, best, colour_of, embedded, photo, shots
+from tests.appearance.scenes import BALL, PATROL, ROOM, best, colour_of, embedded, photo, recording, shots
 from tests.openai_server import scripted
 from tests.server.conftest import serve  # noqa: F401
-from tests.support import eventually, frame, running
+from tests.support import eventually, frame, reasons, running
 from waylog import InvalidInputError, NotFoundError
 from waylog.api.pictures import MAX_PHOTO_BYTES
 
@@ -40,6 +40,12 @@ def test_an_unfit_picture_gets_a_clear_message(room, cli, tmp_path):
         with pytest.raises(InvalidInputError):
             room.find(**arguments)
     assert cli("find", "--image", tmp_path, status=1).startswith(f"Error: Cannot read {tmp_path}")
+
+
+def test_corrupt_depth_is_not_blamed_on_the_colour_image(local, memory):
+    depth = shots([1])[1]["depth"]
+    memory.ingest(recording(local, [*shots([1], depth=b"junk"), *shots([5], depth=depth[:-40])]))
+    assert ["the depth image is corrupt" in reason for reason in reasons(memory)] == [True, True]
 
 
 def test_a_scope_of_bare_labels_has_no_crop_to_give_or_to_compare(memory):

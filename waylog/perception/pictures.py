@@ -21,18 +21,19 @@ DepthImage = NDArray[np.float32]
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
 MAX_JPEG_BYTES = MAX_RECORD_BYTES * 5 // 8
+DEPTH_IMAGE = "depth image"
 JPEG_QUALITIES = (90, 60, 25)
 
 
-def check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int, name: str = "image") -> None:
     """Raise `ValueError` if an image of this size is empty or has too many pixels."""
     if not 0 < width * height <= MAX_PIXELS:
-        raise ValueError(f"the image is {width} by {height}, and the limit is 1 to {MAX_PIXELS:,} pixels")
+        raise ValueError(f"the {name} is {width} by {height}, and the limit is 1 to {MAX_PIXELS:,} pixels")
 
 
-def image_size(data: bytes) -> tuple[int, int]:
-    """Return a compressed image's width and height, from its header alone."""
-    with _open_image(data) as image:
+def image_size(data: bytes, name: str = "image") -> tuple[int, int]:
+    """Return a compressed image's width and height, from its header alone. An error calls it `name`."""
+    with _open_image(data, name) as image:
         return image.size
 
 
@@ -113,7 +114,7 @@ def convert_jpeg(jpeg: bytes, suffix: str) -> tuple[bytes, str]:
 
 def decode_depth(data: bytes) -> NDArray[np.float32]:
     """Decode a depth image of one channel, leaving it in the camera's own units."""
-    with _open_image(data) as image:
+    with _open_image(data, DEPTH_IMAGE) as image:
         if not image.mode.startswith(("I", "F")):
             raise ValueError(f"depth must have one channel of 16 or 32 bits, and this is {image.mode}")
         return np.asarray(image, np.float32)
@@ -153,8 +154,8 @@ def draw_box(data: bytes, box: Sequence[float] | None) -> bytes:
 
 
 @contextmanager
-def _open_image(data: bytes) -> Iterator[Picture]:
-    """Open an image, check its size, and turn Pillow's errors into `ValueError`.
+def _open_image(data: bytes, name: str = "image") -> Iterator[Picture]:
+    """Open an image, check its size, and turn Pillow's errors into a `ValueError` that calls it `name`.
 
     Only the header has been read when the size is checked.
     """
@@ -162,11 +163,11 @@ def _open_image(data: bytes) -> Iterator[Picture]:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(io.BytesIO(data), formats=FORMATS)
         with image:
-            check_size(*image.size)
+            check_size(*image.size, name)
             yield image
     except Image.DecompressionBombError:
-        raise ValueError(f"the image is far over the limit of {MAX_PIXELS:,} pixels") from None
+        raise ValueError(f"the {name} is far over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise ValueError(f"the image is corrupt, or is none of {', '.join(FORMATS)}") from None
+        raise ValueError(f"the {name} is corrupt, or is none of {', '.join(FORMATS)}") from None
     except (OSError, SyntaxError, EOFError) as error:
-        raise ValueError(f"the image is corrupt: {error}") from None
+        raise ValueError(f"the {name} is corrupt: {error}") from None

@@ -66,7 +66,7 @@ class FrameFiles(NamedTuple):
         frame = replace(frame, image=pictures.to_stored_jpeg(frame.image))
         room = MAX_RECORD_BYTES - OTHER_FIELDS_BYTES - len(frame.image)
         if frame.depth is not None:
-            pictures.image_size(frame.depth)
+            pictures.image_size(frame.depth, pictures.DEPTH_IMAGE)
         if frame.depth and len(frame.depth) > room:
             metres = pictures.depth_to_metres(pictures.decode_depth(frame.depth), frame.depth_scale)
             depth = pictures.encode_png(pictures.depth_to_millimetres(metres))
