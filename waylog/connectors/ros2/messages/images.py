@@ -117,14 +117,15 @@ def _decode_raw(message: Any, kind: str) -> pictures.Picture:
 
 def _rows(message: Any, sample_type: str, channels: int, *, planar: bool = False) -> NDArray[Any]:
     """Return an Image's data as rows of samples, without the padding that may end each row."""
-    pictures.check_size(message.width, message.height)
+    name = pictures.DEPTH_IMAGE if encoding(message) in DEPTH_ENCODINGS else "image"
+    pictures.check_size(message.width, message.height, name)
     dtype = np.dtype(sample_type).newbyteorder(">" if message.is_bigendian else "<")
     data = np.frombuffer(message.data, np.uint8)
     height = message.height * 3 // 2 if planar else message.height
     length = message.width * channels * dtype.itemsize
     step = max(message.step, length)
     if len(data) < height * step:
-        raise ValueError(f"the image is corrupt: it has {len(data):,} bytes, and needs {height * step:,}")
+        raise ValueError(f"the {name} is corrupt: it has {len(data):,} bytes, and needs {height * step:,}")
     return np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :length]).view(dtype)
 
 
