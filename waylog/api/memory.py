@@ -45,6 +45,7 @@ from waylog.queries.text_match import validate_query
 from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records
 from waylog.replay.diff import DiffSide, ScopeDiff, diff
 from waylog.replay.verification import VerifyResult, verify
+from waylog.schemas.fields import UNNAMED
 from waylog.schemas.records import ObjectState, Place
 from waylog.schemas.task_records import Predicate
 from waylog.schemas.times import TimeArgument
@@ -281,7 +282,7 @@ class Memory:
         picture = None if image is None else pictures.read_photo(image)
         with self._handle.view() as view:
             finder, is_inside = self._handle.finder(view), filters.inside_place(view, place)
-            is_near = filters.near_anchor(view, near, self._handle.embedder(view), all=all)
+            is_near = filters.near_anchor(view, near, finder, all=all)
             search = partial(finder.by_picture, picture) if picture else partial(finder.by_text, text or "")
             return search(arguments.count(limit), lambda node: is_inside(node) and is_near(node), all=all)
 
@@ -950,8 +951,9 @@ class Memory:
             state = view.map.listed(full_id(view.map, arguments.id(object))).state
             last_seen = next(view.map.sightings(view.map.named(state.id).number, newest_first=True))
         name, robot = f"goto-{uuid.uuid4().hex[:8]}", robot or last_seen.sighting.robot
+        target = f"unnamed thing {state.id}" if state.label == UNNAMED else state.label
         return self._task_command(
-            "goto", task=name, robot=robot, destination=state.viewpoint, target=state.label, object=state.id
+            "goto", task=name, robot=robot, destination=state.viewpoint, target=target, object=state.id
         )
 
     def bind(self, entity: str, object: str | None, *, unique: bool = True) -> TaskOverview:

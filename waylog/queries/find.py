@@ -13,7 +13,7 @@ from waylog.models.image_embedding import COLOURS, ImageEmbedder
 from waylog.projections.views import ObjectNode, ScopeView, cosines
 from waylog.queries import words
 from waylog.queries.appearance import AppearanceMatch, AppearanceSearch
-from waylog.queries.crop_scores import CropScores, PictureScores, TextScores
+from waylog.queries.crop_scores import BestScores, CropScores, PictureScores, TextScores
 from waylog.queries.objects import NodeFilter, by_label
 from waylog.queries.text_match import validate_query
 from waylog.queries.text_search import TextSearch
@@ -30,6 +30,8 @@ SURE_SPREAD = 0.5
 MEANING_WEIGHT, UNRELATED_COSINE = 0.5, 0.25
 """Among unsure matches, a label counts by how much nearer to the text it is than an unrelated one."""
 MAX_OF_KIND = 500
+MAX_WORDINGS = 8
+"""How many of the texts that synonyms make of a query are embedded, with the query itself."""
 PART_MARGIN = 0.1
 """Metres around an object's extent within which a region is taken to be of that object."""
 
@@ -86,21 +88,35 @@ class ObjectFinder:
         named, near_misses = (list(map(_found, states)) for states in by_labels)
         if self._model is None:
             return ObjectResults(named, near_misses)
-        name = words.leading_words(text, visibility.thesaurus)
+        wordings = list(filter(words.describes_a_look, visibility.thesaurus.wordings(text)))[:MAX_WORDINGS]
+        names = {
+            wording: words.leading_words(wording, visibility.thesaurus) for wording in wordings or [text]
+        }
         try:
             self._check_size(self._model.embed_text(text))
-            colours = [colour for word in name if (colour := word.replace("grey", "gray")) in COLOURS]
-            scores = TextScores(graph.crops, text, colours, self._model)
+            scores = BestScores(
+                [
+                    TextScores(graph.crops, wording, _colours(name), self._model)
+                    for wording, name in names.items()
+                ]
+            )
         except WaylogError as error:
             return ObjectResults(named, near_misses, f"Only labels were searched, not appearance. {error}")
-        search = AppearanceSearch(graph, scores, self._of_kind(name[-1], visibility) if name else ())
+        nouns = dict.fromkeys(name[-1] for name in names.values() if name)
+        kind = {number for noun in nouns for number in self._of_kind(noun, all=all)}
+        search = AppearanceSearch(graph, scores, kind)
 
         def label_rank(state: FoundObject) -> tuple[bool, float, float]:
             node = graph.named(state.id)
             looks = search.match(node.number).score if node.crops else scores.threshold
             return is_doubtful(state) or is_ignored(state), -state.score, -looks
 
-        sure, unsure = self._by_appearance(search, scores, limit, admits, visibility, named)
+        as_asked = Visibility(
+            graph, all=all, taken_for=" ".join(words.leading_words(text, visibility.thesaurus))
+        )
+        sure, unsure = self._by_appearance(search, scores, limit, admits, as_asked, named)
+        if not wordings:
+            sure, unsure = [], [*sure, *unsure]
         meanings = cosines(self._embed([text]), self._view.vectors(state.label for state in unsure))[0]
         ranks = {
             state.id: state.score
@@ -122,7 +138,8 @@ class ObjectFinder:
         if self._model is None:
             raise NotFoundError(
                 "The scope has no embedded crops to compare a picture with. "
-                "Its frames must be perceived with an image embedder."
+                "`waylog perceive --into SCOPE --image-embedder MODEL` embeds its stored frames "
+                "into a new scope."
             )
         self._model.check_is_here()
         self._check_size(vector := self._model.embed_pictures([picture])[0])
@@ -131,6 +148,14 @@ class ObjectFinder:
         search = AppearanceSearch(graph, scores := PictureScores(graph.crops, vector, colours))
         sure, unsure = self._by_appearance(search, scores, limit, admits, Visibility(graph, all=all), ())
         return ObjectResults(_present_first(sure)[:limit], _present_first(unsure)[:limit])
+
+    def labelled(self, text: str, *, all: bool = False) -> Iterator[ObjectNode]:
+        """Yield each object whose own label is a hit for a text, once for each such label."""
+        graph, visibility = self._view.map, Visibility(self._view.map, all=all)
+        search = TextSearch(
+            graph.labels, text, self._embed, self._view.settings, thesaurus=visibility.thesaurus
+        )
+        return (node for hit in search.hits() for node in visibility.labelled(hit.text))
 
     def _by_appearance(
         self,
@@ -178,22 +203,20 @@ class ObjectFinder:
             visibility.state(match.node, round(score, 4)), matched_by="appearance", evidence=(evidence,)
         )
 
-    def _of_kind(self, noun: str, visibility: Visibility) -> set[int]:
+    def _of_kind(self, noun: str, *, all: bool) -> set[int]:
         """Return the numbers of the objects whose own label is a hit for a noun: the cups, for "mug"."""
-        graph = self._view.map
-        search = TextSearch(
-            graph.labels, noun, self._embed, self._view.settings, thesaurus=visibility.thesaurus
-        )
-        nodes: Iterator[ObjectNode] = (
-            node for hit in search.hits() for node in visibility.labelled(hit.text)
-        )
-        return {node.number for node in islice(nodes, MAX_OF_KIND)}
+        return {node.number for node in islice(self.labelled(noun, all=all), MAX_OF_KIND)}
 
     def _check_size(self, vector: bytes) -> None:
         """Refuse a vector of another size than the crops', as from a folder that now holds another model."""
         assert self._model is not None
         if conflict := self._view.map.crops.conflict(self._model.name, [len(vector)]):
             raise UnavailableError(f"The model is not the one that embedded the crops: {conflict}.")
+
+
+def _colours(name: Sequence[str]) -> list[str]:
+    """Return the colours among the words that name a thing."""
+    return [colour for word in name if (colour := word.replace("grey", "gray")) in COLOURS]
 
 
 def _found(state: ObjectState, **match: Any) -> FoundObject:
