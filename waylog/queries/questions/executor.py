@@ -122,7 +122,9 @@ class PlanRun:
         )
         unsure = [thing for thing in things if thing.doubts and thing.place]
         text = (
-            self._say.places(places, sure[0], unsure) if places else self._say.sighting(things[0], None, None)
+            self._say.places(places, sure[0], unsure)
+            if places
+            else self._say.sighting(things[0], select.pick, None)
         )
         return self._reply.found(sure or things, text, is_whole=len(sure) == len(things), places=places)
 

@@ -94,7 +94,7 @@ class RobotPath:
 
     def _between(self, tense: Tense, robot: str | None = None, *, backwards: bool = False) -> Iterator[Thing]:
         """Yield a robot's poses in a span. In a scope of camera poses alone, each frame stands for one."""
-        if self._poses.robots():
+        if any(self._poses.robots()):
             return map(
                 _thing,
                 self._poses.between(robot or self._robot, tense.since, tense.until, backwards=backwards),

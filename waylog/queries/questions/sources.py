@@ -136,10 +136,19 @@ class Sources:
             return iter(by_looks)
         if leading or (self.labels(selection) and not searches[0].ranked):
             return chain(objects, located)
-        return chain.from_iterable(search.possible(only_best=bool(selection.pick)) for search in searches)
+        thesaurus = self._setting.visibility.thesaurus
+        asked = set(words.text_stems(selection.text, thesaurus))
+        possible = chain.from_iterable(search.possible(only_best=bool(selection.pick)) for search in searches)
+        return (
+            thing
+            for thing in possible
+            if not (thing.is_located and contradicts(asked, words.text_stems(thing.text, thesaurus)))
+        )
 
     def _is_surely(self, thing: Thing, selection: Selection) -> bool:
         """Return whether a scene has the thing, and not just a longer name: "fire" in "fire hydrant"."""
+        if thing.node:
+            return self.labels(selection).get(thing.text, "") is None
         thesaurus, text = self._setting.visibility.thesaurus, thing.text.lower()
         doubted = [label.lower() for label, doubt in self.labels(selection).items() if doubt and " " in label]
         if not (
