@@ -40,7 +40,7 @@ def ask(memory, question, **options):
         ("Is the hall next to the store?", "unknown"),
         ("Is there a mop here?", "yes"),
         ("Is there a table nearby?", "no"),
-        ("Do you see a table?", "no"),
+        ("Do you see a table right now?", "no"),
         ("Did you leave the store today?", "no"),
         ("Did you see a fire?", "unknown"),
         ("Did you see the table four minutes ago?", "yes"),

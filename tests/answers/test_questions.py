@@ -79,6 +79,7 @@ def test_what_it_cannot_place_is_named(depot, question, trouble):
     answer = depot.ask(question)
     assert (answer.understood, answer.found, answer.exact) == (False, False, False)
     assert trouble in answer.text.lower()
+    assert answer.verdict == ("unknown" if question.startswith(("Is", "Did")) else None)
 
 
 def test_a_typo_is_forgiven_and_told(depot):

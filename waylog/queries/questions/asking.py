@@ -1,16 +1,21 @@
 """From a question in plain English to its answer: parse it, run its plan, and say what was read."""
 
+import re
 from collections.abc import Callable
 from datetime import tzinfo
+from typing import Literal
 
 from msgspec.structs import replace
 
 from waylog.queries.questions.answer import Answer
 from waylog.queries.questions.executor import MOMENT_SECONDS, execute
+from waylog.queries.questions.normalise import normalise
 from waylog.queries.questions.parser import parse_question
 from waylog.queries.questions.plan import NotUnderstood
 from waylog.queries.questions.things import Setting
 from waylog.queries.questions.vocabulary import Vocabulary
+
+YES_OR_NO = re.compile(r"(?:is|are|was|were|do|does|did|has|have|if|whether) ")
 
 
 def answer_question(
@@ -20,7 +25,8 @@ def answer_question(
     try:
         reading = parse_question(question, Vocabulary(setting.view, is_word), setting.now, zone)
     except NotUnderstood as trouble:
-        return Answer(False, str(trouble), understood=False)
+        verdict: Literal["unknown"] | None = "unknown" if YES_OR_NO.match(normalise(question)) else None
+        return Answer(False, str(trouble), understood=False, verdict=verdict)
     answer = execute(reading.plan, setting)
     if reading.is_ago and reading.plan.tense == "seen" and reading.plan.since and not answer.found:
         # "Ten minutes ago" is a round figure.
