@@ -79,6 +79,7 @@ def test_what_it_cannot_place_is_named(depot, question, trouble):
     answer = depot.ask(question)
     assert (answer.understood, answer.found, answer.exact) == (False, False, False)
     assert trouble in answer.text.lower()
+    assert answer.verdict == ("unknown" if question.startswith(("Is", "Did")) else None)
 
 
 def test_a_typo_is_forgiven_and_told(depot):
@@ -104,6 +105,14 @@ def stamp(text):
         ("at 3 pm", "03-03T15", "03-03T15"),
         ("yesterday|at 9:15", "03-03T09:15", "03-03T09:15"),
         ("between 9 and 11|on monday", "03-02T09", "03-02T11"),
+        ("last night|at 1:30", "03-04T01:30", "03-04T01:30"),
+        ("last night|at 11", "03-03T23", "03-03T23"),
+        ("at midnight|last night", "03-04", "03-04"),
+        ("between 2 and 4 pm|yesterday", "03-03T14", "03-03T16"),
+        ("from 9 to 5|yesterday", "03-03T09", "03-03T17"),
+        ("between 22:00 and 02:00|on monday", "03-02T22", "03-03T02"),
+        ("between 6 and 20:00|on monday", "03-02T06", "03-02T20"),
+        ("half a day ago", "03-04T02", "03-04T02"),
         ("since 10:00", "03-04T10", None),
         ("before monday", None, "03-02"),
         ("half an hour ago", "03-04T13:30", "03-04T13:30"),

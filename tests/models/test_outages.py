@@ -78,7 +78,7 @@ def test_frames_wait_in_sight_of_another_process_and_then_all_enter(place, monke
     assert caplog.text.count("Frames wait") == 1
 
 
-@pytest.mark.parametrize("status", [401, 403, 404, 429, 500, 502])
+@pytest.mark.parametrize("status", [401, 403, 404, 429, 500, 502, b"\n<html>Log in to the Wi-Fi</html>"])
 def test_a_status_that_an_operator_can_mend_loses_no_frame(memory, monkeypatch, status):
     with scripted(monkeypatch, *[status] * 20, ROOM):
         memory.append(*shots(1, 2))
@@ -115,6 +115,16 @@ def test_an_ingest_says_that_it_waits_gives_up_and_goes_on_later(local, monkeypa
     with scripted(monkeypatch, ROOM):
         assert local.memory().ingest(recording).rejected == 0
     assert (memory.status().captions, status_with_lag(memory)["outage"]) == (2, None)
+
+
+def test_an_ingest_that_another_scope_holds_up_names_it(local, monkeypatch, tmp_path):
+    monkeypatch.setenv("WAYLOG_ENDPOINT_WAIT", "1")
+    (tmp_path / "red.png").write_bytes(encoded(PIXELS))
+    recording = local.file([pose(1), shot(1)])
+    with scripted(monkeypatch, 401):
+        local.memory(scope="stuck").append(*shots(1), wait=False)
+        with pytest.raises(UnavailableError, match="Frames of scope 'stuck' need it"):
+            local.memory().ingest(recording, captioner="none")
 
 
 def test_a_note_of_an_outage_stops_no_writer_whose_events_are_being_folded(monkeypatch, tmp_path):
