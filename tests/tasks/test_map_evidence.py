@@ -1,6 +1,7 @@
 """Goals that the map settles and withdraws, with no `relation` event."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def start(memory, *facts, bind=("cup", "tray"), **more):
 
 def job(name, *facts, **more):
     goals = [{"goal": f"g{n}", "fact": fact.split(), "once": True} for n, fact in enumerate(facts, 1)]
-    for earlier, goal in zip(goals, goals[1:], strict=False):
+    for earlier, goal in pairwise(goals):
         goal["after"] = [earlier["goal"]]
     return {"task": name, "priority": 0, "goals": goals, **more}
 
