@@ -8,6 +8,7 @@ BENCHMARKS = [
     "questions",
     "growth",
     "alerts",
+    "evidence",
     "withdrawal",
     "bag",
     "tracking",

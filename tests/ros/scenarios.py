@@ -437,6 +437,33 @@ def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, m
     node.stop()
 
 
+def test_a_job_drives_to_a_place_and_is_given_positions_in_the_robots_own_frame(local, memory):
+    """The odometry frame is turned in the scope's, so that the dock is 5 m along its x."""
+    memory.name_place("dock", centre=(100, 5), radius=1)
+    node, peer = Running(local, origin=f"100,0,{math.pi / 2}"), talker(local.stack)
+    instructions, nav2 = peer.listen("waylog/instructions"), Nav2(peer)
+    peer.await_listeners()
+    peer.stand(now := time.time(), 0)
+    peer.publish("waylog/events", labels(now, "kettle"))
+    eventually(memory.objects)
+
+    goals = [
+        {"goal": "go", "fact": ["at", "robot", "dock"], "once": True},
+        {"goal": "bring", "fact": ["at", "kettle", "dock"], "after": ["go"]},
+    ]
+    job = {"type": "task", "task": "tea", "things": [{"name": "kettle"}], "goals": goals}
+    peer.publish("waylog/events", job)
+    eventually(lambda: len(nav2.goals) == 2)
+    point = nav2.goals[0].pose.position
+    assert [point.x, point.y] == pytest.approx([5, 0], abs=1e-4)
+    eventually(lambda: peer.stand(time.time(), 5) or memory.tasks().tasks[0].goals[0].status == "satisfied")
+    nav2.arrive()
+    [given] = eventually(lambda: instructions)
+    assert (given["goal"], given["frame"]) == ("bring", "odom")
+    assert given["positions"] == {"kettle": [0, 0, 0], "dock": [5, 0, 0]}
+    node.stop()
+
+
 def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, memory):
     """With the command line of the launch file, and an odometry frame that is turned in the scope's."""
     [launched] = ElementTree.parse(ros_env.ROOT / "ros" / "waylog.launch.xml").iterfind("node")

@@ -482,6 +482,39 @@ class Tasks(Scope):
         super().finish()
 
 
+class MappedTasks(Tasks):
+    """Tasks that speak of the map's places and of its kinds of object."""
+
+    def draw_place(self, data):
+        name, centre = pick(data, ["zone", "shelf"]), pick(data, self.scene.spots)
+        if pick(data, [True, True, False]):
+            self.command("place", name=name, centre=centre, radius=pick(data, [0.5, 3.0]))
+        return name
+
+    @rule(data=st.data(), count=one_of(None, 2), once=st.booleans(), priority=one_of(None, 0, 1))
+    def start_job(self, data, count, once, priority):
+        robot, place = pick(data, self.scene.robots), self.draw_place(data)
+        cup = {"name": "cup", "count": count, "in": pick(data, [None, None, place])}
+        facts = [
+            ["at", "cup", place],
+            [pick(data, ["on", "inside", "at"]), "box", "cup"],
+            ["at", robot, place],
+        ]
+        things = [{**thing, "find": pick(data, self.scene.labels)} for thing in (cup, {"name": "box"})]
+        if count or pick(data, [True, False]):
+            del things[1], facts[1]
+        goals = [{"goal": f"g{n}", "fact": fact, "once": once} for n, fact in enumerate(facts)]
+        name = f"job-{len(self.pipeline.sent)}"
+        self.command("task", robot=robot, task=name, things=things, goals=goals, priority=priority)
+
+    @rule(data=st.data())
+    def goto_by_name(self, data):
+        target = pick(data, [{"place": self.draw_place(data)}, {"find": pick(data, self.scene.labels)}])
+        self.command(
+            "goto", robot=pick(data, self.scene.robots), task=f"goto-{len(self.pipeline.sent)}", **target
+        )
+
+
 class Alerts(Scope):
     """Standing queries, and the places that they watch."""
 
@@ -510,9 +543,9 @@ class RoughMap(Regrouping, RoughInput, Upkeep):
     """Every rule that is about the map."""
 
 
-class EditedTasks(Regrouping, Tasks):
+class EditedTasks(Regrouping, MappedTasks):
     """Tasks whose objects are edited under them."""
 
 
-class Everything(Regrouping, RoughInput, Upkeep, Alerts, Tasks):
+class Everything(Regrouping, RoughInput, Upkeep, Alerts, MappedTasks):
     """Every rule."""

@@ -60,6 +60,7 @@ def test_every_type_of_event_keeps_a_scope_consistent(run):
         (machines.RoughMap, 40, 50),
         (machines.WatchedMap, 20, 40),
         (machines.Tasks, 30, 50),
+        (machines.MappedTasks, 15, 40),
         (machines.EditedTasks, 30, 50),
     ],
 )

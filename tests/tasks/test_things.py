@@ -80,11 +80,12 @@ def test_what_the_robot_may_have_taken_is_not_replaced_until_its_skill_has_faile
     assert last(store)["positions"]["crate"][0] == 3
 
 
-def test_a_thing_that_the_map_lacks_is_chosen_once_it_is_seen(store):
+def test_a_thing_that_the_map_lacks_is_listed_and_is_chosen_once_it_is_seen(store):
     store.start_task(fetch(find="red crate"))
     assert (chosen(store), list(last(store)["positions"])) == ({}, ["dock"])
+    assert store.tasks().tasks[0].unfound == ("crate",)
     store.append(*looks([10, 11], thing("red crate", 5, 1.8)))
-    assert chosen(store) == {"crate": 5}
+    assert (chosen(store), store.tasks().tasks[0].unfound) == ({"crate": 5}, ())
 
 
 def test_jobs_in_force_get_different_objects_and_a_later_job_gets_what_is_free_again(store):

@@ -68,7 +68,9 @@ def _format_task(task: TaskSummary) -> str:
         for camera in task.tracks
         for track in task.tracks[camera]
     ]
-    body = "\n".join(format_table(rows) for rows in (goals, skills, tracks) if rows).replace("\n", "\n  ")
+    unfound = [("not in the map", ", ".join(task.unfound))] if task.unfound else []
+    tables = (format_table(rows) for rows in (goals, skills, tracks, unfound) if rows)
+    body = "\n".join(tables).replace("\n", "\n  ")
     return f"{escape_unprintable(title + (f' ({task.reason})' if task.reason else ''))}\n  {body}"
 
 

@@ -40,6 +40,8 @@ class TaskSummary(Value, frozen=True):
     """Whether it was still unmet at its deadline, or when its next run was due."""
     next_run: float | None = None
     """When it next runs, in Unix seconds, if it has a schedule."""
+    unfound: tuple[str, ...] = ()
+    """Its described things for which the map has no object that is present."""
 
 
 class TaskOverview(Value, frozen=True):
@@ -87,7 +89,7 @@ def task_overview(view: views.ScopeView) -> TaskOverview:
     entities = list(view.facts.entities())
     facts = [belief.state for entity in entities for belief in entity.beliefs]
     facts.sort(key=lambda state: (state.fact[1], state.status == "active", state.fact, state.value))
-    tasks = [_task_summary(view.tasks, task) for task in view.tasks.all()]
+    tasks = [_task_summary(view, task) for task in view.tasks.all()]
     candidates = [candidate for entity in entities for candidate in entity.candidates]
     return TaskOverview(tasks, facts, candidates, view.map.bindings())
 
@@ -124,8 +126,9 @@ def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[FactSu
             pending += [(depth + 1, parent) for parent in reversed(parents)]
 
 
-def _task_summary(tasks: views.TasksView, task: views.Task) -> TaskSummary:
+def _task_summary(view: views.ScopeView, task: views.Task) -> TaskSummary:
     """Return a task in the form that users see."""
+    tasks = view.tasks
     plan, timing = task.plan(tasks.robots[task.robot]), task.timing
     status, reason = _status_and_reason(tasks, task)
     return TaskSummary(
@@ -142,6 +145,20 @@ def _task_summary(tasks: views.TasksView, task: views.Task) -> TaskSummary:
         deadline=timing.deadline if timing else None,
         late=task.is_late,
         next_run=timing.next_run if timing and not task.has_ended else None,
+        unfound=_unfound(view, task),
+    )
+
+
+def _unfound(view: views.ScopeView, task: views.Task) -> tuple[str, ...]:
+    """Return the described things that an unmet goal names, and that have no present object."""
+    if task.status != "open" or not task.things:
+        return ()
+    wanted = {name for goal in task.goals.values() if goal.is_wanted for name in goal.fact[1:]}
+    objects = {bound.entity: bound.object for bound in view.map.bindings()}
+    return tuple(
+        name
+        for name in task.things
+        if name in wanted and (name not in objects or view.map.named(objects[name]).state.status != "present")
     )
 
 

@@ -42,8 +42,8 @@ class ObjectReader:
         for stored in self._sightings:
             if stored.sighting.position_source == "measured":
                 seen = node.with_state(position=stored.sighting.position)
-            elif stored.sighting.ray and node.state.position_source == "triangulated":
-                seen = node
+            elif stored.sighting.ray and node.state.position_source != "observer":
+                seen = node  # A box with no depth, as of a dark screen, whose bearing leads to the object.
             else:
                 continue  # It says only where the robot stood.
             is_inside = places.holds(place, seen)
