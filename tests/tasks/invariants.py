@@ -7,6 +7,11 @@ from waylog.queries.tasks import task_overview
 
 CARRYING = ("inside", "on", "covered_by")
 HOLDS = (*CARRYING, "held")
+OPPOSITES = {"open": "closed", "closed": "open"}
+
+
+def opposite(fact):
+    return OPPOSITES.get(fact[0]), *fact[1:]
 
 
 def places_from_nothing(things):
@@ -28,7 +33,9 @@ def check_facts(projection):
     active = [fact for fact in task_overview(ScopeView(projection)).facts if fact.status == "active"]
     true, false = ({each.fact for each in active if each.value == value} for value in (True, False))
     assert not true & false
-    slots = Counter((fact[1], fact[0] == "at") for fact in true)
+    for facts in (true, false):
+        assert not facts & set(map(opposite, facts)), "a fact and its opposite have one value"
+    slots = Counter((fact[1], fact[0] == "at") for fact in true if fact[0] in (*HOLDS, "at"))
     assert set(slots.values()) <= {1}, "a thing has two holds or two places"
     holder = {fact[1]: fact[2] for fact in true if fact[0] in CARRYING}
     for name in holder:
@@ -39,22 +46,37 @@ def check_facts(projection):
     assert {fact[1]: fact[2] for fact in true if fact[0] == "at"} == places_from_nothing(
         projection.tasks.entities
     )
-    return true
+    return true | {opposite(fact) for fact in false if fact[0] in OPPOSITES}
+
+
+def check_status(goal, task, true):
+    """A lasting goal follows its fact. A step must hold while one that comes after it is still to begin."""
+    holds, is_satisfied = (goal.fact in true) == goal.value, goal.status == "satisfied"
+    if not goal.once:
+        assert is_satisfied == holds if goal.value and not goal.after else holds or not is_satisfied
+    elif is_satisfied and not holds:
+        for later in (other for other in task.goals if goal.goal in other.after and not other.cancelled):
+            is_queued = any(skill.goal == later.goal and not skill.repair for skill in task.queue)
+            is_settling = task.active is None and task.queue and task.queue[0].goal == later.goal
+            assert later.status != "pending" or not is_queued or is_settling, f"{later} lacks {goal}"
 
 
 def check(projection):
     true = check_facts(projection)
     for task in task_overview(ScopeView(projection)).tasks:
         goals = {goal.goal: goal for goal in task.goals}
-        assert all((goal.status == "satisfied") == (goal.fact in true) for goal in task.goals)
+        for goal in task.goals:
+            check_status(goal, task, true)
         queued = [skill.goal for skill in task.queue]
         assert len(queued) == len(set(queued)), "a goal is queued twice"
-        if projection.tasks.tasks.robots[task.robot].task != task.task or task.status == "cancelled":
+        robot = projection.tasks.tasks.robots[task.robot]
+        is_in_force = task.priority is not None or task.task in (robot.task, robot.lead)
+        if not is_in_force or task.status in ("cancelled", "done", "scheduled"):
             assert queued == []
             continue
         skills = [*task.queue, *filter(None, [task.active])]
         for goal in task.goals:
-            if goal.status in ("pending", "withdrawn") and not goal.cancelled:
+            if goal.status in ("pending", "withdrawn") and not (goal.cancelled or goal.reason):
                 own = any(skill.goal == goal.goal for skill in skills)
                 could_cover = any(
                     s.repair and (goal.fact[0] == "at" or goals[s.goal].fact == goal.fact) for s in skills

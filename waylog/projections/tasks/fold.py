@@ -64,8 +64,9 @@ class TaskProjection:
         journal = TaskJournal(self.tasks, cause)
         with suppress(DecodeError):  # If the tasks' rows are faulty, no executor can read them either.
             for task in self.tasks.current():
-                if task.status != "open" or task.resumed_at > fault:
+                if task.status not in ("open", "scheduled") or task.resumed_at > fault:
                     continue
+                journal.open(task).alarms.pop(task.name, None)
                 if not task.live:  # Its deadline may be the fault, which every later record would meet.
                     journal.open(task).settling = None
                 elif not task.drive or navigation.is_under_way(task):

@@ -185,9 +185,12 @@ class Planner(TaskJournal):
         is_met = bool(goals) and all(goal.is_met for goal in goals)
         if (timing := task.timing) and timing.miss_deadline(self.now(robot.name), is_met):
             self.open(task, "task.late")
-        if is_met and all(goal.once for goal in goals) and not robot.running_for(task):
+        if not (is_met and all(goal.once for goal in goals)) or robot.running_for(task):
+            return
+        repeats = timing and timing.schedule
+        if not (repeats and task.status == "paused"):  # Only an operator lets it run again.
             self.open(task, "task.done")
-            task.status, task.reason = "scheduled" if timing and timing.schedule else "done", None
+            task.status, task.reason = "scheduled" if repeats else "done", None
 
     def _update_turns(self, task: Task, robot: RobotState, withdrawn: list[Goal]) -> None:
         """Work out what a task's goals wait for, and count the withdrawals that the plan does not explain."""
