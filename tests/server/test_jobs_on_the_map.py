@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.map.scenery import looks, thing
@@ -7,7 +9,7 @@ from tests.support import pose
 @pytest.mark.slow
 def test_a_job_with_a_described_thing_and_a_drive_to_a_place_go_over_http(server):
     def last(topic):
-        return server.get("log", topic=topic)["records"][-1]["value"]
+        return json.loads(server.client.get(f"/api/log?topic={topic}").text.splitlines()[-1])["value"]
 
     dock = {"type": "place", "time": 0, "name": "dock", "centre": [22, 0], "radius": 2}
     server.append(dock, *looks([1, 2], thing("crate", 2)))
