@@ -9,6 +9,7 @@ BENCHMARKS = [
     "growth",
     "alerts",
     "withdrawal",
+    "jobs",
     "bag",
     "tracking",
     "node",
