@@ -14,11 +14,12 @@ from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import Event
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Mutation
-from waylog.schemas.task_events import RelationObserved, SkillReported, StartTask, Wanted
+from waylog.schemas.task_events import CancelTask, RelationObserved, SkillReported, StartTask, Wanted
 from waylog.schemas.task_records import InstructionIssued
 
 TASKS, ROUNDS = 3000, 41
 THINGS = ("milk", "fridge", "table")
+TIDY = (("inside", "milk", "fridge"), ("closed", "fridge"))
 
 
 def queued(name: str) -> StartTask:
@@ -33,8 +34,7 @@ def queued(name: str) -> StartTask:
 
 def taking_over(name: str) -> StartTask:
     """tasks of two lasting goals, each of which takes over"""
-    goals = (Wanted("b", ("inside", "milk", "fridge")), Wanted("c", ("closed", "fridge")))
-    return StartTask(name, goals, THINGS, time=0.0)
+    return StartTask(name, tuple(Wanted(fact[0], fact) for fact in TIDY), THINGS, time=0.0)
 
 
 class Kitchen:
@@ -45,6 +45,11 @@ class Kitchen:
         self._projection = Projection(self._store, "kitchen")
         self.mutations = 0
         """Those of the last task."""
+        # The first task finds the kitchen as every later one does. Only a task can name its things.
+        self._fold(StartTask("names", (Wanted("g", ("found", "milk")),), THINGS, time=0.0, robot="other"))
+        self._fold(CancelTask("names", time=0.0))
+        for fact in (("on", "milk", "table"), ("open", "fridge"), *TIDY):
+            self._observe(*fact)
 
     def run_task(self) -> None:
         """From the task's start to its last report, with the state stored after each record."""

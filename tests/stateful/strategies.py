@@ -191,10 +191,19 @@ _pairs = st.sampled_from([(thing, target) for thing in ENTITIES for target in EN
 facts = st.one_of(
     st.builds(lambda name, pair: [name, *pair], one_of("inside", "on", "at", "covered_by", "held"), _pairs),
     st.builds(lambda name, pair: [name, *pair], one_of("inside", "at", "custom"), _pairs),
-    st.builds(lambda name, thing: [name, thing], one_of("held", "found", "custom", "on"), entities),
+    st.builds(
+        lambda name, thing: [name, thing], one_of("held", "found", "custom", "on", "open", "closed"), entities
+    ),
 )
 goals = st.lists(
-    fields(goal=goal_names, fact=facts, instruction=st.none() | notes),
+    fields(goal=goal_names, fact=facts, instruction=st.none() | notes)
+    | fields(
+        goal=goal_names,
+        fact=facts,
+        value=one_of(True, True, False),
+        once=one_of(True, True, False),
+        after=one_of([], [], ["first"], ["second"]),
+    ),
     min_size=1,
     max_size=3,
     unique_by=lambda goal: goal["goal"],
@@ -222,6 +231,15 @@ tasks = fields(task=task_names, entities=one_of(ENTITIES, ENTITIES, []), goals=g
     task=task_names,
     entities=st.just(ENTITIES),
     recall=recalls,
+)
+tasks |= fields(
+    {"priority": one_of(0, 0, 1)},
+    task=task_names,
+    entities=st.just(ENTITIES),
+    goals=goals,
+    deadline=one_of(None, None, 5),
+    schedule=one_of(None, None, None, "every 10 seconds", "07:00"),
+    repair_window=one_of(None, None, "00:01-12:00"),
 )
 tracks = st.lists(
     fields(

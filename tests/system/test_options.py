@@ -449,7 +449,7 @@ def test_the_agent_answers(shell, monkeypatch, line):
 
 @gives(
     "task draft 'Shelve the mug' --entity mug --entity rack --name shelve --model small --start "
-    """--extra-body '{{"seed": 7}}'"""
+    """--extra-body '{{"seed": 7}}' --zone Asia/Tokyo"""
 )
 def test_a_drafted_task_starts(shell, monkeypatch, line):
     with scripted(monkeypatch, answer("on mug rack")) as requests:

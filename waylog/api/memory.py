@@ -7,19 +7,19 @@ import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from waylog.api import arguments, drives, edits, filters, pictures, questions, recordings
+from waylog.api import arguments, drafts, drives, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
 from waylog.api.handle import ScopeHandle, embedder_name
 from waylog.api.purge import purge_scope
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
 from waylog.api.vocabulary import VocabularyArgument
-from waylog.api.wiring import Components, ExecutorLike, option_or_env
+from waylog.api.wiring import Components, ExecutorLike, chat_settings, option_or_env
 from waylog.connectors.exports.events import write_recording
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError
@@ -900,8 +900,9 @@ class Memory:
         entities: Sequence[str] = (),
         model: str | None = None,
         extra_body: Mapping[str, Any] | str | None = None,
+        zone: str | tzinfo | None = None,
     ) -> dict[str, Any]:
-        """Have a language model turn a request into a task's goals. Nothing runs yet.
+        """Have a language model turn a request into a task: its goals, steps and times. Nothing runs yet.
 
         Args:
             words: The request, in plain English.
@@ -909,16 +910,19 @@ class Memory:
             entities: The names that the goals may be about. By default, those that the scope knows.
             model: The model at `OPENAI_BASE_URL`. By default `WAYLOG_MODEL`, or `gpt-4o`.
             extra_body: Fields to add to the request, as for `ask`. By default `WAYLOG_EXTRA_BODY`.
+            zone: The time zone of the request's clock times. By default `WAYLOG_ZONE`, or the machine's.
 
         Returns:
             A `task` event for `start_task`.
 
         Raises:
-            InvalidInputError: The words or the name are not valid, or there are no entities or over 200.
+            InvalidInputError: The words, the name or the zone are not valid, there are over 200 entities,
+                or there is neither an entity nor a named place.
             RefusedError: The model's goals cannot be used.
             UnavailableError: The model cannot be reached.
         """
-        return questions.draft_task(self._handle, validate_query(words), name, entities, model, extra_body)
+        words, settings = validate_query(words), chat_settings(model, extra_body)
+        return drafts.draft_task(self._handle, words, name, entities, questions.time_zone(zone), settings)
 
     def watch_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
         """Start tracking a task's entities afresh, as after the tracker has lost one.

@@ -1,20 +1,17 @@
-"""The work that starts from plain words: a question's bounds, the agent and its tools, and drafted goals."""
+"""The work that starts from plain words: a question's bounds, and the agent and its tools."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import partial
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from waylog.api import arguments
 from waylog.api.handle import ScopeHandle
 from waylog.api.wiring import chat_settings, option_or_env
-from waylog.errors import InvalidInputError, RefusedError, UnavailableError
+from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.chat import open_chat
 from waylog.models.completions import ExtraBody
-from waylog.models.goals import draft_goal_facts
-from waylog.projections.views import EventRefused
 from waylog.queries.agent.conversation import AgentConversation
 from waylog.queries.agent.records import ToolRecord
 from waylog.queries.agent.requests import ToolRequest
@@ -27,10 +24,7 @@ from waylog.queries.questions.executor import execute
 from waylog.queries.questions.plan import Plan
 from waylog.queries.questions.scenes import QueryBounds, latest_pose, present_time
 from waylog.queries.questions.things import Setting
-from waylog.schemas.task_events import Wanted
 from waylog.schemas.times import TimeArgument
-
-MAX_DRAFT_ENTITIES = 200
 
 Goto = Callable[[str], object]
 """Sends the robot to the object with an id."""
@@ -131,35 +125,3 @@ def ask_agent(
     with open_chat(chat_settings(model, extra_body, timeout)) as chat:
         conversation = AgentConversation(chat, toolbox(handle, bounds, goto), now, explain=explain)
         return conversation.answer(question, zone, steps)
-
-
-def draft_task(
-    handle: ScopeHandle,
-    words: str,
-    name: str,
-    entities: Sequence[str],
-    model: str | None,
-    extra_body: ExtraBody | None,
-) -> dict[str, Any]:
-    """Have a language model turn a request into a `task` event, and check the goals that it gives."""
-    with handle.view() as view:
-        names = list(dict.fromkeys(map(str.strip, entities)))
-        names = names or [entity.name for entity in view.facts.entities()]
-        templates = {predicate.name: predicate.instruction for predicate in view.facts.predicates}
-    if not 0 < len(names) <= MAX_DRAFT_ENTITIES:
-        raise InvalidInputError(
-            f"Name the things that it may be about, 1 to {MAX_DRAFT_ENTITIES} of them, with --entity."
-        )
-    facts = draft_goal_facts(words, templates, names, chat_settings(model, extra_body))
-    goals = [Wanted(f"g{number}", fact) for number, fact in enumerate(facts, 1)]
-    written = [{"goal": goal.goal, "fact": list(goal.fact)} for goal in goals]
-    draft = {"task": name, "entities": names, "goals": written}
-    arguments.command("task", **draft)  # Only to check it.
-    with handle.view() as view:
-        try:
-            view.facts.check_goals(goals, names)
-            if stray := [entity for fact in facts for entity in fact[1:] if entity not in names]:
-                raise EventRefused(f"{stray[0]!r} is not one of the entities given")
-        except EventRefused as error:
-            raise RefusedError(f"The model's goals cannot be used: {error}") from None
-    return {"type": "task", **draft}

@@ -10,6 +10,8 @@ from waylog.schemas.task_events import Fact, format_fact
 from waylog.schemas.task_records import Predicate, SkillState
 from waylog.schemas.times import to_iso
 
+DRAFT_OPTIONS = ("priority", "deadline", "schedule", "repair_window", "zone")
+
 
 def format_overview(overview: TaskOverview) -> str:
     """Format the tasks, the facts, the bindings, and the observations that were not accepted."""
@@ -40,10 +42,24 @@ def format_predicates(predicates: Sequence[Predicate]) -> str:
 
 
 def format_draft(task: Mapping[str, Any]) -> str:
-    """Format the goals of a drafted `task` event."""
-    return format_table(
-        [(goal["goal"], format_fact(goal["fact"])) for goal in task["goals"]], ("goal", "fact")
-    )
+    """Format the goals of a drafted `task` event, and under them its things, its priority and its times."""
+    goals = [
+        (
+            goal["goal"],
+            _format_goal(goal["fact"], goal.get("value", True), goal.get("once", False)),
+            ", ".join(goal.get("after", ())),
+        )
+        for goal in task["goals"]
+    ]
+    columns = 3 if any(after for *_, after in goals) else 2
+    tables = [format_table([row[:columns] for row in goals], ("goal", "fact", "after")[:columns])]
+    options = [(thing["name"], _format_description(thing)) for thing in task.get("things", ())]
+    options += [(name, str(task[name])) for name in DRAFT_OPTIONS if name in task]
+    return "\n\n".join([*tables, format_table(options)] if options else tables)
+
+
+def _format_description(thing: Mapping[str, Any]) -> str:
+    return f"any {thing.get('count', 'one')}" + (f" from {thing['in']}" if "in" in thing else "")
 
 
 def _format_task(task: TaskSummary) -> str:

@@ -77,9 +77,10 @@ def watch(memory: Memory, file: str) -> CommandReply:
 @click.option("--name", help="The task's. [a new one]")
 @click.option("--model", metavar="NAME", help="At OPENAI_BASE_URL. [WAYLOG_MODEL]")
 @extra_body_option
+@click.option("--zone", metavar="ZONE", help="For days and clock times. [WAYLOG_ZONE, or the machine's]")
 @click.option("--start", is_flag=True, help="Ask whether to start it, as a live task.")
 def draft(memory: Memory, words: str, name: str | None, start: bool, **options: Any) -> CommandReply:
-    """Turn a request in WORDS into goals, and show them. With --json, that is a file for `task start`."""
+    """Turn a request in WORDS into a task, and show it. With --json, that is a file for `task start`."""
     drafted = memory.draft_task(words, name=name or f"task-{uuid.uuid4().hex[:8]}", **options)
     goals = task_display.format_draft(drafted)
     if not start:

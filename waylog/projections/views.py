@@ -42,7 +42,6 @@ from waylog.projections.store.stems import WORD, normalise_text, stem_of
 from waylog.projections.store.text_index import TextIndex
 from waylog.projections.store.vectors import cosines, dot_products, squared_norms, to_matrix
 from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, UnacceptedFact
-from waylog.projections.tasks.feasibility import check_goals
 from waylog.projections.tasks.fold import NO_RECORDINGS
 from waylog.projections.tasks.progress import up_to_date
 from waylog.projections.tasks.tasks import RobotState, RunningSkill, Task
@@ -190,7 +189,7 @@ class TasksView:
         self._tasks, self._entities = tasks, projection.tasks.entities
         self.named, self.robots = tasks.__getitem__, tasks.robots
         self.current, self.is_current = tasks.current, tasks.is_current
-        self.open_live_task = tasks.open_live_task
+        self.open_live_task, self.check_task = tasks.open_live_task, projection.tasks.check_task
         self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
 
     def all(self) -> Iterator[Task]:
@@ -205,4 +204,4 @@ class FactsView:
         self.entities, self.entity, self.has_entity = table.__iter__, table.__getitem__, table.__contains__
         self.is_true, self.meets, self.parents = table.is_true, table.meets, table.parents
         self.predicates, self.entities_of = list(table.predicates.by_name.values()), table.predicates.entities
-        self.check_fact, self.check_goals = table.predicates.check, partial(check_goals, table)
+        self.check_fact = table.predicates.check

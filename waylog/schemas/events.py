@@ -7,6 +7,8 @@ from msgspec import Meta
 from waylog.schemas import fields
 from waylog.schemas.settings import Settings
 
+DEFAULT_ROBOT = "robot"
+
 
 class Origin(fields.Value, frozen=True):
     """How an event reached the log: its source, and its turn there. It is no part of the event's content."""
@@ -32,7 +34,7 @@ class Event(fields.Value, frozen=True, kw_only=True, tag_field="type"):
 
     time: fields.Time
     """Unix seconds, by the sender's clock."""
-    robot: fields.Name = "robot"
+    robot: fields.Name = DEFAULT_ROBOT
     id: fields.Name | None = None
     """Unique for the event's type and robot. By default it is a hash of the content."""
     origin: Origin | None = None

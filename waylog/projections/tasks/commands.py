@@ -6,14 +6,15 @@ from functools import partial
 from msgspec.structs import replace
 
 from waylog.projections.outputs import EventRefused
-from waylog.projections.tasks import cues, progress, things, watches
-from waylog.projections.tasks.feasibility import check_facts, check_goals, check_reachable
+from waylog.projections.tasks import cues, progress, watches
+from waylog.projections.tasks.admission import admit_task
+from waylog.projections.tasks.feasibility import check_facts, check_reachable
 from waylog.projections.tasks.navigation import make_navigation_task, plan_drive, task_to_interrupt
-from waylog.projections.tasks.places import check_places, map_names
+from waylog.projections.tasks.places import map_names
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
-from waylog.projections.tasks.timing import Timing, check_ends
+from waylog.projections.tasks.timing import check_ends
 from waylog.schemas import task_events as events
 from waylog.schemas.task_events import Fact, Wanted
 from waylog.schemas.task_records import PredicateChanged
@@ -23,16 +24,8 @@ def start(planner: Planner, command: events.StartTask) -> None:
     """Create a task from its goals, and give it to its robot."""
     entities = planner.entities
     _check_new(planner, command.task)
-    check_places(entities, planner.map, command)
-    command, described = things.expand(command, partial(_is_free_name, planner))
-    known = [goal.fact for goal in command.goals if goal.fact[0] in entities.predicates.by_name]
-    named = [*command.entities, *(name for watch in command.watch for name in watch.entities)]
-    names = named or [name for fact in known for name in entities.predicates.entities(fact)]
-    names += [*described, *map_names(planner.map, command.robot, command.goals)]
-    check_goals(entities, command.goals, set(names))
-    if command.recall:
-        cues.check_recall(entities, command.recall, set(names))
-    timing = Timing.of(command, planner.now(command.robot))
+    now, is_free = planner.now(command.robot), partial(_is_free_name, planner)
+    command, names, described, timing = admit_task(entities, planner.map, command, now, is_free)
     entities.add_missing(names)
     task = Task(
         name=command.task,
@@ -55,7 +48,7 @@ def start(planner: Planner, command: events.StartTask) -> None:
         planner.map.release(name, planner.step)  # An earlier task's choice.
     if timing and timing.schedule:  # It never takes over, as that would end whatever else the robot does.
         task.status, task.priority = "scheduled", command.priority or 0
-        if timing.take_run(max(command.time, planner.now(command.robot))):
+        if timing.take_run(max(command.time, now)):
             task.begin_run()
     watches.begin_watches(entities, task, command)
     _make_current(planner, task, "task.start")

@@ -43,9 +43,7 @@ def check_reachable(entities: EntityTable, goals: Sequence[Goal]) -> None:
     steps = [goal for goal in wanted if goal.once]
     for goal in wanted if steps and contradiction_among(entities, wanted) else ():
         for step in (goal, *(step for step in steps if order.may_be_kept(step, goal))):
-            kept = [
-                other for other in lasting if order.may_be_kept(other, goal) and order.may_be_kept(other, step)
-            ]
+            kept = [other for other in lasting if all(order.may_be_kept(other, own) for own in (goal, step))]
             if reason := contradiction_among(entities, [*kept, step, goal]):
                 raise EventRefused(f"{reason}; make the earlier one `once`, and put the later one `after` it")
 

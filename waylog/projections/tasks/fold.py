@@ -12,6 +12,7 @@ from waylog.projections.step import Step
 from waylog.projections.store.tables import TableStore
 from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks import commands, cues, gate, navigation, watches
+from waylog.projections.tasks.admission import admit_task
 from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.map_review import MapReview
@@ -49,6 +50,11 @@ class TaskProjection:
         """Refuse to bind an entity that no task has named."""
         if command.entity not in self.entities:
             raise UnknownName(f"unknown entity {command.entity!r}; start the task that names it first")
+
+    def check_task(self, command: events.StartTask) -> None:
+        """Refuse a task that could not be started, whatever its name."""
+        now = self._clocks.task_time(command.robot)
+        admit_task(self.entities, self._map, command, now, is_free=lambda name: True)
 
     def check_recording(self) -> None:
         """Refuse recorded input while a live task is open, since it could move a real robot."""

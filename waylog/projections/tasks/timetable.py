@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cache
 from importlib.resources import files
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from zoneinfo import ZoneInfo
 
 from waylog.projections.outputs import EventRefused
@@ -15,6 +15,7 @@ from waylog.schemas.times import UNIT_SECONDS
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 INTERVAL = re.compile(rf"every (?:([0-9]{{1,6}}) ?)?({'|'.join(UNIT_SECONDS)})s?")
 TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
+OFFSET = re.compile(r"[+-](0[0-9]|1[0-4]):[0-5][0-9]")
 
 
 class Interval(NamedTuple):
@@ -110,11 +111,13 @@ def parse_window(text: str, zone: tzinfo) -> Window:
 
 @cache
 def zone_named(name: str) -> tzinfo:
-    """Return a time zone by the rules of the tzdata package, as those of machines differ."""
+    """Return a fixed offset, or a zone by the rules of the tzdata package, as those of machines differ."""
     if name == "UTC":
         return UTC
+    if OFFSET.fullmatch(name):
+        return cast(tzinfo, datetime.strptime(name, "%z").tzinfo)
     if name not in files("tzdata").joinpath("zones").read_text().split():
-        raise EventRefused(f"unknown time zone {name!r}; give a name such as Europe/Berlin")
+        raise EventRefused(f"unknown time zone {name!r}; give a name such as Europe/Berlin, or +01:00")
     with files("tzdata.zoneinfo").joinpath(name).open("rb") as rules:
         return ZoneInfo.from_file(rules, name)
 

@@ -25,7 +25,7 @@ export async function supportGraph(goal, known) {
     lists[support.depth].append(h("li", {}, box, lists[support.depth + 1]));
   }
   const instead = goal.status === "withdrawn" ? known.facts.filter((each) => each.status === "active" && each.fact[1] === goal.fact[1]) : [];
-  const note = [spelled(goal.fact), !supports.length && ": no evidence yet", instead.length > 0 && `, but now ${instead.map(claim).join(", ")}`];
+  const note = [claim(goal), !supports.length && ": no evidence yet", instead.length > 0 && `, but now ${instead.map(claim).join(", ")}`];
   return h("div", {}, node(`Goal ${goal.goal}`, goal.status, goal.status === "withdrawn", note), lists[0]);
 }
 

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { aside, badge, code, h, paragraph, section, table } from "./dom.js";
-import { spelled, time } from "./format.js";
+import { claim, spelled, time } from "./format.js";
 import { auditLink, link } from "./route.js";
 import { supportGraph } from "./supports.js";
 
@@ -22,13 +22,13 @@ export async function tasks({ at, task: chosen }) {
   const repairs = at ? [] : records.filter(({ value }) => value.task === task.task);
   const skills = [task.active, ...task.queue].filter(Boolean);
   const graphs = await Promise.all(task.goals.slice(0, MOST_GRAPHS).map((goal) => supportGraph(goal, { facts, predicates, at })));
-  const goal = (each) => [each.goal, spelled(each.fact), [badge(each.cancelled ? "cancelled" : each.status), " ", each.reason]];
+  const goal = (each) => [each.goal, claim(each) + (each.once ? " once" : ""), [badge(each.cancelled ? "cancelled" : each.status), " ", each.reason]];
   const skill = (each) => [each === task.active ? "Active" : "Queued", each.goal, [each.instruction, " ", each.repair && badge("repair")]];
   const repair = ({ offset, value }) => [value.goal, value.text, auditLink("repairs", offset, "Why this repair")];
   const held = (each) => [spelled(each.fact), time(each.time), each.reason];
   const other = (each) => [link({ view: "tasks", task: each.task }, each.task), each.robot, badge(each.status)];
   const content = [
-    h("h2", {}, `Task ${task.task} `, badge(task.status)),
+    h("h2", {}, `Task ${task.task} `, badge(task.status), task.late && [" ", badge("late")]),
     paragraph(aside(`For ${task.robot}. ${task.live ? "Live" : "From a recording, so it moves no robot"}. `), task.reason),
     table(["Goal", "Fact", "Status"], task.goals.map(goal)),
     h("h3", {}, "Queue"),
