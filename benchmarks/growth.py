@@ -15,9 +15,9 @@ SMALL, FRAMES, PLAIN_FRAMES, SIGHTINGS = 1_000, 1000, 10, 1_000_000
 
 
 class Folded:
-    def __init__(self, objects: int) -> None:
+    def __init__(self, objects: int, store: TableStore | None = None) -> None:
         self.campus, self._chance, self._offsets = Campus(objects), random.Random(0), count()
-        self.projection = Projection(TableStore(), "campus")
+        self.projection = Projection(store or TableStore(), "campus")
         self.projection.vectors.add(dict(zip(self.campus.labels, embed(self.campus.labels), strict=True)))
         self.seconds_a_frame(range(len(self.campus.sites)))
 

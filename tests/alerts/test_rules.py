@@ -146,3 +146,17 @@ def test_a_recording_raises_the_same_alerts_but_none_is_live_and_the_past_can_be
     assert [record["live"] for record in values(memory, "alerts")] == [True]
     assert [record["live"] for record in values(copy, "alerts")] == [False, False]
     assert [state(memory.at(time)) for time in (60, 120)] == ["pending", "raised"]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [{"centre": [9, 0], "radius": 4.05}, {"polygon": [[4.95, -1], [9, -1], [9, 1], [4.95, 1]]}],
+    ids=["circle", "polygon"],
+)
+def test_a_thing_that_creeps_over_the_edge_is_noticed_at_once(memory, shape):
+    memory.name_place("fire exit", **shape)
+    steps = [(pose(step / 4), labels(step / 4, thing("pallet", step / 4))) for step in range(1, 24)]
+    memory.append(rule(0), *(event for step in steps for event in step))
+    moves = (change for change in values(memory, "mutations") if change["type"] == "object")
+    crossing = next(change for change in moves if change["after"]["position"][0] >= 4.95)
+    assert [record["offset"] for record in values(memory, "alerts")] == [crossing["offset"]]
