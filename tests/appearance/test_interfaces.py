@@ -6,10 +6,10 @@ import zlib
 import pytest
 
 from tests.answers.test_agent import calls, cites_the_last_result, results
-from tests.appearance.scenes import BALL, PATROL, ROOM, best, colour_of, embedded, photo, shots
+from tests.appearance.scenes import BALL, PATROL, ROOM, best, colour_of, embedded, photo, recording, shots
 from tests.openai_server import scripted
 from tests.server.conftest import serve  # noqa: F401
-from tests.support import eventually, frame, running
+from tests.support import eventually, frame, reasons, running
 from waylog import InvalidInputError, NotFoundError
 from waylog.api.pictures import MAX_PHOTO_BYTES
 
@@ -42,6 +42,12 @@ def test_an_unfit_picture_gets_a_clear_message(room, cli, tmp_path):
     assert cli("find", "--image", tmp_path, status=1).startswith(f"Error: Cannot read {tmp_path}")
 
 
+def test_corrupt_depth_is_not_blamed_on_the_colour_image(local, memory):
+    depth = shots([1])[1]["depth"]
+    memory.ingest(recording(local, [*shots([1], depth=b"junk"), *shots([5], depth=depth[:-40])]))
+    assert ["the depth image is corrupt" in reason for reason in reasons(memory)] == [True, True]
+
+
 def test_a_scope_of_bare_labels_has_no_crop_to_give_or_to_compare(memory):
     memory.append(*frame(1, 0, 0, "cup"))
     with pytest.raises(NotFoundError, match="no embedded crops"):
@@ -52,7 +58,7 @@ def test_a_scope_of_bare_labels_has_no_crop_to_give_or_to_compare(memory):
 
 
 @pytest.mark.slow
-def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve):  # noqa: F811
+def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve, monkeypatch):  # noqa: F811
     server, id = serve(local, token="writer", read_token="reader"), best(room, "red ball").id
     client = server.client
     assert client.post("/api/find", content=PHOTO, headers=BYTES).status_code == 401
@@ -81,6 +87,9 @@ def test_http_finds_by_text_and_by_picture_and_gives_the_crop(room, local, serve
         client.get("/api/crop", params={"object": "0" * len(id)}),
     ]
     assert [response.status_code for response in refused] == [400, 400, 415, 400, 400, 400, 400]
+    monkeypatch.setattr("waylog.server.bodies.MAX_BODY_BYTES", len(PHOTO) - 1)
+    large = client.post("/api/find", content=PHOTO, headers=BYTES)
+    assert (large.status_code, "Crop or shrink the picture" in large.text) == (413, True)
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from waylog.api.handle import ScopeHandle
 from waylog.errors import InvalidInputError, NotFoundError
 from waylog.projections.views import ObjectNode, ScopeView, UnknownName, floor_point, nearness
 from waylog.queries.object_ids import full_id
+from waylog.schemas.fields import UNNAMED
 
 POINT = re.compile(r"[-+.\d]+(e[-+]?\d+)?(\s*,\s*[-+.\d]+(e[-+]?\d+)?)+")
 MAX_CANDIDATES = 100
@@ -30,7 +31,8 @@ def goto_fields(
     node = _by_id(view, arguments.id(target)) or _by_text(handle, view, str(target), robot)
     state = node.state
     robot = robot or next(view.map.sightings(node.number, newest_first=True)).sighting.robot
-    return {"destination": state.viewpoint, "target": state.label, "object": state.id, "robot": robot}
+    name = f"unnamed thing {state.id}" if state.label == UNNAMED else state.label
+    return {"destination": state.viewpoint, "target": name, "object": state.id, "robot": robot}
 
 
 def _point(numbers: Sequence[Any]) -> list[float]:
