@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.homes.contents import contents
-from tests.support import frame
+from tests.support import frame, values
 from tools.freeze_schemas import record_types
 from waylog import Memory
 
@@ -49,6 +49,8 @@ def test_a_kept_home_opens_whole_and_takes_more(kept, has_projections):
     with Memory(home, scope="office", kafka="", milvus="") as memory:
         memory.append(*frame(1000, 50, 50, "kettle"))
         assert memory.find("kettle").objects[0].position == (50, 50, 0)
+        memory.alert("tea", find="kettle")
+        assert values(memory, "alerts")[-1]["name"] == "tea"
         assert memory.verify().digest == memory.status().digest
 
 

@@ -95,7 +95,7 @@ class ViewerBackend:
         registry.register(monitor)
         ProcessCollector(registry=registry)
         is_local = isinstance(self._log, SqliteLog)  # A fleet's frames are for its machines with a GPU.
-        starters = self._handle.components.standby_workers(counters, perceives=is_local)
+        starters = self._handle.components.standby_workers(counters, perceives=is_local, service=True)
         with WorkerPool(starters | {"monitor": lambda: monitor}, service=True, counters=counters) as workers:
             yield workers
 

@@ -195,9 +195,11 @@ class Components:
             lags[Perceiver.role] = sum(lag(self.log, Perceiver, number) for number in with_frames)
         return lags
 
-    def standby_workers(self, counters: Counters | None, *, perceives: bool) -> WorkerStarters:
+    def standby_workers(
+        self, counters: Counters | None, *, perceives: bool, service: bool = False
+    ) -> WorkerStarters:
         """Return the starters of processors that work only while no other process does their job."""
-        starters = self._processors(standby=True, counters=counters)
+        starters = self._processors(standby=True, service=service, counters=counters)
         if perceives:
             perceiver = partial(self._perceiver, self._models, counters or Counters(), standby=True)
             starters[Perceiver.role] = perceiver
@@ -223,7 +225,7 @@ class Components:
         """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
         counters, replica = Counters(), Replica(self.log, self.home, erases_damaged=True)
         with closing(replica), ExitStack() as stack:
-            starters = self._processors(standby=False, counters=counters)
+            starters = self._processors(standby=False, service=True, counters=counters)
             if executor is not None:
                 robot_executor, append = (
                     _open_executor(executor),
@@ -279,8 +281,11 @@ class Components:
 
         return FaustPerceiver(cast("KafkaLog", self.log), perceiver, counters, standby=standby)
 
-    def _processors(self, *, standby: bool, counters: Counters | None) -> WorkerStarters:
-        """Return the starters of the sequencer and the projector."""
+    def _processors(self, *, standby: bool, service: bool, counters: Counters | None) -> WorkerStarters:
+        """Return the starters of the sequencer and the projector.
+
+        The projector of a `service` opens silent partitions too, as an alert may be due in one.
+        """
         loop = partial(
             ProcessorRunner,
             self.log,
@@ -291,7 +296,7 @@ class Components:
         )
         return {
             Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embedders=self.embedder)),
-            Projector.role: partial(loop, Projector, Projector),
+            Projector.role: partial(loop, Projector, Projector, eager=service),
         }
 
 

@@ -36,6 +36,7 @@ class ProcessorRunner:
     """The worker that polls a processor's inputs, runs it on each assigned partition, and commits.
 
     It is one member of the processor's consumer group. After an error it is closed, and a new one recovers.
+    It opens a partition when its first record comes, or if it is `eager`, as soon as it is assigned.
     """
 
     def __init__(
@@ -47,11 +48,11 @@ class ProcessorRunner:
         *,
         batch_size: int,
         standby: bool = False,
+        eager: bool = False,
         counters: Counters | None = None,
     ) -> None:
         self._log, self._home, self._type, self._make_processor = log, home, processor_type, make_processor
-        self._waits_for_input = standby and log.partitions > 1
-        """Whether a partition is opened only for its first record. A silent one may have an alert due."""
+        self._is_eager = eager
         self._batch_size, self._counters = batch_size, counters or Counters()
         self._owned: dict[int, OwnedPartition] = {}
         self._stores: dict[int, RocksStore] = {}
@@ -68,7 +69,7 @@ class ProcessorRunner:
         inputs: dict[int, list[Record]] = {}
         batches: dict[int, CommitBatch] = {}
         for partition, records in polled.items():
-            if records or partition in self._owned or not self._waits_for_input:
+            if records or partition in self._owned or self._is_eager:
                 with self._erase_if_damaged(partition):
                     processor, resume = self._owned.get(partition) or self._take_over(partition)
                     unread = [record for record in records if record.offset >= resume.get(record.topic, 0)]
