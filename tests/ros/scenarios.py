@@ -421,12 +421,14 @@ class Nav2:
 
 def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, memory):
     memory.name_place("fire exit", centre=(0, 0), radius=2)
-    memory.alert("blocked", find="pallet", place="fire exit", seconds=1)
     peer, node = talker(local.stack), Running(local, executor=False)
     heard = peer.listen("waylog/alerts")
     peer.await_listeners()
+    rule = {"type": "alert", "name": "blocked", "find": "pallet", "in": "fire exit", "for": 2}
+    peer.publish("waylog/events", rule)
     peer.stand(now := time.time(), 0)
-    peer.publish("waylog/events", labels(now, "pallet"))
+    peer.publish("waylog/events", labels(now + 0.25, "pallet"))
+    peer.stand(now + 0.5, 0)  # Then the robot falls silent, and real time does the rest.
     [pallet] = eventually(lambda: heard)[0]["objects"]
     memory.retract(pallet["id"])
     eventually(lambda: len(heard) == 2)
