@@ -426,9 +426,10 @@ def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, m
     peer.await_listeners()
     rule = {"type": "alert", "name": "blocked", "find": "pallet", "in": "fire exit", "for": 2}
     peer.publish("waylog/events", rule)
-    peer.stand(now := time.time(), 0)
-    peer.publish("waylog/events", labels(now + 0.25, "pallet"))
-    peer.stand(now + 0.5, 0)  # Then the robot falls silent, and real time does the rest.
+    peer.publish("waylog/events", labels(START, "pallet"))
+    for second in range(4):
+        peer.stand(START + second, 0)
+        time.sleep(0.01)
     [pallet] = eventually(lambda: heard)[0]["objects"]
     memory.retract(pallet["id"])
     eventually(lambda: len(heard) == 2)
