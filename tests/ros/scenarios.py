@@ -22,6 +22,7 @@ from vision_msgs import msg as vision
 from tests.cameras.conftest import encoded
 from tests.ros.peer import BEST_EFFORT, IMAGE, INFO, LATCHED, ODOMETRY, STRING, TF, Peer, Running
 from tests.support import Place, eventually, labels, pose, reasons, relation, task, values
+from tests.tasks.jobs import MILK, job
 from tools import broker, ros_env
 from tools.bags import START, Messages
 from waylog.connectors.bags.bag import Bag
@@ -268,7 +269,7 @@ def test_the_manual_leads_to_a_first_answer(local, memory):
 
 
 class Arm:
-    """An executor on the topics, which puts the block back and reports."""
+    """An executor on the topics, which shows the facts that it is asked for, and reports."""
 
     def __init__(self, peer):
         self.peer, self.repairs = peer, peer.listen("waylog/repairs")
@@ -280,7 +281,8 @@ class Arm:
     def carry_out(self, count):
         eventually(lambda: len(self.instructions) == count)
         given = self.instructions[-1]
-        self.see(True)
+        for fact in given["steps"]:
+            self.peer.publish("waylog/events", relation(time.time(), " ".join(fact), source="operator"))
         done = {"task": given["task"], "goal": given["goal"], "instruction": given["id"], "stationary": True}
         self.peer.publish("waylog/events", {"type": "report", "status": "finished", **done})
         return given
@@ -437,6 +439,22 @@ def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, m
         ("blocked", "raised"),
         ("blocked", "cleared"),
     ]
+    node.stop()
+
+
+def test_the_steps_of_a_job_come_in_order_and_the_next_job_ends(local, memory):
+    peer, node = talker(local.stack), Running(local)
+    arm = Arm(peer)
+    peer.await_listeners()
+    peer.publish("waylog/events", job(*MILK, priority=0))
+    peer.publish("waylog/events", job("a: on cup tray once", name="next", priority=0))
+    assert [arm.carry_out(count)["text"] for count in range(1, 5)] == [
+        "Open the fridge.",
+        "Put the milk in the fridge.",
+        "Close the fridge.",
+        "Put the cup on the tray.",
+    ]
+    eventually(lambda: [task.status for task in memory.tasks().tasks] == ["done", "open"])
     node.stop()
 
 

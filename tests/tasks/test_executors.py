@@ -6,6 +6,7 @@ import pytest
 
 from tests.processors.test_recovery import CRASHING
 from tests.support import eventually, frame, relation, report, running, task, values
+from tests.tasks.jobs import job
 from tests.tasks.robot import HttpRobot
 from waylog import WaylogError
 from waylog.connectors import feed
@@ -49,6 +50,20 @@ def prove_attached(memory, robot):
     requests = len(robot.requests)
     eventually(lambda: len(robot.requests) > requests + 2)
     assert ([each["task"] for each in robot.executed], robot.notices) == (["probe"], [])
+
+
+def test_a_run_comes_by_the_connectors_clock_when_no_event_moves_the_ledgers(memory):
+    calls = []
+
+    def arm(instruction):
+        calls.append(instruction.text)
+        see(memory, *instruction.steps)
+
+    goals = "a: open fridge once", "b: closed fridge once after a"
+    with running(memory, arm):
+        memory.start_task(job(*goals, time=time.time(), schedule="every second"))
+        eventually(lambda: len(calls) >= 4)
+    assert calls[:4] == ["Open the fridge.", "Close the fridge."] * 2
 
 
 def test_a_callable_carries_out_a_task_and_the_repair_that_a_notice_announced(place):

@@ -30,16 +30,14 @@ def draft_task(
     """Have a language model turn a request into a `task` event, and check that it could be started."""
     context = _context(handle, entities, zone)
     drafted = request_draft(words, context, settings)
-    try:
-        draft = {"task": name, "entities": context.entities, **_fields(drafted, zone)}
-        command = cast(StartTask, arguments.command("task", **draft))
-        with handle.view() as view:
+    with handle.view() as view:
+        try:
+            draft = {"task": name, "entities": context.entities, **_fields(drafted, zone)}
+            command = cast(StartTask, arguments.command("task", **draft))
             view.tasks.check_task(command)
-        allowed = {*context.names, *(thing.name for thing in command.things)}
-        if stray := [entity for goal in command.goals for entity in goal.fact[1:] if entity not in allowed]:
-            raise EventRefused(f"{stray[0]!r} is not one of the entities given")
-    except EventRefused as error:
-        raise RefusedError(f"The model's goals cannot be used: {error}") from None
+            _check_names(command, context)
+        except EventRefused as error:
+            raise RefusedError(f"The model's goals cannot be used: {error}") from None
     return {"type": "task", **draft}
 
 
@@ -55,6 +53,13 @@ def _context(handle: ScopeHandle, entities: Sequence[str], zone: tzinfo | None) 
             f"Name the things that it may be about, 1 to {MAX_DRAFT_ENTITIES} of them, with --entity."
         )
     return DraftContext(templates, names, places, DEFAULT_ROBOT, f"{datetime.now(zone):%A %Y-%m-%dT%H:%M}")
+
+
+def _check_names(command: StartTask, context: DraftContext) -> None:
+    """Refuse a name that the model was not given, even if the scope knows it."""
+    allowed = {*context.names, *(thing.name for thing in command.things)}
+    if stray := [entity for goal in command.goals for entity in goal.fact[1:] if entity not in allowed]:
+        raise EventRefused(f"{stray[0]!r} is not one of the entities given")
 
 
 def _fields(drafted: DraftedTask, zone: tzinfo | None) -> dict[str, Any]:
