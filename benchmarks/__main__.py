@@ -10,6 +10,7 @@ BENCHMARKS = [
     "alerts",
     "evidence",
     "withdrawal",
+    "jobs",
     "bag",
     "tracking",
     "node",

@@ -22,6 +22,7 @@ from vision_msgs import msg as vision
 from tests.cameras.conftest import encoded
 from tests.ros.peer import BEST_EFFORT, IMAGE, INFO, LATCHED, ODOMETRY, STRING, TF, Peer, Running
 from tests.support import Place, eventually, labels, pose, reasons, relation, task, values
+from tests.tasks.jobs import MILK, job
 from tools import broker, ros_env
 from tools.bags import START, Messages
 from waylog.connectors.bags.bag import Bag
@@ -268,7 +269,7 @@ def test_the_manual_leads_to_a_first_answer(local, memory):
 
 
 class Arm:
-    """An executor on the topics, which puts the block back and reports."""
+    """An executor on the topics, which shows the facts that it is asked for, and reports."""
 
     def __init__(self, peer):
         self.peer, self.repairs = peer, peer.listen("waylog/repairs")
@@ -280,7 +281,8 @@ class Arm:
     def carry_out(self, count):
         eventually(lambda: len(self.instructions) == count)
         given = self.instructions[-1]
-        self.see(True)
+        for fact in given["steps"]:
+            self.peer.publish("waylog/events", relation(time.time(), " ".join(fact), source="operator"))
         done = {"task": given["task"], "goal": given["goal"], "instruction": given["id"], "stationary": True}
         self.peer.publish("waylog/events", {"type": "report", "status": "finished", **done})
         return given
@@ -421,12 +423,15 @@ class Nav2:
 
 def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, memory):
     memory.name_place("fire exit", centre=(0, 0), radius=2)
-    memory.alert("blocked", find="pallet", place="fire exit", seconds=1)
     peer, node = talker(local.stack), Running(local, executor=False)
     heard = peer.listen("waylog/alerts")
     peer.await_listeners()
-    peer.stand(now := time.time(), 0)
-    peer.publish("waylog/events", labels(now, "pallet"))
+    rule = {"type": "alert", "name": "blocked", "find": "pallet", "in": "fire exit", "for": 2}
+    peer.publish("waylog/events", rule)
+    peer.publish("waylog/events", labels(START, "pallet"))
+    for second in range(4):
+        peer.stand(START + second, 0)
+        time.sleep(0.01)
     [pallet] = eventually(lambda: heard)[0]["objects"]
     memory.retract(pallet["id"])
     eventually(lambda: len(heard) == 2)
@@ -437,6 +442,7 @@ def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, m
     node.stop()
 
 
+<<<<<<< HEAD
 def test_a_job_drives_to_a_place_and_is_given_positions_in_the_robots_own_frame(local, memory):
     """The odometry frame is turned in the scope's, so that the dock is 5 m along its x."""
     memory.name_place("dock", centre=(100, 5), radius=1)
@@ -461,6 +467,21 @@ def test_a_job_drives_to_a_place_and_is_given_positions_in_the_robots_own_frame(
     [given] = eventually(lambda: instructions)
     assert (given["goal"], given["frame"]) == ("bring", "odom")
     assert given["positions"] == {"kettle": [0, 0, 0], "dock": [5, 0, 0]}
+=======
+def test_the_steps_of_a_job_come_in_order_and_the_next_job_ends(local, memory):
+    peer, node = talker(local.stack), Running(local)
+    arm = Arm(peer)
+    peer.await_listeners()
+    peer.publish("waylog/events", job(*MILK, priority=0))
+    peer.publish("waylog/events", job("a: on cup tray once", name="next", priority=0))
+    assert [arm.carry_out(count)["text"] for count in range(1, 5)] == [
+        "Open the fridge.",
+        "Put the milk in the fridge.",
+        "Close the fridge.",
+        "Put the cup on the tray.",
+    ]
+    eventually(lambda: [task.status for task in memory.tasks().tasks] == ["done", "open"])
+>>>>>>> jobs
     node.stop()
 
 
