@@ -442,7 +442,6 @@ def test_an_alert_is_published_when_it_is_raised_and_when_it_is_cleared(local, m
     node.stop()
 
 
-<<<<<<< HEAD
 def test_a_job_drives_to_a_place_and_is_given_positions_in_the_robots_own_frame(local, memory):
     """The odometry frame is turned in the scope's, so that the dock is 5 m along its x."""
     memory.name_place("dock", centre=(100, 5), radius=1)
@@ -467,7 +466,9 @@ def test_a_job_drives_to_a_place_and_is_given_positions_in_the_robots_own_frame(
     [given] = eventually(lambda: instructions)
     assert (given["goal"], given["frame"]) == ("bring", "odom")
     assert given["positions"] == {"kettle": [0, 0, 0], "dock": [5, 0, 0]}
-=======
+    node.stop()
+
+
 def test_the_steps_of_a_job_come_in_order_and_the_next_job_ends(local, memory):
     peer, node = talker(local.stack), Running(local)
     arm = Arm(peer)
@@ -481,7 +482,6 @@ def test_the_steps_of_a_job_come_in_order_and_the_next_job_ends(local, memory):
         "Put the cup on the tray.",
     ]
     eventually(lambda: [task.status for task in memory.tasks().tasks] == ["done", "open"])
->>>>>>> jobs
     node.stop()
 
 

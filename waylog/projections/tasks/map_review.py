@@ -38,9 +38,15 @@ class MapReview:
         self.apply_updates()
         if shown := self._evidence.apply(tasks):
             planner.cause = Cause(planner.cause.offset, tuple(dict.fromkeys((*shown, *planner.cause.causes))))
-        touched = {after.fact[1] for _, after in planner.revision.changes()} | planner.revision.new_places
-        for task in planner.tasks.naming(
-            touched | {update.entity for update in planner.step.binding_updates}
-        ):
-            planner.open(task)
+        self._open_affected()
         return bool(chosen or shown)
+
+    def _open_affected(self) -> None:
+        """Open the tasks whose plans may have changed. A mere sighting can only reword a queued repair."""
+        planner, updates = self._planner, self._planner.step.binding_updates
+        changed = {after.fact[1] for _, after in planner.revision.changes()} | planner.revision.new_places
+        changed |= {update.entity for update in updates if update.kind != "seen"}
+        affected = {task.name for task in planner.tasks.naming(changed)}
+        for task in planner.tasks.naming(changed | {update.entity for update in updates}):
+            if task.name in affected or any(skill.repair for skill in task.queue):
+                planner.open(task)
