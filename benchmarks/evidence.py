@@ -89,7 +89,5 @@ def main() -> None:
         *(lambda entries=entries: processor_seconds(lambda: fold(entries)) for entries in scripts),
         rounds=ROUNDS,
     )
-    frames = len(path.read_text().splitlines())
-    print(
-        f"  a frame folds in {tasked / frames * 1e3:.1f} ms, against {plain / frames * 1e3:.1f} ms with no task"
-    )
+    scale = 1e3 / len(path.read_text().splitlines())
+    print(f"  a frame folds in {tasked * scale:.1f} ms, against {plain * scale:.1f} ms with no task")

@@ -448,9 +448,9 @@ def test_a_job_drives_to_a_place_and_is_given_positions_in_the_robots_own_frame(
     node, peer = Running(local, origin=f"100,0,{math.pi / 2}"), talker(local.stack)
     instructions, nav2 = peer.listen("waylog/instructions"), Nav2(peer)
     peer.await_listeners()
-    peer.stand(now := time.time(), 0)
-    peer.publish("waylog/events", labels(now, "kettle"))
-    eventually(memory.objects)
+    eventually(lambda: peer.stand(time.time(), 0) or values(memory, "poses"))
+    peer.publish("labels", ["kettle"])
+    eventually(lambda: peer.stand(time.time(), 0) or memory.objects())
 
     goals = [
         {"goal": "go", "fact": ["at", "robot", "dock"], "once": True},

@@ -65,6 +65,24 @@ def test_a_crate_that_was_at_the_dock_already_is_no_delivery(store):
     assert store.tasks().tasks[0].goals[0].status == "pending"
 
 
+def test_with_no_place_to_take_it_from_a_thing_that_meets_the_goal_already_is_chosen(store):
+    store.append(*looks([5, 6], thing("crate", 22), x=20), pose(7))
+    store.start_task({**fetch(), "things": [{"name": "crate"}]})
+    assert (store.tasks().tasks[0].status, values(store, "instructions")) == ("done", [])
+
+
+def test_the_next_job_is_not_sent_for_a_crate_that_was_delivered_unless_it_is_seen_there_again(store):
+    store.start_task(fetch("first"))
+    store.append(report(10, "g", task="first"), *looks([11, 12], thing("crate", 22), x=20), pose(13))
+    assert store.tasks().candidates == []
+    store.start_task(fetch("second"))
+    assert chosen(store) == {"crate": 3}
+    store.cancel_task("second")
+    store.append(*looks([20, 21], NEAR, FAR, FARTHEST, STRAY))
+    store.start_task(fetch("third"))
+    assert chosen(store) == {"crate": 2}
+
+
 def test_the_choice_is_made_again_when_the_thing_goes_missing_and_so_is_its_instruction(store):
     store.start_task(fetch())
     store.append(*looks([10, 11, 12], FAR, FARTHEST, STRAY))

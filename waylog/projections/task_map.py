@@ -1,6 +1,6 @@
 """All that the fold of tasks can ask of the map, and the types of the answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from waylog.projections.step import Step
@@ -61,11 +61,18 @@ class TaskMap(Protocol):
         """Return the present object nearest to a robot whose label has the words of a text."""
 
     def choose(
-        self, entity: str, thing: Thing, robot: str, is_taken: Callable[[str], bool], step: Step
+        self,
+        entity: str,
+        thing: Thing,
+        facts: Sequence[Fact],
+        robot: str,
+        is_taken: Callable[[str], bool],
+        step: Step,
     ) -> bool:
         """Bind an entity to the nearest object that fits a description, and return whether there is one.
 
-        It leaves alone the objects of the entities that are taken, and those that a person has bound.
+        One of which all the facts hold already comes first. It leaves alone the objects of the entities that
+        are taken, and those that a person has bound.
         """
 
     def choose_delivered(self, thing: Thing, fact: Fact, after: int, step: Step) -> bool:

@@ -1,7 +1,7 @@
 """The map's answers to the fold of tasks, and its choice of an object for a description."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from waylog.projections.map.floors import floor_point, nearness
 from waylog.projections.map.fold import MapProjection
@@ -10,6 +10,7 @@ from waylog.projections.map.places import inner_point
 from waylog.projections.map.readings import RELATIONS, ObjectReader, pose_readings
 from waylog.projections.step import Step
 from waylog.projections.store.synonyms import SynonymTable
+from waylog.projections.store.tables import TableStore
 from waylog.projections.task_map import Reading
 from waylog.projections.words import has_words_of, thesaurus_of
 from waylog.schemas.records import ObjectState, Place, Position
@@ -20,9 +21,10 @@ from waylog.schemas.task_events import Fact, Thing
 class TaskLookup:
     """The `TaskMap` of one scope. That protocol says what each public method does."""
 
-    def __init__(self, map: MapProjection, synonyms: SynonymTable) -> None:
+    def __init__(self, store: TableStore, scope: str, map: MapProjection, synonyms: SynonymTable) -> None:
         self._map, self._graph, self._bindings, self._synonyms = map, map.graph, map.bindings, synonyms
         self._trajectories = map.pose_join.trajectories
+        self._taken_away = store.table(scope, "last seen before delivery", float)
 
     def robot_position(self, robot: str, time: float = math.inf) -> Position | None:
         return self._trajectories.position(robot, time)
@@ -59,17 +61,27 @@ class TaskLookup:
         return node.state if (node := self._nearest(self._labelled(text), robot, settings)) else None
 
     def choose(
-        self, entity: str, thing: Thing, robot: str, is_taken: Callable[[str], bool], step: Step
+        self,
+        entity: str,
+        thing: Thing,
+        facts: Sequence[Fact],
+        robot: str,
+        is_taken: Callable[[str], bool],
+        step: Step,
     ) -> bool:
         bindings, place = self._bindings.all, self.place(thing.place) if thing.place else None
         held = {old.node.number for name, old in bindings.items() if not old.is_chosen or is_taken(name)}
-        free = (
+        free = [
             node
             for node in self._labelled(thing.text)
             if node.number not in held
+            and self._taken_away.get(node.number) != node.latest
             and (not thing.place or (place and self._map.places.holds(place, node)))
-        )
-        if node := self._nearest(free, robot, step.settings):
+        ]
+        settled = [
+            node for node in free if facts and all(self._shows(node, fact, -1, step) for fact in facts)
+        ]
+        if node := self._nearest(settled or free, robot, step.settings):
             self._map.choose(entity, node, step)
         return node is not None
 
@@ -78,8 +90,12 @@ class TaskLookup:
         for node in self._labelled(thing.text):
             if node.number in bound or node.state.moving or (old and node.earliest <= old.latest):
                 continue
-            values = [reading.value for reading in self._object_readings(node, fact, after, step.settings)]
-            if len(values) > 1 and all(values) and next(self._graph.sightings(node.number)).offset > after:
+            if (
+                self._shows(node, fact, after, step)
+                and next(self._graph.sightings(node.number)).offset > after
+            ):
+                if old:  # The map keeps it until it is seen to be gone, but no task is to be sent for it.
+                    self._taken_away.put((old.number,), old.latest)
                 self._map.choose(fact[1], node, step)
                 return True
         return False
@@ -92,6 +108,11 @@ class TaskLookup:
         """Return the node that an entity is bound to, unless it is missing or retracted."""
         node = self._bindings.node_of(entity)
         return node if node and node.state.status == "present" else None
+
+    def _shows(self, node: ObjectNode, fact: Fact, after: float, step: Step) -> bool:
+        """Return whether an object's last sightings, two at least, all show a fact of it."""
+        values = [reading.value for reading in self._object_readings(node, fact, after, step.settings)]
+        return len(values) > 1 and all(values)
 
     def _object_readings(
         self, node: ObjectNode, fact: Fact, after: float, settings: Settings

@@ -7,7 +7,8 @@ from waylog.projections.tasks.tasks import Goal, Task
 def choose_objects(planner: Planner, task: Task) -> bool:
     """Bind each of a task's described entities that needs an object, and return whether any was bound."""
     has_chosen = False
-    for name in task.things:
+    subjects = {goal.fact[1] for goal in task.goals.values()}
+    for name in sorted(task.things, key=subjects.__contains__):  # The table, and then a cup that is on it.
         goals = [goal for goal in task.goals.values() if name in goal.fact[1:]]
         goals = [goal for goal in goals if not (goal.cancelled or goal.has_served)]
         if goals and not _is_being_handled(planner, task, goals) and _choose(planner, task, name, goals):
@@ -34,7 +35,9 @@ def _choose(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
             return True
     if not _needs_object(planner, task, name, goals):
         return False
-    return map.choose(name, thing, task.robot, planner.tasks.is_described, planner.step)
+    is_subject = all(goal.value and goal.fact[1] == name for goal in goals)
+    facts = [goal.fact for goal in goals if is_subject]
+    return map.choose(name, thing, facts, task.robot, planner.tasks.is_described, planner.step)
 
 
 def _needs_object(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:

@@ -23,6 +23,8 @@ class FactGrounding:
         if update.kind in ("bound", "chosen"):
             entity.read_to = {}
             entity.recent = [old for old in entity.recent if old.source != "map"]
+        if update.kind == "chosen":
+            entity.candidates = []
         if update.kind in ("bound", "seen"):
             return
         is_disowned = update.kind in ("disowned", "chosen")

@@ -66,6 +66,8 @@ class MapEvidence:
             offsets=(reading.offset,),
             stamp=reading.stamp,
         )
+        denied = fact, not reading.value
+        entity.candidates = [old for old in entity.candidates if (old.fact, old.value) != denied]
         with suppress(EventRefused):  # A weak sighting is listed as a candidate, and is no faulty input.
             if evidence := gate.admit(self._entities, observed, self._step.settings):
                 known = entity.find(fact, reading.value)
