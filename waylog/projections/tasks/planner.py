@@ -227,11 +227,11 @@ class Planner(TaskJournal):
             self._due_robots |= dict.fromkeys(other.robot for other in self.opened())
             return True
         self.open(task)
-        if task.name != robot.task:
-            self.open(previous := self.tasks[robot.task])
+        previous, robot.task = self.tasks[robot.task], task.name
+        if previous is not task and previous.status != "done":
+            self.open(previous)
             for goal in previous.goals.values():
                 goal.is_approached = False
-            robot.task = task.name
         return True
 
     def _wants_robot(self, task: Task) -> bool:

@@ -8,7 +8,8 @@ from waylog.projections.tasks.tasks import Goal, Task, TaskTable
 
 def neighbours(entities: EntityTable, tasks: TaskTable, task: Task) -> list[Task]:
     """Return the robot's other tasks in force that name the task's entities, or anything inside those."""
-    if task.drive or not tasks.robots[task.robot].jobs:
+    robot = tasks.robots[task.robot]
+    if task.drive or not robot.jobs or (robot.jobs == [task.name] and not robot.lead):
         return []
     names = {name for goal in task.goals.values() for name in goal.fact[1:] if name in entities}
     pending = sorted(names)
