@@ -19,6 +19,7 @@ from filelock import FileLock
 ROOT = Path(__file__).parents[1]
 DISTRO = "jazzy" if sys.version_info[:2] == (3, 12) else "kilted"
 WHEELS = ROOT / "tools" / f"ros-{DISTRO}.txt"
+"""Without ROS's `lark-parser`, which would hide the newer `lark` that Waylog needs."""
 STAND_INS = ROOT / "tests" / "ros" / "interfaces"
 """The few types of tf2, vision_msgs and Nav2 that Waylog uses, since those packages have no wheels."""
 MODEL = ROOT / "ros" / "waffle_agent_msgs"

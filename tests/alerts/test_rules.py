@@ -1,4 +1,7 @@
+import base64
+
 import pytest
+from PIL import Image
 
 from tests.alerts.scenes import ELSEWHERE, FIRE_EXIT, PALLET, rule, state, tick, told
 from tests.map.scenery import looks, the, thing
@@ -160,3 +163,20 @@ def test_a_thing_that_creeps_over_the_edge_is_noticed_at_once(memory, shape):
     moves = (change for change in values(memory, "mutations") if change["type"] == "object")
     crossing = next(change for change in moves if change["after"]["position"][0] >= 4.95)
     assert [record["offset"] for record in values(memory, "alerts")] == [crossing["offset"]]
+
+
+@pytest.mark.slow
+def test_an_audit_saves_the_frame_in_which_the_thing_was_seen(local, memory, tmp_path):
+    Image.new("RGB", (64, 48), "red").save(seen := tmp_path / "seen.png")
+    image = f"data:,{base64.b64encode(seen.read_bytes()).decode()}"
+    frame = {
+        "type": "frame",
+        "time": 0,
+        "image": image,
+        "detections": [{"text": "pallet", "box": [8, 8, 40, 40]}],
+    }
+    memory.append(FIRE_EXIT, rule(), pose(0, 2), frame)
+    memory.append(tick(120))
+    local.run("audit", 0, "--topic", "alerts", "--save", saved := tmp_path / "saved.png")
+    with Image.open(saved) as picture:
+        assert picture.size == (64, 48)
