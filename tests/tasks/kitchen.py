@@ -56,6 +56,8 @@ class Kitchen:
         for fact in instruction.undo if succeeds else ():
             if fact[0] in ("at", "inside") and self.holds(fact):
                 self.make(("at", fact[1], "floor"))
+            elif fact[0] == "inside":
+                self._show(fact, False)
         for fact in instruction.steps if succeeds else ():
             if fact[2:] != ("fridge",) or self.is_open:
                 self.make(fact)

@@ -135,6 +135,12 @@ def test_a_skill_brings_nothing_where_it_must_not_be():
     assert bench.texts[-1] == "Take the block out of the bowl. Move the bowl to the shelf."
 
 
+def test_a_thing_that_is_taken_out_is_put_back_where_it_must_stay():
+    bench = start("a: at cup table", "b: not inside cup bowl")
+    bench.then("at bowl table", "inside cup bowl", "finished")
+    assert bench.texts[-1] == "Take the cup out of the bowl. Move the cup to the table."
+
+
 def test_opposites_end_each_other_and_each_says_the_others_negation():
     bench = start("a: closed fridge").then("closed fridge", "open fridge")
     assert (bench.active, bench.goals) == ({"open fridge"}, ["withdrawn"])

@@ -26,13 +26,15 @@ def compile_skill(entities: EntityTable, task: Task, goal: Goal, *, repair: bool
     move = last if goal.value or predicates.kind(last) == "state" else (AT, last[1], ELSEWHERE)
     steps = plan.steps_before(move)
     undo = plan.undo_before([*steps, move])
-    text = [*map(predicates.undo_wording, undo), *map(predicates.wording, steps)]
+    put_back = [step for step in steps if not goal.value and step[1] == last[1]]  # Once it is taken out.
+    first = [step for step in steps if step not in put_back]
+    text = [*map(predicates.undo_wording, undo), *map(predicates.wording, first)]
     own_wording = goal.wording if last == goal.fact else None
     if goal.value:
         text.append(own_wording or _step_text(entities, last, repair and not text))
         steps.append(last)
     else:
-        text.append(own_wording or predicates.undo_wording(last))
+        text += [own_wording or predicates.undo_wording(last), *map(predicates.wording, put_back)]
         steps += filter(None, [predicates.opposite(last)])
         undo.append(last)
     skill = Skill(goal.name, repair, " ".join(text), tuple(steps), tuple(undo))
