@@ -45,6 +45,11 @@ def test_a_step_must_hold_when_its_skill_ends():
     assert (bench.goals, bench.plan) == (["failed", "pending", "pending"], [None])
 
 
+def test_a_step_that_holds_is_reached_though_its_instruction_is_dropped():
+    bench = start(*MILK).then("open fridge").command("report", goal="a", status="dropped", stationary=True)
+    assert bench.texts == [OPEN, PUT]
+
+
 def test_a_step_that_is_still_needed_is_repaired_before_the_next_runs():
     bench = start(*MILK).then("open fridge", "finished", "closed fridge")
     assert (bench.goals, bench.plan) == (["withdrawn", "pending", "pending"], ["b", "a*"])

@@ -58,8 +58,8 @@ class TaskProgress:
         unmet: set[str] = set()
         for goal in self._order.goals:
             is_turn = unmet.isdisjoint(goal.after)
-            # Until it is attempted, a step is reached only when the planner comes to its skill.
-            counts = is_turn and (not goal.once or goal.fruitless > 0)
+            # Until it has had a skill, a step is reached only when the planner comes to it.
+            counts = is_turn and (not goal.once or goal.fruitless > 0 or goal.status == "satisfied")
             if (counts or goal.is_reached or goal is self._in_hand) and self._holds(goal):
                 goal.status, goal.reason = "satisfied", None
                 if not (goal.once and goal is self._running):  # A step has to hold when its skill ends.
