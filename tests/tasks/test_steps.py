@@ -45,6 +45,11 @@ def test_a_step_must_hold_when_its_skill_ends():
     assert (bench.goals, bench.plan) == (["failed", "pending", "pending"], [None])
 
 
+def test_a_step_that_holds_is_reached_though_its_instruction_is_dropped():
+    bench = start(*MILK).then("open fridge").command("report", goal="a", status="dropped", stationary=True)
+    assert bench.texts == [OPEN, PUT]
+
+
 def test_a_step_that_is_still_needed_is_repaired_before_the_next_runs():
     bench = start(*MILK).then("open fridge", "finished", "closed fridge")
     assert (bench.goals, bench.plan) == (["withdrawn", "pending", "pending"], ["b", "a*"])
@@ -133,6 +138,12 @@ def test_a_skill_brings_nothing_where_it_must_not_be():
     bench = start("a: not at block shelf", "b: at bowl shelf")
     bench.then("at bowl table", "inside block bowl", "finished")
     assert bench.texts[-1] == "Take the block out of the bowl. Move the bowl to the shelf."
+
+
+def test_a_thing_that_is_taken_out_is_put_back_where_it_must_stay():
+    bench = start("a: at cup table", "b: not inside cup bowl")
+    bench.then("at bowl table", "inside cup bowl", "finished")
+    assert bench.texts[-1] == "Take the cup out of the bowl. Move the cup to the table."
 
 
 def test_opposites_end_each_other_and_each_says_the_others_negation():
