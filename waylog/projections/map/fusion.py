@@ -29,7 +29,7 @@ class PartFuser:
     def fuse(self, node: ObjectNode, numbers: Iterable[int], settings: Settings) -> list[NodeChange]:
         """Merge a node with the first numbered one that is the same object, and return the changes."""
         for other in map(self._graph.node, numbers) if self._is_free(node) else ():
-            is_free = self._is_free(other) and not (node.is_trusted and other.is_trusted)
+            is_free = self._is_free(other) and _keeps_identity(node, other)
             if is_free and _overlap(node, other, settings) and not self._are_apart(node, other):
                 return self._merge(node, other, settings)
         return []
@@ -83,6 +83,12 @@ class PartFuser:
 
 def _pair_key(a: ObjectNode, b: ObjectNode) -> tuple[int, int]:
     return min(a.number, b.number), max(a.number, b.number)
+
+
+def _keeps_identity(a: ObjectNode, b: ObjectNode) -> bool:
+    """Return whether a fusion would leave a bound node what it is: the other is unbound, and has its label."""
+    bound = a.is_trusted + b.is_trusted
+    return bound == 0 or (bound == 1 and a.state.label == b.state.label)
 
 
 def _overlap(a: ObjectNode, b: ObjectNode, settings: Settings) -> bool:
