@@ -86,7 +86,7 @@ def _pair_key(a: ObjectNode, b: ObjectNode) -> tuple[int, int]:
 
 
 def _keeps_identity(a: ObjectNode, b: ObjectNode) -> bool:
-    """Return whether a fusion would leave a bound node what it is: the other is unbound, and has its label."""
+    """Return whether fusion would leave a bound node what it is: the other is unbound, with its label."""
     bound = a.is_trusted + b.is_trusted
     return bound == 0 or (bound == 1 and a.state.label == b.state.label)
 

@@ -31,7 +31,7 @@ def _choose(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
     for goal in goals:
         has_been_tried = goal.fruitless > bool(running and running.skill.goal == goal.name)
         is_due = has_been_tried and goal.value and goal.fact[1] == name
-        if is_due and map.choose_delivered(thing, goal.fact, goal.first_tried, planner.step):
+        if is_due and map.choose_delivered(thing, goal.fact, task.first_tried[goal.name], planner.step):
             return True
     if not _needs_object(planner, task, name, goals):
         return False

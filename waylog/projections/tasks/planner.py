@@ -319,7 +319,8 @@ class Planner(TaskJournal):
         """Give the robot the instruction for a skill, which costs its goal an attempt."""
         goal = task.goals[skill.goal]
         goal.is_approached = False
-        goal.first_tried = goal.first_tried if goal.fruitless else self.step.offset
+        if not goal.fruitless:
+            task.first_tried[goal.name] = self.step.offset
         goal.attempts += 1
         goal.fruitless += 1
         # A live event's own time may be a simulator's, or from a clock that was never set.

@@ -36,8 +36,6 @@ class Goal(msgspec.Struct):
     withdrawals: int = 0
     is_approached: bool = False
     """Whether the robot has been sent to the entity for the next attempt."""
-    first_tried: int = 0
-    """The ledger offset of the first attempt since it was last satisfied."""
     value: bool = True
     once: bool = False
     after: tuple[str, ...] = ()
@@ -158,6 +156,8 @@ class Task(msgspec.Struct):
     """The newest tracks from each watch."""
     things: dict[str, Thing] = {}
     """The description of each entity whose object the map chooses."""
+    first_tried: dict[str, int] = {}
+    """For each goal, the ledger offset of its first attempt since it was last satisfied."""
     priority: int | None = None
     """Set if it takes its turn in its robot's queue. If not, it takes over."""
     started_at: int = 0
