@@ -37,4 +37,4 @@ def test_the_traced_record_reaches_its_repair_through_the_listed_functions_in_or
         sys.setprofile(None)
     assert [repair["text"] for repair in values(memory, "repairs")] == ["Put the cup on the tray."]
     assert list(dict.fromkeys(calls)) == listed
-    assert len(dict(listed)) == 10
+    assert len(dict(listed)) == 11

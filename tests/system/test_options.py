@@ -151,6 +151,11 @@ CASES = [
     ("task resume watch --scope watching", "tasks.status", ["open"]),
     ("task watch watch.json --scope watching; log ledger --scope watching", "-1.value.event.type", "watch"),
     ("predicates open 'Open the {{thing}}.' --kind state", "predicates.-1.name,kind", ["open", "state"]),
+    (
+        "predicates lost Lose. --kind state --undo Find. --opposite found",
+        "predicates.-1.name,undo,opposite",
+        ["lost", "Find.", "found"],
+    ),
     ("goto {sofa} --robot rover; log instructions", "-1.value.robot", "rover"),
     ("bind cup {cup} --one-of-many", "bindings.entity,unique", [["cup", False]]),
     ("edits --as-of {offset}", "edits", []),

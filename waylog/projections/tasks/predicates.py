@@ -39,7 +39,9 @@ class PredicateTable:
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._defined = store.table(scope, "predicates", Predicate)
-        self.by_name = {predicate.name: predicate for predicate in (*BUILT_IN_PREDICATES, *self.defined)}
+        self.by_name = {predicate.name: predicate for predicate in BUILT_IN_PREDICATES}
+        for predicate in self.defined:
+            self._list(predicate)
 
     @property
     def defined(self) -> list[Predicate]:
@@ -114,9 +116,15 @@ class PredicateTable:
             changed.append(replace(self.by_name[before.opposite], opposite=None))
         changes = [(self.by_name.get(predicate.name), predicate) for predicate in changed]
         for predicate in changed:
-            self.by_name[predicate.name] = predicate
+            self._list(predicate)
             self._defined.put((predicate.name,), predicate)
         return changes
+
+    def _list(self, predicate: Predicate) -> None:
+        """Put a defined predicate in the table. A scope's own `open` or `closed` follows those built in."""
+        if predicate.name in REPLACEABLE:
+            del self.by_name[predicate.name]
+        self.by_name[predicate.name] = predicate
 
     def _pair(self, predicate: Predicate, name: str, is_used: bool) -> list[Predicate]:
         """Return a predicate and the one of this name as each other's opposites, or refuse to pair them."""
