@@ -79,6 +79,14 @@ def test_a_door_that_one_task_keeps_shut_stays_open_while_another_needs_it():
     assert bench.texts == [OPEN, PUT, CLOSE, *[OPEN, "Put the cup in the fridge.", CLOSE] * 12]
 
 
+def test_the_steps_of_a_repair_give_way_with_it():
+    steps = "a: at cup table once", "b: closed fridge after a", "c: at cup shelf once after b"
+    bench = Bench().send(job(*steps, name="kept", priority=1))
+    bench.then("at cup table", "finished", "closed fridge", "finished", "at cup shelf", "finished")
+    bench.send(job(*MILK, priority=0)).then(*STORED[:4])
+    assert bench.texts[3:] == [OPEN, PUT, "Move the cup to the table."]
+
+
 def test_of_two_lasting_goals_that_contradict_the_outranked_one_waits():
     bench = Bench().send(job("a: at cup shelf", priority=1), job("a: at cup table", name="other", priority=0))
     bench.then("at cup shelf", "finished")

@@ -32,7 +32,7 @@ def giving_way(entities: EntityTable, tasks: TaskTable, task: Task, others: list
     """Return the task to which each goal gives way, for those that do. Without this, two would take turns.
 
     A lasting goal, with the steps that lead to it, gives way to those of a task that outranks its own. A
-    repair gives way to the steps that the task at work needs, such as the door that it has opened.
+    repair and its steps give way to those that the task at work needs, such as the door that it has opened.
     """
     found: dict[str, str] = {}
     for other in others:
@@ -41,12 +41,19 @@ def giving_way(entities: EntityTable, tasks: TaskTable, task: Task, others: list
         steps = [goal for goal in rivals if _is_step_in_use(goal)] if _is_at_work(tasks, other) else []
         for goal in task.goals.values():
             if not goal.once and _contradicts(entities, goal, lasting):
-                order = GoalOrder(task.goals.values())
-                earlier = [step.name for step in order.goals if order.precedes(step, goal)]
-                found |= dict.fromkeys([*earlier, goal.name], other.name)
+                yielding = _leading_to(task, goal)
             elif goal.is_reached and any(_contradicts(entities, goal, [step]) for step in steps):
-                found[goal.name] = other.name
+                yielding = [earlier for earlier in _leading_to(task, goal) if earlier.once]
+            else:
+                continue
+            found |= {own.name: other.name for own in (*yielding, goal)}
     return found
+
+
+def _leading_to(task: Task, goal: Goal) -> list[Goal]:
+    """Return the goals of a task that have to be reached before this one."""
+    order = GoalOrder(task.goals.values())
+    return [earlier for earlier in order.goals if order.precedes(earlier, goal)]
 
 
 def _is_at_work(tasks: TaskTable, task: Task) -> bool:
