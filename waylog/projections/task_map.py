@@ -27,6 +27,16 @@ class Reading(NamedTuple):
     in_motion: bool = False
 
 
+class ObjectRequest(NamedTuple):
+    """A described entity that needs an object."""
+
+    entity: str
+    thing: Thing
+    robot: str
+    facts: Sequence[Fact]
+    """Its goals' facts. An object of which they all hold already is preferred."""
+
+
 class TaskMap(Protocol):
     """The map as tasks know it: by the names of entities, places and robots."""
 
@@ -60,19 +70,10 @@ class TaskMap(Protocol):
     def nearest(self, text: str, robot: str, settings: Settings) -> ObjectState | None:
         """Return the present object nearest to a robot whose label has the words of a text."""
 
-    def choose(
-        self,
-        entity: str,
-        thing: Thing,
-        facts: Sequence[Fact],
-        robot: str,
-        is_taken: Callable[[str], bool],
-        step: Step,
-    ) -> bool:
+    def choose(self, request: ObjectRequest, is_taken: Callable[[str], bool], step: Step) -> bool:
         """Bind an entity to the nearest object that fits a description, and return whether there is one.
 
-        One of which all the facts hold already comes first. It leaves alone the objects of the entities that
-        are taken, and those that a person has bound.
+        It leaves alone the objects of the entities that are taken, and those that a person has bound.
         """
 
     def choose_delivered(self, thing: Thing, fact: Fact, after: int, step: Step) -> bool:

@@ -1,7 +1,7 @@
 """The map's answers to the fold of tasks, and its choice of an object for a description."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from waylog.projections.map.floors import floor_point, nearness
 from waylog.projections.map.fold import MapProjection
@@ -11,7 +11,7 @@ from waylog.projections.map.readings import RELATIONS, ObjectReader, pose_readin
 from waylog.projections.step import Step
 from waylog.projections.store.synonyms import SynonymTable
 from waylog.projections.store.tables import TableStore
-from waylog.projections.task_map import Reading
+from waylog.projections.task_map import ObjectRequest, Reading
 from waylog.projections.words import has_words_of, thesaurus_of
 from waylog.schemas.records import ObjectState, Place, Position
 from waylog.schemas.settings import Settings
@@ -60,15 +60,8 @@ class TaskLookup:
     def nearest(self, text: str, robot: str, settings: Settings) -> ObjectState | None:
         return node.state if (node := self._nearest(self._labelled(text), robot, settings)) else None
 
-    def choose(
-        self,
-        entity: str,
-        thing: Thing,
-        facts: Sequence[Fact],
-        robot: str,
-        is_taken: Callable[[str], bool],
-        step: Step,
-    ) -> bool:
+    def choose(self, request: ObjectRequest, is_taken: Callable[[str], bool], step: Step) -> bool:
+        entity, thing, robot, facts = request
         bindings, place = self._bindings.all, self.place(thing.place) if thing.place else None
         held = {old.node.number for name, old in bindings.items() if not old.is_chosen or is_taken(name)}
         free = [

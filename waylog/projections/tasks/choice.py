@@ -1,5 +1,6 @@
 """When the map is asked to choose an object for a described entity, and to choose again."""
 
+from waylog.projections.task_map import ObjectRequest
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.tasks import Goal, Task
 
@@ -37,7 +38,7 @@ def _choose(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
         return False
     is_subject = all(goal.value and goal.fact[1] == name for goal in goals)
     facts = [goal.fact for goal in goals if is_subject]
-    return map.choose(name, thing, facts, task.robot, planner.tasks.is_described, planner.step)
+    return map.choose(ObjectRequest(name, thing, task.robot, facts), planner.tasks.is_described, planner.step)
 
 
 def _needs_object(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
