@@ -79,13 +79,6 @@ def test_a_thing_passes_through_one_place_on_its_way_to_another():
     assert bench.then("at cup floor").plan == ["b*"]
 
 
-def test_a_step_from_which_the_task_has_moved_on_holds_up_no_later_goal():
-    bench = start("a: at cup shelf once", "b: inside cup bowl once after a", "c: open fridge once after a b")
-    bench.then("at bowl table", "at cup shelf", "finished", "inside cup bowl", "finished")
-    bench.then("open fridge", "finished")
-    assert (bench.task().status, bench.repairs) == ("done", [])
-
-
 def test_a_step_is_reached_though_its_skill_undid_the_one_before_it():
     bench = start(*ALL_ONCE).then("open fridge", "finished", "closed fridge", "inside milk fridge")
     assert (bench.then("finished").texts, bench.task().status) == ([OPEN, PUT], "done")

@@ -85,22 +85,13 @@ class TaskProgress:
         """
         is_needed = step.is_owed
         for goal in self._order.next(step):
-            if goal.status == "failed" or self._is_left_behind(step, goal):
+            if goal.status == "failed" or (goal is self._in_hand and goal.moves_on_from(step)):
                 continue
             undoers = self._undoers(step, goal) if goal.is_reached and goal.is_wanted else []
             for undoer in undoers:
                 undoer.is_owed = True
             is_needed = is_needed or bool(undoers) or not goal.is_reached
         return is_needed
-
-    def _is_left_behind(self, step: Goal, goal: Goal) -> bool:
-        """Return whether the task has moved a step's entity on, for this goal or for one on the way to it."""
-        return any(
-            (mover is self._in_hand and mover is goal)
-            or ((mover is self._in_hand or mover.is_reached) and self._order.precedes(mover, goal))
-            for mover in self._order.next(step)
-            if mover.moves_on_from(step)
-        )
 
     def _undoers(self, step: Goal, goal: Goal) -> list[Goal]:
         """Return the goals after `goal` that undo the step before it, or none if `goal` itself does."""
