@@ -72,7 +72,9 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     tokens = tokens_of(text, _names_in(text, vocabulary))
     _check_is_knowable(tokens, question, vocabulary)
     period = _period(tokens, now, zone)
-    if period == Period() and re.search(r"^(?:do|can) you (?:currently see|see .* (?:now|at the moment)$)", text):
+    if period == Period() and re.search(
+        r"^(?:do|can) you (?:currently see|see .* (?:now|at the moment)$)", text
+    ):
         period = Period(now, now)
     if DESCRIBE.search(text) or PURPOSE.search(text):
         return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections)
