@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import medians, seconds, verdict
+from benchmarks.timing import medians, processor_seconds, seconds, verdict
 from waylog import Memory
 
 SMALL, LARGE = 1_000, 100_000
@@ -61,7 +61,7 @@ def warehouse(folder: Path, objects: int) -> Memory:
 
 def ratio(small: Memory, large: Memory, question: str, rounds: int) -> float:
     assert all(memory.ask(question).understood for memory in (small, large)), question
-    asks = (partial(seconds, partial(memory.ask, question)) for memory in (small, large))
+    asks = (partial(processor_seconds, partial(memory.ask, question)) for memory in (small, large))
     few, many = medians(*asks, rounds=rounds)
     print(f"  {question} {1000 * many:.1f} ms against {1000 * few:.1f} ms")
     return many / few
