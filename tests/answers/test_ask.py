@@ -186,7 +186,7 @@ def test_nearest_is_measured_from_the_robot_that_is_asked(memory):
 
 
 def test_the_command_prints_a_label_as_text(local):
-    local.memory().append(pose(1), labels(1, "cup \x1b[2J"), pose(9, 40), labels(9, "cup"))
+    local.memory().append(pose(1), labels(1, "\x1b[2J cup"), pose(9, 40), labels(9, "cup"))
     result = CliRunner().invoke(main, ["ask", "first", "cup", "--home", local.home], color=True)
     assert result.output.startswith("First seen from (0.0, 0.0)")
     assert ("\x1b" in result.output, "40.00, 0.00" in result.output) == (False, True)

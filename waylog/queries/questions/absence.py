@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from waylog.queries.questions import relations
 from waylog.queries.questions.answer import Answer
-from waylog.queries.questions.kinds import check_is_a_kind, check_is_not_ignored
+from waylog.queries.questions.kinds import check_is_a_kind, is_ignored
 from waylog.queries.questions.plan import CHANGES, ORDERS, RELATIONS, Condition, Selection, Unseen, unfiltered
 from waylog.queries.questions.replies import Replies
 from waylog.queries.questions.selector import Selector
@@ -24,6 +24,8 @@ class Absence:
 
     def not_seen(self, **fields: Any) -> Answer:
         """Return the answer that nothing was found. `fields`, such as a count of 0, need a look."""
+        if self._is_ignored:
+            return self._reply.nothing(self._say.IGNORED, **fields)
         self._check_names()
         select, sources, look = self._select, self._selector.sources, self._last_look()
         is_shown = look or not (select.where or self._tense.is_bounded)
@@ -36,6 +38,8 @@ class Absence:
 
     def verdict(self, verdict: Literal["yes", "no"]) -> Answer:
         """Return a verdict that rests on nothing having been found, or "unknown" if nothing shows that."""
+        if self._is_ignored:
+            return self._reply.nothing(self._say.IGNORED, verdict="unknown")
         self._check_names()
         select, tense, selector = self._select, self._tense, self._selector
         tests = {condition.test for condition in select.where}
@@ -57,6 +61,10 @@ class Absence:
         return self._reply.nothing(self._say.not_seen(None, look, verdict), look, verdict=verdict)
 
     @property
+    def _is_ignored(self) -> bool:
+        return self._select.source == "objects" and is_ignored(self._select.text, self._setting)
+
+    @property
     def _is_unlabelled(self) -> bool:
         select = self._select
         return select.source == "objects" and bool(select.text) and not self._selector.sources.labels(select)
@@ -65,8 +73,6 @@ class Absence:
         """Raise `NotUnderstood` if nothing was found because of a word that names nothing."""
         if self._select.source == "scenes":
             raise Unseen(self._select.text, "Nothing that I saw fits those words.")
-        if self._select.source == "objects":
-            check_is_not_ignored(self._select.text, self._setting)
         if self._is_unlabelled:
             check_is_a_kind(self._select.text, self._setting)
 

@@ -5,7 +5,7 @@ from itertools import islice
 from waylog.models.image_embedding import COLOURS
 from waylog.projections.views import cosines
 from waylog.queries import words
-from waylog.queries.questions.plan import NotUnderstood, Selection, Unseen
+from waylog.queries.questions.plan import NotUnderstood, Selection
 from waylog.queries.questions.subject import RELATED_COSINE
 from waylog.queries.questions.things import Setting, Thing
 from waylog.queries.text_search import TextSearch
@@ -75,11 +75,10 @@ def contradicts(asked: set[str], said: words.Phrase) -> bool:
     return bool(wanted and given and is_same_sort and not wanted <= given)
 
 
-def check_is_not_ignored(text: str, setting: Setting) -> None:
-    """Raise `Unseen` for a kind that is ignored, of which nothing can be said."""
+def is_ignored(text: str, setting: Setting) -> bool:
+    """Return whether a text names a kind that is ignored."""
     thesaurus = setting.visibility.thesaurus
-    if any(words.has_words_of(text, kind, thesaurus) for kind in setting.graph.ignored_kinds()):
-        raise Unseen("", f'"{text}" is of a kind that is ignored.')
+    return any(words.has_words_of(text, kind, thesaurus) for kind in setting.graph.ignored_kinds())
 
 
 def check_is_a_kind(text: str, setting: Setting) -> None:

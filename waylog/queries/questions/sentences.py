@@ -20,6 +20,7 @@ class Sentences:
     """The writer of one question's answer."""
 
     NO_POSE = "No pose of the robot is known for that time."
+    IGNORED = "Not seen. That kind of thing is ignored, so it is left out of answers and counts."
     CANNOT_TELL = "Not seen, but I can't tell: nothing shows how it was there and then."
 
     def __init__(self, setting: Setting) -> None:
