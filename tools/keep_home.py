@@ -68,6 +68,16 @@ def office(memory: Memory) -> None:
     memory.resume_task("tidy")
     memory.cancel_task("tidy")
 
+    memory.define_predicate("lit", "Light the {thing}.", kind="state", opposite="dark")
+    steps = [
+        {"goal": "a", "fact": ["lit", "lamp"], "value": False, "once": True},
+        {"goal": "b", "fact": ["at", "seat", "study"], "once": True, "after": ["a"]},
+    ]
+    times = {"deadline": 500, "schedule": "07:00", "repair_window": "18:00-06:00", "zone": "Europe/Berlin"}
+    things = [{"name": "seat", "find": "sofa"}]
+    memory.append({"type": "task", "time": 41, "task": "job", "goals": steps, "things": things, **times})
+    memory.goto("study")
+
 
 def bench(memory: Memory) -> None:
     picture, image = io.BytesIO(), Image.new("RGB", (64, 48), "grey")

@@ -27,6 +27,7 @@ ARCHIVES = (
     "homes/2.tar.xz",
     "homes/3.tar.xz",
     "homes/4.tar.xz",
+    "homes/5.tar.xz",
     "faults/stopped.tar.xz",
     "golden/simulated.tar.xz",
 )

@@ -123,6 +123,7 @@ CASES = [
     ("ask where is the sofa --now 250", "found", False),
     ("ask where is the sofa --until 250", "found", False),
     ("ask where is the kettle --since 150", "found", False),
+    ("ask where were you at 02:01 --zone +02:00 --now 400 --explain", "plan.since", 60),
     ("ask where are you --robot two", "position", [40, 0, 0]),
     ("show {cup} --limit 1", "near.label", ["lamp"]),
     ("history {kettle}", "sightings.time", [100, 101]),
