@@ -103,11 +103,12 @@ class BestScores(CropScores):
 class PictureScores(CropScores):
     """The scores of crops for a picture, given as its vector and its colours."""
 
+    floor = 0.0
+    """A thing cannot stand out far if it has a large share of the crops, as in a small scope."""
+
     def __init__(self, crops: CropsView, vector: bytes, colours: bytes) -> None:
         super().__init__(crops, vector)
         self._colours, self.threshold = colours, SURE_PICTURE_SCORE
-        # None of N scores can be more than the root of N - 1 deviations over their mean.
-        self.floor = min(SIMILAR_SCORE, math.sqrt(len(self.cosines) - 1) / 2)
 
     def of(self, crops: Sequence[StoredCrop]) -> Scores:
         """Return each crop's standard score, less a part for its colours, which the model slights."""
