@@ -27,8 +27,8 @@ def _is_being_handled(planner: Planner, task: Task, goals: list[Goal]) -> bool:
 
 def _choose(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
     """Bind an entity to the object that the robot has delivered, or to another if its own will not do."""
-    map, thing, robot = planner.map, task.things[name], planner.tasks.robots[task.robot]
-    running = robot.running_for(task)
+    map, tasks, thing = planner.map, planner.tasks, task.things[name]
+    running = tasks.robots[task.robot].running_for(task)
     for goal in goals:
         has_been_tried = goal.fruitless > bool(running and running.skill.goal == goal.name)
         is_due = has_been_tried and goal.value and goal.fact[1] == name
@@ -38,7 +38,8 @@ def _choose(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
         return False
     is_subject = all(goal.value and goal.fact[1] == name for goal in goals)
     facts = [goal.fact for goal in goals if is_subject]
-    return map.choose(ObjectRequest(name, thing, task.robot, facts), planner.tasks.is_described, planner.step)
+    request = ObjectRequest(name, thing, task.robot, facts)
+    return map.choose(request, lambda other: other in task.things or tasks.is_described(other), planner.step)
 
 
 def _needs_object(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:

@@ -43,9 +43,7 @@ def start(planner: Planner, command: events.StartTask) -> None:
         timing=timing,
         things=described,
     )
-    planner.tasks.claim_things(task)
-    for name in described:
-        planner.map.release(name, planner.step)  # An earlier task's choice.
+    _claim_things(planner, task)
     if timing and timing.schedule:  # It never takes over, as that would end whatever else the robot does.
         task.status, task.priority = "scheduled", command.priority or 0
         if timing.take_run(max(command.time, now)):
@@ -89,7 +87,9 @@ def resume(planner: Planner, command: events.ResumeTask) -> None:
     task = _unfinished_task(planner, command.task)
     if not task.goals:
         raise EventRefused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
+    _check_things_are_free(planner, task)
     robot = planner.open(task)
+    _claim_things(planner, task)
     if (running := robot.running_for(task)) and running.started is None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
     if task.timing and task.status in ("scheduled", "cancelled"):
@@ -206,6 +206,24 @@ def _is_free_name(planner: Planner, name: str) -> bool:
     """Return whether a described thing may take a name, which no task in force or person's binding has."""
     tasks = planner.tasks
     return not (tasks.is_described(name) or tasks.naming([name]) or planner.map.is_bound_by_person(name))
+
+
+def _claim_things(planner: Planner, task: Task) -> None:
+    """Give a task the names of its described things, without the objects that other tasks chose for them."""
+    for name in planner.tasks.claim_things(task):
+        if not planner.map.is_bound_by_person(name):
+            planner.map.release(name, planner.step)
+
+
+def _check_things_are_free(planner: Planner, task: Task) -> None:
+    """Refuse to put a task in force beside another that has taken the name of one of its things."""
+    replaced = planner.tasks.robots[task.robot].lead if task.priority is None else None
+    for name in task.things:
+        if (other := planner.tasks.describer(name)) and other.name not in (task.name, replaced):
+            raise EventRefused(
+                f"task {other.name!r} has taken the name {name!r} for a thing of its own; "
+                f"resume {task.name!r} once that has ended, or start it again under a new name"
+            )
 
 
 def _check_new(planner: Planner, name: str) -> None:

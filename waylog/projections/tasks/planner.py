@@ -27,6 +27,9 @@ from waylog.schemas.records import Output
 from waylog.schemas.task_events import SkillReported
 from waylog.schemas.task_records import InstructionIssued, RepairQueued
 
+ROUNDS_PER_GOAL = 20
+"""Planning that takes more rounds than this for each goal is in a loop. A goal needs a few at most."""
+
 
 class Planner(TaskJournal):
     """The planner for one ledger record, which updates goals and queues and dispatches skills.
@@ -107,15 +110,22 @@ class Planner(TaskJournal):
         for task in self.tasks.due(self._clocks):
             self.open(task)
         self._due_robots = dict.fromkeys(task.robot for task in self.opened())
+        rounds = 0
         while self._due_robots:
             robot = self.tasks.robots[next(iter(self._due_robots))]
             self._update(robot)
             while self._end_drive(robot) or self._work(robot, review):
+                if (rounds := rounds + 1) > ROUNDS_PER_GOAL * self._goal_count():
+                    raise RuntimeError(f"the planning for task {robot.task!r} does not settle")
                 self._update(robot)
             del self._due_robots[robot.name]
         for task in self.opened():
             self._file(task)
         return self.outputs()
+
+    def _goal_count(self) -> int:
+        """Return how many goals the opened tasks have. A task that has none yet counts as one."""
+        return sum(len(task.goals) or 1 for task in self.opened())
 
     def _end_skill(self, task: Task, robot: RobotState, running: RunningSkill) -> None:
         """Clear the robot's running skill, and queue it again at the front if its goal is still wanted."""

@@ -393,14 +393,21 @@ class TaskTable:
                 others = [name for name in names if name != task.name]
                 self._by_entity.put((entity,), [*others, task.name] if is_followed else others or None)
 
-    def claim_things(self, task: Task) -> None:
-        """Note that a task is the one that describes its things."""
-        for entity in task.things:
+    def claim_things(self, task: Task) -> list[str]:
+        """Note that a task is the one that describes its things, and return those for which that is new."""
+        claimed = [entity for entity in task.things if self._describers.get(entity) != task.name]
+        for entity in claimed:
             self._describers.put((entity,), task.name)
+        return claimed
+
+    def describer(self, entity: str) -> Task | None:
+        """Return the task in force that describes an entity, if there is one."""
+        name = self._describers.get(entity)
+        return self[name] if name is not None and self.is_current(self[name]) else None
 
     def is_described(self, entity: str) -> bool:
         """Return whether a task in force describes an entity, so that its name and its object are taken."""
-        return (name := self._describers.get(entity)) is not None and self.is_current(self[name])
+        return self.describer(entity) is not None
 
     def naming(self, entities: Iterable[str]) -> list[Task]:
         """Return the tasks that are not shelved and whose goals name any of these entities, by name."""
