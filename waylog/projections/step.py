@@ -40,8 +40,9 @@ class BindingUpdate(NamedTuple):
 
 
 class Arrival(NamedTuple):
-    """The sighting with which an object's stay in a place began: its ledger time and its offset."""
+    """The sighting with which an object's stay in a place began: its robot, timestamp and offset."""
 
+    robot: str
     time: float
     offset: int
 

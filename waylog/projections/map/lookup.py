@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.places import PlaceTable
+from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.step import Arrival
 from waylog.projections.store.synonyms import SynonymTable
 from waylog.projections.words import has_words_of, thesaurus_of
 from waylog.schemas.records import ObjectState, Place, SynonymGroup
+
+MAX_SIGHTINGS_READ = 200
 
 
 class MapLookup:
@@ -57,18 +60,24 @@ class MapLookup:
         return map(self._graph.node, sorted(number for _, number in nearby))
 
     def _arrival(self, node: ObjectNode, place: Place | None) -> Arrival:
-        """Return the first of an object's sightings since it was last missing, or seen outside a place."""
+        """Return the first of an object's sightings since it was last missing, or seen outside a place.
+
+        Only its newest sightings are read, and then its first, if it has never moved.
+        """
         ends = (interval.until for interval in node.missing_intervals if interval.until is not None)
         returned = max(ends, default=-math.inf)
-        sightings = self._graph.sightings(node.number, newest_first=True)
-        first = next(sightings)
-        for stored in sightings:
+
+        def is_of_stay(stored: StoredSighting) -> bool:
             is_measured = stored.sighting.position_source == "measured"
             is_outside = place and is_measured and not place.contains(stored.sighting.position[:2])
-            if is_outside or stored.ledger_time < returned:
-                break
-            first = stored
-        return Arrival(first.ledger_time, first.offset)
+            return not is_outside and stored.ledger_time >= returned
+
+        sightings = islice(self._graph.sightings(node.number, newest_first=True), MAX_SIGHTINGS_READ)
+        stay = [next(sightings), *takewhile(is_of_stay, sightings)]
+        if len(stay) == MAX_SIGHTINGS_READ and not node.moves:
+            stay += filter(is_of_stay, islice(self._graph.sightings(node.number), 1))
+        first = stay[-1]
+        return Arrival(first.sighting.robot, first.sighting.time, first.offset)
 
 
 def _is_present(node: ObjectNode) -> bool:
