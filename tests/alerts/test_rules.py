@@ -1,4 +1,5 @@
 import base64
+from itertools import chain
 
 import pytest
 from PIL import Image
@@ -7,6 +8,7 @@ from tests.alerts.scenes import ELSEWHERE, FIRE_EXIT, PALLET, rule, state, tick,
 from tests.map.scenery import looks, the, thing
 from tests.support import labels, pose, reasons, values
 from waylog import InvalidInputError, NotFoundError, RefusedError
+from waylog.projections.map import lookup
 
 
 def test_a_pallet_that_stays_four_minutes_raises_one_alert_which_is_cleared_once(memory, caplog):
@@ -34,6 +36,38 @@ def test_a_pallet_that_goes_after_a_minute_raises_none_and_its_time_is_not_carri
 def test_nothing_else_raises_it(memory, seen):
     memory.append(FIRE_EXIT, rule(), *looks([0], seen), *looks(range(1, 20), wall=0), tick(500))
     assert (state(memory), told(memory)) == ("clear", [])
+
+
+def plain(time, *seen):
+    """A frame without depth."""
+    return pose(time), labels(time, *seen)
+
+
+def test_a_person_who_only_crosses_the_place_raises_none_though_the_track_leaves_a_ghost(memory):
+    memory.name_place("dock", centre=(4, 0), radius=2)
+    memory.alert("loitering", find="person", place="dock", seconds=10)
+    for time in range(20):
+        person = {"text": "person", "position": [4, time - 4, 1], "extent": [0.5, 0.5, 1.7]}
+        memory.append(*plain(time, *[person] * (time < 9)))
+    assert (state(memory), told(memory)) == ("clear", [])
+
+
+@pytest.mark.parametrize(("sightings", "misses"), [(5, 6), (20, 12)])
+def test_a_thing_that_the_detector_keeps_missing_raises_it_only_when_seen_again(memory, sightings, misses):
+    frames = [plain(time, *[PALLET] * (time < sightings)) for time in range(sightings + misses)]
+    memory.append(FIRE_EXIT, rule(), rule(sightings + misses - 1, "short"), *chain(*frames), tick(200))
+    assert [alert.state for alert in memory.alerts()] == ["pending", "raised"]
+    memory.append(*plain(201, PALLET))
+    assert told(memory)[1:] == [("raised", 201)]
+    assert memory.verify().digest == memory.status().digest
+
+
+def test_a_new_rule_dates_a_long_stay_without_reading_all_of_it(memory, monkeypatch):
+    monkeypatch.setattr(lookup, "MAX_SIGHTINGS_READ", 3)
+    memory.append(FIRE_EXIT, *looks(range(10, 20), PALLET))
+    assert [alert.since for alert in memory.alert("first", find="pallet")] == [10]
+    memory.append(*looks([20, 21, 22]), *looks(range(30, 40), PALLET))
+    assert [alert.since for alert in memory.alert("second", find="pallet")] == [30, 37]
 
 
 def test_a_tick_moves_the_clock_and_an_operators_command_does_not(memory):
@@ -104,6 +138,7 @@ def test_a_rule_whose_place_is_forgotten_is_clear_until_the_place_is_named_again
 def test_setting_a_rule_again_changes_nothing_and_replacing_or_forgetting_it_clears_it(memory):
     memory.append(FIRE_EXIT, rule(0), *looks([0], PALLET))
     memory.alert("blocked", find="pallet", place="fire exit")
+    memory.alert("Blocked", find="Pallet", place="Fire Exit")
     assert told(memory) == [("raised", 0)]
     memory.alert("blocked", find="pallet", place="fire exit", seconds=5)
     memory.append(tick(5))

@@ -1,5 +1,6 @@
 """What must hold of a scope after any events."""
 
+import re
 from contextlib import suppress
 
 from msgspec.structs import astuple
@@ -77,11 +78,14 @@ def alerts_agree_with_objects(pipeline, memory):
         }
         assert {state.id for state in alert.objects} == found, "an alert finds other objects than a query"
         assert (alert.state != "clear") == (is_watched and bool(found) != alert.absent), "a wrong state"
-        states = [record["state"] for record in told if record["name"].lower() == alert.name.lower()]
-        expected = ["raised", "cleared"] * (len(states) // 2) + ["raised"] * (alert.state == "raised")
-        assert states == expected, "an alert was not raised once and cleared once"
+        records = [record for record in told if record["name"].lower() == alert.name.lower()]
+        letters = "".join(
+            record["state"][0].upper() if record["live"] else record["state"][0] for record in records
+        )
+        ending = "(r|r?R)" if alert.state == "raised" else ""  # Capitals are live.
+        assert re.fullmatch(f"(rc|r?RC)*{ending}", letters), "an alert was not raised once and cleared once"
     due = pipeline.projection.alerts.next_due()
-    assert due is None or due > pipeline.projection.clocks.latest, "an alert is overdue"
+    assert due is None or due > pipeline.projection.alerts.clock.now, "an alert is overdue"
 
 
 def only_detections_are_doubted(pipeline, memory):

@@ -5,7 +5,7 @@ from threading import Event
 import pytest
 
 from tests.processors.test_recovery import CRASHING
-from tests.support import eventually, frame, relation, report, running, task, values
+from tests.support import eventually, frame, pose, relation, report, running, task, values
 from tests.tasks.jobs import job
 from tests.tasks.robot import HttpRobot
 from waylog import WaylogError
@@ -64,6 +64,30 @@ def test_a_run_comes_by_the_connectors_clock_when_no_event_moves_the_ledgers(mem
         memory.start_task(job(*goals, time=time.time(), schedule="every second"))
         eventually(lambda: len(calls) >= 4)
     assert calls[:4] == ["Open the fridge.", "Close the fridge."] * 2
+
+
+def ticks(memory):
+    return [event["time"] for event in values(memory, "reports") if event["type"] == "tick"]
+
+
+def test_a_simulators_deadline_is_waited_out_and_no_wall_time_reaches_its_clock(memory):
+    soon = job("a: open fridge", name="soon", time=102, deadline=102.5, priority=1)
+    memory.append(pose(102), soon, job("a: on cup tray", time=102, deadline=5000, priority=0))
+    with running(memory, lambda instruction: True):
+        eventually(lambda: view(memory, "soon").late and ticks(memory))
+    assert ticks(memory)[0] == pytest.approx(102.5)
+    assert not view(memory).late
+
+
+@pytest.mark.parametrize("behind", [3 * 3600, 1e9], ids=["hours old", "a simulator"])
+def test_a_wall_time_comes_whatever_the_robots_clock_reads_and_raises_no_alert(memory, behind):
+    memory.append(*frame(time.time() - behind, 0, 0, "pallet"))
+    memory.alert("blocked", find="pallet", seconds=3600)
+    memory.start_task(job("a: open fridge", time=time.time(), deadline=(due := time.time() + 1), waits=True))
+    with running(memory, lambda instruction: True):
+        eventually(lambda: view(memory).late)
+    assert due < ticks(memory)[0] <= time.time()
+    assert values(memory, "alerts") == []
 
 
 def test_a_callable_carries_out_a_task_and_the_repair_that_a_notice_announced(place):

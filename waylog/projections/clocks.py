@@ -77,11 +77,6 @@ class Clocks:
         """The newest ledger time of any pose or observation."""
         return self._scope.present
 
-    @property
-    def latest(self) -> float:
-        """The newest ledger time of any pose, observation or tick, or `NEVER`. Alerts are timed by it."""
-        return max(self._scope.present, self._scope.tick)
-
     def robot_times(self) -> tuple[tuple[str, float], ...]:
         """Return each robot's name, with the timestamp of its newest pose or observation."""
         return tuple((clock.robot, clock.sensed) for clock in self._robots.scan() if clock.sensed > NEVER)

@@ -122,7 +122,7 @@ class Projection:
         self.tasks = TaskProjection(
             store, scope, self.clocks, TaskLookup(store, scope, self.map, self.vectors.synonyms)
         )
-        self.alerts = AlertProjection(store, scope, self.clocks, self.map.lookup)
+        self.alerts = AlertProjection(store, scope, self.map.lookup)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 

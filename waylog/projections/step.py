@@ -62,6 +62,9 @@ class ObjectLookup(Protocol):
     def present(self, number: int) -> ObjectState | None:
         """Return an object if it is present, has a name, and is not doubtful."""
 
+    def is_unconfirmed(self, number: int) -> bool:
+        """Return whether an object has been missed in a row more often than it was seen, or to the limit."""
+
     def is_in(self, place: Place | None, number: int) -> bool:
         """Return whether an object's position is in a place."""
 

@@ -48,7 +48,10 @@ class AlertRuleChanged(Mutation, frozen=True, tag="alert_rule"):
 
 
 class AlertChanged(Output, frozen=True, tag="alert", rename=JSON_NAMES):
-    """An output that says that an alert is raised, or is cleared. For one name, the two alternate."""
+    """An output that says that an alert is raised, or is cleared. For one name, the two alternate.
+
+    The exception is an alert that a recording raised. Live input raises it once more, for the receivers.
+    """
 
     id: str
     """Unique in its scope, so that a receiver can tell a record that it is sent again."""
@@ -64,4 +67,4 @@ class AlertChanged(Output, frozen=True, tag="alert", rename=JSON_NAMES):
     place: str | None
     absent: bool
     live: bool
-    """Whether live input caused it. No other is sent to a webhook or to ROS."""
+    """Whether live input raised the alert. No other record is sent to a webhook or to ROS."""

@@ -89,8 +89,17 @@ class SkillReported(Event, frozen=True, tag="report"):
     reason: fields.Note | None = None
 
 
+EXECUTOR_TICK = "executor:"
+"""How the id of a connector's tick begins."""
+
+
 class TimePassed(Event, frozen=True, tag="tick"):
     """A tick that moves ledger time on when no other event does, so that deadlines pass."""
+
+    @property
+    def is_from_executor(self) -> bool:
+        """Whether an executor's connector sent it for a task, whose times may not be by the robot's clock."""
+        return (self.id or "").startswith(EXECUTOR_TICK)
 
 
 class Recall(fields.Value, frozen=True, forbid_unknown_fields=True):

@@ -8,6 +8,8 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from typing import NamedTuple
+from uuid import uuid4
 
 from waylog.connectors.executors.executor import (
     LOST_OUTCOME,
@@ -19,12 +21,13 @@ from waylog.connectors.executors.executor import (
 from waylog.connectors.executors.report_sender import ReportSender
 from waylog.connectors.feed import AppendReceipt
 from waylog.processors.listener import OutputListener
+from waylog.processors.silence import Silence
 from waylog.projections.views import RobotState, RunningSkill, Task
 from waylog.replay.replica import Replica
 from waylog.schemas.fields import to_note
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import InputEvent
-from waylog.schemas.task_events import ReportStatus, SkillReported, TimePassed
+from waylog.schemas.task_events import EXECUTOR_TICK, ReportStatus, SkillReported, TimePassed
 from waylog.schemas.task_records import InstructionIssued
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
@@ -32,11 +35,21 @@ from waylog.topics.log import Log
 HANDOVER_SECONDS = 0.02
 BUSY_SECONDS = 0.2
 IDLE_SECONDS = 2.0
+SAME_CLOCK_SECONDS = 86_400.0
+"""A task's time is by another clock than the connector's if it was further in the past when the task came."""
 OVERDUE_REASON = (
     "the skill ran past task.timeout, and the executor has not confirmed that the robot has stopped"
 )
 
 logger = logging.getLogger(__name__)
+
+
+class Alarm(NamedTuple):
+    """A time at which a robot's tasks need a tick, if no event comes."""
+
+    time: float
+    is_by_own_clock: bool
+    """Whether the connector's clock can tell when that is. It cannot tell a simulator's time."""
 
 
 def make_report(
@@ -74,9 +87,10 @@ class ExecutorConnector:
         self._replica, self._scope, self._robot, self._executor = replica, scope, robot, executor
         self._sender, self._clock, self._partition = ReportSender(append), clock, log.partition_of(scope)
         self._reconcile_at = 0.0
-        self._ticks_due: dict[tuple[str, float], float] = {}
-        """By robot and evidence deadline, the monotonic time at which to send the tick."""
-        self._alarm_sender = ReportSender(append)
+        self._silence = Silence()
+        self._simulated: dict[str, float] = {}
+        """The present time of each robot that has an alarm by another clock than the connector's."""
+        self._tick_sender = ReportSender(append)
         """A sender of its own, so that a tick does not make the other forget the report that it has sent."""
         group = f"executor.{short_hash(scope, robot)}"
         self._listener = OutputListener(log, group, [Topic.INSTRUCTIONS], standby=True)
@@ -104,17 +118,18 @@ class ExecutorConnector:
             busy = [(robot.running, robot) for robot in robots if robot.running]
             live_skills = [(skill, robot) for skill, robot in busy if skill.instruction.live]
             running = [(skill, tasks.named(skill.instruction.task), robot) for skill, robot in live_skills]
-            now = {robot.name: tasks.robot_time(robot.name) for robot in robots}
-            alarms = {
-                robot.name: min(times)
-                for robot in robots
-                if (times := [time for task, time in robot.alarms.items() if tasks.named(task).live])
-            }
+            times = {robot.name: tasks.robot_time(robot.name) for robot in robots}
+            alarms = {robot.name: self._alarms(robot, tasks.named) for robot in robots}
             self._sender.refresh(view, robots)
-            self._alarm_sender.refresh(view, robots)
+            self._tick_sender.refresh(view, robots)
+        simulated = {name for name in alarms if not all(alarm.is_by_own_clock for alarm in alarms[name])}
+        for robot in robots:
+            if robot.name in live and robot.evidence_deadline is not None:
+                alarms[robot.name].append(Alarm(robot.evidence_deadline, is_by_own_clock=False))
+        present = self._silence.watch({name: times[name] for name in times if alarms[name]})
+        self._simulated = {name: present[name] for name in simulated}
         waits = [self._advance(skill, task, robot, timeout) for skill, task, robot in running]
-        waits += [self._await_evidence(robot, now[robot.name]) for robot in robots if robot.name in live]
-        waits += [self._await_alarm(robot, alarm) for robot, alarm in alarms.items()]
+        waits += [self._await_alarms(name, alarms[name], now) for name, now in present.items()]
         return min(waits, default=IDLE_SECONDS)
 
     def _advance(self, running: RunningSkill, task: Task, robot: RobotState, timeout: float) -> float:
@@ -196,31 +211,36 @@ class ExecutorConnector:
         else:  # Any report but these two would have ended the skill.
             took_effect = status == "unreachable" and running.problem is not None
         key = instruction.id, status, reason == OVERDUE_REASON
-        report = make_report(instruction, status, reason, self._clock())
+        report = make_report(
+            instruction, status, reason, self._simulated.get(instruction.robot, self._clock())
+        )
         return self._sender.send(instruction.robot, key, report, took_effect=took_effect)
 
-    def _await_evidence(self, robot: RobotState, ledger_time: float) -> float:
-        """Send a clock tick once the robot's deadline for evidence has passed in real time.
+    def _alarms(self, robot: RobotState, task_named: Callable[[str], Task]) -> list[Alarm]:
+        """Return the next deadline, run or repair window of each of a robot's live tasks."""
+        shift = self._clock() - time.time()
+        return [
+            Alarm(due, is_by_own_clock=due >= task.received + shift - SAME_CLOCK_SECONDS)
+            for name, due in robot.alarms.items()
+            if (task := task_named(name)).live
+        ]
 
-        The fold has no clock. If no event takes ledger time past the deadline, a tick must. Returns the
-        seconds until the next check.
+    def _await_alarms(self, robot: str, alarms: list[Alarm], present: float) -> float:
+        """Send a tick once one of a robot's alarms has come, and return the seconds until the next check.
+
+        The fold has no clock, so if no event takes it past an alarm, a tick must. `present` is what the
+        robot's clock would read, had it run on since its last event.
         """
-        if robot.evidence_deadline is None:
-            self._ticks_due = {key: due for key, due in self._ticks_due.items() if key[0] != robot.name}
-            return IDLE_SECONDS
-        key = robot.name, robot.evidence_deadline
-        now = time.monotonic()
-        if now >= self._ticks_due.setdefault(key, now + robot.evidence_deadline - ledger_time):
-            tick = TimePassed(time=robot.evidence_deadline, robot=robot.name)
-            self._sender.send(robot.name, key, tick, took_effect=False)
-        return BUSY_SECONDS
-
-    def _await_alarm(self, robot: str, alarm: float) -> float:
-        """Send a clock tick once a deadline, a run or a repair window of a robot's live tasks has come.
-
-        Returns the seconds until the next check.
-        """
-        if (now := self._clock()) < alarm:
-            return min(alarm - now, IDLE_SECONDS)
-        self._alarm_sender.send(robot, alarm, TimePassed(time=now, robot=robot), took_effect=False)
-        return BUSY_SECONDS
+        now, waits, ticks = self._clock(), [IDLE_SECONDS], []
+        for due, is_by_own_clock in alarms:
+            if is_by_own_clock and now >= due:
+                ticks.append((now, due))  # After an outage, a repair window may have shut again.
+            elif present >= due:
+                ticks.append((due, due))
+            else:
+                waits.append(due - (max(now, present) if is_by_own_clock else present))
+        if ticks:
+            stamp, due = max(ticks)
+            tick = TimePassed(time=stamp, robot=robot, id=EXECUTOR_TICK + uuid4().hex)
+            self._tick_sender.send(robot, due, tick, took_effect=False)
+        return BUSY_SECONDS if ticks else min(waits)

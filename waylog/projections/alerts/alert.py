@@ -1,5 +1,6 @@
 """One alert: its rule, the objects that the rule finds, and how long its condition has held."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -20,13 +21,22 @@ class Alert(msgspec.Struct, array_like=True):
     """The ledger offset of the command that set the rule."""
     state: AlertState = "clear"
     since: float = 0.0
-    """The time of the evidence with which the condition began to hold."""
+    """The timestamp of the evidence with which the condition began to hold."""
     due: float = 0.0
-    """The time on the scope's clock at which it is raised. Late evidence has the rule's full time too."""
+    """The time on the alerts' clock at which it is raised. Late evidence has the rule's full time too."""
     inside: ObjectCauses = {}
     """The things of its kind that are in its place."""
     left: ObjectCauses = {}
     """Those that left the place last."""
+    robot: str = ""
+    """The robot by whose clock `since` is."""
+    lead: float = 0.0
+    """The seconds by which that was ahead of the alerts' clock."""
+    is_held: bool = False
+    """Whether its time has come, but it stays pending until one of its things is seen again."""
+    began_live: bool = False
+    is_live: bool = False
+    """Whether live input has raised it, so that receivers know of it."""
 
     @property
     def key(self) -> str:
@@ -36,7 +46,19 @@ class Alert(msgspec.Struct, array_like=True):
     @property
     def turn(self) -> tuple[float, str]:
         """Its place among the pending alerts: the soonest that it can be raised, and then its key."""
-        return self.since + self.rule.seconds, self.key
+        return min(self.since - self.lead + self.rule.seconds, self.due), self.key
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it waits only for its time."""
+        return self.state == "pending" and not self.is_held
+
+    @property
+    def awaits(self) -> Iterable[int | None]:
+        """The objects of which a sighting would raise it, or raise it live. None is any live robot's news."""
+        if self.state != "raised" or self.is_live:
+            return self.inside if self.is_held else ()
+        return (None,) if self.began_live or self.rule.absent else self.inside
 
     @property
     def began(self) -> float | None:

@@ -1,4 +1,4 @@
-"""The fold of alerts: the map says which objects have changed, and the scope's clock says when it is time."""
+"""The fold of alerts: the map says which objects have changed, and their own clock says when it is time."""
 
 from bisect import bisect_right, insort
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from operator import itemgetter
 from typing import Literal
 
 from waylog.projections.alerts.alert import Alert
+from waylog.projections.alerts.clock import AlertClock
 from waylog.projections.alerts.index import RuleIndex
-from waylog.projections.clocks import NEVER, Clocks
+from waylog.projections.clocks import NEVER
 from waylog.projections.outputs import EventRefused, UnknownName
 from waylog.projections.step import ObjectLookup, Step
 from waylog.projections.store.tables import TableStore
@@ -31,21 +32,24 @@ def scopes_with_alerts(store: TableStore) -> list[str]:
 class AlertProjection:
     """The alerts of one scope. Each goes from `clear` through `pending` to `raised`, and back to `clear`."""
 
-    def __init__(self, store: TableStore, scope: str, clocks: Clocks, objects: ObjectLookup) -> None:
-        self._store, self._scope, self._clocks, self._objects = store, scope, clocks, objects
+    def __init__(self, store: TableStore, scope: str, objects: ObjectLookup) -> None:
+        self._store, self._scope, self._objects = store, scope, objects
+        self.clock = AlertClock(store, scope)
         self._table = store.table(scope, "alerts", Alert)
         self._is_recorded = store.table(scope, "sensed in a recording", bool)
         """Whether the newest pose or observation was not live. The clock is then no real robot's."""
         self._index: RuleIndex | None = None
+        self._awaiting: dict[int | None, list[str]] | None = None
+        """The keys of the alerts, by what each `awaits`. It is made again when that may have changed."""
 
     def __iter__(self) -> Iterator[Alert]:
         """Yield the alerts, in order of name."""
         return self._table.scan()
 
     def set_rule(self, command: SetAlert, step: Step) -> None:
-        """Set, replace or forget a rule. One that is set again as it is keeps its state."""
+        """Set, replace or forget a rule. One that is set again, in any letter case, keeps its state."""
         old, rule = self._alerts.get(command.name.casefold()), self._checked_rule(command)
-        if old and old.rule == rule:
+        if old and rule and _without_case(old.rule) == _without_case(rule):
             return
         step.outputs.append(AlertRuleChanged(old.rule if old else None, rule, **step.cause.mutation("alert")))
         if old:
@@ -83,14 +87,18 @@ class AlertProjection:
         event = step.entry.event
         if isinstance(event, SENSOR_EVENTS) and event.is_live == bool(self._is_recorded.get()):
             self._is_recorded.put((), not event.is_live)
-        if step.changed_objects and self._alerts:
+        self.clock.advance(event, step.settings)
+        if not self._alerts:
+            return
+        if step.changed_objects:
             self._follow_objects(step)
-        if self._pending and self._pending[0][0] <= (now := self._clocks.latest) and now > NEVER:
+        self._resume(step)
+        if self._pending and self._pending[0][0] <= (now := self.clock.now) and now > NEVER:
             self._raise_due(step)
 
     def next_due(self) -> float | None:
         """Return the time at which an alert is next due, if the scope has a live clock and one is pending."""
-        if self._is_recorded.get() or self._clocks.latest == NEVER:
+        if self._is_recorded.get() or self.clock.now == NEVER:
             return None
         return min((self._alerts[key].due for _, key in self._pending), default=None)
 
@@ -105,8 +113,8 @@ class AlertProjection:
 
     @cached_property
     def _pending(self) -> list[tuple[float, str]]:
-        """The turns of the pending alerts, the soonest first."""
-        return sorted(alert.turn for alert in self._alerts.values() if alert.state == "pending")
+        """The turns of the alerts that wait for their time, the soonest first."""
+        return sorted(alert.turn for alert in self._alerts.values() if alert.is_timed)
 
     def _in_order(self) -> list[Alert]:
         """Return the alerts by name, which is the same order whether or not the store has been reopened."""
@@ -132,11 +140,14 @@ class AlertProjection:
         arrivals = {} if is_forgotten else objects.arrivals(rule.find, place)
         alert.left = {number: () for number in alert.inside if number not in arrivals} or alert.left
         alert.inside = {number: (arrival.offset,) for number, arrival in arrivals.items()}
+        self._release(alert)
         if is_forgotten or bool(arrivals) == rule.absent:
             self._clear(alert, step)
+        elif alert.state == "clear" and arrivals:
+            starts = [(self.clock.time_of(robot, time), robot, time) for robot, time, _ in arrivals.values()]
+            self._begin(alert, step, *min(starts))
         elif alert.state == "clear":
-            since = min((arrival.time for arrival in arrivals.values()), default=self._clocks.latest)
-            self._begin(alert, since, since)
+            self._begin(alert, step, self.clock.now, *self._stamp(step))
         self._table.put((alert.key,), alert)
 
     def _follow_objects(self, step: Step) -> None:
@@ -156,44 +167,96 @@ class AlertProjection:
                     del alert.inside[number]
                     alert.left[number] = causes
         for alert in touched.values():
+            self._release(alert)
             if bool(alert.inside) == alert.rule.absent:
                 self._clear(alert, step)
             elif alert.state == "clear":
-                self._begin(alert, self._time(step), self._clocks.latest)
+                self._begin(alert, step, self.clock.now, *self._stamp(step))
             self._table.put((alert.key,), alert)
 
+    def _resume(self, step: Step) -> None:
+        """Take up the alerts that awaited this step: held ones, and those that a recording raised."""
+        if self._awaiting is None:
+            self._awaiting = {}
+            for alert in self._alerts.values():
+                for number in alert.awaits:
+                    self._awaiting.setdefault(number, []).append(alert.key)
+        if not (awaiting := self._awaiting):
+            return
+        is_live = step.entry.event.is_live and isinstance(step.entry.event, SENSOR_EVENTS)
+        for key in sorted(
+            {key for number in (None, *step.changed_objects) for key in awaiting.get(number, ())}
+        ):
+            alert = self._alerts[key]
+            if alert.is_held and self._is_confirmed(alert):
+                self._release(alert)
+                self._table.put((key,), alert)
+            elif alert.state == "raised" and is_live and self._is_confirmed(alert):
+                self._raise(alert, step)
+
     def _raise_due(self, step: Step) -> None:
-        """Raise each pending alert whose time has passed, by the scope's clock or by the frames' own.
+        """Raise each pending alert whose time has passed, by the alerts' clock or by its robot's frames.
 
         Frames may lag far behind poses, and those still to come may show that the thing has gone.
         """
-        now = self._clocks.latest
-        seen_until = step.ledger_time if _is_observed(step) else NEVER
+        now, event, is_observed = self.clock.now, step.entry.event, _is_observed(step)
         for _, key in self._pending[: bisect_right(self._pending, now, key=itemgetter(0))]:
             alert = self._alerts[key]
             if alert.since == NEVER:  # Its rule was set before the scope had a clock.
                 self._clear(alert, step)
-                self._begin(alert, now, now)
+                self._begin(alert, step, now, *self.clock.stamp(now))
                 self._table.put((key,), alert)
-            if now >= alert.due or seen_until >= alert.since + alert.rule.seconds:
+            is_witness = is_observed and event.robot == alert.robot
+            if now >= alert.due or (is_witness and event.time >= alert.since + alert.rule.seconds):
                 self._pending.remove(alert.turn)
-                alert.state = "raised"
-                self._emit(alert, "raised", step)
-                self._table.put((key,), alert)
+                if self._is_confirmed(alert):
+                    self._raise(alert, step)
+                else:
+                    alert.is_held, self._awaiting = True, None
+                    self._table.put((key,), alert)
 
-    def _begin(self, alert: Alert, since: float, noticed: float) -> None:
-        """Make a clear alert pending, as its condition has begun to hold."""
+    def _is_confirmed(self, alert: Alert) -> bool:
+        """Return whether an alert rests on more than things that the detector has stopped finding."""
+        return alert.rule.absent or not all(map(self._objects.is_unconfirmed, alert.inside))
+
+    def _begin(self, alert: Alert, step: Step, noticed: float, robot: str, since: float) -> None:
+        """Make a clear alert pending. `noticed` is by the alerts' clock, and `since` by the robot's."""
         pending = self._pending  # It is made on first use, so read it before the alert belongs in it.
-        alert.state, alert.since, alert.due = "pending", since, noticed + alert.rule.seconds
+        alert.state, alert.due, alert.began_live = (
+            "pending",
+            noticed + alert.rule.seconds,
+            self._is_live(step),
+        )
+        alert.robot, alert.since, alert.lead = robot, since, self.clock.lead(robot)
         insort(pending, alert.turn)
 
+    def _release(self, alert: Alert) -> None:
+        """Have an alert judged afresh, as its things have changed."""
+        if alert.is_held or (alert.state == "raised" and not alert.is_live):
+            self._awaiting = None
+        if alert.is_held:
+            insort(self._pending, alert.turn)
+            alert.is_held = False
+
+    def _raise(self, alert: Alert, step: Step) -> None:
+        """Make an alert raised, and say so."""
+        was_raised, alert.state, alert.is_live = alert.state == "raised", "raised", self._is_live(step)
+        if was_raised:
+            self._awaiting = None
+        elif self._awaiting is not None:
+            for number in alert.awaits:
+                self._awaiting.setdefault(number, []).append(alert.key)
+        self._emit(alert, "raised", step)
+        self._table.put((alert.key,), alert)
+
     def _clear(self, alert: Alert, step: Step) -> None:
-        """Make an alert clear, and say so if it was raised."""
+        """Make an alert clear, and say so if it was raised. Whoever was told of that is told of this."""
+        self._release(alert)
         if alert.state == "raised":
             self._emit(alert, "cleared", step)
         elif alert.state == "pending":
             self._pending.remove(alert.turn)
-        alert.state, alert.since, alert.due = "clear", 0.0, 0.0
+        alert.state, alert.since, alert.due, alert.is_live = "clear", 0.0, 0.0, False
 
     def _emit(self, alert: Alert, state: Literal["raised", "cleared"], step: Step) -> None:
         """Emit an alert's record. Its causes are its objects' sightings, this step, and its rule."""
@@ -204,21 +267,32 @@ class AlertProjection:
             id=short_hash(event.key, alert.key, state),
             name=rule.name,
             state=state,
-            time=self._time(step),
+            time=self._stamp(step)[1],
             since=alert.since,
             objects=list(map(self._objects.state, behind)),
             find=rule.find,
             place=rule.place,
             absent=rule.absent,
-            live=event.is_live and not self._is_recorded.get(),
+            live=alert.is_live,
             offset=step.offset,
             causes=tuple(dict.fromkeys(causes)),
         )
         step.outputs.append(record)
 
-    def _time(self, step: Step) -> float:
-        """Return the time of a step: that of what it observed, or else the scope's."""
-        return step.ledger_time if _is_observed(step) else self._clocks.latest
+    def _is_live(self, step: Step) -> bool:
+        """Return whether a step is live input, in a scope whose newest pose or observation is live too."""
+        return step.entry.event.is_live and not self._is_recorded.get()
+
+    def _stamp(self, step: Step) -> tuple[str, float]:
+        """Return the robot and the timestamp of what a step observed, or else those of the alerts' clock."""
+        event = step.entry.event
+        return (event.robot, event.time) if _is_observed(step) else self.clock.stamp(self.clock.now)
+
+
+def _without_case(rule: AlertRule) -> AlertRule:
+    """Return a rule with its texts in one letter case."""
+    place = rule.place and rule.place.casefold()
+    return AlertRule(rule.name.casefold(), rule.find.casefold(), place, rule.seconds, rule.absent)
 
 
 def _is_observed(step: Step) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
+from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.places import PlaceTable
@@ -34,6 +35,11 @@ class MapLookup:
     def present(self, number: int) -> ObjectState | None:
         node = self._graph.node(number)
         return node.state if _is_present(node) else None
+
+    def is_unconfirmed(self, number: int) -> bool:
+        node = self._graph.node(number)
+        misses = 0.0 if node.is_trusted else node.existence.recent_misses
+        return misses > node.state.sightings or misses >= MAX_MISSES_IN_A_ROW
 
     def is_in(self, place: Place | None, number: int) -> bool:
         return place is None or self._places.holds(place, self._graph.node(number))

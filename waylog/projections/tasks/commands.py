@@ -40,6 +40,7 @@ def start(planner: Planner, command: events.StartTask) -> None:
         recall=command.recall,
         priority=command.priority,
         started_at=planner.cause.offset,
+        received=planner.step.entry.received,
         timing=timing,
         things=described,
     )

@@ -162,6 +162,8 @@ class Task(msgspec.Struct):
     """Set if it takes its turn in its robot's queue. If not, it takes over."""
     started_at: int = 0
     """The ledger offset at which it was started, which is its age in the queue."""
+    received: float = 0.0
+    """The wall time at which it was started, by the sequencer's clock."""
     timing: Timing | None = None
     protected: list[Goal] = []
     """The goals that its robot keeps for other tasks, and that its skills could undo."""
