@@ -1,11 +1,14 @@
 """Each robot's queue of tasks, and what old tasks cost."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from tests.support import task
 from tests.tasks.bench import Bench
 from tests.tasks.jobs import MILK, job
 from tests.tasks.test_steps import CLOSE, OPEN, PUT, STORED
+from waylog.projections.tasks import rivals
 
 
 def order(bench):
@@ -50,6 +53,21 @@ def test_a_task_without_a_priority_takes_over_and_the_queue_goes_on_after_it():
     )
     bench.then("failed", "on cup tray", "finished", "on cup floor", "open fridge", "finished")
     assert order(bench) == ["first", "tidy", "first", "tidy*"]
+
+
+def test_a_task_that_was_replaced_says_by_which():
+    bench = Bench().send(
+        errand("queued", "open fridge"), task("held box"), job("a: held cup once", name="last")
+    )
+    bench.then("failed", "held cup", "finished")
+    assert bench.task().reason.startswith("task 'last' took over from it")
+
+
+def test_a_task_keeps_the_robot_while_its_gripper_is_full():
+    steps = "a: held cup once", "b: on cup tray once after a", "c: closed fridge once after b"
+    bench = Bench().send(job(*steps, priority=0), errand("urgent", "held box", 9))
+    bench.then("held cup", "finished", "failed", "on cup tray", "finished")
+    assert order(bench) == ["tidy"] * 3 + ["urgent"]
 
 
 def test_a_drive_interrupts_the_queue():
@@ -98,6 +116,26 @@ def test_a_skill_keeps_the_goals_of_other_tasks():
     bench = Bench().send(job("a: at block table", priority=0))
     bench.then("at bowl table", "inside block bowl", "finished").send(errand("other", "at bowl shelf"))
     assert bench.texts[-1] == "Move the block to the table. Move the bowl to the shelf."
+
+
+def test_a_skill_moves_what_other_tasks_have_stacked_as_a_whole():
+    bench = Bench().send(job("a: on cup tray", priority=0), job("a: on tray box", name="lower", priority=0))
+    bench.then("on cup tray", "finished", "on tray box", "finished").send(errand("other", "at cup shelf"))
+    assert bench.texts[-1] == "Move the box to the shelf."
+
+
+def test_the_work_on_a_shared_entity_grows_with_the_tasks_and_not_with_their_pairs(monkeypatch):
+    def comparisons(count):
+        bench = Bench()
+        for number in range(count):
+            steps = MILK[0], f"b: inside milk{number} fridge after a", MILK[2]
+            bench.send({**job(*steps, name=f"job {number}", priority=0), "entities": []})
+        with monkeypatch.context() as patch:
+            patch.setattr(rivals, "contradiction_among", counted := Mock(wraps=rivals.contradiction_among))
+            bench.see("open fridge")
+        return counted.call_count
+
+    assert 0 < comparisons(12) <= 2.2 * comparisons(6)
 
 
 @pytest.mark.parametrize("fields", [{}, {"priority": 0, "once": " once"}], ids=["taken over", "done"])

@@ -100,6 +100,33 @@ def test_a_changed_goal_keeps_its_place_among_the_steps():
     assert "cycle" in bench.command("change", goals=[goal("a: open fridge once after c")]).reasons[0]
 
 
+def test_a_withdrawn_goal_that_is_changed_to_a_step_that_holds_is_reached():
+    bench = Bench("at cup shelf", "held box").then("at cup shelf", "finished", "at cup table")
+    bench.command("change", goals=[goal("g1: at cup table once")])
+    assert (bench.plan, bench.then("held box", "finished").goals) == (["g2", "g1"], ["satisfied"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "priority", "status"),
+    [("a: held cup", 0, "cancelled"), ("a: held cup once", None, "cancelled"), ("a: held cup", None, "open")],
+)
+def test_a_job_ends_with_its_last_goal_and_a_plain_task_does_not(phrase, priority, status):
+    assert start(phrase, priority=priority).command("cancel", goal="a").task().status == status
+
+
+def test_a_job_that_ended_with_its_last_goal_is_resumed_with_its_goals():
+    bench = start("a: held cup once", priority=0).command("cancel", goal="a").command("resume")
+    assert bench.then("held cup", "finished").task().status == "done"
+
+
+@pytest.mark.parametrize(
+    ("seen", "asked"), [("closed fridge", "not open(fridge)"), ("on milk table", "not inside(milk, fridge)")]
+)
+def test_why_explains_a_false_goal_as_tasks_prints_it(memory, seen, asked):
+    memory.append(job(*MILK), relation(1, seen, source="operator"))
+    assert [" ".join(support.fact) for support in memory.why(asked).supports] == [seen]
+
+
 def test_a_done_task_is_never_repaired_and_emits_nothing():
     bench = start("a: on cup tray once").then("on cup tray")
     assert bench.task().status == "open"
@@ -178,6 +205,7 @@ def test_a_program_that_defines_open_and_closed_itself_still_works():
     own = [predicate(name, f"Get the {{thing}} {name}.", kind="state") for name in ("open", "closed")]
     bench = Bench().send(*own, job(*MILK)).then(*STORED)
     assert (bench.texts, bench.reasons) == (["Get the fridge open.", PUT, "Get the fridge closed."], [])
+    assert bench.send(task("open box table", name="two entities")).reasons == []
     assert "cannot change" in bench.send(predicate("open", kind="hold")).reasons[0]
     assert Bench().send(predicate("closed", kind="hold"), task("closed cup box", "open cup")).reasons == []
 
@@ -198,6 +226,8 @@ def test_a_program_that_defines_open_and_closed_itself_still_works():
         (job(*ALL_ONCE, schedule="mo 07:00"), "'mo' is no day of the week"),
         (job(*ALL_ONCE, schedule="07:00", deadline=5), "takes no deadline"),
         (job(*MILK, schedule="07:00"), "its goal 'b' must be `once`"),
+        (job("a: open fridge table"), "'open' takes only one"),
+        (job(*MILK, repair_window="12:00-13:00, 18:00-20:00"), "only one range of hours"),
         (job(*MILK, repair_window="18:00"), "two different times"),
         (job(*MILK, repair_window="18:00-06:00", zone="Mars/Base"), "unknown time zone 'Mars/Base'"),
         (predicate("ajar", kind="state", opposite="open"), "already has the opposite 'closed'"),

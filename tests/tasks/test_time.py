@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.support import pose
 from tests.tasks.bench import Bench
-from tests.tasks.jobs import job
+from tests.tasks.jobs import MILK, job
+from tests.tasks.test_steps import CLOSE, OPEN, PUT, STORED
 from waylog.projections.tasks.timetable import parse_schedule, parse_window, zone_named
 from waylog.schemas.task_records import PlanChanged
 from waylog.schemas.times import to_iso, to_seconds
@@ -59,6 +61,55 @@ def test_resume_runs_a_scheduled_task_at_once():
     assert (bench.plan, bench.command("resume").plan, bench.task().next_run) == ([None], ["a"], 7 * HOUR)
 
 
+def test_resume_only_switches_a_cancelled_schedule_on():
+    bench = Bench().send(job("a: on cup tray once", schedule="07:00")).command("cancel")
+    assert (tick(bench, 8 * HOUR).command("resume").task().status, bench.texts) == ("scheduled", [])
+    assert tick(bench, 31 * HOUR).plan == ["a"]
+
+
+@pytest.mark.parametrize("fact", ["closed fridge", "not open fridge", "not on cup tray", "at cup table"])
+def test_a_later_run_does_not_trust_what_an_earlier_one_showed(fact):
+    bench = Bench().send(job(f"a: {fact} once", schedule="every hour")).then(fact, "finished")
+    assert tick(bench, HOUR).then("failed").plan == ["a"]
+    assert (bench.then("finished").task().status, len(bench.texts)) == ("scheduled", 3)
+    assert tick(bench, 2 * HOUR).plan == ["a"]
+
+
+def test_a_later_run_skips_a_step_that_it_has_seen_to_hold():
+    bench = Bench().send(job("a: held cup once", "b: closed fridge once", schedule="every hour"))
+    bench.then("held cup", "finished", "closed fridge", "finished")
+    tick(bench, HOUR).then("not open fridge", "finished")
+    assert (bench.task().status, [instruction.goal for instruction in bench.instructions]) == (
+        "scheduled",
+        ["a", "b", "a"],
+    )
+
+
+def test_a_patrol_is_not_sent_where_its_last_pose_has_it():
+    places = (
+        {"type": "place", "time": 0, "name": name, "centre": [x, 0], "radius": 1}
+        for name, x in [("dock", 0), ("hall", 9)]
+    )
+    steps = "a: at robot dock once", "b: at robot hall once after a", "c: at robot dock once after b"
+    bench = Bench().send(*places, pose(0), job(*steps, schedule="every hour"))
+    for start in (1, HOUR + 1):
+        tick(bench, start).send(pose(start + 1, 9)).then("finished").send(pose(start + 2)).then("finished")
+    assert ([instruction.goal for instruction in bench.instructions], bench.plan) == (["b", "c"] * 2, [None])
+
+
+def test_a_repair_that_began_in_its_window_is_finished_and_the_next_waits():
+    bench = Bench().send(job(*MILK, repair_window="18:00-06:00")).then(*STORED, "on milk table")
+    tick(bench, 7 * HOUR).then(*STORED[:2], "closed fridge", "failed", *STORED)
+    assert bench.texts[3:] == [OPEN, PUT, OPEN, PUT, CLOSE]
+    assert bench.then("open fridge").plan == [None, "c*"]
+
+
+def test_a_step_that_comes_undone_while_the_job_is_under_way_waits_for_no_window():
+    bench = tick(Bench(), 12 * HOUR).send(job(*MILK, repair_window="18:00-06:00"))
+    bench.then(*STORED[:2], "closed fridge", "failed", *STORED)
+    assert bench.texts == [OPEN, PUT, OPEN, PUT, CLOSE]
+
+
 def test_a_repair_waits_for_its_window_and_holds_up_no_other_work():
     bench = Bench().send(job("a: on cup tray", priority=1, repair_window="18:00-06:00"))
     tick(bench, 12 * HOUR).then("on cup tray", "finished", "on cup floor")
@@ -86,4 +137,10 @@ def test_a_schedule_keeps_to_its_zones_clock(text, now, run):
 def test_a_window_that_passes_midnight_belongs_to_the_day_on_which_it_opens():
     window = parse_window("fri 22:00 - 02:00", zone_named("UTC"))
     times = ["2026-03-06T01:00Z", "2026-03-06T22:00Z", "2026-03-07T01:59Z", "2026-03-07T02:00Z"]
+    assert [window.is_open(to_seconds(time)) for time in times] == [False, True, True, False]
+
+
+def test_a_window_may_last_until_midnight():
+    window = parse_window("sat 00:00-24:00", zone_named("UTC"))
+    times = ["2026-03-06T23:59Z", "2026-03-07T00:00Z", "2026-03-07T23:59Z", "2026-03-08T00:00Z"]
     assert [window.is_open(to_seconds(time)) for time in times] == [False, True, True, False]

@@ -267,14 +267,15 @@ def goals(facts: Mapping[str, str | Sequence[str]]) -> list[dict[str, Any]]:
     """Return the goals of a `change` event, from their facts by name."""
     if not isinstance(facts, Mapping):
         raise InvalidInputError(f"Goals are a mapping of names to facts, unlike {facts!r:.60}.")
-    return [{"goal": name, **_signed_fact(written)} for name, written in facts.items()]
+    signed = ((name, *signed_fact(written)) for name, written in facts.items())
+    return [{"goal": name, "fact": words, "value": value} for name, words, value in signed]
 
 
-def _signed_fact(written: str | Sequence[str]) -> dict[str, Any]:
-    """Parse a goal's `fact` and `value`, from a fact that may have "not" before it."""
+def signed_fact(written: str | Sequence[str]) -> tuple[Fact, bool]:
+    """Parse a fact that may have "not" before it, and return it with its value."""
     if isinstance(written, str) and (negated := re.fullmatch(r"(?is)\s*not\s+(\w.*)", written)):
-        return {"fact": fact(negated[1]), "value": False}
-    return {"fact": fact(written)}
+        return fact(negated[1]), False
+    return fact(written), True
 
 
 def command(type: str, /, **fields: Any) -> InputEvent:

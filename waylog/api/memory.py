@@ -863,7 +863,8 @@ class Memory:
         """Explain what supports a fact, down to the observations.
 
         Args:
-            fact: A text such as "at(block, shelf)" or "at block shelf", or a list of those words.
+            fact: A text such as "at(block, shelf)" or "at block shelf", or a list of those words. With
+                "not" before the text, what rules the fact out is listed too.
 
         Returns:
             The fact's `supports`, and the `candidates` that were not accepted.
@@ -873,7 +874,7 @@ class Memory:
             NotFoundError: No task has named one of its entities.
         """
         with self._handle.view(for_tasks=True) as view:
-            return explain_fact(view.facts, arguments.fact(fact))
+            return explain_fact(view.facts, *arguments.signed_fact(fact))
 
     def start_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
         """Start a live task, on which an attached executor will act.

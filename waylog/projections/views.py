@@ -44,7 +44,8 @@ from waylog.projections.store.vectors import cosines, dot_products, squared_norm
 from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, UnacceptedFact
 from waylog.projections.tasks.fold import NO_RECORDINGS
 from waylog.projections.tasks.progress import up_to_date
-from waylog.projections.tasks.tasks import RobotState, RunningSkill, Task
+from waylog.projections.tasks.repair_window import next_skill
+from waylog.projections.tasks.tasks import RobotState, RunningSkill, Skill, Task
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.records import Place
 from waylog.schemas.task_records import Bound
@@ -196,6 +197,10 @@ class TasksView:
         """Yield every task in order of name, with its goals as the facts now have them."""
         return (up_to_date(self._entities, self._tasks, task) for task in self._tasks)
 
+    def next_skill(self, task: Task) -> Skill | None:
+        """Return the first of a task's queued skills that its repair window does not hold back."""
+        return next_skill(task, self.robot_time(task.robot))
+
 
 class FactsView:
     """A read-only view of the entities that tasks name, what is believed of them, and the predicates."""
@@ -204,4 +209,4 @@ class FactsView:
         self.entities, self.entity, self.has_entity = table.__iter__, table.__getitem__, table.__contains__
         self.is_true, self.meets, self.parents = table.is_true, table.meets, table.parents
         self.predicates, self.entities_of = list(table.predicates.by_name.values()), table.predicates.entities
-        self.check_fact = table.predicates.check
+        self.check_fact, self.grounds = table.predicates.check, table.grounds

@@ -94,8 +94,8 @@ def task_overview(view: views.ScopeView) -> TaskOverview:
     return TaskOverview(tasks, facts, candidates, view.map.bindings())
 
 
-def explain_fact(facts: views.FactsView, fact: Fact) -> FactExplanation:
-    """Return the supports of every belief about a fact, the active beliefs first."""
+def explain_fact(facts: views.FactsView, fact: Fact, value: bool = True) -> FactExplanation:
+    """Return the supports of every belief about a fact, and of any that gives it this value, active first."""
     try:
         facts.check_fact(fact)
     except views.EventRefused as error:
@@ -104,6 +104,7 @@ def explain_fact(facts: views.FactsView, fact: Fact) -> FactExplanation:
         raise NotFoundError(f"Cannot explain that fact: no task has named the entity {unknown[0]!r}")
     entity = facts.entity(fact[1])
     beliefs = [belief for belief in entity.beliefs if facts.meets(belief.fact, fact)]
+    beliefs += [belief for belief in facts.grounds(fact, value) if belief not in beliefs]
     beliefs.sort(key=lambda belief: not belief.active)
     supports = [support for belief in beliefs for support in _support_tree(facts, belief)]
     candidates = [candidate for candidate in entity.candidates if facts.meets(candidate.fact, fact)]
@@ -183,12 +184,21 @@ def _what_it_waits_for(tasks: views.TasksView, task: views.Task) -> str | None:
     is_waiting = robot.task != task.name
     if is_waiting and task.priority is None and (tasks.named(robot.task).drive or task.name != robot.lead):
         is_over = task.drive and not any(goal.is_wanted for goal in task.goals.values())
-        return None if is_over else f"the robot works on the newer task {robot.task!r}"
+        return None if is_over else _who_took_over(tasks, task)
     if robot.running_for(task):
         return None
-    has_only_repairs = task.queue and all(skill.repair for skill in task.queue)
-    if timing and has_only_repairs and not timing.allows_repairs(tasks.robot_time(robot.name)):
+    if timing and task.queue and not tasks.next_skill(task):
         return f"its repairs wait for the window {timing.repair_window} ({timing.zone})"
     if is_waiting:
         return "it waits for its turn in the robot's queue" if task.queue else None
     return f"waiting for a skill of task {robot.running.instruction.task!r} to end" if robot.running else None
+
+
+def _who_took_over(tasks: views.TasksView, task: views.Task) -> str:
+    """Return why a task without a priority does not have its robot."""
+    robot = tasks.robots[task.robot]
+    at_work = tasks.named(robot.task)
+    if at_work.priority is None and at_work.status != "done":
+        return f"the robot works on the newer task {robot.task!r}"
+    successor = "a newer task" if task.drive else f"task {robot.lead!r}"
+    return f"{successor} took over from it; `waylog task resume` puts it back in force"

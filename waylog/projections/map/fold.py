@@ -109,6 +109,9 @@ class MapProjection:
             finally:
                 self._emit(carryover.changes, step.cause, step)
             if isinstance(edit, edits.BindEntity):
+                holder = bindings.entities.get(nodes[0].number) if nodes else None
+                if holder and holder != edit.entity and bindings.all[holder].is_chosen:
+                    self.choose(holder, None, step)  # A person's word goes before the fold's choice.
                 before, after, update = bindings.bind(edit, nodes[0] if nodes else None)
                 step.outputs.append(BindingChanged(before, after, **step.cause.mutation("bind")))
                 step.binding_updates.append(update)

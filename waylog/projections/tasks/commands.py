@@ -47,9 +47,10 @@ def start(planner: Planner, command: events.StartTask) -> None:
     if timing and timing.schedule:  # It never takes over, as that would end whatever else the robot does.
         task.status, task.priority = "scheduled", command.priority or 0
         if timing.take_run(max(command.time, now)):
-            task.begin_run()
+            task.begin_run(max(command.time, now))
     watches.begin_watches(entities, task, command)
     _make_current(planner, task, "task.start")
+    _drop_old_choices(planner, task, command.goals)
     _mark_places(planner, command.goals)
 
 
@@ -82,25 +83,28 @@ def go_to(planner: Planner, command: events.GoTo) -> None:
 def resume(planner: Planner, command: events.ResumeTask) -> None:
     """Open a task again, or end its watching for cues, and give it to its robot.
 
-    A task that waits for its next run begins one.
+    A task that waits for its next run begins one. If its schedule had been stopped, that is only switched on.
     """
     task = _unfinished_task(planner, command.task)
     if not task.goals:
         raise EventRefused(f"task {task.name!r} has seen no cue, so it has nothing to repeat")
     _check_things_are_free(planner, task)
+    revived = list(task.goals.values()) if task.is_abandoned else []
+    if revived:
+        _check_changed_goals(planner, task, [replace(goal, cancelled=False) for goal in revived])
     robot = planner.open(task)
+    for goal in revived:
+        goal.reset()
     _claim_things(planner, task)
     if (running := robot.running_for(task)) and running.started is None:
         planner.withdraw_instruction(task)  # It may have waited so long that it would expire at once.
-    if task.timing and task.status in ("scheduled", "cancelled"):
-        task.timing.take_run(planner.now(task.robot))  # The runs that it has missed do not make it late.
-    if task.status == "scheduled":
-        task.begin_run()
-    task.status, task.reason, task.rules_version = "open", None, planner.step.entry.rules_version
+    _reopen(task, planner.now(task.robot))
+    task.reason, task.rules_version = None, planner.step.entry.rules_version
     task.live &= command.recording is None
     if task.drive and robot.task != task.name:
         task.drive.interrupts, task.drive.serves = task_to_interrupt(planner.tasks, robot), None
     _make_current(planner, task, "task.resume")
+    _drop_old_choices(planner, task, task.goals.values())
 
 
 def retry(planner: Planner, command: events.RetryGoals) -> None:
@@ -136,14 +140,17 @@ def change(planner: Planner, command: events.ChangeGoals) -> None:
     robot = planner.open(task, "task.change")
     if robot.task == task.name and robot.settling and task.goals[robot.settling.goal] in goals:
         robot.settling = None  # The evidence that was awaited is no longer wanted.
+    _drop_old_choices(planner, task, command.goals)
     planner.tasks.index_entities(task, is_followed=False)  # The planner files it under its new entities.
     for wanted in command.goals:
-        task.goals[wanted.goal] = task.goals[wanted.goal].changed(wanted)
+        goal = task.goals[wanted.goal] = task.goals[wanted.goal].changed(wanted)
+        if goal.once:  # A step that has yet to be reached is no repair.
+            task.queue = [replace(old, repair=False) if old.goal == goal.name else old for old in task.queue]
     _mark_places(planner, command.goals)
 
 
 def cancel(planner: Planner, command: events.CancelTask) -> None:
-    """Cancel a task or one of its goals, and stop its skill if that is running."""
+    """Cancel a task or one of its goals, and stop its running skill. A job ends with its last goal."""
     task = planner.tasks[command.task]
     goal = task.goal(command.goal) if command.goal else None
     if task.status == "done":
@@ -151,7 +158,7 @@ def cancel(planner: Planner, command: events.CancelTask) -> None:
     robot = planner.open(task, "task.cancel")
     if goal:
         goal.cancelled = True
-    else:
+    if not goal or task.is_abandoned:
         task.status, task.reason = "cancelled", None
         if robot.task == task.name:
             robot.settling = None
@@ -202,6 +209,19 @@ def _make_current(planner: Planner, task: Task, rule: str) -> None:
         planner.withdraw_instruction(other)  # Its recording stopped mid-skill, and no report will come.
 
 
+def _reopen(task: Task, now: float) -> None:
+    """Give a resumed task its status. One with a schedule begins a run only if it was waiting for one."""
+    timing = task.timing
+    if not (timing and timing.schedule) or (timing.has_run and task.status in ("open", "paused")):
+        task.status = "open"
+        return
+    timing.take_run(now)  # The runs that it has missed do not make it late.
+    if task.status == "scheduled" and not task.outdated:
+        task.begin_run(now)
+    else:
+        task.status = "scheduled"
+
+
 def _is_free_name(planner: Planner, name: str) -> bool:
     """Return whether a described thing may take a name, which no task in force or person's binding has."""
     tasks = planner.tasks
@@ -212,6 +232,15 @@ def _claim_things(planner: Planner, task: Task) -> None:
     """Give a task the names of its described things, without the objects that other tasks chose for them."""
     for name in planner.tasks.claim_things(task):
         if not planner.map.is_bound_by_person(name):
+            planner.map.release(name, planner.step)
+
+
+def _drop_old_choices(planner: Planner, task: Task, goals: Iterable[Goal | Wanted]) -> None:
+    """Unbind the goals' entities whose objects were chosen for a description that is out of force."""
+    tasks = planner.tasks
+    for name in dict.fromkeys(name for goal in goals for name in goal.fact[1:] if name not in task.things):
+        is_chosen = planner.map.bound_object(name) and not planner.map.is_bound_by_person(name)
+        if is_chosen and not (tasks.is_described(name) or any(map(tasks.is_current, tasks.naming([name])))):
             planner.map.release(name, planner.step)
 
 

@@ -170,6 +170,21 @@ class EntityTable:
             return value
         return not value and (self._is_denied(fact) or bool(opposite and self.is_true(opposite)))
 
+    def grounds(self, fact: Fact, value: bool) -> list[Belief]:
+        """Return the active beliefs that give a fact this value: its own, its opposite's, or a rival."""
+        if not self.holds(fact, value):
+            return []
+        entity, predicates = self[fact[1]], self.predicates
+        opposite, rival = predicates.opposite(fact), None
+        if not value and predicates.kind(fact) != "state":
+            rival = self.hold(entity) if predicates.is_hold(fact) else entity.at
+        return [
+            belief
+            for belief in entity.beliefs
+            if belief.active
+            and (predicates.same(belief.fact, fact) or belief.fact == opposite or belief is rival)
+        ]
+
     def _is_denied(self, fact: Fact) -> bool:
         """Return whether a fact that is not believed was seen to be false, or has a rival hold or place."""
         entity, predicates = self[fact[1]], self.predicates

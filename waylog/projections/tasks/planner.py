@@ -1,16 +1,17 @@
 """What one ledger record does to the tasks: reports, dispatch at stationary boundaries, and the outputs."""
 
 from collections.abc import Callable
-from copy import copy
+from itertools import chain
 from typing import cast
 
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.step import Step
 from waylog.projections.task_map import TaskMap
-from waylog.projections.tasks import navigation, progress, rivals
+from waylog.projections.tasks import navigation, progress, repair_window
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
+from waylog.projections.tasks.rivals import Rivals
 from waylog.projections.tasks.skill_queue import update_queue
 from waylog.projections.tasks.skills import compile_skill
 from waylog.projections.tasks.tasks import (
@@ -77,6 +78,8 @@ class Planner(TaskJournal):
         elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
             self._end_skill(task, robot, running)
+            if report.status == "finished" and running.serves(goal):
+                task.stale_until.pop(goal.name, None)
             is_working = robot.task == task.name and self.tasks.is_current(task)
             if report.status == "finished" and goal.is_wanted and is_working:
                 deadline = self.now(robot.name) + self._settings.task_settle
@@ -137,10 +140,11 @@ class Planner(TaskJournal):
 
     def _update(self, robot: RobotState) -> None:
         """Update the goals and queues of a robot's opened tasks, and of those that they bear on."""
+        rivals = Rivals(self.entities, self.tasks, robot)
         for task in self._opened_for(robot):
             self._begin_run(task)
-            for other in rivals.neighbours(self.entities, self.tasks, task):
-                self.open(other)
+        for other in rivals.neighbours(self._opened_for(robot)):
+            self.open(other)
         tasks = self._opened_for(robot)
         lost = [self._update_goals(task, robot) for task in tasks]
         for task in tasks:
@@ -150,8 +154,10 @@ class Planner(TaskJournal):
         for task, withdrawn in sorted(
             zip(tasks, lost, strict=True), key=lambda pair: pair[0].name != robot.task
         ):
-            self._update_turns(task, robot, withdrawn)
+            self._update_turns(task, robot, withdrawn, rivals)
         for task in tasks:
+            repair_window.end_repair(task, robot)
+            task.protected = rivals.protected(task) if self.tasks.is_current(task) else []
             self._update_queue(task, robot)
 
     def _opened_for(self, robot: RobotState) -> list[Task]:
@@ -168,7 +174,7 @@ class Planner(TaskJournal):
         task.timing.is_late = task.status != "scheduled" and (task.status == "paused" or bool(is_busy))
         self.open(task, "task.late" if task.is_late else "task.repeat")
         if not task.is_late:
-            task.begin_run()
+            task.begin_run(self.now(task.robot))
 
     def _update_goals(self, task: Task, robot: RobotState) -> list[Goal]:
         """Set the statuses of a task's goals from the facts, and return the goals that this has withdrawn."""
@@ -209,14 +215,12 @@ class Planner(TaskJournal):
             self.open(task, "task.done")
             task.status, task.reason = "scheduled" if repeats else "done", None
 
-    def _update_turns(self, task: Task, robot: RobotState, withdrawn: list[Goal]) -> None:
+    def _update_turns(self, task: Task, robot: RobotState, withdrawn: list[Goal], rivals: Rivals) -> None:
         """Work out what a task's goals wait for, and count the withdrawals that the plan does not explain."""
         if task.drive or task.status in ("done", "scheduled"):
             return
         is_current = self.tasks.is_current(task)
-        others = rivals.neighbours(self.entities, self.tasks, task) if is_current else []
-        task.protected = [copy(goal) for other in others for goal in other.goals.values() if goal.is_kept]
-        giving_way = rivals.giving_way(self.entities, self.tasks, task, others)
+        giving_way = rivals.giving_way(task) if is_current else {}
         goals = progress.TaskProgress(self.entities, task, robot)
         goals.mark_waiting(giving_way)
         for goal in withdrawn if is_current else ():
@@ -228,7 +232,8 @@ class Planner(TaskJournal):
         """Set an idle robot to work on its first task that has some. Return whether to plan again."""
         if not robot.is_idle:
             return False
-        task = next((task for task in self.tasks.in_force(robot) if self._wants_robot(task)), None)
+        carrying = [self.tasks[robot.task]] if self._is_carrying(self.tasks[robot.task]) else []
+        task = next(filter(self._wants_robot, chain(carrying, self.tasks.in_force(robot))), None)
         if task is None or task.status != "open":  # A paused task keeps its turn.
             return False
         if task.name == robot.task and task.name in self._before:
@@ -244,16 +249,17 @@ class Planner(TaskJournal):
                 goal.is_approached = False
         return True
 
+    def _is_carrying(self, task: Task) -> bool:
+        """Return whether a step of a task in force must keep something in the gripper, for a later goal."""
+        kind, steps = self.entities.predicates.kind, (goal for goal in task.goals.values() if goal.once)
+        is_gripping = any(step.value and step.is_kept and kind(step.fact) == "grip" for step in steps)
+        return is_gripping and self.tasks.is_current(task)
+
     def _wants_robot(self, task: Task) -> bool:
         """Return whether a task has a skill to begin, or has taken over and keeps the robot still."""
         if task.status == "watching":
             return task.priority is None
-        return self._next_skill(task) is not None
-
-    def _next_skill(self, task: Task) -> Skill | None:
-        """Return the first of a task's queued skills that may begin. A repair waits for its window."""
-        may_repair = not task.timing or task.timing.allows_repairs(self.now(task.robot))
-        return next((skill for skill in task.queue if may_repair or not skill.repair), None)
+        return repair_window.next_skill(task, self.now(task.robot)) is not None
 
     def _file(self, task: Task) -> None:
         """Set a task's alarm, and shelve it if no evidence could give it work, so that it costs nothing."""
@@ -307,10 +313,10 @@ class Planner(TaskJournal):
 
         Returns whether the robot is still without an instruction.
         """
-        skill = cast(Skill, self._next_skill(task))
+        skill = cast(Skill, repair_window.next_skill(task, self.now(robot.name)))
         goal = task.goals[skill.goal]
         task.queue = [skill, *(other for other in task.queue if other is not skill)]
-        if goal.once and self.entities.holds(goal.fact, goal.value):
+        if goal.once and progress.is_shown(self.entities, task, goal):
             goal.status, goal.is_reached = "satisfied", True
         if not goal.is_wanted:
             self._rules[task.name].append("skill.skip")
@@ -329,6 +335,8 @@ class Planner(TaskJournal):
         """Give the robot the instruction for a skill, which costs its goal an attempt."""
         goal = task.goals[skill.goal]
         goal.is_approached = False
+        if skill.repair:
+            repair_window.begin_repair(task, goal)
         if not goal.fruitless:
             task.first_tried[goal.name] = self.step.offset
         goal.attempts += 1

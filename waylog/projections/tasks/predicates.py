@@ -93,6 +93,8 @@ class PredicateTable:
             raise EventRefused(f"unknown predicate {fact[0]!r}, not one of {', '.join(self.by_name)}{hint}")
         if self.kind(fact) in ("hold", "place") and len(fact) < 3:
             raise EventRefused(f"{format_fact(fact)} needs a second entity")
+        if len(fact) > 2 and fact[0] in REPLACEABLE and self._defined.get(fact[0]) is None:
+            raise EventRefused(f"{format_fact(fact)} has a second entity, and {fact[0]!r} takes only one")
         if fact[1:2] == fact[2:]:
             raise EventRefused(f"{format_fact(fact)} relates a thing to itself")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from waylog.projections.tasks.entities import EntityTable
+from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.feasibility import contradiction_among
 from waylog.projections.tasks.ordering import GoalOrder
 from waylog.projections.tasks.tasks import Goal, RobotState, Task, TaskTable
@@ -102,7 +102,19 @@ class TaskProgress:
         return [undoer for undoer in undoers if not undoer.cancelled]
 
     def _holds(self, goal: Goal) -> bool:
-        return self._entities.holds(goal.fact, goal.value)
+        return is_shown(self._entities, self._task, goal)
+
+
+def is_shown(entities: EntityTable, task: Task, goal: Goal) -> bool:
+    """Return whether a goal is believed to hold, on evidence that is not left over from an earlier run."""
+    if (stale_until := task.stale_until.get(goal.name)) is None:
+        return entities.holds(goal.fact, goal.value)
+    supports = (belief.support for belief in entities.grounds(goal.fact, goal.value))
+    # A robot is where its last pose puts it, however long it has stood there.
+    return any(
+        support.time > stale_until or (isinstance(support, Evidence) and support.source == "pose")
+        for support in supports
+    )
 
 
 def shelve(entities: EntityTable, task: Task) -> None:

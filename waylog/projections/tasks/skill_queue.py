@@ -58,6 +58,8 @@ def _is_covered(entities: EntityTable, task: Task, goal: Goal, active: Skill | N
     """Return whether the active repair, or the queued repairs of other goals, would restore a goal."""
     skills = [*([active] if active else []), *(skill for skill in task.queue if skill.goal != goal.name)]
     repairs = [skill for skill in skills if skill.repair]
+    if not repairs:
+        return False
     if any(skill.goal == goal.name and goal.fact in skill.undo for skill in repairs):
         return not goal.value
     return goal.value and would_hold(entities, goal.fact, [step for skill in repairs for step in skill.steps])

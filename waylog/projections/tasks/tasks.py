@@ -4,6 +4,7 @@ import math
 from bisect import insort
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -98,8 +99,8 @@ class Goal(msgspec.Struct):
         """Reset it, and forget that it was reached."""
         self.reset()
         self.is_reached = self.has_served = self.is_owed = False
-        if self.status == "satisfied":
-            self.status = "pending"  # It was never lost, so reaching it is no repair.
+        if self.status == "satisfied" or self.once:
+            self.status = "pending"  # Reaching it is no repair: it was never lost, or is a new step.
 
 
 class Skill(Value, frozen=True):
@@ -164,14 +165,25 @@ class Task(msgspec.Struct):
     """The ledger offset at which it was started, which is its age in the queue."""
     timing: Timing | None = None
     protected: list[Goal] = []
-    """The goals that its robot keeps for other tasks, and that its skills could undo."""
+    """The goals that its robot keeps for other tasks, and that the skills that it has to do could undo."""
     is_shelved: bool = False
     """Whether the fold has stopped following its goals, as no evidence could give it work."""
+    stale_until: dict[str, float] = {}
+    """When a later run began, for each step that has finished no skill in it. Older evidence is stale."""
+    repairing: list[str] = []
+    """The goals that belong to a repair that has begun, which goes on though its window closes."""
 
     @property
     def rank(self) -> tuple[float, int]:
         """Its place in its robot's order, lowest first: one that took over, then by priority, then by age."""
         return -math.inf if self.priority is None else -self.priority, self.started_at
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether it is queued or has steps, and every one of its goals is cancelled."""
+        goals = self.goals.values()
+        is_job = self.priority is not None or any(goal.once for goal in goals)
+        return is_job and not self.recall and all(goal.cancelled for goal in goals)
 
     @property
     def has_ended(self) -> bool:
@@ -213,13 +225,15 @@ class Task(msgspec.Struct):
             )
         return self.goals[name]
 
-    def begin_run(self) -> None:
-        """Open a task that repeats, with none of its goals reached."""
-        self.status = "open"
+    def begin_run(self, now: float) -> None:
+        """Open a task that repeats, with none of its goals reached. What earlier runs showed is stale."""
+        timing = cast(Timing, self.timing)
+        self.status, self.repairing = "open", []
+        self.stale_until = dict.fromkeys(self.goals, now) if timing.has_run else {}
+        timing.has_run = True
         for goal in self.goals.values():
             if not goal.cancelled:
                 goal.restart()
-                goal.status = "pending"
 
     def goal_states(self) -> list[records.GoalState]:
         """Return the goals as mutations show them."""

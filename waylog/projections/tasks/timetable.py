@@ -71,7 +71,7 @@ class Window(NamedTuple):
 
     def _span(self, now: float) -> tuple[float, float]:
         """Return when the window opens and closes, for the first time that it closes after `now`."""
-        length = timedelta(days=self.closes < self.opens)
+        length = timedelta(days=self.closes <= self.opens)
         spans = (
             (
                 datetime.combine(day, self.opens, self.zone),
@@ -99,9 +99,12 @@ def parse_schedule(text: str, zone: tzinfo) -> Interval | TimesOfDay:
 def parse_window(text: str, zone: tzinfo) -> Window:
     """Return the window that a text gives, or refuse it with the cause."""
     try:
+        if len(TIME_OF_DAY.findall(text)) > 2:
+            raise ValueError("it takes only one range of hours")
         days, hours = _split(_tidy(text))
-        times = [_time_of_day(word) for word in hours.split("-")]
-        if len(times) != 2 or times[0] == times[1]:
+        until_midnight = hours.endswith("-24:00")
+        times = [_time_of_day(word) for word in hours.replace("-24:00", "-00:00").split("-")]
+        if len(times) != 2 or (times[0] == times[1] and not until_midnight):
             raise ValueError("it needs two different times")
         return Window(days, times[0], times[1], zone)
     except ValueError as error:

@@ -18,6 +18,8 @@ class Timing(msgspec.Struct):
     repair_window: str | None
     zone: str
     next_run: float | None = None
+    has_run: bool = False
+    """Whether a run has ever begun."""
     is_late: bool = False
     was_met: bool = False
     """Whether all of its goals have held, after which its deadline cannot be missed."""

@@ -1,7 +1,8 @@
-"""Resuming a task whose described things another task has had meanwhile."""
+"""How the names and objects of described things pass from one task to another."""
 
 import pytest
 
+from tests.map.scenery import looks, thing
 from tests.support import values
 from tests.tasks.jobs import job
 from tests.tasks.test_things import chosen, fetch, store
@@ -35,6 +36,37 @@ def test_a_resumed_task_takes_its_things_from_the_task_that_it_replaces(store):
     assert chosen(store) == {"crate": 1}
     store.resume_task("first")
     assert chosen(store) == {"crate": 2}
+
+
+def deliver_at_once(store):
+    store.append(*looks([5, 6], thing("crate", 22), x=20))
+    assert store.start_task({**fetch(), "things": [{"name": "crate"}]}).tasks[0].status == "done"
+    assert chosen(store) == {"crate": 22}
+
+
+def test_a_person_binds_the_object_that_a_done_task_chose(store):
+    deliver_at_once(store)
+    store.start_task({"task": "mine", "goals": [{"goal": "g", "fact": ["held", "my crate"]}]})
+    store.bind("my crate", store.tasks().bindings[0].object)
+    assert chosen(store) == {"my crate": 22}
+
+
+def test_a_task_in_force_chooses_again_when_a_person_binds_its_object(store):
+    store.start_task({**fetch(), "entities": ["my crate", "dock"]})
+    store.bind("my crate", store.tasks().bindings[0].object)
+    assert chosen(store) == {"crate": 3, "my crate": 2}
+
+
+def test_a_later_task_that_uses_a_things_name_inherits_neither_its_object_nor_its_facts(store):
+    deliver_at_once(store)
+    overview = store.start_task({"task": "later", "goals": [{"goal": "g", "fact": ["at", "crate", "dock"]}]})
+    assert ([task.goals[0].status for task in overview.tasks], chosen(store)) == (
+        ["satisfied", "pending"],
+        {},
+    )
+    assert [change["rule"] for change in values(store, "mutations") if change["type"] == "binding"] == [
+        "choose"
+    ] * 2
 
 
 def test_planning_that_never_settles_costs_one_record(memory, monkeypatch):
