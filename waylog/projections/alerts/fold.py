@@ -3,11 +3,11 @@
 from bisect import bisect_right, insort
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, product
 from operator import itemgetter
 from typing import Literal
 
-from waylog.projections.alerts.alert import Alert
+from waylog.projections.alerts.alert import Alert, AlertState
 from waylog.projections.alerts.clock import AlertClock
 from waylog.projections.alerts.index import RuleIndex
 from waylog.projections.clocks import NEVER
@@ -39,8 +39,8 @@ class AlertProjection:
         self._is_recorded = store.table(scope, "sensed in a recording", bool)
         """Whether the newest pose or observation was not live. The clock is then no real robot's."""
         self._index: RuleIndex | None = None
-        self._awaiting: dict[int | None, list[str]] | None = None
-        """The keys of the alerts, by what each `awaits`. It is made again when that may have changed."""
+        self._awaiting: dict[tuple[AlertState, int | None], list[str]] | None = None
+        """The keys of the alerts, by state and by what each `awaits`. It is made again after a change."""
 
     def __iter__(self) -> Iterator[Alert]:
         """Yield the alerts, in order of name."""
@@ -179,20 +179,26 @@ class AlertProjection:
         if self._awaiting is None:
             self._awaiting = {}
             for alert in self._alerts.values():
-                for number in alert.awaits:
-                    self._awaiting.setdefault(number, []).append(alert.key)
+                self._file(alert)
         if not (awaiting := self._awaiting):
             return
         is_live = step.entry.event.is_live and isinstance(step.entry.event, SENSOR_EVENTS)
-        for key in sorted(
-            {key for number in (None, *step.changed_objects) for key in awaiting.get(number, ())}
-        ):
-            alert = self._alerts[key]
-            if alert.is_held and self._is_confirmed(alert):
+        states: list[AlertState] = ["pending", "raised"] if is_live else ["pending"]
+        news = product(states, (None, *step.changed_objects))
+        for key in sorted({key for item in news for key in awaiting.get(item, ())}):
+            if not self._is_confirmed(alert := self._alerts[key]):
+                continue
+            if alert.is_held:
                 self._release(alert)
                 self._table.put((key,), alert)
-            elif alert.state == "raised" and is_live and self._is_confirmed(alert):
+            else:
                 self._raise(alert, step)
+
+    def _file(self, alert: Alert) -> None:
+        """File an alert under what it awaits."""
+        if self._awaiting is not None:
+            for number in alert.awaits:
+                self._awaiting.setdefault((alert.state, number), []).append(alert.key)
 
     def _raise_due(self, step: Step) -> None:
         """Raise each pending alert whose time has passed, by the alerts' clock or by its robot's frames.
@@ -212,7 +218,8 @@ class AlertProjection:
                 if self._is_confirmed(alert):
                     self._raise(alert, step)
                 else:
-                    alert.is_held, self._awaiting = True, None
+                    alert.is_held = True
+                    self._file(alert)
                     self._table.put((key,), alert)
 
     def _is_confirmed(self, alert: Alert) -> bool:
@@ -243,9 +250,7 @@ class AlertProjection:
         was_raised, alert.state, alert.is_live = alert.state == "raised", "raised", self._is_live(step)
         if was_raised:
             self._awaiting = None
-        elif self._awaiting is not None:
-            for number in alert.awaits:
-                self._awaiting.setdefault(number, []).append(alert.key)
+        self._file(alert)
         self._emit(alert, "raised", step)
         self._table.put((alert.key,), alert)
 
