@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from tests.stateful import internals
 from waylog.errors import WaylogError
-from waylog.projections.words import has_words_of, thesaurus_of
+from waylog.projections.words import is_kind_of, thesaurus_of
 from waylog.schemas.codec import codec
 from waylog.schemas.records import ObjectChanged, ObjectState
 from waylog.schemas.task_records import InstructionIssued
@@ -73,7 +73,7 @@ def alerts_agree_with_objects(pipeline, memory):
             for state in (memory.objects(place=alert.place, all=True) if is_watched else ())
             if state.status == "present"
             and state.confidence >= 0.5
-            and has_words_of(state.label, alert.find, thesaurus_of(groups))
+            and is_kind_of(state.label, alert.find, thesaurus_of(groups))
         }
         assert {state.id for state in alert.objects} == found, "an alert finds other objects than a query"
         assert (alert.state != "clear") == (is_watched and bool(found) != alert.absent), "a wrong state"

@@ -45,7 +45,7 @@ def test_two_crates_from_the_store_are_chosen_delivered_and_seen_at_the_dock(sto
         "choose"
     ] * 2
     assert (last(store)["text"], last(store)["positions"]["crate 1"][0]) == (
-        "Move the crate 1 to the dock.",
+        "Move crate 1 to the dock.",
         2,
     )
 

@@ -25,9 +25,9 @@ def goto_fields(
     if isinstance(target, str) and (place := view.map.place(target.strip())):
         return {"place": place.name, "robot": robot or _only_robot(view)}
     if isinstance(target, str) and POINT.fullmatch(target.strip()):
-        return {"destination": _point(target.split(",")), "robot": robot or _only_robot(view)}
+        return {"destination": _point(target.split(",")), "target": "", "robot": robot or _only_robot(view)}
     if isinstance(target, Sequence) and not isinstance(target, str):
-        return {"destination": _point(target), "robot": robot or _only_robot(view)}
+        return {"destination": _point(target), "target": "", "robot": robot or _only_robot(view)}
     node = _by_id(view, arguments.id(target)) or _by_text(handle, view, str(target), robot)
     state = node.state
     robot = robot or next(view.map.sightings(node.number, newest_first=True)).sighting.robot

@@ -119,9 +119,7 @@ class Projection:
         self.clocks, self.sources = Clocks(store, scope), SourceTable(store, scope)
         self.vectors = VectorTable(store, scope)
         self.map = MapProjection(store, scope, self.clocks, self.sources)
-        self.tasks = TaskProjection(
-            store, scope, self.clocks, TaskLookup(store, scope, self.map, self.vectors.synonyms)
-        )
+        self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self.alerts = AlertProjection(store, scope, self.clocks, self.map.lookup)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})

@@ -33,8 +33,15 @@ class ObjectRequest(NamedTuple):
     entity: str
     thing: Thing
     robot: str
-    facts: Sequence[Fact]
-    """Its goals' facts. An object of which they all hold already is preferred."""
+    is_taken: Callable[[str], bool]
+    """Whether another entity still needs the object that was chosen for it."""
+
+
+class FinishedSkill(NamedTuple):
+    """The ledger offsets at which a skill's instruction was issued, and at which it was reported finished."""
+
+    issued: int
+    finished: int
 
 
 class TaskMap(Protocol):
@@ -68,19 +75,42 @@ class TaskMap(Protocol):
         """
 
     def nearest(self, text: str, robot: str, settings: Settings) -> ObjectState | None:
-        """Return the present object nearest to a robot whose label has the words of a text."""
+        """Return the present object nearest to a robot that is of the kind that a text names."""
 
-    def choose(self, request: ObjectRequest, is_taken: Callable[[str], bool], step: Step) -> bool:
-        """Bind an entity to the nearest object that fits a description, and return whether there is one.
+    def shows(self, fact: Fact, value: bool, step: Step) -> bool:
+        """Return whether the last two sightings of an entity's object give a fact of it this value."""
 
-        It leaves alone the objects of the entities that are taken, and those that a person has bound.
+    def can_show(self, fact: Fact) -> bool:
+        """Return whether a sighting could show a fact: it is of a named place, or of an object's box."""
+
+    def is_in_the_way(self, fact: Fact, step: Step) -> bool:
+        """Return whether an entity's object is present, and was last seen where a fact puts it."""
+
+    def is_clear(self, thing: Thing, fact: Fact, sightings: int, step: Step) -> bool:
+        """Return whether no such thing is at rest where a fact would put it, and seen so many times."""
+
+    def choose(self, request: ObjectRequest, meeting: Sequence[Fact], step: Step) -> bool:
+        """Bind an entity to the nearest free object that fits and shows some facts, and return if one does.
+
+        An object is free unless a person has bound it, or its entity is taken.
         """
 
-    def choose_delivered(self, thing: Thing, fact: Fact, after: int, step: Step) -> bool:
-        """Bind a fact's entity to a new object that makes the fact true, and return whether there is one.
+    def choose_in_the_way(self, request: ObjectRequest, fact: Fact, sightings: int, step: Step) -> bool:
+        """Choose as `choose` does, among the objects that `is_clear` looks for."""
 
-        The object must be of the thing's kind, and first seen after the ledger offset `after`.
+    def take_delivery(
+        self, request: ObjectRequest, fact: Fact, value: bool, skill: FinishedSkill, step: Step
+    ) -> bool:
+        """Look for an object that has arrived since a skill was issued, and that gives a fact its value.
+
+        If there is one it becomes the entity's, whose old object has left its position. Returns whether so.
         """
+
+    def take_away(self, entity: str, skill: FinishedSkill, step: Step) -> None:
+        """Mark an entity's object as missing, unless it was seen after the skill that moved it."""
+
+    def follow(self, entity: str, step: Step) -> None:
+        """Take an object that has just been seen for an entity's own, moved, if the map has no third."""
 
     def release(self, entity: str, step: Step) -> None:
         """Unbind an entity, if it is bound."""

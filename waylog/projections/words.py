@@ -1,6 +1,6 @@
 """English as far as a search needs it: stems, phrases, and what a sentence model gets wrong.
 
-The fold matches labels by `has_words_of`, so a change here is a change of the rules.
+The fold matches labels by `is_kind_of`, so a change here is a change of the rules.
 """
 
 import re
@@ -36,6 +36,8 @@ NEGATING_WORD = re.compile(
     r"|(?:is|are|was|were|does|do|has|have|ca)n\W?t|(?:other|rather) than|(?:devoid|free|instead) of"
     r"|(?:any|every)thing but|apart from)\b"
 )
+# What a label has besides the name of its thing: "stack of pallets", "pallet (wooden)".
+ASIDE = re.compile(r"\b(?:bunch|couple|crowd|group|heap|pair|pile|row|set|stack)(?:e?s)? of\b|\([^()]*\)")
 VAGUE_WORDS = "thing object item stuff something anything everything nothing all one unnamed unknown"
 
 # The model puts red as near to blue (0.73) as cup to mug (0.71). These match only themselves.
@@ -273,6 +275,27 @@ def has_words_of(text: str, query: str, thesaurus: Thesaurus) -> bool:
     """Return whether a text has every phrase of a query. It is a search's match by words, with no model."""
     wanted, phrases = query_phrases(query, thesaurus), text_phrases(text, thesaurus)
     return bool(wanted) and all(any(words <= phrase for phrase in phrases) for words in wanted)
+
+
+@lru_cache(maxsize=20_000)
+def is_kind_of(label: str, kind: str, thesaurus: Thesaurus) -> bool:
+    """Return whether a label has the words of a kind, and the same head noun: a pallet jack is no pallet."""
+    return has_words_of(label, kind, thesaurus) and bool(_head(label, thesaurus) & _head(kind, thesaurus))
+
+
+def _head(text: str, thesaurus: Thesaurus) -> set[str]:
+    """Return the stems of the noun that ends a text's first phrase, both its own and its canonical one.
+
+    Any colours, numbers and letters that follow it come too, as in "crate 3".
+    """
+    phrases = _split_phrases(ASIDE.sub(" ", text.casefold()), thesaurus) or _split_phrases(text, thesaurus)
+    stems, head = phrases[0] if phrases else [], set[str]()
+    while stems:
+        *before, last = stems
+        head |= {last, thesaurus.canonical_stems(stems)[-1]}
+        is_tag = last in EXACT_MATCH_STEMS or not last.isalpha() or (len(last) == 1 and last.isascii())
+        stems = before if is_tag else []
+    return head
 
 
 @lru_cache(maxsize=20_000)

@@ -43,6 +43,8 @@ class Instruction:
     """Set when the robot should stop."""
     undo: list[Fact] = field(default_factory=list)
     """The facts that the text asks to be made false."""
+    positions: dict[str, list[float]] = field(default_factory=dict)
+    """x, y and z in metres of the things and places that it names, where the map has them."""
 
 
 class FunctionExecutor:

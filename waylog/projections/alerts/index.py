@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from waylog.projections.alerts.alert import Alert
 from waylog.projections.step import ObjectLookup
-from waylog.projections.words import has_words_of, query_phrases, text_stems, thesaurus_of
+from waylog.projections.words import is_kind_of, query_phrases, text_stems, thesaurus_of
 from waylog.schemas.records import ObjectState, Place, Position
 
 CELL_METRES = 2.0
@@ -89,7 +89,7 @@ class RuleIndex:
         """Return the indexes of the queries for the kind of thing that has this label."""
         stems, queries = text_stems(label, self._thesaurus), self._queries
         indexes = sorted(index for stem in stems for index in self._by_stem.get(stem, ()))
-        return [index for index in indexes if has_words_of(label, queries[index].find, self._thesaurus)]
+        return [index for index in indexes if is_kind_of(label, queries[index].find, self._thesaurus)]
 
     def _find_near(self, label: str, column: float, row: float) -> list[tuple[int, Place | None]]:
         """Return the index and the place of each query for a label whose place is near a cell."""

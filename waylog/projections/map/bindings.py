@@ -42,8 +42,12 @@ class Binding(Value, frozen=True):
     """The id of a sighting that the person saw when binding it."""
     named: int | None = None
     """The node that was bound, if a merge has since led to another. An undo of the merge leads back."""
-    is_chosen: bool = False
-    """Whether the fold chose the object for a description, and no person did."""
+    chosen_at: int | None = None
+    """The ledger offset at which the fold chose the object for a description, if no person bound it."""
+
+    @property
+    def is_chosen(self) -> bool:
+        return self.chosen_at is not None
 
     @property
     def number(self) -> int:
@@ -90,13 +94,19 @@ class EntityBindings:
         return self._set(command.entity, node, anchor, unique=command.unique)
 
     def choose(
-        self, entity: str, node: ObjectNode | None
+        self, entity: str, node: ObjectNode | None, offset: int
     ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
         """Bind or unbind an entity as `bind` does, for a description. Its object is one of many."""
-        return self._set(entity, node, None, unique=False)
+        return self._set(entity, node, None, unique=False, chosen_at=offset)
 
     def _set(
-        self, entity: str, node: ObjectNode | None, anchor: str | None, *, unique: bool
+        self,
+        entity: str,
+        node: ObjectNode | None,
+        anchor: str | None,
+        *,
+        unique: bool,
+        chosen_at: int | None = None,
     ) -> tuple[Bound | None, Bound | None, BindingUpdate]:
         """Store an entity's binding. `anchor` is the sighting that a person saw, if a person made it."""
         others = {name: other for name, other in self.all.items() if name != entity}
@@ -110,30 +120,37 @@ class EntityBindings:
         if taken_by := next(rivals, None):
             raise EventRefused(f"object {node.state.id} is already bound to the entity {taken_by!r}")
         after = Bound(entity, node.state.id, unique)
-        binding = Binding(after, node, node.state.position, anchor or node.state.id, is_chosen=anchor is None)
+        binding = Binding(after, node, node.state.position, anchor or node.state.id, chosen_at=chosen_at)
         self._table.put((), {**others, entity: binding})
         return before, after, BindingUpdate(entity, "bound", self._last_seen(node))
 
-    def follow(self, changes: Iterable[NodeChange], settings: Settings) -> Iterator[NodeChange]:
+    def follow(
+        self, sighted: Iterable[int], settings: Settings, unique: str | None = None
+    ) -> Iterator[NodeChange]:
         """Merge a newly seen object into a bound one that it must be, moved, and yield the changes.
 
         The two must have similar labels, and the new one must have turned up since the bound one was last
         seen. The bound one must also be missing, or be unique with no third object of its kind in the scope.
         Appearance chooses among several, and rules out one that looks like something else.
+
+        `sighted` are the numbers of the nodes just seen. The entity `unique` counts as bound to be unique.
         """
         bound = self.entities
-        for candidate in (self._graph.node(change.after.number) for change in changes) if bound else ():
+        for candidate in map(self._graph.node, sighted) if bound else ():
             if candidate.number in bound or candidate.is_unnamed or not _is_repeated(candidate, settings):
                 continue
             matches = [
                 node
-                for binding in self.all.values()
+                for entity, binding in self.all.items()
                 if (node := self._graph.resolve_merges(binding.node.number)).is_listed
                 and node.latest < candidate.earliest
                 and self._are_alike(node, candidate, settings)
                 and (
                     node.state.status == "missing"
-                    or (binding.bound.unique and self._has_no_third_alike(node, candidate, settings))
+                    or (
+                        (binding.bound.unique or entity == unique)
+                        and self._has_no_third_alike(node, candidate, settings)
+                    )
                 )
             ]
             if matches and candidate.crops:

@@ -6,7 +6,7 @@ from waylog.projections.captions.index import CaptionIndex
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault
 from waylog.projections.map import loop_closure
-from waylog.projections.map.absence import AbsenceDetector
+from waylog.projections.map.absence import AbsenceDetector, EmptyView
 from waylog.projections.map.appearance import without_appearance
 from waylog.projections.map.bindings import EntityBindings
 from waylog.projections.map.coordinate_frame import ScopeFrame
@@ -16,6 +16,7 @@ from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.ignored import IgnoredTable
 from waylog.projections.map.lookup import MapLookup
+from waylog.projections.map.merge_split import merge_nodes
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.observe import LabelFolder
 from waylog.projections.map.places import PlaceTable
@@ -133,10 +134,26 @@ class MapProjection:
         bindings, touched = self.bindings, list(self.bindings.entities)
         earlier = bindings.entities.get(node.number, entity) if node else entity
         for name, chosen in {earlier: None, entity: node}.items():
-            before, after, update = bindings.choose(name, chosen)
+            before, after, update = bindings.choose(name, chosen, step.offset)
             step.outputs.append(BindingChanged(before, after, **step.cause.mutation("choose")))
             step.binding_updates.append(update._replace(kind="chosen"))
         self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
+
+    def follow(self, entity: str, step: Step) -> None:
+        """Follow a chosen object to where the record has seen the only other of its kind."""
+        changes = self.bindings.follow(list(step.changed_objects), step.settings, unique=entity)
+        self._emit(list(changes), step.cause, step)
+
+    def deliver(self, carried: ObjectNode, arrived: ObjectNode, step: Step) -> None:
+        """Merge a new object into the one that a robot has carried there."""
+        causes = tuple(self.lookup.last_sightings([arrived.number]))
+        changes = merge_nodes(self.graph, arrived, carried, step.settings, "graph.deliver")
+        self._emit(changes, _with_causes(step.cause, causes), step)
+
+    def take_away(self, carried: ObjectNode, report: int, step: Step) -> None:
+        """Mark an object as missing because a robot has carried it off, as told at a ledger offset."""
+        gone = EmptyView(max(step.ledger_time, carried.latest), step.entry.event.time, report)
+        self._emit([self._absences.mark_missing(carried, [gone], step.settings)], step.cause, step)
 
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:
         """Apply a loop closure: move a robot's poses, and all that was seen from them."""
@@ -195,7 +212,7 @@ class MapProjection:
                 step.outputs.append(self._reject(event, f"only the labels are kept: {conflict}", "", cause))
                 posed = posed._replace(event=without_appearance(event))
         changes = self._labels.fold(posed, settings)
-        sighted = (change for change in changes if change.sighting)
+        sighted = (change.after.number for change in changes if change.sighting)
         self._emit([*changes, *self.bindings.follow(sighted, settings)], cause, step)
 
     def _is_only_bound(self, node: ObjectNode) -> bool:

@@ -9,7 +9,7 @@ from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.places import PlaceTable
 from waylog.projections.step import Arrival
 from waylog.projections.store.synonyms import SynonymTable
-from waylog.projections.words import has_words_of, thesaurus_of
+from waylog.projections.words import is_kind_of, thesaurus_of
 from waylog.schemas.records import ObjectState, Place, SynonymGroup
 
 
@@ -41,7 +41,7 @@ class MapLookup:
             node.number: self._arrival(node, place)
             for node in (self._nodes_around(place) if place else self._graph.nodes())
             if _is_present(node)
-            and has_words_of(node.state.label, kind, thesaurus)
+            and is_kind_of(node.state.label, kind, thesaurus)
             and self.is_in(place, node.number)
         }
 

@@ -1,6 +1,8 @@
 """When the map is asked to choose an object for a described entity, and to choose again."""
 
-from waylog.projections.task_map import ObjectRequest
+from collections.abc import Iterator
+
+from waylog.projections.task_map import ObjectRequest, TaskMap
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.tasks import Goal, Task
 
@@ -10,47 +12,129 @@ def choose_objects(planner: Planner, task: Task) -> bool:
     has_chosen = False
     subjects = {goal.fact[1] for goal in task.goals.values()}
     for name in sorted(task.things, key=subjects.__contains__):  # The table, and then a cup that is on it.
-        goals = [goal for goal in task.goals.values() if name in goal.fact[1:]]
-        goals = [goal for goal in goals if not (goal.cancelled or goal.has_served)]
-        if goals and not _is_being_handled(planner, task, goals) and _choose(planner, task, name, goals):
+        choice = ObjectChoice(planner, task, name)
+        if choice.update():
             has_chosen = True
-            if (running := planner.open(task).running_for(task)) and task.goals[running.skill.goal] in goals:
+            running = planner.open(task).running_for(task)
+            if running and task.goals[running.skill.goal] in choice.goals:
                 planner.withdraw_instruction(task)  # It has not begun, and has the old object's position.
     return has_chosen
 
 
-def _is_being_handled(planner: Planner, task: Task, goals: list[Goal]) -> bool:
-    """Return whether the robot has begun a skill for one of the goals. It may have taken the object."""
-    running = planner.tasks.robots[task.robot].running_for(task)
-    return bool(running and running.started is not None and task.goals[running.skill.goal] in goals)
+def bans(map: TaskMap, task: Task, name: str) -> list[Goal]:
+    """Return a described entity's goals if all are bans: they ask that no such thing be in a spot."""
+    goals = _goals_naming(task, name)
+    are_bans = all(not goal.value and goal.fact[1] == name and map.can_show(goal.fact) for goal in goals)
+    return goals if are_bans else []
 
 
-def _choose(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
-    """Bind an entity to the object that the robot has delivered, or to another if its own will not do."""
-    map, thing, robot = planner.map, task.things[name], planner.tasks.robots[task.robot]
-    running = robot.running_for(task)
-    for goal in goals:
-        has_been_tried = goal.fruitless > bool(running and running.skill.goal == goal.name)
-        is_due = has_been_tried and goal.value and goal.fact[1] == name
-        if is_due and map.choose_delivered(thing, goal.fact, task.first_tried[goal.name], planner.step):
-            return True
-    if not _needs_object(planner, task, name, goals):
+def sightings_to_break(ban: Goal) -> int:
+    """Return how often a thing must be seen to count against a ban. It takes two to withdraw any goal."""
+    return 2 if ban.status == "satisfied" else 1
+
+
+class ObjectChoice:
+    """The rules that keep one described entity bound to the right object."""
+
+    def __init__(self, planner: Planner, task: Task, name: str) -> None:
+        self._planner, self._map, self._step = planner, planner.map, planner.step
+        self._task, self._name, self._robot = task, name, planner.tasks.robots[task.robot]
+        self._request = ObjectRequest(name, task.things[name], task.robot, self._is_described)
+        self.goals = _open_goals(task, name)
+
+    def update(self) -> bool:
+        """Apply the rules, and return whether the entity has another object, or its object has moved."""
+        running = self._robot.running_for(self._task)
+        if running and running.started is not None and self._task.goals[running.skill.goal] in self.goals:
+            return False  # The robot may have taken the object.
+        if not self.goals:
+            return False
+        is_delivered = self._take_delivery()
+        if bans(self._map, self._task, self._name):
+            return self._choose_in_the_way() or is_delivered
+        if any(goal.is_reached and not goal.once for goal in self.goals):
+            self._map.follow(self._name, self._step)
+        return is_delivered or self._choose()
+
+    def _take_delivery(self) -> bool:
+        """Tell the map of the move that a finished skill has made. Return whether it has seen the result."""
+        for goal in self._finished_goals():
+            skill = self._task.finished[goal.name]
+            if self._map.shows(goal.fact, goal.value, self._step):
+                continue
+            request = self._request._replace(is_taken=self._is_needed)
+            if self._map.take_delivery(request, goal.fact, goal.value, skill, self._step):
+                return True
+            is_told = goal.value and self._planner.entities.holds(goal.fact, goal.value)
+            if is_told and self._map.shows(goal.fact, False, self._step):
+                self._map.take_away(self._name, skill, self._step)
         return False
-    is_subject = all(goal.value and goal.fact[1] == name for goal in goals)
-    facts = [goal.fact for goal in goals if is_subject]
-    return map.choose(ObjectRequest(name, thing, task.robot, facts), planner.tasks.is_described, planner.step)
+
+    def _finished_goals(self) -> Iterator[Goal]:
+        """Yield the goals for which a skill has moved the entity, by the executor's word."""
+        for goal in self.goals:
+            if goal.fact[1] == self._name and goal.fruitless and goal.name in self._task.finished:
+                yield goal
+
+    def _choose(self) -> bool:
+        """Choose an object that meets the goals already, or else any if the entity's own will not do."""
+        goals, entities = _goals_naming(self._task, self._name), self._planner.entities
+        is_subject = all(goal.value and goal.fact[1] == self._name for goal in goals)
+        facts, needs_object = [goal.fact for goal in goals if is_subject], self._needs_object()
+        is_met = all(entities.is_true(fact) or self._map.shows(fact, True, self._step) for fact in facts)
+        may_change = needs_object or not (is_met or self._map.is_bound_by_person(self._name))
+        if facts and may_change and self._map.choose(self._request, facts, self._step):
+            return True
+        return needs_object and self._map.choose(self._request, (), self._step)
+
+    def _needs_object(self) -> bool:
+        """Return whether the entity has no object, or one that is gone or left its place before any work."""
+        if (state := self._map.bound_object(self._name)) is None:
+            return True
+        task, planner, place = self._task, self._planner, self._request.thing.place
+        if state.status == "present":
+            is_untouched = not any(goal.is_reached or goal.fruitless for goal in self.goals)
+            return bool(place and is_untouched and not self._map.is_in(self._name, place))
+        settling = self._robot.settling if self._robot.task == task.name else None
+        is_awaited = (
+            settling and task.goals[settling.goal] in self.goals and planner.now(task.robot) < settling.until
+        )
+        # What a gripper holds, or what was put in a cupboard, is gone from its old position and is not lost.
+        entity = planner.entities[self._name]
+        return not (is_awaited or planner.entities.hold(entity) or entity.at)
+
+    def _choose_in_the_way(self) -> bool:
+        """Choose an object that breaks a ban, once the entity's own does not. A step moves only one."""
+        map, step, is_bound = self._map, self._step, self._map.bound_object(self._name) is not None
+        if map.is_bound_by_person(self._name) or any(map.is_in_the_way(ban.fact, step) for ban in self.goals):
+            return False
+        finished = list(self._finished_goals())
+        unspent = [
+            ban for ban in self.goals if not (is_bound and ban.once and (ban.is_reached or ban in finished))
+        ]
+        for ban in unspent:
+            if map.choose_in_the_way(self._request, ban.fact, sightings_to_break(ban), step):
+                self._planner.open(self._task)
+                if is_bound:  # The attempts so far were for another thing, which is out of the way.
+                    ban.fruitless = 0
+                return True
+        if is_released := is_bound and unspent == self.goals:
+            map.release(self._name, step)
+        return is_released
+
+    def _is_described(self, name: str) -> bool:
+        return self._planner.tasks.describer(name) is not None
+
+    def _is_needed(self, name: str) -> bool:
+        """Return whether a task in force has still to move a described entity, or to keep it where it is."""
+        task = self._planner.tasks.describer(name)
+        return bool(task and _open_goals(task, name))
 
 
-def _needs_object(planner: Planner, task: Task, name: str, goals: list[Goal]) -> bool:
-    """Return whether an entity has no object, or one that is gone or has left its place before any work."""
-    if (state := planner.map.bound_object(name)) is None:
-        return True
-    entity, robot = planner.entities[name], planner.tasks.robots[task.robot]
-    if state.status == "present":
-        place = task.things[name].place
-        is_untouched = not any(goal.is_reached or goal.fruitless for goal in goals)
-        return bool(place and is_untouched and not planner.map.is_in(name, place))
-    settling = robot.settling if robot.task == task.name else None
-    is_awaited = settling and task.goals[settling.goal] in goals and planner.now(task.robot) < settling.until
-    # What a gripper holds, or what was put in a cupboard, is gone from its old position and is not lost.
-    return not (is_awaited or planner.entities.hold(entity) or entity.at)
+def _goals_naming(task: Task, name: str) -> list[Goal]:
+    return [goal for goal in task.goals.values() if name in goal.fact[1:] and not goal.cancelled]
+
+
+def _open_goals(task: Task, name: str) -> list[Goal]:
+    """Return the goals that name an entity, but for the steps that have served."""
+    return [goal for goal in _goals_naming(task, name) if not goal.has_served]

@@ -205,7 +205,7 @@ def _make_current(planner: Planner, task: Task, rule: str) -> None:
 def _is_free_name(planner: Planner, name: str) -> bool:
     """Return whether a described thing may take a name, which no task in force or person's binding has."""
     tasks = planner.tasks
-    return not (tasks.is_described(name) or tasks.naming([name]) or planner.map.is_bound_by_person(name))
+    return not (tasks.describer(name) or tasks.naming([name]) or planner.map.is_bound_by_person(name))
 
 
 def _check_new(planner: Planner, name: str) -> None:

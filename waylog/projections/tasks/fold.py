@@ -18,7 +18,7 @@ from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.map_review import MapReview
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import BeliefRevision
-from waylog.projections.tasks.tasks import Task, TaskTable
+from waylog.projections.tasks.tasks import DESCRIBED, Task, TaskTable
 from waylog.schemas import task_events as events
 from waylog.schemas.edits import BindEntity, NamePlace
 from waylog.schemas.events import PoseMeasured
@@ -124,14 +124,16 @@ class TaskProjection:
             tasks.naming([event.robot]) or navigation.task_reached_by(tasks, event, step.settings)
         ):
             return True
-        is_map_changed = step.changed_objects or isinstance(event, NamePlace)
-        at_work = (tasks[robot.task] for robot in tasks.robots.values()) if is_map_changed else ()
-        return any((task.things or isinstance(event, NamePlace)) and not task.has_ended for task in at_work)
+        if isinstance(event, NamePlace):
+            return bool(tasks.current())
+        return bool(step.changed_objects and tasks.naming([DESCRIBED]))
 
     def _to_review(self, planner: Planner) -> list[Task]:
         """Return the tasks for which the map may have news: those at work, and those that it touches."""
         step = planner.step
         entities = [step.entry.event.robot, *(update.entity for update in step.binding_updates)]
+        if step.changed_objects or isinstance(step.entry.event, NamePlace):
+            entities.append(DESCRIBED)
         names = [robot.task for robot in self.tasks.robots.values()]
         names += [task.name for task in (*planner.opened(), *self.tasks.naming(entities))]
         return [self.tasks[name] for name in dict.fromkeys(names)]

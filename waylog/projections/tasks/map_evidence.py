@@ -7,11 +7,12 @@ from waylog.projections.outputs import EventRefused
 from waylog.projections.step import Step
 from waylog.projections.task_map import Reading, TaskMap
 from waylog.projections.tasks import gate
-from waylog.projections.tasks.entities import Entity, GateObservation
+from waylog.projections.tasks.choice import bans, sightings_to_break
+from waylog.projections.tasks.entities import Belief, Entity, Evidence, GateObservation
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.revision import BeliefRevision
-from waylog.projections.tasks.tasks import Task, TaskTable
-from waylog.schemas.task_events import Fact, format_fact
+from waylog.projections.tasks.tasks import Goal, Task, TaskTable
+from waylog.schemas.task_events import Fact, Thing, format_fact
 
 
 class MapEvidence:
@@ -42,6 +43,30 @@ class MapEvidence:
                 if not (reading.value and is_held_back):
                     offsets += self._admit(entity, fact, reading)
         return offsets
+
+    def apply_bans(self, tasks: Sequence[Task], now: float) -> bool:
+        """Revise the facts of the bans that have no object to go by, and return whether any has changed."""
+        changes = [
+            self._apply_ban(ban, thing, now)
+            for task in tasks
+            for name, thing in task.things.items()
+            for ban in bans(self._map, task, name)
+            if not (ban.has_served or self._entities.is_true(ban.fact))
+        ]
+        return any(changes)
+
+    def _apply_ban(self, ban: Goal, thing: Thing, now: float) -> bool:
+        """Believe a ban's fact false if its object is gone, or while the map has no such thing there."""
+        entity, state = self._entities[ban.fact[1]], self._map.bound_object(ban.fact[1])
+        if state and state.status == "present":
+            return False
+        is_clear = bool(state) or self._map.is_clear(thing, ban.fact, sightings_to_break(ban), self._step)
+        denial = _denial(entity, ban.fact)
+        if is_clear and not denial:
+            self._revision.accept(Evidence(ban.fact, False, "map", now, now, 1.0, (), (self._step.offset,)))
+        elif not is_clear and denial and denial.evidence and denial.evidence.source == "map":
+            self._revision.withdraw(entity, [denial], now)
+        return _denial(entity, ban.fact) is not denial
 
     def _facts(self, tasks: Sequence[Task]) -> list[Fact]:
         """Return the facts that the tasks' goals are about, those of the newest steps under way first."""
@@ -75,3 +100,9 @@ class MapEvidence:
                 self._revision.accept(evidence)
                 return evidence.offsets if is_new else ()
         return ()
+
+
+def _denial(entity: Entity, fact: Fact) -> Belief | None:
+    """Return the observed belief that a fact is false, if there is one."""
+    belief = entity.find(fact, False)
+    return belief if belief and belief.observed else None

@@ -38,8 +38,9 @@ class MapReview:
         self.apply_updates()
         if shown := self._evidence.apply(tasks):
             planner.cause = Cause(planner.cause.offset, tuple(dict.fromkeys((*shown, *planner.cause.causes))))
+        is_revised = self._evidence.apply_bans(tasks, max(self._present, planner.step.ledger_time))
         self._open_affected()
-        return bool(chosen or shown)
+        return bool(chosen or shown or is_revised)
 
     def _open_affected(self) -> None:
         """Open the tasks whose plans may have changed. A mere sighting can only reword a queued repair."""

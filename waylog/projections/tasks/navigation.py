@@ -27,7 +27,8 @@ def make_navigation_task(name: str, template: Task, target: str, drive: Navigati
     """
     x, y, _ = drive.destination
     fact = "near", template.robot, target_entity_name(target)
-    goal = Goal(ARRIVAL_GOAL, fact, f"Go to the {target}, by driving to ({x:z.2f}, {y:z.2f}).")
+    verb = f"Go to the {target}, by driving" if target else "Drive"
+    goal = Goal(ARRIVAL_GOAL, fact, f"{verb} to ({x:z.2f}, {y:z.2f}).")
     id, robot, live, recording = template.id, template.robot, template.live, template.recording
     return Task(name, id, robot, {ARRIVAL_GOAL: goal}, live, recording, template.rules_version, drive=drive)
 
@@ -37,7 +38,7 @@ def plan_drive(
 ) -> tuple[str, NavigationTask]:
     """Return what a `goto` calls its target, and the drive there. Refuses a target that the map lacks."""
     point: Sequence[float] | None = command.destination
-    name, place = None, None
+    name, place = "", None
     if command.place:
         place = named_place(map, command.place)
         name, point = place.name, map.point_in(place)[:2]
@@ -46,7 +47,8 @@ def plan_drive(
     if point is None:
         raise UnknownName(f"the map has no {command.find!r} to drive to")
     pose = list(point) if len(point) == 3 else facing_ahead(map.robot_position(command.robot), point)
-    target = name if name and command.target == DEFAULT_TARGET else command.target
+    is_unnamed = command.target == DEFAULT_TARGET and len(command.destination or ()) != 3
+    target = name if is_unnamed else command.target
     return target, NavigationTask(pose, interrupts, place=place)
 
 

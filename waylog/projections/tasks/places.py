@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from waylog.projections.outputs import UnknownName
+from waylog.projections.outputs import EventRefused, UnknownName
 from waylog.projections.task_map import TaskMap
 from waylog.projections.tasks.entities import EntityTable
 from waylog.projections.tasks.predicates import AT
@@ -27,7 +27,7 @@ def check_places(entities: EntityTable, map: TaskMap, command: StartTask) -> Non
     """Refuse a task that sends its robot or a described thing to a place that nothing has named.
 
     Any other entity's place may be a name that only `relation` events use. So may the robot's, in a task that
-    is only a list of lasting goals.
+    is only a list of lasting goals. Any other task is also refused if it sends another robot somewhere.
     """
     described = {thing.name for thing in command.things}
     for thing in command.things:
@@ -36,6 +36,13 @@ def check_places(entities: EntityTable, map: TaskMap, command: StartTask) -> Non
     declared = {*described, *command.entities, *(name for watch in command.watch for name in watch.entities)}
     placed = described | ({command.robot} if _is_job(command) else set())
     for goal in command.goals:
+        subject = goal.fact[1]
+        is_moved = goal.fact[0] == AT and _is_job(command) and subject not in (*declared, command.robot)
+        if is_moved and map.robot_position(subject):
+            raise EventRefused(
+                f"goal {goal.goal!r} moves the robot {subject!r}, but the task is for {command.robot!r}; "
+                f"make {subject!r} the task's `robot`, or list it in `entities` to have it carried"
+            )
         targets = goal.fact[2:] if goal.fact[0] == AT and goal.fact[1] in placed else ()
         for target in (name for name in targets if name not in declared and name not in entities):
             named_place(map, target, f" in goal {goal.goal!r}", ", or list it in the task's `entities`")

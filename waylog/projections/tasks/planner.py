@@ -7,7 +7,7 @@ from typing import cast
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.step import Step
-from waylog.projections.task_map import TaskMap
+from waylog.projections.task_map import FinishedSkill, TaskMap
 from waylog.projections.tasks import navigation, progress, rivals
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
@@ -73,6 +73,10 @@ class Planner(TaskJournal):
             running.started = self.step.entry.received
         elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
+            if report.status == "finished" and task.things:
+                task.finished.setdefault(
+                    goal.name, FinishedSkill(running.instruction.offset, self.step.offset)
+                )
             self._end_skill(task, robot, running)
             is_working = robot.task == task.name and self.tasks.is_current(task)
             if report.status == "finished" and goal.is_wanted and is_working:
@@ -320,7 +324,7 @@ class Planner(TaskJournal):
         goal = task.goals[skill.goal]
         goal.is_approached = False
         if not goal.fruitless:
-            task.first_tried[goal.name] = self.step.offset
+            task.finished.pop(goal.name, None)
         goal.attempts += 1
         goal.fruitless += 1
         # A live event's own time may be a simulator's, or from a clock that was never set.

@@ -9,6 +9,7 @@ from waylog.projections.tasks.feasibility import contradiction_among
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.projections.tasks.watches import search_skill_if_lost, uncover_skill
+from waylog.projections.tasks.wording import reword
 from waylog.schemas.task_events import FOUND, Fact
 
 ELSEWHERE = ""
@@ -39,7 +40,7 @@ def compile_skill(entities: EntityTable, task: Task, goal: Goal, *, repair: bool
         undo.append(last)
     skill = Skill(goal.name, repair, " ".join(text), tuple(steps), tuple(undo))
     skill = search_skill_if_lost(entities, task, goal, skill) or skill
-    return replace(skill, text=skill.text + _last_seen_text(entity_to_fetch(entities, skill)))
+    return replace(skill, text=reword(task, skill.text + _last_seen_text(entity_to_fetch(entities, skill))))
 
 
 def _goals_to_keep(entities: EntityTable, task: Task, goal: Goal) -> list[Goal]:

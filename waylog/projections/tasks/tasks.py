@@ -11,12 +11,16 @@ from msgspec.structs import replace
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import RULES_VERSION, UnknownName
 from waylog.projections.store.tables import TableStore
+from waylog.projections.task_map import FinishedSkill
 from waylog.projections.tasks.timing import Timing
 from waylog.schemas import task_records as records
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Place
 from waylog.schemas.task_events import Fact, Recall, Thing, Wanted
 from waylog.schemas.watches import Track, Watch
+
+DESCRIBED = ""
+"""What a task with described things is filed under, since any object may bear on it. No name is empty."""
 
 
 class Goal(msgspec.Struct):
@@ -156,8 +160,8 @@ class Task(msgspec.Struct):
     """The newest tracks from each watch."""
     things: dict[str, Thing] = {}
     """The description of each entity whose object the map chooses."""
-    first_tried: dict[str, int] = {}
-    """For each goal, the ledger offset of its first attempt since it was last satisfied."""
+    finished: dict[str, FinishedSkill] = {}
+    """For each goal, the first of its skills that finished since it was last satisfied."""
     priority: int | None = None
     """Set if it takes its turn in its robot's queue. If not, it takes over."""
     started_at: int = 0
@@ -387,7 +391,8 @@ class TaskTable:
 
     def index_entities(self, task: Task, *, is_followed: bool) -> None:
         """File a task under each entity that its goals name, or take it out from under them."""
-        for entity in dict.fromkeys(name for goal in task.goals.values() for name in goal.fact[1:]):
+        entities = [name for goal in task.goals.values() for name in goal.fact[1:]]
+        for entity in dict.fromkeys([*entities, DESCRIBED] if task.things else entities):
             names = self._by_entity.get(entity) or []
             if (task.name in names) != is_followed:
                 others = [name for name in names if name != task.name]
@@ -398,9 +403,10 @@ class TaskTable:
         for entity in task.things:
             self._describers.put((entity,), task.name)
 
-    def is_described(self, entity: str) -> bool:
-        """Return whether a task in force describes an entity, so that its name and its object are taken."""
-        return (name := self._describers.get(entity)) is not None and self.is_current(self[name])
+    def describer(self, entity: str) -> Task | None:
+        """Return the task in force that describes an entity, so that its name and its object are taken."""
+        name = self._describers.get(entity)
+        return self[name] if name is not None and self.is_current(self[name]) else None
 
     def naming(self, entities: Iterable[str]) -> list[Task]:
         """Return the tasks that are not shelved and whose goals name any of these entities, by name."""
