@@ -1,5 +1,7 @@
 """What becomes of described things that a robot moves, going by located labels with no depth frames."""
 
+import threading
+
 import pytest
 
 from tests.support import labels, pose, relation, report, task, values
@@ -111,7 +113,7 @@ def test_a_crate_put_beside_an_old_one_is_the_delivery(yard):
     see(yard, 190, BAY)
     work(yard, 200)
     see(yard, 201, BAY, ("crate", 20, 2))
-    assert (goals(yard), present(yard), len(yard.objects())) == (["satisfied"], [(3, 1), (20, 0), (20, 2)], 3)
+    assert (goals(yard), present(yard), len(yard.objects())) == (["satisfied"], [(2, 0), (20, 0), (20, 2)], 3)
 
 
 @pytest.mark.parametrize(("source", "status"), [({"in": "store"}, "failed"), ({}, "satisfied")])
@@ -232,3 +234,15 @@ def test_a_plain_task_keeps_the_words_of_its_predicate(yard):
 def test_a_drive_to_a_bare_point_gives_it_no_name(yard, point):
     yard.goto(point)
     assert values(yard, "instructions")[-1]["text"] == "Drive to (1.00, 2.00)."
+
+
+def test_a_function_executor_is_given_the_positions(yard):
+    fetch(yard)
+    given, stop = [], threading.Event()
+
+    def execute(instruction):
+        given.append(instruction.positions)
+        stop.set()
+
+    yard.run(execute, stop=stop)
+    assert given[0] == {"crate": [2, 0, 0], "dock": [20, 0, 0]}

@@ -53,7 +53,7 @@ class MapProjection:
         self.editor = ObjectEditor(store, scope, self.graph, clocks)
         self.bindings = EntityBindings(store, scope, self.graph, self._vectors, self.places)
         self.lookup = MapLookup(self.graph, self.places, self._vectors.synonyms)
-        self._reject = sources.reject
+        self._reject, self._clocks = sources.reject, clocks
 
     def add_pose(self, pose: events.PoseMeasured, step: Step) -> None:
         """Extend a trajectory, and fold the observations that were waiting for this pose."""
@@ -152,7 +152,7 @@ class MapProjection:
 
     def take_away(self, carried: ObjectNode, report: int, step: Step) -> None:
         """Mark an object as missing because a robot has carried it off, as told at a ledger offset."""
-        gone = EmptyView(max(step.ledger_time, carried.latest), step.entry.event.time, report)
+        gone = EmptyView(self._clocks.present, self._clocks.now, report)
         self._emit([self._absences.mark_missing(carried, [gone], step.settings)], step.cause, step)
 
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:

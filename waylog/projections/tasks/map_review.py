@@ -38,7 +38,7 @@ class MapReview:
         self.apply_updates()
         if shown := self._evidence.apply(tasks):
             planner.cause = Cause(planner.cause.offset, tuple(dict.fromkeys((*shown, *planner.cause.causes))))
-        is_revised = self._evidence.apply_bans(tasks, max(self._present, planner.step.ledger_time))
+        is_revised = self._evidence.apply_bans(tasks, max(self._present, 0.0))
         self._open_affected()
         return bool(chosen or shown or is_revised)
 
