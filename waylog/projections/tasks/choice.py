@@ -123,11 +123,11 @@ class ObjectChoice:
         return is_released
 
     def _is_described(self, name: str) -> bool:
-        return self._planner.tasks.describer(name) is not None
+        return name in self._task.things or self._planner.tasks.describer(name) is not None
 
     def _is_needed(self, name: str) -> bool:
         """Return whether a task in force has still to move a described entity, or to keep it where it is."""
-        task = self._planner.tasks.describer(name)
+        task = self._task if name in self._task.things else self._planner.tasks.describer(name)
         return bool(task and _open_goals(task, name))
 
 

@@ -398,10 +398,12 @@ class TaskTable:
                 others = [name for name in names if name != task.name]
                 self._by_entity.put((entity,), [*others, task.name] if is_followed else others or None)
 
-    def claim_things(self, task: Task) -> None:
-        """Note that a task is the one that describes its things."""
-        for entity in task.things:
+    def claim_things(self, task: Task) -> list[str]:
+        """Note that a task is the one that describes its things, and return those for which that is new."""
+        claimed = [entity for entity in task.things if self._describers.get(entity) != task.name]
+        for entity in claimed:
             self._describers.put((entity,), task.name)
+        return claimed
 
     def describer(self, entity: str) -> Task | None:
         """Return the task in force that describes an entity, so that its name and its object are taken."""
