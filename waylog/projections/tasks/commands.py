@@ -241,7 +241,7 @@ def _drop_old_choices(planner: Planner, task: Task, goals: Iterable[Goal | Wante
     tasks = planner.tasks
     for name in dict.fromkeys(name for goal in goals for name in goal.fact[1:] if name not in task.things):
         is_chosen = planner.map.bound_object(name) and not planner.map.is_bound_by_person(name)
-        if is_chosen and not (tasks.is_described(name) or any(map(tasks.is_current, tasks.naming([name])))):
+        if is_chosen and not (tasks.describer(name) or any(map(tasks.is_current, tasks.naming([name])))):
             planner.map.release(name, planner.step)
 
 
