@@ -7,7 +7,7 @@ from typing import cast
 from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.step import Step
-from waylog.projections.task_map import TaskMap
+from waylog.projections.task_map import FinishedSkill, TaskMap
 from waylog.projections.tasks import navigation, progress, repair_window
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
@@ -80,6 +80,9 @@ class Planner(TaskJournal):
             self._end_skill(task, robot, running)
             if report.status == "finished" and running.serves(goal):
                 task.stale_until.pop(goal.name, None)
+                if task.things:
+                    finished = FinishedSkill(running.instruction.offset, self.step.offset)
+                    task.finished.setdefault(goal.name, finished)
             is_working = robot.task == task.name and self.tasks.is_current(task)
             if report.status == "finished" and goal.is_wanted and is_working:
                 deadline = self.now(robot.name) + self._settings.task_settle
@@ -338,7 +341,7 @@ class Planner(TaskJournal):
         if skill.repair:
             repair_window.begin_repair(task, goal)
         if not goal.fruitless:
-            task.first_tried[goal.name] = self.step.offset
+            task.finished.pop(goal.name, None)
         goal.attempts += 1
         goal.fruitless += 1
         # A live event's own time may be a simulator's, or from a clock that was never set.
