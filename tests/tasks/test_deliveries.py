@@ -159,6 +159,27 @@ def test_a_place_that_is_clear_already_needs_no_instruction(yard):
     assert [support.value for support in yard.why("at(crate, dock)").supports] == [False]
 
 
+def test_a_repeating_ban_sends_the_robot_only_in_the_runs_that_find_a_thing_there(yard):
+    goals = [{"goal": "g", "fact": ["at", "crate", "dock"], "value": False, "once": True}]
+    yard.start_task(
+        {
+            "task": "sweep",
+            "time": 3,
+            "schedule": "every 100 seconds",
+            "things": [{"name": "crate"}],
+            "goals": goals,
+        }
+    )
+    yard.append(pose(110))
+    see(yard, 120, BAY)
+    assert values(yard, "instructions") == []
+    yard.append(pose(210))
+    work(yard, 211)
+    see(yard, 212, ("crate", 12, 0))
+    yard.append(pose(310))
+    assert (yard.tasks().tasks[0].status, len(values(yard, "instructions"))) == ("scheduled", 1)
+
+
 def test_a_step_that_takes_a_thing_away_takes_one(yard):
     start(yard, fact="at crate store", value=False)
     work(yard, 10)

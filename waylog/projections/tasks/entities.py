@@ -29,6 +29,11 @@ class Evidence(Value, frozen=True, array_like=True):
     """The ids of its observations, whose ledger offsets are in `offsets`."""
     offsets: tuple[int, ...]
 
+    @property
+    def is_standing(self) -> bool:
+        """Whether it holds however old it is: a last pose, or that the map has no such thing."""
+        return self.source == "pose" or not self.observations
+
 
 class GateObservation(Evidence, frozen=True, array_like=True):
     """One observation that the gate keeps, to pair it with another."""

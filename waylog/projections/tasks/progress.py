@@ -110,9 +110,8 @@ def is_shown(entities: EntityTable, task: Task, goal: Goal) -> bool:
     if (stale_until := task.stale_until.get(goal.name)) is None:
         return entities.holds(goal.fact, goal.value)
     supports = (belief.support for belief in entities.grounds(goal.fact, goal.value))
-    # A robot is where its last pose puts it, however long it has stood there.
     return any(
-        support.time > stale_until or (isinstance(support, Evidence) and support.source == "pose")
+        support.time > stale_until or (isinstance(support, Evidence) and support.is_standing)
         for support in supports
     )
 
