@@ -82,8 +82,8 @@ def alerts_agree_with_objects(pipeline, memory):
         letters = "".join(
             record["state"][0].upper() if record["live"] else record["state"][0] for record in records
         )
-        ending = "(r|r?R)" if alert.state == "raised" else ""  # Capitals are live.
-        assert re.fullmatch(f"(rc|r?RC)*{ending}", letters), "an alert was not raised once and cleared once"
+        ending = "[rR]" if alert.state == "raised" else ""  # Capitals are live.
+        assert re.fullmatch(f"(rc|RC)*{ending}", letters), "an alert was not raised once and cleared once"
     due = pipeline.projection.alerts.next_due()
     assert due is None or due > pipeline.projection.alerts.clock.now, "an alert is overdue"
 

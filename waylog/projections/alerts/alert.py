@@ -1,6 +1,5 @@
 """One alert: its rule, the objects that the rule finds, and how long its condition has held."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -34,7 +33,6 @@ class Alert(msgspec.Struct, array_like=True):
     """The seconds by which that was ahead of the alerts' clock."""
     is_held: bool = False
     """Whether its time has come, but it stays pending until one of its things is seen again."""
-    began_live: bool = False
     is_live: bool = False
     """Whether live input has raised it, so that receivers know of it."""
 
@@ -52,13 +50,6 @@ class Alert(msgspec.Struct, array_like=True):
     def is_timed(self) -> bool:
         """Whether it waits only for its time."""
         return self.state == "pending" and not self.is_held
-
-    @property
-    def awaits(self) -> Iterable[int | None]:
-        """The objects of which a sighting would raise it, or raise it live. None is any live robot's news."""
-        if self.state != "raised" or self.is_live:
-            return self.inside if self.is_held else ()
-        return (None,) if self.began_live or self.rule.absent else self.inside
 
     @property
     def began(self) -> float | None:

@@ -3,11 +3,11 @@
 from bisect import bisect_right, insort
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice, product
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Literal
 
-from waylog.projections.alerts.alert import Alert, AlertState
+from waylog.projections.alerts.alert import Alert
 from waylog.projections.alerts.clock import AlertClock
 from waylog.projections.alerts.index import RuleIndex
 from waylog.projections.clocks import NEVER
@@ -39,8 +39,8 @@ class AlertProjection:
         self._is_recorded = store.table(scope, "sensed in a recording", bool)
         """Whether the newest pose or observation was not live. The clock is then no real robot's."""
         self._index: RuleIndex | None = None
-        self._awaiting: dict[tuple[AlertState, int | None], list[str]] | None = None
-        """The keys of the alerts, by state and by what each `awaits`. It is made again after a change."""
+        self._held: dict[int, list[str]] | None = None
+        """The keys of the held alerts, by the numbers of their things. It is made again after a change."""
 
     def __iter__(self) -> Iterator[Alert]:
         """Yield the alerts, in order of name."""
@@ -175,30 +175,22 @@ class AlertProjection:
             self._table.put((alert.key,), alert)
 
     def _resume(self, step: Step) -> None:
-        """Take up the alerts that awaited this step: held ones, and those that a recording raised."""
-        if self._awaiting is None:
-            self._awaiting = {}
+        """Release the held alerts for which this step has confirmed a thing."""
+        if self._held is None:
+            self._held = {}
             for alert in self._alerts.values():
                 self._file(alert)
-        if not (awaiting := self._awaiting):
-            return
-        is_live = step.entry.event.is_live and isinstance(step.entry.event, SENSOR_EVENTS)
-        states: list[AlertState] = ["pending", "raised"] if is_live else ["pending"]
-        news = product(states, (None, *step.changed_objects))
-        for key in sorted({key for item in news for key in awaiting.get(item, ())}):
-            if not self._is_confirmed(alert := self._alerts[key]):
-                continue
-            if alert.is_held:
+        held = self._held
+        for key in sorted({key for number in step.changed_objects for key in held.get(number, ())}):
+            if self._is_confirmed(alert := self._alerts[key]):
                 self._release(alert)
                 self._table.put((key,), alert)
-            else:
-                self._raise(alert, step)
 
     def _file(self, alert: Alert) -> None:
-        """File an alert under what it awaits."""
-        if self._awaiting is not None:
-            for number in alert.awaits:
-                self._awaiting.setdefault((alert.state, number), []).append(alert.key)
+        """File an alert under each of its things, if it is held."""
+        if self._held is not None and alert.is_held:
+            for number in alert.inside:
+                self._held.setdefault(number, []).append(alert.key)
 
     def _raise_due(self, step: Step) -> None:
         """Raise each pending alert whose time has passed, by the alerts' clock or by its robot's frames.
@@ -229,28 +221,19 @@ class AlertProjection:
     def _begin(self, alert: Alert, step: Step, noticed: float, robot: str, since: float) -> None:
         """Make a clear alert pending. `noticed` is by the alerts' clock, and `since` by the robot's."""
         pending = self._pending  # It is made on first use, so read it before the alert belongs in it.
-        alert.state, alert.due, alert.began_live = (
-            "pending",
-            noticed + alert.rule.seconds,
-            self._is_live(step),
-        )
+        alert.state, alert.due = "pending", noticed + alert.rule.seconds
         alert.robot, alert.since, alert.lead = robot, since, self.clock.lead(robot)
         insort(pending, alert.turn)
 
     def _release(self, alert: Alert) -> None:
         """Have an alert judged afresh, as its things have changed."""
-        if alert.is_held or (alert.state == "raised" and not alert.is_live):
-            self._awaiting = None
         if alert.is_held:
             insort(self._pending, alert.turn)
-            alert.is_held = False
+            alert.is_held, self._held = False, None
 
     def _raise(self, alert: Alert, step: Step) -> None:
         """Make an alert raised, and say so."""
-        was_raised, alert.state, alert.is_live = alert.state == "raised", "raised", self._is_live(step)
-        if was_raised:
-            self._awaiting = None
-        self._file(alert)
+        alert.state, alert.is_live = "raised", self._is_live(step)
         self._emit(alert, "raised", step)
         self._table.put((alert.key,), alert)
 
