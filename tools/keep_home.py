@@ -68,6 +68,7 @@ def office(memory: Memory) -> None:
     memory.resume_task("tidy")
     memory.cancel_task("tidy")
 
+    memory.define_predicate("dark", "Put out the {thing}.", kind="state")
     memory.define_predicate("lit", "Light the {thing}.", kind="state", opposite="dark")
     steps = [
         {"goal": "a", "fact": ["lit", "lamp"], "value": False, "once": True},

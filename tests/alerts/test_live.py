@@ -21,5 +21,5 @@ def test_what_a_recording_raised_is_live_only_once_its_rule_is_set_anew(local, m
     memory.append(*frame(2, 2, 0, "pallet"), *frame(3, 2, 0, "pallet"))
     assert records(memory) == [("raised", False)]
     memory.alert("blocked", forget=True)
-    memory.append(rule(0))
+    memory.alert("blocked", find="pallet", place="fire exit")
     assert records(memory)[1:] == [("cleared", False), ("raised", True)]
