@@ -13,6 +13,7 @@ def other(time):
     return pose(time, 50, 50, robot="other")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ahead",
     [

@@ -43,6 +43,7 @@ def plain(time, *seen):
     return pose(time), labels(time, *seen)
 
 
+@pytest.mark.slow
 def test_a_person_who_only_crosses_the_place_raises_none_though_the_track_leaves_a_ghost(memory):
     memory.name_place("dock", centre=(4, 0), radius=2)
     memory.alert("loitering", find="person", place="dock", seconds=10)

@@ -8,6 +8,7 @@ from waylog import Memory, WaylogError
 from waylog.cli import main
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("question", "x", "time"),
     [
@@ -192,6 +193,7 @@ def test_the_command_prints_a_label_as_text(local):
     assert ("\x1b" in result.output, "40.00, 0.00" in result.output) == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "question",
     [

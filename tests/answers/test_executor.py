@@ -11,6 +11,7 @@ def ask(memory, question, **options):
     return memory.ask(question, **{"zone": "UTC"} | options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("question", "verdict"),
     [
@@ -155,6 +156,7 @@ def test_a_no_never_rests_on_what_is_out_of_bounds(depot):
     assert ask(depot, "Is the table in the hall?", since=MONDAY + DAY + 150).verdict == "unknown"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [3, 60])
 def test_many_of_a_kind_keep_their_doubts_their_order_and_their_extents(memory, count):
     for n in range(count):

@@ -22,6 +22,7 @@ def route(tmp_path_factory):
         yield memory
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("question", "x"),
     [

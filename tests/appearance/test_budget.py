@@ -31,6 +31,7 @@ def test_a_view_is_paid_for_once_even_after_a_restart(model, local):
     assert {box.sightings for box in memory.objects()} == {len(PATROL) + 6}
 
 
+@pytest.mark.slow
 def test_a_new_memory_embeds_no_known_box_again(room):
     before = embedded(room)
     room.append(*shots([3], *ROOM))
@@ -66,6 +67,7 @@ def test_a_crowded_frame_keeps_to_its_share(model, memory):
     assert embedded(memory) == [FIRST_FRAME_CROPS]
 
 
+@pytest.mark.slow
 def test_a_far_thing_that_has_only_bearings_is_paid_for_once(model, memory):
     stops = -3, -1.5, 0, 1.5, 3
     for time, y in enumerate(stops * 2):

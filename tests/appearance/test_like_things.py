@@ -16,6 +16,7 @@ def boxes(model, memory):
     return [memory.near(*box.position[:2])[0].id for box in (GREEN_BOX, BLUE_BOX)]
 
 
+@pytest.mark.slow
 def test_boxes_that_swap_places_keep_their_ids(memory, boxes):
     memory.append(*shots(range(100, 104), *SWAPPED))
     assert {(box.id, box.status) for box in memory.objects()} == {(id, "present") for id in boxes}

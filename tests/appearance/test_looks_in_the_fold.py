@@ -38,6 +38,7 @@ def test_a_chain_of_swaps_gives_no_object_two_sightings_of_one_frame(memory):
     assert boxes == [(y, 2, "present") for y in (-1, 0, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("drift", "red_status"), [(0, "missing"), (1, "present")])
 @pytest.mark.parametrize("blue_time", [1, 2], ids=["seen together", "seen apart"])
 def test_a_loop_closure_undoes_a_swap_only_if_it_was_drift(memory, blue_time, drift, red_status):

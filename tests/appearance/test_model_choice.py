@@ -139,6 +139,7 @@ def test_a_scope_without_crops_is_told_how_to_get_them(default, local, memory, c
         memory.find(image=photo("red", "ball"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_same", [False, True])
 def test_an_expired_frame_keeps_its_appearances_only_under_their_own_model(
     room, model, local, tmp_path, is_same

@@ -126,6 +126,7 @@ def test_a_frame_that_is_perceived_twice_counts_once_whatever_the_model_says(
     assert memory.status() == before
 
 
+@pytest.mark.slow
 def test_audit_leads_to_the_frame_and_draws_the_box_until_the_frame_expires(local, memory, tmp_path):
     memory.ingest(local.file([shot(1, detections=[CUP])]))
     result = local.run("audit", 0, "--save", tmp_path / "seen.jpg")

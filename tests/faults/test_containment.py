@@ -34,6 +34,7 @@ def seen(memory):
     return sorted((state.label, state.sightings) for state in memory.objects())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch_size", [1, 500])
 def test_a_fault_costs_one_record(place, bug, batch_size):
     memory, other = place.memory(batch_size=batch_size), place.memory(scope="other")
@@ -104,6 +105,7 @@ def test_a_command_that_faults_tells_its_caller(memory, monkeypatch):
         memory.confirm(memory.objects()[0].id)
 
 
+@pytest.mark.slow
 def test_the_metrics_count_faults(memory, bug):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -141,7 +143,9 @@ def test_an_observation_that_waited_is_set_aside_when_the_tasks_raise_on_it(memo
 def test_a_recorded_tasks_deadline_that_raises_costs_one_record(local, memory, monkeypatch):
     finish = Planner.finish
     monkeypatch.setattr(
-        Planner, "finish", lambda self: {}["raise"] if self.step.entry.event.type == "pose" else finish(self)
+        Planner,
+        "finish",
+        lambda self, review: {}["raise"] if self.step.entry.event.type == "pose" else finish(self, review),
     )
     events = [task("on cup tray"), report(1, "g1"), *(pose(time) for time in range(20, 30))]
     assert memory.ingest(local.file(events)).rejected == memory.status().faults == 1

@@ -27,6 +27,7 @@ def test_a_place_seen_empty_three_times_makes_its_object_missing_until_it_is_see
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "events",
     [

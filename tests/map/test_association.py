@@ -54,6 +54,7 @@ def test_two_boxes_on_one_thing_count_once(memory, first, second):
     assert len(memory.history(the(memory, "chair").id).sightings) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pair",
     [

@@ -30,6 +30,7 @@ def test_an_event_from_the_far_future_is_rejected_until_a_setting_lifts_that(loc
     assert the(memory, "cup").last_seen == IN_2099 + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lead", [*LEADS, IN_2099])
 def test_another_robots_clock_does_not_keep_an_object_missing(memory, lead):
     memory.append(*frame(100, 0, 0, "cup"), pose(101), pose(101 + lead, robot="other"))
@@ -47,6 +48,7 @@ def test_an_executors_clock_does_not_keep_an_object_missing(memory):
     assert the(memory, "cup").status == "present"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lead", [*LEADS, IN_2099])
 def test_evidence_from_a_fast_clock_does_not_outweigh_what_comes_later(memory, lead):
     memory.append(task("on cup tray"), pose(100), *sees("on cup tray", 100 + lead, 101 + lead, robot="other"))

@@ -30,6 +30,7 @@ def test_an_object_has_the_extent_that_was_measured_or_none(memory):
     assert the(memory, "cup").extent is the(memory, "door").extent is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spans",
     [

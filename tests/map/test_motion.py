@@ -28,6 +28,7 @@ def people(memory):
     return [found for found in memory.objects() if found.label == "person"]
 
 
+@pytest.mark.slow
 @DETAILS
 @pytest.mark.parametrize(
     ("speed", "rate", "noise", "steps"),

@@ -40,6 +40,7 @@ def test_a_delivered_cup_seen_in_another_room_is_repaired_and_the_repair_audits_
     assert (fetch["task"], fetch["goal"], fetch["destination"]) == ("tidy", "g1", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["seen empty", "said missing", "retracted"])
 def test_a_goal_is_withdrawn_when_its_object_is_gone(memory, how):
     deliver(memory)

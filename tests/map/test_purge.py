@@ -44,6 +44,7 @@ def test_frames_are_purged_by_time_and_what_was_made_of_them_stays(local, memory
         memory.frame(list(memory.log("mutations"))[1].offset)
 
 
+@pytest.mark.slow
 def test_a_purge_needs_confirmation_and_no_open_live_task(local, memory):
     memory.append(*frame(1, 0, 0, "cup"))
     asked = local.start("purge")

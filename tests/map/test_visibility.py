@@ -148,6 +148,7 @@ def test_a_second_box_is_not_in_the_history(memory):
     assert [state.score for state in memory.show(the(memory, "person").id).together] == [3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", ["confirm", "mark_missing", "retract", "relabel"])
 def test_one_undo_takes_back_an_edit_of_many(room, edit):
     before = room.objects(all=True)
@@ -179,6 +180,7 @@ def test_an_edit_of_many_follows_a_renamed_robot(room, local):
     assert (names(joined.objects(all=True)), joined.status().rejects) == (["vase"], 0)
 
 
+@pytest.mark.slow
 def test_a_unique_prefix_is_an_id(room):
     room.append(*frame(20, 40, 0, "ladder"), *frame(30, 41, 0, "bucket"))
     ladder, cup = the(room, "ladder"), the(room, "cup")

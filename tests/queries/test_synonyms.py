@@ -29,6 +29,7 @@ def searches(memory, text):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shortlists", [False, True])
 @pytest.mark.parametrize(("seen", "asked"), [*PAIRS, *(pair[::-1] for pair in PAIRS)])
 def test_every_search_takes_one_for_the_other_until_it_is_forgotten(

@@ -23,6 +23,7 @@ def embed():
     return CachingEmbedder(MiniLM())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("span", [(0, 1000), (100, 333)])
 def test_a_lookup_equals_a_match_over_every_text(embed, monkeypatch, span):
     monkeypatch.setattr("waylog.projections.store.text_index.BLOCK_SIZE", 16)

@@ -92,6 +92,7 @@ def driven(xs, first=0, hz=50):
         yield "/image", between, M.image(between, "optical", np.zeros((4, 4, 3), np.uint8), "rgb8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [0, 0.07, 2])
 @pytest.mark.parametrize("steps", range(101, 106))
 def test_no_frame_hides_a_reset_or_is_placed_across_it(steps, every):

@@ -41,6 +41,7 @@ def test_with_ros(name, request, tmp_path):
     subprocess.run(ros_env.isolated(inner), cwd=ros_env.ROOT, env=env, check=True, timeout=600)
 
 
+@pytest.mark.slow
 def test_without_ros_the_command_says_what_to_source(local):
     _, errors = local.start("ros").communicate()
     assert re.fullmatch(r"Error: `waylog ros` needs ROS 2.*setup\.bash.*\n", errors)

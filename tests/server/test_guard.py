@@ -31,6 +31,7 @@ def test_an_unfit_token_is_refused(tokens):
         AccessGuard("127.0.0.1", *tokens)
 
 
+@pytest.mark.slow
 def test_every_route_needs_its_token(serve, local):
     server = serve(local, token="writer", read_token="reader")
     paths = server.client.get("/openapi.json").json()["paths"]
@@ -47,6 +48,7 @@ def test_every_route_needs_its_token(serve, local):
         assert server.client.get(path).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_web_page_cannot_use_a_local_memory(server):
     port = server.url.rpartition(":")[2]
     for headers in (

@@ -37,6 +37,7 @@ def test_the_transport_example(place, data):
     assert [each["goal"] for each in values(memory, "instructions")] == ["g1", "g2", "g4"]
 
 
+@pytest.mark.slow
 def test_an_operator_starts_changes_cancels_retries_and_resumes(tmp_path):
     path = tmp_path / "task.json"
     path.write_text(

@@ -7,6 +7,7 @@ import pytest
 from tests.support import labels, pose, relation, report, task, values
 from waylog import WaylogError
 
+pytestmark = pytest.mark.slow
 BAY, STORED = ("crate", 20, 0), [("crate", 2, 0), ("crate", 3, 1)]
 
 

@@ -90,6 +90,7 @@ def test_an_http_executor_that_dies_in_each_attempt_fails_its_goal(local, memory
     assert_three_attempts_were_lost(memory, given)
 
 
+@pytest.mark.slow
 def test_a_skill_that_an_earlier_connector_began_costs_an_attempt_when_it_is_forgotten(memory, robot):
     memory.start_task(task(IN_BOWL))
     with running(memory, robot.url):

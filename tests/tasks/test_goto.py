@@ -8,6 +8,7 @@ from tests.map.scenery import looks, thing
 from tests.support import pose, reasons, values
 from waylog import InvalidInputError, NotFoundError
 
+pytestmark = pytest.mark.slow
 ELL = [(10, 0), (20, 0), (20, 2), (12, 2), (12, 10), (10, 10)]
 
 

@@ -128,6 +128,7 @@ def test_it_takes_two_sightings_to_satisfy_a_goal_and_two_to_withdraw_it(memory)
     assert (support.value, support.evidence.source, support.evidence.time) == (False, "map", 15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("times", "score"),
     [([10, 10.1], 0.9), ([10, 30], 0.9), ([10, 11], 0.5)],
@@ -171,6 +172,7 @@ def test_a_table_that_is_bound_at_the_first_glimpse_grows_to_hold_what_is_on_its
     assert (len(memory.find("table").objects), goals(memory)) == (1, ["satisfied"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("predicate", "position"),
     [("inside", (2, 0, 0.7)), ("at", (2, 0.35, 0.7)), ("next_to", (2, 0.35, 0.7)), ("under", (2, 0, 0.2))],

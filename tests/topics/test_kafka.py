@@ -55,6 +55,7 @@ def test_a_producer_with_the_murmur2_partitioner_reaches_each_scope(new_place):
     assert all(eventually(lambda s=scope: list(log.read_scope(Topic.POSES, s))) for scope in scopes)
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_named_with_what_to_do(monkeypatch):
     monkeypatch.setattr("waylog.topics.kafka.cluster.CONNECT_SECONDS", 0)
     with closing(socket.socket()) as closed:
