@@ -145,6 +145,20 @@ def test_a_lasting_goal_is_withdrawn_when_the_only_such_thing_is_seen_elsewhere(
     assert goals(yard)[0] == status
 
 
+@pytest.mark.parametrize("word", ["bind", "split"])
+def test_a_lasting_goal_joins_no_two_things_against_a_persons_word(yard, word):
+    see(yard, 3, ("toolbox", 20, 0))
+    start(yard, fact="at toolbox dock", once=False)
+    [kept] = yard.objects(place="dock")
+    if word == "bind":
+        yard.bind("toolbox", kept.id, unique=False)
+    else:
+        see(yard, 50, ("toolbox", 0, 20))
+        yard.split(kept.id, since=50)
+    see(yard, 100, ("toolbox", 0, 20))
+    assert present(yard, "toolbox") == [(0, 20), (20, 0)]
+
+
 def test_fresh_stock_is_not_taken_for_what_a_finished_job_delivered(yard):
     see(yard, 3, ("pallet", 2, -2))
     start(yard, fact="at pallet dock")

@@ -143,8 +143,12 @@ class MapProjection:
         self._emit(list(bindings.trust(touched, self.editor, step.settings)), step.cause, step)
 
     def follow(self, entity: str, step: Step) -> None:
-        """Follow a chosen object to where the record has seen the only other of its kind."""
-        changes = self.bindings.follow(list(step.changed_objects), step.settings, unique=entity)
+        """Follow a chosen object to where the record has seen the only other of its kind.
+
+        One that a person has edited is left alone, as it may have been split off for being another.
+        """
+        unedited = [number for number in step.changed_objects if not self.editor.in_force(number)]
+        changes = self.bindings.follow(unedited, step.settings, unique=entity)
         self._emit(list(changes), step.cause, step)
 
     def deliver(self, carried: ObjectNode, arrived: ObjectNode, step: Step) -> None:

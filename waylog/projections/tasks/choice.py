@@ -52,7 +52,8 @@ class ObjectChoice:
         is_delivered = self._take_delivery()
         if bans(self._map, self._task, self._name):
             return self._choose_in_the_way() or is_delivered
-        if any(goal.is_reached and not goal.once for goal in self.goals):
+        is_kept = any(goal.is_reached and not goal.once for goal in self.goals)
+        if is_kept and not self._map.is_bound_by_person(self._name):
             self._map.follow(self._name, self._step)
         return is_delivered or self._choose()
 
