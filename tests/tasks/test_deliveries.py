@@ -100,6 +100,20 @@ def test_a_bay_takes_a_second_crate_unless_the_first_is_known_to_be_there(
     assert (goals(yard), present(yard)) == (["satisfied", status], [*left, (20, 0)])
 
 
+def test_a_thing_that_an_earlier_step_has_taken_from_its_place_is_still_the_jobs(yard):
+    facts = {"a": "at crate dock", "b": "open gate", "c": "at crate ward"}
+    steps = [
+        {"goal": name, "fact": facts[name].split(), "once": True, "after": after}
+        for name, after in (("a", []), ("b", ["a"]), ("c", ["b"]))
+    ]
+    yard.start_task({"task": "job", "things": [{"name": "crate", "in": "store"}], "goals": steps})
+    work(yard, 10)
+    see(yard, 11, BAY)
+    work(yard, 20)
+    yard.append(relation(21, "open gate", source="operator"))
+    assert values(yard, "instructions")[-1]["positions"] == {"crate": [20, 0, 0], "ward": [0, 20, 0]}
+
+
 def test_both_crates_of_one_job_may_go_to_the_same_bay(yard):
     fetch(yard, count=2)
     for time in (10, 200):

@@ -94,7 +94,9 @@ class ObjectChoice:
             return True
         task, planner, place = self._task, self._planner, self._request.thing.place
         if state.status == "present":
-            is_untouched = not any(goal.is_reached or goal.fruitless for goal in self.goals)
+            is_untouched = not any(
+                goal.is_reached or goal.fruitless for goal in _goals_naming(task, self._name)
+            )
             return bool(place and is_untouched and not self._map.is_in(self._name, place))
         settling = self._robot.settling if self._robot.task == task.name else None
         is_awaited = (
