@@ -209,6 +209,21 @@ def test_a_repeating_ban_sends_the_robot_only_in_the_runs_that_find_a_thing_ther
     assert (yard.tasks().tasks[0].status, len(values(yard, "instructions"))) == ("scheduled", 1)
 
 
+def test_a_later_run_does_not_fetch_what_an_earlier_one_delivered(yard):
+    see(yard, 3, ("drum", 2, -2))
+    step = {"goal": "g", "fact": ["at", "drum", "dock"], "once": True}
+    things = [{"name": "drum", "in": "store"}]
+    yard.start_task(
+        {"task": "job", "time": 5, "schedule": "every 100 seconds", "things": things, "goals": [step]}
+    )
+    work(yard, 10)
+    see(yard, 11, ("drum", 20, 0))
+    yard.append(pose(110))
+    work(yard, 111)
+    assert list(values(yard, "instructions")[-1]["positions"]) == ["dock"]
+    assert goals(yard) == ["pending"]
+
+
 def test_a_step_that_takes_a_thing_away_takes_one(yard):
     start(yard, fact="at crate store", value=False)
     work(yard, 10)

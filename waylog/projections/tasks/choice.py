@@ -86,7 +86,15 @@ class ObjectChoice:
         may_change = needs_object or not (is_met or self._map.is_bound_by_person(self._name))
         if facts and may_change and self._map.choose(self._request, facts, self._step):
             return True
-        return needs_object and self._map.choose(self._request, (), self._step)
+        return needs_object and (self._map.choose(self._request, (), self._step) or self._release_spent())
+
+    def _release_spent(self) -> bool:
+        """Unbind an object that an earlier run has taken from the thing's place, and return whether so."""
+        map, name = self._map, self._name
+        is_present = (state := map.bound_object(name)) is not None and state.status == "present"
+        if is_spent := is_present and bool(self._task.stale_until) and not map.is_bound_by_person(name):
+            map.release(name, self._step)
+        return is_spent
 
     def _needs_object(self) -> bool:
         """Return whether the entity has no object, or one that is gone or left its place before any work."""
