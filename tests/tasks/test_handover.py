@@ -3,7 +3,7 @@
 import pytest
 
 from tests.map.scenery import looks, thing
-from tests.support import values
+from tests.support import relation, report, values
 from tests.tasks.jobs import job
 from tests.tasks.test_things import chosen, fetch, store
 from waylog import WaylogError
@@ -67,6 +67,25 @@ def test_a_later_task_that_uses_a_things_name_inherits_neither_its_object_nor_it
     assert [change["rule"] for change in values(store, "mutations") if change["type"] == "binding"] == [
         "choose"
     ] * 2
+
+
+@pytest.mark.slow
+def test_a_second_job_is_not_done_by_what_was_said_of_the_first_ones_unmapped_thing(store):
+    drum = {"things": [{"name": "drum", "in": "store"}]}
+    steps = [{"goal": "g", "fact": ["at", "drum", "dock"], "once": True}]
+    store.start_task(fetch("first", steps) | drum)
+    store.append(report(10, "g", task="first"), relation(11, "at drum dock", source="operator"))
+    overview = store.start_task(fetch("second", steps) | drum)
+    assert [task.status for task in overview.tasks] == ["done", "open"]
+
+
+@pytest.mark.slow
+def test_a_later_task_does_not_inherit_that_a_place_was_clear(store):
+    ban = [{"goal": "g", "fact": ["at", "crate", "dock"], "value": False, "once": True}]
+    store.start_task(fetch("first", ban))
+    store.append(*looks([5, 6], thing("crate", 22), x=20))
+    overview = store.start_task({"task": "later", "goals": ban})
+    assert [task.status for task in overview.tasks] == ["done", "open"]
 
 
 def test_planning_that_never_settles_costs_one_record(memory, monkeypatch):

@@ -113,4 +113,4 @@ class TaskMap(Protocol):
         """Take an object that has just been seen for an entity's own, moved, if the map has no third."""
 
     def release(self, entity: str, step: Step) -> None:
-        """Unbind an entity, if it is bound."""
+        """Unbind an entity if it is bound, and have what was observed of it withdrawn in any case."""

@@ -11,7 +11,7 @@ from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.places import inner_point
 from waylog.projections.map.readings import RELATIONS, ObjectReader, pose_readings
 from waylog.projections.map.spatial_relations import BoundingBox
-from waylog.projections.step import Step
+from waylog.projections.step import BindingUpdate, Step
 from waylog.projections.store.synonyms import SynonymTable
 from waylog.projections.task_map import FinishedSkill, ObjectRequest, Reading
 from waylog.projections.words import is_kind_of, thesaurus_of
@@ -135,6 +135,8 @@ class TaskLookup:
     def release(self, entity: str, step: Step) -> None:
         if entity in self._bindings.all:
             self._map.choose(entity, None, step)
+        else:
+            step.binding_updates.append(BindingUpdate(entity, "chosen", None))
 
     def _present_node(self, entity: str) -> ObjectNode | None:
         """Return the node that an entity is bound to, unless it is missing or retracted."""

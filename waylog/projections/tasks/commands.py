@@ -237,12 +237,20 @@ def _claim_things(planner: Planner, task: Task) -> None:
 
 
 def _drop_old_choices(planner: Planner, task: Task, goals: Iterable[Goal | Wanted]) -> None:
-    """Unbind the goals' entities whose objects were chosen for a description that is out of force."""
+    """Unbind the goals' entities that still stand for a description that is out of force."""
     tasks = planner.tasks
     for name in dict.fromkeys(name for goal in goals for name in goal.fact[1:] if name not in task.things):
-        is_chosen = planner.map.bound_object(name) and not planner.map.is_bound_by_person(name)
-        if is_chosen and not (tasks.describer(name) or any(map(tasks.is_current, tasks.naming([name])))):
+        is_left_over = _stands_for_description(planner, name)
+        if is_left_over and not (tasks.describer(name) or any(map(tasks.is_current, tasks.naming([name])))):
             planner.map.release(name, planner.step)
+
+
+def _stands_for_description(planner: Planner, name: str) -> bool:
+    """Return whether an entity has a chosen object, or else the belief that the map has no such thing."""
+    if planner.map.bound_object(name):
+        return not planner.map.is_bound_by_person(name)
+    beliefs = planner.entities[name].beliefs if name in planner.entities else []
+    return any(old.observed and old.evidence and not old.evidence.observations for old in beliefs)
 
 
 def _check_things_are_free(planner: Planner, task: Task) -> None:
