@@ -50,6 +50,15 @@ def test_a_robot_whose_clock_is_ahead_still_lets_time_pass_and_so_it_does_once_i
     assert told(memory) == [("raised", HOUR + 120), ("raised", 200)]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("start", [100, HOUR])
+def test_a_robot_that_breaks_its_silence_does_not_hasten_what_a_newcomer_has_seen(memory, start):
+    memory.append(FIRE_EXIT, rule(), other(0), *looks([start], PALLET), other(start + 30), other(start + 119))
+    assert told(memory) == []
+    memory.append(other(start + 120))
+    assert told(memory) == [("raised", start + 120)]
+
+
 def test_a_long_silence_counts_for_a_lone_robot_and_for_two_that_agree_on_it(local):
     lone, pair = local.memory(scope="lone"), local.memory(scope="pair")
     lone.append(FIRE_EXIT, rule(HOUR), *looks([0], PALLET), pose(2 * HOUR))

@@ -204,6 +204,7 @@ class AlertProjection:
                 self._clear(alert, step)
                 self._begin(alert, step, now, *self.clock.stamp(now))
                 self._table.put((key,), alert)
+            self._postpone(alert, step)
             is_witness = is_observed and event.robot == alert.robot
             if now >= alert.due or (is_witness and event.time >= alert.since + alert.rule.seconds):
                 self._pending.remove(alert.turn)
@@ -213,6 +214,21 @@ class AlertProjection:
                     alert.is_held = True
                     self._file(alert)
                     self._table.put((key,), alert)
+
+    def _postpone(self, alert: Alert, step: Step) -> None:
+        """Give an alert the rest of its time, if another robot's clock shows that its own was not ahead.
+
+        A robot that is first heard while the others are silent seems to be ahead, until they catch up.
+        """
+        now, (robot, stamp) = self.clock.now, self.clock.stamp(self.clock.now)
+        is_caught_up = (
+            alert.lead > 0 and robot != alert.robot and stamp >= alert.since - step.settings.pose_gap
+        )
+        if is_caught_up and alert.due <= now < (due := now + alert.since + alert.rule.seconds - stamp):
+            self._pending.remove(alert.turn)
+            alert.due = due
+            insort(self._pending, alert.turn)
+            self._table.put((alert.key,), alert)
 
     def _is_confirmed(self, alert: Alert) -> bool:
         """Return whether an alert rests on more than things that the detector has stopped finding."""
