@@ -48,10 +48,7 @@ class AlertRuleChanged(Mutation, frozen=True, tag="alert_rule"):
 
 
 class AlertChanged(Output, frozen=True, tag="alert", rename=JSON_NAMES):
-    """An output that says that an alert is raised, or is cleared. For one name, the two alternate.
-
-    The exception is an alert that a recording raised. Live input raises it once more, for the receivers.
-    """
+    """An output that says that an alert is raised, or is cleared. For one name, the two alternate."""
 
     id: str
     """Unique in its scope, so that a receiver can tell a record that it is sent again."""
