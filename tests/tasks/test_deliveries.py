@@ -247,6 +247,16 @@ def test_a_lasting_ban_sends_the_robot_for_each_thing_that_comes(yard):
     assert len(values(yard, "instructions")) == len(parked)
 
 
+def test_a_ban_that_has_let_go_of_its_thing_takes_no_second_delivery(yard):
+    start(yard, fact="at crate store", value=False, once=False, count=2)
+    work(yard, 10)
+    see(yard, 11, ("crate", 12, 0))
+    see(yard, 13, ("crate", 12, 9))
+    yard.append(pose(30))
+    assert values(yard, "rejects") == []
+    assert present(yard) == [(3, 1), (12, 0), (12, 9)]
+
+
 def test_a_ban_is_met_when_the_thing_goes_missing_and_broken_by_one_that_a_person_has_bound(yard):
     see(yard, 3, BAY)
     start(yard, value=False, once=False)

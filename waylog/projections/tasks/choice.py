@@ -49,9 +49,11 @@ class ObjectChoice:
             return False  # The robot may have taken the object.
         if not self.goals:
             return False
-        is_delivered = self._take_delivery()
         if bans(self._map, self._task, self._name):
+            # With no object, a ban has sent nothing away. It would take a stranger and let it go, for ever.
+            is_delivered = self._map.bound_object(self._name) is not None and self._take_delivery()
             return self._choose_in_the_way() or is_delivered
+        is_delivered = self._take_delivery()
         is_kept = any(goal.is_reached and not goal.once for goal in self.goals)
         if is_kept and not self._map.is_bound_by_person(self._name):
             self._map.follow(self._name, self._step)
