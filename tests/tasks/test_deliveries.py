@@ -173,6 +173,15 @@ def test_a_lasting_goal_joins_no_two_things_against_a_persons_word(yard, word):
     assert present(yard, "toolbox") == [(0, 20), (20, 0)]
 
 
+def test_a_second_table_is_not_taken_for_the_one_that_a_goal_keeps_a_thing_on(yard):
+    see(yard, 3, ("table", 20, 0))
+    goal = {"goal": "g", "fact": ["on", "cup", "table"]}
+    yard.start_task({"task": "job", "things": [{"name": "table"}], "goals": [goal]})
+    yard.append(relation(10, "on cup table", source="gripper"))
+    see(yard, 100, ("table", 0, 20))
+    assert (goals(yard), present(yard, "table")) == (["satisfied"], [(0, 20), (20, 0)])
+
+
 def test_fresh_stock_is_not_taken_for_what_a_finished_job_delivered(yard):
     see(yard, 3, ("pallet", 2, -2))
     start(yard, fact="at pallet dock")

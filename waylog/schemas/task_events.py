@@ -166,7 +166,7 @@ class GoTo(Event, frozen=True, tag="goto"):
 
     task: fields.Name
     destination: Annotated[list[fields.Coordinate], Meta(min_length=2, max_length=3)] | None = None
-    """x and y in metres, and yaw in radians. Without a yaw, the robot faces the way it came."""
+    """x and y in metres, and yaw in radians. Without a yaw, the robot faces away from its start."""
     target: fields.Note = DEFAULT_TARGET
     """What the instruction calls the destination."""
     object: fields.Name | None = None

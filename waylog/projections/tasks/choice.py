@@ -54,7 +54,7 @@ class ObjectChoice:
             is_delivered = self._map.bound_object(self._name) is not None and self._take_delivery()
             return self._choose_in_the_way() or is_delivered
         is_delivered = self._take_delivery()
-        is_kept = any(goal.is_reached and not goal.once for goal in self.goals)
+        is_kept = any(goal.is_reached and not goal.once and goal.fact[1] == self._name for goal in self.goals)
         if is_kept and not self._map.is_bound_by_person(self._name):
             self._map.follow(self._name, self._step)
         return is_delivered or self._choose()
