@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support import Place
 from tools import broker
@@ -12,6 +13,8 @@ from waylog.models.embedding import MiniLM
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules are imported, so examples would depend on test order.
+providers.is_local_module_file = lambda path: False
 
 DATA = os.environ.get("WAYLOG_TEST_DATA")
 MODEL = MiniLM()

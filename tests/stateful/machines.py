@@ -78,10 +78,11 @@ class Scope(RuleBasedStateMachine):
         return outputs
 
     def command(self, type, **fields):
-        """Send an event that must change nothing if it is refused."""
-        digest = self.pipeline.projection.digest()
-        if [output.__class__ for output in self.send(type, **fields)] == [Reject]:
+        """Send an event that must change nothing if it is refused, and return its outputs."""
+        digest, outputs = self.pipeline.projection.digest(), self.send(type, **fields)
+        if [output.__class__ for output in outputs] == [Reject]:
             assert self.pipeline.projection.digest() == digest, f"a refused {type} changed the scope"
+        return outputs
 
     def edit(self, data, type, **fields):
         """Make an edit of objects, with or without the basis that `Memory` gives, to arrive now or later."""
@@ -95,10 +96,12 @@ class Scope(RuleBasedStateMachine):
             self.delayed.append((type, fields))
             return
         objects, edits = self.comparable_objects(), self.memory.edits()
-        self.command(type, **fields)
+        outputs = self.command(type, **fields)
         if self.memory.edits() != edits and pick(data, [False, False, False, True]):
-            self.command("undo", edit=self.memory.edits()[-1].edit)
-            assert self.comparable_objects() == objects, "an edit that was undone at once changed the map"
+            outputs = [*outputs, *self.command("undo", edit=self.memory.edits()[-1].edit)]
+            # A task that has lost its thing chooses another. An undo does not take that choice back.
+            if not any(getattr(output, "rule", None) == "choose" for output in outputs):
+                assert self.comparable_objects() == objects, "an edit that was undone at once changed the map"
 
     def comparable_objects(self):
         """Return the objects, without confidences if `graph.doubt` was set, as an edit recomputes those."""

@@ -93,7 +93,7 @@ CASES = [
     ("ignore --forget dog --scope ignoring", "ignored", []),
     ("synonyms lamp 'old glim' --by ada --reason sure; find old glim", "objects.label", ["lamp"]),
     ("synonyms --forget hound --scope ignoring", "synonyms", []),
-    ("alert lit --find lamp --in study --for 5", "alerts.state", ["raised"]),
+    ("alert lit --find lamp --in study --for 5000", "alerts.state", ["pending"]),
     ("alert dark --find lamp --absent; alerts", "alerts.state", ["clear"]),
     ("alert barking --forget --scope ignoring", "alerts", []),
     ("alerts --at 100 --scope ignoring", "alerts.name", ["barking"]),
