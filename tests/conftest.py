@@ -13,7 +13,7 @@ from waylog.models.embedding import MiniLM
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
-# Hypothesis also draws the literals of whichever modules are imported, so examples would depend on test order.
+# Hypothesis also draws the literals of imported modules, which would tie its examples to the order of tests.
 providers.is_local_module_file = lambda path: False
 
 DATA = os.environ.get("WAYLOG_TEST_DATA")
