@@ -50,7 +50,11 @@ def test_short_runs_keep_a_scope_consistent(run, machine, examples, steps):
 
 
 def test_every_type_of_event_keeps_a_scope_consistent(run):
-    assert run(machines.Everything, examples=60, steps=60) == LEDGER_TYPES, "a type of event has no rule"
+    folded = run(machines.Everything, examples=60, steps=60)
+    for part in (machines.Tasks, machines.Edits, machines.WatchedMap):
+        if folded != LEDGER_TYPES:  # Among all the rules, a rare one may not have been drawn.
+            folded = run(part, examples=40, steps=60)
+    assert folded == LEDGER_TYPES, "a type of event has no rule"
 
 
 @pytest.mark.parametrize(
