@@ -10,6 +10,7 @@ from waylog.api.handle import ScopeHandle
 from waylog.errors import InvalidInputError, NotFoundError
 from waylog.projections.views import ObjectNode, ScopeView, UnknownName, floor_point, nearness
 from waylog.queries.object_ids import full_id
+from waylog.schemas.events import DEFAULT_ROBOT
 from waylog.schemas.fields import UNNAMED
 
 POINT = re.compile(r"[-+.\d]+(e[-+]?\d+)?(\s*,\s*[-+.\d]+(e[-+]?\d+)?)+")
@@ -25,14 +26,19 @@ def goto_fields(
     if isinstance(target, str) and (place := view.map.place(target.strip())):
         return {"place": place.name, "robot": robot or _only_robot(view)}
     if isinstance(target, str) and POINT.fullmatch(target.strip()):
-        return {"destination": _point(target.split(",")), "target": "", "robot": robot or _only_robot(view)}
+        return _to_point(view, target.split(","), robot)
     if isinstance(target, Sequence) and not isinstance(target, str):
-        return {"destination": _point(target), "target": "", "robot": robot or _only_robot(view)}
+        return _to_point(view, target, robot)
     node = _by_id(view, arguments.id(target)) or _by_text(handle, view, str(target), robot)
     state = node.state
-    robot = robot or next(view.map.sightings(node.number, newest_first=True)).sighting.robot
+    robot = robot or _last_seen_by(view, node)
     name = f"unnamed thing {state.id}" if state.label == UNNAMED else state.label
     return {"destination": state.viewpoint, "target": name, "object": state.id, "robot": robot}
+
+
+def _to_point(view: ScopeView, numbers: Sequence[Any], robot: str | None) -> dict[str, Any]:
+    """Return the fields of a drive to a point, which has no name for the instruction to call it by."""
+    return {"destination": _point(numbers), "target": "", "robot": robot or _only_robot(view)}
 
 
 def _point(numbers: Sequence[Any]) -> list[float]:
@@ -59,15 +65,20 @@ def _by_text(handle: ScopeHandle, view: ScopeView, text: str, robot: str | None)
             f"There is no object {text!r}, nor such a place; `waylog find` and `waylog places` list them."
         )
     nodes = [view.map.named(state.id) for state in found if abs(state.score - found[0].score) <= SCORE_SPREAD]
-    robot = robot or next(view.map.sightings(nodes[0].number, newest_first=True)).sighting.robot
+    robot = robot or _last_seen_by(view, nodes[0])
     if (position := view.poses.position(robot)) is None:
         return nodes[0]
     return min(nodes, key=lambda node: nearness(position, floor_point(node), view.settings))
 
 
+def _last_seen_by(view: ScopeView, node: ObjectNode) -> str:
+    """Return the name of the robot that last saw an object."""
+    return next(view.map.sightings(node.number, newest_first=True)).sighting.robot
+
+
 def _only_robot(view: ScopeView) -> str:
     """Return the name of the scope's one robot, or the default name if it has none."""
-    robots = list(view.poses.robots()) or list(view.tasks.robots) or ["robot"]
+    robots = list(view.poses.robots()) or list(view.tasks.robots) or [DEFAULT_ROBOT]
     if len(robots) > 1:
         raise InvalidInputError(f"Name the robot to send, as the scope has several: {', '.join(robots)}.")
     return robots[0]

@@ -34,10 +34,11 @@ def check_places(entities: EntityTable, map: TaskMap, command: StartTask) -> Non
         if thing.place:
             named_place(map, thing.place, f" for the thing {thing.name!r}")
     declared = {*described, *command.entities, *(name for watch in command.watch for name in watch.entities)}
-    placed = described | ({command.robot} if _is_job(command) else set())
+    is_job = _is_job(command)
+    placed = described | ({command.robot} if is_job else set())
     for goal in command.goals:
         subject = goal.fact[1]
-        is_moved = goal.fact[0] == AT and _is_job(command) and subject not in (*declared, command.robot)
+        is_moved = goal.fact[0] == AT and is_job and subject not in (*declared, command.robot)
         if is_moved and map.robot_position(subject):
             raise EventRefused(
                 f"goal {goal.goal!r} moves the robot {subject!r}, but the task is for {command.robot!r}; "

@@ -36,6 +36,8 @@ LOOSE_OUTPUTS: dict[str, Output] = {
 """What a question that the grammar does not know can still ask of the scene that fits its words best."""
 TURNING = "turning", "not like", "not in", "not near"
 ROBOTS = {"robot", "robots"}
+IN_SIGHT_NOW = re.compile(r"^(?:do|can) you (?:currently see|see .* (?:now|at the moment)$)")
+"""A question about what the robot sees at this moment, and not about what it has ever seen."""
 DESCRIBE = re.compile(r"^(?:what|which) colou?r\b|^describe\b|\blooks? like$")
 PURPOSE = re.compile(
     r"\b(?:(?:can|could|should) (?:i|we)|(?:i|we) (?:can|could|need to|want to|would like to))\b"
@@ -72,9 +74,7 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     tokens = tokens_of(text, _names_in(text, vocabulary))
     _check_is_knowable(tokens, question, vocabulary)
     period = _period(tokens, now, zone)
-    if period == Period() and re.search(
-        r"^(?:do|can) you (?:currently see|see .* (?:now|at the moment)$)", text
-    ):
+    if period == Period() and IN_SIGHT_NOW.search(text):
         period = Period(now, now)
     if DESCRIBE.search(text) or PURPOSE.search(text):
         return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections)
