@@ -3,12 +3,13 @@ PORT ?= 9092
 BIN := .venv/bin
 QUICK := .venv/installed-test
 WHOLE := .venv/installed-dev
+SIM := build/sim/venv
 DEMO := $(BIN)/waylog --home build/demo --scope default --kafka ""
 
 # Tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-all lint bench chaos kafka schemas reference constraints
+.PHONY: install demo test test-all lint bench chaos sim kafka schemas reference constraints
 
 install: $(WHOLE)
 
@@ -53,6 +54,14 @@ bench: $(WHOLE)
 
 chaos: $(WHOLE)
 	$(BIN)/python -m tools.chaos $(ARGS)
+
+$(SIM)/installed: examples/arm/requirements.txt
+	$(PYTHON) -m venv $(SIM)
+	$(SIM)/bin/pip install --quiet --no-compile --no-deps --requirement $<
+	touch $@
+
+sim: $(WHOLE) $(SIM)/installed
+	@$(BIN)/python examples/arm/episodes.py --python $(SIM)/bin/python $(ARGS)
 
 kafka:
 	exec $(PYTHON) tools/broker.py --port $(PORT)

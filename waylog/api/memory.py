@@ -3,6 +3,7 @@
 import copy
 import math
 import threading
+import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -204,6 +205,7 @@ class Memory:
         vocabulary: VocabularyArgument | None = None,
         image_embedder: str | None = None,
         stop: threading.Event | None = None,
+        clock: Callable[[], float] | None = None,
     ) -> None:
         """Run the processors and connectors as a service, until `stop` is set.
 
@@ -222,6 +224,8 @@ class Memory:
             vocabulary: The words for a detector that takes some: a list, a text with commas, or a file.
             image_embedder: The image and text model by which things are found by their looks, or `none`.
             stop: The event that ends the call.
+            clock: Returns the robot's time in seconds, by which the executor's reports are dated. Give it if
+                the robot's events are not dated by this machine's clock, as in a simulator.
 
         Raises:
             InvalidInputError: A role is unknown or lacks its option, or the executor or webhook is not valid.
@@ -232,7 +236,7 @@ class Memory:
         )
         stop = stop or threading.Event()
         self._handle.components.serve(
-            self.scope, roles, executor, robot, metrics, models, stop, webhook=webhook
+            self.scope, roles, executor, robot, metrics, models, stop, clock or time.time, webhook
         )
 
     # Asking

@@ -4,10 +4,11 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waylog.perception import pictures
 from waylog.perception.lens import Lens
-from waylog.perception.transform import FloatArray, RigidTransform, rounded
+from waylog.perception.transform import IDENTITY, FloatArray, RigidTransform, rounded
 from waylog.schemas.events import Label, View
 from waylog.schemas.frames import Detection, FrameCaptured
 
@@ -88,6 +89,47 @@ class DecodedFrame:
         millimetres = pictures.depth_to_millimetres(pictures.depth_to_metres(grid, 1))
         return View(rounded([fx, fy, cx, cy]), width, millimetres.tobytes())
 
+    def points_at(self, columns: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the points that some pixels show, and their depths. Pixels that have no depth are left out.
+
+        The points are in the map, or relative to the camera if the frame has no pose.
+        """
+        if self._lens is None:
+            return np.empty((0, 3)), np.empty(0)
+        found = self._measured_along(np.column_stack(self._lens.slopes(columns, rows)))
+        found = found[np.isfinite(found[:, 2])]
+        points = np.column_stack((found[:, :2] * found[:, 2:], found[:, 2]))
+        return (self._camera_pose or IDENTITY)(points), found[:, 2]
+
+    def depths_towards(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the depths of some points of the map, and the depths that were measured towards them.
+
+        The second is NaN where there is no measurement.
+        """
+        local = (self._camera_pose or IDENTITY).inverse(points)
+        slopes = local[:, :2] / np.maximum(local[:, 2:], 1e-6)
+        return local[:, 2], self._measured_along(slopes)[:, 2]
+
+    def metres(self, pixels: float, depth: float) -> float:
+        """Return about how long a line across the picture is at a depth. NaN without intrinsics."""
+        return pixels * depth / self._lens.intrinsics[0] if self._lens else math.nan
+
+    def _measured_along(self, slopes: FloatArray) -> FloatArray:
+        """Return the row of the point cloud that lies along each of some rays, or NaN if none does."""
+        found = np.full((len(slopes), 3), np.nan)
+        if self._point_cloud is not None and len(keys := self._ray_index[0]):
+            wanted = _ray_keys(slopes, self._point_cloud[1])
+            at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+            hit = keys[at] == wanted
+            found[hit] = self._point_cloud[0][self._ray_index[1][at[hit]]]
+        return found
+
+    @cached_property
+    def _ray_index(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        """The sorted keys of the rays that have a depth, and for each a row of the point cloud."""
+        assert self._point_cloud is not None
+        return np.unique(_ray_keys(*self._point_cloud), return_index=True)
+
     def _locate(
         self, centre: FloatArray, extent: FloatArray, stride: int
     ) -> tuple[FloatArray, float, FloatArray] | None:
@@ -138,6 +180,12 @@ class DecodedFrame:
             points = points[points[:, 2] > 1e-3]
         points[:, :2] /= points[:, 2:]
         return points, lens.intrinsics[0] * lens.intrinsics[1] / (scale * stride) ** 2
+
+
+def _ray_keys(slopes: FloatArray, density: float) -> NDArray[np.int64]:
+    """Return a number for each ray that is the same for rays through one cell, of about a depth pixel."""
+    cells = np.floor(slopes[:, :2].clip(-100, 100) * math.sqrt(density) + 0.3).astype(np.int64)
+    return (cells[:, 1] << 32) + cells[:, 0]
 
 
 def _contiguous_depths(depths: FloatArray, surface: float, reach: float) -> FloatArray:

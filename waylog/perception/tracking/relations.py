@@ -12,8 +12,8 @@ from waylog.schemas.watches import Watch
 TRUE_THRESHOLD, FALSE_THRESHOLD = 0.6, 0.2
 """Between these degrees of agreement, a frame says neither."""
 
-DepthSeparationTest = Callable[[Rect, Rect], bool]
-"""Whether depth shows the targets in two boxes to be too far apart to touch."""
+DepthAgreement = Callable[[TrackedObject, TrackedObject], float | None]
+"""How well depth agrees that a target is in or on a holder, or None if it cannot say."""
 
 
 class Agreement(NamedTuple):
@@ -33,7 +33,7 @@ class RelationClaim(NamedTuple):
 
 
 def placement_claims(
-    watch: Watch, objects: Mapping[str, TrackedObject], apart: DepthSeparationTest
+    watch: Watch, objects: Mapping[str, TrackedObject], by_depth: DepthAgreement
 ) -> Iterator[RelationClaim]:
     """Yield claims about which holder each target is in or on, or else which place it is at.
 
@@ -43,9 +43,15 @@ def placement_claims(
     for tracked, box in resting:
         name, holders = tracked.target.name, dict[Fact, Agreement]()
         for holder, around in resting:
-            if (hold := holder.target.holds) in ("inside", "on") and box.area < 0.8 * around.area:
+            if (hold := holder.target.holds) not in ("inside", "on") or holder is tracked:
+                continue
+            # Of two containers, only the smaller can be in the other.
+            if tracked.target.holds == hold == "inside" and box.area >= 0.8 * around.area:
+                continue
+            degree = by_depth(tracked, holder)
+            if degree is None and box.area < 0.8 * around.area:
                 degree = box.fraction_inside(around) if hold == "inside" else _support_overlap(box, around)
-                degree = 0.0 if degree > FALSE_THRESHOLD and apart(box, around) else degree
+            if degree is not None:
                 holders[hold, name, holder.target.name] = Agreement(degree, holder.confidence, around.area)
         holds = list(_claims(holders, tracked.confidence))
         yield from holds

@@ -1,29 +1,24 @@
 """Tracks one camera under one watch: frames go in, and relation and track events come out."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from math import dist, inf
-
-from msgspec.structs import replace
+from math import inf
 
 from waylog.models.verifier import RelationVerifier
-from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import decode_colour
 from waylog.perception.tracking import relations
-from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.covers import CoverTracker
-from waylog.perception.tracking.relations import DepthSeparationTest, RelationClaim
+from waylog.perception.tracking.depth import DepthRelations
+from waylog.perception.tracking.relations import RelationClaim
 from waylog.perception.tracking.throttle import ReportThrottle
 from waylog.perception.tracking.tracker import TrackedObject, Tracker
 from waylog.schemas.events import Event, Label
-from waylog.schemas.frames import Detection, FrameCaptured
+from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.task_events import EvidenceSource, Fact, RelationObserved
 from waylog.schemas.watches import TracksSeen, Watched
 
 RESTARTED_REASON = "the perceiver missed frames of its camera, as after a restart"
-IDENTITY_POSE = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]
 
 
 class WatchTracker:
@@ -39,7 +34,7 @@ class WatchTracker:
         self._given_covers = {target.name: target.under for target in self._watch.things if target.under}
         self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
         self._verified: set[Fact] = set()
-        self._time = -inf
+        self._depth, self._time = DepthRelations(), -inf
 
     def track(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
         """Track the targets into the next frame, and yield the relation and track events that are due."""
@@ -55,8 +50,9 @@ class WatchTracker:
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
             objects = self._tracker.follow(TrackingImage(frame.image), frame.time, labels)
+        self._depth.see(frame)
         claims = [
-            *relations.placement_claims(self._watch, objects, _depth_test(frame)),
+            *relations.placement_claims(self._watch, objects, self._depth.agreement),
             *relations.row_claims(self._watch, objects),
             *self._covers.claims(frame.time, objects),
         ]
@@ -89,21 +85,3 @@ def _relation_event(frame: FrameCaptured, claim: RelationClaim, source: Evidence
     return RelationObserved(
         fact, source, value, round(confidence, 3), frame.id, time=frame.time, robot=frame.robot, id=event_id
     )
-
-
-def _depth_test(frame: FrameCaptured) -> DepthSeparationTest:
-    """Return a test of whether the frame's depth shows two boxed targets to be too far apart to touch."""
-
-    @cache
-    def decoded() -> DecodedFrame:
-        """Decode the frame, with the camera as the origin, since only a distance matters."""
-        return DecodedFrame(replace(frame, camera_pose=IDENTITY_POSE))
-
-    def apart(target: Rect, holder: Rect) -> bool:
-        if not frame.depth:
-            return False
-        a, b = (decoded().label(Detection("thing", box=list(box))) for box in (target, holder))
-        reach = (a.size or 0) + (b.size or 0)
-        return bool(a.position and b.position and dist(a.position, b.position) > reach)
-
-    return apart
