@@ -55,6 +55,8 @@ class Settings(Value, frozen=True, rename=lambda field: field.replace("_", ".", 
     """The shortest time between the two observations that vision needs for a fact."""
     gate_window: Seconds = 10.0
     """The longest time between those two observations."""
+    gate_dwell: Seconds = 6.0
+    """How long `careful` evidence must last before it changes a goal. With 0, it need not last."""
     gate_gripper: Fraction = 0.5
     """The least confidence of evidence from the gripper."""
     gate_operator: Fraction = 0.0

@@ -74,6 +74,10 @@ class RelationObserved(Event, frozen=True, tag="relation"):
     confidence: fields.Fraction = 1.0
     observation: fields.Name | None = None
     """Names the frame or measurement. Relations that share one do not confirm each other."""
+    careful: bool = False
+    """Whether vision's errors may last, so that a change to a goal must be seen for `gate.dwell` seconds."""
+    camera: fields.Name | None = None
+    """The camera that saw it. A second camera can confirm or refute a `careful` observation."""
 
 
 class SkillReported(Event, frozen=True, tag="report"):
