@@ -47,7 +47,7 @@ def grasp(frame, box):
 
 
 def drop_point(frame, box):
-    """Return the x and y of the middle of the bin whose opening is in a box, or as near as the arm reaches."""
+    """Return the x and y of the middle of the bin in a box, or as near to it as the arm reaches."""
     origin, ray = _rays(frame, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2)
     offset = (origin + ray * (RIM - origin[2]) / ray[2])[:2] - BASE
     return BASE + offset * min(1, REACH / np.linalg.norm(offset))

@@ -61,7 +61,7 @@ class Arm:
         self.tick()
 
     def tick(self):
-        """Run for one frame's time, send Waylog the frame and the gripper's news, and say where the hand is."""
+        """Run for one frame, send that and the gripper's news to Waylog, and return where the hand is."""
         hand = self.robot.step(self.target, self.yaw, bool(self.gripping), FRAME_SECONDS)
         self.time += FRAME_SECONDS
         held = self.gripping if hand["gap"] > EMPTY_GAP else None
@@ -71,7 +71,9 @@ class Arm:
         self.held = held
         calibration = {name: self.scene[name] for name in ("intrinsics", "camera_pose")}
         self.frame = {"type": "frame", "time": self.time, **self.robot.look(), **calibration}
-        self.memory.append({**self.frame, "detections": []})  # With no detections given, a detector would run.
+        self.memory.append(
+            {**self.frame, "detections": []}
+        )  # With no detections given, a detector would run.
         self.on_frame(self.frame)
         return hand["position"]
 

@@ -1,4 +1,4 @@
-"""`make sim`: run disturbed episodes under Waylog and under two baselines, and let the simulator score them."""
+"""`make sim`: run disturbed episodes under Waylog and two baselines, and let the simulator score them."""
 
 import argparse
 import json
@@ -17,8 +17,8 @@ from video import Video
 
 from waylog import Memory, WaylogError
 
-MAX_SECONDS, QUIET_SECONDS = 60, 1
-"""An episode ends after this much simulated time, or once Waylog has had nothing to do or doubt for so long."""
+MAX_SECONDS, QUIET_SECONDS = 50, 5
+"""An episode ends after this much simulated time, or once Waylog has had nothing to do for so long."""
 ATTEMPTS, SETTLE_SECONDS = 3, 5
 """The baselines have Waylog's default limits."""
 
@@ -55,15 +55,17 @@ def waylog(memory, arm, task):
     memory.start_task(task)
     with running(memory, arm, clock=lambda: arm.time) as service:
         busy_at = 0
-        while arm.time < min(MAX_SECONDS, busy_at + QUIET_SECONDS) and not service.done():
-            [state] = memory.tasks().tasks
-            if state.active or state.queue or any(goal.status == "pending" for goal in state.goals):
-                busy_at = arm.time
-            if state.active:
-                time.sleep(0.05)  # The arm has the simulator.
-            else:
-                with arm.lock:
+        while not service.done():
+            with arm.lock:  # While the arm works, it runs the simulator itself.
+                overview = memory.tasks()
+                [state] = overview.tasks
+                if state.active or state.queue or any(goal.status == "pending" for goal in state.goals):
+                    busy_at = arm.time
+                if arm.time >= min(MAX_SECONDS, busy_at + QUIET_SECONDS):
+                    break
+                if not state.active:
                     arm.tick()
+            time.sleep(0.01)
     return all(goal.status == "satisfied" for goal in memory.tasks().tasks[0].goals)
 
 
@@ -72,7 +74,9 @@ def direct_update(memory, arm, task):
     reached = set()
 
     def is_reached(fact):
-        reached.update(state.fact for state in memory.tasks().facts if state.value and state.status == "active")
+        reached.update(
+            state.fact for state in memory.tasks().facts if state.value and state.status == "active"
+        )
         return fact in reached
 
     facts = [tuple(goal["fact"]) for goal in task["goals"]]
@@ -91,7 +95,8 @@ def no_memory(memory, arm, task):
     """The other baseline: a goal is reached when the arm says so. Waylog's tracks only aim the arm."""
     memory.start_task({**task, "waits": True})
     with running(memory):
-        return all([any(arm.put(*goal["fact"][1:]) for _ in range(ATTEMPTS)) for goal in task["goals"]])
+        finished = [any(arm.put(*goal["fact"][1:]) for _ in range(ATTEMPTS)) for goal in task["goals"]]
+    return all(finished)
 
 
 STRATEGIES = {"waylog": waylog, "direct update": direct_update, "no memory": no_memory}
@@ -106,7 +111,14 @@ def run_episode(simulator, name, seed, folder):
             claimed = STRATEGIES[name](memory, arm, task_for(scene))
         repairs = len(list(memory.log("repairs")))
     times = {"simulated_seconds": arm.time, "seconds": round(time.monotonic() - began, 1)}
-    return {"strategy": name, "seed": seed, **simulator.score(), "claimed": claimed, "repairs": repairs, **times}
+    return {
+        "strategy": name,
+        "seed": seed,
+        **simulator.score(),
+        "claimed": claimed,
+        "repairs": repairs,
+        **times,
+    }
 
 
 def totals(episodes, name):

@@ -39,7 +39,7 @@ class World:
     """A Panda arm, a tray with two of PickPlace's four things in it, and a bin for each thing."""
 
     def reset(self, seed):
-        """Lay out an episode, and return the camera's calibration and the boxes that an operator would draw."""
+        """Lay out an episode, and return the camera's calibration and the boxes that an operator draws."""
         controller = robosuite.load_composite_controller_config(robot="Panda")
         limits = np.repeat([MAX_STEP, MAX_TURN], 3)
         controller["body_parts"]["right"].update(output_max=limits.tolist(), output_min=(-limits).tolist())
@@ -50,7 +50,7 @@ class World:
         self.sim, self.random = self.env.sim, np.random.default_rng(seed)
         elbow = self.sim.model.joint_name2id("robot0_joint4")
         self.sim.model.jnt_range[elbow, 1] = -0.6  # The controller cannot recover from a straight elbow.
-        self.chosen = sorted(self.random.choice(4, 2, replace=False))
+        self.chosen = self.random.choice(4, 2, replace=False)
         self.things = [self.env.objects[n] for n in self.chosen]
         self.env.clear_objects([thing.name for thing in self.env.objects if thing not in self.things])
         self.person, self.disturbed = self._interfere(), False
@@ -63,12 +63,16 @@ class World:
         return {
             "intrinsics": matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(),
             "camera_pose": [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat()],
-            "things": {name: self._box(self._vertices(t)) for name, t in zip(names, self.things, strict=True)},
-            "bins": {f"{name} bin": self._box(self._rim(n)) for name, n in zip(names, self.chosen, strict=True)},
+            "things": {
+                name: self._box(self._vertices(t)) for name, t in zip(names, self.things, strict=True)
+            },
+            "bins": {
+                f"{name} bin": self._box(self._rim(n)) for name, n in zip(names, self.chosen, strict=True)
+            },
         }
 
     def step(self, target, yaw, grip, seconds):
-        """Drive the hand, pointing down, towards a position and a yaw. Return what the arm's joints measure."""
+        """Drive the hand, pointing down, towards a position and a yaw. Return what the joints measure."""
         down = Rotation.from_euler("xz", [np.pi, yaw])
         for _ in range(round(seconds * CONTROL_RATE)):
             position, rotation = self._hand()
@@ -112,7 +116,7 @@ class World:
         yield from range(round(delay * CONTROL_RATE))
         thing = self.things[placed.index(True)]
         first = self._pose(thing).copy()
-        last = np.array([x, y, start[placed.index(True)] - 0.005, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)])
+        last = np.array([x, y, start[placed.index(True)] + 0.005, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)])
         last[3:] *= np.sign(first[3:] @ last[3:])
         geoms = [self.sim.model.geom_name2id(name) for name in thing.contact_geoms]
         self.sim.model.geom_contype[geoms] = self.sim.model.geom_conaffinity[geoms] = 0  # It shoves nothing.
@@ -120,7 +124,7 @@ class World:
             pose = first + (last - first) * (1 - np.cos(np.pi * share)) / 2
             pose[:3] += np.sin(np.pi * share) * np.array([0.05, 0, 0.2])
             pose[3:] /= np.linalg.norm(pose[3:])
-            self.sim.data.set_joint_qpos(thing.joints[0], pose + [0, 0, 0.01, 0, 0, 0, 0])
+            self.sim.data.set_joint_qpos(thing.joints[0], pose)
             self.sim.data.set_joint_qvel(thing.joints[0], np.zeros(6))
             if share < 1:
                 yield
@@ -129,7 +133,9 @@ class World:
 
     def _hand(self):
         site = self.env.robots[0].eef_site_id["right"]
-        return self.sim.data.site_xpos[site], Rotation.from_matrix(self.sim.data.site_xmat[site].reshape(3, 3))
+        return self.sim.data.site_xpos[site], Rotation.from_matrix(
+            self.sim.data.site_xmat[site].reshape(3, 3)
+        )
 
     def _pose(self, thing):
         return self.sim.data.get_joint_qpos(thing.joints[0])

@@ -185,7 +185,8 @@ class DecodedFrame:
 def _ray_keys(slopes: FloatArray, density: float) -> NDArray[np.int64]:
     """Return a number for each ray that is the same for rays through one cell, of about a depth pixel."""
     cells = np.floor(slopes[:, :2].clip(-100, 100) * math.sqrt(density) + 0.3).astype(np.int64)
-    return (cells[:, 1] << 32) + cells[:, 0]
+    keys: NDArray[np.int64] = (cells[:, 1] << 32) + cells[:, 0]
+    return keys
 
 
 def _contiguous_depths(depths: FloatArray, surface: float, reach: float) -> FloatArray:

@@ -3,11 +3,12 @@
 To a camera that looks down at a slant, a thing that is beside, behind or above a bowl can overlap it.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
@@ -26,7 +27,7 @@ MOVED_SHARE = 0.15
 
 
 class Shape(NamedTuple):
-    """The visible points of a thing, in the map if the frame has a pose, with their size and error in metres."""
+    """A thing's visible points, in the map if the frame has a pose, with its size and their error."""
 
     points: FloatArray
     size: float
@@ -52,16 +53,20 @@ class DepthRelations:
 
     def __init__(self) -> None:
         self._containers: dict[str, Container] = {}
+        self._objects: list[TrackedObject] = []
         self._frame: DecodedFrame | None = None
         self._shapes: dict[tuple[str, bool], Shape | None] = {}
 
-    def see(self, frame: FrameCaptured) -> None:
-        """Take the next frame, and forget the containers that it shows to have moved."""
+    def see(self, frame: FrameCaptured, objects: Iterable[TrackedObject]) -> None:
+        """Take the next frame with its tracks, and forget the containers that it shows to have moved."""
+        self._objects = list(objects)
         self._frame, self._shapes = DecodedFrame(frame) if frame.depth and frame.intrinsics else None, {}
-        self._containers = {name: kept for name, kept in self._containers.items() if not self._has_moved(kept)}
+        self._containers = {
+            name: kept for name, kept in self._containers.items() if not self._has_moved(kept)
+        }
 
     def agreement(self, tracked: TrackedObject, holder: TrackedObject) -> float | None:
-        """Return how well depth agrees, from 0 to 1, that a thing is in or on a holder. None if it cannot say.
+        """Return how well depth agrees, from 0 to 1, that a thing is in or on a holder, if it can say.
 
         With no camera pose, "up" is unknown, and depth can only show that the two are too far apart to touch.
         """
@@ -91,9 +96,12 @@ class DepthRelations:
 
     def _shape(self, tracked: TrackedObject, *, is_holder: bool) -> Shape | None:
         """Return a target's points in this frame, or None if too few have a depth."""
-        key = tracked.target.name, is_holder
-        if key not in self._shapes and self._frame and tracked.box:
-            self._shapes[key] = (_holder_shape if is_holder else _thing_shape)(self._frame, tracked.box)
+        key, frame = (tracked.target.name, is_holder), self._frame
+        if key not in self._shapes and frame and tracked.box:
+            others = [other for other in self._objects if other is not tracked]
+            self._shapes[key] = (
+                _holder_shape(frame, tracked, others) if is_holder else _thing_shape(frame, tracked)
+            )
         return self._shapes.get(key)
 
 
@@ -110,12 +118,8 @@ def _rests_on(thing: Shape, surface: Shape) -> float:
     """Return the share of a thing's foot that lies over a surface, if the two are level."""
     foot, slack = thing.points[thing.points[:, 2] <= thing.height(0.25)], 0.25 * thing.size + thing.noise
     bottom, points = thing.height(0.02), surface.points
-    # A holder's box includes what stands on it, so leave out all that is over the thing's own footprint.
-    distances = np.linalg.norm(points[:, :2] - np.median(thing.points[:, :2], axis=0), axis=1)
-    is_own = (distances < 0.75 * thing.size + thing.noise) & (points[:, 2] > bottom - thing.noise)
-    if len(points := points[~is_own]) < MIN_POINTS:
-        return 0.0
-    level = float(np.quantile(points[np.argsort(distances[~is_own])[: len(points) // 3], 2], 0.9))
+    distances = np.linalg.norm(points[:, :2] - np.median(foot[:, :2], axis=0), axis=1)
+    level = float(np.quantile(points[distances <= np.quantile(distances, 0.3), 2], 0.9))
     if bottom < level - slack:
         return 0.0
     return _unless_above(_share_over(foot, points, thing.noise), thing, gap=bottom - level - slack)
@@ -134,19 +138,28 @@ def _share_over(points: FloatArray, outline: FloatArray, margin: float) -> float
     return float(np.mean([cv2.pointPolygonTest(hull, spot, measureDist=True) >= -margin for spot in spots]))
 
 
-def _thing_shape(frame: DecodedFrame, box: Rect) -> Shape | None:
+def _thing_shape(frame: DecodedFrame, tracked: TrackedObject) -> Shape | None:
     """Return the points of the middle of a thing, without what is far behind it or in front of it."""
-    points, depths = frame.points_at(*_grid(box.grown(0.7)))
+    box = cast(Rect, tracked.box)
+    points, depths = frame.points_at(*_grid(Rect.around(box.centre, 0.7 * box.width, 0.9 * box.height)))
     if len(points) < MIN_POINTS:
         return None
     depth = float(np.quantile(depths, 0.4, method="lower"))
-    size = frame.metres(min(box.width, box.height), depth)
+    size = frame.metres(math.sqrt(box.area), depth)
     return Shape(points[np.abs(depths - depth) <= size], size, NOISE * depth)
 
 
-def _holder_shape(frame: DecodedFrame, box: Rect) -> Shape | None:
-    """Return the points of a holder, without the table that it stands out from."""
-    points, depths = frame.points_at(*_grid(box))
+def _holder_shape(
+    frame: DecodedFrame, holder: TrackedObject, others: Sequence[TrackedObject]
+) -> Shape | None:
+    """Return the points of a holder, without the things before it, or the table that it stands out from."""
+    columns, rows = _grid(box := cast(Rect, holder.box))
+    for other in others:
+        if other.box and (other.box.area < box.area or not other.target.holds):
+            left, top, right, bottom = other.box
+            is_clear = (columns < left - 1) | (columns > right + 1) | (rows < top - 1) | (rows > bottom + 1)
+            columns, rows = columns[is_clear], rows[is_clear]
+    points, depths = frame.points_at(columns, rows)
     if len(points) < MIN_POINTS:
         return None
     depth = float(np.quantile(depths, 0.5, method="lower"))
@@ -158,7 +171,7 @@ def _holder_shape(frame: DecodedFrame, box: Rect) -> Shape | None:
     return Shape(points, size, noise)
 
 
-def _grid(box: Rect) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _grid(box: Rect) -> tuple[FloatArray, FloatArray]:
     """Return the columns and rows of a grid of pixels over a box."""
     steps = (np.arange(SAMPLES) + 0.5) / SAMPLES
     columns, rows = np.meshgrid(box.left + steps * box.width, box.top + steps * box.height)

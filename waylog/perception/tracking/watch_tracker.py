@@ -50,7 +50,7 @@ class WatchTracker:
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
             objects = self._tracker.follow(TrackingImage(frame.image), frame.time, labels)
-        self._depth.see(frame)
+        self._depth.see(frame, objects.values())
         claims = [
             *relations.placement_claims(self._watch, objects, self._depth.agreement),
             *relations.row_claims(self._watch, objects),

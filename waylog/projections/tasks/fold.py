@@ -40,6 +40,8 @@ class TaskProjection:
     def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
         """Put an observation through the evidence gates, and return the evidence that it completes."""
         observed = gate.observation_of(self.entities, event, step.offset, step.ledger_time)
+        if event.careful and gate.is_still_held(self.entities, observed):
+            return None
         return gate.admit(self.entities, observed, step.settings)
 
     def admit_report(self, report: events.SkillReported, step: Step) -> None:

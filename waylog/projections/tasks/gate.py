@@ -56,6 +56,24 @@ def admit(entities: EntityTable, observed: GateObservation, settings: Settings) 
     return None if isinstance(verdict, str) else verdict
 
 
+def is_still_held(entities: EntityTable, observed: GateObservation) -> bool:
+    """Return whether a camera shows an entity as placed while the gripper reports that it holds it.
+
+    If so, the observation is listed as a candidate. It pairs with none, as the entity may yet be carried on.
+    """
+    entity, kind = entities[observed.fact[1]], entities.predicates.kind
+    if not (observed.value and observed.source == "vision" and kind(observed.fact) in ("hold", "place")):
+        return False
+    for grip in entity.beliefs:
+        is_grip = (
+            grip.value and kind(grip.fact) == "grip" and grip.evidence and grip.evidence.source == "gripper"
+        )
+        if is_grip and grip.began <= observed.time and (grip.active or observed.time < grip.barrier):
+            _record_candidate(entities, entity, observed, "the gripper had not reported that it let go")
+            return True
+    return False
+
+
 def _evidence_or_reason(
     entities: EntityTable, entity: Entity, observed: GateObservation, settings: Settings
 ) -> Evidence | str:
