@@ -1,0 +1,46 @@
+"""The colours that a thing has, as a histogram in Lab space."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waylog.perception.tracking.general.scene import Pixels, to_lab
+from waylog.perception.tracking.silhouette import Mask
+
+BIN_WIDTHS, BINS = np.float32([12.6, 7, 7]), (8, 37, 37)
+LIGHTINGS = 0.55, 0.75, 1.0, 1.2
+"""Each colour is also counted at these shares of its brightness, as in shade or a brighter light."""
+RARE = 0.01
+"""A colour with less than this share of a thing's pixels is not one of its own."""
+
+
+class Palette:
+    """The colours of a thing, in light and shade."""
+
+    def __init__(self, rgb: Pixels) -> None:
+        """Count the colours of some pixels, with a row for each."""
+        self._shares = _histogram(rgb)
+
+    def blend(self, rgb: Pixels, weight: float) -> None:
+        """Take in the colours of more pixels. No colour is forgotten."""
+        self._shares = np.maximum(self._shares, self._shares + weight * (_histogram(rgb) - self._shares))
+
+    def matches(self, lab: Pixels) -> Mask:
+        """Return which pixels have one of the colours."""
+        return np.asarray(self._shares.take(_bins(lab)) > RARE)
+
+    def likeness(self, other: "Palette") -> float:
+        """Return the share of their colours that two palettes have in common."""
+        common = np.minimum(self._shares, other._shares).sum()
+        return float(common / max(self._shares.sum(), other._shares.sum()))
+
+
+def _bins(lab: Pixels) -> NDArray[np.intp]:
+    lightness, a, b = np.moveaxis(((lab + np.float32([0, 129.5, 129.5])) / BIN_WIDTHS).astype(int), -1, 0)
+    return np.asarray((lightness * BINS[1] + a) * BINS[2] + b)
+
+
+def _histogram(rgb: Pixels) -> NDArray[np.float64]:
+    """Return each bin's share of the pixels, in the lighting that gives it most."""
+    lit = (to_lab(np.clip(rgb[None] * light, 0, 255).astype(np.uint8))[0] for light in LIGHTINGS)
+    counts = [np.bincount(_bins(lab), minlength=np.prod(BINS)) for lab in lit]
+    return np.asarray(np.max(counts, axis=0) / len(rgb))

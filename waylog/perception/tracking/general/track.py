@@ -1,0 +1,206 @@
+"""Follows one thing: from a keyframe while it looks the same, and with the model when it does not."""
+
+from math import dist, inf
+from typing import TYPE_CHECKING, NamedTuple
+
+import cv2
+import numpy as np
+
+from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.general.keyframe import Keyframe
+from waylog.perception.tracking.general.palette import Palette
+from waylog.perception.tracking.general.scene import (
+    NO_MOTION,
+    Motion,
+    Pixels,
+    Scene,
+    grow,
+    move_points,
+    shift,
+    warp,
+)
+from waylog.perception.tracking.silhouette import Mask, area_of, bounds_of, corners_of, hull_of, share_inside
+
+if TYPE_CHECKING:
+    from waylog.models.sam import Sam
+
+Point = tuple[float, float]
+
+MODEL_SECONDS = 0.19
+"""The least time between two runs of the model for one thing, so that a fast camera costs no more."""
+SURE_PRESENCE = 6.0
+"""The model's logit from which a mask is taken even if its colours are new, as when a thing turns over."""
+MIN_VISIBLE, MAX_GROWTH = 0.12, 3.0
+"""Limits on a mask's area, as a share of the thing's usual area."""
+LEARNING_RATE = 0.3
+
+
+class Sighting(NamedTuple):
+    """A mask that the model gave for a thing."""
+
+    mask: Mask
+    is_clean: bool
+    """Whether it is all the thing's, and so fit to remember. One with a part of the arm leads the model off."""
+
+
+class MaskTrack:
+    """The track of one thing, in the pixels of its scenes.
+
+    Raises `ValueError` if the model finds nothing in its first box.
+    """
+
+    def __init__(self, model: "Sam", scene: Scene, box: Rect, time: float) -> None:
+        self._side, self.whole = model.side, corners_of(box)
+        """The hull of the thing, with any parts that are covered. While it is hidden, that of its last place."""
+        self._extent = max(box.width, box.height)
+        corners = move_points(np.reshape(box, (2, 2)), self._window(scene, box.centre))
+        self._memory = model.new_memory(corners)
+        mask, _ = self._segment(scene, box.centre)
+        inside = scene.empty_mask()
+        inside[box.grown(1.2).slices] = True
+        if (mask := mask & inside).sum() < 0.05 * box.area:
+            raise ValueError("its box shows no thing that stands out from the background")
+        self._memory.keep()
+        self.palette, self.area = Palette(_core_pixels(scene, mask)), float(mask.sum())
+        self.mask: Mask | None = mask
+        self.whole, self.step = hull_of(mask), 0.0
+        self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
+        self._last_scene, self._since_seen = scene, NO_MOTION
+        self._unsearched = scene.empty_mask()
+        self._model_time = time
+        self.has_jumped = False
+        """Whether it was found in this frame away from where it was last seen."""
+
+    @property
+    def centre(self) -> Point:
+        return bounds_of(self.whole).centre
+
+    def follow(self, scene: Scene, time: float, camera: Motion, changed: Mask, others: Mask) -> None:
+        """Find the thing in the next frame, or note that it is out of sight.
+
+        `camera` is the picture's motion since the last frame, `changed` what is new in it, and `others` the
+        pixels of the other tracks.
+        """
+        self._since_keyframe, self._since_seen = camera @ self._since_keyframe, camera @ self._since_seen
+        self.whole = move_points(self.whole, camera)
+        self._unsearched = warp(self._unsearched, camera, scene.size) | changed
+        self.has_jumped, self.step = False, 0.0
+        was_seen, is_due = self.mask is not None, time - self._model_time >= MODEL_SECONDS
+        reach = max(3, round(0.02 * max(scene.size))) * (2 if was_seen else 1)
+        motion, fits = self._keyframe.find(scene, self._since_keyframe, reach)
+        carried = warp(self._keyframe.mask, motion, scene.size)
+        if carried.any() and (fits or (was_seen and not is_due and self._has_own_colours(scene, carried))):
+            self._since_keyframe = motion
+            self._see(scene, carried)
+            return
+        self.mask = None
+        if is_due:
+            self._look(scene, time, others, was_seen)
+
+    def find_lookalike(self, scene: Scene, others: Mask) -> Rect | None:
+        """Return the box of something else in the first frame that could be taken for the thing."""
+        place = self._likeliest_place(scene, ~grow(others, 2), min_share=0.6)
+        sighting = self._sight(scene, place, is_in_place=False) if place else None
+        if not sighting or others[sighting.mask].mean() > 0.3 or not self.is_like(scene, sighting.mask):
+            return None
+        return bounds_of(hull_of(sighting.mask))
+
+    def is_like(self, scene: Scene, mask: Mask) -> bool:
+        """Return whether what a mask shows has about the thing's size and colours."""
+        is_same_size = 0.5 < mask.sum() / self.area < 2
+        return bool(is_same_size and self.palette.likeness(Palette(_core_pixels(scene, mask))) > 0.6)
+
+    def _look(self, scene: Scene, time: float, others: Mask, was_seen: bool) -> None:
+        """Run the model where the thing just was, and if that fails, where its colours have turned up."""
+        sighting = None
+        if was_seen:
+            self._model_time = time
+            sighting = self._new_sighting(scene, self.centre, others, is_in_place=True)
+        if not sighting and (place := self._likeliest_place(scene, self._unsearched & ~others, 0.2)):
+            self._model_time = time
+            self._unsearched[Rect.around(place, *(1.5 * self._extent,) * 2).slices] = False
+            sighting = self._new_sighting(scene, place, others, is_in_place=False)
+        if not sighting:
+            return
+        mask = sighting.mask
+        self.has_jumped = dist(bounds_of(hull_of(mask)).centre, self.centre) > 1.5 * self._extent
+        self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
+        self._see(scene, mask)
+        if sighting.is_clean:
+            self._memory.keep()
+            self.palette.blend(_core_pixels(scene, mask), LEARNING_RATE)
+            self.area += LEARNING_RATE * (max(mask.sum(), 0.8 * self.area) - self.area)
+            box = bounds_of(self.whole)
+            self._extent += LEARNING_RATE * (max(box.width, box.height, 0.8 * self._extent) - self._extent)
+
+    def _new_sighting(self, scene: Scene, place: Point, others: Mask, is_in_place: bool) -> Sighting | None:
+        """Return a sighting, unless it is another track's, or stood there while the thing was seen elsewhere."""
+        sighting = self._sight(scene, place, is_in_place)
+        if not sighting or share_inside(hull_of(sighting.mask), self.whole) > 0.3:
+            return sighting
+        is_new = scene.changed_since(self._last_scene, self._since_seen)[sighting.mask].mean() > 0.3
+        return sighting if is_new and others[sighting.mask].mean() < 0.5 else None
+
+    def _sight(self, scene: Scene, place: Point, is_in_place: bool) -> Sighting | None:
+        """Return what the model sees of the thing round a place, less what has neither its colours nor its size."""
+        mask, presence = self._segment(scene, place)
+        if not mask.any():
+            return None
+        familiar = mask & self.palette.matches(scene.lab)
+        share, growth = familiar.sum() / mask.sum(), mask.sum() / self.area
+        is_sure = is_in_place and presence >= SURE_PRESENCE and growth < 1.5 and share > 0.2
+        is_clean = is_sure or share > 0.7
+        if not is_clean:
+            mask = grow(grow(familiar, -1), 1)
+        if not MIN_VISIBLE <= mask.sum() / self.area <= MAX_GROWTH:
+            return None
+        return Sighting(mask, is_clean)
+
+    def _segment(self, scene: Scene, place: Point) -> tuple[Mask, float]:
+        """Run the model on a window round a place, and return its mask, without specks, and its logit."""
+        window = self._window(scene, place)
+        source = scene.rgb if window[0, 0] > 0.7 else cv2.GaussianBlur(scene.rgb, (0, 0), 0.4 / window[0, 0])
+        crop = cv2.warpAffine(source, window[:2], (self._side,) * 2, flags=cv2.INTER_CUBIC)
+        logits, presence = self._memory.segment(np.asarray(crop, np.uint8))
+        mask = warp(cv2.resize(logits, (self._side,) * 2), np.linalg.inv(window), scene.size, -10) > 0
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+        areas = stats[:, cv2.CC_STAT_AREA]
+        return mask & (areas >= 0.2 * areas[1:].max(initial=0))[labels], presence
+
+    def _window(self, scene: Scene, place: Point) -> Motion:
+        """Return the map from the scene to the model's picture, in which even a small thing is large enough."""
+        side = min(2 * self._extent + 0.16 * max(scene.size), max(scene.size))
+        left, top = (
+            np.clip(middle - side / 2, *sorted((0, length - side)))
+            for middle, length in zip(place, scene.size, strict=True)
+        )
+        zoom = self._side / side
+        return shift(*((zoom - 1) / 2,) * 2) @ np.diag([zoom, zoom, 1]) @ shift(-left, -top)
+
+    def _likeliest_place(self, scene: Scene, within: Mask, min_share: float) -> Point | None:
+        """Return where a patch of the thing's colours stands out most, if it has enough of the thing's area."""
+        if within.sum() < min_share * self.area:
+            return None
+        familiar = self.palette.matches(scene.lab)
+        side = max(3, round(self.area**0.5))
+        inner = cv2.blur((familiar & within).astype(np.float32), (side, side))
+        outer = cv2.blur(familiar.astype(np.float32), (3 * side, 3 * side))
+        _, best, _, (x, y) = cv2.minMaxLoc(np.where(inner >= min_share, inner - outer, -inf))
+        return (x, y) if best > 0 else None
+
+    def _has_own_colours(self, scene: Scene, mask: Mask) -> bool:
+        return bool(self.palette.matches(scene.lab[mask]).mean() > 0.5)
+
+    def _see(self, scene: Scene, mask: Mask) -> None:
+        """Take a mask as the thing's. If it lies in the known hull, the thing is only partly covered."""
+        hull, before = hull_of(mask), self.centre
+        if share_inside(hull, self.whole) < 0.85 or area_of(hull) > area_of(self.whole):
+            self.whole = hull
+        self.mask, self.step = mask, dist(before, self.centre) / self._extent
+        self._last_scene, self._since_seen, self._unsearched = scene, NO_MOTION, scene.empty_mask()
+
+
+def _core_pixels(scene: Scene, mask: Mask) -> Pixels:
+    """Return a mask's pixels without those of its edge, which blend with the background."""
+    core = grow(mask, -1)
+    return np.asarray(scene.rgb[core if core.sum() > 0.2 * mask.sum() else mask])

@@ -1,0 +1,130 @@
+"""Follows several things by their masks, and knows when one may have been taken for another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import dist
+from typing import TYPE_CHECKING
+
+from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.general.carrier import Carrier
+from waylog.perception.tracking.general.scene import NO_MOTION, Motion, Pixels, Scene, move_points
+from waylog.perception.tracking.general.track import MaskTrack
+from waylog.perception.tracking.silhouette import Mask, Silhouette, TrackEstimate, bounds_of, hull_of
+
+if TYPE_CHECKING:
+    from waylog.models.sam import Sam
+
+MAX_UNNAMED_LOOKALIKES = 2
+"""For each target. They are tracked too, so that it is known where they are."""
+
+
+@dataclass(eq=False)
+class _Thing:
+    """A target, or something without a name that looks like one."""
+
+    name: str | None
+    track: MaskTrack
+    origin: Pixels
+    """Its hull at the start, moved as the camera has."""
+    carrier: Carrier = field(default_factory=Carrier)
+    lookalikes: list["_Thing"] = field(default_factory=list)
+    is_confused: bool = False
+    has_moved: bool = False
+
+
+class GeneralTracker:
+    """A tracker of things of any colour or texture, which a pretrained model segments."""
+
+    def __init__(self, model: "Sam") -> None:
+        self._model = model
+        self._things: list[_Thing] = []
+        self._scene: Scene | None = None
+        self._opening: Scene | None = None
+        """The first scene since the camera last moved."""
+        self._time = 0.0
+
+    def follow(self, image: bytes, time: float) -> None:
+        """Find the things in the next frame."""
+        earlier, scene = self._scene, Scene(image)
+        self._scene, self._time = scene, time
+        if earlier and earlier.size != scene.size:
+            self._scene = earlier
+            raise ValueError("its size differs from that of the frames which are being tracked")
+        camera = scene.motion_since(earlier) if earlier else NO_MOTION
+        if not earlier or camera is not NO_MOTION:
+            self._opening = scene
+        if earlier:
+            self._follow_things(scene, camera, scene.changed_since(earlier, camera))
+
+    def start(self, boxes: Mapping[str, Rect]) -> dict[str, str]:
+        """Start to track targets in the latest frame, and return why any cannot be."""
+        assert self._scene
+        scene, failures, known = self._scene, {}, len(self._things)
+        for name, box in boxes.items():
+            try:
+                self._add(scene, name, box.scaled(scene.scale))
+            except ValueError as error:
+                failures[name] = str(error)
+        for thing in self._things[known:]:
+            for _ in range(MAX_UNNAMED_LOOKALIKES):
+                if not (twin := thing.track.find_lookalike(scene, self._pixels(scene))):
+                    break
+                try:
+                    self._add(scene, None, twin)
+                except ValueError:
+                    break
+        return failures
+
+    def estimates(self) -> dict[str, TrackEstimate]:
+        """Return what the latest frame shows of each target."""
+        return {thing.name: self._estimate(thing) for thing in self._things if thing.name}
+
+    def _add(self, scene: Scene, name: str | None, box: Rect) -> None:
+        track = MaskTrack(self._model, scene, box, self._time)
+        new = _Thing(name, track, track.whole)
+        for other in self._things:
+            if track.mask is not None and other.track.is_like(scene, track.mask):
+                other.lookalikes.append(new)
+                new.lookalikes.append(other)
+        self._things.append(new)
+
+    def _follow_things(self, scene: Scene, camera: Motion, changed: Mask) -> None:
+        """Advance each track, and note those that may have changed places with a look-alike."""
+        were_hidden = {thing for thing in self._things if thing.track.mask is None}
+        for thing in self._things:
+            others = self._pixels(scene, among=thing.lookalikes)
+            thing.track.follow(scene, self._time, camera, changed, others)
+            thing.origin = move_points(thing.origin, camera)
+            origin = bounds_of(thing.origin)
+            thing.has_moved |= dist(origin.centre, thing.track.centre) > 0.5 * origin.width
+        for thing in self._things:
+            for other in thing.lookalikes:
+                was_unaccounted = other in were_hidden or other.track.mask is None or other.track.has_jumped
+                if (thing.track.has_jumped and was_unaccounted) or _are_on_one_thing(thing, other):
+                    thing.is_confused = other.is_confused = True
+
+    def _pixels(self, scene: Scene, among: list[_Thing] | None = None) -> Mask:
+        """Return the pixels of the things that are in sight, by default of all."""
+        pixels = scene.empty_mask()
+        for thing in self._things if among is None else among:
+            if thing.track.mask is not None:
+                pixels |= thing.track.mask
+        return pixels
+
+    def _estimate(self, thing: _Thing) -> TrackEstimate:
+        assert self._scene and self._opening
+        scene, track = self._scene, thing.track
+        confidence = 1 / (1 + len(thing.lookalikes)) if thing.is_confused else 1.0
+        if track.mask is None:
+            return TrackEstimate(None, confidence)
+        held = thing.carrier.holds(scene, self._opening, track.mask, track.step, self._pixels(scene))
+        visible, whole = hull_of(track.mask) / scene.scale, track.whole / scene.scale
+        return TrackEstimate(
+            bounds_of(whole), confidence, Silhouette(track.mask, visible, whole, held, thing.has_moved)
+        )
+
+
+def _are_on_one_thing(a: _Thing, b: _Thing) -> bool:
+    """Return whether two tracks have mostly the same pixels."""
+    first, second = a.track.mask, b.track.mask
+    return first is not None and second is not None and (first & second).sum() > 0.6 * (first | second).sum()
