@@ -32,7 +32,9 @@ class Sam:
         folder = model_folder(name)
         with translate_load_errors(name):
             config: Any = transformers.Sam2VideoConfig.from_pretrained(folder)
-            config.image_size = SIDE  # This also sets the sizes of its feature maps.
+            config.image_size = config.prompt_encoder_config.image_size = SIDE
+            config.vision_config.backbone_feature_sizes = [[SIDE // stride] * 2 for stride in (4, 8, 16)]
+            config.memory_attention_rope_feat_sizes = config.vision_config.backbone_feature_sizes[-1]
             model: Any = transformers.Sam2VideoModel.from_pretrained(
                 folder, config=config, use_safetensors=True, local_files_only=True
             )
