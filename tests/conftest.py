@@ -46,6 +46,7 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
     monkeypatch.setenv("WAYLOG_PARTITIONS", "2")  # Every test has its own topics, and they add up.
     monkeypatch.setenv("WAYLOG_IMAGE_EMBEDDER", "none")  # It takes seconds a frame.
+    monkeypatch.setenv("WAYLOG_TRACKER", "none")
     monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: MODEL)
 
 

@@ -30,6 +30,7 @@ from waylog.models.completions import ChatSettings, ExtraBody, parse_extra_body
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder, MiniLM, SentenceModel
 from waylog.models.endpoint import TIMEOUT_SECONDS
 from waylog.models.image_embedding import ImageEmbedder
+from waylog.models.tracking import load_tracker
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, ModelChoice, VisionModels
 from waylog.processors.counters import Counters, lag
@@ -274,7 +275,11 @@ class Components:
     def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
         """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
         verifier = RelationVerifier(name) if (name := option_or_env(None, "VERIFIER")) else None
-        perceiver = Perceiver(self.log, models, self.replica.view, self._watchers, verifier, self.outage_note)
+        if tracker := option_or_env(None, "TRACKER"):
+            load_tracker(tracker)  # One that was asked for must fail here, and not frame by frame.
+        perceiver = Perceiver(
+            self.log, models, self.replica.view, self._watchers, verifier, self.outage_note, tracker
+        )
         if isinstance(self.log, SqliteLog):
             return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from waylog.models.outages import OutageWaiter, WaitAbandoned
+from waylog.models.tracking import load_tracker
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, VisionModels
 from waylog.processors.counters import Counters, Processor
@@ -48,9 +49,10 @@ class Perceiver(Processor):
         trackers: WatchTrackers | None = None,
         verifier: RelationVerifier | None = None,
         note: OutageNote | None = None,
+        tracker_model: str | None = None,
     ) -> None:
         self._log, self._models, self._verifier = log, models, verifier
-        self._open_view = open_view
+        self._open_view, self._load_tracker = open_view, partial(load_tracker, tracker_model)
         self._trackers = {} if trackers is None else trackers
         self._note, self._waiter = note, OutageWaiter(self._report_outage)
         self._frames: list[tuple[str, FrameCaptured]] = []
@@ -129,7 +131,7 @@ class Perceiver(Processor):
 
         tracker = self._trackers.get(camera := (scope, frame.lane))
         if tracker is None or tracker.id != watched.id:
-            tracker = self._trackers[camera] = WatchTracker(watched, self._verifier)
+            tracker = self._trackers[camera] = WatchTracker(watched, self._verifier, self._load_tracker)
         return list(tracker.track(frame, labels))
 
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from waylog.perception.pictures import decode_downscaled
 from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.silhouette import Mask
 from waylog.schemas.watches import ColourName
 
-Mask = NDArray[Any]
 Colour = NDArray[np.float32]
 
 MAX_IMAGE_SIDE = 320
@@ -40,6 +40,7 @@ class TrackingImage:
     """A frame that is scaled down for tracking, and can be segmented by colour."""
 
     def __init__(self, image: bytes) -> None:
+        self.encoded = image
         picture, self.scale = decode_downscaled(image, MAX_IMAGE_SIDE)
         self._rgb = np.asarray(picture)
         self.box = Rect(0, 0, self._rgb.shape[1], self._rgb.shape[0])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,18 +10,11 @@ from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import MIN_BLOB_PIXELS, Mask, TrackingImage, find_blobs
 from waylog.perception.tracking.hypotheses import MultiHypothesisTracker
 from waylog.perception.tracking.shape_fit import PredictedShape, ShapeTemplate, fit_shapes
+from waylog.perception.tracking.silhouette import TrackEstimate
 
 MAX_LOOKALIKES = 6
 MAX_AREA_RATIO = 2.5
 """Targets whose areas differ by more than this factor are never taken for each other."""
-
-
-class TrackEstimate(NamedTuple):
-    """A target's box in one frame, and the probability that it is not a look-alike's."""
-
-    box: Rect | None
-    """In the frame's own pixels. None while the target is out of sight."""
-    confidence: float
 
 
 class LookalikeGroup:
@@ -42,13 +34,13 @@ class LookalikeGroup:
             self._clutter[box.grown(1.2).slices] = False
         # One that nobody named can still be mistaken for one that has a name.
         for box, _ in find_blobs(self._clutter):
-            if any(_is_similar_size(box, start) for start in starts[: len(given)]):
+            if any(is_similar_size(box, start) for start in starts[: len(given)]):
                 starts.append(box)
                 self._clutter[box.grown(1.2).slices] = False
         if len(starts) > MAX_LOOKALIKES:
             raise ValueError(f"{len(starts)} things look like it, and the limit is {MAX_LOOKALIKES}")
         self._shapes = [ShapeTemplate(mask[box.slices]) for box in starts]
-        self._similar_size = np.array([[_is_similar_size(a, b) for b in starts] for a in starts])
+        self._similar_size = np.array([[is_similar_size(a, b) for b in starts] for a in starts])
         widths = [min(box.width, box.height) for box in starts]
         self._identities = MultiHypothesisTracker([box.centre for box in starts], widths)
         self._boxes = dict(enumerate(starts))
@@ -100,6 +92,6 @@ def _tighten_box(mask: Mask, box: Rect) -> Rect:
     return Rect(columns.start + x, rows.start + y, columns.start + x + width, rows.start + y + height)
 
 
-def _is_similar_size(a: Rect, b: Rect) -> bool:
+def is_similar_size(a: Rect, b: Rect) -> bool:
     side_ratio = max(a.width / b.width, b.width / a.width, a.height / b.height, b.height / a.height)
     return side_ratio**2 < MAX_AREA_RATIO

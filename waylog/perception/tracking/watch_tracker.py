@@ -15,7 +15,7 @@ from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.covers import CoverTracker
 from waylog.perception.tracking.relations import DepthSeparationTest, RelationClaim
 from waylog.perception.tracking.throttle import ReportThrottle
-from waylog.perception.tracking.tracker import TrackedObject, Tracker
+from waylog.perception.tracking.tracker import LoadModel, TrackedObject, Tracker
 from waylog.schemas.events import Event, Label
 from waylog.schemas.frames import Detection, FrameCaptured
 from waylog.schemas.identity import short_hash
@@ -33,9 +33,9 @@ class WatchTracker:
     lost.
     """
 
-    def __init__(self, watched: Watched, verifier: RelationVerifier | None) -> None:
+    def __init__(self, watched: Watched, verifier: RelationVerifier | None, load_model: LoadModel) -> None:
         self.id, self._watch, self._verifier = watched.id, watched.watch, verifier
-        self._tracker = Tracker(self._watch.things) if watched.begins else None
+        self._tracker = Tracker(self._watch.things, load_model) if watched.begins else None
         self._given_covers = {target.name: target.under for target in self._watch.things if target.under}
         self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
         self._verified: set[Fact] = set()

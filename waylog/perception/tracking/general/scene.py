@@ -50,7 +50,9 @@ class Scene:
         corners = cv2.goodFeaturesToTrack(earlier.grey, 200, 0.01, max(self.size) / 40)
         if corners is None or len(corners) < MIN_CORNERS:
             return NO_MOTION
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(earlier.grey, self.grey, corners, corners.copy(), maxLevel=4)
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            earlier.grey, self.grey, corners, corners.copy(), maxLevel=4
+        )
         is_still = np.linalg.norm(moved - corners, axis=2) < STILL_PIXELS
         if is_still.mean() > STILL_SHARE or found.sum() < MIN_CORNERS:
             return NO_MOTION

@@ -6,6 +6,7 @@ from math import dist
 from typing import TYPE_CHECKING
 
 from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.general.carrier import Carrier
 from waylog.perception.tracking.general.scene import NO_MOTION, Motion, Pixels, Scene, move_points
 from waylog.perception.tracking.general.track import MaskTrack
@@ -35,30 +36,22 @@ class _Thing:
 class GeneralTracker:
     """A tracker of things of any colour or texture, which a pretrained model segments."""
 
-    def __init__(self, model: "Sam") -> None:
-        self._model = model
+    def __init__(self, model: "Sam", image: TrackingImage, time: float) -> None:
+        self._model, self._time = model, time
         self._things: list[_Thing] = []
-        self._scene: Scene | None = None
-        self._opening: Scene | None = None
-        """The first scene since the camera last moved."""
-        self._time = 0.0
+        self._scene = self._opening = Scene(image.encoded)
+        """The latest scene, and the first since the camera last moved."""
 
-    def follow(self, image: bytes, time: float) -> None:
-        """Find the things in the next frame."""
-        earlier, scene = self._scene, Scene(image)
-        self._scene, self._time = scene, time
-        if earlier and earlier.size != scene.size:
-            self._scene = earlier
+    def follow(self, image: TrackingImage, time: float) -> None:
+        earlier, scene = self._scene, Scene(image.encoded)
+        if earlier.size != scene.size:
             raise ValueError("its size differs from that of the frames which are being tracked")
-        camera = scene.motion_since(earlier) if earlier else NO_MOTION
-        if not earlier or camera is not NO_MOTION:
+        self._scene, self._time = scene, time
+        if (camera := scene.motion_since(earlier)) is not NO_MOTION:
             self._opening = scene
-        if earlier:
-            self._follow_things(scene, camera, scene.changed_since(earlier, camera))
+        self._follow_things(scene, camera, scene.changed_since(earlier, camera))
 
-    def start(self, boxes: Mapping[str, Rect]) -> dict[str, str]:
-        """Start to track targets in the latest frame, and return why any cannot be."""
-        assert self._scene
+    def start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> dict[str, str]:
         scene, failures, known = self._scene, {}, len(self._things)
         for name, box in boxes.items():
             try:
@@ -76,7 +69,6 @@ class GeneralTracker:
         return failures
 
     def estimates(self) -> dict[str, TrackEstimate]:
-        """Return what the latest frame shows of each target."""
         return {thing.name: self._estimate(thing) for thing in self._things if thing.name}
 
     def _add(self, scene: Scene, name: str | None, box: Rect) -> None:
@@ -112,7 +104,6 @@ class GeneralTracker:
         return pixels
 
     def _estimate(self, thing: _Thing) -> TrackEstimate:
-        assert self._scene and self._opening
         scene, track = self._scene, thing.track
         confidence = 1 / (1 + len(thing.lookalikes)) if thing.is_confused else 1.0
         if track.mask is None:
