@@ -1,5 +1,6 @@
 """Relations from depth, in scenes of cuboids that a camera looks down on at 45 degrees."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -52,10 +53,11 @@ def tracked(target, cuboids):
 
 
 def verdict(block, holder, holds, depth=None, others=()):
-    watch, depth = Watch((Target("block"), Target("holder", holds=holds))), depth or DepthRelations()
+    watch, depth = Watch((Target("block"), Target("holder", holds=holds))), depth or DepthRelations([])
     objects = {"block": tracked(watch.things[0], [block]), "holder": tracked(watch.things[1], holder)}
-    depth.see(frame_of(block, *holder, *others), objects.values())
-    return next((claim.value for claim in placement_claims(watch, objects, depth.agreement)), None)
+    depth.see(frame_of(block, *holder, *others))
+    claims = placement_claims(watch, objects, partial(depth.agreement, objects.values()))
+    return next((claim.value for claim in claims), None)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_a_block_is_on_a_surface_only_over_it_and_level_with_it(block, size, is_
 
 
 def test_a_container_keeps_its_shape_behind_an_arm_and_not_when_it_moves():
-    depth, block = DepthRelations(), cuboid(0.04, 0.02, 0.005)
+    depth, block = DepthRelations([]), cuboid(0.04, 0.02, 0.005)
     arm = cuboid(-0.04, -0.08, 0.12, size=(0.09, 0.2, 0.05))
     assert verdict(block, crate(), "inside", depth)
     assert verdict(block, crate(), "inside", depth, others=[arm])

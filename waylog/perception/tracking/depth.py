@@ -4,7 +4,7 @@ To a camera that looks down at a slant, a thing that is beside, behind or above 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, cast
 
 import cv2
@@ -15,6 +15,7 @@ from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.tracker import TrackedObject
 from waylog.perception.transform import FloatArray
 from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.watches import Target
 
 SAMPLES, MIN_POINTS = 40, 12
 """A box is sampled on a grid of this many pixels a side, of which this many must have a depth."""
@@ -46,61 +47,80 @@ class Container(NamedTuple):
 
 
 class DepthRelations:
-    """The relations that one camera's depth shows.
+    """The relations that one camera's depth shows between a watch's targets.
 
     It remembers each container for as long as that stands still, since an arm often hides part of it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self._starts = [
+            TrackedObject(target, "seen", 1.0, Rect(*target.box)) for target in targets if target.box
+        ]
         self._containers: dict[str, Container] = {}
-        self._objects: list[TrackedObject] = []
         self._frame: DecodedFrame | None = None
         self._shapes: dict[tuple[str, bool], Shape | None] = {}
+        self.standing: dict[str, bool] = {}
+        """The containers that are known to be still in their first boxes, and whether each is in sight."""
 
-    def see(self, frame: FrameCaptured, objects: Iterable[TrackedObject]) -> None:
-        """Take the next frame with its tracks, and forget the containers that it shows to have moved."""
-        self._objects = list(objects)
-        self._frame, self._shapes = DecodedFrame(frame) if frame.depth and frame.intrinsics else None, {}
-        self._containers = {
-            name: kept for name, kept in self._containers.items() if not self._has_moved(kept)
-        }
+    def see(self, frame: FrameCaptured) -> None:
+        """Take the next frame, and forget the containers that it shows to have moved."""
+        earlier, self._shapes = self._frame, {}
+        self._frame = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
+        starts, self._starts = self._starts, []
+        if not (self._frame and self._frame.can_measure):
+            self._containers, self.standing = {}, {}
+            return
+        if earlier and earlier.frame.camera_pose != frame.camera_pose:
+            self.standing = {}
+        for start in starts:
+            if start.target.holds == "inside" and self._container(start, starts):
+                self.standing[start.target.name] = True
+        for name, container in list(self._containers.items()):
+            expected, measured = self._frame.depths_towards(container.rim)
+            if np.mean(measured > expected * (1 + 2 * NOISE)) > MOVED_SHARE:
+                del self._containers[name]
+                self.standing.pop(name, None)
+            elif name in self.standing:
+                self.standing[name] = bool(np.mean(measured > expected * (1 - 2 * NOISE)) > MOVED_SHARE)
 
-    def agreement(self, tracked: TrackedObject, holder: TrackedObject) -> float | None:
+    def agreement(
+        self, objects: Collection[TrackedObject], tracked: TrackedObject, holder: TrackedObject
+    ) -> float | None:
         """Return how well depth agrees, from 0 to 1, that a thing is in or on a holder, if it can say.
 
         With no camera pose, "up" is unknown, and depth can only show that the two are too far apart to touch.
         """
-        thing, around = self._shape(tracked, is_holder=False), self._shape(holder, is_holder=True)
-        if not (self._frame and thing and around):
+        if not (self._frame and (thing := self._shape(tracked, None))):
             return None
-        if not self._frame.can_measure:
-            centre = np.median(thing.points, axis=0)
-            gap = np.linalg.norm(centre - np.median(around.points, axis=0))
-            return 0.0 if gap > thing.size + around.size else None
-        if holder.target.holds == "on":
+        can_measure = self._frame.can_measure
+        if (
+            can_measure
+            and holder.target.holds == "inside"
+            and (container := self._container(holder, objects))
+        ):
+            return _lies_in(thing, container)
+        if not (around := self._shape(holder, objects)):
+            return None
+        if can_measure:
             return _rests_on(thing, around)
-        if holder.target.name not in self._containers:
-            floor, top = around.height(0.05), around.height(0.95)
-            if top - floor < 2 * around.noise:  # It is too shallow for the camera to see a rim.
-                return _rests_on(thing, around)
-            is_rim = np.abs(around.points[:, 2] - top) < (top - floor) / 4
-            self._containers[holder.target.name] = Container(around.points[is_rim], floor)
-        return _lies_in(thing, self._containers[holder.target.name])
+        gap = np.linalg.norm(np.median(thing.points, axis=0) - np.median(around.points, axis=0))
+        return 0.0 if gap > thing.size + around.size else None
 
-    def _has_moved(self, container: Container) -> bool:
-        """Return whether the frame sees through the place where a container's rim was."""
-        if not (self._frame and self._frame.can_measure):
-            return False
-        expected, seen = self._frame.depths_towards(container.rim)
-        return bool(np.mean(seen > expected * (1 + 2 * NOISE)) > MOVED_SHARE)
+    def _container(self, holder: TrackedObject, objects: Collection[TrackedObject]) -> Container | None:
+        """Return a holder's rim as remembered or as this frame shows it. None if it is too shallow to see."""
+        if (name := holder.target.name) not in self._containers and (shape := self._shape(holder, objects)):
+            floor, top = shape.height(0.05), shape.height(0.95)
+            if top - floor > 2 * shape.noise:
+                is_rim = np.abs(shape.points[:, 2] - top) < (top - floor) / 4
+                self._containers[name] = Container(shape.points[is_rim], floor)
+        return self._containers.get(name)
 
-    def _shape(self, tracked: TrackedObject, *, is_holder: bool) -> Shape | None:
-        """Return a target's points in this frame, or None if too few have a depth."""
-        key, frame = (tracked.target.name, is_holder), self._frame
-        if key not in self._shapes and frame and tracked.box:
-            others = [other for other in self._objects if other is not tracked]
+    def _shape(self, tracked: TrackedObject, among: Collection[TrackedObject] | None) -> Shape | None:
+        """Return a target's points in this frame, as a holder if the objects that it is among are given."""
+        key, frame = (tracked.target.name, among is None), self._frame
+        if key not in self._shapes and frame:
             self._shapes[key] = (
-                _holder_shape(frame, tracked, others) if is_holder else _thing_shape(frame, tracked)
+                _holder_shape(frame, tracked, among) if among else _thing_shape(frame, tracked)
             )
         return self._shapes.get(key)
 
@@ -139,9 +159,10 @@ def _share_over(points: FloatArray, outline: FloatArray, margin: float) -> float
 
 
 def _thing_shape(frame: DecodedFrame, tracked: TrackedObject) -> Shape | None:
-    """Return the points of the middle of a thing, without what is far behind it or in front of it."""
+    """Return the points of a thing, without what is far behind it or in front of it."""
     box = cast(Rect, tracked.box)
-    points, depths = frame.points_at(*_grid(Rect.around(box.centre, 0.7 * box.width, 0.9 * box.height)))
+    middle = box if tracked.silhouette else Rect.around(box.centre, 0.7 * box.width, 0.9 * box.height)
+    points, depths = frame.points_at(*_pixels(frame, tracked, middle))
     if len(points) < MIN_POINTS:
         return None
     depth = float(np.quantile(depths, 0.4, method="lower"))
@@ -150,12 +171,12 @@ def _thing_shape(frame: DecodedFrame, tracked: TrackedObject) -> Shape | None:
 
 
 def _holder_shape(
-    frame: DecodedFrame, holder: TrackedObject, others: Sequence[TrackedObject]
+    frame: DecodedFrame, holder: TrackedObject, among: Collection[TrackedObject]
 ) -> Shape | None:
     """Return the points of a holder, without the things before it, or the table that it stands out from."""
-    columns, rows = _grid(box := cast(Rect, holder.box))
-    for other in others:
-        if other.box and (other.box.area < box.area or not other.target.holds):
+    columns, rows = _pixels(frame, holder, box := cast(Rect, holder.box))
+    for other in among:
+        if other.box and (other.box.area < 0.5 * box.area or not other.target.holds):
             left, top, right, bottom = other.box
             is_clear = (columns < left - 1) | (columns > right + 1) | (rows < top - 1) | (rows > bottom + 1)
             columns, rows = columns[is_clear], rows[is_clear]
@@ -171,8 +192,13 @@ def _holder_shape(
     return Shape(points, size, noise)
 
 
-def _grid(box: Rect) -> tuple[FloatArray, FloatArray]:
-    """Return the columns and rows of a grid of pixels over a box."""
+def _pixels(frame: DecodedFrame, tracked: TrackedObject, box: Rect) -> tuple[FloatArray, FloatArray]:
+    """Return the columns and rows of a grid over a box, or of those in the target's mask if it has one."""
     steps = (np.arange(SAMPLES) + 0.5) / SAMPLES
     columns, rows = np.meshgrid(box.left + steps * box.width, box.top + steps * box.height)
-    return columns.ravel(), rows.ravel()
+    if not tracked.silhouette:
+        return columns.ravel(), rows.ravel()
+    mask = cv2.erode(tracked.silhouette.mask.astype(np.uint8), None)  # At an edge, depth is unreliable.
+    scale = mask.shape[1] / frame.picture.width
+    is_own = cv2.remap(mask, *np.float32([scale * columns, scale * rows]), cv2.INTER_NEAREST) > 0
+    return columns[is_own], rows[is_own]

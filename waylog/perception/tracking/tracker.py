@@ -67,20 +67,36 @@ class Tracker:
         self._targets, self._unstarted, self._load_model = targets, list(targets), load_model
         self._colour = ColourTracker()
         self._general: GeneralTracker | None = None
+        self._latest: tuple[TrackingImage, float] | None = None
         self._start_failures: dict[str, str] = {}
         self._last_seen: dict[str, float] = {}
         self._last_identified: dict[str, float] = {}
         self._paths: defaultdict[str, deque[tuple[float, Rect]]] = defaultdict(deque)
 
-    def follow(self, image: TrackingImage, time: float, labels: Sequence[Label]) -> dict[str, TrackedObject]:
+    def follow(
+        self, image: TrackingImage, time: float, labels: Sequence[Label], standing: Mapping[str, bool] = {}
+    ) -> dict[str, TrackedObject]:
         """Advance to the next frame, and return the state of each target by name.
 
-        `labels` are the frame's detections, from which a target that has no box or colour starts.
+        `labels` are the frame's detections, from which a target that has no box or colour starts. `standing`
+        names the targets that are known to be still in their boxes, and says whether each is in sight. Such a
+        target needs no tracker until it moves, and then starts from the frame before.
         """
+        boxes = {target.name: Rect(*target.box) for target in self._unstarted if target.box}
+        if self._latest and (moved := {name: box for name, box in boxes.items() if name not in standing}):
+            self._start(*self._latest, moved)
+        self._latest = image, time
         for tracker in self._trackers:
             tracker.follow(image, time)
-        self._start(image, time, dict(self._starting_boxes(image, labels)))
+        self._start(
+            image,
+            time,
+            {name: box for name, box in self._starting_boxes(image, labels) if name not in standing},
+        )
         estimates = {name: found for tracker in self._trackers for name, found in tracker.estimates().items()}
+        estimates |= {
+            name: TrackEstimate(boxes[name] if seen else None, 1.0) for name, seen in standing.items()
+        }
         objects = (self._classify(target, estimates.get(target.name), time) for target in self._targets)
         return {tracked.target.name: tracked for tracked in objects}
 

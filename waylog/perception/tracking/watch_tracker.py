@@ -1,6 +1,7 @@
 """Tracks one camera under one watch: frames go in, and relation and track events come out."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import inf
 
 from waylog.models.verifier import RelationVerifier
@@ -34,7 +35,7 @@ class WatchTracker:
         self._given_covers = {target.name: target.under for target in self._watch.things if target.under}
         self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
         self._verified: set[Fact] = set()
-        self._depth, self._time = DepthRelations(), -inf
+        self._depth, self._time = DepthRelations(self._watch.things), -inf
 
     def track(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
         """Track the targets into the next frame, and yield the relation and track events that are due."""
@@ -49,10 +50,14 @@ class WatchTracker:
             lost = (TrackedObject(target, "lost", reason=RESTARTED_REASON) for target in self._watch.things)
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
-            objects = self._tracker.follow(TrackingImage(frame.image), frame.time, labels)
-        self._depth.see(frame, objects.values())
+            self._depth.see(frame)
+            objects = self._tracker.follow(
+                TrackingImage(frame.image), frame.time, labels, self._depth.standing
+            )
         claims = [
-            *relations.placement_claims(self._watch, objects, self._depth.agreement),
+            *relations.placement_claims(
+                self._watch, objects, partial(self._depth.agreement, objects.values())
+            ),
             *relations.row_claims(self._watch, objects),
             *self._covers.claims(frame.time, objects),
         ]
