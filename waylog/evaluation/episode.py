@@ -38,13 +38,16 @@ class Disturbance:
     move: Fact
     broken: dict[str, Fact]
     stages: set[str]
+    time: float
+    delay: float | None = None
+    """The seconds after which a goal that it broke was withdrawn."""
 
 
 class Episode:
     """One seeded run of the transport task, in which a strategy drives the arm and a person interferes."""
 
-    def __init__(self, seed: str, kind: str, strategy: Strategy, noise: NoiseRates) -> None:
-        self.table, self.strategy = Tabletop(seed, noise), strategy
+    def __init__(self, seed: str, kind: str, strategy: Strategy, noise: NoiseRates, cameras: int = 1) -> None:
+        self.table, self.strategy = Tabletop(seed, noise, cameras), strategy
         self.task, self.goals = "", dict[str, Fact]()
         self.disturbances: list[Disturbance] = []
         self.counts = Counter[str]()
@@ -113,7 +116,7 @@ class Episode:
         reached = [goal for goal in true_goals if self.strategy.satisfied(self.task, goal)]
         gripper_events = self.table.put(move)
         if broken := {goal: self.goals[goal] for goal in reached if not self.table.holds(self.goals[goal])}:
-            self.disturbances.append(Disturbance(self.task, move, broken, set()))
+            self.disturbances.append(Disturbance(self.task, move, broken, set(), self.table.time))
         self._feed(*gripper_events)
 
     def _move_arm(self) -> None:
@@ -141,6 +144,8 @@ class Episode:
                     all(self.table.holds(self.goals[goal]) for goal in disturbance.broken),
                 )
                 disturbance.stages.update(compress(STAGES, reached))
+                if disturbance.delay is None and "goal_withdrawn" in disturbance.stages:
+                    disturbance.delay = self.table.time - disturbance.time
 
     def _feed(self, *events: InputEvent) -> None:
         for event in events:

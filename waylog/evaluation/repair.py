@@ -1,30 +1,37 @@
 """`waylog eval repair`: every strategy on the same seeded episodes, scored by the simulator's truth."""
 
 from collections import Counter
+from collections.abc import Mapping
+from statistics import median
 from typing import Any
 
 from waylog.evaluation.episode import KINDS, STAGES, Episode
 from waylog.evaluation.strategies import STRATEGIES
 from waylog.evaluation.tabletop import NoiseRates
+from waylog.schemas.events import ChangeSettings
 
 COUNTS = ("correct", "wrong", "needless_repairs", "disturbances", *STAGES)
 
 
-def evaluate(seed: int, episodes: int) -> dict[str, Any]:
+def evaluate(
+    seed: int, episodes: int, cameras: int = 1, settings: Mapping[str, float] | None = None
+) -> dict[str, Any]:
     """Run every repair strategy on the same episodes, and return the scores with Waylog's on top.
 
-    `correct` episodes end with every goal physically true. `wrong` ones claim so, and do not.
+    `correct` episodes end with every goal physically true. `wrong` ones claim so, and do not. The delays
+    are the seconds from a disturbance to the withdrawal of its goal.
     """
-    scores = {name: _score(name, seed, episodes) for name in STRATEGIES}
+    scores = {name: score(name, seed, episodes, cameras, settings or {}) for name in STRATEGIES}
     return {**scores["explicit invalidation"], "strategies": scores}
 
 
-def _score(strategy: str, seed: int, episodes: int) -> dict[str, Any]:
+def score(name: str, seed: int, episodes: int, cameras: int, settings: Mapping[str, float]) -> dict[str, Any]:
     """Run the named strategy on the seed's episodes, and return its totals."""
-    counts, progress = Counter[str](), 0.0
+    counts, progress, delays = Counter[str](), 0.0, list[float]()
     for number in range(episodes):
-        kind = KINDS[number % len(KINDS)]
-        episode = Episode(f"{seed} {number}", kind, STRATEGIES[strategy](), NoiseRates())
+        kind, strategy = KINDS[number % len(KINDS)], STRATEGIES[name]()
+        strategy.feed(ChangeSettings(dict(settings), time=0.0))
+        episode = Episode(f"{seed} {number}", kind, strategy, NoiseRates(), cameras)
         episode.run()
         progress += episode.progress
         counts += episode.counts
@@ -32,5 +39,11 @@ def _score(strategy: str, seed: int, episodes: int) -> dict[str, Any]:
         counts["wrong"] += episode.progress < 1 and episode.claims_success
         counts["disturbances"] += len(episode.disturbances)
         counts.update(stage for disturbance in episode.disturbances for stage in disturbance.stages)
-    totals = {name: counts[name] for name in COUNTS}
-    return {"total": episodes, **totals, "progress": round(progress / episodes, 4)}
+        delays += [found.delay for found in episode.disturbances if found.delay is not None]
+    return {
+        "total": episodes,
+        **{count: counts[count] for count in COUNTS},
+        "progress": round(progress / episodes, 4),
+        "median_delay": median(delays) if delays else None,
+        "longest_delay": max(delays, default=None),
+    }
