@@ -166,7 +166,7 @@ class Projection:
 
     def _end_recording(self, event: events.RecordingEnded, step: Step) -> None:
         """Tell the tasks and the map that a recording will bring no more events."""
-        self.tasks.tasks.end_recording(event.recording)
+        self.tasks.end_recording(event, step)
         self.map.end_recording(event, step)
         self.alerts.fold(step)
 

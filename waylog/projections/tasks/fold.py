@@ -11,17 +11,17 @@ from waylog.projections.outputs import Cause, EventRefused, UnknownName
 from waylog.projections.step import Step
 from waylog.projections.store.tables import TableStore
 from waylog.projections.task_map import TaskMap
-from waylog.projections.tasks import commands, cues, gate, navigation, watches
+from waylog.projections.tasks import commands, cues, doubts, gate, navigation, watches
 from waylog.projections.tasks.admission import admit_task
 from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.map_review import MapReview
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.tasks.revision import BeliefRevision
-from waylog.projections.tasks.tasks import DESCRIBED, Task, TaskTable
+from waylog.projections.tasks.tasks import DESCRIBED, Doubt, Task, TaskTable
 from waylog.schemas import task_events as events
 from waylog.schemas.edits import BindEntity, NamePlace
-from waylog.schemas.events import PoseMeasured
+from waylog.schemas.events import PoseMeasured, RecordingEnded
 from waylog.schemas.records import Output
 from waylog.schemas.task_records import FactChanged, FactState
 from waylog.schemas.watches import TracksSeen
@@ -68,6 +68,8 @@ class TaskProjection:
         """
         journal = TaskJournal(self.tasks, cause)
         with suppress(DecodeError):  # If the tasks' rows are faulty, no executor can read them either.
+            for doubt in self.tasks.doubts():  # Believing it may be the fault.
+                journal.open(self.tasks[doubt.goals[0][0]]).doubts = []
             for task in self.tasks.current():
                 if task.status not in ("open", "scheduled") or task.resumed_at > fault:
                     continue
@@ -79,6 +81,12 @@ class TaskProjection:
                     task.status = "paused"
                     task.reason = "a record that may have been evidence was set aside after a fault"
         return journal.outputs()
+
+    def end_recording(self, event: RecordingEnded, step: Step) -> None:
+        """Note that a recording will bring no more, and so believe what it has left in doubt."""
+        self.tasks.end_recording(event.recording)
+        if event.recording and any(doubt.recording == event.recording for doubt in self.tasks.doubts()):
+            self.fold(step, _end_doubts, None)
 
     def fold(
         self, step: Step, handler: Callable[[Planner, Any], None] | None, evidence: Evidence | None
@@ -105,6 +113,7 @@ class TaskProjection:
         map_review.apply_updates()
         if handler:
             handler(planner, event)
+        _believe(planner, doubts.release(planner, lambda doubt: _is_due(planner, doubt)))
         map_review.review(self._to_review(planner))
         planned = planner.finish(map_review.review)
         for before, after in revision.changes():
@@ -116,7 +125,7 @@ class TaskProjection:
     def _bears_on_tasks(self, step: Step) -> bool:
         """Return whether a record may change a fact or a task, other than by letting time pass."""
         event, tasks = step.entry.event, self.tasks
-        if step.binding_updates or isinstance(event, events.TaskEvent):
+        if step.binding_updates or isinstance(event, events.TaskEvent | RecordingEnded):
             return True
         if not tasks.any():
             return False
@@ -153,10 +162,23 @@ class TaskProjection:
 
 def accept_evidence(planner: Planner, event: events.RelationObserved) -> None:
     """Revise the beliefs by an observation that has passed the gates. It may also be a cue for a task."""
-    revision = planner.revision
-    if evidence := revision.evidence:
-        revision.accept(evidence)
-        if cues.is_cue(evidence, revision.changes()):
+    if evidence := doubts.weigh(planner, event):
+        _believe(planner, [evidence])
+
+
+def _end_doubts(planner: Planner, event: RecordingEnded) -> None:
+    _believe(planner, doubts.release(planner, lambda doubt: doubt.recording == event.recording))
+
+
+def _is_due(planner: Planner, doubt: Doubt) -> bool:
+    return doubt.due <= planner.now(planner.tasks[doubt.goals[0][0]].robot)
+
+
+def _believe(planner: Planner, accepted: list[Evidence]) -> None:
+    """Revise the beliefs by each piece of evidence, and give the tasks those that are cues."""
+    for evidence in accepted:
+        planner.revision.accept(evidence)
+        if cues.is_cue(evidence, planner.revision.changes()):
             commands.apply_cue(planner, evidence.fact)
 
 

@@ -194,11 +194,14 @@ class Planner(TaskJournal):
         if robot.task != task.name or not self.tasks.is_current(task):
             return
         if (settling := robot.settling) and (
-            settling.until <= self.now(robot.name) or not task.goals[settling.goal].is_wanted
+            settling.until <= self.now(robot.name)
+            or not task.goals[settling.goal].is_wanted
+            or (settling.is_for_doubt and not self.tasks.doubt_about(task, settling.goal))
         ):
             robot.settling = None
         for goal in task.goals.values() if robot.is_idle else ():
-            if goal.is_wanted and goal.fruitless >= self._settings.task_attempts:
+            is_spent = goal.is_wanted and goal.fruitless >= self._settings.task_attempts
+            if is_spent and not self.tasks.doubt_about(task, goal.name):
                 goal.status, goal.reason = "failed", f"{goal.fruitless} attempts did not reach it"
         if settling and not robot.settling:  # The step before that goal may be needed again.
             self._update_goals(task, robot)
@@ -312,9 +315,9 @@ class Planner(TaskJournal):
                 self._issued.append(repair)
 
     def _dispatch(self, task: Task, robot: RobotState) -> bool:
-        """Take a task's next skill: skip it, start a drive that it needs, or issue its instruction.
+        """Take a task's next skill: skip it, put it off, start a drive that it needs, or issue its instruction.
 
-        Returns whether the robot is still without an instruction.
+        Returns whether the robot is still idle.
         """
         skill = cast(Skill, repair_window.next_skill(task, self.now(robot.name)))
         goal = task.goals[skill.goal]
@@ -325,6 +328,9 @@ class Planner(TaskJournal):
             self._rules[task.name].append("skill.skip")
             del task.queue[0]
             return True
+        if doubt := self.tasks.doubt_about(task, goal.name):  # The goal may be reached already.
+            robot.settling = EvidenceWait(goal.name, doubt.due, is_for_doubt=True)
+            return False
         drive = navigation.approach_task(self.entities, self.tasks, self.map, task, self._settings)
         if drive:
             drive.resumed_at = task.resumed_at

@@ -13,6 +13,7 @@ from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import RULES_VERSION, UnknownName
 from waylog.projections.store.tables import TableStore
 from waylog.projections.task_map import FinishedSkill
+from waylog.projections.tasks.entities import Evidence
 from waylog.projections.tasks.timing import Timing
 from waylog.schemas import task_records as records
 from waylog.schemas.fields import Value
@@ -297,6 +298,25 @@ class EvidenceWait(Value, frozen=True):
 
     goal: str
     until: float
+    is_for_doubt: bool = False
+    """Whether it puts off a skill, because evidence that is in doubt shows the goal to be reached."""
+
+
+class Doubt(Value, frozen=True):
+    """Evidence that would change goals, and that the gate holds back until it has lasted."""
+
+    evidence: Evidence
+    goals: tuple[tuple[str, str], ...]
+    """Each goal that it would change, after the name of its task. The first one's robot keeps the doubt."""
+    since: float
+    """The ledger time from which such evidence has come without being refuted."""
+    needed: float
+    """For how many seconds it must come."""
+    cameras: tuple[str | None, ...]
+    due: float
+    """The time on its robot's clock at which it is believed, if no more is seen for it or against it."""
+    recording: str | None
+    """The recording that brought it, at whose end it is believed."""
 
 
 class RobotState(msgspec.Struct):
@@ -313,11 +333,13 @@ class RobotState(msgspec.Struct):
     """Its queue: the tasks with a priority that have not ended, in order of rank."""
     alarms: dict[str, float] = {}
     """By task, the next time at which the clock alone changes something for it."""
+    doubts: list[Doubt] = []
 
     @property
     def evidence_deadline(self) -> float | None:
-        """The time at which it stops waiting for evidence."""
-        return self.settling.until if self.settling else None
+        """The next time at which it stops waiting for evidence, after a skill or about a doubt."""
+        deadlines = [doubt.due for doubt in self.doubts]
+        return min([*deadlines, self.settling.until] if self.settling else deadlines, default=None)
 
     @property
     def is_idle(self) -> bool:
@@ -390,14 +412,23 @@ class TaskTable:
             insort(robot.jobs, task.name, key=lambda name: self[name].rank)
 
     def due(self, clocks: Clocks) -> list[Task]:
-        """Return the tasks whose wait for evidence has run out, or whose alarm has gone off."""
+        """Return the tasks whose wait for evidence or doubt has run out, or whose alarm has gone off."""
         names: list[str] = []
         for robot in self.robots.values():
-            if robot.settling or robot.alarms:
+            if robot.settling or robot.alarms or robot.doubts:
                 now = clocks.task_time(robot.name)
                 names += [robot.task] if robot.settling and robot.settling.until <= now else []
                 names += sorted(name for name, time in robot.alarms.items() if time <= now)
+                names += [doubt.goals[0][0] for doubt in robot.doubts if doubt.due <= now]
         return [self[name] for name in names]
+
+    def doubts(self) -> list[Doubt]:
+        """Return the evidence that is held in doubt, for all robots."""
+        return [doubt for robot in self.robots.values() for doubt in robot.doubts]
+
+    def doubt_about(self, task: Task, goal: str) -> Doubt | None:
+        """Return the newest of the doubts that would change a goal, or None."""
+        return next((doubt for doubt in reversed(self.doubts()) if (task.name, goal) in doubt.goals), None)
 
     def end_recording(self, recording: str | None) -> None:
         """Mark the tasks that a recording brought as having no more of it to come."""
