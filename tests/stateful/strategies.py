@@ -255,6 +255,8 @@ evidence = fields(
     source=one_of("operator", "vision", "gripper"),
     value=one_of(True, True, False),
     confidence=one_of(1.0, 1.0, 0.8, 0.0),
+    careful=one_of(True, False),
+    camera=one_of(None, "left", "right"),
 )
 report_statuses = one_of("finished", "finished", "started", "failed", "expired", "dropped", "unreachable")
 predicates = fields(

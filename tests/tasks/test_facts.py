@@ -65,7 +65,7 @@ def test_a_place_follows_to_any_depth_with_the_lowest_confidence():
             )
         )
     bench.see(f"at {names[-1]} shelf")
-    supports = explain_fact(ScopeView(bench.fold.projection).facts, ("at", "box0", "shelf")).supports
+    supports = explain_fact(ScopeView(bench.fold.projection), ("at", "box0", "shelf")).supports
     assert (bench.goals, supports[0].confidence, supports[-1].depth) == (["satisfied"], 0.6, 1499)
     assert bench.see(f"held {names[-1]}").goals == ["withdrawn"]
 

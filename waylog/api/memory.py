@@ -874,7 +874,7 @@ class Memory:
             NotFoundError: No task has named one of its entities.
         """
         with self._handle.view(for_tasks=True) as view:
-            return explain_fact(view.facts, *arguments.signed_fact(fact))
+            return explain_fact(view, *arguments.signed_fact(fact))
 
     def start_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
         """Start a live task, on which an attached executor will act.

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from waylog.api import arguments
 from waylog.api.arguments import MEMORY_MODES
 from waylog.api.memory import Memory
 from waylog.cli.display import escape_unprintable, format_position, format_table
@@ -30,11 +31,13 @@ picture_option = click.option(
 @command(evaluation)
 @seed_option
 @click.option("--episodes", type=click.IntRange(1), default=200, show_default=True)
-def repair(memory: Memory, seed: int, episodes: int) -> CommandReply:
+@click.option("--cameras", type=click.IntRange(1, 8), default=1, show_default=True)
+@set_option
+def repair(memory: Memory, seed: int, episodes: int, cameras: int, changes: dict[str, str]) -> CommandReply:
     """Transport tasks on a tabletop where a person interferes, under four strategies."""
     from waylog.evaluation.repair import evaluate
 
-    result = evaluate(seed, episodes)
+    result = evaluate(seed, episodes, cameras, arguments.settings(changes)[1])
     scores = result["strategies"]
     rows = [
         (name.replace("_", " "), *(score[name] for score in scores.values()))

@@ -45,7 +45,7 @@ from waylog.projections.tasks.entities import Belief, EntityTable, Evidence, Una
 from waylog.projections.tasks.fold import NO_RECORDINGS
 from waylog.projections.tasks.progress import up_to_date
 from waylog.projections.tasks.repair_window import next_skill
-from waylog.projections.tasks.tasks import RobotState, RunningSkill, Skill, Task
+from waylog.projections.tasks.tasks import Doubt, RobotState, RunningSkill, Skill, Task
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.records import Place
 from waylog.schemas.task_records import Bound
@@ -190,6 +190,7 @@ class TasksView:
         self._tasks, self._entities = tasks, projection.tasks.entities
         self.named, self.robots = tasks.__getitem__, tasks.robots
         self.current, self.is_current = tasks.current, tasks.is_current
+        self.doubts, self.doubt_about = tasks.doubts, tasks.doubt_about
         self.open_live_task, self.check_task = tasks.open_live_task, projection.tasks.check_task
         self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
 

@@ -1,11 +1,13 @@
 """Task state as users see it, and the supports under a fact."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from waylog.errors import InvalidInputError, NotFoundError
 from waylog.projections import views
 from waylog.schemas.fields import Value
-from waylog.schemas.task_events import Fact
+from waylog.schemas.task_events import Fact, format_fact
 from waylog.schemas.task_records import Bound, FactState, FactStatus, GoalState, SkillState, TaskStatus
 from waylog.schemas.times import to_iso
 from waylog.schemas.watches import Track
@@ -91,11 +93,13 @@ def task_overview(view: views.ScopeView) -> TaskOverview:
     facts.sort(key=lambda state: (state.fact[1], state.status == "active", state.fact, state.value))
     tasks = [_task_summary(view, task) for task in view.tasks.all()]
     candidates = [candidate for entity in entities for candidate in entity.candidates]
+    candidates = _with_doubts(candidates, view.tasks.doubts())
     return TaskOverview(tasks, facts, candidates, view.map.bindings())
 
 
-def explain_fact(facts: views.FactsView, fact: Fact, value: bool = True) -> FactExplanation:
+def explain_fact(view: views.ScopeView, fact: Fact, value: bool = True) -> FactExplanation:
     """Return the supports of every belief about a fact, and of any that gives it this value, active first."""
+    facts = view.facts
     try:
         facts.check_fact(fact)
     except views.EventRefused as error:
@@ -108,7 +112,28 @@ def explain_fact(facts: views.FactsView, fact: Fact, value: bool = True) -> Fact
     beliefs.sort(key=lambda belief: not belief.active)
     supports = [support for belief in beliefs for support in _support_tree(facts, belief)]
     candidates = [candidate for candidate in entity.candidates if facts.meets(candidate.fact, fact)]
-    return FactExplanation(supports, candidates)
+    doubts = [doubt for doubt in view.tasks.doubts() if _bears_on(view, doubt, fact)]
+    return FactExplanation(supports, _with_doubts(candidates, doubts))
+
+
+def _bears_on(view: views.ScopeView, doubt: views.Doubt, fact: Fact) -> bool:
+    """Return whether a doubt is about a fact, or would change a goal that is."""
+    goals = (view.tasks.named(task).goals[goal] for task, goal in doubt.goals)
+    return any(view.facts.meets(about.fact, fact) for about in (doubt.evidence, *goals))
+
+
+def _with_doubts(
+    candidates: list[views.UnacceptedFact], doubts: Sequence[views.Doubt]
+) -> list[views.UnacceptedFact]:
+    """Return the candidates together with the evidence that is in doubt, each claim once."""
+    by_claim = {(candidate.fact, candidate.value): candidate for candidate in candidates}
+    for doubt in doubts:
+        evidence, goals = doubt.evidence, ", ".join(goal for _, goal in doubt.goals)
+        seen = f"seen for {evidence.time - doubt.since:.1f} s of the {doubt.needed:g} s needed"
+        by_claim[evidence.fact, evidence.value] = views.UnacceptedFact(
+            evidence.fact, evidence.value, evidence.time, f"in doubt: it would change {goals}; {seen}"
+        )
+    return list(by_claim.values())
 
 
 def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[FactSupport]:
@@ -138,7 +163,7 @@ def _task_summary(view: views.ScopeView, task: views.Task) -> TaskSummary:
         task.live,
         status,
         reason,
-        task.goal_states(),
+        [_with_doubt(goal, tasks.doubt_about(task, goal.goal)) for goal in task.goal_states()],
         plan.active,
         plan.queue,
         tracks={task.watches[watch].camera: latest for watch, latest in task.tracks.items()},
@@ -147,6 +172,15 @@ def _task_summary(view: views.ScopeView, task: views.Task) -> TaskSummary:
         late=task.is_late,
         next_run=timing.next_run if timing and not task.has_ended else None,
         unfound=_unfound(view, task),
+    )
+
+
+def _with_doubt(goal: GoalState, doubt: views.Doubt | None) -> GoalState:
+    """Return a goal whose reason names the evidence in doubt that would change it, unless it has a reason."""
+    if not doubt or goal.reason:
+        return goal
+    return replace(
+        goal, reason=f"in doubt: {format_fact(doubt.evidence.fact, doubt.evidence.value)} was seen"
     )
 
 

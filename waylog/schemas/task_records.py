@@ -41,7 +41,7 @@ class GoalState(Value, frozen=True):
     """`pending`, `satisfied`, `withdrawn` if it was satisfied and is no longer, or `failed`."""
     cancelled: bool
     reason: str | None
-    """Why the goal has failed, or what it waits for."""
+    """Why the goal has failed, what it waits for, or what puts it in doubt."""
     value: bool = True
     """Whether the fact is to be true or to be false."""
     once: bool = False

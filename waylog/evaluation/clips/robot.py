@@ -7,6 +7,7 @@ from waylog.api.memory import Memory
 from waylog.evaluation.clips.renderer import PixelPoint
 from waylog.evaluation.clips.table import JsonFrame, RenderedTable
 from waylog.queries.tasks import TaskSummary
+from waylog.schemas.task_records import GoalState
 
 
 class SimulatedRobot:
@@ -27,8 +28,13 @@ class SimulatedRobot:
         self._memory.append(*({**frame, "detections": []} for frame in frames))
 
     def obey(self) -> bool:
-        """Carry out the active instruction and report it finished. Return False if there is none."""
-        if not self.task.active:
+        """Carry out the active instruction and report it finished. Return False if there is none.
+
+        An idle robot goes on filming while a goal is in doubt, as an instruction may come of that.
+        """
+        while not (task := self.task).active and any(_is_in_doubt(goal) for goal in task.goals):
+            self.film(self.table.rest())
+        if not task.active:
             return False
         *_, issued = self._memory.log("instructions")
         self.done.append(instruction := issued.value)
@@ -42,3 +48,7 @@ class SimulatedRobot:
         if predicate == "inside":
             return self.table.put_in(entity, target)
         return self.table.carry(entity, self._places[target]) if predicate == "at" else self.table.rest()
+
+
+def _is_in_doubt(goal: GoalState) -> bool:
+    return (goal.reason or "").startswith("in doubt")

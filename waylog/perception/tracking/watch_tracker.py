@@ -87,7 +87,16 @@ def _relation_event(frame: FrameCaptured, claim: RelationClaim, source: Evidence
     fact, value, confidence = claim
     event_id = short_hash(frame.id, fact, value, source)
     return RelationObserved(
-        fact, source, value, round(confidence, 3), frame.id, time=frame.time, robot=frame.robot, id=event_id
+        fact,
+        source,
+        value,
+        round(confidence, 3),
+        frame.id,
+        careful=source == "vision",
+        camera=frame.camera,
+        time=frame.time,
+        robot=frame.robot,
+        id=event_id,
     )
 
 

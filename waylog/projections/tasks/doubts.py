@@ -18,9 +18,13 @@ def weigh(planner: Planner, event: RelationObserved) -> Evidence | None:
     """Weigh an observation against the doubts, and return the evidence that may now be believed, or None."""
     entities, evidence = planner.entities, planner.revision.evidence
     is_careful = event.careful and event.source == "vision" and planner.step.settings.gate_dwell > 0
+    entity = entities[event.fact[1]]
+    if event.source == "vision" and entity.needs_care != is_careful:
+        entity.needs_care = is_careful
+        entities.save(entity)
     if evidence and is_careful and (stakes := stakes_of(entities, planner.tasks, evidence)).goals:
         return _hold(planner, event, evidence, stakes)
-    observed = evidence or entities[event.fact[1]].recent[-1]
+    observed = evidence or entity.recent[-1]
 
     def is_settled(doubt: Doubt) -> bool:
         """Return whether the observation proves a doubt, or refutes it. From another camera, one can."""
@@ -56,7 +60,9 @@ def _hold(planner: Planner, event: RelationObserved, evidence: Evidence, stakes:
     settings, entities = planner.step.settings, planner.entities
 
     def is_related(doubt: Doubt) -> bool:
-        return doubt.evidence.fact[1] == evidence.fact[1] and any(goal in stakes.goals for goal in doubt.goals)
+        return doubt.evidence.fact[1] == evidence.fact[1] and any(
+            goal in stakes.goals for goal in doubt.goals
+        )
 
     related = [doubt for doubt in planner.tasks.doubts() if is_related(doubt)]
     since = min([evidence.since, *(doubt.since for doubt in related)])
@@ -70,14 +76,18 @@ def _hold(planner: Planner, event: RelationObserved, evidence: Evidence, stakes:
         lambda doubt: (
             (is_proved and is_related(doubt))
             or _claim(doubt.evidence) == _claim(evidence)
-            or (doubt.evidence.fact[1] == evidence.fact[1] and in_conflict(entities, evidence, doubt.evidence))
+            or (
+                doubt.evidence.fact[1] == evidence.fact[1] and in_conflict(entities, evidence, doubt.evidence)
+            )
         ),
     )
     if is_proved:
         return evidence
     task = planner.tasks[stakes.goals[0][0]]
     due = planner.now(task.robot) + max(settings.gate_window, needed - (evidence.time - since))
-    planner.open(task).doubts.append(Doubt(evidence, stakes.goals, since, needed, cameras, due, event.recording))
+    planner.open(task).doubts.append(
+        Doubt(evidence, stakes.goals, since, needed, cameras, due, event.recording)
+    )
     return None
 
 

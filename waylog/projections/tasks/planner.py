@@ -85,7 +85,9 @@ class Planner(TaskJournal):
                     task.finished.setdefault(goal.name, finished)
             is_working = robot.task == task.name and self.tasks.is_current(task)
             if report.status == "finished" and goal.is_wanted and is_working:
+                needs_care = not task.drive and self.entities[goal.fact[1]].needs_care
                 deadline = self.now(robot.name) + self._settings.task_settle
+                deadline += self._settings.gate_dwell if needs_care else 0
                 robot.settling = EvidenceWait(goal.name, deadline)
         elif report.status not in ("started", "unreachable") and report.stationary:
             self.withdraw_instruction(task)

@@ -33,13 +33,20 @@ def stakes_of(entities: EntityTable, tasks: TaskTable, evidence: Evidence) -> St
     named = tasks.naming(_with_contents(entities, evidence.fact[1]))
     in_force = [task for task in named if task.follows_facts and tasks.is_current(task)]
     changed = [
-        (task, goal) for task in in_force for goal in task.goals.values() if _changes(entities, evidence, goal)
+        (task, goal)
+        for task in in_force
+        for goal in task.goals.values()
+        if _changes(entities, evidence, goal)
     ]
-    if is_expected := any(_is_asked_for(task, tasks.robots[task.robot], goal, evidence) for task, goal in changed):
+    if is_expected := any(
+        _is_asked_for(task, tasks.robots[task.robot], goal, evidence) for task, goal in changed
+    ):
         costly = [(task, goal) for task, goal in changed if goal.once and not goal.is_kept]
     else:
         costly = [
-            (task, goal) for task, goal in changed if goal.is_kept or entities.holds(goal.fact, not goal.value)
+            (task, goal)
+            for task, goal in changed
+            if goal.is_kept or entities.holds(goal.fact, not goal.value)
         ]
     return Stakes(tuple((task.name, goal.name) for task, goal in costly), is_expected)
 
@@ -76,7 +83,9 @@ def _denies(entities: EntityTable, evidence: Evidence, fact: Fact) -> bool:
             facts += [parent.fact for parent in parents]
             beliefs += parents
     claims = (replace(evidence, fact=own, value=True, observations=()) for own in facts)
-    return any(claim.fact[1] == evidence.fact[1] and in_conflict(entities, evidence, claim) for claim in claims)
+    return any(
+        claim.fact[1] == evidence.fact[1] and in_conflict(entities, evidence, claim) for claim in claims
+    )
 
 
 def _is_asked_for(task: Task, robot: RobotState, goal: Goal, evidence: Evidence) -> bool:
