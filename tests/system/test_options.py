@@ -511,6 +511,13 @@ def test_repair_runs_so_many_episodes(shell, line):
     assert re.search(r"^total +2 ", shell.text(line), re.MULTILINE)
 
 
+@gives("eval repair --episodes 1 --cameras 2 --set gate.dwell=0")
+def test_repair_takes_cameras_and_settings(shell, line):
+    result = shell.json(line)
+    assert result == json.loads(json.dumps(repair.evaluate(0, 1, 2, {"gate.dwell": 0})))
+    assert result["longest_delay"] < 3
+
+
 @gives("eval changes --seed 1 --errors --sparse", "eval changes --seed 1 --no-errors --no-sparse")
 def test_changes_are_scored(shell, monkeypatch, line):
     """The robots look round with fewer frames, which takes a fraction of the time."""

@@ -135,4 +135,5 @@ def test_two_hundred_episodes_end_physically_true_and_none_claims_it_falsely():
     result = evaluate(seed=0, episodes=200)
     assert (result["total"], result["wrong"]) == (200, 0)
     assert result["correct"] >= 190
+    assert result["needless_repairs"] <= 15
     assert result["strategies"]["direct update"]["wrong"] > 50, "the scorer cannot see a false success"

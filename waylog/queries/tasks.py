@@ -118,8 +118,8 @@ def explain_fact(view: views.ScopeView, fact: Fact, value: bool = True) -> FactE
 
 def _bears_on(view: views.ScopeView, doubt: views.Doubt, fact: Fact) -> bool:
     """Return whether a doubt is about a fact, or would change a goal that is."""
-    goals = (view.tasks.named(task).goals[goal] for task, goal in doubt.goals)
-    return any(view.facts.meets(about.fact, fact) for about in (doubt.evidence, *goals))
+    facts = [doubt.evidence.fact, *(goal.fact for goal in doubt.goals)]
+    return any(view.facts.meets(about, fact) for about in facts)
 
 
 def _with_doubts(
@@ -128,7 +128,7 @@ def _with_doubts(
     """Return the candidates together with the evidence that is in doubt, each claim once."""
     by_claim = {(candidate.fact, candidate.value): candidate for candidate in candidates}
     for doubt in doubts:
-        evidence, goals = doubt.evidence, ", ".join(goal for _, goal in doubt.goals)
+        evidence, goals = doubt.evidence, ", ".join(at_stake.goal for at_stake in doubt.goals)
         seen = f"seen for {evidence.time - doubt.since:.1f} s of the {doubt.needed:g} s needed"
         by_claim[evidence.fact, evidence.value] = views.UnacceptedFact(
             evidence.fact, evidence.value, evidence.time, f"in doubt: it would change {goals}; {seen}"

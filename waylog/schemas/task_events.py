@@ -77,7 +77,7 @@ class RelationObserved(Event, frozen=True, tag="relation"):
     careful: bool = False
     """Whether vision's errors may last, so that a change to a goal must be seen for `gate.dwell` seconds."""
     camera: fields.Name | None = None
-    """The camera that saw it. A second camera can confirm or refute a `careful` observation."""
+    """The camera that saw it. A second camera can refute a `careful` observation."""
 
 
 class SkillReported(Event, frozen=True, tag="report"):

@@ -55,7 +55,8 @@ def _hold(planner: Planner, event: RelationObserved, evidence: Evidence, stakes:
     """Add evidence to the doubt about its goals, and return it if that doubt has now lasted long enough.
 
     Evidence about one entity and the same goals counts together, since a tracker may be sure that a block has
-    left its bowl, and waver over where it is. A second witness halves the time: another camera, or the robot.
+    left its bowl, and waver over where it is. The robot's own work is a second witness, and halves the time.
+    Another camera's agreement does not, as cameras often err together.
     """
     settings, entities = planner.step.settings, planner.entities
 
@@ -67,7 +68,7 @@ def _hold(planner: Planner, event: RelationObserved, evidence: Evidence, stakes:
     related = [doubt for doubt in planner.tasks.doubts() if is_related(doubt)]
     since = min([evidence.since, *(doubt.since for doubt in related)])
     cameras = tuple(dict.fromkeys([*(name for doubt in related for name in doubt.cameras), event.camera]))
-    needed = settings.gate_dwell / (2 if len(cameras) > 1 or stakes.is_expected else 1)
+    needed = settings.gate_dwell / (2 if stakes.is_expected else 1)
     if any(doubt.evidence.time > evidence.time for doubt in related):
         return None  # It is late, and newer evidence has the last word.
     is_proved = evidence.time - since >= needed
@@ -83,7 +84,7 @@ def _hold(planner: Planner, event: RelationObserved, evidence: Evidence, stakes:
     )
     if is_proved:
         return evidence
-    task = planner.tasks[stakes.goals[0][0]]
+    task = planner.tasks[stakes.goals[0].task]
     due = planner.now(task.robot) + max(settings.gate_window, needed - (evidence.time - since))
     planner.open(task).doubts.append(
         Doubt(evidence, stakes.goals, since, needed, cameras, due, event.recording)
@@ -95,7 +96,7 @@ def _take(planner: Planner, is_ended: Callable[[Doubt], bool]) -> list[Doubt]:
     """Remove and return the doubts that pass a test, and open the tasks that may have waited for them."""
     ended = [doubt for doubt in planner.tasks.doubts() if is_ended(doubt)]
     for doubt in ended:
-        robots = [planner.open(planner.tasks[task]) for task, _ in doubt.goals]
+        robots = [planner.open(planner.tasks[goal.task]) for goal in doubt.goals]
         robots[0].doubts.remove(doubt)
     return ended
 

@@ -71,7 +71,7 @@ class TaskProjection:
         journal = TaskJournal(self.tasks, cause)
         with suppress(DecodeError):  # If the tasks' rows are faulty, no executor can read them either.
             for doubt in self.tasks.doubts():  # Believing it may be the fault.
-                journal.open(self.tasks[doubt.goals[0][0]]).doubts = []
+                journal.open(self.tasks[doubt.task]).doubts = []
             for task in self.tasks.current():
                 if task.status not in ("open", "scheduled") or task.resumed_at > fault:
                     continue
@@ -173,7 +173,7 @@ def _end_doubts(planner: Planner, event: RecordingEnded) -> None:
 
 
 def _is_due(planner: Planner, doubt: Doubt) -> bool:
-    return doubt.due <= planner.now(planner.tasks[doubt.goals[0][0]].robot)
+    return doubt.due <= planner.now(planner.tasks[doubt.task].robot)
 
 
 def _believe(planner: Planner, accepted: list[Evidence]) -> None:

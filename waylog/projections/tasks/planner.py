@@ -317,7 +317,7 @@ class Planner(TaskJournal):
                 self._issued.append(repair)
 
     def _dispatch(self, task: Task, robot: RobotState) -> bool:
-        """Take a task's next skill: skip it, put it off, start a drive that it needs, or issue its instruction.
+        """Take a task's next skill: skip it, put it off, start a drive for it, or issue its instruction.
 
         Returns whether the robot is still idle.
         """

@@ -1,4 +1,4 @@
-"""Which goals a piece of evidence would change if it were believed, and whether the robot's work explains it."""
+"""Which goals a piece of evidence would change, and whether a robot's own work explains it."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from waylog.projections.tasks.conflicts import in_conflict
 from waylog.projections.tasks.entities import EntityTable, Evidence
 from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.skills import would_hold
-from waylog.projections.tasks.tasks import Goal, RobotState, Task, TaskTable
+from waylog.projections.tasks.tasks import Goal, GoalAtStake, RobotState, Task, TaskTable
 from waylog.schemas.task_events import Fact
 
 
 class Stakes(NamedTuple):
-    """The goals that need lasting evidence, each as the names of its task and of itself."""
+    """The goals that need lasting evidence before they change."""
 
-    goals: tuple[tuple[str, str], ...]
+    goals: tuple[GoalAtStake, ...]
     is_expected: bool
     """Whether a robot has been working towards this very evidence."""
 
@@ -48,7 +48,7 @@ def stakes_of(entities: EntityTable, tasks: TaskTable, evidence: Evidence) -> St
             for task, goal in changed
             if goal.is_kept or entities.holds(goal.fact, not goal.value)
         ]
-    return Stakes(tuple((task.name, goal.name) for task, goal in costly), is_expected)
+    return Stakes(tuple(GoalAtStake.of(task, goal) for task, goal in costly), is_expected)
 
 
 def _with_contents(entities: EntityTable, name: str) -> Iterator[str]:

@@ -302,12 +302,25 @@ class EvidenceWait(Value, frozen=True):
     """Whether it puts off a skill, because evidence that is in doubt shows the goal to be reached."""
 
 
+class GoalAtStake(Value, frozen=True):
+    """A goal as it stood when evidence put it in doubt. Once it stands otherwise, it is in doubt no more."""
+
+    task: str
+    goal: str
+    fact: Fact
+    is_kept: bool
+
+    @classmethod
+    def of(cls, task: Task, goal: Goal) -> "GoalAtStake":
+        return cls(task.name, goal.name, goal.fact, goal.is_kept)
+
+
 class Doubt(Value, frozen=True):
     """Evidence that would change goals, and that the gate holds back until it has lasted."""
 
     evidence: Evidence
-    goals: tuple[tuple[str, str], ...]
-    """Each goal that it would change, after the name of its task. The first one's robot keeps the doubt."""
+    goals: tuple[GoalAtStake, ...]
+    """The goals that it would change."""
     since: float
     """The ledger time from which such evidence has come without being refuted."""
     needed: float
@@ -317,6 +330,11 @@ class Doubt(Value, frozen=True):
     """The time on its robot's clock at which it is believed, if no more is seen for it or against it."""
     recording: str | None
     """The recording that brought it, at whose end it is believed."""
+
+    @property
+    def task(self) -> str:
+        """The name of the task whose robot keeps the doubt."""
+        return self.goals[0].task
 
 
 class RobotState(msgspec.Struct):
@@ -419,7 +437,7 @@ class TaskTable:
                 now = clocks.task_time(robot.name)
                 names += [robot.task] if robot.settling and robot.settling.until <= now else []
                 names += sorted(name for name, time in robot.alarms.items() if time <= now)
-                names += [doubt.goals[0][0] for doubt in robot.doubts if doubt.due <= now]
+                names += [doubt.task for doubt in robot.doubts if doubt.due <= now]
         return [self[name] for name in names]
 
     def doubts(self) -> list[Doubt]:
@@ -428,7 +446,8 @@ class TaskTable:
 
     def doubt_about(self, task: Task, goal: str) -> Doubt | None:
         """Return the newest of the doubts that would change a goal, or None."""
-        return next((doubt for doubt in reversed(self.doubts()) if (task.name, goal) in doubt.goals), None)
+        at_stake = GoalAtStake.of(task, task.goals[goal])
+        return next((doubt for doubt in reversed(self.doubts()) if at_stake in doubt.goals), None)
 
     def end_recording(self, recording: str | None) -> None:
         """Mark the tasks that a recording brought as having no more of it to come."""
