@@ -94,12 +94,17 @@ class DecodedFrame:
 
         The points are in the map, or relative to the camera if the frame has no pose.
         """
-        if self._lens is None:
-            return np.empty((0, 3)), np.empty(0)
-        found = self._measured_along(np.column_stack(self._lens.slopes(columns, rows)))
-        found = found[np.isfinite(found[:, 2])]
-        points = np.column_stack((found[:, :2] * found[:, 2:], found[:, 2]))
-        return (self._camera_pose or IDENTITY)(points), found[:, 2]
+        points = self._points_at(columns, rows)
+        points = points[np.isfinite(points[:, 2])]
+        return (self._camera_pose or IDENTITY)(points), points[:, 2]
+
+    def point_picture(self, size: tuple[int, int], stride: int) -> FloatArray:
+        """Return the point, relative to the camera, at every so many pixels of the picture scaled to a size.
+
+        It is NaN where there is no depth.
+        """
+        rows, columns = np.mgrid[: size[1] : stride, : size[0] : stride] * (self.picture.width / size[0])
+        return self._points_at(columns.ravel(), rows.ravel()).reshape(*rows.shape, 3)
 
     def depths_towards(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the depths of some points of the map, and the depths that were measured towards them.
@@ -113,6 +118,13 @@ class DecodedFrame:
     def metres(self, pixels: float, depth: float) -> float:
         """Return about how long a line across the picture is at a depth. NaN without intrinsics."""
         return pixels * depth / self._lens.intrinsics[0] if self._lens else math.nan
+
+    def _points_at(self, columns: FloatArray, rows: FloatArray) -> FloatArray:
+        """Return the point that each of some pixels shows, relative to the camera, or NaN if it has no depth."""
+        if self._lens is None:
+            return np.full((len(rows), 3), np.nan)
+        found = self._measured_along(np.column_stack(self._lens.slopes(columns, rows)))
+        return np.column_stack((found[:, :2] * found[:, 2:], found[:, 2]))
 
     def _measured_along(self, slopes: FloatArray) -> FloatArray:
         """Return the row of the point cloud that lies along each of some rays, or NaN if none does."""

@@ -1,0 +1,149 @@
+"""Finds things by background subtraction in the depth of a still camera, where their looks would mislead.
+
+A thing that is put down may show another side, or lie in shade. But it is a new solid of its own size.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import hypot, log
+from typing import Generic, NamedTuple, TypeVar
+
+import cv2
+import numpy as np
+
+from waylog.perception.decoded_frame import DecodedFrame
+from waylog.perception.tracking.general.scene import Pixels, Scene, grow
+from waylog.perception.tracking.silhouette import Mask
+
+Key = TypeVar("Key")
+
+STRIDE, MIN_POINTS = 2, 12
+"""Depth is read at one pixel in so many, each way, and a solid needs this many of them."""
+STEP = 0.012
+"""Depths that differ by more than this share are those of different surfaces."""
+MIN_SIZE, MAX_SIZE = 0.45, 1.6
+"""Limits on a solid's length, as a share of the thing's. Either may be partly hidden."""
+MAX_COLOUR_DISTANCE = 25.0
+
+
+class Solid(NamedTuple):
+    """Some pixels of one surface, with its greatest length in metres and its median colour in Lab space."""
+
+    mask: Mask
+    length: float
+    colour: Pixels
+
+
+@dataclass
+class _Model:
+    """What depth has shown of one thing."""
+
+    first: Solid
+    depths: Pixels
+    """Those of its first mask."""
+    bystanders: Mask
+    """The pixels of the solids that stood elsewhere when it was last seen to stand by itself."""
+    has_left: bool = False
+    """Whether the camera has seen what was behind it. A flat thing, such as a card, never shows that."""
+
+
+class Solids(Generic[Key]):
+    """The solids that have come into the view of a still camera, and which of its things each one is."""
+
+    def __init__(self, frame: DecodedFrame, scene: Scene) -> None:
+        self._read(frame, scene)
+        self._background = self._depth
+        """The farthest depth that each pixel has had in two frames running."""
+        self._models: dict[Key, _Model] = {}
+        self._foreground = self._reaching = np.zeros(self._depth.shape, bool)
+
+    def add(self, key: Key, mask: Mask) -> None:
+        """Learn a thing from its mask in the latest frame, if enough of that has a depth."""
+        core = grow(mask, -1)[::STRIDE, ::STRIDE] & np.isfinite(self._depth)
+        if parts := self._surfaces(core):
+            first = self._solid(max(parts, key=np.count_nonzero))
+            self._models[key] = _Model(first, self._depth[first.mask], self._foreground)
+
+    def find(self, frame: DecodedFrame, scene: Scene, masks: Mapping[Key, Mask | None]) -> dict[Key, Mask]:
+        """Take the next frame, and return the masks of the things that have moved and stand by themselves.
+
+        `masks` are those of the frame before.
+        """
+        earlier = self._depth
+        self._read(frame, scene)
+        self._background = np.fmax(self._background, np.minimum(earlier, self._depth))
+        self._foreground = grow(grow(self._depth < self._background * (1 - STEP), -1), 1)
+        labels = cv2.connectedComponents(self._foreground.astype(np.uint8))[1]
+        edges = np.concatenate((labels[0], labels[-1], labels[:, 0], labels[:, -1]))
+        self._reaching = self._foreground & np.isin(labels, edges)
+        free = self._foreground & ~self._reaching
+        solids = [self._solid(part) for part in self._surfaces(free)]
+
+        pairs: list[tuple[float, Key, int]] = []
+        for key, model in self._models.items():
+            behind = np.fmax(self._background, self._depth)[model.first.mask]
+            model.has_left |= bool(np.mean(behind > model.depths * (1 + STEP)) > 0.5)
+            if not model.has_left:
+                model.bystanders = free
+                continue
+            mask = masks[key]
+            last = None if mask is None else mask[::STRIDE, ::STRIDE]
+            costs = (self._cost(model, solid, last) for solid in solids)
+            pairs += [(cost, key, n) for n, cost in enumerate(costs) if cost is not None]
+        found: dict[Key, int] = {}
+        for _, key, n in sorted(pairs, key=lambda pair: pair[0]):
+            if key not in found and n not in found.values():
+                found[key], self._models[key].bystanders = n, free & ~solids[n].mask
+        return {key: self._enlarged(solids[n].mask) for key, n in found.items()}
+
+    def follow(self, track: MaskTrack, time: float, changed: Mask, others: Mask) -> None:
+        """Advance a track: to its solid if it has one, and otherwise by its looks, where depth allows that."""
+        if track in self._found:
+            track.take(self._scene, self._found[track])
+            return
+        has_left = track in self._models and self._models[track].has_left
+        # A thing that has stood out from the background cannot be where the background shows.
+        empty = self._enlarged(~grow(self._foreground, 1) & np.isfinite(self._depth) & has_left)
+        track.follow(self._scene, time, NO_MOTION, changed, others | empty | self._enlarged(self._reaching))
+        if track.mask is not None and empty[track.mask].mean() > 0.5:
+            track.mask = None
+
+    def _cost(self, model: _Model, solid: Solid, last: Mask | None) -> float | None:
+        """Return how unlike a thing a solid is, or None if it cannot be that thing."""
+        size, colour = solid.length / model.first.length, _colour_distance(solid.colour, model.first.colour)
+        stays = last is not None and last[solid.mask].mean() > 0.5
+        if not MIN_SIZE < size < MAX_SIZE or colour > MAX_COLOUR_DISTANCE:
+            return None
+        if not stays and model.bystanders[solid.mask].mean() > 0.5:
+            return None
+        return abs(log(size)) + colour / MAX_COLOUR_DISTANCE - 0.3 * stays
+
+    def _read(self, frame: DecodedFrame, scene: Scene) -> None:
+        self._scene, self._points = scene, frame.point_picture(scene.size, STRIDE)
+        self._depth = self._points[..., 2]
+
+    def _surfaces(self, pixels: Mask) -> list[Mask]:
+        """Split pixels at the steps in their depth, and return the parts that are large enough."""
+        depth, is_step = np.where(pixels, self._depth, np.nan), np.zeros_like(pixels)
+        is_step[1:] |= np.abs(np.diff(depth, axis=0)) > 2 * STEP * depth[1:]
+        is_step[:, 1:] |= np.abs(np.diff(depth, axis=1)) > 2 * STEP * depth[:, 1:]
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(
+            (pixels & ~is_step).astype(np.uint8), None, None, None, 4
+        )
+        return [labels == n for n in np.flatnonzero(stats[:, cv2.CC_STAT_AREA] >= MIN_POINTS) if n]
+
+    def _solid(self, mask: Mask) -> Solid:
+        points = self._points[mask] - self._points[mask].mean(axis=0)
+        along = points @ np.linalg.eigh(points.T @ points)[1][:, -1]
+        return Solid(mask, float(np.ptp(along)), np.median(self._scene.lab[::STRIDE, ::STRIDE][mask], axis=0))
+
+    def _enlarged(self, mask: Mask) -> Mask:
+        width, height = self._scene.size
+        return np.asarray(mask.repeat(STRIDE, axis=0).repeat(STRIDE, axis=1)[:height, :width])
+
+
+def _colour_distance(a: Pixels, b: Pixels) -> float:
+    """Return a distance in Lab space in which hue counts for most, as light changes that least."""
+    chroma = hypot(*a[1:]) - hypot(*b[1:])
+    hue = max(0.0, float(np.square(a - b)[1:].sum()) - chroma**2) ** 0.5
+    return hypot(0.25 * (a[0] - b[0]), 0.4 * chroma, hue)
