@@ -157,7 +157,8 @@ def test_the_perceiver_asks_for_care_and_a_clip_may_end_just_after_a_fall(memory
     memory.ingest(path, every=0)
     assert memory.tasks().tasks[0].goals[0].status == "withdrawn"
     [repair] = memory.log("repairs")
-    assert memory.log("ledger")[-1].offset == repair.value["offset"]
+    *_, end = memory.log("ledger")
+    assert repair.value["offset"] == end.offset
 
 
 def test_the_simulated_cameras_stay_wrong_for_seconds_and_often_together():
