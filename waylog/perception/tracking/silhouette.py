@@ -40,7 +40,7 @@ class TrackEstimate(NamedTuple):
 
 def hull_of(mask: Mask) -> Polygon:
     """Return the convex hull of a mask that is not empty, round the outer edges of its pixels."""
-    corners = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))) + [(0, 0), (1, 0), (0, 1), (1, 1)]
+    corners = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))) + corners_of(Rect(0, 0, 1, 1))
     return np.asarray(cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))[:, 0], np.float32)
 
 

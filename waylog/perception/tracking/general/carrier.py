@@ -1,48 +1,48 @@
 """Tells from the picture whether the gripper or hand that moved a thing is still round it."""
 
+from math import dist
+
 import numpy as np
 
 from waylog.perception.tracking.general.palette import Palette
-from waylog.perception.tracking.general.scene import Pixels, Scene, differs, grow
+from waylog.perception.tracking.general.scene import Pixels, Scene, grow
+from waylog.perception.tracking.general.track import MaskTrack
 from waylog.perception.tracking.silhouette import Mask
 
-MIN_STEP = 0.1
-"""A thing is on the move if its step since it was last taken to be is this share of its size."""
 RIM_WIDTH, MIN_RIM_SHARE = 0.3, 0.1
 """A thing is held if its carrier fills this share of a rim, whose width is this share of the thing's."""
-INTRUSION = 25.0
-"""The distance in Lab space from the empty scene at which a pixel shows something that has come in."""
+MIN_TRAVEL = 0.7
+"""How far a thing must go, in its own widths, to show what goes with it."""
 
 
 class Carrier:
-    """What has travelled with one thing, known by its colours."""
+    """What has travelled with one thing: colours round it, at two places, that the empty scene lacks there."""
 
     def __init__(self) -> None:
+        self._place: tuple[float, float] | None = None
+        self._companions: Palette | None = None
+        """The colours that were new round the thing at that place."""
         self._palette: Palette | None = None
-        self._travelled = 0.0
+        self.holds = False
 
-    def holds(self, scene: Scene, opening: Scene, mask: Mask, step: float, tracked: Mask) -> bool:
-        """Learn from a frame, and return whether the carrier is round the thing in it.
+    def update(self, scene: Scene, opening: Pixels, track: MaskTrack, tracked: Mask) -> None:
+        """Learn from a frame whether the carrier is round the thing.
 
-        `opening` is the scene as the camera first saw it from here, `step` is the thing's latest, and
-        `tracked` has the pixels of all tracks.
+        `opening` is the picture as it first was from here, and `tracked` has the pixels of all tracks.
         """
-        rim = grow(mask, 1 + max(2, round(RIM_WIDTH * mask.sum() ** 0.5))) & ~grow(tracked, 1)
-        if not rim.any():
-            return False
+        size = track.area**0.5
+        width = 1 + max(2, round(RIM_WIDTH * size))
+        if track.mask is None or not (rim := grow(track.mask, width) & ~grow(tracked, 1)).any():
+            return
         lab = scene.lab[rim]
-        has_come = _has_come(lab, opening.lab[rim])
-        self._travelled += step
-        if self._travelled > MIN_STEP:
-            self._travelled = 0.0
-            if has_come.mean() > MIN_RIM_SHARE:
-                self._palette = Palette(scene.rgb[rim][has_come])
-        return bool(self._palette and (has_come & self._palette.matches(lab)).mean() > MIN_RIM_SHARE)
-
-
-def _has_come(now: Pixels, before: Pixels) -> Mask:
-    """Return which pixels show something new. A shadow only dims what was there."""
-    dimming = (now[:, :1] + 16) / (before[:, :1] + 16)
-    is_same_hue = np.linalg.norm(now[:, 1:] - dimming * before[:, 1:], axis=1) < 10
-    is_shadow = is_same_hue & (dimming[:, 0] > 0.5) & (dimming[:, 0] < 1)
-    return np.asarray(differs(now[None], before[None], INTRUSION)[0] & ~is_shadow)
+        is_new = ~Palette(opening[grow(rim, width)]).matches(lab) & ~track.palette.matches(lab)
+        has_travelled = bool(self._place and dist(self._place, track.centre) > MIN_TRAVEL * size)
+        if has_travelled and self._companions:
+            came_along = is_new & self._companions.matches(lab)
+            if came_along.mean() > MIN_RIM_SHARE:
+                self._palette = Palette(scene.rgb[rim][came_along])
+        if has_travelled or not self._companions:
+            self._place = track.centre
+            self._companions = Palette(scene.rgb[rim][is_new]) if is_new.mean() > MIN_RIM_SHARE else None
+        share = np.mean(is_new & self._palette.matches(lab)) if self._palette else 0.0
+        self.holds = bool(share > MIN_RIM_SHARE * (0.6 if self.holds else 1))

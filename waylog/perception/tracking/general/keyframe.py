@@ -6,7 +6,8 @@ import numpy as np
 from waylog.perception.tracking.general.scene import Motion, Scene, differs, grow, shift, warp
 from waylog.perception.tracking.silhouette import Mask
 
-MAX_CHANGED_SHARE = 0.08
+CLOSE_FIT = 0.08
+"""With no more than this share of its pixels changed, a thing looks the same."""
 
 
 class Keyframe:
@@ -22,18 +23,18 @@ class Keyframe:
         box = slice(self._top, self._top + height), slice(self._left, self._left + width)
         self._lab, self._grey, self._compared = scene.lab[box].copy(), scene.grey[box].copy(), rimmed[box] > 0
 
-    def find(self, scene: Scene, expected: Motion, reach: int) -> tuple[Motion, bool]:
-        """Return the motion, within `reach` pixels of the expected, that fits best, and whether it fits well."""
+    def find(self, scene: Scene, expected: Motion, reach: int) -> tuple[Motion, float]:
+        """Return the best motion within `reach` pixels of the expected, and the share of pixels changed."""
         height, width = self._compared.shape
         to_patch = shift(-self._left, -self._top) @ np.linalg.inv(expected)
 
-        def fits(x: float, y: float) -> bool:
+        def misfit(x: float, y: float) -> float:
             patch = warp(scene.lab, shift(-x, -y) @ to_patch, (width, height), border=-100)
-            return bool(differs(patch, self._lab)[self._compared].mean() <= MAX_CHANGED_SHARE)
+            return float(differs(patch, self._lab)[self._compared].mean())
 
-        if fits(0, 0):
-            return expected, True
+        if (changed := misfit(0, 0)) <= CLOSE_FIT:
+            return expected, changed
         around = warp(scene.grey, shift(reach, reach) @ to_patch, (width + 2 * reach, height + 2 * reach))
         errors = cv2.matchTemplate(around, self._grey, cv2.TM_SQDIFF, mask=self._compared.astype(np.uint8))
         x, y = np.subtract(cv2.minMaxLoc(errors)[2], reach)
-        return expected @ shift(x, y), fits(x, y)
+        return expected @ shift(x, y), misfit(x, y)

@@ -7,7 +7,7 @@ from waylog.perception.tracking.general.scene import Pixels, to_lab
 from waylog.perception.tracking.silhouette import Mask
 
 BIN_WIDTHS, BINS = np.float32([12.6, 7, 7]), (8, 37, 37)
-LIGHTINGS = 0.55, 0.75, 1.0, 1.2
+LIGHTINGS = 0.52, 0.64, 0.76, 0.88, 1.0, 1.15
 """Each colour is also counted at these shares of its brightness, as in shade or a brighter light."""
 RARE = 0.01
 """A colour with less than this share of a thing's pixels is not one of its own."""

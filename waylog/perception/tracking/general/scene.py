@@ -19,7 +19,7 @@ MAX_SIDE = 640
 CHANGE = 14.0
 """The distance in Lab space beyond which a pixel has changed. Noise and compression stay under it."""
 STILL_PIXELS, STILL_SHARE = 0.3, 0.3
-"""A camera stands still if this share of the picture's corners has moved no further. An arm moves the rest."""
+"""A camera stands still if this share of the picture's corners has moved no further."""
 MIN_CORNERS = 8
 NO_MOTION: Motion = np.eye(3)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from waylog.perception.tracking.boxes import Rect
-from waylog.perception.tracking.general.keyframe import Keyframe
+from waylog.perception.tracking.general.keyframe import CLOSE_FIT, Keyframe
 from waylog.perception.tracking.general.palette import Palette
 from waylog.perception.tracking.general.scene import (
     NO_MOTION,
@@ -28,6 +28,12 @@ Point = tuple[float, float]
 
 MODEL_SECONDS = 0.19
 """The least time between two runs of the model for one thing, so that a fast camera costs no more."""
+LOOSE_FIT, LOOSE_FIT_SECONDS = 0.3, 0.7
+"""The time between its runs while less than this share of a keyframe has changed."""
+REACH = 0.04
+"""How far a keyframe is looked for, as a share of the picture's longer side."""
+RETRY_SECONDS = 1.0
+"""How often the place where a thing vanished is searched again, although nothing has changed there."""
 SURE_PRESENCE = 6.0
 """The model's logit from which a mask is taken even if its colours are new, as when a thing turns over."""
 MIN_VISIBLE, MAX_GROWTH = 0.12, 3.0
@@ -39,8 +45,10 @@ class Sighting(NamedTuple):
     """A mask that the model gave for a thing."""
 
     mask: Mask
-    is_clean: bool
-    """Whether it is all the thing's, and so fit to remember. One with a part of the arm leads the model off."""
+    is_clean: bool = False
+    """Whether it is all the thing's, and so fit to remember. A part of the arm in it leads the model off."""
+    is_sure: bool = False
+    """Whether the model is so sure of it that its colours are to be learnt."""
 
 
 class MaskTrack:
@@ -51,7 +59,7 @@ class MaskTrack:
 
     def __init__(self, model: "Sam", scene: Scene, box: Rect, time: float) -> None:
         self._side, self.whole = model.side, corners_of(box)
-        """The hull of the thing, with any parts that are covered. While it is hidden, that of its last place."""
+        """The hull of the thing, with any parts that are covered. While it is hidden, its last one."""
         self._extent = max(box.width, box.height)
         corners = move_points(np.reshape(box, (2, 2)), self._window(scene, box.centre))
         self._memory = model.new_memory(corners)
@@ -63,11 +71,11 @@ class MaskTrack:
         self._memory.keep()
         self.palette, self.area = Palette(_core_pixels(scene, mask)), float(mask.sum())
         self.mask: Mask | None = mask
-        self.whole, self.step = hull_of(mask), 0.0
+        self.whole = hull_of(mask)
         self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
         self._last_scene, self._since_seen = scene, NO_MOTION
         self._unsearched = scene.empty_mask()
-        self._model_time = time
+        self._model_time, self._seen_since_model = time, True
         self.has_jumped = False
         """Whether it was found in this frame away from where it was last seen."""
 
@@ -84,18 +92,17 @@ class MaskTrack:
         self._since_keyframe, self._since_seen = camera @ self._since_keyframe, camera @ self._since_seen
         self.whole = move_points(self.whole, camera)
         self._unsearched = warp(self._unsearched, camera, scene.size) | changed
-        self.has_jumped, self.step = False, 0.0
-        was_seen, is_due = self.mask is not None, time - self._model_time >= MODEL_SECONDS
-        reach = max(3, round(0.02 * max(scene.size))) * (2 if was_seen else 1)
-        motion, fits = self._keyframe.find(scene, self._since_keyframe, reach)
+        self.has_jumped, was_seen, waited = False, self.mask is not None, time - self._model_time
+        motion, misfit = self._keyframe.find(scene, self._since_keyframe, round(REACH * max(scene.size)))
         carried = warp(self._keyframe.mask, motion, scene.size)
-        if carried.any() and (fits or (was_seen and not is_due and self._has_own_colours(scene, carried))):
+        can_wait = was_seen and waited < (LOOSE_FIT_SECONDS if misfit < LOOSE_FIT else MODEL_SECONDS)
+        if carried.any() and (misfit <= CLOSE_FIT or (can_wait and self._has_own_colours(scene, carried))):
             self._since_keyframe = motion
             self._see(scene, carried)
             return
         self.mask = None
-        if is_due:
-            self._look(scene, time, others, was_seen)
+        if waited >= MODEL_SECONDS:
+            self._look(scene, time, others)
 
     def find_lookalike(self, scene: Scene, others: Mask) -> Rect | None:
         """Return the box of something else in the first frame that could be taken for the thing."""
@@ -110,13 +117,20 @@ class MaskTrack:
         is_same_size = 0.5 < mask.sum() / self.area < 2
         return bool(is_same_size and self.palette.likeness(Palette(_core_pixels(scene, mask))) > 0.6)
 
-    def _look(self, scene: Scene, time: float, others: Mask, was_seen: bool) -> None:
+    def _look(self, scene: Scene, time: float, others: Mask) -> None:
         """Run the model where the thing just was, and if that fails, where its colours have turned up."""
-        sighting = None
-        if was_seen:
+        sighting, is_in_view = None, bounds_of(self.whole).fraction_inside(scene.box) > 0.2
+        if self._seen_since_model and is_in_view:
             self._model_time = time
             sighting = self._new_sighting(scene, self.centre, others, is_in_place=True)
-        if not sighting and (place := self._likeliest_place(scene, self._unsearched & ~others, 0.2)):
+        self._seen_since_model = False
+        nearby = scene.empty_mask()
+        nearby[Rect.around(self.centre, *(2 * self._extent + 0.3 * max(scene.size),) * 2).slices] = True
+        if time - self._model_time >= RETRY_SECONDS:
+            self._unsearched |= nearby
+        # If the camera has turned away from it, what looks like it across the picture is something else.
+        within = self._unsearched & ~others & (nearby | is_in_view)
+        if not sighting and (place := self._likeliest_place(scene, within, 0.2)):
             self._model_time = time
             self._unsearched[Rect.around(place, *(1.5 * self._extent,) * 2).slices] = False
             sighting = self._new_sighting(scene, place, others, is_in_place=False)
@@ -126,35 +140,48 @@ class MaskTrack:
         self.has_jumped = dist(bounds_of(hull_of(mask)).centre, self.centre) > 1.5 * self._extent
         self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
         self._see(scene, mask)
+        if sighting.is_sure:
+            self.palette.blend(_core_pixels(scene, mask), LEARNING_RATE)
         if sighting.is_clean:
             self._memory.keep()
-            self.palette.blend(_core_pixels(scene, mask), LEARNING_RATE)
             self.area += LEARNING_RATE * (max(mask.sum(), 0.8 * self.area) - self.area)
             box = bounds_of(self.whole)
             self._extent += LEARNING_RATE * (max(box.width, box.height, 0.8 * self._extent) - self._extent)
 
     def _new_sighting(self, scene: Scene, place: Point, others: Mask, is_in_place: bool) -> Sighting | None:
-        """Return a sighting, unless it is another track's, or stood there while the thing was seen elsewhere."""
+        """Return a sighting, unless it is another track's, or was there while the thing was elsewhere."""
         sighting = self._sight(scene, place, is_in_place)
         if not sighting or share_inside(hull_of(sighting.mask), self.whole) > 0.3:
             return sighting
         is_new = scene.changed_since(self._last_scene, self._since_seen)[sighting.mask].mean() > 0.3
-        return sighting if is_new and others[sighting.mask].mean() < 0.5 else None
+        is_own = others[sighting.mask].mean() < 0.5 and (is_in_place or sighting.is_clean)
+        return sighting if is_new and is_own else None
 
     def _sight(self, scene: Scene, place: Point, is_in_place: bool) -> Sighting | None:
-        """Return what the model sees of the thing round a place, less what has neither its colours nor its size."""
+        """Return what the model sees of the thing round a place, as far as it has its colours and size."""
         mask, presence = self._segment(scene, place)
-        if not mask.any():
-            return None
-        familiar = mask & self.palette.matches(scene.lab)
-        share, growth = familiar.sum() / mask.sum(), mask.sum() / self.area
-        is_sure = is_in_place and presence >= SURE_PRESENCE and growth < 1.5 and share > 0.2
-        is_clean = is_sure or share > 0.7
-        if not is_clean:
-            mask = grow(grow(familiar, -1), 1)
+        familiar = cv2.medianBlur(self.palette.matches(scene.lab).astype(np.uint8), 3) > 0
+        share = grow(familiar, 2)[mask].mean() if mask.any() else 0.0
+        is_sure = is_in_place and presence >= SURE_PRESENCE and mask.sum() < 1.5 * self.area and share > 0.2
+        if not (is_clean := is_sure or share > 0.85):
+            mask &= grow(familiar, 1)
+        if (whole := self._fill_in(scene, mask, familiar)).sum() > 1.3 * mask.sum():
+            mask, is_clean, is_sure = whole, False, False
         if not MIN_VISIBLE <= mask.sum() / self.area <= MAX_GROWTH:
             return None
-        return Sighting(mask, is_clean)
+        is_solid = mask.sum() > 0.5 * area_of(hull_of(mask))
+        return Sighting(mask, bool(is_clean), bool(is_sure)) if is_clean or is_solid else None
+
+    def _fill_in(self, scene: Scene, mask: Mask, familiar: Mask) -> Mask:
+        """Add what has the thing's colours in its known hull, if they are rare just outside it.
+
+        Once shown only a part of a thing, such as one face of a block, the model keeps to that part.
+        """
+        known = cv2.fillConvexPoly(np.zeros_like(scene.grey), np.round(self.whole).astype(np.int32), 1) > 0
+        around = grow(known, max(2, round(0.3 * self._extent))) & ~known
+        stands_out = familiar[around].sum() < 0.2 * around.sum()
+        is_there = (mask & known).sum() > 0.7 * mask.sum() or (familiar & known).sum() > 0.5 * self.area
+        return (mask & known) | (familiar & known) if stands_out and is_there else mask
 
     def _segment(self, scene: Scene, place: Point) -> tuple[Mask, float]:
         """Run the model on a window round a place, and return its mask, without specks, and its logit."""
@@ -168,7 +195,7 @@ class MaskTrack:
         return mask & (areas >= 0.2 * areas[1:].max(initial=0))[labels], presence
 
     def _window(self, scene: Scene, place: Point) -> Motion:
-        """Return the map from the scene to the model's picture, in which even a small thing is large enough."""
+        """Return the map from the scene to the model's picture, which enlarges a small thing."""
         side = min(2 * self._extent + 0.16 * max(scene.size), max(scene.size))
         left, top = (
             np.clip(middle - side / 2, *sorted((0, length - side)))
@@ -178,7 +205,7 @@ class MaskTrack:
         return shift(*((zoom - 1) / 2,) * 2) @ np.diag([zoom, zoom, 1]) @ shift(-left, -top)
 
     def _likeliest_place(self, scene: Scene, within: Mask, min_share: float) -> Point | None:
-        """Return where a patch of the thing's colours stands out most, if it has enough of the thing's area."""
+        """Return where a patch of the thing's colours stands out most, if it is large enough."""
         if within.sum() < min_share * self.area:
             return None
         familiar = self.palette.matches(scene.lab)
@@ -193,10 +220,10 @@ class MaskTrack:
 
     def _see(self, scene: Scene, mask: Mask) -> None:
         """Take a mask as the thing's. If it lies in the known hull, the thing is only partly covered."""
-        hull, before = hull_of(mask), self.centre
+        hull = hull_of(mask)
         if share_inside(hull, self.whole) < 0.85 or area_of(hull) > area_of(self.whole):
             self.whole = hull
-        self.mask, self.step = mask, dist(before, self.centre) / self._extent
+        self.mask, self._seen_since_model = mask, True
         self._last_scene, self._since_seen, self._unsearched = scene, NO_MOTION, scene.empty_mask()
 
 

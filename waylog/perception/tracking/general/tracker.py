@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.general.carrier import Carrier
-from waylog.perception.tracking.general.scene import NO_MOTION, Motion, Pixels, Scene, move_points
+from waylog.perception.tracking.general.scene import NO_MOTION, Motion, Pixels, Scene, move_points, warp
 from waylog.perception.tracking.general.track import MaskTrack
-from waylog.perception.tracking.silhouette import Mask, Silhouette, TrackEstimate, bounds_of, hull_of
+from waylog.perception.tracking.silhouette import Mask, Silhouette, TrackEstimate, bounds_of, corners_of, hull_of
 
 if TYPE_CHECKING:
     from waylog.models.sam import Sam
 
+MAX_SWAY = 0.1
+"""A camera has a new viewpoint once its picture has moved by this share of its size."""
 MAX_UNNAMED_LOOKALIKES = 2
 """For each target. They are tracked too, so that it is known where they are."""
 
@@ -40,16 +42,23 @@ class GeneralTracker:
         self._model, self._time = model, time
         self._things: list[_Thing] = []
         self._scene = self._opening = Scene(image.encoded)
-        """The latest scene, and the first since the camera last moved."""
+        """The latest scene, and the first from about the same viewpoint."""
+        self._since_opening = NO_MOTION
 
     def follow(self, image: TrackingImage, time: float) -> None:
         earlier, scene = self._scene, Scene(image.encoded)
         if earlier.size != scene.size:
             raise ValueError("its size differs from that of the frames which are being tracked")
         self._scene, self._time = scene, time
-        if (camera := scene.motion_since(earlier)) is not NO_MOTION:
-            self._opening = scene
+        camera = scene.motion_since(earlier)
+        self._since_opening = camera @ self._since_opening
+        corners = corners_of(scene.box)
+        if abs(move_points(corners, self._since_opening) - corners).max() > MAX_SWAY * max(scene.size):
+            self._opening, self._since_opening = scene, NO_MOTION
         self._follow_things(scene, camera, scene.changed_since(earlier, camera))
+        opening, tracked = warp(self._opening.rgb, self._since_opening, scene.size), self._pixels(scene)
+        for thing in self._things:
+            thing.carrier.update(scene, opening, thing.track, tracked)
 
     def start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> dict[str, str]:
         scene, failures, known = self._scene, {}, len(self._things)
@@ -84,7 +93,9 @@ class GeneralTracker:
         """Advance each track, and note those that may have changed places with a look-alike."""
         were_hidden = {thing for thing in self._things if thing.track.mask is None}
         for thing in self._things:
-            others = self._pixels(scene, among=thing.lookalikes)
+            # The mask of a much larger thing may take in one that lies on it.
+            peers = [t for t in self._things if t is not thing and t.track.area < 4 * thing.track.area]
+            others = self._pixels(scene, among=peers)
             thing.track.follow(scene, self._time, camera, changed, others)
             thing.origin = move_points(thing.origin, camera)
             origin = bounds_of(thing.origin)
@@ -108,10 +119,9 @@ class GeneralTracker:
         confidence = 1 / (1 + len(thing.lookalikes)) if thing.is_confused else 1.0
         if track.mask is None:
             return TrackEstimate(None, confidence)
-        held = thing.carrier.holds(scene, self._opening, track.mask, track.step, self._pixels(scene))
         visible, whole = hull_of(track.mask) / scene.scale, track.whole / scene.scale
         return TrackEstimate(
-            bounds_of(whole), confidence, Silhouette(track.mask, visible, whole, held, thing.has_moved)
+            bounds_of(whole), confidence, Silhouette(track.mask, visible, whole, thing.carrier.holds, thing.has_moved)
         )
 
 
