@@ -1,0 +1,204 @@
+"""Decides `inside` and `on` in metres, from the points that a depth camera gives of a thing and its holder.
+
+To a camera that looks down at a slant, a thing that is beside, behind or above a bowl can overlap it.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+
+from waylog.perception.decoded_frame import DecodedFrame
+from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.tracker import TrackedObject
+from waylog.perception.transform import FloatArray
+from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.watches import Target
+
+SAMPLES, MIN_POINTS = 40, 12
+"""A box is sampled on a grid of this many pixels a side, of which this many must have a depth."""
+NOISE = 0.008
+"""The error that is allowed for in a point, as a share of its distance from the camera."""
+UNDECIDED = 0.4
+"""An agreement from which no claim follows."""
+MOVED_SHARE = 0.15
+"""A container has moved once the camera sees through this share of where its rim was."""
+
+
+class Shape(NamedTuple):
+    """A thing's visible points, in the map if the frame has a pose, with its size and their error."""
+
+    points: FloatArray
+    size: float
+    noise: float
+
+    def height(self, share: float) -> float:
+        """Return the height below which a share of the points lie."""
+        return float(np.quantile(self.points[:, 2], share))
+
+
+class Container(NamedTuple):
+    """The points of a container's rim, and the height of its lowest visible part."""
+
+    rim: FloatArray
+    floor: float
+
+
+class DepthRelations:
+    """The relations that one camera's depth shows between a watch's targets.
+
+    It remembers each container for as long as that stands still, since an arm often hides part of it.
+    """
+
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self._starts = [
+            TrackedObject(target, "seen", 1.0, Rect(*target.box)) for target in targets if target.box
+        ]
+        self._containers: dict[str, Container] = {}
+        self._frame: DecodedFrame | None = None
+        self._shapes: dict[tuple[str, bool], Shape | None] = {}
+        self.standing: dict[str, bool] = {}
+        """The containers that are known to be still in their first boxes, and whether each is in sight."""
+
+    def see(self, frame: FrameCaptured) -> None:
+        """Take the next frame, and forget the containers that it shows to have moved."""
+        earlier, self._shapes = self._frame, {}
+        self._frame = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
+        starts, self._starts = self._starts, []
+        if not (self._frame and self._frame.can_measure):
+            self._containers, self.standing = {}, {}
+            return
+        if earlier and earlier.frame.camera_pose != frame.camera_pose:
+            self.standing = {}
+        for start in starts:
+            if start.target.holds == "inside" and self._container(start, starts):
+                self.standing[start.target.name] = True
+        for name, container in list(self._containers.items()):
+            expected, measured = self._frame.depths_towards(container.rim)
+            if np.mean(measured > expected * (1 + 2 * NOISE)) > MOVED_SHARE:
+                del self._containers[name]
+                self.standing.pop(name, None)
+            elif name in self.standing:
+                self.standing[name] = bool(np.mean(measured > expected * (1 - 2 * NOISE)) > MOVED_SHARE)
+
+    def agreement(
+        self, objects: Collection[TrackedObject], tracked: TrackedObject, holder: TrackedObject
+    ) -> float | None:
+        """Return how well depth agrees, from 0 to 1, that a thing is in or on a holder, if it can say.
+
+        With no camera pose, "up" is unknown, and depth can only show that the two are too far apart to touch.
+        """
+        if not (self._frame and (thing := self._shape(tracked, None))):
+            return None
+        can_measure = self._frame.can_measure
+        if (
+            can_measure
+            and holder.target.holds == "inside"
+            and (container := self._container(holder, objects))
+        ):
+            return _lies_in(thing, container)
+        if not (around := self._shape(holder, objects)):
+            return None
+        if can_measure:
+            return _rests_on(thing, around)
+        gap = np.linalg.norm(np.median(thing.points, axis=0) - np.median(around.points, axis=0))
+        return 0.0 if gap > thing.size + around.size else None
+
+    def _container(self, holder: TrackedObject, objects: Collection[TrackedObject]) -> Container | None:
+        """Return a holder's rim as remembered or as this frame shows it. None if it is too shallow to see."""
+        if (name := holder.target.name) not in self._containers and (shape := self._shape(holder, objects)):
+            floor, top = shape.height(0.05), shape.height(0.95)
+            if top - floor > 2 * shape.noise:
+                is_rim = np.abs(shape.points[:, 2] - top) < (top - floor) / 4
+                self._containers[name] = Container(shape.points[is_rim], floor)
+        return self._containers.get(name)
+
+    def _shape(self, tracked: TrackedObject, among: Collection[TrackedObject] | None) -> Shape | None:
+        """Return a target's points in this frame, as a holder if the objects that it is among are given."""
+        key, frame = (tracked.target.name, among is None), self._frame
+        if key not in self._shapes and frame:
+            self._shapes[key] = (
+                _holder_shape(frame, tracked, among) if among else _thing_shape(frame, tracked)
+            )
+        return self._shapes.get(key)
+
+
+def _lies_in(thing: Shape, container: Container) -> float:
+    """Return the share of a thing that lies within a container's rim, if it reaches below that rim."""
+    rim = float(np.median(container.rim[:, 2]))
+    if thing.height(0.95) < container.floor - thing.size:
+        return 0.0
+    within = _share_over(thing.points, container.rim, margin=0.0)
+    return _unless_above(within, thing, gap=thing.height(0.05) - rim + thing.noise / 2)
+
+
+def _rests_on(thing: Shape, surface: Shape) -> float:
+    """Return the share of a thing's foot that lies over a surface, if the two are level."""
+    foot, slack = thing.points[thing.points[:, 2] <= thing.height(0.25)], 0.25 * thing.size + thing.noise
+    bottom, points = thing.height(0.02), surface.points
+    distances = np.linalg.norm(points[:, :2] - np.median(foot[:, :2], axis=0), axis=1)
+    level = float(np.quantile(points[distances <= np.quantile(distances, 0.3), 2], 0.9))
+    if bottom < level - slack:
+        return 0.0
+    return _unless_above(_share_over(foot, points, thing.noise), thing, gap=bottom - level - slack)
+
+
+def _unless_above(agreement: float, thing: Shape, gap: float) -> float:
+    """Lower an agreement if a thing is above its holder. A small gap may only be a part that is hidden."""
+    return agreement if gap <= 0 else min(agreement, UNDECIDED) if gap < thing.size else 0.0
+
+
+def _share_over(points: FloatArray, outline: FloatArray, margin: float) -> float:
+    """Return the share of points that, seen from above, lie within a margin of an outline's convex hull."""
+    origin = outline[0, :2]  # Single precision is too coarse far from the map's origin.
+    hull = cv2.convexHull((outline[:, :2] - origin).astype(np.float32))
+    spots = (points[:: 1 + len(points) // 100, :2] - origin).tolist()
+    return float(np.mean([cv2.pointPolygonTest(hull, spot, measureDist=True) >= -margin for spot in spots]))
+
+
+def _thing_shape(frame: DecodedFrame, tracked: TrackedObject) -> Shape | None:
+    """Return the points of a thing, without what is far behind it or in front of it."""
+    box = cast(Rect, tracked.box)
+    middle = box if tracked.silhouette else Rect.around(box.centre, 0.7 * box.width, 0.9 * box.height)
+    points, depths = frame.points_at(*_pixels(frame, tracked, middle))
+    if len(points) < MIN_POINTS:
+        return None
+    depth = float(np.quantile(depths, 0.4, method="lower"))
+    size = frame.metres(math.sqrt(box.area), depth)
+    return Shape(points[np.abs(depths - depth) <= size], size, NOISE * depth)
+
+
+def _holder_shape(
+    frame: DecodedFrame, holder: TrackedObject, among: Collection[TrackedObject]
+) -> Shape | None:
+    """Return the points of a holder, without the things before it, or the table that it stands out from."""
+    columns, rows = _pixels(frame, holder, box := cast(Rect, holder.box))
+    for other in among:
+        if other.box and (other.box.area < 0.5 * box.area or not other.target.holds):
+            left, top, right, bottom = other.box
+            is_clear = (columns < left - 1) | (columns > right + 1) | (rows < top - 1) | (rows > bottom + 1)
+            columns, rows = columns[is_clear], rows[is_clear]
+    points, depths = frame.points_at(columns, rows)
+    if len(points) < MIN_POINTS:
+        return None
+    depth = float(np.quantile(depths, 0.5, method="lower"))
+    size, noise = frame.metres(max(box.width, box.height), depth), NOISE * depth
+    points = points[np.abs(depths - depth) <= size]
+    if frame.can_measure:
+        raised = points[:, 2] > np.quantile(points[:, 2], 0.05) + noise
+        points = points[raised] if raised.mean() > 0.4 else points
+    return Shape(points, size, noise)
+
+
+def _pixels(frame: DecodedFrame, tracked: TrackedObject, box: Rect) -> tuple[FloatArray, FloatArray]:
+    """Return the columns and rows of a grid over a box, or of those in the target's mask if it has one."""
+    steps = (np.arange(SAMPLES) + 0.5) / SAMPLES
+    columns, rows = np.meshgrid(box.left + steps * box.width, box.top + steps * box.height)
+    if not tracked.silhouette:
+        return columns.ravel(), rows.ravel()
+    mask = cv2.erode(tracked.silhouette.mask.astype(np.uint8), None)  # At an edge, depth is unreliable.
+    scale = mask.shape[1] / frame.picture.width
+    is_own = cv2.remap(mask, *np.float32([scale * columns, scale * rows]), cv2.INTER_NEAREST) > 0
+    return columns[is_own], rows[is_own]
