@@ -5,7 +5,7 @@ from math import dist
 import numpy as np
 
 from waylog.perception.tracking.general.palette import Palette
-from waylog.perception.tracking.general.scene import Pixels, Scene, grow
+from waylog.perception.tracking.general.scene import Motion, Pixels, Scene, grow, move_points
 from waylog.perception.tracking.general.track import MaskTrack
 from waylog.perception.tracking.silhouette import Mask
 
@@ -16,33 +16,35 @@ MIN_TRAVEL = 0.7
 
 
 class Carrier:
-    """What has travelled with one thing: colours round it, at two places, that the empty scene lacks there."""
+    """What has travelled with one thing: colours round it, at two places, that were not there before."""
 
     def __init__(self) -> None:
-        self._place: tuple[float, float] | None = None
+        self._place: Pixels | None = None
         self._companions: Palette | None = None
         """The colours that were new round the thing at that place."""
         self._palette: Palette | None = None
         self.holds = False
 
-    def update(self, scene: Scene, opening: Pixels, track: MaskTrack, tracked: Mask) -> None:
+    def update(self, scene: Scene, opening: Pixels, camera: Motion, track: MaskTrack, tracked: Mask) -> None:
         """Learn from a frame whether the carrier is round the thing.
 
-        `opening` is the picture as it first was from here, and `tracked` has the pixels of all tracks.
+        `opening` is the picture as it first was from here, `camera` its motion since the last frame, and
+        `tracked` has the pixels of all tracks.
         """
+        self._place = None if self._place is None else move_points(self._place, camera)
         size = track.area**0.5
         width = 1 + max(2, round(RIM_WIDTH * size))
         if track.mask is None or not (rim := grow(track.mask, width) & ~grow(tracked, 1)).any():
             return
         lab = scene.lab[rim]
         is_new = ~Palette(opening[grow(rim, width)]).matches(lab) & ~track.palette.matches(lab)
-        has_travelled = bool(self._place and dist(self._place, track.centre) > MIN_TRAVEL * size)
+        has_travelled = self._place is not None and dist(self._place, track.centre) > MIN_TRAVEL * size
         if has_travelled and self._companions:
             came_along = is_new & self._companions.matches(lab)
             if came_along.mean() > MIN_RIM_SHARE:
                 self._palette = Palette(scene.rgb[rim][came_along])
         if has_travelled or not self._companions:
-            self._place = track.centre
+            self._place = np.array(track.centre)
             self._companions = Palette(scene.rgb[rim][is_new]) if is_new.mean() > MIN_RIM_SHARE else None
         share = np.mean(is_new & self._palette.matches(lab)) if self._palette else 0.0
         self.holds = bool(share > MIN_RIM_SHARE * (0.6 if self.holds else 1))

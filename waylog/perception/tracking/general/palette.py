@@ -9,8 +9,8 @@ from waylog.perception.tracking.silhouette import Mask
 BIN_WIDTHS, BINS = np.float32([12.6, 7, 7]), (8, 37, 37)
 LIGHTINGS = 0.52, 0.64, 0.76, 0.88, 1.0, 1.15
 """Each colour is also counted at these shares of its brightness, as in shade or a brighter light."""
-RARE = 0.01
-"""A colour with less than this share of a thing's pixels is not one of its own."""
+RARE = 0.04
+"""The rarest colours, which together have this share of a thing's pixels, are not counted as its own."""
 
 
 class Palette:
@@ -20,13 +20,19 @@ class Palette:
         """Count the colours of some pixels, with a row for each."""
         self._shares = _histogram(rgb)
 
+    @property
+    def _least_share(self) -> float:
+        """The share of the rarest colour that counts."""
+        shares = np.sort(self._shares[self._shares > 0])
+        return float(shares[np.searchsorted(shares.cumsum(), RARE * shares.sum())])
+
     def blend(self, rgb: Pixels, weight: float) -> None:
         """Take in the colours of more pixels. No colour is forgotten."""
         self._shares = np.maximum(self._shares, self._shares + weight * (_histogram(rgb) - self._shares))
 
     def matches(self, lab: Pixels) -> Mask:
         """Return which pixels have one of the colours."""
-        return np.asarray(self._shares.take(_bins(lab)) > RARE)
+        return np.asarray(self._shares.take(_bins(lab)) >= self._least_share)
 
     def likeness(self, other: "Palette") -> float:
         """Return the share of their colours that two palettes have in common."""

@@ -10,7 +10,14 @@ from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.general.carrier import Carrier
 from waylog.perception.tracking.general.scene import NO_MOTION, Motion, Pixels, Scene, move_points, warp
 from waylog.perception.tracking.general.track import MaskTrack
-from waylog.perception.tracking.silhouette import Mask, Silhouette, TrackEstimate, bounds_of, corners_of, hull_of
+from waylog.perception.tracking.silhouette import (
+    Mask,
+    Silhouette,
+    TrackEstimate,
+    bounds_of,
+    corners_of,
+    hull_of,
+)
 
 if TYPE_CHECKING:
     from waylog.models.sam import Sam
@@ -55,10 +62,12 @@ class GeneralTracker:
         corners = corners_of(scene.box)
         if abs(move_points(corners, self._since_opening) - corners).max() > MAX_SWAY * max(scene.size):
             self._opening, self._since_opening = scene, NO_MOTION
+            for thing in self._things:
+                thing.carrier = Carrier()
         self._follow_things(scene, camera, scene.changed_since(earlier, camera))
         opening, tracked = warp(self._opening.rgb, self._since_opening, scene.size), self._pixels(scene)
         for thing in self._things:
-            thing.carrier.update(scene, opening, thing.track, tracked)
+            thing.carrier.update(scene, opening, camera, thing.track, tracked)
 
     def start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> dict[str, str]:
         scene, failures, known = self._scene, {}, len(self._things)
@@ -121,7 +130,9 @@ class GeneralTracker:
             return TrackEstimate(None, confidence)
         visible, whole = hull_of(track.mask) / scene.scale, track.whole / scene.scale
         return TrackEstimate(
-            bounds_of(whole), confidence, Silhouette(track.mask, visible, whole, thing.carrier.holds, thing.has_moved)
+            bounds_of(whole),
+            confidence,
+            Silhouette(track.mask, visible, whole, thing.carrier.holds, thing.has_moved),
         )
 
 
