@@ -23,7 +23,13 @@ class Arm:
     def __call__(self, instruction):
         """Carry out one of Waylog's instructions, and return once the arm is at rest. False is a failure."""
         with self.lock:
-            return all(self.put(thing, holder) for _, thing, holder in instruction.steps)
+            skills = {"inside": self.put, "found": self.look}
+            return all(skills[predicate](*names) for predicate, *names in instruction.steps)
+
+    def look(self, thing):
+        """Get out of the camera's way, which is all that this arm can do to find a thing."""
+        self.move(*HOME)
+        return True
 
     def put(self, thing, holder):
         """Pick a thing up from where Waylog tracks it, and put it in a bin. Return whether that was done."""

@@ -8,6 +8,7 @@ import pytest
 
 from tests.pixels.scenes import believed, image
 from waylog.perception import pictures
+from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.depth import DepthRelations
 from waylog.perception.tracking.relations import placement_claims
@@ -55,7 +56,7 @@ def tracked(target, cuboids):
 def verdict(block, holder, holds, depth=None, others=()):
     watch, depth = Watch((Target("block"), Target("holder", holds=holds))), depth or DepthRelations([])
     objects = {"block": tracked(watch.things[0], [block]), "holder": tracked(watch.things[1], holder)}
-    depth.see(frame_of(block, *holder, *others))
+    depth.see(DecodedFrame(frame_of(block, *holder, *others)))
     claims = placement_claims(watch, objects, partial(depth.agreement, objects.values()))
     return next((claim.value for claim in claims), None)
 

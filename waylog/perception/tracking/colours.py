@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import decode_downscaled
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.silhouette import Mask
@@ -39,8 +40,8 @@ BACKGROUND_SECONDS = 2.0
 class TrackingImage:
     """A frame that is scaled down for tracking, and can be segmented by colour."""
 
-    def __init__(self, image: bytes) -> None:
-        self.encoded = image
+    def __init__(self, image: bytes, depth: DecodedFrame | None = None) -> None:
+        self.encoded, self.depth = image, depth
         picture, self.scale = decode_downscaled(image, MAX_IMAGE_SIDE)
         self._rgb = np.asarray(picture)
         self.box = Rect(0, 0, self._rgb.shape[1], self._rgb.shape[0])

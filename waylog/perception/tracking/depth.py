@@ -14,7 +14,6 @@ from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.tracker import TrackedObject
 from waylog.perception.transform import FloatArray
-from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.watches import Target
 
 SAMPLES, MIN_POINTS = 40, 12
@@ -62,21 +61,20 @@ class DepthRelations:
         self.standing: dict[str, bool] = {}
         """The containers that are known to be still in their first boxes, and whether each is in sight."""
 
-    def see(self, frame: FrameCaptured) -> None:
-        """Take the next frame, and forget the containers that it shows to have moved."""
-        earlier, self._shapes = self._frame, {}
-        self._frame = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
+    def see(self, frame: DecodedFrame | None) -> None:
+        """Take the next frame, or None if it has no depth, and forget the containers that it shows to have moved."""
+        earlier, self._frame, self._shapes = self._frame, frame, {}
         starts, self._starts = self._starts, []
-        if not (self._frame and self._frame.can_measure):
+        if not (frame and frame.can_measure):
             self._containers, self.standing = {}, {}
             return
-        if earlier and earlier.frame.camera_pose != frame.camera_pose:
+        if earlier and earlier.frame.camera_pose != frame.frame.camera_pose:
             self.standing = {}
         for start in starts:
             if start.target.holds == "inside" and self._container(start, starts):
                 self.standing[start.target.name] = True
         for name, container in list(self._containers.items()):
-            expected, measured = self._frame.depths_towards(container.rim)
+            expected, measured = frame.depths_towards(container.rim)
             if np.mean(measured > expected * (1 + 2 * NOISE)) > MOVED_SHARE:
                 del self._containers[name]
                 self.standing.pop(name, None)

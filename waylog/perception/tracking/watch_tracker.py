@@ -5,6 +5,7 @@ from functools import partial
 from math import inf
 
 from waylog.models.verifier import RelationVerifier
+from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import decode_colour
 from waylog.perception.tracking import relations
 from waylog.perception.tracking.colours import TrackingImage
@@ -50,9 +51,10 @@ class WatchTracker:
             lost = (TrackedObject(target, "lost", reason=RESTARTED_REASON) for target in self._watch.things)
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
-            self._depth.see(frame)
+            depth = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
+            self._depth.see(depth)
             objects = self._tracker.follow(
-                TrackingImage(frame.image), frame.time, labels, self._depth.standing
+                TrackingImage(frame.image, depth), frame.time, labels, self._depth.standing
             )
         claims = [
             *relations.placement_claims(

@@ -3,19 +3,17 @@
 A thing that is put down may show another side, or lie in shade. But it is a new solid of its own size.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import hypot, log
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from waylog.perception.decoded_frame import DecodedFrame
-from waylog.perception.tracking.general.scene import Pixels, Scene, grow
+from waylog.perception.tracking.general.scene import NO_MOTION, Pixels, Scene, grow
+from waylog.perception.tracking.general.track import MaskTrack
 from waylog.perception.tracking.silhouette import Mask
-
-Key = TypeVar("Key")
 
 STRIDE, MIN_POINTS = 2, 12
 """Depth is read at one pixel in so many, each way, and a solid needs this many of them."""
@@ -23,7 +21,7 @@ STEP = 0.012
 """Depths that differ by more than this share are those of different surfaces."""
 MIN_SIZE, MAX_SIZE = 0.45, 1.6
 """Limits on a solid's length, as a share of the thing's. Either may be partly hidden."""
-MAX_COLOUR_DISTANCE = 25.0
+MAX_COLOUR_DISTANCE = 20.0
 
 
 class Solid(NamedTuple):
@@ -47,28 +45,29 @@ class _Model:
     """Whether the camera has seen what was behind it. A flat thing, such as a card, never shows that."""
 
 
-class Solids(Generic[Key]):
+class Solids:
     """The solids that have come into the view of a still camera, and which of its things each one is."""
 
     def __init__(self, frame: DecodedFrame, scene: Scene) -> None:
         self._read(frame, scene)
         self._background = self._depth
         """The farthest depth that each pixel has had in two frames running."""
-        self._models: dict[Key, _Model] = {}
+        self._models: dict[MaskTrack, _Model] = {}
+        self._found: dict[MaskTrack, Mask] = {}
         self._foreground = self._reaching = np.zeros(self._depth.shape, bool)
+        """What stands out from the background, and the part that reaches in from an edge, as an arm does."""
 
-    def add(self, key: Key, mask: Mask) -> None:
+    def add(self, track: MaskTrack) -> None:
         """Learn a thing from its mask in the latest frame, if enough of that has a depth."""
-        core = grow(mask, -1)[::STRIDE, ::STRIDE] & np.isfinite(self._depth)
+        if track.mask is None:
+            return
+        core = grow(track.mask, -1)[::STRIDE, ::STRIDE] & np.isfinite(self._depth)
         if parts := self._surfaces(core):
             first = self._solid(max(parts, key=np.count_nonzero))
-            self._models[key] = _Model(first, self._depth[first.mask], self._foreground)
+            self._models[track] = _Model(first, self._depth[first.mask], self._foreground)
 
-    def find(self, frame: DecodedFrame, scene: Scene, masks: Mapping[Key, Mask | None]) -> dict[Key, Mask]:
-        """Take the next frame, and return the masks of the things that have moved and stand by themselves.
-
-        `masks` are those of the frame before.
-        """
+    def see(self, frame: DecodedFrame, scene: Scene) -> None:
+        """Take the next frame, and match the solids that stand by themselves to the things that have moved."""
         earlier = self._depth
         self._read(frame, scene)
         self._background = np.fmax(self._background, np.minimum(earlier, self._depth))
@@ -79,22 +78,21 @@ class Solids(Generic[Key]):
         free = self._foreground & ~self._reaching
         solids = [self._solid(part) for part in self._surfaces(free)]
 
-        pairs: list[tuple[float, Key, int]] = []
-        for key, model in self._models.items():
+        pairs: list[tuple[float, MaskTrack, int]] = []
+        for track, model in self._models.items():
             behind = np.fmax(self._background, self._depth)[model.first.mask]
             model.has_left |= bool(np.mean(behind > model.depths * (1 + STEP)) > 0.5)
             if not model.has_left:
                 model.bystanders = free
                 continue
-            mask = masks[key]
-            last = None if mask is None else mask[::STRIDE, ::STRIDE]
+            last = None if track.mask is None else track.mask[::STRIDE, ::STRIDE]
             costs = (self._cost(model, solid, last) for solid in solids)
-            pairs += [(cost, key, n) for n, cost in enumerate(costs) if cost is not None]
-        found: dict[Key, int] = {}
-        for _, key, n in sorted(pairs, key=lambda pair: pair[0]):
-            if key not in found and n not in found.values():
-                found[key], self._models[key].bystanders = n, free & ~solids[n].mask
-        return {key: self._enlarged(solids[n].mask) for key, n in found.items()}
+            pairs += [(cost, track, n) for n, cost in enumerate(costs) if cost is not None]
+        found: dict[MaskTrack, int] = {}
+        for _, track, n in sorted(pairs, key=lambda pair: pair[0]):
+            if track not in found and n not in found.values():
+                found[track], self._models[track].bystanders = n, free & ~solids[n].mask
+        self._found = {track: self._enlarged(solids[n].mask) for track, n in found.items()}
 
     def follow(self, track: MaskTrack, time: float, changed: Mask, others: Mask) -> None:
         """Advance a track: to its solid if it has one, and otherwise by its looks, where depth allows that."""
@@ -128,7 +126,7 @@ class Solids(Generic[Key]):
         is_step[1:] |= np.abs(np.diff(depth, axis=0)) > 2 * STEP * depth[1:]
         is_step[:, 1:] |= np.abs(np.diff(depth, axis=1)) > 2 * STEP * depth[:, 1:]
         _, labels, stats, _ = cv2.connectedComponentsWithStats(
-            (pixels & ~is_step).astype(np.uint8), None, None, None, 4
+            (pixels & ~is_step).astype(np.uint8), connectivity=4
         )
         return [labels == n for n in np.flatnonzero(stats[:, cv2.CC_STAT_AREA] >= MIN_POINTS) if n]
 

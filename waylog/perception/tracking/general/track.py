@@ -104,6 +104,12 @@ class MaskTrack:
         if waited >= MODEL_SECONDS:
             self._look(scene, time, others)
 
+    def take(self, scene: Scene, mask: Mask) -> None:
+        """Take a new mask as the thing's, and carry it on from this frame."""
+        self.has_jumped = dist(bounds_of(hull_of(mask)).centre, self.centre) > 1.5 * self._extent
+        self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
+        self._see(scene, mask)
+
     def find_lookalike(self, scene: Scene, others: Mask) -> Rect | None:
         """Return the box of something else in the first frame that could be taken for the thing."""
         place = self._likeliest_place(scene, ~grow(others, 2), min_share=0.6)
@@ -137,9 +143,7 @@ class MaskTrack:
         if not sighting:
             return
         mask = sighting.mask
-        self.has_jumped = dist(bounds_of(hull_of(mask)).centre, self.centre) > 1.5 * self._extent
-        self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
-        self._see(scene, mask)
+        self.take(scene, mask)
         if sighting.is_sure:
             self.palette.blend(_core_pixels(scene, mask), LEARNING_RATE)
         if sighting.is_clean:

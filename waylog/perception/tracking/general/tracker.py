@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from math import dist
 from typing import TYPE_CHECKING
 
+from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.general.carrier import Carrier
 from waylog.perception.tracking.general.scene import NO_MOTION, Motion, Pixels, Scene, move_points, warp
+from waylog.perception.tracking.general.solids import Solids
 from waylog.perception.tracking.general.track import MaskTrack
 from waylog.perception.tracking.silhouette import (
     Mask,
@@ -48,6 +50,7 @@ class GeneralTracker:
     def __init__(self, model: "Sam", image: TrackingImage, time: float) -> None:
         self._model, self._time = model, time
         self._things: list[_Thing] = []
+        self._solids = Solids(image.depth, Scene(image.encoded)) if image.depth else None
         self._scene = self._opening = Scene(image.encoded)
         """The latest scene, and the first from about the same viewpoint."""
         self._since_opening = NO_MOTION
@@ -64,6 +67,7 @@ class GeneralTracker:
             self._opening, self._since_opening = scene, NO_MOTION
             for thing in self._things:
                 thing.carrier = Carrier()
+        self._follow_depth(image.depth, camera)
         self._follow_things(scene, camera, scene.changed_since(earlier, camera))
         opening, tracked = warp(self._opening.rgb, self._since_opening, scene.size), self._pixels(scene)
         for thing in self._things:
@@ -97,6 +101,19 @@ class GeneralTracker:
                 other.lookalikes.append(new)
                 new.lookalikes.append(other)
         self._things.append(new)
+        if self._solids:
+            self._solids.add(track)
+
+    def _follow_depth(self, depth: DecodedFrame | None, camera: Motion) -> None:
+        """Keep up the model of the solids in view, which begins again when the camera has come to rest."""
+        if not depth or camera is not NO_MOTION:
+            self._solids = None
+        elif self._solids:
+            self._solids.see(depth, self._scene)
+        else:
+            self._solids = Solids(depth, self._scene)
+            for thing in self._things:
+                self._solids.add(thing.track)
 
     def _follow_things(self, scene: Scene, camera: Motion, changed: Mask) -> None:
         """Advance each track, and note those that may have changed places with a look-alike."""
@@ -105,7 +122,10 @@ class GeneralTracker:
             # The mask of a much larger thing may take in one that lies on it.
             peers = [t for t in self._things if t is not thing and t.track.area < 4 * thing.track.area]
             others = self._pixels(scene, among=peers)
-            thing.track.follow(scene, self._time, camera, changed, others)
+            if self._solids:
+                self._solids.follow(thing.track, self._time, changed, others)
+            else:
+                thing.track.follow(scene, self._time, camera, changed, others)
             thing.origin = move_points(thing.origin, camera)
             origin = bounds_of(thing.origin)
             thing.has_moved |= dist(origin.centre, thing.track.centre) > 0.5 * origin.width
