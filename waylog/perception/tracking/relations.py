@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.support import bottom_strip, picture_agreement
 from waylog.perception.tracking.tracker import TrackedObject
 from waylog.schemas.task_events import Fact
 from waylog.schemas.watches import Watch
@@ -37,7 +38,8 @@ def placement_claims(
 ) -> Iterator[RelationClaim]:
     """Yield claims about which holder each target is in or on, or else which place it is at.
 
-    Only targets at rest count, since one that is carried past a bowl is not in it.
+    Only targets at rest count, since one that is carried past a bowl is not in it. Nor is one that
+    the arm still holds.
     """
     resting = [(tracked, tracked.box) for tracked in objects.values() if tracked.box and tracked.at_rest]
     for tracked, box in resting:
@@ -48,20 +50,20 @@ def placement_claims(
             # Of two containers, only the smaller can be in the other.
             if tracked.target.holds == hold == "inside" and box.area >= 0.8 * around.area:
                 continue
-            degree = by_depth(tracked, holder)
-            if degree is None and box.area < 0.8 * around.area:
-                degree = box.fraction_inside(around) if hold == "inside" else _support_overlap(box, around)
+            if (degree := by_depth(tracked, holder)) is None:
+                degree = picture_agreement(tracked, holder)
             if degree is not None:
                 holders[hold, name, holder.target.name] = Agreement(degree, holder.confidence, around.area)
-        holds = list(_claims(holders, tracked.confidence))
-        yield from holds
+        claims = list(_claims(holders, tracked.confidence))
         # A target in a holder takes its place from the holder.
-        if not any(claim.value for claim in holds):
-            foot, places = _bottom_strip(box), dict[Fact, Agreement]()
+        if not any(claim.value for claim in claims):
+            foot, places = bottom_strip(box), dict[Fact, Agreement]()
             for region in watch.regions:
                 bounds = Rect(*region.box)
                 places["at", name, region.name] = Agreement(foot.fraction_inside(bounds), 1.0, bounds.area)
-            yield from _claims(places, tracked.confidence)
+            claims += _claims(places, tracked.confidence)
+        is_held = bool(tracked.silhouette and tracked.silhouette.held)
+        yield from (claim for claim in claims if not (claim.value and is_held))
 
 
 def row_claims(watch: Watch, objects: Mapping[str, TrackedObject]) -> Iterator[RelationClaim]:
@@ -88,16 +90,3 @@ def _claims(agreements: Mapping[Fact, Agreement], confidence: float) -> Iterator
             yield RelationClaim(fact, True, min(confidence, holder_confidence, degree))
         elif degree < FALSE_THRESHOLD:
             yield RelationClaim(fact, False, min(confidence, holder_confidence, 1 - degree))
-
-
-def _bottom_strip(box: Rect) -> Rect:
-    """Return the lowest fifth of a box, which is where a target stands."""
-    return Rect(box.left, box.bottom - 0.2 * box.height, box.right, box.bottom)
-
-
-def _support_overlap(box: Rect, surface: Rect) -> float:
-    """Return the share of a box's bottom strip that rests on a surface.
-
-    From the side, a target on a surface only touches its upper edge, so that edge is raised.
-    """
-    return _bottom_strip(box).fraction_inside(surface._replace(top=surface.top - 0.35 * box.height))

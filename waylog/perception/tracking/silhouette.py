@@ -23,6 +23,8 @@ class Silhouette(NamedTuple):
     """The hull of the mask, in the frame's own pixels."""
     whole: Polygon
     """The same with the parts that other things have come in front of."""
+    visible_share: float
+    """The mask's area, as a share of the thing's usual one."""
     held: bool
     """Whether what carried it here is still around it."""
     has_moved: bool

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from waylog.perception.tracking.general.scene import Pixels, to_lab
 from waylog.perception.tracking.silhouette import Mask
 
-BIN_WIDTHS, BINS = np.float32([12.6, 7, 7]), (8, 37, 37)
+LIGHTNESS_BINS, CHROMA_BINS = 8, 15
 LIGHTINGS = 0.52, 0.64, 0.76, 0.88, 1.0, 1.15
 """Each colour is also counted at these shares of its brightness, as in shade or a brighter light."""
 RARE = 0.04
@@ -41,12 +41,14 @@ class Palette:
 
 
 def _bins(lab: Pixels) -> NDArray[np.intp]:
-    lightness, a, b = np.moveaxis(((lab + np.float32([0, 129.5, 129.5])) / BIN_WIDTHS).astype(int), -1, 0)
-    return np.asarray((lightness * BINS[1] + a) * BINS[2] + b)
+    """Return each pixel's bin. Bins widen away from grey, as light changes a vivid colour more."""
+    lightness = (lab[..., 0] * (LIGHTNESS_BINS / 101)).astype(int)
+    chroma = (2 * np.arcsinh(lab[..., 1:] / 12) + CHROMA_BINS / 2).astype(int)
+    return np.asarray((lightness * CHROMA_BINS + chroma[..., 0]) * CHROMA_BINS + chroma[..., 1])
 
 
 def _histogram(rgb: Pixels) -> NDArray[np.float64]:
     """Return each bin's share of the pixels, in the lighting that gives it most."""
     lit = (to_lab(np.clip(rgb[None] * light, 0, 255).astype(np.uint8))[0] for light in LIGHTINGS)
-    counts = [np.bincount(_bins(lab), minlength=np.prod(BINS)) for lab in lit]
+    counts = [np.bincount(_bins(lab), minlength=LIGHTNESS_BINS * CHROMA_BINS**2) for lab in lit]
     return np.asarray(np.max(counts, axis=0) / len(rgb))

@@ -129,11 +129,9 @@ class GeneralTracker:
         if track.mask is None:
             return TrackEstimate(None, confidence)
         visible, whole = hull_of(track.mask) / scene.scale, track.whole / scene.scale
-        return TrackEstimate(
-            bounds_of(whole),
-            confidence,
-            Silhouette(track.mask, visible, whole, thing.carrier.holds, thing.has_moved),
-        )
+        share = track.mask.sum() / track.area
+        silhouette = Silhouette(track.mask, visible, whole, share, thing.carrier.holds, thing.has_moved)
+        return TrackEstimate(bounds_of(whole), confidence, silhouette)
 
 
 def _are_on_one_thing(a: _Thing, b: _Thing) -> bool:
