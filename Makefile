@@ -4,6 +4,7 @@ BIN := .venv/bin
 QUICK := .venv/installed-test
 WHOLE := .venv/installed-dev
 SIM := build/sim/venv
+MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0
 DEMO := $(BIN)/waylog --home build/demo --scope default --kafka ""
 
 # Tests start hundreds of processes, and each would compile all that it imports.
@@ -56,6 +57,9 @@ chaos: $(WHOLE)
 	$(BIN)/python -m tools.chaos $(ARGS)
 
 $(SIM)/installed: examples/arm/requirements.txt
+	@# Without root, or on another system, the simulator says which libraries it lacks.
+	-@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg --status $(MESA) >/dev/null 2>&1; then \
+		apt-get update -qq && apt-get install -qq --no-install-recommends $(MESA); fi
 	$(PYTHON) -m venv $(SIM)
 	$(SIM)/bin/pip install --quiet --no-compile --no-deps --requirement $<
 	touch $@

@@ -17,8 +17,8 @@ from video import Video
 
 from waylog import Memory, WaylogError
 
-MAX_SECONDS, QUIET_SECONDS = 50, 5
-"""An episode ends after this much simulated time, or once Waylog has had nothing to do for so long."""
+MAX_SECONDS, QUIET_SECONDS = 50, 2
+"""An episode ends at this simulated time, or once Waylog has had no goal open or in doubt for so long."""
 ATTEMPTS, SETTLE_SECONDS = 3, 5
 """The baselines have Waylog's default limits."""
 
@@ -57,16 +57,20 @@ def waylog(memory, arm, task):
         busy_at = 0
         while not service.done():
             with arm.lock:  # While the arm works, it runs the simulator itself.
-                overview = memory.tasks()
-                [state] = overview.tasks
-                if state.active or state.queue or any(goal.status == "pending" for goal in state.goals):
+                [state] = memory.tasks().tasks
+                if not all(goal.status == "failed" or is_sure(goal) for goal in state.goals):
                     busy_at = arm.time
-                if arm.time >= min(MAX_SECONDS, busy_at + QUIET_SECONDS):
+                if not state.active and arm.time >= min(MAX_SECONDS, busy_at + QUIET_SECONDS):
                     break
                 if not state.active:
                     arm.tick()
             time.sleep(0.01)
     return all(goal.status == "satisfied" for goal in memory.tasks().tasks[0].goals)
+
+
+def is_sure(goal):
+    """Return whether a goal is satisfied. One that evidence has put in doubt gives that as its reason."""
+    return goal.status == "satisfied" and not goal.reason
 
 
 def direct_update(memory, arm, task):

@@ -40,7 +40,7 @@ class Video:
         states = ", ".join(f"{track.name} {track.state}" for track in tracks)
         lines = [(f"{frame['time']:.2f} s   {states}", "white")]
         for goal in task.goals:
-            text = f"{goal.fact[0]}({', '.join(goal.fact[1:])})   {goal.status}"
+            text = f"{goal.fact[0]}({', '.join(goal.fact[1:])})   {goal.status}   {goal.reason or ''}"
             lines.append((text, COLOURS.get(goal.status, "red")))
         for skill in filter(None, [task.active, *task.queue]):
             role = ("active" if skill is task.active else "queued") + " repair" * skill.repair

@@ -5,6 +5,7 @@ line of standard output is a reply.
 """
 
 import base64
+import io
 import json
 import logging
 import os
@@ -14,15 +15,16 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-replies, sys.stdout = sys.stdout, sys.stderr
-logging.disable(logging.WARNING)  # robosuite warns of every optional part that it lacks.
-os.environ.setdefault("MUJOCO_GL", "egl")
+replies, sys.stdout = sys.stdout, io.StringIO()  # robosuite tells of every optional part that it lacks.
+logging.disable(logging.WARNING)
+if sys.platform == "linux":
+    os.environ.setdefault("MUJOCO_GL", "egl")
 try:
     import robosuite
-    from robosuite.utils import camera_utils
+    from robosuite.utils import binding_utils, camera_utils
 
-    robosuite.make("Lift", robots="Panda", use_camera_obs=False).close()
-except (AttributeError, ImportError, OSError, RuntimeError) as error:
+    binding_utils.GLContext(max_width=64, max_height=64, device_id=-1).free()
+except Exception as error:  # Each missing library fails in a way of its own.
     sys.exit(
         f"The simulator cannot render ({error}). It needs EGL and Mesa. On Debian or Ubuntu:\n"
         "  sudo apt-get install libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0"

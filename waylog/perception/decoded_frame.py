@@ -120,7 +120,7 @@ class DecodedFrame:
         return pixels * depth / self._lens.intrinsics[0] if self._lens else math.nan
 
     def _points_at(self, columns: FloatArray, rows: FloatArray) -> FloatArray:
-        """Return the point that each of some pixels shows, relative to the camera, or NaN if it has no depth."""
+        """Return the point that each pixel shows, relative to the camera, or NaN if it has no depth."""
         if self._lens is None:
             return np.full((len(rows), 3), np.nan)
         found = self._measured_along(np.column_stack(self._lens.slopes(columns, rows)))

@@ -62,7 +62,7 @@ class DepthRelations:
         """The containers that are known to be still in their first boxes, and whether each is in sight."""
 
     def see(self, frame: DecodedFrame | None) -> None:
-        """Take the next frame, or None if it has no depth, and forget the containers that it shows to have moved."""
+        """Take the next frame, or None if it has no depth, and forget the containers that have moved."""
         earlier, self._frame, self._shapes = self._frame, frame, {}
         starts, self._starts = self._starts, []
         if not (frame and frame.can_measure):

@@ -67,7 +67,7 @@ class Solids:
             self._models[track] = _Model(first, self._depth[first.mask], self._foreground)
 
     def see(self, frame: DecodedFrame, scene: Scene) -> None:
-        """Take the next frame, and match the solids that stand by themselves to the things that have moved."""
+        """Take the next frame, and match its free-standing solids to the things that have moved."""
         earlier = self._depth
         self._read(frame, scene)
         self._background = np.fmax(self._background, np.minimum(earlier, self._depth))
@@ -95,7 +95,7 @@ class Solids:
         self._found = {track: self._enlarged(solids[n].mask) for track, n in found.items()}
 
     def follow(self, track: MaskTrack, time: float, changed: Mask, others: Mask) -> None:
-        """Advance a track: to its solid if it has one, and otherwise by its looks, where depth allows that."""
+        """Advance a track: to its solid if it has one, or else by its looks, where depth allows that."""
         if track in self._found:
             track.take(self._scene, self._found[track])
             return
