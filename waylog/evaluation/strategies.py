@@ -85,7 +85,6 @@ class BaselineStrategy:
 
     def __init__(self) -> None:
         self._facts = ExplicitInvalidation()
-        self._settings = self._facts.projection.settings
         self._task, self._now, self._waits_until = "", 0.0, 0.0
         self._goals: dict[str, Fact] = {}
         self._done: set[str] = set()
@@ -103,15 +102,18 @@ class BaselineStrategy:
             self._done -= {goal.goal for goal in event.goals}
         elif isinstance(event, SkillReported) and event.task == self._task:
             self._last_goal = event.goal
-            self._waits_until = event.time + self._settings.task_settle * (event.status == "finished")
+            settings = self._facts.projection.settings
+            wait = settings.task_settle + settings.gate_dwell
+            self._waits_until = event.time + wait * (event.status == "finished")
         self._update_goals(event)
 
     def next_command(self) -> ArmCommand | None:
         """Return a command for the first unmet goal with attempts left, once the last has settled."""
         if self._last_goal not in self._done and self._now < self._waits_until:
             return None
+        attempts = self._facts.projection.settings.task_attempts
         for goal, (predicate, entity, target) in self._goals.items():
-            if goal not in self._done and self._attempts.get(goal, 0) < self._settings.task_attempts:
+            if goal not in self._done and self._attempts.get(goal, 0) < attempts:
                 self._attempts[goal] = self._attempts.get(goal, 0) + 1
                 reached = (fact for name, fact in self._goals.items() if name in self._done)
                 holder_of = {fact[1]: fact[2] for fact in reached if fact[0] != "at"}
