@@ -153,7 +153,9 @@ def test_the_perceiver_asks_for_care_and_a_clip_may_end_just_after_a_fall(memory
     goals = [{"goal": "g1", "fact": ["inside", block, bowl]}]
     start = {"type": "task", "time": 0, "task": "fall", "goals": goals, "watch": [{"things": table.targets}]}
     events = [start, *({**frame, "detections": []} for frame in frames)]
-    (path := tmp_path / "fall.jsonl").write_text("\n".join(msgspec.json.encode(event).decode() for event in events))
+    (path := tmp_path / "fall.jsonl").write_text(
+        "\n".join(msgspec.json.encode(event).decode() for event in events)
+    )
     memory.ingest(path, every=0)
     assert memory.tasks().tasks[0].goals[0].status == "withdrawn"
     [repair] = memory.log("repairs")

@@ -39,6 +39,12 @@ events = st.one_of(
     ]
     * 2,
     st.builds(
+        lambda t, claim, camera: relation(t, *claim, careful=True, camera=camera),
+        times,
+        st.tuples(st.sampled_from(GOALS), st.booleans()),
+        st.sampled_from(["left", "right"]),
+    ),
+    st.builds(
         lambda t, claim: relation(t, *claim, "operator"),
         times,
         st.tuples(st.sampled_from(GOALS), st.booleans()),
