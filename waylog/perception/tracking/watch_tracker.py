@@ -5,9 +5,11 @@ from functools import partial
 from math import inf
 
 from waylog.models.verifier import RelationVerifier
+from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import decode_colour
 from waylog.perception.tracking import relations
 from waylog.perception.tracking.colours import TrackingImage
+from waylog.perception.tracking.containers import ContainerTracker
 from waylog.perception.tracking.covers import CoverTracker
 from waylog.perception.tracking.depth import DepthRelations
 from waylog.perception.tracking.relations import RelationClaim
@@ -34,6 +36,7 @@ class WatchTracker:
         self._tracker = Tracker(self._watch.things, load_model) if watched.begins else None
         self._given_covers = {target.name: target.under for target in self._watch.things if target.under}
         self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
+        self._containers = ContainerTracker()
         self._verified: set[Fact] = set()
         self._depth, self._time = DepthRelations(self._watch.things), -inf
 
@@ -50,9 +53,10 @@ class WatchTracker:
             lost = (TrackedObject(target, "lost", reason=RESTARTED_REASON) for target in self._watch.things)
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
-            self._depth.see(frame)
+            depth = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
+            self._depth.see(depth)
             objects = self._tracker.follow(
-                TrackingImage(frame.image), frame.time, labels, self._depth.standing
+                TrackingImage(frame.image, depth), frame.time, labels, self._depth.standing
             )
         claims = [
             *relations.placement_claims(
@@ -60,6 +64,7 @@ class WatchTracker:
             ),
             *relations.row_claims(self._watch, objects),
             *self._covers.claims(frame.time, objects),
+            *self._containers.claims(frame.time, objects),
         ]
         due = self._throttle.due(frame.time, claims)
         if tracks := self._throttle.tracks(frame.time, objects):
