@@ -20,10 +20,11 @@ logging.disable(logging.WARNING)
 if sys.platform == "linux":
     os.environ.setdefault("MUJOCO_GL", "egl")
 try:
+    import mujoco
     import robosuite
-    from robosuite.utils import binding_utils, camera_utils
+    from robosuite.utils import camera_utils
 
-    binding_utils.GLContext(max_width=64, max_height=64, device_id=-1).free()
+    mujoco.GLContext(64, 64).free()
 except Exception as error:  # Each missing library fails in a way of its own.
     sys.exit(
         f"The simulator cannot render ({error}). It needs EGL and Mesa. On Debian or Ubuntu:\n"
@@ -52,6 +53,7 @@ class World:
         self.sim, self.random = self.env.sim, np.random.default_rng(seed)
         elbow = self.sim.model.joint_name2id("robot0_joint4")
         self.sim.model.jnt_range[elbow, 1] = -0.6  # The controller cannot recover from a straight elbow.
+        self.sim._render_context_offscreen.scn.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 0  # It is slow.
         self.chosen = self.random.choice(4, 2, replace=False)
         self.things = [self.env.objects[n] for n in self.chosen]
         self.env.clear_objects([thing.name for thing in self.env.objects if thing not in self.things])
