@@ -49,17 +49,14 @@ class World:
         options = {"use_camera_obs": False, "use_object_obs": False, "hard_reset": False, "ignore_done": True}
         self.close()
         self.env = robosuite.make("PickPlace", "Panda", controller_configs=controller, seed=seed, **options)
-        self.env.reset()
-        self.sim, self.random = self.env.sim, np.random.default_rng(seed)
+        self.random = np.random.default_rng(seed)
+        self.chosen = self.random.choice(4, 2, replace=False)
+        while not self._lay_out():
+            pass
+        self.person, self.disturbed = self._interfere(), False
         elbow = self.sim.model.joint_name2id("robot0_joint4")
         self.sim.model.jnt_range[elbow, 1] = -0.6  # The controller cannot recover from a straight elbow.
         self.sim._render_context_offscreen.scn.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 0  # It is slow.
-        self.chosen = self.random.choice(4, 2, replace=False)
-        self.things = [self.env.objects[n] for n in self.chosen]
-        self.env.clear_objects([thing.name for thing in self.env.objects if thing not in self.things])
-        self.person, self.disturbed = self._interfere(), False
-        for _ in range(10):  # The things settle.
-            self.env.step(np.zeros(7))
 
         matrix = camera_utils.get_camera_intrinsic_matrix(self.sim, CAMERA, HEIGHT, WIDTH)
         pose = camera_utils.get_camera_extrinsic_matrix(self.sim, CAMERA)
@@ -100,6 +97,19 @@ class World:
     def close(self):
         if hasattr(self, "env"):
             self.env.close()
+
+    def _lay_out(self):
+        """Let robosuite place the things, and return whether an operator could see both to draw their boxes."""
+        self.env.reset()
+        self.sim, self.things = self.env.sim, [self.env.objects[n] for n in self.chosen]
+        self.env.clear_objects([thing.name for thing in self.env.objects if thing not in self.things])
+        for _ in range(10):  # The things settle.
+            self.env.step(np.zeros(7))
+        far, near = (
+            self._box(self._vertices(t)) for t in sorted(self.things, key=lambda t: self._pose(t)[0])
+        )
+        covered = np.clip(np.minimum(far[2:], near[2:]) - np.maximum(far[:2], near[:2]), 0, None)
+        return covered.prod() < 0.75 * np.subtract(far[2:], far[:2]).prod()
 
     def _placed(self):
         self.env._check_success()

@@ -96,7 +96,7 @@ class Solids:
 
     def follow(self, track: MaskTrack, time: float, changed: Mask, others: Mask) -> None:
         """Advance a track: to its solid if it has one, or else by its looks, where depth allows that."""
-        if track in self._found:
+        if self.stands_free(track):
             track.take(self._scene, self._found[track])
             return
         has_left = track in self._models and self._models[track].has_left
@@ -105,6 +105,10 @@ class Solids:
         track.follow(self._scene, time, NO_MOTION, changed, others | empty | self._enlarged(self._reaching))
         if track.mask is not None and empty[track.mask].mean() > 0.5:
             track.mask = None
+
+    def stands_free(self, track: MaskTrack) -> bool:
+        """Return whether a thing is a solid of its own in this frame, with no arm or hand on it."""
+        return track in self._found
 
     def _cost(self, model: _Model, solid: Solid, last: Mask | None) -> float | None:
         """Return how unlike a thing a solid is, or None if it cannot be that thing."""

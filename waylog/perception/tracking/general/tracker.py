@@ -150,7 +150,8 @@ class GeneralTracker:
             return TrackEstimate(None, confidence)
         visible, whole = hull_of(track.mask) / scene.scale, track.whole / scene.scale
         share = track.mask.sum() / track.area
-        silhouette = Silhouette(track.mask, visible, whole, share, thing.carrier.holds, thing.has_moved)
+        held = thing.carrier.holds and not (self._solids and self._solids.stands_free(track))
+        silhouette = Silhouette(track.mask, visible, whole, share, held, thing.has_moved)
         return TrackEstimate(bounds_of(whole), confidence, silhouette)
 
 
