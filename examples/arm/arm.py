@@ -22,9 +22,12 @@ class Arm:
 
     def __call__(self, instruction):
         """Carry out one of Waylog's instructions, and return once the arm is at rest. False is a failure."""
+        skills = {"inside": self.put, "found": self.look}
         with self.lock:
-            skills = {"inside": self.put, "found": self.look}
-            return all(skills[predicate](*names) for predicate, *names in instruction.steps)
+            for predicate, *names in instruction.steps:
+                if instruction.cancelled.is_set() or not skills[predicate](*names):
+                    return False
+        return True
 
     def look(self, thing):
         """Get out of the camera's way, which is all that this arm can do to find a thing."""
@@ -77,9 +80,7 @@ class Arm:
         self.held = held
         calibration = {name: self.scene[name] for name in ("intrinsics", "camera_pose")}
         self.frame = {"type": "frame", "time": self.time, **self.robot.look(), **calibration}
-        self.memory.append(
-            {**self.frame, "detections": []}
-        )  # With no detections given, a detector would run.
+        self.memory.append({**self.frame, "detections": []})  # Without the list, a detector would run.
         self.on_frame(self.frame)
         return hand["position"]
 

@@ -5,22 +5,15 @@ import json
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from arm import Arm, task_for
+from strategies import STRATEGIES
 from video import Video
 
 from waylog import Memory, WaylogError
-
-MAX_SECONDS, QUIET_SECONDS = 50, 2
-"""An episode ends at this simulated time, or once Waylog has had no goal open or in doubt for so long."""
-ATTEMPTS, SETTLE_SECONDS = 3, 5
-"""The baselines have Waylog's default limits."""
 
 
 class Simulator:
@@ -37,75 +30,6 @@ class Simulator:
         return json.loads(self.process.stdout.readline() or sys.exit("The simulator has stopped."))
 
 
-@contextmanager
-def running(memory, executor=None, **options):
-    """Keep Waylog's processors going in a thread, and with them the connector of an executor."""
-    stop = threading.Event()
-    with ThreadPoolExecutor() as pool:
-        service = pool.submit(memory.run, executor, stop=stop, **options)
-        try:
-            yield service
-        finally:
-            stop.set()
-        service.result()
-
-
-def waylog(memory, arm, task):
-    """Waylog instructs the arm, and has what was undone repaired. Return whether it claims success."""
-    memory.start_task(task)
-    with running(memory, arm, clock=lambda: arm.time) as service:
-        busy_at = 0
-        while not service.done():
-            with arm.lock:  # While the arm works, it runs the simulator itself.
-                [state] = memory.tasks().tasks
-                if not all(goal.status == "failed" or is_sure(goal) for goal in state.goals):
-                    busy_at = arm.time
-                if not state.active and arm.time >= min(MAX_SECONDS, busy_at + QUIET_SECONDS):
-                    break
-                if not state.active:
-                    arm.tick()
-            time.sleep(0.01)
-    return all(goal.status == "satisfied" for goal in memory.tasks().tasks[0].goals)
-
-
-def is_sure(goal):
-    """Return whether a goal is satisfied. One that evidence has put in doubt gives that as its reason."""
-    return goal.status == "satisfied" and not goal.reason
-
-
-def direct_update(memory, arm, task):
-    """REMM's baseline: evidence updates the facts, but a goal that was reached stays reached."""
-    reached = set()
-
-    def is_reached(fact):
-        reached.update(
-            state.fact for state in memory.tasks().facts if state.value and state.status == "active"
-        )
-        return fact in reached
-
-    facts = [tuple(goal["fact"]) for goal in task["goals"]]
-    memory.start_task({**task, "waits": True})  # It only watches.
-    with running(memory):
-        for fact in facts:
-            for _ in range(ATTEMPTS):
-                if not is_reached(fact) and arm.put(*fact[1:]):
-                    deadline = arm.time + SETTLE_SECONDS
-                    while not is_reached(fact) and arm.time < deadline:
-                        arm.tick()
-        return all(map(is_reached, facts))
-
-
-def no_memory(memory, arm, task):
-    """The other baseline: a goal is reached when the arm says so. Waylog's tracks only aim the arm."""
-    memory.start_task({**task, "waits": True})
-    with running(memory):
-        finished = [any(arm.put(*goal["fact"][1:]) for _ in range(ATTEMPTS)) for goal in task["goals"]]
-    return all(finished)
-
-
-STRATEGIES = {"waylog": waylog, "direct update": direct_update, "no memory": no_memory}
-
-
 def run_episode(simulator, name, seed, folder):
     """Run one episode in a new memory, and return what was claimed beside what the simulator says."""
     began, scene = time.monotonic(), simulator.reset(seed)
@@ -115,14 +39,8 @@ def run_episode(simulator, name, seed, folder):
             claimed = STRATEGIES[name](memory, arm, task_for(scene))
         repairs = len(list(memory.log("repairs")))
     times = {"simulated_seconds": arm.time, "seconds": round(time.monotonic() - began, 1)}
-    return {
-        "strategy": name,
-        "seed": seed,
-        **simulator.score(),
-        "claimed": claimed,
-        "repairs": repairs,
-        **times,
-    }
+    outcome = {**simulator.score(), "claimed": claimed, "repairs": repairs}
+    return {"strategy": name, "seed": seed, **outcome, **times}
 
 
 def totals(episodes, name):

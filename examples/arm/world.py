@@ -99,7 +99,7 @@ class World:
             self.env.close()
 
     def _lay_out(self):
-        """Let robosuite place the things, and return whether an operator could see both to draw their boxes."""
+        """Let robosuite place the things, and return whether an operator could draw a box round each."""
         self.env.reset()
         self.sim, self.things = self.env.sim, [self.env.objects[n] for n in self.chosen]
         self.env.clear_objects([thing.name for thing in self.env.objects if thing not in self.things])

@@ -6,13 +6,16 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests.pixels.scenes import believed, image
+from tests.pixels.scenes import BLUE, RED, believed, image
 from waylog.perception import pictures
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.depth import DepthRelations
+from waylog.perception.tracking.general.scene import Scene
+from waylog.perception.tracking.general.solids import Solids
 from waylog.perception.tracking.relations import placement_claims
-from waylog.perception.tracking.tracker import TrackedObject
+from waylog.perception.tracking.tracker import TrackedObject, Tracker
 from waylog.perception.transform import RigidTransform
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.watches import Target, Watch
@@ -98,6 +101,51 @@ def test_a_container_keeps_its_shape_behind_an_arm_and_not_when_it_moves():
     assert verdict(block, crate(), "inside", depth)
     assert verdict(block, crate(), "inside", depth, others=[arm])
     assert verdict(block, crate(-0.1), "inside", depth) is False
+
+
+def test_a_container_needs_no_tracker_until_depth_shows_that_it_has_moved():
+    boxes = [tracked(None, crate(x)).box for x in (0, 0, 0.03)]
+    target = Target("crate", list(boxes[0]), holds="inside")
+    depth, tracker, standing, lefts = DepthRelations([target]), Tracker([target]), [], []
+    for time, (x, box) in enumerate(zip((0, 0, 0.03), boxes, strict=True)):
+        depth.see(DecodedFrame(frame_of(*crate(x))))
+        standing.append("crate" in depth.standing)
+        lefts.append(
+            tracker.follow(TrackingImage(image((BLUE, box))), time / 10, [], depth.standing)["crate"].box.left
+        )
+    assert standing == [True, True, False]
+    assert lefts == pytest.approx([box.left for box in boxes], abs=3)
+
+
+class BlindTrack:
+    """A track whose model has lost it, so that only depth can find it."""
+
+    def __init__(self, box):
+        self.mask = np.zeros((90, 160), bool)
+        self.mask[box.slices] = True
+
+    def take(self, scene, mask):
+        self.mask = mask
+
+    def follow(self, *arguments):
+        self.mask = None
+
+
+@pytest.mark.parametrize(
+    ("size", "colour", "is_found"),
+    [(0.06, RED, True), (0.06, (120, 20, 20), True), (0.06, BLUE, False), (0.14, RED, False)],
+)
+def test_a_moved_thing_is_found_as_a_new_solid_of_its_size_and_hue(size, colour, is_found):
+    def view(block, colour):
+        return DecodedFrame(frame_of(block)), Scene(image((colour, tracked(None, [block]).box)))
+
+    before, after = cuboid(-0.15, size=[0.06] * 3), cuboid(0.1, -0.03, size=[size] * 3)
+    track, solids = BlindTrack(tracked(None, [before]).box), Solids(*view(before, RED))
+    solids.add(track)
+    solids.see(*view(after, colour))
+    solids.follow(track, 0.25, *np.zeros((2, 90, 160), bool))
+    assert (track.mask is not None) == solids.stands_free(track) == is_found
+    assert not is_found or track.mask[tracked(None, [after]).box.grown(1.2).slices].sum() == track.mask.sum()
 
 
 @pytest.mark.slow

@@ -220,3 +220,11 @@ def test_a_function_that_outlives_its_run_is_not_called_again_beside_itself(memo
         released.set()
         eventually(lambda: len(calls) > 1)
     assert calls[:2] == [False, True]
+
+
+@pytest.mark.slow
+def test_reports_are_dated_by_the_clock_that_run_is_given(memory):
+    memory.start_task({"task": "air", "time": 0, "goals": [{"goal": "g1", "fact": ["open", "door"]}]})
+    with running(memory, lambda instruction: False, clock=lambda: 7.0):
+        eventually(lambda: memory.tasks().tasks[0].goals[0].status == "failed")
+    assert {record.value["time"] for record in memory.log("reports")} == {7.0}
