@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-MAX_SECONDS, QUIET_SECONDS = 50, 2
-"""An episode ends at this simulated time, or once Waylog has had no goal open or in doubt for so long."""
+MAX_SECONDS, QUIET_FRAMES = 50, 8
+"""An episode ends at this simulated time, or once no goal has been open or in doubt for so many frames."""
 ATTEMPTS, SETTLE_SECONDS = 3, 5
 """The baselines have Waylog's default limits."""
 
@@ -28,14 +28,14 @@ def waylog(memory, arm, task):
     """Waylog instructs the arm, and has what was undone repaired."""
     memory.start_task(task)
     with running(memory, arm, clock=lambda: arm.time) as service:
-        busy_at = 0
+        quiet_frames = 0
         while not service.done():
             with arm.lock:  # While the arm works, it runs the simulator itself.
                 [state] = memory.tasks().tasks
-                if not all(goal.status == "failed" or is_sure(goal) for goal in state.goals):
-                    busy_at = arm.time
                 if not state.active:
-                    if arm.time >= min(MAX_SECONDS, busy_at + QUIET_SECONDS):
+                    is_quiet = all(goal.status == "failed" or is_sure(goal) for goal in state.goals)
+                    quiet_frames = quiet_frames + 1 if is_quiet else 0
+                    if quiet_frames > QUIET_FRAMES or arm.time >= MAX_SECONDS:
                         break
                     arm.tick()
             time.sleep(0.01)

@@ -41,7 +41,7 @@ class Video:
         lines = [(f"{frame['time']:.2f} s   {states}", "white")]
         for goal in task.goals:
             text = f"{goal.fact[0]}({', '.join(goal.fact[1:])})   {goal.status}   {goal.reason or ''}"
-            lines.append((text, COLOURS.get(goal.status, "red")))
+            lines.append((text, "yellow" if goal.reason else COLOURS.get(goal.status, "red")))
         for skill in filter(None, [task.active, *task.queue]):
             role = ("active" if skill is task.active else "queued") + " repair" * skill.repair
             lines.append((f"{role}: {skill.instruction}", "orange" if skill.repair else "white"))
