@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from waylog.perception.tracking.boxes import Rect
-from waylog.perception.tracking.colours import MIN_BLOB_PIXELS, Mask, TrackingImage, find_blobs
+from waylog.perception.tracking.colours import MIN_BLOB_PIXELS, TrackingImage, find_blobs
 from waylog.perception.tracking.hypotheses import MultiHypothesisTracker
 from waylog.perception.tracking.shape_fit import PredictedShape, ShapeTemplate, fit_shapes
-from waylog.perception.tracking.silhouette import TrackEstimate
+from waylog.perception.tracking.silhouette import Mask, TrackEstimate
 
 MAX_LOOKALIKES = 6
 MAX_AREA_RATIO = 2.5

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from waylog.perception.tracking.boxes import Rect
-from waylog.perception.tracking.colours import Mask
+from waylog.perception.tracking.silhouette import Mask
 
 EMPTY_PIXEL_COST = 0.3
 """The cost of a shape's pixel that lacks the colour. It is low because something may be in front.

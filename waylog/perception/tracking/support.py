@@ -64,6 +64,6 @@ def _shape_agreement(thing: Silhouette, outline: Polygon, is_on: bool) -> float:
     box, around = bounds_of(thing.visible), bounds_of(outline)
     shows_little_top = around.width < 2 * box.width or area_of(outline) > 0.9 * around.area
     if is_on and thing.has_moved and shows_little_top:
-        raised = np.vstack((outline, outline - np.float32([0, TOUCH_SHARE * box.height])))
+        raised = np.vstack((outline, outline - np.array([0, TOUCH_SHARE * box.height], np.float32)))
         outline = np.asarray(cv2.convexHull(raised)[:, 0], np.float32)
     return share_inside(foot_of(thing.visible), outline)

@@ -23,6 +23,8 @@ class Carrier:
         self._companions: Palette | None = None
         """The colours that were new round the thing at that place."""
         self._palette: Palette | None = None
+        self._carrying_share = 0.0
+        """The share of the rim that it filled while it carried the thing."""
         self.holds = False
 
     def update(self, scene: Scene, opening: Pixels, camera: Motion, track: MaskTrack, tracked: Mask) -> None:
@@ -43,8 +45,9 @@ class Carrier:
             came_along = is_new & self._companions.matches(lab)
             if came_along.mean() > MIN_RIM_SHARE:
                 self._palette = Palette(scene.rgb[rim][came_along])
+                self._carrying_share = float(came_along.mean())
         if has_travelled or not self._companions:
             self._place = np.array(track.centre)
             self._companions = Palette(scene.rgb[rim][is_new]) if is_new.mean() > MIN_RIM_SHARE else None
         share = np.mean(is_new & self._palette.matches(lab)) if self._palette else 0.0
-        self.holds = bool(share > MIN_RIM_SHARE * (0.6 if self.holds else 1))
+        self.holds = bool(share > max(MIN_RIM_SHARE, 0.7 * self._carrying_share) * (0.6 if self.holds else 1))

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from waylog.perception.tracking.general.scene import Pixels, to_lab
+from waylog.perception.tracking.general.scene import Pixels, grow, to_lab
 from waylog.perception.tracking.silhouette import Mask
 
 LIGHTNESS_BINS, CHROMA_BINS = 8, 15
+IS_VIVID = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2)) > 2.5
 LIGHTINGS = 0.52, 0.64, 0.76, 0.88, 1.0, 1.15
 """Each colour is also counted at these shares of its brightness, as in shade or a brighter light."""
 RARE = 0.04
@@ -19,20 +20,16 @@ class Palette:
     def __init__(self, rgb: Pixels) -> None:
         """Count the colours of some pixels, with a row for each."""
         self._shares = _histogram(rgb)
-
-    @property
-    def _least_share(self) -> float:
-        """The share of the rarest colour that counts."""
-        shares = np.sort(self._shares[self._shares > 0])
-        return float(shares[np.searchsorted(shares.cumsum(), RARE * shares.sum())])
+        self._own = _own_bins(self._shares)
 
     def blend(self, rgb: Pixels, weight: float) -> None:
         """Take in the colours of more pixels. No colour is forgotten."""
         self._shares = np.maximum(self._shares, self._shares + weight * (_histogram(rgb) - self._shares))
+        self._own = _own_bins(self._shares)
 
     def matches(self, lab: Pixels) -> Mask:
         """Return which pixels have one of the colours."""
-        return np.asarray(self._shares.take(_bins(lab)) >= self._least_share)
+        return np.asarray(self._own.take(_bins(lab)))
 
     def likeness(self, other: "Palette") -> float:
         """Return the share of their colours that two palettes have in common."""
@@ -52,3 +49,11 @@ def _histogram(rgb: Pixels) -> NDArray[np.float64]:
     lit = (to_lab(np.clip(rgb[None] * light, 0, 255).astype(np.uint8))[0] for light in LIGHTINGS)
     counts = [np.bincount(_bins(lab), minlength=LIGHTNESS_BINS * CHROMA_BINS**2) for lab in lit]
     return np.asarray(np.max(counts, axis=0) / len(rgb))
+
+
+def _own_bins(histogram: NDArray[np.float64]) -> Mask:
+    """Return which bins have one of the colours. A vivid one may stray into the next bin, but not to grey."""
+    shares = np.sort(histogram[histogram > 0])
+    least = shares[np.searchsorted(shares.cumsum(), RARE * shares.sum())]
+    own = (histogram >= least).reshape(LIGHTNESS_BINS, CHROMA_BINS, CHROMA_BINS)
+    return np.ravel(own | (np.array([grow(layer & IS_VIVID, 1) for layer in own]) & IS_VIVID))

@@ -12,7 +12,7 @@ from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.silhouette import Mask
 
 Pixels = NDArray[Any]
-Motion = NDArray[np.float64]
+Motion = NDArray[np.floating[Any]]
 """An affine map from one picture's pixels to another's, as a matrix of three by three."""
 
 MAX_SIDE = 640
@@ -66,7 +66,8 @@ class Scene:
 
 def to_lab(rgb: Pixels) -> Pixels:
     """Return 8-bit RGB pixels in Lab colour space, where lightness runs from 0 to 100."""
-    return (cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab) - np.float32([0, 128, 128])) * np.float32([100 / 255, 1, 1])
+    lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).astype(np.float32)
+    return cv2.transform(lab, np.column_stack((np.diag([100 / 255, 1, 1]), (0, -128, -128))))
 
 
 def differs(a: Pixels, b: Pixels, by: float = CHANGE) -> Mask:

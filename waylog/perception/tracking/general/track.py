@@ -1,6 +1,7 @@
 """Follows one thing: from a keyframe while it looks the same, and with the model when it does not."""
 
 from math import dist, inf
+from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
@@ -202,7 +203,7 @@ class MaskTrack:
         """Return the map from the scene to the model's picture, which enlarges a small thing."""
         side = min(2 * self._extent + 0.16 * max(scene.size), max(scene.size))
         left, top = (
-            np.clip(middle - side / 2, *sorted((0, length - side)))
+            median((0, middle - side / 2, length - side))
             for middle, length in zip(place, scene.size, strict=True)
         )
         zoom = self._side / side
