@@ -12,6 +12,7 @@ import numpy as np
 
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
+from waylog.perception.tracking.general.scene import grow
 from waylog.perception.tracking.tracker import TrackedObject
 from waylog.perception.transform import FloatArray
 from waylog.schemas.watches import Target
@@ -58,8 +59,8 @@ class DepthRelations:
         self._containers: dict[str, Container] = {}
         self._frame: DecodedFrame | None = None
         self._shapes: dict[tuple[str, bool], Shape | None] = {}
-        self.standing: dict[str, bool] = {}
-        """The containers that are known to be still in their first boxes, and whether each is in sight."""
+        self.standing: dict[str, float] = {}
+        """The containers that are still in their first boxes, with the share of each rim in sight."""
 
     def see(self, frame: DecodedFrame | None) -> None:
         """Take the next frame, or None if it has no depth, and forget the containers that have moved."""
@@ -72,14 +73,14 @@ class DepthRelations:
             self.standing = {}
         for start in starts:
             if start.target.holds == "inside" and self._container(start, starts):
-                self.standing[start.target.name] = True
+                self.standing[start.target.name] = 1.0
         for name, container in list(self._containers.items()):
             expected, measured = frame.depths_towards(container.rim)
             if np.mean(measured > expected * (1 + 2 * NOISE)) > MOVED_SHARE:
                 del self._containers[name]
                 self.standing.pop(name, None)
             elif name in self.standing:
-                self.standing[name] = bool(np.mean(measured > expected * (1 - 2 * NOISE)) > MOVED_SHARE)
+                self.standing[name] = float(np.mean(measured > expected * (1 - 2 * NOISE)))
 
     def agreement(
         self, objects: Collection[TrackedObject], tracked: TrackedObject, holder: TrackedObject
@@ -196,7 +197,8 @@ def _pixels(frame: DecodedFrame, tracked: TrackedObject, box: Rect) -> tuple[Flo
     columns, rows = np.meshgrid(box.left + steps * box.width, box.top + steps * box.height)
     if not tracked.silhouette:
         return columns.ravel(), rows.ravel()
-    mask = cv2.erode(tracked.silhouette.mask.astype(np.uint8), None)  # At an edge, depth is unreliable.
-    scale = mask.shape[1] / frame.picture.width
-    is_own = cv2.remap(mask, *np.float32([scale * columns, scale * rows]), cv2.INTER_NEAREST) > 0
+    mask = grow(tracked.silhouette.mask, -1)  # At an edge, depth is unreliable.
+    height, width = mask.shape
+    down, across = (np.rint(pixels * width / frame.picture.width).astype(int) for pixels in (rows, columns))
+    is_own = mask[down.clip(0, height - 1), across.clip(0, width - 1)]
     return columns[is_own], rows[is_own]

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import dist
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+import numpy as np
+
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colour_tracker import ColourTracker, lookalikes_among
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.general.tracker import GeneralTracker
-from waylog.perception.tracking.silhouette import Silhouette, TrackEstimate
+from waylog.perception.tracking.silhouette import Silhouette, TrackEstimate, corners_of
 from waylog.schemas.events import Label
 from waylog.schemas.watches import Target, TrackState
 
@@ -26,6 +28,7 @@ REST_SECONDS, REST_SHARE = 0.1, 0.12
 """A target is at rest if, for this long, it has stayed within this share of its width."""
 MIN_DETECTION_SCORE = 0.5
 MIN_BOX_PIXELS = 4
+MIN_VISIBLE_SHARE = 0.15
 
 
 class ObjectTracker(Protocol):
@@ -74,12 +77,12 @@ class Tracker:
         self._paths: defaultdict[str, deque[tuple[float, Rect]]] = defaultdict(deque)
 
     def follow(
-        self, image: TrackingImage, time: float, labels: Sequence[Label], standing: Mapping[str, bool] = {}
+        self, image: TrackingImage, time: float, labels: Sequence[Label], standing: Mapping[str, float] = {}
     ) -> dict[str, TrackedObject]:
         """Advance to the next frame, and return the state of each target by name.
 
         `labels` are the frame's detections, from which a target that has no box or colour starts. `standing`
-        names the targets that are known to be still in their boxes, and says whether each is in sight. Such a
+        names the targets that are known to be still in their boxes, with the share of each in sight. Such a
         target needs no tracker until it moves, and then starts from the frame before.
         """
         boxes = {target.name: Rect(*target.box) for target in self._unstarted if target.box}
@@ -94,9 +97,7 @@ class Tracker:
             {name: box for name, box in self._starting_boxes(image, labels) if name not in standing},
         )
         estimates = {name: found for tracker in self._trackers for name, found in tracker.estimates().items()}
-        estimates |= {
-            name: TrackEstimate(boxes[name] if seen else None, 1.0) for name, seen in standing.items()
-        }
+        estimates |= {name: _standing_in(boxes[name], share, image) for name, share in standing.items()}
         objects = (self._classify(target, estimates.get(target.name), time) for target in self._targets)
         return {tracked.target.name: tracked for tracked in objects}
 
@@ -176,6 +177,17 @@ class Tracker:
                 name: f"{why}, and there is no model to track it with" for name, why in failures.items()
             }
         self._start_failures |= failures
+
+
+def _standing_in(box: Rect, visible_share: float, image: TrackingImage) -> TrackEstimate:
+    """Return the estimate of a target that has not left its box, which has to serve as its shape."""
+    if visible_share < MIN_VISIBLE_SHARE:
+        return TrackEstimate(None, 1.0)
+    mask, outline = np.zeros((round(image.box.height), round(image.box.width)), bool), corners_of(box)
+    mask[box.scaled(image.scale).grown(0.8).slices] = True
+    return TrackEstimate(
+        box, 1.0, Silhouette(mask, outline, outline, visible_share, held=False, has_moved=False)
+    )
 
 
 def _box_problem(box: Rect, picture: Rect, least: float) -> str | None:
