@@ -33,15 +33,17 @@ def grasp(frame, box):
     plan[cells] = 1
     blobs = cv2.connectedComponents(plan)[1][cells]
     own = points[stands][blobs == np.bincount(blobs[in_box[stands]]).argmax()]
-    (x, y), *_ = cv2.minAreaRect(own[:, :2].astype(np.float32))
     z = own[:, 2].max() - FINGER_DEPTH
-    obstacles = points[(points[..., 2] > z + 0.03) & (points[..., 2] < FLOOR + 0.18), :2] - (x, y)
+    own = own[own[:, 2] > z]  # A lower thing may touch it.
+    (x, y), *_ = cv2.minAreaRect(own[:, :2].astype(np.float32))
+    above = points[(points[..., 2] > z + 0.03) & (points[..., 2] < FLOOR + 0.18)] - (x, y, z + 0.03)
+    obstacles, heights = above[:, :2], above[:, 2]
 
     def cost(yaw):
         """Prefer to close across the thing's narrowest side, with nothing under the hand."""
         along, across = np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]])
         blocked = (np.abs(obstacles @ along) < HAND[0] / 2) & (np.abs(obstacles @ across) < HAND[1] / 2)
-        return np.ptp(own[:, :2] @ along) + 0.02 * min(1, blocked.sum() / 20)
+        return np.ptp(own[:, :2] @ along) + 0.6 * heights[blocked].max(initial=0)
 
     return (x, y, z), min(np.radians(range(0, 180, 5)), key=cost)
 
