@@ -22,6 +22,8 @@ class Carrier:
         self._place: Pixels | None = None
         self._companions: Palette | None = None
         """The colours that were new round the thing at that place."""
+        self._ground: Palette | None = None
+        """The colours round it at the start. They also show wherever another thing has been taken away."""
         self._palette: Palette | None = None
         self._carrying_share = 0.0
         """The share of the rim that it filled while it carried the thing."""
@@ -39,7 +41,9 @@ class Carrier:
         if track.mask is None or not (rim := grow(track.mask, width) & ~grow(tracked, 1)).any():
             return
         lab = scene.lab[rim]
-        is_new = ~Palette(opening[grow(rim, width)]).matches(lab) & ~track.palette.matches(lab)
+        self._ground = self._ground or Palette(scene.rgb[rim])
+        known = Palette(opening[grow(rim, width)]), self._ground, track.palette
+        is_new = ~np.any([palette.matches(lab) for palette in known], axis=0)
         has_travelled = self._place is not None and dist(self._place, track.centre) > MIN_TRAVEL * size
         if has_travelled and self._companions:
             came_along = is_new & self._companions.matches(lab)

@@ -39,6 +39,8 @@ SURE_PRESENCE = 6.0
 """The model's logit from which a mask is taken even if its colours are new, as when a thing turns over."""
 MIN_VISIBLE, MAX_GROWTH = 0.12, 3.0
 """Limits on a mask's area, as a share of the thing's usual area."""
+LOOKALIKE, RECOGNISED = 0.6, 0.4
+"""The likeness of colours from which another thing looks like it, and from which it is known far away."""
 LEARNING_RATE = 0.3
 
 
@@ -111,18 +113,24 @@ class MaskTrack:
         self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
         self._see(scene, mask)
 
-    def find_lookalike(self, scene: Scene, others: Mask) -> Rect | None:
-        """Return the box of something else in the first frame that could be taken for the thing."""
-        place = self._likeliest_place(scene, ~grow(others, 2), min_share=0.6)
-        sighting = self._sight(scene, place, is_in_place=False) if place else None
-        if not sighting or others[sighting.mask].mean() > 0.3 or not self.is_like(scene, sighting.mask):
-            return None
-        return bounds_of(hull_of(sighting.mask))
+    def lookalike_box(self, scene: Scene, others: Mask) -> Rect | None:
+        """Return a box of the thing's size round the likeliest patch of its colours that is no track's."""
+        place, box = self._likeliest_place(scene, ~grow(others, 2), min_share=0.6), bounds_of(self.whole)
+        return Rect.around(place, box.width, box.height) if place else None
 
     def is_like(self, scene: Scene, mask: Mask) -> bool:
         """Return whether what a mask shows has about the thing's size and colours."""
         is_same_size = 0.5 < mask.sum() / self.area < 2
-        return bool(is_same_size and self.palette.likeness(Palette(_core_pixels(scene, mask))) > 0.6)
+        return bool(is_same_size and self._likeness(scene, mask) > LOOKALIKE)
+
+    def stands_out(self, scene: Scene) -> bool:
+        """Return whether the thing's colours are rare just outside its hull."""
+        known = self._hull_mask(scene)
+        around = grow(known, max(2, round(0.3 * self._extent))) & ~known
+        return bool(around.any() and self.palette.matches(scene.lab[around]).mean() < 0.25)
+
+    def _likeness(self, scene: Scene, mask: Mask) -> float:
+        return self.palette.likeness(Palette(_core_pixels(scene, mask)))
 
     def _look(self, scene: Scene, time: float, others: Mask) -> None:
         """Run the model where the thing just was, and if that fails, where its colours have turned up."""
@@ -159,8 +167,8 @@ class MaskTrack:
         if not sighting or share_inside(hull_of(sighting.mask), self.whole) > 0.3:
             return sighting
         is_new = scene.changed_since(self._last_scene, self._since_seen)[sighting.mask].mean() > 0.3
-        is_own = others[sighting.mask].mean() < 0.5 and (is_in_place or sighting.is_clean)
-        return sighting if is_new and is_own else None
+        is_known = is_in_place or (sighting.is_clean and self._likeness(scene, sighting.mask) > RECOGNISED)
+        return sighting if is_new and is_known and others[sighting.mask].mean() < 0.5 else None
 
     def _sight(self, scene: Scene, place: Point, is_in_place: bool) -> Sighting | None:
         """Return what the model sees of the thing round a place, as far as it has its colours and size."""
@@ -182,11 +190,12 @@ class MaskTrack:
 
         Once shown only a part of a thing, such as one face of a block, the model keeps to that part.
         """
-        known = cv2.fillConvexPoly(np.zeros_like(scene.grey), np.round(self.whole).astype(np.int32), 1) > 0
-        around = grow(known, max(2, round(0.3 * self._extent))) & ~known
-        stands_out = familiar[around].sum() < 0.2 * around.sum()
+        known = self._hull_mask(scene)
         is_there = (mask & known).sum() > 0.7 * mask.sum() or (familiar & known).sum() > 0.5 * self.area
-        return (mask & known) | (familiar & known) if stands_out and is_there else mask
+        return (mask | familiar) & known if is_there and self.stands_out(scene) else mask
+
+    def _hull_mask(self, scene: Scene) -> Mask:
+        return cv2.fillConvexPoly(np.zeros_like(scene.grey), np.round(self.whole).astype(np.int32), 1) > 0
 
     def _segment(self, scene: Scene, place: Point) -> tuple[Mask, float]:
         """Run the model on a window round a place, and return its mask, without specks, and its logit."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import dist
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import TrackingImage
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 MAX_SWAY = 0.1
 """A camera has a new viewpoint once its picture has moved by this share of its size."""
+MIN_STEP = 0.3
+"""A thing has moved in a frame if it went this share of its width."""
 MAX_UNNAMED_LOOKALIKES = 2
 """For each target. They are tracked too, so that it is known where they are."""
 
@@ -77,24 +81,30 @@ class GeneralTracker:
         scene, failures, known = self._scene, {}, len(self._things)
         for name, box in boxes.items():
             try:
-                self._add(scene, name, box.scaled(scene.scale))
+                self._add(scene, name, MaskTrack(self._model, scene, box.scaled(scene.scale), self._time))
             except ValueError as error:
                 failures[name] = str(error)
         for thing in self._things[known:]:
-            for _ in range(MAX_UNNAMED_LOOKALIKES):
-                if not (twin := thing.track.find_lookalike(scene, self._pixels(scene))):
-                    break
-                try:
-                    self._add(scene, None, twin)
-                except ValueError:
-                    break
+            self._add_lookalikes(scene, thing.track)
         return failures
 
     def estimates(self) -> dict[str, TrackEstimate]:
         return {thing.name: self._estimate(thing) for thing in self._things if thing.name}
 
-    def _add(self, scene: Scene, name: str | None, box: Rect) -> None:
-        track = MaskTrack(self._model, scene, box, self._time)
+    def _add_lookalikes(self, scene: Scene, track: MaskTrack) -> None:
+        """Start to track what else in the scene looks like a target."""
+        for _ in range(MAX_UNNAMED_LOOKALIKES):
+            if not (box := track.lookalike_box(scene, self._pixels(scene))):
+                return
+            try:
+                other = MaskTrack(self._model, scene, box, self._time)
+            except ValueError:
+                return
+            if other.mask is None or not track.is_like(scene, other.mask) or not other.stands_out(scene):
+                return
+            self._add(scene, None, other)
+
+    def _add(self, scene: Scene, name: str | None, track: MaskTrack) -> None:
         new = _Thing(name, track, track.whole)
         for other in self._things:
             if track.mask is not None and other.track.is_like(scene, track.mask):
@@ -118,6 +128,7 @@ class GeneralTracker:
     def _follow_things(self, scene: Scene, camera: Motion, changed: Mask) -> None:
         """Advance each track, and note those that may have changed places with a look-alike."""
         were_hidden = {thing for thing in self._things if thing.track.mask is None}
+        before = {thing: move_points(np.array(thing.track.centre), camera) for thing in self._things}
         for thing in self._things:
             # The mask of a much larger thing may take in one that lies on it.
             peers = [t for t in self._things if t is not thing and t.track.area < 4 * thing.track.area]
@@ -129,10 +140,14 @@ class GeneralTracker:
             thing.origin = move_points(thing.origin, camera)
             origin = bounds_of(thing.origin)
             thing.has_moved |= dist(origin.centre, thing.track.centre) > 0.5 * origin.width
+        steps = {thing: dist(before[thing], thing.track.centre) for thing in self._things}
+        moved = {thing for thing, step in steps.items() if step > MIN_STEP * thing.track.area**0.5}
         for thing in self._things:
             for other in thing.lookalikes:
-                was_unaccounted = other in were_hidden or other.track.mask is None or other.track.has_jumped
-                if (thing.track.has_jumped and was_unaccounted) or _are_on_one_thing(thing, other):
+                other_stayed = not (other in moved or other in were_hidden or other.track.mask is None)
+                was_as_near = dist(before[other], thing.track.centre) < 1.5 * steps[thing]
+                may_be_other = thing in moved and not other_stayed and (was_as_near or thing.track.has_jumped)
+                if may_be_other or _are_on_one_thing(thing, other):
                     thing.is_confused = other.is_confused = True
 
     def _pixels(self, scene: Scene, among: list[_Thing] | None = None) -> Mask:
