@@ -13,6 +13,7 @@ BENCHMARKS = [
     "jobs",
     "bag",
     "tracking",
+    "arm_clips",
     "node",
     "viewer",
     "throughput",

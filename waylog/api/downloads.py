@@ -1,6 +1,6 @@
 """Downloading the models that a setup needs, so that it then runs with no network."""
 
-from waylog.api.wiring import vision_models
+from waylog.api.wiring import option_or_env, vision_models
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, embedder_files
@@ -54,7 +54,13 @@ def download(
     choice = vision_models(IngestOptions()).choose(
         detector, captioner, None, image_embedder, has_detections=False
     )
-    setup = [embedder, choice.detector, choice.captioner, choice.image_embedder]
+    setup = [
+        embedder,
+        choice.detector,
+        choice.captioner,
+        choice.image_embedder,
+        option_or_env(None, "TRACKER"),
+    ]
     names = models if models and not (detector or captioner or image_embedder) else [*setup, *models]
     downloaded, problems = [], []
     for name in dict.fromkeys(filter(None, names)):

@@ -1,5 +1,6 @@
 """Tracks one camera under one watch: frames go in, and relation and track events come out."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import inf
@@ -19,9 +20,11 @@ from waylog.schemas.events import Event, Label
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.task_events import EvidenceSource, Fact, RelationObserved
-from waylog.schemas.watches import TracksSeen, Watched
+from waylog.schemas.watches import Track, TracksSeen, Watched
 
 RESTARTED_REASON = "the perceiver missed frames of its camera, as after a restart"
+
+logger = logging.getLogger(__name__)
 
 
 class WatchTracker:
@@ -68,10 +71,17 @@ class WatchTracker:
         ]
         due = self._throttle.due(frame.time, claims)
         if tracks := self._throttle.tracks(frame.time, objects):
+            self._warn_of_losses(frame, tracks)
             event_id = short_hash(frame.id, self.id, tracks)
             yield TracksSeen(self.id, frame.camera, tracks, time=frame.time, robot=frame.robot, id=event_id)
         for claim in due:
             yield _relation_event(frame, self._verify(frame, claim), "vision")
+
+    def _warn_of_losses(self, frame: FrameCaptured, tracks: Sequence[Track]) -> None:
+        """Log why each target cannot be followed at all, if this is the watch's first frame."""
+        for track in tracks if frame.watched and frame.watched.begins else ():
+            if track.reason:
+                logger.warning("%s cannot be tracked in %s: %s.", track.name, frame.camera, track.reason)
 
     def _verify(self, frame: FrameCaptured, claim: RelationClaim) -> RelationClaim:
         """Return a claim, with no confidence if the verifier denies that it is `inside` or `on`.
