@@ -18,6 +18,7 @@ from tests.pixels.scenes import (
 )
 from tests.support import reasons, values
 from waylog import WaylogError
+from waylog.models.tracking import load_tracker
 
 BOWL, IN_BOWL, BESIDE = (BLUE, (90, 25, 140, 75)), (RED, (108, 42, 122, 56)), (RED, (20, 42, 34, 56))
 BLOCK_AND_BOWL = [{"name": "block", "colour": "red"}, {"name": "bowl", "colour": "blue", "holds": "inside"}]
@@ -184,3 +185,20 @@ def test_a_recording_gives_one_digest_on_any_log_at_any_batch_size_and_after_exp
     other.memory(scope="copy").ingest(exported)
     copies = other.memory(), other.memory(scope="copy")
     assert {each.status().digest for each in copies} == {memory.status().digest}
+
+
+@pytest.mark.models
+def test_a_tracker_s_model_that_is_missing_fails_if_named_and_is_otherwise_done_without(
+    memory, monkeypatch, tmp_path, caplog
+):
+    monkeypatch.setenv("WAYLOG_TRACKER", str(tmp_path / "missing"))
+    memory.start_task(tidy({"things": [{"name": "block", "box": IN_BOWL[1]}, BLOCK_AND_BOWL[1]]}))
+    camera = Camera()
+    with pytest.raises(WaylogError, match="neither a folder nor a model"):
+        memory.append(*camera.shows(BOWL, IN_BOWL))
+    monkeypatch.delenv("WAYLOG_TRACKER")
+    monkeypatch.setattr("waylog.models.tracking.DEFAULT_TRACKER", str(tmp_path / "missing"))
+    monkeypatch.setattr("waylog.processors.perceiver.load_tracker", load_tracker.__wrapped__)
+    memory.append(*camera.shows(BOWL, IN_BOWL))
+    assert "Tracking by colour alone" in caplog.text
+    assert "inside block bowl" in believed(memory)
