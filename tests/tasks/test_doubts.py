@@ -135,6 +135,46 @@ def test_a_retry_waits_longer_for_a_view_that_may_be_blocked():
     assert len(bench.then("wait").instructions) == 2
 
 
+def test_late_frames_lend_no_time_to_a_later_error():
+    bench = placed().see(IN_BOWL, at=10)
+    film(bench, 1, ON_FLOOR, cameras=("slow",)).time = 11
+    assert film(bench, 1, ON_FLOOR).repairs == []
+
+
+def test_a_doubt_ends_though_another_robots_clock_has_stopped_the_ledger_time():
+    bench = placed().send(relation(5000, "at bowl shelf", robot="other"))
+    assert film(bench, 17, ON_FLOOR).plan == ["g1*"]
+
+
+def test_a_finished_skill_lets_go_for_a_gripper_that_reports_only_its_grasps():
+    bench = film(Bench(IN_BOWL).see("held block").then("started"), 2, IN_BOWL)
+    assert bench.goals == ["pending"]
+    assert film(bench.then("finished"), 1, IN_BOWL).goals == ["satisfied"]
+
+
+@pytest.mark.parametrize("story", [("failed",), ("finished", "held block")])
+def test_the_gripper_still_holds_after_a_failure_or_when_it_says_so_again(story):
+    assert film(Bench(IN_BOWL).see("held block").then(*story), 8, IN_BOWL).goals == ["pending"]
+
+
+def test_an_unsure_sighting_of_a_held_thing_is_rejected_like_any_other():
+    bench = Bench(IN_BOWL).see("held block").send(relation(3, IN_BOWL, confidence=0.1, careful=True))
+    assert ["gate.confidence" in reason for reason in bench.reasons] == [True]
+
+
+def test_a_sighting_that_the_gripper_overrules_is_no_second_view():
+    bench = Bench(IN_BOWL, "open block").see("held block", "open block")
+    film(film(bench, 2, "not open block"), 0.5, "open block")
+    assert film(bench, 0.5, IN_BOWL, cameras=("right",)).task().goals[1].reason.startswith("in doubt")
+
+
+def test_a_stored_doubt_goes_on_where_it_left_off():
+    tasks = film(placed(), 3, ON_FLOOR).fold.state.tasks
+    stored = msgspec.msgpack.encode(robot := tasks.robots["robot"])
+    assert robot.doubts
+    assert msgspec.msgpack.decode(stored, type=type(robot)) == robot
+
+
 def test_the_end_of_a_recording_follows_its_last_evidence(memory, tmp_path):
     seen = [(1, True), (1.5, True), (5, False), (5.5, False)]
     events = [task(IN_BOWL), *(relation(time, IN_BOWL, value, careful=True) for time, value in seen)]

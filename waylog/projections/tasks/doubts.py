@@ -23,8 +23,11 @@ def weigh(planner: Planner, event: RelationObserved) -> Evidence | None:
         entity.needs_care = is_careful
         entities.save(entity)
     if evidence and is_careful and (stakes := stakes_of(entities, planner.tasks, evidence)).goals:
-        return _hold(planner, event, evidence, stakes)
+        is_overtaken = planner.revision.ending_if_late(entity, evidence)
+        return None if is_overtaken else _hold(planner, event, evidence, stakes)
     observed = evidence or entity.recent[-1]
+    if planner.step.offset not in observed.offsets:
+        return None  # The gripper has overruled it.
 
     def is_settled(doubt: Doubt) -> bool:
         """Return whether the observation proves a doubt, or refutes it. From another camera, one can."""
@@ -85,9 +88,12 @@ def _hold(planner: Planner, event: RelationObserved, evidence: Evidence, stakes:
     if is_proved:
         return evidence
     task = planner.tasks[stakes.goals[0].task]
-    due = planner.now(task.robot) + max(settings.gate_window, needed - (evidence.time - since))
+    now = planner.now(task.robot)
+    same_clock = (doubt for doubt in related if planner.tasks[doubt.task].robot == task.robot)
+    limit = min([now + needed + settings.gate_window, *(doubt.limit for doubt in same_clock)])
+    due = min(limit, now + max(settings.gate_window, needed - (evidence.time - since)))
     planner.open(task).doubts.append(
-        Doubt(evidence, stakes.goals, since, needed, cameras, due, event.recording)
+        Doubt(evidence, stakes.goals, since, needed, cameras, due, limit, event.recording)
     )
     return None
 

@@ -117,6 +117,8 @@ class Entity(msgspec.Struct, array_like=True):
     """For each of its facts, the ledger offset of the last sighting or pose that the map has read for it."""
     needs_care: bool = False
     """Whether vision's last observation of it was `careful`, so that a wrong or blocked view may last."""
+    put_down: int = -1
+    """The ledger offset of the last report that a skill which places it had finished, while it was held."""
 
     def find(self, fact: Fact, value: bool) -> Belief | None:
         """Return the belief that this fact has this value, active or not, or None."""

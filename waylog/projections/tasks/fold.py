@@ -40,9 +40,7 @@ class TaskProjection:
     def admit_relation(self, event: events.RelationObserved, step: Step) -> Evidence | None:
         """Put an observation through the evidence gates, and return the evidence that it completes."""
         observed = gate.observation_of(self.entities, event, step.offset, step.ledger_time)
-        if event.careful and gate.is_still_held(self.entities, observed):
-            return None
-        return gate.admit(self.entities, observed, step.settings)
+        return gate.admit(self.entities, observed, step.settings, is_careful=event.careful)
 
     def admit_report(self, report: events.SkillReported, step: Step) -> None:
         """Refuse a report about a task or a goal that does not exist."""

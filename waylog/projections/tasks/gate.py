@@ -1,10 +1,12 @@
 """The evidence gates: what an observation needs before it may change a belief."""
 
+from collections.abc import Iterable
+
 from waylog.projections.outputs import EventRefused
 from waylog.projections.tasks.conflicts import in_conflict
 from waylog.projections.tasks.entities import Entity, EntityTable, Evidence, GateObservation, UnacceptedFact
 from waylog.schemas.settings import Settings
-from waylog.schemas.task_events import RelationObserved, format_fact
+from waylog.schemas.task_events import Fact, RelationObserved, format_fact
 from waylog.schemas.times import seconds_apart
 
 MAX_RECENT_OBSERVATIONS = 256
@@ -34,7 +36,9 @@ def observation_of(
     )
 
 
-def admit(entities: EntityTable, observed: GateObservation, settings: Settings) -> Evidence | None:
+def admit(
+    entities: EntityTable, observed: GateObservation, settings: Settings, *, is_careful: bool = False
+) -> Evidence | None:
     """Put an observation through the gates, and return the evidence that it completes, or None.
 
     One that completes none stays visible as a candidate. One with too little confidence is also refused.
@@ -48,6 +52,10 @@ def admit(entities: EntityTable, observed: GateObservation, settings: Settings) 
         reason = f"confidence {observed.confidence:g} is under {setting} ({threshold:g})"
         _record_candidate(entities, entity, observed, reason)
         raise EventRefused(f"{format_fact(observed.fact)}: {reason}")
+    if is_careful and _is_still_held(entities, entity, observed):
+        # It pairs with none, as the entity may yet be carried on.
+        _record_candidate(entities, entity, observed, "the gripper had not reported that it let go")
+        return None
 
     verdict = _evidence_or_reason(entities, entity, observed, settings)
     kept = [other for other in entity.recent if other.time >= observed.time - settings.gate_window]
@@ -56,22 +64,28 @@ def admit(entities: EntityTable, observed: GateObservation, settings: Settings) 
     return None if isinstance(verdict, str) else verdict
 
 
-def is_still_held(entities: EntityTable, observed: GateObservation) -> bool:
-    """Return whether a camera shows an entity as placed while the gripper reports that it holds it.
+def note_put_down(entities: EntityTable, steps: Iterable[Fact], offset: int) -> None:
+    """Take a finished skill's word that it has let go of what it placed, as a gripper may never say so."""
+    for step in steps:
+        if _is_placement(entities, step) and entities.is_held(entity := entities[step[1]]):
+            entity.put_down = offset
+            entities.save(entity)
 
-    If so, the observation is listed as a candidate. It pairs with none, as the entity may yet be carried on.
-    """
-    entity, kind = entities[observed.fact[1]], entities.predicates.kind
-    if not (observed.value and observed.source == "vision" and kind(observed.fact) in ("hold", "place")):
+
+def _is_placement(entities: EntityTable, fact: Fact) -> bool:
+    return entities.predicates.kind(fact) in ("hold", "place")
+
+
+def _is_still_held(entities: EntityTable, entity: Entity, observed: GateObservation) -> bool:
+    """Return whether a camera shows an entity as placed while the gripper reports that it holds it."""
+    if not (observed.value and observed.source == "vision" and _is_placement(entities, observed.fact)):
         return False
-    for grip in entity.beliefs:
-        is_grip = (
-            grip.value and kind(grip.fact) == "grip" and grip.evidence and grip.evidence.source == "gripper"
-        )
-        if is_grip and grip.began <= observed.time and (grip.active or observed.time < grip.barrier):
-            _record_candidate(entities, entity, observed, "the gripper had not reported that it let go")
-            return True
-    return False
+    return any(
+        max(grip.evidence.offsets) > entity.put_down if grip.active else observed.time < grip.barrier
+        for grip in entity.beliefs
+        if grip.value and entities.predicates.kind(grip.fact) == "grip" and grip.began <= observed.time
+        if grip.evidence and grip.evidence.source == "gripper"
+    )
 
 
 def _evidence_or_reason(

@@ -8,7 +8,7 @@ from waylog.projections.clocks import Clocks
 from waylog.projections.outputs import Cause
 from waylog.projections.step import Step
 from waylog.projections.task_map import FinishedSkill, TaskMap
-from waylog.projections.tasks import navigation, progress, repair_window
+from waylog.projections.tasks import gate, navigation, progress, repair_window
 from waylog.projections.tasks.journal import TaskJournal
 from waylog.projections.tasks.revision import BeliefRevision
 from waylog.projections.tasks.rivals import Rivals
@@ -78,6 +78,8 @@ class Planner(TaskJournal):
         elif report.status in ("finished", "failed") and report.stationary and not running.stopping:
             self.open(task, f"skill.{report.status}")
             self._end_skill(task, robot, running)
+            if report.status == "finished" and not task.drive:
+                gate.note_put_down(self.entities, running.skill.steps, self.step.offset)
             if report.status == "finished" and running.serves(goal):
                 task.stale_until.pop(goal.name, None)
                 if task.things:

@@ -49,7 +49,7 @@ class BeliefRevision:
             return
         if is_hold and hold and hold.fact != fact and entities.meets(hold.fact, fact):
             return  # It only repeats, more vaguely, what the gripper has said.
-        ending = self._ending_if_late(entity, evidence)
+        ending = self.ending_if_late(entity, evidence)
         if is_hold and is_new and not ending:
             ending = self._break_cycle(evidence)
 
@@ -81,7 +81,7 @@ class BeliefRevision:
             for content in [] if entity.is_place else self.entities.contents(entity):
                 self._update_places(content, moved_by=move)
 
-    def _ending_if_late(self, entity: Entity, evidence: Evidence) -> FactStatus | None:
+    def ending_if_late(self, entity: Entity, evidence: Evidence) -> FactStatus | None:
         """Return the status with which newer evidence would have ended this, or None if it still stands."""
         is_place = evidence.value and evidence.fact[0] == AT
         for belief in entity.beliefs:

@@ -328,6 +328,8 @@ class Doubt(Value, frozen=True):
     cameras: tuple[str | None, ...]
     due: float
     """The time on its robot's clock at which it is believed, if no more is seen for it or against it."""
+    limit: float
+    """The latest that `due` may become. Ledger time can stand still for a robot that is out of step."""
     recording: str | None
     """The recording that brought it, at whose end it is believed."""
 
