@@ -57,7 +57,7 @@ def play(video: Path, task: dict) -> tuple[str, float]:
         frames = memory.ingest(video, task=path, start=0).appended["frames"]
         rate, [state] = frames / (time.perf_counter() - start), memory.tasks().tasks
     goals = [f"{' '.join(goal.fact)}: {goal.status}" for goal in state.goals]
-    return "; ".join([*goals, *(f"{track.name}: {track.state}" for track in state.tracks)]), rate
+    return "; ".join([*goals, *(f"{track.name}: {track.state}" for track in state.tracks["camera"])]), rate
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ def test_an_arm_s_placement_counts_and_a_fallen_block_does_not(memory, data, mon
     memory.ingest(clip.with_suffix(".mp4"), task=clip.with_suffix(".json"), start=0)
     [task] = memory.tasks().tasks
     assert [goal.goal for goal in task.goals if goal.status == "satisfied"] == satisfied
-    assert {track.state for track in task.tracks} == {"seen"}
+    assert {track.state for track in task.tracks["camera"]} == {"seen"}
     # The gripper holds the block on the red one for many seconds, and that is no placement.
     assert [fact.fact[1] for fact in memory.tasks().facts if fact.value] == [f"{n} block" for n in satisfied]
 
