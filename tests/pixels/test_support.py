@@ -58,3 +58,9 @@ def test_a_thing_that_vanishes_in_a_container_is_inside(bottom, seconds, visible
     assert not list(tracker.claims(0, by_name(block(50, bottom), dish("inside"))))
     claims = tracker.claims(seconds, by_name(hidden, dish("inside", visible_share=visible_share)))
     assert [claim.fact for claim in claims] == [("inside", "block", "dish")] * is_inside
+
+
+def test_a_container_that_comes_later_does_not_hold_what_vanished_there():
+    tracker, hidden = ContainerTracker(), TrackedObject(Target("block"), "hidden", 1.0)
+    list(tracker.claims(0, by_name(block(50, 62))))
+    assert not list(tracker.claims(10, by_name(hidden, dish("inside"))))

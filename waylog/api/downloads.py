@@ -1,10 +1,13 @@
 """Downloading the models that a setup needs, so that it then runs with no network."""
 
+from importlib.util import find_spec
+
 from waylog.api.wiring import option_or_env, vision_models
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, embedder_files
 from waylog.models.hub import HubModel, cached_folder, download_folder
+from waylog.models.tracking import DEFAULT_TRACKER
 from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL
 from waylog.schemas.fields import Value
 
@@ -30,6 +33,7 @@ def download(
     """Download the models that a setup needs, unless they are on this machine.
 
     `none` and `openai:NAME` need nothing. Each file is logged, and has a progress bar on a terminal.
+    The tracker's model is `WAYLOG_TRACKER`, or SAM 2 if the `models` extra is installed.
 
     Args:
         *models: Further models, by their names on huggingface.co. Given alone, only they are downloaded.
@@ -54,13 +58,8 @@ def download(
     choice = vision_models(IngestOptions()).choose(
         detector, captioner, None, image_embedder, has_detections=False
     )
-    setup = [
-        embedder,
-        choice.detector,
-        choice.captioner,
-        choice.image_embedder,
-        option_or_env(None, "TRACKER"),
-    ]
+    tracker = option_or_env(None, "TRACKER", DEFAULT_TRACKER if find_spec("torch") else None)
+    setup = [embedder, choice.detector, choice.captioner, choice.image_embedder, tracker]
     names = models if models and not (detector or captioner or image_embedder) else [*setup, *models]
     downloaded, problems = [], []
     for name in dict.fromkeys(filter(None, names)):

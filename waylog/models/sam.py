@@ -38,8 +38,8 @@ class Sam:
             model: Any = transformers.Sam2VideoModel.from_pretrained(
                 folder, config=config, use_safetensors=True, local_files_only=True
             )
-        model.num_maskmem = MEMORY_FRAMES
-        self._model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+            model.num_maskmem = MEMORY_FRAMES
+            self._model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     def new_memory(self, box: NDArray[Any]) -> "SamMemory":
         """Return a memory for the thing that has this box, as two corners, in the first picture to come."""

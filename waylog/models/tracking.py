@@ -27,5 +27,7 @@ def load_tracker(name: str | None) -> "Sam | None":
     except WaylogError as error:
         if name:
             raise
-        logger.warning("Tracking by colour alone, which needs vivid things and a still camera. %s", error)
+        logger.warning(
+            "Tracking by colour alone until a restart, which needs vivid things and a still camera. %s", error
+        )
         return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from waylog.perception.tracking.relations import TRUE_THRESHOLD, RelationClaim
 from waylog.perception.tracking.silhouette import Polygon, share_inside
-from waylog.perception.tracking.support import foot_of
+from waylog.perception.tracking.support import foot_of, outline_of
 from waylog.perception.tracking.tracker import TrackedObject
 
 SUNK_SECONDS = 1.5
@@ -21,23 +21,28 @@ class ContainerTracker:
     """
 
     def __init__(self) -> None:
-        self._last_feet: dict[str, tuple[float, Polygon]] = {}
-        """For each target that has been moved, when and where its foot was last seen."""
+        self._last_in: dict[str, tuple[float, str]] = {}
+        """For each target that was moved into a container's outline, when it was last seen, and in which."""
 
     def claims(self, time: float, objects: Mapping[str, TrackedObject]) -> Iterator[RelationClaim]:
-        """Yield a claim for each hidden target whose container is clear, and still where it vanished."""
+        """Yield a claim for each such target that stays hidden once its container is clear."""
         for name, tracked in objects.items():
-            if tracked.silhouette and tracked.silhouette.has_moved:
-                self._last_feet[name] = time, foot_of(tracked.silhouette.visible)
-            elif tracked.state == "hidden" and name in self._last_feet:
-                since, foot = self._last_feet[name]
-                around = [holder for holder in objects.values() if _is_clear_container_at(holder, foot)]
-                if len(around) == 1 and time - since >= SUNK_SECONDS:
-                    yield RelationClaim(("inside", name, around[0].target.name), True, CONFIDENCE)
+            if shape := tracked.silhouette:
+                self._last_in.pop(name, None)
+                foot, others = foot_of(shape.visible), (each for each in objects if each != name)
+                around = [other for other in others if _is_container_at(objects[other], foot)]
+                if shape.has_moved and len(around) == 1:
+                    self._last_in[name] = time, around[0]
+            elif tracked.state == "hidden" and name in self._last_in:
+                since, container = self._last_in[name]
+                if time - since >= SUNK_SECONDS and _is_clear(objects[container]):
+                    yield RelationClaim(("inside", name, container), True, CONFIDENCE)
 
 
-def _is_clear_container_at(holder: TrackedObject, foot: Polygon) -> bool:
-    shape = holder.silhouette
-    if not (shape and holder.box and holder.at_rest and holder.target.holds == "inside"):
-        return False
-    return shape.visible_share > CLEAR_SHARE and share_inside(foot, shape.whole) > TRUE_THRESHOLD
+def _is_container_at(holder: TrackedObject, foot: Polygon) -> bool:
+    is_container = holder.target.holds == "inside"
+    return bool(is_container and holder.box and share_inside(foot, outline_of(holder)) > TRUE_THRESHOLD)
+
+
+def _is_clear(holder: TrackedObject) -> bool:
+    return bool(holder.at_rest and holder.silhouette and holder.silhouette.visible_share > CLEAR_SHARE)

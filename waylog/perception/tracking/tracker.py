@@ -28,6 +28,7 @@ REST_SECONDS, REST_SHARE = 0.1, 0.12
 """A target is at rest if, for this long, it has stayed within this share of its width."""
 MIN_DETECTION_SCORE = 0.5
 MIN_BOX_PIXELS = 4
+RESIZED_REASON = "its camera's frames have changed their size"
 MIN_VISIBLE_SHARE = 0.15
 
 
@@ -85,6 +86,8 @@ class Tracker:
         names the targets that are known to be still in their boxes, with the share of each in sight. Such a
         target needs no tracker until it moves, and then starts from the frame before.
         """
+        if self._latest and (image.box, image.scale) != (self._latest[0].box, self._latest[0].scale):
+            return {each.name: TrackedObject(each, "lost", reason=RESIZED_REASON) for each in self._targets}
         boxes = {target.name: Rect(*target.box) for target in self._unstarted if target.box}
         if self._latest and (moved := {name: box for name, box in boxes.items() if name not in standing}):
             self._start(*self._latest, moved)

@@ -22,6 +22,7 @@ from waylog.perception.tracking.silhouette import (
     corners_of,
     hull_of,
 )
+from waylog.schemas.fields import to_note
 
 if TYPE_CHECKING:
     from waylog.models.sam import Sam
@@ -45,7 +46,8 @@ class _Thing:
     carrier: Carrier = field(default_factory=Carrier)
     lookalikes: list["_Thing"] = field(default_factory=list)
     is_confused: bool = False
-    has_moved: bool = False
+    frames_away: int = 0
+    """In how many frames it was seen away from its origin. One may be a blur."""
 
 
 class GeneralTracker:
@@ -61,8 +63,6 @@ class GeneralTracker:
 
     def follow(self, image: TrackingImage, time: float) -> None:
         earlier, scene = self._scene, Scene(image.encoded)
-        if earlier.size != scene.size:
-            raise ValueError("its size differs from that of the frames which are being tracked")
         self._scene, self._time = scene, time
         camera = scene.motion_since(earlier)
         self._since_opening = camera @ self._since_opening
@@ -82,8 +82,8 @@ class GeneralTracker:
         for name, box in boxes.items():
             try:
                 self._add(scene, name, MaskTrack(self._model, scene, box.scaled(scene.scale), self._time))
-            except ValueError as error:
-                failures[name] = str(error)
+            except (ValueError, RuntimeError) as error:  # The second is torch's, as for a full GPU.
+                failures[name] = to_note(str(error))
         for thing in self._things[known:]:
             self._add_lookalikes(scene, thing.track)
         return failures
@@ -98,7 +98,7 @@ class GeneralTracker:
                 return
             try:
                 other = MaskTrack(self._model, scene, box, self._time)
-            except ValueError:
+            except (ValueError, RuntimeError):
                 return
             if other.mask is None or not track.is_like(scene, other.mask) or not other.stands_out(scene):
                 return
@@ -139,7 +139,8 @@ class GeneralTracker:
                 thing.track.follow(scene, self._time, camera, changed, others)
             thing.origin = move_points(thing.origin, camera)
             origin = bounds_of(thing.origin)
-            thing.has_moved |= dist(origin.centre, thing.track.centre) > 0.5 * origin.width
+            is_away = dist(origin.centre, thing.track.centre) > 0.5 * origin.width
+            thing.frames_away += is_away and thing.track.mask is not None
         steps = {thing: dist(before[thing], thing.track.centre) for thing in self._things}
         moved = {thing for thing, step in steps.items() if step > MIN_STEP * thing.track.area**0.5}
         for thing in self._things:
