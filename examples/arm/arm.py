@@ -40,6 +40,7 @@ class Arm:
         [task] = self.memory.tasks().tasks
         box = next((track.box for track in task.tracks.get("camera", ()) if track.name == thing), None)
         if not (aim := box and grasp(self.frame, box)):
+            self.look(thing)
             return False
         (x, y, z), self.yaw = aim
         self.move(x, y, CARRY_HEIGHT - 0.05)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,7 @@ def totals(episodes, name):
         "correct": sum(episode["success"] for episode in own),
         "wrong": sum(episode["claimed"] and not episode["success"] for episode in own),
         "disturbed": sum(episode["disturbed"] for episode in own),
+        "disturbed_correct": sum(episode["disturbed"] and episode["success"] for episode in own),
     }
 
 
@@ -65,6 +67,8 @@ def main():
     options = parser.parse_args()
     if options.seed < 0 or options.episodes < 1:
         parser.error("--seed must be at least 0, and --episodes at least 1")
+    # Once it is named, a model that cannot be had is an error, and no reason to track by colour.
+    os.environ.setdefault("WAYLOG_TRACKER", "facebook/sam2.1-hiera-tiny")
     options.videos.mkdir(parents=True, exist_ok=True)
 
     names, episodes = ["waylog"] if options.no_baselines else list(STRATEGIES), []

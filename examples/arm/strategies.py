@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-MAX_SECONDS, QUIET_FRAMES = 50, 8
+MAX_SECONDS, QUIET_FRAMES = 60, 8
 """An episode ends at this simulated time, or once no goal has been open or in doubt for so many frames."""
 ATTEMPTS, SETTLE_SECONDS = 3, 5
 """The baselines have Waylog's default limits."""
@@ -32,10 +32,12 @@ def waylog(memory, arm, task):
         while not service.done():
             with arm.lock:  # While the arm works, it runs the simulator itself.
                 [state] = memory.tasks().tasks
+                if arm.time >= MAX_SECONDS:
+                    break
                 if not state.active:
                     is_quiet = all(goal.status == "failed" or is_sure(goal) for goal in state.goals)
                     quiet_frames = quiet_frames + 1 if is_quiet else 0
-                    if quiet_frames > QUIET_FRAMES or arm.time >= MAX_SECONDS:
+                    if quiet_frames > QUIET_FRAMES:
                         break
                     arm.tick()
             time.sleep(0.01)

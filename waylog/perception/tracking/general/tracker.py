@@ -167,7 +167,7 @@ class GeneralTracker:
         visible, whole = hull_of(track.mask) / scene.scale, track.whole / scene.scale
         share = track.mask.sum() / track.area
         held = thing.carrier.holds and not (self._solids and self._solids.stands_free(track))
-        silhouette = Silhouette(track.mask, visible, whole, share, held, thing.has_moved)
+        silhouette = Silhouette(track.mask, visible, whole, share, held, has_moved=thing.frames_away > 1)
         return TrackEstimate(bounds_of(whole), confidence, silhouette)
 
 
