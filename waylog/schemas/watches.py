@@ -17,7 +17,9 @@ TrackState = Literal["seen", "hidden", "lost"]
 def _check_box(name: str, box: list[float] | None) -> None:
     """Raise `ValueError` unless the box has a positive width and height. None passes."""
     if box and not (box[0] < box[2] and box[1] < box[3]):
-        raise ValueError(f"the box of {name!r} must be left, top, right and bottom, unlike {box}")
+        raise ValueError(
+            f"the box of {name!r} is empty: it must be left, top, right and bottom, unlike {box}"
+        )
 
 
 class Target(NestedRecord, frozen=True, forbid_unknown_fields=True):

@@ -15,8 +15,12 @@ from waylog.perception.tracking.silhouette import (
 )
 from waylog.perception.tracking.tracker import TrackedObject
 
-FOOT_SHARE = 0.25
-"""This lowest share of a thing's height in the picture is where it stands."""
+FOOT_SHARE, SOLE_SHARE = 0.25, 0.08
+"""These lowest shares of a thing's height in the picture are where it stands."""
+WALL_SHARE = 0.12
+"""At least this lowest share of a container's outline is the outside of its wall."""
+UNDECIDED = 0.4
+"""An agreement from which no claim follows."""
 TOUCH_SHARE = 0.35
 """Seen from the side, a thing only touches its holder's upper edge, to within this share of its height."""
 
@@ -48,9 +52,9 @@ def bottom_strip(box: Rect, share: float = 0.2) -> Rect:
     return box._replace(top=box.bottom - share * box.height)
 
 
-def foot_of(hull: Polygon) -> Polygon:
+def foot_of(hull: Polygon, share: float = FOOT_SHARE) -> Polygon:
     """Return the lowest part of a thing's hull."""
-    foot = overlap_of(hull, corners_of(bottom_strip(bounds_of(hull), FOOT_SHARE)))
+    foot = overlap_of(hull, corners_of(bottom_strip(bounds_of(hull), share)))
     return hull if foot is None else foot
 
 
@@ -66,4 +70,9 @@ def _shape_agreement(thing: Silhouette, outline: Polygon, is_on: bool) -> float:
     if is_on and thing.has_moved and shows_little_top:
         raised = np.vstack((outline, outline - np.array([0, TOUCH_SHARE * box.height], np.float32)))
         outline = np.asarray(cv2.convexHull(raised)[:, 0], np.float32)
-    return share_inside(foot_of(thing.visible), outline)
+    agreement = share_inside(foot_of(thing.visible), outline)
+    # A thing that stands just before a holder has most of its foot in the outline, but not its sole.
+    wall = np.array([0, 0 if is_on else WALL_SHARE * around.height], np.float32)
+    if share_inside(foot_of(thing.visible, SOLE_SHARE) + wall, outline) < 0.5:
+        return min(agreement, UNDECIDED)
+    return agreement

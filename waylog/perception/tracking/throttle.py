@@ -59,7 +59,7 @@ class ReportThrottle:
         """
         tracks = {name: self._track(time, tracked) for name, tracked in objects.items()}
         pairs = [(self._tracks.get(name), track) for name, track in tracks.items()]
-        changed = any(not old or (old.state, old.place) != (new.state, new.place) for old, new in pairs)
+        changed = any(not old or _summary(old) != _summary(new) for old, new in pairs)
         if not (changed or (time >= self._tracks_due and any(_has_moved(*pair) for pair in pairs))):
             return ()
         self._tracks, self._tracks_due = tracks, time + CONFIRM_SECONDS
@@ -81,6 +81,10 @@ class ReportThrottle:
         placed_at, last_place = self._places.get(name, (None, None))
         place = last_place if placed_at == time else None
         return Track(name, tracked.state, tracked.confidence, box, place, tracked.reason)
+
+
+def _summary(track: Track) -> tuple[str, str | None, str | None]:
+    return track.state, track.place, track.reason
 
 
 def _has_moved(old: Track | None, new: Track) -> bool:

@@ -129,7 +129,8 @@ class Tracker:
         while len(path) > 1 and path[1][0] <= time - REST_SECONDS + 1e-3:
             path.popleft()
         at_rest = all(dist(box.centre, old.centre) < REST_SHARE * box.width for _, old in path)
-        return TrackedObject(target, "seen", confidence, box, at_rest, silhouette=silhouette)
+        held = "what carried it is still round it" if silhouette and silhouette.held else None
+        return TrackedObject(target, "seen", confidence, box, at_rest, held, silhouette)
 
     def _starting_boxes(self, image: TrackingImage, labels: Sequence[Label]) -> Iterator[tuple[str, Rect]]:
         """Yield the name and first box of each unstarted target that can be found in this frame.

@@ -10,12 +10,12 @@ from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import decode_colour
 from waylog.perception.tracking import relations
 from waylog.perception.tracking.colours import TrackingImage
-from waylog.perception.tracking.containers import ContainerTracker
 from waylog.perception.tracking.covers import CoverTracker
 from waylog.perception.tracking.depth import DepthRelations
 from waylog.perception.tracking.relations import RelationClaim
 from waylog.perception.tracking.throttle import ReportThrottle
 from waylog.perception.tracking.tracker import LoadModel, TrackedObject, Tracker
+from waylog.perception.tracking.vanishing import VanishingTracker
 from waylog.schemas.events import Event, Label
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import short_hash
@@ -39,7 +39,7 @@ class WatchTracker:
         self._tracker = Tracker(self._watch.things, load_model) if watched.begins else None
         self._given_covers = {target.name: target.under for target in self._watch.things if target.under}
         self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
-        self._containers = ContainerTracker()
+        self._vanishing = VanishingTracker()
         self._verified: set[Fact] = set()
         self._depth, self._time = DepthRelations(self._watch.things), -inf
 
@@ -67,7 +67,7 @@ class WatchTracker:
             ),
             *relations.row_claims(self._watch, objects),
             *self._covers.claims(frame.time, objects),
-            *self._containers.claims(frame.time, objects),
+            *self._vanishing.claims(frame.time, objects),
         ]
         due = self._throttle.due(frame.time, claims)
         if tracks := self._throttle.tracks(frame.time, objects):

@@ -7,7 +7,8 @@ from waylog.perception.tracking.general.scene import Pixels, grow, to_lab
 from waylog.perception.tracking.silhouette import Mask
 
 LIGHTNESS_BINS, CHROMA_BINS = 8, 15
-IS_VIVID = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2)) > 2.5
+DISTANCE_FROM_GREY = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2))
+IS_VIVID = DISTANCE_FROM_GREY > 2.5
 LIGHTINGS = 0.52, 0.64, 0.76, 0.88, 1.0, 1.15
 """Each colour is also counted at these shares of its brightness, as in shade or a brighter light."""
 RARE = 0.04
@@ -26,6 +27,12 @@ class Palette:
         """Take in the colours of more pixels. No colour is forgotten."""
         self._shares = np.maximum(self._shares, self._shares + weight * (_histogram(rgb) - self._shares))
         self._own = _own_bins(self._shares)
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether it has little but white, grey and black, which an arm and a room have too."""
+        by_hue = self._shares.reshape(LIGHTNESS_BINS, CHROMA_BINS, CHROMA_BINS).sum(axis=0)
+        return bool(by_hue[DISTANCE_FROM_GREY > 1.5].sum() < 0.2 * by_hue.sum())
 
     def matches(self, lab: Pixels) -> Mask:
         """Return which pixels have one of the colours."""

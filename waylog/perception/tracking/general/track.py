@@ -37,6 +37,8 @@ RETRY_SECONDS = 1.0
 """How often the place where a thing vanished is searched again, although nothing has changed there."""
 SURE_PRESENCE = 6.0
 """The model's logit from which a mask is taken even if its colours are new, as when a thing turns over."""
+GREY_PRESENCE = 3.0
+"""The least logit for a thing with no hue. It needs one more to be found in a new place."""
 MIN_VISIBLE, MAX_GROWTH = 0.12, 3.0
 """Limits on a mask's area, as a share of the thing's usual area."""
 LOOKALIKE, RECOGNISED = 0.6, 0.4
@@ -73,6 +75,7 @@ class MaskTrack:
             raise ValueError("its box shows no thing that stands out from the background")
         self._memory.keep()
         self.palette, self.area = Palette(_core_pixels(scene, mask)), float(mask.sum())
+        self._largest_sure_area = self.area
         self.mask: Mask | None = mask
         self.whole = hull_of(mask)
         self._keyframe, self._since_keyframe = Keyframe(scene, mask), NO_MOTION
@@ -154,6 +157,7 @@ class MaskTrack:
         mask = sighting.mask
         self.take(scene, mask)
         if sighting.is_sure:
+            self._largest_sure_area = max(self._largest_sure_area, float(mask.sum()))
             self.palette.blend(_core_pixels(scene, mask), LEARNING_RATE)
         if sighting.is_clean:
             self._memory.keep()
@@ -176,6 +180,10 @@ class MaskTrack:
         familiar = cv2.medianBlur(self.palette.matches(scene.lab).astype(np.uint8), 3) > 0
         share = grow(familiar, 2)[mask].mean() if mask.any() else 0.0
         is_sure = is_in_place and presence >= SURE_PRESENCE and mask.sum() < 1.5 * self.area and share > 0.2
+        if self.palette.is_grey and not is_sure:  # Its colours vouch for nothing, so the model and size must.
+            is_likely = presence >= (GREY_PRESENCE if is_in_place else GREY_PRESENCE + 1)
+            if not is_likely or mask.sum() > 1.5 * self._largest_sure_area:
+                return None
         if not (is_clean := is_sure or share > 0.85):
             mask &= grow(familiar, 1)
         if (whole := self._fill_in(scene, mask, familiar)).sum() > 1.3 * mask.sum():
