@@ -38,9 +38,12 @@ class VanishingTracker:
             if shape := tracked.silhouette:
                 holders = [key for key, other in objects.items() if key != name and _stands_in(shape, other)]
                 self._last[name] = LastSighting(time, shape, holders)
-            elif tracked.state == "hidden" and (last := self._last.get(name)):
-                if time - last.time >= HIDDEN_SECONDS:
-                    yield from _claims(name, last.shape, [objects[holder] for holder in last.holders])
+            elif (
+                (last := self._last.get(name))
+                and tracked.state == "hidden"
+                and time - last.time >= HIDDEN_SECONDS
+            ):
+                yield from _claims(name, last.shape, [objects[holder] for holder in last.holders])
 
 
 def _claims(name: str, last: Silhouette, holders: list[TrackedObject]) -> Iterator[RelationClaim]:
