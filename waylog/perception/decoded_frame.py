@@ -42,6 +42,16 @@ class DecodedFrame:
         """Whether the frame has all that it takes to measure a position."""
         return self._camera_pose is not None and self._point_cloud is not None
 
+    @property
+    def has_depth(self) -> bool:
+        """Whether any pixel has a depth that the intrinsics turn into a point."""
+        return self._point_cloud is not None and len(self._point_cloud[0]) > 0
+
+    @property
+    def pose(self) -> RigidTransform:
+        """The camera's pose in the map, or the identity if the frame has none."""
+        return self._camera_pose or IDENTITY
+
     def label(self, detection: Detection, stride: int = 1) -> Label:
         """Return a detection as a label, with a map position or else a bearing if the frame gives one.
 
@@ -96,7 +106,7 @@ class DecodedFrame:
         """
         points = self._points_at(columns, rows)
         points = points[np.isfinite(points[:, 2])]
-        return (self._camera_pose or IDENTITY)(points), points[:, 2]
+        return self.pose(points), points[:, 2]
 
     def point_picture(self, size: tuple[int, int], stride: int) -> FloatArray:
         """Return the point, relative to the camera, at every so many pixels of the picture scaled to a size.
@@ -111,7 +121,7 @@ class DecodedFrame:
 
         The second is NaN where there is no measurement.
         """
-        local = (self._camera_pose or IDENTITY).inverse(points)
+        local = self.pose.inverse(points)
         slopes = local[:, :2] / np.maximum(local[:, 2:], 1e-6)
         return local[:, 2], self._measured_along(slopes)[:, 2]
 

@@ -4,7 +4,7 @@ To a camera that looks down at a slant, a thing that is beside, behind or above 
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, cast
 
 import cv2
@@ -13,9 +13,10 @@ import numpy as np
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.general.scene import grow
+from waylog.perception.tracking.silhouette import Mask
 from waylog.perception.tracking.tracker import TrackedObject
 from waylog.perception.transform import FloatArray
-from waylog.schemas.watches import Target
+from waylog.schemas.frames import FrameCaptured
 
 SAMPLES, MIN_POINTS = 40, 12
 """A box is sampled on a grid of this many pixels a side, of which this many must have a depth."""
@@ -25,6 +26,12 @@ UNDECIDED = 0.4
 """An agreement from which no claim follows."""
 MOVED_SHARE = 0.15
 """A container has moved once the camera sees through this share of where its rim was."""
+MIN_SHARE_AT_RIM = 0.3
+"""It has also moved if less than this share of its points lie within that rim. An arm may give the rest."""
+SIDE_ANGLE = math.radians(30)
+"""From this far off the vertical, a camera sees a thing's side down to its foot."""
+MAX_VIEW_WIDTH = 12.0
+"""Metres across the picture at a depth of one metre. Intrinsics that give more are not in pixels."""
 
 
 class Shape(NamedTuple):
@@ -33,6 +40,11 @@ class Shape(NamedTuple):
     points: FloatArray
     size: float
     noise: float
+
+    @property
+    def foot(self) -> FloatArray:
+        """The lowest quarter of the points."""
+        return self.points[self.points[:, 2] <= self.height(0.25)]
 
     def height(self, share: float) -> float:
         """Return the height below which a share of the points lie."""
@@ -46,73 +58,96 @@ class Container(NamedTuple):
     floor: float
 
 
+def read_depth(frame: FrameCaptured) -> DecodedFrame | None:
+    """Return a frame with its depth decoded, or None if it has no depth that can be used."""
+    try:
+        decoded = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
+    except ValueError:
+        return None
+    is_fit = decoded and decoded.has_depth and decoded.metres(decoded.picture.width, 1) < MAX_VIEW_WIDTH
+    return decoded if is_fit else None
+
+
+def knows_up(frame: DecodedFrame) -> bool:
+    """Return whether the z of a frame's points is their height.
+
+    A pose with no rotation is that of a camera which is its own map, and there z is depth.
+    """
+    return not np.allclose(frame.pose.rotation, np.eye(3), atol=0.02)
+
+
+def sight_of(frame: DecodedFrame, points: FloatArray) -> tuple[Mask, Mask]:
+    """Return which points of the map the camera's sight reaches, and which it passes through."""
+    expected, measured = frame.depths_towards(points)
+    measured[expected <= 0] = np.nan
+    return measured > expected * (1 - 2 * NOISE), measured > expected * (1 + 2 * NOISE)
+
+
+def container_of(
+    frame: DecodedFrame, holder: TrackedObject, among: Collection[TrackedObject]
+) -> Container | None:
+    """Return a holder's rim as a frame shows it. None if "up" is unknown, or it is too shallow to see."""
+    if not (knows_up(frame) and (shape := _holder_shape(frame, holder, among))):
+        return None
+    floor, top = shape.height(0.05), shape.height(0.95)
+    is_rim = np.abs(shape.points[:, 2] - top) < (top - floor) / 4
+    return Container(shape.points[is_rim], floor) if top - floor > 2 * shape.noise and is_rim.any() else None
+
+
 class DepthRelations:
     """The relations that one camera's depth shows between a watch's targets.
 
     It remembers each container for as long as that stands still, since an arm often hides part of it.
     """
 
-    def __init__(self, targets: Sequence[Target]) -> None:
-        self._starts = [
-            TrackedObject(target, "seen", 1.0, Rect(*target.box)) for target in targets if target.box
-        ]
+    def __init__(self) -> None:
         self._containers: dict[str, Container] = {}
+        self._standing: Mapping[str, Container] = {}
         self._frame: DecodedFrame | None = None
         self._shapes: dict[tuple[str, bool], Shape | None] = {}
-        self.standing: dict[str, float] = {}
-        """The containers that are still in their first boxes, with the share of each rim in sight."""
 
-    def see(self, frame: DecodedFrame | None) -> None:
-        """Take the next frame, or None if it has no depth, and forget the containers that have moved."""
-        earlier, self._frame, self._shapes = self._frame, frame, {}
-        starts, self._starts = self._starts, []
-        if not (frame and frame.can_measure):
-            self._containers, self.standing = {}, {}
-            return
-        if earlier and earlier.frame.camera_pose != frame.frame.camera_pose:
-            self.standing = {}
-        for start in starts:
-            if start.target.holds == "inside" and self._container(start, starts):
-                self.standing[start.target.name] = 1.0
+    def see(self, frame: DecodedFrame | None, standing: Mapping[str, Container]) -> None:
+        """Take the next frame, or None if it has no depth, and forget the containers that have moved.
+
+        `standing` gives those that are known not to have moved.
+        """
+        self._frame, self._standing, self._shapes = frame, standing, {}
         for name, container in list(self._containers.items()):
-            expected, measured = frame.depths_towards(container.rim)
-            if np.mean(measured > expected * (1 + 2 * NOISE)) > MOVED_SHARE:
+            if frame and knows_up(frame) and sight_of(frame, container.rim)[1].mean() > MOVED_SHARE:
                 del self._containers[name]
-                self.standing.pop(name, None)
-            elif name in self.standing:
-                self.standing[name] = float(np.mean(measured > expected * (1 - 2 * NOISE)))
 
     def agreement(
         self, objects: Collection[TrackedObject], tracked: TrackedObject, holder: TrackedObject
     ) -> float | None:
         """Return how well depth agrees, from 0 to 1, that a thing is in or on a holder, if it can say.
 
-        With no camera pose, "up" is unknown, and depth can only show that the two are too far apart to touch.
+        Where "up" is unknown, depth can only show that the two are too far apart to touch.
         """
-        if not (self._frame and (thing := self._shape(tracked, None))):
+        if not ((frame := self._frame) and (thing := self._shape(tracked, None))):
             return None
-        can_measure = self._frame.can_measure
-        if (
-            can_measure
-            and holder.target.holds == "inside"
-            and (container := self._container(holder, objects))
-        ):
-            return _lies_in(thing, container)
+        if holder.target.holds == "inside" and (container := self._container(frame, holder, objects)):
+            return _lies_in(frame, thing, container)
         if not (around := self._shape(holder, objects)):
             return None
-        if can_measure:
-            return _rests_on(thing, around)
+        if knows_up(frame):
+            return _rests_on(frame, thing, around)
         gap = np.linalg.norm(np.median(thing.points, axis=0) - np.median(around.points, axis=0))
         return 0.0 if gap > thing.size + around.size else None
 
-    def _container(self, holder: TrackedObject, objects: Collection[TrackedObject]) -> Container | None:
-        """Return a holder's rim as remembered or as this frame shows it. None if it is too shallow to see."""
-        if (name := holder.target.name) not in self._containers and (shape := self._shape(holder, objects)):
-            floor, top = shape.height(0.05), shape.height(0.95)
-            if top - floor > 2 * shape.noise:
-                is_rim = np.abs(shape.points[:, 2] - top) < (top - floor) / 4
-                self._containers[name] = Container(shape.points[is_rim], floor)
-        return self._containers.get(name)
+    def _container(
+        self, frame: DecodedFrame, holder: TrackedObject, objects: Collection[TrackedObject]
+    ) -> Container | None:
+        """Return a holder's rim: as remembered if the holder is still at it, or else as this frame shows."""
+        if not knows_up(frame):
+            return None
+        if (name := holder.target.name) in self._standing:
+            return self._standing[name]
+        known, shape = self._containers.pop(name, None), self._shape(holder, objects)
+        if shape and not (known and _is_at(shape, known)):
+            known = container_of(frame, holder, objects)
+        if known:
+            self._containers[name] = known
+        return known
 
     def _shape(self, tracked: TrackedObject, among: Collection[TrackedObject] | None) -> Shape | None:
         """Return a target's points in this frame, as a holder if the objects that it is among are given."""
@@ -124,29 +159,58 @@ class DepthRelations:
         return self._shapes.get(key)
 
 
-def _lies_in(thing: Shape, container: Container) -> float:
+def _is_at(holder: Shape, container: Container) -> bool:
+    """Return whether enough of a holder's points lie in the space of a container."""
+    heights, margin = holder.points[:, 2], 2 * holder.noise
+    is_level = (heights > container.floor - margin) & (heights < container.rim[:, 2].max() + margin)
+    share = (
+        is_level.mean() * _share_over(holder.points[is_level], container.rim, margin) if is_level.any() else 0
+    )
+    return bool(share >= MIN_SHARE_AT_RIM)
+
+
+def _lies_in(frame: DecodedFrame, thing: Shape, container: Container) -> float | None:
     """Return the share of a thing that lies within a container's rim, if it reaches below that rim."""
     rim = float(np.median(container.rim[:, 2]))
     if thing.height(0.95) < container.floor - thing.size:
         return 0.0
     within = _share_over(thing.points, container.rim, margin=0.0)
-    return _unless_above(within, thing, gap=thing.height(0.05) - rim + thing.noise / 2)
+    return _unless_above(frame, within, thing, gap=thing.height(0.05) - rim + thing.noise / 2)
 
 
-def _rests_on(thing: Shape, surface: Shape) -> float:
+def _rests_on(frame: DecodedFrame, thing: Shape, surface: Shape) -> float | None:
     """Return the share of a thing's foot that lies over a surface, if the two are level."""
-    foot, slack = thing.points[thing.points[:, 2] <= thing.height(0.25)], 0.25 * thing.size + thing.noise
+    foot, slack = thing.foot, 0.25 * thing.size + thing.noise
     bottom, points = thing.height(0.02), surface.points
     distances = np.linalg.norm(points[:, :2] - np.median(foot[:, :2], axis=0), axis=1)
     level = float(np.quantile(points[distances <= np.quantile(distances, 0.3), 2], 0.9))
     if bottom < level - slack:
         return 0.0
-    return _unless_above(_share_over(foot, points, thing.noise), thing, gap=bottom - level - slack)
+    return _unless_above(frame, _share_over(foot, points, thing.noise), thing, gap=bottom - level - slack)
 
 
-def _unless_above(agreement: float, thing: Shape, gap: float) -> float:
-    """Lower an agreement if a thing is above its holder. A small gap may only be a part that is hidden."""
-    return agreement if gap <= 0 else min(agreement, UNDECIDED) if gap < thing.size else 0.0
+def _unless_above(frame: DecodedFrame, agreement: float, thing: Shape, gap: float) -> float | None:
+    """Lower an agreement if a thing is above its holder. A small gap may only be a part that is hidden.
+
+    None if the thing is over its holder, and may itself fill the gap.
+    """
+    if gap <= 0:
+        return agreement
+    if not _shows_gap(frame, thing, gap):
+        return None if agreement > UNDECIDED else agreement
+    return min(agreement, UNDECIDED) if gap < thing.size else 0.0
+
+
+def _shows_gap(frame: DecodedFrame, thing: Shape, gap: float) -> bool:
+    """Return whether the camera sees a thing's side, or through the space beneath it.
+
+    From overhead, the lowest point that it sees of a cube is on the cube's top.
+    """
+    x, y, z = np.median(thing.foot, axis=0) - frame.pose.translation
+    if math.atan2(math.hypot(x, y), -z) > SIDE_ANGLE:
+        return True
+    beneath = [sight_of(frame, thing.foot - (0, 0, share * gap))[1] for share in (0.3, 0.6, 0.9)]
+    return bool(np.any(beneath, axis=0).mean() > 0.5)
 
 
 def _share_over(points: FloatArray, outline: FloatArray, margin: float) -> float:
@@ -185,7 +249,7 @@ def _holder_shape(
     depth = float(np.quantile(depths, 0.5, method="lower"))
     size, noise = frame.metres(max(box.width, box.height), depth), NOISE * depth
     points = points[np.abs(depths - depth) <= size]
-    if frame.can_measure:
+    if knows_up(frame):
         raised = points[:, 2] > np.quantile(points[:, 2], 0.05) + noise
         points = points[raised] if raised.mean() > 0.4 else points
     return Shape(points, size, noise)

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import dist
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-import numpy as np
-
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colour_tracker import ColourTracker, lookalikes_among
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.general.tracker import GeneralTracker
-from waylog.perception.tracking.silhouette import Silhouette, TrackEstimate, corners_of
+from waylog.perception.tracking.silhouette import Silhouette, TrackEstimate
 from waylog.schemas.events import Label
 from waylog.schemas.watches import Target, TrackState
 
@@ -29,7 +27,6 @@ REST_SECONDS, REST_SHARE = 0.1, 0.12
 MIN_DETECTION_SCORE = 0.5
 MIN_BOX_PIXELS = 4
 RESIZED_REASON = "its camera's frames have changed their size"
-MIN_VISIBLE_SHARE = 0.15
 
 
 class ObjectTracker(Protocol):
@@ -39,7 +36,7 @@ class ObjectTracker(Protocol):
         """Find the things in the next frame."""
 
     def start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> dict[str, str]:
-        """Start to track things in the latest frame, and return why any cannot be, by name."""
+        """Start to track things in the latest frame or an earlier one, and return why any cannot be, by name."""
 
     def estimates(self) -> dict[str, TrackEstimate]:
         """Return what the latest frame shows of each thing, by name."""
@@ -71,36 +68,30 @@ class Tracker:
         self._targets, self._unstarted, self._load_model = targets, list(targets), load_model
         self._colour = ColourTracker()
         self._general: GeneralTracker | None = None
-        self._latest: tuple[TrackingImage, float] | None = None
         self._start_failures: dict[str, str] = {}
         self._last_seen: dict[str, float] = {}
         self._last_identified: dict[str, float] = {}
         self._paths: defaultdict[str, deque[tuple[float, Rect]]] = defaultdict(deque)
 
     def follow(
-        self, image: TrackingImage, time: float, labels: Sequence[Label], standing: Mapping[str, float] = {}
+        self,
+        image: TrackingImage,
+        time: float,
+        labels: Sequence[Label],
+        known: Mapping[str, TrackEstimate] | None = None,
     ) -> dict[str, TrackedObject]:
         """Advance to the next frame, and return the state of each target by name.
 
-        `labels` are the frame's detections, from which a target that has no box or colour starts. `standing`
-        names the targets that are known to be still in their boxes, with the share of each in sight. Such a
-        target needs no tracker until it moves, and then starts from the frame before.
+        `labels` are the frame's detections, from which a target that has no box or colour starts. `known`
+        gives estimates that come from elsewhere, for targets that are not to start in this frame.
         """
-        if self._latest and (image.box, image.scale) != (self._latest[0].box, self._latest[0].scale):
-            return {each.name: TrackedObject(each, "lost", reason=RESIZED_REASON) for each in self._targets}
-        boxes = {target.name: Rect(*target.box) for target in self._unstarted if target.box}
-        if self._latest and (moved := {name: box for name, box in boxes.items() if name not in standing}):
-            self._start(*self._latest, moved)
-        self._latest = image, time
+        known = known or {}
         for tracker in self._trackers:
             tracker.follow(image, time)
-        self._start(
-            image,
-            time,
-            {name: box for name, box in self._starting_boxes(image, labels) if name not in standing},
-        )
+        boxes = {name: box for name, box in self._starting_boxes(image, labels) if name not in known}
+        self.start(image, time, boxes)
         estimates = {name: found for tracker in self._trackers for name, found in tracker.estimates().items()}
-        estimates |= {name: _standing_in(boxes[name], share, image) for name, share in standing.items()}
+        estimates |= known
         objects = (self._classify(target, estimates.get(target.name), time) for target in self._targets)
         return {tracked.target.name: tracked for tracked in objects}
 
@@ -152,8 +143,8 @@ class Tracker:
                 from_left = sorted(boxes[: len(targets)])
                 yield from zip((target.name for target in targets), from_left, strict=True)
 
-    def _start(self, image: TrackingImage, time: float, given: Mapping[str, Rect]) -> None:
-        """Start to track targets from their boxes, and note why any cannot start.
+    def start(self, image: TrackingImage, time: float, given: Mapping[str, Rect]) -> None:
+        """Start to track targets from their boxes in this frame or an earlier one, and note why any cannot start.
 
         The colour tracker gets those that were found by a colour, and look-alikes. The general tracker gets
         the rest, and any that colour cannot follow.
@@ -180,17 +171,6 @@ class Tracker:
                 name: f"{why}, and there is no model to track it with" for name, why in failures.items()
             }
         self._start_failures |= failures
-
-
-def _standing_in(box: Rect, visible_share: float, image: TrackingImage) -> TrackEstimate:
-    """Return the estimate of a target that has not left its box, which has to serve as its shape."""
-    if visible_share < MIN_VISIBLE_SHARE:
-        return TrackEstimate(None, 1.0)
-    mask, outline = np.zeros((round(image.box.height), round(image.box.width)), bool), corners_of(box)
-    mask[box.scaled(image.scale).grown(0.8).slices] = True
-    return TrackEstimate(
-        box, 1.0, Silhouette(mask, outline, outline, visible_share, held=False, has_moved=False)
-    )
 
 
 def _box_problem(box: Rect, picture: Rect, least: float) -> str | None:

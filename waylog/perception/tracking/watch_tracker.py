@@ -6,14 +6,14 @@ from functools import partial
 from math import inf
 
 from waylog.models.verifier import RelationVerifier
-from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.pictures import decode_colour
 from waylog.perception.tracking import relations
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.containers import ContainerTracker
 from waylog.perception.tracking.covers import CoverTracker
-from waylog.perception.tracking.depth import DepthRelations
+from waylog.perception.tracking.depth import DepthRelations, read_depth
 from waylog.perception.tracking.relations import RelationClaim
+from waylog.perception.tracking.standing import StandingContainers
 from waylog.perception.tracking.throttle import ReportThrottle
 from waylog.perception.tracking.tracker import LoadModel, TrackedObject, Tracker
 from waylog.schemas.events import Event, Label
@@ -41,7 +41,8 @@ class WatchTracker:
         self._covers, self._throttle = CoverTracker(self._given_covers), ReportThrottle()
         self._containers = ContainerTracker()
         self._verified: set[Fact] = set()
-        self._depth, self._time = DepthRelations(self._watch.things), -inf
+        self._depth, self._standing = DepthRelations(), StandingContainers(self._watch.things)
+        self._time = -inf
 
     def track(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
         """Track the targets into the next frame, and yield the relation and track events that are due."""
@@ -56,11 +57,10 @@ class WatchTracker:
             lost = (TrackedObject(target, "lost", reason=RESTARTED_REASON) for target in self._watch.things)
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
-            depth = DecodedFrame(frame) if frame.depth and frame.intrinsics else None
-            self._depth.see(depth)
-            objects = self._tracker.follow(
-                TrackingImage(frame.image, depth), frame.time, labels, self._depth.standing
-            )
+            image = TrackingImage(frame.image, read_depth(frame))
+            standing = self._standing.follow(image, frame.time, self._tracker.start)
+            self._depth.see(image.depth, self._standing.containers)
+            objects = self._tracker.follow(image, frame.time, labels, standing)
         claims = [
             *relations.placement_claims(
                 self._watch, objects, partial(self._depth.agreement, objects.values())

@@ -19,6 +19,13 @@ STRIDE, MIN_POINTS = 2, 12
 """Depth is read at one pixel in so many, each way, and a solid needs this many of them."""
 STEP = 0.012
 """Depths that differ by more than this share are those of different surfaces."""
+NOISE_STEP = 4.5
+"""With a noisy sensor the step is this many median errors, which is three standard deviations."""
+MAX_DRIFT = 0.1
+"""The share by which all the depths of a frame may be off together."""
+SURE_FRAMES = 3
+"""In how many frames the camera must see behind a surface before that counts as gone."""
+LEARNING_RATE = 0.1
 MIN_SIZE, MAX_SIZE = 0.45, 1.6
 """Limits on a solid's length, as a share of the thing's. Either may be partly hidden."""
 MAX_COLOUR_DISTANCE = 20.0
@@ -41,17 +48,45 @@ class _Model:
     """Those of its first mask."""
     bystanders: Mask
     """The pixels of the solids that stood elsewhere when it was last seen to stand by itself."""
-    has_left: bool = False
-    """Whether the camera has seen what was behind it. A flat thing, such as a card, never shows that."""
+    frames_gone: int = 0
+    """In how many frames the camera has seen behind its first depths, since it last saw those."""
+
+    @property
+    def has_left(self) -> bool:
+        """Whether the camera has seen what was behind it. A flat thing, such as a card, never shows that."""
+        return self.frames_gone >= SURE_FRAMES
+
+
+class _Background:
+    """The running mean of each pixel's depth, on the farthest surface that the pixel has lastingly shown."""
+
+    def __init__(self, depth: Pixels) -> None:
+        self.depth, self._frames_behind = depth, np.zeros(depth.shape, int)
+        self.step = STEP
+        """The share by which a depth of the latest frame must differ to be more than noise."""
+
+    def update(self, depth: Pixels) -> Pixels:
+        """Learn from a frame's depths, and return them without the drift that they have in common."""
+        ratios = depth / self.depth
+        if len(alike := ratios[np.abs(ratios - 1) < MAX_DRIFT]) > 0.25 * np.isfinite(depth).sum():
+            drift = float(np.median(alike))
+            depth, ratios = depth / drift, ratios / drift
+            self.step = max(STEP, NOISE_STEP * float(np.median(np.abs(alike - drift))))
+        self._frames_behind += ratios > 1 + self.step
+        self._frames_behind[ratios <= 1 + self.step] = 0
+        mean = self.depth + LEARNING_RATE * np.where(np.abs(ratios - 1) <= self.step, depth - self.depth, 0)
+        is_new = np.isnan(mean) | (self._frames_behind >= SURE_FRAMES)
+        self.depth, self._frames_behind[is_new] = np.where(is_new, depth, mean), 0
+        return depth
 
 
 class Solids:
     """The solids that have come into the view of a still camera, and which of its things each one is."""
 
     def __init__(self, frame: DecodedFrame, scene: Scene) -> None:
-        self._read(frame, scene)
-        self._background = self._depth
-        """The farthest depth that each pixel has had in two frames running."""
+        self._scene, self._points = scene, frame.point_picture(scene.size, STRIDE)
+        self._depth = self._points[..., 2]
+        self._background = _Background(self._depth)
         self._models: dict[MaskTrack, _Model] = {}
         self._found: dict[MaskTrack, Mask] = {}
         self._foreground = self._reaching = np.zeros(self._depth.shape, bool)
@@ -66,24 +101,33 @@ class Solids:
             first = self._solid(max(parts, key=np.count_nonzero))
             self._models[track] = _Model(first, self._depth[first.mask], self._foreground)
 
-    def see(self, frame: DecodedFrame, scene: Scene) -> None:
-        """Take the next frame, and match its free-standing solids to the things that have moved."""
-        earlier = self._depth
-        self._read(frame, scene)
-        self._background = np.fmax(self._background, np.minimum(earlier, self._depth))
-        self._foreground = grow(grow(self._depth < self._background * (1 - STEP), -1), 1)
+    def see(self, frame: DecodedFrame | None, scene: Scene) -> None:
+        """Take the next frame, and match its free-standing solids to the things that have moved.
+
+        A frame that has no depth is one great hole, and changes nothing that was learnt.
+        """
+        self._scene = scene
+        self._points = (
+            frame.point_picture(scene.size, STRIDE) if frame else np.full_like(self._points, np.nan)
+        )
+        self._depth = self._background.update(self._points[..., 2])
+        near, holes = (
+            self._depth < self._background.depth * (1 - self._background.step),
+            np.isnan(self._depth),
+        )
+        near |= holes & grow(grow(near, 1), -1)
+        self._foreground = grow(grow(near, -1), 1)
         labels = cv2.connectedComponents(self._foreground.astype(np.uint8))[1]
         edges = np.concatenate((labels[0], labels[-1], labels[:, 0], labels[:, -1]))
         self._reaching = self._foreground & np.isin(labels, edges)
         free = self._foreground & ~self._reaching
-        solids = [self._solid(part) for part in self._surfaces(free)]
+        solids = [self._solid(part) for part in self._surfaces(free & ~holes)]
 
         pairs: list[tuple[float, MaskTrack, int]] = []
         for track, model in self._models.items():
-            behind = np.fmax(self._background, self._depth)[model.first.mask]
-            model.has_left |= bool(np.mean(behind > model.depths * (1 + STEP)) > 0.5)
+            self._check_first_place(track, model)
             if not model.has_left:
-                model.bystanders = free
+                model.bystanders = free | (model.bystanders & holes)
                 continue
             last = None if track.mask is None else track.mask[::STRIDE, ::STRIDE]
             costs = (self._cost(model, solid, last) for solid in solids)
@@ -102,13 +146,21 @@ class Solids:
         has_left = track in self._models and self._models[track].has_left
         # A thing that has stood out from the background cannot be where the background shows.
         empty = self._enlarged(~grow(self._foreground, 1) & np.isfinite(self._depth) & has_left)
-        track.follow(self._scene, time, NO_MOTION, changed, others | empty | self._enlarged(self._reaching))
-        if track.mask is not None and empty[track.mask].mean() > 0.5:
-            track.mask = None
+        others = others | empty | self._enlarged(self._reaching)
+        track.follow(self._scene, time, NO_MOTION, changed, others, empty)
 
     def stands_free(self, track: MaskTrack) -> bool:
         """Return whether a thing is a solid of its own in this frame, with no arm or hand on it."""
         return track in self._found
+
+    def _check_first_place(self, track: MaskTrack, model: _Model) -> None:
+        """Count a frame that shows a thing gone from its first place, or begin again if it is back."""
+        depths, step = self._depth[model.first.mask], self._background.step
+        behind = np.fmax(self._background.depth[model.first.mask], depths)
+        if np.mean(np.abs(depths / model.depths - 1) <= step) > 0.7 and not self.stands_free(track):
+            model.frames_gone = 0
+        elif np.mean(behind > model.depths * (1 + step)) > 0.5:
+            model.frames_gone += 1
 
     def _cost(self, model: _Model, solid: Solid, last: Mask | None) -> float | None:
         """Return how unlike a thing a solid is, or None if it cannot be that thing."""
@@ -120,15 +172,12 @@ class Solids:
             return None
         return abs(log(size)) + colour / MAX_COLOUR_DISTANCE - 0.3 * stays
 
-    def _read(self, frame: DecodedFrame, scene: Scene) -> None:
-        self._scene, self._points = scene, frame.point_picture(scene.size, STRIDE)
-        self._depth = self._points[..., 2]
-
     def _surfaces(self, pixels: Mask) -> list[Mask]:
         """Split pixels at the steps in their depth, and return the parts that are large enough."""
+        step = STEP + self._background.step
         depth, is_step = np.where(pixels, self._depth, np.nan), np.zeros_like(pixels)
-        is_step[1:] |= np.abs(np.diff(depth, axis=0)) > 2 * STEP * depth[1:]
-        is_step[:, 1:] |= np.abs(np.diff(depth, axis=1)) > 2 * STEP * depth[:, 1:]
+        is_step[1:] |= np.abs(np.diff(depth, axis=0)) > step * depth[1:]
+        is_step[:, 1:] |= np.abs(np.diff(depth, axis=1)) > step * depth[:, 1:]
         _, labels, stats, _ = cv2.connectedComponentsWithStats(
             (pixels & ~is_step).astype(np.uint8), connectivity=4
         )

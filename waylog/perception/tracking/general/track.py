@@ -86,11 +86,19 @@ class MaskTrack:
     def centre(self) -> Point:
         return bounds_of(self.whole).centre
 
-    def follow(self, scene: Scene, time: float, camera: Motion, changed: Mask, others: Mask) -> None:
+    def follow(
+        self,
+        scene: Scene,
+        time: float,
+        camera: Motion,
+        changed: Mask,
+        others: Mask,
+        empty: Mask | None = None,
+    ) -> None:
         """Find the thing in the next frame, or note that it is out of sight.
 
         `camera` is the picture's motion since the last frame, `changed` what is new in it, and `others` the
-        pixels of the other tracks.
+        pixels of the other tracks. Where depth shows the picture `empty`, only a close fit is believed.
         """
         self._since_keyframe, self._since_seen = camera @ self._since_keyframe, camera @ self._since_seen
         self.whole = move_points(self.whole, camera)
@@ -99,13 +107,14 @@ class MaskTrack:
         motion, misfit = self._keyframe.find(scene, self._since_keyframe, round(REACH * max(scene.size)))
         carried = warp(self._keyframe.mask, motion, scene.size)
         can_wait = was_seen and waited < (LOOSE_FIT_SECONDS if misfit < LOOSE_FIT else MODEL_SECONDS)
+        can_wait = can_wait and not _is_mostly_in(carried, empty)
         if carried.any() and (misfit <= CLOSE_FIT or (can_wait and self._has_own_colours(scene, carried))):
             self._since_keyframe = motion
             self._see(scene, carried)
             return
         self.mask = None
         if waited >= MODEL_SECONDS:
-            self._look(scene, time, others)
+            self._look(scene, time, others, empty)
 
     def take(self, scene: Scene, mask: Mask) -> None:
         """Take a new mask as the thing's, and carry it on from this frame."""
@@ -132,7 +141,7 @@ class MaskTrack:
     def _likeness(self, scene: Scene, mask: Mask) -> float:
         return self.palette.likeness(Palette(_core_pixels(scene, mask)))
 
-    def _look(self, scene: Scene, time: float, others: Mask) -> None:
+    def _look(self, scene: Scene, time: float, others: Mask, empty: Mask | None) -> None:
         """Run the model where the thing just was, and if that fails, where its colours have turned up."""
         sighting, is_in_view = None, bounds_of(self.whole).fraction_inside(scene.box) > 0.2
         if self._seen_since_model and is_in_view:
@@ -149,7 +158,7 @@ class MaskTrack:
             self._model_time = time
             self._unsearched[Rect.around(place, *(1.5 * self._extent,) * 2).slices] = False
             sighting = self._new_sighting(scene, place, others, is_in_place=False)
-        if not sighting:
+        if not sighting or _is_mostly_in(sighting.mask, empty):
             return
         mask = sighting.mask
         self.take(scene, mask)
@@ -239,6 +248,10 @@ class MaskTrack:
             self.whole = hull
         self.mask, self._seen_since_model = mask, True
         self._last_scene, self._since_seen, self._unsearched = scene, NO_MOTION, scene.empty_mask()
+
+
+def _is_mostly_in(mask: Mask, area: Mask | None) -> bool:
+    return area is not None and bool((mask & area).sum() > 0.5 * mask.sum())
 
 
 def _core_pixels(scene: Scene, mask: Mask) -> Pixels:

@@ -54,7 +54,7 @@ class GeneralTracker:
     """A tracker of things of any colour or texture, which a pretrained model segments."""
 
     def __init__(self, model: "Sam", image: TrackingImage, time: float) -> None:
-        self._model, self._time = model, time
+        self._model, self._image, self._time = model, image, time
         self._things: list[_Thing] = []
         self._solids = Solids(image.depth, Scene(image.encoded)) if image.depth else None
         self._scene = self._opening = Scene(image.encoded)
@@ -63,7 +63,7 @@ class GeneralTracker:
 
     def follow(self, image: TrackingImage, time: float) -> None:
         earlier, scene = self._scene, Scene(image.encoded)
-        self._scene, self._time = scene, time
+        self._image, self._scene, self._time = image, scene, time
         camera = scene.motion_since(earlier)
         self._since_opening = camera @ self._since_opening
         corners = corners_of(scene.box)
@@ -78,7 +78,8 @@ class GeneralTracker:
             thing.carrier.update(scene, opening, camera, thing.track, tracked)
 
     def start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> dict[str, str]:
-        scene, failures, known = self._scene, {}, len(self._things)
+        scene = self._scene if image is self._image else Scene(image.encoded)
+        failures, known = {}, len(self._things)
         for name, box in boxes.items():
             try:
                 self._add(scene, name, MaskTrack(self._model, scene, box.scaled(scene.scale), self._time))
@@ -111,16 +112,16 @@ class GeneralTracker:
                 other.lookalikes.append(new)
                 new.lookalikes.append(other)
         self._things.append(new)
-        if self._solids:
+        if self._solids and scene is self._scene:
             self._solids.add(track)
 
     def _follow_depth(self, depth: DecodedFrame | None, camera: Motion) -> None:
         """Keep up the model of the solids in view, which begins again when the camera has come to rest."""
-        if not depth or camera is not NO_MOTION:
+        if camera is not NO_MOTION:
             self._solids = None
         elif self._solids:
             self._solids.see(depth, self._scene)
-        else:
+        elif depth:
             self._solids = Solids(depth, self._scene)
             for thing in self._things:
                 self._solids.add(thing.track)
