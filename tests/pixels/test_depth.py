@@ -13,8 +13,9 @@ from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.depth import DepthRelations
 from waylog.perception.tracking.general.scene import Scene
-from waylog.perception.tracking.general.solids import Solids
+from waylog.perception.tracking.general.solids import SURE_FRAMES, Solids
 from waylog.perception.tracking.relations import placement_claims
+from waylog.perception.tracking.standing import StandingContainers
 from waylog.perception.tracking.tracker import TrackedObject, Tracker
 from waylog.perception.transform import RigidTransform
 from waylog.schemas.frames import FrameCaptured
@@ -57,9 +58,9 @@ def tracked(target, cuboids):
 
 
 def verdict(block, holder, holds, depth=None, others=()):
-    watch, depth = Watch((Target("block"), Target("holder", holds=holds))), depth or DepthRelations([])
+    watch, depth = Watch((Target("block"), Target("holder", holds=holds))), depth or DepthRelations()
     objects = {"block": tracked(watch.things[0], [block]), "holder": tracked(watch.things[1], holder)}
-    depth.see(DecodedFrame(frame_of(block, *holder, *others)))
+    depth.see(DecodedFrame(frame_of(block, *holder, *others)), {})
     claims = placement_claims(watch, objects, partial(depth.agreement, objects.values()))
     return next((claim.value for claim in claims), None)
 
@@ -96,7 +97,7 @@ def test_a_block_is_on_a_surface_only_over_it_and_level_with_it(block, size, is_
 
 
 def test_a_container_keeps_its_shape_behind_an_arm_and_not_when_it_moves():
-    depth, block = DepthRelations([]), cuboid(0.04, 0.02, 0.005)
+    depth, block = DepthRelations(), cuboid(0.04, 0.02, 0.005)
     arm = cuboid(-0.04, -0.08, 0.12, size=(0.09, 0.2, 0.05))
     assert verdict(block, crate(), "inside", depth)
     assert verdict(block, crate(), "inside", depth, others=[arm])
@@ -106,13 +107,12 @@ def test_a_container_keeps_its_shape_behind_an_arm_and_not_when_it_moves():
 def test_a_container_needs_no_tracker_until_depth_shows_that_it_has_moved():
     boxes = [tracked(None, crate(x)).box for x in (0, 0, 0.03)]
     target = Target("crate", list(boxes[0]), holds="inside")
-    depth, tracker, standing, lefts = DepthRelations([target]), Tracker([target]), [], []
+    containers, tracker, standing, lefts = StandingContainers([target]), Tracker([target]), [], []
     for time, (x, box) in enumerate(zip((0, 0, 0.03), boxes, strict=True)):
-        depth.see(DecodedFrame(frame_of(*crate(x))))
-        standing.append("crate" in depth.standing)
-        lefts.append(
-            tracker.follow(TrackingImage(image((BLUE, box))), time / 10, [], depth.standing)["crate"].box.left
-        )
+        shot = TrackingImage(image((BLUE, box)), DecodedFrame(frame_of(*crate(x))))
+        known = containers.follow(shot, time / 10, tracker.start)
+        standing.append("crate" in known)
+        lefts.append(tracker.follow(shot, time / 10, [], known)["crate"].box.left)
     assert standing == [True, True, False]
     assert lefts == pytest.approx([box.left for box in boxes], abs=3)
 
@@ -142,7 +142,8 @@ def test_a_moved_thing_is_found_as_a_new_solid_of_its_size_and_hue(size, colour,
     before, after = cuboid(-0.15, size=[0.06] * 3), cuboid(0.1, -0.03, size=[size] * 3)
     track, solids = BlindTrack(tracked(None, [before]).box), Solids(*view(before, RED))
     solids.add(track)
-    solids.see(*view(after, colour))
+    for _ in range(SURE_FRAMES):
+        solids.see(*view(after, colour))
     solids.follow(track, 0.25, *np.zeros((2, 90, 160), bool))
     assert (track.mask is not None) == solids.stands_free(track) == is_found
     assert not is_found or track.mask[tracked(None, [after]).box.grown(1.2).slices].sum() == track.mask.sum()

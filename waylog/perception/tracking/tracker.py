@@ -36,7 +36,7 @@ class ObjectTracker(Protocol):
         """Find the things in the next frame."""
 
     def start(self, image: TrackingImage, boxes: Mapping[str, Rect]) -> dict[str, str]:
-        """Start to track things in the latest frame or an earlier one, and return why any cannot be, by name."""
+        """Start to track things in this frame or an earlier one, and return by name why any cannot be."""
 
     def estimates(self) -> dict[str, TrackEstimate]:
         """Return what the latest frame shows of each thing, by name."""
@@ -144,7 +144,7 @@ class Tracker:
                 yield from zip((target.name for target in targets), from_left, strict=True)
 
     def start(self, image: TrackingImage, time: float, given: Mapping[str, Rect]) -> None:
-        """Start to track targets from their boxes in this frame or an earlier one, and note why any cannot start.
+        """Start to track targets from their boxes in this or an earlier frame, and note why any cannot.
 
         The colour tracker gets those that were found by a colour, and look-alikes. The general tracker gets
         the rest, and any that colour cannot follow.
