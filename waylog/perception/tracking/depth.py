@@ -26,8 +26,8 @@ UNDECIDED = 0.4
 """An agreement from which no claim follows."""
 MOVED_SHARE = 0.15
 """A container has moved once the camera sees through this share of where its rim was."""
-MIN_SHARE_AT_RIM = 0.3
-"""It has also moved if less than this share of its points lie within that rim. An arm may give the rest."""
+MIN_SHARE_IN_PLACE = 0.25
+"""It has also moved if less than this share of its rim is in sight, and of its points within that rim."""
 SIDE_ANGLE = math.radians(30)
 """From this far off the vertical, a camera sees a thing's side down to its foot."""
 MAX_VIEW_WIDTH = 12.0
@@ -143,7 +143,7 @@ class DepthRelations:
         if (name := holder.target.name) in self._standing:
             return self._standing[name]
         known, shape = self._containers.pop(name, None), self._shape(holder, objects)
-        if shape and not (known and _is_at(shape, known)):
+        if shape and not (known and _is_at(frame, shape, known)):
             known = container_of(frame, holder, objects)
         if known:
             self._containers[name] = known
@@ -159,14 +159,12 @@ class DepthRelations:
         return self._shapes.get(key)
 
 
-def _is_at(holder: Shape, container: Container) -> bool:
-    """Return whether enough of a holder's points lie in the space of a container."""
-    heights, margin = holder.points[:, 2], 2 * holder.noise
-    is_level = (heights > container.floor - margin) & (heights < container.rim[:, 2].max() + margin)
-    share = (
-        is_level.mean() * _share_over(holder.points[is_level], container.rim, margin) if is_level.any() else 0
-    )
-    return bool(share >= MIN_SHARE_AT_RIM)
+def _is_at(frame: DecodedFrame, holder: Shape, container: Container) -> bool:
+    """Return whether a container's rim is still in sight, or else a holder's points lie within it."""
+    if sight_of(frame, container.rim)[0].mean() >= MIN_SHARE_IN_PLACE:
+        return True
+    is_level = container.floor - holder.size < holder.height(0.5) < float(container.rim[0, 2]) + holder.size
+    return is_level and _share_over(holder.points, container.rim, holder.noise) >= MIN_SHARE_IN_PLACE
 
 
 def _lies_in(frame: DecodedFrame, thing: Shape, container: Container) -> float | None:

@@ -126,8 +126,9 @@ class Solids:
         pairs: list[tuple[float, MaskTrack, int]] = []
         for track, model in self._models.items():
             self._check_first_place(track, model)
-            if not model.has_left:
+            if not model.frames_gone:
                 model.bystanders = free | (model.bystanders & holes)
+            if not model.has_left:
                 continue
             last = None if track.mask is None else track.mask[::STRIDE, ::STRIDE]
             costs = (self._cost(model, solid, last) for solid in solids)
