@@ -14,6 +14,7 @@ from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.tracking.boxes import Rect
 from waylog.perception.tracking.general.scene import grow
 from waylog.perception.tracking.silhouette import Mask
+from waylog.perception.tracking.support import UNDECIDED
 from waylog.perception.tracking.tracker import TrackedObject
 from waylog.perception.transform import FloatArray
 from waylog.schemas.frames import FrameCaptured
@@ -22,8 +23,6 @@ SAMPLES, MIN_POINTS = 40, 12
 """A box is sampled on a grid of this many pixels a side, of which this many must have a depth."""
 NOISE = 0.008
 """The error that is allowed for in a point, as a share of its distance from the camera."""
-UNDECIDED = 0.4
-"""An agreement from which no claim follows."""
 MOVED_SHARE = 0.15
 """A container has moved once the camera sees through this share of where its rim was."""
 MIN_SHARE_IN_PLACE = 0.25
