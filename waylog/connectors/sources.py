@@ -12,6 +12,7 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
+from waylog.connectors.choices import Choice
 from waylog.connectors.files.external_sort import spill_to_disk
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.models.embedding import DEFAULT_EMBEDDER
@@ -47,6 +48,8 @@ class Recording:
     needs_detector: bool = False
     no_poses_message: str | None = None
     """The message for the user, if it has no poses by which to place its frames."""
+    choices: Sequence[Choice] = ()
+    """What its reader chose. A reader may add to them as its events are read."""
 
     @classmethod
     def of(cls, events: Iterable[SourceEvent]) -> Self:
