@@ -1,6 +1,6 @@
 """From a question's words to its plan."""
 
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import pytest
 from hypothesis import given
@@ -89,7 +89,7 @@ def test_a_typo_is_forgiven_and_told(depot):
 
 
 def stamp(text):
-    return text and datetime.fromisoformat(f"2026-{text}").replace(tzinfo=UTC).timestamp()
+    return text and datetime.fromisoformat(f"2026-{text}").replace(tzinfo=timezone.utc).timestamp()
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def stamp(text):
     ],
 )
 def test_a_period_is_read_on_a_wednesday_at_two(phrases, since, until):
-    period = read_period(phrases.split("|"), stamp("03-04T14"), UTC, compares=False)
+    period = read_period(phrases.split("|"), stamp("03-04T14"), timezone.utc, compares=False)
     assert period == pytest.approx((stamp(since), stamp(until)), abs=1e-3)
 
 

@@ -59,7 +59,7 @@ class Scope(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            if sys.exception() is None:
+            if sys.exc_info()[1] is None:
                 self.finish()
         finally:
             note(f"The events:\n{self.pipeline.transcript()}")

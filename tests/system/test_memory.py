@@ -1,7 +1,7 @@
 """The promises of the whole, on both logs."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import numpy as np
 import pytest
@@ -116,7 +116,10 @@ def test_an_export_destroys_neither_a_backup_nor_the_log(local, memory):
 
 
 def test_numpy_values_and_datetimes_are_taken_as_they_mean(memory):
-    time, seen = datetime.fromtimestamp(5, UTC), {"text": "cup", "position": np.array([1.0, 2.0, 3.0])}
+    time, seen = (
+        datetime.fromtimestamp(5, timezone.utc),
+        {"text": "cup", "position": np.array([1.0, 2.0, 3.0])},
+    )
     memory.append(
         pose(time, np.float32(0.5), np.int64(1)), labels(np.float64(5), seen), caption(5, "A hall.")
     )

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Any, Self
+from typing import Any
 
 from msgspec.structs import replace
+from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.results import Status

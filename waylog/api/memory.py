@@ -11,7 +11,9 @@ from dataclasses import replace
 from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from waylog.api import arguments, drafts, drives, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params

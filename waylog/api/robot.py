@@ -5,7 +5,9 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.memory import Memory

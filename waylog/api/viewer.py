@@ -8,9 +8,10 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, ProcessCollector
+from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.memory import Memory

@@ -7,10 +7,10 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Self
 
 import msgspec
 from msgspec.structs import replace
+from typing_extensions import Self
 
 from waylog.connectors.choices import Choice
 from waylog.connectors.files.external_sort import spill_to_disk

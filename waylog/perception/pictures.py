@@ -160,7 +160,8 @@ def _open_image(data: bytes, name: str = "image") -> Iterator[Picture]:
     Only the header has been read when the size is checked.
     """
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             image = Image.open(io.BytesIO(data), formats=FORMATS)
         with image:
             check_size(*image.size, name)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from transforms3d.quaternions import mat2quat, quat2mat
+from typing_extensions import Self
 
 FloatArray = NDArray[np.float64]
 

@@ -5,7 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Protocol, Self, runtime_checkable
+from typing import Protocol, runtime_checkable
+
+from typing_extensions import Self
 
 from waylog.processors.counters import Counters
 from waylog.topics.log import Interrupted

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from waylog.projections.views import ObjectNode, ScopeView, node_at
 from waylog.queries.visibility import Visibility

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from msgspec.structs import replace
+from typing_extensions import Self
 
 from waylog.errors import RefusedError
 from waylog.projections.views import ScopeView

@@ -1,10 +1,11 @@
 """The commands by which a person or a SLAM system corrects the map. They enter the ledger like any input."""
 
 from collections.abc import Callable
-from typing import Annotated, Self
+from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
+from typing_extensions import Self
 
 from waylog.schemas import fields
 from waylog.schemas.events import Event, NestedRecord, TextEvent

@@ -1,10 +1,11 @@
 """A scope's thresholds. They change only through the ledger, so a rebuild meets them as they were."""
 
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from typing_extensions import Self
 
 from waylog.schemas.fields import Fraction, Value
 

@@ -1,6 +1,6 @@
 """Times as people give them: Unix seconds, or ISO 8601 with a zone."""
 
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from waylog.schemas.fields import MAX_TIME
 
@@ -34,7 +34,7 @@ def seconds_apart(a: float, b: float) -> float:
 
 def to_iso(seconds: float) -> str:
     """Format Unix seconds as ISO 8601 in UTC, to the second."""
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def format_duration(seconds: float) -> str:

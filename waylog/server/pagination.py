@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import msgspec
 from fastapi import Request, Response
+from typing_extensions import Self
 
 from waylog.errors import InvalidInputError
 from waylog.replay.audit import DecodedRecord

@@ -1,6 +1,6 @@
 """The topics, and the record types that each holds."""
 
-from enum import StrEnum
+from enum import Enum
 from functools import cache
 from typing import Any
 
@@ -8,7 +8,7 @@ from waylog.errors import NotFoundError
 from waylog.schemas import alerts, edits, events, frames, ledger, records, task_events, task_records, watches
 
 
-class Topic(StrEnum):
+class Topic(str, Enum):
     """One of the log's topics, by its short name."""
 
     FRAMES = "frames"
@@ -24,6 +24,9 @@ class Topic(StrEnum):
     INSTRUCTIONS = "instructions"
     REPAIRS = "repairs"
     ALERTS = "alerts"
+
+    def __str__(self) -> str:
+        return str.__str__(self)
 
     @property
     def holds(self) -> Any:

@@ -1,7 +1,9 @@
 """The interface that the readers of ROS 1 and ROS 2 bag files share."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
+
+from typing_extensions import Self
 
 
 class BagChannel(NamedTuple):

@@ -3,9 +3,10 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from msgspec.structs import replace
+from typing_extensions import Self
 
 from waylog.schemas.events import InputRefused, refusal
 from waylog.schemas.fields import MAX_RECORD_BYTES

@@ -1,7 +1,9 @@
 """Axis-aligned boxes in a picture."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
+
+from typing_extensions import Self
 
 
 class Rect(NamedTuple):

@@ -3,9 +3,9 @@
 import math
 import struct
 from collections.abc import Iterator
-from typing import Self
 
 from msgspec.structs import replace
+from typing_extensions import Self
 
 from waylog.projections.map.cells import cell_of, cells_around
 from waylog.projections.map.estimate import PositionEstimate

@@ -1,7 +1,9 @@
 """Where an object is thought to be and how large it is, and how one more sighting changes that."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
+
+from typing_extensions import Self
 
 from waylog.projections.map.rays import RayBundle, add_scaled, project_onto_ray
 from waylog.schemas.records import Position, PositionSource, Sighting

@@ -4,7 +4,9 @@ It uses only arithmetic and square roots, which give the same bits on every mach
 """
 
 import math
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position, Ray

@@ -5,7 +5,9 @@ rotation also make it too large, the more so the larger the object. So no rule a
 """
 
 import math
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
+
+from typing_extensions import Self
 
 from waylog.projections.map.estimate import extent_of
 from waylog.projections.map.nodes import ObjectNode

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import Self
+
+from typing_extensions import Self
 
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import PoseMeasured

@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 from filelock import FileLock
 from rocksdict import AccessType, BlockBasedOptions, Checkpoint, DBCompressionType, Options, Rdict, WriteBatch
+from typing_extensions import Self
 
 from waylog.errors import UnavailableError, WaylogError
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from importlib.resources import files
 from itertools import count
@@ -116,7 +116,7 @@ def parse_window(text: str, zone: tzinfo) -> Window:
 def zone_named(name: str) -> tzinfo:
     """Return a fixed offset, or a zone by the rules of the tzdata package, as those of machines differ."""
     if name == "UTC":
-        return UTC
+        return timezone.utc
     if OFFSET.fullmatch(name):
         return cast(tzinfo, datetime.strptime(name, "%z").tzinfo)
     if name not in files("tzdata").joinpath("zones").read_text().split():

@@ -2,10 +2,11 @@
 
 import inspect
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from typing_extensions import Self
 
 from waylog.errors import InvalidInputError
 from waylog.queries.agent.plans import check_plan, plan_schema

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 from waylog.schemas.times import UNIT_SECONDS
@@ -69,7 +69,7 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
     starts when Monday ends: what has moved since Monday is not what moved on it.
     """
     text = " ".join(phrases)
-    zone = UTC if re.search(r"\butc\b", text) else zone
+    zone = timezone.utc if re.search(r"\butc\b", text) else zone
     if sum(len(re.findall(rf"\b(?:{_DAY}|{_SPAN} ago)\b", phrase)) for phrase in phrases) > 1:
         raise ValueError("more than one day")
     if recent := re.search(rf"the (?:last|past) ({_SPAN})\b", text):

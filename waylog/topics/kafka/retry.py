@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent import futures
 from threading import Thread
 from typing import TypeVar
 
@@ -40,7 +40,7 @@ def call_with_timeout(request: Callable[[], object]) -> None:
 
     It is for a call that ignores its own timeout. One that overruns is left behind in its thread.
     """
-    outcome: Future[object] = Future()
+    outcome: futures.Future[object] = futures.Future()
 
     def call() -> None:
         try:
@@ -51,7 +51,7 @@ def call_with_timeout(request: Callable[[], object]) -> None:
     Thread(target=call, daemon=True).start()
     try:
         outcome.result(RETRY_TIMEOUT_SECONDS)
-    except TimeoutError:
+    except futures.TimeoutError:
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 

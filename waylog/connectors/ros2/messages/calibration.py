@@ -1,7 +1,9 @@
 """A camera's calibration, read from a CameraInfo message."""
 
 import math
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
+
+from typing_extensions import Self
 
 FISHEYES = ("equidistant", "fisheye", "kannala")
 

@@ -3,10 +3,11 @@
 from array import array
 from collections.abc import Mapping
 from itertools import zip_longest
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
+from typing_extensions import Self
 
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, IngestOptions
 from waylog.errors import InvalidInputError
