@@ -16,7 +16,7 @@ from typing import Any, cast, get_args
 
 import msgspec
 
-from waylog.api.vocabulary import read_vocabulary
+from waylog.api.vocabulary import read_vocabulary, read_words
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.connectors.files.json_records import read_task
 from waylog.connectors.files.options import IngestOptions, PlanarPose
@@ -135,12 +135,14 @@ def ingest_options(**given: Any) -> IngestOptions:
     options = {name: value for name, value in given.items() if value is not None}
     for name in options.keys() & {"pose", "origin"}:
         options[name] = planar_pose(options[name], name)
-    for name in options.keys() & {"cameras", "tf"}:
+    for name in options.keys() & {"cameras", "tf", "detections"}:
         options[name] = [options[name]] if isinstance(options[name], str) else options[name]
     for name in options.keys() & {"detector", "captioner", "image_embedder"}:
         options[name] = _resolve_model_name(str(options[name]))
     if "vocabulary" in options:
         options["vocabulary"] = read_vocabulary(options["vocabulary"])
+    if "classes" in options:
+        options["classes"] = read_words(options["classes"])
     if "start" in options:
         options["start"] = time(options["start"])
     if unknown := options.keys() - (known := IngestOptions.__annotations__):

@@ -18,8 +18,8 @@ LIST_MARKER = re.compile(r"^\s*(?:[-*\u2022]|\d+[.):])\s+")
 WRAPPING = " []\"'\u2018\u2019\u201c\u201d"
 
 
-def read_vocabulary(given: VocabularyArgument) -> tuple[str, ...]:
-    """Return a vocabulary's words and phrases in their order, without repeats."""
+def read_words(given: VocabularyArgument) -> list[str]:
+    """Return the words and phrases of a list, a text or a file, in their order."""
     entries: Iterable[object]
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _names_a_file(given)):
         entries = _entries(_read_text(Path(os.path.expanduser(given))))  # noqa: PTH111
@@ -27,8 +27,13 @@ def read_vocabulary(given: VocabularyArgument) -> tuple[str, ...]:
         entries = _entries(given)
     else:
         entries = given if isinstance(given, Iterable) else [given]
+    return list(map(_checked, entries))
+
+
+def read_vocabulary(given: VocabularyArgument) -> tuple[str, ...]:
+    """Return a vocabulary's words and phrases in their order, without repeats."""
     words: dict[str, str] = {}
-    for word in map(_checked, entries):
+    for word in read_words(given):
         words.setdefault(word.casefold(), word)
     if not 0 < len(words) <= MAX_TERMS:
         raise InvalidInputError(f"A vocabulary has 1 to {MAX_TERMS:,} words or phrases, not {len(words):,}.")

@@ -63,6 +63,11 @@ def progress_bar() -> Iterator[ProgressCallback]:
 @click.option("--camera-info", metavar="TOPIC", help="That camera's CameraInfo.")
 @click.option("--depth", metavar="TOPIC", help="That camera's depth, or none.")
 @click.option("--depth-info", metavar="TOPIC", help="The depth's CameraInfo.")
+@click.option("--depth-scale", type=float, metavar="UNITS", help="Depth's units to a metre. [1000; floats 1]")
+@click.option(
+    "--detections", multiple=True, metavar="TOPIC", help="The robot's own detections, or none. Repeatable."
+)
+@click.option("--classes", metavar="NAMES", help="Their classes' names in order, with commas, or a file.")
 @click.option("--odometry", metavar="TOPIC", help="Odometry or stamped poses, in place of tf's.")
 @click.option("--tf", multiple=True, metavar="TOPIC", help="A tf topic. Repeatable. [all of them]")
 @click.option("--map-frame", metavar="FRAME", help="The frame that poses are to be in.")

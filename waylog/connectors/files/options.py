@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from dataclasses import replace as with_fields
 from typing import Annotated, Any
 
@@ -53,6 +53,22 @@ class IngestOptions:
     tf: tuple[str, ...] = ()
     map_frame: str | None = None
     base_frame: str | None = None
+    depth_scale: Annotated[float, Meta(ge=1e-3, le=1e9)] | None = None
+    """How many of the depth's units make a metre."""
+    detections: tuple[str, ...] = ()
+    """The topics of the robot's own detections, or `none`."""
+    classes: tuple[str, ...] = ()
+    """The names of the classes that those give as numbers."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The options as they count towards a recording's identity, by which a repeat is known.
+
+        Those after `base_frame` count only if they are given, so adding one changes no stored identity.
+        """
+        values = asdict(self)
+        always = list(values)[: list(values).index("base_frame") + 1]
+        return {name: value for name, value in values.items() if name in always or value not in (None, ())}
 
     @property
     def models(self) -> dict[str, Any]:

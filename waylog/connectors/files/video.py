@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +48,7 @@ def read_video(path: Path, options: IngestOptions, stack: ExitStack) -> Recordin
             start = to_seconds(video.metadata["creation_time"])
         logger.info("%s is taken to start at %s. --start sets another time.", path.name, to_iso(start))
     return Recording(
-        source=short_hash(file_fingerprint(path), asdict(options)),
+        source=short_hash(file_fingerprint(path), options.identity),
         events=_events(video, start, options),
         has_frames=True,
         needs_detector=True,

@@ -4,12 +4,12 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
 from waylog.connectors.bags.bag import Bag
 from waylog.connectors.files.options import NO_POSES_HINT, IngestOptions
 from waylog.connectors.ros2.bag_survey import BagSurvey
+from waylog.connectors.ros2.bag_topics import topic_listing
 from waylog.connectors.ros2.messages.clock import stamp_of
 from waylog.connectors.ros2.messages.poses import has_persistent_origin
 from waylog.connectors.ros2.messages.rig import SensorRig
@@ -26,26 +26,27 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
     """Open a ROS bag as a recording of poses and frames. `paths` are its files, and `stack` closes them."""
     survey = BagSurvey(Bag(paths, stack), options)
     world, no_poses = survey.frames.world, _describe_missing_poses(survey)
-    if not (world or survey.cameras):
+    if not (world or survey.cameras.cameras):
         raise InvalidInputError(
             f"{name} has no colour or grey images{'' if not options.cameras else ' that were asked for'} "
-            f"(Image or CompressedImage), and {no_poses} Its topics are:{survey.topic_listing() or ' none.'}"
+            f"(Image or CompressedImage), and {no_poses} "
+            f"Its topics are:{topic_listing(survey.bag) or ' none.'}"
         )
     survey.log_choices()
     if world and options.pose:
         logger.warning("%s has poses of its own, so --pose is not used.", name.name)
-    if not survey.cameras:
+    if not survey.cameras.cameras:
         logger.info("It has no camera, so it gives poses alone.")
     bag_id, map_event = short_hash(sorted(map(file_fingerprint, paths))), None
     if world:
         odometry_id = None if has_persistent_origin(world, options.map_frame) else bag_id
         map_event = MapNamed(world[-200:], odometry_id, time=0.0)
     return Recording(
-        source=short_hash(bag_id, asdict(options)),
+        source=short_hash(bag_id, options.identity),
         events=_events(survey, map_event),
         map=map_event,
-        has_frames=bool(survey.cameras),
-        needs_detector=bool(survey.cameras),
+        has_frames=bool(survey.cameras.cameras),
+        needs_detector=bool(survey.cameras.cameras),
         no_poses_message=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
     )
 
@@ -68,37 +69,34 @@ def _tf_suffices(rig: SensorRig) -> bool:
 
 def _events(survey: BagSurvey, map_event: MapNamed | None) -> Iterator[SourceEvent]:
     """Play the bag's messages through a `SensorRig`, and yield its poses and frames, and any refusals."""
-    rig = SensorRig(survey.cameras, survey.frames, survey.options)
-    images = {topic for camera in survey.cameras for topic in (camera.image, camera.depth) if topic}
-    infos = {topic for camera in survey.cameras for topic in (camera.info, camera.depth_info) if topic}
-    wanted = {*survey.tf, *images, *infos, *filter(None, [survey.odometry])}
+    rig = SensorRig(survey.cameras.cameras, survey.frames, survey.options)
+    cameras = survey.cameras
+    wanted = {*survey.tf, *cameras.topics, *filter(None, [survey.odometry])}
     # What was latched may have been recorded after the first image, or in another file.
     for _, received, content, _ in reversed(survey.static_messages):
         rig.take_tf(content, received, is_static=True)
-    latest_first = sorted(survey.first_messages.values(), key=lambda message: -message.received)
-    for topic, received, content, _ in latest_first:
-        if topic in infos:
-            rig.take_info(topic, content)
-        elif topic in wanted and topic not in survey.static:
+    cameras.prime(rig)
+    firsts = [*survey.first_messages.values(), *cameras.first_stamped]
+    for topic, received, content, _ in sorted(firsts, key=lambda message: -message.received):
+        if topic in wanted and topic not in survey.static:
             for stamped in getattr(content, "transforms", [content]):
                 rig.clock.expect(stamp_of(stamped), received)
     if map_event:
         yield map_event
     dropped: set[str] = set()
-    for topic, received, content, problem in survey.bag.messages(wanted, dropped=dropped):
+    for message in survey.bag.messages(wanted, dropped=dropped):
+        topic, received, content, problem = message
         if problem:
             yield refusal(problem, f"{topic}, recorded at {received}")
-        elif topic in images:
-            rig.take_image(topic, content, received)
-        elif topic in infos:
-            rig.take_info(topic, content)
+        elif topic in cameras.topics:
+            cameras.take(rig, message)
         elif topic == survey.odometry:
             rig.take_pose(topic, content, received)
             if _tf_suffices(rig):
                 dropped.add(topic)
         else:
             rig.take_tf(content, received, is_static=topic in survey.static)
-        if topic not in images or any(camera.waiting for camera in rig.cameras):
+        if topic not in cameras.topics or any(camera.waiting for camera in rig.cameras):
             yield from rig.ready(received)
     yield from rig.ready(math.inf)
     if last := rig.reset_detector.lost_at:

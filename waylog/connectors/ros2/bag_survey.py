@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 
 from waylog.connectors.bags.bag import Bag, BagMessage
+from waylog.connectors.choices import log_choices
 from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.ros2.bag_cameras import BagCameras
+from waylog.connectors.ros2.bag_topics import find_topic
 from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.clock import StampClock
-from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of, normalise_frame_id
+from waylog.connectors.ros2.messages.frame_ids import child_frame_of, normalise_frame_id
 from waylog.connectors.ros2.messages.poses import FrameIds, find_base_frame, find_world_frame
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, SensorRig
-from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.connectors.ros2.messages.transforms import TransformBuffer
 from waylog.errors import InvalidInputError, NotFoundError
 
@@ -47,15 +49,9 @@ class BagSurvey:
             self.odometry: str | None = self._find_topic(options.odometry, *topics.POSES)
         else:
             self.odometry = topics.find_odometry(self._samples(topics.ODOMETRY))
-        self.cameras = self._choose_cameras()
+        self.cameras = BagCameras(bag, options)
         self.transforms = self._sample_tf_tree()
         self.frames = self._choose_frame_ids(self.transforms)
-
-    def topic_listing(self) -> str:
-        """Return a line for each topic of the bag, with its type and message count, for an error message."""
-        channels = sorted(self.bag.channels.items())
-        lines = (f"\n  {topic!r:.200}  {kind!r:.100}  {count}" for topic, (kind, count) in channels)
-        return "".join(lines).replace("'", "")
 
     def log_choices(self) -> None:
         """Log where the poses come from, and which topics each camera uses."""
@@ -68,10 +64,7 @@ class BagSurvey:
             logger.info(
                 "Poses: of the cameras in %s, from tf. --base-frame names the robot's own frame.", world
             )
-        for image, info, depth, depth_info in self.cameras:
-            parts = {"CameraInfo": info, "depth": depth, "its CameraInfo": depth_info}
-            details = "".join(f", {what} {topic}" for what, topic in parts.items() if topic)
-            logger.info("Camera: %s%s.", image, details)
+        log_choices(self.cameras.choices)
 
     def _samples(self, *types: str) -> topics.MessageByTopic:
         """Return the first message of each topic of these types."""
@@ -81,37 +74,14 @@ class BagSurvey:
 
     def _find_topic(self, topic: str, *types: str) -> str:
         """Return the bag's spelling of a topic that the user named. It must be of one of these types."""
-        for known in self.bag.topics(*types):
-            if known.strip("/") == topic.strip("/") and (first := self.bag.first(known)):
-                self.first_messages[known] = first
-                return known
-        wanted = " or ".join(types)
-        raise NotFoundError(f"The bag has no {wanted} on {topic}. Its topics are:{self.topic_listing()}")
+        known = find_topic(self.bag, topic, *types)
+        if first := self.bag.first(known):
+            self.first_messages[known] = first
+        return known
 
     def _find_topics(self, names: tuple[str, ...], *types: str) -> list[str]:
         """Return the bag's topics for a repeatable option, each once however often it is named."""
         return list(dict.fromkeys(self._find_topic(name, *types) for name in names))
-
-    def _choose_cameras(self) -> list[CameraTopics]:
-        """Return the topics of each camera to read: those found in the bag, as the options override them."""
-        options = self.options
-        if {topic.lower() for topic in options.cameras} == {"none"}:
-            return []
-        images, infos = self._samples(*topics.IMAGES), self._samples(topics.CAMERA_INFO)
-        cameras = topics.find_cameras(images, infos, self._find_topics(options.cameras, *topics.IMAGES))
-        if (options.depth or "").lower() == "none":
-            cameras = [camera._replace(depth=None, depth_info=None) for camera in cameras]
-        elif options.depth:
-            depth, camera = self._find_topic(options.depth, *topics.IMAGES), _single_camera(cameras)
-            cameras = [camera._replace(depth=depth, depth_info=topics.closest_topic(depth, infos, images))]
-        if options.camera_info:
-            camera = _single_camera(cameras)
-            cameras = [camera._replace(info=self._find_topic(options.camera_info, topics.CAMERA_INFO))]
-        if options.depth_info:
-            camera = _single_camera(cameras)
-            cameras = [camera._replace(depth_info=self._find_topic(options.depth_info, topics.CAMERA_INFO))]
-        # Without the camera's intrinsics, depth says nothing of where a box is.
-        return [camera if camera.info else CameraTopics(camera.image) for camera in cameras]
 
     def _sample_tf_tree(self) -> TransformBuffer:
         """Return the tf tree, from a sample at each end of the bag. Only its shape is used."""
@@ -144,21 +114,10 @@ class BagSurvey:
         if self.odometry and not base:
             base = child_frame_of(self.first_messages[self.odometry].content) or DEFAULT_BASE_FRAME
         base = base or find_base_frame(tree)
-        camera_frames = (frame_of(self.first_messages[camera.image].content) for camera in self.cameras)
-        moving = [base] if base else list(camera_frames)
+        moving = [base] if base else self.cameras.frame_ids
         if world and not any(frame in tree.paths(world) for frame in moving):
             raise InvalidInputError(
                 f"tf does not link {world!r} to the robot. Name its frame with --base-frame."
             )
         worlds = (find_world_frame(tree, frame) for frame in moving)
         return FrameIds(world or next(filter(None, worlds), None), base)
-
-
-def _single_camera(cameras: list[CameraTopics]) -> CameraTopics:
-    """Return the only camera, or raise, for an option that applies to just one."""
-    if len(cameras) != 1:
-        names = ", ".join(camera.image for camera in cameras) or "none"
-        raise InvalidInputError(
-            f"--depth, --camera-info and --depth-info are for one camera. Choose it with --camera: {names}."
-        )
-    return cameras[0]

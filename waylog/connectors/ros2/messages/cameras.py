@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any
 
-from waylog.connectors.files.options import FrameSampler
+from waylog.connectors.files.options import FrameSampler, IngestOptions
 from waylog.connectors.ros2.messages.calibration import Calibration
 from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.topics import CameraTopics
@@ -47,8 +47,8 @@ class CameraSynchroniser:
     detections have come, which may be few. It keeps every image that was received from `watched_since` on.
     """
 
-    def __init__(self, topics: CameraTopics, every: float) -> None:
-        self.topics, self.sampler = topics, FrameSampler(every)
+    def __init__(self, topics: CameraTopics, options: IngestOptions) -> None:
+        self.topics, self.sampler = topics, FrameSampler(options.every)
         self.name = topics.name[-200:]
         self.has_detector, self.watched_since = False, math.inf
         self.waiting: deque[StampedImage] = deque()

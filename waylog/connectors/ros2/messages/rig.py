@@ -10,6 +10,7 @@ from typing import Any
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages.cameras import CameraSynchroniser, StampedImage
 from waylog.connectors.ros2.messages.clock import StampClock, stamp_of
+from waylog.connectors.ros2.messages.frame_fields import frame_fields
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
 from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
 from waylog.connectors.ros2.messages.poses import FrameIds, PoseSampler, has_persistent_origin, pose_event
@@ -37,7 +38,7 @@ class SensorRig:
     def __init__(self, cameras: Sequence[CameraTopics], frames: FrameIds, options: IngestOptions) -> None:
         self.clock = StampClock()
         self.transforms = TransformBuffer(odometry_first=options.odometry is not None)
-        self.cameras, self.frames = [CameraSynchroniser(topics, options.every) for topics in cameras], frames
+        self.cameras, self.frames = [CameraSynchroniser(topics, options) for topics in cameras], frames
         self._robot, self._pose_sampler = options.robot or "robot", PoseSampler()
         self._fixed_pose = RigidTransform.planar(*options.pose) if options.pose and not frames.world else None
         self._sampled_at, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
@@ -70,7 +71,7 @@ class SensorRig:
         """Pass a colour or depth image to the cameras that use its topic."""
         time = self.clock.time(topic, stamp_of(message), received)
         for camera in self.cameras:
-            if topic in (camera.topics.image, camera.topics.depth):
+            if topic in camera.topics:
                 camera.take(topic, StampedImage(time, received, message))
 
     def ready(self, received: float) -> Iterator[SourceEvent]:
@@ -137,23 +138,9 @@ class SensorRig:
 
     def _frame_event(self, camera: CameraSynchroniser, image: StampedImage) -> FrameCaptured:
         """Return the image as a frame event, with whatever pose, calibration and depth it has."""
-        from waylog.connectors.ros2.messages import images
-        from waylog.perception.pictures import image_size
-
-        jpeg = images.colour_to_jpeg(image.message)
-        fields: dict[str, Any] = {"camera": camera.name, "detections": image.detections}
-        if camera_pose := self._camera_pose(camera, image):
-            fields["camera_pose"] = camera_pose.placement
-        if calibration := camera.calibration:
-            fields["intrinsics"] = calibration.for_size(*image_size(jpeg))
-            fields["distortion"], fields["lens"] = calibration.distortion, calibration.lens
-            if (depth := image.depth) and (camera.depth_calibration or depth.frame_id == image.frame_id):
-                fields["depth"] = images.depth_to_png(depth.message)
-                depth_calibration = camera.depth_calibration or calibration
-                if depth_calibration != calibration or depth.frame_id != image.frame_id:
-                    fields["depth_intrinsics"] = depth_calibration.for_size(*image_size(fields["depth"]))
-                    fields["depth_pose"] = self._depth_pose(image, depth).placement
-        return FrameCaptured(jpeg, time=image.time, robot=self._robot, **fields)
+        pose, fields = self._camera_pose(camera, image), frame_fields(camera, image, self._depth_pose)
+        placement = pose.placement if pose else None
+        return FrameCaptured(time=image.time, robot=self._robot, camera_pose=placement, **fields)
 
     def _camera_pose(self, camera: CameraSynchroniser, image: StampedImage) -> RigidTransform | None:
         """Return the pose of the camera's optical frame in the world, or None if it is unknown."""
