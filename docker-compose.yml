@@ -3,7 +3,7 @@ name: waylog
 
 services:
   kafka:
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     ports:
       - 127.0.0.1:9092:9092
@@ -32,7 +32,7 @@ services:
       start_period: 60s
 
   milvus:
-    image: milvusdb/milvus:v2.6.0
+    image: milvusdb/milvus:v3.0.0
     restart: unless-stopped
     command: [milvus, run, standalone]
     ports:

@@ -36,6 +36,13 @@ def test_every_service_is_pinned_checked_stored_and_only_on_loopback(services):
         assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
 
 
+def test_its_images_are_of_the_versions_that_the_tests_run(services):
+    jar = re.search(r"kafka_2.13</artifactId>\s*<version>(.*)<", broker.POM.read_text())[1]
+    client = re.search(r"^pymilvus==(\d+\.\d+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)[1]
+    assert services["kafka"]["image"] == f"apache/kafka:{jar}"
+    assert services["milvus"]["image"].startswith(f"milvusdb/milvus:v{client}.")
+
+
 def test_its_broker_settings_and_commands_run_the_main_job(services, local, milvus, tmp_path):
     ports = dict(zip(["9092", "19092", "9093", "9464"], broker.free_ports(4), strict=True)) | {
         "19530": milvus.port

@@ -13,9 +13,10 @@ from confluent_kafka.admin import AdminClient
 
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.topics.catalogue import Topic
+from waylog.topics.kafka.broker_clock import BrokerClock
 from waylog.topics.kafka.config import KafkaConfig
-from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES, ensure_topics
-from waylog.topics.kafka.retry import CONNECT_SECONDS, CONNECTION_ERRORS, call_with_retry
+from waylog.topics.kafka.layout import MAX_MESSAGE_BYTES, count_topic, ensure_topics
+from waylog.topics.kafka.retry import CONNECT_SECONDS, CONNECTION_ERRORS, call_with_retry, is_forbidden
 from waylog.topics.log import Interrupted, Record
 
 # How long a killed process holds up its partitions, and its open transaction holds up readers.
@@ -43,7 +44,8 @@ class Cluster:
                 self.consumer("reader", fetch_wait_ms=5).close()
                 self.producer("unused")
             self.id = self._connect()
-            self.partitions = ensure_topics(self.admin, config)
+            self.partitions, self._is_dated_by_broker = ensure_topics(self.admin, config)
+        self._clock = BrokerClock(self.admin, self.producer, self.name(count_topic(self.partitions)))
 
     def close(self) -> None:
         """Close the admin client. Left to the interpreter's exit, it may wait for ever on its threads."""
@@ -62,6 +64,13 @@ class Cluster:
         address = message.topic(), message.partition(), message.offset()
         topic, partition, offset = cast("tuple[str, int, int]", address)
         return Record.keyed(self.topic(topic), partition, offset, message.key(), message.value())
+
+    def timestamp(self) -> int:
+        """Return the timestamp for records that are written now, whatever this machine's clock says.
+
+        It is 0, which leaves it to the client, if the broker is known to replace it.
+        """
+        return 0 if self._is_dated_by_broker else self._clock.timestamp()
 
     def has_members(self, group: str) -> bool:
         """Return whether any process is in the consumer group at present."""
@@ -128,6 +137,11 @@ class Cluster:
                 raise UnavailableError(
                     f"Could not sign in to Kafka at {servers}. Check the user name, the password and the "
                     f"certificates in the --kafka-config file. The client says: {detail}"
+                ) from None
+            if is_forbidden(error):
+                raise Interrupted(
+                    f"Kafka at {servers} denies this account a right. Read and Write on the topics, groups and "
+                    f"transactional ids {self.name('*')} are enough for any role. It answered: {detail}"
                 ) from None
             if error.code() in CONNECTION_ERRORS:
                 raise Interrupted(

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from threading import Lock
 
 import confluent_kafka as kafka
@@ -50,9 +51,10 @@ class KafkaLog(Log):
         with self._write_lock, self._cluster.translate_errors():
             sender = self._cluster.producer(None) if self._sender is None else self._sender
             self._sender = None  # Kept only if the write succeeds.
+            produce = partial(sender.produce, on_delivery=on_delivery, timestamp=self._cluster.timestamp())
             for record in records:
                 topic, partition = self._cluster.name(record.topic), self.partition_of(record.key)
-                sender.produce(topic, record.value, record.key.encode(), partition, on_delivery=on_delivery)
+                produce(topic, record.value, record.key.encode(), partition)
             sender.flush()
             if errors:
                 raise kafka.KafkaException(errors[0])

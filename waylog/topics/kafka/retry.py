@@ -31,8 +31,19 @@ TRANSIENT_ERRORS = CONNECTION_ERRORS | {
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._WAIT_COORD,
 }
+AUTHORIZATION_ERRORS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+}
 
 T = TypeVar("T")
+
+
+def is_forbidden(error: KafkaError) -> bool:
+    """Return whether the error means that the account lacks a right."""
+    return error.code() in AUTHORIZATION_ERRORS
 
 
 def call_with_timeout(request: Callable[[], object]) -> None:

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
@@ -33,11 +34,12 @@ class TransactionalWriter:
             if error is None:  # A failed delivery fails the commit.
                 written.append(self._cluster.record(message))
 
+        produce = partial(self.producer.produce, on_delivery=on_delivery, timestamp=self._cluster.timestamp())
         self.producer.begin_transaction()
         try:
             for partition, record in records:
                 topic, key = self._cluster.name(record.topic), record.key.encode()
-                self.producer.produce(topic, record.value, key, partition, on_delivery=on_delivery)
+                produce(topic, record.value, key, partition)
             if before_commit:  # Sending offsets to a coordinator that is gone never returns.
                 call_with_timeout(before_commit)
             self.producer.commit_transaction(RETRY_TIMEOUT_SECONDS)
