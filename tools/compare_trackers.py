@@ -70,7 +70,7 @@ def main(seed: int, folder: Path) -> None:
         frames = list(sightings(game, video))
         counts.update((name, kind, outcome(game, frames, make)) for name, make in TRACKERS.items())
     columns = [(kind, each) for kind in KINDS for each in OUTCOMES]
-    rows = [(name, *(counts[name, *column] for column in columns)) for name in TRACKERS]
+    rows = [(name, *(counts[(name, *column)] for column in columns)) for name in TRACKERS]
     print(tabulate(rows, ("", *map(" ".join, columns))))
 
 
