@@ -6,7 +6,6 @@ import os
 import sys
 import tarfile
 import tempfile
-from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
 
@@ -113,7 +112,8 @@ def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
 
 def main(name: str) -> None:
     os.environ["LOGNAME"] = "operator"
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
         for fill in (purged, office, bench):
             with Memory("home", scope=fill.__name__, kafka="", milvus="") as memory:
                 fill(memory)

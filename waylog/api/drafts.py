@@ -15,6 +15,7 @@ from waylog.models.goals import DraftContext, DraftedGoal, DraftedTask, request_
 from waylog.projections.views import EventRefused
 from waylog.schemas.events import DEFAULT_ROBOT
 from waylog.schemas.task_events import StartTask
+from waylog.schemas.times import parse_iso
 
 MAX_DRAFT_ENTITIES = 200
 
@@ -95,7 +96,7 @@ def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
 def _deadline(written: str, zone: tzinfo | None) -> str:
     """Return a date and time in ISO 8601 with its offset, which is the zone's if it has none."""
     try:
-        time = datetime.fromisoformat(written)
+        time = parse_iso(written)
         return (time if time.tzinfo else time.replace(tzinfo=zone).astimezone(zone)).isoformat()
     except (ValueError, OverflowError):
         raise EventRefused(f"the deadline {written!r:.60} is no date and time") from None

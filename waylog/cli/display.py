@@ -14,6 +14,7 @@ from waylog.queries.questions.answer import Answer
 from waylog.queries.visibility import is_doubtful, is_ignored
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.verification import VerifyResult
+from waylog.schemas.positions import format_position
 from waylog.schemas.records import ObjectState
 from waylog.schemas.times import format_duration, to_iso
 
@@ -142,10 +143,6 @@ def format_audit(audit: AuditTrail) -> str:
     chain = [format_record(link) for link in audit.chain]
     chain += ["Its frame has expired."] if audit.frame == "expired" else []
     return "\n".join([format_table(head.items()), "", "Caused by:", *chain[1:]] if audit.rule else chain)
-
-
-def format_position(point: Sequence[float]) -> str:
-    return ", ".join(f"{coordinate:z.2f}" for coordinate in point)
 
 
 def _compact_json(value: Any) -> str:

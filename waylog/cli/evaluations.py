@@ -9,12 +9,13 @@ import click
 from waylog.api import arguments
 from waylog.api.arguments import MEMORY_MODES
 from waylog.api.memory import Memory
-from waylog.cli.display import escape_unprintable, format_position, format_table
+from waylog.cli.display import escape_unprintable, format_table
 from waylog.cli.exports import write_file
 from waylog.cli.ingest import set_option
 from waylog.cli.questions import model_option
 from waylog.cli.shell import CommandReply, command, group
 from waylog.evaluation.maps.truth import Scene, load_rooms, load_streets
+from waylog.schemas.positions import format_position
 
 SPANS = ("drive", "window")
 

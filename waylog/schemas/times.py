@@ -1,11 +1,20 @@
 """Times as people give them: Unix seconds, or ISO 8601 with a zone."""
 
-from datetime import datetime, timezone
+import re
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
 
 from waylog.schemas.fields import MAX_TIME
 
 TimeArgument = float | str | datetime
 UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
+CLOCK = r"\d\d (?: (?::\d\d){1,2} | (?:\d\d){1,2} )? (?:[.,]\d+)?"
+ISO_TIME = re.compile(
+    rf"""(?P<year>\d\d\d\d) (?P<dash>-?)
+    (?: (?P<month>\d\d) (?P=dash) (?P<day>\d\d) | W (?P<week>\d\d) (?: (?P=dash) (?P<weekday>\d) )? )
+    (?: \D (?P<clock>{CLOCK}) (?: \s? (?P<zone>Z | [+-] {CLOCK}) )? )?""",
+    re.VERBOSE | re.ASCII,
+)
 
 
 def to_seconds(time: TimeArgument) -> float:
@@ -19,7 +28,7 @@ def to_seconds(time: TimeArgument) -> float:
     except ValueError:
         if not isinstance(time, str):
             raise
-        seconds = _zoned_to_seconds(_parse_iso(time))
+        seconds = _zoned_to_seconds(parse_iso(time))
     if seconds != seconds:
         raise ValueError("the time is NaN")
     if abs(seconds) >= MAX_TIME:
@@ -44,14 +53,35 @@ def format_duration(seconds: float) -> str:
     return f"{amount} {unit}{'s' * (amount != 1)}"
 
 
-def _parse_iso(text: str) -> datetime:
-    """Parse an ISO 8601 time, or raise `ValueError` with an example of one."""
-    try:
-        return datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise ValueError(
-            f"the time {text!r} is neither Unix seconds nor ISO 8601 such as 2026-03-01T14:30:00Z"
-        ) from None
+def parse_iso(text: str) -> datetime:
+    """Parse an ISO 8601 date or time, or raise `ValueError` with an example of one.
+
+    What `datetime.fromisoformat` takes depends on the version of Python: 3.10 refuses even a `Z`.
+    """
+    with suppress(ValueError):
+        if parts := ISO_TIME.fullmatch(text.strip().upper()):
+            year = int(parts["year"])
+            if parts["week"]:
+                day = date.fromisocalendar(year, int(parts["week"]), int(parts["weekday"] or 1))
+            else:
+                day = date(year, int(parts["month"]), int(parts["day"]))
+            zone = _parse_zone(parts["zone"]) if parts["zone"] else None
+            return datetime(day.year, day.month, day.day, *_parse_clock(parts["clock"] or ""), tzinfo=zone)
+    raise ValueError(f"the time {text!r} is neither Unix seconds nor ISO 8601 such as 2026-03-01T14:30:00Z")
+
+
+def _parse_clock(text: str) -> tuple[int, int, int, int]:
+    """Return the hours, minutes, seconds and microseconds of a `CLOCK`. Those that it leaves out are 0."""
+    whole, _, fraction = text.replace(":", "").replace(",", ".").partition(".")
+    whole = whole.ljust(6, "0")
+    return int(whole[:2]), int(whole[2:4]), int(whole[4:]), int(fraction[:6].ljust(6, "0"))
+
+
+def _parse_zone(text: str) -> timezone:
+    """Return the zone of `Z`, or of an offset such as `+01:00`."""
+    hours, minutes, seconds, microseconds = _parse_clock(text[1:])
+    offset = timedelta(hours=hours, minutes=minutes, seconds=seconds, microseconds=microseconds)
+    return timezone(-offset if text[0] == "-" else offset)
 
 
 def _zoned_to_seconds(moment: datetime) -> float:

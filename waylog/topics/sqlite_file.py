@@ -28,7 +28,6 @@ CREATE TABLE records (
 CREATE TABLE offsets (consumer TEXT, topic TEXT, position INTEGER NOT NULL, PRIMARY KEY (consumer, topic));
 PRAGMA user_version = {FORMAT};
 """
-CORRUPTION_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 WAIT_SECONDS, CLOSE_WAIT_SECONDS, POLL_SECONDS = 60.0, 1.0, 0.001
 CHUNK_BYTES = 8 << 20
 
@@ -155,9 +154,9 @@ def translate_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in CORRUPTION_CODES:
+        if type(error) is sqlite3.DatabaseError:  # Corrupt, or no database. Other faults have subclasses.
             raise _damaged_error(path, str(error)) from error
-        if "closed database" in str(error):  # Python raises this one itself, so it has no code.
+        if "closed database" in str(error):
             raise UnavailableError(f"The memory in {path.parent} is closed. Open it again.") from error
         raise _unusable_error(path, error) from error
 

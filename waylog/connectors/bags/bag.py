@@ -123,7 +123,8 @@ def _open(path: Path, scratch: Path) -> BagStorage:
 def _is_out_of_space(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+    # Python 3.10 gives no code with SQLite's errors. The second is what a quota or a limit on files causes.
+    return isinstance(error, sqlite3.Error) and str(error) in ("database or disk is full", "disk I/O error")
 
 
 @cache

@@ -63,7 +63,7 @@ def recover_sqlite(path: Path, journal: Path, copy: Path) -> None:
     draft = copy.with_suffix(".draft")
     shutil.copyfile(path, draft)
     with draft.open("r+b") as file:  # SQLite would fill a last page that is not whole with zeros.
-        page = int.from_bytes(file.read(18)[16:])
+        page = int.from_bytes(file.read(18)[16:], "big")
         file.truncate((size := file.seek(0, io.SEEK_END)) - size % (page if page > 1 else 1 << 16))
     if journal.exists():
         shutil.copyfile(journal, f"{draft}-wal")

@@ -14,6 +14,7 @@ from waylog.projections.tasks.tasks import Goal, NavigationTask, RobotState, Ski
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import MAX_NAME_LENGTH
 from waylog.schemas.identity import short_hash
+from waylog.schemas.positions import format_position
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import DEFAULT_TARGET, GoTo
 
@@ -28,7 +29,7 @@ def make_navigation_task(name: str, template: Task, target: str, drive: Navigati
     x, y, _ = drive.destination
     fact = "near", template.robot, target_entity_name(target)
     verb = f"Go to the {target}, by driving" if target else "Drive"
-    goal = Goal(ARRIVAL_GOAL, fact, f"{verb} to ({x:z.2f}, {y:z.2f}).")
+    goal = Goal(ARRIVAL_GOAL, fact, f"{verb} to ({format_position((x, y))}).")
     id, robot, live, recording = template.id, template.robot, template.live, template.recording
     return Task(name, id, robot, {ARRIVAL_GOAL: goal}, live, recording, template.rules_version, drive=drive)
 

@@ -10,6 +10,7 @@ from waylog.projections.tasks.predicates import AT
 from waylog.projections.tasks.tasks import Goal, Skill, Task
 from waylog.projections.tasks.watches import search_skill_if_lost, uncover_skill
 from waylog.projections.tasks.wording import reword
+from waylog.schemas.positions import format_position
 from waylog.schemas.task_events import FOUND, Fact
 
 ELSEWHERE = ""
@@ -113,7 +114,7 @@ def _last_seen_text(entity: Entity | None) -> str:
         return ""
     (x, y, _), places = entity.last_seen.position, entity.last_seen.places
     in_place = f" in the {places[0]}," if places else ""
-    return f" The {entity.name} was last seen{in_place} at ({x:z.1f}, {y:z.1f})."
+    return f" The {entity.name} was last seen{in_place} at ({format_position((x, y), 1)})."
 
 
 def entity_to_fetch(entities: EntityTable, skill: Skill) -> Entity | None:

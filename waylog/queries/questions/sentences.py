@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from waylog.queries.questions.things import Setting, Thing
+from waylog.schemas.positions import format_position
 from waylog.schemas.times import format_duration, to_iso
 
 MAX_QUOTE_LENGTH = 200
@@ -93,7 +94,7 @@ class Sentences:
         word = "from" if thing.is_sighting and not thing.is_located else "at"
         names = [] if thing.place else self._setting.place_names_of(thing)
         inside = f" in {_quote(names[0])}" if names else ""
-        return f"{word} ({thing.position[0]:z.1f}, {thing.position[1]:z.1f}){inside}"
+        return f"{word} ({format_position(thing.position[:2], 1)}){inside}"
 
     def _report(self, lead: str, details: str, thing: Thing) -> str:
         gone = ", and has since gone missing" * thing.is_missing
