@@ -15,9 +15,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "python.md"
 INTRODUCTION = """\
 # Python
 
-The API is what `waylog` exports: [`Memory`](#opening), [`download`](#download), their [errors](#errors) and
-the [types](#types) of their results. Every other module is private and may change. `make reference` writes
-this page from the docstrings.
+The API is what `waylog` exports: [`Memory`](#opening), [`inspect`](#inspect), [`download`](#download),
+their [errors](#errors) and the [types](#types) of their results. Every other module is private and may
+change. `make reference` writes this page from the docstrings.
 
 ```python
 from waylog import Memory, NotFoundError
@@ -55,7 +55,8 @@ EXPORTS = {name: getattr(waylog, name) for name in waylog.__all__ if name[0].isu
 def render() -> str:
     """Return the text of the page."""
     errors = {name: kind for name, kind in EXPORTS.items() if issubclass(kind, WaylogError)}
-    blocks = [INTRODUCTION, *_methods(), "## Models", *_function("download", waylog.download), "## Errors"]
+    blocks = [INTRODUCTION, *_methods(), "## Recordings", *_function("inspect", waylog.inspect)]
+    blocks += ["## Models", *_function("download", waylog.download), "## Errors"]
     blocks.append("\n".join(f"- `{name}`: {inspect.getdoc(kind)}" for name, kind in errors.items()))
     blocks.append("## Types")
     for name, kind in EXPORTS.items():

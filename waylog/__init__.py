@@ -2,9 +2,13 @@
 
 from waylog.api.downloads import DownloadedModel, download
 from waylog.api.memory import Memory
+from waylog.api.recordings import inspect
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.connectors.choices import Choice
 from waylog.connectors.executors.function import Instruction
 from waylog.connectors.feed import IngestResult
+from waylog.connectors.frame_counts import FrameCounts
+from waylog.connectors.inspection import Inspection, RecordedRobot
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError, UnavailableError, WaylogError
 from waylog.projections.views import Evidence as FactEvidence
 from waylog.projections.views import UnacceptedFact
@@ -33,6 +37,7 @@ __all__ = [
     "AnswerCandidate",
     "AuditTrail",
     "CaptionResults",
+    "Choice",
     "CorrectionResult",
     "DecodedRecord",
     "Difference",
@@ -46,9 +51,11 @@ __all__ = [
     "FactState",
     "FactSupport",
     "FoundObject",
+    "FrameCounts",
     "GoalState",
     "IgnoredObject",
     "IngestResult",
+    "Inspection",
     "Instruction",
     "InvalidInputError",
     "MapChange",
@@ -62,6 +69,7 @@ __all__ = [
     "Predicate",
     "PurgeResult",
     "RecordRef",
+    "RecordedRobot",
     "RefusedError",
     "RelatedObject",
     "ReviewItem",
@@ -78,4 +86,5 @@ __all__ = [
     "VerifyResult",
     "WaylogError",
     "download",
+    "inspect",
 ]

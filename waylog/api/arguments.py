@@ -130,6 +130,17 @@ def planar_pose(given: str | Sequence[float], option: str) -> PlanarPose:
     )
 
 
+def _intrinsics(given: str | Sequence[float]) -> tuple[float, ...]:
+    """Return fx, fy, cx and cy, from four numbers or a text of them."""
+    with contextlib.suppress(TypeError, ValueError):
+        fx, fy, cx, cy = map(float, given.replace(",", " ").split() if isinstance(given, str) else given)
+        if min(fx, fy) >= 1e-3 and all(abs(number) <= MAX_COORDINATE for number in (fx, fy, cx, cy)):
+            return fx, fy, cx, cy
+    raise InvalidInputError(
+        f"--intrinsics is FX,FY,CX,CY in pixels, as in 525,525,319.5,239.5, unlike {given!r:.60}."
+    )
+
+
 def ingest_options(**given: Any) -> IngestOptions:
     """Check the options of an ingest. One that is None takes its default."""
     options = {name: value for name, value in given.items() if value is not None}
@@ -143,6 +154,10 @@ def ingest_options(**given: Any) -> IngestOptions:
         options["vocabulary"] = read_vocabulary(options["vocabulary"])
     if "classes" in options:
         options["classes"] = read_words(options["classes"])
+    if "intrinsics" in options:
+        options["intrinsics"] = _intrinsics(options["intrinsics"])
+    if isinstance(options.get("trajectory"), os.PathLike):
+        options["trajectory"] = os.fspath(options["trajectory"])
     if "start" in options:
         options["start"] = time(options["start"])
     if unknown := options.keys() - (known := IngestOptions.__annotations__):

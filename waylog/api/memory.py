@@ -134,14 +134,16 @@ class Memory:
         It is safe to do so again, or after a crash: the ingest goes on where it stopped.
 
         Args:
-            path: A ROS bag, a video, a file of JSON Lines, or an EmbodiedLGR caption file.
+            path: A ROS bag, a video, a folder of images, a trajectory in TUM's or KITTI's format, a file of
+                JSON Lines, or an EmbodiedLGR caption file.
             task: The file of a task that watches the recording. It moves no robot.
             progress: Called with the number of records folded so far, and their total.
             **options: The options of `waylog ingest`, as in `every=0` or `pose=(1, 2, 0)`. The option
                 `--camera` is `cameras` here.
 
         Returns:
-            How many events were appended to each topic, were rejected, and were already there.
+            How many events were appended to each topic, were rejected, and were already there; and how
+            many frames have a pose and a depth.
 
         Raises:
             NotFoundError: There is no such file.

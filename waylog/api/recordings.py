@@ -3,8 +3,10 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
@@ -14,6 +16,7 @@ from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.files.task_recording import open_for_task, options_for_task
+from waylog.connectors.inspection import Inspection, inspect_recording
 from waylog.connectors.sources import Recording
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError
 from waylog.models.vision import NO_MODEL
@@ -35,12 +38,7 @@ def ingest_file(
     progress: ProgressCallback | None,
 ) -> IngestResult:
     """Add a recording from a file or folder, watched by the task in another file if one is given."""
-    if task is None:
-        opened = open_recording(path, options)
-    else:
-        start = arguments.recorded_task(task, options.robot)
-        options = options_for_task(options, start)
-        opened = open_for_task(path, options, start)
+    opened, options = _open(path, options, task)
     with opened as recording:
         if recording.no_poses_message:
             with handle.view() as view:
@@ -60,6 +58,40 @@ def ingest_file(
                 choice.image_embedder,
             )
     return result
+
+
+def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: Any) -> Inspection:
+    """Say what `Memory.ingest` would use of a recording, and what it would leave out.
+
+    It reads the whole recording as an ingest does, but it needs no home, loads no model and writes nothing.
+
+    Args:
+        path: Any recording that `Memory.ingest` takes.
+        task: The file of a task that would watch the recording.
+        **options: The options of `Memory.ingest`.
+
+    Returns:
+        The `choices`, each with its reason and the option that changes it, and what each robot would give.
+
+    Raises:
+        NotFoundError: There is no such file.
+        InvalidInputError: An option is not valid, or the file cannot be parsed.
+        UnavailableError: An extra that the recording needs is not installed.
+    """
+    opened, _ = _open(Path(path), arguments.ingest_options(**options), task)
+    with opened as recording:
+        return inspect_recording(recording)
+
+
+def _open(
+    path: Path, options: IngestOptions, task: PathArgument | None
+) -> tuple[AbstractContextManager[Recording], IngestOptions]:
+    """Return a recording that is yet to be entered, and the options as its task leaves them."""
+    if task is None:
+        return open_recording(path, options), options
+    start = arguments.recorded_task(task, options.robot)
+    options = options_for_task(options, start)
+    return open_for_task(path, options, start), options
 
 
 def _crop_count(handle: ScopeHandle) -> int:

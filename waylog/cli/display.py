@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from waylog.connectors.feed import IngestResult
 from waylog.queries.captions import CaptionResults
 from waylog.queries.find import FoundObject, ObjectResults
 from waylog.queries.questions.answer import Answer
@@ -103,16 +102,6 @@ def format_answer(answer: Answer) -> str:
             "\n".join(f"Evidence: waylog audit --topic ledger {ref.offset}" for ref in answer.evidence)
         )
     return "\n\n".join(parts)
-
-
-def format_ingest_result(result: IngestResult) -> str:
-    counts = ", ".join(f"{count} to {topic}" for topic, count in result.appended.items() if count)
-    lines = [f"Appended {counts}." if counts else "Nothing new to append."]
-    if result.repeats:
-        lines.append(f"{result.repeats} were already in the scope, and count once.")
-    if result.rejected:
-        lines.append(f"{result.rejected} rejected: `waylog log rejects` gives each line and reason.")
-    return "\n".join(lines)
 
 
 def format_verify_result(result: VerifyResult) -> str:

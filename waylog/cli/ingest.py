@@ -1,17 +1,21 @@
 """The commands that add to the log, or purge it."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from typing import Any, get_args
 
 import click
 
+from waylog.api import recordings
 from waylog.api.memory import Memory
 from waylog.cli import display
 from waylog.cli.operations import operation_command
+from waylog.cli.recording_display import format_ingest_result, format_inspection
 from waylog.cli.shell import CommandReply, command, model_options
+from waylog.connectors import choices
 from waylog.connectors.feed import ProgressCallback
-from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL
+from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, TrajectoryAxes
 
 
 def parse_assignments(
@@ -43,7 +47,13 @@ def progress_bar() -> Iterator[ProgressCallback]:
         yield show
 
 
-@command()
+axes_option = click.option(
+    "--trajectory-axes",
+    type=click.Choice(get_args(TrajectoryAxes)),
+    help="What a trajectory's poses are of. [told from its motion]",
+)
+
+
 @click.argument("path")
 @click.option(
     "--every",
@@ -54,11 +64,15 @@ def progress_bar() -> Iterator[ProgressCallback]:
 @click.option("--pose", metavar="X,Y,YAW", help="Where a recording without poses was made.")
 @click.option("--origin", metavar="X,Y,YAW", help="Where the recording's origin lies in the scope's map.")
 @click.option("--robot", metavar="NAME", help="For events that name none. [robot]")
-@click.option("--start", metavar="TIME", help="When a video begins. [its own date, or 0]")
+@click.option("--start", metavar="TIME", help="When a video or images begin. [their own date, or 0]")
 @click.option("--task", metavar="FILE", help="A task that watches the recording. It moves no robot.")
 @model_options
 @click.option(
-    "--camera", "cameras", multiple=True, metavar="TOPIC", help="A bag's image topic, or none. Repeatable."
+    "--camera",
+    "cameras",
+    multiple=True,
+    metavar="TOPIC",
+    help="An image topic or subfolder, or none. Repeatable.",
 )
 @click.option("--camera-info", metavar="TOPIC", help="That camera's CameraInfo.")
 @click.option("--depth", metavar="TOPIC", help="That camera's depth, or none.")
@@ -72,11 +86,33 @@ def progress_bar() -> Iterator[ProgressCallback]:
 @click.option("--tf", multiple=True, metavar="TOPIC", help="A tf topic. Repeatable. [all of them]")
 @click.option("--map-frame", metavar="FRAME", help="The frame that poses are to be in.")
 @click.option("--base-frame", metavar="FRAME", help="The robot's own frame.")
+@click.option("--intrinsics", metavar="FX,FY,CX,CY", help="The camera's, for a folder of images.")
+@click.option("--trajectory", metavar="FILE", help="The poses for a folder of images, as TUM's or KITTI's.")
+@axes_option
+def _recording_parameters() -> None:
+    """Carry the argument and the options that `ingest` and `inspect` share."""
+
+
+RECORDING_PARAMETERS = click.command()(_recording_parameters).params
+
+
+@command(params=[*RECORDING_PARAMETERS])
 def ingest(memory: Memory, path: str, **options: Any) -> CommandReply:
-    """Add a recording: a ROS bag, a video, JSON Lines, or an EmbodiedLGR caption file."""
+    """Add a recording: a ROS bag, a video, images, a trajectory, JSON Lines or EmbodiedLGR captions."""
     with progress_bar() as progress:
         result = memory.ingest(path, progress=progress, **options)
-    return CommandReply(result, lambda: display.format_ingest_result(result))
+    return CommandReply(result, lambda: format_ingest_result(result))
+
+
+@command(opens=lambda **shared: nullcontext(), params=[*RECORDING_PARAMETERS])
+def inspect(_: None, path: str, **options: Any) -> CommandReply:
+    """Say what `ingest` would use of a recording, and what it would leave out. It writes nothing."""
+    choices.logger.addFilter(hide := logging.Filter("none"))  # The reply lists them.
+    try:
+        found = recordings.inspect(path, **options)
+    finally:
+        choices.logger.removeFilter(hide)
+    return CommandReply(found, lambda: format_inspection(found))
 
 
 @operation_command("settings")

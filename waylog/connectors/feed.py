@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, compress
 from threading import Lock
 
+from waylog.connectors.frame_counts import FrameCounts, count_frame
 from waylog.connectors.frame_wait import FrameWait
 from waylog.connectors.sources import LiveSource, Recording, append, is_recording_metadata
 from waylog.connectors.watch_marker import LiveWatches
@@ -35,6 +36,8 @@ class IngestResult(Value, frozen=True):
     appended: dict[str, int]
     rejected: int
     repeats: int
+    frames: FrameCounts = FrameCounts()
+    """How many of the recording's frames have a pose and a depth, repeats included."""
 
 
 class AppendReceipt(Value, frozen=True):
@@ -80,7 +83,7 @@ class EventFeed:
                 recording = replace(recording, events=without_vectors(recording.events))
             already_folded = view.progress(recording.source).next_number
             events = recording.numbered(view.resendable_events())
-        appended, sent = Counter[str](), 0
+        appended, sent, frames = Counter[str](), 0, FrameCounts()
         frame_wait = self._frame_wait() if recording.has_frames else None
 
         def report(folded: int) -> None:
@@ -93,12 +96,14 @@ class EventFeed:
                 for number, event in enumerate(window, sent):
                     if not is_recording_metadata(event):
                         appended[topic_of(type(event)).value] += number >= already_folded
+                    if isinstance(event, FrameCaptured):
+                        frames = count_frame(frames, event)
                 ahead, sent = sent, sent + len(window)
                 # The sequencer holds in memory all that follows a frame not yet perceived.
                 if ahead > already_folded:
                     self._await_fold(workers, AppendReceipt(recording.source, ahead), frame_wait, report)
             folded = self._await_fold(workers, AppendReceipt(recording.source, sent), frame_wait, report)
-        return IngestResult(dict(appended), folded.rejected, folded.repeats)
+        return IngestResult(dict(appended), folded.rejected, folded.repeats, frames)
 
     def append(self, events: Sequence[SourceEvent], *, wait: bool) -> list[AppendReceipt]:
         """Append live events, and return a receipt for each source that they were numbered in.

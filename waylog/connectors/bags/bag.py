@@ -94,7 +94,7 @@ class Bag:
         start = None if since is None else int(since * 1e9)
         last_infos: dict[str, bytes] = {}
         for path, file in self._files.items():
-            decode = _decoder(isinstance(file, rosbag1.Ros1Storage))
+            decoders = {topic: _decoder(file.is_ros1(topic)) for topic in file.channels if topic in topics}
             types = {topic: TF[0] if kind in TF else kind for topic, (kind, _) in file.channels.items()}
             try:
                 for topic, received, data, problem in file.messages(topics, start):
@@ -105,7 +105,7 @@ class Bag:
                         if last == last_infos[topic]:
                             continue
                     try:
-                        content = decode(memoryview(data), types[topic])  # Bytes would be copied.
+                        content = decoders[topic](memoryview(data), types[topic])  # Bytes would be copied.
                     except SerdeError:
                         content, problem = None, problem or "the message is corrupt"
                     yield BagMessage(topic, received / 1e9, content, problem)

@@ -1,4 +1,4 @@
-"""The messages of an indexed MCAP file.
+"""The channels of an MCAP file of any profile, and the messages of an indexed one.
 
 rosbags' own loop copies each image twice, puts no limit on a chunk, and gives up at a damaged one.
 """
@@ -8,9 +8,11 @@ import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from operator import attrgetter
+from pathlib import Path
 from typing import BinaryIO
 
-from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader
+from rosbags.rosbag2.errors import ReaderError
+from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader, Schema
 
 from waylog.connectors.bags.compression import decompress_chunk
 from waylog.connectors.bags.storage import RawMessage
@@ -20,6 +22,47 @@ RECORD = struct.Struct("<BQ")
 CHUNK_START = struct.Struct("<24xII")
 """The checksum, and the length of the compression's name. That name and a length of 8 bytes follow."""
 MESSAGE_START = struct.Struct("<H4xQ8x")
+MCAP_MAGIC = b"\x89MCAP0\r\n"
+FILE_END = struct.Struct("<BQQ12x8s")
+"""The footer's kind and length, where the summary starts, and the magic."""
+
+
+class _SchemaNames(dict[int, Schema]):
+    """Schemas by id, kept without their definitions, of which rosbags knows only ROS 2's."""
+
+    def __setitem__(self, key: int, schema: Schema) -> None:
+        super().__setitem__(key, schema._replace(encoding="", data=""))
+
+
+class AnyMcapReader(McapReader):
+    """rosbags' reader of MCAP files, for a file of any profile and not only `ros2`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.schemas = _SchemaNames()
+
+    def _open(self) -> None:
+        """Find the channels and their counts: in the summary, or else by a pass over the records."""
+        assert self.bio
+        size = self.bio.seek(0, 2)
+        if size < len(MCAP_MAGIC) + RECORD.size + FILE_END.size:
+            raise ReaderError("it ends before its first record")
+        self.bio.seek(len(MCAP_MAGIC))
+        first_kind, length = RECORD.unpack(self.bio.read(RECORD.size))
+        self.data_start, footer = self.bio.tell() + length, self.bio.seek(-FILE_END.size, 2)
+        last_kind, _, summary, magic = FILE_END.unpack(self.bio.read())
+        self.data_end = summary or footer
+        is_framed = (first_kind, last_kind, magic) == (HEADER, FOOTER, MCAP_MAGIC)
+        if not (is_framed and self.data_start <= self.data_end <= footer):
+            raise ReaderError("its header or footer is damaged")
+        if summary:
+            self.read_index()
+        if not (self.statistics and self.statistics.channel_message_counts and self.schemas):
+            self.meta_scan()
+        assert self.statistics
+        counts = self.statistics.channel_message_counts
+        self.connections = [conn._replace(msgcount=counts.get(conn.id, 0)) for conn in self.connections]
+        self.metadata = self.metadata._replace(end_time=self.statistics.end_time + 1 if counts else 0)
 
 
 def indexed_messages(reader: McapReader, topics: Mapping[int, str], since: int) -> Iterator[RawMessage]:

@@ -87,6 +87,9 @@ class Ros1Storage:
                     number = min(wanted.keys() & chunk.first_times.keys())
                     yield RawMessage.lost(wanted[number], chunk.first_times[number], error)
 
+    def is_ros1(self, topic: str) -> bool:
+        return True
+
     def close(self) -> None:
         self._file.close()
 

@@ -1,18 +1,25 @@
-"""One file of a ROS 2 bag. `metadata.yaml` is never read: it may be missing or wrong, and adds nothing."""
+"""One file of a ROS 2 bag, or an MCAP file of ROS 1 messages.
 
-from collections.abc import Collection, Iterator
+`metadata.yaml` is never read: it may be missing or wrong, and adds nothing.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from rosbags.interfaces import Connection
 from rosbags.rosbag2.errors import ReaderError
 from rosbags.rosbag2.storage_mcap import McapReader
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
+from rosbags.typesys.msg import normalize_msgtype
 
 from waylog.connectors.bags import recovery
 from waylog.connectors.bags.compression import ZSTD_MAGIC, decompress_chunk
-from waylog.connectors.bags.mcap import indexed_messages
-from waylog.connectors.bags.storage import RawMessage, merge_channels
+from waylog.connectors.bags.mcap import MCAP_MAGIC, AnyMcapReader, indexed_messages
+from waylog.connectors.bags.storage import BagChannel, RawMessage, merge_channels
 
-MCAP_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"SQLite format 3\0"
+SQLITE_MAGIC = b"SQLite format 3\0"
+ROS_ENCODINGS = ("cdr", "ros1")
+MAX_TOPICS_SHOWN = 20
 
 
 class Ros2Storage:
@@ -33,7 +40,7 @@ class Ros2Storage:
             scratch.symlink_to(path.absolute())  # rosbags puts the path in a URI without quoting it.
         if not head.startswith((MCAP_MAGIC, SQLITE_MAGIC)):
             raise ValueError("it is neither MCAP nor SQLite" if head else "it is empty")
-        self._reader = McapReader(scratch) if head.startswith(MCAP_MAGIC) else Sqlite3Reader(scratch)
+        self._reader = AnyMcapReader(scratch) if head.startswith(MCAP_MAGIC) else Sqlite3Reader(scratch)
         try:
             if journal.exists() and journal.stat().st_size:
                 raise ReaderError("rosbags would overlook what is still in the journal")
@@ -47,7 +54,15 @@ class Ros2Storage:
             self._reader.open()
         self.end = self._reader.metadata.end_time
         connections = self._reader.connections
-        self.channels = merge_channels((conn.topic, conn.msgtype, conn.msgcount) for conn in connections)
+        self.channels = merge_channels((conn.topic, _type_name(conn), conn.msgcount) for conn in connections)
+        self._ros1_topics = {conn.topic for conn in connections if _encoding(conn) == "ros1"}
+        encodings = {_encoding(conn) for conn in connections if conn.msgcount}
+        if encodings and encodings.isdisjoint(ROS_ENCODINGS):
+            self.close()
+            raise ValueError(_describe_foreign(self.channels, encodings))
+
+    def is_ros1(self, topic: str) -> bool:
+        return topic in self._ros1_topics
 
     def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]:
         """Yield the messages of these topics, from the time `since`, in nanoseconds."""
@@ -66,6 +81,28 @@ class Ros2Storage:
 
     def close(self) -> None:
         self._reader.close()
+
+
+def _encoding(connection: Connection) -> str:
+    """Return how a channel's messages are serialised, such as `cdr`, `ros1` or `protobuf`."""
+    return str(getattr(connection.ext, "serialization_format", "") or "cdr").lower()
+
+
+def _type_name(connection: Connection) -> str:
+    """Return a channel's type as ROS 2 spells it. One in a foreign encoding gets a name that no type has."""
+    if (encoding := _encoding(connection)) not in ROS_ENCODINGS:
+        return f"{connection.msgtype.replace('__schemaless__', 'no schema')} in {encoding}"
+    return normalize_msgtype(connection.msgtype) if encoding == "ros1" else connection.msgtype
+
+
+def _describe_foreign(channels: Mapping[str, BagChannel], encodings: Collection[str]) -> str:
+    """Return why a file without ROS messages is refused, with what it holds."""
+    rows = [f"\n  {topic}: {count} of {kind}" for topic, (kind, count) in sorted(channels.items())]
+    more = f"\n  and {len(rows) - MAX_TOPICS_SHOWN} more" if len(rows) > MAX_TOPICS_SHOWN else ""
+    return (
+        f"its messages are encoded as {' and '.join(sorted(encodings))}, and Waylog reads only those of "
+        f"ROS 2 (cdr) and ROS 1. It holds:{''.join(rows[:MAX_TOPICS_SHOWN])}{more}"
+    )
 
 
 def _decompress_message(raw: RawMessage) -> RawMessage:

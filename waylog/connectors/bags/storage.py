@@ -40,6 +40,9 @@ class BagStorage(Protocol):
     def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]:
         """Yield the messages of these topics, from about the time `since`, in nanoseconds."""
 
+    def is_ros1(self, topic: str) -> bool:
+        """Return whether the topic's messages are serialised as in ROS 1."""
+
     def close(self) -> None: ...
 
 

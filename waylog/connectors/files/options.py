@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from dataclasses import replace as with_fields
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -25,6 +25,9 @@ NO_POSES_HINT = "Give the place from which it was recorded as --pose X,Y,YAW, or
 
 PlanarPose = tuple[float, float, float]
 """x, y and yaw."""
+TrajectoryAxes = Literal["body", "optical", "y-down"]
+"""What a trajectory's poses are of: a body whose x points forward, or a camera's optical coordinate frame.
+With `y-down` it is a camera too, and the map's y points down, as in KITTI."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,11 @@ class IngestOptions:
     """The topics of the robot's own detections, or `none`."""
     classes: tuple[str, ...] = ()
     """The names of the classes that those give as numbers."""
+    intrinsics: tuple[float, float, float, float] | None = None
+    """fx, fy, cx and cy, for a folder of images."""
+    trajectory: str | None = None
+    """The file of the poses for a folder of images."""
+    trajectory_axes: TrajectoryAxes | None = None
 
     @property
     def identity(self) -> dict[str, Any]:
