@@ -25,7 +25,10 @@ RIGHTS = {
     name: [re.findall(r"`(.+?)`", cell) for cell in cells]
     for name, *cells in re.findall(
         r"^\| (?:a |`)?(\w+)`? \|(.*)\|(.*)\|(.*)\|$",
-        (Path(__file__).parents[2] / "docs" / "kafka.md").read_text().split("\n## Rights")[1].split("\n## ")[0],
+        (Path(__file__).parents[2] / "docs" / "kafka.md")
+        .read_text()
+        .split("\n## Rights")[1]
+        .split("\n## ")[0],
         re.MULTILINE,
     )
 }
@@ -136,7 +139,9 @@ class Accounts:
         change = admin.ConfigEntry(
             "message.timestamp.type", None, incremental_operation=admin.AlterConfigOpType.DELETE
         )
-        for altered in self.admin.incremental_alter_configs(self.resources(incremental_configs=[change])).values():
+        for altered in self.admin.incremental_alter_configs(
+            self.resources(incremental_configs=[change])
+        ).values():
             altered.result()
         eventually(lambda: self.timestamp_types() == {"CreateTime"})
 
@@ -153,7 +158,9 @@ def test_a_robot_that_may_only_read_and_write_is_dated_by_the_broker(place, secu
         def produce(self, *arguments, timestamp=0, **options):
             super().produce(*arguments, timestamp=timestamp or int((time.time() + error) * 1000), **options)
 
-    wrong_clock = SimpleNamespace(time=lambda: time.time() + error, monotonic=time.monotonic, sleep=time.sleep)
+    wrong_clock = SimpleNamespace(
+        time=lambda: time.time() + error, monotonic=time.monotonic, sleep=time.sleep
+    )
     monkeypatch.setattr("waylog.topics.kafka.cluster.Producer", WrongProducer)
     monkeypatch.setattr("waylog.topics.kafka.broker_clock.time", wrong_clock)
 
@@ -214,10 +221,14 @@ def test_each_role_works_with_the_rights_that_the_manual_lists(place, secured, m
 
     robot, queries = accounts.memory("robot"), accounts.memory("queries")
     image = f"data:,{base64.b64encode(encoded(np.full((48, 64, 3), 200, np.uint8))).decode()}"
-    seen = [{"type": "frame", "time": 2, "image": data, "pose": [0, 0, 0]} for data in (image, "data:,anVuaw==")]
-    robot.append(FIRE_EXIT, rule(0, "live", find="crate"), *frame(1, 2, 0, "crate"), *seen, wait=False)
+    seen = {"type": "frame", "time": 2, "image": image}
+    accounts.log("robot").send([OutgoingRecord(Topic.FRAMES, "default", b"junk")])
+    robot.append(FIRE_EXIT, rule(0, "live", find="crate"), *frame(1, 2, 0, "crate"), seen, wait=False)
     robot.append(task("inside block bowl"), relation(3, "inside block bowl", False, "operator"), wait=False)
-    eventually(lambda: instructions and receiver.taken and milvus.count() and values(queries, "rejects"))
+    eventually(lambda: values(queries, "rejects"), 30)
+    eventually(lambda: instructions, 30)
+    eventually(lambda: receiver.taken, 30)
+    eventually(milvus.count, 30)
     eventually(lambda: not any(queries.lag().values()))
     assert queries.find("crate").objects
     assert accounts.memory("robot", scope="other").ingest(place.file(frame(1, 0, 0, "cup"))).rejected == 0

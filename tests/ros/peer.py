@@ -81,11 +81,16 @@ class Running:
     """`waylog ros`, which cannot import torch."""
 
     PROGRAM = "import sys; sys.modules['torch'] = None; from waylog.cli import main; main()"
+    AS_HUMBLE = (
+        "import sys, rclpy.action, rclpy.node, rclpy.event_handler as events; "
+        "sys.modules |= {'rclpy.qos_event': events, 'rclpy.event_handler': None}; "
+    )
+    """A prelude that gives rclpy's modules the names that they have in Humble."""
 
-    def __init__(self, place, *arguments, env=None, **parameters):
+    def __init__(self, place, *arguments, env=None, prelude="", **parameters):
         given = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
         self.process = place.start(
-            "ros", "--ros-args", *given, *arguments, program=("-c", self.PROGRAM), env=env
+            "ros", "--ros-args", *given, *arguments, program=("-c", prelude + self.PROGRAM), env=env
         )
         self.said = ""
         threading.Thread(target=self._read, daemon=True).start()

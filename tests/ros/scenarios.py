@@ -14,7 +14,7 @@ import pytest
 import yaml
 from nav2_msgs.action import NavigateToPose
 from rcl_interfaces.msg import Parameter, ParameterValue
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from vision_msgs import msg as vision
@@ -222,6 +222,55 @@ def test_a_bare_ros_with_bad_messages_and_a_reset_is_explained_and_survived(loca
         assert (words in errors, "Traceback" in errors) == (True, False), errors
 
 
+def test_a_robot_in_a_namespace_is_placed_by_its_own_tf_while_amcl_is_silent(local, memory):
+    """Another robot has the root's tf, with the same names. The node finds rclpy's modules as in Humble."""
+    peer, planar = Peer(local.stack, "/left"), RigidTransform.planar
+    peer.advertise("labels", STRING)
+    peer.advertise("amcl_pose", "geometry_msgs/msg/PoseWithCovarianceStamped", LATCHED)
+
+    def localise(stamp, *where):
+        estimate = M.odometry(stamp, planar(*where), "map")
+        peer.publish(
+            "amcl_pose", M.make("geometry_msgs/PoseWithCovarianceStamped", estimate.header, estimate.pose)
+        )
+
+    def see(label, where, *odometry):
+        def is_there():
+            for topic, x in odometry:
+                peer.publish(topic, M.tf(time.time(), ("odom", "base_link", planar(x, 0, 0))))
+            poses = values(memory, "poses")
+            return (
+                poses
+                and poses[-1]["time"] > since
+                and (poses[-1]["x"], poses[-1]["y"]) == pytest.approx(where)
+            )
+
+        since = time.time() + 0.3
+        eventually(is_there, 20)
+        peer.publish("labels", [label])
+        eventually(lambda: [is_there(), label in seen(memory)][1], 20)
+        assert seen(memory)[label][1] == pytest.approx((*where, 0), abs=1e-4)
+
+    localise(time.time() - 3600, 3, 4, math.pi / 2)  # The robot has stood there since.
+    node = Running(local, "-r", "__ns:=/left", prelude=Running.AS_HUMBLE, odometry="amcl_pose", patience=2)
+    peer.await_listeners()
+    see("kettle", (3, 4))
+    assert "taken to stand still whenever /left/amcl_pose is silent" in node.said
+    assert values(memory, "poses")[0]["time"] > time.time() - 600
+
+    peer.advertise("/right/tf", TF)
+    node.await_saying("Start the node in its robot's namespace: -r __ns:=/right")
+    for topic in ("tf", "/tf"):
+        peer.advertise(topic, TF)
+    peer.await_listeners("tf", "/tf")
+    see("sofa", (3, 4), ("tf", 1), ("/tf", 50))
+    see("ladder", (3, 4.2), ("tf", 1.2), ("/tf", 60))  # Too short a way for AMCL to speak.
+    localise(time.time(), 8, 9, 0)
+    see("door", (8, 9), ("tf", 1.2), ("/tf", 70))
+    assert (reasons(memory), "amcl_pose is silent, though" in node.said) == ([], False)
+    node.stop()
+
+
 def test_the_manual_leads_to_a_first_answer(local, memory):
     """There is no `ros2` here, so a peer makes its calls."""
     page = (ros_env.ROOT / "docs" / "robot.md").read_text()
@@ -392,16 +441,25 @@ def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(
 
 
 class Nav2:
-    """Aborts its first goal, and holds the others until they are cancelled or it is told to `arrive`."""
+    """Aborts its first goal, and holds the others until they are cancelled or it is told to `arrive`.
 
-    def __init__(self, peer):
+    Until it `is_active`, it rejects them all.
+    """
+
+    def __init__(self, peer, is_active=True):
+        self.is_active, self.rejected = is_active, 0
         self.goals, self.cancelled, self._held, self._node = [], 0, None, peer.node
         callbacks = {"cancel_callback": self._cancel, "callback_group": ReentrantCallbackGroup()}
+        callbacks["goal_callback"] = self._admit
         self._server = ActionServer(peer.node, NavigateToPose, "navigate_to_pose", self._drive, **callbacks)
 
     def arrive(self):
         self._held.set_result(True)
         self._node.executor.wake()  # Jazzy's sleeps through a result that another thread sets.
+
+    def _admit(self, goal):
+        self.rejected += not self.is_active
+        return GoalResponse.ACCEPT if self.is_active else GoalResponse.REJECT
 
     def _cancel(self, handle):
         self._held.set_result(False)
@@ -516,7 +574,14 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
     node.await_saying("is Nav2 running?")
     time.sleep(1.5)  # It is tried again meanwhile.
     assert [each["status"] for each in values(memory, "reports")[reports:]] == ["unreachable"]
-    nav2 = Nav2(peer)
+    nav2 = Nav2(peer, is_active=False)
+    eventually(lambda: nav2.rejected >= 4)  # More than a goal has attempts.
+    node.await_saying("is it active yet?")
+    waiting = values(memory, "reports")[reports:]
+    assert {each["status"] for each in waiting} == {"started", "unreachable"}
+    assert len({each["instruction"] for each in waiting}) == 1
+    assert len(waiting) < 2 * nav2.rejected
+    nav2.is_active = True
     eventually(lambda: len(nav2.goals) == 2)
     goal = nav2.goals[0]
     place = RigidTransform.of(transform_values(goal.pose.position, goal.pose.orientation))
@@ -551,6 +616,12 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
     )
 
     eventually(lambda: peer.stand(time.time(), 3.0, 2.0, 0.5) or values(memory, "poses")[-1]["y"] == 3)
+    nav2.is_active, rejected = False, nav2.rejected
+    local.run("goto", memory.objects()[0].id)
+    eventually(lambda: nav2.rejected > rejected)
+    memory.cancel_task(values(memory, "reports")[-1]["task"])
+    eventually(lambda: values(memory, "reports")[-1]["status"] == "dropped")
+    nav2.is_active = True
     local.run("goto", memory.objects()[0].id)
     eventually(lambda: len(nav2.goals) == 4)
     node.stop()

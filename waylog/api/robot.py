@@ -89,7 +89,7 @@ class RobotService:
             from waylog.connectors.ros2.node.node import WaylogNode, open_rclpy_node
         except ImportError as error:
             raise UnavailableError(
-                f"`waylog ros` needs ROS 2, Jazzy or later ({error}). Source its setup.bash, and install "
+                f"`waylog ros` needs ROS 2, Humble or later ({error}). Source its setup.bash, and install "
                 "Waylog for the same Python: python3 -m venv --system-site-packages"
             ) from None
         models, leaving = arguments.ingest_options(**model_names), threading.Event()

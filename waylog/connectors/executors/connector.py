@@ -189,14 +189,19 @@ class ExecutorConnector:
         """
         instruction = running.instruction
         self._executor.check(instruction)
-        if self._report(running, "started") or not self._sender.is_folded(instruction.robot):
+        # A start that was turned away is tried again without a report, or each try would log two.
+        is_retry = running.started is not None and running.problem is not None
+        is_reported = not is_retry and self._report(running, "started")
+        if is_reported or not self._sender.is_folded(instruction.robot):
             # Logged before the robot moves. Once this is folded, a cancel waits for the robot to stop, and a
             # cancel or report that was already on its way has ended the skill.
             return HANDOVER_SECONDS
         if running.started is None:  # The fold left the report out, so a cancel would not wait.
             return BUSY_SECONDS
         details = {"robot": instruction.robot, "text": instruction.text}
-        logger.info("Instruction for %(robot)s: %(text)r", details)
+        logger.log(
+            logging.DEBUG if is_retry else logging.INFO, "Instruction for %(robot)s: %(text)r", details
+        )
         self._executor.start(instruction)
         return BUSY_SECONDS
 

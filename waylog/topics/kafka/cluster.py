@@ -128,8 +128,14 @@ class Cluster:
         """
         try:
             yield
-        except KafkaException as exception:
-            error, servers = exception.args[0], self._config.servers
+        except (KafkaException, SystemError) as exception:
+            # A fatal error comes wrapped, if the client goes on to a delivery callback after raising it.
+            cause: BaseException | None = exception
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if not isinstance(cause, KafkaException):
+                raise
+            error, servers = cause.args[0], self._config.servers
             detail = self._config.redacted(error.str())
             if error.code() == KafkaError._INVALID_ARG:
                 raise InvalidInputError(f"Kafka's client refuses its settings: {detail}") from None

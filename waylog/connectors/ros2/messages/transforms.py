@@ -100,6 +100,11 @@ class TransformBuffer:
             self._paths.clear()
         link.add(time, values)
 
+    def forget_odometry(self, child: str) -> None:
+        """Drop the link to a coordinate frame that came from a topic of poses, if it has one."""
+        if self._links.pop((child, False), None):
+            self._paths.clear()
+
     def children(self, frame: str) -> list[str]:
         return sorted(link.child for link in self._links.values() if link.parent == frame)
 

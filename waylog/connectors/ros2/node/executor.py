@@ -45,13 +45,20 @@ class RosExecutor:
     @property
     def is_driving(self) -> bool:
         """Whether a Nav2 goal is under way."""
-        return bool(self._current and (drive := self._current[1]) and not drive.outcome.has_stopped)
+        drive = self._current[1] if self._current else None
+        return bool(drive and not (drive.outcome.has_stopped or drive.is_rejected))
 
     def outcome(self, id: str) -> SkillOutcome | None:
-        """Return how the current instruction stands. A drive fails once Nav2 has been gone for a while."""
+        """Return how the current instruction stands. A drive fails once Nav2 has been gone for a while.
+
+        A goal that Nav2 has rejected is forgotten, so that it is given again at no cost.
+        """
         if not self._current or self._current[0].id != id:
             return None
-        if (drive := self._current[1]) is None or self._cut_short:
+        if (drive := self._current[1]) and drive.is_rejected:
+            self._current = None
+            raise ExecutorUnreachable(f"Nav2 rejects goals at {self._action}; is it active yet?")
+        if drive is None or self._cut_short:
             return SkillOutcome("started")
         if self._client.server_is_ready():
             self._server_seen_at = time.monotonic()

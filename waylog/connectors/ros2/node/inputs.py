@@ -15,6 +15,7 @@ from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
 from waylog.connectors.ros2.node.message_conversion import MessageConverter
 from waylog.connectors.ros2.node.parameters import NodeParameters
 from waylog.connectors.ros2.node.subscription import TopicSubscription, receipt_time_now
+from waylog.connectors.ros2.node.tf_topics import TfTopics
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
 
 DIAGNOSE_SECONDS = 1.0
@@ -57,9 +58,10 @@ class NodeInputs:
             types = import_interfaces("odometry is not read", *kinds)
             self._odometry += self._listen(name, types, converter.pose_source.take_pose)
         tf = import_interfaces("tf is not read, so poses come from odometry alone", topics.TF[0])
-        take_tf = converter.pose_source.take_tf
-        self._listen("/tf", tf, partial(take_tf, is_static=False))
-        self._listen("/tf_static", tf, partial(take_tf, is_static=True), is_state=True)
+        self._tf = TfTopics(
+            node, tf, [*(parameters.odometry or ["odom"]), "tf"], converter.pose_source.take_tf
+        )
+        self._subscriptions += self._tf.subscriptions
         strings = import_interfaces("labels, captions and events are not read", STRING)
         self._texts = self._listen("labels", strings, converter.take_labels)
         self._texts += self._listen("captions", strings, converter.take_caption)
@@ -88,9 +90,12 @@ class NodeInputs:
 
     def check(self) -> None:
         """Follow the publishers as they come and go, and report each silence once."""
-        self.read()  # A subscription that is replaced takes its queue with it.
+        now = self.read()  # A subscription that is replaced takes its queue with it.
         for sub in self._subscriptions:
             sub.match()
+        for sub in self._odometry:
+            if sub.has_publisher:
+                self.converter.pose_source.hold_pose(sub.topic, now)
         if time.monotonic() >= self._diagnose_at:
             warned, self._warned = self._warned, list(self._problems())
             self._diagnose_at = time.monotonic() + DIAGNOSE_SECONDS
@@ -105,6 +110,7 @@ class NodeInputs:
             yield "use_sim_time is set, but nothing has come on /clock."
         if diagnosis := pose_source.diagnosis():
             yield diagnosis
+        yield from self._tf.problems()
         silent = [sub for sub in self._expected if sub.last_heard is None]
         longest = parameters.patience + parameters.every
         silent += [sub for sub in self._continuous if sub.silent_seconds > longest]

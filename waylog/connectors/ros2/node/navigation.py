@@ -16,6 +16,8 @@ class Nav2Goal:
 
     def __init__(self, client: Any, goal: Any) -> None:
         self.outcome = SkillOutcome("started")
+        self.is_rejected = False
+        """Whether Nav2 would not take the goal, as it will not until it is active. The robot has not moved."""
         self._client, self._goal = client, goal
         self._handle: Any = None
 
@@ -23,7 +25,7 @@ class Nav2Goal:
         """Send the goal, wait for its result, and set `outcome`."""
         handle = await self._client.send_goal_async(self._goal)
         if not handle.accepted:
-            self.fail("Nav2 rejected the goal")
+            self.is_rejected = True
             return
         self._handle = handle
         answer = await handle.get_result_async()

@@ -15,6 +15,7 @@ from waylog.connectors.ros2.messages.poses import FrameIds
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, SensorRig
 from waylog.connectors.ros2.messages.topics import find_odometry
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
+from waylog.connectors.ros2.node.localiser import Localiser, is_estimate
 from waylog.connectors.ros2.node.parameters import NodeParameters
 from waylog.connectors.ros2.node.timestamps import ReceiptTime, TimestampEstimator
 from waylog.schemas.events import refusal
@@ -36,7 +37,7 @@ class PoseSourceSelector:
 
     def __init__(self, rig: SensorRig, alignment: FrameAlignment, parameters: NodeParameters) -> None:
         self.rig, self.alignment, self.timestamps = rig, alignment, TimestampEstimator()
-        self._parameters = parameters
+        self._parameters, self._localiser = parameters, Localiser(rig)
         self._samples: dict[str, Any] = {}
         self._odometry: str | None = None
         self._reported_problem: str | None = None
@@ -48,7 +49,14 @@ class PoseSourceSelector:
             if not (self._odometry and self.alignment.run):
                 self._odometry = find_odometry(self._samples)
         if topic == self._odometry:
-            self.rig.take_pose(topic, message, receipt.received)
+            take = self._localiser.take if is_estimate(message) else self.rig.take_pose
+            take(topic, message, receipt.received)
+            self._on_transform(receipt)
+
+    def hold_pose(self, topic: str, receipt: ReceiptTime) -> None:
+        """Keep the pose known while a localiser's topic is silent. Call it only while that has a publisher."""
+        if topic == self._odometry and is_estimate(self._samples[topic]):
+            self._localiser.hold(topic, receipt.received)
             self._on_transform(receipt)
 
     def take_tf(self, topic: str, message: Any, receipt: ReceiptTime, *, is_static: bool) -> None:
@@ -146,7 +154,8 @@ class PoseSourceSelector:
         tree, parameters = self.rig.transforms, self._parameters
         base = normalise_frame_id(parameters.base_frame or "") or None
         if self._odometry and not base:
-            base = child_frame_of(self._samples[self._odometry]) or DEFAULT_BASE_FRAME
+            base = child_frame_of(self._samples[self._odometry]) or poses.find_base_frame(tree)
+            base = base or DEFAULT_BASE_FRAME
         if not (base := base or poses.find_base_frame(tree)):
             return FrameIds(None, None)
         wanted = parameters.map_frame

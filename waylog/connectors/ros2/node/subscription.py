@@ -7,10 +7,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from waylog.connectors.ros2.node.localiser import ESTIMATE
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble's name for it.
+    from rclpy.qos_event import SubscriptionEventCallbacks
 
 MessageHandler = Callable[[str, Any, ReceiptTime], None]
 
@@ -55,7 +60,7 @@ class TopicSubscription:
     """A polled subscription to one topic, which follows the type and QoS of its publishers.
 
     Latched messages are asked for only if the topic `is_state`. On other topics, an old message would be
-    taken for a new one.
+    taken for a new one. A localiser's latched estimate still holds, so it is passed on without its old stamp.
     """
 
     def __init__(
@@ -71,7 +76,9 @@ class TopicSubscription:
     ) -> None:
         self.topic: str = node.resolve_topic_name(name)
         self.last_heard: float | None = None
+        self.has_publisher = False
         self.handler = handler
+        self._subscribed_at = 0
         self._node, self._name, self._depth, self._is_state = node, name, depth, is_state
         self._types = {type_name(kind): kind for kind in types}
         self._is_open, self._group = is_open, PolledCallbackGroup()
@@ -99,6 +106,11 @@ class TopicSubscription:
         for message, info in reversed(found):
             # One that was lost and sent again came after its successors. Some middlewares give no time.
             arrived = min(arrived, info.get("received_timestamp", 0) / 1e9 or arrived)
+            if (
+                type(message).__name__ == ESTIMATE
+                and 0 < info.get("source_timestamp", 0) < self._subscribed_at
+            ):
+                message.header.stamp.sec = message.header.stamp.nanosec = 0
             taken.append(ReceivedMessage(arrived, self, message))
             self.last_heard = time.monotonic()
         return taken[::-1]
@@ -109,13 +121,17 @@ class TopicSubscription:
             PublisherQos(
                 self._types[publisher.topic_type],
                 publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
-                self._is_state and publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+                (self._is_state or publisher.topic_type.endswith(ESTIMATE))
+                and publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
             )
             for publisher in self._node.get_publishers_info_by_topic(self._name)
             if publisher.topic_type in self._types
         }
+        self.has_publisher = bool(offers)
         if offers:  # The weakest hears every publisher, and hears each message once.
-            weakest = min(offers, key=lambda offer: (offer.is_reliable, type_name(offer.type)))
+            weakest = min(
+                offers, key=lambda offer: (offer.is_reliable, offer.is_latched, type_name(offer.type))
+            )
             self._subscribe(offers if self._is_state else {weakest})
 
     def diagnosis(self) -> str:
@@ -140,6 +156,7 @@ class TopicSubscription:
         for offer in offers - self._subscriptions.keys():
             reliability = ReliabilityPolicy.RELIABLE if offer.is_reliable else ReliabilityPolicy.BEST_EFFORT
             durability = DurabilityPolicy.TRANSIENT_LOCAL if offer.is_latched else DurabilityPolicy.VOLATILE
+            self._subscribed_at = time.time_ns() if offer.is_latched else 0
             qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
             self._subscriptions[offer] = self._node.create_subscription(
                 offer.type,
