@@ -221,14 +221,15 @@ def test_each_role_works_with_the_rights_that_the_manual_lists(place, secured, m
 
     robot, queries = accounts.memory("robot"), accounts.memory("queries")
     image = f"data:,{base64.b64encode(encoded(np.full((48, 64, 3), 200, np.uint8))).decode()}"
-    seen = {"type": "frame", "time": 2, "image": image}
+    seen = {"type": "frame", "time": 1, "image": image}
     accounts.log("robot").send([OutgoingRecord(Topic.FRAMES, "default", b"junk")])
     robot.append(FIRE_EXIT, rule(0, "live", find="crate"), *frame(1, 2, 0, "crate"), seen, wait=False)
     robot.append(task("inside block bowl"), relation(3, "inside block bowl", False, "operator"), wait=False)
-    eventually(lambda: values(queries, "rejects"), 30)
-    eventually(lambda: instructions, 30)
-    eventually(lambda: receiver.taken, 30)
-    eventually(milvus.count, 30)
+    eventually(lambda: instructions and receiver.taken)
+    eventually(lambda: values(queries, "captions") and values(queries, "rejects"))
+    print(values(queries, "rejects"))
+    eventually(lambda: queries.status().captions, 10)
+    eventually(milvus.count, 20)
     eventually(lambda: not any(queries.lag().values()))
     assert queries.find("crate").objects
     assert accounts.memory("robot", scope="other").ingest(place.file(frame(1, 0, 0, "cup"))).rejected == 0
