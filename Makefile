@@ -1,11 +1,24 @@
 PYTHON ?= python3
 PORT ?= 9092
-BIN := .venv/bin
-QUICK := .venv/installed-test
-WHOLE := .venv/installed-dev
+VENV := .venv
+WORKERS := 2
+BIN := $(VENV)/bin
+QUICK := $(VENV)/installed-test
+WHOLE := $(VENV)/installed-dev
 SIM := build/sim/venv
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0
 DEMO := $(BIN)/waylog --home build/demo --scope default --kafka ""
+# With a thread for each core, the workers' torch and numpy would spin while they wait for each other.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses $(WORKERS) --dist worksteal
+
+# Python 3.10 has its own pins. They keep numpy 1, which the packages of ROS 2 Humble are built against.
+ifeq ($(shell $(PYTHON) -c 'import sys; print(sys.version_info[:2] == (3, 10))'),True)
+CONSTRAINTS := constraints-3.10.txt
+PINNED := ".[test]" "numpy<2"
+else
+CONSTRAINTS := constraints.txt
+PINNED := ".[dev]"
+endif
 
 # Tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,9 +28,9 @@ unexport PYTHONDONTWRITEBYTECODE
 install: $(WHOLE)
 
 # The demo and the quick tests do without torch, which takes minutes to install.
-.venv/installed-%: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[$*]"
+$(VENV)/installed-%: pyproject.toml $(CONSTRAINTS)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --no-compile --constraint $(CONSTRAINTS) --editable ".[$*]"
 	touch $@
 
 demo: $(QUICK)
@@ -39,10 +52,10 @@ demo: $(QUICK)
 	@echo '  $(DEMO) serve'
 
 test: $(QUICK)
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal -m "not kafka and not drives and not models and not slow"
+	$(PYTEST) -m "not kafka and not drives and not models and not slow"
 
 test-all: $(WHOLE)
-	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 lint: $(WHOLE)
 	$(BIN)/ruff check .
@@ -78,5 +91,5 @@ reference: $(QUICK)
 
 constraints:
 	rm -rf build/constraints && $(PYTHON) -m venv build/constraints
-	build/constraints/bin/pip install --quiet ".[dev]"
-	build/constraints/bin/pip freeze --exclude waylog > constraints.txt
+	build/constraints/bin/pip install --quiet $(PINNED)
+	build/constraints/bin/pip freeze --exclude waylog > $(CONSTRAINTS)

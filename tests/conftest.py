@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from tests.cached_embedder import CachedEmbedder
 from tests.support import Place
 from tools import broker
 from waylog.models.embedding import MiniLM
@@ -48,6 +49,14 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("WAYLOG_IMAGE_EMBEDDER", "none")  # It takes seconds a frame.
     monkeypatch.setenv("WAYLOG_TRACKER", "none")
     monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: MODEL)
+
+
+@pytest.fixture
+def each_text_embedded_once(_isolated, monkeypatch, tmp_path_factory):
+    """Embedding is most of an ingest. That a vector does not depend on its batch has a test of its own."""
+    folder = tmp_path_factory.getbasetemp()
+    shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: CachedEmbedder(MODEL, shared / "vectors.sqlite"))
 
 
 @pytest.fixture(scope="session")

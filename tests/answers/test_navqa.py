@@ -132,6 +132,7 @@ def test_a_broken_folder_is_named(folder, name, content, message):
 
 
 @pytest.mark.drives
+@pytest.mark.usefixtures("each_text_embedded_once")
 def test_the_three_drives_score_as_the_manual_says(data):
     large, base = evaluate(data / "navqa", "--memory", "both", "--span", "drive", "--json")["runs"]
     position, when = large["types"]["position"], large["types"]["time"]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import caption, eventually, pose, values
-from tests.system.test_drives import DENSE, _each_text_embedded_once  # noqa: F401
+from tests.system.test_drives import DENSE
 from tests.tasks.test_executors import running
 from waylog.queries.captions import CaptionSearch
 
@@ -25,6 +25,7 @@ def answered_by_milvus(monkeypatch):
 
 
 @pytest.mark.drives
+@pytest.mark.usefixtures("each_text_embedded_once")
 def test_milvus_lite_agrees_with_the_search_in_process_on_the_drives(local, data, answered_by_milvus):
     asked = 0
     for name in DENSE:

@@ -4,9 +4,7 @@ import json
 
 import pytest
 
-from tests.conftest import MODEL
-
-pytestmark = pytest.mark.drives
+pytestmark = [pytest.mark.drives, pytest.mark.usefixtures("each_text_embedded_once")]
 
 MAIN = "0/captions_Florence2-large_2_secs.json"
 DENSE = [MAIN, "4/captions_Florence2-large_2_secs.json", "16/captions_Florence2-large_2_secs.json"]
@@ -16,19 +14,6 @@ FILES = [
     "0/captions_Florence2-large_2_secs_onlyDlabels.json",
     "0/captions_Florence2-large_3_secs.json",
 ]
-VECTORS = {}
-
-
-@pytest.fixture(autouse=True)
-def _each_text_embedded_once(_isolated, monkeypatch):
-    """Embedding is most of an ingest. That a vector does not depend on its batch has a test of its own."""
-
-    def embed(texts):
-        new = [text for text in texts if text not in VECTORS]
-        VECTORS.update(zip(new, MODEL(new), strict=True))
-        return [VECTORS[text] for text in texts]
-
-    monkeypatch.setattr("waylog.api.wiring.MiniLM", lambda: embed)
 
 
 @pytest.fixture
