@@ -49,3 +49,11 @@ def test_cosines_are_exact_at_the_largest_values_and_across_chunks():
     vectors = [row.astype(np.int8).tobytes() for row in matrix]
     expected = (matrix[:3] @ matrix.T) / np.sqrt(np.outer(squares[:3], squares))
     assert (cosines(vectors[:3], vectors) == expected).all()
+
+
+def test_a_scan_that_was_left_early_does_not_keep_a_closed_store_locked(tmp_path):
+    with closing(RocksStore.writer(tmp_path / "db", wait=0)) as store:
+        store.write([(b"a", b"1"), (b"b", b"2")])
+        assert next(store.scan(b"", b"z", reverse=False)) == (b"a", b"1")
+    with closing(RocksStore.writer(tmp_path / "db", wait=0)) as store:
+        assert store.get(b"b") == b"2"

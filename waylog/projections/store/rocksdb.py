@@ -94,12 +94,17 @@ class RocksStore:
         """
         with _translate_errors(self.path):
             cursor = self._db.iter()
-            cursor.seek_for_prev(stop) if reverse else cursor.seek(start)
             advance = cursor.prev if reverse else cursor.next
-            while cursor.valid() and start <= (key := cursor.key()) < stop:
-                yield key, cursor.value()
-                advance()
-            cursor.status()  # A corrupt block ends a scan as quietly as the last key does.
+            try:
+                cursor.seek_for_prev(stop) if reverse else cursor.seek(start)
+                while cursor.valid() and start <= (key := cursor.key()) < stop:
+                    yield key, cursor.value()
+                    advance()
+                cursor.status()  # A corrupt block ends a scan as quietly as the last key does.
+            finally:
+                # A cursor keeps the store locked after `close`, and a traceback may keep this frame.
+                # On Python 3.10 one does whenever a scan is left before its end.
+                del cursor, advance
 
     def write(
         self, changes: Iterable[tuple[bytes, bytes | None]], erased: Iterable[tuple[bytes, bytes]] = ()
