@@ -23,3 +23,8 @@ def child_frame_of(message: Any) -> str:
 def is_map_frame(frame: str) -> bool:
     """Return whether a coordinate frame has one of the usual names of a map, in any namespace."""
     return frame.rpartition("/")[2] in MAP_FRAME_NAMES
+
+
+def is_fixed_frame(frame: str) -> bool:
+    """Return whether a coordinate frame has the name of a map or of an odometry frame, such as Spot's."""
+    return is_map_frame(frame) or "odom" in frame or frame.rpartition("/")[2] == "vision"

@@ -1,7 +1,10 @@
 """Noticing that odometry has started again from zero, as it does when its driver or its robot restarts."""
 
 import math
+from collections import deque
 
+from waylog.connectors.ros2.messages.transforms import TransformValues
+from waylog.perception.transform import RigidTransform
 from waylog.schemas.events import PoseMeasured
 
 ORIGIN_POSE = PoseMeasured(0.0, 0.0, time=0.0)
@@ -38,6 +41,53 @@ class OdometryResetDetector:
             self._stride = stride
         self._last = pose
         return self.lost_at is not None
+
+
+class OdometryJoiner:
+    """A filter on one stream of odometry that carries it on across resets, as if the robot had stood still.
+
+    It is `inverted` if the stream gives the odometry frame's pose in the robot's.
+    """
+
+    def __init__(self, *, inverted: bool) -> None:
+        self._inverted, self._recent = inverted, deque[tuple[float, TransformValues]](maxlen=3)
+        self._origin: RigidTransform | None = None
+        self._undo: tuple[PoseMeasured, RigidTransform | None] | None = None
+        self.resets: list[PoseMeasured] = []
+        """The last pose before each reset, in the coordinate frame of the first run."""
+
+    def joined(self, time: float, values: TransformValues) -> TransformValues:
+        """Take the stream's next sample, and return it in the coordinate frame of the first run."""
+        self._recent.append((time, values))
+        if self._undo or math.hypot(values[0], values[1]) < ORIGIN_TOLERANCE:
+            self._check()
+        if self._origin is None:
+            return values
+        pose = self._origin @ self._robot_pose(values)
+        return tuple((pose.inverse if self._inverted else pose).placement)
+
+    def _robot_pose(self, values: TransformValues) -> RigidTransform:
+        pose = RigidTransform.of(values)
+        return pose.inverse if self._inverted else pose
+
+    def _check(self) -> None:
+        """Move the origin if the newest sample is a reset, or back if the last reset was only a glitch."""
+        if len(self._recent) < 2 or math.dist(self._recent[-2][1], self._recent[-1][1]) < MIN_JUMP / 4:
+            return
+        placed = [(time, self._robot_pose(values)) for time, values in self._recent]
+        poses = [PoseMeasured(*pose.translation[:2].tolist(), yaw=pose.yaw, time=at) for at, pose in placed]
+        undo, self._undo = self._undo, None
+        if undo and is_pose_jump(*poses[-2:]) and not is_pose_jump(undo[0], poses[-1]):
+            self._origin = undo[1]
+            self.resets.pop()
+            return
+        detector = OdometryResetDetector()
+        if [detector.has_reset(pose) for pose in poses][-2:] == [False, True]:
+            last, self._undo = poses[-2], (poses[-2], self._origin)
+            step = RigidTransform.planar(last.x, last.y, last.yaw)
+            step.translation[2] = placed[-2][1].translation[2] - placed[-1][1].translation[2]
+            self._origin = origin = self._origin @ step if self._origin else step
+            self.resets.append(PoseMeasured(*origin.translation.tolist(), yaw=origin.yaw, time=last.time))
 
 
 def _displacement(one: PoseMeasured, other: PoseMeasured) -> tuple[float, float]:

@@ -1,41 +1,74 @@
 """Which coordinate frames are the robot and its world, and which of its poses are worth keeping."""
 
 import math
+import re
 from typing import NamedTuple
 
-from waylog.connectors.ros2.messages.frame_ids import MAP_FRAME_NAMES, is_map_frame
+from waylog.connectors.ros2.messages.frame_ids import MAP_FRAME_NAMES, is_fixed_frame, is_map_frame
 from waylog.connectors.ros2.messages.transforms import TransformBuffer, TransformChain
 from waylog.perception.transform import RigidTransform, rounded
 from waylog.schemas.events import PoseMeasured
 
-BASE_FRAME_NAMES = ("base_link", "base_footprint", "base")
+BASE_FRAME_NAMES = ("base_link", "base_footprint", "base", "body", "trunk", "pelvis", "chassis")
+NOT_A_ROBOT = re.compile(r"cam|zed|oak|arm|grip|hand|lidar|laser|imu|gps|sensor|mount|gimbal|ptz|wheel|dock")
 MIN_TRANSLATION, MIN_ROTATION, HEARTBEAT_SECONDS = 0.1, 0.1, 1.0
 
 
-def find_base_frame(transforms: TransformBuffer) -> str | None:
-    """Return the robot's coordinate frame, going by the usual names such as `base_link`.
+def base_prefix(frame: str) -> str | None:
+    """Return what precedes the usual name of a robot's base, as `r1` in `r1/base_link` and `r1_base_link`.
 
-    It is None if no coordinate frame has a usual name, or if those of several robots do.
+    It is None if the coordinate frame has no such name.
     """
-    for usual in BASE_FRAME_NAMES:
-        if named := [frame for frame in transforms.frames if frame.rpartition("/")[2] == usual]:
-            return named[0] if len(named) == 1 else None
-    return None
+    prefix, _, name = frame.rpartition("/")
+    if name in BASE_FRAME_NAMES:
+        return prefix
+    found = re.fullmatch(r"(.+)_base_(link|footprint)", frame)
+    return found[1] if found and not NOT_A_ROBOT.search(found[1]) else None
+
+
+def find_base_frames(transforms: TransformBuffer) -> list[str]:
+    """Return the coordinate frame of each robot, going by the usual names such as `base_link`.
+
+    One that hangs from another, such as an arm's base, is part of that robot.
+    """
+
+    def rank(frame: str) -> tuple[int, int]:
+        return next(n for n, name in enumerate(BASE_FRAME_NAMES) if frame.endswith(name)), len(frame)
+
+    named = sorted((frame for frame in transforms.frames if base_prefix(frame) is not None), key=rank)
+    best: dict[str | None, str] = {}
+    for frame in named:
+        best.setdefault(base_prefix(frame), frame)
+
+    def is_carried(frame: str) -> bool:
+        above = (other for other in named if base_prefix(other) != base_prefix(frame))
+        paths = (transforms.paths(other).get(frame) for other in above)
+        return any(path and all(down and not is_fixed_frame(link.child) for link, down in path) for path in paths)
+
+    return sorted(frame for frame in best.values() if not is_carried(frame))
+
+
+def find_base_frame(transforms: TransformBuffer) -> str | None:
+    """Return the robot's coordinate frame, or None if tf shows no robot, or several."""
+    bases = find_base_frames(transforms)
+    return bases[0] if len(bases) == 1 else None
 
 
 def find_world_frame(transforms: TransformBuffer, frame: str) -> str | None:
     """Return the fixed coordinate frame in which to give the poses of `frame`, or None.
 
     That is the map if there is one. Otherwise it is an ancestor against which `frame` moves: an odometry
-    frame by choice, and else the root of the tree.
+    frame by choice, and else the root of the tree. A legged robot's odometry frame may be a child instead.
     """
     paths = {other: path for other, path in transforms.paths(frame).items() if path}
     if maps := [other for other in paths if is_map_frame(other)]:
         return min(maps, key=lambda other: MAP_FRAME_NAMES.index(other.rpartition("/")[2]))
     # The last step to an ancestor goes up the tree.
     ancestors = [other for other, path in paths.items() if not path[-1][1]]
-    above = [other for other in ancestors if _has_moving_step_up(paths[other])]
-    return max(above, key=lambda other: ("odom" in other, len(paths[other])), default=None)
+    if above := [other for other in ancestors if _has_moving_step_up(paths[other])]:
+        return max(above, key=lambda other: ("odom" in other, len(paths[other])))
+    below = [other for other, path in paths.items() if is_fixed_frame(other) and not path[-1][0].is_static]
+    return max(below, key=lambda other: ("odom" in other, -len(other)), default=None)
 
 
 def _has_moving_step_up(path: TransformChain) -> bool:
