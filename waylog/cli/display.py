@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from waylog.connectors.feed import IngestResult
 from waylog.queries.captions import CaptionResults
 from waylog.queries.find import FoundObject, ObjectResults
 from waylog.queries.questions.answer import Answer
 from waylog.queries.visibility import is_doubtful, is_ignored
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.verification import VerifyResult
+from waylog.schemas.positions import format_position
 from waylog.schemas.records import ObjectState
 from waylog.schemas.times import format_duration, to_iso
 
@@ -105,16 +105,6 @@ def format_answer(answer: Answer) -> str:
     return "\n\n".join(parts)
 
 
-def format_ingest_result(result: IngestResult) -> str:
-    counts = ", ".join(f"{count} to {topic}" for topic, count in result.appended.items() if count)
-    lines = [f"Appended {counts}." if counts else "Nothing new to append."]
-    if result.repeats:
-        lines.append(f"{result.repeats} were already in the scope, and count once.")
-    if result.rejected:
-        lines.append(f"{result.rejected} rejected: `waylog log rejects` gives each line and reason.")
-    return "\n".join(lines)
-
-
 def format_verify_result(result: VerifyResult) -> str:
     if result.offset is None:
         return "The ledger is empty."
@@ -142,10 +132,6 @@ def format_audit(audit: AuditTrail) -> str:
     chain = [format_record(link) for link in audit.chain]
     chain += ["Its frame has expired."] if audit.frame == "expired" else []
     return "\n".join([format_table(head.items()), "", "Caused by:", *chain[1:]] if audit.rule else chain)
-
-
-def format_position(point: Sequence[float]) -> str:
-    return ", ".join(f"{coordinate:z.2f}" for coordinate in point)
 
 
 def _compact_json(value: Any) -> str:
