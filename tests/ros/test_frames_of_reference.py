@@ -112,7 +112,7 @@ def test_a_bag_is_read_up_to_a_reset_and_its_rest_with_an_origin(memory, tmp_pat
     before, after = np.linspace(0, 3, 31), np.linspace(0, 2, 21)
     whole = write(tmp_path / "whole", driven([*before, *after], hz=5))
     rest = write(tmp_path / "rest", driven(after, first=31, hz=5))
-    assert memory.ingest(whole, cameras=["none"]).rejected == 1
+    assert memory.ingest(whole, cameras=["none"], after_reset="stop").rejected == 1
     assert max(each["time"] for each in values(memory, "poses")) == START + 6
     assert "If the robot was not moved meanwhile, it stood at 3.00,0.00" in reasons(memory)[0]
     with pytest.raises(WaylogError, match="--origin X,Y,YAW"):

@@ -63,7 +63,7 @@ axes_option = click.option(
 )
 @click.option("--pose", metavar="X,Y,YAW", help="Where a recording without poses was made.")
 @click.option("--origin", metavar="X,Y,YAW", help="Where the recording's origin lies in the scope's map.")
-@click.option("--robot", metavar="NAME", help="For events that name none. [robot]")
+@click.option("--robot", metavar="NAME", help="For events that name none, or one of a bag's. [robot]")
 @click.option("--start", metavar="TIME", help="When a video or images begin. [their own date, or 0]")
 @click.option("--task", metavar="FILE", help="A task that watches the recording. It moves no robot.")
 @model_options
@@ -86,6 +86,9 @@ axes_option = click.option(
 @click.option("--tf", multiple=True, metavar="TOPIC", help="A tf topic. Repeatable. [all of them]")
 @click.option("--map-frame", metavar="FRAME", help="The frame that poses are to be in.")
 @click.option("--base-frame", metavar="FRAME", help="The robot's own frame.")
+@click.option("--clock", metavar="stamps|receipt", help="Trust all stamps, or match streams by receipt.")
+@click.option("--camera-axes", metavar="optical|body", help="Whether images' frames have z or x forward.")
+@click.option("--after-reset", metavar="join|stop", help="When odometry restarts from zero. [join]")
 @click.option("--intrinsics", metavar="FX,FY,CX,CY", help="The camera's, for a folder of images.")
 @click.option("--trajectory", metavar="FILE", help="The poses for a folder of images, as TUM's or KITTI's.")
 @axes_option

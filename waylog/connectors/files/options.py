@@ -67,6 +67,12 @@ class IngestOptions:
     trajectory: str | None = None
     """The file of the poses for a folder of images."""
     trajectory_axes: TrajectoryAxes | None = None
+    clock: Literal["stamps", "receipt"] | None = None
+    """Whether to trust every stamp, or to match every stream to the poses by the times of receipt."""
+    camera_axes: Literal["optical", "body"] | None = None
+    """Whether the images' coordinate frames have z forward, or x."""
+    after_reset: Literal["join", "stop"] | None = None
+    """What becomes of the rest of a bag in which odometry starts again from zero."""
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -43,7 +43,9 @@ def find_base_frames(transforms: TransformBuffer) -> list[str]:
     def is_carried(frame: str) -> bool:
         above = (other for other in named if base_prefix(other) != base_prefix(frame))
         paths = (transforms.paths(other).get(frame) for other in above)
-        return any(path and all(down and not is_fixed_frame(link.child) for link, down in path) for path in paths)
+        return any(
+            path and all(down and not is_fixed_frame(link.child) for link, down in path) for path in paths
+        )
 
     return sorted(frame for frame in best.values() if not is_carried(frame))
 

@@ -3,19 +3,34 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
+from waylog.connectors.choices import Choice, log_choices
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages.cameras import CameraSynchroniser, StampedImage
 from waylog.connectors.ros2.messages.clock import StampClock, stamp_of
+from waylog.connectors.ros2.messages.clock_offsets import StreamKind
 from waylog.connectors.ros2.messages.frame_fields import frame_fields
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
-from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
+from waylog.connectors.ros2.messages.odometry_reset import OdometryJoiner, OdometryResetDetector
+from waylog.connectors.ros2.messages.optical_frames import OpticalFrames
 from waylog.connectors.ros2.messages.poses import FrameIds, PoseSampler, has_persistent_origin, pose_event
 from waylog.connectors.ros2.messages.topics import CameraTopics
-from waylog.connectors.ros2.messages.transforms import TransformBuffer, transform_values
+from waylog.connectors.ros2.messages.transforms import (
+    TransformBuffer,
+    TransformChain,
+    TransformValues,
+    is_correction,
+    link_name,
+    moving_link,
+    pose_link,
+    pose_values,
+    transform_values,
+)
 from waylog.perception.transform import BASE_TO_OPTICAL, IDENTITY, RigidTransform
 from waylog.schemas.events import PoseMeasured, refusal
 from waylog.schemas.frames import FrameCaptured
@@ -28,15 +43,30 @@ DEFAULT_BASE_FRAME = "base_link"
 logger = logging.getLogger(__name__)
 
 
+def log_for_node(choice: Choice) -> None:
+    """Log a choice with its option spelt as the node's parameter."""
+    flag, _, value = (choice.option or "").removeprefix("--").partition(" ")
+    log_choices(
+        [replace(choice, option=f"The parameter {flag.replace('-', '_')}:={value}" if flag else None)]
+    )
+
+
 class SensorRig:
     """A converter of one robot's tf, odometry and camera messages into poses and posed frames.
 
     Give it each message with the time at which it was received, and then ask what is `ready`. Once its
     `reset_detector` has seen a reset, it gives nothing more, as that would be in another coordinate frame.
+    A `joiner` prevents that. `report` is told of what the rig has had to decide.
     """
 
-    def __init__(self, cameras: Sequence[CameraTopics], frames: FrameIds, options: IngestOptions) -> None:
-        self.clock = StampClock()
+    def __init__(
+        self,
+        cameras: Sequence[CameraTopics],
+        frames: FrameIds,
+        options: IngestOptions,
+        report: Callable[[Choice], None] = log_for_node,
+    ) -> None:
+        self.clock = StampClock(options.clock, report)
         self.transforms = TransformBuffer(odometry_first=options.odometry is not None)
         self.cameras, self.frames = [CameraSynchroniser(topics, options) for topics in cameras], frames
         self._robot, self._pose_sampler = options.robot or "robot", PoseSampler()
@@ -44,22 +74,33 @@ class SensorRig:
         self._sampled_at, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
         self._warn_once = cache(logger.warning)
         self.reset_detector, self._map_frame = OdometryResetDetector(), options.map_frame
+        self.joiner: OdometryJoiner | None = None
+        self.foreign_frames: Collection[str] = ()
+        """The coordinate frames of other robots that share its tf."""
+        self._optical_frames = OpticalFrames(self.transforms, options.camera_axes, report)
+        self._path: TransformChain | None = None
+        self._pose_topic: str | None = None
 
     def take_tf(self, message: Any, received: float, *, is_static: bool) -> None:
         """Add the transforms of a TFMessage to the buffer."""
         for stamped in message.transforms:
             parent, child = frame_of(stamped), child_frame_of(stamped)
+            if child in self.foreign_frames:
+                continue
             if values := transform_values(stamped.transform.translation, stamped.transform.rotation):
-                time = 0.0 if is_static else self.clock.time(f"{parent} {child}", stamp_of(stamped), received)
+                time = 0.0
+                if not is_static:
+                    stream, kind = _stream_of(parent, child)
+                    time = self.clock.time(stream, stamp_of(stamped), received, kind)
+                    values = self._joined(stream, time, values)
                 self.transforms.add(parent, child, time, values, is_static=is_static, is_tf=True)
 
     def take_pose(self, topic: str, message: Any, received: float) -> None:
         """Add an Odometry message, or a stamped pose with or without its covariance, to the buffer."""
-        pose = getattr(message.pose, "pose", message.pose)
-        parent = frame_of(message) or "odom"
-        child = child_frame_of(message) or self.frames.base or DEFAULT_BASE_FRAME
-        if values := transform_values(pose.position, pose.orientation):
-            time = self.clock.time(topic, stamp_of(message), received)
+        parent, child = pose_link(message, self.frames.base or DEFAULT_BASE_FRAME)
+        if values := pose_values(message):
+            time, self._pose_topic = self.clock.time(topic, stamp_of(message), received, "link"), topic
+            values = self._joined(topic, time, values)
             self.transforms.add(parent, child, time, values, is_static=False, is_tf=False)
 
     def take_info(self, topic: str, message: Any) -> None:
@@ -69,7 +110,7 @@ class SensorRig:
 
     def take_image(self, topic: str, message: Any, received: float) -> None:
         """Pass a colour or depth image to the cameras that use its topic."""
-        time = self.clock.time(topic, stamp_of(message), received)
+        time = self.clock.time(topic, stamp_of(message), received, "image")
         for camera in self.cameras:
             if topic in camera.topics:
                 camera.take(topic, StampedImage(time, received, message))
@@ -78,6 +119,7 @@ class SensorRig:
         """Yield the poses and frames that are complete at this time of receipt; at infinity, all the rest."""
         world, base = self.frames
         if world and base:
+            self._follow_anchor(self.transforms.paths(world).get(base))
             yield from self.sample_pose(self.transforms.newest(world, base), is_last=received == math.inf)
         for camera in self.cameras:
             while camera.waiting and self._is_due(camera, camera.waiting[0], received):
@@ -114,6 +156,20 @@ class SensorRig:
         pose = self.transforms.lookup(world, base, time) if world and base else self._fixed_pose
         return pose and pose_event(self._robot, time, pose)
 
+    def _follow_anchor(self, path: TransformChain | None) -> None:
+        """Tell the clock which stream moves the robot, when the path from the world to it has changed."""
+        if path is not self._path:
+            self._path = path
+            if link := moving_link(path or []):
+                self.clock.offsets.anchor = (
+                    link_name(link.parent, link.child) if link.is_tf else self._pose_topic
+                )
+
+    def _joined(self, stream: str, time: float, values: TransformValues) -> TransformValues:
+        """Return a sample of a moving link, carried on across any resets if it is the odometry's."""
+        is_odometry = stream == self.clock.offsets.anchor
+        return self.joiner.joined(time, values) if self.joiner and is_odometry else values
+
     def _has_reset(self, pose: PoseMeasured) -> bool:
         """Pass the pose to the reset detector, if the world frame can reset, and return whether it has."""
         world = self.frames.world
@@ -145,7 +201,7 @@ class SensorRig:
     def _camera_pose(self, camera: CameraSynchroniser, image: StampedImage) -> RigidTransform | None:
         """Return the pose of the camera's optical frame in the world, or None if it is unknown."""
         world, base = self.frames
-        optical = self._optical_frame(image.frame_id)
+        optical = self._optical_frame(image)
         if self._fixed_pose:
             mount = self.transforms.lookup(base, optical, image.time) if base and base != optical else None
             if not mount and len(self.cameras) == 1:  # Several cannot all look ahead.
@@ -162,16 +218,17 @@ class SensorRig:
     def _depth_pose(self, colour: StampedImage, depth: StampedImage) -> RigidTransform:
         """Return the depth camera's pose relative to the colour camera, or the identity if tf lacks it."""
         colour_id, depth_id = colour.frame_id, depth.frame_id
-        target, source = self._optical_frame(colour_id), self._optical_frame(depth_id)
+        target, source = self._optical_frame(colour), self._optical_frame(depth)
         found = self.transforms.lookup(target, source, colour.time)
         if not found:
             self._warn_once(f"tf does not link {depth_id!r} to {colour_id!r}, so they are taken to be one.")
         return found or IDENTITY
 
-    def _optical_frame(self, frame: str) -> str:
-        """Return the optical frame for an image's coordinate frame: its optical child, or else itself.
+    def _optical_frame(self, image: StampedImage) -> str:
+        return self._optical_frames.of(image.frame_id, self.frames, image.time)
 
-        Simulators often stamp an image with the camera's body, whose x points forward.
-        """
-        below = [child for child in self.transforms.children(frame) if "optical" in child]
-        return below[0] if below and "optical" not in frame and frame != self.frames.base else frame
+
+@lru_cache(1000)
+def _stream_of(parent: str, child: str) -> tuple[str, StreamKind]:
+    """Return the name and the kind by which the clock knows a tf link."""
+    return link_name(parent, child), "correction" if is_correction(parent, child) else "link"

@@ -9,6 +9,8 @@ from waylog.connectors.ros2.messages.frame_ids import frame_of, is_map_frame
 
 IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CAMERA_TYPES = (*IMAGES, CAMERA_INFO)
+"""Every type that a camera's topics may have."""
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSES = (ODOMETRY, "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
 TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")

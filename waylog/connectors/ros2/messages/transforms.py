@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from waylog.connectors.ros2.messages.frame_ids import is_map_frame
+from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of, is_map_frame
 from waylog.perception.transform import IDENTITY, RigidTransform
 
 KEPT_SECONDS, KEPT_SAMPLES = 20.0, 20_000
@@ -30,14 +30,42 @@ def transform_values(point: Any, rotation: Any) -> TransformValues | None:
     return values if math.isfinite(sum(values)) and any(values[3:]) else None
 
 
+def link_name(parent: str, child: str) -> str:
+    return f"{parent} -> {child}"
+
+
+def is_correction(parent: str, child: str) -> bool:
+    """Return whether a link is a localiser's, which changes slowly, may come seldom, and is dated ahead."""
+    if is_map_frame(child):
+        return is_map_frame(parent) or "odom" in parent
+    return is_map_frame(parent) and "odom" in child
+
+
+def moving_link(path: TransformChain) -> "TransformLink | None":
+    """Return the link that moves the robot, on the path to it from the world."""
+    moving = [link for link, _ in path if not (link.is_static or link.is_correction)]
+    from_odometry = (link for link in moving if "odom" in link.parent)
+    return next(from_odometry, moving[0] if moving else None)
+
+
+def pose_values(message: Any) -> TransformValues | None:
+    """Return the transform in an Odometry message, or in a stamped pose with or without its covariance."""
+    pose = getattr(message.pose, "pose", message.pose)
+    return transform_values(pose.position, pose.orientation)
+
+
+def pose_link(message: Any, base: str) -> tuple[str, str]:
+    """Return the parent and the child of such a message. One that names no child places the `base`."""
+    return frame_of(message) or "odom", child_frame_of(message) or base
+
+
 class TransformLink:
     """The recent history of the transform between a parent and a child coordinate frame."""
 
     def __init__(self, parent: str, child: str, *, is_static: bool, is_tf: bool) -> None:
         self.parent, self.child, self.is_static, self.is_tf = parent, child, is_static, is_tf
         self._samples: deque[tuple[float, TransformValues]] = deque(maxlen=1 if is_static else None)
-        # A localiser's correction changes slowly, may come seldom, and is often dated ahead.
-        self.is_correction = is_map_frame(parent) and ("odom" in child or is_map_frame(child))
+        self.is_correction = is_correction(parent, child)
 
     @property
     def newest(self) -> float:
@@ -78,7 +106,7 @@ class TransformBuffer:
     """
 
     def __init__(self, *, odometry_first: bool = False) -> None:
-        self._odometry_first = odometry_first
+        self.odometry_first = odometry_first
         self._links: dict[tuple[str, bool], TransformLink] = {}
         self._paths: dict[str, dict[str, TransformChain]] = {}
 
@@ -100,20 +128,22 @@ class TransformBuffer:
             self._paths.clear()
         link.add(time, values)
 
-    def children(self, frame: str) -> list[str]:
-        return sorted(link.child for link in self._links.values() if link.parent == frame)
+    def hold_from_start(self, parent: str, child: str, values: TransformValues) -> None:
+        """Make a link a correction that has this value until its first sample."""
+        self.add(parent, child, -math.inf, values, is_static=False, is_tf=True)
+        self._links[child, True].is_correction = True
 
     def paths(self, start: str) -> dict[str, TransformChain]:
         """Return the chain of links to each coordinate frame that is connected to `start`, nearest first."""
         if start not in self._paths:
             paths = self._paths[start] = {start: []}
             links = list(self._links.values())
-            if self._odometry_first:
+            if self.odometry_first:
                 measured = {link.parent for link in links if not link.is_tf}
                 links = [
                     link for link in links if not link.is_tf or link.is_static or link.parent not in measured
                 ]
-            for allowed in ([link for link in links if link.is_tf != self._odometry_first], links):
+            for allowed in ([link for link in links if link.is_tf != self.odometry_first], links):
                 reached = list(paths)
                 for frame in reached:
                     for other, step in _adjacent_frames(allowed, frame):

@@ -25,6 +25,8 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     odometry: tuple[str, ...] = ()
     map_frame: Name | None = None
     base_frame: Name | None = None
+    clock: Literal["stamps", "receipt"] | None = None
+    camera_axes: Literal["optical", "body"] | None = None
     origin: PoseParameter | None = None
     pose: PoseParameter | None = None
     cameras: tuple[str, ...] = ()
@@ -69,7 +71,15 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     def ingest_options(self) -> IngestOptions:
         """The parameters that a `SensorRig` takes, in the form that reading a bag also uses."""
         pose, odometry = self.pose, self.odometry[0] if self.odometry else None
-        return IngestOptions(self.every, pose, robot=self.robot, odometry=odometry, map_frame=self.map_frame)
+        return IngestOptions(
+            self.every,
+            pose,
+            robot=self.robot,
+            odometry=odometry,
+            map_frame=self.map_frame,
+            clock=self.clock,
+            camera_axes=self.camera_axes,
+        )
 
     @property
     def rows(self) -> list[tuple[str | None, ...]]:
