@@ -122,8 +122,8 @@ class BagRobot:
         world, base = self.frames
         for last in self.rig.joiner.resets if self.rig.joiner else ():
             why = (
-                f"where the odometry starts again from zero. The robot is taken to have stood still meanwhile, "
-                f"at {last.x:.2f},{last.y:.2f},{last.yaw:.3f}"
+                "where the odometry starts again from zero. The robot is taken to have stood still "
+                f"meanwhile, at {last.x:.2f},{last.y:.2f},{last.yaw:.3f}"
             )
             what = f"joined at {last.time:.3f}"
             self._report(Choice("poses", what, why, option="--after-reset stop", doubtful=True))

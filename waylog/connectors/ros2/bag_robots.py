@@ -82,7 +82,7 @@ class BagRobots:
                 owner.poses.append(topic)
 
     def owner(self, topic: str, frame: str = "") -> RobotTopics | None:
-        """Return the robot that a topic belongs to, by its name or by the coordinate frame of its messages."""
+        """Return the robot that a topic belongs to, by its name or by its coordinate frame."""
         robots = self.robots
         for found in (
             sorted((robot for robot in robots if robot.is_named_in(topic)), key=lambda r: len(r.name))[-1:],

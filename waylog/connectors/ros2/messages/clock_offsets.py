@@ -192,10 +192,10 @@ class ClockOffsets:
         steps = [later - earlier for earlier, later in pairwise(known.gaps)]
         is_one_way = len(steps) > 1 and (min(steps) > 0.01 or max(steps) < -0.01)
         known.drifts = is_one_way and abs(known.offset) > 60
-        side = f"its stamps are {abs(gap):.2f} s {'behind' if gap > 0 else 'ahead of'} the poses' that came with them"
+        side = f"whose stamps are {abs(gap):.2f} s {'behind' if gap > 0 else 'ahead of'} those of the poses"
         if known.offset:
-            why = f"{side}, so it is taken to have another clock, and is matched by the times of receipt"
+            why = f"{side}, is taken to have another clock, and is matched by the times of receipt"
             self._report(Choice("clock", stream, why, option="--clock stamps", doubtful=not self._mode))
         elif known.kind == "image" and not -USUAL_POSE_LATENCY <= gap / max(self._rate, 1.0) <= USUAL_LATENCY:
-            why = f"{side}, which is taken to be latency, though it may be another clock"
+            why = f"{side}, is taken to be late, though it may have another clock"
             self._report(Choice("clock", stream, why, option="--clock receipt", doubtful=True))

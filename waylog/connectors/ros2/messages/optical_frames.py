@@ -83,7 +83,7 @@ class OpticalFrames:
         if is_body:
             why = "which has no optical frame in tf, is taken to be a camera's body, with x forward"
         else:
-            why = "which is taken to be an optical frame, with z forward"
+            why = "taken to be an optical frame, with z forward"
         is_fixed = all(link.is_static for link, _ in path)
         option = f"--camera-axes {'optical' if is_body else 'body'}"
         doubtful = is_body or not is_clear or (is_mounted and not is_fixed)

@@ -133,7 +133,7 @@ class SensorRig:
 
     def sample_pose(self, time: float, *, is_last: bool = False) -> Iterator[PoseMeasured]:
         """Yield the robot's pose at this time, if it is worth keeping."""
-        if math.isfinite(time) and abs(time - self._sampled_at) >= (1e-6 if is_last else POSE_POLL_SECONDS):
+        if math.isfinite(time) and (is_last or abs(time - self._sampled_at) >= POSE_POLL_SECONDS):
             self._sampled_at = time
             pose = self.pose(time)
             if pose and not self._has_reset(pose) and (self._pose_sampler.keeps(pose) or is_last):
