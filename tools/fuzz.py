@@ -113,7 +113,9 @@ def messages_of(data: bytes, name: str) -> list[OutgoingRecord]:
         Path(folder, name).write_bytes(data)
         Image.new("RGB", (64, 48), "red").save(Path(folder, "rgb.png"))
         Image.new("I;16", (64, 48), 2000).save(Path(folder, "depth.png"))
-        with open_recording(Path(folder, name), IngestOptions(every=0, pose=(0, 0, 0))) as recording:
+        intrinsics = (50, 50, 32, 24) if name in ("associations.txt", "spoiled.jpg") else None
+        options = IngestOptions(every=0, pose=(0, 0, 0), intrinsics=intrinsics)
+        with open_recording(Path(folder, name), options) as recording:
             return [OutgoingRecord.of("s", event) for event in recording.numbered()]
     return []
 
@@ -124,6 +126,21 @@ def samples(target: str) -> list[bytes]:
         events, lines = list(map(json.loads, EVENTS.read_bytes().splitlines())), EVENTS.read_bytes()
         indented = "\n".join(json.dumps(each, indent=1) for each in events)
         return [lines, gzip.compress(lines, mtime=0), json.dumps(events).encode(), indented.encode()]
+    if target == "trajectory":
+        poses = [bags.odom_base(second) for second in range(6)]
+        tum = [[second, *pose.placement] for second, pose in enumerate(poses)]
+        kitti = [np.column_stack(pose).ravel() for pose in poses]
+        forms = (tum, " ", ""), (tum, ",", "time[s],x,y,z,qx,qy,qz,qw\n"), (kitti, " ", "# KITTI\n")
+        return [
+            (top + "\n".join(mark.join(map(str, row)) for row in rows)).encode() for rows, mark, top in forms
+        ]
+    if target == "list":
+        return [
+            b"# colour\n1.5 rgb.png\n2500 rgb.png\n",
+            b"1.5 rgb.png 1.6 depth.png\n3;depth.png;3;rgb.png\n",
+        ]
+    if target == "photo":
+        return [_photo(orientation) for orientation in (3, 6, 7)]
     if target == "video":
         return [_video(*each) for each in (("mp4", "mpeg4"), ("matroska", "mjpeg"), ("mpegts", "mpeg2video"))]
     kinds = ("ros1", None), ("ros1", "LZ4"), ("mcap", None), ("mcap", "STORAGE"), ("sqlite3", None)
@@ -135,6 +152,13 @@ def _bag(kind: str, compression: str | None) -> bytes:
         messages = bags.drive(1, ros1=kind == "ros1", width=8, odometry_hz=4)
         path = bags.write(Path(folder, "b.bag"), messages, kind, compression)
         return (path if kind == "ros1" else next(path.glob("b.*"))).read_bytes()
+
+
+def _photo(orientation: int) -> bytes:
+    exif = Image.Exif()
+    exif[0x0112], exif[0x8769] = orientation, {0x9003: "2026:03:01 14:30:00", 0x9011: "+01:00"}
+    Image.new("RGB", (16, 8), "red").save(buffer := io.BytesIO(), "JPEG", exif=exif)
+    return buffer.getvalue()
 
 
 def _video(container: str, encoder: str) -> bytes:
@@ -169,6 +193,9 @@ TARGETS = {
     "json": _files("json", "spoiled.jsonl"),
     "bag": _files("bag", "spoiled.bag"),
     "video": _files("video", "spoiled.mp4"),
+    "trajectory": _files("trajectory", "spoiled.txt"),
+    "list": _files("list", "associations.txt"),
+    "photo": _files("photo", "spoiled.jpg"),
     "values": _values,
     "codec": _records,
 }

@@ -4,6 +4,7 @@ import getpass
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,6 +19,7 @@ from waylog.projections.words import query_phrases
 from waylog.queries.visibility import Visibility
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.events import InputRefused, PoseMeasured
+from waylog.schemas.fields import MAX_TIME
 
 RobotKeyframe = tuple[str, dict[str, Any]]
 """A robot's name, and one of its corrected poses."""
@@ -66,12 +68,17 @@ def declare_synonyms(
 
 
 def correct_trajectories(
-    handle: ScopeHandle, poses: PathArgument | Iterable[Mapping[str, Any]], robot: str | None
+    handle: ScopeHandle,
+    poses: PathArgument | Iterable[Mapping[str, Any]],
+    robot: str | None,
+    axes: str | None,
 ) -> CorrectionResult:
     """Log one correction for each robot. If one robot's would be refused, none is applied."""
-    keyframes = (
-        _read_poses(poses, robot) if isinstance(poses, str | os.PathLike) else _check_poses(poses, robot)
-    )
+    if isinstance(poses, str | os.PathLike):
+        options = arguments.ingest_options(cameras="none", trajectory_axes=axes)
+        keyframes = _read_poses(handle, Path(poses), replace(options, robot=robot))
+    else:
+        keyframes = _check_poses(poses, robot)
     by_robot: dict[str, list[dict[str, Any]]] = {}
     for name, keyframe in keyframes:
         by_robot.setdefault(name, []).append(keyframe)
@@ -106,9 +113,14 @@ def _check_poses(poses: Iterable[Mapping[str, Any]], robot: str | None) -> Itera
         yield str(pose.get("robot") or robot or "robot"), {**pose, **time}
 
 
-def _read_poses(path: PathArgument, robot: str | None) -> Iterator[RobotKeyframe]:
+def _read_poses(handle: ScopeHandle, path: Path, options: IngestOptions) -> Iterator[RobotKeyframe]:
     """Yield the poses of a recording with their robots. One bad line refuses the whole recording."""
-    with open_recording(Path(path), IngestOptions(robot=robot, cameras=("none",))) as recording:
+
+    def stored_times() -> list[float]:
+        with handle.view() as view:
+            return [pose.time for pose in view.poses.between(options.robot or "robot", -MAX_TIME, MAX_TIME)]
+
+    with open_recording(path, options, stored_times) as recording:
         for event in recording.events:
             if isinstance(event, InputRefused):
                 line = f"Line {event.origin.line} of " if event.origin else ""

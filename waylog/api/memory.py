@@ -834,13 +834,19 @@ class Memory:
         self._handle.command("place", name=name, by=user, **shape)
 
     def correct(
-        self, poses: PathArgument | Iterable[Mapping[str, Any]], *, robot: str | None = None
+        self,
+        poses: PathArgument | Iterable[Mapping[str, Any]],
+        *,
+        robot: str | None = None,
+        trajectory_axes: str | None = None,
     ) -> CorrectionResult:
         """Apply a loop closure: say where robots really were, and move what they saw to match.
 
         Args:
-            poses: The path of a recording of poses, or mappings of `time`, `x`, `y` and `yaw`.
+            poses: The path of a recording of poses, such as a trajectory in TUM's or KITTI's format, or
+                mappings of `time`, `x`, `y` and `yaw`.
             robot: The robot of the poses that name none.
+            trajectory_axes: `body`, `optical` or `y-down`. By default a trajectory's motion tells.
 
         Returns:
             The number of `poses` that were used, and of duplicate objects that were `merged`.
@@ -850,7 +856,7 @@ class Memory:
             InvalidInputError: There are no poses, or one is not valid.
             RefusedError: A robot's poses do not fit its trajectory. Then no robot's are applied.
         """
-        return edits.correct_trajectories(self._handle, poses, robot)
+        return edits.correct_trajectories(self._handle, poses, robot, trajectory_axes)
 
     # Tasks
 

@@ -7,6 +7,7 @@ import click
 from waylog.api.memory import Memory
 from waylog.api.operations import EDITS
 from waylog.cli import map_display
+from waylog.cli.ingest import axes_option
 from waylog.cli.operations import add_operation
 from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS, CommandReply, command
 
@@ -52,8 +53,9 @@ def place(
 @command()
 @click.argument("path")
 @click.option("--robot", metavar="NAME", help="For poses that name none. [robot]")
-def correct(memory: Memory, path: str, robot: str | None) -> CommandReply:
+@axes_option
+def correct(memory: Memory, path: str, robot: str | None, trajectory_axes: str | None) -> CommandReply:
     """Apply a loop closure: a recording of where the robot really was."""
-    result = memory.correct(path, robot=robot)
+    result = memory.correct(path, robot=robot, trajectory_axes=trajectory_axes)
     text = f"Corrected by {result.poses} poses, which merged {result.merged} doubles."
     return CommandReply(result, lambda: text)

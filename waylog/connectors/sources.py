@@ -52,7 +52,7 @@ class Recording:
     """What its reader chose. A reader may add to them as its events are read."""
 
     @classmethod
-    def of(cls, events: Iterable[SourceEvent]) -> Self:
+    def of(cls, events: Iterable[SourceEvent], choices: Sequence[Choice] = ()) -> Self:
         """Return a recording of these events, reading them all first to name the source by their hash.
 
         Events without an id must be in order of time, or numbered.
@@ -67,6 +67,7 @@ class Recording:
             embedder=summary.embedder,
             has_frames=summary.has_frames,
             needs_detector=summary.needs_detector,
+            choices=choices,
         )
 
     def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[SourceEvent]:

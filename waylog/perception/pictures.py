@@ -3,7 +3,8 @@
 import io
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from waylog.schemas.fields import MAX_PIXELS, MAX_RECORD_BYTES
 
 with needs_extra("vision", "Reading images"):
     import cv2
-    from PIL import Image, ImageDraw, ImageOps, UnidentifiedImageError
+    from PIL import ExifTags, Image, ImageDraw, ImageOps, UnidentifiedImageError
 
 Picture = Image.Image
 DepthImage = NDArray[np.float32]
@@ -50,6 +51,30 @@ def decode_photo(data: bytes) -> Picture:
             return decode_colour(data)
         upright = ImageOps.exif_transpose(image).convert("RGBA")
     return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+
+
+def exif_tags(file: BinaryIO, *directories: int) -> dict[int, Any]:
+    """Return an image's main EXIF tags and those of these directories. Damaged ones count as missing."""
+    with _open_image(file) as image, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if image.format == "PNG" and "exif" not in image.info:  # Pillow would decode it all to look.
+            return {}
+        with suppress(Exception):  # The parser of a damaged block raises whatever it meets.
+            exif = image.getexif()
+            return {
+                tag: value for tags in (exif, *map(exif.get_ifd, directories)) for tag, value in tags.items()
+            }
+    return {}
+
+
+def turn_depth(data: bytes, orientation: int) -> bytes:
+    """Return a depth image turned as an EXIF orientation asks, with its values unchanged."""
+    with _open_image(data, DEPTH_IMAGE) as image:
+        turned = from_array(np.asarray(image))
+    turned.getexif()[ExifTags.Base.Orientation] = orientation
+    turned = from_array(np.asarray(ImageOps.exif_transpose(turned)))
+    turned.save(buffer := io.BytesIO(), "PNG" if turned.mode == "I;16" else "TIFF")
+    return buffer.getvalue()
 
 
 def decode_downscaled(data: bytes, max_side: int) -> tuple[Picture, float]:
@@ -154,7 +179,7 @@ def draw_box(data: bytes, box: Sequence[float] | None) -> bytes:
 
 
 @contextmanager
-def _open_image(data: bytes, name: str = "image") -> Iterator[Picture]:
+def _open_image(data: bytes | BinaryIO, name: str = "image") -> Iterator[Picture]:
     """Open an image, check its size, and turn Pillow's errors into a `ValueError` that calls it `name`.
 
     Only the header has been read when the size is checked.
@@ -162,7 +187,7 @@ def _open_image(data: bytes, name: str = "image") -> Iterator[Picture]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            image = Image.open(io.BytesIO(data), formats=FORMATS)
+            image = Image.open(io.BytesIO(data) if isinstance(data, bytes) else data, formats=FORMATS)
         with image:
             check_size(*image.size, name)
             yield image

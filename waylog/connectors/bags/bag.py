@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import re
 import sqlite3
 import tempfile
 from collections.abc import Collection, Container, Iterator
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 
 from waylog.connectors.bags.storage import BagStorage, merge_channels
 from waylog.connectors.files.errors import file_error
+from waylog.connectors.files.image_listing import natural_sort_key
 from waylog.connectors.ros2.messages.topics import CAMERA_INFO, TF
 from waylog.errors import UnavailableError, needs_extra
 
@@ -46,7 +46,7 @@ class Bag:
         self._files: dict[Path, BagStorage] = {}
         self._warn_once = cache(logger.warning)
         problems: list[tuple[Exception, str]] = []
-        for number, path in enumerate(sorted(paths, key=_natural_sort_key)):
+        for number, path in enumerate(sorted(paths, key=natural_sort_key)):
             try:
                 self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
             except Exception as error:  # The parsers of a damaged file raise whatever they meet.
@@ -138,8 +138,3 @@ def _decoder(is_ros1: bool) -> Any:
     types = get_typestore(Stores.ROS1_NOETIC)
     types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF[0]))
     return types.deserialize_ros1
-
-
-def _natural_sort_key(path: Path) -> list[object]:
-    """Return a key that sorts the numbers in file names by value, so that `bag_2` precedes `bag_10`."""
-    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", path.name)]

@@ -1,1 +1,1 @@
-"""Recordings in files: JSON events, EmbodiedLGR captions and video."""
+"""Recordings in files: JSON events, EmbodiedLGR captions, video, images and trajectories."""

@@ -6,8 +6,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from waylog.connectors.files.errors import file_error
+from waylog.connectors.files.image_listing import IMAGE_NAME, is_image_list
 from waylog.connectors.files.json_recording import read_json_recording
 from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.files.trajectory import RowTimes, read_trajectory
+from waylog.connectors.files.trajectory_files import is_trajectory
 from waylog.connectors.sources import Recording
 from waylog.errors import InvalidInputError
 
@@ -18,13 +21,24 @@ VIDEO_MAGIC = re.compile(rb"\0...ftyp|\x1aE\xdf\xa3|RIFF....AVI", re.DOTALL)
 
 
 @contextmanager
-def open_recording(path: Path, options: IngestOptions) -> Iterator[Recording]:
-    """Open a bag, a video or a JSON file as a recording, telling which it is by its name and first bytes."""
+def open_recording(
+    path: Path, options: IngestOptions, row_times: RowTimes | None = None
+) -> Iterator[Recording]:
+    """Open a file or a folder as a recording, telling which kind it is by its name and first bytes.
+
+    `row_times` is asked only for a trajectory that has no times.
+    """
     with ExitStack() as stack:
         try:
             head, bags = _head(path), _bag_files(path)
         except OSError as error:
             raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
+        is_images = not bags and (path.is_dir() or is_image_list(path) or IMAGE_NAME.fullmatch(path.name))
+        if not is_images and (options.intrinsics or options.trajectory):
+            raise InvalidInputError(
+                f"--intrinsics and --trajectory are for a folder of images, which {path} is not. "
+                "A trajectory can be ingested by itself, before a recording that has no poses."
+            )
         if bags or BAG_MAGIC.match(head):
             from waylog.connectors.ros2.bag_recording import read_bag
 
@@ -33,6 +47,12 @@ def open_recording(path: Path, options: IngestOptions) -> Iterator[Recording]:
             from waylog.connectors.files.video import read_video
 
             recording = read_video(path, options, stack)
+        elif is_images and path.exists():
+            from waylog.connectors.files.image_folder import read_image_folder
+
+            recording = read_image_folder(path, options)
+        elif is_trajectory(path):
+            recording = read_trajectory(path, options, row_times)
         else:
             recording = read_json_recording(path, options)
         yield options.apply(recording)
@@ -52,9 +72,7 @@ def _bag_files(path: Path) -> list[Path]:
     if not folder.is_dir():
         return [path] if BAG_NAME.fullmatch(path.name) else []
     names = {file.name for file in folder.iterdir() if BAG_NAME.fullmatch(file.name) and file.name[0] != "."}
-    if not names:
-        raise InvalidInputError(
-            f"The folder {folder} holds no .mcap, .db3 or .bag file. Give a bag's folder, or a file."
-        )
+    if not names and folder != path:
+        raise InvalidInputError(f"The folder {folder} holds no .mcap, .db3 or .bag file.")
     # A file may lie beside its compressed copy, which was then still being written.
     return [folder / name for name in names if re.sub(r"\.zstd?$", "", name) not in names - {name}]

@@ -51,19 +51,21 @@ class FrameFiles(NamedTuple):
         hashes = []
         for path in self.paths.values():
             try:
-                hashes.append(hashlib.sha256(_read(path)).hexdigest())
+                hashes.append(hashlib.sha256(read_image_file(path)).hexdigest())
             except ValueError:
                 hashes.append("")
         return content_hash(self.event), hashes
 
     def load(self) -> FrameCaptured:
-        """Return the frame with its images read, and compressed to fit in a record.
+        """Return the frame with its images read, upright, and compressed to fit in a record.
 
         Raises `ValueError` if an image is missing, corrupt or too large.
         """
+        from waylog.connectors.files.photos import upright
         from waylog.perception import pictures
 
-        frame = replace(self.event, **{field: _read(path) for field, path in self.paths.items()})
+        frame = replace(self.event, **{field: read_image_file(path) for field, path in self.paths.items()})
+        frame = upright(frame)
         frame = replace(frame, image=pictures.to_stored_jpeg(frame.image))
         room = MAX_RECORD_BYTES - OTHER_FIELDS_BYTES - len(frame.image)
         if frame.depth is not None:
@@ -85,7 +87,7 @@ class FrameFiles(NamedTuple):
             return replace(refusal(str(error), excerpt), origin=self.event.origin)
 
 
-def _read(path: Path) -> bytes:
+def read_image_file(path: Path) -> bytes:
     """Return an image file's bytes. Raises `ValueError` if it is missing, unreadable or too large."""
     try:
         if not path.is_file():

@@ -101,7 +101,8 @@ class _JsonEventReader:
             raise InvalidInputError(
                 f"{self._path} is in no format that Waylog knows, so nothing was ingested. Give JSON Lines "
                 "of events, each with a `type` and a `time`, or an EmbodiedLGR caption file, saved as UTF-8; "
-                f"or a ROS bag, or a video. Its first record is not one: {getattr(first, 'reason', '')}"
+                f"or a bag, a video, images or a trajectory. "
+                f"Its first record is not one: {getattr(first, 'reason', '')}"
             )
 
     def _parse_record(self, item: JsonRecord) -> Iterator[SourceEvent]:

@@ -39,7 +39,7 @@ class JsonRecord(NamedTuple):
 
 def read_json_records(path: Path) -> Iterator[JsonRecord]:
     """Yield the records of a file of JSON Lines, of one array, or of indented objects, gzipped or not."""
-    with _open_text(path) as file:
+    with open_text(path) as file:
         head = file.read(READ_CHARACTERS)  # It is not read again by seeking back, which a pipe cannot do.
         if opening := ARRAY_START.match(head) or INDENTED_START.match(head):
             yield from _JsonValueStream(file, head, opening.end(), path).items(in_array="[" in opening[0])
@@ -49,7 +49,7 @@ def read_json_records(path: Path) -> Iterator[JsonRecord]:
 
 
 @contextmanager
-def _open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path) -> Iterator[TextIO]:
     """Open a file as UTF-8 text, unpacking it if it is gzipped. A failure to read it is a `WaylogError`."""
     try:
         # A byte that is not UTF-8 is carried along, so that it costs only its own record.
@@ -155,7 +155,7 @@ def _describe_json_error(error: Exception) -> str:
 
 def read_task(path: Path) -> dict[str, Any]:
     """Return the one JSON object in a task file, which may span lines."""
-    with _open_text(path) as file:
+    with open_text(path) as file:
         if len(text := file.read(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
             raise InvalidInputError(f"Cannot read {path}: {OVERSIZED_MESSAGE}.")
     expected = f"{path} must hold one JSON object, a `task` event"

@@ -1,0 +1,129 @@
+"""Trajectories in TUM's and KITTI's text formats."""
+
+import math
+
+import numpy as np
+import pytest
+
+import waylog
+from tests.support import labels, pose
+from waylog import InvalidInputError
+from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.options import IngestOptions
+from waylog.perception.transform import BASE_TO_OPTICAL, RigidTransform
+
+PATH = [(100.5, 0, 0, 0), (101.5, 1.5, 0.25, 0.5), (102.5, 2, 1, 1.25)]
+BODIES = [RigidTransform.planar(x, y, yaw) for _, x, y, yaw in PATH]
+OPTICAL = [body @ BASE_TO_OPTICAL for body in BODIES]
+Y_DOWN = [BASE_TO_OPTICAL.inverse @ camera for camera in OPTICAL]
+
+
+def tum(transforms=BODIES):
+    rows = ([time, *transform.placement] for (time, *_), transform in zip(PATH, transforms, strict=True))
+    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+def kitti(transforms=Y_DOWN):
+    return "".join(" ".join(f"{n:e}" for n in np.column_stack(each).ravel()) + "\n" for each in transforms)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="poses.txt"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+def poses_in(path, **options):
+    with open_recording(path, IngestOptions(**options)) as recording:
+        return np.array([(event.time, event.x, event.y, event.yaw) for event in recording.events])
+
+
+def doubts(path):
+    return [choice.option for choice in waylog.inspect(path).choices if choice.doubtful]
+
+
+SPELLINGS = {
+    "comments": "# ground truth\n# timestamp tx ty tz qx qy qz qw\n" + tum().replace("\n", " # fine\n"),
+    "commas": tum().replace(" ", ", "),
+    "tabs": tum().replace(" ", "\t").replace("\n", "\t\n"),
+    "windows": "\ufeff" + tum().replace("\n", "\r\n\r\n"),
+    "carriage returns": tum().replace("\n", "\r"),
+    "decimal commas": tum().replace(" ", ";").replace(".", ",").replace("\n", "\n;;;;;;;\n"),
+    "decimal commas and spaces": tum().replace(".", ","),
+    "quotes": "".join('"' + line.replace(" ", '","') + '"\n' for line in tum().splitlines()),
+    "title and header": "Run 3\n\ntime,x,y,z,qx,qy,qz,qw\n" + tum().replace(" ", ","),
+    "backwards": "\n".join(reversed(tum().splitlines())),
+    "EuRoC": "#timestamp [ns], p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q_RS_x [], q_RS_y [], "
+    "q_RS_z [], v_RS_R_x [m s^-1]\n"
+    + "".join(f"{t * 1e9:.0f},{x},{y},0,{math.cos(a / 2)},0,0,{math.sin(a / 2)},9\n" for t, x, y, a in PATH),
+    "a camera": tum(OPTICAL),
+    "a camera from its first pose": tum(Y_DOWN),
+    "a time and a matrix": "".join(f"{100.5 + n} {row}\n" for n, row in enumerate(kitti().splitlines())),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_poses_with_no_doubt(file, spelling):
+    path = file(SPELLINGS[spelling])
+    assert poses_in(path) == pytest.approx(np.array(PATH), abs=1e-5)
+    assert doubts(path) == []
+
+
+@pytest.mark.parametrize("transforms", [Y_DOWN, BODIES])
+def test_kittis_times_come_from_the_file_beside_it_or_are_doubted(file, transforms):
+    path = file(kitti(transforms))
+    assert list(poses_in(path, start=5)[:, 0]) == [5, 5.1, 5.2]
+    assert doubts(path) == ["--start"]
+    file("1.005e+02\n1.015e+02\n1.025e+02\n", "times.txt")
+    assert poses_in(path) == pytest.approx(np.array(PATH), abs=1e-5)
+    file("1\n2\n", "times.txt")
+    with pytest.raises(InvalidInputError, match=r"has 2 times, but .* has 3 rows"):
+        poses_in(path)
+
+
+def test_axes_that_the_motion_does_not_settle_are_doubted_and_can_be_named(file):
+    path = file("1 0 0 0 0 0 0 1\n2 0 0 1 0 0 0 1\n")
+    assert doubts(path) == ["--trajectory-axes"]
+    assert (poses_in(path)[1, 1], poses_in(path, trajectory_axes="body")[1, 1]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0 0 0 0 0 0 1\n", "Line 1 has 7 values"),
+        ("# t\n1,5,0,5,0,0,0,0,1\n", "Line 2 has 9 values"),
+        ("1 2 3 4 5 6 7 8\n", "no rotation: their length is 13.2"),
+        ("1 0 0 0 1 0 0 0 1 5 6 7\n", "not a rotation and a translation"),
+    ],
+)
+def test_an_unclear_file_is_refused_with_the_cause(file, text, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        poses_in(file(text))
+
+
+def test_a_bad_row_costs_ingest_that_row_and_correct_everything(file, memory):
+    path = file(tum() + "103 nan 0 0 0 0 0 1\n104 1\n")
+    result = memory.ingest(path)
+    assert (result.appended, result.rejected) == ({"poses": 3}, 2)
+    with pytest.raises(InvalidInputError, match=r"Line 4 of .* 'nan' is not a number"):
+        memory.correct(path)
+
+
+@pytest.mark.parametrize("text", ["# optimised\n" + tum(), tum(OPTICAL), kitti()], ids=range(3))
+def test_correct_moves_objects_as_the_same_poses_in_json_do(local, file, memory, text):
+    cup = {"text": "cup", "position": [3, 0, 1]}
+    memory.ingest(local.file([*(pose(time, x=n) for n, (time, *_) in enumerate(PATH)), labels(102.5, cup)]))
+    assert memory.correct(file(text)).poses == 3
+    [moved] = memory.objects()
+    assert moved.position == pytest.approx((2 + math.cos(1.25), 1 + math.sin(1.25), 1), abs=1e-4)
+    memory.correct(local.file([pose(time, x=x, y=y, yaw=yaw) for time, x, y, yaw in PATH]))
+    assert memory.objects()[0].position == pytest.approx(moved.position, abs=1e-4)
+
+
+def test_correct_makes_up_no_times(local, file, memory):
+    memory.ingest(local.file([pose(0), pose(1)]))
+    with pytest.raises(InvalidInputError, match=r"3 rows cannot be matched with the robot's 2 poses"):
+        memory.correct(file(kitti()))
