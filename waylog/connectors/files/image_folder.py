@@ -13,7 +13,7 @@ import numpy as np
 from waylog.connectors.choices import Choice, log_choices
 from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.frame_files import FrameFiles, read_image_file
-from waylog.connectors.files.image_listing import ImageFile, ImageListing
+from waylog.connectors.files.image_listing import ImageFile, ImageListing, is_image_list
 from waylog.connectors.files.options import NO_POSES_HINT, FrameSampler, IngestOptions
 from waylog.connectors.files.photos import exif_time
 from waylog.connectors.files.trajectory import Trajectory
@@ -39,6 +39,11 @@ PROBED_IMAGES = 5
 
 def read_image_folder(path: Path, options: IngestOptions) -> Recording:
     """Open a folder of images, one of TUM's lists or a single photo as a recording."""
+    if path.is_file() and not is_image_list(path):
+        try:
+            pictures.image_size(read_image_file(path))
+        except ValueError as error:
+            raise InvalidInputError(f"{path} is in no format that Waylog knows: {error}.") from None
     try:
         folder = _ImageFolder(path, options)
         source = folder.fingerprint()
@@ -198,7 +203,7 @@ class _ImageFolder:
                 )
             by_row = dict(zip(rows.indices, map(WrittenTime, rows.times.tolist()), strict=True))
             return list(map(by_row.get, range(len(images)))), "the trajectory's rows, in order", False
-        why = "one second from each image to the next, as neither names nor EXIF give times"
+        why = "0 and then a second for each image, as neither names nor EXIF give times"
         return [WrittenTime(float(index)) for index in range(len(images))], why, True
 
     def _read_trajectory(self, rows: PoseRows | None, times: list[float]) -> Trajectory | None:
