@@ -117,7 +117,7 @@ def test_the_metrics_count_faults(memory, bug):
 
 
 def test_a_full_disk_sets_nothing_aside(memory, monkeypatch):
-    def full(*arguments):
+    def full(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     memory.append(task("on cup tray"))

@@ -7,14 +7,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
-
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # Humble has it under another name.
-    from rclpy.qos_event import SubscriptionEventCallbacks
 
 MessageHandler = Callable[[str, Any, ReceiptTime], None]
 
