@@ -1,20 +1,42 @@
-"""The choice of a robot's cameras among the topics of a bag, and the delivery of their messages."""
+"""The choice of a robot's cameras and detections among the topics of a bag, and the delivery of messages."""
 
+import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
 
 from waylog.connectors.bags.bag import Bag, BagMessage
-from waylog.connectors.choices import Choice
+from waylog.connectors.choices import Choice, Subject
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.bag_topics import find_topic
+from waylog.connectors.ros2.messages import depth as depths
 from waylog.connectors.ros2.messages import topics
-from waylog.connectors.ros2.messages.frame_ids import frame_of
+from waylog.connectors.ros2.messages.calibration import Calibration
+from waylog.connectors.ros2.messages.camera_finder import PREVIEW, CameraFinder, problem_with
+from waylog.connectors.ros2.messages.cameras import CameraNotes
+from waylog.connectors.ros2.messages.frame_fields import calibration_doubt, unusable_depth
+from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
+from waylog.connectors.ros2.messages.point_clouds import is_point_cloud
 from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.ros2.messages.topics import CameraTopics
+from waylog.connectors.ros2.messages.transforms import TransformBuffer, transform_values
 from waylog.errors import InvalidInputError
+from waylog.models.vision import NO_MODEL
+
+PICTURES = topics.IMAGES + topics.PACKETS
+DEPTHS = topics.IMAGES + topics.OTHER_DEPTHS
+SAMPLED_MESSAGES = 3
+"""How many of a topic's first messages may be unreadable before the topic is taken to be."""
+UNREAD_TYPES: dict[Subject, re.Pattern[str]] = {
+    "camera": re.compile("theora|Video|RawImage"),
+    "detections": re.compile("Detection|BoundingBoxes|ObjectsStamped"),
+}
+DEPTHAI_NETWORK = re.compile("/nn/|mobilenet|yolov4")
+"""The topics of a detector that runs in a depthai camera, on its preview."""
 
 
 class BagCameras:
-    """The cameras among some topics of a bag, or all of them: those found, as the options override them.
+    """The cameras and detections among some topics of a bag, or all: those found, as the options override.
 
     A topic that the options name must be in the bag. If it is not `among` these, it is another robot's.
     """
@@ -23,18 +45,34 @@ class BagCameras:
         self._bag, self._options = bag, options
         self._among = set(bag.channels if among is None else among)
         self._firsts: dict[str, BagMessage] = {}
-        self.cameras = self._choose()
-        self.choices = list(self._describe())
-        self.topics = {topic for camera in self.cameras for topic in camera if topic}
+        self._reasons: dict[str, tuple[Subject, str]] = {}
+        self._doubts: list[Choice] = []
+        self.cameras: list[CameraTopics] = []
+        self.arrays = self._choose_detections()
+        """The topics of detections that go with no camera."""
+        if not _is_none(options.cameras):
+            self._choose_cameras()
+        self.topics = {topic for camera in self.cameras for topic in camera if topic}.union(self.arrays)
         """Every topic whose messages `take` wants."""
+        self.choices = [*self._describe(), *self._left_out()]
+        """It grows by the doubts that arise as the messages are read."""
         self.frame_ids = [frame_of(self._firsts[camera.image].content) for camera in self.cameras]
         """The coordinate frame of each camera's images."""
         self._infos = self.topics.intersection(bag.topics(topics.CAMERA_INFO))
+        self._detections = self.topics.intersection(bag.topics(*topics.DETECTIONS))
         self.first_stamped = [self._firsts[topic] for topic in sorted(self.topics - self._infos)]
         """The first message of each topic whose stamps are used."""
+        self._needs_no_model = bool(self.arrays) and not any(options.models.values())
+        self.needs_detector = not (self._needs_no_model or all(camera.detections for camera in self.cameras))
 
     def prime(self, rig: SensorRig) -> None:
         """Give the rig what was latched, which may have been recorded after the first image."""
+        rig.arrays.notes = notes = CameraNotes(self.choices)
+        rig.arrays.classes = rig.arrays.classes or self._recorded_classes()
+        for camera in rig.cameras:
+            camera.notes = notes
+            if self._needs_no_model and not camera.has_detector:
+                camera.models = {"detector": NO_MODEL, "captioner": NO_MODEL}
         for topic in sorted(self._infos):
             rig.take_info(topic, self._firsts[topic].content)
 
@@ -42,19 +80,20 @@ class BagCameras:
         """Give the rig a message of one of the `topics`."""
         if message.topic in self._infos:
             rig.take_info(message.topic, message.content)
+        elif message.topic in self._detections:
+            rig.take_detections(message.topic, message.content, message.received)
         else:
             rig.take_image(message.topic, message.content, message.received)
 
-    def _describe(self) -> Iterator[Choice]:
-        for image, info, depth, depth_info in self.cameras:
-            parts = {"CameraInfo": info, "depth": depth, "its CameraInfo": depth_info}
-            details = ", ".join(f"{what} {topic}" for what, topic in parts.items() if topic)
-            yield Choice("camera", image, details, option="--camera")
-
     def _samples(self, *types: str) -> topics.MessageByTopic:
-        """Return the first message of each topic of these types."""
-        names = (topic for topic in self._bag.topics(*types) if topic in self._among)
-        found = {topic: first for topic in names if (first := self._bag.first(topic))}
+        """Return the first message of each topic of these types, or of pictures, the first that is readable."""
+        found = {}
+        for topic in filter(self._among.__contains__, self._bag.topics(*types)):
+            decoded = (message for message in self._bag.messages([topic]) if message.content is not None)
+            for message in islice(decoded, SAMPLED_MESSAGES):
+                found[topic] = message
+                if types[0] not in PICTURES or not problem_with(topic, message.content):
+                    break
         self._firsts |= found
         return {topic: first.content for topic, first in found.items()}
 
@@ -63,26 +102,154 @@ class BagCameras:
         topic = name and find_topic(self._bag, name, *types)
         return topic if topic in self._among else None
 
-    def _choose(self) -> list[CameraTopics]:
-        options = self._options
-        if {topic.lower() for topic in options.cameras} == {"none"}:
-            return []
-        images, infos = self._samples(*topics.IMAGES), self._samples(topics.CAMERA_INFO)
-        named = dict.fromkeys(filter(None, (self._named(name, *topics.IMAGES) for name in options.cameras)))
+    def _all_named(self, names: tuple[str, ...], *types: str) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self._named(name, *types) for name in names))))
+
+    def _choose_detections(self) -> list[str]:
+        """Return the topics of the robot's own detections. A detector that the options name replaces them."""
+        options, found = self._options, list(self._samples(*topics.DETECTIONS))
+        if options.detections and not _is_none(options.detections):
+            return self._all_named(options.detections, *topics.DETECTIONS)
+        if not options.detections and (options.detector or NO_MODEL).lower() != NO_MODEL:
+            self._reasons |= dict.fromkeys(found, ("detections", "as --detector names a model"))
+        return [] if options.detections else [topic for topic in found if topic not in self._reasons]
+
+    def _choose_cameras(self) -> None:
+        options, mounts = self._options, self._static_tree()
+        pictures, infos = self._samples(*PICTURES, *topics.OTHER_DEPTHS), self._samples(topics.CAMERA_INFO)
+        named = self._all_named(options.cameras, *PICTURES)
         if options.cameras and not named:
-            return []
-        cameras = topics.find_cameras(images, infos, named)
+            return
+        on_preview = any(map(DEPTHAI_NETWORK.search, self._flat_arrays))
+        finder = CameraFinder(pictures, infos, lambda *frames: mounts.lookup(*frames, 0.0), on_preview)
+        cameras = finder.cameras(named)
+        self._reasons |= finder.reasons
         if (options.depth or "").lower() == "none":
             cameras = [camera._replace(depth=None, depth_info=None) for camera in cameras]
-        elif depth := self._named(options.depth, *topics.IMAGES):
-            depth_info = topics.closest_topic(depth, infos, images)
-            cameras = [_single_camera(cameras)._replace(depth=depth, depth_info=depth_info)]
+        elif depth := self._named(options.depth, *DEPTHS):
+            cameras = [finder.with_depth(_single_camera(cameras).image, depth)]
+        self._doubts += [doubt for doubt in finder.doubts if not (options.depth and doubt.subject == "depth")]
         if info := self._named(options.camera_info, topics.CAMERA_INFO):
             cameras = [_single_camera(cameras)._replace(info=info)]
         if info := self._named(options.depth_info, topics.CAMERA_INFO):
             cameras = [_single_camera(cameras)._replace(depth_info=info)]
-        # Without the camera's intrinsics, depth says nothing of where a box is.
-        return [camera if camera.info else CameraTopics(camera.image) for camera in cameras]
+        self.cameras = list(map(self._calibrated, cameras))
+        self._attach_detections(finder)
+
+    def _calibrated(self, camera: CameraTopics) -> CameraTopics:
+        """Return the camera without depth that no intrinsics turn into points, and say what it lacks."""
+        image, info, depth, depth_info, _ = camera
+        lost = f"so {f'{depth} is not used and ' if depth else ''}objects are put where the robot stood"
+        if not (info or self._options.intrinsics):
+            self._doubts.append(calibration_doubt(image, f"which has no CameraInfo, {lost}"))
+            self._reasons |= {depth: ("depth", "as its camera has no intrinsics")} if depth else {}
+            return CameraTopics(image)
+        if info and not (self._options.intrinsics or self._is_ever_calibrated(info)):
+            self._doubts.append(calibration_doubt(info, f"which is not calibrated, {lost}"))
+        if depth and not (depth_info or is_point_cloud(first := self._firsts[depth].content)):
+            shares_frame = frame_of(first) in (frame_of(self._firsts[image].content), "")
+            if not (shares_frame or topics.is_aligned(depth, image)):
+                self._doubts.append(unusable_depth(depth))
+                return CameraTopics(image, info)
+        return camera
+
+    def _is_ever_calibrated(self, info: str) -> bool:
+        messages = (message.content for message in self._bag.messages([info]) if message.content is not None)
+        return any(Calibration.of(message, is_rectified=False) for message in messages)
+
+    @property
+    def _flat_arrays(self) -> list[str]:
+        return [topic for topic in self._bag.topics(topics.DETECTIONS_2D) if topic in self.arrays]
+
+    def _attach_detections(self, finder: CameraFinder) -> None:
+        """Give each topic of 2D detections to the closest camera, unless 3D ones say more of the same view."""
+        for topic in sorted(self._flat_arrays, key=len) if self.cameras else ():
+            first = self._firsts[topic].content
+            ranks = [finder.closeness(camera.image, topic, first) for camera in self.cameras]
+            camera = self.cameras[index := ranks.index(max(ranks))]
+            is_named = bool(self._options.detections)
+            if not is_named and (owner := finder.other_owner(camera.image, topic, first)):
+                self._leave_out(topic, f"as its boxes are in the pixels of {owner}")
+                continue
+            if camera.detections:
+                self._leave_out(topic, f"as {camera.image} has {camera.detections}")
+                continue
+            solid = [] if is_named else [other for other in self.arrays if other not in self._flat_arrays]
+            solid = [other for other in solid if self._are_of_one_detector(topic, other)]
+            if solid and not camera.depth:
+                self._leave_out(topic, f"as {solid[0]} gives positions")
+                continue
+            for other in solid:
+                self._leave_out(other, f"as it would repeat {topic}")
+            self.arrays.remove(topic)
+            self.cameras[index] = camera._replace(detections=topic)
+            why = f"for {camera.image}, though it may be of another camera" if ranks.count(max(ranks)) > 1 else ""
+            if DEPTHAI_NETWORK.search(topic) and not PREVIEW.search(camera.image):
+                why = f"taken to be in the pixels of {camera.image}, though depthai's are often a preview's"
+            if why:
+                self._doubts.append(Choice("detections", topic, why, option="--camera", doubtful=True))
+
+    def _are_of_one_detector(self, topic: str, other: str) -> bool:
+        frames = {frame_of(self._firsts[name].content) for name in (topic, other)}
+        return len(frames) == 1 or topic.rpartition("/")[0] == other.rpartition("/")[0]
+
+    def _leave_out(self, array: str, why: str) -> None:
+        self.arrays.remove(array)
+        self._reasons[array] = "detections", why
+
+    def _recorded_classes(self) -> tuple[str, ...]:
+        """Return the names of the classes by number, if the bag has just one list of them."""
+        lists = list(self._samples(topics.CLASS_NAMES).values())
+        names = {entry.class_id: entry.class_name for entry in lists[0].class_map} if len(lists) == 1 else {}
+        return tuple(names.get(number, str(number)) for number in range(max(names, default=-1) + 1))
+
+    def _static_tree(self) -> TransformBuffer:
+        """Return how the cameras are mounted, from static tf."""
+        tree = TransformBuffer()
+        static = [topic for topic in self._bag.topics(*topics.TF) if topic.endswith("_static")]
+        for message in self._bag.messages([topic for topic in static if topic in self._among] or static):
+            for link in getattr(message.content, "transforms", ()):
+                if values := transform_values(link.transform.translation, link.transform.rotation):
+                    tree.add(frame_of(link), child_frame_of(link), 0.0, values, is_static=True, is_tf=True)
+        return tree
+
+    def _describe(self) -> Iterator[Choice]:
+        """Yield a choice for each topic that is used, and the doubts about them."""
+        for image, info, depth, depth_info, detections in self.cameras:
+            info = None if self._options.intrinsics else info
+            parts = {"CameraInfo": info, "depth": depth, "its CameraInfo": depth_info}
+            details = ", ".join(f"{what} {topic}" for what, topic in parts.items() if topic)
+            yield Choice("camera", image, details, option="--camera")
+            if depth:
+                with suppress(ValueError):  # Each of its frames is rejected, with the reason.
+                    units = depths.judge_units(depth, self._firsts[depth].content, self._options.depth_scale)
+                    yield from filter(None, [units])
+            if detections:
+                yield Choice("detections", detections, f"in place of a model's for {image}", option="--detections")
+        for topic in self.arrays:
+            yield Choice("detections", topic, "in place of a model's", option="--detections")
+        yield from (doubt for doubt in self._doubts if doubt.what in self.topics or not doubt.used)
+
+    def _left_out(self) -> Iterator[Choice]:
+        """Yield a choice for each topic of pictures, depth or detections that is not used."""
+        said = self.topics.union(doubt.what for doubt in self._doubts if not doubt.used)
+        for topic, (kind, count) in sorted(self._bag.channels.items()):
+            if topic in said or topic not in self._among or not count:
+                continue
+            if kind in (*PICTURES, *DEPTHS, *topics.DETECTIONS):
+                default: Subject = "detections" if kind in topics.DETECTIONS else "camera"
+                subject, why = self._reasons.get(topic, (default, "as the options choose otherwise"))
+                subject = "depth" if kind in topics.OTHER_DEPTHS else subject
+                # Depth that is corrupt matters only to a camera that has no other.
+                is_lost = subject == "depth" and why.startswith("as the ") and topic in self._reasons
+                is_lost = is_lost and not self._options.depth and not all(c.depth for c in self.cameras)
+                yield Choice(subject, topic, why, used=False, option=f"--{subject}", doubtful=is_lost)
+            elif subjects := [subject for subject, pattern in UNREAD_TYPES.items() if pattern.search(kind)]:
+                yield Choice(subjects[0], topic, f"as {kind:.100} is not read", used=False)
+
+
+def _is_none(names: tuple[str, ...]) -> bool:
+    return {name.lower() for name in names} == {"none"}
 
 
 def _single_camera(cameras: list[CameraTopics]) -> CameraTopics:

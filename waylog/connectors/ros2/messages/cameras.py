@@ -1,21 +1,44 @@
 """One camera's images, subsampled, and held for a moment so that their depth and their pose can arrive."""
 
+import logging
 import math
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from waylog.connectors.choices import Choice, Subject
 from waylog.connectors.files.options import FrameSampler, IngestOptions
-from waylog.connectors.ros2.messages.calibration import Calibration
+from waylog.connectors.ros2.messages.calibration import RECTIFIED, Calibration
 from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.schemas.frames import Detection
+
+if TYPE_CHECKING:
+    from waylog.connectors.ros2.messages.video import VideoDecoder
 
 DEPTH_SYNC_SECONDS = 0.2
 """How far apart an image and its depth may be."""
 DETECTION_SYNC_SECONDS = 0.1
 """How far apart an image and its detections may be."""
 SYNC_QUEUE_SIZE = 30
+
+logger = logging.getLogger(__name__)
+
+
+class CameraNotes:
+    """The choices about cameras. A doubt that arises as their messages are read is warned of once."""
+
+    def __init__(self, choices: list[Choice] | None = None) -> None:
+        self.choices = [] if choices is None else choices
+
+    def has(self, subject: Subject, what: str, option: str | None) -> bool:
+        return any((known.subject, known.what, known.option) == (subject, what, option) for known in self.choices)
+
+    def add(self, choice: Choice | None) -> None:
+        if choice and not self.has(choice.subject, choice.what, choice.option):
+            self.choices.append(choice)
+            if choice.doubtful:
+                logger.warning("%s", choice.sentence)
 
 
 @dataclass
@@ -50,9 +73,15 @@ class CameraSynchroniser:
     def __init__(self, topics: CameraTopics, options: IngestOptions) -> None:
         self.topics, self.sampler = topics, FrameSampler(options.every)
         self.name = topics.name[-200:]
-        self.has_detector, self.watched_since = False, math.inf
+        self.has_detector, self.watched_since = bool(topics.detections), math.inf
+        self.depth_scale, self.notes = options.depth_scale, CameraNotes()
+        self.models: dict[str, str] = {}
+        """The models that its frames name."""
+        self._video: VideoDecoder | None = None
+        self._received, self._unmatched, self._matched = 0.0, 0, 0
         self.waiting: deque[StampedImage] = deque()
-        self.calibration: Calibration | None = None
+        self._given = Calibration(0, 0, list(options.intrinsics)) if options.intrinsics else None
+        self.calibration = self._given
         self.depth_calibration: Calibration | None = None
         self._depths: deque[StampedImage] = deque(maxlen=SYNC_QUEUE_SIZE)
         self._images: deque[StampedImage] = deque(maxlen=SYNC_QUEUE_SIZE)
@@ -66,17 +95,21 @@ class CameraSynchroniser:
     def wants(self, now: float, *, is_depth: bool) -> bool:
         """Return whether a message of about this time could be of use, for a caller that can skip it."""
         lacks_depth = is_depth and bool(self.waiting) and not self._has_depth_for(self.waiting[-1])
-        return self.is_watched or lacks_depth or abs(now - self._last_kept) >= self.sampler.every
+        needs_all = self.is_watched or (self._video is not None and not is_depth)
+        return needs_all or lacks_depth or abs(now - self._last_kept) >= self.sampler.every
 
     def calibrate(self, topic: str, info: Any) -> None:
         """Take a CameraInfo as the calibration of the image, the depth, or both, going by its topic."""
-        if topic == self.topics.info:
-            self.calibration = Calibration.of(info, self.topics.image)
-        if topic == self.topics.depth_info and self.topics.depth:
-            self.depth_calibration = Calibration.of(info, self.topics.depth)
+        image, own, depth, depth_info, _ = self.topics
+        is_rectified = bool(RECTIFIED.search(image))
+        if topic == own and not self._given:
+            self.calibration = Calibration.of(info, is_rectified=is_rectified)
+        if topic == depth_info and depth and not (self._given and topic == own):
+            is_rectified = (is_rectified and topic == own) or bool(RECTIFIED.search(depth))
+            self.depth_calibration = Calibration.of(info, is_rectified=is_rectified)
 
     def take(self, topic: str, image: StampedImage) -> None:
-        """Take a colour image, which may be sampled, or a depth image, to match to those that are."""
+        """Take a colour image or a video packet, which may be sampled, or depth, to match to those that are."""
         if topic == self.topics.depth:
             if not self.is_watched and image.time < self._last_kept + self.sampler.every - DEPTH_SYNC_SECONDS:
                 self._depths.clear()  # Too early for the next image, and each holds a chunk of its bag.
@@ -84,6 +117,36 @@ class CameraSynchroniser:
             for waiting in self.waiting:
                 waiting.offer_depth(image)
             return
+        from waylog.connectors.ros2.messages import images, video
+
+        self._received = image.received
+        if images.transport(image.message) != "video":
+            self._take_picture(image)
+            return
+        self._video = self._video or video.VideoDecoder(str(video.codec_of(images.encoding(image.message))))
+        is_wanted = self.is_watched or abs(image.time - self._last_kept) >= self.sampler.every - 1e-3
+        for time, picture in self._video.take(image.time, image.message, is_wanted=is_wanted):
+            self._take_picture(StampedImage(time, image.received, picture))
+
+    def finish(self) -> None:
+        """Take the pictures and detections that are still held, and say what was lost on the way."""
+        if video := self._video:
+            for time, picture in video.flush():
+                self._take_picture(StampedImage(time, self._received, picture))
+            doubts = {
+                "whose video gives no picture: it has no keyframe, or is damaged": not video.pictures,
+                f"whose video is damaged in {video.errors} packets, so pictures may be smeared": video.errors,
+                "whose B-frames are stamped as they were sent, so times may be late": video.is_stamped_late,
+            }
+            if why := ", and ".join(doubt for doubt, holds in doubts.items() if holds):
+                self.notes.add(Choice("camera", self.topics.image, why, doubtful=True))
+        self._match_detections(is_last=True)
+        if self.topics.detections and (self._unmatched > self._matched or not self._matched):
+            why = f"most of whose stamps are those of no image of {self.name}, so their frames are left out"
+            option = "--detections none"
+            self.notes.add(Choice("detections", self.topics.detections, why, option=option, doubtful=True))
+
+    def _take_picture(self, image: StampedImage) -> None:
         if image.received >= self.watched_since:
             self._keep(image)
         if self.has_detector:
@@ -111,14 +174,17 @@ class CameraSynchroniser:
         """Return whether no nearer depth can still come for this image, or the camera has none."""
         return not self.topics.depth or bool(self._depths and self._depths[-1].time >= image.time)
 
-    def _match_detections(self) -> None:
+    def _match_detections(self, *, is_last: bool = False) -> None:
         """Attach each set of detections to the image nearest in time, and offer that image for sampling."""
-        while self._detections and self._images and self._detections[0][0] <= self._images[-1].time:
+        while self._detections and self._images and (is_last or self._detections[0][0] <= self._images[-1].time):
             time, detections = self._detections.popleft()
             image = min(self._images, key=lambda candidate: abs(candidate.time - time))
             if abs(image.time - time) <= DETECTION_SYNC_SECONDS:
                 image.detections, self._detected_until = detections, image.time
                 self._sample(replace(image, received=self._images[-1].received))
+                self._matched += 1
+            elif not self._video:  # Its pictures are skipped until one is due.
+                self._unmatched += 1
 
     def _sample(self, image: StampedImage) -> None:
         """Keep the image if the camera is due another one. A watched camera's images are all kept already."""

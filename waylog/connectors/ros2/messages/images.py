@@ -1,15 +1,18 @@
-"""Image and CompressedImage messages as the JPEG and PNG that the log keeps.
+"""Image and CompressedImage messages as the JPEG that the log keeps.
 
 A conversion raises `ValueError` for an image that is corrupt, too large, or in an unknown encoding.
 """
 
 import re
 import struct
+import zlib
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.connectors.ros2.messages.video import VideoPicture, codec_of
 from waylog.errors import needs_extra
 from waylog.perception import pictures
 
@@ -31,38 +34,67 @@ PIXEL_FORMATS = {
 """By ROS's name of an encoding: FFmpeg's name for it, and the bytes to a pixel of one row."""
 DEPTH_ENCODINGS = {"16uc1": ("u2", 1000), "mono16": ("u2", 1000), "32fc1": ("f4", 1), "64fc1": ("f8", 1)}
 """By ROS's name of an encoding: NumPy's type of a sample, and the units to a metre."""
-DEPTH_HEADER = struct.Struct("<iff")
+ZSTD_HEADER = struct.Struct("<IIBII")
+"""An image's height, width, byte order and step, and the length of its encoding."""
+MAX_UNPACKED_BYTES = 160 << 20
 
 
 def encoding(message: Any) -> str:
-    """Return an Image's encoding or a CompressedImage's format, in lower case."""
-    return str(message.format if is_compressed(message) else message.encoding).lower().strip()
+    """Return an Image's encoding or a compressed message's format, in lower case."""
+    return str(message.format if hasattr(message, "format") else message.encoding).lower().strip()
 
 
 def is_compressed(message: Any) -> bool:
-    return hasattr(message, "format")
+    return not hasattr(message, "step")
 
 
-def is_depth(topic: str, message: Any) -> bool:
-    """Return whether the image is a depth image.
+def transport(message: Any) -> str:
+    """Return how an image is carried: `raw`, `zstd`, `video` or, as a file of one picture, `compressed`."""
+    if not is_compressed(message):
+        return "raw"
+    kind = encoding(message)
+    return "zstd" if kind == "zstd" else "video" if codec_of(kind) else "compressed"
 
-    Only its topic's name tells 16 bits of depth from 16 bits of light.
+
+def pixel_encoding(message: Any) -> str:
+    """Return the encoding that an image had before it was compressed, as far as the message tells."""
+    head = bytes(message.data[:64])
+    if transport(message) == "zstd" and len(head) >= ZSTD_HEADER.size:
+        return head[ZSTD_HEADER.size :][: ZSTD_HEADER.unpack_from(head)[-1]].decode("latin-1").lower()
+    kind = encoding(message).partition(";")[0].strip()
+    is_deep_png = head.startswith(b"\x89PNG") and head[24:26] == b"\x10\0"
+    return "mono16" if is_deep_png and kind not in DEPTH_ENCODINGS else kind
+
+
+def is_grey(message: Any) -> bool:
+    return pixel_encoding(message).startswith(("mono", "8uc1", "16uc1"))
+
+
+def unpacked(message: Any) -> Any:
+    """Return a message of the zstd transport as the Image that it holds, and any other as it is.
+
+    Despite its name, that transport deflates.
     """
-    name, kind = topic.lower(), encoding(message)
-    if "compresseddepth" in kind:
-        return True
-    if kind.startswith("mono16"):
-        return "depth" in name and not is_infrared(name)
-    return kind.partition(";")[0] in DEPTH_ENCODINGS and not is_infrared(name)
-
-
-def is_infrared(topic: str) -> bool:
-    """Return whether the topic's name suggests an infrared or thermal camera."""
-    return bool(re.search(r"(\b|_)(ir|infra(red)?\d*|thermal)(\b|_)", topic.lower()))
+    if transport(message) != "zstd":
+        return message
+    if len(data := bytes(message.data)) < ZSTD_HEADER.size:
+        raise ValueError("the image is corrupt: it has no size")
+    height, width, is_bigendian, step, length = ZSTD_HEADER.unpack_from(data)
+    pictures.check_size(width, height)
+    limit = min(max(step, 8 * width) * height * 3 // 2, MAX_UNPACKED_BYTES)
+    try:
+        pixels = zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(data[ZSTD_HEADER.size + length :], limit)
+    except zlib.error as error:
+        raise ValueError(f"the image is corrupt: {error}") from None
+    layout = {"height": height, "width": width, "is_bigendian": is_bigendian, "step": step}
+    return SimpleNamespace(encoding=pixel_encoding(message), data=pixels, **layout)
 
 
 def colour_to_jpeg(message: Any) -> bytes:
-    """Return a colour or grey image message, raw or compressed, as a JPEG."""
+    """Return a colour or grey image message, raw or compressed, or a picture of a video, as a JPEG."""
+    if isinstance(message, VideoPicture):
+        return pictures.encode_jpeg(pictures.from_array(message.frame.to_ndarray(format="rgb24")))
+    message = unpacked(message)
     kind = encoding(message)
     if not is_compressed(message):
         return pictures.encode_jpeg(_decode_raw(message, kind))
@@ -73,49 +105,20 @@ def colour_to_jpeg(message: Any) -> bytes:
     return pictures.to_stored_jpeg(data)
 
 
-def depth_to_png(message: Any) -> bytes:
-    """Return a depth image message as a 16-bit PNG of millimetres, with 0 for no measurement."""
-    kind = encoding(message)
-    if is_compressed(message):
-        metres = _compressed_depth(bytes(message.data), kind)
-    elif kind in DEPTH_ENCODINGS:
-        sample_type, units_per_metre = DEPTH_ENCODINGS[kind]
-        if units_per_metre == 1000:
-            return pictures.encode_png(_rows(message, sample_type, 1).astype("<u2"))
-        metres = pictures.depth_to_metres(_rows(message, sample_type, 1), units_per_metre)
-    else:
-        raise ValueError(f"{kind!r} is no encoding of depth; those are {', '.join(DEPTH_ENCODINGS)}")
-    return pictures.encode_png(pictures.depth_to_millimetres(metres))
-
-
-def _compressed_depth(data: bytes, kind: str) -> pictures.DepthImage:
-    """Decode a compressed depth image, plain or in the compressedDepth transport, into metres."""
-    if "rvl" in kind:
-        raise ValueError("compressedDepth in RVL is not read; set the transport's format to png")
-    if "compresseddepth" not in kind or data.startswith(b"\x89PNG"):
-        return pictures.depth_to_metres(pictures.decode_depth(data), 1000)
-    values = pictures.decode_depth(data[DEPTH_HEADER.size :])
-    if not kind.startswith("32fc1"):
-        return pictures.depth_to_metres(values, 1000)
-    _, scale, shift = DEPTH_HEADER.unpack_from(data)  # Floats are sent as inverse depth.
-    with np.errstate(all="ignore"):
-        return pictures.depth_to_metres(np.where(values > 0, scale / (values - shift), 0), 1)
-
-
 def _decode_raw(message: Any, kind: str) -> pictures.Picture:
     """Decode an uncompressed Image message into an RGB picture."""
     if kind in DEPTH_ENCODINGS:
-        return pictures.to_rgb8(_rows(message, DEPTH_ENCODINGS[kind][0], 1))
+        return pictures.to_rgb8(rows_of(message, DEPTH_ENCODINGS[kind][0], 1))
     kind_8bit = re.sub(r"16$", "8", kind)
     if kind_8bit not in PIXEL_FORMATS:
         raise ValueError(f"the encoding {kind!r} is not read; {', '.join(PIXEL_FORMATS)} and mono16 are")
     pixel_format, channels = PIXEL_FORMATS[kind_8bit]
-    rows = _rows(message, "u1" if kind_8bit == kind else "u2", channels, planar=kind.startswith("nv"))
+    rows = rows_of(message, "u1" if kind_8bit == kind else "u2", channels, planar=kind.startswith("nv"))
     rows = rows if kind_8bit == kind else pictures.to_uint8(rows)
     return _convert_to_rgb(rows, pixel_format, message.width, message.height)
 
 
-def _rows(message: Any, sample_type: str, channels: int, *, planar: bool = False) -> NDArray[Any]:
+def rows_of(message: Any, sample_type: str, channels: int, *, planar: bool = False) -> NDArray[Any]:
     """Return an Image's data as rows of samples, without the padding that may end each row."""
     name = pictures.DEPTH_IMAGE if encoding(message) in DEPTH_ENCODINGS else "image"
     pictures.check_size(message.width, message.height, name)
