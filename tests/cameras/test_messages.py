@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from tests.cameras.conftest import decoded, encoded
-from waylog.connectors.ros2.messages import images
+from waylog.connectors.ros2.messages import depth, images
+from waylog.connectors.ros2.messages.camera_finder import CameraFinder
 from waylog.connectors.ros2.messages.clock import StampClock
-from waylog.connectors.ros2.messages.topics import CameraTopics, find_cameras
+from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.perception.lens import Lens
 
 R, G, B = ORANGE = 255, 128, 32
@@ -81,7 +82,7 @@ def compressed_depth(kind, values, scale=0.0, shift=0.0):
     ],
 )
 def test_depth_becomes_millimetres_with_zero_for_no_reading(message):
-    assert decoded(images.depth_to_png(message)).tolist() == [[1500, 0, 0, 0]]
+    assert decoded(depth.to_png(*depth.read_depth(message))).tolist() == [[1500, 0, 0, 0]]
 
 
 @pytest.mark.parametrize(
@@ -100,11 +101,13 @@ def test_an_unfit_image_says_why(message, reason):
 
 def test_one_image_topic_is_chosen_for_each_camera_with_what_belongs_to_it():
     def image(encoding, frame):
-        return raw(encoding, tiled((1,)), frame=frame)
+        return raw(encoding, tiled((1,), samples=3), frame=frame, width=16)
 
     pictures = {
         "/a/color/image_raw": image("rgb8", "a"),
-        "/a/color/image_raw/compressed": SimpleNamespace(format="jpeg", header=SimpleNamespace(frame_id="a")),
+        "/a/color/image_raw/compressed": SimpleNamespace(
+            format="jpeg", data=encoded(tiled((1,)), "JPEG"), header=SimpleNamespace(frame_id="a")
+        ),
         "/a/infra1/image_rect_raw": image("mono8", "a_ir"),
         "/a/depth/image_rect_raw": image("16UC1", "a_depth"),
         "/a/aligned_depth_to_color/image_raw": image("16UC1", "a"),
@@ -117,7 +120,7 @@ def test_one_image_topic_is_chosen_for_each_camera_with_what_belongs_to_it():
         if t.startswith("/a") and "compressed" not in t
     }
     aligned = "/a/aligned_depth_to_color"
-    assert find_cameras(pictures, infos) == [
+    assert CameraFinder(pictures, infos).cameras() == [
         CameraTopics(
             "/a/color/image_raw/compressed",
             "/a/color/camera_info",

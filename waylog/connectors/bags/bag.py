@@ -7,7 +7,7 @@ import sqlite3
 import tempfile
 from collections.abc import Collection, Container, Iterator
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ with needs_extra("vision", "Reading a bag"):
     from rosbags.serde import SerdeError
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    from waylog.connectors.bags import rosbag1, rosbag2
+    from waylog.connectors.bags import message_types, rosbag1, rosbag2
 
 STAMP_END = 12
 """The byte at which the header's stamp ends in a serialised message, in ROS 1 and in ROS 2."""
@@ -94,8 +94,10 @@ class Bag:
         start = None if since is None else int(since * 1e9)
         last_infos: dict[str, bytes] = {}
         for path, file in self._files.items():
-            decoders = {topic: _decoder(file.is_ros1(topic)) for topic in file.channels if topic in topics}
             types = {topic: TF[0] if kind in TF else kind for topic, (kind, _) in file.channels.items()}
+            decoders = {
+                topic: _decoder(file.is_ros1(topic), types[topic]) for topic in types if topic in topics
+            }
             try:
                 for topic, received, data, problem in file.messages(topics, start):
                     if topic in dropped and not problem:
@@ -127,8 +129,15 @@ def _is_out_of_space(error: Exception) -> bool:
     return isinstance(error, sqlite3.Error) and str(error) in ("database or disk is full", "disk I/O error")
 
 
+def _decoder(is_ros1: bool, type_name: str) -> Any:
+    """Return the function that deserialises ROS 1 or ROS 2 messages of a type."""
+    if type_name in message_types.TYPE_NAMES:
+        return partial(message_types.decode_defined, is_ros1=is_ros1)
+    return _standard_decoder(is_ros1)
+
+
 @cache
-def _decoder(is_ros1: bool) -> Any:
+def _standard_decoder(is_ros1: bool) -> Any:
     """Return rosbags' function that deserialises ROS 1 or ROS 2 messages.
 
     The types that are read are the same in every release, so a bag's own definitions are not needed.

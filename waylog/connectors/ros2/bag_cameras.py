@@ -86,7 +86,7 @@ class BagCameras:
             rig.take_image(message.topic, message.content, message.received)
 
     def _samples(self, *types: str) -> topics.MessageByTopic:
-        """Return the first message of each topic of these types, or of pictures, the first that is readable."""
+        """Return the first message of each topic of these types, or the first readable picture."""
         found = {}
         for topic in filter(self._among.__contains__, self._bag.topics(*types)):
             decoded = (message for message in self._bag.messages([topic]) if message.content is not None)
@@ -162,7 +162,7 @@ class BagCameras:
         return [topic for topic in self._bag.topics(topics.DETECTIONS_2D) if topic in self.arrays]
 
     def _attach_detections(self, finder: CameraFinder) -> None:
-        """Give each topic of 2D detections to the closest camera, unless 3D ones say more of the same view."""
+        """Give each topic of 2D detections to the closest camera, unless 3D ones say more of it."""
         for topic in sorted(self._flat_arrays, key=len) if self.cameras else ():
             first = self._firsts[topic].content
             ranks = [finder.closeness(camera.image, topic, first) for camera in self.cameras]
@@ -183,7 +183,11 @@ class BagCameras:
                 self._leave_out(other, f"as it would repeat {topic}")
             self.arrays.remove(topic)
             self.cameras[index] = camera._replace(detections=topic)
-            why = f"for {camera.image}, though it may be of another camera" if ranks.count(max(ranks)) > 1 else ""
+            why = (
+                f"for {camera.image}, though it may be of another camera"
+                if ranks.count(max(ranks)) > 1
+                else ""
+            )
             if DEPTHAI_NETWORK.search(topic) and not PREVIEW.search(camera.image):
                 why = f"taken to be in the pixels of {camera.image}, though depthai's are often a preview's"
             if why:
@@ -225,7 +229,9 @@ class BagCameras:
                     units = depths.judge_units(depth, self._firsts[depth].content, self._options.depth_scale)
                     yield from filter(None, [units])
             if detections:
-                yield Choice("detections", detections, f"in place of a model's for {image}", option="--detections")
+                yield Choice(
+                    "detections", detections, f"in place of a model's for {image}", option="--detections"
+                )
         for topic in self.arrays:
             yield Choice("detections", topic, "in place of a model's", option="--detections")
         yield from (doubt for doubt in self._doubts if doubt.what in self.topics or not doubt.used)

@@ -46,7 +46,7 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
         events=_events(survey, map_event),
         map=map_event,
         has_frames=bool(survey.cameras.cameras),
-        needs_detector=bool(survey.cameras.cameras),
+        needs_detector=survey.cameras.needs_detector,
         no_poses_message=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
     )
 

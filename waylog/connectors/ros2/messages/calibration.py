@@ -64,8 +64,8 @@ class Calibration(NamedTuple):
         x_scale, y_scale = width * self.binning[0] / shown_width, height * self.binning[1] / shown_height
         if not math.isclose(x_scale, y_scale, rel_tol=0.03):
             return (
-                f"which is for {shown_width:g} by {shown_height:g} pixels. The images are {width} by {height}, "
-                "and are taken to be stretched, not cropped"
+                f"which is for {shown_width:g} by {shown_height:g} pixels. The images are {width} by "
+                f"{height}, and are taken to be stretched, not cropped"
             )
         if self.unknown_model:
             return f"whose distortion model {self.unknown_model!r} is not known, so distortion is ignored"

@@ -45,7 +45,7 @@ SAME_WAY_COSINE, SAME_DEVICE_METRES = 0.97, 0.35
 
 @dataclass
 class CameraFinder:
-    """A sorter of image, depth and point cloud topics into cameras, which says why it leaves each other out."""
+    """A sorter of image, depth and point cloud topics into cameras, with a reason for each left out."""
 
     pictures: MessageByTopic
     infos: MessageByTopic
@@ -94,7 +94,7 @@ class CameraFinder:
         return CameraTopics(image, info, depth_topic, depth_info)
 
     def closeness(self, image: str, topic: str, message: Any) -> tuple[bool, bool, bool, int, int]:
-        """Rank how surely a topic belongs with an image topic: by coordinate frame, by tf, and then by name."""
+        """Rank how surely a topic belongs with an image topic: by coordinate frame, tf and then name."""
         own, frame = frame_of(self.pictures[image]), frame_of(message)
         shared = commonprefix([image.split("/"), topic.split("/")])  # noqa: RUF071
         words = set(_words(f"{image}/{own}")) & set(_words(f"{topic}/{frame}"))
@@ -109,7 +109,7 @@ class CameraFinder:
         return next(iter(owners), None)
 
     def _best_resorts(self) -> list[str]:
-        """Return the topics to take if there is no colour camera: infrared, or else the best of the others."""
+        """Return the topics to take if there is no colour camera: infrared, or else the best other."""
         infrared = [topic for topic in self._last_resorts if self.reasons[topic][1] == IS_INFRARED]
         return infrared or sorted(self._last_resorts, key=self._merit)[-1:]
 
@@ -128,7 +128,7 @@ class CameraFinder:
         return IS_INFRARED if not is_depth and INFRARED.search(name) else None
 
     def _merit(self, topic: str) -> tuple[object, ...]:
-        """Rank image topics: whole colour pictures first, then calibrated, left, rectified and cheap to read."""
+        """Rank image topics: whole colour pictures first, then calibrated, left, rectified and compact."""
         message, words = self.pictures[topic], _words(topic)
         is_grey = images.is_grey(message) or bool({"mono", "gray", "grey"} & set(words))
         is_preview = bool(PREVIEW.search(topic.lower()))
@@ -174,7 +174,15 @@ class CameraFinder:
             transport = "raw" if is_cloud or depth.is_disparity(message) else images.transport(message)
             kind = is_cloud or aligned or bool(self._info_for(topic)), not is_cloud, "depth" in topic.lower()
             matches = bool(RECTIFIED.search(topic)) == bool(RECTIFIED.search(image))
-            return kind, aligned, rest[:3], matches, transport == "compressed", transport == "raw", -len(topic)
+            return (
+                kind,
+                aligned,
+                rest[:3],
+                matches,
+                transport == "compressed",
+                transport == "raw",
+                -len(topic),
+            )
 
         own = [t for t in self._depths if all(self._near(image, t) >= self._near(r, t) for r in rivals)]
         best = max(own, key=merit, default=None)
@@ -192,7 +200,7 @@ class CameraFinder:
         return self.closeness(image, topic, self.pictures[topic])
 
     def _info_for(self, topic: str) -> str | None:
-        """Return a topic's CameraInfo: one beside it or of its device and frame, or that no other is nearer."""
+        """Return a topic's CameraInfo: one beside it, of its device and frame, or nearest to it."""
 
         def rank(image: str, info: str) -> tuple[object, ...]:
             shares_frame, _, is_kin, *by_name = self.closeness(image, info, self.infos[info])

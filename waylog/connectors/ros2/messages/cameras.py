@@ -32,7 +32,9 @@ class CameraNotes:
         self.choices = [] if choices is None else choices
 
     def has(self, subject: Subject, what: str, option: str | None) -> bool:
-        return any((known.subject, known.what, known.option) == (subject, what, option) for known in self.choices)
+        return any(
+            (known.subject, known.what, known.option) == (subject, what, option) for known in self.choices
+        )
 
     def add(self, choice: Choice | None) -> None:
         if choice and not self.has(choice.subject, choice.what, choice.option):
@@ -109,7 +111,7 @@ class CameraSynchroniser:
             self.depth_calibration = Calibration.of(info, is_rectified=is_rectified)
 
     def take(self, topic: str, image: StampedImage) -> None:
-        """Take a colour image or a video packet, which may be sampled, or depth, to match to those that are."""
+        """Take a colour image or a video packet, which may be sampled, or depth to match to those."""
         if topic == self.topics.depth:
             if not self.is_watched and image.time < self._last_kept + self.sampler.every - DEPTH_SYNC_SECONDS:
                 self._depths.clear()  # Too early for the next image, and each holds a chunk of its bag.
@@ -176,7 +178,9 @@ class CameraSynchroniser:
 
     def _match_detections(self, *, is_last: bool = False) -> None:
         """Attach each set of detections to the image nearest in time, and offer that image for sampling."""
-        while self._detections and self._images and (is_last or self._detections[0][0] <= self._images[-1].time):
+        while (
+            self._detections and self._images and (is_last or self._detections[0][0] <= self._images[-1].time)
+        ):
             time, detections = self._detections.popleft()
             image = min(self._images, key=lambda candidate: abs(candidate.time - time))
             if abs(image.time - time) <= DETECTION_SYNC_SECONDS:

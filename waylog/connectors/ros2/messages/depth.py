@@ -70,10 +70,13 @@ def undistort(values: NDArray[Any], calibration: Calibration) -> NDArray[Any]:
 
 
 def judge_units(topic: str, message: Any, scale: float | None) -> Choice | None:
-    """Return the choice of a depth topic's units, doubtful if it is implausible. None if nothing is measured."""
+    """Return the choice of a depth topic's units, doubtful if implausible. None if nothing is measured."""
     if point_clouds.is_point_cloud(message):
         points = point_clouds.read_points(message)[::7]
-        values, units = np.linalg.norm(points - points.mean(axis=0), axis=1) if len(points) else points, scale or 1
+        values, units = (
+            np.linalg.norm(points - points.mean(axis=0), axis=1) if len(points) else points,
+            scale or 1,
+        )
     else:
         values, units = read_depth(message, scale)
     with np.errstate(all="ignore"):
@@ -92,7 +95,7 @@ def judge_units(topic: str, message: Any, scale: float | None) -> Choice | None:
 
 
 def _decompress(data: bytes, kind: str) -> tuple[NDArray[Any], int]:
-    """Decode a compressed depth image, plain or in the compressedDepth transport, with its units to a metre."""
+    """Decode a compressed depth image, plain or in the compressedDepth transport, with its units."""
     if "compresseddepth" not in kind or data.startswith(PNG_MAGIC):
         values = pictures.decode_depth(data)
         return values, 1 if kind.startswith("32fc1") and not data.startswith(PNG_MAGIC) else 1000

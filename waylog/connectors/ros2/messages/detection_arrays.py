@@ -1,15 +1,20 @@
-"""The robot's own detections that go with no camera, such as 3D boxes, as observations that tf places."""
+"""The robot's own detections, on their way to a camera's frames, or to observations that tf places."""
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from waylog.connectors.choices import Choice
 from waylog.connectors.files.options import FrameSampler, IngestOptions
 from waylog.connectors.ros2.messages import detections
-from waylog.connectors.ros2.messages.cameras import CameraNotes
+from waylog.connectors.ros2.messages.cameras import CameraNotes, CameraSynchroniser
 from waylog.connectors.ros2.messages.frame_ids import frame_of
+from waylog.connectors.ros2.messages.poses import FrameIds
+from waylog.connectors.ros2.messages.transforms import TransformBuffer
 from waylog.perception.transform import RigidTransform
 from waylog.schemas.events import LabelsSeen
+
+POSE_WAIT_SECONDS = 1.5
 
 
 class StampedArray(NamedTuple):
@@ -35,24 +40,36 @@ class DetectionArrays:
         self.waiting: deque[StampedArray] = deque()
         self._sampler = FrameSampler(options.every)
 
-    def take(self, array: StampedArray) -> None:
-        """Keep an array if its topic is due another.
+    def take(self, array: StampedArray, cameras: Sequence[CameraSynchroniser]) -> None:
+        """Give an array to the camera whose images it describes, or else keep it if its topic is due another.
 
         An empty array is a miss, but must not take the turn of one that has found something.
         """
+        if detections.has_numbered_classes(array.message, self.classes):
+            why = "whose classes are numbers, so objects are named by number"
+            self.notes.add(Choice("detections", array.topic, why, option="--classes", doubtful=True))
+        if owners := [camera for camera in cameras if camera.topics.detections == array.topic]:
+            for camera in owners:
+                camera.detected(array.time, detections.to_detections(array.message, self.classes))
+            return
         is_due = self._sampler.keeps((array.topic, "any array"), array.time)
         if self._sampler.keeps(array.topic, array.time) if array.message.detections else is_due:
             self.waiting.append(array)
 
-    def check_classes(self, topic: str, message: Any) -> None:
-        """Say so if an array's classes are numbers without names."""
-        if detections.has_numbered_classes(message, self.classes):
-            why = "whose classes are numbers, so objects are named by number"
-            self.notes.add(Choice("detections", topic, why, option="--classes", doubtful=True))
+    def due(self, transforms: TransformBuffer, frames: FrameIds, received: float) -> Iterator[StampedArray]:
+        """Take and yield the arrays whose poses have come, or that have waited long enough."""
+        while self.waiting:
+            array, world = self.waiting[0], frames.world
+            linked = [
+                frame for frame in (frames.base, array.frame_id) if world and frame in transforms.paths(world)
+            ]
+            times = [transforms.newest(world, frame) for frame in linked if world and frame]
+            if min(times, default=-1) < array.time and abs(received - array.received) < POSE_WAIT_SECONDS:
+                return
+            yield self.waiting.popleft()
 
     def observation(self, array: StampedArray, placement: RigidTransform | None, robot: str) -> LabelsSeen:
         """Return an array as an event. `placement` is the pose of its coordinate frame in the world."""
-        self.check_classes(array.topic, array.message)
         if not placement and any(map(detections.is_3d_detection, array.message.detections)):
             why = f"but tf does not place {array.frame_id!r}, so they are put where the robot stood"
             self.notes.add(Choice("detections", array.topic, why, option="--tf", doubtful=True))

@@ -27,7 +27,11 @@ def to_detections(message: Any, classes: Sequence[str]) -> list[Detection]:
     found = []
     for text, score, detection in _with_best_class(message, classes):
         bbox = detection.bbox
-        centre, half_x, half_y = getattr(bbox.center, "position", bbox.center), bbox.size_x / 2, bbox.size_y / 2
+        centre, half_x, half_y = (
+            getattr(bbox.center, "position", bbox.center),
+            bbox.size_x / 2,
+            bbox.size_y / 2,
+        )
         box = [centre.x - half_x, centre.y - half_y, centre.x + half_x, centre.y + half_y]
         is_valid = min(half_x, half_y) > 0 and all(abs(side) <= MAX_COORDINATE for side in box)
         found.append(Detection(text, score, box if is_valid else None))

@@ -25,7 +25,7 @@ def is_point_cloud(message: Any) -> bool:
 
 
 def read_points(cloud: Any) -> FloatArray:
-    """Return a cloud's measured points, a row each, thinned to `MAX_POINTS`. Raise `ValueError` if corrupt."""
+    """Return a cloud's measured points as rows, thinned to `MAX_POINTS`. Raise `ValueError` if corrupt."""
     fields, data = {field.name: field for field in cloud.fields}, np.frombuffer(cloud.data, np.uint8)
     if not all(axis in fields and fields[axis].datatype in SAMPLE_TYPES for axis in "xyz"):
         raise ValueError("the point cloud has no fields x, y and z of a type that is read")
@@ -41,7 +41,9 @@ def read_points(cloud: Any) -> FloatArray:
         dtype = np.dtype(SAMPLE_TYPES[fields[axis].datatype]).newbyteorder(">" if cloud.is_bigendian else "<")
         if fields[axis].offset + dtype.itemsize > step:
             raise ValueError(f"the point cloud is corrupt: its {axis} lies outside a point")
-        columns.append(np.ndarray((height, width), dtype, data, fields[axis].offset, strides).flat[::thinning])
+        columns.append(
+            np.ndarray((height, width), dtype, data, fields[axis].offset, strides).flat[::thinning]
+        )
     with np.errstate(invalid="ignore"):
         points = np.column_stack(columns).astype(float)
         reach = np.abs(points[:, 0]) + np.abs(points[:, 1]) + np.abs(points[:, 2])
@@ -64,7 +66,7 @@ def to_camera(
 def project(
     points: FloatArray, intrinsics: Sequence[float], size: tuple[int, int]
 ) -> tuple[pictures.DepthImage, list[float]]:
-    """Return the nearest depth in each cell of as fine a grid as the points fill, and the grid's intrinsics."""
+    """Return the nearest depth in each cell of as fine a grid as the points fill, and its intrinsics."""
     columns, rows, depths = _in_view(points, intrinsics, size)
 
     def grid(scale: float) -> pictures.DepthImage:

@@ -4,13 +4,13 @@ import logging
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages.cameras import CameraSynchroniser, StampedImage
 from waylog.connectors.ros2.messages.clock import StampClock, stamp_of
-from waylog.connectors.ros2.messages.frame_fields import frame_fields
+from waylog.connectors.ros2.messages.detection_arrays import DetectionArrays, StampedArray
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
 from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
 from waylog.connectors.ros2.messages.poses import FrameIds, PoseSampler, has_persistent_origin, pose_event
@@ -39,6 +39,7 @@ class SensorRig:
         self.clock = StampClock()
         self.transforms = TransformBuffer(odometry_first=options.odometry is not None)
         self.cameras, self.frames = [CameraSynchroniser(topics, options) for topics in cameras], frames
+        self.arrays = DetectionArrays(options)
         self._robot, self._pose_sampler = options.robot or "robot", PoseSampler()
         self._fixed_pose = RigidTransform.planar(*options.pose) if options.pose and not frames.world else None
         self._sampled_at, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
@@ -74,12 +75,24 @@ class SensorRig:
             if topic in camera.topics:
                 camera.take(topic, StampedImage(time, received, message))
 
+    def take_detections(self, topic: str, message: Any, received: float) -> None:
+        """Pass an array of detections to the camera that uses its topic, or else hold it for its pose."""
+        time = self.clock.time(topic, stamp_of(message), received)
+        self.arrays.take(StampedArray(topic, time, received, message), self.cameras)
+
     def ready(self, received: float) -> Iterator[SourceEvent]:
         """Yield the poses and frames that are complete at this time of receipt; at infinity, all the rest."""
         world, base = self.frames
         if world and base:
             yield from self.sample_pose(self.transforms.newest(world, base), is_last=received == math.inf)
+        for array in self.arrays.due(self.transforms, self.frames, received):
+            yield from self.pose_for(array.time)
+            if not self.reset_detector.lost_at:
+                placement = self.transforms.lookup(world, array.frame_id, array.time) if world else None
+                yield self.arrays.observation(array, placement, self._robot)
         for camera in self.cameras:
+            if received == math.inf:
+                camera.finish()
             while camera.waiting and self._is_due(camera, camera.waiting[0], received):
                 image = camera.waiting.popleft()
                 yield from self.pose_for(image.time)
@@ -138,7 +151,10 @@ class SensorRig:
 
     def _frame_event(self, camera: CameraSynchroniser, image: StampedImage) -> FrameCaptured:
         """Return the image as a frame event, with whatever pose, calibration and depth it has."""
-        pose, fields = self._camera_pose(camera, image), frame_fields(camera, image, self._depth_pose)
+        from waylog.connectors.ros2.messages.frame_fields import frame_fields  # It needs the extra `vision`.
+
+        pose = self._camera_pose(camera, image)
+        fields = frame_fields(camera, image, self._depth_pose, partial(self._cloud_pose, pose))
         placement = pose.placement if pose else None
         return FrameCaptured(time=image.time, robot=self._robot, camera_pose=placement, **fields)
 
@@ -158,6 +174,15 @@ class SensorRig:
             )
             return None
         return self.transforms.lookup(world, optical, image.time) if world else None
+
+    def _cloud_pose(
+        self, camera_pose: RigidTransform | None, colour: StampedImage, cloud: StampedImage
+    ) -> RigidTransform | None:
+        """Return the pose of a point cloud's coordinate frame relative to the colour camera, if tf has it."""
+        world = self.frames.world
+        if world and camera_pose and (pose := self.transforms.lookup(world, cloud.frame_id, cloud.time)):
+            return camera_pose.inverse @ pose
+        return self.transforms.lookup(colour.frame_id, cloud.frame_id, colour.time)
 
     def _depth_pose(self, colour: StampedImage, depth: StampedImage) -> RigidTransform:
         """Return the depth camera's pose relative to the colour camera, or the identity if tf lacks it."""

@@ -1,8 +1,7 @@
 """The message types that are read, and the topics that make one camera."""
 
 import re
-from collections.abc import Iterable, Mapping
-from os.path import commonprefix
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from waylog.connectors.ros2.messages.frame_ids import frame_of, is_map_frame

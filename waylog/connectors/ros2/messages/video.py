@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from waylog.errors import needs_extra
@@ -14,7 +15,10 @@ with needs_extra("vision", "Reading images"):
 CODECS = {"264|avc": "h264", "265|hevc": "hevc", "av1": "libdav1d", "vp9|vpx": "vp9"}
 """By a pattern for the name of a format or an encoder: FFmpeg's decoder."""
 UNIT_START = re.compile(b"\0\0\1(?=.)", re.DOTALL)
-UNIT_TYPES = {"h264": (range(7, 9), range(5, 6), range(1, 6)), "hevc": (range(32, 35), range(16, 22), range(32))}
+UNIT_TYPES = {
+    "h264": (range(7, 9), range(5, 6), range(1, 6)),
+    "hevc": (range(32, 35), range(16, 22), range(32)),
+}
 """The types of the NAL units that are parameter sets, slices of a keyframe, and slices of any picture."""
 MAX_HELD_PACKETS, MAX_HELD_BYTES = 300, 16 << 20
 MAX_DELAY = 32
@@ -31,6 +35,14 @@ class VideoPicture(NamedTuple):
 def codec_of(format_name: str) -> str | None:
     """Return the decoder for a format such as `h264` or `hevc_nvenc;nv12`, or None if it is not video."""
     return next((codec for pattern, codec in CODECS.items() if re.search(pattern, format_name)), None)
+
+
+def with_header(message: Any) -> Any:
+    """Return a message with a header. Foxglove's have their stamp and coordinate frame beside their data."""
+    if hasattr(message, "header"):
+        return message
+    header = SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
+    return SimpleNamespace(header=header, data=message.data, format=message.format)
 
 
 class VideoDecoder:
@@ -77,7 +89,7 @@ class VideoDecoder:
             yield from self._timed(context.decode(None) if context else [], reorders=True)
 
     def _is_keyframe(self, data: bytes) -> bool:
-        """Return whether the packet starts a keyframe, and remember the parameter sets that come before it."""
+        """Return whether the packet starts a keyframe, and remember the parameter sets before it."""
         if self._codec not in UNIT_TYPES:
             return False
         parameters, keyframes, slices = UNIT_TYPES[self._codec]

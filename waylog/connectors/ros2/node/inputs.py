@@ -2,14 +2,15 @@
 
 import importlib
 import logging
+import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from waylog.connectors.ros2.messages import detections, topics
+from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.cameras import SYNC_QUEUE_SIZE, CameraSynchroniser
-from waylog.connectors.ros2.messages.clock import stamp_of
 from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
 from waylog.connectors.ros2.node.message_conversion import MessageConverter
@@ -29,11 +30,24 @@ def import_interfaces(feature: str, *names: str) -> list[Any]:
     `feature` says in the warning what is lost.
     """
     try:
-        paths = (name.replace("/", ".").rpartition(".") for name in names)
-        return [getattr(importlib.import_module(module), kind) for module, _, kind in paths]
+        return list(map(_interface, names))
     except ImportError as error:
         logger.warning("Without %s, %s. Install or build it, and source it.", error.name, feature)
         return []
+
+
+def installed(*names: str) -> list[Any]:
+    """Return those of the named ROS types whose packages are installed."""
+    found = []
+    for name in names:
+        with suppress(ImportError, AttributeError):
+            found.append(_interface(name))
+    return found
+
+
+def _interface(name: str) -> Any:
+    module, _, kind = name.replace("/", ".").rpartition(".")
+    return getattr(importlib.import_module(module), kind)
 
 
 class NodeInputs:
@@ -70,10 +84,13 @@ class NodeInputs:
             self._listen_to_camera(camera, image, depth)
             if detections_topic and boxes:
                 camera.has_detector = True
-                handler = partial(self._take_boxes, camera)
-                self._expected += self._listen(detections_topic, boxes, handler, depth=30)
+                camera.topics = camera.topics._replace(detections=node.resolve_topic_name(detections_topic))
+                self._expected += self._listen(detections_topic, boxes, converter.take_detections, depth=30)
         cameraless = [(name, boxes) for image, _, name in parameters.rows if name and not image]
-        cameraless += [(name, self._vision_types("Detection3DArray")) for name in parameters.detections_3d]
+        for name in parameters.detections_3d:
+            cameraless.append(
+                (name, self._vision_types("Detection3DArray") + installed(topics.DETECTIONS[2]))
+            )
         for name, types in cameraless:
             self._expected += self._listen(name, types, converter.take_detections, depth=30)
 
@@ -142,13 +159,13 @@ class NodeInputs:
 
     def _listen_to_camera(self, camera: CameraSynchroniser, image: str | None, depth: str | None) -> None:
         """Subscribe to a camera's images, depth and CameraInfo, read only when the camera wants them."""
-        from waylog.connectors.ros2.messages import images  # noqa: F401  A missing extra is reported at the start.
+        from waylog.connectors.ros2.messages import video  # A missing extra is reported at the start.
 
         rig = self.converter.rig
         types = import_interfaces("cameras are not read", *topics.IMAGES, topics.CAMERA_INFO)
 
         def take_image(topic: str, message: Any, receipt: ReceiptTime) -> None:
-            rig.take_image(topic, message, receipt.received)
+            rig.take_image(topic, video.with_header(message), receipt.received)
 
         def take_info(topic: str, _: str, message: Any, receipt: ReceiptTime) -> None:
             camera.calibrate(topic, message)
@@ -159,10 +176,9 @@ class NodeInputs:
         for name, info in ((image, camera.topics.info), (depth, camera.topics.depth_info)):
             if name and info:
                 listen = partial(self._listen, is_open=partial(is_open, name != image))
-                self._continuous += listen(name, types[:2], take_image, depth=SYNC_QUEUE_SIZE)
-                self._expected += listen(info, types[2:], partial(take_info, info), depth=1, is_state=True)
-
-    def _take_boxes(self, camera: CameraSynchroniser, topic: str, message: Any, receipt: ReceiptTime) -> None:
-        """Pass a Detection2DArray to the camera whose images it describes."""
-        time = self.converter.rig.clock.time(topic, stamp_of(message), receipt.received)
-        camera.detected(time, detections.to_detections(message, self._parameters.classes))
+                kinds = types[:2] + installed(*topics.PACKETS if name == image else topics.OTHER_DEPTHS)
+                self._continuous += listen(name, kinds, take_image, depth=SYNC_QUEUE_SIZE)
+                if name == image or not re.search("points|cloud", name.rpartition("/")[2]):
+                    self._expected += listen(
+                        info, types[2:], partial(take_info, info), depth=1, is_state=True
+                    )

@@ -11,12 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from waylog.connectors.files.frame_files import FrameFiles
-from waylog.connectors.files.options import FrameSampler
-from waylog.connectors.ros2.messages import detections
-from waylog.connectors.ros2.messages.clock import stamp_of
-from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.poses import FrameIds
-from waylog.connectors.ros2.messages.rig import WAIT_SECONDS, SensorRig
+from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
 from waylog.connectors.ros2.node.parameters import NodeParameters
@@ -24,7 +20,7 @@ from waylog.connectors.ros2.node.pose_source import PoseSourceSelector
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
 from waylog.connectors.ros2.node.watches import CameraWatches
 from waylog.errors import WaylogError
-from waylog.schemas.events import LabelsSeen, PoseMeasured, refusal
+from waylog.schemas.events import PoseMeasured, refusal
 from waylog.schemas.fields import MAX_RECORD_BYTES
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.json_events import parse_event
@@ -37,12 +33,10 @@ logger = logging.getLogger(__name__)
 
 
 class PendingText(NamedTuple):
-    """Labels, a caption or detections that wait for the pose that goes with them."""
+    """Labels or a caption that wait for the pose that goes with them."""
 
     topic: str
     arrived: float
-    time: float | None
-    """None if the message has no stamp."""
     make: Callable[[float], SourceEvent]
     excerpt: str
 
@@ -59,8 +53,7 @@ class MessageConverter:
         self.rig = SensorRig(cameras, FrameIds(None, parameters.base_frame), parameters.ingest_options)
         self.pose_source = PoseSourceSelector(self.rig, alignment, parameters)
         self.watches = CameraWatches(self.rig.cameras, parameters.robot, parameters.every)
-        self._robot, self._classes = parameters.robot, parameters.classes
-        self._sampler = FrameSampler(parameters.every)
+        self._robot = parameters.robot
         self._held: deque[PendingText] = deque()
         self._ready_events: list[SourceEvent] = []
         self._warn_once = lru_cache(100)(logger.warning)
@@ -96,23 +89,8 @@ class MessageConverter:
             self.pose_source.timestamps.add(receipt.arrived, event.time)
 
     def take_detections(self, topic: str, message: Any, receipt: ReceiptTime) -> None:
-        """Take an array of detections that belong to no camera. Its 3D boxes are placed by tf."""
-
-        def make(time: float) -> SourceEvent:
-            world, frame = self.rig.frames.world, frame_of(message)
-            placement = self.rig.transforms.lookup(world, frame, time) if world else None
-            if not placement and any(map(detections.is_3d_detection, message.detections)):
-                self._warn_once(f"tf does not place {frame!r}, so {topic} is put where the robot stood.")
-            labels = detections.to_labels(message, self._classes, placement)
-            return LabelsSeen(labels, time=time, robot=self._robot, source=topic[-200:])
-
-        time = self.rig.clock.time(topic, stamp_of(message), receipt.received)
-        # An empty array is a miss, but must not take the turn of one that has found something.
-        is_due = self._sampler.keeps((topic, "any array"), time)
-        if message.detections:
-            is_due = self._sampler.keeps(topic, time)
-        if is_due:
-            self._held.append(PendingText(topic, receipt.arrived, time, make, f"detections at {time}"))
+        """Take an array of detections. 2D boxes go with their camera, and 3D boxes are placed by tf."""
+        self.rig.take_detections(topic, message, receipt.received)
 
     def ready(self, receipt: ReceiptTime) -> Iterator[SourceEvent]:
         """Yield the events that are complete at this time; at infinity, all that are left."""
@@ -132,10 +110,10 @@ class MessageConverter:
         for arrival in arrivals:
             yield from self.rig.sample_pose(arrival.time)
         yield from self.rig.ready(receipt.received)
-        while self._held and self._is_due(self._held[0], receipt.arrived):
-            topic, arrived, time, make, excerpt = self._held.popleft()
+        while self._held and timestamps.can_tell(self._held[0].arrived, receipt.arrived):
+            topic, arrived, make, excerpt = self._held.popleft()
             try:
-                if (time := timestamps.time_of(arrived) if time is None else time) is None:
+                if (time := timestamps.time_of(arrived)) is None:
                     raise ValueError("it came before the robot's first pose")
                 event = make(time)
             except INVALID_MESSAGE_ERRORS as error:
@@ -143,14 +121,6 @@ class MessageConverter:
             else:
                 yield from self.rig.pose_for(time)
                 yield event
-
-    def _is_due(self, held: PendingText, now: float) -> bool:
-        """Return whether the pose for a held text has come, or the text has waited long enough."""
-        timestamps = self.pose_source.timestamps
-        if held.time is None:
-            return timestamps.can_tell(held.arrived, now)
-        has_pose = timestamps.last is not None and timestamps.last.time >= held.time
-        return has_pose or now - held.arrived >= WAIT_SECONDS
 
     def _hold(self, topic: str, excerpt: str, receipt: ReceiptTime, **fields: Any) -> None:
         """Hold an unstamped text until the poses tell its time.
@@ -163,7 +133,7 @@ class MessageConverter:
         def make(time: float) -> SourceEvent:
             return self._parse(topic, {**fields, "time": time})
 
-        self._held.append(PendingText(topic, receipt.arrived, None, make, excerpt))
+        self._held.append(PendingText(topic, receipt.arrived, make, excerpt))
 
     def _parse(self, topic: str, fields: dict[str, Any]) -> SourceEvent:
         """Return the event that these JSON fields describe, and warn of any that are unknown."""

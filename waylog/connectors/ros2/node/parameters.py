@@ -32,6 +32,7 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     detections: tuple[str, ...] = ()
     detections_3d: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    depth_scale: Annotated[float, Meta(ge=1e-3, le=1e9)] | None = None
     every: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_FRAME_INTERVAL
     processors: Literal["server", "robot"] = "server"
     spool_megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 1000.0
@@ -69,7 +70,15 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     def ingest_options(self) -> IngestOptions:
         """The parameters that a `SensorRig` takes, in the form that reading a bag also uses."""
         pose, odometry = self.pose, self.odometry[0] if self.odometry else None
-        return IngestOptions(self.every, pose, robot=self.robot, odometry=odometry, map_frame=self.map_frame)
+        return IngestOptions(
+            self.every,
+            pose,
+            robot=self.robot,
+            odometry=odometry,
+            map_frame=self.map_frame,
+            depth_scale=self.depth_scale,
+            classes=self.classes,
+        )
 
     @property
     def rows(self) -> list[tuple[str | None, ...]]:
