@@ -13,17 +13,15 @@ from waylog.connectors.ros2.messages import depth as depths
 from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.calibration import Calibration
 from waylog.connectors.ros2.messages.camera_finder import PREVIEW, CameraFinder, problem_with
-from waylog.connectors.ros2.messages.cameras import CameraNotes
 from waylog.connectors.ros2.messages.frame_fields import calibration_doubt, unusable_depth
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
 from waylog.connectors.ros2.messages.point_clouds import is_point_cloud
 from waylog.connectors.ros2.messages.rig import SensorRig
-from waylog.connectors.ros2.messages.topics import CameraTopics
+from waylog.connectors.ros2.messages.topics import PICTURES, CameraTopics
 from waylog.connectors.ros2.messages.transforms import TransformBuffer, transform_values
 from waylog.errors import InvalidInputError
 from waylog.models.vision import NO_MODEL
 
-PICTURES = topics.IMAGES + topics.PACKETS
 DEPTHS = topics.IMAGES + topics.OTHER_DEPTHS
 SAMPLED_MESSAGES = 3
 """How many of a topic's first messages may be unreadable before the topic is taken to be."""
@@ -55,7 +53,6 @@ class BagCameras:
         self.topics = {topic for camera in self.cameras for topic in camera if topic}.union(self.arrays)
         """Every topic whose messages `take` wants."""
         self.choices = [*self._describe(), *self._left_out()]
-        """It grows by the doubts that arise as the messages are read."""
         self.frame_ids = [frame_of(self._firsts[camera.image].content) for camera in self.cameras]
         """The coordinate frame of each camera's images."""
         self._infos = self.topics.intersection(bag.topics(topics.CAMERA_INFO))
@@ -67,10 +64,10 @@ class BagCameras:
 
     def prime(self, rig: SensorRig) -> None:
         """Give the rig what was latched, which may have been recorded after the first image."""
-        rig.arrays.notes = notes = CameraNotes(self.choices)
+        for choice in self.choices:
+            rig.notes.skip(choice)
         rig.arrays.classes = rig.arrays.classes or self._recorded_classes()
         for camera in rig.cameras:
-            camera.notes = notes
             if self._needs_no_model and not camera.has_detector:
                 camera.models = {"detector": NO_MODEL, "captioner": NO_MODEL}
         for topic in sorted(self._infos):

@@ -190,7 +190,7 @@ class CameraFinder:
             self.reasons[topic] = "depth", f"as {best} serves {image} better"
         if best and (tied := [r for r in rivals if self._near(r, best) == self._near(image, best)]):
             why = f"for {image}, though it may as well be of {tied[0]}"
-            self.doubts.append(Choice("depth", best, why, option="--camera with --depth", doubtful=True))
+            self.doubts.append(Choice("depth", best, why, option="--depth", doubtful=True))
         elif best and not re.search("depth|stereo|disparity|point|cloud|distance|range", best.lower()):
             why = "though only its encoding suggests that it is depth"
             self.doubts.append(Choice("depth", best, why, option="--depth", doubtful=True))

@@ -1,8 +1,8 @@
 """One camera's images, subsampled, and held for a moment so that their depth and their pose can arrive."""
 
-import logging
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -22,25 +22,25 @@ DETECTION_SYNC_SECONDS = 0.1
 """How far apart an image and its detections may be."""
 SYNC_QUEUE_SIZE = 30
 
-logger = logging.getLogger(__name__)
-
 
 class CameraNotes:
-    """The choices about cameras. A doubt that arises as their messages are read is warned of once."""
+    """A reporter of the choices that arise as a camera's messages are read, each of them once."""
 
-    def __init__(self, choices: list[Choice] | None = None) -> None:
-        self.choices = [] if choices is None else choices
+    def __init__(self, report: Callable[[Choice], None]) -> None:
+        self._report, self._said = report, set[tuple[Subject, str, str | None]]()
 
     def has(self, subject: Subject, what: str, option: str | None) -> bool:
-        return any(
-            (known.subject, known.what, known.option) == (subject, what, option) for known in self.choices
-        )
+        return (subject, what, option) in self._said
 
     def add(self, choice: Choice | None) -> None:
         if choice and not self.has(choice.subject, choice.what, choice.option):
-            self.choices.append(choice)
-            if choice.doubtful:
-                logger.warning("%s", choice.sentence)
+            self.skip(choice)
+            self._report(choice)
+
+    def skip(self, choice: Choice) -> None:
+        """Take a choice to have been reported, unless it was without doubt and may yet prove doubtful."""
+        if choice.doubtful or choice.subject == "depth":
+            self._said.add((choice.subject, choice.what, choice.option))
 
 
 @dataclass
@@ -72,11 +72,11 @@ class CameraSynchroniser:
     detections have come, which may be few. It keeps every image that was received from `watched_since` on.
     """
 
-    def __init__(self, topics: CameraTopics, options: IngestOptions) -> None:
+    def __init__(self, topics: CameraTopics, options: IngestOptions, notes: CameraNotes) -> None:
         self.topics, self.sampler = topics, FrameSampler(options.every)
         self.name = topics.name[-200:]
         self.has_detector, self.watched_since = bool(topics.detections), math.inf
-        self.depth_scale, self.notes = options.depth_scale, CameraNotes()
+        self.depth_scale, self.notes = options.depth_scale, notes
         self.models: dict[str, str] = {}
         """The models that its frames name."""
         self._video: VideoDecoder | None = None

@@ -35,8 +35,8 @@ class StampedArray(NamedTuple):
 class DetectionArrays:
     """A sampler of arrays of detections. Those that it keeps queue in `waiting` for their poses."""
 
-    def __init__(self, options: IngestOptions) -> None:
-        self.classes, self.notes = options.classes, CameraNotes()
+    def __init__(self, options: IngestOptions, notes: CameraNotes) -> None:
+        self.classes, self.notes = options.classes, notes
         self.waiting: deque[StampedArray] = deque()
         self._sampler = FrameSampler(options.every)
 

@@ -47,7 +47,7 @@ def frame_fields(
 
 
 def calibration_doubt(topic: str, why: str) -> Choice:
-    return Choice("calibration", topic, why, option="--camera-info or --intrinsics", doubtful=True)
+    return Choice("calibration", topic, why, option="--intrinsics", doubtful=True)
 
 
 def unusable_depth(topic: str) -> Choice:
@@ -112,5 +112,5 @@ def _in_pixels(camera: CameraSynchroniser, found: list[Detection], size: tuple[i
         why = f"whose boxes lie outside the {size[0]} by {size[1]} pixels of {camera.name}"
     if why:
         topic = camera.topics.detections or camera.name
-        camera.notes.add(Choice("detections", topic, why, option="--camera or --detections", doubtful=True))
+        camera.notes.add(Choice("detections", topic, why, option="--camera", doubtful=True))
     return found

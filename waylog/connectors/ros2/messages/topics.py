@@ -12,11 +12,14 @@ PACKETS = (
     "foxglove_msgs/msg/CompressedImage",
     "ffmpeg_image_transport_msgs/msg/FFMPEGPacket",
 )
+PICTURES = IMAGES + PACKETS
 OTHER_DEPTHS = ("sensor_msgs/msg/PointCloud2", "stereo_msgs/msg/DisparityImage")
 DETECTIONS_2D = "vision_msgs/msg/Detection2DArray"
 DETECTIONS = (DETECTIONS_2D, "vision_msgs/msg/Detection3DArray", "depthai_ros_msgs/msg/SpatialDetectionArray")
 CLASS_NAMES = "vision_msgs/msg/LabelInfo"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CAMERA_TYPES = (*PICTURES, *OTHER_DEPTHS, *DETECTIONS, CLASS_NAMES, CAMERA_INFO)
+"""Every type that a camera's topics may have."""
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSES = (ODOMETRY, "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
 TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")

@@ -25,6 +25,8 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     odometry: tuple[str, ...] = ()
     map_frame: Name | None = None
     base_frame: Name | None = None
+    clock: Literal["stamps", "receipt"] | None = None
+    camera_axes: Literal["optical", "body"] | None = None
     origin: PoseParameter | None = None
     pose: PoseParameter | None = None
     cameras: tuple[str, ...] = ()
@@ -76,6 +78,8 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
             robot=self.robot,
             odometry=odometry,
             map_frame=self.map_frame,
+            clock=self.clock,
+            camera_axes=self.camera_axes,
             depth_scale=self.depth_scale,
             classes=self.classes,
         )
