@@ -49,6 +49,7 @@ OVERRIDDEN = {"WAYLOG_HOME": "task.json", "WAYLOG_SCOPE": "other", "WAYLOG_KAFKA
 PICTURE = encoded(np.full((48, 64, 3), (220, 20, 20), np.uint8))
 WATCH = [{"things": [{"name": "block", "box": [10, 10, 30, 30]}]}]
 BAG, VIDEO = "ingest drive --scope new", "ingest clip.mp4 --scope new"
+PHOTOS = "ingest photos --scope new --trajectory closure.txt"
 CAMERA = f"{BAG} --camera {COLOUR}"
 FRAMES, POSES = "log frames --scope new", "log poses --scope new"
 SIGNED, SIGNATURE = "--by ada --reason sure; edits", "edits.-1.by,reason"
@@ -81,6 +82,10 @@ CASES = [
     (f"{BAG} --captioner b; captions --scope new", "captions.text", {"A room, as b sees it."}),
     (f"{VIDEO} --pose -1,2,0 --start 500; {POSES}", "0.value.time,x,y", [500, -1, 2]),
     (f"{VIDEO} --task watch.json; tasks --scope new", "tasks.task", ["watch"]),
+    (f"{PHOTOS} --intrinsics 50,50,32,24; {FRAMES}", "value.intrinsics", [[50, 50, 32, 24]]),
+    (f"{PHOTOS} --trajectory-axes y-down; {POSES}", "0.value.x,y,z", [0, -40, -7]),
+    ("inspect drive --every 1", "frames.total", 4),
+    ("correct closure.txt --robot two --trajectory-axes body; find sofa", "objects.0.position", [40, 7, 0]),
     ("settings graph.radius=2 search.near=4; log commands", "-1.value.values", SETTINGS),
     (
         "download drive --detector home --captioner openai:small --vocabulary cup --image-embedder eyes",
@@ -247,6 +252,9 @@ def write_recordings(root):
     (root / "task.json").write_text(json.dumps(task("at cup shelf", name="fetch")))
     (root / "watch.json").write_text(json.dumps(task("at block table", name="watch", watch=WATCH)))
     (root / "closure.jsonl").write_text(json.dumps(pose(300, 40, 7)))
+    (root / "closure.txt").write_text("300 40 7 0 0 0 0 1\n")
+    (root / "photos").mkdir()
+    (root / "photos" / "300.0.png").write_bytes(PICTURE)
     stand_in.write_model(root / "eyes")
     (root / "kafka.properties").write_text("linger.ms=1\n")
 
@@ -369,9 +377,11 @@ def flags(command=main, path=()):
 
 
 def test_every_command_and_option_has_a_case():
+    """`inspect` shares the very options of `ingest`, so those count for it."""
     given = {
         (command_of(line), word) for line in LINES for word in (None, *f"{line} {SHARED} --json".split())
     }
+    given |= {(("inspect",), word) for path, word in given if path == ("ingest",)}
     assert [" ".join((*path, flag or "")) for path, flag in flags() if (path, flag) not in given] == []
 
 

@@ -221,8 +221,6 @@ class _ImageFolder:
                 rows = rows._replace(times=None)
         trajectory = Trajectory(self._trajectory_file, rows, self._options, times, has_images=True)
         self.choices += trajectory.choices
-        if self._options.pose:
-            self.choices.append(Choice("poses", "--pose", "as there is a trajectory", False, doubtful=True))
         return trajectory
 
     def _check_coverage(self) -> Iterator[Choice]:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from waylog.connectors.choices import Choice
 from waylog.connectors.exports.events import EXPORT_FIELD, ExportMetadata
 from waylog.connectors.files import embodiedlgr
 from waylog.connectors.files.external_sort import SortKey, spill_to_disk
@@ -47,7 +48,14 @@ def read_json_recording(path: Path, options: IngestOptions) -> Recording:
     elif unplaced:
         robots = ", ".join(map(repr, sorted(unplaced)))
         logger.warning("%s has no poses of %.200s. %s", path.name, robots, NO_POSES_HINT)
-    return Recording.of(events)
+    choices = [Choice("file", path.name, "events in JSON, which name their own robots, cameras and times")]
+    if reader.lanes:
+        choices.append(Choice("camera", f"one frame each {options.every:g} s", option="--every"))
+    for robot in sorted(unplaced):
+        what = "one fixed pose" if options.pose else "those that the scope has"
+        why = "as the file has none"
+        choices.append(Choice("poses", what, why, option="--pose", doubtful=not options.pose, robot=robot))
+    return Recording.of(events, choices)
 
 
 def _needs_pose(event: SourceEvent) -> bool:

@@ -62,6 +62,8 @@ class Trajectory:
             Choice("poses", f"{self._axes} axes", why, option="--trajectory-axes", doubtful=not is_clear)
         )
         self.choices += self._implausibilities(path)
+        if options.pose:
+            self.choices.append(Choice("poses", "--pose", "as there is a trajectory", False, doubtful=True))
 
     def poses(self) -> Iterator[PoseMeasured]:
         """Yield the robot's pose for each row."""

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from waylog.connectors.choices import Choice
 from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.options import NO_POSES_HINT, FrameSampler, IngestOptions
 from waylog.connectors.sources import Recording, file_fingerprint
@@ -41,11 +42,11 @@ def read_video(path: Path, options: IngestOptions, stack: ExitStack) -> Recordin
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise file_error(error, f"Cannot read {path} as a video: {reason}.") from None
-    start = options.start
+    start, why = options.start, "as given"
     if start is None:
-        start = 0.0
+        start, why = 0.0, "as it has no creation time"
         with suppress(KeyError, ValueError):
-            start = to_seconds(video.metadata["creation_time"])
+            start, why = to_seconds(video.metadata["creation_time"]), "which is its creation time"
         logger.info("%s is taken to start at %s. --start sets another time.", path.name, to_iso(start))
     return Recording(
         source=short_hash(file_fingerprint(path), options.identity),
@@ -53,6 +54,15 @@ def read_video(path: Path, options: IngestOptions, stack: ExitStack) -> Recordin
         has_frames=True,
         needs_detector=True,
         no_poses_message=None if options.pose else f"{path} is a video, which has no poses. {NO_POSES_HINT}",
+        choices=[
+            Choice("file", path.name, f"a video of {stream.width} by {stream.height}"),
+            Choice("clock", f"it starts at {to_iso(start)}", why, option="--start"),
+            Choice("camera", f"one frame each {options.every:g} s", option="--every"),
+            *(
+                Choice("camera", f"video track {other.index}", "as only the first is read", used=False)
+                for other in video.streams.video[1:]
+            ),
+        ],
     )
 
 
