@@ -1,4 +1,4 @@
-"""Bags whose robots, clocks and coordinate frames are not the plain ones. Each robot drives along x at 1 m/s."""
+"""Bags whose robots, clocks and coordinate frames are not plain. A robot drives along x at 1 m/s."""
 
 import math
 from itertools import chain, count
@@ -84,12 +84,16 @@ class Result:
 @pytest.fixture
 def read(tmp_path):
     names = count()
-    return lambda *streams, **options: Result(write(tmp_path / str(next(names)), in_order(*streams)), **options)
+    return lambda *streams, **options: Result(
+        write(tmp_path / str(next(names)), in_order(*streams)), **options
+    )
 
 
 def namespaced(name, y, world="map"):
     own = f"/{name}" if name else ""
-    return mount(topic=f"{own}/tf_static") + tf(world, y=y, topic=f"{own}/tf") + images(topic=f"{own}/cam/image")
+    return (
+        mount(topic=f"{own}/tf_static") + tf(world, y=y, topic=f"{own}/tf") + images(topic=f"{own}/cam/image")
+    )
 
 
 def prefixed(name, y, own="", mark="/"):
@@ -124,7 +128,9 @@ def test_two_robots_are_told_apart(read, kind):
 
 
 def test_a_robot_may_lack_a_namespace_or_a_camera(read):
-    result = read(namespaced("", 0), namespaced("b", 10), tf(y=20, topic="/c/tf"), mount(topic="/c/tf_static"))
+    result = read(
+        namespaced("", 0), namespaced("b", 10), tf(y=20, topic="/c/tf"), mount(topic="/c/tf_static")
+    )
     assert result.lanes == ({("robot", 0), ("b", 10), ("c", 20)}, {("robot", 0), ("b", 10)})
 
 
@@ -147,6 +153,14 @@ def test_one_robot_with_several_sources_of_poses_is_one_robot(read):
     assert read(namespaced("", 0), *sources).lanes == ({("robot", 0)},) * 2
 
 
+def test_what_has_a_base_s_name_and_does_not_move_by_itself_is_no_robot(read):
+    parts = [("hull", f"{part}_base_link", IDENTITY) for part in ("velodyne", "ouster")]
+    fixed = mount(*parts, ("hull", "optical", BASE_TO_OPTICAL))
+    assert read(fixed, tf(child="hull"), images()).lanes == (set(), {("robot", 0)})
+    shelf = mount(("map", "shelf/base_link", at(5, 5, 0)))
+    assert read(namespaced("", 0), shelf).lanes == ({("robot", 0)},) * 2
+
+
 def test_a_robot_with_a_wrong_clock_joins_the_others_time_line(read):
     lost = tf(y=10, topic="/b/tf", stamp=lambda t: 100 + t)
     assert {round(pose.time - pose.x) for pose in read(namespaced("a", 0), lost).poses} == {START}
@@ -161,7 +175,11 @@ def test_a_robot_with_a_wrong_clock_joins_the_others_time_line(read):
         ([("base_link", "cam", at(0, 0, 2) @ pitched(30) @ BASE_TO_OPTICAL)], None, False),
         ([("base_link", "cam", pitched(90) @ BASE_TO_OPTICAL)], None, True),
         ([("base_link", "up", pitched(-90)), ("up", "cam", BASE_TO_OPTICAL)], IDENTITY, False),
-        ([("base_link", "cam", IDENTITY), ("cam", "rgb", IDENTITY), ("rgb", "lens", BASE_TO_OPTICAL)], BASE_TO_OPTICAL, False),
+        (
+            [("base_link", "cam", IDENTITY), ("cam", "rgb", IDENTITY), ("rgb", "lens", BASE_TO_OPTICAL)],
+            BASE_TO_OPTICAL,
+            False,
+        ),
     ],
     ids=["body", "tilted body", "optical", "tilted optical", "downward", "upward", "optical below"],
 )
@@ -247,7 +265,10 @@ def test_a_late_localiser_s_first_correction_places_what_came_before(read, start
 
 
 def test_the_body_may_be_the_root_of_tf(read):
-    below = [("/tf", START + t, M.tf(START + t, ("body", "odom", at(-t, 0, 0)), ("body", "foot", IDENTITY))) for t in times()]
+    below = [
+        ("/tf", START + t, M.tf(START + t, ("body", "odom", at(-t, 0, 0)), ("body", "foot", IDENTITY)))
+        for t in times()
+    ]
     result = read(mount(("body", "optical", BASE_TO_OPTICAL)), below, images())
     assert (result.world, result.is_placed()) == ("odom", True)
 
@@ -270,11 +291,16 @@ def test_a_choice_among_stamped_poses_is_doubted(read):
 
 def test_a_bag_goes_on_from_where_its_odometry_was_reset(read):
     result = read(mount(), odometry("/odom", "odom", x=lambda t: round(10 * t) % 15 / 10), images())
-    assert (result.is_placed(within=0.21), [doubt.option for doubt in result.doubts]) == (True, ["--after-reset stop"] * 2)
+    assert (result.is_placed(within=0.21), [doubt.option for doubt in result.doubts]) == (
+        True,
+        ["--after-reset stop"] * 2,
+    )
 
 
 def test_a_reset_turns_what_follows_and_a_glitch_does_not(read):
     path = [*(at(0, n / 10, math.pi / 2) for n in range(20)), *(at(n / 10, 0, 0) for n in range(11))]
     path[9] = IDENTITY
-    result = read([("/odom", START + n / 10, M.odometry(START + n / 10, pose)) for n, pose in enumerate(path)])
+    result = read(
+        [("/odom", START + n / 10, M.odometry(START + n / 10, pose)) for n, pose in enumerate(path)]
+    )
     assert ((result.poses[-1].x, result.poses[-1].y), len(result.doubts)) == (pytest.approx((0, 2.9)), 1)

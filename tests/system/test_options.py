@@ -49,6 +49,7 @@ OVERRIDDEN = {"WAYLOG_HOME": "task.json", "WAYLOG_SCOPE": "other", "WAYLOG_KAFKA
 PICTURE = encoded(np.full((48, 64, 3), (220, 20, 20), np.uint8))
 WATCH = [{"things": [{"name": "block", "box": [10, 10, 30, 30]}]}]
 BAG, VIDEO = "ingest drive --scope new", "ingest clip.mp4 --scope new"
+ODD = "ingest odd --scope new"
 CAMERA = f"{BAG} --camera {COLOUR}"
 FRAMES, POSES = "log frames --scope new", "log poses --scope new"
 SIGNED, SIGNATURE = "--by ada --reason sure; edits", "edits.-1.by,reason"
@@ -64,6 +65,9 @@ CASES = [
     (f"{BAG} --map-frame odom --origin 10,-5,0; {POSES}", "0.value.x,y", [10, -5]),
     (f"{BAG} --map-frame odom; status --scope new", "frame", "odom"),
     (f"{BAG} --base-frame cam; {POSES}", "value.z", {0.5}),
+    (f"{ODD} --clock stamps; {FRAMES}", "0.value.camera_pose", None),
+    (f"{ODD} --camera-axes optical; {FRAMES}", "0.value.camera_pose.6", 1),
+    (f"{ODD} --after-reset stop", "rejected", 1),
     (f"{BAG} --tf /tf_static; status --scope new", "frame", "odom"),
     (f"{BAG} --tf /tf --tf /tf_static; objects --scope new", "objects.position_source", ["measured"]),
     (f"{BAG} --odometry /visual/odom --tf /tf_static; status --scope new", "frame", "visual_odom"),
@@ -240,6 +244,14 @@ def write_recordings(root):
         ("/rear", START, make.image(START, "color_optical", grey, "mono8")),
     ]
     bags.write(root / "drive", [*more, *bags.drive(2, width=160)])
+    odd = [("/tf_static", START, make.tf(0, ("base_link", "cam", bags.MOUNT)))]
+    for step in range(20):
+        time, base = START + step / 10, bags.RigidTransform.planar(step % 15 / 10, 0, 0)
+        odd += (
+            ("/odom", time, make.odometry(time, base)),
+            ("/cam", time, make.image(time - 9, "cam", grey, "mono8")),
+        )
+    bags.write(root / "odd", odd)
     with av.open(root / "clip.mp4", "w") as video:
         stream = video.add_stream("mpeg4", rate=10, width=64, height=48)
         picture = av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))

@@ -21,15 +21,17 @@ from waylog.connectors.ros2.messages.odometry_reset import OdometryJoiner
 from waylog.connectors.ros2.messages.optical_frames import OpticalFrames
 from waylog.connectors.ros2.messages.poses import (
     FrameIds,
+    base_prefix,
     find_base_frame,
     find_world_frame,
     has_persistent_origin,
+    is_moved,
+    moving_link,
 )
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, WAIT_SECONDS, SensorRig
 from waylog.connectors.ros2.messages.transforms import (
     TransformLink,
     link_name,
-    moving_link,
     pose_link,
     pose_values,
 )
@@ -82,7 +84,10 @@ class BagRobot:
         """Make the rig, and give it what it needs from later in the bag."""
         options, (world, base) = self._options, self.frames
         self.rig = rig = SensorRig(self.cameras.cameras, self.frames, options, self._report)
-        rig.transforms.odometry_first, rig.foreign_frames = self._odometry_first, self._foreign
+        rig.transforms.odometry_first, rig.foreign_frames = self._odometry_first, set(self._foreign)
+        if self._own.prefers_odometry and world and base:
+            shared = self._sample.tree(self._own.tf).paths(base).get(world, [])
+            rig.foreign_frames |= {link.child for link, _ in shared if not link.is_static}
         self._describe()
         # What was latched may have been recorded after the first image, or in another file.
         for topic, received, content, _ in reversed(self._sample.static_messages):
@@ -148,17 +153,13 @@ class BagRobot:
         }
         base = self._named_base() or self._own.base or find_base_frame(self.tree)
         moving = [base] if base else self.cameras.frame_ids
-        if odometry or any(self._is_moved(frame) for frame in moving):
+        if odometry or any(is_moved(self.tree, frame) for frame in moving):
             return topics.find_odometry(odometry)
 
         def rank(topic: str) -> tuple[bool, bool, int]:
             return "vision_pose" not in topic, is_map_frame(frame_of(self._poses[topic])), channels[topic][1]
 
         return max(sorted(self._poses), key=rank, default=None)
-
-    def _is_moved(self, frame: str) -> bool:
-        world = find_world_frame(self.tree, frame)
-        return world is not None and not all(link.is_static for link, _ in self.tree.paths(world)[frame])
 
     def _named_base(self) -> str:
         return normalise_frame_id(self._options.base_frame or "")
@@ -173,7 +174,7 @@ class BagRobot:
         """Return the world and base coordinate frames: those that the options name, or else the likeliest."""
         tree, base = self.tree, self._named_base()
         world = normalise_frame_id(self._options.map_frame or "")
-        usual = self._own.base or find_base_frame(tree)
+        usual = self._own.base if self._own.base in tree.frames else find_base_frame(tree)
         if self.odometry:
             child = child_frame_of(self._poses[self.odometry])
             child = child or base or usual or self._camera_root() or DEFAULT_BASE_FRAME
@@ -216,7 +217,7 @@ class BagRobot:
 
     def _take_first_correction(self, link: TransformLink) -> None:
         """Let a localiser's first correction hold from the start of the bag, however late it comes."""
-        if link.is_static or not link.is_tf:
+        if link.is_static or not link.is_tf or base_prefix(link.child) is not None:
             return
         first = self._sample.earliest(self._own.tf, link.parent, link.child)
         late = first.first - self._sample.start

@@ -17,12 +17,12 @@ from waylog.connectors.choices import Choice
 from waylog.connectors.ros2.bag_tf import TfSample, is_static_topic
 from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of, is_fixed_frame
-from waylog.connectors.ros2.messages.poses import base_prefix, find_base_frames, find_world_frame
+from waylog.connectors.ros2.messages.poses import base_prefix, find_base_frames, find_world_frame, is_moved
 from waylog.connectors.ros2.messages.transforms import TransformBuffer
 
 POSE_SOURCE = re.compile(
-    r"odom|wheel|visual|vio|lidar|laser|gps|gnss|imu|ekf|ukf|filter|zed|cam|t265|slam|lio|icp|rtabmap|amcl"
-    r"|controller|drive|mavros|local|global|truth|vicon|mocap|optitrack|gazebo|^gt$|^sim$"
+    r"odom|visual|lidar|laser|gnss|filter|camera|t265|slam|rtabmap|amcl|controller|mavros|local|global|truth"
+    r"|vicon|mocap|optitrack|gazebo|(?<![a-z])(wheels?|vio|lio|icp|gps|imu|ekf|ukf|zed|cam|drive|gt)(?![a-z])"
 )
 """A namespace or a prefix that names where a robot's poses come from, and not a robot."""
 MIN_SEPARATION = 0.3
@@ -72,8 +72,9 @@ class BagRobots:
         self.robots = self._from_tf()
         self._add_from_poses()
         if len(self.robots) < 2:
+            base = self.robots[0].base if self.robots else None
             own = [topic for robot in self.robots for topic in robot.own_tf]
-            self.robots = [RobotTopics("", [*self._shared, *own], poses=list(poses))]
+            self.robots = [RobotTopics("", [*self._shared, *own], base, poses=list(poses))]
             return
         for robot in self.robots:
             robot.frames = carried_frames(tf.tree(robot.tf), robot.base) if robot.base else set()
@@ -97,7 +98,7 @@ class BagRobots:
     def _moved_bases(self, names: Collection[str]) -> list[str]:
         """Return the bases that these tf topics move."""
         tree = self._tf.tree(names)
-        bases = [base for base in find_base_frames(tree) if find_world_frame(tree, base)]
+        bases = [base for base in find_base_frames(tree) if is_moved(tree, base)]
         return [base for base in bases if not POSE_SOURCE.search(base_prefix(base) or "")] or bases[:1]
 
     def _from_tf(self) -> list[RobotTopics]:

@@ -22,7 +22,9 @@ MAX_POSE_LATENCY, USUAL_POSE_LATENCY = 0.75, 0.2
 MAX_LEAD = 0.15
 """No measurement is received this long before its own stamp, if the two clocks agree."""
 LOOSE_SECONDS = 5.0
-"""How far a correction or a derived message may be from the clock that stamped it."""
+"""How far a correction may be from the clock that stamped it."""
+FAR_SECONDS = 60.0
+"""Not even a slow detector is this late."""
 STEP_SECONDS = 0.5
 
 
@@ -155,12 +157,13 @@ class ClockOffsets:
 
         Streams of one clock get the very same offset, so that colour and depth still match.
         """
-        others = [other for other in self._streams.values() if other is not known and other.gaps]
+        others = [other for other in self._streams.values() if other is not known]
         offsets = [other.offset for other in others if known.kind != "derived" or other.kind == "image"]
-        if known.kind in ("correction", "derived"):
-            clocks = offsets if offsets and known.kind == "derived" else [0.0, *offsets]
-            expected = gap + (USUAL_LATENCY if known.kind == "correction" else 0.0)
-            nearest = min(clocks, key=lambda offset: abs(expected - offset))
+        if known.kind == "derived":
+            alone = round(gap, 6) if abs(gap) > FAR_SECONDS else 0.0
+            return min(offsets, key=lambda offset: abs(gap - offset), default=alone)
+        if known.kind == "correction":
+            nearest = min([0.0, *offsets], key=lambda offset: abs(gap + USUAL_LATENCY - offset))
             return nearest if abs(gap - nearest) < LOOSE_SECONDS * max(self._rate, 1.0) else round(gap, 6)
         if not self._is_another_clock(known.kind, gap, pose_lag):
             return 0.0
@@ -176,7 +179,8 @@ class ClockOffsets:
         if self._mode == "receipt":
             return True
         scale, lag = max(self._rate, 1.0), gap + pose_lag
-        if gap > MAX_LATENCY * scale or -gap > MAX_POSE_LATENCY * scale:
+        max_lead = MAX_POSE_LATENCY if kind == "image" else MAX_LATENCY  # Fixed links may be dated ahead.
+        if gap > MAX_LATENCY * scale or -gap > max_lead * scale:
             return True
         is_ahead = min(lag, pose_lag) < -MAX_LEAD and agrees_with_receipt(max(lag, pose_lag))
         return kind == "image" and is_ahead and abs(self._rate - 1) < 0.1
@@ -191,7 +195,7 @@ class ClockOffsets:
             return
         steps = [later - earlier for earlier, later in pairwise(known.gaps)]
         is_one_way = len(steps) > 1 and (min(steps) > 0.01 or max(steps) < -0.01)
-        known.drifts = is_one_way and abs(known.offset) > 60
+        known.drifts = is_one_way and abs(known.offset) > FAR_SECONDS
         side = f"whose stamps are {abs(gap):.2f} s {'behind' if gap > 0 else 'ahead of'} those of the poses"
         if known.offset:
             why = f"{side}, is taken to have another clock, and is matched by the times of receipt"

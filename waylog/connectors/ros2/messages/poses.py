@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from waylog.connectors.ros2.messages.frame_ids import MAP_FRAME_NAMES, is_fixed_frame, is_map_frame
-from waylog.connectors.ros2.messages.transforms import TransformBuffer, TransformChain
+from waylog.connectors.ros2.messages.transforms import TransformBuffer, TransformChain, TransformLink
 from waylog.perception.transform import RigidTransform, rounded
 from waylog.schemas.events import PoseMeasured
 
@@ -47,12 +47,21 @@ def find_base_frames(transforms: TransformBuffer) -> list[str]:
             path and all(down and not is_fixed_frame(link.child) for link, down in path) for path in paths
         )
 
-    return sorted(frame for frame in best.values() if not is_carried(frame))
+    def is_bolted_to_another(frame: str) -> bool:
+        paths = (transforms.paths(frame).get(other) for other in free)
+        return any(
+            path and all(link.is_static and not is_fixed_frame(link.parent) for link, _ in path)
+            for path in paths
+        )
+
+    free = [frame for frame in best.values() if not is_carried(frame)]
+    return sorted(frame for frame in free if not (base_prefix(frame) and is_bolted_to_another(frame)))
 
 
 def find_base_frame(transforms: TransformBuffer) -> str | None:
-    """Return the robot's coordinate frame, or None if tf shows no robot, or several."""
+    """Return the robot's coordinate frame, or None if tf shows no robot, or several with prefixes."""
     bases = find_base_frames(transforms)
+    bases = [base for base in bases if not base_prefix(base)] or bases
     return bases[0] if len(bases) == 1 else None
 
 
@@ -73,9 +82,22 @@ def find_world_frame(transforms: TransformBuffer, frame: str) -> str | None:
     return max(below, key=lambda other: ("odom" in other, -len(other)), default=None)
 
 
+def moving_link(path: TransformChain) -> TransformLink | None:
+    """Return the link that moves the robot, on the path to it or its camera from the world."""
+    moving = [link for link, _ in path if not (link.is_static or link.is_correction)]
+    likely = (link for link in moving if "odom" in link.parent or base_prefix(link.child) is not None)
+    return next(likely, moving[-1] if moving else None)
+
+
 def _has_moving_step_up(path: TransformChain) -> bool:
     """Return whether the path goes from a child to its parent over a link that is not static."""
     return any(not (is_down or link.is_static) for link, is_down in path)
+
+
+def is_moved(transforms: TransformBuffer, frame: str) -> bool:
+    """Return whether a coordinate frame has a world frame, and is not bolted to it."""
+    world = find_world_frame(transforms, frame)
+    return world is not None and not all(link.is_static for link, _ in transforms.paths(world)[frame])
 
 
 def has_persistent_origin(world: str, map_frame: str | None) -> bool:

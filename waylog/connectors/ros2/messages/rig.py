@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -18,7 +18,13 @@ from waylog.connectors.ros2.messages.frame_fields import frame_fields
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
 from waylog.connectors.ros2.messages.odometry_reset import OdometryJoiner, OdometryResetDetector
 from waylog.connectors.ros2.messages.optical_frames import OpticalFrames
-from waylog.connectors.ros2.messages.poses import FrameIds, PoseSampler, has_persistent_origin, pose_event
+from waylog.connectors.ros2.messages.poses import (
+    FrameIds,
+    PoseSampler,
+    has_persistent_origin,
+    moving_link,
+    pose_event,
+)
 from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.connectors.ros2.messages.transforms import (
     TransformBuffer,
@@ -26,7 +32,6 @@ from waylog.connectors.ros2.messages.transforms import (
     TransformValues,
     is_correction,
     link_name,
-    moving_link,
     pose_link,
     pose_values,
     transform_values,
@@ -75,7 +80,7 @@ class SensorRig:
         self._warn_once = cache(logger.warning)
         self.reset_detector, self._map_frame = OdometryResetDetector(), options.map_frame
         self.joiner: OdometryJoiner | None = None
-        self.foreign_frames: Collection[str] = ()
+        self.foreign_frames: set[str] = set()
         """The coordinate frames of other robots that share its tf."""
         self._optical_frames = OpticalFrames(self.transforms, options.camera_axes, report)
         self._path: TransformChain | None = None

@@ -41,13 +41,6 @@ def is_correction(parent: str, child: str) -> bool:
     return is_map_frame(parent) and "odom" in child
 
 
-def moving_link(path: TransformChain) -> "TransformLink | None":
-    """Return the link that moves the robot, on the path to it from the world."""
-    moving = [link for link, _ in path if not (link.is_static or link.is_correction)]
-    from_odometry = (link for link in moving if "odom" in link.parent)
-    return next(from_odometry, moving[0] if moving else None)
-
-
 def pose_values(message: Any) -> TransformValues | None:
     """Return the transform in an Odometry message, or in a stamped pose with or without its covariance."""
     pose = getattr(message.pose, "pose", message.pose)
