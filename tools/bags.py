@@ -167,9 +167,9 @@ def _writer(path, kind, compression):
         yield writer
 
 
-def write(path, messages, kind="mcap", compression=None):
+def write(path, messages, kind="mcap", compression=None, store=None):
     """`kind` is mcap, sqlite3 or ros1. Returns the path."""
-    store, connections = types(kind == "ros1"), {}
+    store, connections = store or types(kind == "ros1"), {}
     serialize = store.serialize_ros1 if kind == "ros1" else store.serialize_cdr
     with _writer(path, kind, compression) as writer:
         for topic, time, message in messages:

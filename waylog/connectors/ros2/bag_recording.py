@@ -46,7 +46,7 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
         events=_events(survey, map_event),
         map=map_event,
         has_frames=has_cameras,
-        needs_detector=has_cameras,
+        needs_detector=any(robot.cameras.needs_detector for robot in survey.robots),
         choices=survey.choices,
         no_poses_message=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
     )

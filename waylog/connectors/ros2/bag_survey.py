@@ -104,7 +104,7 @@ class BagSurvey:
             first = self.bag.first(topic)
             owner = self._found.owner(topic, frame_of(first.content) if first else "")
             owners[topic] = owner or (chosen[0] if len(chosen) == 1 else None)
-            if not owners[topic] and self.bag.channels[topic][0] in topics.IMAGES:
+            if not owners[topic] and self.bag.channels[topic][0] in topics.PICTURES:
                 why = "as neither its name nor its coordinate frame says which robot carries it"
                 self._report(Choice("camera", topic, why, used=False, option="--robot", doubtful=True))
         return owners

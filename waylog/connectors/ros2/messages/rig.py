@@ -3,22 +3,28 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from waylog.connectors.choices import Choice, log_choices
 from waylog.connectors.files.options import IngestOptions
-from waylog.connectors.ros2.messages.cameras import CameraSynchroniser, StampedImage
+from waylog.connectors.ros2.messages.cameras import CameraNotes, CameraSynchroniser, StampedImage
 from waylog.connectors.ros2.messages.clock import StampClock, stamp_of
 from waylog.connectors.ros2.messages.clock_offsets import StreamKind
-from waylog.connectors.ros2.messages.frame_fields import frame_fields
+from waylog.connectors.ros2.messages.detection_arrays import DetectionArrays, StampedArray
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
 from waylog.connectors.ros2.messages.odometry_reset import OdometryJoiner, OdometryResetDetector
 from waylog.connectors.ros2.messages.optical_frames import OpticalFrames
-from waylog.connectors.ros2.messages.poses import FrameIds, PoseSampler, has_persistent_origin, pose_event
+from waylog.connectors.ros2.messages.poses import (
+    FrameIds,
+    PoseSampler,
+    has_persistent_origin,
+    moving_link,
+    pose_event,
+)
 from waylog.connectors.ros2.messages.topics import CameraTopics
 from waylog.connectors.ros2.messages.transforms import (
     TransformBuffer,
@@ -26,7 +32,6 @@ from waylog.connectors.ros2.messages.transforms import (
     TransformValues,
     is_correction,
     link_name,
-    moving_link,
     pose_link,
     pose_values,
     transform_values,
@@ -39,6 +44,8 @@ from waylog.schemas.ledger import SourceEvent
 POSE_POLL_SECONDS = 0.1
 WAIT_SECONDS = 1.5
 DEFAULT_BASE_FRAME = "base_link"
+NODE_PARAMETERS = {"camera": "cameras", "depth": "depths", "depth-info": "", "intrinsics": "", "tf": ""}
+"""The options that the node names otherwise, or lacks."""
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +53,9 @@ logger = logging.getLogger(__name__)
 def log_for_node(choice: Choice) -> None:
     """Log a choice with its option spelt as the node's parameter."""
     flag, _, value = (choice.option or "").removeprefix("--").partition(" ")
-    log_choices(
-        [replace(choice, option=f"The parameter {flag.replace('-', '_')}:={value}" if flag else None)]
-    )
+    name = NODE_PARAMETERS.get(flag, flag.replace("-", "_"))
+    option = f"The parameter {name}{f':={value}' if value else ''}" if name else None
+    log_choices([replace(choice, option=option)])
 
 
 class SensorRig:
@@ -68,14 +75,16 @@ class SensorRig:
     ) -> None:
         self.clock = StampClock(options.clock, report)
         self.transforms = TransformBuffer(odometry_first=options.odometry is not None)
-        self.cameras, self.frames = [CameraSynchroniser(topics, options) for topics in cameras], frames
+        self.frames, self.notes = frames, CameraNotes(report)
+        self.cameras = [CameraSynchroniser(topics, options, self.notes) for topics in cameras]
+        self.arrays = DetectionArrays(options, self.notes)
         self._robot, self._pose_sampler = options.robot or "robot", PoseSampler()
         self._fixed_pose = RigidTransform.planar(*options.pose) if options.pose and not frames.world else None
         self._sampled_at, self._sent = -math.inf, deque[PoseMeasured](maxlen=20)
         self._warn_once = cache(logger.warning)
         self.reset_detector, self._map_frame = OdometryResetDetector(), options.map_frame
         self.joiner: OdometryJoiner | None = None
-        self.foreign_frames: Collection[str] = ()
+        self.foreign_frames: set[str] = set()
         """The coordinate frames of other robots that share its tf."""
         self._optical_frames = OpticalFrames(self.transforms, options.camera_axes, report)
         self._path: TransformChain | None = None
@@ -115,13 +124,25 @@ class SensorRig:
             if topic in camera.topics:
                 camera.take(topic, StampedImage(time, received, message))
 
+    def take_detections(self, topic: str, message: Any, received: float) -> None:
+        """Pass an array of detections to the camera that uses its topic, or else hold it for its pose."""
+        time = self.clock.time(topic, stamp_of(message), received, "derived")
+        self.arrays.take(StampedArray(topic, time, received, message), self.cameras)
+
     def ready(self, received: float) -> Iterator[SourceEvent]:
         """Yield the poses and frames that are complete at this time of receipt; at infinity, all the rest."""
         world, base = self.frames
         if world and base:
             self._follow_anchor(self.transforms.paths(world).get(base))
             yield from self.sample_pose(self.transforms.newest(world, base), is_last=received == math.inf)
+        for array in self.arrays.due(self.transforms, self.frames, received):
+            yield from self.pose_for(array.time)
+            if not self.reset_detector.lost_at:
+                placement = self.transforms.lookup(world, array.frame_id, array.time) if world else None
+                yield self.arrays.observation(array, placement, self._robot)
         for camera in self.cameras:
+            if received == math.inf:
+                camera.finish()
             while camera.waiting and self._is_due(camera, camera.waiting[0], received):
                 image = camera.waiting.popleft()
                 yield from self.pose_for(image.time)
@@ -194,7 +215,10 @@ class SensorRig:
 
     def _frame_event(self, camera: CameraSynchroniser, image: StampedImage) -> FrameCaptured:
         """Return the image as a frame event, with whatever pose, calibration and depth it has."""
-        pose, fields = self._camera_pose(camera, image), frame_fields(camera, image, self._depth_pose)
+        from waylog.connectors.ros2.messages.frame_fields import frame_fields  # It needs the extra `vision`.
+
+        pose = self._camera_pose(camera, image)
+        fields = frame_fields(camera, image, self._depth_pose, partial(self._cloud_pose, pose))
         placement = pose.placement if pose else None
         return FrameCaptured(time=image.time, robot=self._robot, camera_pose=placement, **fields)
 
@@ -214,6 +238,15 @@ class SensorRig:
             )
             return None
         return self.transforms.lookup(world, optical, image.time) if world else None
+
+    def _cloud_pose(
+        self, camera_pose: RigidTransform | None, colour: StampedImage, cloud: StampedImage
+    ) -> RigidTransform | None:
+        """Return the pose of a point cloud's coordinate frame relative to the colour camera, if tf has it."""
+        world = self.frames.world
+        if world and camera_pose and (pose := self.transforms.lookup(world, cloud.frame_id, cloud.time)):
+            return camera_pose.inverse @ pose
+        return self.transforms.lookup(colour.frame_id, cloud.frame_id, colour.time)
 
     def _depth_pose(self, colour: StampedImage, depth: StampedImage) -> RigidTransform:
         """Return the depth camera's pose relative to the colour camera, or the identity if tf lacks it."""

@@ -34,6 +34,7 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     detections: tuple[str, ...] = ()
     detections_3d: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    depth_scale: Annotated[float, Meta(ge=1e-3, le=1e9)] | None = None
     every: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_FRAME_INTERVAL
     processors: Literal["server", "robot"] = "server"
     spool_megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 1000.0
@@ -79,6 +80,8 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
             map_frame=self.map_frame,
             clock=self.clock,
             camera_axes=self.camera_axes,
+            depth_scale=self.depth_scale,
+            classes=self.classes,
         )
 
     @property
