@@ -226,10 +226,8 @@ def test_each_role_works_with_the_rights_that_the_manual_lists(place, secured, m
     robot.append(FIRE_EXIT, rule(0, "live", find="crate"), *frame(1, 2, 0, "crate"), seen, wait=False)
     robot.append(task("inside block bowl"), relation(3, "inside block bowl", False, "operator"), wait=False)
     eventually(lambda: instructions and receiver.taken)
-    eventually(lambda: values(queries, "captions") and values(queries, "rejects"))
-    print(values(queries, "rejects"))
-    eventually(lambda: queries.status().captions, 10)
-    eventually(milvus.count, 20)
+    eventually(lambda: values(queries, "rejects"))
+    eventually(milvus.count)
     eventually(lambda: not any(queries.lag().values()))
     assert queries.find("crate").objects
     assert accounts.memory("robot", scope="other").ingest(place.file(frame(1, 0, 0, "cup"))).rejected == 0

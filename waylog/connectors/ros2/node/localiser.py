@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from waylog.connectors.ros2.messages.clock import stamp_of
 from waylog.connectors.ros2.messages.frame_ids import frame_of, is_map_frame
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, SensorRig
-from waylog.connectors.ros2.messages.transforms import transform_values
+from waylog.connectors.ros2.messages.transforms import pose_values
 from waylog.perception.transform import RigidTransform
 
 ESTIMATE = "PoseWithCovarianceStamped"
@@ -42,9 +42,9 @@ class Localiser:
 
     def take(self, topic: str, message: Any, received: float) -> None:
         """Take an estimate. One without a stamp is about the present."""
-        pose, clock = message.pose.pose, self._rig.clock
-        if values := transform_values(pose.position, pose.orientation):
-            time = clock.time(topic, stamp, received) if (stamp := stamp_of(message)) else clock.now(received)
+        if values := pose_values(message):
+            clock, stamp = self._rig.clock, stamp_of(message)
+            time = clock.time(topic, stamp, received) if stamp else clock.now(received)
             if (held := self._uncorrected) and abs(time - held.time) < STANDING_SECONDS:
                 time = max(time, held.time + 1e-3)  # The last one was held while this one was on its way.
             self._received = received
