@@ -43,7 +43,7 @@ class BrokerClock:
             return NO_TIMESTAMP if self._offset is None else round((time.time() + self._offset) * 1000)
 
     def _is_stale(self) -> bool:
-        """Return whether to measure: at first, daily, and after this machine was suspended or its clock set."""
+        """Return whether to measure: at first, daily, and after a suspend or a step of the wall clock."""
         if self._measured_at is None:
             return True
         wall, steady = time.time() - self._measured_at[0], time.monotonic() - self._measured_at[1]

@@ -146,8 +146,8 @@ class Cluster:
                 ) from None
             if is_forbidden(error):
                 raise Interrupted(
-                    f"Kafka at {servers} denies this account a right. Read and Write on the topics, groups and "
-                    f"transactional ids {self.name('*')} are enough for any role. It answered: {detail}"
+                    f"Kafka at {servers} denies this account a right. Read and Write on the topics, groups "
+                    f"and transactional ids {self.name('*')} are enough for any role. It answered: {detail}"
                 ) from None
             if error.code() in CONNECTION_ERRORS:
                 raise Interrupted(

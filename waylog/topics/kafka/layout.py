@@ -113,8 +113,8 @@ def _create_missing(admin: AdminClient, config: KafkaConfig) -> dict[str, int]:
         if (error := created.exception()) and is_forbidden(error.args[0]):
             raise UnavailableError(
                 f"The topic {name} is missing or hidden from this account, which may not create it. Check "
-                f"--topic-prefix, and that the account may Read the topics {config.prefix}.*. To create them, "
-                "run `waylog status` once with an account that may Create them."
+                f"--topic-prefix, and that the account may Read the topics {config.prefix}.*. To create "
+                "them, run `waylog status` once with an account that may Create them."
             )
         if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise error

@@ -31,8 +31,8 @@ class Estimate(NamedTuple):
 class Localiser:
     """A feeder of a localiser's estimates to a rig, which keeps the robot's pose known between them.
 
-    If tf has odometry, an estimate corrects that, as the localiser's own tf does. Otherwise the robot is taken
-    to stand at the last estimate.
+    If tf has odometry, an estimate corrects that, as the localiser's own tf does. Otherwise the robot is
+    taken to stand at the last estimate.
     """
 
     def __init__(self, rig: SensorRig) -> None:

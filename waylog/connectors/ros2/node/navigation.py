@@ -17,7 +17,7 @@ class Nav2Goal:
     def __init__(self, client: Any, goal: Any) -> None:
         self.outcome = SkillOutcome("started")
         self.is_rejected = False
-        """Whether Nav2 would not take the goal, as it will not until it is active. The robot has not moved."""
+        """Whether Nav2 refused the goal, as it does until it is active. The robot has not moved."""
         self._client, self._goal = client, goal
         self._handle: Any = None
 

@@ -54,7 +54,7 @@ class PoseSourceSelector:
             self._on_transform(receipt)
 
     def hold_pose(self, topic: str, receipt: ReceiptTime) -> None:
-        """Keep the pose known while a localiser's topic is silent. Call it only while that has a publisher."""
+        """Keep the pose known while a localiser's topic is silent. That must still have a publisher."""
         if topic == self._odometry and is_estimate(self._samples[topic]):
             self._localiser.hold(topic, receipt.received)
             self._on_transform(receipt)

@@ -57,8 +57,8 @@ class TfTopics:
         names = [name for name, _ in self._node.get_topic_names_and_types() if name.endswith("/tf")]
         if others := sorted(name for name in names if name not in own and self._node.count_publishers(name)):
             yield (
-                f"No tf has come, but there is some on {', '.join(others[:8])}. Start the node in its robot's "
-                f"namespace: -r __ns:={others[0].removesuffix('/tf') or '/'}"
+                f"No tf has come, but there is some on {', '.join(others[:8])}. Start the node in its "
+                f"robot's namespace: -r __ns:={others[0].removesuffix('/tf') or '/'}"
             )
 
     def _on_message(
