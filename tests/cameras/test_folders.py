@@ -86,6 +86,8 @@ def test_tums_lists_give_posed_frames_wherever_the_folder_lies(memory, finder, t
         ("rgb/{time}.png", "depth/{late}.png"),
         ("cam0/data/{time}000000000.jpg", "depth0/data/{time}010000000.png"),
         ("frame-{n:06}.color.jpg", "frame-{n:06}.depth.png"),
+        ("rgb/20260301_120000_{n:06}.png", "depth/20260301_120000_{n:06}.png"),
+        ("bright_{n}.jpg", "bright_{n}_depth.png"),
         ("results/frame{n}.jpg", "results/depth{n}.png"),
     ],
 )

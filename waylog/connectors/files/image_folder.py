@@ -13,7 +13,7 @@ import numpy as np
 from waylog.connectors.choices import Choice, log_choices
 from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.frame_files import FrameFiles, read_image_file
-from waylog.connectors.files.image_listing import ImageFile, ImageListing, is_image_list
+from waylog.connectors.files.image_listing import ImageFile, ImageListing, are_times, is_image_list
 from waylog.connectors.files.options import NO_POSES_HINT, FrameSampler, IngestOptions
 from waylog.connectors.files.photos import exif_time
 from waylog.connectors.files.trajectory import Trajectory
@@ -35,6 +35,7 @@ TIMES_FILES = ("times.txt", "timestamps.txt")
 TUM_DEPTH_SCALE = 5000.0
 USUAL_DEPTHS = 0.1, 50.0
 PROBED_IMAGES = 5
+MAX_USUAL_INTERVAL = 1e7
 
 
 def read_image_folder(path: Path, options: IngestOptions) -> Recording:
@@ -169,6 +170,8 @@ class _ImageFolder:
             why, is_doubtful = "moved to begin at --start", False
         elif any(time and time.lacks_zone for time in times):
             why, is_doubtful = "read as UTC, since they name no zone", True
+        if len(timed) > 1 and np.median(np.diff(sorted(time for time, _ in timed))) > MAX_USUAL_INTERVAL:
+            why, is_doubtful = "which are months apart. A name can give its unit, as in 1500000ns.png", True
         if max(time for time, _ in timed) >= MAX_TIME:
             raise InvalidInputError("--start is too late for these images.")
         self.choices.append(Choice("clock", origin, why, option="--start", doubtful=is_doubtful))
@@ -180,7 +183,7 @@ class _ImageFolder:
         named = [image.time for image in images]
         if self._listing.list_file:
             return named, f"the times in {self._listing.list_file.name}", False
-        if _are_times(named) and not any(time and time.lacks_zone for time in named):
+        if are_times(named) and not any(time and time.lacks_zone for time in named):
             return named, "the times in the names", False
         for folder in (images[0].path.parent, images[0].path.parent.parent, self._listing.folder):
             for file in (
@@ -189,10 +192,10 @@ class _ImageFolder:
                 if file.is_file() and len(listed := read_times(file)) == len(images):
                     return list(map(WrittenTime, listed)), f"the times in {file.name}, in order", False
         taken = [exif_time(image.path) for image in images]
-        has_zones = _are_times(taken) and not any(time and time.lacks_zone for time in taken)
-        if _are_times(named) and not has_zones:
+        has_zones = are_times(taken) and not any(time and time.lacks_zone for time in taken)
+        if are_times(named) and not has_zones:
             return named, "the times in the names", False
-        if _are_times(taken):
+        if are_times(taken):
             return taken, "the times in EXIF", False
         if rows and rows.times is not None:
             if rows.row_count != len(images):
@@ -298,12 +301,6 @@ class _ImageFolder:
             Choice("depth", f"{scale:g} units a metre", why, True, "--depth-scale", is_doubtful)
         )
         return scale
-
-
-def _are_times(times: list[WrittenTime | None]) -> bool:
-    """Return whether most images have a time, and not all the same one, as a run's name would give."""
-    known = [time.seconds for time in times if time]
-    return 2 * len(known) > len(times) and (len(known) == 1 or len(set(known)) > 1)
 
 
 def _time_of(item: PoseMeasured | FrameFiles) -> float:

@@ -18,11 +18,12 @@ COLOUR_LIST, DEPTH_LIST = "rgb.txt", "depth.txt"
 DEPTH_WORD = re.compile(r"depth", re.IGNORECASE)
 COLOUR_WORD = re.compile(r"rgb|colou?r|image_0?2", re.IGNORECASE)
 DERIVED_WORD = re.compile(
-    r"mask|label|seg|semantic|instance|confidence|normal|thumb|preview|disp|right|(\b|_)(ir|infra)",
+    r"(?<![a-z])(mask|label|seg(mentation)?|semantic|instance|confidence|normal|thumb(nail)?|preview"
+    r"|disp(arity)?|right|ir|infra(red)?)(?=s?(?![a-z]))",
     re.IGNORECASE,
 )
 MAX_FOLDER_DEPTH = 3
-MAX_DEPTH_GAP = 0.2
+MAX_DEPTH_GAP, MIN_INTERVAL = 0.2, 0.002
 
 
 class ImageFile(NamedTuple):
@@ -158,7 +159,10 @@ def _group_images(root: Path) -> dict[str, list[Path]]:
         by_word: dict[str, list[Path]] = {}
         for file in _images_in(folder):
             word = DEPTH_WORD.search(file.stem) or DERIVED_WORD.search(file.stem)
-            by_word.setdefault(word[0].lower().strip("_") if word else "", []).append(file)
+            by_word.setdefault(word[0].lower() if word else "", []).append(file)
+        for kind in by_word.keys() - {"", "depth"}:
+            if len(by_word[kind]) < max(2, len(by_word.get("", ())) / 2):  # A photo's name, and no series.
+                by_word[""] = sorted([*by_word.get("", ()), *by_word.pop(kind)], key=natural_sort_key)
         for kind, files in by_word.items():
             is_told = not kind or (len(by_word) == 1 and kind in "/".join(parts).lower())
             groups["/".join(parts if is_told else (*parts, f"*{kind}*"))] = files
@@ -169,7 +173,16 @@ def _group_images(root: Path) -> dict[str, list[Path]]:
 
 
 def _named(files: Sequence[Path]) -> list[ImageFile]:
-    return [ImageFile(file, time_in_name(file.stem)) for file in files]
+    """Return the files with the times in their names, if those are the times at which they were taken."""
+    times = [time_in_name(file.stem) for file in files]
+    has_times = are_times(times)
+    return [ImageFile(file, time if has_times else None) for file, time in zip(files, times, strict=True)]
+
+
+def are_times(times: Sequence[WrittenTime | None]) -> bool:
+    """Return whether most images have a time, and not just their run's date with a serial number."""
+    known = [time.seconds for time in times if time]
+    return 2 * len(known) > len(times) and max(known) - min(known) >= MIN_INTERVAL * (len(known) - 1)
 
 
 def _read_list(path: Path) -> Iterator[ImageFile]:
@@ -181,11 +194,11 @@ def _read_list(path: Path) -> Iterator[ImageFile]:
         if is_comment or not (at or has_rows):
             continue
         try:
-            if not (0 < len(at) <= 2 and at[0]) or "\0" in "".join(names):
+            if not 0 < len(at) <= min(2, len(cells) // 2) or "\0" in "".join(names):
                 raise ValueError("a row is a time and an image, and then perhaps a time and a depth image")
             first, *depth = sorted(at, key=lambda index: names[index].lower().count("depth"))
-            time = WrittenTime(time_in_cell(cells[first - 1]))
-        except ValueError as error:
+            time = WrittenTime(time_in_cell(cells[first - 1 if at[0] else first + 1]))
+        except (ValueError, IndexError) as error:
             raise InvalidInputError(f"Line {line} of {path} cannot be used: {error}.") from None
         has_rows = True
         yield ImageFile(path.parent / names[first], time, path.parent / names[depth[0]] if depth else None)
@@ -198,11 +211,12 @@ def _read_list(path: Path) -> Iterator[ImageFile]:
 def _paired(images: Sequence[ImageFile], depths: Sequence[ImageFile]) -> list[ImageFile]:
     """Give each image the depth that is nearest in time, or without times that of the same number."""
     timed = sorted((depth.time.seconds, depth.path) for depth in depths if depth.time)
-    by_key = {_pairing_key(depth.path): depth.path for depth in depths}
+    by_key = {_pairing_key(depth.path): depth for depth in depths}
 
     def depth_of(image: ImageFile) -> Path | None:
-        if not (image.time and timed):
-            return by_key.get(_pairing_key(image.path))
+        namesake = by_key.get(_pairing_key(image.path))
+        if not (image.time and timed) or (namesake and namesake.time == image.time):
+            return namesake.path if namesake else None
         index = bisect_left(timed, (seconds := image.time.seconds,))
         gap, path = min((abs(time - seconds), path) for time, path in timed[max(index - 1, 0) : index + 1])
         return path if gap <= MAX_DEPTH_GAP else None

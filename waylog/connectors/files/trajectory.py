@@ -145,7 +145,8 @@ def guess_axes(placements: FloatArray, format: str, *, has_images: bool) -> tupl
         return "optical", True
     if best == "optical" or upright[best] - upright[second] > LEVEL_MARGIN:
         # A hand-held camera that starts at zero rolls and turns alike, so only a level one is clear.
-        if upright[best] > 0.98 or (best == "optical" and upright[best] > 0.5):
+        level = 0.998 if has_images and best == "body" else 0.98
+        if upright[best] > level or (best == "optical" and upright[best] > 0.5):
             return best, not (has_images and best == "body")
         if has_images or format == "KITTI":
             return "y-down" if starts_at_zero or best == "y-down" else "optical", False
