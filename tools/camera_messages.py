@@ -9,6 +9,7 @@ from itertools import groupby
 import av
 import numpy as np
 from PIL import Image
+from rosbags.typesys import get_types_from_msg
 
 from tools import bags
 from waylog.connectors.bags.message_types import typestore
@@ -20,6 +21,9 @@ class CameraMessages(bags.Messages):
     def __init__(self, layout="current"):
         self.ros1, self.layout = layout == "noetic", layout
         self.store = typestore(layout, self.ros1)
+        if self.ros1:
+            transforms = "geometry_msgs/TransformStamped[] transforms"
+            self.store.register(get_types_from_msg(transforms, "tf2_msgs/msg/TFMessage"))
 
     def make(self, name, *fields):
         return self.store.types[name.replace("/", "/msg/")](*fields)
@@ -121,6 +125,35 @@ def video_packets(pictures, encoder="libx264", b_frames=0, keyframes=10, repeats
     if not repeats_headers:
         packets[1:] = [(n, data[max(0, data.find(b"\0\0\1\x65")) :]) for n, data in packets[1:]]
     return packets
+
+
+def every_kind():
+    """Short drives, each with another kind of picture, depth and detections."""
+    m, rows = CameraMessages(), np.arange(256).reshape(16, 16)
+    colour, millimetres = np.dstack([rows.astype("u1")] * 3), (rows % 7 * (900 + rows)).astype("<u2")
+    points = np.dstack((rows % 16 / 8 - 1, rows // 16 / 8 - 1, rows * 0 + 2))
+    h264, h265 = (video_packets([colour] * 4, encoder, 1, 2) for encoder in ("libx264", "libx265"))
+    kinds = (
+        lambda n, *at: (m.zstd(*at, colour, "rgb8"), m.rvl(*at, millimetres), ("1", (8, 8), (4, 4))),
+        lambda n, *at: (m.packet(*at, "h264", h264[n][1]), m.cloud(*at, points), ("a", (0, 0, 2), (1, 1, 1))),
+        lambda n, *at: (
+            m.packet(*at, "h265", h265[n][1], "foxglove"),
+            m.zstd(*at, millimetres, "16UC1"),
+            ("a", (8, 8, 0), (6, 6, 0), (0, 0, 2)),
+        ),
+        lambda n, *at: (m.image(*at, colour, "rgb8"), m.disparity(*at, rows + 1, 16), ("a", (8, 8), (4, 4))),
+    )
+    drives = []
+    for kind in kinds:
+        drives.append([("/tf_static", 1, m.tf(0, ("base_link", "optical", bags.BASE_TO_OPTICAL)))])
+        for number in range(4):
+            at = 1 + number / 10, "optical"
+            (picture, depth, box), info = kind(number, *at), m.info(*at, 16, 16, 16)
+            info.d[0], info.roi.do_rectify, info.roi.width, info.roi.height = 0.1, True, 12, 12
+            messages = {"/tf": m.tf(at[0], ("map", "base_link", bags.MOUNT)), "/a/camera_info": info}
+            messages |= {"/a/image": picture, "/a/depth_rect": depth, "/a/boxes": m.boxes(*at, *box)}
+            drives[-1] += [(topic, at[0], message) for topic, message in messages.items()]
+    return drives
 
 
 def _bytes(data):

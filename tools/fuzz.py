@@ -23,7 +23,7 @@ import numpy as np
 from msgspec.structs import replace
 from PIL import Image
 
-from tools import bags
+from tools import bags, camera_messages
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import WaylogError
@@ -189,7 +189,29 @@ def _records(chance: Random) -> list[OutgoingRecord]:
     ]
 
 
+camera_drives = cache(camera_messages.every_kind)
+
+
+def _cameras(chance: Random) -> list[OutgoingRecord]:
+    """Spoil some messages of a whole bag. The first of each topic gives the topic its type."""
+    store, drive = camera_messages.CameraMessages().store, chance.choice(camera_drives())
+    spoiled = list(drive[:6])
+    for topic, time, message in drive[6:]:
+        data = bytes(store.serialize_cdr(message, message.__msgtype__))
+        is_spoiled = topic != "/tf" and chance.random() < 0.5
+        spoiled.append((topic, time, spoiled_bytes(data, chance) if is_spoiled else data))
+    if chance.random() < 0.5:  # Then the survey meets the spoiled ones.
+        spoiled[:6] = [
+            (topic, time + 9 * (topic[:3] != "/tf"), message) for topic, time, message in drive[:6]
+        ]
+    with tempfile.TemporaryDirectory() as folder:
+        return messages_of(
+            (bags.write(Path(folder, "b"), spoiled, store=store) / "b.mcap").read_bytes(), "b.mcap"
+        )
+
+
 TARGETS = {
+    "camera": _cameras,
     "json": _files("json", "spoiled.jsonl"),
     "bag": _files("bag", "spoiled.bag"),
     "video": _files("video", "spoiled.mp4"),

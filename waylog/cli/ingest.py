@@ -89,7 +89,9 @@ axes_option = click.option(
 @click.option("--clock", metavar="stamps|receipt", help="Trust all stamps, or match streams by receipt.")
 @click.option("--camera-axes", metavar="optical|body", help="Whether images' frames have z or x forward.")
 @click.option("--after-reset", metavar="join|stop", help="When odometry restarts from zero. [join]")
-@click.option("--intrinsics", metavar="FX,FY,CX,CY", help="The camera's, for a folder of images.")
+@click.option(
+    "--intrinsics", metavar="FX,FY,CX,CY", help="The camera's, for images or in place of CameraInfo."
+)
 @click.option("--trajectory", metavar="FILE", help="The poses for a folder of images, as TUM's or KITTI's.")
 @axes_option
 def _recording_parameters() -> None:

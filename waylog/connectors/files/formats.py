@@ -34,12 +34,13 @@ def open_recording(
         except OSError as error:
             raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
         is_images = not bags and (path.is_dir() or is_image_list(path) or IMAGE_NAME.fullmatch(path.name))
-        if not is_images and (options.intrinsics or options.trajectory):
+        is_bag = bags or BAG_MAGIC.match(head)
+        if not is_images and (options.trajectory or (options.intrinsics and not is_bag)):
             raise InvalidInputError(
-                f"--intrinsics and --trajectory are for a folder of images, which {path} is not. "
-                "A trajectory can be ingested by itself, before a recording that has no poses."
+                f"--intrinsics (except with a bag) and --trajectory are for a folder of images, which {path} "
+                "is not. A trajectory can be ingested by itself, before a recording that has no poses."
             )
-        if bags or BAG_MAGIC.match(head):
+        if is_bag:
             from waylog.connectors.ros2.bag_recording import read_bag
 
             recording = read_bag(path, bags or [path], options, stack)

@@ -130,6 +130,8 @@ class BagCameras:
             cameras = [_single_camera(cameras)._replace(info=info)]
         if info := self._named(options.depth_info, topics.CAMERA_INFO):
             cameras = [_single_camera(cameras)._replace(depth_info=info)]
+        if options.intrinsics and len(cameras) > 1:
+            _single_camera(cameras)
         self.cameras = list(map(self._calibrated, cameras))
         self._attach_detections(finder)
 
@@ -260,6 +262,7 @@ def _single_camera(cameras: list[CameraTopics]) -> CameraTopics:
     if len(cameras) != 1:
         names = ", ".join(camera.image for camera in cameras) or "none"
         raise InvalidInputError(
-            f"--depth, --camera-info and --depth-info are for one camera. Choose it with --camera: {names}."
+            "--intrinsics, --depth, --camera-info and --depth-info are for one camera. "
+            f"Choose it with --camera: {names}."
         )
     return cameras[0]

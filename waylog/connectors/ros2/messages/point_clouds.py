@@ -70,9 +70,10 @@ def project(
     columns, rows, depths = _in_view(points, intrinsics, size)
 
     def grid(scale: float) -> pictures.DepthImage:
-        width, height = (round(scale * side) + 1 for side in size)
+        width, height = (int(scale * side + 0.501) + 1 for side in size)
         nearest = np.full(height * width, np.inf, np.float32)
-        cells = np.rint(scale * rows).astype(int) * width + np.rint(scale * columns).astype(int)
+        # Just over a half, so that the points of a regular pattern all round the same way.
+        cells = (scale * rows + 0.501).astype(int) * width + (scale * columns + 0.501).astype(int)
         np.minimum.at(nearest, cells, depths.astype(np.float32))
         return np.nan_to_num(nearest, posinf=0).reshape(height, width)
 
