@@ -1,9 +1,7 @@
 import base64
-import re
 import subprocess
 import time
 from contextlib import closing
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,26 +11,13 @@ from confluent_kafka import Consumer, Producer, TopicPartition, admin
 from tests.alerts.receiver import receiving
 from tests.alerts.scenes import FIRE_EXIT, rule
 from tests.cameras.conftest import encoded, finder  # noqa: F401
+from tests.fleet.acls import PASSWORD, RIGHTS, grant, secured_broker, sign_in
 from tests.support import eventually, frame, relation, running, task, values
 from tools import broker
 from waylog import Memory, WaylogError
 from waylog.api.wiring import open_log
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import OutgoingRecord
-
-PASSWORD = "correct-horse"
-RIGHTS = {
-    name: [re.findall(r"`(.+?)`", cell) for cell in cells]
-    for name, *cells in re.findall(
-        r"^\| (?:a |`)?(\w+)`? \|(.*)\|(.*)\|(.*)\|$",
-        (Path(__file__).parents[2] / "docs" / "kafka.md")
-        .read_text()
-        .split("\n## Rights")[1]
-        .split("\n## ")[0],
-        re.MULTILINE,
-    )
-}
-"""The manual's table: by account, the topics, groups and transactional ids that it adds."""
 
 
 @pytest.fixture(scope="module")
@@ -45,21 +30,12 @@ def secured(tmp_path_factory):
         check=True,
     )
     subprocess.run(["keytool", "-exportcert", "-rfc", "-file", folder / "broker.pem", *store], check=True)
-    port, internal = broker.free_ports(2)
-    login = "org.apache.kafka.common.security.plain.PlainLoginModule"
-    users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("owner", *RIGHTS))
     properties = {
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:owner;User:ANONYMOUS",  # The second is the broker itself.
-        "listeners": f"CLIENT://127.0.0.1:{{port}},SELF://127.0.0.1:{internal},CONTROLLER://127.0.0.1:{{controller}}",
-        "listener.security.protocol.map": "CLIENT:SASL_SSL,SELF:PLAINTEXT,CONTROLLER:PLAINTEXT",
-        "inter.broker.listener.name": "SELF",
-        "sasl.enabled.mechanisms": "PLAIN",
-        "listener.name.client.plain.sasl.jaas.config": f"{login} required {users};",
+        **secured_broker("SASL_SSL")[0],
         "ssl.keystore.location": folder / "broker.p12",
         "ssl.keystore.password": "changeit",
     }
-    with broker.running(broker.cluster(folder, [port], properties)) as address:
+    with broker.running(broker.cluster(folder, broker.free_ports(1), properties)) as address:
         yield address, folder / "broker.pem"
 
 
@@ -104,8 +80,7 @@ class Accounts:
         self.memory("owner")
 
     def config(self, name):
-        sasl = {"sasl.mechanism": "PLAIN", "sasl.username": name, "sasl.password": PASSWORD}
-        return {"security.protocol": "SASL_SSL", "ssl.ca.location": str(self._certificate), **sasl}
+        return {**sign_in(name, "SASL_SSL"), "ssl.ca.location": str(self._certificate)}
 
     def memory(self, name, **options):
         return self.place.memory(home=self.place.home / name, kafka_config=self.config(name), **options)
@@ -115,17 +90,7 @@ class Accounts:
         return self.place.stack.enter_context(closing(log))
 
     def grant(self, *rights):
-        """Each is an account, an operation, a kind of resource, and what follows the prefix."""
-        bindings = [
-            admin.AclBinding(
-                kind, f"{self.place.prefix}.{name}", "prefixed", f"User:{user}", "*", operation, "allow"
-            )
-            for user, operation, kind, name in rights
-        ]
-        for created in self.admin.create_acls(bindings).values():
-            created.result()
-        every = admin.AclBindingFilter("any", None, "any", None, None, "any", "any")
-        eventually(lambda: set(bindings) <= set(self.admin.describe_acls(every).result()))
+        grant(self.admin, self.place.prefix, rights)
 
     def resources(self, **options):
         return [admin.ConfigResource("topic", f"{self.place.prefix}.{topic}", **options) for topic in Topic]
@@ -201,10 +166,7 @@ def test_a_robot_that_may_only_read_and_write_is_dated_by_the_broker(place, secu
 @pytest.mark.usefixtures("finder")
 def test_each_role_works_with_the_rights_that_the_manual_lists(place, secured, milvus, caplog):
     accounts, stack, instructions = Accounts(place, secured, "roles"), place.stack, []
-    columns = ("write", "topic"), ("read", "group"), ("write", "transactional_id")
-    for user, cells in RIGHTS.items():
-        own = [(user, *right, name) for right, cell in zip(columns, cells, strict=True) for name in cell]
-        accounts.grant((user, "read", "topic", ""), (user, "describe", "group", ""), *own)
+    accounts.grant(*(right for rights in RIGHTS.values() for right in rights))
     receiver = stack.enter_context(receiving())
     roles = {
         "sequencer": {},

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import yaml
+from confluent_kafka.admin import AdminClient
 from nav2_msgs.action import NavigateToPose
 from rcl_interfaces.msg import Parameter, ParameterValue
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
@@ -20,6 +21,7 @@ from rclpy.task import Future
 from vision_msgs import msg as vision
 
 from tests.cameras.conftest import encoded
+from tests.fleet import acls
 from tests.ros.peer import BEST_EFFORT, IMAGE, INFO, LATCHED, ODOMETRY, STRING, TF, Peer, Running
 from tests.support import Place, eventually, labels, pose, reasons, relation, task, values
 from tests.tasks.jobs import MILK, job
@@ -372,11 +374,19 @@ def is_idle(memory):
 
 @pytest.mark.kafka
 def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(tmp_path, local):
-    """The thin robot leaves folding to the server. The stout one runs its own processors."""
-    stack = local.stack
-    [kafka] = brokers = broker.cluster(tmp_path / "broker", broker.free_ports(1))
+    """The thin robot leaves folding to the server. The stout one runs its own processors.
+
+    Their account has only the rights that the manual lists.
+    """
+    stack, (properties, unguarded) = local.stack, acls.secured_broker("SASL_PLAINTEXT")
+    [kafka] = brokers = broker.cluster(tmp_path / "broker", broker.free_ports(1), properties)
     servers = stack.enter_context(broker.running(brokers))
     server, *homes = (Place(tmp_path / name, servers, "fleet", stack) for name in ("server", "thin", "stout"))
+    server.kafka = unguarded
+    with AdminClient({"bootstrap.servers": unguarded}) as admin:
+        acls.grant(admin, "fleet", acls.RIGHTS["robot"])
+    settings = [f"{name}={value}" for name, value in acls.sign_in("robot", "SASL_PLAINTEXT").items()]
+    account = f"--kafka-config={local.file(settings, 'robot.properties')}"
     thin, stout = server.memory(scope="thin"), server.memory(scope="stout")
     on_board, spooled = (
         Place(home, None, "", stack).memory(scope=scope)
@@ -385,8 +395,8 @@ def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(
 
     def start():
         return [
-            Running(homes[0], "-r", "__ns:=/thin", "--scope=thin", cameras="image"),
-            Running(homes[1], "-r", "__ns:=/stout", "--scope=stout", processors="robot"),
+            Running(homes[0], "-r", "__ns:=/thin", "--scope=thin", account, cameras="image"),
+            Running(homes[1], "-r", "__ns:=/stout", "--scope=stout", account, processors="robot"),
         ]
 
     def drive(steps):
@@ -438,6 +448,7 @@ def test_an_outage_and_a_crash_lose_nothing_double_nothing_and_repeat_no_repair(
     assert (len(arms[1].instructions), len(arms[1].repairs)) == (2, 1)
     for node in nodes:
         node.stop()
+        assert "denies" not in node.said
 
 
 class Nav2:
