@@ -264,6 +264,12 @@ def test_a_late_localiser_s_first_correction_places_what_came_before(read, start
     assert {frame.camera_pose[1] for frame in result.frames if frame.time < START + start} == {5}
 
 
+def test_a_late_localiser_may_be_all_of_tf(read):
+    correction = [("/tf", START + 3.5, M.tf(START + 3.5, ("map", "odom", at(0, 5, 0))))]
+    result = read(mount(), odometry("/odom", "odom"), images(), correction)
+    assert (result.is_placed(), result.lanes[1]) == (True, {("robot", 5)})
+
+
 def test_the_body_may_be_the_root_of_tf(read):
     below = [
         ("/tf", START + t, M.tf(START + t, ("body", "odom", at(-t, 0, 0)), ("body", "foot", IDENTITY)))

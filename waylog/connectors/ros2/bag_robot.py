@@ -65,7 +65,8 @@ class BagRobot:
         self.tree = sample.tree(own.tf, odometry_first=self._odometry_first)
         """Its tf tree, as it is at the start."""
         names = [*own.poses, *filter(None, [options.odometry])]
-        self._poses = {topic: first.content for topic in names if (first := bag.first(topic))}
+        self._first_poses = [first for topic in names if (first := bag.first(topic))]
+        self._poses = {first.topic: first.content for first in self._first_poses}
         self.odometry = options.odometry or self._choose_poses()
         self.frames = self._choose_frame_ids()
         self.topics = {*own.tf, *self.cameras.topics, *filter(None, [self.odometry])}
@@ -220,7 +221,8 @@ class BagRobot:
         if link.is_static or not link.is_tf or base_prefix(link.child) is not None:
             return
         first = self._sample.earliest(self._own.tf, link.parent, link.child)
-        late = first.first - self._sample.start
+        starts = [message.received for message in self._first_poses]
+        late = first.first - min([self._sample.start, *starts])
         if late > (WAIT_SECONDS / 2 if link.is_correction else SAMPLE_SECONDS):
             self.rig.transforms.hold_from_start(link.parent, link.child, first.values)
         if late > SAMPLE_SECONDS:

@@ -75,7 +75,7 @@ class OdometryJoiner:
         if len(self._recent) < 2 or math.dist(self._recent[-2][1], self._recent[-1][1]) < MIN_JUMP / 4:
             return
         placed = [(time, self._robot_pose(values)) for time, values in self._recent]
-        poses = [PoseMeasured(*pose.translation[:2].tolist(), yaw=pose.yaw, time=at) for at, pose in placed]
+        poses = [_on_floor(pose, time) for time, pose in placed]
         undo, self._undo = self._undo, None
         if undo and is_pose_jump(*poses[-2:]) and not is_pose_jump(undo[0], poses[-1]):
             self._origin = undo[1]
@@ -87,7 +87,11 @@ class OdometryJoiner:
             step = RigidTransform.planar(last.x, last.y, last.yaw)
             step.translation[2] = placed[-2][1].translation[2] - placed[-1][1].translation[2]
             self._origin = origin = self._origin @ step if self._origin else step
-            self.resets.append(PoseMeasured(*origin.translation.tolist(), yaw=origin.yaw, time=last.time))
+            self.resets.append(_on_floor(origin, last.time))
+
+
+def _on_floor(pose: RigidTransform, time: float) -> PoseMeasured:
+    return PoseMeasured(float(pose.translation[0]), float(pose.translation[1]), yaw=pose.yaw, time=time)
 
 
 def _displacement(one: PoseMeasured, other: PoseMeasured) -> tuple[float, float]:
