@@ -23,7 +23,6 @@ from tools.camera_messages import video_packets
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 
-
 VIDEO = f"{bags.COLOUR}/h264"
 
 

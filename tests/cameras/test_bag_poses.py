@@ -66,7 +66,9 @@ class Result:
             events = list(recording.events)
         self.world = recording.map and recording.map.frame
         self.frames, self.poses = ([e for e in events if e.type == kind] for kind in ("frame", "pose"))
-        self.doubts = [choice for choice in recording.choices if choice.doubtful]
+        self.doubts = [
+            choice for choice in recording.choices if choice.doubtful and choice.subject != "calibration"
+        ]
         self.options = {choice.option for choice in self.doubts}
         self.left_out = {choice.what for choice in recording.choices if not choice.used}
 
@@ -159,6 +161,17 @@ def test_what_has_a_base_s_name_and_does_not_move_by_itself_is_no_robot(read):
     assert read(fixed, tf(child="hull"), images()).lanes == (set(), {("robot", 0)})
     shelf = mount(("map", "shelf/base_link", at(5, 5, 0)))
     assert read(namespaced("", 0), shelf).lanes == ({("robot", 0)},) * 2
+
+
+def test_namespaces_tell_robots_apart_whatever_their_bases_are_called(read):
+    fixed = mount(("hull", "optical", BASE_TO_OPTICAL))
+    boats = (tf(child="hull", y=y, topic=f"/b{y}/tf") + images(topic=f"/b{y}/image") for y in (1, 5))
+    assert read(fixed, *boats).lanes[1] == {("b1", 1), ("b5", 5)}
+
+
+def test_a_link_with_two_writers_is_doubted(read):
+    assert read(tf(), tf(y=10)).options == {"--tf or --odometry"}
+    assert read(tf(topic="/slam/tf"), tf(y=1, topic="/mocap/tf")).options == {"--tf or --odometry"}
 
 
 def test_a_robot_with_a_wrong_clock_joins_the_others_time_line(read):

@@ -99,6 +99,9 @@ class BagRobot:
         path = next((paths[frame] for frame in [base, *self.cameras.frame_ids] if frame in paths), [])
         if link := moving_link(path):
             rig.clock.offsets.anchor = link_name(link.parent, link.child) if link.is_tf else self.odometry
+            if link.is_tf and self._sample.has_rival_writers(self._own.tf, link.child):
+                why = "which is given two poses at once, as by two robots or two publishers"
+                self._report(Choice("poses", link.child, why, option="--tf or --odometry", doubtful=True))
             if options.after_reset != "stop" and world in (link.parent, link.child):
                 is_fixed = has_persistent_origin(world or "", options.map_frame)
                 rig.joiner = None if is_fixed else OdometryJoiner(inverted=link.child == world)

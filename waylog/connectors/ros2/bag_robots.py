@@ -17,7 +17,13 @@ from waylog.connectors.choices import Choice
 from waylog.connectors.ros2.bag_tf import TfSample, is_static_topic
 from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of, is_fixed_frame
-from waylog.connectors.ros2.messages.poses import base_prefix, find_base_frames, find_world_frame, is_moved
+from waylog.connectors.ros2.messages.poses import (
+    base_prefix,
+    find_base_frame,
+    find_base_frames,
+    find_world_frame,
+    is_moved,
+)
 from waylog.connectors.ros2.messages.transforms import TransformBuffer
 
 POSE_SOURCE = re.compile(
@@ -109,24 +115,28 @@ class BagRobots:
         common = self._moved_bases(spaces.pop("", []))
         robots: list[RobotTopics] = []
         for name, own in spaces.items():
-            bases = find_base_frames(self._tf.tree(own))
-            bases = [base for base in bases if base_prefix(base) == name] or bases
-            if len(bases) != 1:
+            tree = self._tf.tree(own)
+            named = (base for base in find_base_frames(tree) if base_prefix(base) == name)
+            base = next(named, None) or find_base_frame(tree)
+            rivals = [topic for topic in self._tf.topics if topic not in own]
+            if not base and (
+                find_base_frames(tree) or self._tf.moved_frames(own).isdisjoint(self._tf.moved_frames(rivals))
+            ):
                 continue
-            if bases[0] in common:
-                if base_prefix(bases[0]) or not self._moved_bases(own):
+            if base and base in common:
+                if base_prefix(base) or not self._moved_bases(own):
                     continue  # It says more of a robot that is known.
                 if POSE_SOURCE.search(name) or not (any(map(is_static_topic, own)) or self._has_images(name)):
                     self._shared = [topic for topic in self._shared if topic not in own]
-                    why = f"as it moves {bases[0]}, which /tf does too"
+                    why = f"as it moves {base}, which /tf does too"
                     self.choices += [Choice("poses", topic, why, used=False, option="--tf") for topic in own]
                     continue
-            elif POSE_SOURCE.search(name):
+            elif POSE_SOURCE.search(name) and not self._has_images(name):
                 continue
             self._shared = [topic for topic in self._shared if topic not in own]
-            robots.append(RobotTopics(name, own, bases[0], own))
+            robots.append(RobotTopics(name, own, base, own))
         for robot in robots:
-            if robot.base not in common:
+            if self._tf.moved_frames(robot.own_tf).isdisjoint(self._tf.moved_frames(self._shared)):
                 robot.tf = [*self._shared, *robot.own_tf]
         common = self._moved_bases(self._shared)
         return [RobotTopics(base_prefix(base) or "", self._shared, base) for base in common] + robots

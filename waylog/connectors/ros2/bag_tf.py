@@ -1,7 +1,8 @@
 """A sample of a bag's tf, from which to tell its robots and their coordinate frames."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from waylog.connectors.bags.bag import Bag, BagMessage
@@ -13,6 +14,7 @@ SAMPLE_SECONDS = 3.0
 """How much of tf is read at each end of the bag. A localiser that started late is still there at the end."""
 PROBE_SECONDS = 0.5
 SMALL_BAG_MESSAGES = 2000
+MIN_LEAP, MIN_FLIPS = 0.3, 6
 
 
 def is_static_topic(topic: str) -> bool:
@@ -37,6 +39,18 @@ class SampledLink:
     last: float
     period: float = SAMPLE_SECONDS
     """The time between its last two samples, up to `SAMPLE_SECONDS`."""
+    flips: int = 0
+    """How often it has leapt back to where it was two samples before."""
+    _recent: list[tuple[float, float]] = field(default_factory=list)
+
+    def follow(self, x: float, y: float, received: float) -> None:
+        """Take a later sample."""
+        if received > self.last:
+            self.period, self.last = min(received - self.last, SAMPLE_SECONDS), received
+        if len(self._recent) == 2:
+            back, leap = (math.dist((x, y), point) for point in self._recent)
+            self.flips += leap > max(MIN_LEAP, 2 * back)
+        self._recent = [*self._recent[-1:], (x, y)]
 
 
 class TfSample:
@@ -76,6 +90,18 @@ class TfSample:
                 tree.add(parent, child, 0.0, link.values, is_static=is_static_topic(topic), is_tf=True)
         return tree
 
+    def moved_frames(self, names: Collection[str]) -> set[str]:
+        """Return the coordinate frames that these topics move."""
+        return {child for topic, _, child in self._links if topic in names and not is_static_topic(topic)}
+
+    def has_rival_writers(self, names: Collection[str], child: str) -> bool:
+        """Return whether a coordinate frame flips between two places, or is moved by several namespaces."""
+        links = {key: link for key, link in self._links.items() if key[0] in names and key[2] == child}
+        moving = [link.values[:2] for key, link in links.items() if not is_static_topic(key[0])]
+        is_apart = any(math.dist(place, moving[0]) > MIN_LEAP for place in moving)
+        is_shared = is_apart and len({topic.rpartition("/")[0] for topic, _, _ in links}) > 1
+        return is_shared or any(link.flips >= MIN_FLIPS for link in links.values())
+
     def earliest(self, names: Collection[str], parent: str, child: str) -> SampledLink:
         """Return the first sample of a link of the `tree`, which may lie anywhere before the one sampled.
 
@@ -106,8 +132,7 @@ class TfSample:
                 key = topic, frame_of(stamped), child_frame_of(stamped)
                 link = self._links.get(key)
                 if link and received >= link.first:
-                    if received > link.last:
-                        link.period, link.last = min(received - link.last, SAMPLE_SECONDS), received
+                    link.follow(stamped.transform.translation.x, stamped.transform.translation.y, received)
                 elif values := transform_values(stamped.transform.translation, stamped.transform.rotation):
                     link = self._links.setdefault(key, SampledLink(values, received, received))
                     link.values, link.first = values, received
