@@ -121,6 +121,11 @@ class TransformBuffer:
             self._paths.clear()
         link.add(time, values)
 
+    def forget_odometry(self, child: str) -> None:
+        """Drop the link to a coordinate frame that came from a topic of poses, if it has one."""
+        if self._links.pop((child, False), None):
+            self._paths.clear()
+
     def hold_from_start(self, parent: str, child: str, values: TransformValues) -> None:
         """Make a link a correction that has this value until its first sample."""
         self.add(parent, child, -math.inf, values, is_static=False, is_tf=True)
