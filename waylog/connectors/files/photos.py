@@ -41,7 +41,7 @@ def upright(frame: FrameCaptured) -> FrameCaptured:
     Its intrinsics, boxes and camera pose are taken to be those of the upright picture. If they fit only the
     pixels as they are stored, they are turned with them.
     """
-    orientation = pictures.exif_tags(io.BytesIO(frame.image)).get(ORIENTATION)
+    orientation = pictures.exif_tags(io.BytesIO(frame.image)).get(ORIENTATION, 1)
     if orientation not in range(2, 9):
         return frame
     width, height = pictures.image_size(frame.image)
