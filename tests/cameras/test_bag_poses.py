@@ -304,6 +304,14 @@ def test_stamped_poses_are_used_but_goals_are_not(read, covariance):
         read(*others)
 
 
+def test_the_robot_stands_while_amcl_is_silent_unless_tf_has_odometry(read):
+    [estimate, *_] = stamped_poses("/amcl_pose", 5, covariance=True)
+    standing = read(mount(), [estimate], images(), odometry="/amcl_pose")
+    assert {tuple(frame.camera_pose[:2]) for frame in standing.frames} == {(0, 5)}
+    driving = read(mount(), tf("odom"), [estimate], images(), odometry="/amcl_pose")
+    assert (driving.is_placed(), driving.lanes[1]) == (True, {("robot", 5)})
+
+
 def test_a_choice_among_stamped_poses_is_doubted(read):
     assert read(stamped_poses("/one"), stamped_poses("/other", 1)).options == {"--odometry"}
 

@@ -17,6 +17,7 @@ from waylog.connectors.ros2.messages.frame_ids import (
     is_map_frame,
     normalise_frame_id,
 )
+from waylog.connectors.ros2.messages.localiser import Localiser
 from waylog.connectors.ros2.messages.odometry_reset import OdometryJoiner
 from waylog.connectors.ros2.messages.optical_frames import OpticalFrames
 from waylog.connectors.ros2.messages.poses import (
@@ -97,7 +98,8 @@ class BagRobot:
         self.cameras.prime(rig)
         paths = self.tree.paths(world) if world else {}
         path = next((paths[frame] for frame in [base, *self.cameras.frame_ids] if frame in paths), [])
-        if link := moving_link(path):
+        self._localiser = Localiser(rig) if self._is_sparse() else None
+        if link := None if self._localiser else moving_link(path):
             rig.clock.offsets.anchor = link_name(link.parent, link.child) if link.is_tf else self.odometry
             if link.is_tf and self._sample.has_rival_writers(self._own.tf, link.child):
                 why = "which is given two poses at once, as by two robots or two publishers"
@@ -119,6 +121,10 @@ class BagRobot:
         topic, received, content, _ = message
         if topic in self.cameras.topics:
             self.cameras.take(self.rig, message)
+            if self._localiser and self.odometry and any(camera.waiting for camera in self.rig.cameras):
+                self._localiser.hold(self.odometry, received)
+        elif topic == self.odometry and self._localiser:
+            self._localiser.take(topic, content, received)
         elif topic == self.odometry:
             self.rig.take_pose(topic, content, received)
             if self._tf_suffices():
@@ -141,6 +147,11 @@ class BagRobot:
             if better and is_map_frame(better):
                 why = "as tf has it for only a part of the bag"
                 self._report(Choice("poses", better, why, False, f"--map-frame {better}", doubtful=True))
+
+    def _is_sparse(self) -> bool:
+        """Return whether the poses are AMCL's, which are silent while the robot stands."""
+        topic = self.odometry or ""
+        return "amcl" in topic and self._bag.channels[topic][0].endswith("PoseWithCovarianceStamped")
 
     def _tf_suffices(self) -> bool:
         """Return whether tf has come to give every link that the odometry does, as it does on most robots."""

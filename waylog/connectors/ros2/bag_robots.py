@@ -208,4 +208,4 @@ def why_not_a_pose(topic: str, message: Any, count: int) -> str | None:
         return "as its name is that of a goal, or of some other thing's pose"
     if base_prefix(frame) is not None or "optical" in frame or frame.endswith("_link"):
         return f"as it is given in {frame}, which moves with the robot"
-    return "as it has too few messages" if count < MIN_POSES else None
+    return "as it has too few messages" if count < MIN_POSES and "amcl" not in topic else None

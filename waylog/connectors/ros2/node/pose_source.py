@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from waylog.connectors.files.options import PlanarPose
 from waylog.connectors.ros2.messages import poses
 from waylog.connectors.ros2.messages.frame_ids import child_frame_of, is_map_frame, normalise_frame_id
+from waylog.connectors.ros2.messages.localiser import Localiser, is_estimate
 from waylog.connectors.ros2.messages.odometry_reset import OdometryResetDetector
 from waylog.connectors.ros2.messages.poses import FrameIds
 from waylog.connectors.ros2.messages.rig import DEFAULT_BASE_FRAME, SensorRig
 from waylog.connectors.ros2.messages.topics import find_odometry
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
-from waylog.connectors.ros2.node.localiser import Localiser, is_estimate
 from waylog.connectors.ros2.node.parameters import NodeParameters
 from waylog.connectors.ros2.node.timestamps import ReceiptTime, TimestampEstimator
 from waylog.schemas.events import refusal

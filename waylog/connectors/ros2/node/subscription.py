@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from waylog.connectors.ros2.node.localiser import ESTIMATE
+from waylog.connectors.ros2.messages.localiser import ESTIMATE
 from waylog.connectors.ros2.node.timestamps import ReceiptTime
 
 try:

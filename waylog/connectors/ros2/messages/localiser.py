@@ -44,7 +44,7 @@ class Localiser:
         """Take an estimate. One without a stamp is about the present."""
         if values := pose_values(message):
             clock, stamp = self._rig.clock, stamp_of(message)
-            time = clock.time(topic, stamp, received) if stamp else clock.now(received)
+            time = clock.time(topic, stamp, received, "correction") if stamp else clock.now(received)
             if (held := self._uncorrected) and abs(time - held.time) < STANDING_SECONDS:
                 time = max(time, held.time + 1e-3)  # The last one was held while this one was on its way.
             self._received = received
