@@ -12,6 +12,7 @@ from tools.camera_messages import CameraMessages, rvl, video_packets
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages.calibration import Calibration
+from waylog.connectors.ros2.messages.depth import undistort
 from waylog.connectors.ros2.messages.rvl import decode_rvl
 from waylog.connectors.ros2.messages.video import MAX_HELD_PACKETS, VideoDecoder
 from waylog.perception.decoded_frame import DecodedFrame
@@ -189,6 +190,7 @@ DRIVERS = {
         "/stereo/points2": "cloud",
     },
     "root": {"/rgb": "rgb", "/depth": "metres", "/camera_info": "info", "/velodyne_points": "cloud:body"},
+    "no frame ids": {"/cam/image": "rgb: ", "/cam/depth": "mm: ", "/cam/camera_info": "info"},
     "zstd": {"/cam/image/zstd": "rgb zstd", "/cam/depth/zstd": "mm zstd", "/cam/camera_info": "info"},
     **{
         kind: {"/cam/image_raw": "rgb", topic: kind, "/cam/camera_info": "info"}
@@ -253,6 +255,27 @@ def test_a_doubt_names_the_option_that_settles_it(read, caplog, table, doubt, op
     frames, choices = read(drive(streams(table)), **options)
     assert_finds_the_square(frames)
     assert doubts(choices) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "doubt"),
+    [
+        ({"/cam/depth/compressed": "mm jpeg"}, "--depth"),
+        ({"/cam/depth/image": "grey"}, "--depth"),
+        ({"/vis/image": "rgb:side_optical", "/vis/camera_info": "info:side_optical"}, "--camera"),
+    ],
+)
+def test_leaving_out_the_only_depth_or_what_may_be_a_camera_is_a_doubt(read, more, doubt):
+    frames, choices = read(drive(streams(RGB | more)))
+    assert {(frame.camera, frame.depth) for frame in frames} == {("/cam/image_raw", None)}
+    assert doubts(choices) == [doubt]
+
+
+def test_unaligned_depth_from_a_distorting_lens_is_straightened():
+    depths = np.zeros((HEIGHT, WIDTH), "u2")
+    depths[31:34, 83:86] = 1000  # A slope of 0.5 is imaged at 0.45.
+    straight = undistort(depths, Calibration(WIDTH, HEIGHT, [FOCAL, FOCAL, 48, 32], [-0.4, 0, 0, 0]))
+    assert np.argwhere(straight).mean(axis=0) == pytest.approx((32, 88), abs=0.6)
 
 
 def test_a_cloud_in_the_wrong_axes_is_turned_and_a_lidars_is_used_when_named(read):
@@ -417,6 +440,15 @@ def test_3d_detections_are_placed_by_tf(read, kind):
     labels = [label for event in read(drive(publish))[0] for label in event.labels]
     assert [label.position for label in labels] == [pytest.approx(SQUARE)] * 3
     assert labels[0].size == (0.8 if kind == "metres" else None)
+
+
+def test_a_label_info_names_the_classes(read):
+    def publish(time, x):
+        names = [m.make("vision_msgs/VisionClass", 7, "square")]
+        yield "/classes", m.make("vision_msgs/LabelInfo", m.header(time, ""), names, 0.5)
+        yield "/boxes", m.boxes(time, EYE, "7", *SOLID_BOXES["metres"](x))
+
+    assert {label.text for event in read(drive(publish))[0] for label in event.labels} == {"square"}
 
 
 @pytest.mark.slow

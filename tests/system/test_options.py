@@ -32,6 +32,7 @@ from tests.support import Place, caption, eventually, frame, labels, pose, relat
 from tools import bags
 from tools.bags import COLOUR, DEPTH, START
 from tools.broker import free_ports
+from tools.camera_messages import CameraMessages
 from waylog import Memory
 from waylog.cli import main
 from waylog.evaluation import repair
@@ -79,6 +80,9 @@ CASES = [
         "0.value.depth_intrinsics.0",
         144,
     ),
+    ("ingest boxes --scope new --classes cup,orb; objects --scope new", "objects.label", ["orb"]),
+    ("ingest boxes --scope new --detections none; objects --scope new", "objects", []),
+    (f"{CAMERA} --depth-scale 0.001; objects --scope new", "objects.position_source", ["triangulated"]),
     (f"{BAG} --depth none; {FRAMES}", "value.depth_intrinsics", {None}),
     (f"{BAG} --detector a --captioner b; log labels --scope new", "value.model", {"a"}),
     (f"{BAG} --detector owl --vocabulary toy,orb; objects --scope new", "objects.label", {"orb"}),
@@ -257,6 +261,9 @@ def write_recordings(root):
             ("/cam", time, make.image(time - 9, "cam", grey, "mono8")),
         )
     bags.write(root / "odd", odd)
+    vision = CameraMessages()
+    boxes = "/boxes", START, vision.boxes(START, "base_link", "1", (2, 0, 1), (1, 1, 1))
+    bags.write(root / "boxes", [*bags.drive(1, camera_hz=0), boxes], store=vision.store)
     with av.open(root / "clip.mp4", "w") as video:
         stream = video.add_stream("mpeg4", rate=10, width=64, height=48)
         picture = av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))

@@ -26,7 +26,7 @@ DEPTHS = topics.IMAGES + topics.OTHER_DEPTHS
 SAMPLED_MESSAGES = 3
 """How many of a topic's first messages may be unreadable before the topic is taken to be."""
 UNREAD_TYPES: dict[Subject, re.Pattern[str]] = {
-    "camera": re.compile("theora|Video|RawImage"),
+    "camera": re.compile("theora|Video|RawImage|RGBD"),
     "detections": re.compile("Detection|BoundingBoxes|ObjectsStamped"),
 }
 DEPTHAI_NETWORK = re.compile("/nn/|mobilenet|yolov4")
@@ -45,6 +45,7 @@ class BagCameras:
         self._firsts: dict[str, BagMessage] = {}
         self._reasons: dict[str, tuple[Subject, str]] = {}
         self._doubts: list[Choice] = []
+        self._lost_depths: set[str] = set()
         self.cameras: list[CameraTopics] = []
         self.arrays = self._choose_detections()
         """The topics of detections that go with no camera."""
@@ -53,7 +54,9 @@ class BagCameras:
         self.topics = {topic for camera in self.cameras for topic in camera if topic}.union(self.arrays)
         """Every topic whose messages `take` wants."""
         self.choices = [*self._describe(), *self._left_out()]
-        self.frame_ids = [frame_of(self._firsts[camera.image].content) for camera in self.cameras]
+        self.frame_ids = [
+            self._frame_of(camera.image) or self._frame_of(camera.info) for camera in self.cameras
+        ]
         """The coordinate frame of each camera's images."""
         self._infos = self.topics.intersection(bag.topics(topics.CAMERA_INFO))
         self._detections = self.topics.intersection(bag.topics(*topics.DETECTIONS))
@@ -94,6 +97,9 @@ class BagCameras:
         self._firsts |= found
         return {topic: first.content for topic, first in found.items()}
 
+    def _frame_of(self, topic: str | None) -> str:
+        return frame_of(self._firsts[topic].content) if topic else ""
+
     def _named(self, name: str | None, *types: str) -> str | None:
         """Return the topic that an option names, unless it is another robot's."""
         topic = name and find_topic(self._bag, name, *types)
@@ -133,6 +139,8 @@ class BagCameras:
         if options.intrinsics and len(cameras) > 1:
             _single_camera(cameras)
         self.cameras = list(map(self._calibrated, cameras))
+        if not (options.depth or all(camera.depth for camera in cameras)):
+            self._lost_depths = finder.lost_depths
         self._attach_detections(finder)
 
     def _calibrated(self, camera: CameraTopics) -> CameraTopics:
@@ -145,8 +153,8 @@ class BagCameras:
             return CameraTopics(image)
         if info and not (self._options.intrinsics or self._is_ever_calibrated(info)):
             self._doubts.append(calibration_doubt(info, f"which is not calibrated, {lost}"))
-        if depth and not (depth_info or is_point_cloud(first := self._firsts[depth].content)):
-            shares_frame = frame_of(first) in (frame_of(self._firsts[image].content), "")
+        if depth and not (depth_info or is_point_cloud(self._firsts[depth].content)):
+            shares_frame = self._frame_of(depth) in (self._frame_of(image), "")
             if not (shares_frame or topics.is_aligned(depth, image)):
                 self._doubts.append(unusable_depth(depth))
                 return CameraTopics(image, info)
@@ -193,8 +201,10 @@ class BagCameras:
                 self._doubts.append(Choice("detections", topic, why, option="--camera", doubtful=True))
 
     def _are_of_one_detector(self, topic: str, other: str) -> bool:
-        frames = {frame_of(self._firsts[name].content) for name in (topic, other)}
-        return len(frames) == 1 or topic.rpartition("/")[0] == other.rpartition("/")[0]
+        return (
+            self._frame_of(topic) == self._frame_of(other)
+            or topic.rpartition("/")[0] == other.rpartition("/")[0]
+        )
 
     def _leave_out(self, array: str, why: str) -> None:
         self.arrays.remove(array)
@@ -244,10 +254,8 @@ class BagCameras:
             if kind in (*PICTURES, *DEPTHS, *topics.DETECTIONS):
                 default: Subject = "detections" if kind in topics.DETECTIONS else "camera"
                 subject, why = self._reasons.get(topic, (default, "as the options choose otherwise"))
-                subject = "depth" if kind in topics.OTHER_DEPTHS else subject
-                # Depth that is corrupt matters only to a camera that has no other.
-                is_lost = subject == "depth" and why.startswith("as the ") and topic in self._reasons
-                is_lost = is_lost and not self._options.depth and not all(c.depth for c in self.cameras)
+                subject = "depth" if kind in topics.OTHER_DEPTHS or topic in self._lost_depths else subject
+                is_lost = topic in self._lost_depths
                 yield Choice(subject, topic, why, used=False, option=f"--{subject}", doubtful=is_lost)
             elif subjects := [subject for subject, pattern in UNREAD_TYPES.items() if pattern.search(kind)]:
                 yield Choice(subjects[0], topic, f"as {kind:.100} is not read", used=False)

@@ -23,6 +23,7 @@ DERIVED = _any_word(
     "|semantic|instance|panoptic|masks?|labels?|debug|dbg|annotated|overlay|viz|vis|visuali[sz]ation|results?"
     "|detections?|detected|bbox(es)?|colou?rized|colou?red|colou?rmap|heatmap|costmap|features?|keypoints"
     "|image_track|rgb_to_depth|color_to_depth|(range|signal|reflec|nearir)_image|depthperspective"
+    "|depthvis"
     "|distance_to_camera"
 )
 """Images that are computed from a camera's, and are neither light nor depth along the optical axis."""
@@ -39,6 +40,7 @@ STREAM_WORDS = re.compile(
     rf"|detections?|[23]d|{INFRARED.pattern}|{PREVIEW.pattern}"
 )
 """The words that tell a device's streams apart. The rest of a topic's name tells the device."""
+IS_DEPTH_PICTURE = "as it is a picture of depth, without the measurements"
 IS_INFRARED = "as it is infrared"
 SAME_WAY_COSINE, SAME_DEVICE_METRES = 0.97, 0.35
 
@@ -54,6 +56,8 @@ class CameraFinder:
     prefers_previews: bool = False
     """Whether the robot's detections are in the pixels of a preview."""
     reasons: dict[str, tuple[Subject, str]] = field(default_factory=dict, init=False)
+    lost_depths: set[str] = field(default_factory=set, init=False)
+    """The topics that are meant to be depth, but cannot be read as that."""
     doubts: list[Choice] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -64,6 +68,10 @@ class CameraFinder:
             is_depth = _is_depth(topic, message)
             if reason := self._problems[topic] or self._unfitness(topic, is_depth, _base(topic) in deep):
                 self.reasons[topic] = "depth" if is_depth else "camera", reason
+                if reason == IS_DEPTH_PICTURE or (
+                    is_depth and self._problems[topic] and _base(topic) in deep
+                ):
+                    self.lost_depths.add(topic)
                 self._last_resorts += [] if is_depth or _base(topic) in deep else [topic]
             else:
                 (self._depths if is_depth else self._colours).append(topic)
@@ -82,6 +90,10 @@ class CameraFinder:
             why = f"for want of another, though {self.reasons[topic][1].removeprefix('as ')}"
             is_doubtful = not INFRARED.search(topic.lower())
             self.doubts.append(Choice("camera", topic, why, option="--camera", doubtful=is_doubtful))
+        for topic in [] if wanted else filter(self._may_be_a_camera, self._last_resorts):
+            if topic not in views:
+                why = f"{self.reasons[topic][1]}, though it has a CameraInfo and a view of its own"
+                self.doubts.append(Choice("camera", topic, why, used=False, option="--camera", doubtful=True))
         return [self.with_depth(image, self._depth_for(image, views)) for image in wanted or sorted(views)]
 
     def with_depth(self, image: str, depth_topic: str | None) -> CameraTopics:
@@ -108,6 +120,14 @@ class CameraFinder:
         owners = [other for other in self._colours if self.closeness(other, topic, message)[0]]
         return next(iter(owners), None)
 
+    def _may_be_a_camera(self, topic: str) -> bool:
+        """Return whether a topic that its name or its data rule out looks like a camera in other ways."""
+        if self.reasons[topic][1] == IS_INFRARED or not any(
+            _are_siblings(topic, info) for info in self.infos
+        ):
+            return False
+        return not any(any(self._near(other, topic)[:2]) for other in (*self._colours, *self._depths))
+
     def _best_resorts(self) -> list[str]:
         """Return the topics to take if there is no colour camera: infrared, or else the best other."""
         infrared = [topic for topic in self._last_resorts if self.reasons[topic][1] == IS_INFRARED]
@@ -124,7 +144,7 @@ class CameraFinder:
         if not depth.is_disparity(message) and (word := DERIVED.search(ending)):
             return f"as its name ({word[0]}) says that it is neither a camera's own picture nor depth"
         if not is_depth and (has_deep_twin or DEPTH_PICTURE.search(ending)):
-            return "as it is a picture of depth, without the measurements"
+            return IS_DEPTH_PICTURE
         return IS_INFRARED if not is_depth and INFRARED.search(name) else None
 
     def _merit(self, topic: str) -> tuple[object, ...]:

@@ -52,11 +52,12 @@ class StampedImage:
     message: Any
     depth: "StampedImage | None" = None
     detections: list[Detection] | None = None
+    default_frame_id: str = ""
 
     @property
     def frame_id(self) -> str:
-        """The coordinate frame in the image's header."""
-        return frame_of(self.message)
+        """The coordinate frame in the image's header, or if that is empty, in its CameraInfo's."""
+        return frame_of(self.message) or self.default_frame_id
 
     def offer_depth(self, depth: "StampedImage") -> None:
         """Take this depth image if it is the nearest in time so far, and within `DEPTH_SYNC_SECONDS`."""
@@ -79,6 +80,7 @@ class CameraSynchroniser:
         self.depth_scale, self.notes = options.depth_scale, notes
         self.models: dict[str, str] = {}
         """The models that its frames name."""
+        self._info_frame_ids: dict[str | None, str] = {}
         self._video: VideoDecoder | None = None
         self._received, self._unmatched, self._matched = 0.0, 0, 0
         self.waiting: deque[StampedImage] = deque()
@@ -103,7 +105,7 @@ class CameraSynchroniser:
     def calibrate(self, topic: str, info: Any) -> None:
         """Take a CameraInfo as the calibration of the image, the depth, or both, going by its topic."""
         image, own, depth, depth_info, _ = self.topics
-        is_rectified = bool(RECTIFIED.search(image))
+        is_rectified, self._info_frame_ids[topic] = bool(RECTIFIED.search(image)), frame_of(info)
         if topic == own and not self._given:
             self.calibration = Calibration.of(info, is_rectified=is_rectified)
         if topic == depth_info and depth and not (self._given and topic == own):
@@ -113,6 +115,7 @@ class CameraSynchroniser:
     def take(self, topic: str, image: StampedImage) -> None:
         """Take a colour image or a video packet, which may be sampled, or depth to match to those."""
         if topic == self.topics.depth:
+            image.default_frame_id = self._info_frame_ids.get(self.topics.depth_info, "")
             if not self.is_watched and image.time < self._last_kept + self.sampler.every - DEPTH_SYNC_SECONDS:
                 self._depths.clear()  # Too early for the next image, and each holds a chunk of its bag.
             self._depths.append(image)
@@ -149,6 +152,7 @@ class CameraSynchroniser:
             self.notes.add(Choice("detections", self.topics.detections, why, option=option, doubtful=True))
 
     def _take_picture(self, image: StampedImage) -> None:
+        image.default_frame_id = self._info_frame_ids.get(self.topics.info, "")
         if image.received >= self.watched_since:
             self._keep(image)
         if self.has_detector:

@@ -10,6 +10,8 @@ from waylog.perception import pictures
 SIZE = struct.Struct("<II")
 MAX_DIGITS = 11
 """A number of 32 bits has this many digits of three bits."""
+MAX_BYTES, MAX_RUNS = 16 << 20, 1 << 20
+"""Far more than a depth camera gives. They bound the memory and the time that an image takes."""
 BLOCK_BYTES = 1 << 18
 
 
@@ -19,14 +21,16 @@ def decode_rvl(data: bytes) -> NDArray[np.uint16]:
         raise ValueError("the depth image is corrupt: its RVL has no size")
     width, height = SIZE.unpack_from(data)
     pictures.check_size(width, height, pictures.DEPTH_IMAGE)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"the depth image is over the limit of {MAX_BYTES:,} bytes of RVL")
     total = width * height
     numbers = _numbers(data[SIZE.size : SIZE.size + 4 * total + 16])  # No pixel takes over seven digits.
     counts, is_step, is_measured = numbers.data, np.zeros(len(numbers), bool), np.zeros(total, bool)
     at = pixel = 0
-    while pixel < total and at + 2 <= len(numbers):
-        zeros, run = counts[at], counts[at + 1]
-        if not zeros + run:
+    for _ in range(MAX_RUNS):
+        if pixel >= total or at + 2 > len(numbers):
             break
+        zeros, run = counts[at], counts[at + 1]
         at, pixel = at + 2 + run, pixel + zeros + run
         is_step[at - run : at] = is_measured[pixel - run : pixel] = True
     if pixel != total or at > len(numbers):
