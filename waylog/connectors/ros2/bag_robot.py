@@ -65,7 +65,8 @@ class BagRobot:
         self.tree = sample.tree(own.tf, odometry_first=self._odometry_first)
         """Its tf tree, as it is at the start."""
         names = [*own.poses, *filter(None, [options.odometry])]
-        self._poses = {topic: first.content for topic in names if (first := bag.first(topic))}
+        self._first_poses = [first for topic in names if (first := bag.first(topic))]
+        self._poses = {first.topic: first.content for first in self._first_poses}
         self.odometry = options.odometry or self._choose_poses()
         self.frames = self._choose_frame_ids()
         self.topics = {*own.tf, *self.cameras.topics, *filter(None, [self.odometry])}
@@ -98,6 +99,9 @@ class BagRobot:
         path = next((paths[frame] for frame in [base, *self.cameras.frame_ids] if frame in paths), [])
         if link := moving_link(path):
             rig.clock.offsets.anchor = link_name(link.parent, link.child) if link.is_tf else self.odometry
+            if link.is_tf and self._sample.has_rival_writers(self._own.tf, link.child):
+                why = "which is given two poses at once, as by two robots or two publishers"
+                self._report(Choice("poses", link.child, why, option="--tf or --odometry", doubtful=True))
             if options.after_reset != "stop" and world in (link.parent, link.child):
                 is_fixed = has_persistent_origin(world or "", options.map_frame)
                 rig.joiner = None if is_fixed else OdometryJoiner(inverted=link.child == world)
@@ -220,7 +224,8 @@ class BagRobot:
         if link.is_static or not link.is_tf or base_prefix(link.child) is not None:
             return
         first = self._sample.earliest(self._own.tf, link.parent, link.child)
-        late = first.first - self._sample.start
+        starts = [message.received for message in self._first_poses]
+        late = first.first - min([self._sample.start, *starts])
         if late > (WAIT_SECONDS / 2 if link.is_correction else SAMPLE_SECONDS):
             self.rig.transforms.hold_from_start(link.parent, link.child, first.values)
         if late > SAMPLE_SECONDS:
