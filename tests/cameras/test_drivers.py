@@ -177,7 +177,6 @@ DRIVERS = {
         "/semantic/colored_map": "rgb",
         "/depth_camera/instance_segmentation": "light",
         "/yolo/dbg_image": "rgb",
-        "/republished": "rgb",
         "/depth_camera/depth/preview": "grey",
     },
     "stereo_image_proc": {
@@ -262,6 +261,7 @@ def test_a_doubt_names_the_option_that_settles_it(read, caplog, table, doubt, op
     [
         ({"/cam/depth/compressed": "mm jpeg"}, "--depth"),
         ({"/cam/depth/image": "grey"}, "--depth"),
+        ({"/republished": "rgb"}, "--camera"),
         ({"/vis/image": "rgb:side_optical", "/vis/camera_info": "info:side_optical"}, "--camera"),
     ],
 )

@@ -92,7 +92,7 @@ CASES = [
     (f"{VIDEO} --task watch.json; tasks --scope new", "tasks.task", ["watch"]),
     (f"{PHOTOS} --intrinsics 50,50,32,24; {FRAMES}", "value.intrinsics", [[50, 50, 32, 24]]),
     (f"{PHOTOS} --trajectory-axes y-down; {POSES}", "0.value.x,y,z", [0, -40, -7]),
-    ("inspect drive --every 1", "frames.total", 4),
+    ("inspect drive --every 1", "frames.total", 3),
     ("correct closure.txt --robot two --trajectory-axes body; find sofa", "objects.0.position", [40, 7, 0]),
     ("settings graph.radius=2 search.near=4; log commands", "-1.value.values", SETTINGS),
     (

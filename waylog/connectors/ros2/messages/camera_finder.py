@@ -84,6 +84,9 @@ class CameraFinder:
             twin = None if topic in wanted else next((v for v in views if self._is_twin(v, topic)), None)
             if twin:
                 self.reasons.setdefault(topic, ("camera", f"as {twin} shows the same view"))
+                if not wanted and _device(twin) != _device(topic) and not _are_siblings(twin, topic):
+                    why = f"as it has the coordinate frame of {twin}, though it may be another camera"
+                    self.doubts.append(Choice("camera", topic, why, False, "--camera", doubtful=True))
             else:
                 views.append(topic)
         for topic in [] if wanted or self._colours else views:
