@@ -65,6 +65,7 @@ def assert_finds_the_ball(memory):
 
 
 @pytest.mark.parametrize("lists", ["two", "associations", "depth first"])
+@pytest.mark.slow
 def test_tums_lists_give_posed_frames_wherever_the_folder_lies(memory, finder, tmp_path, lists):
     rows = write_folder(folder := tmp_path / "run", "a/{n}.png", "depth/{n}.png", 5000)
     forms = {
@@ -156,6 +157,7 @@ def test_what_is_missing_or_implausible_names_its_option(tmp_path):
 @pytest.mark.parametrize(
     ("orientation", "is_upright"), [(6, True), (8, True), (3, True), (6, False), (8, False)]
 )
+@pytest.mark.slow
 def test_a_turned_photo_is_set_upright_with_its_geometry(memory, finder, tmp_path, orientation, is_upright):
     """The intrinsics, pose and depth are of the upright picture, or else of the pixels as stored."""
     pixels, metres = view(0)
@@ -172,6 +174,7 @@ def test_a_turned_photo_is_set_upright_with_its_geometry(memory, finder, tmp_pat
     assert_finds_the_ball(memory)
 
 
+@pytest.mark.slow
 def test_inspect_writes_nothing_and_ends_as_ingest_does(finder, local, tmp_path, monkeypatch):
     rows = write_folder(folder := tmp_path / "run")
     (folder / rows[1][2]).unlink()

@@ -29,6 +29,7 @@ def write_mcap(path, profile, messages):
 
 
 @pytest.mark.parametrize("cut", [0, 20])
+@pytest.mark.slow
 def test_ros1_messages_read_as_in_their_own_bag_beside_foreign_ones(tmp_path, cut):
     drive, store = list(bags.drive(2, ros1=True, width=16)), bags.types(True)
     messages = [("/web", "sensor_msgs/msg/Image", "jsonschema", "json", bags.START, b"{}")]

@@ -104,6 +104,7 @@ def test_an_unclear_file_is_refused_with_the_cause(file, text, cause):
         poses_in(file(text))
 
 
+@pytest.mark.slow
 def test_a_bad_row_costs_ingest_that_row_and_correct_everything(file, memory):
     path = file(tum() + "103 nan 0 0 0 0 0 1\n104 1\n")
     result = memory.ingest(path)
@@ -113,6 +114,7 @@ def test_a_bad_row_costs_ingest_that_row_and_correct_everything(file, memory):
 
 
 @pytest.mark.parametrize("text", ["# optimised\n" + tum(), tum(OPTICAL), kitti()], ids=range(3))
+@pytest.mark.slow
 def test_correct_moves_objects_as_the_same_poses_in_json_do(local, file, memory, text):
     cup = {"text": "cup", "position": [3, 0, 1]}
     memory.ingest(local.file([*(pose(time, x=n) for n, (time, *_) in enumerate(PATH)), labels(102.5, cup)]))
