@@ -66,7 +66,9 @@ class Result:
             events = list(recording.events)
         self.world = recording.map and recording.map.frame
         self.frames, self.poses = ([e for e in events if e.type == kind] for kind in ("frame", "pose"))
-        self.doubts = [choice for choice in recording.choices if choice.doubtful]
+        self.doubts = [
+            choice for choice in recording.choices if choice.doubtful and choice.subject != "calibration"
+        ]
         self.options = {choice.option for choice in self.doubts}
         self.left_out = {choice.what for choice in recording.choices if not choice.used}
 
@@ -159,6 +161,17 @@ def test_what_has_a_base_s_name_and_does_not_move_by_itself_is_no_robot(read):
     assert read(fixed, tf(child="hull"), images()).lanes == (set(), {("robot", 0)})
     shelf = mount(("map", "shelf/base_link", at(5, 5, 0)))
     assert read(namespaced("", 0), shelf).lanes == ({("robot", 0)},) * 2
+
+
+def test_namespaces_tell_robots_apart_whatever_their_bases_are_called(read):
+    fixed = mount(("hull", "optical", BASE_TO_OPTICAL))
+    boats = (tf(child="hull", y=y, topic=f"/b{y}/tf") + images(topic=f"/b{y}/image") for y in (1, 5))
+    assert read(fixed, *boats).lanes[1] == {("b1", 1), ("b5", 5)}
+
+
+def test_a_link_with_two_writers_is_doubted(read):
+    assert read(tf(), tf(y=10)).options == {"--tf or --odometry"}
+    assert read(tf(topic="/slam/tf"), tf(y=1, topic="/mocap/tf")).options == {"--tf or --odometry"}
 
 
 def test_a_robot_with_a_wrong_clock_joins_the_others_time_line(read):
@@ -264,6 +277,12 @@ def test_a_late_localiser_s_first_correction_places_what_came_before(read, start
     assert {frame.camera_pose[1] for frame in result.frames if frame.time < START + start} == {5}
 
 
+def test_a_late_localiser_may_be_all_of_tf(read):
+    correction = [("/tf", START + 3.5, M.tf(START + 3.5, ("map", "odom", at(0, 5, 0))))]
+    result = read(mount(), odometry("/odom", "odom"), images(), correction)
+    assert (result.is_placed(), result.lanes[1]) == (True, {("robot", 5)})
+
+
 def test_the_body_may_be_the_root_of_tf(read):
     below = [
         ("/tf", START + t, M.tf(START + t, ("body", "odom", at(-t, 0, 0)), ("body", "foot", IDENTITY)))
@@ -283,6 +302,14 @@ def test_stamped_poses_are_used_but_goals_are_not(read, covariance):
     assert result.left_out >= {"/goal_pose", "/seen"}
     with pytest.raises(WaylogError, match="no poses"):
         read(*others)
+
+
+def test_the_robot_stands_while_amcl_is_silent_unless_tf_has_odometry(read):
+    [estimate, *_] = stamped_poses("/amcl_pose", 5, covariance=True)
+    standing = read(mount(), [estimate], images(), odometry="/amcl_pose")
+    assert {tuple(frame.camera_pose[:2]) for frame in standing.frames} == {(0, 5)}
+    driving = read(mount(), tf("odom"), [estimate], images(), odometry="/amcl_pose")
+    assert (driving.is_placed(), driving.lanes[1]) == (True, {("robot", 5)})
 
 
 def test_a_choice_among_stamped_poses_is_doubted(read):
