@@ -2,6 +2,7 @@
 
 import tracemalloc
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,11 @@ from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.messages.calibration import Calibration
 from waylog.connectors.ros2.messages.depth import undistort
+from waylog.connectors.ros2.messages.poses import FrameIds
+from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.ros2.messages.rvl import decode_rvl
-from waylog.connectors.ros2.messages.video import MAX_HELD_PACKETS, VideoDecoder
+from waylog.connectors.ros2.messages.topics import CameraTopics
+from waylog.connectors.ros2.messages.video import MAX_HELD_PACKETS, VideoDecoder, with_header
 from waylog.perception.decoded_frame import DecodedFrame
 from waylog.perception.transform import BASE_TO_OPTICAL, IDENTITY, RigidTransform
 from waylog.schemas.frames import Detection
@@ -462,3 +466,13 @@ def test_a_bag_with_its_own_detections_needs_no_model(memory, tmp_path, kinds):
     [square] = memory.objects()
     assert (square.label, square.sightings) == ("square", 3)
     assert square.position == pytest.approx(SQUARE, abs=0.03)
+
+
+def test_a_live_camera_wants_every_packet_of_its_video_though_foxgloves_have_no_header():
+    rig = SensorRig([CameraTopics("/video")], FrameIds(None, None), IngestOptions(every=2))
+    for number, data in packets("libx264"):
+        time = START + number / 10
+        assert rig.cameras[0].wants(time, is_depth=False)
+        message = SimpleNamespace(timestamp=m.header(time, "").stamp, frame_id=EYE, data=data, format="h264")
+        rig.take_image("/video", with_header(message), time)
+    assert [frame.time - START for frame in rig.ready(np.inf)] == [0, 2]

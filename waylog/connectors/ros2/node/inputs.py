@@ -184,7 +184,7 @@ class NodeInputs:
                 listen = partial(self._listen, is_open=partial(is_open, name != image))
                 kinds = types[:2] + installed(*topics.PACKETS if name == image else topics.OTHER_DEPTHS)
                 self._continuous += listen(name, kinds, take_image, depth=SYNC_QUEUE_SIZE)
-                if name == image or not re.search("points|cloud", name.rpartition("/")[2]):
+                if name == image or not re.search("points|cloud|disparity", name.rpartition("/")[2]):
                     self._expected += listen(
                         info, types[2:], partial(take_info, info), depth=1, is_state=True
                     )
