@@ -97,7 +97,7 @@ def judge_units(topic: str, message: Any, scale: float | None) -> Choice | None:
 def _decompress(data: bytes, kind: str) -> tuple[NDArray[Any], int]:
     """Decode a compressed depth image, plain or in the compressedDepth transport, with its units."""
     if "compresseddepth" not in kind or data.startswith(PNG_MAGIC):
-        values = pictures.decode_depth(data)
+        values: NDArray[Any] = pictures.decode_depth(data)
         return values, 1 if kind.startswith("32fc1") and not data.startswith(PNG_MAGIC) else 1000
     body = data[DEPTH_HEADER.size :]
     is_rvl = "rvl" in kind and not body.startswith(PNG_MAGIC)

@@ -129,7 +129,8 @@ def rows_of(message: Any, sample_type: str, channels: int, *, planar: bool = Fal
     step = max(message.step, length)
     if len(data) < height * step:
         raise ValueError(f"the {name} is corrupt: it has {len(data):,} bytes, and needs {height * step:,}")
-    return np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :length]).view(dtype)
+    rows: NDArray[np.uint8] = data[: height * step].reshape(height, step)[:, :length]
+    return np.asarray(np.ascontiguousarray(rows).view(dtype))
 
 
 def _convert_to_rgb(rows: NDArray[Any], pixel_format: str, width: int, height: int) -> pictures.Picture:

@@ -45,9 +45,9 @@ def read_points(cloud: Any) -> FloatArray:
             np.ndarray((height, width), dtype, data, fields[axis].offset, strides).flat[::thinning]
         )
     with np.errstate(invalid="ignore"):
-        points = np.column_stack(columns).astype(float)
+        points: FloatArray = np.column_stack(columns).astype(float)
         reach = np.abs(points[:, 0]) + np.abs(points[:, 1]) + np.abs(points[:, 2])
-        return points[(reach > 0) & (reach < 1e9)]
+        return np.compress((reach > 0) & (reach < 1e9), points, axis=0)
 
 
 def to_camera(
