@@ -1,6 +1,5 @@
 """reading a bag, against a bare rosbags pass over its topics, and the memory to ingest a longer one"""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -24,6 +23,9 @@ from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
 
 VIDEO = f"{bags.COLOUR}/h264"
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def textured(width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -72,10 +74,9 @@ def peak_megabytes(path: Path) -> float:
     blind = "--detector", "none", "--captioner", "none", "--every", "0"
     place = "--home", f"{path}-home", "--kafka", ""
     command = [sys.executable, "-m", "waylog", "ingest", path, *place, *blind]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
+    # A process starts with its parent's peak, so a small one stands in between.
+    measured = subprocess.run([sys.executable, "-c", PEAK, *command], capture_output=True, check=True)
+    return int(measured.stdout) / 1024
 
 
 def main() -> None:
