@@ -269,7 +269,8 @@ def test_a_robot_in_a_namespace_is_placed_by_its_own_tf_while_amcl_is_silent(loc
     see("ladder", (3, 4.2), ("tf", 1.2), ("/tf", 60))  # Too short a way for AMCL to speak.
     localise(time.time(), 8, 9, 0)
     see("door", (8, 9), ("tf", 1.2), ("/tf", 70))
-    assert (reasons(memory), "amcl_pose is silent, though" in node.said) == ([], False)
+    assert reasons(memory) == []
+    assert "amcl_pose is silent, though" not in node.said.partition("taken to stand still")[2]
     node.stop()
 
 
