@@ -155,7 +155,7 @@ def test_what_is_missing_or_implausible_names_its_option(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("orientation", "is_upright"), [(6, True), (8, True), (3, True), (6, False), (8, False)]
+    ("orientation", "is_upright"), [(6, True), (8, True), (3, False), (6, False), (8, False)]
 )
 @pytest.mark.slow
 def test_a_turned_photo_is_set_upright_with_its_geometry(memory, finder, tmp_path, orientation, is_upright):
@@ -189,3 +189,76 @@ def test_inspect_writes_nothing_and_ends_as_ingest_does(finder, local, tmp_path,
     assert summary in text
     assert "--depth-scale" in text
     assert summary in CliRunner().invoke(main, ["ingest", *words]).stdout
+
+
+def frame_event(folder, image="photo.jpg", **fields):
+    (path := folder / "f.jsonl").write_text(
+        json.dumps({"type": "frame", "time": 1, "image": image, **fields})
+    )
+    return path
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 6, 8])
+@pytest.mark.parametrize("lens", [{}, {"intrinsics": LENS}])
+def test_a_frame_with_boxes_in_its_stored_pixels_is_kept_as_it_is(tmp_path, orientation, lens):
+    save(tmp_path / "photo.jpg", view(0)[0], {0x0112: orientation})
+    [frame] = read(frame_event(tmp_path, detections=[{"text": "ball", "box": [5, 10, 30, 40]}], **lens))
+    assert frame.image == (tmp_path / "photo.jpg").read_bytes()
+    assert frame.detections[0].box == [5, 10, 30, 40]
+
+
+def test_boxes_that_fit_only_the_upright_picture_turn_it(tmp_path):
+    save(tmp_path / "photo.jpg", view(0)[0], {0x0112: 6})
+    [frame] = read(frame_event(tmp_path, detections=[{"text": "ball", "box": [5, 10, 30, 150]}]))
+    assert (decoded(frame.image).shape[:2], frame.detections[0].box) == ((160, 120), [5, 10, 30, 150])
+
+
+def test_a_tiff_is_turned_once(tmp_path):
+    save(tmp_path / "a.tif", np.rot90(pixels := view(0)[0]), {0x0112: 6})
+    [frame] = read(frame_event(tmp_path, "a.tif", intrinsics=LENS))
+    assert frame.intrinsics == list(LENS)
+    assert abs(decoded(frame.image) - pixels.astype(int)).mean() < 2
+
+
+def test_a_folders_lens_and_depth_are_those_of_an_upside_down_photo_set_upright(tmp_path):
+    pixels, metres = view(0)
+    save(tmp_path / "rgb/0.jpg", np.rot90(pixels, 2), {0x0112: 3})
+    save(tmp_path / "depth/0.png", depth := (metres * 1000).astype(np.uint16))
+    [frame] = read(tmp_path, intrinsics=LENS)
+    assert (frame.intrinsics, (decoded(frame.depth) == depth).all()) == (list(LENS), True)
+    assert abs(decoded(frame.image) - pixels.astype(int)).mean() < 2
+
+
+def test_a_lens_and_depth_that_lie_sideways_are_doubted_unless_exif_turns_the_photo(tmp_path):
+    save(tmp_path / "depth/0.png", np.full((40, 80), 900, np.uint16))
+    for tags, expected in ({}, {"--intrinsics", "--depth"}), ({0x0112: 6}, set()):
+        save(tmp_path / "rgb/0.jpg", np.zeros((80, 40, 3), np.uint8), tags)
+        assert doubts(tmp_path, intrinsics=(70, 70, 40, 20), depth_scale=1000, start=0) == expected
+
+
+def test_series_with_the_same_numbers_keep_their_own_depth(tmp_path):
+    for name in "hall_1", "kitchen_1", "porch_1":
+        save(tmp_path / f"rgb/{name}.png", np.zeros((2, 2, 3), np.uint8))
+    for name, depth in ("hall_1", 1000), ("kitchen_1", 2000):
+        save(tmp_path / f"depth/{name}_depth.png", np.full((2, 2), depth, np.uint16))
+    frames = read(tmp_path, every=0, intrinsics=(2, 2, 1, 1))
+    assert [frame.depth and decoded(frame.depth)[0, 0] for frame in frames] == [1000, 2000, None]
+
+
+def test_a_listed_file_outside_the_folder_is_named(tmp_path):
+    save(tmp_path / "run2/a.png", np.zeros((2, 2, 3), np.uint8))
+    (folder := tmp_path / "run").mkdir()
+    (folder / "rgb.txt").write_text("1 ../run2/a.png")
+    doubted = [choice.what for choice in waylog.inspect(folder).choices if choice.doubtful]
+    assert str(tmp_path / "run2/a.png") in doubted
+
+
+def test_files_that_do_not_fit_the_images_are_left_out_with_a_doubt(tmp_path):
+    write_folder(tmp_path, "rgb/{n}.png")
+    (tmp_path / "groundtruth.txt").rename(tmp_path / "trajectory.txt")
+    (tmp_path / "times.txt").write_text("1\n2\n")
+    for n in range(3):
+        np.savetxt(tmp_path / f"frame-{n}.pose.txt", np.eye(4))
+    found = waylog.inspect(tmp_path, every=0)
+    left_out = [choice.what for choice in found.choices if choice.doubtful and not choice.used]
+    assert (left_out, found.frames.without_pose) == (["frame-0.pose.txt", "times.txt"], 0)

@@ -129,3 +129,54 @@ def test_correct_makes_up_no_times(local, file, memory):
     memory.ingest(local.file([pose(0), pose(1)]))
     with pytest.raises(InvalidInputError, match=r"3 rows cannot be matched with the robot's 2 poses"):
         memory.correct(file(kitti()))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "id x y z qw qx qy qz",
+        "# Format: time tx ty tz qw qx qy qz",
+        "time x y z w x y z",
+        "t x y z w qx qy qz",
+    ],
+)
+def test_a_header_that_puts_w_first_is_heeded(file, header):
+    rows = "".join(f"{t} {x} {y} 0 {math.cos(a / 2)} 0 0 {math.sin(a / 2)}\n" for t, x, y, a in PATH)
+    assert poses_in(file(f"{header}\n{rows}")) == pytest.approx(np.array(PATH), abs=1e-5)
+
+
+def test_numbered_quaternion_columns_are_not_guessed(file):
+    with pytest.raises(InvalidInputError, match="which of the quaternion's columns is w"):
+        poses_in(file("time x y z q0 q1 q2 q3\n" + tum()))
+
+
+@pytest.mark.parametrize(
+    "form", ["{n} {time}", "{n:05} {time} 20", "{time} {n}", "{time},{n}.png", "{n}.png {time}"]
+)
+def test_a_file_of_times_may_have_other_columns(file, form):
+    rows = (form.format(n=n, time=time) for n, (time, *_) in enumerate(PATH))
+    file("\n".join(["Times of run 3", "frame time", *rows]), "times.txt")
+    assert poses_in(file(kitti())) == pytest.approx(np.array(PATH), abs=1e-5)
+
+
+@pytest.mark.parametrize("times", ["100,5\n101,5\n102,5", "0,0\n0,1\n0,2", "7 500\n7 900\n8 300"])
+def test_times_whose_column_is_unclear_are_refused(file, times):
+    file(times, "times.txt")
+    with pytest.raises(InvalidInputError, match="one time to a row"):
+        poses_in(file(kitti()))
+
+
+def test_milliseconds_from_zero_are_doubted(file):
+    assert doubts(file("".join(f"{33 * n} {n / 100} 0 0 0 0 0 1\n" for n in range(3)))) == [None]
+
+
+def test_a_camera_that_looks_straight_down_heads_to_the_top_of_its_picture(file):
+    down = RigidTransform.of([0, 0, 0, -math.sqrt(0.5), 0, 0, math.sqrt(0.5)])
+    wobble = RigidTransform.of([0, 0, 0, 0, 0.001, 0, 1])
+    path = file(tum([camera @ down @ wobble for camera in OPTICAL]))
+    assert poses_in(path) == pytest.approx(np.array(PATH), abs=1e-3)
+
+
+def test_json_lines_that_begin_in_the_middle_of_a_vector_are_no_trajectory(file):
+    found = waylog.inspect(file('0.1, 0.2, 0.3, 0.4]}\n{"type": "pose", "time": 1, "x": 0, "y": 0}\n'))
+    assert (found.events, found.rejected) == ({"poses": 1}, 1)

@@ -31,6 +31,8 @@ class FrameFiles(NamedTuple):
     event: FrameCaptured
     paths: dict[str, Path]
     """By field. An image that is not here is already in the event."""
+    presume_upright: bool = False
+    """Whether geometry that fits a turned photo either way is of the upright picture, or else as stored."""
 
     @classmethod
     def of(cls, frame: FrameCaptured) -> Self:
@@ -65,7 +67,7 @@ class FrameFiles(NamedTuple):
         from waylog.perception import pictures
 
         frame = replace(self.event, **{field: read_image_file(path) for field, path in self.paths.items()})
-        frame = upright(frame)
+        frame = upright(frame, presume_upright=self.presume_upright)
         frame = replace(frame, image=pictures.to_stored_jpeg(frame.image))
         room = MAX_RECORD_BYTES - OTHER_FIELDS_BYTES - len(frame.image)
         if frame.depth is not None:

@@ -15,7 +15,7 @@ from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.frame_files import FrameFiles, read_image_file
 from waylog.connectors.files.image_listing import ImageFile, ImageListing, are_times, is_image_list
 from waylog.connectors.files.options import NO_POSES_HINT, FrameSampler, IngestOptions
-from waylog.connectors.files.photos import exif_time
+from waylog.connectors.files.photos import exif_time, picture_sizes
 from waylog.connectors.files.trajectory import Trajectory
 from waylog.connectors.files.trajectory_files import PoseRows, is_trajectory, read_pose_rows
 from waylog.connectors.files.written_times import WrittenTime, read_times
@@ -76,12 +76,10 @@ class _ImageFolder:
         self._camera = to_note(camera or "").strip("./")[-MAX_NAME_LENGTH:] or "camera"
         self._listing = ImageListing(path, camera if wants_frames else None, options.depth)
         self.choices = self._listing.choices if wants_frames else []
-        self._trajectory_file = (
-            Path(options.trajectory) if options.trajectory else self._find_trajectory(path)
-        )
-        rows = read_pose_rows(self._trajectory_file) if self._trajectory_file else None
-        timed = self._timed_images(rows)
-        self.trajectory = self._read_trajectory(rows, [time for time, _ in timed])
+        self._trajectory_file, rows = self._choose_trajectory(path)
+        written = self._times(rows)
+        timed = self._timed_images(*written)
+        self.trajectory = self._read_trajectory(rows, [time for time, _ in timed], written[0])
         sampler = FrameSampler(options.every)
         timed.sort(key=lambda frame: frame[0])
         self.frames = [frame for frame in timed if wants_frames and sampler.keeps(None, frame[0])]
@@ -140,25 +138,39 @@ class _ImageFolder:
             depth = (
                 {"depth": image.depth} if self._depth_scale and image.depth and image.depth.exists() else {}
             )
-            yield FrameFiles(frame, {"image": image.path, **depth})
+            yield FrameFiles(frame, {"image": image.path, **depth}, presume_upright=True)
 
-    def _find_trajectory(self, path: Path) -> Path | None:
-        """Return the folder's trajectory, going by its name. Ground truth comes before all others."""
-        if not (path.is_dir() or self._listing.list_file):
-            return None
-        files = sorted(self._listing.folder.iterdir(), key=lambda file: ("truth" not in file.name, file.name))
+    def _choose_trajectory(self, path: Path) -> tuple[Path | None, PoseRows | None]:
+        """Return the trajectory that was named, or else one of the folder's, with ground truth first."""
+        if named := self._options.trajectory:
+            return Path(named), read_pose_rows(Path(named))
+        is_folder = path.is_dir() or self._listing.list_file
+        files = self._listing.folder.iterdir() if is_folder else ()
         found = [file for file in files if TRAJECTORY_NAME.fullmatch(file.name) and is_trajectory(file)]
-        used = found[0] if found and not self._options.pose else None
-        why = f"in favour of {used.name if used else '--pose'}"
-        for file in found[bool(used) :]:
-            is_doubtful = bool(used and "truth" not in used.name)
-            self.choices.append(Choice("poses", file.name, why, False, "--trajectory", is_doubtful))
-        return used
+        used, rows, has_failed = None, None, False
+        for file in sorted(found, key=lambda file: ("truth" not in file.name.lower(), file.name)):
+            if used or self._options.pose:
+                why = f"in favour of {used.name if used else '--pose'}"
+                is_doubtful = bool(used and "truth" not in used.name.lower())
+                self.choices.append(Choice("poses", file.name, why, False, "--trajectory", is_doubtful))
+                continue
+            try:
+                used, rows = file, read_pose_rows(file)
+            except InvalidInputError as error:
+                if not has_failed:  # There may be one for each image.
+                    why = f"as it cannot be read: {str(error).rstrip('.')}"
+                    self.choices.append(Choice("poses", file.name, why, False, "--trajectory", True))
+                has_failed = True
+        if self._options.pose:
+            why = "for a camera that is level and at a height of 0"
+            self.choices.append(Choice("poses", "one fixed pose", why, option="--pose"))
+        return used, rows
 
-    def _timed_images(self, rows: PoseRows | None) -> list[tuple[float, ImageFile]]:
+    def _timed_images(
+        self, times: list[WrittenTime | None], origin: str, is_doubtful: bool
+    ) -> list[tuple[float, ImageFile]]:
         """Return each image with its time, and leave out any that lack one where most have one."""
         images = self._listing.images
-        times, origin, is_doubtful = self._times(rows)
         timed = [(time.seconds, image) for time, image in zip(times, images, strict=True) if time]
         if untimed := [image.path.name for time, image in zip(times, images, strict=True) if not time]:
             why = f"one of {len(untimed)} without a time in {origin}"
@@ -185,12 +197,13 @@ class _ImageFolder:
             return named, f"the times in {self._listing.list_file.name}", False
         if are_times(named) and not any(time and time.lacks_zone for time in named):
             return named, "the times in the names", False
-        for folder in (images[0].path.parent, images[0].path.parent.parent, self._listing.folder):
-            for file in (
-                folder / name for name in TIMES_FILES if folder.is_relative_to(self._listing.folder)
-            ):
-                if file.is_file() and len(listed := read_times(file)) == len(images):
+        folders = dict.fromkeys([images[0].path.parent, images[0].path.parent.parent, self._listing.folder])
+        for file in (folder / name for folder in folders for name in TIMES_FILES):
+            if file.is_relative_to(self._listing.folder) and file.is_file():
+                if len(listed := read_times(file)) == len(images):
                     return list(map(WrittenTime, listed)), f"the times in {file.name}, in order", False
+                why = f"as it has {len(listed)} times for {len(images)} images"
+                self.choices.append(Choice("clock", file.name, why, used=False, doubtful=True))
         taken = [exif_time(image.path) for image in images]
         has_zones = are_times(taken) and not any(time and time.lacks_zone for time in taken)
         if are_times(named) and not has_zones:
@@ -209,8 +222,13 @@ class _ImageFolder:
         why = "0 and then a second for each image, as neither names nor EXIF give times"
         return [WrittenTime(float(index)) for index in range(len(images))], why, True
 
-    def _read_trajectory(self, rows: PoseRows | None, times: list[float]) -> Trajectory | None:
-        """Return the trajectory. One without times must have a row for each image."""
+    def _read_trajectory(
+        self, rows: PoseRows | None, times: list[float], written: list[WrittenTime | None]
+    ) -> Trajectory | None:
+        """Return the trajectory. One without times must have a row for each image.
+
+        `written` are the images' times before `--start` moved them.
+        """
         if not (rows and self._trajectory_file):
             return None
         if rows.times is None and rows.row_count != len(times):
@@ -219,8 +237,8 @@ class _ImageFolder:
                 f"the {len(times)} images. Put a times.txt beside it, with a time for each row."
             )
         if rows.times is not None and self._options.start is not None and rows.row_count == len(times):
-            own = self._times(rows)[0]
-            if all(time and time.seconds in rows.times for time in own):  # One clock, so both move.
+            own = set(rows.times.tolist())
+            if all(time and time.seconds in own for time in written):  # One clock, so both move.
                 rows = rows._replace(times=None)
         trajectory = Trajectory(self._trajectory_file, rows, self._options, times, has_images=True)
         self.choices += trajectory.choices
@@ -243,21 +261,21 @@ class _ImageFolder:
             why = "so no depth is used, and what the images show is put where the robot stood"
             yield Choice("calibration", "none", why, option="--intrinsics", doubtful=True)
             return
-        size = self._image_size()
-        off_centre = size and all(
+        sizes = self._image_sizes()
+        off_centre = sizes and all(
             max(abs(centre / side - 0.5) for centre, side in zip(intrinsics[2:], sides, strict=True)) > 0.15
-            for sides in (size, size[::-1])  # EXIF may turn them.
+            for sides in sizes
         )
-        why = f"whose centre is far from that of {size[0]} by {size[1]} images" if size and off_centre else ""
+        why = f"whose centre is far from that of {sizes[0][0]} by {sizes[0][1]} images" if off_centre else ""
         what = ",".join(f"{value:g}" for value in intrinsics)
         yield Choice("calibration", what, why, option="--intrinsics", doubtful=bool(off_centre))
 
-    def _image_size(self) -> tuple[int, int] | None:
-        """Return the size of the first image that can be read, among the first few."""
+    def _image_sizes(self) -> list[tuple[int, int]]:
+        """Return the stored and upright sizes of the first image that can be read, among the first few."""
         for _, image in self.frames[:PROBED_IMAGES]:
             with suppress(ValueError):
-                return pictures.image_size(read_image_file(image.path))
-        return None
+                return picture_sizes(read_image_file(image.path))
+        return []
 
     def _choose_depth_scale(self) -> float | None:
         """Return the depth's units to a metre, or None if the depth cannot be used."""
@@ -282,10 +300,10 @@ class _ImageFolder:
 
     def _shape_problem(self, height: int, width: int) -> str:
         """Return why depth of this size cannot be aligned to the images, or nothing."""
-        size = self._image_size() or (width, height)
-        if any(math.isclose(width / height, a / b, rel_tol=0.02) for a, b in (size, size[::-1])):
+        sizes = self._image_sizes() or [(width, height)]
+        if any(math.isclose(width / height, a / b, rel_tol=0.02) for a, b in sizes):
             return ""
-        return f"it is {width} by {height} and the images are {size[0]} by {size[1]}, so it is not aligned"
+        return f"it is {width} by {height} but the images are {sizes[0][0]} by {sizes[0][1]}: not aligned"
 
     def _scale_for(self, values: pictures.DepthImage) -> float:
         """Return the scale that was given or is usual for such readings, and note what it makes of them."""

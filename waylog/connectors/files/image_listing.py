@@ -3,6 +3,7 @@
 import os
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -68,6 +69,17 @@ class ImageListing:
         else:
             self.images = _named(self._choose_camera(camera))
         self._add_depth(depth)
+        if self.list_file:
+            self._check_inside(with_depth=not depth)
+
+    def _check_inside(self, *, with_depth: bool) -> None:
+        """Note a doubt if a list names a file outside its folder, as that too is copied into the log."""
+        folder = self.folder.resolve()
+        listed = (file for image in self.images for file in (image.path, with_depth and image.depth) if file)
+        outside = [file for file in map(os.path.realpath, listed) if not Path(file).is_relative_to(folder)]
+        if outside:
+            why = f"one of {len(outside)} listed files that lie outside {self.folder}"
+            self.choices.append(Choice("camera", outside[0], why, doubtful=True))
 
     def _choose_camera(self, camera: str | None) -> list[Path]:
         """Return the images of the subfolder that was named, or else of the likeliest colour camera."""
@@ -211,10 +223,14 @@ def _read_list(path: Path) -> Iterator[ImageFile]:
 def _paired(images: Sequence[ImageFile], depths: Sequence[ImageFile]) -> list[ImageFile]:
     """Give each image the depth that is nearest in time, or without times that of the same number."""
     timed = sorted((depth.time.seconds, depth.path) for depth in depths if depth.time)
-    by_key = {_pairing_key(depth.path): depth for depth in depths}
+    by_key = {key: depth for depth in depths for key in _pairing_keys(depth.path)}
+    counts = [
+        Counter(key for file in files for key in _pairing_keys(file.path)) for files in (images, depths)
+    ]
 
     def depth_of(image: ImageFile) -> Path | None:
-        namesake = by_key.get(_pairing_key(image.path))
+        keys = (key for key in _pairing_keys(image.path) if all(count[key] == 1 for count in counts))
+        namesake = next(map(by_key.get, keys), None)
         if not (image.time and timed) or (namesake and namesake.time == image.time):
             return namesake.path if namesake else None
         index = bisect_left(timed, (seconds := image.time.seconds,))
@@ -224,7 +240,8 @@ def _paired(images: Sequence[ImageFile], depths: Sequence[ImageFile]) -> list[Im
     return [image._replace(depth=depth_of(image)) for image in images]
 
 
-def _pairing_key(path: Path) -> object:
-    """Return what the names of an image and its depth share: their numbers, or else their other words."""
+def _pairing_keys(path: Path) -> list[object]:
+    """Return what the names of an image and its depth may share: words and numbers, or the numbers alone."""
     numbers = tuple(map(int, re.findall(r"\d{1,30}", path.stem)))
-    return numbers or re.sub(r"depth|rgb|colou?r|[\W_]", "", path.stem.lower())
+    words = re.sub(r"depth|rgb|colou?r|[\W_\d]", "", path.stem.lower())
+    return [(words, numbers), numbers] if numbers else [words]

@@ -18,10 +18,12 @@ from waylog.schemas.fields import MAX_TIME
 
 KITTI_INTERVAL = 0.1
 MAX_EXTRAPOLATION_SECONDS, MAX_INTERPOLATION_SECONDS = 0.2, 5.0
-MAX_USUAL_INTERVAL, MAX_USUAL_SPEED = 3600.0, 100.0
+MAX_USUAL_INTERVAL, MAX_USUAL_SPEED = 8.0, 100.0
 LEVEL_MARGIN = 0.004
 """Two axes are equally upright if their mean cosines with the vertical are this close: about 5 degrees."""
 MIN_TRAVEL = 0.02
+STEEP = 0.95
+"""The sine of the angle, about 72 degrees, from which a camera counts as looking straight up or down."""
 AXES_MEANING = {
     "body": "of a body whose x points forward and whose z points up",
     "optical": "of a camera whose z points forward, in a map whose z points up",
@@ -71,8 +73,13 @@ class Trajectory:
             yield self.pose_event(float(time), self._camera(placement))
 
     def pose_event(self, time: float, camera: RigidTransform) -> PoseMeasured:
-        """Return the pose of a robot that is where its camera is, and faces along the optical axis."""
+        """Return the pose of a robot that is where its camera is, and faces along the optical axis.
+
+        If that points down, it gives no heading, and the robot faces the top of the picture.
+        """
         ahead = camera.rotation[:, 2]
+        if abs(ahead[2]) > STEEP:
+            ahead = camera.rotation[:, 1] * ahead[2]
         x, y, z, yaw = rounded([*camera.translation, math.atan2(ahead[1], ahead[0])])
         return PoseMeasured(x, y, z, yaw, time=time, robot=self._robot)
 
@@ -119,7 +126,7 @@ class Trajectory:
         if not (step := float(np.median(steps))):
             why = "most of whose poses share their time with another, as if the times were rounded"
         elif step > MAX_USUAL_INTERVAL:
-            why = f"whose poses are {step:g} s apart. A header such as `time[ns]` names another unit"
+            why = f"whose poses are {step:g} s apart. A header such as `time[ms]` names another unit"
         elif distance / step > MAX_USUAL_SPEED:
             why = f"in which the robot moves at {distance / step:.0f} m/s. It must be in metres and seconds"
         else:

@@ -22,6 +22,7 @@ FORMATS = "TUM's has 8 (time x y z qx qy qz qw), and KITTI's has 12 (a 3 by 4 ma
 TUM_COLUMNS = ("time", "x", "y", "z", "qx", "qy", "qz", "qw")
 MATRIX_WIDTHS = (12, 13, 16, 17)
 """A matrix of three or four rows, with or without a time before it."""
+JSON_START = re.compile(r"\{|\[\s*(\{|$)")
 PROBE_ROWS = 200
 MAX_ROTATION_ERROR = 0.05
 
@@ -53,13 +54,15 @@ class _Layout(NamedTuple):
 
 
 def is_trajectory(path: Path) -> bool:
-    """Return whether a file begins as a table of numbers does, and not as JSON."""
+    """Return whether a file's first rows have a row of numbers, and none of JSON."""
+    has_data = False
     if path.is_file():
         with suppress(InvalidInputError), closing(read_rows(path)) as rows:
             for row in islice((row for row in rows if not row.is_comment), PROBE_ROWS):
-                if row.cells[0].startswith(("{", "[")) or _is_data(row):
-                    return not row.cells[0].startswith(("{", "["))
-    return False
+                if JSON_START.match(row.cells[0]):
+                    return False
+                has_data = has_data or _is_data(row)
+    return has_data
 
 
 def read_pose_rows(path: Path) -> PoseRows:
@@ -109,6 +112,17 @@ def _column_name(cell: str) -> str:
     return found[1] if found else name
 
 
+def _column_names(cells: Sequence[str]) -> list[str]:
+    """Return a header's names. Beside a bare `w`, a second `x`, `y` and `z` are the quaternion's."""
+    names = [_column_name(cell) for cell in cells]
+    if "w" not in names or "qw" in names:
+        return names
+    return [
+        f"q{name}" if name == "w" or (name in ("x", "y", "z") and name in names[:index]) else name
+        for index, name in enumerate(names)
+    ]
+
+
 def _header_cells(row: TableRow) -> list[str]:
     """Return a header's cells, with a unit that stands apart put back on its name."""
     cells: list[str] = []
@@ -127,11 +141,19 @@ def _names_columns(row: TableRow) -> bool:
 def _layout(path: Path, first: TableRow, header: TableRow | None) -> _Layout:
     """Return the layout that the header gives, or else that of the first row's width."""
     width, cells = len(first.cells), _header_cells(header) if header else []
-    names = [_column_name(cell) for cell in cells]
+    names = _column_names(cells)
     if len(names) == width and set(TUM_COLUMNS) <= set(names):
         time, *pose = map(names.index, TUM_COLUMNS)
         unit = re.search(r"[\[(_ ](s|ms|us|ns)\b", cells[time].lower())
         return _Layout(width, time, pose, unit[1] if unit else None)
+    if width == len(TUM_COLUMNS) and names.count("q") == 4:
+        raise InvalidInputError(
+            f"The header of {path} does not say which of the quaternion's columns is w. Name them qx, qy, "
+            "qz and qw."
+        )
+    named = [name for name in names if name in TUM_COLUMNS[1:]]
+    if width == len(TUM_COLUMNS) and sorted(named) == sorted(TUM_COLUMNS[1:]):
+        return _Layout(width, 0, [1 + named.index(name) for name in TUM_COLUMNS[1:]])
     if width == len(TUM_COLUMNS) and not {"roll", "pitch", "yaw"} & set(names):
         return _Layout(width, 0, range(1, width))
     if width in MATRIX_WIDTHS:

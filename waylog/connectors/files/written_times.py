@@ -1,12 +1,14 @@
 """Times as they are written in tables, in the names of files and in EXIF."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from waylog.connectors.files.text_tables import is_number, read_rows
+from waylog.connectors.files.text_tables import TableRow, is_number, read_rows
 from waylog.errors import InvalidInputError
 from waylog.schemas.fields import MAX_TIME
 from waylog.schemas.times import to_seconds
@@ -22,6 +24,7 @@ DATE = re.compile(
 SECONDS_AND_NANOSECONDS = re.compile(r"(?<![\d.])([1-9]\d{9})[-_](\d{9}|\d{6}|\d{3})(?!\d)", re.ASCII)
 UNIX_TIME = re.compile(r"(?<!\d)0*([1-3]\d{9}(?:\d{3}){0,3}(?:\.\d+)?)(?!\d)", re.ASCII)
 SECONDS = re.compile(r"(?<![\d.])(\d{1,9}\.\d+)(?!\.?\d)", re.ASCII)
+SERIAL = re.compile(r"0*\d{1,9}", re.ASCII)
 WITH_UNIT = re.compile(r"(?<![\d.])(\d{1,19}(?:\.\d+)?)_?(s|ms|us|ns)(?![a-z])", re.ASCII)
 
 
@@ -76,16 +79,36 @@ def time_in_date(text: str) -> WrittenTime | None:
 def read_times(path: Path) -> list[float]:
     """Return the times of a file with one to a row, such as KITTI's `times.txt`.
 
-    A row may begin with a serial number. Dates without a zone are read as UTC.
+    A row may begin with a serial number or a name. Dates without a zone are read as UTC.
     """
-    times: list[float] = []
-    for line, cells, is_comment in read_rows(path):
-        if is_comment:
-            continue
-        date = None if is_number(cells[0]) else time_in_date(" ".join(cells))
-        try:
-            times.append(date.seconds if date else time_in_cell(cells[len(cells) > 1]))
-        except ValueError as error:
-            if times:  # Anything above the first time is a header.
-                raise InvalidInputError(f"Line {line} of {path} cannot be used: {error}.") from None
+    rows = [row for row in read_rows(path) if not row.is_comment]
+    rows = list(dropwhile(lambda row: not (row.numbers or time_in_date(" ".join(row.cells))), rows))
+    if not rows:
+        return []
+    shapes = Counter((len(row.cells), row.numbers) for row in reversed(rows))  # A title loses a tie.
+    [(shape, _)] = shapes.most_common(1)
+    rows = list(dropwhile(lambda row: (len(row.cells), row.numbers) != shape, rows))
+    first, numbers = rows[-1].cells[0], rows[0].numbers
+    has_second = numbers > 1 or time_in_date(" ".join(rows[0].cells[1:]))
+    is_serial = has_second and all(SERIAL.fullmatch(row.cells[0]) for row in rows)
+    column = int(is_serial or not is_number(first))
+    times = [_time_in_row(row, column, path) for row in rows]
+    if numbers > 1:
+        serials = [float(row.cells[0]) for row in rows if is_number(row.cells[0])]
+        if any(early >= late for values in (serials, times) for early, late in pairwise(values)):
+            raise InvalidInputError(
+                f"It is not clear which column of {path} has the times. Write one time to a row, with a "
+                "point before its fraction."
+            )
     return times
+
+
+def _time_in_row(row: TableRow, column: int, path: Path) -> float:
+    """Return the date that a row's cells spell, or else the time in this column."""
+    cell = row.cells[min(column, len(row.cells) - 1)]
+    if not is_number(cell) and (date := time_in_date(" ".join(row.cells[is_number(row.cells[0]) :]))):
+        return date.seconds
+    try:
+        return time_in_cell(cell)
+    except ValueError as error:
+        raise InvalidInputError(f"Line {row.line} of {path} cannot be used: {error}.") from None
