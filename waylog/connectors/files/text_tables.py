@@ -9,7 +9,8 @@ from waylog.connectors.files.json_records import open_text
 from waylog.errors import InvalidInputError
 
 MAX_LINE_LENGTH = 10_000
-COMMENT = re.compile(r"""["']?(#|%|//)+""")
+COMMENT = re.compile(r"""["']?(?!#(REF!|VALUE!|NUM!|DIV/0!|NAME\?|N/A))(#|%|//)+""")
+"""The start of a comment. A spreadsheet's error in a row's first cell is none."""
 TRAILING_COMMENT = re.compile(r"\s(#|//).*")
 NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)

@@ -1,7 +1,6 @@
 """Times as they are written in tables, in the names of files and in EXIF."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from itertools import dropwhile, pairwise
@@ -24,7 +23,8 @@ DATE = re.compile(
 SECONDS_AND_NANOSECONDS = re.compile(r"(?<![\d.])([1-9]\d{9})[-_](\d{9}|\d{6}|\d{3})(?!\d)", re.ASCII)
 UNIX_TIME = re.compile(r"(?<!\d)0*([1-3]\d{9}(?:\d{3}){0,3}(?:\.\d+)?)(?!\d)", re.ASCII)
 SECONDS = re.compile(r"(?<![\d.])(\d{1,9}\.\d+)(?!\.?\d)", re.ASCII)
-SERIAL = re.compile(r"0*\d{1,9}", re.ASCII)
+SERIAL = re.compile(r"0*\d{1,9}(\.0)?", re.ASCII)
+FILE_ENDING = re.compile(r"\.[a-z]{3,4}$", re.IGNORECASE)
 WITH_UNIT = re.compile(r"(?<![\d.])(\d{1,19}(?:\.\d+)?)_?(s|ms|us|ns)(?![a-z])", re.ASCII)
 
 
@@ -81,19 +81,15 @@ def read_times(path: Path) -> list[float]:
 
     A row may begin with a serial number or a name. Dates without a zone are read as UTC.
     """
-    rows = [row for row in read_rows(path) if not row.is_comment]
-    rows = list(dropwhile(lambda row: not (row.numbers or time_in_date(" ".join(row.cells))), rows))
+    rows = _without_header([row for row in read_rows(path) if not row.is_comment])
     if not rows:
         return []
-    shapes = Counter((len(row.cells), row.numbers) for row in reversed(rows))  # A title loses a tie.
-    [(shape, _)] = shapes.most_common(1)
-    rows = list(dropwhile(lambda row: (len(row.cells), row.numbers) != shape, rows))
-    first, numbers = rows[-1].cells[0], rows[0].numbers
-    has_second = numbers > 1 or time_in_date(" ".join(rows[0].cells[1:]))
+    first, *others = rows[-1].cells
+    has_second = others and not FILE_ENDING.search(others[0])
     is_serial = has_second and all(SERIAL.fullmatch(row.cells[0]) for row in rows)
     column = int(is_serial or not is_number(first))
     times = [_time_in_row(row, column, path) for row in rows]
-    if numbers > 1:
+    if rows[-1].numbers > 1:
         serials = [float(row.cells[0]) for row in rows if is_number(row.cells[0])]
         if any(early >= late for values in (serials, times) for early, late in pairwise(values)):
             raise InvalidInputError(
@@ -101,6 +97,16 @@ def read_times(path: Path) -> list[float]:
                 "point before its fraction."
             )
     return times
+
+
+def _without_header(rows: list[TableRow]) -> list[TableRow]:
+    """Return the rows from the first that begins with a number, or has a time and the last row's width."""
+
+    def is_header(row: TableRow) -> bool:
+        has_time = row.numbers or time_in_date(" ".join(row.cells))
+        return not (is_number(row.cells[0]) or (has_time and len(row.cells) == len(rows[-1].cells)))
+
+    return list(dropwhile(is_header, rows))
 
 
 def _time_in_row(row: TableRow, column: int, path: Path) -> float:
