@@ -166,7 +166,9 @@ def test_times_whose_column_is_unclear_are_refused(file, times):
         poses_in(file(kitti()))
 
 
-@pytest.mark.parametrize("times", ["0,n/a\n1,2.5\n2,3.5", "1\n#REF!\n2", '0,"1,000.5"\n1,"1,001.5"'])
+@pytest.mark.parametrize(
+    "times", ["0,\n1,2.5\n2,3.5", "0,n/a\n1,2.5\n2,3.5", "1\n#REF!\n2", '0,"1,000.5"\n1,"1,001.5"']
+)
 def test_a_bad_time_is_named_and_not_skipped(file, times):
     file(times, "times.txt")
     with pytest.raises(InvalidInputError, match=r"Line [12] of .*times"):

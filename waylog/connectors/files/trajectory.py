@@ -22,8 +22,8 @@ MAX_USUAL_INTERVAL, MAX_USUAL_SPEED = 8.0, 100.0
 LEVEL_MARGIN = 0.004
 """Two axes are equally upright if their mean cosines with the vertical are this close: about 5 degrees."""
 MIN_TRAVEL = 0.02
-STEEP = 0.95
-"""The sine of the angle, about 72 degrees, from which a camera counts as looking straight up or down."""
+STEEP = 0.99
+"""The sine of the angle, about 82 degrees, from which a camera counts as looking straight up or down."""
 AXES_MEANING = {
     "body": "of a body whose x points forward and whose z points up",
     "optical": "of a camera whose z points forward, in a map whose z points up",

@@ -87,7 +87,7 @@ def read_times(path: Path) -> list[float]:
     first, *others = rows[-1].cells
     has_second = others and not FILE_ENDING.search(others[0])
     is_serial = has_second and all(SERIAL.fullmatch(row.cells[0]) for row in rows)
-    column = int(is_serial or not is_number(first))
+    column = int(is_serial or bool(others and not is_number(first)))
     times = [_time_in_row(row, column, path) for row in rows]
     if rows[-1].numbers > 1:
         serials = [float(row.cells[0]) for row in rows if is_number(row.cells[0])]
@@ -111,7 +111,7 @@ def _without_header(rows: list[TableRow]) -> list[TableRow]:
 
 def _time_in_row(row: TableRow, column: int, path: Path) -> float:
     """Return the date that a row's cells spell, or else the time in this column."""
-    cell = row.cells[min(column, len(row.cells) - 1)]
+    cell = row.cells[column] if column < len(row.cells) else ""
     if not is_number(cell) and (date := time_in_date(" ".join(row.cells[is_number(row.cells[0]) :]))):
         return date.seconds
     try:
