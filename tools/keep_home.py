@@ -57,6 +57,7 @@ def office(memory: Memory) -> None:
     memory.append(task("on cup tray", "at box shelf", time=3))
     memory.bind("cup", the(memory, "cup").id)
     memory.append(*(relation(time, "on cup tray", observation=str(time)) for time in (4, 5)), report(6, "g1"))
+    memory.append(relation(7, "on cup tray", observation="7", careful=True, camera="wrist"))
     memory.append(*looks([7], thing("cup", 2)), *looks([20, 21, 22]), {"type": "tick", "time": 30})
     memory.append(*(report(time, "g2", "failed") for time in range(31, 34)))
     memory.retry_task("tidy")

@@ -28,6 +28,7 @@ ARCHIVES = (
     "homes/3.tar.xz",
     "homes/4.tar.xz",
     "homes/5.tar.xz",
+    "homes/6.tar.xz",
     "faults/stopped.tar.xz",
     "golden/simulated.tar.xz",
 )

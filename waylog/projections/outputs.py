@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from waylog.schemas.fields import Value
 
-RULES_VERSION = 7
+RULES_VERSION = 8
 """Raise it with any change to what a fold computes. Stores are folded again, and live tasks pause."""
 LAYOUT_VERSION = 4
 """Raise it with any change to how rows are stored. Stores are folded again, and live tasks go on."""
