@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from waylog.connectors.bags.bag import Bag, BagMessage
@@ -124,7 +125,7 @@ class BagCameras:
         if options.cameras and not named:
             return
         on_preview = any(map(DEPTHAI_NETWORK.search, self._flat_arrays))
-        finder = CameraFinder(pictures, infos, lambda *frames: mounts.lookup(*frames, 0.0), on_preview)
+        finder = CameraFinder(pictures, infos, partial(mounts.lookup, time=0.0), on_preview)
         cameras = finder.cameras(named)
         self._reasons |= finder.reasons
         if (options.depth or "").lower() == "none":
