@@ -75,7 +75,7 @@ def test_a_flag_beats_the_environment_before_or_after_the_command(ingested, monk
     ("arguments", "cause"),
     [
         (["ingest", "missing.jsonl"], "No such file"),
-        (["ingest", "."], "holds no .mcap"),
+        (["ingest", "waylog/schemas"], "holds no .mcap"),
         (["audit", 99], "no record at offset 99"),
         (["log", "sonar"], "The topics are"),
         (["when", "noon"], "ISO 8601"),
