@@ -16,7 +16,7 @@ from typing import Any, cast, get_args
 
 import msgspec
 
-from waylog.api.vocabulary import read_vocabulary
+from waylog.api.vocabulary import read_vocabulary, read_words
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.connectors.files.json_records import read_task
 from waylog.connectors.files.options import IngestOptions, PlanarPose
@@ -130,17 +130,34 @@ def planar_pose(given: str | Sequence[float], option: str) -> PlanarPose:
     )
 
 
+def _intrinsics(given: str | Sequence[float]) -> tuple[float, ...]:
+    """Return fx, fy, cx and cy, from four numbers or a text of them."""
+    with contextlib.suppress(TypeError, ValueError):
+        fx, fy, cx, cy = map(float, given.replace(",", " ").split() if isinstance(given, str) else given)
+        if min(fx, fy) >= 1e-3 and all(abs(number) <= MAX_COORDINATE for number in (fx, fy, cx, cy)):
+            return fx, fy, cx, cy
+    raise InvalidInputError(
+        f"--intrinsics is FX,FY,CX,CY in pixels, as in 525,525,319.5,239.5, unlike {given!r:.60}."
+    )
+
+
 def ingest_options(**given: Any) -> IngestOptions:
     """Check the options of an ingest. One that is None takes its default."""
     options = {name: value for name, value in given.items() if value is not None}
     for name in options.keys() & {"pose", "origin"}:
         options[name] = planar_pose(options[name], name)
-    for name in options.keys() & {"cameras", "tf"}:
+    for name in options.keys() & {"cameras", "tf", "detections"}:
         options[name] = [options[name]] if isinstance(options[name], str) else options[name]
     for name in options.keys() & {"detector", "captioner", "image_embedder"}:
         options[name] = _resolve_model_name(str(options[name]))
     if "vocabulary" in options:
         options["vocabulary"] = read_vocabulary(options["vocabulary"])
+    if "classes" in options:
+        options["classes"] = read_words(options["classes"])
+    if "intrinsics" in options:
+        options["intrinsics"] = _intrinsics(options["intrinsics"])
+    if isinstance(options.get("trajectory"), os.PathLike):
+        options["trajectory"] = os.fspath(options["trajectory"])
     if "start" in options:
         options["start"] = time(options["start"])
     if unknown := options.keys() - (known := IngestOptions.__annotations__):

@@ -11,7 +11,9 @@ from dataclasses import replace
 from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from waylog.api import arguments, drafts, drives, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params
@@ -132,14 +134,16 @@ class Memory:
         It is safe to do so again, or after a crash: the ingest goes on where it stopped.
 
         Args:
-            path: A ROS bag, a video, a file of JSON Lines, or an EmbodiedLGR caption file.
+            path: A ROS bag, a video, a folder of images, a trajectory in TUM's or KITTI's format, a file of
+                JSON Lines, or an EmbodiedLGR caption file.
             task: The file of a task that watches the recording. It moves no robot.
             progress: Called with the number of records folded so far, and their total.
             **options: The options of `waylog ingest`, as in `every=0` or `pose=(1, 2, 0)`. The option
                 `--camera` is `cameras` here.
 
         Returns:
-            How many events were appended to each topic, were rejected, and were already there.
+            How many events were appended to each topic, were rejected, and were already there; and how
+            many frames have a pose and a depth.
 
         Raises:
             NotFoundError: There is no such file.
@@ -830,13 +834,19 @@ class Memory:
         self._handle.command("place", name=name, by=user, **shape)
 
     def correct(
-        self, poses: PathArgument | Iterable[Mapping[str, Any]], *, robot: str | None = None
+        self,
+        poses: PathArgument | Iterable[Mapping[str, Any]],
+        *,
+        robot: str | None = None,
+        trajectory_axes: str | None = None,
     ) -> CorrectionResult:
         """Apply a loop closure: say where robots really were, and move what they saw to match.
 
         Args:
-            poses: The path of a recording of poses, or mappings of `time`, `x`, `y` and `yaw`.
+            poses: The path of a recording of poses, such as a trajectory in TUM's or KITTI's format, or
+                mappings of `time`, `x`, `y` and `yaw`.
             robot: The robot of the poses that name none.
+            trajectory_axes: `body`, `optical` or `y-down`. By default a trajectory's motion tells.
 
         Returns:
             The number of `poses` that were used, and of duplicate objects that were `merged`.
@@ -846,7 +856,7 @@ class Memory:
             InvalidInputError: There are no poses, or one is not valid.
             RefusedError: A robot's poses do not fit its trajectory. Then no robot's are applied.
         """
-        return edits.correct_trajectories(self._handle, poses, robot)
+        return edits.correct_trajectories(self._handle, poses, robot, trajectory_axes)
 
     # Tasks
 

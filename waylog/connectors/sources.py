@@ -7,11 +7,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Self
 
 import msgspec
 from msgspec.structs import replace
+from typing_extensions import Self
 
+from waylog.connectors.choices import Choice
 from waylog.connectors.files.external_sort import spill_to_disk
 from waylog.connectors.files.frame_files import FrameFiles
 from waylog.models.embedding import DEFAULT_EMBEDDER
@@ -47,9 +48,11 @@ class Recording:
     needs_detector: bool = False
     no_poses_message: str | None = None
     """The message for the user, if it has no poses by which to place its frames."""
+    choices: Sequence[Choice] = ()
+    """What its reader chose. A reader may add to them as its events are read."""
 
     @classmethod
-    def of(cls, events: Iterable[SourceEvent]) -> Self:
+    def of(cls, events: Iterable[SourceEvent], choices: Sequence[Choice] = ()) -> Self:
         """Return a recording of these events, reading them all first to name the source by their hash.
 
         Events without an id must be in order of time, or numbered.
@@ -64,6 +67,7 @@ class Recording:
             embedder=summary.embedder,
             has_frames=summary.has_frames,
             needs_detector=summary.needs_detector,
+            choices=choices,
         )
 
     def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[SourceEvent]:

@@ -2,17 +2,17 @@
 
 import errno
 import logging
-import re
 import sqlite3
 import tempfile
 from collections.abc import Collection, Container, Iterator
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from waylog.connectors.bags.storage import BagStorage, merge_channels
 from waylog.connectors.files.errors import file_error
+from waylog.connectors.files.image_listing import natural_sort_key
 from waylog.connectors.ros2.messages.topics import CAMERA_INFO, TF
 from waylog.errors import UnavailableError, needs_extra
 
@@ -20,7 +20,7 @@ with needs_extra("vision", "Reading a bag"):
     from rosbags.serde import SerdeError
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    from waylog.connectors.bags import rosbag1, rosbag2
+    from waylog.connectors.bags import message_types, rosbag1, rosbag2
 
 STAMP_END = 12
 """The byte at which the header's stamp ends in a serialised message, in ROS 1 and in ROS 2."""
@@ -46,7 +46,7 @@ class Bag:
         self._files: dict[Path, BagStorage] = {}
         self._warn_once = cache(logger.warning)
         problems: list[tuple[Exception, str]] = []
-        for number, path in enumerate(sorted(paths, key=_natural_sort_key)):
+        for number, path in enumerate(sorted(paths, key=natural_sort_key)):
             try:
                 self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
             except Exception as error:  # The parsers of a damaged file raise whatever they meet.
@@ -94,8 +94,10 @@ class Bag:
         start = None if since is None else int(since * 1e9)
         last_infos: dict[str, bytes] = {}
         for path, file in self._files.items():
-            decode = _decoder(isinstance(file, rosbag1.Ros1Storage))
             types = {topic: TF[0] if kind in TF else kind for topic, (kind, _) in file.channels.items()}
+            decoders = {
+                topic: _decoder(file.is_ros1(topic), types[topic]) for topic in types if topic in topics
+            }
             try:
                 for topic, received, data, problem in file.messages(topics, start):
                     if topic in dropped and not problem:
@@ -105,7 +107,7 @@ class Bag:
                         if last == last_infos[topic]:
                             continue
                     try:
-                        content = decode(memoryview(data), types[topic])  # Bytes would be copied.
+                        content = decoders[topic](memoryview(data), types[topic])  # Bytes would be copied.
                     except SerdeError:
                         content, problem = None, problem or "the message is corrupt"
                     yield BagMessage(topic, received / 1e9, content, problem)
@@ -123,11 +125,19 @@ def _open(path: Path, scratch: Path) -> BagStorage:
 def _is_out_of_space(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+    # Python 3.10 gives no code with SQLite's errors. The second is what a quota or a limit on files causes.
+    return isinstance(error, sqlite3.Error) and str(error) in ("database or disk is full", "disk I/O error")
+
+
+def _decoder(is_ros1: bool, type_name: str) -> Any:
+    """Return the function that deserialises ROS 1 or ROS 2 messages of a type."""
+    if type_name in message_types.TYPE_NAMES:
+        return partial(message_types.decode_defined, is_ros1=is_ros1)
+    return _standard_decoder(is_ros1)
 
 
 @cache
-def _decoder(is_ros1: bool) -> Any:
+def _standard_decoder(is_ros1: bool) -> Any:
     """Return rosbags' function that deserialises ROS 1 or ROS 2 messages.
 
     The types that are read are the same in every release, so a bag's own definitions are not needed.
@@ -137,8 +147,3 @@ def _decoder(is_ros1: bool) -> Any:
     types = get_typestore(Stores.ROS1_NOETIC)
     types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF[0]))
     return types.deserialize_ros1
-
-
-def _natural_sort_key(path: Path) -> list[object]:
-    """Return a key that sorts the numbers in file names by value, so that `bag_2` precedes `bag_10`."""
-    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", path.name)]

@@ -1,7 +1,9 @@
 """The interface that the readers of ROS 1 and ROS 2 bag files share."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
+
+from typing_extensions import Self
 
 
 class BagChannel(NamedTuple):
@@ -37,6 +39,9 @@ class BagStorage(Protocol):
 
     def messages(self, topics: Collection[str], since: int | None = None) -> Iterator[RawMessage]:
         """Yield the messages of these topics, from about the time `since`, in nanoseconds."""
+
+    def is_ros1(self, topic: str) -> bool:
+        """Return whether the topic's messages are serialised as in ROS 1."""
 
     def close(self) -> None: ...
 

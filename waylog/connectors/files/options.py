@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from dataclasses import replace as with_fields
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -25,6 +25,9 @@ NO_POSES_HINT = "Give the place from which it was recorded as --pose X,Y,YAW, or
 
 PlanarPose = tuple[float, float, float]
 """x, y and yaw."""
+TrajectoryAxes = Literal["body", "optical", "y-down"]
+"""What a trajectory's poses are of: a body whose x points forward, or a camera's optical coordinate frame.
+With `y-down` it is a camera too, and the map's y points down, as in KITTI."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,33 @@ class IngestOptions:
     tf: tuple[str, ...] = ()
     map_frame: str | None = None
     base_frame: str | None = None
+    depth_scale: Annotated[float, Meta(ge=1e-3, le=1e9)] | None = None
+    """How many of the depth's units make a metre."""
+    detections: tuple[str, ...] = ()
+    """The topics of the robot's own detections, or `none`."""
+    classes: tuple[str, ...] = ()
+    """The names of the classes that those give as numbers."""
+    intrinsics: tuple[float, float, float, float] | None = None
+    """fx, fy, cx and cy, for a folder of images."""
+    trajectory: str | None = None
+    """The file of the poses for a folder of images."""
+    trajectory_axes: TrajectoryAxes | None = None
+    clock: Literal["stamps", "receipt"] | None = None
+    """Whether to trust every stamp, or to match every stream to the poses by the times of receipt."""
+    camera_axes: Literal["optical", "body"] | None = None
+    """Whether the images' coordinate frames have z forward, or x."""
+    after_reset: Literal["join", "stop"] | None = None
+    """What becomes of the rest of a bag in which odometry starts again from zero."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The options as they count towards a recording's identity, by which a repeat is known.
+
+        Those after `base_frame` count only if they are given, so adding one changes no stored identity.
+        """
+        values = asdict(self)
+        always = list(values)[: list(values).index("base_frame") + 1]
+        return {name: value for name, value in values.items() if name in always or value not in (None, ())}
 
     @property
     def models(self) -> dict[str, Any]:

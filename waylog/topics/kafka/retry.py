@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent import futures
 from threading import Thread
 from typing import TypeVar
 
@@ -31,8 +31,19 @@ TRANSIENT_ERRORS = CONNECTION_ERRORS | {
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._WAIT_COORD,
 }
+AUTHORIZATION_ERRORS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+}
 
 T = TypeVar("T")
+
+
+def is_forbidden(error: KafkaError) -> bool:
+    """Return whether the error means that the account lacks a right."""
+    return error.code() in AUTHORIZATION_ERRORS
 
 
 def call_with_timeout(request: Callable[[], object]) -> None:
@@ -40,7 +51,7 @@ def call_with_timeout(request: Callable[[], object]) -> None:
 
     It is for a call that ignores its own timeout. One that overruns is left behind in its thread.
     """
-    outcome: Future[object] = Future()
+    outcome: futures.Future[object] = futures.Future()
 
     def call() -> None:
         try:
@@ -51,7 +62,7 @@ def call_with_timeout(request: Callable[[], object]) -> None:
     Thread(target=call, daemon=True).start()
     try:
         outcome.result(RETRY_TIMEOUT_SECONDS)
-    except TimeoutError:
+    except futures.TimeoutError:
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 

@@ -3,10 +3,11 @@
 from array import array
 from collections.abc import Mapping
 from itertools import zip_longest
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
+from typing_extensions import Self
 
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, IngestOptions
 from waylog.errors import InvalidInputError
@@ -24,6 +25,8 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     odometry: tuple[str, ...] = ()
     map_frame: Name | None = None
     base_frame: Name | None = None
+    clock: Literal["stamps", "receipt"] | None = None
+    camera_axes: Literal["optical", "body"] | None = None
     origin: PoseParameter | None = None
     pose: PoseParameter | None = None
     cameras: tuple[str, ...] = ()
@@ -31,6 +34,7 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     detections: tuple[str, ...] = ()
     detections_3d: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    depth_scale: Annotated[float, Meta(ge=1e-3, le=1e9)] | None = None
     every: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_FRAME_INTERVAL
     processors: Literal["server", "robot"] = "server"
     spool_megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 1000.0
@@ -68,7 +72,17 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     def ingest_options(self) -> IngestOptions:
         """The parameters that a `SensorRig` takes, in the form that reading a bag also uses."""
         pose, odometry = self.pose, self.odometry[0] if self.odometry else None
-        return IngestOptions(self.every, pose, robot=self.robot, odometry=odometry, map_frame=self.map_frame)
+        return IngestOptions(
+            self.every,
+            pose,
+            robot=self.robot,
+            odometry=odometry,
+            map_frame=self.map_frame,
+            clock=self.clock,
+            camera_axes=self.camera_axes,
+            depth_scale=self.depth_scale,
+            classes=self.classes,
+        )
 
     @property
     def rows(self) -> list[tuple[str | None, ...]]:
