@@ -1,6 +1,7 @@
 """Bags whose robots, clocks and coordinate frames are not plain. A robot drives along x at 1 m/s."""
 
 import math
+from contextlib import ExitStack
 from itertools import chain, count
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 
 from tools.bags import START, Messages, write
 from waylog import WaylogError
+from waylog.connectors.bags.bag import Bag
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
+from waylog.connectors.ros2.bag_tf import TfSample
 from waylog.connectors.ros2.messages.poses import FrameIds
 from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.ros2.messages.topics import CameraTopics
@@ -331,3 +334,54 @@ def test_a_reset_turns_what_follows_and_a_glitch_does_not(read):
         [("/odom", START + n / 10, M.odometry(START + n / 10, pose)) for n, pose in enumerate(path)]
     )
     assert ((result.poses[-1].x, result.poses[-1].y), len(result.doubts)) == (pytest.approx((0, 2.9)), 1)
+
+
+@pytest.mark.parametrize("poses", [tf(), odometry("/odom")], ids=["tf", "odometry"])
+def test_tracked_things_do_not_take_the_robot_s_place(read, poses):
+    boxes = (stamped_poses(f"/vrpn_client_node/box{y}/pose", y) for y in (1, 2))
+    assert read(mount(), poses, images(), *boxes).lanes == ({("robot", 0)},) * 2
+
+
+def test_a_name_that_no_robot_has_goes_to_the_one_without_a_name(read):
+    result = read(namespaced("", 0), tf(child="cart/base_link", y=3), robot="spot")
+    assert (result.lanes, result.options) == (({("spot", 0)},) * 2, {"--robot"})
+
+
+def test_trusted_stamps_are_all_moved_alike_to_make_room_for_zeros(read):
+    poses = tf(stamp=lambda t: max(t - 2.9, 0), seconds=6)
+    result = read(mount(), poses, images(stamp=lambda t: max(t - 2.9, 0), seconds=6), clock="stamps")
+    assert result.is_placed(6)
+
+
+def test_static_tf_that_is_sent_again_and_again_is_kept_once(tmp_path):
+    [(topic, _, message)] = mount()
+    path = write(tmp_path / "b", [(topic, START + t, message) for t in times()])
+    with ExitStack() as stack:
+        assert len(TfSample(Bag(list(path.glob("*.mcap")), stack), ()).static_messages) == 1
+
+
+def test_the_default_options_count_towards_a_bag_s_identity_as_in_stored_homes():
+    stored = "every pose origin start robot detector captioner cameras camera_info depth depth_info odometry"
+    assert list(IngestOptions().identity) == [*stored.split(), "tf", "map_frame", "base_frame"]
+    assert IngestOptions(vocabulary=("cup",)).identity["vocabulary"] == ("cup",)
+
+
+@pytest.mark.parametrize("is_camera", [False, True])
+def test_a_backlog_that_is_partly_cleared_is_no_other_clock(read, is_camera):
+    def congested(messages, most):
+        def delay(t):
+            return min(max(t - 3, 0), most + 0.6) if t < 8 else most
+
+        return [(topic, time + delay(time - START), message) for topic, time, message in messages]
+
+    poses, pictures = tf(seconds=12), images(seconds=12)
+    if is_camera:
+        pictures = congested([item for item in pictures if item[1] != START + 7.5], 3)
+    else:
+        poses = congested([item for item in poses if not START + 7.3 < item[1] < START + 8], 1)
+    result = read(mount(), poses, pictures)
+    assert ([frame.camera_pose[0] for frame in result.frames[-4:]], result.doubts) == (times(12, 2)[-4:], [])
+
+
+def test_a_given_pose_counts_before_stamped_poses_that_were_not_asked_for(read):
+    assert read(mount(), stamped_poses("/ball"), images(), pose=(0, 7, 0)).lanes == ({("robot", 7)},) * 2

@@ -476,3 +476,48 @@ def test_a_live_camera_wants_every_packet_of_its_video_though_foxgloves_have_no_
         message = SimpleNamespace(timestamp=m.header(time, "").stamp, frame_id=EYE, data=data, format="h264")
         rig.take_image("/video", with_header(message), time)
     assert [frame.time - START for frame in rig.ready(np.inf)] == [0, 2]
+
+
+@pytest.mark.parametrize("topic", ["/cam/mono_depth", "/cam/ir/depth"])
+def test_depth_may_be_named_for_what_it_was_made_from(read, topic):
+    assert_finds_the_square(read(drive(streams({**RGB, topic: "metres"})))[0])
+
+
+def test_depth_that_is_aligned_to_another_device_keeps_its_own_pose(read):
+    table = {"/rear/color/image_raw": "rgb", "/rear/color/camera_info": "info"}
+    table["/front/aligned_depth_to_color/image_raw"] = "mm:near_optical"
+    table["/front/aligned_depth_to_color/camera_info"] = "info:near_optical"
+    frames, _ = read(drive(streams(table)))
+    assert frames[0].depth_pose[:3] == pytest.approx((0.1, 0, 0))
+
+
+@pytest.mark.parametrize("every", [0, 1])
+def test_an_image_gets_its_own_boxes_where_the_images_before_it_are_missing(read, every):
+    def publish(time, x):
+        yield from streams(RGBD)(time, x) if round(x * 20) % 10 == 1 else ()
+        yield from (("/boxes", flat_box(time - ago, x, f"{ago} s ago")) for ago in (0.06, 0.03, 0))
+
+    frames, _ = read(drive(publish, range(22)), every=every)
+    assert [frame.detections[0].text for frame in frames] == ["0 s ago"] * 3
+
+
+@pytest.mark.parametrize(("offset", "options"), [(3, {}), (-3, {"clock": "receipt"}), (-3, {})])
+def test_3d_detections_with_a_clock_of_their_own_are_placed_or_doubted(tmp_path, offset, options):
+    def publish(time, x):
+        return [("/boxes", m.boxes(time + offset, EYE, "square", *SOLID_BOXES["metres"](x)))]
+
+    path = bags.write(tmp_path / "b", drive(publish, range(41)), store=m.store)
+    with open_recording(path, IngestOptions(every=1, **options)) as recording:
+        last = [event for event in recording.events if event.type == "labels"][-1]
+    is_settled = offset > 0 or bool(options)
+    assert (last.labels[0].position == pytest.approx(SQUARE)) == is_settled
+    said = [choice.option for choice in recording.choices if choice.subject == "clock"]
+    assert said == ["--clock stamps" if is_settled else "--clock receipt"]
+
+
+def test_an_origin_brings_no_model_to_a_bag_with_its_own_detections(read):
+    def publish(time, x):
+        return [*streams(RGBD)(time, x), ("/boxes", m.boxes(time, EYE, "square", *SOLID_BOXES["metres"](x)))]
+
+    events, _ = read(drive(publish), origin=(1, 0, 0))
+    assert {event.detector for event in events if event.type == "frame"} == {"none"}

@@ -78,10 +78,11 @@ class IngestOptions:
     def identity(self) -> dict[str, Any]:
         """The options as they count towards a recording's identity, by which a repeat is known.
 
-        Those after `base_frame` count only if they are given, so adding one changes no stored identity.
+        Those after `base_frame`, `vocabulary` and `image_embedder` count only if they are given, so adding
+        one changes no stored identity.
         """
         values = asdict(self)
-        always = list(values)[: list(values).index("base_frame") + 1]
+        always = set(list(values)[: list(values).index("base_frame") + 1]) - {"vocabulary", "image_embedder"}
         return {name: value for name, value in values.items() if name in always or value not in (None, ())}
 
     @property
@@ -110,7 +111,7 @@ class IngestOptions:
         """
         origin = RigidTransform.planar(*self.origin) if self.origin else None
         for event in events:
-            if isinstance(event, FrameCaptured):
+            if isinstance(event, FrameCaptured) and any(self.models.values()):
                 event = replace(event, **self.models)
             if not (origin and isinstance(event, MapNamed)):
                 yield transform_event(event, origin) if origin else event

@@ -15,11 +15,11 @@ from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.calibration import Calibration
 from waylog.connectors.ros2.messages.camera_finder import PREVIEW, CameraFinder, problem_with
 from waylog.connectors.ros2.messages.frame_fields import calibration_doubt, unusable_depth
-from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of
+from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.point_clouds import is_point_cloud
 from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.ros2.messages.topics import PICTURES, CameraTopics
-from waylog.connectors.ros2.messages.transforms import TransformBuffer, transform_values
+from waylog.connectors.ros2.messages.transforms import TransformBuffer
 from waylog.errors import InvalidInputError
 from waylog.models.vision import NO_MODEL
 
@@ -35,14 +35,16 @@ DEPTHAI_NETWORK = re.compile("/nn/|mobilenet|yolov4")
 
 
 class BagCameras:
-    """The cameras and detections among some topics of a bag, or all: those found, as the options override.
+    """The cameras and detections among some topics of a bag: those found, as the options override.
 
     A topic that the options name must be in the bag. If it is not `among` these, it is another robot's.
+    `mounts` is the robot's static tf.
     """
 
-    def __init__(self, bag: Bag, options: IngestOptions, among: Collection[str] | None = None) -> None:
-        self._bag, self._options = bag, options
-        self._among = set(bag.channels if among is None else among)
+    def __init__(
+        self, bag: Bag, options: IngestOptions, among: Collection[str], mounts: TransformBuffer
+    ) -> None:
+        self._bag, self._options, self._among = bag, options, set(among)
         self._firsts: dict[str, BagMessage] = {}
         self._reasons: dict[str, tuple[Subject, str]] = {}
         self._doubts: list[Choice] = []
@@ -51,7 +53,7 @@ class BagCameras:
         self.arrays = self._choose_detections()
         """The topics of detections that go with no camera."""
         if not _is_none(options.cameras):
-            self._choose_cameras()
+            self._choose_cameras(mounts)
         self.topics = {topic for camera in self.cameras for topic in camera if topic}.union(self.arrays)
         """Every topic whose messages `take` wants."""
         self.choices = [*self._describe(), *self._left_out()]
@@ -118,8 +120,8 @@ class BagCameras:
             self._reasons |= dict.fromkeys(found, ("detections", "as --detector names a model"))
         return [] if options.detections else [topic for topic in found if topic not in self._reasons]
 
-    def _choose_cameras(self) -> None:
-        options, mounts = self._options, self._static_tree()
+    def _choose_cameras(self, mounts: TransformBuffer) -> None:
+        options = self._options
         pictures, infos = self._samples(*PICTURES, *topics.OTHER_DEPTHS), self._samples(topics.CAMERA_INFO)
         named = self._all_named(options.cameras, *PICTURES)
         if options.cameras and not named:
@@ -216,16 +218,6 @@ class BagCameras:
         lists = list(self._samples(topics.CLASS_NAMES).values())
         names = {entry.class_id: entry.class_name for entry in lists[0].class_map} if len(lists) == 1 else {}
         return tuple(names.get(number, str(number)) for number in range(max(names, default=-1) + 1))
-
-    def _static_tree(self) -> TransformBuffer:
-        """Return how the cameras are mounted, from static tf."""
-        tree = TransformBuffer()
-        static = [topic for topic in self._bag.topics(*topics.TF) if topic.endswith("_static")]
-        for message in self._bag.messages([topic for topic in static if topic in self._among] or static):
-            for link in getattr(message.content, "transforms", ()):
-                if values := transform_values(link.transform.translation, link.transform.rotation):
-                    tree.add(frame_of(link), child_frame_of(link), 0.0, values, is_static=True, is_tf=True)
-        return tree
 
     def _describe(self) -> Iterator[Choice]:
         """Yield a choice for each topic that is used, and the doubts about them."""

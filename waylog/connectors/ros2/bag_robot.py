@@ -61,7 +61,7 @@ class BagRobot:
     ) -> None:
         self._bag, self._sample, self._own, self._options = bag, sample, own, options
         self._foreign, self._report, self.name = foreign, report, options.robot or "robot"
-        self.cameras = BagCameras(bag, options, among)
+        self.cameras = BagCameras(bag, options, among, sample.tree([*filter(is_static_topic, own.tf)]))
         self._odometry_first = bool(options.odometry) or own.prefers_odometry
         self.tree = sample.tree(own.tf, odometry_first=self._odometry_first)
         """Its tf tree, as it is at the start."""
@@ -160,7 +160,7 @@ class BagRobot:
         return base in paths and all(link.is_tf for path in paths.values() for link, _ in path[-1:])
 
     def _choose_poses(self) -> str | None:
-        """Return the best topic of odometry. Stamped poses are used only if nothing else moves the robot."""
+        """Return the best topic of odometry. Stamped poses are used only if nothing else places the robot."""
         channels = self._bag.channels
         odometry = {topic: first for topic, first in self._poses.items() if child_frame_of(first)}
         odometry = odometry or {
@@ -168,7 +168,7 @@ class BagRobot:
         }
         base = self._named_base() or self._own.base or find_base_frame(self.tree)
         moving = [base] if base else self.cameras.frame_ids
-        if odometry or any(is_moved(self.tree, frame) for frame in moving):
+        if odometry or self._options.pose or any(is_moved(self.tree, frame) for frame in moving):
             return topics.find_odometry(odometry)
 
         def rank(topic: str) -> tuple[bool, bool, int]:

@@ -154,12 +154,24 @@ class BagRobots:
         new = {name: base for name, base in bases.items() if name and not POSE_SOURCE.search(name)}
         if len((new.keys() | known) - {""}) > 1:
             self.robots += [RobotTopics(name, self._shared, new[name]) for name in sorted(new.keys() - known)]
-        elif mirrored := self._mirrored(unclaimed):
+        elif (mirrored := self._mirrored(unclaimed)) and not self._are_tracked_things(mirrored):
             is_in_tf = any(not robot.name for robot in self.robots)
             self.robots = [robot for robot in self.robots if robot.name]
             for name, message in mirrored.items():
                 base = child_frame_of(message) or None
                 self.robots.append(RobotTopics(name, self._shared, base, prefers_odometry=is_in_tf))
+
+    def _are_tracked_things(self, names: Collection[str]) -> bool:
+        """Return whether these namespaces have no camera, and the robot's poses come from elsewhere.
+
+        They are then things that motion capture follows, or the robot's own hands or feet.
+        """
+        if any(map(self._has_images, names)):
+            return False
+        if base := next((robot.base for robot in self.robots if not robot.name), None):
+            return not self._tf.has_rival_writers(self._shared, base)
+        odometry = (topic.strip("/") for topic, first in self._poses.items() if child_frame_of(first))
+        return any(not topic.startswith(tuple(f"{name}/" for name in names)) for topic in odometry)
 
     def _mirrored(self, poses: topics.MessageByTopic) -> dict[str, Any]:
         """Return a message for each namespace, if several have the same pose topic and are robots."""

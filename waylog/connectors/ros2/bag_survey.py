@@ -91,7 +91,12 @@ class BagSurvey:
         if len(chosen) > 1 and (self._odometry or is_foreign_base):
             self._found.robots = chosen = [RobotTopics("", self._tf.topics)]
         if len(chosen) > 1 and options.robot:
-            names = ", ".join(robot.name or "robot" for robot in chosen)
+            if unnamed := [robot for robot in chosen if not robot.name]:
+                why = f"as {options.robot} is taken to be the robot that has no namespace"
+                for robot in (robot for robot in chosen if robot.name):
+                    self._report(Choice("robot", robot.name, why, False, "--robot", doubtful=True))
+                return unnamed
+            names = ", ".join(robot.name for robot in chosen)
             raise InvalidInputError(
                 f"The bag has several robots, so --robot must choose one of them: {names}."
             )

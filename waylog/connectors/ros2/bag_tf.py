@@ -63,8 +63,12 @@ class TfSample:
         self._bag, self.topics = bag, bag.topics(*topics.TF)
         self._links: dict[tuple[str, str, str], SampledLink] = {}
         static = bag.messages([topic for topic in self.topics if is_static_topic(topic)])
-        self.static_messages = [message for message in static if message.content is not None]
-        self._add(self.static_messages)
+        self.static_messages: list[BagMessage] = []
+        """Those that bring a new link. Some bridges send the same ones all through a bag."""
+        for message in (message for message in static if message.content is not None):
+            known = len(self._links)
+            self._add([message])
+            self.static_messages += [message] * (len(self._links) > known)
         moving = [topic for topic in self.topics if not is_static_topic(topic)]
         starts = sorted(first.received for topic in moving if (first := bag.first(topic)))
         self.start = starts[0] if starts else bag.end

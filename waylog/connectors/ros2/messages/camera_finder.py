@@ -264,12 +264,14 @@ def _is_depth(topic: str, message: Any, surely: bool = False) -> bool:
     if point_clouds.is_point_cloud(message) or depth.is_disparity(message):
         return not surely
     name, kind = _base(topic).lower(), images.pixel_encoding(message)
-    if INFRARED.search("/".join(name.split("/")[-2:])) and "aligned" not in name:
+    # The last word that says either decides, as in `/depth/ir` and `/mono_depth`.
+    ending = "/".join(name.split("/")[-2:]).rpartition("depth")[2]
+    if INFRARED.search(ending) and "aligned" not in name:
         return False
     if kind == "mono16":
         return "depth" in name
     is_packed = "compresseddepth" in images.encoding(message) and not surely
-    return is_packed or (kind in images.DEPTH_ENCODINGS and not re.search("gr[ae]y|mono", name[-16:]))
+    return is_packed or (kind in images.DEPTH_ENCODINGS and not re.search("gr[ae]y|mono", ending[-16:]))
 
 
 def _base(topic: str) -> str:

@@ -90,7 +90,7 @@ class CameraSynchroniser:
         self._depths: deque[StampedImage] = deque(maxlen=SYNC_QUEUE_SIZE)
         self._images: deque[StampedImage] = deque(maxlen=SYNC_QUEUE_SIZE)
         self._detections: deque[tuple[float, list[Detection]]] = deque(maxlen=SYNC_QUEUE_SIZE)
-        self._last_kept = self._detected_until = -math.inf
+        self._last_kept = self._detected_until = self._last_detection = -math.inf
 
     @property
     def is_watched(self) -> bool:
@@ -181,13 +181,20 @@ class CameraSynchroniser:
         return not self.topics.depth or bool(self._depths and self._depths[-1].time >= image.time)
 
     def _match_detections(self, *, is_last: bool = False) -> None:
-        """Attach each set of detections to the image nearest in time, and offer that image for sampling."""
+        """Give each image the set of detections that is nearest in time, and offer it for sampling.
+
+        There may be many sets to an image, where images were dropped or a video's were skipped.
+        """
         while (
             self._detections and self._images and (is_last or self._detections[0][0] <= self._images[-1].time)
         ):
             time, detections = self._detections.popleft()
             image = min(self._images, key=lambda candidate: abs(candidate.time - time))
-            if abs(image.time - time) <= DETECTION_SYNC_SECONDS:
+            following = self._detections[0][0] if self._detections else 2 * time - self._last_detection
+            self._last_detection, gap = time, abs(image.time - time)
+            if gap <= DETECTION_SYNC_SECONDS:
+                if image.detections is not None or abs(image.time - following) < gap:
+                    continue
                 image.detections, self._detected_until = detections, image.time
                 self._sample(replace(image, received=self._images[-1].received))
                 self._matched += 1

@@ -33,6 +33,12 @@ class Reading(NamedTuple):
 
     stamp: float
     received: float
+    least_lag: float = math.inf
+    """The least time from stamp to receipt among the earlier messages of its stream."""
+
+    def then(self, stamp: float, received: float) -> "Reading":
+        """Return the stream's next reading."""
+        return Reading(stamp, received, min(self.least_lag, self.received - self.stamp))
 
 
 @dataclass
@@ -40,7 +46,7 @@ class Comparison:
     """How one stream's stamps lie against the poses'."""
 
     kind: StreamKind
-    last: Reading
+    last: Reading | None
     offset: float = 0.0
     gaps: list[float] = field(default_factory=list)
     """The poses' stamp minus the stream's, at each moment that was sampled."""
@@ -87,12 +93,14 @@ class ClockOffsets:
     def place(self, stream: str, kind: StreamKind, stamp: float, received: float) -> float:
         """Take note of a message, and return its time on the common clock."""
         if stream == self.anchor:
-            self._take_pose(Reading(stamp, received))
+            self._take_pose(self._pose.then(stamp, received) if self._pose else Reading(stamp, received))
             return stamp + self.common
         if self._mode == "stamps":
-            return stamp
-        reading, known, pose = Reading(stamp, received), self._streams.get(stream), self._pose
-        if known is None or (not known.drifts and self._is_step(known.last, reading)):
+            return stamp + self.common
+        known, pose = self._streams.get(stream), self._pose
+        last = known.last if known else None
+        reading = last.then(stamp, received) if last else Reading(stamp, received)
+        if known is None or (last and not known.drifts and self._is_step(last, reading)):
             known = self._streams[stream] = Comparison(kind, reading, known.offset if known else 0.0)
         known.last = reading
         if pose and not known.is_settled and received - known.sampled_at >= SAMPLE_SECONDS:
@@ -117,13 +125,17 @@ class ClockOffsets:
                 lag = min(known.gaps) + median(known.pose_lags)
                 if known.kind == "image" and not self.common and -MAX_LEAD / 3 <= lag <= MAX_LATENCY:
                     self.common = -known.offset
-            known.last, known.sampled_at = Reading(math.inf, 0.0), -math.inf
+            known.last, known.sampled_at = None, -math.inf
         self._pose, self._pending = None, []
 
     def _is_step(self, last: Reading, reading: Reading) -> bool:
-        """Return whether a stream's stamps have leapt ahead of the time that has passed."""
+        """Return whether a stream's stamps have leapt ahead of the time that has passed.
+
+        They leap too when a backlog is dropped, but then they are no fresher than they once were.
+        """
         passed = (reading.received - last.received) * max(self._rate, 1.0)
-        return reading.stamp - last.stamp > passed + STEP_SECONDS
+        is_fresher = reading.received - reading.stamp < reading.least_lag - STEP_SECONDS
+        return is_fresher and reading.stamp - last.stamp > passed + STEP_SECONDS
 
     def _take_pose(self, pose: Reading) -> None:
         """Compare the messages that came since the last pose with the poses' clock at those moments."""
@@ -160,7 +172,8 @@ class ClockOffsets:
         others = [other for other in self._streams.values() if other is not known]
         offsets = [other.offset for other in others if known.kind != "derived" or other.kind == "image"]
         if known.kind == "derived":
-            alone = round(gap, 6) if abs(gap) > FAR_SECONDS else 0.0
+            is_apart = self._mode == "receipt" or gap > FAR_SECONDS or self._is_early(gap)
+            alone = round(gap, 6) if is_apart else 0.0
             return min(offsets, key=lambda offset: abs(gap - offset), default=alone)
         if known.kind == "correction":
             nearest = min([0.0, *offsets], key=lambda offset: abs(gap + USUAL_LATENCY - offset))
@@ -173,6 +186,10 @@ class ClockOffsets:
             gap = -pose_lag
         shared = (offset for offset in offsets if offset and abs(gap - offset) < USUAL_LATENCY)
         return next(shared, round(gap, 6))
+
+    def _is_early(self, gap: float) -> bool:
+        """Return whether a stream is further ahead of the poses than their latency explains."""
+        return -gap > MAX_POSE_LATENCY * max(self._rate, 1.0)
 
     def _is_another_clock(self, kind: StreamKind, gap: float, pose_lag: float) -> bool:
         """Return whether latency cannot explain the gap."""
@@ -191,15 +208,22 @@ class ClockOffsets:
             return
         gap, known.is_settled = self._gap(known), True
         known.offset = self._judge(known, gap, median(known.pose_lags))
-        if known.kind in ("correction", "derived"):
+        if known.kind == "correction":
+            return
+        side = f"whose stamps are {abs(gap):.2f} s {'behind' if gap > 0 else 'ahead of'} those of the poses"
+        is_derived, scale = known.kind == "derived", max(self._rate, 1.0)
+        if is_derived and any(other.kind == "image" for other in self._streams.values()):
+            if gap - known.offset > MAX_LATENCY * scale or self._is_early(gap - known.offset):
+                why = f"{side}, is taken to have the clock of the images, though it may have another"
+                self._report(Choice("clock", stream, why, option="--detections none", doubtful=True))
             return
         steps = [later - earlier for earlier, later in pairwise(known.gaps)]
         is_one_way = len(steps) > 1 and (min(steps) > 0.01 or max(steps) < -0.01)
         known.drifts = is_one_way and abs(known.offset) > FAR_SECONDS
-        side = f"whose stamps are {abs(gap):.2f} s {'behind' if gap > 0 else 'ahead of'} those of the poses"
+        is_doubtful = known.kind == "image" and not -USUAL_POSE_LATENCY <= gap / scale <= USUAL_LATENCY
         if known.offset:
             why = f"{side}, is taken to have another clock, and is matched by the times of receipt"
             self._report(Choice("clock", stream, why, option="--clock stamps", doubtful=not self._mode))
-        elif known.kind == "image" and not -USUAL_POSE_LATENCY <= gap / max(self._rate, 1.0) <= USUAL_LATENCY:
+        elif is_doubtful or (is_derived and gap / scale > MAX_LATENCY):
             why = f"{side}, is taken to be late, though it may have another clock"
             self._report(Choice("clock", stream, why, option="--clock receipt", doubtful=True))

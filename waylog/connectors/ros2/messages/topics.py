@@ -45,9 +45,10 @@ class CameraTopics(NamedTuple):
 
 
 def is_aligned(depth: str, image: str) -> bool:
-    """Return whether a depth topic's name says that it is registered to these images."""
-    target = re.search(r"depth_to_([a-z]+)", depth.lower())
-    return target is not None and target[1] in image.lower()
+    """Return whether a depth topic's name says that it is registered to these images, of its own device."""
+    depth, image = (f"/{topic.lower().lstrip('/')}" for topic in (depth, image))
+    found = re.match(r"(.*/)[^/]*depth_to_([a-z]+)", depth)
+    return found is not None and image.startswith(found[1].removesuffix("depth/")) and found[2] in image
 
 
 def find_odometry(samples: MessageByTopic) -> str | None:
