@@ -8,7 +8,6 @@ from waylog.cli.display import (
     escape_unprintable,
     format_last_seen,
     format_objects,
-    format_position,
     format_table,
     label_with_status,
 )
@@ -16,6 +15,7 @@ from waylog.queries.neighbours import ObjectDetails
 from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory
 from waylog.queries.review_queue import ReviewItem
 from waylog.replay.diff import Difference, Divergence, ScopeDiff
+from waylog.schemas.positions import format_position
 from waylog.schemas.records import Place
 from waylog.schemas.task_events import format_fact
 from waylog.schemas.times import to_iso

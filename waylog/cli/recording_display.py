@@ -1,6 +1,6 @@
 """What `ingest` did with a recording, and what `inspect` says that it would do, as text for people."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from waylog.cli.display import escape_unprintable
@@ -27,7 +27,7 @@ def format_ingest_result(result: IngestResult) -> str:
 def format_inspection(found: Inspection) -> str:
     """Format the choices under their headings, and then what each robot would give."""
     ordered = sorted(found.choices, key=lambda choice: get_args(Subject).index(choice.subject))
-    sections = {
+    sections: dict[str, Sequence[str | None]] = {
         "Used": [_format_choice(choice) for choice in ordered if choice.used and not choice.doubtful],
         "Left out": [_format_choice(choice) for choice in ordered if not (choice.used or choice.doubtful)],
         "To check": [*(_format_choice(choice) for choice in ordered if choice.doubtful), found.needs_poses],
