@@ -385,3 +385,67 @@ def test_a_backlog_that_is_partly_cleared_is_no_other_clock(read, is_camera):
 
 def test_a_given_pose_counts_before_stamped_poses_that_were_not_asked_for(read):
     assert read(mount(), stamped_poses("/ball"), images(), pose=(0, 7, 0)).lanes == ({("robot", 7)},) * 2
+
+
+@pytest.mark.parametrize(("topic", "turn"), [("/slam/pose", BASE_TO_OPTICAL), ("/zed/pose", IDENTITY)])
+def test_a_camera_s_stamped_pose_is_not_mounted_twice(read, topic, turn):
+    fixed = mount(("base_link", "camera_link", at(0, 1, 0)), ("camera_link", "optical", BASE_TO_OPTICAL))
+    sources = (M.odometry(START + t, at(t, 0, 0) @ turn, "map") for t in times())
+    poses = [
+        (topic, START + t, M.make("geometry_msgs/PoseStamped", m.header, m.pose.pose))
+        for t, m in zip(times(), sources, strict=True)
+    ]
+    result = read(fixed, poses, images())
+    assert (result.is_placed(), result.lanes) == (True, ({("robot", -1)}, {("robot", 0)}))
+    assert result.options == {"--base-frame base_link"}
+    assert read(fixed, poses, images(), base_frame="base_link").lanes[0] == {("robot", 0)}
+
+
+def test_an_optical_frame_that_is_not_turned_is_doubted(read):
+    streams = mount(("base_link", "optical", IDENTITY)), tf(), images()
+    assert read(*streams).options == {"--camera-axes body"}
+    named = read(*streams, camera_axes="body")
+    assert (named.frames[0].camera_pose, named.doubts) == (BASE_TO_OPTICAL.placement, [])
+
+
+def test_no_pose_is_made_up_in_a_dropout(read):
+    broken = [item for item in tf("odom") if not START + 1 < item[1] < START + 3.5]
+    streams = mount(), broken, odometry("/odom", "odom"), images()
+    result = read(*streams)
+    assert [frame.camera_pose for frame in result.frames[3:7]] == [None] * 4
+    assert result.options == {"--odometry /odom"}
+    named = read(*streams, odometry="/odom")
+    assert (named.is_placed(), named.doubts) == (True, [])
+
+
+@pytest.mark.parametrize(("named", "y", "other"), [(None, 0, "odom"), ("map", 0, "odom"), ("odom", 5, "map")])
+def test_of_two_parents_the_map_is_followed(read, named, y, other):
+    result = read(mount(), tf(), tf("odom", y=5), images(), map_frame=named)
+    assert (result.is_placed(), result.lanes) == (True, ({("robot", y)},) * 2)
+    assert result.options == {f"--map-frame {other}"}
+
+
+def test_mounts_that_disagree_are_doubted(read):
+    again = mount(("base_link", "optical", at(0.5, 0, 0) @ BASE_TO_OPTICAL))
+    assert [doubt.what for doubt in read(mount(), again, tf(), images()).doubts] == ["optical"]
+    assert read(mount(), mount(), tf(), images()).doubts == []
+
+
+def test_a_world_with_z_down_is_doubted(read):
+    assert [doubt.what for doubt in read(odometry("/odom", "odom_ned")).doubts] == ["odom_ned"]
+
+
+def test_a_reset_under_a_localiser_is_doubted(read):
+    corrections = [
+        ("/tf", START + t, M.tf(START + t, ("map", "odom", at(3 * (t > 3), 0, 0)))) for t in range(5)
+    ]
+    [doubt] = read(corrections, odometry("/odom", "odom", x=lambda t: t % 3)).doubts
+    assert "starts again from zero" in doubt.why
+
+
+@pytest.mark.parametrize(("pause", "doubted"), [(0.1, []), (86_400, ["1.mcap"])])
+def test_files_that_are_far_apart_in_time_are_doubted(tmp_path, pause, doubted):
+    for number, start in enumerate((START, START + 4 + pause)):
+        messages = [("/tf", start + t, M.tf(start + t, ("map", "base_link", IDENTITY))) for t in times()]
+        next(write(tmp_path / f"run{number}", messages).glob("*.mcap")).rename(tmp_path / f"{number}.mcap")
+    assert [doubt.what for doubt in Result(tmp_path).doubts] == doubted

@@ -5,8 +5,9 @@ import logging
 import sqlite3
 import tempfile
 from collections.abc import Collection, Container, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,6 +75,15 @@ class Bag:
     def end(self) -> float:
         """When the last message was recorded, in seconds."""
         return max(file.end for file in self._files.values()) / 1e9
+
+    def pauses(self, seconds: float) -> Iterator[tuple[Path, float]]:
+        """Yield each file that begins more than `seconds` from the end of the one before, with that gap."""
+        files = [(path, file) for path, file in self._files.items() if file.end]
+        for (_, before), (path, file) in pairwise(files):
+            with suppress(Exception):  # Damage is reported when the file is read.
+                _, start, *_ = next(iter(file.messages(file.channels, None)))
+                if (gap := max(start - before.end, before.end - file.end) / 1e9) > seconds:
+                    yield path, gap
 
     def topics(self, *types: str) -> list[str]:
         """Return the topics of these message types that have at least one message."""

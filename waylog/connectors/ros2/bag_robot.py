@@ -1,11 +1,13 @@
 """One robot of a bag: the choice of its poses and coordinate frames, and the delivery of its messages."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from waylog.connectors.bags.bag import Bag, BagMessage
 from waylog.connectors.choices import Choice
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.ros2.bag_cameras import BagCameras
+from waylog.connectors.ros2.bag_doubts import conflicts, dropouts, upside_down, used_links
 from waylog.connectors.ros2.bag_robots import RobotTopics
 from waylog.connectors.ros2.bag_tf import SAMPLE_SECONDS, TfSample, is_static_topic, window
 from waylog.connectors.ros2.messages import topics
@@ -19,7 +21,7 @@ from waylog.connectors.ros2.messages.frame_ids import (
 )
 from waylog.connectors.ros2.messages.localiser import Localiser
 from waylog.connectors.ros2.messages.odometry_reset import OdometryJoiner
-from waylog.connectors.ros2.messages.optical_frames import OpticalFrames
+from waylog.connectors.ros2.messages.optical_frames import OpticalFrames, posed_camera_frame
 from waylog.connectors.ros2.messages.poses import (
     FrameIds,
     base_prefix,
@@ -37,6 +39,7 @@ from waylog.connectors.ros2.messages.transforms import (
     pose_values,
 )
 from waylog.errors import InvalidInputError, NotFoundError
+from waylog.perception.transform import RigidTransform
 
 REHEARSAL_SECONDS = 1.5
 """How much of the poses and images is read ahead, to compare their clocks."""
@@ -69,6 +72,7 @@ class BagRobot:
         self._first_poses = [first for topic in names if (first := bag.first(topic))]
         self._poses = {first.topic: first.content for first in self._first_poses}
         self.odometry = options.odometry or self._choose_poses()
+        self._posed_frame: str | None = None
         self.frames = self._choose_frame_ids()
         self.topics = {*own.tf, *self.cameras.topics, *filter(None, [self.odometry])}
         self.lag: float | None = None
@@ -90,6 +94,7 @@ class BagRobot:
         if self._own.prefers_odometry and world and base:
             shared = self._sample.tree(self._own.tf).paths(base).get(world, [])
             rig.foreign_frames |= {link.child for link, _ in shared if not link.is_static}
+        rig.ignored_links, rig.posed_frame = self._sample.second_parents(self._own.tf), self._posed_frame
         self._describe()
         # What was latched may have been recorded after the first image, or in another file.
         for topic, received, content, _ in reversed(self._sample.static_messages):
@@ -107,6 +112,8 @@ class BagRobot:
             if options.after_reset != "stop" and world in (link.parent, link.child):
                 is_fixed = has_persistent_origin(world or "", options.map_frame)
                 rig.joiner = None if is_fixed else OdometryJoiner(inverted=link.child == world)
+            elif world not in (link.parent, link.child) and "odom" in link.parent + link.child:
+                rig.joiner = OdometryJoiner(inverted="odom" not in link.parent, only_watches=True)
             for step, _ in path:
                 if step is link:
                     break
@@ -135,7 +142,18 @@ class BagRobot:
     def finish(self) -> None:
         """Report what only the whole bag has shown."""
         world, base = self.frames
-        for last in self.rig.joiner.resets if self.rig.joiner else ():
+        for doubt in dropouts(
+            used_links(self.rig.transforms, self.frames, self.cameras.frame_ids), self.odometry
+        ):
+            self._report(doubt)
+        joiner = self.rig.joiner
+        for last in joiner.resets if joiner and joiner.only_watches else ():
+            why = (
+                f"where the odometry starts again from zero. Poses in {world} are wrong until corrected. "
+                "Name the odometry's frame with --map-frame to join the two parts without the map"
+            )
+            self._report(Choice("poses", f"a jump after {last.time:.3f}", why, doubtful=True))
+        for last in joiner.resets if joiner and not joiner.only_watches else ():
             why = (
                 "where the odometry starts again from zero. The robot is taken to have stood still "
                 f"meanwhile, at {last.x:.2f},{last.y:.2f},{last.yaw:.3f}"
@@ -185,6 +203,19 @@ class BagRobot:
         above = [frame for frame, path in paths.items() if path and not any(down for _, down in path)]
         return above[-1] if above and not is_map_frame(above[-1]) else None
 
+    def _posed_camera(self, base: str, pose: RigidTransform) -> str | None:
+        """Return the coordinate frame of a camera on the `base`, if the poses seem to be of that."""
+        topic, mounted = self.odometry or "", self.tree.paths(base)
+        frames = [frame for frame in self.cameras.frame_ids if frame in mounted and frame != base]
+        words = set(re.findall(r"[a-z0-9]+", topic.lower()))
+        frames.sort(key=lambda frame: -len(words & set(re.findall(r"[a-z0-9]+", frame.lower()))))
+        found = posed_camera_frame(self.tree, frames[0], topic, pose) if frames else None
+        if not found or found == base:
+            return None
+        why = f"which does not say whose pose it gives, is taken to give that of {found}, and not of {base}"
+        self._report(Choice("poses", topic, why, option=f"--base-frame {base}", doubtful=True))
+        return found
+
     def _choose_frame_ids(self) -> FrameIds:
         """Return the world and base coordinate frames: those that the options name, or else the likeliest."""
         tree, base = self.tree, self._named_base()
@@ -195,7 +226,10 @@ class BagRobot:
             child = child or base or usual or self._camera_root() or DEFAULT_BASE_FRAME
             for message in self._bag.messages([self.odometry]):
                 if message.content is not None and (values := pose_values(message.content)):
-                    tree.add(*pose_link(message.content, child), 0.0, values, is_static=False, is_tf=False)
+                    if not (base or child_frame_of(message.content)):
+                        self._posed_frame = self._posed_camera(child, RigidTransform.of(values))
+                    link = pose_link(message.content, self._posed_frame or child)
+                    tree.add(*link, 0.0, values, is_static=False, is_tf=False)
                     break
             usual = child
         for name in filter(None, (base, world)):
@@ -227,7 +261,12 @@ class BagRobot:
                 self._report(Choice("poses", topic, why, used=False, option="--odometry"))
         elif world:
             self._report(Choice("poses", f"the cameras in {world}", "from tf", option="--base-frame"))
-        for choice in self.cameras.choices:
+        cameras = self.cameras.frame_ids
+        for choice in (
+            *conflicts(self._sample, self._own.tf, used_links(self.tree, self.frames, cameras)),
+            *upside_down(self.tree, self.frames, cameras),
+            *self.cameras.choices,
+        ):
             self._report(choice)
 
     def _take_first_correction(self, link: TransformLink) -> None:

@@ -19,6 +19,7 @@ from waylog.connectors.ros2.messages.poses import has_persistent_origin
 from waylog.errors import InvalidInputError
 
 ALONE = "--robot {name} with --origin X,Y,YAW"
+MAX_PAUSE_SECONDS = 600.0
 
 
 class BagSurvey:
@@ -33,7 +34,13 @@ class BagSurvey:
         self._named_tf = [find_topic(bag, name, *topics.TF) for name in options.tf]
         poses = self._pose_samples()
         named = {normalise_frame_id(name) for name in (options.base_frame, options.map_frame) if name}
-        self._tf = TfSample(bag, named - {frame_of(message) for message in poses.values()})
+        self._tf = TfSample(bag, named - {frame_of(message) for message in poses.values()}, options.map_frame)
+        for path, seconds in bag.pauses(MAX_PAUSE_SECONDS):
+            why = (
+                f"which was recorded {seconds / 3600:.1f} h apart from the file before it, is taken to go on "
+                "with the same run. If it is another run, ingest each by itself"
+            )
+            self._report(Choice("file", path.name, why, doubtful=True))
         self._found = BagRobots(bag, self._tf, poses)
         if not self._named_tf:
             self.choices += self._found.choices

@@ -7,12 +7,24 @@ from itertools import takewhile
 
 from waylog.connectors.bags.bag import Bag, BagMessage
 from waylog.connectors.ros2.messages import topics
-from waylog.connectors.ros2.messages.frame_ids import child_frame_of, frame_of, is_map_frame
-from waylog.connectors.ros2.messages.transforms import TransformBuffer, TransformValues, transform_values
+from waylog.connectors.ros2.messages.frame_ids import (
+    child_frame_of,
+    frame_of,
+    is_map_frame,
+    normalise_frame_id,
+)
+from waylog.connectors.ros2.messages.transforms import (
+    TransformBuffer,
+    TransformValues,
+    are_apart,
+    transform_values,
+)
 
 SAMPLE_SECONDS = 3.0
 """How much of tf is read at each end of the bag. A localiser that started late is still there at the end."""
 PROBE_SECONDS = 0.5
+MIN_REMOUNT = 0.03
+"""In metres, and in radians. A calibration differs from a nominal mount by less."""
 SMALL_BAG_MESSAGES = 2000
 MIN_LEAP, MIN_FLIPS = 0.3, 6
 
@@ -39,6 +51,8 @@ class SampledLink:
     last: float
     period: float = SAMPLE_SECONDS
     """The time between its last two samples, up to `SAMPLE_SECONDS`."""
+    is_remounted: bool = False
+    """Whether it is static, and yet was given another value."""
     flips: int = 0
     """How often it has leapt back to where it was two samples before."""
     _recent: list[tuple[float, float]] = field(default_factory=list)
@@ -59,7 +73,8 @@ class TfSample:
     If those show no map, it also looks in between. If they lack one of the `wanted` frames, it reads all.
     """
 
-    def __init__(self, bag: Bag, wanted: Collection[str]) -> None:
+    def __init__(self, bag: Bag, wanted: Collection[str], map_frame: str | None = None) -> None:
+        self._map_frame = normalise_frame_id(map_frame or "")
         self._bag, self.topics = bag, bag.topics(*topics.TF)
         self._links: dict[tuple[str, str, str], SampledLink] = {}
         static = bag.messages([topic for topic in self.topics if is_static_topic(topic)])
@@ -89,10 +104,44 @@ class TfSample:
     def tree(self, names: Collection[str], *, odometry_first: bool = False) -> TransformBuffer:
         """Return the tree that these topics make, with each link's earliest sample at time 0."""
         tree = TransformBuffer(odometry_first=odometry_first)
+        ignored = self.second_parents(names)
         for (topic, parent, child), link in self._links.items():
-            if topic in names:
+            if topic in names and (parent, child) not in ignored:
                 tree.add(parent, child, 0.0, link.values, is_static=is_static_topic(topic), is_tf=True)
         return tree
+
+    def second_parents(self, names: Collection[str]) -> set[tuple[str, str]]:
+        """Return the parent and the child of each moving link whose child has a better parent meanwhile.
+
+        The best is the map frame that was asked for, then one that hangs from a map, and then a map.
+        """
+        parents: dict[str, dict[str, SampledLink]] = {}
+        for (topic, parent, child), link in self._links.items():
+            if topic in names and not is_static_topic(topic):
+                parents.setdefault(child, {})[parent] = link
+        mapped = {child for topic, parent, child in self._links if topic in names and is_map_frame(parent)}
+        found = set()
+        for child, links in parents.items():
+            best = max(links, key=lambda name: (name == self._map_frame, name in mapped, is_map_frame(name)))
+            for parent, link in links.items():
+                is_meanwhile = link.first <= links[best].last and links[best].first <= link.last
+                if parent != best and (is_meanwhile or best == self._map_frame):
+                    found.add((parent, child))
+        return found
+
+    def is_remounted(self, names: Collection[str], child: str) -> bool:
+        """Return whether the static topics give a coordinate frame several parents, or several places."""
+        links = [
+            (parent, link)
+            for (topic, parent, other), link in self._links.items()
+            if other == child and topic in names and is_static_topic(topic)
+        ]
+        return any(
+            link.is_remounted
+            or parent != links[0][0]
+            or are_apart(link.values, links[0][1].values, MIN_REMOUNT)
+            for parent, link in links
+        )
 
     def moved_frames(self, names: Collection[str]) -> set[str]:
         """Return the coordinate frames that these topics move."""
@@ -137,6 +186,9 @@ class TfSample:
                 link = self._links.get(key)
                 if link and received >= link.first:
                     link.follow(stamped.transform.translation.x, stamped.transform.translation.y, received)
+                    if is_static_topic(topic) and not link.is_remounted:
+                        values = transform_values(stamped.transform.translation, stamped.transform.rotation)
+                        link.is_remounted = bool(values and are_apart(link.values, values, MIN_REMOUNT))
                 elif values := transform_values(stamped.transform.translation, stamped.transform.rotation):
                     link = self._links.setdefault(key, SampledLink(values, received, received))
                     link.values, link.first = values, received

@@ -46,10 +46,12 @@ class OdometryResetDetector:
 class OdometryJoiner:
     """A filter on one stream of odometry that carries it on across resets, as if the robot had stood still.
 
-    It is `inverted` if the stream gives the odometry frame's pose in the robot's.
+    It is `inverted` if the stream gives the odometry frame's pose in the robot's. If it `only_watches`, it
+    notes the resets and changes nothing, as a localiser makes up for them.
     """
 
-    def __init__(self, *, inverted: bool) -> None:
+    def __init__(self, *, inverted: bool, only_watches: bool = False) -> None:
+        self.only_watches = only_watches
         self._inverted, self._recent = inverted, deque[tuple[float, TransformValues]](maxlen=3)
         self._origin: RigidTransform | None = None
         self._undo: tuple[PoseMeasured, RigidTransform | None] | None = None
@@ -61,7 +63,7 @@ class OdometryJoiner:
         self._recent.append((time, values))
         if self._undo or math.hypot(values[0], values[1]) < ORIGIN_TOLERANCE:
             self._check()
-        if self._origin is None:
+        if self._origin is None or self.only_watches:
             return values
         pose = self._origin @ self._robot_pose(values)
         return tuple((pose.inverse if self._inverted else pose).placement)

@@ -4,6 +4,7 @@ REP 103 asks for an optical frame with `optical` in its name. Simulators stamp i
 drivers name their optical frames otherwise, so the axes decide.
 """
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +14,7 @@ from waylog.connectors.ros2.messages.poses import FrameIds, base_prefix
 from waylog.connectors.ros2.messages.transforms import TransformBuffer
 from waylog.perception.transform import BASE_TO_OPTICAL, IDENTITY, RigidTransform
 
+CAMERA_NAME = re.compile(r"camera|t265|realsense|orb_?slam|(?<![a-z])(cam|zed[mx]?|oakd?)(?![a-z])")
 CLEAR_TILT = 0.25
 """An axis whose upward part is less than this counts as level."""
 
@@ -38,6 +40,8 @@ class OpticalFrames:
         if frame not in self._added:
             if self._axes or is_optical:
                 is_body: bool | None = not is_optical
+                if not self._axes:
+                    self._doubt_name(frame, frames.base, time)
             else:
                 is_body = self._is_body(frame, frames, time)
             if is_body is None:
@@ -47,6 +51,15 @@ class OpticalFrames:
                 turn = tuple((BASE_TO_OPTICAL if is_body else IDENTITY).placement)
                 self._tree.add(frame, self._added[frame], 0.0, turn, is_static=True, is_tf=True)
         return self._added[frame]
+
+    def _doubt_name(self, frame: str, base: str | None, time: float) -> None:
+        """Report a frame that is called optical but has a body's axes, as when a URDF forgets to turn it."""
+        if not base or base == frame or (pose := self._tree.lookup(base, frame, time)) is None:
+            return
+        parent = self._tree.paths(base)[frame][-1][0].parent
+        if all(_axes_of(pose, frame, is_mounted=True)) and not self._is_turned_optical(parent, frame, time):
+            why = "which tf does not turn as an optical frame, is taken to be one, and so looks upwards"
+            self._report(Choice("camera", frame, why, option="--camera-axes body", doubtful=True))
 
     def _optical_below(self, frame: str) -> str | None:
         """Return an optical frame that is fixed to this body, the colour sensor's by choice."""
@@ -89,6 +102,24 @@ class OpticalFrames:
         doubtful = is_body or not is_clear or (is_mounted and not is_fixed)
         self._report(Choice("camera", frame, why, option=option, doubtful=doubtful))
         return is_body
+
+
+def posed_camera_frame(tree: TransformBuffer, frame: str, topic: str, pose: RigidTransform) -> str | None:
+    """Return the camera's coordinate frame that a pose without a child places, or None if it seems not to.
+
+    `frame` is that of the images. A pose with y down is the optical frame's. Otherwise the topic's name must
+    be a camera's, and the pose is that of the body above the optical frame.
+    """
+    if pose.rotation[2, 1] < -0.7:
+        return frame
+    if not CAMERA_NAME.search(topic.lower()):
+        return None
+    above = [name for name, path in tree.paths(frame).items() if path and not any(down for _, down in path)]
+    bodies = [name for name in above if "optical" not in name and base_prefix(name) is None]
+    is_body = "optical" not in frame and frame.endswith("link")
+    if is_body:
+        return frame
+    return next((name for name in bodies if name.endswith("link")), [*bodies, frame][0])
 
 
 def _axes_of(pose: RigidTransform, name: str, *, is_mounted: bool) -> tuple[bool, bool]:

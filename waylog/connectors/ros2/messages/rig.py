@@ -86,6 +86,10 @@ class SensorRig:
         self.joiner: OdometryJoiner | None = None
         self.foreign_frames: set[str] = set()
         """The coordinate frames of other robots that share its tf."""
+        self.ignored_links: set[tuple[str, str]] = set()
+        """The parent and the child of each link of tf that lost to another parent."""
+        self.posed_frame: str | None = None
+        """The coordinate frame that a pose without a child places, if that is not the base."""
         self._optical_frames = OpticalFrames(self.transforms, options.camera_axes, report)
         self._path: TransformChain | None = None
         self._pose_topic: str | None = None
@@ -94,7 +98,7 @@ class SensorRig:
         """Add the transforms of a TFMessage to the buffer."""
         for stamped in message.transforms:
             parent, child = frame_of(stamped), child_frame_of(stamped)
-            if child in self.foreign_frames:
+            if child in self.foreign_frames or (parent, child) in self.ignored_links:
                 continue
             if values := transform_values(stamped.transform.translation, stamped.transform.rotation):
                 time = 0.0
@@ -106,7 +110,7 @@ class SensorRig:
 
     def take_pose(self, topic: str, message: Any, received: float) -> None:
         """Add an Odometry message, or a stamped pose with or without its covariance, to the buffer."""
-        parent, child = pose_link(message, self.frames.base or DEFAULT_BASE_FRAME)
+        parent, child = pose_link(message, self.posed_frame or self.frames.base or DEFAULT_BASE_FRAME)
         if values := pose_values(message):
             time, self._pose_topic = self.clock.time(topic, stamp_of(message), received, "link"), topic
             values = self._joined(topic, time, values)

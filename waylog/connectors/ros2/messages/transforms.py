@@ -13,6 +13,8 @@ from waylog.perception.transform import IDENTITY, RigidTransform
 
 KEPT_SECONDS, KEPT_SAMPLES = 20.0, 20_000
 MAX_EXTRAPOLATION_SECONDS, MAX_INTERPOLATION_SECONDS = 0.2, 5.0
+DROPOUT_SECONDS, DROPOUT_PERIODS, DROPOUT_MOTION = 1.5, 5, 0.25
+"""A dropout is a silence this long, and this many periods, across this many metres or radians."""
 
 TransformValues = tuple[float, ...]
 """A translation and a quaternion: x, y, z, qx, qy, qz, qw."""
@@ -28,6 +30,12 @@ def transform_values(point: Any, rotation: Any) -> TransformValues | None:
     """
     values = point.x, point.y, point.z, rotation.x, rotation.y, rotation.z, rotation.w
     return values if math.isfinite(sum(values)) and any(values[3:]) else None
+
+
+def are_apart(one: TransformValues, other: TransformValues, limit: float) -> bool:
+    """Return whether two transforms differ by more than this many metres, or radians."""
+    cosine = abs(float(np.dot(one[3:], other[3:]))) / (math.hypot(*one[3:]) * math.hypot(*other[3:]))
+    return math.dist(one[:3], other[:3]) > limit or cosine < math.cos(limit / 2)
 
 
 def link_name(parent: str, child: str) -> str:
@@ -59,6 +67,8 @@ class TransformLink:
         self.parent, self.child, self.is_static, self.is_tf = parent, child, is_static, is_tf
         self._samples: deque[tuple[float, TransformValues]] = deque(maxlen=1 if is_static else None)
         self.is_correction = is_correction(parent, child)
+        self.dropout: tuple[float, float] | None = None
+        """The length and the start of the longest dropout."""
 
     @property
     def newest(self) -> float:
@@ -70,10 +80,21 @@ class TransformLink:
         samples = self._samples
         if self.is_static or not samples or time >= samples[-1][0]:
             samples.append((time, values))
+            if self._ends_dropout(len(samples) - 1):
+                self.dropout = max(self.dropout or (0.0, 0.0), (time - samples[-2][0], samples[-2][0]))
         else:
             insort(samples, (time, values))
         while len(samples) > 2 and (samples[1][0] < time - KEPT_SECONDS or len(samples) > KEPT_SAMPLES):
             samples.popleft()
+
+    def _ends_dropout(self, index: int) -> bool:
+        """Return whether the link fell silent before this sample, and moved meanwhile by an unknown path."""
+        if index < 2 or self.is_correction:
+            return False
+        (early, before), (late, after) = self._samples[index - 1], self._samples[index]
+        if late - early <= max(DROPOUT_SECONDS, DROPOUT_PERIODS * (early - self._samples[index - 2][0])):
+            return False
+        return are_apart(before, after, DROPOUT_MOTION)
 
     def at(self, time: float) -> RigidTransform | None:
         """Return the transform at this time, interpolated between samples, or None if none is near enough."""
@@ -82,7 +103,11 @@ class TransformLink:
             return RigidTransform.of(samples[0][1])
         index = len(samples) if time > samples[-1][0] else bisect_left(samples, (time,))
         (early, before), (late, after) = samples[max(index - 1, 0)], samples[min(index, len(samples) - 1)]
-        if early < time < late and late - early <= MAX_INTERPOLATION_SECONDS:
+        if (
+            early < time < late
+            and late - early <= MAX_INTERPOLATION_SECONDS
+            and not self._ends_dropout(index)
+        ):
             start, end, fraction = np.array(before), np.array(after), (time - early) / (late - early)
             end[3:] *= math.copysign(1, start[3:] @ end[3:])  # The shorter way round.
             return RigidTransform.of((start + fraction * (end - start)).tolist())
