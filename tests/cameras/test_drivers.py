@@ -59,6 +59,7 @@ def stream(kind, time, frame, x, m=m):
         "junk": lambda: m.image(time, frame, metres * 0 + 20, "32FC1"),
         "metres": lambda: m.image(time, frame, metres, "32FC1"),
         "mm": lambda: m.image(time, frame, millimetres, "16UC1"),
+        "cm": lambda: m.image(time, frame, millimetres // 10, "16UC1"),
         "tenths": lambda: m.image(time, frame, millimetres * 10, "16UC1"),
         "float mm": lambda: m.image(time, frame, metres * 1000, "32FC1"),
         "png": lambda: m.file(time, frame, millimetres, "png"),
@@ -236,6 +237,7 @@ def test_cameras_that_face_different_ways_each_get_their_own_depth(read):
 @pytest.mark.parametrize(
     ("table", "doubt", "options"),
     [
+        ({**RGB, "/cam/depth": "cm"}, "--depth-scale", {"depth_scale": 100}),
         ({**RGB, "/cam/depth": "tenths"}, "--depth-scale", {"depth_scale": 10_000}),
         ({**RGB, "/cam/depth": "float mm"}, "--depth-scale", {"depth_scale": 1000}),
         ({**RGB, "/cam/a": "junk", "/cam/other": "mm"}, "--depth", {"depth": "/cam/other"}),
@@ -273,6 +275,10 @@ def test_leaving_out_the_only_depth_or_what_may_be_a_camera_is_a_doubt(read, mor
     frames, choices = read(drive(streams(RGB | more)))
     assert {(frame.camera, frame.depth) for frame in frames} == {("/cam/image_raw", None)}
     assert doubts(choices) == [doubt]
+
+
+def test_the_middle_reading_of_depth_is_said(read):
+    assert "middle reading at 6 m" in read(drive(streams(RGBD), [0]))[1][1].why
 
 
 def test_unaligned_depth_from_a_distorting_lens_is_straightened():
@@ -419,6 +425,20 @@ def test_2d_detections_of_every_release_go_with_their_frames(read, layout, name,
     assert doubts(choices) == doubt
 
 
+@pytest.mark.parametrize(("step", "scale", "is_doubted"), [(2, 2, True), (3, 1, False), (1, 1, False)])
+def test_boxes_that_also_fit_a_copy_of_another_size_are_doubted(read, step, scale, is_doubted):
+    def publish(time, x):
+        yield from streams(RGBD)(time, x)
+        yield "/cam/preview/image", m.image(time, EYE, seen(x)[0][::step, ::step].copy(), "rgb8")
+        yield "/boxes", flat_box(time, x, scale=(scale, scale))
+
+    assert doubts(read(drive(publish))[1]) == ["--camera /cam/preview/image"] * is_doubted
+    frames, choices = read(drive(publish), cameras=("/cam/preview/image",) * is_doubted)
+    positions = [DecodedFrame(frame).label(*frame.detections).position for frame in frames]
+    assert positions == [pytest.approx(SQUARE, abs=0.06)] * 3
+    assert doubts(choices) == []
+
+
 def test_detections_give_way_to_a_named_model_and_their_faults_are_said(read):
     def recorded(late=0):
         return drive(lambda time, x: [*streams(RGBD)(time, x), ("/boxes", flat_box(time + late, x, "7"))])
@@ -437,13 +457,16 @@ SOLID_BOXES = {
 
 
 @pytest.mark.parametrize("kind", SOLID_BOXES)
-def test_3d_detections_are_placed_by_tf(read, kind):
+def test_3d_detections_are_placed_by_tf(read, caplog, kind):
+    caplog.set_level("INFO", "waylog")
+
     def publish(time, x):
         return [("/boxes", m.boxes(time, EYE, "square", *SOLID_BOXES[kind](x)))]
 
     labels = [label for event in read(drive(publish))[0] for label in event.labels]
     assert [label.position for label in labels] == [pytest.approx(SQUARE)] * 3
     assert labels[0].size == (0.8 if kind == "metres" else None)
+    assert "gives poses and detections" in caplog.text
 
 
 def test_a_label_info_names_the_classes(read):
@@ -513,6 +536,14 @@ def test_3d_detections_with_a_clock_of_their_own_are_placed_or_doubted(tmp_path,
     assert (last.labels[0].position == pytest.approx(SQUARE)) == is_settled
     said = [choice.option for choice in recording.choices if choice.subject == "clock"]
     assert said == ["--clock stamps" if is_settled else "--clock receipt"]
+
+
+@pytest.mark.parametrize(("frame", "late", "doubt"), [(EYE, 3, "--clock receipt"), ("unknown", 0, "--tf")])
+def test_3d_detections_outside_tfs_times_are_told_from_those_outside_its_tree(read, frame, late, doubt):
+    def publish(time, x):
+        return [("/boxes", m.boxes(time - late, frame, "square", *SOLID_BOXES["metres"](x)))]
+
+    assert doubts(read(drive(publish))[1]) == [doubt]
 
 
 def test_an_origin_brings_no_model_to_a_bag_with_its_own_detections(read):

@@ -14,6 +14,7 @@ from waylog.connectors.ros2.messages import depth as depths
 from waylog.connectors.ros2.messages import topics
 from waylog.connectors.ros2.messages.calibration import Calibration
 from waylog.connectors.ros2.messages.camera_finder import PREVIEW, CameraFinder, problem_with
+from waylog.connectors.ros2.messages.detections import to_detections
 from waylog.connectors.ros2.messages.frame_fields import calibration_doubt, unusable_depth
 from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.point_clouds import is_point_cloud
@@ -26,6 +27,8 @@ from waylog.models.vision import NO_MODEL
 DEPTHS = topics.IMAGES + topics.OTHER_DEPTHS
 SAMPLED_MESSAGES = 3
 """How many of a topic's first messages may be unreadable before the topic is taken to be."""
+SAMPLED_ARRAYS = 2000
+"""How many arrays of 2D detections are searched for a box that is too far out to be a preview's."""
 UNREAD_TYPES: dict[Subject, re.Pattern[str]] = {
     "camera": re.compile("theora|Video|RawImage|RGBD"),
     "detections": re.compile("Detection|BoundingBoxes|ObjectsStamped"),
@@ -202,6 +205,22 @@ class BagCameras:
                 why = f"taken to be in the pixels of {camera.image}, though depthai's are often a preview's"
             if why:
                 self._doubts.append(Choice("detections", topic, why, option="--camera", doubtful=True))
+            elif not (self._options.cameras or DEPTHAI_NETWORK.search(topic)):
+                for copy in self._copies_that_fit(topic, finder.resized_copies(camera.image))[:1]:
+                    why = f"taken to be in the pixels of {camera.image}, though its boxes also fit {copy}"
+                    why += ", which has another size"
+                    self._doubts.append(Choice("detections", topic, why, True, f"--camera {copy}", True))
+
+    def _copies_that_fit(self, topic: str, sizes: dict[str, tuple[float, float]]) -> list[str]:
+        """Return the images, of these sizes, that hold the centre of every box of a topic of detections."""
+        for message in islice(self._bag.messages([topic]), SAMPLED_ARRAYS) if sizes else ():
+            found = to_detections(message.content, ()) if message.content is not None else []
+            for box in filter(None, (detection.box for detection in found)):
+                x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+                sizes = {copy: size for copy, size in sizes.items() if x <= size[0] and y <= size[1]}
+            if not sizes:
+                break
+        return list(sizes)
 
     def _are_of_one_detector(self, topic: str, other: str) -> bool:
         return (

@@ -36,7 +36,10 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
     if world and options.pose:
         logger.warning("%s has poses of its own, so --pose is not used.", name.name)
     if not has_cameras:
-        logger.info("It has no camera, so it gives poses alone.")
+        has_detections = any(robot.cameras.arrays for robot in survey.robots)
+        logger.info(
+            "It has no camera, so it gives poses %s.", "and detections" if has_detections else "alone"
+        )
     bag_id, map_event = short_hash(sorted(map(file_fingerprint, paths))), None
     if world:
         odometry_id = None if has_persistent_origin(world, options.map_frame) else bag_id

@@ -1,5 +1,6 @@
 """Which topics make a camera, going by their types, their names, their first messages and tf."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from waylog.connectors.ros2.messages import depth, images, point_clouds
 from waylog.connectors.ros2.messages.calibration import RECTIFIED
 from waylog.connectors.ros2.messages.frame_ids import frame_of, is_map_frame
 from waylog.connectors.ros2.messages.topics import TRANSPORT_SUFFIX, CameraTopics, MessageByTopic, is_aligned
+from waylog.perception.pictures import image_size
 from waylog.perception.transform import RigidTransform
 
 
@@ -122,6 +124,27 @@ class CameraFinder:
             return None
         owners = [other for other in self._colours if self.closeness(other, topic, message)[0]]
         return next(iter(owners), None)
+
+    def resized_copies(self, image: str) -> dict[str, tuple[float, float]]:
+        """Return the topics that show an image's view at another size, each with its width and height.
+
+        A video's size is not known before it is decoded, so there the name must tell, and any size may be.
+        """
+        frame, copies = frame_of(self.pictures[image]), {}
+        for topic in self._colours:
+            is_preview = bool(PREVIEW.search(topic.lower()))
+            is_same_eye = is_preview or frame_of(self.pictures[topic]) in (frame, "")
+            if topic != image and is_same_eye and not _is_side_by_side(topic) and self._is_twin(image, topic):
+                own, size = self._size_of(image), self._size_of(topic)
+                if size != own if own and size else is_preview:
+                    copies[topic] = size or (math.inf, math.inf)
+        return copies
+
+    def _size_of(self, topic: str) -> tuple[float, float] | None:
+        message = self.pictures[topic]
+        if self._problems[topic] or images.transport(message) == "video":
+            return None
+        return image_size(images.colour_to_jpeg(message))
 
     def _may_be_a_camera(self, topic: str) -> bool:
         """Return whether a topic that its name or its data rule out looks like a camera in other ways."""

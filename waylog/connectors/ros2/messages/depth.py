@@ -21,6 +21,8 @@ PNG_MAGIC = b"\x89PNG"
 NEAREST_PLAUSIBLE = 0.12
 FARTHEST_PLAUSIBLE = {"integers": 15.0, "floats": 60.0}
 """Bounds on an image's median depth, in metres. Cameras that see far give floats."""
+CENTIMETRES_WITHIN = 1.5
+"""A room that is measured in centimetres, and read as millimetres, lies within this many metres."""
 
 
 def is_disparity(message: Any) -> bool:
@@ -71,7 +73,7 @@ def undistort(values: NDArray[Any], calibration: Calibration) -> NDArray[Any]:
 
 def judge_units(topic: str, message: Any, scale: float | None) -> Choice | None:
     """Return the choice of a depth topic's units, doubtful if implausible. None if nothing is measured."""
-    if point_clouds.is_point_cloud(message):
+    if is_cloud := point_clouds.is_point_cloud(message):
         points = point_clouds.read_points(message)[::7]
         values, units = (
             np.linalg.norm(points - points.mean(axis=0), axis=1) if len(points) else points,
@@ -84,13 +86,16 @@ def judge_units(topic: str, message: Any, scale: float | None) -> Choice | None:
     if not len(metres := metres[metres > 0]):
         return None
     median, doubt = float(np.median(metres)), ""
-    nearest = 0 if point_clouds.is_point_cloud(message) else NEAREST_PLAUSIBLE
+    nearest = 0 if is_cloud else NEAREST_PLAUSIBLE
     if not nearest <= median <= FARTHEST_PLAUSIBLE["floats" if units == 1 else "integers"]:
         doubt = f". That is implausible: half of what it sees would be {'within' if median < 1 else 'beyond'}"
         doubt += f" {median:.3g} m"
     elif not scale and units == 1 and metres.max() == 1:
         doubt = ". Its values end at exactly 1, so they may be shares of a range"
-    why = f"read as {units:g} unit{'s' * (units != 1)} to a metre{doubt}"
+    elif not scale and units == 1000 and (far := np.percentile(metres, 99)) < CENTIMETRES_WITHIN:
+        doubt = f". It would see hardly anything beyond {far:.3g} m, so it may count centimetres, 100 a metre"
+    middle = "" if is_cloud else f", which puts the middle reading at {median:.3g} m"
+    why = f"read as {units:g} unit{'s' * (units != 1)} to a metre{middle}{doubt}"
     return Choice("depth", topic, why, option="--depth-scale", doubtful=bool(doubt))
 
 

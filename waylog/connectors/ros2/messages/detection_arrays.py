@@ -11,7 +11,6 @@ from waylog.connectors.ros2.messages.cameras import CameraNotes, CameraSynchroni
 from waylog.connectors.ros2.messages.frame_ids import frame_of
 from waylog.connectors.ros2.messages.poses import FrameIds
 from waylog.connectors.ros2.messages.transforms import TransformBuffer
-from waylog.perception.transform import RigidTransform
 from waylog.schemas.events import LabelsSeen
 
 POSE_WAIT_SECONDS = 1.5
@@ -68,10 +67,17 @@ class DetectionArrays:
                 return
             yield self.waiting.popleft()
 
-    def observation(self, array: StampedArray, placement: RigidTransform | None, robot: str) -> LabelsSeen:
-        """Return an array as an event. `placement` is the pose of its coordinate frame in the world."""
+    def observation(
+        self, array: StampedArray, transforms: TransformBuffer, world: str | None, robot: str
+    ) -> LabelsSeen:
+        """Return an array as an event, with its 3D boxes placed in the world if tf allows."""
+        placement = transforms.lookup(world, array.frame_id, array.time) if world else None
         if not placement and any(map(detections.is_3d_detection, array.message.detections)):
             why = f"but tf does not place {array.frame_id!r}, so they are put where the robot stood"
-            self.notes.add(Choice("detections", array.topic, why, option="--tf", doubtful=True))
+            option = "--tf"
+            if world and array.frame_id in transforms.paths(world):
+                why = f"but tf has no pose at the stamps of some, such as {array.time:.3f}"
+                why, option = f"{why}, so those have no position", "--clock receipt"
+            self.notes.add(Choice("detections", array.topic, why, option=option, doubtful=True))
         labels = detections.to_labels(array.message, self.classes, placement)
         return LabelsSeen(labels, time=array.time, robot=robot, source=array.topic[-200:])

@@ -138,8 +138,7 @@ class SensorRig:
         for array in self.arrays.due(self.transforms, self.frames, received):
             yield from self.pose_for(array.time)
             if not self.reset_detector.lost_at:
-                placement = self.transforms.lookup(world, array.frame_id, array.time) if world else None
-                yield self.arrays.observation(array, placement, self._robot)
+                yield self.arrays.observation(array, self.transforms, world, self._robot)
         for camera in self.cameras:
             if received == math.inf:
                 camera.finish()
