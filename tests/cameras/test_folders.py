@@ -262,3 +262,20 @@ def test_files_that_do_not_fit_the_images_are_left_out_with_a_doubt(tmp_path):
     found = waylog.inspect(tmp_path, every=0)
     left_out = [choice.what for choice in found.choices if choice.doubtful and not choice.used]
     assert (left_out, found.frames.without_pose) == (["frame-0.pose.txt", "times.txt"], 0)
+
+
+def test_photos_without_times_are_all_kept_and_a_file_of_dates_needs_a_zone(tmp_path):
+    for n in range(4):
+        save(tmp_path / f"IMG-20260301-WA000{n}.jpg", np.zeros((2, 2, 3), np.uint8))
+    assert [waylog.inspect(tmp_path, **options).frames.total for options in ({}, {"every": 3})] == [4, 2]
+    for zone in "", "Z":
+        (tmp_path / "times.txt").write_text("".join(f"2026-03-01 14:30:0{n}{zone}\n" for n in range(4)))
+        assert ("--start" in doubts(tmp_path)) == (not zone)
+
+
+def test_inspect_lists_a_readers_warning_under_its_heading(tmp_path):
+    (path := tmp_path / "f.jsonl").write_text('{"type": "pose", "time": 1, "x": 0, "y": 0}')
+    result = CliRunner().invoke(main, ["inspect", str(path), "--pose", "0,0,0"])
+    assert "To check:\n  File: f.jsonl has poses of its own" in result.stdout
+    assert not result.stderr
+    assert "robot: 1 pose," in result.output

@@ -59,6 +59,20 @@ SPELLINGS = {
     "EuRoC": "#timestamp [ns], p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q_RS_x [], q_RS_y [], "
     "q_RS_z [], v_RS_R_x [m s^-1]\n"
     + "".join(f"{t * 1e9:.0f},{x},{y},0,{math.cos(a / 2)},0,0,{math.sin(a / 2)},9\n" for t, x, y, a in PATH),
+    "pandas": ",time,x,y,z,qx,qy,qz,qw\n"
+    + "".join(f"{n},{row.replace(' ', ',')}\n" for n, row in enumerate(tum().splitlines())),
+    "planar": "time,x,y,yaw\n" + "".join(f"{t},{x},{y},{a}\n" for t, x, y, a in PATH),
+    "units": "t,x[mm],y_cm,z,theta (degrees)\n"
+    + "".join(f"{t},{x * 1000},{y * 100},0,{math.degrees(a)}\n" for t, x, y, a in PATH),
+    "a time in two columns": "stamp.sec stamp.nanosec x y z qx qy qz qw\n"
+    + "".join(row.replace(".5 ", " 500000000 ", 1) + "\n" for row in tum().splitlines()),
+    **{
+        f"4 by 4 in {order}'s order": "".join(
+            " ".join(map(str, [t, *np.vstack([np.column_stack(body), [0, 0, 0, 1]]).ravel(order)])) + "\n"
+            for (t, *_), body in zip(PATH, BODIES, strict=True)
+        )
+        for order in "CF"
+    },
     "a camera": tum(OPTICAL),
     "a camera from its first pose": tum(Y_DOWN),
     "a time and a matrix": "".join(f"{100.5 + n} {row}\n" for n, row in enumerate(kitti().splitlines())),
@@ -95,6 +109,7 @@ def test_axes_that_the_motion_does_not_settle_are_doubted_and_can_be_named(file)
     [
         ("0 0 0 0 0 0 1\n", "Line 1 has 7 values"),
         ("# t\n1,5,0,5,0,0,0,0,1\n", "Line 2 has 9 values"),
+        ("1 0 0 2 0 1 0 0 0 0 1 0 5 0 0 1\n", "is not 0 0 0 1"),
         ("1 2 3 4 5 6 7 8\n", "no rotation: their length is 13.2"),
         ("1 0 0 0 1 0 0 0 1 5 6 7\n", "not a rotation and a translation"),
     ],
@@ -143,6 +158,27 @@ def test_correct_makes_up_no_times(local, file, memory):
 def test_a_header_that_puts_w_first_is_heeded(file, header):
     rows = "".join(f"{t} {x} {y} 0 {math.cos(a / 2)} 0 0 {math.sin(a / 2)}\n" for t, x, y, a in PATH)
     assert poses_in(file(f"{header}\n{rows}")) == pytest.approx(np.array(PATH), abs=1e-5)
+
+
+@pytest.mark.parametrize("transforms", [BODIES, OPTICAL, Y_DOWN, BODIES[:1] * 3], ids=range(4))
+def test_w_first_without_a_header_is_doubted(file, transforms):
+    rows = "".join(
+        " ".join(row[n] for n in (0, 1, 2, 3, 7, 4, 5, 6)) + "\n"
+        for row in map(str.split, tum(transforms).splitlines())
+    )
+    assert doubts(file(rows)) == [None, "--trajectory-axes"]
+    assert doubts(file("time x y z qw qx qy qz\n" + rows)) == []
+
+
+@pytest.mark.parametrize("text", ["t,x,y,yaw\n1,0,0,0\n2,1,0,90", "t,x[px],y,yaw\n1,0,0,0"])
+def test_unclear_units_are_doubted(file, text):
+    assert doubts(file(text)) == [None]
+
+
+@pytest.mark.parametrize(("zone", "expected"), [("", [None]), ("Z", [])])
+def test_dates_without_a_zone_are_doubted(file, zone, expected):
+    file("".join(f"2026-03-01 14:30:0{n}{zone}\n" for n in range(3)), "times.txt")
+    assert doubts(file(kitti())) == expected
 
 
 def test_numbered_quaternion_columns_are_not_guessed(file):

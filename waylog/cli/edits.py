@@ -57,5 +57,6 @@ def place(
 def correct(memory: Memory, path: str, robot: str | None, trajectory_axes: str | None) -> CommandReply:
     """Apply a loop closure: a recording of where the robot really was."""
     result = memory.correct(path, robot=robot, trajectory_axes=trajectory_axes)
-    text = f"Corrected by {result.poses} poses, which merged {result.merged} doubles."
+    doubles = f"{result.merged} double{'s' * (result.merged != 1)}"
+    text = f"Corrected by {result.poses} pose{'s' * (result.poses != 1)}, which merged {doubles}."
     return CommandReply(result, lambda: text)

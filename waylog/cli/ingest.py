@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, get_args
 
 import click
+from msgspec.structs import replace
 
 from waylog.api import recordings
 from waylog.api.memory import Memory
@@ -109,14 +110,43 @@ def ingest(memory: Memory, path: str, **options: Any) -> CommandReply:
     return CommandReply(result, lambda: format_ingest_result(result))
 
 
+@contextmanager
+def _held_warnings() -> Iterator[dict[str, logging.LogRecord]]:
+    """Keep choices and warnings out of the log, for a reply that lists them, and yield the warnings by text.
+
+    If the block fails there is no reply, so the warnings are logged after all.
+    """
+    logger, held = logging.getLogger("waylog"), dict[str, logging.LogRecord]()
+
+    def passes(record: logging.LogRecord) -> bool:
+        is_choice, is_warning = record.name == choices.logger.name, record.levelno == logging.WARNING
+        if is_warning and not is_choice:
+            held[record.getMessage()] = record
+        return not (is_choice or is_warning)
+
+    try:
+        with ExitStack() as stack:
+            for handler in logger.handlers:
+                handler.addFilter(passes)
+                stack.callback(handler.removeFilter, passes)
+            yield held
+    except Exception:
+        for record in held.values():
+            logger.handle(record)
+        raise
+
+
 @command(opens=lambda **shared: nullcontext(), params=[*RECORDING_PARAMETERS])
 def inspect(_: None, path: str, **options: Any) -> CommandReply:
     """Say what `ingest` would use of a recording, and what it would leave out. It writes nothing."""
-    choices.logger.addFilter(hide := logging.Filter("none"))  # The reply lists them.
-    try:
+    with _held_warnings() as warnings:
         found = recordings.inspect(path, **options)
-    finally:
-        choices.logger.removeFilter(hide)
+    doubts = [
+        choices.Choice("file", text.rstrip("."), doubtful=True)
+        for text in warnings
+        if text not in found.reasons
+    ]
+    found = replace(found, choices=[*found.choices, *doubts])
     return CommandReply(found, lambda: format_inspection(found))
 
 

@@ -15,7 +15,8 @@ def format_ingest_result(result: IngestResult) -> str:
     counts = _format_topics(result.appended)
     lines = [f"Appended {counts}." if counts else "Nothing new to append."]
     if result.repeats:
-        lines.append(f"{result.repeats} were already in the scope, and count once.")
+        was, counts_as = ("was", "counts") if result.repeats == 1 else ("were", "count")
+        lines.append(f"{result.repeats} {was} already in the scope, and {counts_as} once.")
     if result.rejected:
         lines.append(f"{result.rejected} rejected: `waylog log rejects` gives each line and reason.")
     lines += _frame_lines(result.frames)
@@ -53,7 +54,7 @@ def _robot_lines(found: Inspection) -> Iterator[str]:
     for robot in found.robots:
         start = to_iso(robot.since) if robot.since > 0 else f"{robot.since:g}"
         span = f"over {format_duration(robot.until - robot.since)} from {start}"
-        yield f"{robot.name}: {robot.poses} poses{where}, {span}"
+        yield f"{robot.name}: {robot.poses} pose{'s' * (robot.poses != 1)}{where}, {span}"
         for camera, counts in robot.cameras.items():
             yield f"  {camera}: {next(_frame_lines(counts))}"
 
@@ -70,9 +71,16 @@ def _frame_lines(counts: FrameCounts) -> Iterator[str]:
             f"{total - counts.without_depth} with depth."
         )
     for count, lack in (
-        (counts.without_pose, "a camera pose, so what they show is put where the robot stood"),
-        (counts.without_intrinsics, "intrinsics, so what they show is put where the robot stood"),
-        (counts.without_depth, "depth, so they cannot measure how far away a thing is"),
+        (
+            counts.without_pose,
+            "a camera pose, so what {they} {show} is rejected, unless the robot has a pose for that time",
+        ),
+        (
+            counts.without_intrinsics,
+            "intrinsics, so what {they} {show} can only be put where the robot stood",
+        ),
+        (counts.without_depth, "depth, so {they} cannot measure how far away a thing is"),
     ):
         if count:
-            yield f"{count} lacked {lack}."
+            they, show = ("it", "shows") if count == 1 else ("they", "show")
+            yield f"{count} lacked {lack.format(they=they, show=show)}."

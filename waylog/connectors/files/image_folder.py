@@ -14,11 +14,11 @@ from waylog.connectors.choices import Choice, log_choices
 from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.frame_files import FrameFiles, read_image_file
 from waylog.connectors.files.image_listing import ImageFile, ImageListing, are_times, is_image_list
-from waylog.connectors.files.options import NO_POSES_HINT, FrameSampler, IngestOptions
+from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, NO_POSES_HINT, FrameSampler, IngestOptions
 from waylog.connectors.files.photos import exif_time, picture_sizes
 from waylog.connectors.files.trajectory import Trajectory
 from waylog.connectors.files.trajectory_files import PoseRows, is_trajectory, read_pose_rows
-from waylog.connectors.files.written_times import WrittenTime, read_times
+from waylog.connectors.files.written_times import NO_ZONE, WrittenTime, read_times
 from waylog.connectors.ros2.messages.poses import PoseSampler
 from waylog.connectors.sources import Recording, file_fingerprint
 from waylog.errors import InvalidInputError
@@ -80,13 +80,16 @@ class _ImageFolder:
         written = self._times(rows)
         timed = self._timed_images(*written)
         self.trajectory = self._read_trajectory(rows, [time for time, _ in timed], written[0])
-        sampler = FrameSampler(options.every)
+        has_made_up_times = written[2]  # They say nothing of how alike two images are.
+        keeps_all = has_made_up_times and options.every <= DEFAULT_FRAME_INTERVAL
+        sampler = FrameSampler(0 if keeps_all else options.every)
         timed.sort(key=lambda frame: frame[0])
         self.frames = [frame for frame in timed if wants_frames and sampler.keeps(None, frame[0])]
         self._depth_scale: float | None = None
         if self.frames:
             if len(self.frames) < len(timed):
-                what, why = f"{len(self.frames)} of the {len(timed)} images", f"one each {options.every:g} s"
+                what = f"{len(self.frames)} of the {len(timed)} images"
+                why = f"one each {options.every:g} s. --every 0 keeps all"
                 self.choices.append(Choice("camera", what, why, option="--every"))
             self.choices += self._check_intrinsics()
             self.choices += self._check_coverage()
@@ -181,7 +184,7 @@ class _ImageFolder:
             timed = [(round(time - first + start, 6), image) for time, image in timed]
             why, is_doubtful = "moved to begin at --start", False
         elif any(time and time.lacks_zone for time in times):
-            why, is_doubtful = "read as UTC, since they name no zone", True
+            why, is_doubtful = NO_ZONE, True
         if len(timed) > 1 and np.median(np.diff(sorted(time for time, _ in timed))) > MAX_USUAL_INTERVAL:
             why, is_doubtful = "which are months apart. A name can give its unit, as in 1500000ns.png", True
         if max(time for time, _ in timed) >= MAX_TIME:
@@ -201,7 +204,7 @@ class _ImageFolder:
         for file in (folder / name for folder in folders for name in TIMES_FILES):
             if file.is_relative_to(self._listing.folder) and file.is_file():
                 if len(listed := read_times(file)) == len(images):
-                    return list(map(WrittenTime, listed)), f"the times in {file.name}, in order", False
+                    return [*listed], f"the times in {file.name}, in order", False
                 why = f"as it has {len(listed)} times for {len(images)} images"
                 self.choices.append(Choice("clock", file.name, why, used=False, doubtful=True))
         taken = [exif_time(image.path) for image in images]
@@ -310,7 +313,7 @@ class _ImageFolder:
         usual = 1.0 if (values % 1).any() else TUM_DEPTH_SCALE if self._listing.list_file else 1000.0
         scale = self._options.depth_scale or usual
         median = float(np.median(values)) / scale
-        why = f"which puts the middle reading at {median:.3g} m"
+        why = f"which puts the middle reading at {float(f'{median:.3g}'):,g} m"
         is_guess = not self._options.depth_scale and usual != 1
         if is_guess:
             why += f". The files do not say, and {'TUM uses' if self._listing.list_file else 'most use'} that"

@@ -200,7 +200,7 @@ def are_times(times: Sequence[WrittenTime | None]) -> bool:
 def _read_list(path: Path) -> Iterator[ImageFile]:
     """Yield the rows of a list: a time and a file, or two of each for colour and depth in either order."""
     has_rows = False
-    for line, cells, is_comment in read_rows(path):
+    for line, cells, is_comment, _ in read_rows(path):
         names = [cell.replace("\\", "/") for cell in cells]
         at = [index for index, name in enumerate(names) if IMAGE_NAME.fullmatch(name.rpartition("/")[2])]
         if is_comment or not (at or has_rows):

@@ -12,6 +12,7 @@ MAX_LINE_LENGTH = 10_000
 COMMENT = re.compile(r"""["']?(?!#(REF!|VALUE!|NUM!|DIV/0!|NAME\?|N/A))(#|%|//)+""")
 """The start of a comment. A spreadsheet's error in a row's first cell is none."""
 TRAILING_COMMENT = re.compile(r"\s(#|//).*")
+EMPTY_START = re.compile(r'\ufeff?("")?[,;|\t]')
 NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
@@ -22,6 +23,8 @@ class TableRow(NamedTuple):
     line: int
     cells: list[str]
     is_comment: bool
+    starts_empty: bool
+    """Whether an empty cell came first, as it does in a header above pandas' index."""
 
     @property
     def numbers(self) -> int:
@@ -42,7 +45,7 @@ def read_rows(path: Path) -> Generator[TableRow, None, None]:
             text = line.replace("\N{MINUS SIGN}", "-").replace("\N{BYTE ORDER MARK}", "").strip()
             comment = COMMENT.match(text)
             if cells := _split(text[comment.end() :] if comment else TRAILING_COMMENT.sub("", text)):
-                yield TableRow(number, cells, bool(comment))
+                yield TableRow(number, cells, bool(comment), bool(EMPTY_START.match(line)))
 
 
 def _split(text: str) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from waylog.connectors.choices import Choice, log_choices
 from waylog.connectors.files.options import IngestOptions, TrajectoryAxes
-from waylog.connectors.files.trajectory_files import PoseRows, read_pose_rows
+from waylog.connectors.files.trajectory_files import PLANAR, PoseRows, read_pose_rows
 from waylog.connectors.sources import Recording
 from waylog.errors import InvalidInputError
 from waylog.perception.transform import BASE_TO_OPTICAL, FloatArray, RigidTransform, rounded
@@ -19,6 +19,8 @@ from waylog.schemas.fields import MAX_TIME
 KITTI_INTERVAL = 0.1
 MAX_EXTRAPOLATION_SECONDS, MAX_INTERPOLATION_SECONDS = 0.2, 5.0
 MAX_USUAL_INTERVAL, MAX_USUAL_SPEED = 8.0, 100.0
+LEVEL = 0.98
+"""The mean cosine with the vertical, about 11 degrees, from which an axis counts as upright."""
 LEVEL_MARGIN = 0.004
 """Two axes are equally upright if their mean cosines with the vertical are this close: about 5 degrees."""
 MIN_TRAVEL = 0.02
@@ -50,7 +52,8 @@ class Trajectory:
         has_images: bool = False,
     ) -> None:
         self.refusals, self._robot = rows.refusals, options.robot or "robot"
-        self.choices = [Choice("poses", path.name, f"{len(rows.indices)} in {rows.format}'s format")]
+        form = f"as {PLANAR}" if rows.format == PLANAR else f"in {rows.format}'s format"
+        self.choices = [Choice("poses", path.name, f"{len(rows.indices)} {form}"), *rows.choices]
         times = self._times_of(rows, row_times, options.start)
         order = np.argsort(times, kind="stable")
         self.times, self._placements = times[order], rows.placements[order]
@@ -59,6 +62,13 @@ class Trajectory:
             if options.trajectory_axes
             else guess_axes(self._placements, rows.format, has_images=has_images)
         )
+        if rows.presumes_w_last and _may_have_w_first(self._placements, options.trajectory_axes):
+            why = (
+                "though the poses would be more level with w first. Settle it with a first line of "
+                "`time x y z qw qx qy qz` or `time x y z qx qy qz qw`"
+            )
+            self.choices.append(Choice("poses", "quaternions are read with w last", why, doubtful=True))
+            is_clear = bool(options.trajectory_axes)
         why = AXES_MEANING[self._axes] + ("" if is_clear else ", though the motion does not settle that")
         self.choices.append(
             Choice("poses", f"{self._axes} axes", why, option="--trajectory-axes", doubtful=not is_clear)
@@ -105,8 +115,8 @@ class Trajectory:
     def _times_of(self, rows: PoseRows, row_times: Sequence[float] | None, start: float | None) -> FloatArray:
         """Return the time of each pose: its own, the one given for its row, or else KITTI's usual."""
         if rows.times is not None:
-            if rows.times_file:
-                self.choices.append(Choice("clock", str(rows.times_file), "which has a time for each pose"))
+            if rows.clock:
+                self.choices.append(rows.clock)
             return rows.times
         if row_times is not None:
             self.choices.append(Choice("clock", "the rows are matched in order", "as they have no times"))
@@ -134,17 +144,38 @@ class Trajectory:
         yield Choice("poses", path.name, why, doubtful=True)
 
 
+def _verticals(quaternions: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the means of the map's y and z, as they lie in the poses' own coordinate frames."""
+    qx, qy, qz, qw = quaternions.T
+    y = [2 * (qx * qy + qz * qw), 1 - 2 * (qx * qx + qz * qz), 2 * (qy * qz - qx * qw)]
+    z = [2 * (qx * qz - qy * qw), 2 * (qy * qz + qx * qw), 1 - 2 * (qx * qx + qy * qy)]
+    return np.mean(y, axis=1), np.mean(z, axis=1)
+
+
+def _uprightness(quaternions: FloatArray) -> dict[TrajectoryAxes, float]:
+    """Return, for each kind of axes, the mean cosine between its upright axis and the vertical."""
+    y, z = _verticals(quaternions)
+    return {"body": float(z[2]), "optical": float(-z[1]), "y-down": float(y[1])}
+
+
+def _may_have_w_first(placements: FloatArray, axes: TrajectoryAxes | None) -> bool:
+    """Return whether the poses are more level, or keep their tilt better, if w is their first part."""
+    readings = placements[:, 3:], np.roll(placements[:, 3:], -1, axis=1)
+    level, other_level = (
+        found[axes] if axes else max(found.values()) for found in map(_uprightness, readings)
+    )
+    steady, other_steady = (max(math.hypot(*y), math.hypot(*z)) for y, z in map(_verticals, readings))
+    return other_level > max(LEVEL, level + LEVEL_MARGIN) or other_steady > max(LEVEL, steady + 1 - LEVEL)
+
+
 def guess_axes(placements: FloatArray, format: str, *, has_images: bool) -> tuple[TrajectoryAxes, bool]:
     """Return what the poses are of, going by which of their axes stays upright, and whether that is clear.
 
     Poses that never turn leave both z and y upright. Then the direction of travel decides, or the format.
     """
-    qx, qy, qz, qw = placements[:, 3:].T
-    upright: dict[TrajectoryAxes, float] = {
-        "body": float(np.mean(1 - 2 * (qx * qx + qy * qy))),
-        "optical": float(np.mean(-2 * (qy * qz + qx * qw))),
-        "y-down": float(np.mean(1 - 2 * (qx * qx + qz * qz))),
-    }
+    if format == PLANAR:
+        return "body", not has_images
+    upright = _uprightness(placements[:, 3:])
     best, second = sorted(upright, key=upright.__getitem__, reverse=True)[:2]
     looks_down = upright["body"] < -0.3  # No body is upside down, whichever way its y happens to point.
     starts_at_zero = np.allclose(abs(placements[0]), (0, 0, 0, 0, 0, 0, 1), atol=1e-3)
@@ -152,7 +183,7 @@ def guess_axes(placements: FloatArray, format: str, *, has_images: bool) -> tupl
         return "optical", True
     if best == "optical" or upright[best] - upright[second] > LEVEL_MARGIN:
         # A hand-held camera that starts at zero rolls and turns alike, so only a level one is clear.
-        level = 0.998 if has_images and best == "body" else 0.98
+        level = 0.998 if has_images and best == "body" else LEVEL
         if upright[best] > level or (best == "optical" and upright[best] > 0.5):
             return best, not (has_images and best == "body")
         if has_images or format == "KITTI":

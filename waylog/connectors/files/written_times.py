@@ -14,6 +14,7 @@ from waylog.schemas.times import to_seconds
 
 UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 """How many of each make a second."""
+NO_ZONE = "read as UTC, since they name no zone"
 DATE = re.compile(
     r"(?<!\d)((?:19[7-9]|20\d)\d)[-_.:]?(\d\d)[-_.:]?(\d\d)(?:[-_T ]|[ _]at[ _])?"
     r"(\d\d?(?=\D)|\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:[.,](\d{1,9})|[-_]?(\d{9}|\d{6}|\d{3}))?(?!\d)"
@@ -76,7 +77,7 @@ def time_in_date(text: str) -> WrittenTime | None:
     return WrittenTime(round(moment.timestamp() + float(f"0.{fraction}"), 6), lacks_zone=not zone)
 
 
-def read_times(path: Path) -> list[float]:
+def read_times(path: Path) -> list[WrittenTime]:
     """Return the times of a file with one to a row, such as KITTI's `times.txt`.
 
     A row may begin with a serial number or a name. Dates without a zone are read as UTC.
@@ -91,7 +92,8 @@ def read_times(path: Path) -> list[float]:
     times = [_time_in_row(row, column, path) for row in rows]
     if rows[-1].numbers > 1:
         serials = [float(row.cells[0]) for row in rows if is_number(row.cells[0])]
-        if any(early >= late for values in (serials, times) for early, late in pairwise(values)):
+        seconds = [time.seconds for time in times]
+        if any(early >= late for values in (serials, seconds) for early, late in pairwise(values)):
             raise InvalidInputError(
                 f"It is not clear which column of {path} has the times. Write one time to a row, with a "
                 "point before its fraction."
@@ -109,12 +111,12 @@ def _without_header(rows: list[TableRow]) -> list[TableRow]:
     return list(dropwhile(is_header, rows))
 
 
-def _time_in_row(row: TableRow, column: int, path: Path) -> float:
+def _time_in_row(row: TableRow, column: int, path: Path) -> WrittenTime:
     """Return the date that a row's cells spell, or else the time in this column."""
     cell = row.cells[column] if column < len(row.cells) else ""
     if not is_number(cell) and (date := time_in_date(" ".join(row.cells[is_number(row.cells[0]) :]))):
-        return date.seconds
+        return date
     try:
-        return time_in_cell(cell)
+        return WrittenTime(time_in_cell(cell))
     except ValueError as error:
         raise InvalidInputError(f"Line {row.line} of {path} cannot be used: {error}.") from None

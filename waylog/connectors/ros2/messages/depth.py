@@ -87,7 +87,7 @@ def judge_units(topic: str, message: Any, scale: float | None) -> Choice | None:
     nearest = 0 if point_clouds.is_point_cloud(message) else NEAREST_PLAUSIBLE
     if not nearest <= median <= FARTHEST_PLAUSIBLE["floats" if units == 1 else "integers"]:
         doubt = f". That is implausible: half of what it sees would be {'within' if median < 1 else 'beyond'}"
-        doubt += f" {median:.3g} m"
+        doubt += f" {float(f'{median:.3g}'):,g} m"
     elif not scale and units == 1 and metres.max() == 1:
         doubt = ". Its values end at exactly 1, so they may be shares of a range"
     why = f"read as {units:g} unit{'s' * (units != 1)} to a metre{doubt}"
