@@ -447,5 +447,6 @@ def test_a_reset_under_a_localiser_is_doubted(read):
 def test_files_that_are_far_apart_in_time_are_doubted(tmp_path, pause, doubted):
     for number, start in enumerate((START, START + 4 + pause)):
         messages = [("/tf", start + t, M.tf(start + t, ("map", "base_link", IDENTITY))) for t in times()]
+        messages = mount() + messages
         next(write(tmp_path / f"run{number}", messages).glob("*.mcap")).rename(tmp_path / f"{number}.mcap")
     assert [doubt.what for doubt in Result(tmp_path).doubts] == doubted

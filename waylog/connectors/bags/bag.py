@@ -80,8 +80,10 @@ class Bag:
         """Yield each file that begins more than `seconds` from the end of the one before, with that gap."""
         files = [(path, file) for path, file in self._files.items() if file.end]
         for (_, before), (path, file) in pairwise(files):
+            # What is latched may keep the time at which it was first received.
+            topics = [topic for topic in file.channels if not topic.endswith("_static")]
             with suppress(Exception):  # Damage is reported when the file is read.
-                _, start, *_ = next(iter(file.messages(file.channels, None)))
+                _, start, *_ = next(iter(file.messages(topics, None)))
                 if (gap := max(start - before.end, before.end - file.end) / 1e9) > seconds:
                     yield path, gap
 
