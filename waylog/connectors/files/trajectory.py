@@ -126,7 +126,7 @@ class Trajectory:
         self.choices.append(Choice("clock", what, why, option="--start", doubtful=True))
         if (start or 0) + KITTI_INTERVAL * rows.row_count >= MAX_TIME:
             raise InvalidInputError("--start is too late for so many poses.")
-        return np.round((start or 0) + KITTI_INTERVAL * np.array(rows.indices), 6)
+        return np.asarray((start or 0) + KITTI_INTERVAL * np.array(rows.indices), float).round(6)
 
     def _implausibilities(self, path: Path) -> Iterator[Choice]:
         """Yield a doubt if the usual step between poses suggests other units than seconds and metres."""
