@@ -41,7 +41,7 @@ class IngestOptions:
     origin: PlanarPose | None = None
     """Where the recording's zero lies in the scope's coordinate frame."""
     start: float | None = None
-    """The time of a video's first frame."""
+    """The time of the first frame or pose, in a video, folder or trajectory that has no times."""
     robot: Name | None = None
     detector: Note | None = None
     captioner: Note | None = None
