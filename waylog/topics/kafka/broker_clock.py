@@ -71,6 +71,8 @@ class BrokerClock:
         producer.flush()
         [(error, message)] = deliveries
         if error is not None:
+            # A transaction that fails purges its records. Only the commit, which must fail too, says why.
+            producer.commit_transaction(RETRY_TIMEOUT_SECONDS)
             raise KafkaException(error)
         producer.abort_transaction(RETRY_TIMEOUT_SECONDS)
         return int(message.offset() or 0)
