@@ -203,3 +203,25 @@ def test_an_empty_detection_array_is_logged_at_the_rate_of_frames():
         empty = SimpleNamespace(header=M.header(robot.now, "odom"), detections=[])
         robot.converter.take_detections("/solids", empty, ReceiptTime(robot.now, robot.now))
     assert [event.labels for event in robot.drive(1, 2).events if isinstance(event, LabelsSeen)] == [()]
+
+
+class PoseWithCovarianceStamped(SimpleNamespace):
+    pass
+
+
+@pytest.mark.parametrize("is_first_latched", [False, True])
+@pytest.mark.parametrize("lag", [0, 3600, -3600])
+def test_a_localiser_that_is_the_only_pose_is_held_by_its_own_clock(lag, is_first_latched):
+    robot = Robot(odometry="amcl_pose")
+    source = robot.converter.pose_source
+    for second in range(6):
+        receipt = ReceiptTime(START + lag + second, START + lag + second)
+        if second % 2 == 0:
+            stamp = 0 if is_first_latched and not second else START + second
+            estimate = M.odometry(stamp, RigidTransform.planar(second, 0, 0), "map")
+            message = PoseWithCovarianceStamped(header=estimate.header, pose=estimate.pose)
+            source.take_pose("/amcl_pose", message, receipt)
+        source.hold_pose("/amcl_pose", receipt)
+        robot.events += robot.converter.ready(receipt)
+    assert list(robot.xs.values()) == [0, 0, 2, 2, 4, 4]
+    assert list(robot.xs) == sorted(robot.xs)

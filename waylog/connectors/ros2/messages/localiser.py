@@ -43,12 +43,14 @@ class Localiser:
     def take(self, topic: str, message: Any, received: float) -> None:
         """Take an estimate. One without a stamp is about the present."""
         if values := pose_values(message):
-            clock, stamp = self._rig.clock, stamp_of(message)
-            time = clock.time(topic, stamp, received, "correction") if stamp else clock.now(received)
+            clock = self._rig.clock
+            time = clock.time(topic, stamp_of(message), received, "correction")
             if (held := self._uncorrected) and abs(time - held.time) < STANDING_SECONDS:
                 time = max(time, held.time + 1e-3)  # The last one was held while this one was on its way.
             self._received = received
             self._add(Estimate(frame_of(message), time, RigidTransform.of(values)))
+            if self._uncorrected:  # No odometry keeps the clock, and `hold` must go on from this stamp.
+                clock.expect(time - clock.offsets.common, received)
 
     def hold(self, topic: str, received: float) -> None:
         """Repeat the last estimate if the topic is silent, and tf has no odometry to carry it on."""
