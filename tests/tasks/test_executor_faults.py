@@ -4,7 +4,9 @@ import dataclasses
 import socket
 import subprocess
 import sys
+import time
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -108,6 +110,22 @@ def test_a_put_that_is_answered_with_an_error_costs_no_attempt(memory, robot):
     memory.start_task(task(IN_BOWL))
     with running(memory, robot.url):
         assert eventually(lambda: robot.executed)[0]["attempt"] == 1
+
+
+@pytest.mark.slow
+def test_the_wait_for_an_executor_to_take_a_skill_is_no_part_of_its_timeout(memory, robot, monkeypatch):
+    memory.settings({"task.timeout": 100})
+    memory.start_task(task(IN_BOWL))
+    robot.failing = lambda method: 503 if method == "PUT" else None
+    with running(memory, robot.url):
+        eventually(lambda: reports(memory, "unreachable"))
+        later = SimpleNamespace(time=lambda: time.time() + 150, monotonic=time.monotonic)
+        monkeypatch.setattr(connector, "time", later)
+        await_looks(robot, 2)
+        robot.failing = lambda method: None
+        eventually(lambda: robot.executed)
+        await_looks(robot)
+    assert robot.cancelled == []
 
 
 def test_a_function_that_hangs_shows_as_the_reason_until_it_returns(memory):

@@ -90,6 +90,8 @@ class ExecutorConnector:
         self._silence = Silence()
         self._simulated: dict[str, float] = {}
         """The present time of each robot that has an alarm by another clock than the connector's."""
+        self._retried_at: dict[str, float] = {}
+        """When each robot's skill was last given again. The wait before that is no part of its timeout."""
         self._tick_sender = ReportSender(append)
         """A sender of its own, so that a tick does not make the other forget the report that it has sent."""
         group = f"executor.{short_hash(scope, robot)}"
@@ -157,7 +159,8 @@ class ExecutorConnector:
 
     def _supervise(self, running: RunningSkill, timeout: float) -> None:
         """Cancel a skill under way if it should stop, and keep the task's reason true."""
-        is_overdue = time.time() > (running.started or math.inf) + timeout
+        began = max(running.started or math.inf, self._retried_at.get(running.instruction.robot, 0.0))
+        is_overdue = time.time() > began + timeout
         if running.stopping or is_overdue:
             self._executor.cancel(running.instruction.id)
         if is_overdue:
@@ -202,6 +205,8 @@ class ExecutorConnector:
         logger.log(
             logging.DEBUG if is_retry else logging.INFO, "Instruction for %(robot)s: %(text)r", details
         )
+        if is_retry:
+            self._retried_at[instruction.robot] = time.time()
         self._executor.start(instruction)
         return BUSY_SECONDS
 
