@@ -8,7 +8,7 @@ from waylog.schemas.fields import MAX_TIME
 
 TimeArgument = float | str | datetime
 UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
-CLOCK = r"\d\d (?: (?::\d\d){1,2} | (?:\d\d){1,2} )? (?:[.,]\d+)?"
+CLOCK = r"\d\d (?: (?::\d\d){1,2} | (?:\d\d){1,2} )? (?: [.,]\d* | (?<=:\d\d:\d\d) :\d+ )?"
 ISO_TIME = re.compile(
     rf"""(?P<year>\d\d\d\d) (?P<dash>-?)
     (?: (?P<month>\d\d) (?P=dash) (?P<day>\d\d) | W (?P<week>\d\d) (?: (?P=dash) (?P<weekday>\d) )? )
@@ -72,7 +72,7 @@ def parse_iso(text: str) -> datetime:
 
 def _parse_clock(text: str) -> tuple[int, int, int, int]:
     """Return the hours, minutes, seconds and microseconds of a `CLOCK`. Those that it leaves out are 0."""
-    whole, _, fraction = text.replace(":", "").replace(",", ".").partition(".")
+    whole, _, fraction = text.replace(":", "", 2).replace(":", ".").replace(",", ".").partition(".")
     whole = whole.ljust(6, "0")
     return int(whole[:2]), int(whole[2:4]), int(whole[4:]), int(fraction[:6].ljust(6, "0"))
 
