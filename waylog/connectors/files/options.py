@@ -63,7 +63,7 @@ class IngestOptions:
     classes: tuple[str, ...] = ()
     """The names of the classes that those give as numbers."""
     intrinsics: tuple[float, float, float, float] | None = None
-    """fx, fy, cx and cy, for a folder of images."""
+    """fx, fy, cx and cy, for a folder of images or a bag's one camera."""
     trajectory: str | None = None
     """The file of the poses for a folder of images."""
     trajectory_axes: TrajectoryAxes | None = None
