@@ -189,7 +189,7 @@ class MaskTrack:
         familiar = cv2.medianBlur(self.palette.matches(scene.lab).astype(np.uint8), 3) > 0
         share = grow(familiar, 2)[mask].mean() if mask.any() else 0.0
         is_sure = is_in_place and presence >= SURE_PRESENCE and mask.sum() < 1.5 * self.area and share > 0.2
-        if self.palette.is_grey and not is_sure:  # Its colours vouch for nothing, so the model and size must.
+        if self.palette.is_grey and presence < SURE_PRESENCE:  # Its colours vouch for nothing.
             is_likely = presence >= (GREY_PRESENCE if is_in_place else GREY_PRESENCE + 1)
             if not is_likely or mask.sum() > 1.5 * self._largest_sure_area:
                 return None
