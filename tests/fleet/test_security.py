@@ -121,6 +121,7 @@ def test_a_robot_that_may_only_read_and_write_is_dated_by_the_broker(place, secu
 
     class WrongProducer(Producer):
         def produce(self, *arguments, timestamp=0, **options):
+            time.sleep(0.3)  # A producer with no right to write then fails before its first record.
             super().produce(*arguments, timestamp=timestamp or int((time.time() + error) * 1000), **options)
 
     wrong_clock = SimpleNamespace(

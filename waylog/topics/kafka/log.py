@@ -52,9 +52,13 @@ class KafkaLog(Log):
             sender = self._cluster.producer(None) if self._sender is None else self._sender
             self._sender = None  # Kept only if the write succeeds.
             produce = partial(sender.produce, on_delivery=on_delivery, timestamp=self._cluster.timestamp())
-            for record in records:
-                topic, partition = self._cluster.name(record.topic), self.partition_of(record.key)
-                produce(topic, record.value, record.key.encode(), partition)
+            try:
+                for record in records:
+                    topic, partition = self._cluster.name(record.topic), self.partition_of(record.key)
+                    produce(topic, record.value, record.key.encode(), partition)
+            except kafka.KafkaException:
+                sender.poll(0)  # If the producer has failed already, only this raises the cause.
+                raise
             sender.flush()
             if errors:
                 raise kafka.KafkaException(errors[0])
