@@ -190,8 +190,9 @@ class MaskTrack:
         share = grow(familiar, 2)[mask].mean() if mask.any() else 0.0
         is_sure = is_in_place and presence >= SURE_PRESENCE and mask.sum() < 1.5 * self.area and share > 0.2
         if self.palette.is_grey and presence < SURE_PRESENCE:  # Its colours vouch for nothing.
-            is_likely = presence >= (GREY_PRESENCE if is_in_place else GREY_PRESENCE + 1)
-            if not is_likely or mask.sum() > 1.5 * self._largest_sure_area:
+            # In place, a larger mask has taken in the arm. Elsewhere, the thing may have come nearer.
+            least, growth = (GREY_PRESENCE, 1.5) if is_in_place else (GREY_PRESENCE + 1, MAX_GROWTH)
+            if presence < least or mask.sum() > growth * self._largest_sure_area:
                 return None
         if not (is_clean := is_sure or share > 0.85):
             mask &= grow(familiar, 1)
