@@ -199,8 +199,7 @@ class BagRobot:
 
     def _camera_root(self) -> str | None:
         """Return the top of the tree that carries the first camera, which is what a bare pose must place."""
-        paths = self.tree.paths(self.cameras.frame_ids[0]) if self.cameras.frame_ids else {}
-        above = [frame for frame, path in paths.items() if path and not any(down for _, down in path)]
+        above = self.tree.frames_above(self.cameras.frame_ids[0]) if self.cameras.frame_ids else []
         return above[-1] if above and not is_map_frame(above[-1]) else None
 
     def _posed_camera(self, base: str, pose: RigidTransform) -> str | None:

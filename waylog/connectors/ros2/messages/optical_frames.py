@@ -114,7 +114,7 @@ def posed_camera_frame(tree: TransformBuffer, frame: str, topic: str, pose: Rigi
         return frame
     if not CAMERA_NAME.search(topic.lower()):
         return None
-    above = [name for name, path in tree.paths(frame).items() if path and not any(down for _, down in path)]
+    above = tree.frames_above(frame)
     bodies = [name for name in above if "optical" not in name and base_prefix(name) is None]
     is_body = "optical" not in frame and frame.endswith("link")
     if is_body:

@@ -156,6 +156,11 @@ class TransformBuffer:
         self.add(parent, child, -math.inf, values, is_static=False, is_tf=True)
         self._links[child, True].is_correction = True
 
+    def frames_above(self, frame: str) -> list[str]:
+        """Return the coordinate frames that a frame hangs from, the nearest first."""
+        paths = self.paths(frame)
+        return [name for name, path in paths.items() if path and not any(down for _, down in path)]
+
     def paths(self, start: str) -> dict[str, TransformChain]:
         """Return the chain of links to each coordinate frame that is connected to `start`, nearest first."""
         if start not in self._paths:
