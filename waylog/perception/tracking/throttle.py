@@ -84,6 +84,7 @@ class ReportThrottle:
 
 
 def _summary(track: Track) -> tuple[str, str | None, str | None]:
+    """Return the parts of a track whose change is reported at once."""
     return track.state, track.place, track.reason
 
 

@@ -26,7 +26,6 @@ REST_SECONDS, REST_SHARE = 0.1, 0.12
 """A target is at rest if, for this long, it has stayed within this share of its width."""
 MIN_DETECTION_SCORE = 0.5
 MIN_BOX_PIXELS = 4
-RESIZED_REASON = "its camera's frames have changed their size"
 
 
 class ObjectTracker(Protocol):
@@ -120,8 +119,8 @@ class Tracker:
         while len(path) > 1 and path[1][0] <= time - REST_SECONDS + 1e-3:
             path.popleft()
         at_rest = all(dist(box.centre, old.centre) < REST_SHARE * box.width for _, old in path)
-        held = "what carried it is still round it" if silhouette and silhouette.held else None
-        return TrackedObject(target, "seen", confidence, box, at_rest, held, silhouette)
+        reason = "what carried it is still round it" if silhouette and silhouette.held else None
+        return TrackedObject(target, "seen", confidence, box, at_rest, reason, silhouette)
 
     def _starting_boxes(self, image: TrackingImage, labels: Sequence[Label]) -> Iterator[tuple[str, Rect]]:
         """Yield the name and first box of each unstarted target that can be found in this frame.

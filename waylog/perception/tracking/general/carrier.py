@@ -20,11 +20,13 @@ class Carrier:
 
     def __init__(self) -> None:
         self._place: Pixels | None = None
+        """Where the thing was when the colours round it were last noted."""
         self._companions: Palette | None = None
         """The colours that were new round the thing at that place."""
         self._ground: Palette | None = None
         """The colours round it at the start. They also show wherever another thing has been taken away."""
         self._palette: Palette | None = None
+        """The carrier's colours, once some have travelled with the thing."""
         self._carrying_share = 0.0
         """The share of the rim that it filled while it carried the thing."""
         self.holds = False

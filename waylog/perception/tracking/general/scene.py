@@ -70,9 +70,9 @@ def to_lab(rgb: Pixels) -> Pixels:
     return cv2.transform(lab, np.column_stack((np.diag([100 / 255, 1, 1]), (0, -128, -128))))
 
 
-def differs(a: Pixels, b: Pixels, by: float = CHANGE) -> Mask:
-    """Return where two pictures in Lab space are further apart than `by`."""
-    return np.asarray(cv2.transform(np.square(a - b), np.ones((1, 3))) > by**2)
+def differs(a: Pixels, b: Pixels) -> Mask:
+    """Return where two pictures in Lab space are further apart than `CHANGE`."""
+    return np.asarray(cv2.transform(np.square(a - b), np.ones((1, 3))) > CHANGE**2)
 
 
 def warp(pixels: Pixels, motion: Motion, size: tuple[int, int], border: float = 0) -> Pixels:

@@ -56,10 +56,10 @@ class GeneralTracker:
     def __init__(self, model: "Sam", image: TrackingImage, time: float) -> None:
         self._model, self._image, self._time = model, image, time
         self._things: list[_Thing] = []
-        self._solids = Solids(image.depth, Scene(image.encoded)) if image.depth else None
         self._scene = self._opening = Scene(image.encoded)
         """The latest scene, and the first from about the same viewpoint."""
         self._since_opening = NO_MOTION
+        self._solids = Solids(image.depth, self._scene) if image.depth else None
 
     def follow(self, image: TrackingImage, time: float) -> None:
         earlier, scene = self._scene, Scene(image.encoded)
