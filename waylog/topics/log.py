@@ -163,6 +163,10 @@ class Log(ReadableLog):
     def check(self) -> None:
         """Raise if what is stored is damaged. Kafka's brokers see to that themselves."""
 
+    def disk_bytes(self) -> int | None:
+        """Return the room that the log takes on disk, at a constant cost, or None if it is unknown."""
+        return None
+
     @abstractmethod
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         """Return the group's committed offsets, if it has any. A commit that is under way is waited for."""

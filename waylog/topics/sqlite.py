@@ -142,6 +142,9 @@ class SqliteLog(Log):
         """Run SQLite's integrity check on the file, and raise if it is damaged."""
         sqlite_file.check(self.path)
 
+    def disk_bytes(self) -> int:
+        return sqlite_file.disk_bytes(self.path)
+
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy of the log to a new file."""
         sqlite_file.copy(self.path, path)

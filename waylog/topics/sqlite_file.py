@@ -129,6 +129,16 @@ def check(path: Path) -> None:
         raise _damaged_error(path, finding.splitlines()[-1])
 
 
+def disk_bytes(path: Path) -> int:
+    """Return the room that the log and its journal take, without any holes in them."""
+    total = 0
+    for file in (path, Path(f"{path}-wal")):
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            total += min(status.st_size, status.st_blocks * 512)
+    return total
+
+
 def copy(path: Path, target: Path) -> None:
     """Copy the log as of one moment, with what is still in the journal and without deleted rows."""
     if target.exists() or Path(f"{target}-wal").exists():
