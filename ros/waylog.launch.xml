@@ -1,11 +1,12 @@
 <!-- ros2 launch ros/waylog.launch.xml map_frame:=map cameras:=/camera/image_raw -->
+<!-- An argument that is left empty comes from waylog.toml, if there is one. -->
 <launch>
-  <arg name="scope" default="$(env WAYLOG_SCOPE default)" description="The map to work on"/>
-  <arg name="kafka" default="$(env WAYLOG_KAFKA '')" description="Bootstrap servers; empty for none"/>
+  <arg name="scope" default="$(env WAYLOG_SCOPE '')" description="The map to work on"/>
+  <arg name="kafka" default="$(env WAYLOG_KAFKA '')" description="Bootstrap servers"/>
   <arg name="namespace" default="/"/>
   <arg name="use_sim_time" default="false"/>
-  <arg name="robot" default="robot" description="Its name in the scope"/>
-  <arg name="processors" default="server" description="With Kafka, who folds: server or robot"/>
+  <arg name="robot" default="" description="Its name in the scope; robot by default"/>
+  <arg name="processors" default="" description="With Kafka, who folds: server, the default, or robot"/>
   <arg name="map_frame" default="" description="The frame to wait for, such as map"/>
   <arg name="origin" default="" description="X,Y,YAW of that frame in the scope"/>
   <arg name="odometry" default="" description="In place of odom and odometry"/>

@@ -44,6 +44,7 @@ def _isolated(monkeypatch, tmp_path):
     """No test sees the developer's own memory, and all share one loaded model."""
     for name in [name for name in os.environ if name.startswith(("WAYLOG_", "OPENAI_"))]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("WAYLOG_CONFIG", "none")
     monkeypatch.setenv("WAYLOG_HOME", str(tmp_path / "default-home"))
     monkeypatch.setenv("WAYLOG_PARTITIONS", "2")  # Every test has its own topics, and they add up.
     monkeypatch.setenv("WAYLOG_IMAGE_EMBEDDER", "none")  # It takes seconds a frame.

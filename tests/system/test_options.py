@@ -43,7 +43,7 @@ from waylog.models.embedding import DEFAULT_EMBEDDER
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("finder")]
 
 SHARED = "--home home --scope lab --kafka '' --topic-prefix p --kafka-config kafka.properties --milvus ''"
-SHARED += " --batch-size 50"
+SHARED += " --batch-size 50 --config none"
 """Given to every command. `OVERRIDDEN` is in the environment, so a command fails if it ignores them."""
 OVERRIDDEN = {"WAYLOG_HOME": "task.json", "WAYLOG_SCOPE": "other", "WAYLOG_KAFKA": "@"}
 

@@ -2,7 +2,9 @@
 
 from importlib.util import find_spec
 
-from waylog.api.wiring import option_or_env, vision_models
+from waylog.api.arguments import PathArgument
+from waylog.api.config import read_config
+from waylog.api.wiring import vision_models
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.embedding import DEFAULT_EMBEDDER, embedder_files
@@ -29,6 +31,7 @@ def download(
     captioner: str | None = None,
     image_embedder: str | None = None,
     embedder: str | None = None,
+    config: PathArgument | None = None,
 ) -> list[DownloadedModel]:
     """Download the models that a setup needs, unless they are on this machine.
 
@@ -42,6 +45,7 @@ def download(
         image_embedder: The image and text model. By default `WAYLOG_IMAGE_EMBEDDER`, or beside a local
             detector SigLIP.
         embedder: The text model, which is a scope's setting `embedder`. By default all-MiniLM-L6-v2.
+        config: A TOML file of options, as for `Memory`.
 
     Returns:
         Each model once, with its folder and whether it was there already.
@@ -54,11 +58,11 @@ def download(
         isinstance(name, str | None) for name in (*models, detector, captioner, image_embedder, embedder)
     ):
         raise InvalidInputError("A model is given by its name, and several as separate arguments.")
-    embedder = embedder or DEFAULT_EMBEDDER
-    choice = vision_models(IngestOptions()).choose(
+    embedder, options = embedder or DEFAULT_EMBEDDER, read_config(config)
+    choice = vision_models(options, IngestOptions()).choose(
         detector, captioner, None, image_embedder, has_detections=False
     )
-    tracker = option_or_env(None, "TRACKER", DEFAULT_TRACKER if find_spec("torch") else None)
+    tracker = options.get("tracker", None, DEFAULT_TRACKER if find_spec("torch") else None)
     setup = [embedder, choice.detector, choice.captioner, choice.image_embedder, tracker]
     names = models if models and not (detector or captioner or image_embedder) else [*setup, *models]
     downloaded, problems = [], []

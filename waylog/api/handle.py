@@ -38,7 +38,7 @@ class ScopeHandle:
 
     def __init__(self, components: Components, scope: str) -> None:
         self.components, self.scope = components, scope
-        self.log, self.replica = components.log, components.replica
+        self.log, self.replica, self.config = components.log, components.replica, components.config
         self.time: float | None = None
         self.offset: int | None = None
         self._feed = components.feed(scope)

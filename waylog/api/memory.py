@@ -18,11 +18,12 @@ from typing_extensions import Self
 from waylog.api import arguments, drafts, drives, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
+from waylog.api.config import read_config
 from waylog.api.handle import ScopeHandle, embedder_name
 from waylog.api.purge import purge_scope
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
 from waylog.api.vocabulary import VocabularyArgument
-from waylog.api.wiring import Components, ExecutorLike, chat_settings, option_or_env
+from waylog.api.wiring import Components, ExecutorLike, chat_settings
 from waylog.connectors.exports.events import write_recording
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError
@@ -73,10 +74,12 @@ class Memory:
         kafka_config: PathArgument | Mapping[str, str] | None = None,
         milvus: str | None = None,
         batch_size: int | None = None,
+        config: PathArgument | None = None,
     ) -> None:
         """Open a memory, and create it if it is new.
 
-        An argument that is left out comes from its environment variable, as `home` does from `WAYLOG_HOME`.
+        An argument that is left out comes from its environment variable, as `home` does from `WAYLOG_HOME`,
+        or else from the configuration file.
 
         Args:
             home: The folder that holds the projections and the SQLite log.
@@ -87,14 +90,18 @@ class Memory:
             kafka_config: Settings for Kafka's client, or the path of a properties file that holds them.
             milvus: The URI or `.db` file of a Milvus in which to search captions.
             batch_size: The number of records to a commit.
+            config: A TOML file of options, or `none`. By default `~/.config/waylog/waylog.toml`, or else
+                `/etc/waylog/waylog.toml`, if there is one.
 
         Raises:
-            InvalidInputError: The scope's name or the batch size is not valid.
+            InvalidInputError: The scope's name, the batch size or the configuration file is not valid.
+            NotFoundError: There is no such configuration file.
             UnavailableError: The home or the log cannot be opened.
         """
-        scope = arguments.scope(option_or_env(scope, "SCOPE", "default"))
+        options = read_config(config)
+        scope = arguments.scope(options.get("scope", scope, "default"))
         self._handle = ScopeHandle(
-            Components(home, kafka, topic_prefix, kafka_config, milvus, batch_size), scope
+            Components(options, home, kafka, topic_prefix, kafka_config, milvus, batch_size), scope
         )
 
     @property
@@ -152,7 +159,7 @@ class Memory:
             RefusedError: The scope has live tasks, or its map is in another coordinate frame.
             UnavailableError: A model or an extra that the recording needs cannot be loaded.
         """
-        checked = arguments.ingest_options(**options)
+        checked = arguments.ingest_options(**self._handle.config.table("ingest", options))
         return recordings.ingest_file(self._handle, Path(path), checked, task, progress)
 
     def append(self, *events: Mapping[str, Any], wait: bool = True) -> None:
@@ -238,7 +245,8 @@ class Memory:
         models = arguments.ingest_options(
             detector=detector, captioner=captioner, vocabulary=vocabulary, image_embedder=image_embedder
         )
-        stop = stop or threading.Event()
+        stop, config = stop or threading.Event(), self._handle.config
+        roles, robot = roles or config.get("run.roles", default=()), config.get("run.robot", robot)
         self._handle.components.serve(
             self.scope, roles, executor, robot, metrics, models, stop, clock or time.time, webhook
         )
@@ -437,7 +445,7 @@ class Memory:
             NotFoundError: The scope has no pose of that robot.
         """
         question, handle = validate_query(question), self._handle
-        time_zone = questions.time_zone(zone)
+        time_zone = questions.time_zone(handle.config, zone)
         bounds = questions.query_bounds(handle, memory, now, since, until, robot)
         if agent:
             goto = self.goto if allow_navigation else None
@@ -936,8 +944,9 @@ class Memory:
             RefusedError: The model's goals cannot be used.
             UnavailableError: The model cannot be reached.
         """
-        words, settings = validate_query(words), chat_settings(model, extra_body)
-        return drafts.draft_task(self._handle, words, name, entities, questions.time_zone(zone), settings)
+        words, settings = validate_query(words), chat_settings(self._handle.config, model, extra_body)
+        time_zone = questions.time_zone(self._handle.config, zone)
+        return drafts.draft_task(self._handle, words, name, entities, time_zone, settings)
 
     def watch_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
         """Start tracking a task's entities afresh, as after the tracker has lost one.

@@ -7,8 +7,9 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from waylog.api import arguments
+from waylog.api.config import Config
 from waylog.api.handle import ScopeHandle
-from waylog.api.wiring import chat_settings, option_or_env
+from waylog.api.wiring import chat_settings
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.models.chat import open_chat
 from waylog.models.completions import ExtraBody
@@ -47,9 +48,9 @@ def query_bounds(
     return QueryBounds(handle.partition, mode, since, until, now, robot)
 
 
-def time_zone(given: str | tzinfo | None) -> tzinfo | None:
-    """Return the zone that is given or that `WAYLOG_ZONE` names, or None for the machine's."""
-    zone = option_or_env(given, "ZONE")
+def time_zone(config: Config, given: str | tzinfo | None) -> tzinfo | None:
+    """Return the zone that is given or configured, or None for the machine's."""
+    zone = config.get("zone", given)
     if zone is None or isinstance(zone, tzinfo):
         return zone
     with suppress(ValueError):
@@ -122,6 +123,6 @@ def ask_agent(
         raise InvalidInputError("The agent needs at least 2 steps: one to search and one to answer.")
     with handle.view() as view:
         now = present_time(view, bounds, latest_pose(view, bounds))
-    with open_chat(chat_settings(model, extra_body, timeout)) as chat:
+    with open_chat(chat_settings(handle.config, model, extra_body, timeout)) as chat:
         conversation = AgentConversation(chat, toolbox(handle, bounds, goto), now, explain=explain)
         return conversation.answer(question, zone, steps)

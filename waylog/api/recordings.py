@@ -10,6 +10,7 @@ from typing import Any
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
+from waylog.api.config import read_config
 from waylog.api.handle import ScopeHandle
 from waylog.api.results import Status
 from waylog.connectors.feed import IngestResult, ProgressCallback
@@ -60,7 +61,13 @@ def ingest_file(
     return result
 
 
-def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: Any) -> Inspection:
+def inspect(
+    path: PathArgument,
+    *,
+    task: PathArgument | None = None,
+    config: PathArgument | None = None,
+    **options: Any,
+) -> Inspection:
     """Say what `Memory.ingest` would use of a recording, and what it would leave out.
 
     It reads the whole recording as an ingest does, but it needs no home, loads no model and writes nothing.
@@ -68,6 +75,7 @@ def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: 
     Args:
         path: Any recording that `Memory.ingest` takes.
         task: The file of a task that would watch the recording.
+        config: A TOML file of options, as for `Memory`.
         **options: The options of `Memory.ingest`.
 
     Returns:
@@ -78,7 +86,8 @@ def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: 
         InvalidInputError: An option is not valid, or the file cannot be parsed.
         UnavailableError: An extra that the recording needs is not installed.
     """
-    opened, _ = _open(Path(path), arguments.ingest_options(**options), task)
+    checked = arguments.ingest_options(**read_config(config).table("ingest", options))
+    opened, _ = _open(Path(path), checked, task)
     with opened as recording:
         return inspect_recording(recording)
 

@@ -11,7 +11,7 @@ from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.memory import Memory
-from waylog.api.wiring import WorkerStarters, open_log, option_or_env, vision_models
+from waylog.api.wiring import WorkerStarters, open_log, vision_models
 from waylog.connectors.alerts.notifier import AlertNotifier
 from waylog.connectors.ros2.node.outbox import Outbox
 from waylog.connectors.ros2.node.periodic_task import PeriodicTask
@@ -75,7 +75,8 @@ class RobotService:
 
     def __init__(self, **options: Any) -> None:
         self._local = Memory(**{**options, "kafka": ""})
-        self._server = RemoteMemory(options) if option_or_env(options.get("kafka"), "KAFKA") else None
+        self._config = self._local._handle.config
+        self._server = RemoteMemory(options) if self._config.get("kafka", options.get("kafka")) else None
 
     def __enter__(self) -> Self:
         return self
@@ -95,7 +96,8 @@ class RobotService:
         models, leaving = arguments.ingest_options(**model_names), threading.Event()
         local = self._local._handle
         with ExitStack() as stack:
-            rclpy_node, parameters = stack.enter_context(open_rclpy_node(ros_arguments))
+            defaults = self._config.table("ros", {})
+            rclpy_node, parameters = stack.enter_context(open_rclpy_node(ros_arguments, defaults))
             server = self._server if parameters.processors == "server" else None
             log = local.log
             if server:  # Apart from the home's own log, whose old tasks must never reach a server as live.
@@ -105,7 +107,7 @@ class RobotService:
             memory = server.memory if server else lambda: self._local
             if not server and any(image and not boxes for image, _, boxes in parameters.rows):
                 # A robot that cannot perceive its frames should say so now, and not reject each of them.
-                vision = vision_models(models)
+                vision = vision_models(self._config, models)
                 vision.load(vision.choose(None, None, has_detections=False))
             node = WaylogNode(rclpy_node, parameters, outbox, memory)
 

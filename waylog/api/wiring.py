@@ -1,7 +1,6 @@
-"""The one place where the parts are put together, from arguments and `WAYLOG_*` variables."""
+"""The one place where the parts are put together, from arguments and the `Config`."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -14,6 +13,7 @@ import platformdirs
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
+from waylog.api.config import Config
 from waylog.api.vocabulary import read_vocabulary
 from waylog.connectors.alerts.notifier import AlertNotifier
 from waylog.connectors.alerts.webhook import Webhook
@@ -72,38 +72,30 @@ WorkerStarters = dict[str, Callable[[], Worker]]
 logger = logging.getLogger(__name__)
 
 
-def option_or_env(given: Any, variable: str, default: Any = None) -> Any:
-    """Return the value given, or if it is None the variable `WAYLOG_{variable}`, or the default."""
-    return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
-
-
 def chat_settings(
-    model: str | None, extra_body: ExtraBody | None, timeout: float = TIMEOUT_SECONDS
+    config: Config, model: str | None, extra_body: ExtraBody | None, timeout: float = TIMEOUT_SECONDS
 ) -> ChatSettings:
-    """Return how to ask a language model, with the environment's choice for what is not given."""
+    """Return how to ask a language model, with the configured choice for what is not given."""
     source = "WAYLOG_EXTRA_BODY" if extra_body is None else "The extra body"
-    fields = parse_extra_body(option_or_env(extra_body, "EXTRA_BODY", {}), source)
-    return ChatSettings(
-        str(option_or_env(model, "MODEL", DEFAULT_CHAT_MODEL)), fields, timeout, endpoint_wait()
-    )
+    fields = parse_extra_body(config.get("extra_body", extra_body, {}), source)
+    model = str(config.get("model", model, DEFAULT_CHAT_MODEL))
+    return ChatSettings(model, fields, timeout, endpoint_wait(config), config.endpoint)
 
 
-def endpoint_wait() -> int:
+def endpoint_wait(config: Config) -> int:
     """Return the most seconds for which a command waits for an endpoint."""
-    return arguments.count(
-        option_or_env(None, "ENDPOINT_WAIT", ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT"
-    )
+    return arguments.count(config.get("endpoint_wait", None, ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT")
 
 
-def vision_models(options: IngestOptions) -> VisionModels:
-    """Return the models that the options or the environment name, not yet loaded."""
-    given = _model_options(options)
+def vision_models(config: Config, options: IngestOptions) -> VisionModels:
+    """Return the models that the options or the configuration name, not yet loaded."""
+    given = _model_options(config, options)
     given["vocabulary"] = read_vocabulary(given["vocabulary"]) if given["vocabulary"] else None
-    return VisionModels(**given)
+    return VisionModels(**given, endpoint=config.endpoint)
 
 
-def _model_options(options: IngestOptions) -> dict[str, Any]:
-    return {name: option_or_env(value, name.upper()) for name, value in options.models.items()}
+def _model_options(config: Config, options: IngestOptions) -> dict[str, Any]:
+    return {name: config.get(name, value) for name, value in options.models.items()}
 
 
 class Components:
@@ -111,6 +103,7 @@ class Components:
 
     def __init__(
         self,
+        config: Config,
         home: PathArgument | None,
         kafka: str | None,
         topic_prefix: str | None,
@@ -118,15 +111,16 @@ class Components:
         milvus: str | None,
         batch_size: int | None,
     ) -> None:
-        home = option_or_env(home, "HOME") or platformdirs.user_data_path("waylog")
+        self.config = config
+        home = self.config.get("home", home) or platformdirs.user_data_path("waylog")
         self.home = Path(home).expanduser().absolute()
         self._batch_size = arguments.count(
-            option_or_env(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size"
+            self.config.get("batch_size", batch_size, BATCH_SIZE), "The batch size"
         )
-        self._endpoint_wait = endpoint_wait()
-        prefix = option_or_env(topic_prefix, "TOPIC_PREFIX", "waylog")
-        config = option_or_env(kafka_config, "KAFKA_CONFIG")
-        self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)
+        self._endpoint_wait = endpoint_wait(config)
+        prefix = self.config.get("topic_prefix", topic_prefix, "waylog")
+        client = self.config.get("kafka_config", kafka_config)
+        self.log = open_log(self.home, self.config.get("kafka", kafka), prefix, client, config)
         self.replica = Replica(self.log, self.home)
         self.embed = MiniLM()
         self._sentence_model = cache(SentenceModel)
@@ -134,13 +128,13 @@ class Components:
         """The image and text model of a name, for searches."""
         self._watchers: WatchTrackers = {}
         self.outage_note = OutageNote(self.home / f"outage-{self.log.name}.json")
-        uri, token = option_or_env(milvus, "MILVUS"), option_or_env(None, "MILVUS_TOKEN")
-        self.milvus = MilvusIndex(str(uri), token, self.log.name) if uri else None
+        uri = config.get("milvus", milvus)
+        self.milvus = MilvusIndex(str(uri), config.get("milvus_token"), self.log.name) if uri else None
 
     @cached_property
     def _models(self) -> VisionModels:
-        """The environment's models. They are made on demand, so that a query reads no vocabulary's file."""
-        return vision_models(IngestOptions())
+        """The configured models. They are made on demand, so that a query reads no vocabulary's file."""
+        return vision_models(self.config, IngestOptions())
 
     def close(self) -> None:
         self.replica.close()
@@ -185,7 +179,7 @@ class Components:
             for name in {name for name in choice[:2] if name and name.startswith(ENDPOINT_PREFIX)}:
                 from waylog.models.remote_vision import RemoteVision
 
-                RemoteVision(name.removeprefix(ENDPOINT_PREFIX)).check_name()
+                RemoteVision(name.removeprefix(ENDPOINT_PREFIX), self.config.endpoint).check_name()
 
     def lag(self, scope: str) -> dict[str, int]:
         """Return, for each processor, the records of a scope's partition that it has yet to commit."""
@@ -229,7 +223,7 @@ class Components:
             starters = self._processors(standby=False, service=True, counters=counters)
             if executor is not None:
                 robot_executor, append = (
-                    _open_executor(executor),
+                    _open_executor(self.config, executor),
                     partial(self.feed(scope).append, wait=False),
                 )
                 stack.callback(
@@ -238,19 +232,19 @@ class Components:
                 shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = _model_options(options)
+            names = _model_options(self.config, options)
             embeds = (names.pop("image_embedder") or NO_MODEL).lower() != NO_MODEL
             detects = Perceiver.role in roles or any(names.values())
             if isinstance(self.log, SqliteLog) or detects or embeds:
-                models = vision_models(options)
+                models = vision_models(self.config, options)
                 if Perceiver.role in roles or not roles:
                     # An image embedder alone may be for frames with their own detections.
                     models.load(models.choose(None, None, has_detections=not detects))
                 starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
-            if url := option_or_env(webhook, "WEBHOOK"):
-                post = Webhook(str(url), option_or_env(None, "WEBHOOK_TOKEN")).post
+            if url := self.config.get("webhook", webhook):
+                post = Webhook(str(url), self.config.get("webhook_token")).post
                 starters["webhook"] = partial(AlertNotifier, self.log, replica, scope, "webhook", post)
             for role in roles:
                 if role not in starters:
@@ -260,7 +254,7 @@ class Components:
             details = {"roles": ", ".join(chosen), "log": self.log.name}
             if "executor" in chosen:
                 chosen["announcer"] = partial(RepairNotifier, *shared)
-            if metrics:
+            if metrics not in (None, ""):
                 from waylog.processors.metrics import Metrics, serve_metrics
 
                 monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver))
@@ -274,8 +268,9 @@ class Components:
 
     def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
         """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
-        verifier = RelationVerifier(name) if (name := option_or_env(None, "VERIFIER")) else None
-        if tracker := option_or_env(None, "TRACKER"):
+        name = self.config.get("verifier")
+        verifier = RelationVerifier(name, self.config.endpoint) if name else None
+        if tracker := self.config.get("tracker"):
             load_tracker(tracker)  # One that was asked for must fail here, and not frame by frame.
         perceiver = Perceiver(
             self.log, models, self.replica.view, self._watchers, verifier, self.outage_note, tracker
@@ -306,7 +301,11 @@ class Components:
 
 
 def open_log(
-    home: Path, kafka: str | None, topic_prefix: str, client: PathArgument | Mapping[str, str] | None = None
+    home: Path,
+    kafka: str | None,
+    topic_prefix: str,
+    client: PathArgument | Mapping[str, str] | None = None,
+    config: Config | None = None,
 ) -> Log:
     """Open Kafka's log if servers are named, or else the home's SQLite log."""
     try:
@@ -325,13 +324,13 @@ def open_log(
     layout = {
         name.lower(): arguments.count(value, f"WAYLOG_{name}")
         for name in ("PARTITIONS", "REPLICATION", "FRAME_DAYS")
-        if (value := option_or_env(None, name))
+        if (value := (config or Config()).get(name.lower()))
     }
     properties = {name: str(value) for name, value in settings.items()}
     return KafkaLog(KafkaConfig(kafka, topic_prefix, properties, **layout))
 
 
-def _open_executor(executor: ExecutorLike | Executor) -> Executor:
+def _open_executor(config: Config, executor: ExecutorLike | Executor) -> Executor:
     """Wrap a function or a URL as an executor."""
     if isinstance(executor, Executor):
         return executor
@@ -341,4 +340,4 @@ def _open_executor(executor: ExecutorLike | Executor) -> Executor:
         raise InvalidInputError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
     from waylog.connectors.executors.http import HttpExecutor
 
-    return HttpExecutor(executor, option_or_env(None, "EXECUTOR_TOKEN"))
+    return HttpExecutor(executor, config.get("executor_token"))

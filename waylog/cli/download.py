@@ -5,7 +5,7 @@ import click
 from waylog.api import downloads
 from waylog.api.memory import Memory
 from waylog.cli import display
-from waylog.cli.shell import CommandReply, command, model_options
+from waylog.cli.shell import CommandReply, command, current_config, model_options
 
 
 @command()
@@ -19,7 +19,8 @@ def download(
     They are the scope's text embedder, the detector, the captioner, the image embedder, and each MODEL.
     With a MODEL and no option, only that is downloaded.
     """
-    results = downloads.download(*models, embedder=str(memory.settings()["embedder"]), **roles)
+    embedder, config = str(memory.settings()["embedder"]), current_config().path or "none"
+    results = downloads.download(*models, embedder=embedder, config=config, **roles)
     rows = [
         (model.name, f"{model.size / 1e6:.0f} MB", "already there" if model.cached else "downloaded")
         for model in results

@@ -13,7 +13,7 @@ from waylog.api.memory import Memory
 from waylog.cli import display
 from waylog.cli.operations import operation_command
 from waylog.cli.recording_display import format_ingest_result, format_inspection
-from waylog.cli.shell import CommandReply, command, model_options
+from waylog.cli.shell import CommandReply, command, current_config, model_options
 from waylog.connectors import choices
 from waylog.connectors.feed import ProgressCallback
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, TrajectoryAxes
@@ -140,7 +140,7 @@ def _held_warnings() -> Iterator[dict[str, logging.LogRecord]]:
 def inspect(_: None, path: str, **options: Any) -> CommandReply:
     """Say what `ingest` would use of a recording, and what it would leave out. It writes nothing."""
     with _held_warnings() as warnings:
-        found = recordings.inspect(path, **options)
+        found = recordings.inspect(path, **options, config=current_config().path or "none")
     doubts = [
         choices.Choice("file", text.rstrip("."), doubtful=True)
         for text in warnings

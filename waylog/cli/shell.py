@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import click
 import msgspec
 
+from waylog.api.config import Config, read_config
 from waylog.api.memory import Memory
 from waylog.api.operations import PAST_PARAMETERS, take_past
 from waylog.api.parameters import Parameter
 from waylog.cli.help import SectionedGroup
 from waylog.cli.log_format import log_to_stderr
+from waylog.connectors.files.options import MODEL_OPTIONS
 from waylog.errors import WaylogError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,20 +31,18 @@ def model_options(function: F) -> F:
     """Add --detector, --captioner, --vocabulary and --image-embedder to a command."""
     function = click.option(
         "--image-embedder",
-        envvar="WAYLOG_IMAGE_EMBEDDER",
         metavar="MODEL",
         help="An image and text model, or none. [WAYLOG_IMAGE_EMBEDDER, or SigLIP beside a local detector]",
     )(function)
     function = click.option(
         "--vocabulary",
-        envvar="WAYLOG_VOCABULARY",
         metavar="WORD,...|FILE",
         help="What a detector such as OWLv2 is to look for. [WAYLOG_VOCABULARY]",
     )(function)
     for role in ("captioner", "detector"):
         variable = f"WAYLOG_{role.upper()}"
         help = f"A model's name, openai:NAME or none. [{variable}, or Florence-2]"
-        function = click.option(f"--{role}", envvar=variable, metavar="MODEL", help=help)(function)
+        function = click.option(f"--{role}", metavar="MODEL", help=help)(function)
     return function
 
 
@@ -73,6 +73,7 @@ class CommandReply(NamedTuple):
 def shared_options() -> list[click.Parameter]:
     """Return the options that every command takes, both before its name and after it."""
     return [
+        click.Option(["--config"], metavar="FILE", help="A TOML file of options, or none. [WAYLOG_CONFIG]"),
         click.Option(
             ["--home"], metavar="FOLDER", help="Holds the projections and the SQLite log. [WAYLOG_HOME]"
         ),
@@ -92,6 +93,12 @@ def shared_options() -> list[click.Parameter]:
 def main(context: click.Context, /, **shared: Any) -> None:
     """Long-term memory for robots: what was seen, where and when, and the record behind each belief."""
     context.obj = shared
+
+
+def current_config() -> Config:
+    """Return the options of the command that is running."""
+    config: Config = click.get_current_context().meta["waylog.config"]
+    return config
 
 
 def _printable(text: str) -> str:
@@ -115,13 +122,17 @@ def command(
     def register(function: Callable[..., CommandReply | Iterable[CommandReply]]) -> click.Command:
         @functools.wraps(function)
         def run(**given: Any) -> None:
-            shared = dict(click.get_current_context().obj)
+            context = click.get_current_context()
+            shared = dict(context.obj)
             for name in shared:
                 if (value := given.pop(name)) is not None:
                     shared[name] = value
             as_json = shared.pop("json")
             log_to_stderr(as_json=bool(as_json))
             try:
+                shared["config"] = context.meta["waylog.config"] = config = read_config(shared["config"])
+                # An ingest names these models on its frames, for whichever machine perceives them.
+                given |= {name: config.get(name, given[name]) for name in MODEL_OPTIONS if name in given}
                 with opens(**shared) as memory:
                     replies = function(take_past(memory, given), **given)
                     for reply in [replies] if isinstance(replies, CommandReply) else replies:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from waylog.errors import InvalidInputError, UnavailableError
-from waylog.models.endpoint import open_endpoint, translate_errors
+from waylog.models.endpoint import EndpointLookup, endpoint_of_sdk, open_endpoint, translate_errors
 from waylog.models.outages import wait_while_loading
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class ChatSettings(NamedTuple):
     """The seconds that one request may take."""
     loading_wait: float
     """The most seconds to wait for a model that is loading."""
+    endpoint: EndpointLookup = endpoint_of_sdk
 
 
 class _CompletionChoice(msgspec.Struct):
@@ -112,7 +113,7 @@ class Completer:
 @contextmanager
 def open_completer(settings: ChatSettings) -> Iterator[Completer]:
     """Open a client of the configured endpoint, and close it after."""
-    with open_endpoint(settings.timeout) as client:
+    with open_endpoint(settings.timeout, settings.endpoint) as client:
         yield Completer(client, settings)
 
 

@@ -1,9 +1,9 @@
-"""The client of an OpenAI-compatible endpoint, set up by the SDK's own variables."""
+"""The client of an OpenAI-compatible endpoint."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from waylog.errors import InvalidInputError, UnavailableError, needs_extra
@@ -30,15 +30,31 @@ class EndpointError(UnavailableError):
         return self.status in BUSY_STATUSES
 
 
-def open_endpoint(timeout: float = TIMEOUT_SECONDS) -> "OpenAI":
-    """Return a client for the endpoint that OPENAI_BASE_URL and OPENAI_API_KEY name.
+class Endpoint(NamedTuple):
+    """The base URL of an endpoint, or None for OpenAI's, and its key."""
+
+    url: str | None
+    key: str | None
+
+
+EndpointLookup = Callable[[], Endpoint]
+"""It is called only when a remote model is used, as the key may be in a file that few can read."""
+
+
+def endpoint_of_sdk() -> Endpoint:
+    """Return the endpoint that the SDK's own variables name."""
+    return Endpoint(os.environ.get("OPENAI_BASE_URL"), os.environ.get("OPENAI_API_KEY"))
+
+
+def open_endpoint(timeout: float = TIMEOUT_SECONDS, endpoint: EndpointLookup = endpoint_of_sdk) -> "OpenAI":
+    """Return a client for an endpoint.
 
     The SDK tries a request three times if it times out or gets 429 or a 5xx.
     """
     with needs_extra("agent", "A model behind an endpoint"):
         from openai import OpenAI
 
-    url, key = os.environ.get("OPENAI_BASE_URL"), os.environ.get("OPENAI_API_KEY")
+    url, key = endpoint()
     if not (url or key):
         raise UnavailableError(
             "No endpoint is set. Set OPENAI_API_KEY for OpenAI, or OPENAI_BASE_URL for a compatible server, "

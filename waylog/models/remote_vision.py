@@ -13,6 +13,7 @@ from PIL.Image import new as new_image
 from waylog.errors import NotFoundError, UnavailableError
 from waylog.models.endpoint import (
     EndpointError,
+    EndpointLookup,
     check_is_no_web_page,
     json_response_format,
     open_endpoint,
@@ -41,8 +42,8 @@ LABELS_FORMAT = json_response_format("objects", LABELS_SCHEMA)
 class RemoteVision:
     """A vision-language model behind an endpoint, which serves as a detector and a captioner."""
 
-    def __init__(self, model: str) -> None:
-        self._client, self._model = open_endpoint(), model
+    def __init__(self, model: str, endpoint: EndpointLookup) -> None:
+        self._client, self._model = open_endpoint(endpoint=endpoint), model
         self._control_size = CONTROL_SIZE
         """The size of the last picture that the model answered for."""
 

@@ -3,11 +3,12 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from waylog.errors import InvalidInputError, WaylogError, needs_extra
+from waylog.models.endpoint import EndpointLookup, endpoint_of_sdk
 from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER, ImageEmbedder
 from waylog.models.vision_types import ModelDetection
 
@@ -57,9 +58,10 @@ class VisionModels:
         captioner: str | None = None,
         vocabulary: Sequence[str] | None = None,
         image_embedder: str | None = None,
+        endpoint: EndpointLookup = endpoint_of_sdk,
     ) -> None:
         self._defaults, self._load_lock = ModelChoice(detector, captioner, image_embedder), Lock()
-        self._load: Callable[[str, type], Any] = cache(_load)
+        self._load: Callable[[str, type], Any] = cache(partial(_load, endpoint=endpoint))
         self._image_embedders: dict[str, ImageEmbedder | None] = {}
         self._vocabulary = vocabulary
         self._with_words: dict[str, tuple[str, list[str]]] = {}
@@ -165,5 +167,7 @@ def _model_class(name: str, for_boxes: bool) -> type:
     return pretrained.BoxDetector if for_boxes else pretrained.SceneCaptioner
 
 
-def _load(name: str, model_class: type) -> Any:
-    return model_class(name.removeprefix(ENDPOINT_PREFIX))
+def _load(name: str, model_class: type, endpoint: EndpointLookup) -> Any:
+    if name.startswith(ENDPOINT_PREFIX):
+        return model_class(name.removeprefix(ENDPOINT_PREFIX), endpoint)
+    return model_class(name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waylog.api import arguments
+from waylog.api.config import read_config
 from waylog.api.memory import Memory
 from waylog.evaluation.navqa.baselines import Baseline
 from waylog.evaluation.navqa.dataset import NavqaDrive, NavqaQuestion, load_drives
@@ -49,7 +50,8 @@ def evaluate(
     """
     drives = load_drives(folder)
     if agent:
-        open_endpoint().close()  # A missing setting is reported before the drives are read, not after.
+        # A missing setting is reported before the drives are read, not after.
+        open_endpoint(endpoint=read_config().endpoint).close()
     by_run: defaultdict[RunConfig, list[Graded]] = defaultdict(list)
     for drive in drives:
         for size, path in drive.captions.items():

@@ -1,7 +1,7 @@
 """The rclpy node. One thread runs all of its callbacks, and none of them waits for a disk or a network."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,8 +30,10 @@ SHUTDOWN_SECONDS = 3.0
 
 
 @contextmanager
-def open_rclpy_node(arguments: Sequence[str]) -> Iterator[tuple[Any, NodeParameters]]:
-    """Start rclpy, and give a bare node with the parameters that it was given. Shut down on exit."""
+def open_rclpy_node(
+    arguments: Sequence[str], defaults: Mapping[str, Any]
+) -> Iterator[tuple[Any, NodeParameters]]:
+    """Start rclpy, and give a bare node with the parameters, given or by default. Shut down on exit."""
     if arguments and arguments[0] != "--ros-args":
         raise InvalidInputError(
             f"{arguments[0]!r} is no option of `waylog ros`. ROS's own go after --ros-args."
@@ -42,7 +44,7 @@ def open_rclpy_node(arguments: Sequence[str]) -> Iterator[tuple[Any, NodeParamet
         with _translate_errors():
             node = rclpy.create_node("waylog", automatically_declare_parameters_from_overrides=True)
         given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
-        yield node, NodeParameters.of(given)
+        yield node, NodeParameters.of(given, defaults)
     finally:
         rclpy.try_shutdown()
 

@@ -43,14 +43,15 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     patience: Annotated[float, Meta(gt=0, le=1e9)] = 10.0
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
+    def of(cls, given: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
         """Return the parameters from the values that ROS was given, or raise `InvalidInputError`.
 
-        A list may be one text with commas, as a launch argument is. An empty text is no value.
+        A list may be one text with commas, as a launch argument is. An empty text is no value, so it
+        leaves the one in `defaults`.
         """
         values = {
             name: _as_list(value) if name in LIST_VALUED else value
-            for name, value in given.items()
+            for name, value in (*(defaults or {}).items(), *given.items())
             if value not in (None, "") and not name.startswith(ROS_BUILT_IN_PARAMETERS)
         }
         if unknown := values.keys() - set(cls.__struct_fields__):

@@ -1,0 +1,130 @@
+"""The TOML file of options: where it is looked for, what wins over it, and what it refuses."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support import pose, values
+from waylog import InvalidInputError, Memory, NotFoundError
+from waylog.api import config
+from waylog.api.config import read_config
+from waylog.api.config_file import KEYS
+from waylog.cli import main
+from waylog.connectors.ros2.node.parameters import NodeParameters
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a file outside the current folder. The usual places hold none."""
+    monkeypatch.delenv("WAYLOG_CONFIG")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user"))
+    monkeypatch.setattr(config, "SYSTEM_FILE", tmp_path / "etc/waylog.toml")
+    (tmp_path / "current").mkdir()
+    monkeypatch.chdir(tmp_path / "current")
+
+    def write(text, name="site/waylog.toml"):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(0o600)
+        return path
+
+    return write
+
+
+def test_a_flag_wins_over_a_variable_and_that_over_the_file(write, monkeypatch):
+    def scope(*flags):
+        result = CliRunner().invoke(main, ["purge", "--config", str(path), *flags], input="n\n")
+        return re.search("scope '(.*)'", result.stderr)[1]
+
+    path = write("")
+    assert scope() == "default"
+    write('scope = "file"')
+    assert scope() == "file"
+    monkeypatch.setenv("WAYLOG_SCOPE", "variable")
+    assert (scope(), scope("--scope", "flag")) == ("variable", "flag")
+
+
+def test_the_users_file_wins_over_the_machines_and_the_current_folder_is_not_searched(write, monkeypatch):
+    write('scope = "stray"', "current/waylog.toml")
+    write('scope = "stray"', "current/waylog/waylog.toml")
+    assert read_config().get("scope") is None
+    write('scope = "machine"', "etc/waylog.toml")
+    assert read_config().get("scope") == "machine"
+    write('scope = "user"', "user/waylog/waylog.toml")
+    with Memory() as memory:
+        assert memory.scope == "user"
+    assert read_config("none").get("scope") is None
+    monkeypatch.setenv("XDG_CONFIG_HOME", ".")
+    assert read_config().get("scope") != "stray"
+    with pytest.raises(NotFoundError, match=r"no configuration file .*lost\.toml"):
+        Memory(config="lost.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('detecter = "a"', "no key 'detecter'. Did you mean `detector`?"),
+        ('[serve]\nhome = "a"', "`home` belongs above the first table"),
+        ("port = 1", "`port` belongs in [serve]"),
+        ("[srve]\nport = 1", "Did you mean `serve`?"),
+        ('batch_size = "many"', "`batch_size` is not valid. Expected `int`, got `str`"),
+        ('store_frames = "no"', "`store_frames` is not valid"),
+        ("[ros]\ncameras = [1]", "`ros.cameras[0]`"),
+        ("batch-size = 1\nbatch_size = 2", "`batch_size` is given twice"),
+        ('token = "a"\ntoken_file = "b"', "not both"),
+        ("scope = lab", "line 1"),
+    ],
+)
+def test_a_mistake_is_named(write, text, message):
+    with pytest.raises(InvalidInputError, match=re.escape(message)):
+        read_config(write(text))
+
+
+def test_paths_are_relative_to_the_file(write, monkeypatch):
+    monkeypatch.delenv("WAYLOG_HOME")
+    write("stray", "current/cup")
+    path = write('home = "data"\nvocabulary = "cup"\ndetector = "./mine"\ncaptioner = "org/name"')
+    with Memory(config=path):
+        assert (path.parent / "data/log.sqlite").exists()
+    got = [read_config(path).get(key) for key in ("vocabulary", "detector", "captioner")]
+    assert got == [["cup"], str(path.parent / "mine"), "org/name"]
+
+
+def test_tables_give_defaults_to_an_ingest_and_to_the_node(write, local):
+    path = write('[ingest]\nrobot = "rover"\n[ros]\nrobot = "rover"\nevery = 5\ncameras = ["/front"]')
+    memory = local.memory(config=path)
+    memory.ingest(local.file([pose(1)]))
+    flags = ["--config", str(path), "--robot", "other", "--json", "--home", str(local.home)]
+    printed = CliRunner().invoke(main, ["ingest", str(local.file([pose(2)])), *flags])
+    assert json.loads(printed.stdout)["rejected"] == 0
+    assert [value["robot"] for value in values(memory, "poses")] == ["rover", "other"]
+    node = NodeParameters.of({"robot": "", "every": 1.0}, read_config(path).table("ros", {}))
+    assert (node.robot, node.every, node.cameras) == ("rover", 1, ("/front",))
+
+
+def test_a_secret_is_read_when_it_is_needed_and_a_loose_one_is_warned_of(write, caplog):
+    options = read_config(write('token_file = "token"'))
+    with pytest.raises(NotFoundError, match="token_file"):
+        options.get("token")
+    secret = write("hunter2\n", "site/token")
+    assert (options.get("token"), caplog.text) == ("hunter2", "")
+    secret.chmod(0o644)
+    options.get("token")
+    assert "Every user can read" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+def test_the_files_key_goes_to_the_files_endpoint_alone(write, monkeypatch):
+    options = read_config(write('openai_base_url = "http://127.0.0.1/own"\nopenai_api_key = "key"'))
+    assert options.endpoint() == ("http://127.0.0.1/own", "key")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1/other")
+    assert options.endpoint() == ("http://127.0.0.1/other", None)
+
+
+def test_every_variable_has_a_key():
+    sources = "".join(map(Path.read_text, Path(config.__file__).parents[1].rglob("*.py")))
+    variables = {name.lower() for name in re.findall(r"WAYLOG_([A-Z_]+)", sources)}
+    assert variables - KEYS.keys() == {"config"}
