@@ -63,7 +63,7 @@ def record_types() -> list[type]:
 
 def versions(kind: type) -> list[Any]:
     """The type's schema files, oldest first."""
-    return sorted(SCHEMAS.glob(f"{kind.__name__}.*.avsc"), key=lambda path: AvroSchema.load(path).version)
+    return sorted(SCHEMAS.glob(f"{kind.__name__}.*.avsc"), key=lambda path: AvroSchema(path).version)
 
 
 def is_frozen(kind: type) -> bool:

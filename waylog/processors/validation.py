@@ -58,7 +58,7 @@ def decode_or_refuse(record: Record, log: Log) -> tuple[str, Any]:
             raise ValueError(
                 f"{len(record.value):,} bytes is over the limit of {MAX_RECORD_BYTES:,} a record"
             )
-        fields = codec.fields(record.value)
+        fields = codec.fields(record.value, record.topic.holds)
         event = msgspec.convert(fields, record.topic.holds)
         if isinstance(event, TextEvent) and not all(map(any, event.vectors.values())):
             raise ValueError("a vector is all zeros")

@@ -7,16 +7,18 @@ datum.
 schema that wrote it, and fields added since take their defaults.
 """
 
-import io
 import json
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar, get_args
 
-import fastavro
 import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from waylog.errors import InvalidInputError
+from waylog.schemas.avro_reader import MALFORMED, Reader, reader_for
+from waylog.schemas.avro_types import NamedTypes, Schema
+from waylog.schemas.avro_writer import Writer, writer_for
 from waylog.schemas.fields import Value
 
 SCHEMAS = Path(__file__).with_name("avro")
@@ -30,72 +32,85 @@ class UndecodableRecord(InvalidInputError):
     """The error for bytes that are not a whole record of a known Avro schema."""
 
 
-class AvroSchema(NamedTuple):
-    """One version of a record type's Avro schema, parsed and ready for use."""
+class AvroSchema:
+    """One version of a record type's Avro schema, from a file NAME.VERSION.avsc that is read when needed."""
 
-    name: str
-    version: int
-    header: bytes
-    """The marker and the fingerprint, with which each record of this schema starts."""
-    parsed: Any
-    union_fields: list[str]
-    """The names of the top-level fields whose type is a union."""
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.name, version = path.stem.split(".")
+        self.version = int(version)
 
-    @classmethod
-    def load(cls, path: Path) -> "AvroSchema":
-        """Read a schema from a file named NAME.VERSION.avsc."""
-        name, version = path.stem.split(".")
-        parsed: Any = fastavro.parse_schema(json.loads(path.read_bytes()))
-        header = MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(parsed), "CRC-64-AVRO"))
-        union_fields = [field["name"] for field in parsed["fields"] if isinstance(field["type"], list)]
-        return cls(name, int(version), header, parsed, union_fields)
+    @cached_property
+    def definition(self) -> Schema:
+        """The schema in its JSON form."""
+        return json.loads(self._path.read_bytes())
+
+    @cached_property
+    def header(self) -> bytes:
+        """The marker and the fingerprint, with which each record of this schema starts."""
+        return MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(self.definition), "CRC-64-AVRO"))
+
+    @cached_property
+    def write(self) -> Writer:
+        """The function that encodes a record, without its header."""
+        return writer_for(self.definition, NamedTypes(self.definition))
+
+    @cached_property
+    def read(self) -> Reader:
+        """The function that decodes a record's fields."""
+        return reader_for(self.definition, NamedTypes(self.definition))
 
 
 class Codec:
     """An Avro encoder and decoder that writes with each type's newest schema, and reads any version."""
 
     def __init__(self, folder: Path = SCHEMAS) -> None:
-        schemas = sorted(map(AvroSchema.load, folder.glob("*.avsc")), key=lambda schema: schema.version)
+        schemas = sorted(map(AvroSchema, folder.glob("*.avsc")), key=lambda schema: schema.version)
         self._newest = {schema.name: schema for schema in schemas}
-        self._by_header = {schema.header: schema for schema in schemas}
+        self._schemas = schemas[::-1]
+        self._by_header: dict[bytes, AvroSchema] = {}
 
     def encode(self, value: Value) -> bytes:
         """Return a record's Avro bytes, header included."""
         schema = self._newest[type(value).__name__]
-        fields = msgspec.to_builtins(value, builtin_types=(bytes,))
-        # Unless it is told the branch, fastavro validates the value against each.
-        for name in schema.union_fields:
-            if isinstance(branch := getattr(value, name, None), Value):
-                fields[name] = f"waylog.{type(branch).__name__}", fields[name]
-        buffer = io.BytesIO()
-        buffer.write(schema.header)
-        fastavro.schemaless_writer(buffer, schema.parsed, fields)
-        return buffer.getvalue()
+        return schema.header + schema.write(value)
 
-    def fields(self, data: bytes) -> dict[str, Any]:
-        """Decode a record into a dict of its fields as they were written, without checking their limits."""
-        buffer = io.BytesIO(data)
-        header = buffer.read(HEADER_LENGTH)
+    def fields(self, data: bytes, likely_type: object = None) -> dict[str, Any]:
+        """Decode a record into a dict of its fields as they were written, without checking their limits.
+
+        The schemas of `likely_type` are tried first, which saves reading the others.
+        """
+        header = data[:HEADER_LENGTH]
         if not header.startswith(MARKER):
             raise UndecodableRecord("not Avro in single-object encoding, which starts with the bytes C3 01")
-        if header not in self._by_header:
+        if (schema := self._by_header.get(header) or self._find(header, likely_type)) is None:
             raise UndecodableRecord(f"unknown schema {header[2:].hex()}; if a newer Waylog wrote it, upgrade")
-        schema = self._by_header[header]
         try:
-            fields = fastavro.schemaless_reader(buffer, schema.parsed)
-        except (EOFError, IndexError, MemoryError, OverflowError, ValueError) as error:
+            fields: dict[str, Any] = schema.read(data, HEADER_LENGTH)[0]
+        except MALFORMED as error:
             raise UndecodableRecord(f"not a whole {schema.name} record") from error
-        assert isinstance(fields, dict)
         return fields
 
     def has_type(self, data: bytes, record_type: type[Value]) -> bool:
         """Return whether the bytes are a record of this type, judging by the header alone."""
-        schema = self._by_header.get(data[:HEADER_LENGTH])
+        header = data[:HEADER_LENGTH]
+        schema = self._by_header.get(header) or self._find(header, record_type)
         return schema is not None and schema.name == record_type.__name__
 
     def decode(self, data: bytes, record_type: type[V]) -> V:
         """Decode a record into the given type, and check its fields against their limits."""
-        return msgspec.convert(self.fields(data), record_type)
+        return msgspec.convert(self.fields(data, record_type), record_type)
+
+    def _find(self, header: bytes, likely_type: Any) -> AvroSchema | None:
+        """Return the schema with this header. Fingerprints are slow, so the likely ones are made first."""
+        likely = {getattr(kind, "__name__", None) for kind in get_args(likely_type) or [likely_type]}
+        for schema in sorted(
+            self._schemas, key=lambda schema: (schema.name not in likely, self._newest[schema.name] != schema)
+        ):
+            if schema.header == header:
+                self._by_header[header] = schema
+                return schema
+        return None
 
 
 codec = Codec()

@@ -31,7 +31,6 @@ UNNAMED = "(unnamed)"
 Time = Annotated[float, Meta(gt=-MAX_TIME, lt=MAX_TIME)]
 """Unix seconds."""
 Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
-# A list, as fastavro reads a tuple in an optional field as the name of a branch and its value.
 Point = Annotated[list[Coordinate], Meta(min_length=3, max_length=3)]
 """x, y and z, unless the field says otherwise."""
 Pose3D = Annotated[list[Coordinate], Meta(min_length=7, max_length=7)]
