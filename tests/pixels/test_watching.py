@@ -19,6 +19,7 @@ from tests.pixels.scenes import (
 from tests.support import reasons, values
 from waylog import WaylogError
 from waylog.models.tracking import load_tracker
+from waylog.perception import pictures
 
 BOWL, IN_BOWL, BESIDE = (BLUE, (90, 25, 140, 75)), (RED, (108, 42, 122, 56)), (RED, (20, 42, 34, 56))
 BLOCK_AND_BOWL = [{"name": "block", "colour": "red"}, {"name": "bowl", "colour": "blue", "holds": "inside"}]
@@ -47,6 +48,24 @@ def test_a_blink_is_no_loss_but_time_enough_for_a_swap_is(memory, unseen, instru
     memory.append(*camera.shows(*both), *camera.shows(frames=unseen), *camera.shows(*both, frames=14))
     assert next_instruction(memory).startswith(instruction)
     assert ("at ball left" in believed(memory)) == (unseen == 3)
+
+
+@pytest.mark.parametrize("size", [(80, 45), (320, 180)])
+def test_every_target_is_lost_while_the_frames_have_another_size(memory, size):
+    def tracks():
+        return [value for value in values(memory, "relations") if value["type"] == "tracks"][-1]["tracks"]
+
+    camera, both = Camera(), (cup(40), cup(110))
+    memory.start_task(shells(40, 110))
+    memory.append(*(frames := camera.shows(*both)))
+    resized = pictures.encode_jpeg(pictures.decode_colour(frames[0]["image"]).resize(size))
+    memory.append(*camera.shows(image=resized, frames=20))
+    reason = f"the camera's frames are {size[0]} by {size[1]} pixels, and were 160 by 90 when the watch began"
+    assert [(track["state"], track["reason"]) for track in tracks()] == [("lost", reason)] * 3
+    memory.append(*camera.shows(*both, frames=14))
+    assert reason not in [track["reason"] for track in tracks()]
+    assert "at ball left" not in believed(memory)  # The cups may have been swapped meanwhile.
+    assert reasons(memory) == []
 
 
 @pytest.mark.slow

@@ -45,6 +45,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("finder")]
 SHARED = "--home home --scope lab --kafka '' --topic-prefix p --kafka-config kafka.properties --milvus ''"
 SHARED += " --batch-size 50 --config none"
 """Given to every command. `OVERRIDDEN` is in the environment, so a command fails if it ignores them."""
+PRIVACY = "--store-frames --no-store-frames --blank --blank-detector"
+"""Every command has these too, but they show only in one that takes frames."""
 OVERRIDDEN = {"WAYLOG_HOME": "task.json", "WAYLOG_SCOPE": "other", "WAYLOG_KAFKA": "@"}
 
 PICTURE = encoded(np.full((48, 64, 3), (220, 20, 20), np.uint8))
@@ -62,6 +64,8 @@ KITCHEN, OFFICE, LOUNGE = "A kitchen with a kettle.", "An office with a cup.", "
 
 # The command lines, a path into the JSON of the last one (see `pick`), and the value there.
 CASES = [
+    (f"{CAMERA} --no-store-frames; log labels --scope new", "value.origin.frame", {None}),
+    (f"{CAMERA} --store-frames --blank person --blank-detector none", "rejected", 2),
     (f"{CAMERA} --every 1", "appended.frames", 3),
     (f"{BAG} --robot rover; {POSES}", "value.robot", {"rover"}),
     (f"{BAG} --map-frame odom --origin 10,-5,0; {POSES}", "0.value.x,y", [10, -5]),
@@ -398,7 +402,7 @@ def flags(command=main, path=()):
 def test_every_command_and_option_has_a_case():
     """`inspect` shares the very options of `ingest`, so those count for it."""
     given = {
-        (command_of(line), word) for line in LINES for word in (None, *f"{line} {SHARED} --json".split())
+        (command_of(line), word) for line in LINES for word in (None, *f"{line} {SHARED} {PRIVACY} --json".split())
     }
     given |= {(("inspect",), word) for path, word in given if path == ("ingest",)}
     assert [" ".join((*path, flag or "")) for path, flag in flags() if (path, flag) not in given] == []

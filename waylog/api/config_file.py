@@ -41,7 +41,7 @@ KEYS: dict[str, Any] = {
         f"{table}.{name}": kind
         for table, options in (("ingest", IngestOptions), ("ros", NodeParameters))
         for name, kind in get_type_hints(options, include_extras=True).items()
-        if name not in MODEL_OPTIONS
+        if name not in (*MODEL_OPTIONS, "private")
     },
     **dict.fromkeys((*WORD_LISTS, "blank"), Words),
     "store_frames": bool,

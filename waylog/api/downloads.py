@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from waylog.api.arguments import PathArgument
 from waylog.api.config import read_config
+from waylog.api.privacy import read_privacy
 from waylog.api.wiring import vision_models
 from waylog.connectors.files.options import IngestOptions
 from waylog.errors import InvalidInputError, UnavailableError
@@ -36,7 +37,8 @@ def download(
     """Download the models that a setup needs, unless they are on this machine.
 
     `none` and `openai:NAME` need nothing. Each file is logged, and has a progress bar on a terminal.
-    The tracker's model is `WAYLOG_TRACKER`, or SAM 2 if the `models` extra is installed.
+    The tracker's model is `WAYLOG_TRACKER`, or SAM 2 if the `models` extra is installed. If kinds are
+    configured to be blanked, their detector is downloaded too.
 
     Args:
         *models: Further models, by their names on huggingface.co. Given alone, only they are downloaded.
@@ -64,6 +66,8 @@ def download(
     )
     tracker = options.get("tracker", None, DEFAULT_TRACKER if find_spec("torch") else None)
     setup = [embedder, choice.detector, choice.captioner, choice.image_embedder, tracker]
+    privacy = read_privacy(options)
+    setup += [privacy.blank_detector] if privacy.blank else []
     names = models if models and not (detector or captioner or image_embedder) else [*setup, *models]
     downloaded, problems = [], []
     for name in dict.fromkeys(filter(None, names)):

@@ -20,6 +20,7 @@ from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
 from waylog.api.config import read_config
 from waylog.api.handle import ScopeHandle, embedder_name
+from waylog.api.privacy import read_privacy
 from waylog.api.purge import purge_scope
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
 from waylog.api.vocabulary import VocabularyArgument
@@ -75,6 +76,9 @@ class Memory:
         milvus: str | None = None,
         batch_size: int | None = None,
         config: PathArgument | None = None,
+        store_frames: bool | None = None,
+        blank: str | Iterable[str] | None = None,
+        blank_detector: str | None = None,
     ) -> None:
         """Open a memory, and create it if it is new.
 
@@ -92,16 +96,22 @@ class Memory:
             batch_size: The number of records to a commit.
             config: A TOML file of options, or `none`. By default `~/.config/waylog/waylog.toml`, or else
                 `/etc/waylog/waylog.toml`, if there is one.
+            store_frames: If false, frames are perceived as they are taken in, and are never written.
+            blank: The kinds of thing, such as `person`, to paint over in each frame before it is stored or
+                sent. One that the detector misses is not blanked.
+            blank_detector: The local model that finds them, by default DETR. With `none`, only the boxes that
+                frames bring are used.
 
         Raises:
-            InvalidInputError: The scope's name, the batch size or the configuration file is not valid.
+            InvalidInputError: An argument or the configuration file is not valid.
             NotFoundError: There is no such configuration file.
             UnavailableError: The home or the log cannot be opened.
         """
         options = read_config(config)
         scope = arguments.scope(options.get("scope", scope, "default"))
+        privacy = read_privacy(options, store_frames, blank, blank_detector)
         self._handle = ScopeHandle(
-            Components(options, home, kafka, topic_prefix, kafka_config, milvus, batch_size), scope
+            Components(options, home, kafka, topic_prefix, kafka_config, milvus, batch_size, privacy), scope
         )
 
     @property
@@ -175,6 +185,7 @@ class Memory:
 
         Raises:
             InvalidInputError: An event is not valid. One such event keeps its whole call out.
+            UnavailableError: Frames are blanked or not stored, and a model for that cannot be used.
         """
         unknown: set[str] = set()
         parsed = [arguments.live_event(event, unknown) for event in events]

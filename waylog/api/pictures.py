@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 MAX_PHOTO_BYTES = 64 * 1024 * 1024
 RECENT_SIGHTINGS = 200
 """How many of an object's newest sightings are considered for its picture, beside its embedded ones."""
-GONE = "has expired, was purged, or is on another log."
+GONE = "has expired, was purged, was never stored, or is on another log."
 
 
 def read_photo(image: PathArgument | bytes) -> "Picture":

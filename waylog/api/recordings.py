@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from waylog.api import arguments
 from waylog.api.arguments import PathArgument
 from waylog.api.config import read_config
 from waylog.api.handle import ScopeHandle
+from waylog.api.privacy import read_privacy
 from waylog.api.results import Status
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.connectors.files.formats import open_recording
@@ -39,7 +41,7 @@ def ingest_file(
     progress: ProgressCallback | None,
 ) -> IngestResult:
     """Add a recording from a file or folder, watched by the task in another file if one is given."""
-    opened, options = _open(path, options, task)
+    opened, options = _open(path, replace(options, private=handle.components.privacy.is_on), task)
     with opened as recording:
         if recording.no_poses_message:
             with handle.view() as view:
@@ -86,7 +88,10 @@ def inspect(
         InvalidInputError: An option is not valid, or the file cannot be parsed.
         UnavailableError: An extra that the recording needs is not installed.
     """
-    checked = arguments.ingest_options(**read_config(config).table("ingest", options))
+    configured = read_config(config)
+    checked = arguments.ingest_options(
+        **{"private": read_privacy(configured).is_on, **configured.table("ingest", options)}
+    )
     opened, _ = _open(Path(path), checked, task)
     with opened as recording:
         return inspect_recording(recording)

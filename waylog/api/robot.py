@@ -11,10 +11,11 @@ from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.memory import Memory
-from waylog.api.wiring import WorkerStarters, open_log, vision_models
+from waylog.api.wiring import WorkerStarters, open_log
 from waylog.connectors.alerts.notifier import AlertNotifier
 from waylog.connectors.ros2.node.outbox import Outbox
 from waylog.connectors.ros2.node.periodic_task import PeriodicTask
+from waylog.connectors.ros2.node.screened_outbox import FrameScreener, ScreenedOutbox
 from waylog.connectors.uplink.forwarder import Forwarder
 from waylog.connectors.uplink.spool import Spool
 from waylog.connectors.watch_marker import REFRESH_SECONDS, watches_by_robot
@@ -103,11 +104,15 @@ class RobotService:
             if server:  # Apart from the home's own log, whose old tasks must never reach a server as live.
                 log = stack.enter_context(closing(open_log(local.components.home / "spool", None, "")))
             spool = Spool(cast(SqliteLog, log), int(parameters.spool_megabytes * 1e6), is_folded=not server)
-            outbox = Outbox(spool, local.scope, parameters.robot)
+            vision, screen = local.components.use_models(models), local.components.screen
+            shared = spool, local.scope, parameters.robot
+            outbox = ScreenedOutbox(*shared, screen) if screen else Outbox(*shared)
+            if screen and parameters.cameras:
+                screen.load()
             memory = server.memory if server else lambda: self._local
-            if not server and any(image and not boxes for image, _, boxes in parameters.rows):
+            perceives = not (server and local.components.privacy.store_frames)
+            if perceives and any(image and not boxes for image, _, boxes in parameters.rows):
                 # A robot that cannot perceive its frames should say so now, and not reject each of them.
-                vision = vision_models(self._config, models)
                 vision.load(vision.choose(None, None, has_detections=False))
             node = WaylogNode(rclpy_node, parameters, outbox, memory)
 
@@ -133,6 +138,8 @@ class RobotService:
                 "briefing": partial(PeriodicTask, lambda: _update_node(node, memory()), REFRESH_SECONDS),
                 "markers": partial(PeriodicTask, node.markers.publish, MARKER_SECONDS),
             }
+            if isinstance(outbox, ScreenedOutbox):
+                starters["screen"] = partial(FrameScreener, outbox)
             if self._server:
                 starters["forwarder"] = partial(Forwarder, spool, self._server.connect)
             # The spool's writer is the last to stop, and waits for no broker.

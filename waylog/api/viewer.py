@@ -91,6 +91,8 @@ class ViewerBackend:
     @contextmanager
     def processing(self, registry: CollectorRegistry) -> Iterator[WorkerPool]:
         """Run the processors whenever nobody else does, and report on them to the registry."""
+        if screen := self._handle.components.screen:
+            screen.load()
         counters = Counters()
         monitor = Metrics(counters, self._log, (*PROCESSORS, Perceiver))
         registry.register(monitor)

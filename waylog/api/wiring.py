@@ -36,6 +36,7 @@ from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, ModelChoice, VisionM
 from waylog.processors.counters import Counters, lag
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
+from waylog.processors.privacy import FrameScreen, Privacy
 from waylog.processors.projector import Projector
 from waylog.processors.runner import ProcessorRunner
 from waylog.processors.sequencer import Sequencer
@@ -110,8 +111,9 @@ class Components:
         kafka_config: PathArgument | Mapping[str, str] | None,
         milvus: str | None,
         batch_size: int | None,
+        privacy: Privacy,
     ) -> None:
-        self.config = config
+        self.config, self.privacy = config, privacy
         home = self.config.get("home", home) or platformdirs.user_data_path("waylog")
         self.home = Path(home).expanduser().absolute()
         self._batch_size = arguments.count(
@@ -126,6 +128,7 @@ class Components:
         self._sentence_model = cache(SentenceModel)
         self.image_embedder = cache(ImageEmbedder)
         """The image and text model of a name, for searches."""
+        self._chosen_models = IngestOptions().models
         self._watchers: WatchTrackers = {}
         self.outage_note = OutageNote(self.home / f"outage-{self.log.name}.json")
         uri = config.get("milvus", milvus)
@@ -135,6 +138,21 @@ class Components:
     def _models(self) -> VisionModels:
         """The configured models. They are made on demand, so that a query reads no vocabulary's file."""
         return vision_models(self.config, IngestOptions())
+
+    @cached_property
+    def screen(self) -> FrameScreen | None:
+        """What every frame passes before it is written, if a privacy option is on."""
+        if not self.privacy.is_on:
+            return None
+        return FrameScreen(self.privacy, lambda: self._models, self._make_perceiver, self._endpoint_wait)
+
+    def use_models(self, options: IngestOptions) -> VisionModels:
+        """Return a service's models. If frames are not stored, they also serve those that it takes in."""
+        if self.privacy.store_frames:
+            return vision_models(self.config, options)
+        if options.models != self._chosen_models:
+            self._models, self._chosen_models = vision_models(self.config, options), options.models
+        return self._models
 
     def close(self) -> None:
         self.replica.close()
@@ -155,7 +173,7 @@ class Components:
         def frame_wait() -> FrameWait:
             return FrameWait(self.outage_note, self._endpoint_wait)
 
-        return EventFeed(self.log, self.replica, scope, standbys, frame_wait)
+        return EventFeed(self.log, self.replica, scope, standbys, frame_wait, self.screen)
 
     def choose_models(self, options: IngestOptions, *, has_detections: bool) -> ModelChoice:
         """Return the models that this process would run on a frame with these options."""
@@ -172,8 +190,11 @@ class Components:
                     raise RefusedError(
                         f"Refused: {conflict}. `waylog perceive --into SCOPE` embeds the stored frames anew."
                     )
-        if not self.log.has_members(Perceiver.role):
-            self._perceiver(self._models, Counters(), standby=True).close()
+        if self.screen:
+            self.screen.load()
+        if not self.privacy.store_frames or not self.log.has_members(Perceiver.role):
+            if self.privacy.store_frames:
+                self._perceiver(self._models, Counters(), standby=True).close()
             self._models.load(choice)
             # A frame keeps its model's name, so with a mistyped one it would wait for ever.
             for name in {name for name in choice[:2] if name and name.startswith(ENDPOINT_PREFIX)}:
@@ -236,7 +257,7 @@ class Components:
             embeds = (names.pop("image_embedder") or NO_MODEL).lower() != NO_MODEL
             detects = Perceiver.role in roles or any(names.values())
             if isinstance(self.log, SqliteLog) or detects or embeds:
-                models = vision_models(self.config, options)
+                models = self.use_models(options)
                 if Perceiver.role in roles or not roles:
                     # An image embedder alone may be for frames with their own detections.
                     models.load(models.choose(None, None, has_detections=not detects))
@@ -266,15 +287,19 @@ class Components:
                     workers.wait(0.1)
         logger.info("Stopped.")
 
-    def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
-        """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
+    def _make_perceiver(self, models: VisionModels) -> Perceiver:
+        """Return a perceiver with these models, and the configured verifier and tracker."""
         name = self.config.get("verifier")
         verifier = RelationVerifier(name, self.config.endpoint) if name else None
         if tracker := self.config.get("tracker"):
             load_tracker(tracker)  # One that was asked for must fail here, and not frame by frame.
-        perceiver = Perceiver(
+        return Perceiver(
             self.log, models, self.replica.view, self._watchers, verifier, self.outage_note, tracker
         )
+
+    def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
+        """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
+        perceiver = self._make_perceiver(models)
         if isinstance(self.log, SqliteLog):
             return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver

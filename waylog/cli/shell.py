@@ -83,6 +83,23 @@ def shared_options() -> list[click.Parameter]:
         click.Option(["--kafka-config"], metavar="FILE", help="Kafka client settings. [WAYLOG_KAFKA_CONFIG]"),
         click.Option(["--milvus"], metavar="URI|FILE.db", help="Search captions in Milvus. [WAYLOG_MILVUS]"),
         click.Option(["--batch-size"], type=int, help="Records to a commit. [WAYLOG_BATCH_SIZE]"),
+        click.Option(
+            ["--store-frames/--no-store-frames"],
+            default=None,
+            help="Keep frames, or only what is made of them. [WAYLOG_STORE_FRAMES, or keep]",
+        ),
+        click.Option(
+            ["--blank"],
+            metavar="KIND,...",
+            multiple=True,
+            callback=lambda context, option, kinds: ",".join(kinds) if kinds else None,
+            help="Paint these over in frames, or none. [WAYLOG_BLANK]",
+        ),
+        click.Option(
+            ["--blank-detector"],
+            metavar="MODEL",
+            help="Finds them, or none. [WAYLOG_BLANK_DETECTOR, or DETR]",
+        ),
         click.Option(["--json"], is_flag=True, default=None, help="Print JSON alone on standard output."),
     ]
 

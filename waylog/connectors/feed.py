@@ -12,6 +12,7 @@ from waylog.connectors.sources import LiveSource, Recording, append, is_recordin
 from waylog.connectors.watch_marker import LiveWatches
 from waylog.errors import NotFoundError, RefusedError
 from waylog.models.embedding import DEFAULT_EMBEDDER
+from waylog.processors.privacy import FrameScreen
 from waylog.processors.workers import WorkerPool
 from waylog.projections.views import EventRefused, ScopeView, SourceProgress
 from waylog.replay.history import without_vectors
@@ -54,7 +55,8 @@ class EventFeed:
     """The writer of one scope's events to the log, which can also wait until they are folded.
 
     `standbys` makes the processors that run during a wait if nobody else runs them. Its argument says whether
-    there are frames to perceive. `frame_wait` makes the watch on a wait that has frames.
+    there are frames to perceive. `frame_wait` makes the watch on a wait that has frames. With a
+    `screen`, only what it lets through is written.
     """
 
     def __init__(
@@ -64,9 +66,10 @@ class EventFeed:
         scope: str,
         standbys: Callable[[bool], WorkerPool],
         frame_wait: Callable[[], FrameWait],
+        screen: FrameScreen | None,
     ) -> None:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
-        self._frame_wait = frame_wait
+        self._frame_wait, self._screen = frame_wait, screen
         self._live_sources: dict[str | None, LiveSource] = {}
         self._append_lock = Lock()
         self.watches = LiveWatches(replica, scope)
@@ -84,18 +87,22 @@ class EventFeed:
             already_folded = view.progress(recording.source).next_number
             events = recording.numbered(view.resendable_events())
         appended, sent, frames = Counter[str](), 0, FrameCounts()
-        frame_wait = self._frame_wait() if recording.has_frames else None
+        has_frames = recording.has_frames and (not self._screen or self._screen.stores_frames)
+        frame_wait = self._frame_wait() if has_frames else None
 
         def report(folded: int) -> None:
             if progress:
                 progress(folded, max(sent, (recording.total or 0) + 1))
 
-        with self._standbys(recording.has_frames) as workers:
+        with self._standbys(has_frames) as workers:
             for window in _windows(events):
-                append(self._log, self._scope, window[max(0, already_folded - sent) :])
-                for number, event in enumerate(window, sent):
+                fresh = window[(skipped := max(0, already_folded - sent)) :]
+                fresh = self._screen(self._scope, fresh) if self._screen else fresh
+                append(self._log, self._scope, fresh)
+                for number, event in enumerate((*window[:skipped], *fresh)):
                     if not is_recording_metadata(event):
-                        appended[topic_of(type(event)).value] += number >= already_folded
+                        appended[topic_of(type(event)).value] += number >= skipped
+                for event in window if recording.has_frames else ():
                     if isinstance(event, FrameCaptured):
                         frames = count_frame(frames, event)
                 ahead, sent = sent, sent + len(window)
@@ -112,6 +119,9 @@ class EventFeed:
         """
         with self._append_lock:
             events = [self.watches.marked(event) for event in events]
+        if self._screen:  # Outside the lock, so that its models hold up no other thread's events.
+            events = self._screen(self._scope, events)
+        with self._append_lock:
             lanes = [event.lane if isinstance(event, FrameCaptured) else None for event in events]
             # The sources are put back only if the append succeeds.
             live = {lane: self._live_sources.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}

@@ -101,11 +101,16 @@ class BoxDetector(PretrainedModel):
     loader = transformers.AutoModelForObjectDetection
     gpu_dtype = torch.float32
 
+    @property
+    def classes(self) -> list[str]:
+        """Every label that it can give."""
+        return list(self.model.config.id2label.values())
+
     @torch.inference_mode()
-    def detect(self, pictures: list[Image]) -> list[list[ModelDetection]]:
+    def detect(self, pictures: list[Image], min_score: float = MIN_SCORE) -> list[list[ModelDetection]]:
         outputs = self.model(**self.preprocess(images=pictures))
         sizes = [(picture.height, picture.width) for picture in pictures]
-        results = self.processor.post_process_object_detection(outputs, MIN_SCORE, target_sizes=sizes)
+        results = self.processor.post_process_object_detection(outputs, min_score, target_sizes=sizes)
         return [list(self._detections(result)) for result in results]
 
     def _detections(self, result: dict[str, torch.Tensor]) -> Iterator[ModelDetection]:

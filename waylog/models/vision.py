@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from waylog.errors import InvalidInputError, WaylogError, needs_extra
 from waylog.models.endpoint import EndpointLookup, endpoint_of_sdk
 from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER, ImageEmbedder
+from waylog.models.kind_detector import KindDetector, check_can_find_kinds
 from waylog.models.vision_types import ModelDetection
 
 if TYPE_CHECKING:
@@ -115,6 +116,12 @@ class VisionModels:
         model = self._get(name, for_boxes=True)
         detector: Detector = model.with_vocabulary(vocabulary) if vocabulary else model
         return detector
+
+    def kind_detector(self, name: str, kinds: Sequence[str]) -> KindDetector:
+        """Return the named model as a detector of these kinds. Raise if it is remote, or cannot name one."""
+        with self._load_lock:
+            check_can_find_kinds(name, None if name.startswith(ENDPOINT_PREFIX) else _model_class(name, True))
+        return KindDetector(name, self._get(name, for_boxes=True), kinds)
 
     def captioner(self, name: str) -> Captioner:
         model: Captioner = self._get(name, for_boxes=False)

@@ -7,7 +7,7 @@ While a model's endpoint is down, the batch waits, and its frames stay uncommitt
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -72,17 +72,16 @@ class Perceiver(Processor):
         with self._waiter.in_force():
             return self._process(records)
 
-    def _process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
+    def perceive(self, arrivals: Sequence[tuple[str, Any]]) -> list[Sequence[Event] | Exception]:
+        """Return the events that each frame of a scope gives, or its error. Any other event gives itself."""
         from waylog.perception.pipeline import perceive, track_frame
 
-        arrivals = [(record, *decode_or_refuse(record, self._log)) for record in records]
-        self._frames = [(scope, event) for _, scope, event in arrivals if isinstance(event, FrameCaptured)]
         perceived: Iterator[list[Observation]] | None = None
         with suppress(Exception):  # Then each frame is tried alone, which finds the one at fault.
-            frames = [(scope, event) for _, scope, event in arrivals if _needs_models(event)]
+            frames = [(scope, event) for scope, event in arrivals if _needs_models(event)]
             perceived = iter(perceive(frames, self._models, self._crop_embedder))
-        outgoing: list[OutgoingRecord] = []
-        for record, scope, event in arrivals:
+        results: list[Sequence[Event] | Exception] = []
+        for scope, event in arrivals:
             try:
                 observations: list[Observation] = []
                 if _needs_models(event):
@@ -91,8 +90,24 @@ class Perceiver(Processor):
                 outputs: Sequence[Event] = observations or [event]
                 if isinstance(event, FrameCaptured) and event.watched:
                     outputs = track_frame(event, observations, partial(self._track, scope, event.watched))
-                parts = _with_frame_origin(record, event, outputs)
-                outgoing += [OutgoingRecord.of(scope, part) for part in parts]
+                results.append(outputs)
+            except RETRYABLE_ERRORS:
+                raise
+            except Exception as error:
+                results.append(error)
+        return results
+
+    def _process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
+        arrivals = [decode_or_refuse(record, self._log) for record in records]
+        self._frames = [(scope, event) for scope, event in arrivals if isinstance(event, FrameCaptured)]
+        outgoing: list[OutgoingRecord] = []
+        for record, (scope, event), outputs in zip(records, arrivals, self.perceive(arrivals), strict=True):
+            try:
+                if isinstance(outputs, Exception):
+                    raise outputs
+                outgoing += [
+                    OutgoingRecord.of(scope, part) for part in _with_frame_origin(record, event, outputs)
+                ]
             except RETRYABLE_ERRORS:
                 raise
             except Exception as error:

@@ -25,7 +25,7 @@ from waylog.projections.store.tables import Table
 from waylog.schemas import events
 from waylog.schemas.edits import Purge
 from waylog.schemas.fields import Ref
-from waylog.schemas.identity import content_hash, short_hash
+from waylog.schemas.identity import content_hash, is_perceived, short_hash
 from waylog.schemas.ledger import Entry, InputEvent
 from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import INPUTS, Topic
@@ -265,7 +265,7 @@ class Sequencer(LedgerFollower):
         event: InputEvent | events.RepeatDropped = arrival.event
         hashes = self._content_hashes(scope)
         # A model that sees a frame twice need not say the same, and its first answer stands.
-        known_hash = None if event.origin and event.origin.frame else hashes.get(*event.key)
+        known_hash = None if is_perceived(event) else hashes.get(*event.key)
         if known_hash and known_hash != (new_hash := content_hash(event)):
             reason = f"the id {event.id!r} already belongs to a different {event.type} event"
             event = replace(events.refusal(reason), id=short_hash(event.key, new_hash), origin=event.origin)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import FieldInfo, replace
 
-from waylog.schemas.events import Event
+from waylog.schemas.events import Event, Observation
 
 E = TypeVar("E", bound=Event)
 
@@ -46,6 +46,15 @@ def content_hash(event: Event) -> str:
     """
     values = ((field, getattr(event, field.name)) for field in _content_fields(type(event)))
     return short_hash(event.type, {field.name: value for field, value in values if value != field.default})
+
+
+def is_perceived(event: Event) -> bool:
+    """Return whether a perceiver made an event. If its frame was never stored, that shows by its id alone."""
+    if event.origin and event.origin.frame:
+        return True
+    if not (isinstance(event, Observation) and event.frame):
+        return False
+    return event.id == short_hash(event.frame, event.type, event.model)
 
 
 def with_ids(events: Iterable[E], keep: Callable[[E], bool] = lambda event: False) -> Iterator[E]:

@@ -15,7 +15,7 @@ from waylog.connectors.bags.storage import BagStorage, merge_channels
 from waylog.connectors.files.errors import file_error
 from waylog.connectors.files.image_listing import natural_sort_key
 from waylog.connectors.ros2.messages.topics import CAMERA_INFO, TF
-from waylog.errors import UnavailableError, needs_extra
+from waylog.errors import RefusedError, UnavailableError, needs_extra
 
 with needs_extra("vision", "Reading a bag"):
     from rosbags.serde import SerdeError
@@ -42,14 +42,16 @@ class BagMessage(NamedTuple):
 class Bag:
     """A reader of a ROS 1 or ROS 2 bag of one or more files. A file that cannot be read is left out."""
 
-    def __init__(self, paths: list[Path], stack: ExitStack) -> None:
+    def __init__(self, paths: list[Path], stack: ExitStack, *, may_copy: bool = True) -> None:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waylog-")))
         self._files: dict[Path, BagStorage] = {}
         self._warn_once = cache(logger.warning)
         problems: list[tuple[Exception, str]] = []
         for number, path in enumerate(sorted(paths, key=natural_sort_key)):
             try:
-                self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number))))
+                self._files[path] = stack.enter_context(closing(_open(path, scratch / str(number), may_copy)))
+            except RefusedError:
+                raise
             except Exception as error:  # The parsers of a damaged file raise whatever they meet.
                 if _is_out_of_space(error):  # The file may be whole, so it must not be left out.
                     raise UnavailableError(
@@ -127,11 +129,11 @@ class Bag:
                 self._warn_once(f"{path.name} is damaged, and was read only up to the damage: {error}")
 
 
-def _open(path: Path, scratch: Path) -> BagStorage:
+def _open(path: Path, scratch: Path, may_copy: bool) -> BagStorage:
     """Open one file of a bag as ROS 1 or ROS 2, going by its first bytes."""
     with path.open("rb") as file:
         is_ros1 = file.read(len(rosbag1.MAGIC)) == rosbag1.MAGIC
-    return rosbag1.Ros1Storage(path) if is_ros1 else rosbag2.Ros2Storage(path, scratch)
+    return rosbag1.Ros1Storage(path) if is_ros1 else rosbag2.Ros2Storage(path, scratch, may_copy=may_copy)
 
 
 def _is_out_of_space(error: Exception) -> bool:

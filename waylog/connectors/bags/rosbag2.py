@@ -16,6 +16,7 @@ from waylog.connectors.bags import recovery
 from waylog.connectors.bags.compression import ZSTD_MAGIC, decompress_chunk
 from waylog.connectors.bags.mcap import MCAP_MAGIC, AnyMcapReader, indexed_messages
 from waylog.connectors.bags.storage import BagChannel, RawMessage, merge_channels
+from waylog.errors import RefusedError
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 ROS_ENCODINGS = ("cdr", "ros1")
@@ -25,14 +26,16 @@ MAX_TOPICS_SHOWN = 20
 class Ros2Storage:
     """A reader of one MCAP or SQLite file of a ROS 2 bag, even if it is compressed or was cut short.
 
-    `scratch` is a path for this reader alone, at which it may put a copy.
+    `scratch` is a path for this reader alone, at which it may put a copy. Without `may_copy`, a file
+    that needs one is refused.
     """
 
-    def __init__(self, path: Path, scratch: Path) -> None:
+    def __init__(self, path: Path, scratch: Path, *, may_copy: bool = True) -> None:
         with path.open("rb") as file:
             head = file.read(len(SQLITE_MAGIC))
         journal, self.is_whole = Path(f"{path}-wal"), True
         if head.startswith(ZSTD_MAGIC):
+            _check_may_copy(may_copy, path, "is compressed as a whole", "Unpack it with `zstd -d`")
             self.is_whole = recovery.decompress(path, scratch)
             with scratch.open("rb") as file:
                 head = file.read(len(SQLITE_MAGIC))
@@ -46,6 +49,9 @@ class Ros2Storage:
                 raise ReaderError("rosbags would overlook what is still in the journal")
             self._reader.open()
         except (ReaderError, OSError, TypeError):
+            _check_may_copy(
+                may_copy, path, "was not closed", "Mend it with `mcap recover` or sqlite3's `.recover`"
+            )
             self._reader.path, self.is_whole = scratch.with_suffix(".mended"), False
             if head.startswith(MCAP_MAGIC):
                 recovery.recover_mcap(scratch, self._reader.path)
@@ -111,3 +117,11 @@ def _decompress_message(raw: RawMessage) -> RawMessage:
         return raw._replace(data=decompress_chunk(bytes(raw.data), "zstd"))
     except ValueError as error:
         return RawMessage.lost(raw.topic, raw.received, error)
+
+
+def _check_may_copy(may_copy: bool, path: Path, problem: str, remedy: str) -> None:
+    if not may_copy:
+        raise RefusedError(
+            f"{path} {problem}, so it can be read only from a temporary copy, which would hold its pictures. "
+            f"That is ruled out while frames are blanked or not stored. {remedy} first."
+        )

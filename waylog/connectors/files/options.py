@@ -73,6 +73,8 @@ class IngestOptions:
     """Whether the images' coordinate frames have z forward, or x."""
     after_reset: Literal["join", "stop"] | None = None
     """What becomes of the rest of a bag in which odometry starts again from zero."""
+    private: bool | None = None
+    """Whether no temporary file may hold the recording's pictures. It changes no event."""
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -81,7 +83,7 @@ class IngestOptions:
         Those after `base_frame`, `vocabulary` and `image_embedder` count only if they are given, so adding
         one changes no stored identity.
         """
-        values = asdict(self)
+        values = asdict(self) | {"private": None}
         always = set(list(values)[: list(values).index("base_frame") + 1]) - {"vocabulary", "image_embedder"}
         return {name: value for name, value in values.items() if name in always or value not in (None, ())}
 

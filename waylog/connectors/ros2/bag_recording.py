@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitStack) -> Recording:
     """Open a ROS bag as a recording of poses and frames. `paths` are its files, and `stack` closes them."""
-    survey = BagSurvey(Bag(paths, stack), options)
+    survey = BagSurvey(Bag(paths, stack, may_copy=not options.private), options)
     world, no_poses = survey.robots[0].frames.world, _describe_missing_poses(survey.robots[0])
     has_cameras = any(robot.cameras.cameras for robot in survey.robots)
     if not (world or has_cameras):

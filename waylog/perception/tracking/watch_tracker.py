@@ -6,7 +6,7 @@ from functools import partial
 from math import inf
 
 from waylog.models.verifier import RelationVerifier
-from waylog.perception.pictures import decode_colour
+from waylog.perception.pictures import decode_colour, image_size
 from waylog.perception.tracking import relations
 from waylog.perception.tracking.colours import TrackingImage
 from waylog.perception.tracking.covers import CoverTracker
@@ -23,6 +23,7 @@ from waylog.schemas.task_events import EvidenceSource, Fact, RelationObserved
 from waylog.schemas.watches import Track, TracksSeen, Watched
 
 RESTARTED_REASON = "the perceiver missed frames of its camera, as after a restart"
+RESIZED_REASON = "the camera's frames are {} by {} pixels, and were {} by {} when the watch began"
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ class WatchTracker:
         self._verified: set[Fact] = set()
         self._depth, self._standing = DepthRelations(), StandingContainers(self._watch.things)
         self._time = -inf
+        self._size: tuple[int, int] | None = None
+        """That of the first frame, in whose pixels the watch's boxes and all tracks are."""
 
     def track(self, frame: FrameCaptured, labels: Sequence[Label]) -> Iterator[Event]:
         """Track the targets into the next frame, and yield the relation and track events that are due."""
@@ -53,8 +56,11 @@ class WatchTracker:
             self._throttle = ReportThrottle()
             return
         self._time = frame.time
-        if self._tracker is None:
-            lost = (TrackedObject(target, "lost", reason=RESTARTED_REASON) for target in self._watch.things)
+        size = image_size(frame.image)
+        self._size = self._size or size
+        if self._tracker is None or size != self._size:
+            reason = RESIZED_REASON.format(*size, *self._size) if self._tracker else RESTARTED_REASON
+            lost = (TrackedObject(target, "lost", reason=reason) for target in self._watch.things)
             objects = {tracked.target.name: tracked for tracked in lost}
         else:
             image = TrackingImage(frame.image, read_depth(frame))
