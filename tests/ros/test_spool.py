@@ -76,7 +76,7 @@ def test_whatever_part_of_a_send_arrives_each_record_is_copied_once_and_in_order
     ledger = [entry["event"] for entry in values(memory, "ledger")][:-1]
     assert [(each["type"], each["time"]) for each in ledger] == [(e["type"], e["time"]) for e in events]
     assert all(each["origin"]["live"] for each in ledger)
-    assert local.log().query("SELECT count(*) FROM records") == [(2,)]  # The emptied last of each topic.
+    assert local.log().query("SELECT count(*) FROM loose") == [(0,)]
 
 
 def test_a_send_in_doubt_is_found_behind_a_fast_camera(local, new_place, monkeypatch):

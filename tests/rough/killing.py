@@ -9,12 +9,13 @@ from waylog.cli import main
 from waylog.connectors.exports import events
 from waylog.topics import sqlite_file
 from waylog.topics.sqlite import SqliteLog
+from waylog.topics.sqlite_pages import DatabasePages
 
 STEPS = {
     "write the log": (SqliteLog, "write"),
     "delete records": (SqliteLog, "drop"),
     "scrub": (SqliteLog, "scrub"),
-    "vacuum": (SqliteLog, "query"),
+    "wipe": (DatabasePages, "wipe"),
     "rename": (os, "rename"),
     "remove a folder": (os, "rmdir"),
     "copy tables": (sqlite_file, "_copy_tables"),
@@ -29,8 +30,7 @@ original, calls = getattr(owner, name), itertools.count(1)
 
 
 def fatal(*arguments, **options):
-    is_step = step != "vacuum" or arguments[1] == "VACUUM"
-    is_step &= step != "remove a folder" or "dir_fd" in options
+    is_step = step != "remove a folder" or "dir_fd" in options
     if not is_step or next(calls) != int(number):
         return original(*arguments, **options)
     if when == "after":

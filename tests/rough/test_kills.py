@@ -55,8 +55,8 @@ def other(local, monkeypatch):
     [
         *(("after", "write the log", number) for number in (1, 2, 3)),
         *(("before", "delete records", number) for number in (1, 9)),
-        ("before", "vacuum", 1),
-        ("after", "vacuum", 1),
+        ("before", "wipe", 1),
+        ("after", "wipe", 1),
         ("after", "scrub", 1),
         *(("after", "rename", number) for number in (1, 3)),
         ("before", "rename", 4),
@@ -84,7 +84,7 @@ def test_the_next_writer_removes_a_store_that_was_half_erased(local, other):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", ["delete records", "vacuum"])
+@pytest.mark.parametrize("step", ["delete records", "scrub"])
 def test_a_killed_purge_of_frames_finishes_when_it_is_run_again(local, memory, tmp_path, step):
     memory.ingest(local.file([pose(10), picture(tmp_path, 10)]))
     [image] = [record.value[-40:] for record in local.log().read_scope(Topic.FRAMES, "default")]
@@ -98,7 +98,7 @@ def test_a_purge_that_a_reader_holds_up_says_so_and_finishes_later(local, other,
     monkeypatch.setattr(sqlite_file, "WAIT_SECONDS", 0.05)
     memory = local.memory()
     with closing(sqlite3.connect(local.home / "log.sqlite")) as reader:
-        reader.executescript("BEGIN; SELECT count(*) FROM records")
+        reader.executescript("BEGIN; SELECT count(*) FROM loose")
         with pytest.raises(WaylogError, match="purge again"):
             memory.purge()
     assert memory.purge().erased

@@ -21,9 +21,9 @@ def store(place):
 
 def test_a_log_in_a_newer_format_is_refused_untouched(local, healthy):
     with closing(sqlite3.connect(local.home / "log.sqlite")) as newer:
-        newer.execute("PRAGMA user_version = 2")
+        newer.execute("PRAGMA user_version = 3")
     before = contents(local.home)
-    with pytest.raises(WaylogError, match=r"newer Waylog wrote the log .*format 2"):
+    with pytest.raises(WaylogError, match=r"newer Waylog wrote the log .*format 3"):
         local.memory()
     assert contents(local.home) == before
 
@@ -103,7 +103,7 @@ def test_verify_finds_a_projection_that_is_whole_but_wrong(local, healthy, new_p
 
 def test_a_damaged_page_of_the_log_fails_verify_and_is_never_backed_up(local, healthy, tmp_path):
     with closing(sqlite3.connect(local.home / "log.sqlite")) as db:
-        [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'records'")
+        [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'loose'")
     with (local.home / "log.sqlite").open("r+b") as file:
         file.seek((page - 1) * 4096)
         file.write(bytes(4096))

@@ -8,7 +8,7 @@ from waylog.api.handle import ScopeHandle
 from waylog.api.results import PurgeResult
 from waylog.errors import NotFoundError, RefusedError, UnavailableError, WaylogError
 from waylog.queries.milvus import MilvusUnavailable
-from waylog.replay.purge import end_offsets, erase_purged
+from waylog.replay.purge import drop_frames, end_offsets, erase_purged
 from waylog.schemas.edits import Purge
 from waylog.schemas.fields import MAX_TIME
 from waylog.topics.catalogue import Topic
@@ -20,24 +20,26 @@ logger = logging.getLogger(__name__)
 def purge_scope(handle: ScopeHandle, frame_times: tuple[float, float] | None) -> PurgeResult:
     """Purge the frames of a time range, or with None the whole scope. Only SQLite's records are erased."""
     scope, milvus, is_whole = handle.scope, handle.components.milvus, frame_times is None
-    if not any(next(handle.visible_log().read_scope(topic, scope), None) for topic in Topic):
+    span = [min(max(edge, -MAX_TIME), MAX_TIME) for edge in frame_times] if frame_times else None
+    feed = handle.feed  # A handle of the past refuses here, before anything is lost.
+    # Frames go before the purge is recorded, as on a full disk nothing can be recorded until they have.
+    dropped = drop_frames(handle.log, scope, span) if span and isinstance(handle.log, SqliteLog) else 0
+    if not dropped and not any(next(handle.visible_log().read_scope(topic, scope), None) for topic in Topic):
         raise NotFoundError(f"Scope {scope!r} is empty, so there is nothing to purge.")
     with handle.view() as view:
         if is_whole and (task := view.tasks.open_live_task()):
             raise RefusedError(f"The live task {task.name!r} is open. Cancel it, and then purge.")
-    feed = handle.feed  # A handle of the past refuses here, before Milvus forgets anything.
     if milvus and is_whole:
         try:
             milvus.forget(scope)
         except MilvusUnavailable as error:
             raise UnavailableError(f"{error} Nothing was purged.") from None
     frames_before = _count_frames(handle)
-    span = [min(max(edge, -MAX_TIME), MAX_TIME) for edge in frame_times] if frame_times else None
     feed.command(Purge(end_offsets(handle.log, scope), span, time=time.time(), id=uuid.uuid4().hex))
-    removed = max(0, frames_before - _count_frames(handle))
+    removed = dropped + max(0, frames_before - _count_frames(handle))
     if not isinstance(handle.log, SqliteLog):
         return PurgeResult(removed, erased=False)
-    erase_purged(handle.log, handle.visible_log(), scope)
+    erase_purged(handle.log, handle.visible_log(), scope, Topic if is_whole else [Topic.FRAMES])
     if is_whole:
         try:
             handle.replica.rebuild(scope)

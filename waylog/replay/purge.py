@@ -1,6 +1,6 @@
 """The log without what was purged. SQLite then deletes those records; Kafka can only go on hiding them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -45,15 +45,20 @@ class PurgeFilteredLog(ReadableLog):
 def _covers(purged: PurgeRecord, record: Record) -> bool:
     """Return whether a purge applies to a record. A purge of frames covers only those in its time range."""
     if purged.purge.frames:
-        since, until = purged.purge.frames
-        with suppress(UndecodableRecord):
-            is_frame = record.topic is Topic.FRAMES and purged.covers(record.ref)
-            return is_frame and since <= codec.fields(record.value)["time"] <= until
-        return False
+        is_frame = record.topic is Topic.FRAMES and purged.covers(record.ref)
+        return is_frame and _was_taken_within(record, purged.purge.frames)
     if record.topic is Topic.LEDGER:
         return record.offset < purged.offset
     is_output = record.topic in OUTPUTS
     return purged.covers(record.ref) or (is_output and codec.fields(record.value)["offset"] < purged.offset)
+
+
+def _was_taken_within(frame: Record, times: Sequence[float]) -> bool:
+    """Return whether a frame's time is in a range. One that cannot be decoded is in none."""
+    since, until = times
+    with suppress(UndecodableRecord):
+        return bool(since <= codec.fields(frame.value)["time"] <= until)
+    return False
 
 
 def end_offsets(log: Log, scope: str) -> dict[str, int]:
@@ -62,8 +67,18 @@ def end_offsets(log: Log, scope: str) -> dict[str, int]:
     return {f"{topic}/{partition}": log.end(topic, partition) for topic, partition in partitions}
 
 
-def erase_purged(log: SqliteLog, filtered: PurgeFilteredLog, scope: str) -> None:
-    """Delete from SQLite every record that a purge of the scope hides, even what a killed purge left."""
-    for topic in Topic:
+def drop_frames(log: SqliteLog, scope: str, times: Sequence[float]) -> int:
+    """Delete a scope's frames of a time range, and return how many. It works on a full disk."""
+    frames = log.read_scope(Topic.FRAMES, scope)
+    if offsets := [frame.offset for frame in frames if _was_taken_within(frame, times)]:
+        log.reserve.release()
+        log.drop(Topic.FRAMES, offsets)
+    log.scrub()  # Even with none, as a purge may have been killed here.
+    return len(offsets)
+
+
+def erase_purged(log: SqliteLog, filtered: PurgeFilteredLog, scope: str, topics: Iterable[Topic]) -> None:
+    """Delete the topics' records that a purge of the scope hides, even what a killed purge left."""
+    for topic in topics:
         log.drop(topic, [record.offset for record in log.read_scope(topic, scope) if filtered.hides(record)])
     log.scrub()

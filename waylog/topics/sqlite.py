@@ -1,9 +1,12 @@
 """The log of one machine: one SQLite file, one partition, and a file lock where Kafka has a group."""
 
+import logging
+import shutil
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +16,17 @@ from waylog.errors import UnavailableError
 from waylog.topics import sqlite_file
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import CommitBatch, Log, Offsets, OutgoingRecord, Record, Subscription
+from waylog.topics.sqlite_pages import DatabasePages
+from waylog.topics.sqlite_records import PACKED_TOPICS, RecordTables
+from waylog.topics.sqlite_reserve import Reserve
 
-PAGE_ROWS = 500
-DROPPED_SCOPE = "\n"
-"""The scope of a row that `drop` has emptied. No real scope can have this name."""
+MAX_STEP_BYTES = 2 << 20
+"""How much one transaction of a migration or of a `drop` changes."""
+SPARE_PAGES = 256
+"""The free pages that a `drop` leaves in the file, for the next commits."""
+PROGRESS_SECONDS = 2.0
+
+logger = logging.getLogger(__name__)
 
 
 class ArrivedRecord(NamedTuple):
@@ -34,6 +44,12 @@ class SqliteLog(Log):
     def __init__(self, path: Path) -> None:
         self.path, self._db, self._mutex = path, sqlite_file.connect(path), threading.RLock()
         self._write_lock = sqlite_file.WriteLock(path)
+        self._tables, self.reserve = RecordTables(self._db), Reserve(path)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
 
     def partition_of(self, scope: str) -> int:
         return 0
@@ -44,77 +60,71 @@ class SqliteLog(Log):
     def write(self, records: Sequence[OutgoingRecord], group: str, offsets: Offsets) -> list[Record]:
         """Append records and store a group's offsets in one transaction, and return what was written."""
         with self.transaction():
-            ends = {topic: self.end(topic, 0) for topic in {record.topic for record in records}}
-            dropped_rows = [(topic.value, end - 1, DROPPED_SCOPE) for topic, end in ends.items()]
-            written = []
-            for topic, scope, value, _ in records:
-                written.append(Record(topic, 0, ends[topic], scope, value))
-                ends[topic] += 1
-            self._db.executemany(
-                "INSERT INTO records (topic, position, scope, value) VALUES (?, ?, ?, ?)",
-                [(topic.value, offset, scope, value) for topic, _, offset, scope, value in written],
-            )
-            # What `drop` has only emptied can go now. Any sooner, and SQLite would use its arrival again.
-            self._db.executemany(
-                "DELETE FROM records WHERE topic = ? AND position = ? AND scope = ?", dropped_rows
-            )
+            written = self._tables.append(records)
             self._db.executemany(
                 "REPLACE INTO offsets VALUES (?, ?, ?)", [(group, *item) for item in offsets.items()]
             )
+        if any(record.topic is Topic.FRAMES for record in records):
+            self.reserve.keep(self.disk_bytes())
         return written
 
     def drop(self, topic: Topic, offsets: Iterable[int]) -> None:
-        """Delete records. A topic's last is only emptied, so that no offset is ever given out twice."""
-        with self.transaction():
-            last, keys = self.end(topic, 0) - 1, [(topic.value, offset) for offset in offsets]
-            where = "WHERE topic = ? AND position = ?"
-            self._db.executemany(f"DELETE FROM records {where}", (key for key in keys if key[1] < last))
-            if (topic.value, last) in keys:
-                self._db.execute(
-                    f"UPDATE records SET scope = ?, value = x'' {where}", (DROPPED_SCOPE, topic.value, last)
-                )
+        """Delete records, and give their room back. No offset is ever given out twice.
+
+        It works in steps, lowest offsets first, which need almost no free room and let others write between
+        them. Within a `transaction` it is atomic, and the room is kept for later records.
+        """
+        ordered = offsets if isinstance(offsets, range) and offsets.step > 0 else sorted(set(offsets))
+        index = 0
+        while index < len(ordered):
+            with self._step() as budget:
+                index = self._tables.drop(topic.value, ordered, index, budget)
 
     def scrub(self) -> None:
-        """Erase the bytes of deleted rows, by rewriting the file and emptying the journal."""
-        self.query("VACUUM")
-        [(is_busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
-        if is_busy:
-            raise UnavailableError(
-                f"The records are deleted, but their bytes stay in {self.path} while another process, "
-                "such as a backup, is reading it. Let that finish, and purge again."
-            )
+        """Erase what is left of deleted records in the file and its journal, and give back all free room."""
+        self._trim(0)
+        with self._mutex, self._write_lock.held(), sqlite_file.translate_errors(self.path):
+            self._empty_journal()
+            with self.transaction():
+                self._wipe_pages()
+            self._db.execute("PRAGMA shrink_memory")  # Cached pages still have the bytes.
+            if not self._pragma("auto_vacuum"):
+                self._rewrite_if_there_is_room()
+            self._empty_journal()
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
         end = self.end(topic, partition)
         stop = end if stop is None else min(stop, end)
-        for first in range(start, stop, PAGE_ROWS):
-            for offset, scope, value in self.query(
-                "SELECT position, scope, value FROM records"
-                " WHERE topic = ? AND position >= ? AND position < ? ORDER BY position",
-                *(topic, first, min(first + PAGE_ROWS, stop)),
-            ):
-                if scope != DROPPED_SCOPE:
-                    yield Record(topic, 0, offset, scope, value)
+        while start < stop:
+            with self._snapshot():
+                rows = self._tables.rows(topic.value, start, stop)
+            yield from [Record(topic, 0, offset, scope, value) for offset, _, scope, value in rows]
+            start = rows[-1][0] + 1 if rows else stop
 
     def arrivals(self, topics: Sequence[Topic], start: int, limit: int) -> list[ArrivedRecord]:
         """Return up to `limit` records of the topics from arrival `start`, in the order of writing."""
-        # The plus keeps SQLite off the topic index, by which it would sort the whole log on every call.
-        rows = self.query(
-            "SELECT arrival, topic, position, scope, value FROM records WHERE arrival >= ? AND scope != ?"
-            f" AND +topic IN ({', '.join('?' * len(topics))}) ORDER BY arrival LIMIT ?",
-            *(start, DROPPED_SCOPE, *topics, limit),
-        )
-        return [ArrivedRecord(arrival, Record(Topic(topic), 0, *rest)) for arrival, topic, *rest in rows]
+        with self._snapshot():
+            rows = self._tables.arrivals(topics, start, limit)
+        return [
+            ArrivedRecord(arrival, Record(topic, 0, offset, scope, value))
+            for topic, (offset, arrival, scope, value) in rows
+        ]
+
+    def arrival_from(self, topic: Topic, offset: int) -> int | None:
+        """Return the arrival number of the topic's first record at or after an offset, if it has one."""
+        with self._snapshot():
+            rows = self._tables.rows(topic.value, offset, self.end(topic, 0), limit=1)
+        return rows[0][1] if rows else None
 
     def next_arrival(self) -> int:
         """Return an arrival number above that of every record."""
-        [(end,)] = self.query("SELECT coalesce(max(arrival) + 1, 0) FROM records")
+        [(end,)] = self.query("SELECT coalesce(max(next_arrival), 0) FROM heads")
         return int(end)
 
     def end(self, topic: Topic, partition: int) -> int:
         """Return the offset that the topic's next record will get."""
-        [(end,)] = self.query("SELECT coalesce(max(position) + 1, 0) FROM records WHERE topic = ?", topic)
-        return int(end)
+        rows = self.query("SELECT next_position FROM heads WHERE topic = ?", topic.value)
+        return int(rows[0][0]) if rows else 0
 
     def committed(self, group: str, topics: Sequence[Topic], partition: int) -> Offsets:
         """Return the group's stored offsets for those of the topics that have one."""
@@ -139,7 +149,7 @@ class SqliteLog(Log):
         return SqliteSubscription(self, group, topics)  # With one partition, every member is a standby.
 
     def check(self) -> None:
-        """Run SQLite's integrity check on the file, and raise if it is damaged."""
+        """Check the file's structure and each block's checksum, and raise if it is damaged."""
         sqlite_file.check(self.path)
 
     def disk_bytes(self) -> int:
@@ -169,6 +179,120 @@ class SqliteLog(Log):
             with self._write_lock.held(), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        """Read the log as of one moment, as another process may move a record into a block."""
+        with self._mutex, sqlite_file.translate_errors(self.path):
+            if self._db.in_transaction:
+                yield
+                return
+            with self._db:
+                self._db.execute("BEGIN")
+                yield
+
+    @contextmanager
+    def _step(self) -> Iterator[int]:
+        """Run one transaction of a long job, and yield how many bytes it may change on this disk.
+
+        The journal is then moved into the file, so that the next step can use its room again.
+        """
+        with self._mutex:
+            with sqlite_file.translate_errors(self.path):
+                is_nested = self._db.in_transaction
+            with self.transaction():
+                yield max(1, min(MAX_STEP_BYTES, shutil.disk_usage(self.path.parent).free // 16))
+            if is_nested:
+                return
+            self.query("PRAGMA wal_checkpoint(PASSIVE)")
+        self._trim(SPARE_PAGES)
+        time.sleep(2 * sqlite_file.POLL_SECONDS)  # For a writer that is waiting.
+
+    def _trim(self, spare_pages: int) -> None:
+        """Cut the file's free pages off its end, if it has auto-vacuum. Pages there move into the gaps."""
+        while self._pragma("auto_vacuum") and (free := self._pragma("freelist_count")) > spare_pages:
+            room = min(MAX_STEP_BYTES, shutil.disk_usage(self.path.parent).free // 16)
+            pages = min(free - spare_pages, max(4, room // self._pragma("page_size")))
+            with self._mutex, self._write_lock.held(), sqlite_file.translate_errors(self.path):
+                self._db.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(PASSIVE)")
+
+    def _empty_journal(self) -> None:
+        """Move the whole journal into the file, and cut it to nothing."""
+        [(is_busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_busy:
+            raise self._held_up_error()
+
+    def _wipe_pages(self) -> None:
+        """Wipe the file's unused bytes. A transaction must have been opened on an empty journal."""
+        roots = self.query("SELECT rootpage FROM sqlite_master WHERE name IN ('loose', 'blocks')")
+        try:
+            if Path(f"{self.path.resolve()}-wal").stat().st_size:  # A writer that takes no lock came between.
+                raise self._held_up_error()
+            DatabasePages(self.path, self._pragma("page_size")).wipe(root for (root,) in roots)
+        except OSError as error:
+            raise sqlite_file.unusable_error(self.path, error.strerror or error) from error
+        self._db.execute(f"PRAGMA user_version = {sqlite_file.FORMAT}")  # Others then drop their caches.
+
+    def _rewrite_if_there_is_room(self) -> None:
+        """Give auto-vacuum to a file that began in format 1. That takes room for two more copies."""
+        used = (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
+        if shutil.disk_usage(self.path.parent).free > 2.2 * used:
+            with suppress(sqlite3.OperationalError):  # The temporary folder is full. The holes will do.
+                self._db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+
+    def _held_up_error(self) -> UnavailableError:
+        return UnavailableError(
+            f"The records are deleted, but their bytes stay in {self.path} while another process, "
+            "such as a backup, is reading it. Let that finish, and purge again."
+        )
+
+    def _pragma(self, name: str) -> int:
+        with self._mutex, sqlite_file.translate_errors(self.path):
+            return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
+
+    def _migrate(self) -> None:
+        """Pack the records that were written in format 1, unless that is done or another process is at it.
+
+        The log is whole and usable after every step. So a full disk only puts the rest off.
+        """
+        if not self.query("SELECT 1 FROM heads WHERE tail_bytes IS NULL"):
+            return
+        try:
+            with suppress(Timeout), self.lock("migration"):
+                before = self.disk_bytes()
+                logger.info("Migrating the log %s to format %d.", self.path, sqlite_file.FORMAT)
+                self._pack_backlog()
+                self.scrub()
+                self.query("UPDATE heads SET tail_bytes = 0 WHERE tail_bytes IS NULL")
+                logger.info(
+                    "Migrated the log, from %.1f MB to %.1f MB.", before / 1e6, self.disk_bytes() / 1e6
+                )
+                if self.end(Topic.FRAMES, 0):
+                    self.reserve.keep(self.disk_bytes())
+        except UnavailableError as error:
+            cause = error.__cause__ or "another process is using it"
+            logger.warning("The log's migration stopped: %s. It goes on when the log is next opened.", cause)
+            with suppress(UnavailableError):
+                self._empty_journal()
+
+    def _pack_backlog(self) -> None:
+        """Pack each topic that a migration has yet to finish, and report the progress."""
+        report_at = time.monotonic() + PROGRESS_SECONDS
+        while True:
+            with self._step() as budget:
+                heads = {
+                    topic: head for topic, head in self._tables.heads().items() if topic in PACKED_TOPICS
+                }
+                if not (waiting := [topic for topic, head in heads.items() if head.tail_bytes is None]):
+                    return
+                # The oldest first, so that the pages that hold several topics come free as the work goes on.
+                self._tables.pack_backlog(min(waiting, key=self._tables.first_loose_arrival), budget)
+            if time.monotonic() >= report_at:
+                report_at = time.monotonic() + PROGRESS_SECONDS
+                done, total = sum(h.tail for h in heads.values()), sum(h.end for h in heads.values())
+                logger.info(
+                    "Migrating the log: %(percent)d%% done.", {"percent": 100 * done // max(1, total)}
+                )
 
 
 class SqliteSubscription(Subscription):
@@ -204,9 +328,6 @@ class SqliteSubscription(Subscription):
 
     def _first_uncommitted(self) -> int:
         """Return the arrival number of the first record that the group has not committed."""
-        arrivals = [self._log.next_arrival()]
-        committed = self._log.committed(self._group, self._topics, 0)
-        for topic in self._topics:
-            sql = "SELECT arrival FROM records WHERE topic = ? AND position >= ? ORDER BY position LIMIT 1"
-            arrivals += [arrival for (arrival,) in self._log.query(sql, topic, committed.get(topic, 0))]
-        return min(arrivals)
+        end, committed = self._log.next_arrival(), self._log.committed(self._group, self._topics, 0)
+        arrivals = (self._log.arrival_from(topic, committed.get(topic, 0)) for topic in self._topics)
+        return min([end, *(arrival for arrival in arrivals if arrival is not None)])

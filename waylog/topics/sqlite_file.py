@@ -14,9 +14,12 @@ from filelock import FileLock
 
 from waylog.errors import RefusedError, UnavailableError, WaylogError
 from waylog.topics.atomic_file import named_draft, write_atomically
+from waylog.topics.catalogue import Topic
+from waylog.topics.sqlite_records import RecordTables
+from waylog.topics.sqlite_reserve import Reserve
 
-FORMAT = 1
-TABLES = f"""
+FORMAT = 2
+FORMAT_1_TABLES = """
 CREATE TABLE records (
     arrival INTEGER PRIMARY KEY,
     topic TEXT NOT NULL,
@@ -26,8 +29,26 @@ CREATE TABLE records (
     UNIQUE (topic, position)
 );
 CREATE TABLE offsets (consumer TEXT, topic TEXT, position INTEGER NOT NULL, PRIMARY KEY (consumer, topic));
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 """
+TO_FORMAT_2 = (
+    # A process of an earlier version that has the file open finds no `records`, and so writes nothing.
+    "ALTER TABLE records RENAME TO loose",
+    "CREATE TABLE blocks (id INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+    """CREATE TABLE runs (
+        topic TEXT, first INTEGER, last INTEGER, last_arrival INTEGER, block INTEGER, checksum INTEGER,
+        PRIMARY KEY (topic, last)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX runs_by_arrival ON runs (topic, last_arrival)",
+    "CREATE INDEX runs_by_block ON runs (block)",
+    """CREATE TABLE heads (
+        topic TEXT PRIMARY KEY, next_position INTEGER, next_arrival INTEGER, tail INTEGER, tail_bytes INTEGER
+    ) WITHOUT ROWID""",
+    "PRAGMA user_version = 2",
+)
+FORMAT_1_DROPPED_SCOPE = "\n"
+"""In format 1, a topic's last row was kept under this scope when it was dropped, to mark the topic's end."""
+JOURNAL_BYTES = 4 << 20
 WAIT_SECONDS, CLOSE_WAIT_SECONDS, POLL_SECONDS = 60.0, 1.0, 0.001
 CHUNK_BYTES = 8 << 20
 
@@ -57,7 +78,7 @@ class WriteLock:
                 stack.callback(os.close, descriptor)
                 self._acquire(descriptor, wait)
             except OSError as error:
-                raise _unusable_error(self._path, error.strerror) from error
+                raise unusable_error(self._path, error.strerror) from error
             stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A forked child may have it open too.
             try:
                 self._is_held = True
@@ -80,16 +101,17 @@ class WriteLock:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open the log's file in WAL mode, creating it if need be. Refuse one that is damaged or too new."""
+    """Open the log's file in WAL mode, created or upgraded if need be. Refuse one damaged or too new."""
     # SQLite does not wait for a rival while it switches a new file to WAL, so openers take turns.
     with FileLock(f"{path}.lock"), translate_errors(path), ExitStack() as on_failure:
         journal = Path(f"{path}-wal")
         if not path.exists():
             journal.unlink(missing_ok=True)  # Of a log that was deleted. SQLite would apply it to this one.
             with _new_database(path) as new:
-                new.executescript(TABLES)
+                new.executescript(FORMAT_1_TABLES + ";".join(TO_FORMAT_2))
         if not (size := path.stat().st_size):
             raise _damaged_error(path, "it is empty")  # SQLite would take it for a new one.
+        Reserve(path).lend_for_opening()
         has_journal = journal.exists() and journal.stat().st_size
         db = sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         on_failure.callback(close, db, path)
@@ -104,8 +126,26 @@ def connect(path: Path) -> sqlite3.Connection:
             raise _damaged_error(path, "it ends in the middle of a page")
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute(f"PRAGMA journal_size_limit = {JOURNAL_BYTES}")
+        if version < FORMAT:
+            with WriteLock(path).held(), db:
+                db.execute("BEGIN IMMEDIATE")
+                _upgrade_tables(db)
         on_failure.pop_all()
     return db
+
+
+def _upgrade_tables(db: sqlite3.Connection) -> None:
+    """Make a log of format 1 one of format 2 whose records are all loose. It changes only a few pages."""
+    for statement in TO_FORMAT_2:
+        db.execute(statement)
+    for topic in Topic:
+        sql = "SELECT position, arrival, scope FROM loose WHERE topic = ? ORDER BY position DESC LIMIT 1"
+        position, arrival, scope = db.execute(sql, [topic.value]).fetchone() or (-1, -1, "")
+        db.execute("INSERT INTO heads VALUES (?, ?, ?, 0, NULL)", (topic.value, position + 1, arrival + 1))
+        if scope == FORMAT_1_DROPPED_SCOPE:
+            db.execute("DELETE FROM loose WHERE arrival = ?", [arrival])
 
 
 def close(db: sqlite3.Connection, path: Path) -> None:
@@ -121,12 +161,14 @@ def close(db: sqlite3.Connection, path: Path) -> None:
 
 
 def check(path: Path) -> None:
-    """Raise if the structure of the log is damaged."""
+    """Raise if the structure of the log is damaged, or a block differs from its checksum."""
     with translate_errors(path), ExitStack() as stack:
         stack.callback(close, db := sqlite3.connect(path), path)
+        db.execute("BEGIN")
         (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-    if finding != "ok":
-        raise _damaged_error(path, finding.splitlines()[-1])
+        if finding != "ok":
+            raise _damaged_error(path, finding.splitlines()[-1])
+        RecordTables(db).check()
 
 
 def disk_bytes(path: Path) -> int:
@@ -168,10 +210,10 @@ def translate_errors(path: Path) -> Iterator[None]:
             raise _damaged_error(path, str(error)) from error
         if "closed database" in str(error):
             raise UnavailableError(f"The memory in {path.parent} is closed. Open it again.") from error
-        raise _unusable_error(path, error) from error
+        raise unusable_error(path, error) from error
 
 
-def _unusable_error(path: Path, cause: object) -> UnavailableError:
+def unusable_error(path: Path, cause: object) -> UnavailableError:
     """Return the error for a log that is intact but cannot be used, as on a full disk."""
     return UnavailableError(
         f"Cannot use the log {path}: {cause}. Check that its disk is writable and has room, "
@@ -221,6 +263,7 @@ def _new_database(path: Path) -> Iterator[sqlite3.Connection]:
 def _open_draft(path: Path) -> sqlite3.Connection:
     """Open a draft as a database, with no locks, journal or syncing, since nobody else sees it yet."""
     db = sqlite3.connect(f"{path.as_uri()}?mode=rw&nolock=1", uri=True, isolation_level=None)
+    db.execute("PRAGMA main.auto_vacuum = INCREMENTAL")
     db.executescript("PRAGMA main.journal_mode = OFF; PRAGMA main.synchronous = OFF")
     return db
 
