@@ -6,7 +6,7 @@ from waylog.schemas.fields import Value
 
 RULES_VERSION = 8
 """Raise it with any change to what a fold computes. Stores are folded again, and live tasks pause."""
-LAYOUT_VERSION = 4
+LAYOUT_VERSION = 5
 """Raise it with any change to how rows are stored. Stores are folded again, and live tasks go on."""
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sighting_table import SightingTable
 from waylog.projections.map.sightings import StoredSighting, sighting_id
 from waylog.projections.outputs import UnknownName
 from waylog.projections.store.crop_vectors import CropVectors
@@ -72,7 +73,7 @@ class ObjectGraph:
         self._nodes = store.table(scope, "nodes", ObjectNode)
         self._numbers = store.archive(scope, "nodes by id", int)
         self._counts = store.table(scope, "graph counts", GraphCounts)
-        self._sightings = store.archive(scope, "sightings", StoredSighting)
+        self._sightings = SightingTable(store, scope)
         self.labels = TextIndex(store, scope, "label", lambda number: TimedText(self._labels[number,], 0.0))
         """Every label that a node was seen under."""
         self._labels = store.table(scope, "labels by number", str)
@@ -159,7 +160,7 @@ class ObjectGraph:
 
     def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[StoredSighting]:
         """Yield the sightings of the node with this number, in order of arrival, duplicates too."""
-        return self._sightings.scan((number,), reverse=newest_first)
+        return (self._sightings.newest_first if newest_first else self._sightings.oldest_first)(number)
 
     def nodes_with_label(self, label: str) -> Iterator[int]:
         """Yield the numbers of the nodes that a search for exactly this label should find."""
@@ -199,7 +200,7 @@ class ObjectGraph:
     def record(self, before: ObjectNode | None, after: ObjectNode, stored: StoredSighting) -> None:
         """Store a node that has gained one sighting, with that sighting."""
         self._put(before, after, stored.sighting.id)
-        self._sightings.put((after.number, stored.number), stored)
+        self._sightings.add(after.number, stored)
         is_new_label = before is None or (
             stored.sighting.label != before.state.label and not _is_overruled(after)
         )
@@ -289,15 +290,14 @@ class ObjectGraph:
         self, number: int, old: Sequence[StoredSighting], new: Sequence[StoredSighting]
     ) -> None:
         """Make `new` the sightings of a node, and point their observations at it."""
-        remaining = {stored.number: stored for stored in old}
+        remaining, changed = {stored.number: stored for stored in old}, []
         for stored in new:
             if (earlier := remaining.pop(stored.number, None)) != stored:
-                self._sightings.put((number, stored.number), stored)
+                changed.append(stored)
             if earlier is None:
                 (observation := self.observation_of(stored)).nodes[stored.slot] = number
                 self.record_observation(observation)
-        for gone in remaining:
-            self._sightings.put((number, gone), None)
+        self._sightings.change(number, changed, remaining)
 
 
 def _is_counted(node: ObjectNode) -> bool:

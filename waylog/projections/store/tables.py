@@ -61,6 +61,10 @@ class Table(Generic[Row]):
             row = self.cache[key] = None if stored is None else self._decode(stored)
             return row
 
+    def unwritten(self, key: Key) -> Row | None:
+        """Return a row that is yet to be flushed, and so may be changed in place without another `put`."""
+        return self.cache.get(key) if key in self._changed else None
+
     def has(self, *key: str | float) -> bool:
         """Return whether the key has a row, even one that cannot be decoded."""
         try:
