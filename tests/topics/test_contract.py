@@ -113,8 +113,8 @@ def test_the_next_member_resumes_at_the_committed_offsets(log):
 
 def test_a_failed_commit_writes_neither_outputs_nor_offsets(place, log):
     partition = log.partition_of("a")
-    unwritable = b"x" * 3 * MAX_RECORD_BYTES if place.kafka else None
-    outputs = [*messages(Topic.LEDGER, "lost"), OutgoingRecord(Topic.LEDGER, "a", unwritable)]
+    unwritable = ("a", b"x" * 3 * MAX_RECORD_BYTES) if place.kafka else (None, b"")
+    outputs = [*messages(Topic.LEDGER, "lost"), OutgoingRecord(Topic.LEDGER, *unwritable)]
     with member(log) as subscription:
         drain(subscription, partition)
         with pytest.raises(WaylogError):

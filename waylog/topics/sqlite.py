@@ -20,7 +20,7 @@ from waylog.topics.sqlite_pages import DatabasePages
 from waylog.topics.sqlite_records import PACKED_TOPICS, RecordTables
 from waylog.topics.sqlite_reserve import Reserve
 
-MAX_STEP_BYTES = 2 << 20
+MIN_STEP_BYTES, MAX_STEP_BYTES = 8 << 10, 2 << 20
 """How much one transaction of a migration or of a `drop` changes."""
 SPARE_PAGES = 256
 """The free pages that a `drop` leaves in the file, for the next commits."""
@@ -201,18 +201,22 @@ class SqliteLog(Log):
             with sqlite_file.translate_errors(self.path):
                 is_nested = self._db.in_transaction
             with self.transaction():
-                yield max(1, min(MAX_STEP_BYTES, shutil.disk_usage(self.path.parent).free // 16))
+                yield self._step_bytes()
             if is_nested:
                 return
             self.query("PRAGMA wal_checkpoint(PASSIVE)")
         self._trim(SPARE_PAGES)
         time.sleep(2 * sqlite_file.POLL_SECONDS)  # For a writer that is waiting.
 
+    def _step_bytes(self) -> int:
+        """Return the size of a step, for a journal that is small beside the free room and the log."""
+        room = min(shutil.disk_usage(self.path.parent).free, self.disk_bytes()) // 16
+        return max(MIN_STEP_BYTES, min(room, MAX_STEP_BYTES))
+
     def _trim(self, spare_pages: int) -> None:
         """Cut the file's free pages off its end, if it has auto-vacuum. Pages there move into the gaps."""
         while self._pragma("auto_vacuum") and (free := self._pragma("freelist_count")) > spare_pages:
-            room = min(MAX_STEP_BYTES, shutil.disk_usage(self.path.parent).free // 16)
-            pages = min(free - spare_pages, max(4, room // self._pragma("page_size")))
+            pages = min(free - spare_pages, 1 + self._step_bytes() // self._pragma("page_size"))
             with self._mutex, self._write_lock.held(), sqlite_file.translate_errors(self.path):
                 self._db.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(PASSIVE)")
 
