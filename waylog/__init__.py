@@ -10,6 +10,7 @@ from waylog.connectors.feed import IngestResult
 from waylog.connectors.frame_counts import FrameCounts
 from waylog.connectors.inspection import Inspection, RecordedRobot
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError, UnavailableError, WaylogError
+from waylog.processors.disk_use import DiskUse
 from waylog.projections.views import Evidence as FactEvidence
 from waylog.projections.views import UnacceptedFact
 from waylog.queries.alerts import AlertSummary
@@ -20,6 +21,7 @@ from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory,
 from waylog.queries.questions.answer import Answer, AnswerCandidate
 from waylog.queries.related_objects import RelatedObject
 from waylog.queries.review_queue import ReviewItem
+from waylog.queries.scopes import ScopeSummary
 from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
 from waylog.queries.visibility import IgnoredObject
 from waylog.replay.audit import AuditTrail, DecodedRecord
@@ -41,6 +43,7 @@ __all__ = [
     "CorrectionResult",
     "DecodedRecord",
     "Difference",
+    "DiskUse",
     "Divergence",
     "DownloadedModel",
     "EditResult",
@@ -74,6 +77,7 @@ __all__ = [
     "RelatedObject",
     "ReviewItem",
     "ScopeDiff",
+    "ScopeSummary",
     "ScoredCaption",
     "SightingSummary",
     "SkillState",

@@ -369,6 +369,28 @@ def test_a_watched_camera_gives_every_frame_and_the_right_cup_is_lifted(local, m
     node.stop()
 
 
+def test_a_file_names_the_camera_and_forbids_storing_its_frames(local, memory):
+    options = [
+        'detector = "none"',
+        'captioner = "none"',
+        "store_frames = false",
+        "[ros]",
+        'cameras = ["image"]',
+    ]
+    peer = Peer(local.stack)
+    peer.advertise("image", IMAGE)
+    node = Running(local, f"--config={local.file([*options, 'pose = [0, 0, 0]'], 'waylog.toml')}")
+    peer.await_listeners()
+
+    def is_perceived():
+        peer.publish("image", M.image(time.time(), OPTICAL, np.zeros((48, 64, 3), np.uint8), "rgb8"))
+        return values(memory, "labels")
+
+    assert eventually(is_perceived)[0]["frame"]
+    node.stop()
+    assert values(memory, "frames") == []
+
+
 def is_idle(memory):
     return [(each.goals[0].status, each.active) for each in memory.tasks().tasks] == [("satisfied", None)]
 

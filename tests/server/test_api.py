@@ -26,6 +26,7 @@ def test_each_query_gives_its_commands_json(demo, local):
     assert declared.json() == {"synonyms": [["kettle", "water boiler"]]}
     commands = {
         "status": "status",
+        "scopes": "scopes",
         "objects?in=store": "objects --in store",
         f"objects?at={START + 30}": f"objects --at {START + 30}",
         "objects?as-of=40": "objects --as-of 40",
@@ -51,7 +52,8 @@ def test_each_query_gives_its_commands_json(demo, local):
     assert {words.split()[0] for words in commands.values()} == QUERIES.keys()
     for path, words in commands.items():
         printed = CliRunner().invoke(main, ["--home", str(local.home), "--json", *words.split()])
-        assert demo.client.get(f"/api/{path}").json() == json.loads(printed.stdout), path
+        served, changing = demo.client.get(f"/api/{path}").json(), {"disk": None}
+        assert served | changing == json.loads(printed.stdout) | changing, path
 
 
 def test_every_command_that_can_look_into_the_past_is_served():

@@ -34,4 +34,4 @@ def test_the_main_job_runs_from_a_plain_install(local, tmp_path, source):
     assert waylog("ingest", local.file(patrol()))["rejected"] == 0
     assert waylog("find", "fire hydrant")["objects"][0]["label"] == "fire hydrant"
     assert {link["topic"] for link in waylog("audit", "0")["chain"]} >= {"labels", "poses"}
-    assert waylog("status") == waylog("rebuild")
+    assert waylog("status")["digest"] == waylog("rebuild")["digest"]

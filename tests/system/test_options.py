@@ -105,6 +105,7 @@ CASES = [
         [DEFAULT_EMBEDDER, "home", "eyes", "drive"],
     ),
     ("status", "objects", 5),
+    ("scopes", "scopes.0.scope", "camera"),
     ("objects --in study", "objects.label", {"cup", "lamp"}),
     ("ignore cup lamp --by ada --reason sure; objects --in study", "objects", []),
     ("ignore --forget dog --scope ignoring", "ignored", []),
@@ -402,7 +403,9 @@ def flags(command=main, path=()):
 def test_every_command_and_option_has_a_case():
     """`inspect` shares the very options of `ingest`, so those count for it."""
     given = {
-        (command_of(line), word) for line in LINES for word in (None, *f"{line} {SHARED} {PRIVACY} --json".split())
+        (command_of(line), word)
+        for line in LINES
+        for word in (None, *f"{line} {SHARED} {PRIVACY} --json".split())
     }
     given |= {(("inspect",), word) for path, word in given if path == ("ingest",)}
     assert [" ".join((*path, flag or "")) for path, flag in flags() if (path, flag) not in given] == []

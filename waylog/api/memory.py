@@ -29,6 +29,7 @@ from waylog.connectors.exports.events import write_recording
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError
 from waylog.models.endpoint import TIMEOUT_SECONDS
+from waylog.processors.disk_use import DiskUse
 from waylog.queries.agent.conversation import DEFAULT_STEPS
 from waylog.queries.alerts import AlertSummary, alert_summaries
 from waylog.queries.captions import CaptionResults
@@ -46,6 +47,7 @@ from waylog.queries.object_ids import full_id
 from waylog.queries.objects import all_objects, by_position, by_time
 from waylog.queries.questions.answer import Answer
 from waylog.queries.review_queue import ReviewItem, review_queue
+from waylog.queries.scopes import ScopeSummary, scope_summaries
 from waylog.queries.tasks import FactExplanation, TaskOverview, explain_fact, task_overview
 from waylog.queries.text_match import validate_query
 from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records
@@ -1182,6 +1184,28 @@ class Memory:
             UnavailableError: The log or the projection cannot be read.
         """
         return self._handle.status(self.scope)
+
+    def scopes(self) -> list[ScopeSummary]:
+        """List the scopes of the log as they are at present. It reads their projections, and not the log.
+
+        Returns:
+            Each scope of which something has been folded, by name, with its counts.
+
+        Raises:
+            UnavailableError: The log or a projection cannot be read.
+        """
+        return scope_summaries(self._handle.replica)
+
+    def disk(self) -> DiskUse:
+        """Measure the home, with all of its scopes.
+
+        Returns:
+            The room that it takes, how fast that grows, and the room that is left.
+
+        Raises:
+            UnavailableError: The log cannot be read.
+        """
+        return self._handle.components.disk.measure()
 
     def lag(self, scope: str | None = None) -> dict[str, int]:
         """Return how far each processor is behind the log.

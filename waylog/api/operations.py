@@ -84,6 +84,11 @@ def status_with_lag(memory: Memory, status: Status | None = None, scope: str | N
     return {**asdict(status or memory.status()), "lag": lag, **waits}
 
 
+def status_with_disk(memory: Memory) -> dict[str, Any]:
+    """Return the scope's status and lag, with the `disk` use of its home."""
+    return {**status_with_lag(memory), "disk": asdict(memory.disk())}
+
+
 def ignored(memory: Memory) -> list[str]:
     """Return the ignored kinds. Unlike `Memory.ignore`, it takes nothing that could change them."""
     return memory.ignore()
@@ -124,8 +129,9 @@ def agent_tools(memory: Memory, mode: str, robot: str | None, allow_navigation: 
 
 QUERIES = {
     "status": Operation(
-        status_with_lag, "Count what the scope holds, and give its digest and each processor's lag."
+        status_with_disk, "Count what the scope holds, and give its digest, the lag and the disk use."
     ),
+    "scopes": Operation(Memory.scopes, "List the scopes, with what each holds.", "scopes", past=False),
     "objects": Operation(
         Memory.objects, "List the objects: what is present first, and then the most often seen.", "objects"
     ),

@@ -94,7 +94,7 @@ class ViewerBackend:
         if screen := self._handle.components.screen:
             screen.load()
         counters = Counters()
-        monitor = Metrics(counters, self._log, (*PROCESSORS, Perceiver))
+        monitor = Metrics(counters, self._log, (*PROCESSORS, Perceiver), self._handle.components.disk)
         registry.register(monitor)
         ProcessCollector(registry=registry)
         is_local = isinstance(self._log, SqliteLog)  # A fleet's frames are for its machines with a GPU.

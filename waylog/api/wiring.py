@@ -34,6 +34,7 @@ from waylog.models.tracking import load_tracker
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, ModelChoice, VisionModels
 from waylog.processors.counters import Counters, lag
+from waylog.processors.disk_use import DiskMeter
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
 from waylog.processors.privacy import FrameScreen, Privacy
@@ -124,6 +125,7 @@ class Components:
         client = self.config.get("kafka_config", kafka_config)
         self.log = open_log(self.home, self.config.get("kafka", kafka), prefix, client, config)
         self.replica = Replica(self.log, self.home)
+        self.disk = DiskMeter(self.home, self.log)
         self.embed = MiniLM()
         self._sentence_model = cache(SentenceModel)
         self.image_embedder = cache(ImageEmbedder)
@@ -278,7 +280,7 @@ class Components:
             if metrics not in (None, ""):
                 from waylog.processors.metrics import Metrics, serve_metrics
 
-                monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver))
+                monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver), self.disk)
                 stack.enter_context(serve_metrics(monitor, str(metrics)))
                 chosen["monitor"] = lambda: monitor
             with WorkerPool(chosen, service=True, counters=counters) as workers:

@@ -10,6 +10,7 @@ import msgspec
 from waylog.queries.captions import CaptionResults
 from waylog.queries.find import FoundObject, ObjectResults
 from waylog.queries.questions.answer import Answer
+from waylog.queries.scopes import ScopeSummary
 from waylog.queries.visibility import is_doubtful, is_ignored
 from waylog.replay.audit import AuditTrail, DecodedRecord
 from waylog.replay.verification import VerifyResult
@@ -119,7 +120,38 @@ def format_status(status: Mapping[str, Any]) -> str:
         rows["frames"] = f"{frames} waiting for the perceiver"
     if outage:
         rows["outage"] = f"since {to_iso(outage['since'])}: {outage['cause']}"
+    if disk := rows.pop("disk", None):
+        parts = [
+            f"{part} {_format_bytes(disk[part])}" for part in ("log", "projections", "spool") if disk[part]
+        ]
+        rows["disk"] = _format_bytes(disk["bytes"]) + (f" ({', '.join(parts)})" if parts else "")
+        rows["growth"] = f"{_format_bytes(disk['bytes_per_day'])} a day"
+        lasts = (
+            ""
+            if disk["days_left"] is None
+            else f", enough for {disk['days_left']:,.{int(disk['days_left'] < 10)}f} days"
+        )
+        rows["free"] = _format_bytes(disk["free"]) + lasts
     return format_table(rows.items())
+
+
+def _format_bytes(size: int) -> str:
+    power = min(4, (len(str(abs(size))) - 1) // 3)
+    return f"{size / 1000**power:.{min(power, 1)}f} {('B', 'KB', 'MB', 'GB', 'TB')[power]}"
+
+
+def format_scopes(scopes: Sequence[ScopeSummary]) -> str:
+    rows = [
+        (
+            summary.scope,
+            summary.objects,
+            summary.captions,
+            summary.rejects,
+            to_iso(summary.newest) if summary.newest else "",
+        )
+        for summary in scopes
+    ]
+    return format_table(rows, ("scope", "objects", "captions", "rejects", "newest")) if rows else "No scopes."
 
 
 def format_record(record: DecodedRecord) -> str:

@@ -9,7 +9,7 @@ HELP_SECTIONS = {
     "correct join purge",
     "Tasks": "task tasks why goto bind predicates",
     "Watch": "alert alerts",
-    "Check": "status log audit verify diff eval",
+    "Check": "status scopes log audit verify diff eval",
     "Keep and redo": "export backup rebuild replay perceive",
 }
 

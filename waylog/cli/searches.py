@@ -9,6 +9,7 @@ from waylog.cli.operations import add_operation
 from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS
 
 add_operation("status", display.format_status)
+add_operation("scopes", display.format_scopes)
 add_operation("objects", partial(display.format_objects, score="confidence"))
 add_operation(
     "find",

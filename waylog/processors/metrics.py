@@ -1,4 +1,4 @@
-"""The processors' counters and consumer lag, served for Prometheus."""
+"""The processors' counters and consumer lag, and the home's disk use, served for Prometheus."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,10 @@ from prometheus_client.registry import Collector
 
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.processors.counters import Counters, Processor, lag
+from waylog.processors.disk_use import DiskMeter, DiskUse
 from waylog.topics.log import Log
 
-LAG_SECONDS = 5
+LAG_SECONDS, DISK_SECONDS = 5, 30
 COUNTERS = {
     "records_read": ("role", "Input records committed"),
     "records_written": ("topic", "Output records committed"),
@@ -25,18 +26,24 @@ COUNTERS = {
 
 
 class Metrics(Collector):
-    """A Prometheus collector of the processors' counters and consumer lag.
+    """A Prometheus collector of the processors' counters and consumer lag, and of the home's disk use.
 
-    It is also a worker, which measures the lag, so that a scrape never waits for the log.
+    It is also a worker, which measures those two, so that a scrape never waits for the log.
     """
 
-    def __init__(self, counters: Counters, log: Log, processors: Sequence[type[Processor]]) -> None:
+    def __init__(
+        self, counters: Counters, log: Log, processors: Sequence[type[Processor]], meter: DiskMeter
+    ) -> None:
         self._counters, self._log, self._processors = counters, log, processors
         self._lags: dict[tuple[str, int], int] = {}
-        self._next_measure = 0.0
+        self._next_measure = self._next_disk_measure = 0.0
+        self._meter = meter
+        self._disk: DiskUse | None = None
 
     def step(self) -> int:
-        """Measure every processor's lag if `LAG_SECONDS` have passed. Return 0, as that is not work."""
+        """Measure the disk and every processor's lag, if they are due. Return 0, as that is not work."""
+        if time.monotonic() >= self._next_disk_measure:
+            self._disk, self._next_disk_measure = self._meter.measure(), time.monotonic() + DISK_SECONDS
         if time.monotonic() >= self._next_measure:
             partitions = range(self._log.partitions)
             self._lags = {
@@ -51,7 +58,7 @@ class Metrics(Collector):
         self._lags = {}  # With the log out of reach, no figure is better than an old one.
 
     def collect(self) -> Iterator[Metric]:
-        """Yield the counters and the last measured lag, for one scrape."""
+        """Yield the counters and the last measurements, for one scrape."""
         for name, (label, help) in COUNTERS.items():
             counter = CounterMetricFamily(f"waylog_{name}", help, labels=[label])
             for value, total in self._counters.totals(name).items():
@@ -63,6 +70,18 @@ class Metrics(Collector):
         for (role, partition), records in self._lags.items():
             gauge.add_metric([role, str(partition)], records)
         yield gauge
+        if disk := self._disk:
+            used = GaugeMetricFamily("waylog_disk_bytes", "Room that the home takes", labels=["part"])
+            for part in ("log", "projections", "spool"):
+                if (size := getattr(disk, part)) is not None:
+                    used.add_metric([part], size)
+            yield used
+            yield GaugeMetricFamily(
+                "waylog_disk_growth_bytes_per_day", "Growth of the home", disk.bytes_per_day
+            )
+            yield GaugeMetricFamily(
+                "waylog_disk_free_bytes", "Room left on the home's file system", disk.free
+            )
 
 
 @contextmanager

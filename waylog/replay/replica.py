@@ -84,6 +84,15 @@ class Replica:
                     folded.fold(scope, read_entry(record), record.offset)
             yield folded.view(scope, at)
 
+    def scopes(self) -> set[str]:
+        """Return the names of the scopes in every partition's projection."""
+        names: set[str] = set()
+        for partition in range(self._log.partitions):
+            if stop := self._committed_offset(partition):
+                with self._cached_reader(partition, stop) as folded:
+                    names |= folded.store.scopes()
+        return names
+
     def catch_up(self, scope: str) -> None:
         """Bring a store that is missing or behind up to date, unless a writer has it."""
         partition = self._log.partition_of(scope)

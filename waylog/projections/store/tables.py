@@ -153,6 +153,15 @@ class TableStore:
         self._archives.add((scope, name))
         return self.table(scope, name, row_type)
 
+    def scopes(self) -> set[str]:
+        """Return the scopes that have rows, with one seek for each."""
+        found = {str(key[0]) for key, table in self._tables.items() if next(table.scan(), None) is not None}
+        start = b"\x01"
+        while self._rocks and (row := next(self._rocks.scan(start, b"\x02", False), None)):
+            found.add(scope := row[0][1:].partition(b"\x00")[0].decode())  # No scope's name holds a null.
+            start = encode_key((scope,)) + _PREFIX_END
+        return found
+
     def forget(self, scope: str) -> None:
         """Empty the scope's tables. Whoever holds one must ask for it again."""
         self._tables = {key: table for key, table in self._tables.items() if key[0] != scope}
