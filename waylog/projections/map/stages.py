@@ -1,0 +1,117 @@
+"""Each object's running state, kept every so many sightings, from which a rewind or a correction goes on."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.sightings import StoredSighting, counted
+from waylog.projections.store.tables import Key, TableStore
+from waylog.schemas.settings import Settings
+
+STAGE_SIGHTINGS = 32
+
+
+class Stage(NamedTuple):
+    """An object as it was before the sighting with the number `start`."""
+
+    start: int
+    node: ObjectNode
+    """Without its moves and missing intervals, which every later stage would repeat."""
+    moves: int
+    """How many moves it had made."""
+
+    @classmethod
+    def of(cls, start: int, node: ObjectNode) -> "Stage":
+        """Return the stage of a node whose next sighting has the number `start`."""
+        return cls(start, replace(node, moves=(), missing_intervals=()), len(node.moves))
+
+    @property
+    def key(self) -> Key:
+        """Its key in the table. An object's stages are in order both of time and of `start`."""
+        return self.node.number, self.node.state.last_seen, self.start
+
+    def evidence(self, present: ObjectNode) -> ObjectNode:
+        """Return what the sightings alone had made of the object, which is now `present`."""
+        node, state = self.node, self.node.state
+        label = next(iter(state.labels)) if node.existence.has_detection else state.label
+        return replace(
+            node,
+            state=replace(state, label=label, status="present", confirmed=False, yaw=present.state.yaw),
+            match_label=label,
+            existence=node.existence._replace(recent_misses=0.0, has_passed=False),
+            moves=present.moves[: self.moves],
+            is_label_fixed=False,
+            is_trusted=False,
+        )
+
+
+class StageTable:
+    """The stages of a scope's objects. An object with up to `STAGE_SIGHTINGS` sightings has none."""
+
+    def __init__(self, store: TableStore, scope: str) -> None:
+        self._stages = store.archive(scope, "stages", Stage)
+        self._last_late = store.table(scope, "last late sighting", int)
+        self._settings = store.table(scope, "settings", dict[str, float])
+
+    def note(self, before: ObjectNode, stored: StoredSighting) -> None:
+        """Keep the stage of a node that is gaining a sighting, if one is due."""
+        state, sighting = before.state, stored.sighting
+        if sighting.time < state.last_seen:
+            self.note_late(before.number, stored.number)
+        if not (state.sightings % STAGE_SIGHTINGS or sighting.duplicate_of or state.status == "retracted"):
+            self.put(Stage.of(stored.number, before))
+
+    def note_late(self, number: int, sighting: int) -> None:
+        """Record that a node's numbered sighting is older than one that came before it."""
+        self._last_late.put((number,), max(sighting, self._last_late.get(number) or 0))
+
+    def put(self, stage: Stage) -> None:
+        self._stages.put(stage.key, stage)
+
+    def remove(self, stage: Stage) -> None:
+        self._stages.put(stage.key, None)
+
+    def before(self, node: ObjectNode, time: float, sighting: float = float("inf")) -> Stage | None:
+        """Return a node's last stage that holds nothing from this time or sighting number on."""
+        stages = self._stages.scan((node.number,), (node.number, time), reverse=True)
+        fitting = (stage for stage in stages if stage.node.state.last_seen < time and stage.start <= sighting)
+        return next(fitting, None)
+
+    def after(self, number: int, stage: Stage | None) -> Iterator[Stage]:
+        """Yield a node's stages that follow this one, or with None all of them."""
+        first = (number, stage.node.state.last_seen, stage.start + 1) if stage else (number,)
+        return self._stages.scan(first, (number,))
+
+    def is_in_order_from(self, number: int, sighting: int) -> bool:
+        """Return whether none of a node's sightings after the numbered one came late."""
+        return sighting >= (self._last_late.get(number) or 0)
+
+    def redo(self, node: ObjectNode, sightings: Sequence[StoredSighting], first_changed: int) -> None:
+        """Make a node's stages anew from all of its sightings, which changed from the numbered one on."""
+        base = self.before(node, float("inf"), first_changed) if sightings else None
+        for stage in list(self.after(node.number, base)):
+            self.remove(stage)
+        start, state = (base.start, base.evidence(node)) if base else (0, None)
+        rest = sorted((stored for stored in sightings if stored.number >= start), key=lambda s: s.number)
+        settings, block = Settings().changed(self._settings.get() or {}), list[StoredSighting]()
+        newest = state.state.last_seen if state else float("-inf")
+        for stored in rest:
+            if stored.sighting.time < newest:
+                self.note_late(node.number, stored.number)
+            newest = max(newest, stored.sighting.time)
+            if len(block) >= STAGE_SIGHTINGS and stored.offset != block[-1].offset:
+                state, block = folded_onto(state, node.number, block, settings), []
+                self.put(Stage.of(stored.number, state))
+            block.append(stored)
+
+
+def folded_onto(
+    node: ObjectNode | None, number: int, sightings: Sequence[StoredSighting], settings: Settings
+) -> ObjectNode:
+    """Return a node with more sightings, which are in order of arrival. With None, they are its first."""
+    for stored in counted(sightings):
+        node = node.refreshed(stored, settings) if node else ObjectNode.from_sighting(number, stored, settings)
+    assert node is not None
+    return node.with_crops_of(sightings)
