@@ -56,7 +56,7 @@ def _fold(path):
                 msgspec.json.encode([len(emitted), changes])
             )  # Reasons may be reworded.
         return {
-            scope: {"state": projector.projection(scope).digest(), "outputs": digest.hexdigest()}
+            scope: {"state": projector.projection(scope).full_hash(), "outputs": digest.hexdigest()}
             for scope, digest in outputs.items()
         }
 

@@ -1,7 +1,8 @@
 """The projector, which folds the ledger into each scope's projection and writes what the fold emits."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -49,11 +50,24 @@ class Projector(LedgerFollower):
             self._projections[scope] = Projection(self.store, scope)
         return self._projections[scope]
 
-    def view(self, scope: str, at: float | None = None) -> ScopeView:
-        """Return a read-only view of a scope. `at` rewinds the map, after which nothing may be folded."""
-        if at is not None:
-            rewind(self.projection(scope), at)
+    def view(self, scope: str) -> ScopeView:
+        """Return a read-only view of a scope."""
         return ScopeView(self.projection(scope))
+
+    @contextmanager
+    def view_at(self, scope: str, time: float | None) -> Iterator[ScopeView]:
+        """Lend a view of a scope whose map is rewound to a time, if one is given, and then put it back."""
+        if time is None:
+            yield self.view(scope)
+            return
+        self.store.savepoint()
+        self._unsaved = []
+        try:
+            rewind(self.projection(scope), time)
+            yield self.view(scope)
+        finally:
+            self.store.roll_back()
+            self._open_tables()
 
     def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
         """Fold one ledger entry, and return its outputs. If that raises, set it aside with a reject."""

@@ -113,6 +113,13 @@ class Projection:
             digest.update(msgpack.encode(row))
         return digest.hexdigest()
 
+    def full_hash(self) -> str:
+        """Return a hash of the digest and of every pose, sighting and caption. It reads them all."""
+        digest = hashlib.sha256(self.digest().encode())
+        for row in self.map.history():
+            digest.update(msgpack.encode(row))
+        return digest.hexdigest()
+
     def _open_tables(self) -> None:
         """Bind every part of the projection to its tables, at the start or after a purge."""
         store, scope = self._store, self._scope

@@ -66,4 +66,8 @@ def _turned_back(
     )
     past = node.with_evidence_of(evidence, settings, list(intervals))
     # Whether it existed is judged by all that is known now.
-    return past if node.existence.has_passed else past.with_state(confidence=node.state.confidence), earlier, later
+    return (
+        past if node.existence.has_passed else past.with_state(confidence=node.state.confidence),
+        earlier,
+        later,
+    )

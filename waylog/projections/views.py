@@ -60,6 +60,7 @@ class ScopeView:
         self.captions = CaptionsView(projection.map.captions)
         self.tasks, self.facts = TasksView(projection), FactsView(projection.tasks.entities)
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
+        self.full_hash = projection.full_hash
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.alerts = projection.alerts.__iter__
         self.has_vectors = projection.vectors.any
@@ -89,6 +90,7 @@ class MapView:
         self.sightings, self.observation_of = graph.sightings, graph.observation_of
         self.observations, self.raw_observations = graph.observations, graph.raw_observations
         self.duplicates_of = partial(find_duplicates, graph, projection.vectors, settings=settings)
+        self.node_at = partial(node_at, graph, settings=settings)
         self.edit_basis = partial(edit_basis, graph, settings=settings)
         editor, places = self._map.editor, self._map.places
         self.listed, self.edit, self.edits, self.edits_of = editor.listed, editor.get, editor.all, editor.of

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from waylog.projections.views import ObjectNode, ScopeView, node_at
+from waylog.projections.views import ObjectNode, ScopeView
 from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectStatus, Place
@@ -123,9 +123,8 @@ class MapChart:
         visibility = Visibility(graph)
         for row in np.flatnonzero(objects["settled"] > time):
             node = graph.node(int(objects["number"][row]))
-            sightings = [stored for stored in graph.sightings(node.number) if stored.sighting.time <= time]
-            if sightings:
-                objects[row] = _object_row(node_at(node, time, sightings, view.settings), visibility)
+            if past := graph.node_at(node, time):
+                objects[row] = _object_row(past, visibility)
         poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}
         return replace(self, objects=objects, poses=poses)
 

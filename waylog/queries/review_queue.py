@@ -37,13 +37,14 @@ def review_queue(view: ScopeView, limit: int) -> list[ReviewItem]:
 
     An object that a task is bound to weighs twice as much. Confirmed and hidden ones are left out.
     """
-    bound, visibility = view.map.bound_entities(), Visibility(view.map)
-    ranked = (
-        (-item.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, item)
-        for node in visibility.nodes()
-        if not _is_confirmed(view, node)
-        and (item := max(_review_items(view, visibility, node), key=attrgetter("weight"), default=None))
-    )
+    bound, older, ranked = view.map.bound_entities(), set[int](), []
+    for node in Visibility(view.map).nodes():
+        items = () if _is_confirmed(view, node) else _review_items(view, node, older)
+        if item := max(items, key=attrgetter("weight"), default=None):
+            ranked.append(
+                (-item.weight * (1 + (node.number in bound)), -node.state.last_seen, node.number, item)
+            )
+        older.add(node.number)
     lost_edits = []
     for edit in view.map.edits():
         if edit.object and not edit.undone_by:
@@ -67,18 +68,18 @@ def _is_confirmed(view: ScopeView, node: ObjectNode) -> bool:
     )
 
 
-def _review_items(view: ScopeView, visibility: Visibility, node: ObjectNode) -> Iterator[ReviewItem]:
-    """Yield each reason to check an object."""
+def _review_items(view: ScopeView, node: ObjectNode, older: set[int]) -> Iterator[ReviewItem]:
+    """Yield each reason to check an object. `older` has the numbers of the shown objects made before it."""
     graph, state = view.map, node.state
     if state.status == "missing":
         if not node.missing_intervals[-1].by_person:
             yield ReviewItem(state, "its place was seen empty", 0.9)
         return
     if state.position_source != "observer":
-        for _, other in graph.duplicates_of(node):
-            is_on_floor = on_one_floor(floor_point(node), floor_point(other), view.settings)
-            if other.number < node.number and is_on_floor and visibility.shows(other):
+        for _, other in graph.duplicates_of(node, admits=older.__contains__):
+            if on_one_floor(floor_point(node), floor_point(other), view.settings):
                 yield ReviewItem(state, f"it may be a double of {other.state.id}", 0.8, other.state.id)
+                break
     if state.score < MIN_CONFIDENT_SCORE:
         yield ReviewItem(state, f"its best score is {state.score:.2f}", 0.7 - state.score / 2)
     if state.sightings == 1:

@@ -88,7 +88,7 @@ class Visibility:
             has_words = containing_all_words(graph.labels, [{stem} for stem in phrases[0]], self.thesaurus)
             for entry in np.flatnonzero(has_words):
                 numbers.update(graph.nodes_with_label(graph.labels.entry(int(entry)).text))
-        nodes = map(graph.node, numbers)
+        nodes = (node for node in map(graph.node, numbers) if node.is_listed)
         return graph.doubtful_count() + sum(self._is_ignored(node) and not node.is_doubtful for node in nodes)
 
     def _is_ignored(self, node: ObjectNode) -> bool:

@@ -52,14 +52,13 @@ class Replica:
     def view(self, scope: str, *, at: float | None = None) -> Iterator[ScopeView]:
         """Open a view of the scope as the projector has committed it, or newer.
 
-        The view does not change while it is open. With `at`, the map is rewound to that time. That changes
-        rows, so they are read for this view alone.
+        The view does not change while it is open. With `at`, the map is rewound to that time.
         """
         partition = self._log.partition_of(scope)
         try:
             stop = self._committed_offset(partition)
-            with (self._cached_reader if at is None else self._fresh_reader)(partition, stop) as folded:
-                yield folded.view(scope, at)
+            with self._cached_reader(partition, stop) as folded, folded.view_at(scope, at) as view:
+                yield view
         except StoreDamaged as damage:
             if not self._erases_damaged:
                 raise
@@ -82,7 +81,7 @@ class Replica:
             for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
                 if record.scope == scope:
                     folded.fold(scope, read_entry(record), record.offset)
-            yield folded.view(scope, at)
+            yield stack.enter_context(folded.view_at(scope, at))
 
     def catch_up(self, scope: str) -> None:
         """Bring a store that is missing or behind up to date, unless a writer has it."""

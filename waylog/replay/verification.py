@@ -50,5 +50,5 @@ def verify(log: Log, home: Path, scope: str) -> VerifyResult:
 
 
 def _summary(view: ScopeView) -> dict[str, object]:
-    """Return what is compared of a scope: its digest and its counts."""
-    return {"digest": view.digest(), **view.counts()}
+    """Return what is compared of a scope: its digest, all of its history, and its counts."""
+    return {"digest": view.digest(), "history": view.full_hash(), **view.counts()}

@@ -1,10 +1,10 @@
 """The caption index: every caption, at the pose from which it was seen, in order of time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from waylog.projections.store.tables import TableStore
+from waylog.projections.store.tables import Key, TableStore
 from waylog.projections.store.text_index import TextIndex, TimedText
 from waylog.schemas.events import SceneCaptioned
 from waylog.schemas.identity import short_hash
@@ -23,6 +23,7 @@ class CaptionIndex:
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._captions = store.archive(scope, "captions", StoredCaption)
+        self._checksum = store.checksum(scope, "captions", lambda row: row.caption)
         self._keys = store.archive(scope, "captions by number", list[str | float])
         self._histories = store.archive(scope, "caption histories", str)
         self.texts = TextIndex(store, scope, "caption", self._timed_text)
@@ -30,7 +31,7 @@ class CaptionIndex:
         """A reader may set it, to leave out what is later."""
 
     def __len__(self) -> int:
-        return len(self.texts) if self.horizon == math.inf else sum(1 for _ in self.rows(None, None))
+        return len(self.texts) - sum(1 for _ in self._hidden())
 
     def add(self, event: SceneCaptioned, position: Position, yaw: float, offset: int) -> Caption:
         """Store a caption at the pose from which it was seen, and return it."""
@@ -42,21 +43,27 @@ class CaptionIndex:
         return caption
 
     def correct(
-        self, robot: str, is_moved: Callable[[float], bool], corrected: Callable[[Caption], Caption]
+        self,
+        robot: str,
+        span: tuple[float, float],
+        is_moved: Callable[[float], bool],
+        corrected: Callable[[Caption], Caption],
     ) -> Iterator[tuple[Caption, Caption]]:
         """Move a robot's captions by a trajectory correction, and yield each as it was before and after.
 
-        `is_moved` says whether the correction affects a time, and `corrected` gives a caption's new pose.
+        `is_moved` says which times of the `span` it affects, and `corrected` gives a caption's new pose.
         """
-        has_moved = False
-        for number, key in enumerate(map(tuple, list(self._keys.scan()))):
+        to_find = sum(caption.robot == robot and is_moved(caption.time) for caption in self.between(*span))
+        first, keys = len(self), list[Key]()
+        while to_find:
+            keys.append(key := tuple(self._keys[(first := first - 1),]))
+            to_find -= key[2] == robot and is_moved(float(key[0]))
+        for number, key in enumerate(reversed(keys), first):
             if key[2] == robot and is_moved(float(key[0])):
                 before, offset = self._captions[key]
                 self._captions.put(key, StoredCaption(after := corrected(before), offset))
-                has_moved = True
                 yield before, after
-            if has_moved:
-                self._store_history_hash(number, self.by_number(number))
+            self._store_history_hash(number, self.by_number(number))
 
     def by_number(self, number: int) -> Caption:
         """Return the caption with this number.
@@ -81,8 +88,17 @@ class CaptionIndex:
         return self._captions.scan(() if since is None else (since,), (last,), reverse=backwards)
 
     def contents(self) -> Iterator[object]:
-        """Yield the rows that the digest covers."""
+        """Yield every caption, for the full hash."""
         return self.between(None, None)
+
+    def checksum(self) -> bytes:
+        """Return the checksum of the captions up to the horizon."""
+        return self._checksum(self._hidden())
+
+    def _hidden(self) -> Iterable[StoredCaption]:
+        """Return the captions beyond the horizon."""
+        later = math.nextafter(self.horizon, math.inf)
+        return () if later == math.inf else self._captions.scan((later,), ())
 
     def _timed_text(self, number: int) -> TimedText:
         """Return the text and time of the caption with this number, for the text index."""

@@ -1,5 +1,6 @@
 """When an object goes missing: only when its measured position was in clear view, and was seen empty."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from waylog.projections.map.depth_views import DepthView, DepthViews, is_seen_empty
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import MissingInterval, ObjectNode
+from waylog.projections.map.rays import distance
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
@@ -16,6 +18,11 @@ from waylog.schemas.settings import Settings
 
 EDGE_RANGE_FACTOR = 1.5
 """`graph.sight` is measured straight ahead. The edge of a picture of 96 degrees is so much further."""
+SLIGHT_METRES, NEGLIGIBLE_METRES = 0.03, 0.001
+"""A correction that shifts an object by less changes nothing that views showed between later sightings.
+
+With the second, it changes nothing that they have shown since the last either.
+"""
 
 
 class EmptyView(NamedTuple):
@@ -64,54 +71,87 @@ class AbsenceDetector:
     ) -> Iterator[NodeChange]:
         """Decide again which objects are missing after a trajectory correction, and yield the changes.
 
-        That covers every object that moved, and every one in range of a depth view that moved.
+        That covers every object that moved, and every one whose position a moved view shows or showed empty.
         """
-        moved_views = self._views.correct(robot, correction)
+        moved_views = list(self._views.correct(robot, correction))
+        shifts = dict[int, float]()
+        for before, after, *_ in moved:
+            is_same = before and before.missing_intervals == after.missing_intervals
+            shift = distance(before.state.position, after.state.position) if before and is_same else math.inf
+            shifts[after.number] = shifts.get(after.number, 0.0) + shift
+        since, until = correction.since, correction.until
         numbers = {node.number for node in self._nodes_in_range(moved_views, settings)}
-        for node in map(self._graph.node, sorted(numbers | {change.after.number for change in moved})):
-            if node.is_listed and node.state.position_source == "measured":
-                after, causes = self._judge_again(node, correction.since, settings)
-                if after != node:
-                    self._graph.rewrite(node, after)
-                if after.state != node.state:
-                    rule = "graph.missing" if after.state.status == "missing" else "graph.return"
-                    yield NodeChange(node, after, rule, causes=causes)
+        for node in map(self._graph.node, sorted(numbers | shifts.keys())):
+            if not (node.is_listed and node.state.position_source == "measured"):
+                continue
+            declared = [old.declared_stamp for old in node.missing_intervals if old.declared_stamp >= since]
+            if not (declared or node.is_established(math.inf, settings)):
+                continue
+            shift, is_concerned = shifts.get(node.number, 0.0), node.number in shifts
+            is_concerned |= any(
+                old.since_stamp <= until and since <= old.declared_stamp for old in node.missing_intervals
+            )
+            if not (is_concerned or any(_shows_gone(view, node, settings) for view in moved_views)):
+                continue
+            end = math.inf if shift > SLIGHT_METRES else max([until, *declared]) if shift else until
+            after, causes = self._judge_again(node, since, end, settings)
+            if shift > NEGLIGIBLE_METRES and end < node.state.last_seen:
+                after, later_causes = self._judge_again(after, node.state.last_seen, math.inf, settings)
+                causes = later_causes or causes
+            if after != node:
+                self._graph.rewrite(node, after)
+            if after.state != node.state:
+                rule = "graph.missing" if after.state.status == "missing" else "graph.return"
+                yield NodeChange(node, after, rule, causes=causes)
 
     def _judge_again(
-        self, node: ObjectNode, since: float, settings: Settings
+        self, node: ObjectNode, since: float, until: float, settings: Settings
     ) -> tuple[ObjectNode, tuple[int, ...]]:
         """Recompute a node's missing intervals from the depth views since a time.
 
-        Returns the node, and the offsets of the views that last made it missing.
+        It goes on to the node's first sighting after `until`, if it has one. Returns the node, and the
+        offsets of the views that last made it missing.
         """
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
-        sightings = list(self._graph.sightings(node.number))
-        times = sorted(stored.ledger_time for stored in sightings)
+        base, sightings, end = self._graph.stages.before(node, since), [], math.inf
+        for stored in self._graph.sightings(node.number, start=base.start if base else 0):
+            sightings.append(stored)
+            if stored.sighting.time > until:
+                end = stored.sighting.time
+                break
+        times = sorted([stored.ledger_time for stored in sightings] + ([base.node.latest] if base else []))
         intervals = [
             old
             for old in node.missing_intervals
-            if old.by_person or old.declared_stamp < since or self._is_still_displaced(node, old, settings)
+            if old.by_person
+            or not since <= old.declared_stamp < end
+            or self._is_still_displaced(node, old, settings)
         ]
         run = [empty for empty in self._runs.get(node.number) or () if empty.time < since]
         causes: tuple[int, ...] = ()
-        for view in self._views.around(node.state.position, settings.graph_sight, since):
+        found: list[MissingInterval] = []
+        for view in self._views.around(node.state.position, settings.graph_sight, since, end):
             last_seen = times[bisect_right(times, view.ledger_time) - 1]
-            is_missing = any(last_seen <= interval.declared <= view.ledger_time for interval in intervals)
-            if not is_missing and _shows_gone(view, node, settings):
+            if any(last_seen <= old.declared <= view.ledger_time for old in (*intervals, *found)):
+                if view.ledger_time > times[-1]:
+                    break
+            elif _shows_gone(view, node, settings):
                 run = _add_empty_view(run, view, last_seen, settings)
                 if len(run) >= settings.graph_absences:
-                    intervals.append(_missing_interval(run))
+                    found.append(_missing_interval(run))
                     run, causes = [], tuple(empty.offset for empty in run)
-        self._runs.put((node.number,), run or None)
+        if end == math.inf:
+            self._runs.put((node.number,), run or None)
+        intervals += node.with_missing_intervals(found, sightings).missing_intervals
         intervals.sort(key=lambda interval: interval.since)
-        return node.with_missing_intervals(intervals, sightings).assessed(settings), causes
+        return node.with_missing_intervals(intervals).assessed(settings), causes
 
     def _is_still_displaced(self, node: ObjectNode, interval: MissingInterval, settings: Settings) -> bool:
         """Return whether an interval began with a sighting of another object that is in the node's place."""
         if not (found := interval.displaced_by and self._graph.locate(interval.displaced_by)):
             return False
         holder, number = found
-        stored = next(stored for stored in self._graph.sightings(holder) if stored.number == number)
+        stored = next(self._graph.sightings(holder, start=number))
         return holder != node.number and bool(match_position(node.estimate, stored.sighting, settings))
 
     def _nodes_in_range(self, views: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:

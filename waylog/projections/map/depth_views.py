@@ -1,5 +1,6 @@
 """The cameras' coarse depth pictures, and whether one shows an object's position, or shows it empty."""
 
+import heapq
 import math
 import struct
 from collections.abc import Iterator
@@ -62,11 +63,10 @@ class DepthViews:
         self._views.put(key := (view.robot, view.time, view.offset), view)
         self._by_cell.put((*cell_of(view.camera_pose), view.time, view.offset), key)
 
-    def around(self, point: Position, radius: float, since: float) -> list[DepthView]:
-        """Return the views taken since a time from the map cells around a point, in order of time."""
-        cells = cells_around(point, radius)
-        keys = (key for cell in cells for key in self._by_cell.scan((*cell, since), cell))
-        return [self._views[key] for key in sorted(keys, key=lambda key: key[1:])]
+    def around(self, point: Position, radius: float, since: float, until: float) -> Iterator[DepthView]:
+        """Yield the views taken in a time range from the map cells around a point, in order of time."""
+        scans = (self._by_cell.scan((*cell, since), (*cell, until)) for cell in cells_around(point, radius))
+        return (self._views[key] for key in heapq.merge(*scans, key=lambda key: key[1:]))
 
     def correct(self, robot: str, correction: TrajectoryCorrection) -> Iterator[DepthView]:
         """Move a robot's views by a trajectory correction, and yield each that moves, before and after."""

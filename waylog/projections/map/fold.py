@@ -167,11 +167,12 @@ class MapProjection:
         robot, settings, graph, editor = command.robot, step.settings, self.graph, self.editor
         correction = TrajectoryCorrection(command, self.pose_join.trajectories, settings.pose_gap)
         correction.move_poses(step.offset)
-        for before, after in self.captions.correct(robot, correction.moves, correction.caption):
+        span = correction.since, correction.until
+        for before, after in self.captions.correct(robot, span, correction.moves, correction.caption):
             step.outputs.append(CaptionChanged(before, after, **step.cause.mutation("caption.correct")))
-        moved, misfits = loop_closure.move_sightings(graph, robot, correction, settings)
+        moved, outliers, misfits = loop_closure.move_sightings(graph, robot, correction, settings)
         loop_closure.move_merged_nodes(graph, editor, moved, settings)
-        moved += loop_closure.split_outliers(graph, editor, moved.copy(), misfits, settings)
+        moved += loop_closure.split_outliers(graph, editor, outliers, misfits, settings)
         bound = self.bindings.entities
         moved += loop_closure.merge_duplicates(graph, self._vectors, editor, bound, moved.copy(), settings)
         moved += self._absences.correct(robot, correction, moved.copy(), settings)
@@ -179,11 +180,17 @@ class MapProjection:
         self._emit(moved, step.cause, step)
 
     def contents(self) -> Iterator[object]:
-        """Yield the rows that the digest covers."""
-        for part in (self.pose_join.trajectories, self.graph, self.captions, self.places, self.bindings):
+        """Yield the rows that the digest covers. Of the tables that grow with history, a checksum."""
+        yield self.pose_join.trajectories.checksum(()), self.graph.checksums(), self.captions.checksum()
+        for part in (self.places, self.bindings):
             yield from part.contents()
         yield from self.ignored.contents()
         yield from self._vectors.synonyms.groups()
+
+    def history(self) -> Iterator[object]:
+        """Yield every pose, object, sighting and caption."""
+        for part in (self.pose_join.trajectories, self.graph, self.captions):
+            yield from part.contents()
 
     def _fold_joined(self, outcomes: Sequence[PosedObservation | UnposedObservation], step: Step) -> None:
         """Fold each observation that has its pose, and reject each that was given up on."""

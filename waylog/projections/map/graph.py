@@ -1,5 +1,6 @@
 """The stored graph and its indexes. A sighting costs the same however often its object was seen."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.projections.map.sightings import StoredSighting, sighting_id
+from waylog.projections.map.stages import StageTable
 from waylog.projections.outputs import UnknownName
 from waylog.projections.store.crop_vectors import CropVectors
 from waylog.projections.store.tables import TableStore
@@ -85,6 +87,14 @@ class ObjectGraph:
         self._changed = store.archive(scope, "changed nodes", int)
         self._present = store.table(scope, "present by label", int)
         self._moving = store.table(scope, "moving nodes", list[int])
+        self._gone_missing = store.archive(scope, "nodes by missing time", int)
+        self.stages = StageTable(store, scope)
+        self.horizon = math.inf
+        """A reader may set it, to leave out the sightings and observations that are later."""
+        self._checksums = (
+            store.checksum(scope, "nodes"),
+            store.checksum(scope, "glimpses", lambda observation: observation._replace(offset=0)),
+        )
 
     def __len__(self) -> int:
         return self.counts.listed
@@ -122,7 +132,11 @@ class ObjectGraph:
     def locate(self, id: str) -> tuple[int, int] | None:
         """Return the number of the node that holds the sighting with this id, and the sighting's number."""
         entry = self._frames.get(id[:EVENT_HASH_DIGITS])
-        if entry and (observation := self._observations.get(entry.time, entry.offset)):
+        if (
+            entry
+            and entry.time <= self.horizon
+            and (observation := self._observations.get(entry.time, entry.offset))
+        ):
             for slot, index in enumerate(entry.ids):
                 if sighting_id(id[:EVENT_HASH_DIGITS], index) == id:
                     return observation.nodes[slot], entry.first_number + slot
@@ -158,9 +172,17 @@ class ObjectGraph:
         """Return how many objects are present and not doubtful, with this label of their own or with any."""
         return self._present.get(label or "") or 0
 
-    def sightings(self, number: int, *, newest_first: bool = False) -> Iterator[StoredSighting]:
-        """Yield the sightings of the node with this number, in order of arrival, duplicates too."""
-        return (self._sightings.newest_first if newest_first else self._sightings.oldest_first)(number)
+    def missing_after(self, time: float) -> Iterator[int]:
+        """Yield the numbers of the nodes that have gone missing since a time, and of some that have not."""
+        return self._gone_missing.scan((time,), ())
+
+    def sightings(
+        self, number: int, *, newest_first: bool = False, start: int = 0
+    ) -> Iterator[StoredSighting]:
+        """Yield a node's sightings in order of arrival, duplicates too, or those from the number `start`."""
+        table = self._sightings
+        found = table.newest_first(number) if newest_first else table.oldest_first(number, start)
+        return found if self.horizon == math.inf else (s for s in found if s.sighting.time <= self.horizon)
 
     def nodes_with_label(self, label: str) -> Iterator[int]:
         """Yield the numbers of the nodes that a search for exactly this label should find."""
@@ -194,13 +216,15 @@ class ObjectGraph:
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
         """Yield the observations in a time range, with the labels that the detector gave."""
-        first, last = (() if time is None else (time,) for time in (since, until))
-        return self._observations.scan(first, last, reverse=backwards)
+        last = self.horizon if until is None else min(until, self.horizon)
+        return self._observations.scan(() if since is None else (since,), (last,), reverse=backwards)
 
     def record(self, before: ObjectNode | None, after: ObjectNode, stored: StoredSighting) -> None:
         """Store a node that has gained one sighting, with that sighting."""
         self._put(before, after, stored.sighting.id)
         self._sightings.add(after.number, stored)
+        if before:
+            self.stages.note(before, stored)
         is_new_label = before is None or (
             stored.sighting.label != before.state.label and not _is_overruled(after)
         )
@@ -223,9 +247,30 @@ class ObjectGraph:
                 self._index_label(label, number)
             if sightings is not None:
                 self._replace_sightings(number, old, sightings)
+                self.stages.redo(after, old, sightings)
             is_overruled = after.state.status != "merged" and _is_overruled(after)
             self._overruled.put((number,), number if is_overruled else None)
         self._put(before, after, None)
+
+    def revise(self, before: ObjectNode, after: ObjectNode, unseen: Iterable[str] = ()) -> None:
+        """Store a node without reading its sightings. It no longer has any under the `unseen` labels."""
+        number, is_overruled = after.number, _is_overruled(after)
+        labels = _search_labels(after, ())
+        for label in {*unseen, before.state.label} - labels - set(() if is_overruled else after.state.labels):
+            self._by_label.put((label, number), None)
+        for label in labels:
+            self._index_label(label, number)
+        if after.state.status == "merged":
+            self._overruled.put((number,), None)
+        self._put(before, after, None)
+
+    def change_sightings(
+        self, node: ObjectNode, put: Sequence[StoredSighting], removed: Sequence[StoredSighting]
+    ) -> None:
+        """Give a node some sightings, in place of any with their numbers, and take others away."""
+        self._replace_sightings(node.number, removed, put)
+        for label in _search_labels(node, put):
+            self._index_label(label, node.number)
 
     def record_observation(self, observation: FrameObservation) -> None:
         """Store an observation, in place of any earlier version of it."""
@@ -238,12 +283,15 @@ class ObjectGraph:
         entry = FrameIndexEntry(observation.time, observation.offset, first, indexes)
         self._frames.put((ids[0][:EVENT_HASH_DIGITS],), entry)
 
-    def forget_observation(self, observation: FrameObservation) -> None:
-        """Delete a stored observation, as a rewind does. Its sightings are left to the caller."""
-        self._observations.put((observation.time, observation.offset), None)
+    def checksums(self) -> tuple[bytes, bytes]:
+        """Return the checksums of the nodes, and of the observations up to the horizon."""
+        of_nodes, of_observations = self._checksums
+        return of_nodes(()), of_observations(
+            self._observations.scan((math.nextafter(self.horizon, math.inf),), ())
+        )
 
     def contents(self) -> Iterator[object]:
-        """Yield the rows that the digest covers."""
+        """Yield every node and sighting, for the full hash."""
         for node in self._nodes.scan():
             yield node
             yield from (
@@ -272,6 +320,9 @@ class ObjectGraph:
             before and (before.moves or before.missing_intervals)
         ):
             self._changed.put((after.number,), after.number)
+        if after.missing_intervals and not (before and before.missing_intervals == after.missing_intervals):
+            latest = max(interval.since_stamp for interval in after.missing_intervals)
+            self._gone_missing.put((latest, after.number), after.number)
         if after.state.moving or (before and before.state.moving):
             others = set(self._moving.get() or ()) - {after.number}
             self._moving.put(

@@ -1,6 +1,8 @@
 """Loop closure in the graph: sightings move with their poses, and what drift had confused is put right."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -8,10 +10,12 @@ from waylog.projections.map.appearance import look_unlike
 from waylog.projections.map.edits import ObjectEditor
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.graph import NodeChange, ObjectGraph
-from waylog.projections.map.merge_split import merge_nodes, seen_together, split_into_new
+from waylog.projections.map.merge_split import heir, merge_nodes, new_part, seen_together, split_into_new
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.revision import revise
 from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.spatial_match import SpatialMatch, match_position
+from waylog.projections.map.stages import STAGE_SIGHTINGS
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.map.vicinity import like_nodes_near, match_node
 from waylog.projections.store.vectors import VectorTable
@@ -20,29 +24,60 @@ from waylog.schemas.settings import Settings
 
 CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE = "graph.correct", "graph.separate", "graph.close"
 LOOP_CLOSURE_RULES = CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE
+WITNESSES = 4
+"""How many of an object's sightings after the moved ones are checked to fit it still."""
+CROWD = 4
+"""With more like nodes nearby, it pays first to rule out those that a few frames have shown beside a node."""
 
 
 def move_sightings(
     graph: ObjectGraph, robot: str, correction: TrajectoryCorrection, settings: Settings
-) -> tuple[list[NodeChange], set[int]]:
+) -> tuple[list[NodeChange], dict[int, list[StoredSighting]], set[int]]:
     """Move a robot's sightings by a trajectory correction, and return each node as recomputed.
 
-    Also returned are the numbers of the sightings that fitted their nodes badly before, as far parts do.
+    Also returned are each node's sightings that no longer fit it, and the numbers of the sightings that
+    fitted their nodes badly before, as far parts do.
     """
-    numbers: set[int] = set()
+    counts = Counter[int]()
     for observation in list(graph.raw_observations(correction.since, correction.until)):
         if observation.robot == robot and correction.moves(observation.time):
             position = correction.point(observation.time, observation.position)
             graph.record_observation(observation._replace(position=position))
-            numbers.update(observation.nodes)
-    changes, misfits = [], set[int]()
-    for node in map(graph.node, sorted(numbers)):
-        old = list(graph.sightings(node.number))
-        misfits.update(stored.number for stored in _outliers(old, None, settings))
-        sightings = [_corrected_sighting(stored, robot, correction) for stored in old]
-        graph.rewrite(node, after := node.recomputed_from(sightings, settings), sightings)
-        changes.append(NodeChange(node, after, CORRECT_RULE))
-    return changes, misfits
+            counts.update(observation.nodes)
+
+    def is_moved(stored: StoredSighting) -> bool:
+        return stored.sighting.robot == robot and correction.moves(stored.sighting.time)
+
+    changes, outliers, misfits = [], {}, set[int]()
+    for node in map(graph.node, sorted(counts)):
+        base = graph.stages.before(node, correction.since)
+        start, estimate = (base.start, base.node.estimate) if base else (0, None)
+        stream = graph.sightings(node.number, start=start)
+        old = [*_through(stream, is_moved, counts[node.number]), *islice(stream, WITNESSES)]
+        moved = {s.number: _corrected_sighting(s, correction) for s in old if is_moved(s)}
+        while True:
+            new = [moved.get(stored.number, stored) for stored in old]
+            if found := list(_outliers(estimate, new, (), settings)):
+                misfits.update(stored.number for stored in _outliers(estimate, old, None, settings))
+                found = list(_outliers(estimate, new, misfits, settings))
+            # If sightings that did not move no longer fit, any later one may be of the other object too.
+            if all(stored.number in moved for stored in found) or not (rest := list(stream)):
+                break
+            old += rest
+        outliers[node.number] = found
+        if moved:
+            graph.revise(node, after := revise(graph, node, settings, list(moved.values())))
+            changes.append(NodeChange(node, after, CORRECT_RULE))
+    return changes, outliers, misfits
+
+
+def _through(
+    sightings: Iterator[StoredSighting], is_wanted: Callable[[StoredSighting], bool], count: int
+) -> Iterator[StoredSighting]:
+    """Yield sightings until `count` of them have been wanted ones."""
+    while count and (stored := next(sightings, None)):
+        count -= is_wanted(stored)
+        yield stored
 
 
 def move_merged_nodes(
@@ -70,7 +105,7 @@ def move_merged_nodes(
 def split_outliers(
     graph: ObjectGraph,
     editor: ObjectEditor,
-    moved: list[NodeChange],
+    found: Mapping[int, list[StoredSighting]],
     misfits: Collection[int],
     settings: Settings,
 ) -> Iterator[NodeChange]:
@@ -78,30 +113,66 @@ def split_outliers(
 
     Drift can lay an object over its neighbour, and a correction pulls the two apart.
     """
-    pending = [change.after.number for change in reversed(moved)]
+    pending = list(reversed(found.items()))
     while pending:
-        node = graph.node(pending.pop())
+        number, outliers = pending.pop()
+        node = graph.node(number)
         is_merged = any(edit.kind == "merge" for edit in editor.in_force(node.number))
-        if not node.is_listed or node.state.position_source != "measured" or is_merged:
-            continue
-        if outliers := list(_outliers(graph.sightings(node.number), misfits, settings)):
-            rest, part = split_into_new(graph, node, outliers, settings, SEPARATE_RULE)
+        if outliers and node.is_listed and node.state.position_source == "measured" and not is_merged:
+            rest, part = _split_off(graph, node, outliers, settings)
             yield from (rest, part)
-            pending.append(part.after.number)
+            pending.append((part.after.number, list(_outliers(None, outliers, misfits, settings))))
+
+
+def _is_long(node: ObjectNode, changed: int) -> bool:
+    """Return whether a node is better revised than recomputed, when so many sightings come or go."""
+    return node.state.sightings > STAGE_SIGHTINGS + 2 * changed and not node.missing_intervals
+
+
+def _split_off(
+    graph: ObjectGraph, node: ObjectNode, leaving: list[StoredSighting], settings: Settings
+) -> list[NodeChange]:
+    """Make a new node of some sightings, and return the changes to the old and the new."""
+    if not _is_long(node, len(leaving)):
+        return split_into_new(graph, node, leaving, settings, SEPARATE_RULE)
+    rest = revise(graph, node, settings, removed=leaving)
+    graph.revise(node, rest, {stored.sighting.label for stored in leaving})
+    part = new_part(graph, leaving[0], settings).recomputed_from(leaving, settings)
+    graph.rewrite(None, part, leaving)
+    return [NodeChange(node, rest, SEPARATE_RULE), NodeChange(None, part, SEPARATE_RULE)]
+
+
+def _absorb(graph: ObjectGraph, node: ObjectNode, into: ObjectNode, settings: Settings) -> list[NodeChange]:
+    """Merge a node into an older one that association would take for it, and return the changes to both."""
+    is_plain = into.earliest < node.earliest <= into.latest and not (node.missing_intervals or into.is_region)
+    if not (is_plain and _is_long(into, node.state.sightings)):
+        return merge_nodes(graph, node, into, settings, CLOSE_RULE)
+    sightings = list(graph.sightings(node.number))
+    merged = replace(
+        node.with_state(status="merged", moving=False), merged_into=into.number, match_label=None
+    )
+    graph.rewrite(node, merged, [])
+    graph.revise(into, survivor := revise(graph, heir(into, node), settings, sightings))
+    return [NodeChange(node, merged, CLOSE_RULE), NodeChange(into, survivor, CLOSE_RULE)]
 
 
 def _outliers(
-    sightings: Iterable[StoredSighting], misfits: Collection[int] | None, settings: Settings
+    estimate: PositionEstimate | None,
+    sightings: Iterable[StoredSighting],
+    misfits: Collection[int] | None,
+    settings: Settings,
 ) -> Iterator[StoredSighting]:
     """Yield the measured sightings that do not match the estimate built from those before them.
 
-    The `misfits` are built in and not yielded. With None, every sighting is built in.
+    It is built on `estimate`, if there is one. The `misfits` are built in and not yielded. With None, every
+    sighting is built in.
     """
-    first, *rest = sightings
-    estimate, gone = PositionEstimate.of(first.sighting), set[str | None]()
-    for stored in rest:
+    gone = set[str | None]()
+    for stored in sightings:
         sighting = stored.sighting
-        if sighting.duplicate_of:
+        if estimate is None:
+            estimate = PositionEstimate.of(sighting)
+        elif sighting.duplicate_of:
             if sighting.duplicate_of in gone:
                 yield stored
         elif stored.is_move or stored.in_motion:
@@ -154,18 +225,22 @@ def merge_duplicates(
                 or look_unlike(graph, node, other)
             ):
                 older, newer = (node, other) if node.number < other.number else (other, node)
-                yield from merge_nodes(graph, newer, older, settings, CLOSE_RULE)
+                yield from _absorb(graph, newer, older, settings)
                 pending.append(older.number)
                 break
 
 
 def find_duplicates(
-    graph: ObjectGraph, vectors: VectorTable, node: ObjectNode, settings: Settings
+    graph: ObjectGraph,
+    vectors: VectorTable,
+    node: ObjectNode,
+    settings: Settings,
+    admits: Callable[[int], bool] | None = None,
 ) -> Iterator[tuple[SpatialMatch, ObjectNode]]:
     """Yield the other nodes that could be the same object, each with its match, the best first.
 
     A node that stands only where the robot stood is no duplicate of one with a position of its own, and nor
-    are two that were seen together.
+    are two that were seen together. With `admits`, only the nodes whose numbers it accepts are considered.
     """
     state, has_position = node.state, node.state.position_source != "observer"
     probe = Sighting(
@@ -182,6 +257,11 @@ def find_duplicates(
         ray=None if has_position or not node.estimate.rays else node.estimate.rays.last,
     )
     [numbers] = like_nodes_near(graph, vectors, [probe], settings).values()
+    numbers = set(filter(admits, numbers)) if admits else numbers
+    for stored in (
+        islice(graph.sightings(node.number, newest_first=True), CROWD) if len(numbers) > CROWD else ()
+    ):
+        numbers.difference_update(graph.observation_of(stored).nodes)
     others = (graph.node(number) for number in numbers - {node.number})
     matches = [
         (match, other.number, other)
@@ -193,13 +273,9 @@ def find_duplicates(
     return ((match, other) for match, _, other in sorted(matches) if not seen_together(graph, node, other))
 
 
-def _corrected_sighting(
-    stored: StoredSighting, robot: str, correction: TrajectoryCorrection
-) -> StoredSighting:
-    """Return the sighting as moved by a correction of this robot's trajectory, if that moves it."""
+def _corrected_sighting(stored: StoredSighting, correction: TrajectoryCorrection) -> StoredSighting:
+    """Return the sighting as moved by a correction of its robot's trajectory."""
     old, time = stored.sighting, stored.sighting.time
-    if old.robot != robot or not correction.moves(time):
-        return stored
     new = replace(old, position=correction.point(time, old.position))
     if old.viewpoint:
         x, y, yaw = old.viewpoint

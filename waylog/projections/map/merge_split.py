@@ -39,7 +39,7 @@ def merge_nodes(
     intervals = sorted(
         {*node.missing_intervals, *into.missing_intervals}, key=lambda interval: interval.identity
     )
-    survivor = _heir(into, node).recomputed_from(sightings, settings, intervals)
+    survivor = heir(into, node).recomputed_from(sightings, settings, intervals)
     last = max((*earlier, *later), key=lambda stored: (stored.ledger_time, stored.number))
     stale, current = (newer, older) if last in earlier else (older, newer)
     if may_have_moved and not match_node(stale, last.sighting, judged_by):
@@ -58,7 +58,7 @@ def merge_nodes(
     return [NodeChange(node, merged, rule), NodeChange(into, survivor, rule)]
 
 
-def _heir(into: ObjectNode, node: ObjectNode) -> ObjectNode:
+def heir(into: ObjectNode, node: ObjectNode) -> ObjectNode:
     """Return the survivor of a merge with what was said of the merged node, where nothing was said of it."""
     if node.is_label_fixed and not into.is_label_fixed:
         into = into.with_label(node.state.label).with_state(confirmed=node.state.confirmed)
@@ -90,15 +90,28 @@ def split_into_new(
     graph: ObjectGraph, node: ObjectNode, leaving: Sequence[StoredSighting], settings: Settings, rule: str
 ) -> list[NodeChange]:
     """Make a new node of some sightings, given oldest first, and return the changes to the old and new."""
-    part = ObjectNode.from_sighting(graph.counts.nodes, leaving[0], settings)
-    part = part.with_state(id=short_hash(part.state.id, part.number)[:16])
+    part = new_part(graph, leaving[0], settings)
     return split_node(graph, node, {stored.number for stored in leaving}, part, settings, rule)
+
+
+def new_part(graph: ObjectGraph, first: StoredSighting, settings: Settings) -> ObjectNode:
+    """Return the node, not yet stored, for a part that is split off with this first sighting."""
+    part = ObjectNode.from_sighting(graph.counts.nodes, first, settings)
+    return part.with_state(id=short_hash(part.state.id, part.number)[:16])
 
 
 def seen_together(graph: ObjectGraph, a: ObjectNode, b: ObjectNode) -> bool:
     """Return whether one observation had sightings of both nodes, which proves them two objects.
 
-    It reads only the sightings of `a`.
+    It reads only the sightings of the one that has fewer, and stops at the other's first.
     """
-    sightings = graph.sightings(a.number, newest_first=True)
-    return any(b.number in graph.observation_of(stored).nodes for stored in sightings)
+    fewer, more = (a, b) if a.state.sightings <= b.state.sightings else (b, a)
+    if fewer.state.first_seen > more.state.last_seen:
+        return False
+    for stored in graph.sightings(fewer.number, newest_first=True):
+        if more.number in graph.observation_of(stored).nodes:
+            return True
+        is_earlier = stored.sighting.time < more.state.first_seen
+        if is_earlier and graph.stages.is_in_order_from(fewer.number, 0):
+            break
+    return False

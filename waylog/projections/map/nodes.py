@@ -294,6 +294,16 @@ class ObjectNode(Value, frozen=True, array_like=True):
         node = ObjectNode.from_sighting(self.number, first, settings).with_crops_of(in_order)
         for stored in rest:
             node = node.refreshed(stored, settings)
+        return self.with_evidence_of(node, settings, intervals, sightings)
+
+    def with_evidence_of(
+        self,
+        node: "ObjectNode",
+        settings: Settings,
+        intervals: Sequence[MissingInterval] | None = None,
+        sightings: Sequence[StoredSighting] | None = None,
+    ) -> "ObjectNode":
+        """Return the same object, with what sightings alone have made of `node` in place of its own."""
         old = self.state
         if self.is_label_fixed or not node.existence.has_detection or self.match_label is None:
             node = replace(node.with_state(label=old.label), match_label=self.match_label)

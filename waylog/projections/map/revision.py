@@ -39,7 +39,7 @@ def revise(
     stages, number, changed = graph.stages, node.number, [*put, *removed]
     first, last = min(stored.number for stored in changed), max(stored.number for stored in changed)
     base = stages.before(node, min(stored.sighting.time for stored in changed), first)
-    graph.change_sightings(number, put, removed)
+    graph.change_sightings(node, put, removed)
     start, new = (base.start, base.evidence(node)) if base else (0, None)
     old = new
     for stage in stages.after(number, base):
@@ -76,9 +76,7 @@ def _folded(
 
 def _agree(old: ObjectNode, new: ObjectNode) -> bool:
     """Return whether a revision has ceased to make a difference to a node."""
-    rests = (
-        (node.state.sightings, node.state.viewpoint, node.crops, len(node.moves)) for node in (old, new)
-    )
+    rests = ((node.state.sightings, node.state.viewpoint, node.crops, len(node.moves)) for node in (old, new))
     return next(rests) == next(rests) and _has_faded(old.estimate, new.estimate)
 
 
@@ -138,7 +136,13 @@ def _carried(old: ObjectNode, new: ObjectNode, following: ObjectNode) -> ObjectN
 def _kind(node: ObjectNode) -> tuple[int, ...]:
     """Return what must be the same in a node on both sides of a stretch that is not folded again."""
     evidence = node.existence
-    return node.is_region, evidence.has_bare_label, evidence.has_detection, evidence.lacks_depth, len(node.moves)
+    return (
+        node.is_region,
+        evidence.has_bare_label,
+        evidence.has_detection,
+        evidence.lacks_depth,
+        len(node.moves),
+    )
 
 
 def _carried_estimate(
@@ -175,7 +179,9 @@ def _second_moment(estimate: PositionEstimate, about: Position) -> Position:
     return x, y, z
 
 
-def _carried_votes(old: ObjectNode, new: ObjectNode, following: ObjectNode, support: float) -> dict[str, float]:
+def _carried_votes(
+    old: ObjectNode, new: ObjectNode, following: ObjectNode, support: float
+) -> dict[str, float]:
     """Return the labels' shares after a stretch, by taking its own votes out of `following`.
 
     That is exact while all votes count in full, and once the old ones fade. In between it is close.

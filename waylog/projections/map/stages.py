@@ -1,6 +1,8 @@
 """Each object's running state, kept every so many sightings, from which a rewind or a correction goes on."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -73,7 +75,7 @@ class StageTable:
     def remove(self, stage: Stage) -> None:
         self._stages.put(stage.key, None)
 
-    def before(self, node: ObjectNode, time: float, sighting: float = float("inf")) -> Stage | None:
+    def before(self, node: ObjectNode, time: float, sighting: float = math.inf) -> Stage | None:
         """Return a node's last stage that holds nothing from this time or sighting number on."""
         stages = self._stages.scan((node.number,), (node.number, time), reverse=True)
         fitting = (stage for stage in stages if stage.node.state.last_seen < time and stage.start <= sighting)
@@ -88,15 +90,23 @@ class StageTable:
         """Return whether none of a node's sightings after the numbered one came late."""
         return sighting >= (self._last_late.get(number) or 0)
 
-    def redo(self, node: ObjectNode, sightings: Sequence[StoredSighting], first_changed: int) -> None:
-        """Make a node's stages anew from all of its sightings, which changed from the numbered one on."""
-        base = self.before(node, float("inf"), first_changed) if sightings else None
+    def redo(
+        self, node: ObjectNode, old: Sequence[StoredSighting], sightings: Sequence[StoredSighting]
+    ) -> None:
+        """Make a node's stages anew, from the first that differs between its old and its new sightings."""
+        if max(len(old), len(sightings)) < STAGE_SIGHTINGS and not any(self.after(node.number, None)):
+            return
+        sightings = sorted(sightings, key=lambda stored: stored.number)
+        pairs = zip_longest(old, sightings)
+        differing = next((pair for pair in pairs if pair[0] != pair[1]), ())
+        first_changed = min((stored.number for stored in differing if stored), default=math.inf)
+        base = self.before(node, math.inf, first_changed) if sightings else None
         for stage in list(self.after(node.number, base)):
             self.remove(stage)
         start, state = (base.start, base.evidence(node)) if base else (0, None)
-        rest = sorted((stored for stored in sightings if stored.number >= start), key=lambda s: s.number)
+        rest = (stored for stored in sightings if stored.number >= start)
         settings, block = Settings().changed(self._settings.get() or {}), list[StoredSighting]()
-        newest = state.state.last_seen if state else float("-inf")
+        newest = state.state.last_seen if state else -math.inf
         for stored in rest:
             if stored.sighting.time < newest:
                 self.note_late(node.number, stored.number)
@@ -112,6 +122,8 @@ def folded_onto(
 ) -> ObjectNode:
     """Return a node with more sightings, which are in order of arrival. With None, they are its first."""
     for stored in counted(sightings):
-        node = node.refreshed(stored, settings) if node else ObjectNode.from_sighting(number, stored, settings)
+        node = (
+            node.refreshed(stored, settings) if node else ObjectNode.from_sighting(number, stored, settings)
+        )
     assert node is not None
     return node.with_crops_of(sightings)

@@ -51,6 +51,9 @@ class TrajectoryTable:
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._poses = store.archive(scope, "poses", Pose)
+        self.checksum = store.checksum(
+            scope, "poses", lambda pose: (pose.robot, pose.time, pose.position, pose.yaw)
+        )
 
     def add(self, pose: PoseMeasured, offset: int) -> None:
         position, viewpoint = (pose.x, pose.y, pose.z), [pose.x, pose.y, pose.yaw]
@@ -106,5 +109,5 @@ class TrajectoryTable:
         return (self.latest(robot, time), next(self._poses.scan((robot, time), (robot,)), None))
 
     def contents(self) -> Iterator[object]:
-        """Yield the rows that the digest covers."""
+        """Yield every pose, for the full hash."""
         return ((pose.robot, pose.time, pose.position, pose.yaw) for pose in self._poses.scan())

@@ -3,17 +3,19 @@
 import heapq
 import struct
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from msgspec import DecodeError, msgpack
 
+from waylog.projections.store.checksums import Checksum
 from waylog.projections.store.rocksdb import RocksStore
 
 Key = tuple[str | float, ...]
 Row = TypeVar("Row")
+BatchWriter = Callable[[Iterable[tuple[bytes, bytes | None]], list[tuple[bytes, bytes]]], None]
 
 CACHED_ROWS = 250_000
 _PREFIX_END = b"\x03"
@@ -42,6 +44,7 @@ class Table(Generic[Row]):
     def __init__(self, rocks: RocksStore | None, name: Key, row_type: type[Row]) -> None:
         self.rocks, self._prefix = rocks, encode_key(name)
         self._decode = msgpack.Decoder(row_type).decode
+        self.checksum: Checksum | None = None
         self.cache: dict[Key, Row | None] = {}
         self._changed: set[Key] = set()
         self._sorted_keys: list[tuple[bytes, Key]] | None = None
@@ -107,6 +110,12 @@ class Table(Generic[Row]):
             if (row := next(versions)[1]) is not None:
                 yield row
 
+    def changes(self) -> Iterator[tuple[bytes | None, bytes | None]]:
+        """Yield each row that has changed since the last flush, encoded: as it is stored, and as it is."""
+        for key in self._changed:
+            stored = self.rocks.get(encode_key(key, self._prefix)) if self.rocks else None
+            yield stored, None if (row := self.get(*key)) is None else msgpack.encode(row)
+
     def take_changes(self) -> Iterator[tuple[bytes, bytes | None]]:
         """Return the encoded keys and rows that changed since the last flush, and mark them as written."""
         self.savepoint()
@@ -153,6 +162,17 @@ class TableStore:
         self._archives.add((scope, name))
         return self.table(scope, name, row_type)
 
+    def checksum(
+        self, scope: str, name: str, covered: Callable[[Any], object] | None = None
+    ) -> Callable[[Iterable[Any]], bytes]:
+        """Keep a checksum of an open table's rows, or of the `covered` part of each.
+
+        Returns the function that gives it. That takes the rows to leave out.
+        """
+        table, sums = self._tables[scope, name], self.table(scope, "checksums", bytes)
+        checksum = table.checksum = Checksum(table._decode, covered)
+        return lambda left_out: checksum.updated(sums.get(name), table.changes(), left_out)
+
     def forget(self, scope: str) -> None:
         """Empty the scope's tables. Whoever holds one must ask for it again."""
         self._tables = {key: table for key, table in self._tables.items() if key[0] != scope}
@@ -171,12 +191,16 @@ class TableStore:
         for table in tables.values():
             table.roll_back()
 
-    def flush(self) -> None:
-        """Write every change to RocksDB in one atomic batch, and trim the caches."""
+    def flush(self, write: BatchWriter | None = None) -> None:
+        """Write every change to RocksDB in one atomic batch, through `write` if given. Trim the caches."""
         assert self._rocks is not None
+        for (scope, name), table in self._tables.items():
+            if table.checksum and table._changed:
+                sums = self._tables[scope, "checksums"]
+                sums.put((name,), table.checksum.updated(sums.get(name), table.changes()))
         starts = [encode_key((scope,)) for scope in self._erased_scopes]
         changes = (change for table in self._tables.values() for change in table.take_changes())
-        self._rocks.write(changes, erased=[(start, start + _PREFIX_END) for start in starts])
+        (write or self._rocks.write)(changes, [(start, start + _PREFIX_END) for start in starts])
         for table in self._tables.values() if self._erased_scopes else ():
             table.rocks = self._rocks
         self._erased_scopes.clear()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from waylog.projections.views import ObjectNode, StoredSighting, floor_point, node_at
+from waylog.projections.views import ObjectNode, StoredSighting, floor_point
 from waylog.queries.object_history import MapChange, changes_among
 from waylog.queries.questions.things import Setting, Span, Tense, Thing, occasions
 
@@ -81,8 +81,7 @@ class ObjectThings:
         return [change for change in changes_among(self._graph, nodes.values(), since, until) if change.was]
 
     def _as_of(self, node: ObjectNode, time: float) -> ObjectNode:
-        sightings = [stored for stored in self._graph.sightings(node.number) if stored.sighting.time <= time]
-        return node_at(node, time, sightings, self._setting.view.settings) if sightings else node
+        return self._graph.node_at(node, time) or node
 
     def _stay(
         self, stay: ObjectNode, node: ObjectNode, first: float, last: float, left: float | None, tense: Tense
