@@ -1,0 +1,116 @@
+"""The fold of a scope's retention: its ages, how far each has reached, and the thinning that is due.
+
+The fold thins the projection itself, so a rebuild thins it alike. The log's records are deleted after the
+commit, by `processors/expiry.py`, which asks here what is old.
+"""
+
+from functools import partial
+
+from waylog.projections.clocks import NEVER, Clocks
+from waylog.projections.map.depth_views import DepthViews
+from waylog.projections.map.fold import MapProjection
+from waylog.projections.map.graph import ThinnedPast
+from waylog.projections.map.sightings import StoredSighting
+from waylog.projections.retention.evidence import ALWAYS, EvidenceTable
+from waylog.projections.retention.periods import Horizon, Period, Periods
+from waylog.projections.retention.thinning import thin_sightings
+from waylog.projections.step import Step
+from waylog.projections.store.tables import TableStore
+from waylog.schemas.events import InputRefused
+from waylog.schemas.fields import Ref
+from waylog.schemas.retention import FOR_EVER, RetainedKind, SetRetention
+
+MIN_THINNED_PERIODS = 5
+"""Thinning rewrites the sightings that an object keeps, so it waits for this many periods."""
+MAX_THINNED_PERIODS, MAX_PERIODS_ON_COMMAND = 20, 100
+"""The most that one record thins, so that a long history takes many small steps."""
+
+
+class RetentionProjection:
+    """The retention of one scope."""
+
+    def __init__(self, store: TableStore, scope: str, clocks: Clocks, map: MapProjection) -> None:
+        self._clocks, self._map, self._views = clocks, map, DepthViews(store, scope)
+        self._periods, self._evidence = Periods(store, scope), EvidenceTable(store, scope, map.graph)
+        self._horizons = store.table(scope, "horizons", dict[str, Horizon])
+        self._refused = store.archive(scope, "refused inputs", bool)
+
+    def fold(self, step: Step) -> None:
+        """Note a record that has been folded. If it ends a period, move the horizons on and thin the map."""
+        entry, event, periods = step.entry, step.entry.event, self._periods
+        self._evidence.add(step.outputs)
+        if entry.input and isinstance(event, InputRefused):
+            self._refused.put((entry.input.topic, entry.input.offset), True)
+        period, is_command = periods.add(entry, step.offset), isinstance(event, SetRetention)
+        period.end, period.sightings = step.offset + 1, self._map.graph.counts.sightings
+        if not periods.close_if_due(period, entry, self._clocks.present, at_once=is_command):
+            return
+        horizons = self._horizons.get() or {}
+        for horizon in horizons.values():
+            periods.advance(horizon, period)
+        for kind, age in event.ages.items() if isinstance(event, SetRetention) else ():
+            if age == FOR_EVER:
+                horizons.pop(kind, None)
+            else:
+                horizons[kind] = periods.horizon(age, period.number + 1)
+        self._horizons.put((), horizons)
+        if (due := self.periods_to_thin()) >= (1 if is_command else MIN_THINNED_PERIODS):
+            self._thin(min(due, MAX_PERIODS_ON_COMMAND if is_command else MAX_THINNED_PERIODS))
+
+    def ages(self) -> dict[str, int]:
+        """Return the seconds for which each kind is kept, if it is not kept for ever."""
+        return {kind: horizon.age for kind, horizon in (self._horizons.get() or {}).items()}
+
+    def last_old(self, kind: RetainedKind) -> Period | None:
+        """Return the newest period that is past a kind's age, if any is."""
+        horizon = (self._horizons.get() or {}).get(kind)
+        return self._periods[horizon.periods - 1] if horizon and horizon.periods else None
+
+    def old_until(self, kind: RetainedKind) -> float | None:
+        """Return the time up to which a kind is past its age, or for sightings, has been thinned."""
+        if kind == "sightings":
+            return self._map.graph.thinned.time
+        return period.time if (period := self.last_old(kind)) and period.time > NEVER else None
+
+    def periods_to_thin(self) -> int:
+        """Return how many periods have sightings that are past their age, and are yet to be thinned."""
+        period = self.last_old("sightings")
+        return max(0, period.number + 1 - self._map.graph.thinned.periods) if period else 0
+
+    def is_refused(self, ref: Ref) -> bool:
+        """Return whether the ledger has only a refusal for an input, which is then its one copy."""
+        return self._refused.has(ref.topic, ref.offset)
+
+    def is_evidence(self, offset: int) -> bool:
+        """Return whether a task, an alert, an edit or a change of a believed object rests on a record.
+
+        The changes of what is doubtful, or of an ignored kind, are not listed, and keep no frame.
+        """
+        subjects, graph = self._evidence.subjects(offset), self._map.graph
+        if not subjects or ALWAYS in subjects:
+            return bool(subjects)
+        ignored = {text.casefold() for text in self._map.ignored.texts()}
+        nodes = (graph.resolve_merges(graph.named(id).number) for id in subjects)
+        return any(not node.is_doubtful and node.state.label.casefold() not in ignored for node in nodes)
+
+    def _thin(self, count: int) -> None:
+        """Drop the depth views and the routine sightings of the next `count` periods."""
+        graph, thinned, numbers = self._map.graph, self._map.graph.thinned, set[int]()
+        until = thinned.time
+        for number in range(thinned.periods, thinned.periods + count):
+            for robot, time, offset in self._periods.take_observations(number):
+                self._views.remove(robot, time, offset)
+                until = time if until is None else max(time, min(until, self._clocks.now_for(robot)))
+                if observation := graph.observation(time, offset):
+                    numbers.update(observation.nodes)
+        last, anchors = self._periods[thinned.periods + count - 1], self._map.bindings.anchors
+        graph.set_thinned(ThinnedPast(last.number + 1, last.end, until))
+        for number in sorted({graph.resolve_merges(number).number for number in numbers}):
+            edited = max((edit.offset for edit in self._map.editor.of(number)), default=0)
+            is_evidence = partial(self._is_cited, edited, anchors.get(number))
+            thin_sightings(graph, graph.node(number), last.sightings, is_evidence)
+
+    def _is_cited(self, edited: int, anchor: str | None, stored: StoredSighting) -> bool:
+        """Return whether a task or an alert rests on a sighting, or a person saw it in an edit or binding."""
+        is_seen = stored.offset < edited or stored.sighting.id == anchor
+        return is_seen or ALWAYS in self._evidence.subjects(stored.offset)
