@@ -3,7 +3,7 @@
 from waylog.api.downloads import DownloadedModel, download
 from waylog.api.memory import Memory
 from waylog.api.recordings import inspect
-from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Retention, Status
 from waylog.connectors.choices import Choice
 from waylog.connectors.executors.function import Instruction
 from waylog.connectors.feed import IngestResult
@@ -72,6 +72,7 @@ __all__ = [
     "RecordedRobot",
     "RefusedError",
     "RelatedObject",
+    "Retention",
     "ReviewItem",
     "ScopeDiff",
     "ScoredCaption",

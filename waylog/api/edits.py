@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
-from waylog.api.handle import ScopeHandle
+from waylog.api.handle import ScopeHandle, warn_if_thinned
 from waylog.api.results import CorrectionResult, EditResult
 from waylog.connectors.files.formats import open_recording
 from waylog.connectors.files.options import IngestOptions
@@ -91,6 +91,8 @@ def correct_trajectories(
     with handle.view() as view:
         objects_before = len(view.map)
         used = sum(view.poses.count_usable(cast(CorrectTrajectory, command)) for command in commands)
+        since = min(pose.time for command in commands for pose in cast(CorrectTrajectory, command).poses)
+        warn_if_thinned(view, since, "only those that are kept move, and what went missing by then stays so")
     for command in commands:
         feed.command(command)
     with handle.view() as view:

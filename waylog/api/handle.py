@@ -1,6 +1,7 @@
 """The handle through which every part of the API reads and writes one scope, in the present or the past."""
 
 import copy
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -31,6 +32,8 @@ from waylog.topics.catalogue import Topic
 
 UNIX_TIMES = range(10**9, 10**10)
 """The numbers that are more likely a time than a ledger offset."""
+
+logger = logging.getLogger(__name__)
 
 
 class ScopeHandle:
@@ -117,6 +120,10 @@ class ScopeHandle:
         else:
             opened = self.replica.view_as_of(self.scope, offset, at=time)
         with opened as view:
+            if time is not None:
+                warn_if_thinned(
+                    view, time, "counts and last sightings at that time may be too low or too early"
+                )
             try:
                 yield view
             except EventRefused as refused:
@@ -159,6 +166,12 @@ class ScopeHandle:
         return CaptionSearch(
             self.scope, self.embedder(view), None if self.is_past else self.components.milvus
         )
+
+
+def warn_if_thinned(view: ScopeView, since: float, consequence: str) -> None:
+    """Log a warning if retention has dropped sightings from a time or later."""
+    if (until := view.retention.old_until("sightings")) is not None and since <= until:
+        logger.warning("Routine sightings up to %s have expired, so %s.", to_iso(until), consequence)
 
 
 def embedder_name(view: ScopeView) -> str:

@@ -20,7 +20,8 @@ from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
 from waylog.api.handle import ScopeHandle, embedder_name
 from waylog.api.purge import purge_scope
-from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Retention, Status
+from waylog.api.retention import AgeArgument, change_retention
 from waylog.api.vocabulary import VocabularyArgument
 from waylog.api.wiring import Components, ExecutorLike, chat_settings, option_or_env
 from waylog.connectors.exports.events import write_recording
@@ -1447,6 +1448,37 @@ class Memory:
         if not frames and (since, until) != (None, None):
             raise InvalidInputError("Only frames can be purged by time: add --frames.")
         return purge_scope(self._handle, arguments.time_range(since, until) if frames else None)
+
+    def retention(
+        self,
+        *,
+        frames: AgeArgument | None = None,
+        inputs: AgeArgument | None = None,
+        mutations: AgeArgument | None = None,
+        sightings: AgeArgument | None = None,
+        apply: bool = False,
+    ) -> Retention:
+        """Show or set how long the scope keeps what is routine. By default it keeps all for ever.
+
+        An age is seconds, a text such as "12h" or "30d", or "forever". Setting one deletes what is past it,
+        without asking. The ledger, and edits, changes, tasks and alerts with their evidence, are always kept.
+
+        Args:
+            frames: The age of camera frames.
+            inputs: The age of the inputs that the ledger has a copy of.
+            mutations: The age of the mutations that only say that an object was seen again, or missed.
+            sightings: The age of routine sightings in the map. Their objects go on counting them.
+            apply: Delete what is past its age now, though no age changes.
+
+        Returns:
+            The ages in force, and how far each kind has expired.
+
+        Raises:
+            InvalidInputError: An age is not valid.
+            RefusedError: The log is on Kafka, where frames and mutations cannot have an age.
+        """
+        ages = {"frames": frames, "inputs": inputs, "mutations": mutations, "sightings": sightings}
+        return change_retention(self._handle, ages, apply=apply)
 
     def _task_command(self, type: str, /, **fields: Any) -> TaskOverview:
         """Append a command about tasks, and return their state after it."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
-from waylog.api.handle import ScopeHandle
+from waylog.api.handle import ScopeHandle, warn_if_thinned
 from waylog.api.results import Status
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.connectors.files.formats import open_recording
@@ -162,4 +162,6 @@ def read_history(handle: ScopeHandle, purpose: str, scope: str | None = None) ->
     events = history.input_history(handle.visible_log(scope), scope)
     if (first := next(events, None)) is None:
         raise NotFoundError(f"Scope {scope!r} is empty, so there is nothing to {purpose}.")
+    with handle.replica.view(scope) as view:
+        warn_if_thinned(view, -math.inf, "a map made from the ledger, which has them all, has another digest")
     return chain([first], events)

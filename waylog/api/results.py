@@ -42,3 +42,14 @@ class PurgeResult(Value, frozen=True):
     frames: int
     erased: bool
     """False on Kafka, where the records are hidden and remain."""
+
+
+class Retention(Value, frozen=True):
+    """For how many seconds a scope keeps each kind of routine record. None is for ever."""
+
+    frames: int | None
+    inputs: int | None
+    mutations: int | None
+    sightings: int | None
+    expired_until: dict[str, float]
+    """For each kind of which any is past its age, the time up to which it is, in Unix seconds."""

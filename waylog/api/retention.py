@@ -1,6 +1,5 @@
-"""Setting and applying a scope's retention, and telling the user when an answer lacks what has expired."""
+"""Setting a scope's retention, and applying it at once."""
 
-import logging
 import re
 import time
 import uuid
@@ -9,7 +8,7 @@ from collections.abc import Mapping
 from waylog.api.handle import ScopeHandle
 from waylog.api.results import Retention
 from waylog.errors import InvalidInputError, RefusedError
-from waylog.processors.expiry import expire
+from waylog.processors.expiry import RECORDS_A_STEP, expire
 from waylog.schemas.retention import FOR_EVER, MAX_AGE, RETAINED_KINDS, SetRetention
 from waylog.topics.sqlite import SqliteLog
 
@@ -19,15 +18,12 @@ UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800
 UNIT_SECONDS = {"": 1, "sec": 1, "min": 60} | {
     spelling: seconds for name, seconds in UNITS.items() for spelling in (name[0], name, f"{name}s")
 }
-RECORDS_A_STEP = 5000
 NOT_ON_KAFKA = {
     "frames": "A broker deletes only a partition's oldest records, so it cannot spare the frames that are "
     "evidence, or another scope's. All frames expire by the `retention.ms` of their topic.",
     "mutations": "A broker deletes only a partition's oldest records, so it cannot spare the mutations of "
     "edits, changes and tasks.",
 }
-
-logger = logging.getLogger(__name__)
 
 
 def parse_age(age: AgeArgument, kind: str) -> int:
@@ -45,7 +41,9 @@ def parse_age(age: AgeArgument, kind: str) -> int:
     return seconds
 
 
-def change_retention(handle: ScopeHandle, given: Mapping[str, AgeArgument | None], *, apply: bool) -> Retention:
+def change_retention(
+    handle: ScopeHandle, given: Mapping[str, AgeArgument | None], *, apply: bool
+) -> Retention:
     """Set the ages that are given. If there are any, or with `apply`, delete all that is past its age."""
     ages = {kind: parse_age(age, kind) for kind, age in given.items() if age is not None}
     for kind, reason in () if isinstance(handle.log, SqliteLog) else NOT_ON_KAFKA.items():

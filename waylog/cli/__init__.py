@@ -11,6 +11,7 @@ from waylog.cli import (  # noqa: F401
     questions,
     records,
     replay,
+    retention,
     ros,
     searches,
     service,

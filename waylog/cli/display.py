@@ -130,6 +130,10 @@ def format_audit(audit: AuditTrail) -> str:
     """Format what a record changed, and the chain of records that caused it."""
     head = {"rule": audit.rule, "before": _compact_json(audit.before), "after": _compact_json(audit.after)}
     chain = [format_record(link) for link in audit.chain]
+    chain += [
+        f"{ref.topic}/{ref.partition}@{ref.offset}  has expired. The ledger has its event."
+        for ref in audit.expired
+    ]
     chain += ["Its frame has expired."] if audit.frame == "expired" else []
     return "\n".join([format_table(head.items()), "", "Caused by:", *chain[1:]] if audit.rule else chain)
 

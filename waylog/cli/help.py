@@ -10,7 +10,7 @@ HELP_SECTIONS = {
     "Tasks": "task tasks why goto bind predicates",
     "Watch": "alert alerts",
     "Check": "status log audit verify diff eval",
-    "Keep and redo": "export backup rebuild replay perceive",
+    "Keep and redo": "export backup retention rebuild replay perceive",
 }
 
 

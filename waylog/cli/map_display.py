@@ -64,6 +64,8 @@ def format_history(history: ObjectHistory) -> str:
         history.edits and format_edits(history.edits),
         rows and format_table(rows, ("sighting", "time", "robot", "x, y, z", "ledger", "label")),
         earlier and f"--json also gives the {earlier} earlier sightings.",
+        history.expired
+        and f"{history.expired} routine sightings have expired. The object still counts them.",
     ]
     return "\n\n".join(str(part) for part in parts if part)
 

@@ -4,11 +4,13 @@ It follows the projector's commit, and never takes from the ledger. On SQLite ea
 like a consumer group's offset, in the transaction that deletes, so a crash loses nothing and repeats nothing.
 """
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, cast
 
+from waylog.errors import UnavailableError
 from waylog.processors.follower import read_entry
 from waylog.processors.sequencer import Sequencer
 from waylog.projections.views import RetentionView, is_routine
@@ -24,19 +26,47 @@ if TYPE_CHECKING:
 
 EXPIRING_INPUTS = (Topic.POSES, Topic.LABELS, Topic.CAPTIONS, Topic.RELATIONS)
 """Commands and reports are edits and tasks, so they stay."""
+RECORDS_A_STEP, MAX_OUTPUTS_A_RECORD = 3000, 100
 MAX_FRAME_SPAN = 1000
 """The events that were made of one frame are looked for within so many ledger records."""
+InputEnds = Callable[[str], dict[str, int]]
+"""Gives, for any scope of the partition, the offset in each input topic below which its records are old."""
+
+logger = logging.getLogger(__name__)
 
 
-def expire(log: Log, scope: str, retention: RetentionView, input_ends: "InputEnds", limit: int) -> bool:
+class ExpirySchedule:
+    """The projector's share of the deleting: a step after each commit, while a scope has anything due."""
+
+    def __init__(self, log: Log, retention_of: Callable[[str], RetentionView]) -> None:
+        self._log, self._retention_of = log, retention_of
+        self._reached: dict[str, list[int]] = {}
+        """By scope, the ledger offsets up to which all that is old has been deleted, or could not be."""
+
+    def step(self, committed: Sequence[Record]) -> None:
+        """Delete somewhat more than these ledger records have added. A failure does not stop the fold."""
+        for scope in {record.scope for record in committed}:
+            retention = self._retention_of(scope)
+            ends = [retention.ledger_end(kind) for kind in ("frames", "inputs", "mutations")]
+            if not any(ends) or ends == self._reached.get(scope):
+                continue
+            try:
+                limit = RECORDS_A_STEP + MAX_OUTPUTS_A_RECORD * len(committed)
+                if not expire(self._log, scope, retention, self._input_ends, limit):
+                    continue
+            except UnavailableError as error:
+                logger.warning("The old records of scope %r are not deleted yet. %s", scope, error)
+            self._reached[scope] = ends
+
+    def _input_ends(self, scope: str) -> dict[str, int]:
+        return self._retention_of(scope).input_ends()
+
+
+def expire(log: Log, scope: str, retention: RetentionView, input_ends: InputEnds, limit: int) -> bool:
     """Delete what is past its age among a topic's next `limit` records. Return whether that was all."""
     if isinstance(log, SqliteLog):
         return SqliteExpiry(log, scope, retention, limit).run()
     return _trim_inputs(cast("KafkaLog", log), log.partition_of(scope), cache(input_ends), limit)
-
-
-InputEnds = Callable[[str], dict[str, int]]
-"""Gives, for a scope of the same partition, the offset in each input topic below which its records are old."""
 
 
 class SqliteExpiry:
@@ -70,7 +100,7 @@ class SqliteExpiry:
     def _sweep(
         self, read: Topic, dropped: Topic, old: Iterator[Record], select: Callable[[list[Record]], list[int]]
     ) -> bool:
-        """Delete the offsets that are selected for the next old records, and return if those were the last."""
+        """Delete what is selected of the next old records, and return whether those were the last."""
         if records := list(islice(old, self._limit)):
             offsets = select([record for record in records if record.scope == self._scope])
             with self._log.transaction():
@@ -110,7 +140,7 @@ class SqliteExpiry:
         return offsets
 
     def _earlier_parts(self, frame: Ref, last: int) -> Iterator[int]:
-        """Yield the offsets of the other ledger records that were made of a frame, backwards from its last."""
+        """Yield the offsets of a frame's other ledger records, backwards from its last."""
         at = partial(self._log.at, Topic.LEDGER, 0)
         for record in filter(None, map(at, range(last - 1, max(last - MAX_FRAME_SPAN, -1), -1))):
             if (origin := read_entry(record).event.origin) and origin.frame == frame:

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from waylog.processors.alert_timer import AlertTimer
 from waylog.processors.edit_history import EditHistory
+from waylog.processors.expiry import ExpirySchedule
 from waylog.processors.follower import LedgerFollower, read_entry
 from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
 from waylog.projections.fold import Projection
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.rewind import rewind
 from waylog.projections.store.snapshots import SnapshotStore
-from waylog.projections.views import ScopeView
+from waylog.projections.views import RetentionView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
 from waylog.schemas.identity import short_hash
@@ -117,6 +118,7 @@ class Projector(LedgerFollower):
         """Write the state to the store, with its checkpoint after the last ledger record that was read."""
         if read:
             self._flush(read[-1])
+            self._expiry.step(read)
 
     def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[OutgoingRecord]:
         """Log a fault, and return the command that pauses the scope's tasks, if it has any.
@@ -156,6 +158,7 @@ class Projector(LedgerFollower):
         self._to_commit = {}
         self._unsaved = []
         self._alert_timer = AlertTimer()
+        self._expiry = ExpirySchedule(self.log, lambda scope: RetentionView(self.projection(scope).retention))
         self._edit_histories: dict[str, EditHistory] = {}
 
     def _open_tables(self) -> None:

@@ -16,6 +16,7 @@ from waylog.projections.map.fold import MapProjection
 from waylog.projections.map.task_lookup import TaskLookup
 from waylog.projections.outputs import Cause, EventRefused, UnknownName
 from waylog.projections.purges import PurgeTable
+from waylog.projections.retention.fold import RetentionProjection
 from waylog.projections.sources import SourceTable
 from waylog.projections.step import Step
 from waylog.projections.store.tables import TableStore
@@ -27,6 +28,7 @@ from waylog.projections.tasks.planner import Planner
 from waylog.schemas import alerts, edits, events, task_events, watches
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, SettingsChanged
+from waylog.schemas.retention import SetRetention
 from waylog.schemas.settings import Settings
 
 E = TypeVar("E", bound=events.Event)
@@ -48,6 +50,7 @@ class Projection:
         4. Fold the map and the captions.
         5. Fold the tasks, which are told what has become of the objects that they are bound to.
         6. Fold the alerts, which are told which objects have changed.
+        7. Note the record's age, and thin what has grown old. A bookkeeping record takes this step too.
         """
         event = entry.event
         has_failed = isinstance(event, events.LabelsSeen) and event.failure is not None
@@ -56,6 +59,7 @@ class Projection:
         step = Step(entry, offset, Cause(offset, (offset,)), self.settings)
         if handlers.bookkeeping:
             handlers.bookkeeping(self, event, step)
+            self.retention.fold(step)
             return step.outputs
         try:
             self.clocks.check(entry, self.settings)
@@ -82,6 +86,7 @@ class Projection:
             if step.updated_by:  # Otherwise it would go on waiting, and cost every later pose.
                 raise ObservationFault(step.updated_by) from error
             raise
+        self.retention.fold(step)
         return step.outputs
 
     def set_aside(self, entry: Entry, offset: int, error: Exception) -> tuple[list[Output], bool]:
@@ -121,6 +126,7 @@ class Projection:
         self.map = MapProjection(store, scope, self.clocks, self.sources)
         self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self.alerts = AlertProjection(store, scope, self.map.lookup)
+        self.retention = RetentionProjection(store, scope, self.clocks, self.map)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 
@@ -234,6 +240,7 @@ _TABLE: list[Handlers[Any]] = [
     Handlers(events.InputRefused, bookkeeping=Projection._reject_input),
     Handlers(events.RepeatDropped, bookkeeping=lambda *_: None),
     Handlers(task_events.PauseTasks, bookkeeping=Projection._pause_tasks),
+    Handlers(SetRetention, bookkeeping=lambda *_: None),
     Handlers(edits.Purge, bookkeeping=Projection._purge),
 ]
 HANDLERS = {handlers.event: handlers for handlers in _TABLE}

@@ -34,6 +34,8 @@ from waylog.projections.map.trajectories import Pose
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection, rotate_about_z, turn_extent
 from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
 from waylog.projections.purges import PurgeRecord
+from waylog.projections.retention.evidence import is_routine
+from waylog.projections.retention.fold import RetentionProjection
 from waylog.projections.rewind import node_at
 from waylog.projections.sources import SourceProgress
 from waylog.projections.store.crop_vectors import ImageModel
@@ -48,6 +50,7 @@ from waylog.projections.tasks.repair_window import next_skill
 from waylog.projections.tasks.tasks import Doubt, RobotState, RunningSkill, Skill, Task
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.records import Place
+from waylog.schemas.retention import RetainedKind
 from waylog.schemas.task_records import Bound
 
 
@@ -62,6 +65,7 @@ class ScopeView:
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.alerts = projection.alerts.__iter__
+        self.retention = RetentionView(projection.retention)
         self.has_vectors = projection.vectors.any
         self.progress = projection.sources.progress
         self.resendable_events = projection.sources.resendable_events
@@ -123,6 +127,23 @@ class MapView:
     def coordinate_frame(self) -> CoordinateFrame | None:
         """Return the coordinate frame of the map's positions, or None if it has no position yet."""
         return self._map.coordinate_frame.get()
+
+
+class RetentionView:
+    """A read-only view of a scope's retention: its ages, what is past them, and what is evidence."""
+
+    def __init__(self, retention: RetentionProjection) -> None:
+        self._last_old, self.ages, self.old_until = retention.last_old, retention.ages, retention.old_until
+        self.is_evidence, self.is_refused = retention.is_evidence, retention.is_refused
+        self.periods_to_thin = retention.periods_to_thin
+
+    def ledger_end(self, kind: RetainedKind) -> int:
+        """Return the ledger offset below which a kind is past its age."""
+        return period.end if (period := self._last_old(kind)) else 0
+
+    def input_ends(self) -> dict[str, int]:
+        """Return, by input topic, the offset below which the scope's records are past their age."""
+        return period.input_ends if (period := self._last_old("inputs")) else {}
 
 
 class CropsView:

@@ -89,6 +89,8 @@ class ObjectHistory(Value, frozen=True):
     changes: list[MapChange]
     edits: list[EditSummary]
     sightings: list[SightingSummary]
+    expired: int = 0
+    """How many more sightings it had, which were routine and have expired."""
 
 
 def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
@@ -96,10 +98,10 @@ def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
     merged_into = None if node.merged_into is None else view.map.resolve_merges(node.number).state.id
     changes = sorted(_changes_of(node), key=attrgetter("time"))
     edits = [edit_summary(edit) for edit in view.map.edits_of(node.number)]
-    sightings = sorted(
-        map(_sighting_summary, counted(view.map.sightings(node.number))), key=attrgetter("time")
-    )
-    return ObjectHistory(Visibility(view.map).state(node), merged_into, changes, edits, sightings)
+    kept = list(counted(view.map.sightings(node.number)))
+    sightings = sorted(map(_sighting_summary, kept), key=attrgetter("time"))
+    expired = sum(stored.expired.count for stored in kept if stored.expired)
+    return ObjectHistory(Visibility(view.map).state(node), merged_into, changes, edits, sightings, expired)
 
 
 def map_changes(view: ScopeView, since: float, until: float) -> list[MapChange]:

@@ -38,6 +38,8 @@ class AuditTrail(Value, frozen=True):
     """The record itself, then each ledger record that it rests on, followed by that record's input."""
     frame: Literal["stored", "expired"] | None
     """Whether the frame that it was made of is still on the log, if it was made of one."""
+    expired: list[Ref] = []  # noqa: RUF012 (msgspec copies it.)
+    """The inputs that the chain lacks because they have expired. Their ledger records hold their events."""
 
 
 def scope_records(log: ReadableLog, scope: str, topic: Topic, start: int) -> Iterator[Record]:
@@ -65,15 +67,23 @@ def audit(log: ReadableLog, scope: str, topic: Topic, offset: int) -> AuditTrail
     """Trace the scope's record at an offset of a topic back to its causes."""
     candidates = (log.at(topic, partition, offset) for partition in log.partitions_with(topic, scope))
     if (record := next((found for found in candidates if found and found.scope == scope), None)) is None:
+        is_gap = offset < log.end(topic, partition := log.partition_of(scope)) and not log.at(
+            topic, partition, offset
+        )
+        gone = " If it had one, that has expired or was purged." if is_gap else ""
         raise NotFoundError(
-            f"Scope {scope!r} has no record at offset {offset} of {topic}. `waylog log {topic}` lists them."
+            f"Scope {scope!r} has no record at offset {offset} of {topic}.{gone} "
+            f"`waylog log {topic}` lists them."
         )
     chain = list(_cause_chain(log, decode_record(record)))
     value, is_stored = chain[0].value, any(link.topic == Topic.FRAMES for link in chain)
     events = (link.value["event"] for link in chain if link.topic == Topic.LEDGER)
     had_frame = any(event.get("frame") for event in events if event["type"] != "map")
     frame: Any = "stored" if is_stored else "expired" if had_frame else None
-    return AuditTrail(value.get("before"), value.get("after"), value.get("rule"), chain, frame)
+    found = {Ref(link.topic, link.partition, link.offset) for link in chain}
+    inputs = (link.value["input"] for link in chain if link.topic == Topic.LEDGER)
+    expired = [ref for given in inputs if given and (ref := Ref(**given)) not in found]
+    return AuditTrail(value.get("before"), value.get("after"), value.get("rule"), chain, frame, expired)
 
 
 def stored_frame(log: ReadableLog, ref: Ref | None) -> FrameCaptured | None:
@@ -93,7 +103,7 @@ def _cause_chain(log: ReadableLog, link: DecodedRecord) -> Iterator[DecodedRecor
     elif link.topic == Topic.LEDGER and (ref := link.value["input"]):
         causes = [(Topic(ref["topic"]), ref["offset"])]
     for topic, offset in causes:
-        if cause := log.at(topic, link.partition, offset):  # An operator may have let an input topic expire.
+        if cause := log.at(topic, link.partition, offset):  # An input may have expired.
             yield from _cause_chain(log, decode_record(cause))
     if link.topic == Topic.LEDGER and (frame_ref := (link.value["event"]["origin"] or {}).get("frame")):
         ref = Ref(**frame_ref)

@@ -24,6 +24,7 @@ from waylog.schemas.events import (
 )
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import CLOCK_EVENTS, SENSOR_EVENTS, Entry, InputEvent, SourceEvent
+from waylog.schemas.retention import SetRetention
 from waylog.schemas.settings import Settings
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import Topic
@@ -55,7 +56,7 @@ def input_history(log: ReadableLog, scope: str) -> Iterator[InputEvent]:
             event = _with_vectors(event, vectors)
         if isinstance(event, EditOfObjects):
             event = edit_history.with_basis(event, record.offset)
-        if isinstance(event, RepeatDropped | Purge | PauseTasks):
+        if isinstance(event, RepeatDropped | Purge | PauseTasks | SetRetention):
             continue
         if not has_begun and entry.rules_version < FIRST_CHECKED_RULES and is_far_ahead(entry):
             # Earlier rules let a scope begin in the future. So must the scope that takes this history.

@@ -99,7 +99,11 @@ def _with_new_ids(event: InputEvent, new_id: Callable[[str], str]) -> InputEvent
         fields["sightings"] = tuple(map(new_id, event.sightings))
     if basis := event.basis:
         objects = [
-            edits.EditedObject(replace(old.state, id=new_id(old.state.id)), list(map(new_id, old.sightings)))
+            replace(
+                old,
+                state=replace(old.state, id=new_id(old.state.id)),
+                sightings=list(map(new_id, old.sightings)),
+            )
             for old in basis.objects
         ]
         last = basis.last_sighting and new_id(basis.last_sighting)

@@ -31,6 +31,8 @@ class EditedObject(fields.Value, frozen=True):
     state: ObjectState
     sightings: Annotated[list[fields.Name], Meta(max_length=fields.MAX_BASIS_SIGHTINGS)]
     """The ids of its newest sightings, or none if they are not known."""
+    is_thinned: bool = False
+    """Whether the list ends where retention had dropped older ones."""
 
 
 class EditBasis(fields.Value, frozen=True):

@@ -14,12 +14,15 @@ from msgspec.structs import replace
 from waylog.schemas.edits import Purge
 from waylog.schemas.events import Event, TextEvent
 from waylog.schemas.ledger import SourceEvent
+from waylog.schemas.retention import SetRetention
 from waylog.schemas.task_events import PauseTasks
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
 EVENT_TYPES: dict[str, type[SourceEvent]] = {
-    kind.__struct_config__.tag: kind for kind in get_args(SourceEvent) if kind not in (Purge, PauseTasks)
+    kind.__struct_config__.tag: kind
+    for kind in get_args(SourceEvent)
+    if kind not in (Purge, PauseTasks, SetRetention)
 }
 
 KEYED_BY_TEXT = {"vectors"}

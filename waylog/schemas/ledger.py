@@ -5,6 +5,7 @@ from waylog.schemas.alerts import SetAlert
 from waylog.schemas.edits import MapCommand
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.retention import SetRetention
 from waylog.schemas.task_events import RelationObserved, SkillReported, TaskEvent, TimePassed
 
 InputEvent = (
@@ -19,6 +20,7 @@ InputEvent = (
     | MapCommand
     | TaskEvent
     | SetAlert
+    | SetRetention
 )
 """What the sequencer accepts."""
 SourceEvent = InputEvent | FrameCaptured

@@ -6,6 +6,7 @@ from typing import Any
 
 from waylog.errors import NotFoundError
 from waylog.schemas import alerts, edits, events, frames, ledger, records, task_events, task_records, watches
+from waylog.schemas.retention import SetRetention
 
 
 class Topic(str, Enum):
@@ -54,7 +55,8 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | events.RecordingEnded
     | events.InputRefused
     | task_events.TaskCommand
-    | alerts.SetAlert,
+    | alerts.SetAlert
+    | SetRetention,
     Topic.RELATIONS: task_events.RelationObserved | watches.TracksSeen,
     Topic.REPORTS: task_events.SkillReported | task_events.TimePassed,
     Topic.LEDGER: ledger.Entry,

@@ -1,5 +1,6 @@
 """When an object goes missing: only when its measured position was in clear view, and was seen empty."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -85,6 +86,8 @@ class AbsenceDetector:
         Returns the node, and the offsets of the views that last made it missing.
         """
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
+        if (thinned := self._graph.thinned.time) is not None:  # Its views are gone, so their verdicts stand.
+            since = max(since, math.nextafter(thinned, math.inf))
         sightings = list(self._graph.sightings(node.number))
         times = sorted(stored.ledger_time for stored in sightings)
         intervals = [
@@ -111,7 +114,9 @@ class AbsenceDetector:
         if not (found := interval.displaced_by and self._graph.locate(interval.displaced_by)):
             return False
         holder, number = found
-        stored = next(stored for stored in self._graph.sightings(holder) if stored.number == number)
+        stored = next(self._graph.sightings_before(holder, number + 1), None)  # Or the last that is kept.
+        if stored is None:
+            return False
         return holder != node.number and bool(match_position(node.estimate, stored.sighting, settings))
 
     def _nodes_in_range(self, views: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:

@@ -62,6 +62,12 @@ class DepthViews:
         self._views.put(key := (view.robot, view.time, view.offset), view)
         self._by_cell.put((*cell_of(view.camera_pose), view.time, view.offset), key)
 
+    def remove(self, robot: str, time: float, offset: int) -> None:
+        """Drop the view of an observation, if it had one."""
+        if view := self._views.get(robot, time, offset):
+            self._views.put((robot, time, offset), None)
+            self._by_cell.put((*cell_of(view.camera_pose), time, offset), None)
+
     def around(self, point: Position, radius: float, since: float) -> list[DepthView]:
         """Return the views taken since a time from the map cells around a point, in order of time."""
         cells = cells_around(point, radius)

@@ -38,8 +38,12 @@ def edit_basis(graph: ObjectGraph, ids: Collection[str], settings: Settings) -> 
         nodes = []
     objects = []
     for node in nodes if all(node.is_listed for node in nodes) else ():
-        newest = islice(graph.sightings(node.number, newest_first=True), edits.basis_limit(len(ids)))
-        objects.append(edits.EditedObject(node.state, [stored.sighting.id for stored in newest][::-1]))
+        newest, is_thinned = [], False
+        for stored in islice(graph.sightings(node.number, newest_first=True), edits.basis_limit(len(ids))):
+            newest.append(stored.sighting.id)
+            if is_thinned := bool(stored.expired and stored.expired.count):
+                break
+        objects.append(edits.EditedObject(node.state, newest[::-1], is_thinned))
     return edits.EditBasis(objects, graph.counts.last_sighting, settings.grouping())
 
 
@@ -98,7 +102,7 @@ class EditCarryover:
         last = graph.locate(edit.basis.last_sighting or "") if edit.basis else None
         oldest = (
             min(map(min, by_node.values()))
-            if len(edited.sightings) == edits.basis_limit(len(edit.ids))
+            if edited.is_thinned or len(edited.sightings) == edits.basis_limit(len(edit.ids))
             else 0
         )
         shown = range(oldest, last[1] + 1 if last else graph.counts.sightings)
@@ -148,6 +152,8 @@ class EditCarryover:
         foreign = [stored for stored in sightings if stored.number not in numbers and stored.number in shown]
         if not foreign:
             return node
+        if not own:
+            raise EventRefused(f"its sightings have expired, and object {node.state.id} has others")
         # The node stays with the sightings that its binding, its earlier edits or else its id refer to.
         in_force = self._editor.in_force(node.number)
         anchors = (id for edit in in_force for id in edit.anchors if _has_sighting(sightings, id))

@@ -54,6 +54,14 @@ class GraphCounts(Value, frozen=True, array_like=True):
     """How many of the listed objects are doubtful."""
 
 
+class ThinnedPast(NamedTuple):
+    """How far retention has thinned the sightings: in its periods, to a ledger offset, and to a timestamp."""
+
+    periods: int = 0
+    offset: int = 0
+    time: float | None = None
+
+
 class FrameIndexEntry(NamedTuple):
     """An index entry that finds the sightings of one observation by their ids."""
 
@@ -84,6 +92,7 @@ class ObjectGraph:
         self._changed = store.archive(scope, "changed nodes", int)
         self._present = store.table(scope, "present by label", int)
         self._moving = store.table(scope, "moving nodes", list[int])
+        self._thinned = store.table(scope, "thinned", ThinnedPast)
 
     def __len__(self) -> int:
         return self.counts.listed
@@ -91,6 +100,10 @@ class ObjectGraph:
     @property
     def counts(self) -> GraphCounts:
         return self._counts.get() or GraphCounts()
+
+    @property
+    def thinned(self) -> ThinnedPast:
+        return self._thinned.get() or ThinnedPast()
 
     def node(self, number: int) -> ObjectNode:
         return self._nodes[number,]
@@ -124,7 +137,8 @@ class ObjectGraph:
         if entry and (observation := self._observations.get(entry.time, entry.offset)):
             for slot, index in enumerate(entry.ids):
                 if sighting_id(id[:EVENT_HASH_DIGITS], index) == id:
-                    return observation.nodes[slot], entry.first_number + slot
+                    # The slot of a sighting that has expired is not pointed on when its node is merged.
+                    return self.resolve_merges(observation.nodes[slot]).number, entry.first_number + slot
         return None
 
     def has_observation(self, key: tuple[str, str, str]) -> bool:
@@ -169,12 +183,19 @@ class ObjectGraph:
         """Return the observation that a sighting was part of."""
         return self._observations[stored.sighting.time, stored.offset]
 
+    def observation(self, time: float, offset: int) -> FrameObservation | None:
+        """Return the observation with this time and ledger offset, if it had any sighting."""
+        return self._observations.get(time, offset)
+
     def observations(
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
         """Yield a time range's observations, with people's labels and no duplicate or retracted object."""
         overruled = {number: self.node(number) for number in self._overruled.scan()}
         for observation in self.raw_observations(since, until, backwards=backwards):
+            if observation.offset < self.thinned.offset:
+                holders = [self.resolve_merges(number).number for number in observation.nodes]
+                observation = observation._replace(nodes=holders)
             if count := observation.duplicates:
                 labels, nodes = observation.labels[:-count], observation.nodes[:-count]
                 observation = observation._replace(labels=labels, nodes=nodes, duplicates=0)
@@ -240,6 +261,20 @@ class ObjectGraph:
     def forget_observation(self, observation: FrameObservation) -> None:
         """Delete a stored observation, as a rewind does. Its sightings are left to the caller."""
         self._observations.put((observation.time, observation.offset), None)
+
+    def sightings_before(self, number: int, stop: int) -> Iterator[StoredSighting]:
+        """Yield a node's sightings with numbers below `stop`, newest first."""
+        return self._sightings.scan((number,), (number, stop - 1), reverse=True)
+
+    def thin(self, number: int, changed: Sequence[StoredSighting], dropped: Sequence[int]) -> None:
+        """Drop the numbered sightings of a node, and store those that count them. Their ids stay known."""
+        for stored in changed:
+            self._sightings.put((number, stored.number), stored)
+        for gone in dropped:
+            self._sightings.put((number, gone), None)
+
+    def set_thinned(self, thinned: ThinnedPast) -> None:
+        self._thinned.put((), thinned)
 
     def contents(self) -> Iterator[object]:
         """Yield the rows that the digest covers."""
@@ -327,4 +362,9 @@ def _search_labels(node: ObjectNode, sightings: Iterable[StoredSighting]) -> set
     own = set() if node.is_region and node.state.label == UNNAMED else {node.state.label}
     if _is_overruled(node):
         return own if node.is_listed else set()
-    return own | {stored.sighting.label for stored in sightings if not stored.is_region}
+    for stored in sightings:
+        own.update(
+            () if stored.is_region else [stored.sighting.label],
+            stored.expired.votes if stored.expired else (),
+        )
+    return own

@@ -34,7 +34,7 @@ def move_sightings(
         if observation.robot == robot and correction.moves(observation.time):
             position = correction.point(observation.time, observation.position)
             graph.record_observation(observation._replace(position=position))
-            numbers.update(observation.nodes)
+            numbers.update(graph.resolve_merges(number).number for number in observation.nodes)
     changes, misfits = [], set[int]()
     for node in map(graph.node, sorted(numbers)):
         old = list(graph.sightings(node.number))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from waylog.projections.map.estimate import PositionEstimate
 from waylog.projections.map.existence import MIN_CONFIDENCE, UNSCORED_SUPPORT, Existence, with_vote
+from waylog.projections.map.expired import with_expired
 from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.motion import Motion
 from waylog.projections.map.sightings import Aim, StoredSighting, counted
@@ -292,8 +293,9 @@ class ObjectNode(Value, frozen=True, array_like=True):
         """Return the same object as it would be had these been its sightings."""
         first, *rest = counted(in_order := sorted(sightings, key=lambda stored: stored.number))
         node = ObjectNode.from_sighting(self.number, first, settings).with_crops_of(in_order)
+        node = with_expired(node, first.expired)
         for stored in rest:
-            node = node.refreshed(stored, settings)
+            node = with_expired(node, stored.expired).refreshed(stored, settings)
         old = self.state
         if self.is_label_fixed or not node.existence.has_detection or self.match_label is None:
             node = replace(node.with_state(label=old.label), match_label=self.match_label)

@@ -38,6 +38,26 @@ class Aim(Value, frozen=True, array_like=True):
     """Whether a depth view showed it in the clear. If not, as through a railing, depth says nothing of it."""
 
 
+class ExpiredSightings(Value, frozen=True, array_like=True):
+    """The sum of some routine sightings that retention has dropped."""
+
+    count: int = 0
+    support: float = 0.0
+    misses: float = 0.0
+    score: float = 0.0
+    """The highest."""
+    votes: dict[str, float] = {}
+    """The support of each label."""
+
+    def plus(self, other: "ExpiredSightings | None") -> "ExpiredSightings":
+        """Return the sum of these and some others."""
+        if other is None:
+            return self
+        votes = self.votes | {label: self.votes.get(label, 0.0) + vote for label, vote in other.votes.items()}
+        sums = self.count + other.count, self.support + other.support, self.misses + other.misses
+        return ExpiredSightings(*sums, max(self.score, other.score), votes)
+
+
 class StoredSighting(Value, frozen=True, array_like=True):
     """A sighting as it is stored, with its number, its ledger offset and what association made of it."""
 
@@ -62,6 +82,8 @@ class StoredSighting(Value, frozen=True, array_like=True):
     crop: StoredCrop | None = None
     is_region: bool = False
     """Whether it is one of its observation's regions. A label may have the same text as those."""
+    expired: ExpiredSightings | None = None
+    """The object's sightings just before this one that retention has dropped."""
 
 
 def sighting_id(event_hash: str, index: int) -> str:

@@ -54,5 +54,7 @@ class EvidenceTable:
 
     def _last_sighting(self, id: str) -> list[int]:
         """Return the ledger offset of an object's newest sighting, if it has any."""
-        newest_first = self._graph.sightings(self._graph.named(id).number, newest_first=True)
-        return [stored.offset for stored in islice(newest_first, 1)]
+        sightings = (
+            self._graph.sightings(node.number, newest_first=True) for node in self._graph.with_id_prefix(id)
+        )
+        return [stored.offset for newest_first in sightings for stored in islice(newest_first, 1)]

@@ -90,7 +90,7 @@ class RetentionProjection:
         if not subjects or ALWAYS in subjects:
             return bool(subjects)
         ignored = {text.casefold() for text in self._map.ignored.texts()}
-        nodes = (graph.resolve_merges(graph.named(id).number) for id in subjects)
+        nodes = (graph.resolve_merges(node.number) for id in subjects for node in graph.with_id_prefix(id))
         return any(not node.is_doubtful and node.state.label.casefold() not in ignored for node in nodes)
 
     def _thin(self, count: int) -> None:
@@ -100,7 +100,7 @@ class RetentionProjection:
         for number in range(thinned.periods, thinned.periods + count):
             for robot, time, offset in self._periods.take_observations(number):
                 self._views.remove(robot, time, offset)
-                until = time if until is None else max(time, min(until, self._clocks.now_for(robot)))
+                until = time if until is None else max(time, until)
                 if observation := graph.observation(time, offset):
                     numbers.update(observation.nodes)
         last, anchors = self._periods[thinned.periods + count - 1], self._map.bindings.anchors

@@ -52,13 +52,18 @@ def _needed(node: ObjectNode, sightings: list[StoredSighting]) -> set[int]:
         seen, time = stored.sighting, stored.ledger_time
         if stored.is_move or stored.in_motion:
             needed |= {index - 1, index, index + stored.in_motion}
-        elif seen.id == state.id or seen.time in (state.first_seen, state.last_seen) or time in returns:
-            needed.add(index)
-        elif stored.crop and stored.crop.number in crops:
+        elif (
+            seen.id == state.id
+            or seen.time in (state.first_seen, state.last_seen)
+            or time in returns
+            or (stored.crop and stored.crop.number in crops)
+        ):
             needed.add(index)
         if index and bisect_left(absences, time) > bisect_left(absences, sightings[index - 1].ledger_time):
             needed.add(index - 1)
-    measured = [index for index, stored in enumerate(sightings) if stored.sighting.position_source == "measured"]
+    measured = [
+        index for index, stored in enumerate(sightings) if stored.sighting.position_source == "measured"
+    ]
     return needed.union(measured[-1:])
 
 

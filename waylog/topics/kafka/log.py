@@ -9,10 +9,11 @@ from threading import Lock
 import confluent_kafka as kafka
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
+from waylog.errors import UnavailableError
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.cluster import Cluster
 from waylog.topics.kafka.config import KafkaConfig
-from waylog.topics.kafka.retry import CONNECT_SECONDS, RETRY_TIMEOUT_SECONDS, call_with_retry
+from waylog.topics.kafka.retry import CONNECT_SECONDS, RETRY_TIMEOUT_SECONDS, call_with_retry, is_forbidden
 from waylog.topics.kafka.subscription import KafkaSubscription
 from waylog.topics.kafka.transactions import TransactionalWriter
 from waylog.topics.log import Log, Offsets, OutgoingRecord, Record, Subscription
@@ -127,6 +128,18 @@ class KafkaLog(Log):
             positions = call_with_retry(fetch)
         committed = (position for position in positions if position.offset >= 0)
         return {self._cluster.topic(position.topic): position.offset for position in committed}
+
+    def drop_before(self, topic: Topic, partition: int, offset: int) -> None:
+        """Delete a partition's records below an offset. The account needs the right to Delete."""
+        first_kept = kafka.TopicPartition(self._cluster.name(topic), partition, offset)
+        with self._cluster.translate_errors():
+            for deleted in self._cluster.admin.delete_records([first_kept]).values():
+                if (error := deleted.exception()) and is_forbidden(error.args[0]):
+                    raise UnavailableError(
+                        f"Kafka does not let this account delete old records of {first_kept.topic}. Give it the "
+                        "right to Delete on the input topics, or run `waylog retention --inputs forever`."
+                    )
+                deleted.result()
 
     def has_members(self, group: str) -> bool:
         return self._cluster.has_members(group)
