@@ -265,14 +265,11 @@ class ObjectGraph:
 
     def sightings_before(self, number: int, stop: int) -> Iterator[StoredSighting]:
         """Yield a node's sightings with numbers below `stop`, newest first."""
-        return self._sightings.scan((number,), (number, stop - 1), reverse=True)
+        return self._sightings.before(number, stop)
 
     def thin(self, number: int, changed: Sequence[StoredSighting], dropped: Sequence[int]) -> None:
         """Drop the numbered sightings of a node, and store those that count them. Their ids stay known."""
-        for stored in changed:
-            self._sightings.put((number, stored.number), stored)
-        for gone in dropped:
-            self._sightings.put((number, gone), None)
+        self._sightings.change(number, changed, dropped)
 
     def set_thinned(self, thinned: ThinnedPast) -> None:
         self._thinned.put((), thinned)

@@ -44,6 +44,11 @@ class SightingTable:
         for older in self._runs.scan((node,), (node, run[0].number - 1) if run else None, reverse=True):
             yield from older[::-1]
 
+    def before(self, node: int, stop: int) -> Iterator[StoredSighting]:
+        """Yield a node's sightings with numbers below `stop`, backwards."""
+        runs = self._runs.scan((node,), (node, stop - 1), reverse=True)
+        return (stored for run in runs for stored in run[::-1] if stored.number < stop)
+
     def change(self, node: int, put: Collection[StoredSighting], removed: Collection[int] = ()) -> None:
         """Store sightings of a node, in place of any with their numbers, and remove the numbered ones."""
         if not (numbers := [*(stored.number for stored in put), *removed]):

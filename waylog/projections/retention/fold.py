@@ -4,9 +4,11 @@ The fold thins the projection itself, so a rebuild thins it alike. The log's rec
 commit, by `processors/expiry.py`, which asks here what is old.
 """
 
+import logging
 from functools import partial
 
 from waylog.projections.clocks import NEVER, Clocks
+from waylog.projections.faults import RETRYABLE_ERRORS
 from waylog.projections.map.depth_views import DepthViews
 from waylog.projections.map.fold import MapProjection
 from waylog.projections.map.graph import ThinnedPast
@@ -24,6 +26,8 @@ MIN_THINNED_PERIODS = 5
 """Thinning rewrites the sightings that an object keeps, so it waits for this many periods."""
 MAX_THINNED_PERIODS, MAX_PERIODS_ON_COMMAND = 20, 100
 """The most that one record thins, so that a long history takes many small steps."""
+
+logger = logging.getLogger(__name__)
 
 
 class RetentionProjection:
@@ -108,7 +112,12 @@ class RetentionProjection:
         for number in sorted({graph.resolve_merges(number).number for number in numbers}):
             edited = max((edit.offset for edit in self._map.editor.of(number)), default=0)
             is_evidence = partial(self._is_cited, edited, anchors.get(number))
-            thin_sightings(graph, graph.node(number), last.sightings, is_evidence)
+            try:
+                thin_sightings(graph, graph.node(number), last.sightings, is_evidence)
+            except RETRYABLE_ERRORS:
+                raise
+            except Exception:  # As a fault it would cost every later record, since thinning would stay due.
+                logger.exception("A fault in Waylog left the old sightings of node %d in the map.", number)
 
     def _is_cited(self, edited: int, anchor: str | None, stored: StoredSighting) -> bool:
         """Return whether a task or an alert rests on a sighting, or a person saw it in an edit or binding."""

@@ -136,8 +136,8 @@ class KafkaLog(Log):
             for deleted in self._cluster.admin.delete_records([first_kept]).values():
                 if (error := deleted.exception()) and is_forbidden(error.args[0]):
                     raise UnavailableError(
-                        f"Kafka does not let this account delete old records of {first_kept.topic}. Give it the "
-                        "right to Delete on the input topics, or run `waylog retention --inputs forever`."
+                        f"Kafka does not let this account delete old records of {first_kept.topic}. "
+                        "Let it Delete in the input topics, or run `waylog retention --inputs forever`."
                     )
                 deleted.result()
 
