@@ -1,7 +1,7 @@
 """The deletion of a scope's old frames, inputs and mutations from the log.
 
 It follows the projector's commit, and never takes from the ledger. On SQLite each topic's progress is stored
-like a consumer group's offset, in the transaction that deletes, so a crash loses nothing and repeats nothing.
+like a consumer group's offset, after the deletion, so that a crash only leaves a stretch to be read again.
 """
 
 import logging
@@ -103,9 +103,8 @@ class SqliteExpiry:
         """Delete what is selected of the next old records, and return whether those were the last."""
         if records := list(islice(old, self._limit)):
             offsets = select([record for record in records if record.scope == self._scope])
-            with self._log.transaction():
-                self._log.drop(dropped, offsets)
-                self._log.write([], self._group, {read: records[-1].offset + 1})
+            self._log.drop(dropped, offsets)
+            self._log.write([], self._group, {read: records[-1].offset + 1})
         return len(records) < self._limit
 
     def _old_inputs(self, records: list[Record]) -> list[int]:
