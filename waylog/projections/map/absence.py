@@ -113,6 +113,8 @@ class AbsenceDetector:
         offsets of the views that last made it missing.
         """
         since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
+        if (thinned := self._graph.thinned.time) is not None:  # Its views are gone, so their verdicts stand.
+            since = max(since, math.nextafter(thinned, math.inf))
         base, sightings, end = self._graph.stages.before(node, since), [], math.inf
         for stored in self._graph.sightings(node.number, start=base.start if base else 0):
             sightings.append(stored)
@@ -151,7 +153,9 @@ class AbsenceDetector:
         if not (found := interval.displaced_by and self._graph.locate(interval.displaced_by)):
             return False
         holder, number = found
-        stored = next(self._graph.sightings(holder, start=number))
+        stored = next(self._graph.sightings_before(holder, number + 1), None)  # Or the last that is kept.
+        if stored is None:
+            return False
         return holder != node.number and bool(match_position(node.estimate, stored.sighting, settings))
 
     def _nodes_in_range(self, views: Iterable[DepthView], settings: Settings) -> Iterator[ObjectNode]:

@@ -43,7 +43,7 @@ def move_sightings(
         if observation.robot == robot and correction.moves(observation.time):
             position = correction.point(observation.time, observation.position)
             graph.record_observation(observation._replace(position=position))
-            counts.update(observation.nodes)
+            counts.update(graph.resolve_merges(number).number for number in observation.nodes)
 
     def is_moved(stored: StoredSighting) -> bool:
         return stored.sighting.robot == robot and correction.moves(stored.sighting.time)

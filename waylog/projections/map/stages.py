@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from waylog.projections.map.expired import with_expired
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.sightings import StoredSighting, counted
 from waylog.projections.store.tables import Key, TableStore
@@ -75,6 +76,11 @@ class StageTable:
     def remove(self, stage: Stage) -> None:
         self._stages.put(stage.key, None)
 
+    def drop_through(self, number: int, sighting: int) -> None:
+        """Remove a node's stages from before the numbered sighting, as those before it have been thinned."""
+        for stage in list(takewhile(lambda stage: stage.start <= sighting, self.after(number, None))):
+            self.remove(stage)
+
     def before(self, node: ObjectNode, time: float, sighting: float = math.inf) -> Stage | None:
         """Return a node's last stage that holds nothing from this time or sighting number on."""
         stages = self._stages.scan((node.number,), (node.number, time), reverse=True)
@@ -122,8 +128,9 @@ def folded_onto(
 ) -> ObjectNode:
     """Return a node with more sightings, which are in order of arrival. With None, they are its first."""
     for stored in counted(sightings):
-        node = (
-            node.refreshed(stored, settings) if node else ObjectNode.from_sighting(number, stored, settings)
-        )
+        if node:
+            node = with_expired(node, stored.expired).refreshed(stored, settings)
+        else:
+            node = with_expired(ObjectNode.from_sighting(number, stored, settings), stored.expired)
     assert node is not None
     return node.with_crops_of(sightings)
