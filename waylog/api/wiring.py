@@ -2,10 +2,11 @@
 
 import logging
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 
 BATCH_SIZE = 500
 ENDPOINT_WAIT_SECONDS = 60
+FULL_DISK_BYTES = 256 << 10
 DEFAULT_CHAT_MODEL = "gpt-4o"
 PROCESSORS = (Sequencer, Projector)
 ROLES = {
@@ -312,6 +314,10 @@ def open_log(
     try:
         home.mkdir(parents=True, exist_ok=True)
         if not kafka:
+            if shutil.disk_usage(home).free < FULL_DISK_BYTES:  # So that the log opens, for a purge.
+                for diagnostics in home.glob("projections/*/*/LOG*"):
+                    with suppress(OSError):
+                        os.truncate(diagnostics, 0)
             return SqliteLog(home / "log.sqlite")
     except OSError as error:
         raise UnavailableError(

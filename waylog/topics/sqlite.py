@@ -45,6 +45,7 @@ class SqliteLog(Log):
         self.path, self._db, self._mutex = path, sqlite_file.connect(path), threading.RLock()
         self._write_lock = sqlite_file.WriteLock(path)
         self._tables, self.reserve = RecordTables(self._db), Reserve(path)
+        self._has_freed_pages = False
         try:
             self._migrate()
         except BaseException:
@@ -72,13 +73,13 @@ class SqliteLog(Log):
         """Delete records, and give their room back. No offset is ever given out twice.
 
         It works in steps, lowest offsets first, which need almost no free room and let others write between
-        them. Within a `transaction` it is atomic, and the room is kept for later records.
+        them. Within a `transaction` it is atomic.
         """
         ordered = offsets if isinstance(offsets, range) and offsets.step > 0 else sorted(set(offsets))
         index = 0
         while index < len(ordered):
-            with self._step() as budget:
-                index = self._tables.drop(topic.value, ordered, index, budget)
+            with self._step() as budget, self._sparing_the_journal(topic):
+                index, self._has_freed_pages = self._tables.drop(topic.value, ordered, index, budget), True
 
     def scrub(self) -> None:
         """Erase what is left of deleted records in the file and its journal, and give back all free room."""
@@ -179,6 +180,10 @@ class SqliteLog(Log):
             with self._write_lock.held(), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
+            if self._has_freed_pages:
+                self._has_freed_pages = False
+                with suppress(UnavailableError):  # The commit stands, and later ones will use the pages.
+                    self._trim(SPARE_PAGES)
 
     @contextmanager
     def _snapshot(self) -> Iterator[None]:
@@ -205,8 +210,20 @@ class SqliteLog(Log):
             if is_nested:
                 return
             self.query("PRAGMA wal_checkpoint(PASSIVE)")
-        self._trim(SPARE_PAGES)
         time.sleep(2 * sqlite_file.POLL_SECONDS)  # For a writer that is waiting.
+
+    @contextmanager
+    def _sparing_the_journal(self, topic: Topic) -> Iterator[None]:
+        """On a full disk, leave deleted frames' pages to `scrub`: their zeros would fill the journal."""
+        if topic is not Topic.FRAMES or shutil.disk_usage(self.path.parent).free > MAX_STEP_BYTES:
+            yield
+            return
+        self._db.execute("PRAGMA secure_delete = FAST")
+        try:
+            yield
+        finally:
+            self._db.execute("PRAGMA secure_delete = ON")
+            self._db.execute("PRAGMA shrink_memory")  # A cached page would be used again as it is.
 
     def _step_bytes(self) -> int:
         """Return the size of a step, for a journal that is small beside the free room and the log."""
