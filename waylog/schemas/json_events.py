@@ -18,6 +18,7 @@ from waylog.schemas.task_events import PauseTasks
 from waylog.schemas.times import to_seconds
 
 MAX_NESTING = 8
+FLOATS = frozenset({float})
 EVENT_TYPES: dict[str, type[SourceEvent]] = {
     kind.__struct_config__.tag: kind for kind in get_args(SourceEvent) if kind not in (Purge, PauseTasks)
 }
@@ -107,18 +108,25 @@ def _normalise(value: Any, name: str, depth: int) -> Any:
     """
     if depth > MAX_NESTING:
         raise ValueError(f"nested more than {MAX_NESTING} deep")
-    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+    # Nearly all of a frame is floats and lists of them. If their sum is finite, so is each.
+    if (kind := type(value)) is float:
+        if math.isfinite(value):
+            return value
+    elif kind is list:
+        if depth < MAX_NESTING and FLOATS.issuperset(map(type, value)) and math.isfinite(sum(value)):
+            return value.copy()
+    elif kind is not str and kind is not dict and hasattr(value, "tolist"):  # NumPy's arrays and numbers.
         value = value.tolist()
     if isinstance(value, str):
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            raise ValueError(f"{name} is not UTF-8; save the file as UTF-8") from None
-        text = unicodedata.normalize("NFC", value).replace("\N{NO-BREAK SPACE}", " ").strip()
+        text = (value if value.isascii() else _normalise_unicode(value, name)).strip()
         return text.lower() if name in KEYWORD_FIELDS else text
-    if isinstance(value, Mapping) and name not in KEYED_BY_TEXT:
-        pairs = ((str(key).strip().lower(), item) for key, item in value.items() if item is not None)
-        return {key: _normalise(item, key, depth + 1) for key, item in pairs}
+    if (kind is dict or isinstance(value, Mapping)) and name not in KEYED_BY_TEXT:
+        fields = {}
+        for written_key, item in value.items():
+            if item is not None:
+                key = str(written_key).strip().lower()
+                fields[key] = _normalise(item, key, depth + 1)
+        return fields
     if isinstance(value, list | tuple):
         items = [_normalise(item, name, depth + 1) for item in value]
         if name == "fact" and items and isinstance(items[0], str):
@@ -129,3 +137,12 @@ def _normalise(value: Any, name: str, depth: int) -> Any:
     if name in NAME_FIELDS and type(value) is int:
         return str(value)
     return value
+
+
+def _normalise_unicode(text: str, name: str) -> str:
+    """Return a field's text in composed form, with plain spaces for those that do not break."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{name} is not UTF-8; save the file as UTF-8") from None
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")

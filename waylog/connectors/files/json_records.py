@@ -11,6 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+import msgspec
+
 from waylog.connectors.files.errors import file_error
 from waylog.errors import InvalidInputError
 from waylog.schemas.fields import MAX_RECORD_BYTES
@@ -72,9 +74,17 @@ def _lines(pieces: Iterator[str]) -> Iterator[JsonRecord]:
             yield JsonRecord(number, text, problem=OVERSIZED_MESSAGE)
         elif text := text.strip().removeprefix("\N{BYTE ORDER MARK}").removesuffix(","):
             try:
-                yield JsonRecord(number, text, json.loads(text))
+                yield JsonRecord(number, text, _parse(text))
             except (ValueError, RecursionError) as error:
                 yield JsonRecord(number, text, problem=_describe_json_error(error))
+
+
+def _parse(text: str) -> Any:
+    """Parse JSON with msgspec, or else with the slower `json`, which also takes NaN and names a column."""
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return json.loads(text)
 
 
 class _JsonValueStream:
