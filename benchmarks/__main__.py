@@ -7,6 +7,7 @@ BENCHMARKS = [
     "answer",
     "questions",
     "growth",
+    "patrol",
     "alerts",
     "evidence",
     "withdrawal",

@@ -1,5 +1,6 @@
 """Long-term memory for robots. The Python API is what this module exports, and nothing else."""
 
+from waylog import startup  # noqa: F401  # First, as it must come before numpy.
 from waylog.api.downloads import DownloadedModel, download
 from waylog.api.memory import Memory
 from waylog.api.recordings import inspect

@@ -12,6 +12,8 @@ from waylog.connectors.sources import LiveSource, Recording, append, is_recordin
 from waylog.connectors.watch_marker import LiveWatches
 from waylog.errors import NotFoundError, RefusedError
 from waylog.models.embedding import DEFAULT_EMBEDDER
+from waylog.processors.follower import read_entry
+from waylog.processors.projector import Projector
 from waylog.processors.workers import WorkerPool
 from waylog.projections.views import EventRefused, ScopeView, SourceProgress
 from waylog.replay.history import without_vectors
@@ -20,11 +22,13 @@ from waylog.schemas.fields import Value
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.ledger import InputEvent, SourceEvent
 from waylog.schemas.unknown_fields import FieldWarnings
-from waylog.topics.catalogue import topic_of
+from waylog.topics.catalogue import Topic, topic_of
 from waylog.topics.log import Log, OutgoingRecord
 
 WINDOW_RECORDS, WINDOW_FRAMES = 5000, 16
 """An ingest runs at most two such windows ahead of the fold."""
+MAX_UNVIEWED = 10
+"""How many times in a row a wait may take its progress from the ledger, before it opens a view."""
 
 ProgressCallback = Callable[[int, int], None]
 """Called with the number of records folded so far, and their total."""
@@ -149,16 +153,34 @@ class EventFeed:
         report: Callable[[int], None] | None = None,
     ) -> SourceProgress:
         """Wait until the receipt's events are folded, and return the progress of their source."""
+        unviewed = 0
         while True:
-            workers.wait_until_idle(1.0)
-            with self._replica.view(self._scope) as view:
-                folded, is_done = view.progress(receipt.source), receipt.is_folded(view)
+            # To open a store that is being written costs a tenth as much as the batch that was folded.
+            is_idle = workers.wait_until_idle(1.0)
+            count = None if is_idle or unviewed == MAX_UNVIEWED else self._count_by_ledger(receipt.source)
+            if count is not None and count < receipt.total:
+                unviewed, folded = unviewed + 1, None
+            else:
+                with self._replica.view(self._scope) as view:
+                    unviewed, folded = 0, view.progress(receipt.source)
+                count = folded.next_number
             if report:
-                report(folded.next_number)
-            if is_done:
+                report(count)
+            if folded and count >= receipt.total:
                 return folded
             if frame_wait:
-                frame_wait.check(folded.next_number)
+                frame_wait.check(count)
+
+    def _count_by_ledger(self, source: str) -> int | None:
+        """Return how many of a source's events precede the last folded one, or None if that is another's.
+
+        It is too few if that event came late, as one that waited for its embedder does.
+        """
+        partition = self._log.partition_of(self._scope)
+        following = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER, 0)
+        last = self._log.at(Topic.LEDGER, partition, following - 1)
+        origin = read_entry(last).event.origin if last and last.scope == self._scope else None
+        return origin.number if origin and origin.source == source else None
 
 
 def _check_recording(recording: Recording, view: ScopeView) -> None:

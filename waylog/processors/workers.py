@@ -87,12 +87,13 @@ class WorkerPool:
         if self._stopping.wait(seconds) and self._errors:
             raise self._errors[0]
 
-    def wait_until_idle(self, seconds: float) -> None:
-        """As `wait`, but return early at a moment when no worker has anything to do."""
+    def wait_until_idle(self, seconds: float) -> bool:
+        """As `wait`, but return early at a moment when no worker has anything to do. Say whether one came."""
         deadline = time.monotonic() + seconds
         self.wait(IDLE_CHECK_SECONDS)
         while self._busy and time.monotonic() < deadline:
             self.wait(IDLE_CHECK_SECONDS)
+        return not self._busy
 
     def _run(self, role: str, start: Callable[[], Worker]) -> None:
         """Step one worker until the pool stops, and restart it with a backoff when it is interrupted."""
