@@ -72,6 +72,10 @@ def command(source: Path, home: Path, *arguments: object) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def opened(home: Path) -> Memory:
+    return Memory(home, scope="default", kafka="", milvus="")
+
+
 def kilobytes(folder: Path) -> float:
     """The size of the files in a folder. Snapshots share files by hard links, which count once."""
     sizes = {(status := file.stat()).st_ino: status.st_size for file in folder.rglob("*") if file.is_file()}
@@ -89,7 +93,12 @@ def unpack_release(folder: Path) -> Path:
 
 def ingest(source: Path, home: Path, patrol: Patrol) -> float:
     shutil.rmtree(home, ignore_errors=True)
-    return command(source, home, "ingest", patrol.path)
+    spent = command(source, home, "ingest", patrol.path)
+    if source == PROJECT:
+        with opened(home) as memory:
+            if (status := memory.status()).rejects or status.waiting:
+                sys.exit(f"Not all of {patrol.path} was folded, so its figures would mislead: {status}")
+    return spent
 
 
 def against_release(patrol: Patrol, folder: Path, rounds: int) -> None:
@@ -133,7 +142,7 @@ def against_a_tenth(patrol: Patrol, folder: Path) -> None:
     ingest(PROJECT, folder / "tenth", tenth)
     if not (folder / "home").exists():
         ingest(PROJECT, folder / "home", patrol)
-    with Memory(folder / "home", kafka="") as long, Memory(folder / "tenth", kafka="") as short:
+    with opened(folder / "home") as long, opened(folder / "tenth") as short:
         for (name, on_long), on_short in zip(routine(patrol).items(), routine(tenth).values(), strict=True):
             works = partial(on_long, long), partial(on_short, short)
             whole, part = medians(*(partial(processor_seconds, work) for work in works), rounds=5)
