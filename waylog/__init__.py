@@ -4,7 +4,7 @@ from waylog import startup  # noqa: F401  # First, as it must come before numpy.
 from waylog.api.downloads import DownloadedModel, download
 from waylog.api.memory import Memory
 from waylog.api.recordings import inspect
-from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Retention, Status
 from waylog.connectors.choices import Choice
 from waylog.connectors.executors.function import Instruction
 from waylog.connectors.feed import IngestResult
@@ -73,6 +73,7 @@ __all__ = [
     "RecordedRobot",
     "RefusedError",
     "RelatedObject",
+    "Retention",
     "ReviewItem",
     "ScopeDiff",
     "ScoredCaption",
