@@ -12,7 +12,7 @@ from typing import Any
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
 from waylog.api.config import read_config
-from waylog.api.handle import ScopeHandle
+from waylog.api.handle import ScopeHandle, warn_if_thinned
 from waylog.api.privacy import read_privacy
 from waylog.api.results import Status
 from waylog.connectors.feed import IngestResult, ProgressCallback
@@ -176,4 +176,6 @@ def read_history(handle: ScopeHandle, purpose: str, scope: str | None = None) ->
     events = history.input_history(handle.visible_log(scope), scope)
     if (first := next(events, None)) is None:
         raise NotFoundError(f"Scope {scope!r} is empty, so there is nothing to {purpose}.")
+    with handle.replica.view(scope) as view:
+        warn_if_thinned(view, -math.inf, "a map made from the ledger, which has them all, has another digest")
     return chain([first], events)
