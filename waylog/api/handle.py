@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
@@ -18,20 +18,22 @@ from waylog.connectors.feed import EventFeed
 from waylog.errors import NotFoundError, RefusedError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder
 from waylog.models.embedding_cache import CachingEmbedder
-from waylog.projections.views import EventRefused, ScopeView, UnknownName
+from waylog.processors.rebuild_progress import Rebuilding, RebuildProgress
+from waylog.projections.views import EventRefused, ScopeView, TimeMark, UnknownName, is_after
 from waylog.queries.captions import CaptionSearch
 from waylog.queries.find import ObjectFinder
 from waylog.queries.object_ids import full_id
 from waylog.queries.visibility import shown_counts
-from waylog.replay.history import is_far_ahead, offset_before
+from waylog.replay.history import offset_before
 from waylog.replay.purge import PurgeFilteredLog
 from waylog.schemas.edits import EditOfObjects
-from waylog.schemas.ledger import CLOCK_EVENTS, Entry, InputEvent
+from waylog.schemas.ledger import Entry, InputEvent
 from waylog.schemas.times import to_iso
 from waylog.topics.catalogue import Topic
 
 UNIX_TIMES = range(10**9, 10**10)
 """The numbers that are more likely a time than a ledger offset."""
+STATUS_PATIENCE_SECONDS = 0.4
 
 logger = logging.getLogger(__name__)
 
@@ -71,8 +73,8 @@ class ScopeHandle:
                 )
         else:
             received = arguments.receipt_time(offset)
-            past.offset = offset_before(
-                self.visible_log(), self.scope, lambda entry: entry.received > received
+            past.offset = self._offset_before(
+                lambda entry: entry.received > received, lambda mark: mark.received > received
             )
         with self.replica.view(self.scope) as view:
             if (purge := view.last_full_purge) and 0 <= past.offset < purge.offset:
@@ -113,7 +115,7 @@ class ScopeHandle:
         """
         offset, time = self.offset, self.time
         if for_tasks and time is not None:
-            then = offset_before(self.visible_log(), self.scope, partial(_is_after, time))
+            then = self._offset_before(partial(is_after, time), partial(TimeMark.may_be_after, time=time))
             offset, time = then if offset is None else min(offset, then), None
         if offset is None:
             opened = self.replica.view(self.scope, at=time)
@@ -150,8 +152,17 @@ class ScopeHandle:
     def status(self, scope: str) -> Status:
         """Return the status of this scope, or of another one in the same log."""
         with self.view() if scope == self.scope else self.replica.view(scope) as view:
-            frame = view.map.coordinate_frame()
-            return Status(**shown_counts(view), digest=view.digest(), frame=frame.name if frame else None)
+            return _status(view)
+
+    def status_at_once(self) -> tuple[Status, RebuildProgress | None]:
+        """Return the scope's status. During another's rebuild it is of what is folded, with the progress."""
+        try:
+            with self.replica.view(self.scope, patience=STATUS_PATIENCE_SECONDS) as view:
+                present = None if self.is_past else _status(view)
+        except Rebuilding as rebuilding:
+            with self.replica.view_so_far(self.scope) as view:
+                return _status(view), rebuilding.progress
+        return present or self.status(self.scope), None
 
     def embedder(self, view: ScopeView) -> Embedder:
         """Return the scope's sentence model, behind a cache of the texts that it has embedded."""
@@ -167,6 +178,14 @@ class ScopeHandle:
             self.scope, self.embedder(view), None if self.is_past else self.components.milvus
         )
 
+    def _offset_before(
+        self, is_past: Callable[[Entry], bool], may_be_past: Callable[[TimeMark], bool]
+    ) -> int:
+        """Return the offset of the scope's last ledger record before the first that `is_past`, or else -1."""
+        with self.replica.view(self.scope) as view:
+            start = view.last_offset_before(may_be_past)
+        return offset_before(self.visible_log(), self.scope, is_past, start)
+
 
 def warn_if_thinned(view: ScopeView, since: float, consequence: str) -> None:
     """Log a warning if retention has dropped sightings from a time or later."""
@@ -174,12 +193,12 @@ def warn_if_thinned(view: ScopeView, since: float, consequence: str) -> None:
         logger.warning("Routine sightings up to %s have expired, so %s.", to_iso(until), consequence)
 
 
+def _status(view: ScopeView) -> Status:
+    """Return the counts and the digest of a view."""
+    frame = view.map.coordinate_frame()
+    return Status(**shown_counts(view), digest=view.digest(), frame=frame.name if frame else None)
+
+
 def embedder_name(view: ScopeView) -> str:
     """Return the name of the sentence model that a scope uses."""
     return view.embedder.model if view.embedder else DEFAULT_EMBEDDER
-
-
-def _is_after(time: float, entry: Entry) -> bool:
-    """Tell whether a ledger entry moves the scope's clock past a time."""
-    is_believable = not is_far_ahead(entry) or entry.received < time
-    return isinstance(entry.event, CLOCK_EVENTS) and entry.event.time > time and is_believable

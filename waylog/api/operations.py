@@ -18,6 +18,7 @@ from waylog.api.memory import Memory
 from waylog.api.parameters import Parameter
 from waylog.api.results import Status
 from waylog.processors.perceiver import Perceiver
+from waylog.processors.projector import Projector
 from waylog.queries.agent.toolbox import Toolbox
 
 PAST_PARAMETERS = {
@@ -85,8 +86,13 @@ def status_with_lag(memory: Memory, status: Status | None = None, scope: str | N
 
 
 def status_with_disk(memory: Memory) -> dict[str, Any]:
-    """Return the scope's status and lag, with the `disk` use of its home."""
-    return {**status_with_lag(memory), "disk": asdict(memory.disk())}
+    """Return the scope's status and lag, the `disk` use of its home, and how far any `rebuilding` is."""
+    status, progress = memory._handle.status_at_once()
+    fields = {**status_with_lag(memory, status), "disk": asdict(memory.disk())}
+    if progress:
+        fields["lag"][Projector.role] += progress.total - progress.folded
+        fields["rebuilding"] = asdict(progress)
+    return fields
 
 
 def ignored(memory: Memory) -> list[str]:

@@ -31,6 +31,8 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
 from waylog.topics.sqlite import SqliteLog
 
+REBUILD_PATIENCE_SECONDS = 2
+"""A request waits so long for a rebuild, and is then told of it."""
 READ_BATCH = 200
 
 
@@ -93,7 +95,7 @@ class ViewerBackend:
         """Run the processors whenever nobody else does, and report on them to the registry."""
         if screen := self._handle.components.screen:
             screen.load()
-        counters = Counters()
+        counters, self._handle.replica.patience = Counters(), REBUILD_PATIENCE_SECONDS
         monitor = Metrics(counters, self._log, (*PROCESSORS, Perceiver), self._handle.components.disk)
         registry.register(monitor)
         ProcessCollector(registry=registry)

@@ -1,6 +1,7 @@
 """The one place where the parts are put together, from arguments and the `Config`."""
 
 import logging
+import os
 import shutil
 import threading
 import time
@@ -36,6 +37,7 @@ from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, ModelChoice, VisionModels
 from waylog.processors.counters import Counters, lag
 from waylog.processors.disk_use import DiskMeter
+from waylog.processors.follower import SnapshotFolder
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
 from waylog.processors.privacy import FrameScreen, Privacy
@@ -126,7 +128,9 @@ class Components:
         prefix = self.config.get("topic_prefix", topic_prefix, "waylog")
         client = self.config.get("kafka_config", kafka_config)
         self.log = open_log(self.home, self.config.get("kafka", kafka), prefix, client, config)
-        self.replica = Replica(self.log, self.home)
+        shared = config.get("snapshots")
+        self._snapshots = SnapshotFolder(Path(shared).expanduser().absolute() if shared else None)
+        self.replica = Replica(self.log, self.home, snapshots=self._snapshots)
         self.disk = DiskMeter(self.home, self.log)
         self.embed = MiniLM()
         self._sentence_model = cache(SentenceModel)
@@ -243,7 +247,10 @@ class Components:
         webhook: str | None = None,
     ) -> None:
         """Run the roles, or if none is named, all that are configured. The `clock` dates reports."""
-        counters, replica = Counters(), Replica(self.log, self.home, erases_damaged=True)
+        counters, replica = (
+            Counters(),
+            Replica(self.log, self.home, erases_damaged=True, snapshots=self._snapshots),
+        )
         with closing(replica), ExitStack() as stack:
             starters = self._processors(standby=False, service=True, counters=counters)
             if executor is not None:
@@ -322,6 +329,7 @@ class Components:
             batch_size=self._batch_size,
             standby=standby,
             counters=counters,
+            snapshots=self._snapshots,
         )
         return {
             Sequencer.role: partial(loop, Sequencer, partial(Sequencer, embedders=self.embedder)),

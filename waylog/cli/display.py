@@ -115,6 +115,10 @@ def format_verify_result(result: VerifyResult) -> str:
 def format_status(status: Mapping[str, Any]) -> str:
     lag = ", ".join(f"{role} {records}" for role, records in status["lag"].items())
     rows = {**status, "frame": status["frame"] or "none yet", "lag": lag}
+    if progress := status.get("rebuilding"):
+        rows["rebuilding"] = (
+            f"{progress['folded']:,} of {progress['total']:,} ledger records; the counts are of those"
+        )
     frames, outage = rows.pop("waiting_frames"), rows.pop("outage")
     if frames:
         rows["frames"] = f"{frames} waiting for the perceiver"

@@ -1,5 +1,6 @@
 """Putting events on the log, and waiting until they are folded."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -138,6 +139,7 @@ class EventFeed:
             receipts = [AppendReceipt(source.source, source.next_number) for source in live.values()]
         if wait:
             frame_wait = self._frame_wait() if any(lanes) else None
+            self._await_rebuild()
             with self._standbys(any(lanes)) as workers:
                 for receipt in receipts:
                     self._await_fold(workers, receipt, frame_wait)
@@ -149,11 +151,17 @@ class EventFeed:
         """Append one live event and wait until it is folded. If it is rejected, raise with the reason."""
         source = LiveSource()
         self._log.send([OutgoingRecord.of(self._scope, numbered) for numbered in source.numbered([event])])
+        self._await_rebuild()
         with self._standbys(False) as workers:
             folded = self._await_fold(workers, AppendReceipt(source.source, 1))
         self.watches.invalidate()
         if folded.last_reason:
             raise (NotFoundError if folded.unknown_name else RefusedError)(f"Refused: {folded.last_reason}")
+
+    def _await_rebuild(self) -> None:
+        """Do or wait out a rebuild that is due, so that the processors need not wait for its store."""
+        with self._replica.view(self._scope, patience=math.inf):
+            pass
 
     def _await_fold(
         self,
@@ -171,7 +179,7 @@ class EventFeed:
             if count is not None and count < receipt.total:
                 unviewed, folded = unviewed + 1, None
             else:
-                with self._replica.view(self._scope) as view:
+                with self._replica.view(self._scope, patience=math.inf) as view:
                     unviewed, folded = 0, view.progress(receipt.source)
                 count = folded.next_number
             if report:

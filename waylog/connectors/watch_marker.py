@@ -10,10 +10,12 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, FrameSampler
+from waylog.processors.rebuild_progress import Rebuilding
 from waylog.projections.views import Task
 from waylog.replay.replica import Replica
 from waylog.schemas.frames import FrameCaptured
@@ -131,7 +133,8 @@ class LiveWatches:
     def _fresh_marker(self) -> WatchMarker:
         """Return the marker, with its watches read again from the fold if they have expired."""
         if time.monotonic() >= self._expires:
-            with self._replica.view(self._scope) as view:
+            # A rebuild must not hold up frames. Until it ends, the watches stay as they were.
+            with suppress(Rebuilding), self._replica.view(self._scope, patience=0) as view:
                 tasks = [task for task in view.tasks.current() if task.live]
                 self._marker.watches = watches_by_robot(tasks)
                 # After this process restarts, the starting boxes no longer show where anything is.

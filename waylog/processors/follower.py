@@ -9,9 +9,11 @@ import msgspec
 
 from waylog.errors import UnavailableError
 from waylog.processors.counters import Processor
+from waylog.processors.rebuild_progress import ProgressLog, RebuildProgress
 from waylog.projections.outputs import LAYOUT_VERSION, RULES_VERSION
 from waylog.projections.store.rocksdb import RocksStore
-from waylog.projections.store.tables import TableStore
+from waylog.projections.store.shared_snapshots import SharedSnapshots
+from waylog.projections.store.tables import BatchWriter, TableStore
 from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.fields import Value
 from waylog.schemas.ledger import Entry
@@ -47,6 +49,9 @@ class LedgerFollower(Processor, ABC):
     After any failure it is thrown away, and a new one recovers. Without `rocks_store`, the state is only in
     memory. `runner.py` gives the order in which its methods are called.
     """
+
+    shared: SharedSnapshots | None = None
+    """The copies of its store that workers share, if they do."""
 
     def __init__(self, log: Log, partition: int, rocks_store: RocksStore | None) -> None:
         self.log, self.partition, self._rocks_store = log, partition, rocks_store
@@ -89,28 +94,55 @@ class LedgerFollower(Processor, ABC):
     def catch_up(self, stop: int) -> None:
         """Fold the ledger up to the offset `stop`, and emit nothing.
 
-        A store that is past `stop`, or does not match the log, is erased first.
+        A store that is past `stop`, or does not match the log, is erased first. One that is far behind starts
+        from a shared snapshot, if there is one. What has been folded is kept, so a killed fold goes on.
         """
-        if self._rocks_store and (self.next_offset > stop or not self.matches_log()):
-            self._rocks_store.erase()
-            self._load()
-        record = None
+        if rocks := self._rocks_store:
+            if self.next_offset > stop or not self.matches_log():
+                rocks.erase()
+                self._load()
+            if self.shared and self.shared.restore(rocks, self.next_offset, stop, self._seal):
+                self._load()
+        record, progress = None, ProgressLog(f"Folding the ledger into the {self.role}'s store")
         records = self.log.read(Topic.LEDGER, self.partition, self.next_offset, stop)
         for count, record in enumerate(records, 1):
             self.fold(record.scope, read_entry(record), record.offset)
             if count % FLUSH_EVERY == 0:
-                self._flush(record)
-        if record:
+                self._flush(record, ahead=stop - record.offset)
+                progress.update(RebuildProgress(record.offset + 1, stop))
+        if record and record.offset >= self.next_offset:
             self._flush(record)
+            progress.update(RebuildProgress(stop, stop))
+
+    def share(self) -> None:
+        """Copy the store to the shared snapshots, if workers share any and one is due."""
+        if self.shared and self._rocks_store:
+            self.shared.share_if_due(self._rocks_store, self.next_offset, self._seal)
 
     def move_checkpoint(self, last: Record) -> None:
         """Move the checkpoint, in memory, to just after this ledger record."""
         self._checkpoint.put((), _checkpoint_after(last))
 
-    def _flush(self, last: Record) -> None:
-        """Write the state to the store, with a checkpoint just after this ledger record."""
+    def _flush(self, last: Record, ahead: int = 0) -> None:
+        """Write the state with a checkpoint after this ledger record. `ahead` more are yet to be folded."""
+        write, is_purge = self._batch_writer(ahead), self.store.has_erased
+        if self.shared and is_purge:  # First, so that after a crash it is done again.
+            self.shared.remove_before(last.offset + 1)
         self.move_checkpoint(last)
-        self.store.flush()
+        self.store.flush(write)
+        if self.shared and self._rocks_store and is_purge:
+            self._rocks_store.compact()
+
+    def _batch_writer(self, ahead: int) -> BatchWriter | None:
+        """Return what is to write the next batch, unless it goes to the store as it is."""
+        return None
+
+    def _seal(self, next_offset: int) -> str | None:
+        """Return the hash of the checkpoint that a fold of this log has at an offset, if the log has it."""
+        last = self.log.at(Topic.LEDGER, self.partition, next_offset - 1)
+        return (
+            hashlib.sha256(msgspec.msgpack.encode(_checkpoint_after(last))).hexdigest()[:24] if last else None
+        )
 
     def _load(self) -> None:
         """Start from the stored state, and drop whatever was folded only in memory."""
@@ -120,6 +152,21 @@ class LedgerFollower(Processor, ABC):
     def _open_tables(self) -> None:
         """Open the tables afresh, as is needed after a load or a rollback."""
         self._checkpoint = self.store.table("", "checkpoint", Checkpoint)
+
+
+class SnapshotFolder:
+    """The folder in which workers share snapshots of their stores, or with None, no such folder."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._by_store = path, dict[tuple[str, str, int], SharedSnapshots]()
+
+    def lend(self, follower: LedgerFollower) -> None:
+        """Give a processor the shared snapshots of its store."""
+        if self._path:
+            name, role, partition = key = follower.log.name, follower.role, follower.partition
+            follower.shared = self._by_store.setdefault(
+                key, SharedSnapshots(self._path / name / f"{role}-{partition}")
+            )
 
 
 def _checkpoint_after(record: Record) -> Checkpoint:

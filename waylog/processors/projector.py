@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -14,7 +15,8 @@ from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
 from waylog.projections.fold import Projection
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.rewind import rewind
-from waylog.projections.store.snapshots import SnapshotStore
+from waylog.projections.store.snapshots import Snapshot, SnapshotWriter
+from waylog.projections.store.tables import BatchWriter
 from waylog.projections.views import RetentionView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
@@ -24,6 +26,9 @@ from waylog.schemas.records import Output, Reject
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import OUTPUTS, Topic
 from waylog.topics.log import CommitBatch, Interrupted, Log, Offsets, OutgoingRecord, Record
+
+SNAPSHOT_REACH = 20_000
+"""A rebuild takes snapshots within this many records of its end."""
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +74,11 @@ class Projector(LedgerFollower):
         finally:
             self.store.roll_back()
             self._open_tables()
+
+    def before(self, stop: int) -> "Projector":
+        """Return a reader of the newest snapshot that lacks the ledger from `stop` on, or an empty one."""
+        snapshot = Snapshot.before(self._rocks_store, stop) if self._rocks_store else None
+        return Projector(self.log, self.partition, snapshot)
 
     def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
         """Fold one ledger entry, and return its outputs. If that raises, set it aside with a reject."""
@@ -158,19 +168,22 @@ class Projector(LedgerFollower):
         except Exception as error:
             raise Interrupted(f"A record raised only when it was folded again: {error!r:.300}") from error
 
-    def _flush(self, last: Record) -> None:
-        """Write the state with its checkpoint, and take a snapshot of the store if one is due."""
-        old_offset = self.next_offset
-        super()._flush(last)
+    def _flush(self, last: Record, ahead: int = 0) -> None:
+        super()._flush(last, ahead)
         self._unsaved = []
-        if self._rocks_store:
-            SnapshotStore(self._rocks_store.path).take_if_due(self._rocks_store, old_offset, self.next_offset)
+
+    def _batch_writer(self, ahead: int) -> BatchWriter | None:
+        """Return the writer that keeps snapshots. Those far from the end of a rebuild would not last."""
+        assert self._rocks_store is not None
+        self._snapshots = self._snapshots or SnapshotWriter(self._rocks_store)
+        return partial(self._snapshots.write, start=self.next_offset, is_kept=ahead < SNAPSHOT_REACH)
 
     def _load(self) -> None:
         """Start from the stored state, and drop whatever was folded only in memory."""
         super()._load()
         self._to_commit = {}
         self._unsaved = []
+        self._snapshots: SnapshotWriter | None = None
         self._alert_timer = AlertTimer()
         self._expiry = ExpirySchedule(self.log, lambda scope: RetentionView(self.projection(scope).retention))
         self._edit_histories: dict[str, EditHistory] = {}

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from waylog.processors.counters import Counters
-from waylog.processors.follower import LedgerFollower
+from waylog.processors.follower import LedgerFollower, SnapshotFolder
 from waylog.projections.store.rocksdb import RocksStore, StoreDamaged
 from waylog.topics.log import CommitBatch, Interrupted, Log, Offsets, Record
 
@@ -50,9 +50,10 @@ class ProcessorRunner:
         standby: bool = False,
         eager: bool = False,
         counters: Counters | None = None,
+        snapshots: SnapshotFolder | None = None,
     ) -> None:
         self._log, self._home, self._type, self._make_processor = log, home, processor_type, make_processor
-        self._is_eager = eager
+        self._is_eager, self._snapshots = eager, snapshots or SnapshotFolder(None)
         self._batch_size, self._counters = batch_size, counters or Counters()
         self._owned: dict[int, OwnedPartition] = {}
         self._stores: dict[int, RocksStore] = {}
@@ -82,6 +83,7 @@ class ProcessorRunner:
                 outputs = [record for record in written if record.partition == partition]
                 with self._erase_if_damaged(partition):
                     self._owned[partition].processor.save(records, outputs)  # Step 3.
+                    self._owned[partition].processor.share()
         return sum(map(len, polled.values()))
 
     def close(self) -> None:
@@ -93,6 +95,7 @@ class ProcessorRunner:
         """Open a newly assigned partition's store, and make and recover its processor."""
         store = self._stores[partition] = self._open_store(partition, erase=False)
         processor = self._make_processor(self._log, partition, store)
+        self._snapshots.lend(processor)
         details = {"role": self._type.role, "partition": partition, "stored": processor.next_offset}
         owned = self._owned[partition] = OwnedPartition(processor, processor.recover())
         logger.debug("The %(role)s has partition %(partition)d; its store was at offset %(stored)d.", details)
@@ -127,7 +130,8 @@ class ProcessorRunner:
 
     def _release(self, partition: int) -> None:
         """Drop a partition's processor with its unsaved state, and close its store."""
-        self._owned.pop(partition, None)
+        if (owned := self._owned.pop(partition, None)) and owned.processor.shared:
+            owned.processor.shared.wait()
         if store := self._stores.pop(partition, None):
             with suppress(StoreDamaged):  # Whoever opens it next finds that out, and mends it.
                 store.close()

@@ -25,6 +25,7 @@ from waylog.projections.tasks import commands
 from waylog.projections.tasks.entities import Evidence
 from waylog.projections.tasks.fold import TaskProjection, accept_evidence, arrive, take_tracks
 from waylog.projections.tasks.planner import Planner
+from waylog.projections.timeline import Timeline
 from waylog.schemas import alerts, edits, events, task_events, watches
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, SettingsChanged
@@ -55,7 +56,7 @@ class Projection:
         event = entry.event
         has_failed = isinstance(event, events.LabelsSeen) and event.failure is not None
         handlers = FAILED_PERCEPTION if has_failed else HANDLERS[type(event)]
-        self._keep_record_data(entry)
+        self._keep_record_data(entry, offset)
         step = Step(entry, offset, Cause(offset, (offset,)), self.settings)
         if handlers.bookkeeping:
             handlers.bookkeeping(self, event, step)
@@ -101,7 +102,7 @@ class Projection:
             event, faulty_offset = error.observation.event, error.observation.offset
             self.map.pose_join.discard(error.observation)
         else:
-            self._keep_record_data(entry)
+            self._keep_record_data(entry, offset)
         self.sources.count_fault()
         cause = Cause(offset, (faulty_offset,))
         reason, excerpt = fault_reason(error, faulty_offset), f"{event.type} at {event.time}"
@@ -129,7 +130,7 @@ class Projection:
         """Bind every part of the projection to its tables, at the start or after a purge."""
         store, scope = self._store, self._scope
         self.clocks, self.sources = Clocks(store, scope), SourceTable(store, scope)
-        self.vectors = VectorTable(store, scope)
+        self.vectors, self.timeline = VectorTable(store, scope), Timeline(store, scope)
         self.map = MapProjection(store, scope, self.clocks, self.sources)
         self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self.alerts = AlertProjection(store, scope, self.map.lookup)
@@ -137,10 +138,11 @@ class Projection:
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 
-    def _keep_record_data(self, entry: Entry) -> None:
-        """Store a record's source progress, default settings and vectors, even if its event is refused."""
+    def _keep_record_data(self, entry: Entry, offset: int) -> None:
+        """Store a record's progress, times, default settings and vectors, even if its event is refused."""
         event = entry.event
         self.sources.advance(event)
+        self.timeline.add(entry, offset)
         if entry.defaults:
             self._store_settings({**entry.defaults, **(self._given_settings.get() or {})})
         if isinstance(event, events.TextEvent):
@@ -166,7 +168,8 @@ class Projection:
         """Record a purge, which empties the scope unless it is of camera frames only."""
         self.purges.add(purge, step.offset)
         self._open_tables()
-        self._keep_record_data(step.entry)  # The purge may have wiped it, and its sender is waiting for it.
+        # The purge may have wiped it, and its sender is waiting for it.
+        self._keep_record_data(step.entry, step.offset)
 
     def _reject_input(self, event: events.InputRefused, step: Step) -> None:
         """Emit a reject for input that was refused before it reached the ledger."""

@@ -48,6 +48,7 @@ from waylog.projections.tasks.fold import NO_RECORDINGS
 from waylog.projections.tasks.progress import up_to_date
 from waylog.projections.tasks.repair_window import next_skill
 from waylog.projections.tasks.tasks import Doubt, RobotState, RunningSkill, Skill, Task
+from waylog.projections.timeline import CLOCK_LEAD, TimeMark, is_after, is_far_ahead
 from waylog.schemas.edits import CorrectTrajectory
 from waylog.schemas.records import Place
 from waylog.schemas.retention import RetainedKind
@@ -63,7 +64,7 @@ class ScopeView:
         self.captions = CaptionsView(projection.map.captions)
         self.tasks, self.facts = TasksView(projection), FactsView(projection.tasks.entities)
         self.settings, self.now, self.digest = projection.settings, projection.clocks.now, projection.digest
-        self.full_hash = projection.full_hash
+        self.full_hash, self.last_offset_before = projection.full_hash, projection.timeline.last_offset_before
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.alerts = projection.alerts.__iter__
         self.retention = RetentionView(projection.retention)

@@ -10,7 +10,13 @@ from msgspec.structs import replace
 
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
-from waylog.projections.views import FIRST_CHECKED_RULES, NO_RECORDINGS, without_appearance
+from waylog.projections.views import (
+    CLOCK_LEAD,
+    FIRST_CHECKED_RULES,
+    NO_RECORDINGS,
+    is_far_ahead,
+    without_appearance,
+)
 from waylog.replay.audit import stored_frame
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects, Purge
@@ -32,8 +38,6 @@ from waylog.topics.log import ReadableLog
 
 AnyEvent = TypeVar("AnyEvent", InputEvent, SourceEvent)
 AnyTextEvent = TypeVar("AnyTextEvent", bound=TextEvent)
-CLOCK_LEAD = Settings().clock_lead
-"""The default of `clock.lead`: the seconds by which an event may be dated ahead of its receipt."""
 
 logger = logging.getLogger(__name__)
 
@@ -66,11 +70,6 @@ def input_history(log: ReadableLog, scope: str) -> Iterator[InputEvent]:
         else:
             yield event
         has_begun = has_begun or isinstance(event, SENSOR_EVENTS)
-
-
-def is_far_ahead(entry: Entry) -> bool:
-    """Return whether an event is dated further ahead of its receipt than `clock.lead` allows by default."""
-    return isinstance(entry.event, CLOCK_EVENTS) and entry.event.time > entry.received + CLOCK_LEAD
 
 
 def _refused_offsets(log: ReadableLog, scope: str) -> set[int]:
@@ -129,10 +128,13 @@ def without_vectors(events: Iterable[AnyEvent]) -> Iterator[AnyEvent]:
     return (replace(event, vectors={}) if isinstance(event, TextEvent) else event for event in kept)
 
 
-def offset_before(log: ReadableLog, scope: str, is_past: Callable[[Entry], bool]) -> int:
-    """Return the offset of the scope's last ledger record before the first that `is_past`, or else -1."""
+def offset_before(log: ReadableLog, scope: str, is_past: Callable[[Entry], bool], start: int) -> int:
+    """Return the offset of the scope's last ledger record before the first that `is_past`, or else -1.
+
+    The search begins at `start`, before which no record may be past.
+    """
     last = -1
-    for record in log.read_scope(Topic.LEDGER, scope):
+    for record in log.read_scope(Topic.LEDGER, scope, start):
         if is_past(read_entry(record)):
             break
         last = record.offset

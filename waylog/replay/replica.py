@@ -3,17 +3,19 @@
 A replica folds the ledger up to the offset that the projector has committed, and emits nothing.
 """
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from waylog.errors import UnavailableError
-from waylog.processors.follower import read_entry
+from waylog.processors.follower import SnapshotFolder, read_entry
 from waylog.processors.projector import Projector
+from waylog.processors.rebuild_progress import ProgressLog, Rebuilding, RebuildProgress
 from waylog.processors.sequencer import Sequencer
 from waylog.projections.store.rocksdb import RocksStore, StoreDamaged
-from waylog.projections.store.snapshots import SnapshotStore
 from waylog.projections.views import ScopeView
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
@@ -22,6 +24,9 @@ REBUILD_WAIT_SECONDS = 10
 MAX_IDLE_READERS = 2
 MAX_CATCH_UP_RECORDS = 200
 """The most records that a cached reader folds. So many are quicker to fold than the store is to reopen."""
+MAX_UNSTORED_RECORDS = 2000
+"""The most records that a reader folds beside a writer. A store that lacks more is being rebuilt."""
+POLL_SECONDS = 0.5
 
 
 class CachedReader(NamedTuple):
@@ -38,8 +43,13 @@ class Replica:
     With `erases_damaged` it erases a damaged store, as a service must. Without, it tells its user to rebuild.
     """
 
-    def __init__(self, log: Log, home: Path, *, erases_damaged: bool = False) -> None:
+    def __init__(
+        self, log: Log, home: Path, *, erases_damaged: bool = False, snapshots: SnapshotFolder | None = None
+    ) -> None:
         self._log, self._home, self._erases_damaged = log, home, erases_damaged
+        self._snapshots = snapshots or SnapshotFolder(None)
+        self.patience = math.inf
+        """The seconds for which a view waits for another's rebuild, before it raises `Rebuilding`."""
         self._idle: dict[int, list[CachedReader]] = {}
 
     def close(self) -> None:
@@ -49,15 +59,18 @@ class Replica:
                 readers.pop().cleanup.close()
 
     @contextmanager
-    def view(self, scope: str, *, at: float | None = None) -> Iterator[ScopeView]:
+    def view(
+        self, scope: str, *, at: float | None = None, patience: float | None = None
+    ) -> Iterator[ScopeView]:
         """Open a view of the scope as the projector has committed it, or newer.
 
         The view does not change while it is open. With `at`, the map is rewound to that time.
+        `patience` overrules the replica's. With 0, the view does not begin a rebuild either.
         """
         partition = self._log.partition_of(scope)
         try:
-            stop = self._committed_offset(partition)
-            with self._cached_reader(partition, stop) as folded, folded.view_at(scope, at) as view:
+            stop = self._committed_offset(partition, patience)
+            with self._cached_reader(partition, stop, patience) as folded, folded.view_at(scope, at) as view:
                 yield view
         except StoreDamaged as damage:
             if not self._erases_damaged:
@@ -73,11 +86,9 @@ class Replica:
         """Open a view of the scope as it was once the ledger record at `offset` had been folded."""
         partition = self._log.partition_of(scope)
         with ExitStack() as stack:
-            folded = Projector(self._log, partition, None)
-            for folder in SnapshotStore(self._folder(partition)).before(offset + 1):
-                with suppress(StoreDamaged):  # It may have been thinned out just now.
-                    if (folded := stack.enter_context(self._open_store(partition, folder))).next_offset:
-                        break
+            folded = stack.enter_context(self._fresh_reader(partition, self._committed_offset(partition)))
+            if folded.next_offset > offset + 1:
+                folded = folded.before(offset + 1)
             for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
                 if record.scope == scope:
                     folded.fold(scope, read_entry(record), record.offset)
@@ -92,19 +103,27 @@ class Replica:
                     names |= folded.store.scopes()
         return names
 
+    @contextmanager
+    def view_so_far(self, scope: str) -> Iterator[ScopeView]:
+        """Open a view of what the store holds of a scope, however far behind a rebuild has left it."""
+        with self._open_store(self._log.partition_of(scope)) as stored:
+            yield stored.view(scope)
+
     def catch_up(self, scope: str) -> None:
         """Bring a store that is missing or behind up to date, unless a writer has it."""
         partition = self._log.partition_of(scope)
-        with self._fresh_reader(partition, self._committed_offset(partition)):
+        with self._fresh_reader(partition, self._committed_offset(partition, math.inf), math.inf):
             pass
 
-    def _committed_offset(self, partition: int) -> int:
+    def _committed_offset(self, partition: int, patience: float | None = None) -> int:
         """Return the ledger offset that the projector will fold next."""
         committed = self._log.committed(Projector.role, Projector.inputs, partition).get(Topic.LEDGER)
-        return self._next_to_emit(partition) if committed is None else committed
+        return self._next_to_emit(partition, patience) if committed is None else committed
 
     @contextmanager
-    def _cached_reader(self, partition: int, committed: int) -> Iterator[Projector]:
+    def _cached_reader(
+        self, partition: int, committed: int, patience: float | None = None
+    ) -> Iterator[Projector]:
         """Lend a projector that has folded up to `committed`, reusing an idle one if it is recent.
 
         A store takes longer to open than most queries take. One thread has a reader at a time.
@@ -119,7 +138,7 @@ class Replica:
                 self._fold_in_memory(projector, committed)
             else:
                 cleanup.close()
-                projector = cleanup.enter_context(self._fresh_reader(partition, committed))
+                projector = cleanup.enter_context(self._fresh_reader(partition, committed, patience))
                 opened_at = projector.next_offset
             yield projector
             if len(idle) < MAX_IDLE_READERS and projector.next_offset:
@@ -134,26 +153,45 @@ class Replica:
                 projector.move_checkpoint(record)
 
     @contextmanager
-    def _fresh_reader(self, partition: int, committed: int) -> Iterator[Projector]:
-        """Open the store, and lend a projector over it that has folded at least up to `committed`."""
-        with self._open_store(partition) as stored:
-            if stored.next_offset >= committed:
-                yield stored
-                return
-        # The store is behind. Level it for the next reader too, unless a writer has it.
-        with suppress(TimeoutError), closing(RocksStore.writer(self._folder(partition), wait=0)) as store:
-            Projector(self._log, partition, store).recover()
-        with self._open_store(partition) as stored:
-            self._fold_in_memory(stored, committed)
-            yield stored
+    def _fresh_reader(
+        self, partition: int, committed: int, patience: float | None = None
+    ) -> Iterator[Projector]:
+        """Open the store, and lend a projector over it that has folded at least up to `committed`.
 
-    def _next_to_emit(self, partition: int) -> int:
+        A store that is behind is levelled, for the next reader too. If a writer has it, a little is folded in
+        memory, and for more this waits.
+        """
+        patience = self.patience if patience is None else patience
+        deadline, waiting = (
+            time.monotonic() + patience,
+            ProgressLog("Waiting for a rebuild of the projection"),
+        )
+        has_tried = False
+        while True:
+            with self._open_store(partition) as stored:
+                lacking = committed - stored.next_offset
+                if lacking <= (MAX_UNSTORED_RECORDS if has_tried else 0):
+                    self._fold_in_memory(stored, committed)
+                    yield stored
+                    return
+                progress = RebuildProgress(stored.next_offset, committed)
+            if lacking > MAX_UNSTORED_RECORDS and (has_tried or not patience):
+                if time.monotonic() >= deadline:
+                    raise Rebuilding(progress)
+                waiting.update(progress)
+                time.sleep(POLL_SECONDS)
+            with suppress(TimeoutError), closing(RocksStore.writer(self._folder(partition), wait=0)) as store:
+                self._snapshots.lend(projector := Projector(self._log, partition, store))
+                projector.recover()
+            has_tried = True
+
+    def _next_to_emit(self, partition: int, patience: float | None) -> int:
         """Infer the projector's offset from its outputs, for when its group's offsets are lost.
 
         The records that follow the last output and emit nothing count as folded too.
         """
         with self._fresh_reader(
-            partition, Projector.offset_after_last_output(self._log, partition)
+            partition, Projector.offset_after_last_output(self._log, partition), patience
         ) as folded:
             stop = folded.next_offset
             for record in self._log.read(Topic.LEDGER, partition, stop):
@@ -180,9 +218,9 @@ class Replica:
             Projector(self._log, partition, store).recover()
 
     @contextmanager
-    def _open_store(self, partition: int, folder: Path | None = None) -> Iterator[Projector]:
+    def _open_store(self, partition: int) -> Iterator[Projector]:
         """Lend a projector over the store as it is, or an empty one if that is missing or of another log."""
-        store = RocksStore.reader(folder or self._folder(partition))
+        store = RocksStore.reader(self._folder(partition))
         try:
             stored = Projector(self._log, partition, store)
             yield stored if stored.matches_log() else Projector(self._log, partition, None)

@@ -132,13 +132,27 @@ class RocksStore:
             Checkpoint(self._db).create_checkpoint(str(path))
             _mark_format(path)
 
-    def erase(self) -> None:
-        """Replace the store with an empty one, which stays open."""
-        with _open_lock(self.path), _translate_errors(self.path):
-            self._db.close()
-            _erase(self.path)
-            _create(self.path)
-            self._db = Rdict(str(self.path), _options())
+    def size(self) -> int:
+        """Return the bytes of the store's tables on disk."""
+        with _translate_errors(self.path):
+            return self._db.property_int_value("rocksdb.live-sst-files-size") or 0
+
+    def compact(self) -> None:
+        """Rewrite the store's files, so that they hold nothing that was deleted."""
+        with _translate_errors(self.path):
+            self._db.flush()
+            self._db.compact_range(None, None)
+
+    def erase(self, *, copy_of: Path | None = None) -> None:
+        """Replace the store with an empty one, or with a copy of another's folder. It stays open."""
+        with _translate_errors(self.path):
+            _remove_leftovers(self.path)
+            draft = shutil.copytree(copy_of, Path(f"{self.path}.draft")) if copy_of else None
+            with _open_lock(self.path):
+                self._db.close()
+                _erase(self.path)
+                Path(draft).rename(self.path) if draft else _create(self.path)
+                self._db = Rdict(str(self.path), _options())
 
     def close(self) -> None:
         with self._cleanup, _open_lock(self.path), _translate_errors(self.path):
@@ -193,7 +207,7 @@ def _check_format(path: Path) -> None:
 
 
 def _erase(path: Path) -> None:
-    """Remove a store with its snapshots. It is renamed first, so that a kill leaves no half of one."""
+    """Remove a store. It is renamed first, so that a kill leaves no half of one."""
     if path.is_dir():
         shutil.rmtree(path.rename(f"{path}.erased"))
     path.unlink(missing_ok=True)

@@ -182,6 +182,11 @@ class TableStore:
         checksum = table.checksum = Checksum(table._decode, covered)
         return lambda left_out: checksum.updated(sums.get(name), table.changes(), left_out)
 
+    @property
+    def has_erased(self) -> bool:
+        """Whether a scope has been forgotten since the last flush."""
+        return bool(self._erased_scopes)
+
     def forget(self, scope: str) -> None:
         """Empty the scope's tables. Whoever holds one must ask for it again."""
         self._tables = {key: table for key, table in self._tables.items() if key[0] != scope}
