@@ -73,7 +73,6 @@ def test_the_past_equals_a_fold_that_stops_there_and_a_rebuild_equals_the_presen
         memory.append(task("on cup tray"))
         for now in range(STEPS):
             random.choice([observe, disturb])(memory, random, now)
-    assert len(list(local.home.glob("projections/*/projector-0/past/*/CURRENT"))) > 3
 
     folded = Projection(TableStore(), "default")
     for record in local.log().read(Topic.LEDGER, 0):

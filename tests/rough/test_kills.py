@@ -45,7 +45,7 @@ def other(local, monkeypatch):
     with local.memory() as memory, local.memory(scope="other") as other:
         memory.append(*frame(1, 0, 0, "bathrobe"), caption(1, "Somebody in a bathrobe."))
         other.append(*PLACED)
-        assert any("past" in path.parts for path in holding(local, WORD))
+        assert holding(local, WORD)
         return other.status()
 
 

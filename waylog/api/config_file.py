@@ -29,7 +29,7 @@ Words = str | list[str]
 SECRETS = ("token", "read_token", "executor_token", "webhook_token", "milvus_token", "openai_api_key")
 """Each may be given as `NAME_file` instead, which names a file that holds it."""
 MODELS = ("detector", "captioner", "image_embedder", "tracker", "blank_detector")
-PATHS = ("home", "kafka_config", "ingest.trajectory", *(f"{name}_file" for name in SECRETS))
+PATHS = ("home", "kafka_config", "snapshots", "ingest.trajectory", *(f"{name}_file" for name in SECRETS))
 WORD_LISTS = ("vocabulary", "ingest.classes")
 
 KEYS: dict[str, Any] = {

@@ -14,7 +14,7 @@ CLOCK_LEAD = Settings().clock_lead
 """The default of `clock.lead`: the seconds by which an event may be dated ahead of its receipt."""
 
 
-class TimeMark(Value, array_like=True):
+class TimeMark(Value, frozen=True, array_like=True):
     """The latest times in a scope's ledger, up to and including the record at `offset`."""
 
     records: int = 0
@@ -40,11 +40,12 @@ class Timeline:
     def add(self, entry: Entry, offset: int) -> None:
         """Take in the scope's next ledger record."""
         old, event = self._latest.get() or TimeMark(), entry.event
-        mark = TimeMark(old.records + 1, offset, max(old.received, entry.received), old.time, old.ahead)
+        time, ahead = old.time, old.ahead
         if is_far_ahead(entry):
-            mark.ahead = min(old.ahead[0], entry.received), max(old.ahead[1], event.time)
-        elif event.time > old.time and isinstance(event, CLOCK_EVENTS):
-            mark.time = event.time
+            ahead = min(ahead[0], entry.received), max(ahead[1], event.time)
+        elif event.time > time and isinstance(event, CLOCK_EVENTS):
+            time = event.time
+        mark = TimeMark(old.records + 1, offset, max(old.received, entry.received), time, ahead)
         self._latest.put((), mark)
         if mark.records % MARK_RECORDS == 0:
             self._marks.put((mark.records // MARK_RECORDS,), mark)
