@@ -3,7 +3,6 @@
 import random
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
@@ -64,6 +63,7 @@ def test_a_group_resumes_within_a_block(log):
         assert subscription.poll(30)[0] == written[120:150]
 
 
+@pytest.mark.slow
 def test_what_records_repeat_is_stored_once_though_they_come_one_by_one(log):
     fill(log, 500)
     new_bytes = 500 * (2000 + 10 * 200)
@@ -108,17 +108,15 @@ def test_a_flipped_bit_in_a_block_is_named_and_never_backed_up(log, tmp_path):
             use()
 
 
-@pytest.mark.parametrize("is_full", [False, True])
-def test_a_scrub_erases_even_the_copies_that_sqlite_left_when_it_moved_rows(log, monkeypatch, is_full):
-    if is_full:
-        monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=0))
-    rng = random.Random(0)
-    marks = [rng.randbytes(8) for _ in range(400)]
-    log.append([OutgoingRecord(Topic.FRAMES, "a", mark * rng.choice([5, 20, 50, 90, 900])) for mark in marks])
-    offsets = rng.sample(range(400), 400)
-    for start in range(0, 360, 40):
-        log.drop(Topic.FRAMES, offsets[start : start + 40])
+def test_a_scrub_erases_even_the_copies_that_sqlite_left_when_it_moved_rows(log):
+    rng = random.Random(3)  # With this seed, `secure_delete` alone leaves one.
+    marks = [rng.randbytes(8) for _ in range(1000)]
+    log.append([OutgoingRecord(Topic.FRAMES, "a", mark * rng.randrange(2, 40)) for mark in marks])
+    offsets = rng.sample(range(1000), 1000)
+    with log.transaction():
+        for offset in offsets[:800]:
+            log.drop(Topic.FRAMES, [offset])
     log.scrub()
     log.check()
     content = log.path.read_bytes()
-    assert {offset for offset, mark in enumerate(marks) if mark in content} == set(offsets[360:])
+    assert {offset for offset, mark in enumerate(marks) if mark in content} == set(offsets[800:])

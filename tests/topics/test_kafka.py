@@ -1,15 +1,16 @@
+import asyncio
 import socket
 from contextlib import closing
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.support import eventually
 from tests.topics.test_contract import drain, member, messages, texts
 from waylog import Memory, WaylogError
 from waylog.api.wiring import open_log
 from waylog.topics.catalogue import Topic
-from waylog.topics.log import CommitBatch, Interrupted
+from waylog.topics.log import CommitBatch, Interrupted, OutgoingRecord
 
 
 @pytest.mark.kafka
@@ -63,3 +64,30 @@ def test_an_unreachable_broker_is_named_with_what_to_do(monkeypatch):
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(WaylogError, match=f"No answer from Kafka at {address}.*WAYLOG_KAFKA"):
             Memory(kafka=address)
+
+
+@pytest.mark.kafka
+def test_brokers_store_records_compressed_and_plain_consumers_read_them(new_place, tmp_path_factory):
+    from aiokafka import AIOKafkaConsumer
+    from aiokafka import TopicPartition as Partition
+
+    place = new_place("kafka")
+    log, name = place.log(), f"{place.prefix}.mutations"
+    partition, values = log.partition_of("a"), [b"%d" % number * 500 for number in range(60)]
+    records = [OutgoingRecord(Topic.MUTATIONS, "a", value) for value in values]
+    log.append(records[:30])
+    log.send(records[30:])
+    [segment] = tmp_path_factory.getbasetemp().glob(f"broker*/node-1/data/{name}-{partition}/*.log")
+    assert segment.read_bytes()[22] & 7 == 4  # The first batch's attributes say zstd.
+    assert segment.stat().st_size < sum(map(len, values)) / 5
+
+    with closing(Consumer({"bootstrap.servers": place.kafka, "group.id": place.prefix})) as consumer:
+        consumer.assign([TopicPartition(name, partition, 0)])
+        assert [message.value() for message in consumer.consume(len(values), 60)] == values
+
+    async def read_as_faust_does():
+        async with AIOKafkaConsumer(bootstrap_servers=place.kafka, auto_offset_reset="earliest") as consumer:
+            consumer.assign([Partition(name, partition)])
+            return [(await consumer.getone()).value for _ in values]
+
+    assert asyncio.run(asyncio.wait_for(read_as_faust_does(), 60)) == values

@@ -29,7 +29,7 @@ def test_no_write_checkpoint_or_close_overlaps_another(local):
         print(file=process.stdin, flush=True)
     spans = sorted(span for process in processes for span in finish(process))
 
-    assert {"__exit__", "REPLACE", "DELETE", "VACUUM", "PRAGMA", "close"} <= {span[2] for span in spans}
+    assert {"__exit__", "REPLACE", "DELETE", "PRAGMA", "close"} <= {span[2] for span in spans}
     assert [(first, second) for first, second in pairwise(spans) if second[0] < first[1]] == []
     assert log.end(Topic.POSES, 0) == PROCESSES * THREADS * ROUNDS * APPENDS
     log.check()

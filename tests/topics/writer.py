@@ -17,18 +17,22 @@ from waylog.topics.log import OutgoingRecord
 from waylog.topics.sqlite import SqliteLog
 
 ROUNDS, APPENDS, THREADS = 2, 10, 2
-READS = ("SELECT", "PRAGMA journal_mode", "PRAGMA synchronous", "PRAGMA integrity_check")
+SETTINGS = "journal_mode journal_size_limit synchronous secure_delete auto_vacuum freelist_count page_size"
+READS = ("SELECT", *(f"PRAGMA {name}" for name in (*SETTINGS.split(), "integrity_check")))
 spans = []
 
 
 def timed(method):
     def call(db, *arguments):
         action = arguments[0] if method.__name__.startswith("execute") else method.__name__
+        if action.startswith("BEGIN"):
+            db.is_reading = action == "BEGIN"
+        is_read = action.startswith(READS) or (action in ("BEGIN", "__exit__") and db.is_reading)
         start = time.monotonic_ns()
         try:
             return method(db, *arguments)
         finally:
-            if (db.is_log or action == "close") and not action.startswith(READS):
+            if (db.is_log or action == "close") and not is_read:
                 spans.append((start, time.monotonic_ns(), action.split()[0]))
 
     return call
@@ -43,6 +47,7 @@ class Timed(sqlite3.Connection):
         super().execute("PRAGMA wal_autocheckpoint = 1")
 
     execute = timed(sqlite3.Connection.execute)
+    executescript = timed(sqlite3.Connection.executescript)
     executemany = timed(sqlite3.Connection.executemany)
     __exit__ = timed(sqlite3.Connection.__exit__)
 

@@ -22,6 +22,7 @@ from waylog.topics.sqlite_reserve import Reserve
 
 MIN_STEP_BYTES, MAX_STEP_BYTES = 8 << 10, 2 << 20
 """How much one transaction of a migration or of a `drop` changes."""
+MAX_OFFSET = (1 << 63) - 1
 SPARE_PAGES = 256
 """The free pages that a `drop` leaves in the file, for the next commits."""
 PROGRESS_SECONDS = 2.0
@@ -94,8 +95,10 @@ class SqliteLog(Log):
             self._empty_journal()
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
-        end = self.end(topic, partition)
-        stop = end if stop is None else min(stop, end)
+        if stop is None or stop > start + 1:  # So that what is written meanwhile is left out.
+            end = self.end(topic, partition)
+            stop = end if stop is None else min(stop, end)
+        stop = min(stop, MAX_OFFSET)
         while start < stop:
             with self._snapshot():
                 rows = self._tables.rows(topic.value, start, stop)
@@ -336,7 +339,8 @@ class SqliteSubscription(Subscription):
                 return {}
             self._next_arrival = self._first_uncommitted()
         end = self._log.next_arrival()  # First, or what is written during the read would be passed over.
-        arrivals = self._log.arrivals(self._topics, self._next_arrival, limit)
+        is_idle = end <= self._next_arrival
+        arrivals = [] if is_idle else self._log.arrivals(self._topics, self._next_arrival, limit)
         after = arrivals[-1].arrival + 1 if arrivals else 0
         self._next_arrival = after if len(arrivals) == limit else max(after, end)
         return {0: [arrived.record for arrived in arrivals]}

@@ -15,7 +15,7 @@ else:
 
 BLOCK_BYTES = 128 << 10
 """The records of a topic that fill a block. Twice as many save 5%, and double the cost of reading one."""
-LEVEL = 3
+LEVEL, FAST_LEVEL = 3, -5
 
 Row = tuple[int, int, str, bytes]
 """A record's offset, arrival number, scope and value."""
@@ -27,13 +27,13 @@ _decoder = msgspec.msgpack.Decoder(dict[str, tuple[list[int], list[int], list[st
 checksum = zlib.crc32
 
 
-def encode(block: Block) -> bytes:
+def encode(block: Block, level: int) -> bytes:
     """Return a block as one Zstandard frame of MessagePack, which has four columns for each topic."""
     columns = {}
     for topic, rows in block.items():
         offsets, arrivals, scopes, values = zip(*rows, strict=True)
         columns[topic] = (_steps(offsets), _steps(arrivals), scopes, values)
-    return zstd.compress(msgspec.msgpack.encode(columns), LEVEL)
+    return zstd.compress(msgspec.msgpack.encode(columns), level)
 
 
 def decode(data: bytes) -> Block:

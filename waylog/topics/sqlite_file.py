@@ -164,11 +164,12 @@ def check(path: Path) -> None:
     """Raise if the structure of the log is damaged, or a block differs from its checksum."""
     with translate_errors(path), ExitStack() as stack:
         stack.callback(close, db := sqlite3.connect(path), path)
-        db.execute("BEGIN")
-        (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-        if finding != "ok":
-            raise _damaged_error(path, finding.splitlines()[-1])
-        RecordTables(db).check()
+        with db:  # It ends before closing waits for the lock, whose holder may be waiting for readers.
+            db.execute("BEGIN")
+            (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+            if finding != "ok":
+                raise _damaged_error(path, finding.splitlines()[-1])
+            RecordTables(db).check()
 
 
 def disk_bytes(path: Path) -> int:

@@ -12,6 +12,7 @@ A topic's records are in this order: full blocks, then its *tail*, which is smal
 import heapq
 import sqlite3
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -64,16 +65,15 @@ class RecordTables:
         """Give the records their offsets and arrival numbers, store them, and return them."""
         heads, written = self.heads(), []
         first_arrival = max((head.next_arrival for head in heads.values()), default=0)
-        new: dict[Topic, list[Row]] = {topic: [] for topic in Topic}
+        new: dict[Topic, list[Row]] = defaultdict(list)
         ends = {topic: head.end for topic, head in heads.items()}
         for arrival, (topic, scope, value, _) in enumerate(records, first_arrival):
             offset = ends.get(topic, 0)
             ends[topic] = offset + 1
             new[topic].append((offset, arrival, scope, value))
             written.append(Record(topic, 0, offset, scope, value))
-        for topic, rows in new.items():  # Inputs come before the ledger, which may pack them.
-            if rows:
-                self._add(topic.value, heads.get(topic, Head()), rows)
+        for topic, rows in new.items():
+            self._add(topic.value, heads.get(topic, Head()), rows)
         return written
 
     def rows(self, topic: str, start: int, stop: int, limit: int = PAGE_ROWS) -> Sequence[Row]:
@@ -166,7 +166,7 @@ class RecordTables:
             self._pack(topic, self._take_small_blocks(topic, tail) + self._all_loose(topic) + rows)
             tail, tail_bytes = end, 0
         elif tail_bytes is not None and packs and len(rows) >= SMALL_BLOCK_ROWS:
-            self._store({topic: self._all_loose(topic) + rows})
+            self._store({topic: self._all_loose(topic) + rows}, sqlite_blocks.FAST_LEVEL)
         else:
             self._db.executemany(
                 "INSERT INTO loose (topic, position, arrival, scope, value) VALUES (?, ?, ?, ?, ?)",
@@ -234,7 +234,7 @@ class RecordTables:
             return None
         return {name: rows for name, rows in {**block, topic: kept}.items() if rows}
 
-    def _store(self, block: Block) -> None:
+    def _store(self, block: Block, level: int = sqlite_blocks.LEVEL) -> None:
         """Write a block, unless it is empty, in place of any loose rows of its records."""
         if not block:
             return
@@ -242,7 +242,7 @@ class RecordTables:
             "DELETE FROM loose WHERE topic = ? AND position <= ?",
             [(topic, rows[-1][OFFSET]) for topic, rows in block.items()],
         )
-        data = sqlite_blocks.encode(block)
+        data = sqlite_blocks.encode(block, level)
         number = self._db.execute("INSERT INTO blocks (data) VALUES (?)", [data]).lastrowid
         checksum = sqlite_blocks.checksum(data)
         self._db.executemany(
