@@ -1,6 +1,7 @@
 """The one place where the parts are put together, from arguments and the `Config`."""
 
 import logging
+import os
 import shutil
 import threading
 import time
