@@ -94,10 +94,13 @@ def test_depth_from_a_camera_beside_the_colour_one_is_blanked_where_it_shows_the
 
 
 @pytest.mark.slow
-def test_a_remote_model_is_sent_the_blanked_picture(local, monkeypatch):
+@pytest.mark.parametrize("is_stored_whole", [False, True])
+def test_a_remote_model_is_sent_the_blanked_picture(local, monkeypatch, is_stored_whole):
     monkeypatch.setenv("WAYLOG_CAPTIONER", "openai:eyes")
     with scripted(monkeypatch, says("A wall.")) as requests:
-        local.memory(blank="person", store_frames=False).append(pose(1), shot())
+        if is_stored_whole:
+            local.memory().append(shot(), wait=False)
+        local.memory(blank="person", store_frames=is_stored_whole).append(pose(1), shot(2))
     url = requests[0]["messages"][0]["content"][1]["image_url"]["url"]
     assert not has_red(base64.b64decode(url.partition(",")[2]))
 

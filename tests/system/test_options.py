@@ -105,7 +105,7 @@ CASES = [
         [DEFAULT_EMBEDDER, "home", "eyes", "drive"],
     ),
     ("status", "objects", 5),
-    ("scopes", "scopes.0.scope", "camera"),
+    ("scopes", "scopes.0.scope", "annex"),
     ("objects --in study", "objects.label", {"cup", "lamp"}),
     ("ignore cup lamp --by ada --reason sure; objects --in study", "objects", []),
     ("ignore --forget dog --scope ignoring", "ignored", []),

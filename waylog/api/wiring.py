@@ -298,8 +298,9 @@ class Components:
         verifier = RelationVerifier(name, self.config.endpoint) if name else None
         if tracker := self.config.get("tracker"):
             load_tracker(tracker)  # One that was asked for must fail here, and not frame by frame.
+        blank = self.screen.blank if self.screen and self.privacy.blank else None
         return Perceiver(
-            self.log, models, self.replica.view, self._watchers, verifier, self.outage_note, tracker
+            self.log, models, self.replica.view, self._watchers, verifier, self.outage_note, tracker, blank
         )
 
     def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:

@@ -4,7 +4,7 @@ It handles each frame at least once. An event that is made twice has the same id
 While a model's endpoint is down, the batch waits, and its frames stay uncommitted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -50,11 +50,14 @@ class Perceiver(Processor):
         verifier: RelationVerifier | None = None,
         note: OutageNote | None = None,
         tracker_model: str | None = None,
+        blank: Callable[[FrameCaptured], Event] | None = None,
     ) -> None:
         self._log, self._models, self._verifier = log, models, verifier
         self._open_view, self._load_tracker = open_view, partial(load_tracker, tracker_model)
         self._trackers = {} if trackers is None else trackers
         self._note, self._waiter = note, OutageWaiter(self._report_outage)
+        self._blank = blank
+        """For a stored frame that goes to an endpoint, as whoever stored it may not have blanked it."""
         self._frames: list[tuple[str, FrameCaptured]] = []
         """The batch in hand, each frame with its scope."""
 
@@ -100,6 +103,16 @@ class Perceiver(Processor):
     def _process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
         arrivals = [decode_or_refuse(record, self._log) for record in records]
         self._frames = [(scope, event) for scope, event in arrivals if isinstance(event, FrameCaptured)]
+        if self._blank:
+            arrivals = [
+                (
+                    scope,
+                    self._blank(event)
+                    if isinstance(event, FrameCaptured) and self._needs_endpoint(event)
+                    else event,
+                )
+                for scope, event in arrivals
+            ]
         outgoing: list[OutgoingRecord] = []
         for record, (scope, event), outputs in zip(records, arrivals, self.perceive(arrivals), strict=True):
             try:

@@ -96,6 +96,12 @@ class FrameScreen:
             part for event in passed for part in (next(made) if isinstance(event, FrameCaptured) else [event])
         ]
 
+    def blank(self, frame: FrameCaptured) -> SourceEvent:
+        """Return a frame blanked, or a refusal, whether or not frames are stored."""
+        self.load()
+        with self._lock:
+            return self._blanked(frame)
+
     def _blanked(self, frame: FrameCaptured) -> SourceEvent:
         """Return a frame with the chosen kinds painted over, or a refusal if that cannot be done."""
         if not self._privacy.blank:
