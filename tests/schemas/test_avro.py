@@ -24,6 +24,11 @@ PRIMITIVES = {
     "string": ["", "cup", "x" * 63, "x" * 64, "é" * 40, "杯\0🙂", "long " * 2000],
     "bytes": [b"", b"\0", bytes(range(64)), bytes(9000)],
 }
+POSITIONS = {
+    "ObjectState": ["position"],
+    "Sighting": ["position", "relative"],
+    "Ray": ["origin", "direction"],
+}
 LENGTHS = [0, 1, 1, 2, 3]
 
 
@@ -33,7 +38,10 @@ def random_value(schema, named, dice, make_record):
 
     match kind_of(schema := named.resolve(schema)):
         case "record":
-            return make_record(schema["name"], {one["name"]: inner(one["type"]) for one in schema["fields"]})
+            fields = {one["name"]: inner(one["type"]) for one in schema["fields"]}
+            for name in POSITIONS.get(schema["name"], ()):
+                fields[name] = [inner("double") for _ in range(3)]
+            return make_record(schema["name"], fields)
         case "union":
             return inner(dice.choice(schema))
         case "enum":
@@ -83,7 +91,7 @@ def test_a_record_is_written_as_fastavro_writes_it(kind):
     def as_record(name, fields):
         return classes[name](*(fields[field] for field in classes[name].__struct_encode_fields__))
 
-    for seed in range(150 if kind.__name__ == "Entry" else 15):
+    for seed in range(150 if kind.__name__ in ("Entry", "ObjectChanged") else 15):
         record = random_value(schema.definition, named, random.Random(seed), as_record)
         fields = random_value(schema.definition, named, random.Random(seed), as_fields)
         assert codec.encode(record) == schema.header + by_fastavro(parsed, fields), seed

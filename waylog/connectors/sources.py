@@ -180,7 +180,7 @@ def append(log: Log, scope: str, events: Iterable[SourceEvent]) -> None:
     records: list[OutgoingRecord] = []
     size = 0
     for event in events:
-        records.append(OutgoingRecord.of(scope, event))
+        records.append(OutgoingRecord.handed_over(scope, event))
         size += len(records[-1].value)
         if len(records) == TRANSACTION_RECORDS or size > TRANSACTION_BYTES:
             _write(log, records)

@@ -18,6 +18,7 @@ from waylog.projections.store.snapshots import SnapshotStore
 from waylog.projections.views import RetentionView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
+from waylog.schemas.handover import handover
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, Reject
@@ -109,7 +110,7 @@ class Projector(LedgerFollower):
         outgoing: list[OutgoingRecord] = []
         faults = 0
         for record in records:
-            entry = read_entry(record)
+            entry = handover.take(record.value, Entry) or read_entry(record)
             for output in self.fold(record.scope, entry, record.offset):
                 try:
                     outgoing.append(OutgoingRecord.of(record.scope, output))

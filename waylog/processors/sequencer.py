@@ -135,7 +135,7 @@ class Sequencer(LedgerFollower):
         """Embed and encode the entries. If that fails, try each alone to find those at fault."""
         try:
             embedded = embedding.embed_entries(entries, self._embedders)
-            return [OutgoingRecord.of(scope, entry) for scope, entry in embedded]
+            return [OutgoingRecord.handed_over(scope, entry) for scope, entry in embedded]
         except RETRYABLE_ERRORS:
             raise
         except Exception as error:

@@ -11,6 +11,7 @@ from waylog.projections.faults import RETRYABLE_ERRORS
 from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.events import InputRefused, Origin, TextEvent, refusal
 from waylog.schemas.fields import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Ref
+from waylog.schemas.handover import handover
 from waylog.schemas.identity import short_hash, with_ids
 from waylog.schemas.ledger import InputEvent
 from waylog.topics.log import Log, Record
@@ -58,8 +59,11 @@ def decode_or_refuse(record: Record, log: Log) -> tuple[str, Any]:
             raise ValueError(
                 f"{len(record.value):,} bytes is over the limit of {MAX_RECORD_BYTES:,} a record"
             )
-        fields = codec.fields(record.value, record.topic.holds)
-        event = msgspec.convert(fields, record.topic.holds)
+        if event := handover.take(record.value, record.topic.holds):
+            fields = {"origin": event.origin}
+        else:
+            fields = codec.fields(record.value, record.topic.holds)
+            event = msgspec.convert(fields, record.topic.holds)
         if isinstance(event, TextEvent) and not all(map(any, event.vectors.values())):
             raise ValueError("a vector is all zeros")
         [event] = with_ids([event])

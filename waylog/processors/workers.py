@@ -14,6 +14,7 @@ from waylog.topics.log import Interrupted
 
 BUSY_POLL_SECONDS, IDLE_POLL_SECONDS = 0.005, 0.025
 """Between polls: for a while after the last work, and from then on."""
+MAX_POLL_SECONDS = 0.2
 IDLE_CHECK_SECONDS = 0.02
 STOP_SECONDS = 8
 MAX_ATTEMPTS = 5
@@ -61,7 +62,9 @@ class WorkerPool:
         self._service, self._counters = service, counters or Counters()
         self._stopping = threading.Event()
         self._errors: list[BaseException] = []
-        self._busy: set[str] = set()
+        self._busy_since: dict[str, float] = {}
+        """By role, when the step began that a worker is in, unless its last one found nothing to do."""
+        self._went_idle = threading.Event()
         self._workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
@@ -89,11 +92,22 @@ class WorkerPool:
 
     def wait_until_idle(self, seconds: float) -> bool:
         """As `wait`, but return early at a moment when no worker has anything to do. Say whether one came."""
-        deadline = time.monotonic() + seconds
         self.wait(IDLE_CHECK_SECONDS)
-        while self._busy and time.monotonic() < deadline:
-            self.wait(IDLE_CHECK_SECONDS)
-        return not self._busy
+        self._went_idle.clear()
+        is_idle = not self._busy_since or self._went_idle.wait(seconds - IDLE_CHECK_SECONDS)
+        self.wait(0)
+        return is_idle
+
+    def _rest(self, role: str, last_work: float) -> None:
+        """Wait between the polls of a worker that has nothing to do."""
+        self._busy_since.pop(role, None)
+        if not (others := list(self._busy_since.values())):
+            self._went_idle.set()
+        now = time.monotonic()
+        seconds = BUSY_POLL_SECONDS if now < last_work + 2 else IDLE_POLL_SECONDS
+        if others and not self._service:  # Each poll interrupts a long step, and a command is in no hurry.
+            seconds = max(seconds, min((now - min(others)) / 2, MAX_POLL_SECONDS))
+        self._stopping.wait(seconds)
 
     def _run(self, role: str, start: Callable[[], Worker]) -> None:
         """Step one worker until the pool stops, and restart it with a backoff when it is interrupted."""
@@ -103,18 +117,17 @@ class WorkerPool:
                 with closing(start()) as worker:
                     self._workers[role] = worker
                     while not self._stopping.is_set():
-                        self._busy.add(role)
+                        self._busy_since[role] = time.monotonic()
                         if worker.step():
                             failures, last_work = 0, time.monotonic()
                         else:
-                            self._busy.discard(role)
-                            was_busy_lately = time.monotonic() < last_work + 2
-                            self._stopping.wait(BUSY_POLL_SECONDS if was_busy_lately else IDLE_POLL_SECONDS)
+                            self._rest(role, last_work)
             except BaseException as error:
                 failures += 1
                 if not isinstance(error, Interrupted) or (failures == MAX_ATTEMPTS and not self._service):
                     self._errors.append(error)
                     self._stopping.set()
+                    self._went_idle.set()
                     return
                 self._counters.add("restarts", role)
                 details = {"role": role, "cause": str(error)}

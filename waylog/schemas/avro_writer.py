@@ -32,12 +32,10 @@ PRESENT = b"\x02"
 """The second branch of a union."""
 MAX_CACHED_TEXT = 64
 MAX_CACHED = 8192
-REPEATED_RECORDS = {"ObjectState"}
-"""The records that are written twice, as one mutation's `after` and the next one's `before`."""
 
 
 @lru_cache(MAX_CACHED, typed=True)
-def _long(number: int) -> bytes:
+def long(number: int) -> bytes:
     """Return an integer in zig-zag coding, seven bits to a byte."""
     if not -(2**63) <= number < 2**63:
         raise OverflowError(f"{number} does not fit in an Avro long")
@@ -50,7 +48,7 @@ def _long(number: int) -> bytes:
 
 
 def _bytes(data: bytes) -> bytes:
-    return _long(len(data)) + data
+    return long(len(data)) + data
 
 
 class _Texts(dict[str | None, bytes]):
@@ -64,7 +62,7 @@ class _Texts(dict[str | None, bytes]):
             self[None] = NULL
             return NULL
         data = str.encode(text)
-        encoded = (PRESENT if self._is_optional else b"") + _long(len(data)) + data
+        encoded = (PRESENT if self._is_optional else b"") + long(len(data)) + data
         if len(data) <= MAX_CACHED_TEXT:
             if len(self) >= MAX_CACHED:
                 self.clear()
@@ -72,13 +70,14 @@ class _Texts(dict[str | None, bytes]):
         return encoded
 
 
-_string, _optional_string = _Texts(optional=False).__getitem__, _Texts(optional=True).__getitem__
+string, optional_string = _Texts(optional=False).__getitem__, _Texts(optional=True).__getitem__
+boolean, double = {False: b"\x00", True: b"\x01"}.__getitem__, struct.Struct("<d").pack
 _PRIMITIVES: dict[str, Writer] = {
-    "boolean": {False: b"\x00", True: b"\x01"}.__getitem__,
-    "long": _long,
-    "double": struct.Struct("<d").pack,
+    "boolean": boolean,
+    "long": long,
+    "double": double,
     "bytes": _bytes,
-    "string": _string,
+    "string": string,
 }
 
 
@@ -92,7 +91,6 @@ class _Compiler:
 
     def __init__(self, named: NamedTypes) -> None:
         self._named = named
-        self._remembered: dict[int, tuple[object, bytes]] = {}
 
     def writer(self, schema: Schema) -> Writer:
         match kind_of(schema := self._named.resolve(schema)):
@@ -101,7 +99,7 @@ class _Compiler:
             case "union":
                 return self._union(schema)
             case "array":
-                return _doubles(b"") if schema["items"] == "double" else _array(self.writer(schema["items"]))
+                return doubles(b"") if schema["items"] == "double" else _array(self.writer(schema["items"]))
             case "map":
                 return _map(self.writer(schema["values"]))
             case primitive:
@@ -111,13 +109,13 @@ class _Compiler:
         """Return the writer of an optional type, or of a choice of records by their classes' names."""
         if (inner := optional_type(branches)) is None:
             records = map(self._named.resolve, branches)
-            return self._records({one["name"]: (_long(index), one) for index, one in enumerate(records)})
+            return self._records({one["name"]: (long(index), one) for index, one in enumerate(records)})
         if kind_of(inner := self._named.resolve(inner)) == "record":
             return self._records({None: (PRESENT, inner)})
         if inner == "string":
-            return _optional_string
+            return optional_string
         if inner == {"type": "array", "items": "double"}:
-            return _doubles(PRESENT)
+            return doubles(PRESENT)
         write = self.writer(inner)
         return lambda value: NULL if value is None else PRESENT + write(value)
 
@@ -138,11 +136,7 @@ class _Compiler:
                 start, values, writers = plans[kind] = self._plan(kind, *branch)
             return start + join(map(call, writers, values(value)))
 
-        if only.get("name") not in REPEATED_RECORDS:
-            return write
-        if not is_optional:
-            return partial(_remember, self._remembered, write)
-        return partial(_recall, self._remembered, write)
+        return write
 
     def _plan(
         self, kind: type[msgspec.Struct], start: bytes, record: Schema
@@ -151,7 +145,7 @@ class _Compiler:
         fields = record["fields"]
         if fields[0]["name"] == kind.__struct_config__.tag_field:
             tag, *fields = fields
-            start += _long(tag["type"]["symbols"].index(kind.__struct_config__.tag))
+            start += long(tag["type"]["symbols"].index(kind.__struct_config__.tag))
         attributes = dict(zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True))
         names = tuple(attributes[field["name"]] for field in fields)
         writers = [self.writer(field["type"]) for field in fields]
@@ -161,26 +155,11 @@ class _Compiler:
         return start, attrgetter(*names, names[0]), writers
 
 
-def _remember(remembered: dict[int, tuple[object, bytes]], write: Writer, value: object) -> bytes:
-    """Write a record, and keep its bytes. The record is kept too, so that no other can get its id."""
-    if len(remembered) >= MAX_CACHED:
-        remembered.clear()
-    encoded = write(value)
-    remembered[id(value)] = value, encoded
-    return encoded
-
-
-def _recall(remembered: dict[int, tuple[object, bytes]], write: Writer, value: object) -> bytes:
-    """Write an optional record, from the bytes that were kept if this very object was written before."""
-    known = remembered.pop(id(value), None)
-    return PRESENT + known[1] if known else write(value)
-
-
-def _doubles(prefix: bytes) -> Writer:
+def doubles(prefix: bytes) -> Writer:
     """Return the writer of an array of doubles, which is optional if it has a prefix."""
 
     def packer(count: int) -> Callable[..., bytes]:
-        head = prefix + _long(count)
+        head = prefix + long(count)
         return partial(struct.Struct(f"<{len(head)}s{count}d{'x' if count else ''}").pack, head)
 
     short = [packer(count) for count in range(8)]
@@ -194,14 +173,14 @@ def _doubles(prefix: bytes) -> Writer:
 
 
 def _array(write: Writer) -> Writer:
-    return lambda items: _long(len(items)) + b"".join(map(write, items)) + END if len(items) else END
+    return lambda items: long(len(items)) + b"".join(map(write, items)) + END if len(items) else END
 
 
 def _map(write: Writer) -> Writer:
     def write_map(mapping: Mapping[str, Any]) -> bytes:
-        parts = [_long(len(mapping))]
+        parts = [long(len(mapping))]
         for key, value in mapping.items():
-            parts += _string(key), write(value)
+            parts += string(key), write(value)
         return b"".join(parts) + END if mapping else END
 
     return write_map

@@ -16,6 +16,7 @@ import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from waylog.errors import InvalidInputError
+from waylog.schemas import object_change_writer
 from waylog.schemas.avro_reader import MALFORMED, Reader, reader_for
 from waylog.schemas.avro_types import NamedTypes, Schema
 from waylog.schemas.avro_writer import Writer, writer_for
@@ -53,6 +54,8 @@ class AvroSchema:
     @cached_property
     def write(self) -> Writer:
         """The function that encodes a record, without its header."""
+        if (self.name, self.version) == object_change_writer.SCHEMA:
+            return object_change_writer.write_object_change
         return writer_for(self.definition, NamedTypes(self.definition))
 
     @cached_property

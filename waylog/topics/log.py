@@ -10,6 +10,7 @@ from waylog.errors import UnavailableError
 from waylog.schemas.codec import codec
 from waylog.schemas.fields import Ref, Value
 from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.handover import handover
 from waylog.topics.catalogue import Topic, topic_of
 
 Offsets = Mapping[Topic, int]
@@ -30,6 +31,14 @@ class OutgoingRecord(NamedTuple):
         """Encode a value of a scope, and address it to the topic that holds its type."""
         lane = value.lane if isinstance(value, FrameCaptured) else ""
         return cls(topic_of(type(value)), scope, codec.encode(value), lane)
+
+    @classmethod
+    def handed_over(cls, scope: str, value: Value) -> Self:
+        """Encode a value as `of` does, for a processor that is likely to read it in this process."""
+        record = cls.of(scope, value)
+        if record.topic is not Topic.FRAMES:
+            handover.offer(record.value, value)
+        return record
 
     @property
     def key(self) -> str:
