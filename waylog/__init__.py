@@ -11,6 +11,7 @@ from waylog.connectors.feed import IngestResult
 from waylog.connectors.frame_counts import FrameCounts
 from waylog.connectors.inspection import Inspection, RecordedRobot
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError, UnavailableError, WaylogError
+from waylog.processors.disk_use import DiskUse
 from waylog.projections.views import Evidence as FactEvidence
 from waylog.projections.views import UnacceptedFact
 from waylog.queries.alerts import AlertSummary
@@ -21,6 +22,7 @@ from waylog.queries.object_history import EditSummary, MapChange, ObjectHistory,
 from waylog.queries.questions.answer import Answer, AnswerCandidate
 from waylog.queries.related_objects import RelatedObject
 from waylog.queries.review_queue import ReviewItem
+from waylog.queries.scopes import ScopeSummary
 from waylog.queries.tasks import FactExplanation, FactSupport, TaskOverview, TaskSummary
 from waylog.queries.visibility import IgnoredObject
 from waylog.replay.audit import AuditTrail, DecodedRecord
@@ -42,6 +44,7 @@ __all__ = [
     "CorrectionResult",
     "DecodedRecord",
     "Difference",
+    "DiskUse",
     "Divergence",
     "DownloadedModel",
     "EditResult",
@@ -76,6 +79,7 @@ __all__ = [
     "Retention",
     "ReviewItem",
     "ScopeDiff",
+    "ScopeSummary",
     "ScoredCaption",
     "SightingSummary",
     "SkillState",

@@ -4,13 +4,16 @@ import logging
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
+from waylog.api.config import read_config
 from waylog.api.handle import ScopeHandle, warn_if_thinned
+from waylog.api.privacy import read_privacy
 from waylog.api.results import Status
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.connectors.files.formats import open_recording
@@ -38,7 +41,7 @@ def ingest_file(
     progress: ProgressCallback | None,
 ) -> IngestResult:
     """Add a recording from a file or folder, watched by the task in another file if one is given."""
-    opened, options = _open(path, options, task)
+    opened, options = _open(path, replace(options, private=handle.components.privacy.is_on), task)
     with opened as recording:
         if recording.no_poses_message:
             with handle.view() as view:
@@ -60,7 +63,13 @@ def ingest_file(
     return result
 
 
-def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: Any) -> Inspection:
+def inspect(
+    path: PathArgument,
+    *,
+    task: PathArgument | None = None,
+    config: PathArgument | None = None,
+    **options: Any,
+) -> Inspection:
     """Say what `Memory.ingest` would use of a recording, and what it would leave out.
 
     It reads the whole recording as an ingest does, but it needs no home, loads no model and writes nothing.
@@ -68,6 +77,7 @@ def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: 
     Args:
         path: Any recording that `Memory.ingest` takes.
         task: The file of a task that would watch the recording.
+        config: A TOML file of options, as for `Memory`.
         **options: The options of `Memory.ingest`.
 
     Returns:
@@ -78,7 +88,11 @@ def inspect(path: PathArgument, *, task: PathArgument | None = None, **options: 
         InvalidInputError: An option is not valid, or the file cannot be parsed.
         UnavailableError: An extra that the recording needs is not installed.
     """
-    opened, _ = _open(Path(path), arguments.ingest_options(**options), task)
+    configured = read_config(config)
+    checked = arguments.ingest_options(
+        **{"private": read_privacy(configured).is_on, **configured.table("ingest", options)}
+    )
+    opened, _ = _open(Path(path), checked, task)
     with opened as recording:
         return inspect_recording(recording)
 
