@@ -124,6 +124,12 @@ def test_the_files_key_goes_to_the_files_endpoint_alone(write, monkeypatch):
     assert options.endpoint() == ("http://127.0.0.1/other", None)
 
 
+def test_the_manuals_file_is_valid_and_it_lists_every_key(write):
+    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    assert read_config(write(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])).get("blank") == ["person"]
+    assert [key for key in KEYS if not re.search(r"\.|_file$", key) and f"`{key}`" not in page] == []
+
+
 def test_every_variable_has_a_key():
     sources = "".join(map(Path.read_text, Path(config.__file__).parents[1].rglob("*.py")))
     variables = {name.lower() for name in re.findall(r"WAYLOG_([A-Z_]+)", sources)}
