@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from waylog.projections.map.depth_views import DepthView, DepthViews, is_seen_empty
+from waylog.projections.map.depth_views import DepthPicture, DepthView, DepthViews
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import MissingInterval, ObjectNode
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
+from waylog.schemas.records import Position
 from waylog.schemas.settings import Settings
 
 EDGE_RANGE_FACTOR = 1.5
@@ -33,15 +34,10 @@ class AbsenceDetector:
         self._graph, self._views = graph, DepthViews(store, scope)
         self._runs = store.table(scope, "empty views", list[EmptyView])
 
-    def fold(self, view: DepthView, unseen: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
-        """Count a depth view against the objects that it shows gone, and yield those that go missing.
-
-        `unseen` are the nodes in the picture that none of its frame's labels was assigned to.
-        """
+    def fold(self, view: DepthView, gone: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
+        """Count a depth view against the objects that it shows gone, and yield those that go missing."""
         self._views.add(view)
-        for node in unseen:
-            if node.state.status != "present" or not _shows_gone(view, node, settings):
-                continue
+        for node in gone:
             run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
@@ -97,7 +93,10 @@ class AbsenceDetector:
         for view in self._views.around(node.state.position, settings.graph_sight, since):
             last_seen = times[bisect_right(times, view.ledger_time) - 1]
             is_missing = any(last_seen <= interval.declared <= view.ledger_time for interval in intervals)
-            if not is_missing and _shows_gone(view, node, settings):
+            picture = DepthPicture(view)
+            if not is_missing and shows_gone(
+                picture, node, picture.camera.relative(node.state.position), settings
+            ):
                 run = _add_empty_view(run, view, last_seen, settings)
                 if len(run) >= settings.graph_absences:
                     intervals.append(_missing_interval(run))
@@ -121,12 +120,16 @@ class AbsenceDetector:
         return map(self._graph.node, sorted(number for _, number in nearby))
 
 
-def _shows_gone(view: DepthView, node: ObjectNode, settings: Settings) -> bool:
-    """Return whether a view shows the measured position of an established object at rest to be empty."""
-    if node.state.position_source != "measured" or node.state.moving:
-        return False
-    return is_seen_empty(node.estimate, view, settings.graph_sight) and node.is_established(
-        view.ledger_time, settings
+def shows_gone(picture: DepthPicture, node: ObjectNode, relative: Position, settings: Settings) -> bool:
+    """Return whether a view shows the measured position of an established object at rest to be empty.
+
+    `relative` is that position in the camera's coordinates.
+    """
+    return (
+        node.state.position_source == "measured"
+        and not node.state.moving
+        and node.is_established(picture.view.ledger_time, settings)
+        and picture.is_seen_empty(relative, node.estimate.size, settings.graph_sight)
     )
 
 

@@ -4,8 +4,9 @@ It is written out so that ties fall the same way on every machine, as a digest n
 """
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import chain
 
 
 def assign(costs: Mapping[int, Mapping[int, float]], unpaired_cost: float) -> dict[int, int]:
@@ -13,8 +14,12 @@ def assign(costs: Mapping[int, Mapping[int, float]], unpaired_cost: float) -> di
 
     `costs` gives each row the columns that it may take. Rows and columns are numbers from 0.
     """
-    options = {row: {**columns, ~row: unpaired_cost} for row, columns in costs.items()}
-    column_of: dict[int, int] = {}
+    rivals, options, column_of = Counter(chain.from_iterable(costs.values())), {}, dict[int, int]()
+    for row, columns in costs.items():
+        if len(columns) == 1 and rivals[only := next(iter(columns))] == 1 and columns[only] < unpaired_cost:
+            column_of[row] = only  # Most rows need no search.
+        elif columns:
+            options[row] = {**columns, ~row: unpaired_cost}
     row_of: dict[int, int] = {}
     prices: defaultdict[int, float] = defaultdict(float)
     for start in options:
@@ -39,4 +44,4 @@ def assign(costs: Mapping[int, Mapping[int, float]], unpaired_cost: float) -> di
         while (row := reached[column][1]) != start:
             row_of[column], column_of[row], column = row, column, column_of[row]
         row_of[column], column_of[start] = start, column
-    return {row: column for row, column in column_of.items() if column >= 0}
+    return {row: column_of[row] for row in costs if column_of.get(row, -1) >= 0}

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from itertools import islice
+from functools import partial
 
 from waylog.projections.map.appearance import find_newcomer, likeness
 from waylog.projections.map.assignment import assign
-from waylog.projections.map.depth_views import shows_surface
 from waylog.projections.map.doubt import DetectorFrame
 from waylog.projections.map.estimate import extent_of
 from waylog.projections.map.footprints import StoredCrop
@@ -48,7 +46,6 @@ class FrameMatcher:
     ) -> None:
         self._graph, self._vectors, self._settings = graph, vectors, settings
         self._frame, self._around, self._crops = frame, around, crops
-        self._cosine = cache(lambda a, b: float(vectors.similarities([a], [b])[0, 0]))
         self.pairs: dict[int, int] = {}
         """The number of each paired sighting's node."""
         self.nearby: dict[int, list[int]] = {}
@@ -82,7 +79,10 @@ class FrameMatcher:
             if slot not in self.displaced
             and is_creeping(graph, graph.node(number), located[slot], frame, settings)
         ]
-        if left := self._unpaired(sightings):
+        if len(self.pairs) == len(sightings):
+            return
+        if len(located) < len(sightings) or not self._around.are_all_placed:
+            left = self._unpaired(sightings)
             self.pairs |= pair_by_vicinity(graph, self._vectors, left, self.pairs.values(), settings)
         if not (left := {slot: seen for slot, seen in self._unpaired(located).items() if not seen.ray}):
             return
@@ -104,7 +104,7 @@ class FrameMatcher:
 
             def cost_in_front(node: ObjectNode, bearing: Sighting) -> float | None:
                 is_in_front = distance(node.state.position, view.origin) < ranges[bearing.id]
-                is_there = node.state.status == "present" and shows_surface(node.estimate, view)
+                is_there = node.state.status == "present" and frame.look_at(node)[2] == "surface"
                 return (
                     self._cost(node, bearing)
                     if is_in_front and is_there and self.has_label(node, bearing.label)
@@ -172,15 +172,19 @@ class FrameMatcher:
         nearby, slots = dict(zip(sightings, gates, strict=True)), list(sightings)
         moving = [mover.number for mover in movers]
         while slots:
-            taken, costs = set(self.pairs.values()), {}
+            taken, costs = set(self.pairs.values()), dict[int, dict[int, float]]()
             for slot in slots:
-                numbers = (number for number in dict.fromkeys(nearby[slot] + moving) if number not in taken)
-                options = ((number, cost(self._graph.node(number), sightings[slot])) for number in numbers)
-                costs[slot] = dict(
-                    islice(((n, price) for n, price in options if price is not None), MAX_OPTIONS)
-                )
-                if len(costs[slot]) > 1 and (crop := self._crops.get(sightings[slot].id)):
-                    self._add_appearance_costs(crop, costs[slot])
+                sighting, options = sightings[slot], costs.setdefault(slot, {})
+                for number in nearby[slot] + moving:
+                    if (
+                        number not in taken
+                        and (price := cost(self._graph.node(number), sighting)) is not None
+                    ):
+                        options[number] = price
+                        if len(options) == MAX_OPTIONS:
+                            break
+                if len(options) > 1 and (crop := self._crops.get(sighting.id)):
+                    self._add_appearance_costs(crop, options)
             self.pairs |= (paired := assign(costs, NEW_OBJECT_COST))
             slots = [
                 slot for slot in slots if paired and slot not in paired and len(costs[slot]) == MAX_OPTIONS
@@ -200,7 +204,7 @@ class FrameMatcher:
         miss = match[1] if match else math.inf
         if node.state.moving and not ray:
             miss = min(miss, miss_in_motion(node, sighting, self._frame.time, self._settings))
-        if miss > 1 or not may_catch(node, sighting, self._vectors):
+        if miss > 1 or (node.retracted_under and not may_catch(node, sighting, self._vectors)):
             return None
         width = ray.spread * project_onto_ray(ray, node.state.position)[0] if ray else sighting.width
         if not self.has_label(node, sighting.label):
@@ -222,7 +226,7 @@ class FrameMatcher:
 
     def _are_alike(self, a: str, b: str) -> bool:
         """Return whether two labels mean the same."""
-        return (1.0 if a == b else self._cosine(a, b)) > self._settings.graph_similarity
+        return (1.0 if a == b else self._vectors.similarity(a, b)) > self._settings.graph_similarity
 
 
 def _may_be_misnamed(node: ObjectNode, label: str) -> bool:

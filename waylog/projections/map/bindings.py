@@ -158,7 +158,7 @@ class EntityBindings:
             if len(matches) == 1:
                 offsets = tuple(stored.offset for stored in self._graph.sightings(candidate.number))
                 for change in merge_nodes(self._graph, candidate, matches[0], settings, "graph.follow"):
-                    yield change._replace(causes=offsets[-settings.graph_moves :])
+                    yield replace(change, causes=offsets[-settings.graph_moves :])
 
     def updates(self, changes: list[NodeChange], settings: Settings) -> Iterator[BindingUpdate]:
         """Yield an update for the tasks for each bound object among the changes, and store its new state."""

@@ -1,15 +1,15 @@
 """The cameras' coarse depth pictures, and whether one shows an object's position, or shows it empty."""
 
 import math
-import struct
 from collections.abc import Iterator
+from typing import Literal
 
+import numpy as np
 from msgspec.structs import replace
 from typing_extensions import Self
 
 from waylog.projections.map.cells import cell_of, cells_around
-from waylog.projections.map.estimate import PositionEstimate
-from waylog.projections.map.rays import distance, to_camera_coordinates
+from waylog.projections.map.rays import CameraFrame
 from waylog.projections.map.trajectory_correction import TrajectoryCorrection
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import LabelsSeen, View
@@ -23,6 +23,9 @@ CLEARANCE, CLEARANCE_BY_RANGE = 0.03, 0.02
 """How far behind an object's middle every depth must lie: in metres, and per metre of range."""
 OCCLUSION_MARGIN, OCCLUSION_MARGIN_BY_RANGE = 0.1, 0.03
 """How far before an object's front a depth must lie to hide it, in the same units."""
+
+Depth = Literal["hidden", "unread", "surface", "behind"]
+"""What a camera measures towards an object: something before it, nothing, the object, or what is behind it."""
 
 
 class DepthView(Value, frozen=True, array_like=True):
@@ -78,54 +81,45 @@ class DepthViews:
                 yield from (view, moved)
 
 
-def is_seen_empty(estimate: PositionEstimate, view: DepthView, sight: float) -> bool:
-    """Return whether the camera saw right through where an object stood, at most `sight` metres ahead."""
-    grid, (right, down, ahead) = view.grid, to_camera_coordinates(estimate.position, view.camera_pose)
-    if not MIN_DEPTH <= ahead <= sight:
-        return False
-    fx, fy, cx, cy = grid.intrinsics
-    radius = (estimate.size or DEFAULT_OBJECT_WIDTH) / 2 / ahead
-    if 2 * radius * fx < 0.5:  # A grid says little of what is far smaller than a cell.
-        return False
-    columns, rows = (
-        range(math.floor(middle - radius * focal / 4), math.floor(middle + radius * focal / 4) + 1)
-        for middle, focal in ((fx * right / ahead + cx, fx), (fy * down / ahead + cy, fy))
-    )
-    if min(columns.start, rows.start) < 0 or columns.stop > grid.columns or rows.stop > grid.rows:
-        return False
-    behind = ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE
-    return all(_depth_at(grid, column, row) > behind for row in rows for column in columns)
+class DepthPicture:
+    """A depth view, made ready to be asked about many positions. These are in the camera's coordinates."""
 
+    def __init__(self, view: DepthView) -> None:
+        self.view, self.camera = view, CameraFrame(view.camera_pose)
+        self._intrinsics, self._columns, self._rows = view.grid.intrinsics, view.grid.columns, view.grid.rows
+        self._metres = (np.frombuffer(view.grid.depths, "<u2") / 1000).data
 
-def is_in_clear_view(estimate: PositionEstimate, view: DepthView, sight: float) -> bool:
-    """Return whether an object's middle is in the picture, within `sight` metres, with nothing before it."""
-    return distance(estimate.position, view.origin) <= sight and (_depth_past(estimate, view) or 0) >= 0
+    def is_seen_empty(self, relative: Position, size: float, sight: float = math.inf) -> bool:
+        """Return whether the camera saw right through where an object stood, at most `sight` metres ahead."""
+        (right, down, ahead), (fx, fy, cx, cy) = relative, self._intrinsics
+        if not MIN_DEPTH <= ahead <= sight:
+            return False
+        radius = (size or DEFAULT_OBJECT_WIDTH) / 2 / ahead
+        if 2 * radius * fx < 0.5:  # A grid says little of what is far smaller than a cell.
+            return False
+        u, v, across, up = fx * right / ahead + cx, fy * down / ahead + cy, radius * fx / 4, radius * fy / 4
+        if u < across or v < up or u + across >= self._columns or v + up >= self._rows:
+            return False
+        first, stop, behind = (
+            int(u - across),
+            int(u + across) + 1,
+            ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE,
+        )
+        for start in range(int(v - up) * self._columns, int(v + up) * self._columns + 1, self._columns):
+            if min(self._metres[start + first : start + stop]) <= behind:
+                return False
+        return True
 
-
-def shows_surface(estimate: PositionEstimate, view: DepthView) -> bool:
-    """Return whether the view has a depth that could be the object's own, where its middle should be."""
-    return _depth_past(estimate, view) == 0
-
-
-def _depth_past(estimate: PositionEstimate, view: DepthView) -> int | None:
-    """Return whether the depth towards an object's middle lies before it (-1), at it (0) or behind it (1).
-
-    Outside the picture it counts as before. None is for no reading.
-    """
-    grid, (right, down, ahead) = view.grid, to_camera_coordinates(estimate.position, view.camera_pose)
-    if ahead < MIN_DEPTH:
-        return -1
-    fx, fy, cx, cy = grid.intrinsics
-    column, row = math.floor(fx * right / ahead + cx), math.floor(fy * down / ahead + cy)
-    if not (0 <= column < grid.columns and 0 <= row < grid.rows):
-        return -1
-    if not (depth := _depth_at(grid, column, row)):
-        return None
-    if depth < ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - estimate.size / 2 - OCCLUSION_MARGIN:
-        return -1
-    return int(depth > ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE)
-
-
-def _depth_at(grid: View, column: int, row: int) -> float:
-    """Return the depth in a cell in metres, or 0 if it has no reading."""
-    return float(struct.unpack_from("<H", grid.depths, 2 * (row * grid.columns + column))[0] / 1000)
+    def depth_towards(self, relative: Position, size: float) -> Depth:
+        """Return where the depth towards an object's middle lies. Outside the picture it is `hidden`."""
+        (right, down, ahead), (fx, fy, cx, cy) = relative, self._intrinsics
+        if ahead < MIN_DEPTH:
+            return "hidden"
+        u, v = fx * right / ahead + cx, fy * down / ahead + cy
+        if not (0 <= u < self._columns and 0 <= v < self._rows):
+            return "hidden"
+        if not (depth := self._metres[int(v) * self._columns + int(u)]):
+            return "unread"
+        if depth < ahead * (1 - OCCLUSION_MARGIN_BY_RANGE) - size / 2 - OCCLUSION_MARGIN:
+            return "hidden"
+        return "behind" if depth > ahead * (1 + CLEARANCE_BY_RANGE) + CLEARANCE else "surface"

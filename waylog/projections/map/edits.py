@@ -242,7 +242,8 @@ class ObjectEditor:
         was = next((before for before in edit.before if before.number == node.number), None)
         if was is None or was.latest != node.latest or not node.is_listed:
             return change
-        existence = node.existence._replace(
+        existence = replace(
+            node.existence,
             recent_misses=max(node.existence.recent_misses, was.existence.recent_misses),
             has_passed=node.existence.has_passed or was.existence.has_passed,
         )
@@ -250,7 +251,7 @@ class ObjectEditor:
         if edit.kind in TRACK_BREAKING_EDITS:
             after = after.with_state(moving=was.state.moving and not existence.has_passed)
         self._graph.rewrite(node, after := after.assessed(settings))
-        return change._replace(after=after)
+        return replace(change, after=after)
 
     def _dismiss(self, id: str) -> list[NodeChange]:
         """Undo an edit that changed nothing, and return an empty change of its object.

@@ -1,11 +1,12 @@
 """Where an object is thought to be and how large it is, and how one more sighting changes that."""
 
 import math
-from typing import NamedTuple
 
+from msgspec.structs import replace
 from typing_extensions import Self
 
-from waylog.projections.map.rays import RayBundle, add_scaled, project_onto_ray
+from waylog.projections.map.rays import RayBundle, project_onto_ray
+from waylog.schemas.fields import Value
 from waylog.schemas.records import Position, PositionSource, Sighting
 from waylog.schemas.settings import Settings
 
@@ -14,7 +15,7 @@ AVERAGING_WINDOW = 50
 ZERO = 0.0, 0.0, 0.0
 
 
-class PositionEstimate(NamedTuple):
+class PositionEstimate(Value, frozen=True, array_like=True):
     """The running estimate of an object's position and size, and how the position was found."""
 
     position: Position
@@ -27,21 +28,17 @@ class PositionEstimate(NamedTuple):
     """The mean of what the sightings showed of it, along x, y and z."""
     variance: Position = ZERO
     """Of the sightings' positions, along x, y and z."""
+    extent: Position = ZERO
+    """The size along x, y and z: that of a sighting, and two standard deviations of their positions.
+
+    So an object that is seen in parts is as large as the parts together.
+    """
 
     @classmethod
     def of(cls, sighting: Sighting) -> Self:
         """Return the estimate that one sighting gives by itself."""
-        rays = RayBundle.of(sighting.ray) if sighting.ray else None
-        return cls(sighting.position, sighting.position_source, sighting.width, 1, rays, extent_of(sighting))
-
-    @property
-    def extent(self) -> Position:
-        """The size along x, y and z: that of a sighting, and two standard deviations of their positions.
-
-        So an object that is seen in parts is as large as the parts together.
-        """
-        (x, y, z), (vx, vy, vz) = self.mean_extent, self.variance
-        return x + 2 * math.sqrt(vx), y + 2 * math.sqrt(vy), z + 2 * math.sqrt(vz)
+        rays, extent = RayBundle.of(sighting.ray) if sighting.ray else None, extent_of(sighting)
+        return cls(sighting.position, sighting.position_source, sighting.width, 1, rays, extent, ZERO, extent)
 
     @property
     def length(self) -> float:
@@ -64,7 +61,8 @@ class PositionEstimate(NamedTuple):
             has_parallax = self.source == "triangulated" or rays.has_baseline(settings)
             if has_parallax and (point := rays.triangulate(settings)):
                 size = sighting.ray.spread * project_onto_ray(sighting.ray, point)[0]
-                return PositionEstimate(point, "triangulated", size, 0, rays, (size, size, size))
+                cube = size, size, size
+                return PositionEstimate(point, "triangulated", size, 0, rays, cube, ZERO, cube)
         if self.source == "triangulated":
             return self
         return PositionEstimate(_midpoint(self.position, sighting.position), "observer", rays=rays)
@@ -77,24 +75,31 @@ class PositionEstimate(NamedTuple):
         """
         count = self.measurements + 1
         if not (width := sighting.width):
-            return self._replace(position=_midpoint(self.position, sighting.position), measurements=count)
-        share = 1 / min(count, AVERAGING_WINDOW)
-        size_share = share if self.size else 1.0
-        size = self.size + size_share * (width - self.size)
-        extent = add_scaled(
-            self.mean_extent, add_scaled(extent_of(sighting), self.mean_extent, -1), size_share
+            return replace(self, position=_midpoint(self.position, sighting.position), measurements=count)
+        share = 1 / (count if count < AVERAGING_WINDOW else AVERAGING_WINDOW)
+        (x, y, z), (seen_x, seen_y, seen_z), (vx, vy, vz) = self.position, sighting.position, self.variance
+        dx, dy, dz, keep = seen_x - x, seen_y - y, seen_z - z, 1 - share
+        position = x + share * dx, y + share * dy, z + share * dz
+        vx, vy, vz = (
+            (vx + dx * dx * share) * keep,
+            (vy + dy * dy * share) * keep,
+            (vz + dz * dz * share) * keep,
         )
-        dx, dy, dz = offset = add_scaled(sighting.position, self.position, -1)
-        vx, vy, vz = add_scaled(self.variance, (dx * dx, dy * dy, dz * dz), share)
-        variance = vx * (1 - share), vy * (1 - share), vz * (1 - share)
-        position = add_scaled(self.position, offset, share)
-        return PositionEstimate(position, "measured", size, count, None, extent, variance)
+
+        share = share if self.size else 1.0
+        size = self.size + share * (width - self.size)
+        (x, y, z), (seen_x, seen_y, seen_z) = self.mean_extent, extent_of(sighting)
+        x, y, z = x + share * (seen_x - x), y + share * (seen_y - y), z + share * (seen_z - z)
+        extent = x + 2 * math.sqrt(vx), y + 2 * math.sqrt(vy), z + 2 * math.sqrt(vz)
+        return PositionEstimate(position, "measured", size, count, None, (x, y, z), (vx, vy, vz), extent)
 
 
 def extent_of(sighting: Sighting) -> Position:
     """Return a sighting's size along x, y and z: a cube with a width alone, and a point with no size."""
-    x, y, z = sighting.extent or [sighting.size or 0.0] * 3
-    return x, y, z
+    if extent := sighting.extent:
+        return extent[0], extent[1], extent[2]
+    size = sighting.size or 0.0
+    return size, size, size
 
 
 def _midpoint(a: Position, b: Position) -> Position:

@@ -1,9 +1,10 @@
 """The evidence that an object exists, the votes for its label, and the confidence that follows."""
 
 import math
-from typing import NamedTuple
+from functools import lru_cache
 
-from waylog.schemas.records import Sighting
+from waylog.projections.map.rays import rounded
+from waylog.schemas.fields import Value
 from waylog.schemas.settings import Settings
 
 MIN_CONFIDENCE = 0.5
@@ -23,7 +24,7 @@ VOTE_WINDOW = 100
 MAX_VOTED_LABELS = 20
 
 
-class Existence(NamedTuple):
+class Existence(Value, frozen=True, array_like=True):
     """The running evidence for and against an object's existence.
 
     A miss is a frame that looked at the object's position and did not report it. It counts as up to 1.
@@ -44,11 +45,10 @@ class Existence(NamedTuple):
     has_passed: bool = False
     """Whether it was lost from sight while moving, and had never been seen at rest."""
 
-    def plus(self, sighting: Sighting, misses: float, *, lacks_depth: bool) -> "Existence":
-        """Return the evidence after a sighting, which came after this many more misses."""
-        is_bare = sighting.is_bare
+    def plus(self, support: float, misses: float, is_bare: bool, lacks_depth: bool) -> "Existence":
+        """Return the evidence after a sighting of this support, which came after this many more misses."""
         return Existence(
-            self.support + support_of(sighting),
+            self.support + support,
             self.sightings + 1,
             self.misses + misses,
             0.0,
@@ -64,28 +64,35 @@ class Existence(NamedTuple):
         by their square root: a real object is missed in most frames, but seen in many.
         """
         misses = 0 if self.has_bare_label else self.misses + self.recent_misses
-        support, doubt = agreement * self.support, max(math.sqrt(misses), MISS_WEIGHT * misses)
-        if (repeats := agreement * self.sightings - CHANCE_SIGHTINGS) > 0:
-            doubt = min(doubt, support * misses / (MISSES_PER_REPEAT * repeats))
-        return round((1 + support) / (2 + support + settings.graph_doubt * doubt), 3)
+        support, doubt = agreement * self.support, math.sqrt(misses)
+        if doubt < MISS_WEIGHT * misses:
+            doubt = MISS_WEIGHT * misses
+        repeats = agreement * self.sightings - CHANCE_SIGHTINGS
+        if repeats > 0 and doubt > (most := support * misses / (MISSES_PER_REPEAT * repeats)):
+            doubt = most
+        return rounded((1 + support) / (2 + support + settings.graph_doubt * doubt), 1000)
 
 
-def support_of(sighting: Sighting) -> float:
+@lru_cache(maxsize=1024)
+def support_of(score: float | None) -> float:
     """Return the weight of a sighting, as evidence for its object and as a vote for its label."""
-    if (score := sighting.score) is None:
+    if score is None:
         return UNSCORED_SUPPORT
     return max(score / min(1 + OVERCONFIDENCE * (1 - score), MAX_DISCOUNT), MIN_SUPPORT)
 
 
-def with_vote(votes: dict[str, float], sighting: Sighting, support: float) -> dict[str, float]:
-    """Return each label's share after a sighting, the greatest first. A tie keeps its order.
+def with_vote(votes: dict[str, float], label: str, weight: float) -> dict[str, float]:
+    """Return each label's share after a vote, the greatest first. A tie keeps its order.
 
-    `support` is that of all the object's sightings, with this one.
+    `weight` is the sighting's share of the support of all the object's sightings.
     """
-    if len(votes) == 1 and sighting.label in votes:
+    if len(votes) == 1 and label in votes:
         return votes
-    label, weight = sighting.label, max(support_of(sighting) / support, 1 / VOTE_WINDOW)
-    shares = {text: share * (1 - weight) for text, share in votes.items()}
-    shares[label] = shares.get(label, 0.0) + weight
-    ranked = sorted(shares.items(), key=lambda vote: -round(vote[1], 5))[:MAX_VOTED_LABELS]
-    return {text: round(share, 9) for text, share in ranked}
+    weight = weight if weight > 1 / VOTE_WINDOW else 1 / VOTE_WINDOW
+    shares = dict(votes)
+    shares.setdefault(label, 0.0)
+    for text, share in shares.items():
+        shares[text] = rounded(share * (1 - weight) + (weight if text == label else 0.0), 10**9)
+    if label == next(iter(votes)):  # The others have all shrunk alike.
+        return shares
+    return dict(sorted(shares.items(), key=lambda vote: -rounded(vote[1], 10**5))[:MAX_VOTED_LABELS])

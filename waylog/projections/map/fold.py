@@ -241,10 +241,21 @@ class MapProjection:
 
     def _emit(self, changes: list[NodeChange], cause: Cause, step: Step) -> None:
         """Emit a mutation for each change, and tell the tasks of those to bound objects."""
-        for before, after, rule, sighting, causes in changes:
-            old_state, fields = before.state if before else None, _with_causes(cause, causes).mutation(rule)
-            step.outputs.append(ObjectChanged(old_state, after.state, sighting, **fields))
-            step.changed_objects[after.number] = fields["causes"]
+        for change in changes:
+            before, after = change.before, change.after
+            causes = _with_causes(cause, change.causes).causes if change.causes else cause.causes
+            step.outputs.append(
+                ObjectChanged(
+                    before.state if before else None,
+                    after.state,
+                    change.sighting,
+                    offset=cause.offset,
+                    causes=causes,
+                    rule=change.rule,
+                    rules_version=RULES_VERSION,
+                )
+            )
+            step.changed_objects[after.number] = causes
         for update in self.bindings.updates(changes, step.settings):
             step.binding_updates.append(update._replace(causes=_with_causes(cause, update.causes).causes))
 

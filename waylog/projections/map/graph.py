@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.nodes import ObjectNode
@@ -33,7 +35,7 @@ class FrameObservation(NamedTuple):
     """How many of the last labels are second boxes on things that an earlier label has."""
 
 
-class NodeChange(NamedTuple):
+class NodeChange(Value, frozen=True):
     """A change to one node, with the rule that made it. `before` is None for a new node."""
 
     before: ObjectNode | None
@@ -94,7 +96,7 @@ class ObjectGraph:
         return self._counts.get() or GraphCounts()
 
     def node(self, number: int) -> ObjectNode:
-        return self._nodes[number,]
+        return self._nodes.cache.get((number,)) or self._nodes[number,]
 
     def resolve_merges(self, number: int) -> ObjectNode:
         """Return the node with this number, or the one that it has since been merged into."""
@@ -199,7 +201,7 @@ class ObjectGraph:
 
     def record(self, before: ObjectNode | None, after: ObjectNode, stored: StoredSighting) -> None:
         """Store a node that has gained one sighting, with that sighting."""
-        self._put(before, after, stored.sighting.id)
+        self._put(before, after)
         self._sightings.add(after.number, stored)
         is_new_label = before is None or (
             stored.sighting.label != before.state.label and not _is_overruled(after)
@@ -225,7 +227,13 @@ class ObjectGraph:
                 self._replace_sightings(number, old, sightings)
             is_overruled = after.state.status != "merged" and _is_overruled(after)
             self._overruled.put((number,), number if is_overruled else None)
-        self._put(before, after, None)
+        self._put(before, after)
+
+    def reassess(self, before: ObjectNode, after: ObjectNode) -> None:
+        """Store a node of which only the evidence and the confidence have changed."""
+        self._nodes.put((after.number,), after)
+        if (before.state.confidence < MIN_CONFIDENCE) != (after.state.confidence < MIN_CONFIDENCE):
+            self._recount(before, after)
 
     def record_observation(self, observation: FrameObservation) -> None:
         """Store an observation, in place of any earlier version of it."""
@@ -237,6 +245,7 @@ class ObjectGraph:
         indexes = [int(id[EVENT_HASH_DIGITS:], 16) for id in ids]
         entry = FrameIndexEntry(observation.time, observation.offset, first, indexes)
         self._frames.put((ids[0][:EVENT_HASH_DIGITS],), entry)
+        self._counts.put((), replace(self.counts, sightings=first + len(ids), last_sighting=ids[-1]))
 
     def forget_observation(self, observation: FrameObservation) -> None:
         """Delete a stored observation, as a rewind does. Its sightings are left to the caller."""
@@ -251,23 +260,14 @@ class ObjectGraph:
                 for stored in self.sightings(node.number)
             )
 
-    def _put(self, before: ObjectNode | None, after: ObjectNode, new_sighting: str | None) -> None:
+    def _put(self, before: ObjectNode | None, after: ObjectNode) -> None:
         """Store a node, and update the grid, the index of ids and the counts."""
         self._nodes.put((after.number,), after)
         self.grid.move(before, after)
         if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
-        old = self.counts
-        listed = old.listed + _is_counted(after) - (before is not None and _is_counted(before))
-        nodes, sightings = old.nodes + (before is None), old.sightings + (new_sighting is not None)
-        doubtful = old.doubtful + after.is_doubtful - (before is not None and before.is_doubtful)
-        self._counts.put(
-            (), GraphCounts(nodes, listed, sightings, new_sighting or old.last_sighting, doubtful)
-        )
-        if (old_label := before and _counted_label(before)) != (label := _counted_label(after)):
-            for own, step in ((old_label, -1), (label, 1)):
-                for key in (own, "") if own else ():
-                    self._present.put((key,), self.present_count(key) + step)
+        if before is None or not _count_alike(before, after):
+            self._recount(before, after)
         if (after.moves or after.missing_intervals) and not (
             before and (before.moves or before.missing_intervals)
         ):
@@ -277,6 +277,19 @@ class ObjectGraph:
             self._moving.put(
                 (), sorted([*others, after.number] if after.state.moving and after.is_listed else others)
             )
+
+    def _recount(self, before: ObjectNode | None, after: ObjectNode) -> None:
+        """Update the counts of objects for a change to one."""
+        old = self.counts
+        listed = old.listed + _is_counted(after) - (before is not None and _is_counted(before))
+        doubtful = old.doubtful + after.is_doubtful - (before is not None and before.is_doubtful)
+        self._counts.put(
+            (), replace(old, nodes=old.nodes + (before is None), listed=listed, doubtful=doubtful)
+        )
+        if (old_label := before and _counted_label(before)) != (label := _counted_label(after)):
+            for own, step in ((old_label, -1), (label, 1)):
+                for key in (own, "") if own else ():
+                    self._present.put((key,), self.present_count(key) + step)
 
     def _index_label(self, label: str, number: int) -> None:
         """File a node under a label, and add the label to the text index if it is new."""
@@ -298,6 +311,18 @@ class ObjectGraph:
                 (observation := self.observation_of(stored)).nodes[stored.slot] = number
                 self.record_observation(observation)
         self._sightings.change(number, changed, remaining)
+
+
+def _count_alike(a: ObjectNode, b: ObjectNode) -> bool:
+    """Return True only if two versions of a node add the same to every count."""
+    old, new = a.state, b.state
+    is_as_sure = (old.confidence < MIN_CONFIDENCE) == (new.confidence < MIN_CONFIDENCE)
+    return (
+        is_as_sure
+        and old.status == new.status
+        and old.label == new.label
+        and not (a.is_region or b.is_region)
+    )
 
 
 def _is_counted(node: ObjectNode) -> bool:

@@ -27,7 +27,7 @@ class GridCell(msgspec.Struct, array_like=True, gc=False):
     """Each node's entry, by its `match_label` and then its number.
 
     An entry is x and y. If the position is the node's own, there follow z, its greatest extent, its error by
-    range, and the ledger time of its last sighting.
+    range, the ledger time of its last sighting, and its number again.
     """
 
 
@@ -146,7 +146,7 @@ class SpatialGrid:
 
 def entry_of(node: ObjectNode) -> tuple[float, ...]:
     """Return what a cell holds of a node."""
-    position, estimate = node.state.position, node.estimate
+    (x, y, z), estimate = node.state.position, node.estimate
     if estimate.source == "observer":
-        return position[:2]
-    return *position, max(estimate.extent), ERROR_BY_RANGE[estimate.source], node.latest
+        return x, y
+    return x, y, z, max(estimate.extent), ERROR_BY_RANGE[estimate.source], node.latest, node.number

@@ -7,9 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from waylog.projections.map.estimate import PositionEstimate
-from waylog.projections.map.existence import MIN_CONFIDENCE, UNSCORED_SUPPORT, Existence, with_vote
+from waylog.projections.map.existence import (
+    MIN_CONFIDENCE,
+    UNSCORED_SUPPORT,
+    Existence,
+    support_of,
+    with_vote,
+)
 from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.motion import Motion
+from waylog.projections.map.rays import rounded
 from waylog.projections.map.sightings import Aim, StoredSighting, counted
 from waylog.projections.map.spatial_match import range_of
 from waylog.schemas.fields import UNNAMED, Value
@@ -121,11 +128,11 @@ class ObjectNode(Value, frozen=True, array_like=True):
         """Return a new node that has this one sighting."""
         sighting, time = stored.sighting, stored.ledger_time
         estimate = PositionEstimate.of(sighting)
-        existence = Existence().plus(sighting, 0, lacks_depth=stored.lacks_depth)
+        existence = Existence().plus(support_of(sighting.score), 0, sighting.is_bare, stored.lacks_depth)
         state = ObjectState(
             id=sighting.id,
             label=sighting.label,
-            score=_score(sighting),
+            score=1.0 if sighting.score is None else sighting.score,
             position=sighting.position,
             position_source=sighting.position_source,
             yaw=stored.yaw,
@@ -169,13 +176,14 @@ class ObjectNode(Value, frozen=True, array_like=True):
 
         Only such an object can go missing. Any other that is seen to be absent may never have been there.
         """
-        existence = self.existence._replace(recent_misses=0.0)
+        existence, state = self.existence, self.state
         if self.is_trusted or existence.has_bare_label:
             return True
-        is_repeated = self.state.sightings > 1 or existence.support >= UNSCORED_SUPPORT
-        has_stood = time - self.earliest > SETTLING_SECONDS and not self.is_doubtful
-        confidence = _confidence(existence, _agreement(self.state), self.estimate, settings)
-        return (is_repeated or has_stood) and confidence >= MIN_CONFIDENCE
+        is_repeated = state.sightings > 1 or existence.support >= UNSCORED_SUPPORT
+        if not (is_repeated or (time - self.earliest > SETTLING_SECONDS and not self.is_doubtful)):
+            return False
+        earned = replace(existence, recent_misses=0.0)
+        return _confidence(earned, _agreement(state), self.estimate, settings) >= MIN_CONFIDENCE
 
     def keeps_moving(self, stored: StoredSighting, settings: Settings) -> bool:
         """Return whether the object is in motion, and one more sighting does not show it to have stopped."""
@@ -185,13 +193,14 @@ class ObjectNode(Value, frozen=True, array_like=True):
             stored.ledger_time, self.state.position, stored.sighting.position, settings
         )
 
-    def assessed(self, settings: Settings) -> "ObjectNode":
+    def assessed(self, settings: Settings, more_misses: float = 0.0) -> "ObjectNode":
         """Return a copy with the confidence that follows from its evidence and from what people have said."""
-        existence = self.existence
-        if self.state.status == "missing":  # That explains the recent misses.
-            existence = existence._replace(recent_misses=0.0)
-        confidence = _confidence(existence, _agreement(self.state), self.estimate, settings)
-        state = replace(self.state, confidence=max(confidence, self._least_confidence()))
+        state = self.state
+        misses = 0.0 if state.status == "missing" else self.existence.recent_misses + more_misses
+        existence = replace(self.existence, recent_misses=misses)  # To be missing explains them.
+        confidence = self._vouched(_confidence(existence, _agreement(state), self.estimate, settings))
+        if confidence != state.confidence:
+            state = replace(state, confidence=confidence)
         return replace(self, state=state, existence=existence)
 
     def with_label(self, label: str) -> "ObjectNode":
@@ -226,11 +235,12 @@ class ObjectNode(Value, frozen=True, array_like=True):
         A late sighting is counted, and moves nothing. Nor does any sighting move a retracted object.
         """
         old, sighting, time = self.state, stored.sighting, stored.ledger_time
-        existence = self.existence.plus(sighting, stored.misses, lacks_depth=stored.lacks_depth)
+        support = support_of(sighting.score)
+        existence = self.existence.plus(support, stored.misses, sighting.is_bare, stored.lacks_depth)
         estimate, motion, moves, viewpoint = self.estimate, self.motion, self.moves, old.viewpoint
         level, detection, is_moving = self.level, self.last_detection, old.moving
         if time < self.latest:
-            existence = existence._replace(recent_misses=self.existence.recent_misses)
+            existence = replace(existence, recent_misses=self.existence.recent_misses)
         elif old.status != "retracted":
             if stored.is_move or (stored.in_motion and not old.moving and motion and motion.has_rested):
                 moves = *moves, ObjectMove(old.last_seen, sighting.time, old.position)
@@ -242,29 +252,30 @@ class ObjectNode(Value, frozen=True, array_like=True):
                 estimate = estimate.plus(sighting, settings)
                 viewpoint = _viewpoint(old, sighting, estimate)
             level, detection = sighting.robot_height, _last_detection(detection, stored)
-        votes = {sighting.label: 1.0} if self.is_region else old.labels  # A region has no vote.
-        labels = old.labels if stored.is_region else with_vote(votes, sighting, existence.support)
-        label, match_label = old.label, self.match_label
+        labels, label, match_label = old.labels, old.label, self.match_label
+        if not stored.is_region:  # A region has no vote.
+            votes = {sighting.label: 1.0} if self.is_region else labels
+            labels = with_vote(votes, sighting.label, support / existence.support)
+        winner, score = next(iter(labels)), 1.0 if sighting.score is None else sighting.score
         if existence.has_detection and not self.is_label_fixed:
-            label = match_label = next(iter(labels))
+            label = match_label = winner
         intervals = _close_intervals(self.missing_intervals, stored) if self.missing_intervals else ()
-        confidence = _confidence(existence, next(iter(labels.values())), estimate, settings)
         state = ObjectState(
             id=old.id,
             label=label,
-            score=max(old.score, _score(sighting)),
+            score=score if score > old.score else old.score,
             position=estimate.position,
             position_source=estimate.source,
             yaw=old.yaw,
             sightings=old.sightings + 1,
-            first_seen=min(old.first_seen, sighting.time),
-            last_seen=max(old.last_seen, sighting.time),
+            first_seen=sighting.time if sighting.time < old.first_seen else old.first_seen,
+            last_seen=sighting.time if sighting.time > old.last_seen else old.last_seen,
             viewpoint=viewpoint,
             status=_status(old.status, intervals) if self.missing_intervals else old.status,
             confirmed=old.confirmed,
-            confidence=max(confidence, self._least_confidence()),
+            confidence=self._vouched(_confidence(existence, labels[winner], estimate, settings)),
             labels=labels,
-            extent=[round(size, 3) for size in estimate.extent] if old.extent or sighting.extent else None,
+            extent=_in_millimetres(estimate.extent) if old.extent or sighting.extent else None,
             moving=is_moving,
         )
         return replace(
@@ -272,8 +283,8 @@ class ObjectNode(Value, frozen=True, array_like=True):
             state=state,
             estimate=estimate,
             match_label=match_label,
-            earliest=min(time, self.earliest),
-            latest=max(time, self.latest),
+            earliest=time if time < self.earliest else self.earliest,
+            latest=time if time > self.latest else self.latest,
             existence=existence,
             level=level,
             motion=motion,
@@ -299,7 +310,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
             node = replace(node.with_state(label=old.label), match_label=self.match_label)
         if node.latest == self.latest:  # What has happened since its last sighting still has.
             since = self.existence.recent_misses, self.existence.has_passed
-            existence = node.existence._replace(recent_misses=since[0], has_passed=since[1])
+            existence = replace(node.existence, recent_misses=since[0], has_passed=since[1])
             node = replace(node.with_state(moving=old.moving and node.state.moving), existence=existence)
         node = node.with_state(
             id=old.id, confirmed=old.confirmed, status="retracted" if old.status == "retracted" else "present"
@@ -313,9 +324,15 @@ class ObjectNode(Value, frozen=True, array_like=True):
         intervals = self.missing_intervals if intervals is None else intervals
         return node.with_missing_intervals(intervals, sightings).assessed(settings)
 
-    def _least_confidence(self) -> float:
-        """Return the confidence that people and tasks have given the object, whatever detectors say."""
-        return 1.0 if self.state.confirmed else MIN_CONFIDENCE if self.is_trusted else 0.0
+    def _vouched(self, confidence: float) -> float:
+        """Return a confidence raised to what people and tasks have given the object."""
+        return (
+            1.0
+            if self.state.confirmed
+            else max(confidence, MIN_CONFIDENCE)
+            if self.is_trusted
+            else confidence
+        )
 
     def _motion_after(self, stored: StoredSighting, settings: Settings) -> Motion:
         """Return the object's motion after one more measured sighting."""
@@ -344,7 +361,8 @@ def _last_detection(last: LastDetection | None, stored: StoredSighting) -> LastD
     if stored.aim is None:
         return last
     sighting = stored.sighting
-    reach = max(range_of(sighting), last.reach if last else 0.0)
+    metres = range_of(sighting)
+    reach = last.reach if last and last.reach > metres else metres
     return LastDetection(sighting.robot, sighting.source, stored.aim, reach)
 
 
@@ -384,12 +402,12 @@ def _viewpoint(old: ObjectState, sighting: Sighting, estimate: PositionEstimate)
         return old.viewpoint
     if not (old.viewpoint and sighting.viewpoint) or old.position_source != estimate.source:
         return sighting.viewpoint
-    x, y, _ = estimate.position
-    return min(
-        old.viewpoint, sighting.viewpoint, key=lambda v: (v[0] - x) * (v[0] - x) + (v[1] - y) * (v[1] - y)
-    )
+    (x, y, _), (old_x, old_y, _), (new_x, new_y, _) = estimate.position, old.viewpoint, sighting.viewpoint
+    old_x, old_y, new_x, new_y = old_x - x, old_y - y, new_x - x, new_y - y
+    is_nearer = new_x * new_x + new_y * new_y < old_x * old_x + old_y * old_y
+    return sighting.viewpoint if is_nearer else old.viewpoint
 
 
-def _score(sighting: Sighting) -> float:
-    """Return the detector's score, or 1 if it gave none."""
-    return 1.0 if sighting.score is None else sighting.score
+def _in_millimetres(extent: Position) -> list[float]:
+    """Return an extent in metres, rounded to the millimetre."""
+    return [rounded(extent[0], 1000), rounded(extent[1], 1000), rounded(extent[2], 1000)]

@@ -1,16 +1,16 @@
 """The fold of one observation's labels into the graph, and the order of its rules."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from waylog.projections.map import tracking
-from waylog.projections.map.absence import EDGE_RANGE_FACTOR, AbsenceDetector, EmptyView
+from waylog.projections.map.absence import EDGE_RANGE_FACTOR, AbsenceDetector, EmptyView, shows_gone
 from waylog.projections.map.appearance import store_crops
 from waylog.projections.map.association import FrameMatcher
 from waylog.projections.map.depth_views import DepthView
-from waylog.projections.map.doubt import REACH_FACTOR, SAME_RANGE, DetectorFrame
+from waylog.projections.map.doubt import REACH_FACTOR, SAME_RANGE, DetectorFrame, Look
 from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import FrameObservation, NodeChange, ObjectGraph
@@ -18,7 +18,7 @@ from waylog.projections.map.grid import GridCell
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.pose_join import PosedObservation
 from waylog.projections.map.replacement import split_replacement
-from waylog.projections.map.sightings import AIM_METRES, StoredSighting, aim_of, region_ids, sightings_of
+from waylog.projections.map.sightings import AIM_METRES, StoredSighting, region_ids, sightings_of
 from waylog.projections.map.spatial_match import range_of
 from waylog.projections.map.surroundings import Surroundings
 from waylog.projections.map.trajectories import Pose
@@ -82,12 +82,13 @@ class LabelFolder:
         named = {slot: sighting for slot, sighting in enumerate(sightings) if sighting.id not in unnamed_ids}
         unique = {slot: sighting for slot, sighting in named.items() if not sighting.duplicate_of}
         changes, reach = list(tracking.lose_tracks(graph, time, settings)), self._reach(event, named.values())
+        frame = DetectorFrame(event, pose, view, time)
         if reach is None and view is None and not event.regions:  # Bare labels need none of the geometry.
             pairs = pair_by_vicinity(graph, self._vectors, unique, (), settings)
-            return changes + self._record(posed, view, sightings, Pairing(pairs, crops), settings)
+            return changes + self._record(posed, frame, sightings, Pairing(pairs, crops), settings)
 
         cells = self._cells_around(sightings, pose, view, reach or 0, settings)
-        frame, around = DetectorFrame(event, pose, view, time), Surroundings(cells)
+        around = Surroundings(cells)
         unnamed = Surroundings(cells, unnamed=True) if len(graph.crops) else None
         matcher = FrameMatcher(graph, self._vectors, frame, around, crops, settings)
         matcher.match(unique)
@@ -97,9 +98,10 @@ class LabelFolder:
             )
         for start in matcher.starts:
             changes += tracking.join_steps(graph, start, settings)
-        sightings = [matcher.bearings.get(slot, sighting) for slot, sighting in enumerate(sightings)]
+        for slot, bearing in matcher.bearings.items():
+            sightings[slot] = bearing
         pairing = Pairing(matcher.pairs, crops, {start.slot for start in matcher.starts}, matcher.displaced)
-        changes += (recorded := self._record(posed, view, sightings, pairing, settings))
+        changes += (recorded := self._record(posed, frame, sightings, pairing, settings))
         sighted = {change.after.number for change in recorded}
         for slot, number in matcher.displaced.items():
             if number not in sighted:
@@ -107,31 +109,50 @@ class LabelFolder:
                 changes.append(
                     self._absences.mark_missing(graph.node(number), run, settings, sightings[slot].id)
                 )
-        misnamed = (new for _, new, _, seen, _ in recorded if seen and seen.label != new.match_label)
+        misnamed = (
+            new.after for new in recorded if new.sighting and new.sighting.label != new.after.match_label
+        )
         for node in (graph.node(node.number) for node in misnamed):
             if parts := split_replacement(graph, node, matcher.has_label, settings):
                 self.fuser.keep_apart(*(part.after for part in parts))
                 changes += parts
+        fused = []
         for slot, nearby in matcher.nearby.items():
-            others = [number for number in nearby if number not in sighted]
-            changes += self.fuser.fuse(graph.node(recorded[slot].after.number), others, settings)
-        sighted |= {graph.resolve_merges(number).number for number in sighted}
+            if not sighted.issuperset(nearby):
+                others = [number for number in nearby if number not in sighted]
+                fused += self.fuser.fuse(graph.node(recorded[slot].after.number), others, settings)
+        if fused:
+            changes += fused
+            sighted |= {graph.resolve_merges(number).number for number in sighted}
 
-        if view:
-            in_sight = around.in_view(view.grid, view.camera_pose)
+        if picture := frame.picture:
+            in_sight = around.in_view(picture)
         else:
             in_sight = around.within(pose.position, (1 + SAME_RANGE) * (reach or 0) + AIM_METRES)
-        unseen = [number for number in in_sight if number not in sighted]
-        if view:
-            regions = unnamed.in_view(view.grid, view.camera_pose) if unnamed else []
-            unreported = [*unseen, *(number for number in regions if number not in sighted)]
-            changes += self._absences.fold(view, map(graph.node, unreported), settings)
+        unseen = self._looks(frame, in_sight, sighted)
+        if picture:
+            regions = self._looks(frame, unnamed.in_view(picture), sighted) if unnamed else []
+            gone = [
+                node
+                for node, relative, depth in unseen + regions
+                if depth == "behind"
+                and relative[2] <= settings.graph_sight
+                and shows_gone(picture, node, relative, settings)
+            ]
+            changes += (missing := list(self._absences.fold(picture.view, gone, settings)))
+            if missing:
+                unseen = self._looks(frame, in_sight, sighted)
         if reach is not None:
-            unseen += sorted(
-                set(graph.grid.unplaced_near(pose.position, AIM_METRES)).difference(sighted, unseen)
-            )
-            changes += frame.count_misses(graph, map(graph.node, unseen), settings)
+            if not around.are_all_placed:
+                unplaced = set(graph.grid.unplaced_near(pose.position, AIM_METRES)).difference(in_sight)
+                unseen += self._looks(frame, sorted(unplaced), sighted)
+            changes += frame.count_misses(graph, unseen, settings)
         return changes
+
+    def _looks(self, frame: DetectorFrame, numbers: Iterable[int], sighted: Collection[int]) -> list[Look]:
+        """Return a frame's look at each of the numbered nodes that is present, and that it has not reported."""
+        nodes = [self._graph.node(number) for number in numbers if number not in sighted]
+        return [frame.look_at(node) for node in nodes if node.state.status == "present"]
 
     def _reach(self, frame: LabelsSeen, sightings: Collection[Sighting]) -> float | None:
         """Return how far the frame's source has lately found anything, or None if it is no detector."""
@@ -156,12 +177,15 @@ class LabelFolder:
         points = {point[:2] for sighting in sightings for point in search_points(sighting, settings)}
         x, y, *_ = view.camera_pose if view else pose.position
         radius = max(REACH_FACTOR * reach + AIM_METRES, EDGE_RANGE_FACTOR * settings.graph_sight)
-        return [*grid.cells_near(points, settings.graph_radius), *grid.cells_near([(x, y)], radius)]
+        inside = radius - settings.graph_radius
+        beyond = [point for point in points if abs(point[0] - x) > inside or abs(point[1] - y) > inside]
+        cells = (*grid.cells_near(beyond, settings.graph_radius), *grid.cells_near([(x, y)], radius))
+        return list({(cell.column, cell.row): cell for cell in cells}.values())
 
     def _record(
         self,
         posed: PosedObservation,
-        view: DepthView | None,
+        frame: DetectorFrame,
         sightings: Sequence[Sighting],
         pairing: Pairing,
         settings: Settings,
@@ -172,8 +196,8 @@ class LabelFolder:
         graph, first, changes = self._graph, self._graph.counts.sightings, dict[str, NodeChange]()
         (pairs, crops, starts, moves), regions = pairing, region_ids(event)
         for slot, sighting in enumerate(sightings):
-            aim = None if sighting.id in regions else aim_of(sighting, event, pose, view)
-            lacks_depth = bool(aim and aim.point and view)
+            aim = None if sighting.id in regions else frame.aim_of(sighting)
+            lacks_depth = bool(aim and aim.point and frame.view)
             stored = StoredSighting(first + slot, sighting, pose.yaw, offset, slot, time, aim, lacks_depth)
             if crops and (crop := crops.get(sighting.id)):
                 stored = replace(stored, crop=crop, is_move=slot in moves, is_region=sighting.id in regions)
@@ -188,7 +212,7 @@ class LabelFolder:
                 node = ObjectNode.from_sighting(graph.counts.nodes, stored, settings)
                 change = NodeChange(None, node, "graph.create", sighting)
             if stored.crop:
-                change = change._replace(after=change.after.with_crops_of([stored]))
+                change = replace(change, after=change.after.with_crops_of([stored]))
             graph.record(change.before, change.after, stored)
             changes[sighting.id] = change
         if sightings:
@@ -208,10 +232,11 @@ def _refresh(
     node: ObjectNode, stored: StoredSighting, starts_track: bool, settings: Settings
 ) -> tuple[StoredSighting, NodeChange]:
     """Return a sighting as its node is to keep it, and the change that it makes to that node."""
-    in_motion = starts_track or node.keeps_moving(stored, settings)
+    in_motion = starts_track or (node.state.moving and node.keeps_moving(stored, settings))
     misses = node.existence.recent_misses if stored.ledger_time >= node.latest else 0.0
     if in_motion or misses:
         stored = replace(stored, misses=misses, in_motion=in_motion)
     after, rule = node.refreshed(stored, settings), tracking.TRACK_RULE if in_motion else "graph.refresh"
-    rule = RULE_BY_STATUS_CHANGE.get((node.state.status, after.state.status), rule)
+    if node.state.status != "present":
+        rule = RULE_BY_STATUS_CHANGE.get((node.state.status, after.state.status), rule)
     return stored, NodeChange(node, after, rule, stored.sighting)

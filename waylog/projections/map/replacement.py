@@ -20,8 +20,12 @@ def split_replacement(
 
     The run must follow a time out of sight, and have a label that the node never had before.
     """
-    *run, before = islice(graph.sightings(node.number, newest_first=True), RUN_LENGTH + 1)
-    if len(run) < RUN_LENGTH or run[-1].ledger_time - before.ledger_time < MIN_GAP_SECONDS:
+    label, run = None, []
+    for before in islice(graph.sightings(node.number, newest_first=True), RUN_LENGTH + 1):
+        if before.sighting.label != (label := label or before.sighting.label):
+            break
+        run.append(before)
+    if len(run) != RUN_LENGTH or run[-1].ledger_time - before.ledger_time < MIN_GAP_SECONDS:
         return []
     label, numbers = run[0].sighting.label, {stored.number for stored in run}
     if not node.is_listed or has_label(node, label):

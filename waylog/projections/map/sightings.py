@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from waylog.projections.map.depth_views import DepthView, is_in_clear_view
 from waylog.projections.map.estimate import ZERO, PositionEstimate, extent_of
 from waylog.projections.map.footprints import StoredCrop
-from waylog.projections.map.rays import MIN_RAY_DISTANCE, add_scaled, distance, dot, to_camera_coordinates
+from waylog.projections.map.rays import MIN_RAY_DISTANCE, add_scaled, distance, dot
 from waylog.projections.map.spatial_match import match_position
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import Label, LabelsSeen
@@ -92,22 +91,11 @@ def sightings_of(frame: LabelsSeen, pose: Pose, settings: Settings) -> list[Sigh
         by_label[label.text].append(_sighting(sighting_id(event_hash, index), label, frame, pose))
     sightings = [sighting for same in by_label.values() for sighting in same]
     regions = region_ids(frame)
-    if not (originals := _originals([seen for seen in sightings if seen.id not in regions], settings)):
+    named = [seen for seen in sightings if seen.id not in regions] if regions else sightings
+    if not (originals := _originals(named, settings)):
         return sightings
     marked = (replace(sighting, duplicate_of=originals.get(sighting.id)) for sighting in sightings)
     return sorted(marked, key=lambda sighting: sighting.duplicate_of is not None)
-
-
-def aim_of(sighting: Sighting, frame: LabelsSeen, pose: Pose, view: DepthView | None) -> Aim | None:
-    """Return where a sighting lay in the field of view, or None for a bare label."""
-    if sighting.position_source == "measured":
-        was_clear = bool(view and is_in_clear_view(PositionEstimate.of(sighting), view, math.inf))
-        return Aim(relative_to(frame, pose, sighting.position), None, was_clear)
-    if sighting.is_bare:
-        return None
-    ray = sighting.ray or Ray(pose.position, pose.heading, 0.0)
-    point = add_scaled(ray.origin, ray.direction, AIM_METRES)
-    return Aim(relative_to(frame, pose, point), point, was_clear=view is not None)
 
 
 def as_bearing(sighting: Sighting, camera_pose: list[float]) -> Sighting:
@@ -121,31 +109,15 @@ def as_bearing(sighting: Sighting, camera_pose: list[float]) -> Sighting:
     )
 
 
-def relative_to(frame: LabelsSeen, pose: Pose, point: Position) -> Position:
-    """Return a point of the map in the coordinates of an observation's camera, or else of its robot."""
-    x, y, z = to_camera_coordinates(point, frame.camera_pose) if frame.camera_pose else pose.relative(point)
-    return x, y, z
-
-
 def _sighting(id: str, label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
     """Build the sighting for one label. Without a measured position, it stands where the robot stood."""
-    x, y, z = label.position or pose.position
-    return Sighting(
-        time=frame.time,
-        robot=frame.robot,
-        label=label.text,
-        score=label.score,
-        source=frame.source,
-        position_source="measured" if label.position else "observer",
-        position=(x, y, z),
-        relative=pose.relative((x, y, z)) if label.position else (0.0, 0.0, 0.0),
-        viewpoint=pose.viewpoint,
-        size=label.size if label.position else None,
-        ray=None if label.position else _ray(label, frame),
-        box=label.box,
-        id=id,
-        extent=label.extent if label.position else None,
-    )
+    time, robot, text, score, source = frame.time, frame.robot, label.text, label.score, frame.source
+    if not label.position:
+        where, ray = ("observer", pose.position, ZERO, pose.viewpoint), _ray(label, frame)
+        return Sighting(time, robot, text, score, source, *where, None, ray, label.box, id)
+    x, y, z = label.position
+    where = "measured", (x, y, z), pose.relative((x, y, z)), pose.viewpoint
+    return Sighting(time, robot, text, score, source, *where, label.size, None, label.box, id, label.extent)
 
 
 def _ray(label: Label, frame: LabelsSeen) -> Ray | None:
@@ -192,12 +164,16 @@ def _overlapping(boxes: list[tuple[Sighting, list[float]]]) -> Iterator[tuple[Si
     """Yield each later and earlier sighting whose boxes coincide or nest, and whether they coincide."""
     if len(boxes) < 2:
         return
-    lows, highs = np.split(np.array([corners for _, corners in boxes]).T, 2)
-    shared, sizes = np.ones((len(boxes), len(boxes))), np.ones(len(boxes))
-    for low, high in zip(lows, highs, strict=True):
-        shared *= (np.minimum.outer(high, high) - np.maximum.outer(low, low)).clip(0)
-        sizes *= high - low
-    coincide = shared > DUPLICATE_OVERLAP * (np.add.outer(sizes, sizes) - shared)
-    nest = shared > DUPLICATE_CONTAINMENT * np.minimum.outer(sizes, sizes)
-    for later, earlier in np.argwhere(np.tril((coincide | nest) & (shared > 0), -1)).tolist():
-        yield boxes[later][0], boxes[earlier][0], bool(coincide[later, earlier])
+    corners = np.array([corners for _, corners in boxes]).T.copy()
+    lows, highs = corners.reshape(2, -1, len(boxes), 1)
+    overlaps = np.minimum(highs, highs.swapaxes(1, 2)) - np.maximum(lows, lows.swapaxes(1, 2))
+    shared = np.maximum(overlaps, 0).prod(axis=0)
+    sizes = shared.diagonal()
+    for later, earlier in zip(
+        *(shared > DUPLICATE_OVERLAP * np.minimum.outer(sizes, sizes)).nonzero(), strict=True
+    ):
+        if earlier < later:
+            both, a, b = shared[later, earlier], sizes[later], sizes[earlier]
+            coincide = bool(both > DUPLICATE_OVERLAP * (a + b - both))
+            if coincide or both > DUPLICATE_CONTAINMENT * min(a, b):
+                yield boxes[later][0], boxes[earlier][0], coincide

@@ -53,9 +53,16 @@ def box_miss(
     node: PositionEstimate, position: Position, extent: Position, error: float, settings: Settings
 ) -> float:
     """Return the squared distance from a node to a box, in units of the ellipsoid that is their gate."""
-    miss = 0.0
-    for here, there, size, other_size in zip(node.position, position, node.extent, extent, strict=True):
-        miss += _squared_share(there - here, match_radius((size + other_size) / 2, error, settings))
+    least, most = (
+        error if error > settings.graph_tolerance else settings.graph_tolerance,
+        settings.graph_radius,
+    )
+    here, sizes, miss = node.position, node.extent, 0.0
+    for axis in (0, 1, 2):  # This is `match_radius` for each, written out as every pair comes here.
+        radius = GATE_EXTENTS * (sizes[axis] + extent[axis]) / 2
+        radius = least if radius < least else radius
+        share = (position[axis] - here[axis]) / ((most if radius > most else radius) or 1e-9)
+        miss += share * share
     return miss
 
 
@@ -67,7 +74,7 @@ def miss_under_other_label(miss: float, size: float, other_size: float) -> float
 
 def size_ratio(a: float, b: float) -> float:
     """Return the greater of two sizes over the lesser, or 1 if either is not known."""
-    return max(a / b, b / a) if a and b else 1.0
+    return (a / b if a > b else b / a) if a and b else 1.0
 
 
 def match_radius(size: float, error: float, settings: Settings) -> float:
@@ -77,7 +84,8 @@ def match_radius(size: float, error: float, settings: Settings) -> float:
 
 def range_of(sighting: Sighting) -> float:
     """Return the metres from the robot to a sighting, or 0 if its position was not measured."""
-    return math.sqrt(rays.dot(sighting.relative, sighting.relative))
+    x, y, z = sighting.relative
+    return math.sqrt(x * x + y * y + z * z)
 
 
 def _match_ray(ray: Ray, point: Position, size: float, kind: int, settings: Settings) -> SpatialMatch | None:

@@ -1,16 +1,16 @@
 """The positioned nodes around one observation, as arrays that rule most of them out at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from waylog.projections.map.depth_views import DepthPicture
 from waylog.projections.map.estimate import ZERO, extent_of
 from waylog.projections.map.grid import GridCell
 from waylog.projections.map.nodes import REGIONS
-from waylog.projections.map.rays import to_camera_coordinates
 from waylog.projections.map.spatial_match import GATE_EXTENTS, range_of
-from waylog.schemas.events import View
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
 
@@ -23,35 +23,53 @@ class Surroundings:
 
     def __init__(self, cells: Iterable[GridCell], *, unnamed: bool = False) -> None:
         """Take the nodes that a detector has named or, with `unnamed`, the others."""
-        groups = (
+        groups = [
             same for cell in cells for label, same in cell.nodes.items() if (label == REGIONS) == unnamed
-        )
-        entries = {number: entry for same in groups for number, entry in same.items()}
-        numbers = sorted(number for number, entry in entries.items() if len(entry) > 2)
-        columns = np.array([entries[number] for number in numbers]).reshape(-1, 6).T
-        self._numbers, self._points = np.array(numbers, int), columns[:3]
-        self._sizes, self._errors, self._latest = columns[3:]
+        ]
+        entries = [entry for same in groups for entry in same.values() if len(entry) > 2]
+        self.are_all_placed = len(entries) == sum(map(len, groups))
+        """Whether no other node is in the cells: none that stands where a robot stood."""
+        rows = np.fromiter(chain.from_iterable(entries), float, 7 * len(entries)).reshape(-1, 7)
+        columns = rows.T.take(rows[:, -1].argsort(), axis=1)
+        self._points, (self._sizes, self._errors, self._latest) = columns[:3], columns[3:6]
+        self._numbers = columns[6].astype(int)
 
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def in_gates(self, sightings: Sequence[Sighting], settings: Settings) -> Iterator[list[int]]:
-        """Yield, for each sighting with a position or a bearing, the nodes in its gate, the nearest first."""
-        columns = np.array(list(map(_probe, sightings))).T[:, :, None]
-        origins, directions, (spreads, sizes, ranges) = columns[:3], columns[3:6], columns[6:]
-        offsets = self._points[:, None, :] - origins
+    def in_gates(self, sightings: Sequence[Sighting], settings: Settings) -> list[list[int]]:
+        """Return, for each sighting with a position or a bearing, the nodes in its gate, the nearest first."""
+        probes = np.array(list(map(_probe, sightings))).T
+        seen, nodes = self._candidates(probes, settings)
+        probes = probes.take(seen, axis=1)
+        origins, directions, (spreads, sizes, ranges) = probes[:3], probes[3:6], probes[6:]
+        offsets = self._points.take(nodes, axis=1) - origins
         along = (offsets * directions).sum(axis=0)
         apart = np.sqrt(np.square(offsets - along * directions).sum(axis=0))
         gates = np.maximum(
-            GATE_EXTENTS * (self._sizes + sizes + spreads * along) / 2, self._errors * (ranges + along)
+            GATE_EXTENTS * (self._sizes[nodes] + sizes + spreads * along) / 2,
+            self._errors[nodes] * (ranges + along),
         )
-        is_near = (apart <= np.maximum(gates, settings.graph_tolerance) + 1e-6) & (along >= 0)
-        for distances, mask in zip(apart, is_near, strict=True):
-            yield self._numbers[mask][distances[mask].argsort(kind="stable")].tolist()
+        [near] = ((apart <= np.maximum(gates, settings.graph_tolerance) + 1e-6) & (along >= 0)).nonzero()
+        near = near[apart[near].argsort(kind="stable")]
+        found: list[list[int]] = [[] for _ in sightings]
+        for index, number in zip(seen[near].tolist(), self._numbers[nodes[near]].tolist(), strict=True):
+            found[index].append(number)
+        return found
 
-    def in_view(self, view: View, camera_pose: list[float]) -> list[int]:
+    def _candidates(self, probes: NDArray[np.float64], settings: Settings) -> tuple[NDArray[np.intp], ...]:
+        """Return the indexes of the probes and nodes in each pair that x and y alone do not rule out."""
+        x, y, *_, spreads, sizes, ranges = probes
+        widest = np.maximum(GATE_EXTENTS * sizes / 2, self._errors.max(initial=0) * ranges)
+        widest = np.where(spreads > 0, np.inf, widest + (settings.graph_tolerance + 1e-5))[:, None]
+        node_x, node_y, half = self._points[0], self._points[1], GATE_EXTENTS * self._sizes / 2
+        is_near = (node_x + half >= x[:, None] - widest) & (node_x - half <= x[:, None] + widest)
+        is_near &= (node_y + half >= y[:, None] - widest) & (node_y - half <= y[:, None] + widest)
+        return np.divmod(np.flatnonzero(is_near), len(self) or 1)
+
+    def in_view(self, picture: DepthPicture) -> list[int]:
         """Return the numbers of the nodes whose middles lie inside a camera's picture."""
-        right, down, ahead = to_camera_coordinates(self._points, camera_pose)
+        view, (right, down, ahead) = picture.view.grid, picture.camera.relative(self._points)
         fx, fy, cx, cy = view.intrinsics
         across, below = fx * right + cx * ahead, fy * down + cy * ahead
         is_in_columns = (across >= 0) & (across <= view.columns * ahead)

@@ -47,7 +47,7 @@ class TrackStart(NamedTuple):
 def miss_in_motion(node: ObjectNode, sighting: Sighting, time: float, settings: Settings) -> float:
     """Return how far a sighting is from where a moving node should be by now. Over 1 it is no match."""
     assert node.motion is not None
-    predicted = node.estimate._replace(position=node.motion.predict(time))
+    predicted = replace(node.estimate, position=node.motion.predict(time))
     step = distance(predicted.position, node.motion.position)
     error = ERROR_BY_RANGE["measured"] * range_of(sighting) + TURN_SLACK * step
     return box_miss(predicted, sighting.position, extent_of(sighting), error, settings)
@@ -121,7 +121,7 @@ def lose_tracks(graph: ObjectGraph, time: float, settings: Settings) -> Iterator
     """
     for node in graph.moving():
         if time - node.latest > settings.graph_track:
-            existence = node.existence._replace(has_passed=not (node.motion and node.motion.has_rested))
+            existence = replace(node.existence, has_passed=not (node.motion and node.motion.has_rested))
             after = replace(node.with_state(moving=False), existence=existence).assessed(settings)
             graph.rewrite(node, after)
             yield NodeChange(node, after, LOST_RULE)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from typing_extensions import Self
 
+from waylog.projections.map.rays import rounded
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import Value
@@ -41,9 +42,9 @@ class Pose(Value, frozen=True, array_like=True):
 
         It is rounded, as sines differ between machines in the last bit.
         """
-        dx, dy, dz = (there - here for there, here in zip(point, self.position, strict=True))
-        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        return round(cos * dx + sin * dy, 6) + 0.0, round(cos * dy - sin * dx, 6) + 0.0, round(dz, 6) + 0.0
+        (x, y, z), (x0, y0, z0), cos, sin = point, self.position, math.cos(self.yaw), math.sin(self.yaw)
+        forward, left = cos * (x - x0) + sin * (y - y0), cos * (y - y0) - sin * (x - x0)
+        return rounded(forward, 10**6), rounded(left, 10**6), rounded(z - z0, 10**6)
 
 
 class TrajectoryTable:

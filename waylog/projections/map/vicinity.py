@@ -80,7 +80,7 @@ def may_catch(node: ObjectNode, sighting: Sighting, vectors: VectorTable) -> boo
     """Return False if the node was retracted under other settings, by which the sighting is not of it."""
     if (settings := node.retracted_under) is None:
         return True
-    [[cosine]] = vectors.similarities([sighting.label], [node.match_label or ""])
+    cosine = vectors.similarity(sighting.label, node.match_label or "")
     return bool(cosine > settings.graph_similarity and match_node(node, sighting, settings))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import numkong
 import numpy as np
@@ -28,6 +29,11 @@ def cosines(rows: Sequence[bytes], columns: Sequence[bytes]) -> NDArray[np.float
         return np.empty((len(rows), len(columns)))
     left, right = to_matrix(rows), to_matrix(columns)
     return dot_products(left, right) / np.sqrt(squared_norms(left)[:, None] * squared_norms(right))
+
+
+@lru_cache(maxsize=20_000)
+def _cosine(a: bytes, b: bytes) -> float:
+    return float(cosines([a], [b])[0, 0])
 
 
 def to_matrix(vectors: Sequence[bytes]) -> NDArray[np.int8]:
@@ -74,6 +80,13 @@ class VectorTable:
     def of(self, texts: Iterable[str]) -> list[bytes]:
         """Return the vectors of these texts, which must all have been added."""
         return [self._by_text[text_key(text),] for text in texts]
+
+    def similarity(self, a: str, b: str) -> float:
+        """Return what `similarities` gives for one pair of labels."""
+        synonyms = self.synonyms
+        if synonyms.groups() and (group := synonyms.group_of(a)) and group is synonyms.group_of(b):
+            return 1.0
+        return _cosine(self._by_text[text_key(a),], self._by_text[text_key(b),])
 
     def similarities(self, rows: Sequence[str], columns: Sequence[str]) -> NDArray[np.float64]:
         """Return how alike each pair of labels is: their cosine, or 1 if they are declared synonyms."""
