@@ -71,15 +71,16 @@ def decode_every_row(store):
 def grid_index(graph):
     """Return the spatial index as it is stored, and as the objects say that it should be."""
     stored = {
-        (cell.column, cell.row, label, number, tuple(point))
+        (cell.column, cell.row, label, number, tuple(point), cell.placed.get(number))
         for cell in graph.grid._cells.scan()
         for label, points in cell.nodes.items()
         for number, point in points.items()
     }
     expected = {
-        (*cell_of(node.state.position), node.filed_label, node.number, entry_of(node))
+        (*cell_of(node.state.position), node.filed_label, node.number, node.state.position[:2], entry)
         for node in graph.all_nodes()
         if node.filed_label is not None
+        for entry in [None if node.estimate.source == "observer" else entry_of(node)]
     }
     return stored, expected
 

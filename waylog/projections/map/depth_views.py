@@ -25,7 +25,7 @@ OCCLUSION_MARGIN, OCCLUSION_MARGIN_BY_RANGE = 0.1, 0.03
 """How far before an object's front a depth must lie to hide it, in the same units."""
 
 Depth = Literal["hidden", "unread", "surface", "behind"]
-"""What a camera measures towards an object: something before it, nothing, the object, or what is behind it."""
+"""What a camera measures towards an object: something before it, nothing, the object, or what is behind."""
 
 
 class DepthView(Value, frozen=True, array_like=True):

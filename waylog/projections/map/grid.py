@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Collection, Iterator, Sequence
+import struct
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -15,6 +16,10 @@ MAX_CELL_LOOKUPS = 1000
 MAX_OBJECT_METRES = 20.0
 """The longest object that is sure to be found from its far end."""
 
+ENTRY = struct.Struct("<8d")
+"""A node's x, y and z, its greatest extent, its error by range, the ledger time of its last sighting, whether
+it is a region, and its number."""
+
 FloorPoint = tuple[float, float]
 
 
@@ -23,12 +28,10 @@ class GridCell(msgspec.Struct, array_like=True, gc=False):
 
     column: int
     row: int
-    nodes: dict[str, dict[int, tuple[float, ...]]]
-    """Each node's entry, by its `match_label` and then its number.
-
-    An entry is x and y. If the position is the node's own, there follow z, its greatest extent, its error by
-    range, the ledger time of its last sighting, and its number again.
-    """
+    nodes: dict[str, dict[int, FloorPoint]] = {}
+    """Each node's x and y, by its `match_label` and then its number."""
+    placed: dict[int, bytes] = {}
+    """An `ENTRY` for each node whose position is its own. They are packed, so as to make an array at once."""
 
 
 class SpatialGrid:
@@ -39,20 +42,20 @@ class SpatialGrid:
 
     def move(self, before: ObjectNode | None, after: ObjectNode) -> None:
         """File a node under its new position and label. One that sightings should not find is left out."""
-        number, label, key = after.number, after.filed_label, cell_of(after.state.position)
-        if before is not None and (old_label := before.filed_label) is not None:
-            old_key = cell_of(before.state.position)
-            if (old_key, old_label) != (key, label):
-                cell = self._cells[old_key]
-                del cell.nodes[old_label][number]
-                if not cell.nodes[old_label]:
-                    del cell.nodes[old_label]
-                self._cells.put(old_key, cell if cell.nodes else None)
-        if label is not None:
-            cell, entry = self._cells.get(*key) or GridCell(*key, {}), entry_of(after)
-            if (entries := cell.nodes.setdefault(label, {})).get(number) != entry:
-                entries[number] = entry
-                self._cells.put(key, cell)
+        number, label, key = after.number, after.filed_label, cell_of(position := after.state.position)
+        cell = self._cells.get(*key)
+        if label is None or cell is None or number not in cell.nodes.get(label, ()):
+            if before is not None and before.filed_label is not None:
+                self._remove(before, before.filed_label)
+            if label is None:
+                return
+            (cell := self._cells.get(*key) or GridCell(*key)).nodes.setdefault(label, {})
+        cell.nodes[label][number] = position[:2]
+        if after.estimate.source == "observer":
+            cell.placed.pop(number, None)
+        else:
+            cell.placed[number] = entry_of(after)
+        self._cells.put(key, cell)
 
     def nearest(self, x: float, y: float, radius: float) -> Iterator[tuple[float, int]]:
         """Yield the distance in metres and the number of each node within the radius, the nearest first."""
@@ -64,7 +67,7 @@ class SpatialGrid:
                 break
             for points in cell.nodes.values() if (cell := self._cells.get(*key)) else ():
                 for number, point in points.items():
-                    if (metres := math.dist((x, y), point[:2])) <= radius:
+                    if (metres := math.dist((x, y), point)) <= radius:
                         heapq.heappush(found, (metres, number))
         yield from sorted(found)
 
@@ -88,35 +91,41 @@ class SpatialGrid:
 
     def within(self, point: Sequence[float], radius: float) -> list[int]:
         """Return the numbers of the nodes whose own position is within a distance of a point."""
-        return [
-            number
-            for cell in self._cells_near(point[0], point[1], radius)
-            for nodes in cell.nodes.values()
-            for number, entry in nodes.items()
-            if abs(entry[0] - point[0]) <= radius and len(entry) > 2 and math.dist(entry[:3], point) <= radius
-        ]
+        entries = self._entries(self._cells_near(point[0], point[1], radius))
+        return [int(number) for x, y, z, *_, number in entries if math.dist((x, y, z), point) <= radius]
 
     def reaching(self, point: Sequence[float], metres: float) -> list[int]:
         """Return the numbers of the nodes whose extent may come within some metres of a point."""
-        x, y = point[:2]
+        entries = self._entries(self._cells_near(point[0], point[1], metres + MAX_OBJECT_METRES / 2))
         return [
-            number
-            for cell in self._cells_near(x, y, metres + MAX_OBJECT_METRES / 2)
-            for nodes in cell.nodes.values()
-            for number, entry in nodes.items()
-            if len(entry) > 2 and max(abs(entry[0] - x), abs(entry[1] - y)) <= metres + entry[3] / 2
+            int(number)
+            for x, y, _, size, *_, number in entries
+            if max(abs(x - point[0]), abs(y - point[1])) <= metres + size / 2
         ]
 
     def unplaced_near(self, point: Sequence[float], radius: float) -> list[int]:
         """Return the numbers of the nodes near a point that stand where a robot stood, and some beyond."""
         cells = self._cells_near(point[0], point[1], radius)
-        return [n for cell in cells for nodes in cell.nodes.values() for n in nodes if len(nodes[n]) == 2]
+        return [n for cell in cells for nodes in cell.nodes.values() for n in nodes if n not in cell.placed]
 
     def cells_near(self, points: Collection[FloorPoint], radius: float) -> list[GridCell]:
         """Return the cells that hold every node within the radius of any of the points, each once."""
         spans = {(cell_range(x, radius), cell_range(y, radius)): (x, y) for x, y in points}
         cells = (cell for x, y in spans.values() for cell in self._cells_near(x, y, radius))
         return list({(cell.column, cell.row): cell for cell in cells}.values())
+
+    def _remove(self, node: ObjectNode, label: str) -> None:
+        """Take a node out of the cell that it is filed in."""
+        cell = self._cells[key := cell_of(node.state.position)]
+        cell.placed.pop(node.number, None)
+        del cell.nodes[label][node.number]
+        if not cell.nodes[label]:
+            del cell.nodes[label]
+        self._cells.put(key, cell if cell.nodes else None)
+
+    @staticmethod
+    def _entries(cells: Iterable[GridCell]) -> Iterator[tuple[float, ...]]:
+        return ENTRY.iter_unpack(packed_entries(cells))
 
     def _cells_near(self, x: float, y: float, radius: float) -> Iterator[GridCell]:
         """Yield the cells that hold every node within the radius, and some nodes beyond it."""
@@ -144,9 +153,13 @@ class SpatialGrid:
         yield from sorted([*frontier, *map(with_distance, rest)])
 
 
-def entry_of(node: ObjectNode) -> tuple[float, ...]:
-    """Return what a cell holds of a node."""
+def entry_of(node: ObjectNode) -> bytes:
+    """Return the `ENTRY` of a node whose position is its own."""
     (x, y, z), estimate = node.state.position, node.estimate
-    if estimate.source == "observer":
-        return x, y
-    return x, y, z, max(estimate.extent), ERROR_BY_RANGE[estimate.source], node.latest, node.number
+    size, error = max(estimate.extent), ERROR_BY_RANGE[estimate.source]
+    return ENTRY.pack(x, y, z, size, error, node.latest, node.is_region, node.number)
+
+
+def packed_entries(cells: Iterable[GridCell]) -> bytes:
+    """Return the entries of some cells, one after another."""
+    return b"".join([b"".join(cell.placed.values()) for cell in cells])

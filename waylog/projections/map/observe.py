@@ -150,7 +150,7 @@ class LabelFolder:
         return changes
 
     def _looks(self, frame: DetectorFrame, numbers: Iterable[int], sighted: Collection[int]) -> list[Look]:
-        """Return a frame's look at each of the numbered nodes that is present, and that it has not reported."""
+        """Return a frame's look at each of the numbered nodes that is present and was not reported."""
         nodes = [self._graph.node(number) for number in numbers if number not in sighted]
         return [frame.look_at(node) for node in nodes if node.state.status == "present"]
 
@@ -174,11 +174,11 @@ class LabelFolder:
     ) -> list[GridCell]:
         """Return the cells of the nodes that the sightings may be of, or that the frame may look at."""
         grid = self._graph.grid
-        points = {point[:2] for sighting in sightings for point in search_points(sighting, settings)}
         x, y, *_ = view.camera_pose if view else pose.position
         radius = max(REACH_FACTOR * reach + AIM_METRES, EDGE_RANGE_FACTOR * settings.graph_sight)
         inside = radius - settings.graph_radius
-        beyond = [point for point in points if abs(point[0] - x) > inside or abs(point[1] - y) > inside]
+        points = (point for sighting in sightings for point in search_points(sighting, settings))
+        beyond = [(px, py) for px, py, _ in points if abs(px - x) > inside or abs(py - y) > inside]
         cells = (*grid.cells_near(beyond, settings.graph_radius), *grid.cells_near([(x, y)], radius))
         return list({(cell.column, cell.row): cell for cell in cells}.values())
 

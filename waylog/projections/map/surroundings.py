@@ -1,15 +1,13 @@
 """The positioned nodes around one observation, as arrays that rule most of them out at once."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from waylog.projections.map.depth_views import DepthPicture
 from waylog.projections.map.estimate import ZERO, extent_of
-from waylog.projections.map.grid import GridCell
-from waylog.projections.map.nodes import REGIONS
+from waylog.projections.map.grid import ENTRY, GridCell, packed_entries
 from waylog.projections.map.spatial_match import GATE_EXTENTS, range_of
 from waylog.schemas.records import Position, Sighting
 from waylog.schemas.settings import Settings
@@ -21,24 +19,20 @@ class Surroundings:
     Each search may give nodes that do not qualify, and leaves out none that does.
     """
 
-    def __init__(self, cells: Iterable[GridCell], *, unnamed: bool = False) -> None:
+    def __init__(self, cells: Sequence[GridCell], *, unnamed: bool = False) -> None:
         """Take the nodes that a detector has named or, with `unnamed`, the others."""
-        groups = [
-            same for cell in cells for label, same in cell.nodes.items() if (label == REGIONS) == unnamed
-        ]
-        entries = [entry for same in groups for entry in same.values() if len(entry) > 2]
-        self.are_all_placed = len(entries) == sum(map(len, groups))
+        rows = np.frombuffer(packed_entries(cells), "<f8").reshape(-1, ENTRY.size // 8)
+        self.are_all_placed = len(rows) == sum(sum(map(len, cell.nodes.values())) for cell in cells)
         """Whether no other node is in the cells: none that stands where a robot stood."""
-        rows = np.fromiter(chain.from_iterable(entries), float, 7 * len(entries)).reshape(-1, 7)
-        columns = rows.T.take(rows[:, -1].argsort(), axis=1)
+        columns = rows.T.compress(rows[:, 6] == unnamed, axis=1)
         self._points, (self._sizes, self._errors, self._latest) = columns[:3], columns[3:6]
-        self._numbers = columns[6].astype(int)
+        self._numbers = columns[7].astype(int)
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def in_gates(self, sightings: Sequence[Sighting], settings: Settings) -> list[list[int]]:
-        """Return, for each sighting with a position or a bearing, the nodes in its gate, the nearest first."""
+        """Return, for each sighting with a position or a bearing, the nodes in its gate, nearest first."""
         probes = np.array(list(map(_probe, sightings))).T
         seen, nodes = self._candidates(probes, settings)
         probes = probes.take(seen, axis=1)
@@ -51,7 +45,7 @@ class Surroundings:
             self._errors[nodes] * (ranges + along),
         )
         [near] = ((apart <= np.maximum(gates, settings.graph_tolerance) + 1e-6) & (along >= 0)).nonzero()
-        near = near[apart[near].argsort(kind="stable")]
+        near = near[np.lexsort((self._numbers[nodes[near]], apart[near]))]
         found: list[list[int]] = [[] for _ in sightings]
         for index, number in zip(seen[near].tolist(), self._numbers[nodes[near]].tolist(), strict=True):
             found[index].append(number)
@@ -84,7 +78,7 @@ class Surroundings:
         return self._where((self._latest >= since) & (self._latest < until))
 
     def _where(self, mask: NDArray[np.bool_]) -> list[int]:
-        return list(self._numbers[mask].tolist())
+        return sorted(self._numbers[mask].tolist())
 
 
 def _probe(sighting: Sighting) -> tuple[float, ...]:
