@@ -1,9 +1,10 @@
 """Long-term memory for robots. The Python API is what this module exports, and nothing else."""
 
+from waylog import startup  # noqa: F401  # First, as it must come before numpy.
 from waylog.api.downloads import DownloadedModel, download
 from waylog.api.memory import Memory
 from waylog.api.recordings import inspect
-from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Status
+from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Retention, Status
 from waylog.connectors.choices import Choice
 from waylog.connectors.executors.function import Instruction
 from waylog.connectors.feed import IngestResult
@@ -72,6 +73,7 @@ __all__ = [
     "RecordedRobot",
     "RefusedError",
     "RelatedObject",
+    "Retention",
     "ReviewItem",
     "ScopeDiff",
     "ScoredCaption",

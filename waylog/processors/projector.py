@@ -1,19 +1,21 @@
 """The projector, which folds the ledger into each scope's projection and writes what the fold emits."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from waylog.processors.alert_timer import AlertTimer
 from waylog.processors.edit_history import EditHistory
+from waylog.processors.expiry import ExpirySchedule
 from waylog.processors.follower import LedgerFollower, read_entry
 from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
 from waylog.projections.fold import Projection
 from waylog.projections.outputs import RULES_VERSION
 from waylog.projections.rewind import rewind
 from waylog.projections.store.snapshots import SnapshotStore
-from waylog.projections.views import ScopeView
+from waylog.projections.views import RetentionView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
 from waylog.schemas.identity import short_hash
@@ -49,11 +51,24 @@ class Projector(LedgerFollower):
             self._projections[scope] = Projection(self.store, scope)
         return self._projections[scope]
 
-    def view(self, scope: str, at: float | None = None) -> ScopeView:
-        """Return a read-only view of a scope. `at` rewinds the map, after which nothing may be folded."""
-        if at is not None:
-            rewind(self.projection(scope), at)
+    def view(self, scope: str) -> ScopeView:
+        """Return a read-only view of a scope."""
         return ScopeView(self.projection(scope))
+
+    @contextmanager
+    def view_at(self, scope: str, time: float | None) -> Iterator[ScopeView]:
+        """Lend a view of a scope whose map is rewound to a time, if one is given, and then put it back."""
+        if time is None:
+            yield self.view(scope)
+            return
+        self.store.savepoint()
+        self._unsaved = []
+        try:
+            rewind(self.projection(scope), time)
+            yield self.view(scope)
+        finally:
+            self.store.roll_back()
+            self._open_tables()
 
     def fold(self, scope: str, entry: Entry, offset: int) -> list[Output]:
         """Fold one ledger entry, and return its outputs. If that raises, set it aside with a reject."""
@@ -117,6 +132,7 @@ class Projector(LedgerFollower):
         """Write the state to the store, with its checkpoint after the last ledger record that was read."""
         if read:
             self._flush(read[-1])
+            self._expiry.step(read)
 
     def _report_fault(self, record: Record, entry: Entry, fault: Reject) -> list[OutgoingRecord]:
         """Log a fault, and return the command that pauses the scope's tasks, if it has any.
@@ -156,6 +172,7 @@ class Projector(LedgerFollower):
         self._to_commit = {}
         self._unsaved = []
         self._alert_timer = AlertTimer()
+        self._expiry = ExpirySchedule(self.log, lambda scope: RetentionView(self.projection(scope).retention))
         self._edit_histories: dict[str, EditHistory] = {}
 
     def _open_tables(self) -> None:

@@ -198,7 +198,7 @@ class ObjectEditor:
             keep_matching=True,
             judged_by=edit_settings,
         )
-        return [merged, survivor._replace(before=into)]
+        return [merged, replace(survivor, before=into)]
 
     def _split(self, node: ObjectNode, edit: edits.SplitObject, settings: Settings) -> list[NodeChange]:
         """Move the sightings that the edit names to a new node, and return the changes."""
@@ -287,7 +287,7 @@ class ObjectEditor:
         graph.rewrite(survivor, rest := _with_marks_of(into, survivor))
         rest = replace(rest, missing_intervals=intervals)
         stayed, left = split_node(graph, rest, leaving, was, settings, UNDO_RULE)
-        return [stayed._replace(before=survivor), left]
+        return [replace(stayed, before=survivor), left]
 
     def _undo_split(
         self, edit: StoredEdit, entities: Mapping[int, str], settings: Settings

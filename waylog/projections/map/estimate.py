@@ -89,9 +89,17 @@ class PositionEstimate(Value, frozen=True, array_like=True):
         share = share if self.size else 1.0
         size = self.size + share * (width - self.size)
         (x, y, z), (seen_x, seen_y, seen_z) = self.mean_extent, extent_of(sighting)
-        x, y, z = x + share * (seen_x - x), y + share * (seen_y - y), z + share * (seen_z - z)
-        extent = x + 2 * math.sqrt(vx), y + 2 * math.sqrt(vy), z + 2 * math.sqrt(vz)
-        return PositionEstimate(position, "measured", size, count, None, (x, y, z), (vx, vy, vz), extent)
+        mean_extent = x + share * (seen_x - x), y + share * (seen_y - y), z + share * (seen_z - z)
+        return measured_estimate(position, size, count, mean_extent, (vx, vy, vz))
+
+
+def measured_estimate(
+    position: Position, size: float, count: int, mean_extent: Position, variance: Position
+) -> PositionEstimate:
+    """Return the estimate that has these averages of some measurements, with the extent that follows."""
+    (x, y, z), (vx, vy, vz) = mean_extent, variance
+    extent = x + 2 * math.sqrt(vx), y + 2 * math.sqrt(vy), z + 2 * math.sqrt(vz)
+    return PositionEstimate(position, "measured", size, count, None, mean_extent, variance, extent)
 
 
 def extent_of(sighting: Sighting) -> Position:

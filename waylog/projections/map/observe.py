@@ -137,7 +137,7 @@ class LabelFolder:
                 for node, relative, depth in unseen + regions
                 if depth == "behind"
                 and relative[2] <= settings.graph_sight
-                and shows_gone(picture, node, relative, settings)
+                and shows_gone(picture, node, settings)
             ]
             changes += (missing := list(self._absences.fold(picture.view, gone, settings)))
             if missing:

@@ -37,6 +37,26 @@ class Aim(Value, frozen=True, array_like=True):
     """Whether a depth view showed it in the clear. If not, as through a railing, depth says nothing of it."""
 
 
+class ExpiredSightings(Value, frozen=True, array_like=True):
+    """The sum of some routine sightings that retention has dropped."""
+
+    count: int = 0
+    support: float = 0.0
+    misses: float = 0.0
+    score: float = 0.0
+    """The highest."""
+    votes: dict[str, float] = {}
+    """The support of each label."""
+
+    def plus(self, other: "ExpiredSightings | None") -> "ExpiredSightings":
+        """Return the sum of these and some others."""
+        if other is None:
+            return self
+        votes = self.votes | {label: self.votes.get(label, 0.0) + vote for label, vote in other.votes.items()}
+        sums = self.count + other.count, self.support + other.support, self.misses + other.misses
+        return ExpiredSightings(*sums, max(self.score, other.score), votes)
+
+
 class StoredSighting(Value, frozen=True, array_like=True):
     """A sighting as it is stored, with its number, its ledger offset and what association made of it."""
 
@@ -61,6 +81,8 @@ class StoredSighting(Value, frozen=True, array_like=True):
     crop: StoredCrop | None = None
     is_region: bool = False
     """Whether it is one of its observation's regions. A label may have the same text as those."""
+    expired: ExpiredSightings | None = None
+    """The object's sightings just before this one that retention has dropped."""
 
 
 def sighting_id(event_hash: str, index: int) -> str:
@@ -111,13 +133,24 @@ def as_bearing(sighting: Sighting, camera_pose: list[float]) -> Sighting:
 
 def _sighting(id: str, label: Label, frame: LabelsSeen, pose: Pose) -> Sighting:
     """Build the sighting for one label. Without a measured position, it stands where the robot stood."""
-    time, robot, text, score, source = frame.time, frame.robot, label.text, label.score, frame.source
-    if not label.position:
-        where, ray = ("observer", pose.position, ZERO, pose.viewpoint), _ray(label, frame)
-        return Sighting(time, robot, text, score, source, *where, None, ray, label.box, id)
-    x, y, z = label.position
-    where = "measured", (x, y, z), pose.relative((x, y, z)), pose.viewpoint
-    return Sighting(time, robot, text, score, source, *where, label.size, None, label.box, id, label.extent)
+    place = label.position
+    position = (place[0], place[1], place[2]) if place else pose.position
+    return Sighting(
+        frame.time,
+        frame.robot,
+        label.text,
+        label.score,
+        frame.source,
+        "measured" if place else "observer",
+        position,
+        pose.relative(position) if place else ZERO,
+        pose.viewpoint,
+        label.size if place else None,
+        None if place else _ray(label, frame),
+        label.box,
+        id,
+        label.extent if place else None,
+    )
 
 
 def _ray(label: Label, frame: LabelsSeen) -> Ray | None:
