@@ -11,10 +11,11 @@ from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.memory import Memory
-from waylog.api.wiring import WorkerStarters, open_log, option_or_env, vision_models
+from waylog.api.wiring import WorkerStarters, open_log
 from waylog.connectors.alerts.notifier import AlertNotifier
 from waylog.connectors.ros2.node.outbox import Outbox
 from waylog.connectors.ros2.node.periodic_task import PeriodicTask
+from waylog.connectors.ros2.node.screened_outbox import FrameScreener, ScreenedOutbox
 from waylog.connectors.uplink.forwarder import Forwarder
 from waylog.connectors.uplink.spool import Spool
 from waylog.connectors.watch_marker import REFRESH_SECONDS, watches_by_robot
@@ -75,7 +76,8 @@ class RobotService:
 
     def __init__(self, **options: Any) -> None:
         self._local = Memory(**{**options, "kafka": ""})
-        self._server = RemoteMemory(options) if option_or_env(options.get("kafka"), "KAFKA") else None
+        self._config = self._local._handle.config
+        self._server = RemoteMemory(options) if self._config.get("kafka", options.get("kafka")) else None
 
     def __enter__(self) -> Self:
         return self
@@ -95,17 +97,22 @@ class RobotService:
         models, leaving = arguments.ingest_options(**model_names), threading.Event()
         local = self._local._handle
         with ExitStack() as stack:
-            rclpy_node, parameters = stack.enter_context(open_rclpy_node(ros_arguments))
+            defaults = self._config.table("ros", {})
+            rclpy_node, parameters = stack.enter_context(open_rclpy_node(ros_arguments, defaults))
             server = self._server if parameters.processors == "server" else None
             log = local.log
             if server:  # Apart from the home's own log, whose old tasks must never reach a server as live.
                 log = stack.enter_context(closing(open_log(local.components.home / "spool", None, "")))
             spool = Spool(cast(SqliteLog, log), int(parameters.spool_megabytes * 1e6), is_folded=not server)
-            outbox = Outbox(spool, local.scope, parameters.robot)
+            vision, screen = local.components.use_models(models), local.components.screen
+            shared = spool, local.scope, parameters.robot
+            outbox = ScreenedOutbox(*shared, screen) if screen else Outbox(*shared)
+            if screen and parameters.cameras:
+                screen.load()
             memory = server.memory if server else lambda: self._local
-            if not server and any(image and not boxes for image, _, boxes in parameters.rows):
+            perceives = not (server and local.components.privacy.store_frames)
+            if perceives and any(image and not boxes for image, _, boxes in parameters.rows):
                 # A robot that cannot perceive its frames should say so now, and not reject each of them.
-                vision = vision_models(models)
                 vision.load(vision.choose(None, None, has_detections=False))
             node = WaylogNode(rclpy_node, parameters, outbox, memory)
 
@@ -131,6 +138,8 @@ class RobotService:
                 "briefing": partial(PeriodicTask, lambda: _update_node(node, memory()), REFRESH_SECONDS),
                 "markers": partial(PeriodicTask, node.markers.publish, MARKER_SECONDS),
             }
+            if isinstance(outbox, ScreenedOutbox):
+                starters["screen"] = partial(FrameScreener, outbox)
             if self._server:
                 starters["forwarder"] = partial(Forwarder, spool, self._server.connect)
             # The spool's writer is the last to stop, and waits for no broker.

@@ -1,4 +1,4 @@
-"""The one place where the parts are put together, from arguments and `WAYLOG_*` variables."""
+"""The one place where the parts are put together, from arguments and the `Config`."""
 
 import logging
 import os
@@ -15,6 +15,7 @@ import platformdirs
 
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
+from waylog.api.config import Config
 from waylog.api.vocabulary import read_vocabulary
 from waylog.connectors.alerts.notifier import AlertNotifier
 from waylog.connectors.alerts.webhook import Webhook
@@ -35,8 +36,10 @@ from waylog.models.tracking import load_tracker
 from waylog.models.verifier import RelationVerifier
 from waylog.models.vision import ENDPOINT_PREFIX, NO_MODEL, ModelChoice, VisionModels
 from waylog.processors.counters import Counters, lag
+from waylog.processors.disk_use import DiskMeter
 from waylog.processors.outage_note import OutageNote
 from waylog.processors.perceiver import LocalPerceiver, Perceiver, WatchTrackers
+from waylog.processors.privacy import FrameScreen, Privacy
 from waylog.processors.projector import Projector
 from waylog.processors.runner import ProcessorRunner
 from waylog.processors.sequencer import Sequencer
@@ -74,38 +77,30 @@ WorkerStarters = dict[str, Callable[[], Worker]]
 logger = logging.getLogger(__name__)
 
 
-def option_or_env(given: Any, variable: str, default: Any = None) -> Any:
-    """Return the value given, or if it is None the variable `WAYLOG_{variable}`, or the default."""
-    return (os.environ.get(f"WAYLOG_{variable}") or default) if given is None else given
-
-
 def chat_settings(
-    model: str | None, extra_body: ExtraBody | None, timeout: float = TIMEOUT_SECONDS
+    config: Config, model: str | None, extra_body: ExtraBody | None, timeout: float = TIMEOUT_SECONDS
 ) -> ChatSettings:
-    """Return how to ask a language model, with the environment's choice for what is not given."""
+    """Return how to ask a language model, with the configured choice for what is not given."""
     source = "WAYLOG_EXTRA_BODY" if extra_body is None else "The extra body"
-    fields = parse_extra_body(option_or_env(extra_body, "EXTRA_BODY", {}), source)
-    return ChatSettings(
-        str(option_or_env(model, "MODEL", DEFAULT_CHAT_MODEL)), fields, timeout, endpoint_wait()
-    )
+    fields = parse_extra_body(config.get("extra_body", extra_body, {}), source)
+    model = str(config.get("model", model, DEFAULT_CHAT_MODEL))
+    return ChatSettings(model, fields, timeout, endpoint_wait(config), config.endpoint)
 
 
-def endpoint_wait() -> int:
+def endpoint_wait(config: Config) -> int:
     """Return the most seconds for which a command waits for an endpoint."""
-    return arguments.count(
-        option_or_env(None, "ENDPOINT_WAIT", ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT"
-    )
+    return arguments.count(config.get("endpoint_wait", None, ENDPOINT_WAIT_SECONDS), "WAYLOG_ENDPOINT_WAIT")
 
 
-def vision_models(options: IngestOptions) -> VisionModels:
-    """Return the models that the options or the environment name, not yet loaded."""
-    given = _model_options(options)
+def vision_models(config: Config, options: IngestOptions) -> VisionModels:
+    """Return the models that the options or the configuration name, not yet loaded."""
+    given = _model_options(config, options)
     given["vocabulary"] = read_vocabulary(given["vocabulary"]) if given["vocabulary"] else None
-    return VisionModels(**given)
+    return VisionModels(**given, endpoint=config.endpoint)
 
 
-def _model_options(options: IngestOptions) -> dict[str, Any]:
-    return {name: option_or_env(value, name.upper()) for name, value in options.models.items()}
+def _model_options(config: Config, options: IngestOptions) -> dict[str, Any]:
+    return {name: config.get(name, value) for name, value in options.models.items()}
 
 
 class Components:
@@ -113,36 +108,56 @@ class Components:
 
     def __init__(
         self,
+        config: Config,
         home: PathArgument | None,
         kafka: str | None,
         topic_prefix: str | None,
         kafka_config: PathArgument | Mapping[str, str] | None,
         milvus: str | None,
         batch_size: int | None,
+        privacy: Privacy,
     ) -> None:
-        home = option_or_env(home, "HOME") or platformdirs.user_data_path("waylog")
+        self.config, self.privacy = config, privacy
+        home = self.config.get("home", home) or platformdirs.user_data_path("waylog")
         self.home = Path(home).expanduser().absolute()
         self._batch_size = arguments.count(
-            option_or_env(batch_size, "BATCH_SIZE", BATCH_SIZE), "The batch size"
+            self.config.get("batch_size", batch_size, BATCH_SIZE), "The batch size"
         )
-        self._endpoint_wait = endpoint_wait()
-        prefix = option_or_env(topic_prefix, "TOPIC_PREFIX", "waylog")
-        config = option_or_env(kafka_config, "KAFKA_CONFIG")
-        self.log = open_log(self.home, option_or_env(kafka, "KAFKA"), prefix, config)
+        self._endpoint_wait = endpoint_wait(config)
+        prefix = self.config.get("topic_prefix", topic_prefix, "waylog")
+        client = self.config.get("kafka_config", kafka_config)
+        self.log = open_log(self.home, self.config.get("kafka", kafka), prefix, client, config)
         self.replica = Replica(self.log, self.home)
+        self.disk = DiskMeter(self.home, self.log)
         self.embed = MiniLM()
         self._sentence_model = cache(SentenceModel)
         self.image_embedder = cache(ImageEmbedder)
         """The image and text model of a name, for searches."""
+        self._chosen_models = IngestOptions().models
         self._watchers: WatchTrackers = {}
         self.outage_note = OutageNote(self.home / f"outage-{self.log.name}.json")
-        uri, token = option_or_env(milvus, "MILVUS"), option_or_env(None, "MILVUS_TOKEN")
-        self.milvus = MilvusIndex(str(uri), token, self.log.name) if uri else None
+        uri = config.get("milvus", milvus)
+        self.milvus = MilvusIndex(str(uri), config.get("milvus_token"), self.log.name) if uri else None
 
     @cached_property
     def _models(self) -> VisionModels:
-        """The environment's models. They are made on demand, so that a query reads no vocabulary's file."""
-        return vision_models(IngestOptions())
+        """The configured models. They are made on demand, so that a query reads no vocabulary's file."""
+        return vision_models(self.config, IngestOptions())
+
+    @cached_property
+    def screen(self) -> FrameScreen | None:
+        """What every frame passes before it is written, if a privacy option is on."""
+        if not self.privacy.is_on:
+            return None
+        return FrameScreen(self.privacy, lambda: self._models, self._make_perceiver, self._endpoint_wait)
+
+    def use_models(self, options: IngestOptions) -> VisionModels:
+        """Return a service's models. If frames are not stored, they also serve those that it takes in."""
+        if self.privacy.store_frames:
+            return vision_models(self.config, options)
+        if options.models != self._chosen_models:
+            self._models, self._chosen_models = vision_models(self.config, options), options.models
+        return self._models
 
     def close(self) -> None:
         self.replica.close()
@@ -163,7 +178,7 @@ class Components:
         def frame_wait() -> FrameWait:
             return FrameWait(self.outage_note, self._endpoint_wait)
 
-        return EventFeed(self.log, self.replica, scope, standbys, frame_wait)
+        return EventFeed(self.log, self.replica, scope, standbys, frame_wait, self.screen)
 
     def choose_models(self, options: IngestOptions, *, has_detections: bool) -> ModelChoice:
         """Return the models that this process would run on a frame with these options."""
@@ -180,14 +195,17 @@ class Components:
                     raise RefusedError(
                         f"Refused: {conflict}. `waylog perceive --into SCOPE` embeds the stored frames anew."
                     )
-        if not self.log.has_members(Perceiver.role):
-            self._perceiver(self._models, Counters(), standby=True).close()
+        if self.screen:
+            self.screen.load()
+        if not self.privacy.store_frames or not self.log.has_members(Perceiver.role):
+            if self.privacy.store_frames:
+                self._perceiver(self._models, Counters(), standby=True).close()
             self._models.load(choice)
             # A frame keeps its model's name, so with a mistyped one it would wait for ever.
             for name in {name for name in choice[:2] if name and name.startswith(ENDPOINT_PREFIX)}:
                 from waylog.models.remote_vision import RemoteVision
 
-                RemoteVision(name.removeprefix(ENDPOINT_PREFIX)).check_name()
+                RemoteVision(name.removeprefix(ENDPOINT_PREFIX), self.config.endpoint).check_name()
 
     def lag(self, scope: str) -> dict[str, int]:
         """Return, for each processor, the records of a scope's partition that it has yet to commit."""
@@ -231,7 +249,7 @@ class Components:
             starters = self._processors(standby=False, service=True, counters=counters)
             if executor is not None:
                 robot_executor, append = (
-                    _open_executor(executor),
+                    _open_executor(self.config, executor),
                     partial(self.feed(scope).append, wait=False),
                 )
                 stack.callback(
@@ -240,19 +258,19 @@ class Components:
                 shared = self.log, replica, scope, robot, robot_executor
                 starters["executor"] = partial(ExecutorConnector, *shared, append, clock)
             # On Kafka only if asked: a fleet's frames are for its machines with a GPU.
-            names = _model_options(options)
+            names = _model_options(self.config, options)
             embeds = (names.pop("image_embedder") or NO_MODEL).lower() != NO_MODEL
             detects = Perceiver.role in roles or any(names.values())
             if isinstance(self.log, SqliteLog) or detects or embeds:
-                models = vision_models(options)
+                models = self.use_models(options)
                 if Perceiver.role in roles or not roles:
                     # An image embedder alone may be for frames with their own detections.
                     models.load(models.choose(None, None, has_detections=not detects))
                 starters[Perceiver.role] = partial(self._perceiver, models, counters, standby=False)
             if self.milvus:
                 starters["indexer"] = partial(MilvusIndexer, self.log, replica, self.milvus)
-            if url := option_or_env(webhook, "WEBHOOK"):
-                post = Webhook(str(url), option_or_env(None, "WEBHOOK_TOKEN")).post
+            if url := self.config.get("webhook", webhook):
+                post = Webhook(str(url), self.config.get("webhook_token")).post
                 starters["webhook"] = partial(AlertNotifier, self.log, replica, scope, "webhook", post)
             for role in roles:
                 if role not in starters:
@@ -262,10 +280,10 @@ class Components:
             details = {"roles": ", ".join(chosen), "log": self.log.name}
             if "executor" in chosen:
                 chosen["announcer"] = partial(RepairNotifier, *shared)
-            if metrics:
+            if metrics not in (None, ""):
                 from waylog.processors.metrics import Metrics, serve_metrics
 
-                monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver))
+                monitor = Metrics(counters, self.log, (*PROCESSORS, Perceiver), self.disk)
                 stack.enter_context(serve_metrics(monitor, str(metrics)))
                 chosen["monitor"] = lambda: monitor
             with WorkerPool(chosen, service=True, counters=counters) as workers:
@@ -274,14 +292,19 @@ class Components:
                     workers.wait(0.1)
         logger.info("Stopped.")
 
-    def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
-        """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
-        verifier = RelationVerifier(name) if (name := option_or_env(None, "VERIFIER")) else None
-        if tracker := option_or_env(None, "TRACKER"):
+    def _make_perceiver(self, models: VisionModels) -> Perceiver:
+        """Return a perceiver with these models, and the configured verifier and tracker."""
+        name = self.config.get("verifier")
+        verifier = RelationVerifier(name, self.config.endpoint) if name else None
+        if tracker := self.config.get("tracker"):
             load_tracker(tracker)  # One that was asked for must fail here, and not frame by frame.
-        perceiver = Perceiver(
+        return Perceiver(
             self.log, models, self.replica.view, self._watchers, verifier, self.outage_note, tracker
         )
+
+    def _perceiver(self, models: VisionModels, counters: Counters, *, standby: bool) -> Worker:
+        """Start the worker that turns frames into labels: in this thread on SQLite, in Faust on Kafka."""
+        perceiver = self._make_perceiver(models)
         if isinstance(self.log, SqliteLog):
             return LocalPerceiver(self.log, perceiver, counters)
         from waylog.processors.faust_perceiver import FaustPerceiver
@@ -308,7 +331,11 @@ class Components:
 
 
 def open_log(
-    home: Path, kafka: str | None, topic_prefix: str, client: PathArgument | Mapping[str, str] | None = None
+    home: Path,
+    kafka: str | None,
+    topic_prefix: str,
+    client: PathArgument | Mapping[str, str] | None = None,
+    config: Config | None = None,
 ) -> Log:
     """Open Kafka's log if servers are named, or else the home's SQLite log."""
     try:
@@ -331,13 +358,13 @@ def open_log(
     layout = {
         name.lower(): arguments.count(value, f"WAYLOG_{name}")
         for name in ("PARTITIONS", "REPLICATION", "FRAME_DAYS")
-        if (value := option_or_env(None, name))
+        if (value := (config or Config()).get(name.lower()))
     }
     properties = {name: str(value) for name, value in settings.items()}
     return KafkaLog(KafkaConfig(kafka, topic_prefix, properties, **layout))
 
 
-def _open_executor(executor: ExecutorLike | Executor) -> Executor:
+def _open_executor(config: Config, executor: ExecutorLike | Executor) -> Executor:
     """Wrap a function or a URL as an executor."""
     if isinstance(executor, Executor):
         return executor
@@ -347,4 +374,4 @@ def _open_executor(executor: ExecutorLike | Executor) -> Executor:
         raise InvalidInputError(f"An executor is a callable, or an http or https URL, unlike {executor!r}.")
     from waylog.connectors.executors.http import HttpExecutor
 
-    return HttpExecutor(executor, option_or_env(None, "EXECUTOR_TOKEN"))
+    return HttpExecutor(executor, config.get("executor_token"))
