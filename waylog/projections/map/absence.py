@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from waylog.projections.map.depth_views import DepthView, DepthViews, is_seen_empty
+from waylog.projections.map.depth_views import DepthPicture, DepthView, DepthViews
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import MissingInterval, ObjectNode
 from waylog.projections.map.rays import distance
@@ -40,15 +40,10 @@ class AbsenceDetector:
         self._graph, self._views = graph, DepthViews(store, scope)
         self._runs = store.table(scope, "empty views", list[EmptyView])
 
-    def fold(self, view: DepthView, unseen: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
-        """Count a depth view against the objects that it shows gone, and yield those that go missing.
-
-        `unseen` are the nodes in the picture that none of its frame's labels was assigned to.
-        """
+    def fold(self, view: DepthView, gone: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
+        """Count a depth view against the objects that it shows gone, and yield those that go missing."""
         self._views.add(view)
-        for node in unseen:
-            if node.state.status != "present" or not _shows_gone(view, node, settings):
-                continue
+        for node in gone:
             run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
             if len(run) >= settings.graph_absences:
@@ -74,8 +69,8 @@ class AbsenceDetector:
         That covers every object that moved, and every one whose position a moved view shows or showed empty.
         """
         moved_views = list(self._views.correct(robot, correction))
-        shifts = dict[int, float]()
-        for before, after, *_ in moved:
+        pictures, shifts = list(map(DepthPicture, moved_views)), dict[int, float]()
+        for before, after in ((change.before, change.after) for change in moved):
             is_same = before and before.missing_intervals == after.missing_intervals
             shift = distance(before.state.position, after.state.position) if before and is_same else math.inf
             shifts[after.number] = shifts.get(after.number, 0.0) + shift
@@ -91,7 +86,7 @@ class AbsenceDetector:
             is_concerned |= any(
                 old.since_stamp <= until and since <= old.declared_stamp for old in node.missing_intervals
             )
-            if not (is_concerned or any(_shows_gone(view, node, settings) for view in moved_views)):
+            if not (is_concerned or any(shows_gone(picture, node, settings) for picture in pictures)):
                 continue
             end = math.inf if shift > SLIGHT_METRES else max([until, *declared]) if shift else until
             after, causes = self._judge_again(node, since, end, settings)
@@ -137,7 +132,7 @@ class AbsenceDetector:
             if any(last_seen <= old.declared <= view.ledger_time for old in (*intervals, *found)):
                 if view.ledger_time > times[-1]:
                     break
-            elif _shows_gone(view, node, settings):
+            elif shows_gone(DepthPicture(view), node, settings):
                 run = _add_empty_view(run, view, last_seen, settings)
                 if len(run) >= settings.graph_absences:
                     found.append(_missing_interval(run))
@@ -165,12 +160,13 @@ class AbsenceDetector:
         return map(self._graph.node, sorted(number for _, number in nearby))
 
 
-def _shows_gone(view: DepthView, node: ObjectNode, settings: Settings) -> bool:
+def shows_gone(picture: DepthPicture, node: ObjectNode, settings: Settings) -> bool:
     """Return whether a view shows the measured position of an established object at rest to be empty."""
-    if node.state.position_source != "measured" or node.state.moving:
+    state = node.state
+    if state.position_source != "measured" or state.moving:
         return False
-    return is_seen_empty(node.estimate, view, settings.graph_sight) and node.is_established(
-        view.ledger_time, settings
+    return node.is_established(picture.view.ledger_time, settings) and picture.is_seen_empty(
+        picture.camera.relative(state.position), node.estimate.size, settings.graph_sight
     )
 
 

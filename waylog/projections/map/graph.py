@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.nodes import ObjectNode
@@ -35,7 +37,7 @@ class FrameObservation(NamedTuple):
     """How many of the last labels are second boxes on things that an earlier label has."""
 
 
-class NodeChange(NamedTuple):
+class NodeChange(Value, frozen=True):
     """A change to one node, with the rule that made it. `before` is None for a new node."""
 
     before: ObjectNode | None
@@ -117,7 +119,7 @@ class ObjectGraph:
         return self._thinned.get() or ThinnedPast()
 
     def node(self, number: int) -> ObjectNode:
-        return self._nodes[number,]
+        return self._nodes.cache.get((number,)) or self._nodes[number,]
 
     def resolve_merges(self, number: int) -> ObjectNode:
         """Return the node with this number, or the one that it has since been merged into."""
@@ -242,7 +244,7 @@ class ObjectGraph:
 
     def record(self, before: ObjectNode | None, after: ObjectNode, stored: StoredSighting) -> None:
         """Store a node that has gained one sighting, with that sighting."""
-        self._put(before, after, stored.sighting.id)
+        self._put(before, after)
         self._sightings.add(after.number, stored)
         if before:
             self.stages.note(before, stored)
@@ -271,7 +273,13 @@ class ObjectGraph:
                 self.stages.redo(after, old, sightings)
             is_overruled = after.state.status != "merged" and _is_overruled(after)
             self._overruled.put((number,), number if is_overruled else None)
-        self._put(before, after, None)
+        self._put(before, after)
+
+    def reassess(self, before: ObjectNode, after: ObjectNode) -> None:
+        """Store a node of which only the evidence and the confidence have changed."""
+        self._nodes.put((after.number,), after)
+        if (before.state.confidence < MIN_CONFIDENCE) != (after.state.confidence < MIN_CONFIDENCE):
+            self._recount(before, after)
 
     def revise(self, before: ObjectNode, after: ObjectNode, unseen: Iterable[str] = ()) -> None:
         """Store a node without reading its sightings. It no longer has any under the `unseen` labels."""
@@ -283,7 +291,7 @@ class ObjectGraph:
             self._index_label(label, number)
         if after.state.status == "merged":
             self._overruled.put((number,), None)
-        self._put(before, after, None)
+        self._put(before, after)
 
     def change_sightings(
         self, node: ObjectNode, put: Sequence[StoredSighting], removed: Sequence[StoredSighting]
@@ -303,6 +311,7 @@ class ObjectGraph:
         indexes = [int(id[EVENT_HASH_DIGITS:], 16) for id in ids]
         entry = FrameIndexEntry(observation.time, observation.offset, first, indexes)
         self._frames.put((ids[0][:EVENT_HASH_DIGITS],), entry)
+        self._counts.put((), replace(self.counts, sightings=first + len(ids), last_sighting=ids[-1]))
 
     def checksums(self) -> tuple[bytes, bytes]:
         """Return the checksums of the nodes, and of the observations up to the horizon."""
@@ -333,23 +342,14 @@ class ObjectGraph:
                 for stored in self.sightings(node.number)
             )
 
-    def _put(self, before: ObjectNode | None, after: ObjectNode, new_sighting: str | None) -> None:
+    def _put(self, before: ObjectNode | None, after: ObjectNode) -> None:
         """Store a node, and update the grid, the index of ids and the counts."""
         self._nodes.put((after.number,), after)
         self.grid.move(before, after)
         if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
-        old = self.counts
-        listed = old.listed + _is_counted(after) - (before is not None and _is_counted(before))
-        nodes, sightings = old.nodes + (before is None), old.sightings + (new_sighting is not None)
-        doubtful = old.doubtful + after.is_doubtful - (before is not None and before.is_doubtful)
-        self._counts.put(
-            (), GraphCounts(nodes, listed, sightings, new_sighting or old.last_sighting, doubtful)
-        )
-        if (old_label := before and _counted_label(before)) != (label := _counted_label(after)):
-            for own, step in ((old_label, -1), (label, 1)):
-                for key in (own, "") if own else ():
-                    self._present.put((key,), self.present_count(key) + step)
+        if before is None or not _count_alike(before, after):
+            self._recount(before, after)
         if (after.moves or after.missing_intervals) and not (
             before and (before.moves or before.missing_intervals)
         ):
@@ -362,6 +362,19 @@ class ObjectGraph:
             self._moving.put(
                 (), sorted([*others, after.number] if after.state.moving and after.is_listed else others)
             )
+
+    def _recount(self, before: ObjectNode | None, after: ObjectNode) -> None:
+        """Update the counts of objects for a change to one."""
+        old = self.counts
+        listed = old.listed + _is_counted(after) - (before is not None and _is_counted(before))
+        doubtful = old.doubtful + after.is_doubtful - (before is not None and before.is_doubtful)
+        self._counts.put(
+            (), replace(old, nodes=old.nodes + (before is None), listed=listed, doubtful=doubtful)
+        )
+        if (old_label := before and _counted_label(before)) != (label := _counted_label(after)):
+            for own, step in ((old_label, -1), (label, 1)):
+                for key in (own, "") if own else ():
+                    self._present.put((key,), self.present_count(key) + step)
 
     def _index_label(self, label: str, number: int) -> None:
         """File a node under a label, and add the label to the text index if it is new."""
@@ -383,6 +396,18 @@ class ObjectGraph:
                 (observation := self.observation_of(stored)).nodes[stored.slot] = number
                 self.record_observation(observation)
         self._sightings.change(number, changed, remaining)
+
+
+def _count_alike(a: ObjectNode, b: ObjectNode) -> bool:
+    """Return True only if two versions of a node add the same to every count."""
+    old, new = a.state, b.state
+    is_as_sure = (old.confidence < MIN_CONFIDENCE) == (new.confidence < MIN_CONFIDENCE)
+    return (
+        is_as_sure
+        and old.status == new.status
+        and old.label == new.label
+        and not (a.is_region or b.is_region)
+    )
 
 
 def _is_counted(node: ObjectNode) -> bool:

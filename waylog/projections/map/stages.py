@@ -43,7 +43,7 @@ class Stage(NamedTuple):
             node,
             state=replace(state, label=label, status="present", confirmed=False, yaw=present.state.yaw),
             match_label=label,
-            existence=node.existence._replace(recent_misses=0.0, has_passed=False),
+            existence=replace(node.existence, recent_misses=0.0, has_passed=False),
             moves=present.moves[: self.moves],
             is_label_fixed=False,
             is_trusted=False,
