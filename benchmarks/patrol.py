@@ -24,6 +24,7 @@ from waylog import Memory
 RELEASE = "ec7cfeb"
 PROJECT = Path(__file__).parents[1]
 FRAMES, LONG_FRAMES = 3000, 100_000
+OLD_FRAME = 45
 FRAMES_A_YEAR = 365 * 24 * 3600 // stockroom.FRAME_SECONDS
 
 
@@ -36,23 +37,26 @@ class Patrol(NamedTuple):
     labels: int
     last_label: str
     last_poses: list[dict]
+    old_poses: list[dict]
+    """Five from near the start."""
 
     @classmethod
     def read(cls, path: Path) -> "Patrol":
         lines = frames = labels = 0
-        last_label, poses = "", deque(maxlen=5)
+        last_label, poses, old = "", deque(maxlen=5), []
         with path.open() as file:
             for line in file:
                 lines, event = lines + 1, json.loads(line.strip() or "{}")
                 if event.get("type") == "pose":
                     poses.append({name: value for name, value in event.items() if name != "type"})
+                    old = list(poses) if frames < OLD_FRAME else old
                 elif event.get("type") == "labels":
                     frames, labels = frames + 1, labels + len(event["labels"])
                     for label in event["labels"][:1]:
                         last_label = label if isinstance(label, str) else label["text"]
         if not (labels and poses):
             sys.exit(f"{path} needs events of the types pose and labels.")
-        return cls(path.resolve(), lines, frames, labels, last_label, list(poses))
+        return cls(path.resolve(), lines, frames, labels, last_label, list(poses), old)
 
     def part(self, path: Path, start: float, stop: float) -> "Patrol":
         """The lines between two shares of the file, as a file of their own."""
@@ -120,19 +124,25 @@ def against_release(patrol: Patrol, folder: Path, rounds: int) -> None:
 
 def routine(patrol: Patrol) -> dict[str, Callable[[Memory], object]]:
     """The work whose cost must not grow with history."""
-    poses = [dict(pose) for pose in patrol.last_poses]
+    poses, old_poses = ([dict(pose) for pose in five] for five in (patrol.last_poses, patrol.old_poses))
+    minute_ago = poses[-1]["time"] - 60
 
-    def correct(memory: Memory) -> None:
-        for pose in poses:
+    def correct(five: list[dict], memory: Memory) -> None:
+        for pose in five:
             pose["x"] += 0.01
-        memory.correct(poses)
+        memory.correct(five)
+
+    def history(memory: Memory) -> None:
+        memory.history(memory.find(patrol.last_label).objects[0].id, last=20)
 
     return {
-        "find, a minute in the past": lambda memory: memory.at(poses[-1]["time"] - 60).find(
-            patrol.last_label
-        ),
+        "find, a minute in the past": lambda memory: memory.at(minute_ago).find(patrol.last_label),
         "status": Memory.status,
-        "correcting five poses": correct,
+        "review": Memory.review,
+        "changes of the last minute": lambda memory: memory.changes(minute_ago),
+        "an object's last sightings": history,
+        "correcting five poses": partial(correct, poses),
+        "correcting five old poses": partial(correct, old_poses),
     }
 
 

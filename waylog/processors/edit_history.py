@@ -5,7 +5,9 @@ or from format 1 names only an object. The mutations say which sightings that ob
 whether the edit was accepted. An upgrade, a replay and an export need both, to carry the edit over.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import msgspec
@@ -19,6 +21,8 @@ from waylog.schemas.settings import Settings
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import ReadableLog
 
+MAX_READ_THROUGH = 5000
+
 E = TypeVar("E", bound=EditOfObjects)
 RecordFields = dict[str, Any]
 """A mutation, or an object's state in one, as it was written."""
@@ -28,10 +32,14 @@ class EditHistory:
     """A reader of one scope's mutations that works out which sightings each past edit was about.
 
     It reads them once, and only as far as the edit that it is given. So give it the edits in ledger order.
+    For an edit that has its basis, it reads only that edit's own.
     """
 
     def __init__(self, log: ReadableLog, scope: str) -> None:
         self._log, self._scope, self._next_offset = log, scope, 0
+        self._partition = log.partition_of(scope)
+        self._splits: dict[int, tuple[str, ...]] = {}
+        """By the ledger offset of each split, the ids of the sightings that leave."""
         self._states: dict[str, RecordFields] = {}
         self._sightings: dict[str, list[str]] = {}
         self._originals: dict[str, str] = {}
@@ -43,18 +51,39 @@ class EditHistory:
 
     def with_basis(self, edit: E, offset: int, *, unless_rules: int | None = None) -> E:
         """Return the edit with its basis, if it was applied under rules of any version but `unless_rules`."""
-        edit_mutations = []
-        for mutation in self._read_through(offset):
+        self._splits[offset] = edit.sightings if isinstance(edit, SplitObject) else ()
+        is_sought = bool(edit.basis) and self._is_far_from_end()
+        edit_mutations = list(self._seek(offset)) if is_sought else []
+        for mutation in () if is_sought else self._read_through(offset):
             if mutation["offset"] == offset:
                 edit_mutations.append(mutation)
             else:
-                self._apply(mutation, ())
+                self._apply(mutation)
         applied = [mutation for mutation in edit_mutations if mutation["rule"] != CARRY_RULE]
         if applied and applied[0]["rules_version"] != unless_rules:
             edit = replace(edit, basis=replace(edit.basis or self._basis(edit, applied), was_applied=True))
-        for mutation in edit_mutations:
-            self._apply(mutation, edit.sightings if isinstance(edit, SplitObject) else ())
+        for mutation in () if is_sought else edit_mutations:
+            self._apply(mutation)
         return edit
+
+    def _is_far_from_end(self) -> bool:
+        """Return whether so many mutations are unread that it is quicker to seek those of one edit."""
+        return self._log.end(Topic.MUTATIONS, self._partition) - self._next_offset > MAX_READ_THROUGH
+
+    def _seek(self, offset: int) -> Iterator[RecordFields]:
+        """Yield the mutations that one ledger record caused, which are found by bisection."""
+
+        def mutations(start: int) -> Iterator[RecordFields]:
+            return (
+                codec.fields(record.value)
+                for record in self._log.read(Topic.MUTATIONS, self._partition, start)
+            )
+
+        def has_reached(start: int) -> bool:
+            return bool(next(mutations(start), {"offset": offset})["offset"] >= offset)
+
+        first = bisect_left(range(self._log.end(Topic.MUTATIONS, self._partition)), True, key=has_reached)
+        return takewhile(lambda mutation: mutation["offset"] == offset, mutations(first))
 
     def _read_through(self, offset: int) -> Iterator[RecordFields]:
         """Yield the unread mutations that came from ledger records up to and including `offset`."""
@@ -83,11 +112,9 @@ class EditHistory:
         held = set(ids)
         return sum(self._originals.get(id) not in held for id in ids)
 
-    def _apply(self, mutation: RecordFields, split_off: tuple[str, ...]) -> None:
-        """Update the known objects, their sightings and the settings by one mutation.
-
-        `split_off` has the ids of the sightings that leave, if the mutation came from a split.
-        """
+    def _apply(self, mutation: RecordFields) -> None:
+        """Update the known objects, their sightings and the settings by one mutation."""
+        split_off = self._splits.get(mutation["offset"], ())
         before, after = mutation["before"], mutation["after"]
         if mutation["type"] == "settings":
             self._settings |= {name: after[name] for name in after.keys() & self._settings}

@@ -17,6 +17,7 @@ from waylog.processors.rebuild_progress import ProgressLog, Rebuilding, RebuildP
 from waylog.processors.sequencer import Sequencer
 from waylog.projections.store.rocksdb import RocksStore, StoreDamaged
 from waylog.projections.views import ScopeView
+from waylog.schemas.edits import CorrectTrajectory
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
 
@@ -133,9 +134,9 @@ class Replica:
             reader = idle.pop()
         with reader.cleanup if reader else ExitStack() as cleanup:
             is_recent = reader and committed <= reader.opened_at + MAX_CATCH_UP_RECORDS
-            if reader and is_recent and reader.projector.matches_log():
+            is_usable = reader and is_recent and reader.projector.matches_log()
+            if reader and is_usable and self._fold_in_memory(reader.projector, committed, only_quick=True):
                 projector, opened_at = reader.projector, reader.opened_at
-                self._fold_in_memory(projector, committed)
             else:
                 cleanup.close()
                 projector = cleanup.enter_context(self._fresh_reader(partition, committed, patience))
@@ -145,12 +146,19 @@ class Replica:
                 projector.store.trim()
                 idle.append(CachedReader(projector, opened_at, cleanup.pop_all()))
 
-    def _fold_in_memory(self, projector: Projector, stop: int) -> None:
-        """Fold the ledger up to the offset `stop`, without writing to the store."""
+    def _fold_in_memory(self, projector: Projector, stop: int, *, only_quick: bool = False) -> bool:
+        """Fold the ledger up to the offset `stop`, without writing to the store. Return whether it got there.
+
+        With `only_quick` it gives up at a correction, whose result is quicker to read than to work out.
+        """
         if projector.next_offset < stop:
             for record in self._log.read(Topic.LEDGER, projector.partition, projector.next_offset, stop):
-                projector.fold(record.scope, read_entry(record), record.offset)
+                entry = read_entry(record)
+                if only_quick and isinstance(entry.event, CorrectTrajectory):
+                    return False
+                projector.fold(record.scope, entry, record.offset)
                 projector.move_checkpoint(record)
+        return True
 
     @contextmanager
     def _fresh_reader(

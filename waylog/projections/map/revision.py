@@ -6,6 +6,7 @@ difference that they make is carried over the others: means and variances are li
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -52,7 +53,8 @@ def revise(
             break
         carried = _carried(old, new, following) if is_past and old and new else None
         new = carried or _folded(graph, number, new, start, stage.start, settings)
-        stages.remove(stage)
+        if not new or new.state.last_seen != stage.node.state.last_seen:
+            stages.remove(stage)
         if new:
             stages.put(Stage.of(stage.start, new))
         start, old = stage.start, following
@@ -155,7 +157,7 @@ def _carried_estimate(
     is_filling = min(old.measurements, new.measurements) < AVERAGING_WINDOW - 1
     if not is_averaged or following.measurements - old.measurements != count or (gained and is_filling):
         return None
-    weight = math.prod(1 - 1 / min(old.measurements + n + 1, AVERAGING_WINDOW) for n in range(count))
+    weight = _weight(min(old.measurements, AVERAGING_WINDOW), count)
 
     def shifted(end: Position, before: Position, after: Position) -> Position:
         x, y, z = (e + weight * (a - b) for e, b, a in zip(end, before, after, strict=True))
@@ -167,6 +169,12 @@ def _carried_estimate(
     size = following.size + weight * (new.size - old.size)
     mean_extent = shifted(following.mean_extent, old.mean_extent, new.mean_extent)
     return measured_estimate(position, size, following.measurements + gained, mean_extent, (vx, vy, vz))
+
+
+@lru_cache(maxsize=1024)
+def _weight(measurements: int, count: int) -> float:
+    """Return the weight that an average of so many measurements keeps after `count` more."""
+    return math.prod(1 - 1 / min(measurements + n + 1, AVERAGING_WINDOW) for n in range(count))
 
 
 def _second_moment(estimate: PositionEstimate, about: Position) -> Position:

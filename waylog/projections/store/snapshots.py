@@ -16,7 +16,7 @@ from waylog.projections.store.rocksdb import RocksStore
 
 SNAPSHOT_INTERVAL = 250
 """The fewest ledger records between two snapshots."""
-STORE_SHARE, MIN_BYTES, MAX_BYTES = 0.1, 1 << 19, 32 << 20
+STORE_SHARE, MIN_BYTES, MAX_BYTES = 0.05, 1 << 19, 32 << 20
 """The snapshots take at most this share of the store's size, within these bounds. The oldest go first."""
 _INDEX, _ROWS, _END = b"\x00snapshots", b"\x00snapshot ", b"\x00snapshot!"
 """Keys that no table has. A write's former rows are under `_ROWS` and the offset that the write began at."""
