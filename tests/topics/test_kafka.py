@@ -77,7 +77,7 @@ def test_brokers_store_records_compressed_and_plain_consumers_read_them(new_plac
     records = [OutgoingRecord(Topic.MUTATIONS, "a", value) for value in values]
     log.append(records[:30])
     log.send(records[30:])
-    [segment] = tmp_path_factory.getbasetemp().glob(f"broker*/node-1/data/{name}-{partition}/*.log")
+    [segment] = tmp_path_factory.getbasetemp().glob(f"broker0/node-1/data/{name}-{partition}/*.log")
     assert segment.read_bytes()[22] & 7 == 4  # The first batch's attributes say zstd.
     assert segment.stat().st_size < sum(map(len, values)) / 5
 
