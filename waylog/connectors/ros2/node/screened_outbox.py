@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from waylog.connectors.ros2.node.frame_alignment import LocalisationRun
 from waylog.connectors.ros2.node.outbox import MAX_QUEUED_FRAMES, Outbox
 from waylog.connectors.uplink.spool import REPORT_SECONDS, Spool
-from waylog.errors import UnavailableError
+from waylog.errors import WaylogError
 from waylog.processors.privacy import FrameScreen
 from waylog.schemas.events import refusal
 from waylog.schemas.frames import FrameCaptured
@@ -51,7 +51,7 @@ class ScreenedOutbox(Outbox):
             frame = self._unscreened.popleft()
         try:
             passed = self._screen(self._scope, [frame])
-        except UnavailableError as error:
+        except WaylogError as error:
             with self._changed:
                 self._dropped += 1
             raise Interrupted(str(error)) from error
@@ -65,7 +65,7 @@ class ScreenedOutbox(Outbox):
             self._dropped += len(self._unscreened)
             self._unscreened.clear()
             if self._dropped:
-                self._report_dropped("the node stopped, or an endpoint is down")
+                self._report_dropped("the node stopped, or a model cannot be used")
 
     def _report_dropped(self, cause: str) -> None:
         reason = f"{self._dropped} frames were dropped before they were blanked or perceived: {cause}"
