@@ -181,7 +181,7 @@ class EditCarryover:
             part = part.with_label(node.state.label).with_state(confirmed=True)
         leaving_numbers = {stored.number for stored in leaving}
         stayed, left = split_node(self._graph, rest, leaving_numbers, part, self._settings, CARRY_RULE)
-        self.changes += stayed._replace(before=node), left
+        self.changes += replace(stayed, before=node), left
         mine, other = (stayed, left) if own_stays else (left, stayed)
         self.parted_from[mine.after.number] = other.after.number
         return mine.after

@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from waylog.projections.map.estimate import AVERAGING_WINDOW, PositionEstimate
+from waylog.projections.map.estimate import AVERAGING_WINDOW, PositionEstimate, measured_estimate
 from waylog.projections.map.existence import MAX_VOTED_LABELS, VOTE_WINDOW
 from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
@@ -100,7 +100,8 @@ def _carried(old: ObjectNode, new: ObjectNode, following: ObjectNode) -> ObjectN
     if estimate is None or (old.crops != new.crops and old.crops != following.crops):
         return None
     evidence, state = following.existence, following.state
-    existence = evidence._replace(
+    existence = replace(
+        evidence,
         support=evidence.support + (new.existence.support - old.existence.support),
         sightings=evidence.sightings + gained,
         misses=max(0.0, evidence.misses + (new.existence.misses - old.existence.misses)),
@@ -163,13 +164,9 @@ def _carried_estimate(
     position = shifted(following.position, old.position, new.position)
     moments = (_second_moment(estimate, position) for estimate in (following, old, new))
     vx, vy, vz = (max(0.0, value) for value in shifted(*moments))
-    return following._replace(
-        position=position,
-        size=following.size + weight * (new.size - old.size),
-        measurements=following.measurements + gained,
-        mean_extent=shifted(following.mean_extent, old.mean_extent, new.mean_extent),
-        variance=(vx, vy, vz),
-    )
+    size = following.size + weight * (new.size - old.size)
+    mean_extent = shifted(following.mean_extent, old.mean_extent, new.mean_extent)
+    return measured_estimate(position, size, following.measurements + gained, mean_extent, (vx, vy, vz))
 
 
 def _second_moment(estimate: PositionEstimate, about: Position) -> Position:
