@@ -16,6 +16,7 @@ from tests.map.scenery import look, looks, the, thing
 from tests.support import caption, frame, pose, relation, report, task
 from waylog import Memory
 from waylog.projections.fold import Projection
+from waylog.topics import sqlite_blocks, sqlite_records
 
 HOMES = Path(__file__).absolute().parents[1] / "tests" / "homes"
 
@@ -78,6 +79,7 @@ def office(memory: Memory) -> None:
     things = [{"name": "seat", "find": "sofa"}]
     memory.append({"type": "task", "time": 41, "task": "job", "goals": steps, "things": things, **times})
     memory.goto("study")
+    memory.retention(frames="36500d", inputs="36500d")
 
 
 def bench(memory: Memory) -> None:
@@ -113,6 +115,7 @@ def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
 
 def main(name: str) -> None:
     os.environ["LOGNAME"] = "operator"
+    sqlite_blocks.BLOCK_BYTES = sqlite_records.BLOCK_BYTES = 8 << 10  # So that a small log has blocks too.
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for fill in (purged, office, bench):

@@ -9,6 +9,7 @@ from waylog.cli import main
 from waylog.connectors.exports import events
 from waylog.topics import sqlite_file
 from waylog.topics.sqlite import SqliteLog
+from waylog.topics.sqlite_database import Database
 from waylog.topics.sqlite_pages import DatabasePages
 from waylog.topics.sqlite_records import RecordTables
 
@@ -17,7 +18,7 @@ STEPS = {
     "delete records": (SqliteLog, "drop"),
     "upgrade the tables": (sqlite_file, "_upgrade_tables"),
     "store a block": (RecordTables, "_store"),
-    "rewrite": (SqliteLog, "_rewrite_if_there_is_room"),
+    "rewrite": (Database, "_rewrite_if_there_is_room"),
     "scrub": (SqliteLog, "scrub"),
     "wipe": (DatabasePages, "wipe"),
     "rename": (os, "rename"),

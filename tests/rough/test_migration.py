@@ -44,7 +44,7 @@ def set_free_room(monkeypatch, free):
 
 
 def test_a_migration_keeps_every_record_shrinks_the_file_and_reports_once(path, rows, caplog, monkeypatch):
-    monkeypatch.setattr("waylog.topics.sqlite.PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("waylog.topics.sqlite_migration.PROGRESS_SECONDS", 0)
     with caplog.at_level(logging.INFO, "waylog"):
         assert_migrates(path, rows)
         percents = [record.args["percent"] for record in caplog.records if "% done" in record.message]
@@ -76,10 +76,10 @@ def test_an_earlier_version_that_has_the_log_open_can_neither_read_nor_write(pat
 def test_others_write_while_one_process_migrates(path, rows, monkeypatch):
     added = []
     with monkeypatch.context() as patch:
-        patch.setattr(SqliteLog, "_migrate", lambda log: None)
+        patch.setattr("waylog.topics.sqlite.migrate", lambda *_: None)
         other = SqliteLog(path)
     monkeypatch.setattr(
-        "waylog.topics.sqlite.time.sleep",
+        "waylog.topics.sqlite_database.time.sleep",
         lambda _: added.extend(other.write([OutgoingRecord(Topic.MUTATIONS, "a", bytes(500))] * 9, "", {})),
     )
     with closing(other), closing(SqliteLog(path)) as log:
@@ -99,10 +99,9 @@ def test_a_killed_migration_goes_on(local, path, rows, moment):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("limit", [36_000, 600_000])
-def test_a_migration_that_fills_the_disk_says_so_and_goes_on(local, path, rows, limit):
-    errors = local.start(path, program=capped(OPEN, FSIZE=limit)).communicate()[1]
-    assert "migration stopped" in errors or "has room" in errors
+def test_a_migration_that_fills_the_disk_says_so_and_goes_on(local, path, rows):
+    errors = local.start(path, program=capped(OPEN, FSIZE=600_000)).communicate()[1]
+    assert "migration stopped" in errors
     assert_migrates(path, rows)
 
 

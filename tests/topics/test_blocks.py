@@ -79,7 +79,7 @@ def test_reading_a_record_unpacks_one_block_and_an_idle_poll_none(log, monkeypat
 
 
 def test_dropped_records_give_their_room_back_but_never_their_offsets(log, monkeypatch):
-    monkeypatch.setattr("waylog.topics.sqlite.SPARE_PAGES", 0)
+    monkeypatch.setattr("waylog.topics.sqlite_database.SPARE_PAGES", 0)
     fill(log, 200)
     before = file_bytes(log)
     with log.transaction():
