@@ -18,16 +18,19 @@ from typing_extensions import Self
 from waylog.api import arguments, drafts, drives, edits, filters, pictures, questions, recordings
 from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
+from waylog.api.config import read_config
 from waylog.api.handle import ScopeHandle, embedder_name
+from waylog.api.privacy import read_privacy
 from waylog.api.purge import purge_scope
 from waylog.api.results import CorrectionResult, EditResult, PurgeResult, Retention, Status
 from waylog.api.retention import AgeArgument, change_retention
 from waylog.api.vocabulary import VocabularyArgument
-from waylog.api.wiring import Components, ExecutorLike, chat_settings, option_or_env
+from waylog.api.wiring import Components, ExecutorLike, chat_settings
 from waylog.connectors.exports.events import write_recording
 from waylog.connectors.feed import IngestResult, ProgressCallback
 from waylog.errors import InvalidInputError, NotFoundError, RefusedError
 from waylog.models.endpoint import TIMEOUT_SECONDS
+from waylog.processors.disk_use import DiskUse
 from waylog.queries.agent.conversation import DEFAULT_STEPS
 from waylog.queries.alerts import AlertSummary, alert_summaries
 from waylog.queries.captions import CaptionResults
@@ -45,6 +48,7 @@ from waylog.queries.object_ids import full_id
 from waylog.queries.objects import all_objects, by_position, by_time
 from waylog.queries.questions.answer import Answer
 from waylog.queries.review_queue import ReviewItem, review_queue
+from waylog.queries.scopes import ScopeSummary, scope_summaries
 from waylog.queries.tasks import FactExplanation, TaskOverview, explain_fact, task_overview
 from waylog.queries.text_match import validate_query
 from waylog.replay.audit import AuditTrail, DecodedRecord, audit, decode_record, scope_records
@@ -74,10 +78,15 @@ class Memory:
         kafka_config: PathArgument | Mapping[str, str] | None = None,
         milvus: str | None = None,
         batch_size: int | None = None,
+        config: PathArgument | None = None,
+        store_frames: bool | None = None,
+        blank: str | Iterable[str] | None = None,
+        blank_detector: str | None = None,
     ) -> None:
         """Open a memory, and create it if it is new.
 
-        An argument that is left out comes from its environment variable, as `home` does from `WAYLOG_HOME`.
+        An argument that is left out comes from its environment variable, as `home` does from `WAYLOG_HOME`,
+        or else from the configuration file.
 
         Args:
             home: The folder that holds the projections and the SQLite log.
@@ -88,14 +97,24 @@ class Memory:
             kafka_config: Settings for Kafka's client, or the path of a properties file that holds them.
             milvus: The URI or `.db` file of a Milvus in which to search captions.
             batch_size: The number of records to a commit.
+            config: A TOML file of options, or `none`. By default `~/.config/waylog/waylog.toml`, or else
+                `/etc/waylog/waylog.toml`, if there is one.
+            store_frames: If false, frames are perceived as they are taken in, and are never written.
+            blank: The kinds of thing, such as `person`, to paint over in each frame before it is stored or
+                sent. One that the detector misses is not blanked.
+            blank_detector: The local model that finds them, by default DETR. With `none`, only the boxes that
+                frames bring are used.
 
         Raises:
-            InvalidInputError: The scope's name or the batch size is not valid.
+            InvalidInputError: An argument or the configuration file is not valid.
+            NotFoundError: There is no such configuration file.
             UnavailableError: The home or the log cannot be opened.
         """
-        scope = arguments.scope(option_or_env(scope, "SCOPE", "default"))
+        options = read_config(config)
+        scope = arguments.scope(options.get("scope", scope, "default"))
+        privacy = read_privacy(options, store_frames, blank, blank_detector)
         self._handle = ScopeHandle(
-            Components(home, kafka, topic_prefix, kafka_config, milvus, batch_size), scope
+            Components(options, home, kafka, topic_prefix, kafka_config, milvus, batch_size, privacy), scope
         )
 
     @property
@@ -153,7 +172,7 @@ class Memory:
             RefusedError: The scope has live tasks, or its map is in another coordinate frame.
             UnavailableError: A model or an extra that the recording needs cannot be loaded.
         """
-        checked = arguments.ingest_options(**options)
+        checked = arguments.ingest_options(**self._handle.config.table("ingest", options))
         return recordings.ingest_file(self._handle, Path(path), checked, task, progress)
 
     def append(self, *events: Mapping[str, Any], wait: bool = True) -> None:
@@ -169,6 +188,7 @@ class Memory:
 
         Raises:
             InvalidInputError: An event is not valid. One such event keeps its whole call out.
+            UnavailableError: Frames are blanked or not stored, and a model for that cannot be used.
         """
         unknown: set[str] = set()
         parsed = [arguments.live_event(event, unknown) for event in events]
@@ -239,7 +259,8 @@ class Memory:
         models = arguments.ingest_options(
             detector=detector, captioner=captioner, vocabulary=vocabulary, image_embedder=image_embedder
         )
-        stop = stop or threading.Event()
+        stop, config = stop or threading.Event(), self._handle.config
+        roles, robot = roles or config.get("run.roles", default=()), config.get("run.robot", robot)
         self._handle.components.serve(
             self.scope, roles, executor, robot, metrics, models, stop, clock or time.time, webhook
         )
@@ -438,7 +459,7 @@ class Memory:
             NotFoundError: The scope has no pose of that robot.
         """
         question, handle = validate_query(question), self._handle
-        time_zone = questions.time_zone(zone)
+        time_zone = questions.time_zone(handle.config, zone)
         bounds = questions.query_bounds(handle, memory, now, since, until, robot)
         if agent:
             goto = self.goto if allow_navigation else None
@@ -937,8 +958,9 @@ class Memory:
             RefusedError: The model's goals cannot be used.
             UnavailableError: The model cannot be reached.
         """
-        words, settings = validate_query(words), chat_settings(model, extra_body)
-        return drafts.draft_task(self._handle, words, name, entities, questions.time_zone(zone), settings)
+        words, settings = validate_query(words), chat_settings(self._handle.config, model, extra_body)
+        time_zone = questions.time_zone(self._handle.config, zone)
+        return drafts.draft_task(self._handle, words, name, entities, time_zone, settings)
 
     def watch_task(self, task: Mapping[str, Any] | PathArgument) -> TaskOverview:
         """Start tracking a task's entities afresh, as after the tracker has lost one.
@@ -1163,6 +1185,28 @@ class Memory:
             UnavailableError: The log or the projection cannot be read.
         """
         return self._handle.status(self.scope)
+
+    def scopes(self) -> list[ScopeSummary]:
+        """List the scopes of the log as they are at present. It reads their projections, and not the log.
+
+        Returns:
+            Each scope of which something has been folded, by name, with its counts.
+
+        Raises:
+            UnavailableError: The log or a projection cannot be read.
+        """
+        return scope_summaries(self._handle.replica)
+
+    def disk(self) -> DiskUse:
+        """Measure the home, with all of its scopes.
+
+        Returns:
+            The room that it takes, how fast that grows, and the room that is left.
+
+        Raises:
+            UnavailableError: The log cannot be read.
+        """
+        return self._handle.components.disk.measure()
 
     def lag(self, scope: str | None = None) -> dict[str, int]:
         """Return how far each processor is behind the log.
