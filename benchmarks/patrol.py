@@ -24,6 +24,7 @@ from waylog import Memory
 RELEASE = "ec7cfeb"
 PROJECT = Path(__file__).parents[1]
 FRAMES, LONG_FRAMES = 3000, 100_000
+SHORT_AGES = "--frames", "5m", "--inputs", "5m", "--mutations", "5m", "--sightings", "5m"
 FRAMES_A_YEAR = 365 * 24 * 3600 // stockroom.FRAME_SECONDS
 
 
@@ -118,6 +119,23 @@ def against_release(patrol: Patrol, folder: Path, rounds: int) -> None:
     verdict("KB a frame", size, at_most=15)
 
 
+def with_retention(patrol: Patrol, folder: Path) -> None:
+    """Ingest with short ages, in two halves, and give the disk of the whole and of the second half."""
+    home, halves = (
+        folder / "retained",
+        [patrol.part(folder / f"{n}.jsonl", n / 2, (n + 1) / 2) for n in (0, 1)],
+    )
+    command(PROJECT, home, "retention", *SHORT_AGES)
+    spent, sizes = 0.0, []
+    for half in halves:
+        spent += command(PROJECT, home, "ingest", half.path)
+        sizes.append(kilobytes(home))
+    command(PROJECT, home, "verify")
+    print(f"  with retention {' '.join(SHORT_AGES)}: ingest {1000 * spent / patrol.frames:.2f} ms a frame")
+    verdict("KB a frame, with retention", sizes[1] / patrol.frames, at_most=5)
+    verdict("KB more a frame, once that is steady", (sizes[1] - sizes[0]) / halves[1].frames, at_most=5)
+
+
 def routine(patrol: Patrol) -> dict[str, Callable[[Memory], object]]:
     """The work whose cost must not grow with history."""
     poses = [dict(pose) for pose in patrol.last_poses]
@@ -173,7 +191,7 @@ def a_year(patrol: Patrol, folder: Path) -> None:
 
 
 def main(arguments: Sequence[str] = ()) -> None:
-    parts = ["release", "history"]
+    parts = ["release", "retention", "history"]
     parser = argparse.ArgumentParser("python -m benchmarks.patrol", description=__doc__)
     parser.add_argument("--file", type=Path, help="JSON Lines of poses and labels, in place of the stockroom")
     parser.add_argument("--frames", type=int, help=f"of the stockroom [{FRAMES}, or {LONG_FRAMES} if long]")
@@ -188,6 +206,8 @@ def main(arguments: Sequence[str] = ()) -> None:
         chosen = ["year"] if options.long else options.only or parts
         if "release" in chosen:
             against_release(patrol, folder, options.rounds)
+        if "retention" in chosen:
+            with_retention(patrol, folder)
         if "history" in chosen:
             against_a_tenth(patrol, folder)
         if "year" in chosen:

@@ -90,6 +90,7 @@ def bench(memory: Memory) -> None:
     seen = {"type": "frame", "image": picture.getvalue(), "detections": [{"text": "block", "box": box}]}
     memory.append(*(event for time in (1, 2) for event in (pose(time), {**seen, "time": time})))
     memory.purge(frames=True, until=1)
+    memory.retention(inputs="30d")
 
     def appearance(*vector: int) -> dict[str, object]:
         return {"vector": bytes(vector), "colours": bytes([120, 200, 170, 5, 5, 5]), "quality": 0.5}

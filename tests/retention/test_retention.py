@@ -44,12 +44,14 @@ def thinned(local, whole):
     return memory
 
 
+@pytest.mark.slow
 def test_nothing_expires_unless_it_is_asked_for(whole):
     kept = whole.retention(apply=True)
     assert (kept.frames, kept.inputs, kept.mutations, kept.sightings, kept.expired_until) == (*[None] * 4, {})
     assert len(whole.history(the(whole, "lamp").id).sightings) == len(values(whole, "labels")) == 90
 
 
+@pytest.mark.slow
 def test_what_is_routine_goes_and_objects_and_changes_stay(thinned, whole):
     assert thinned.objects() == whole.objects()
     assert thinned.changes() == whole.changes()
@@ -66,6 +68,7 @@ def test_what_is_routine_goes_and_objects_and_changes_stay(thinned, whole):
     assert len(values(whole, "labels")) == 90 and rules(whole).count("graph.refresh") > 160
 
 
+@pytest.mark.slow
 def test_a_deleted_projection_is_rebuilt_alike(local, thinned):
     digest, ages = thinned.status().digest, thinned.retention()
     assert thinned.verify().digest == digest
@@ -74,6 +77,7 @@ def test_a_deleted_projection_is_rebuilt_alike(local, thinned):
     assert (local.memory().status().digest, local.memory().retention()) == (digest, ages)
 
 
+@pytest.mark.slow
 def test_an_age_that_is_set_later_applies_to_the_past(whole, monkeypatch):
     monkeypatch.setattr("waylog.projections.retention.fold.MAX_PERIODS_ON_COMMAND", 10)
     objects = whole.objects()
@@ -84,6 +88,7 @@ def test_an_age_that_is_set_later_applies_to_the_past(whole, monkeypatch):
     assert whole.verify().digest == whole.status().digest
 
 
+@pytest.mark.slow
 def test_the_id_of_an_expired_sighting_still_leads_to_its_object(thinned, whole):
     old = whole.history(the(whole, "lamp").id).sightings[20].id
     assert thinned.show(old).object.label == "lamp"
@@ -91,6 +96,7 @@ def test_the_id_of_an_expired_sighting_still_leads_to_its_object(thinned, whole)
     assert thinned.show(old).object.label == "cup"
 
 
+@pytest.mark.slow
 def test_edits_and_corrections_go_on_counting_what_has_expired(thinned, whole, caplog):
     for memory in (thinned, whole):
         assert memory.merge(the(memory, "lamp").id, the(memory, "cup").id).objects[-1].sightings == 170
@@ -104,6 +110,7 @@ def test_edits_and_corrections_go_on_counting_what_has_expired(thinned, whole, c
     assert not reasons(thinned) and "only those that are kept move" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_replay_has_every_sighting_and_carries_an_edit_over_all_of_them(local, thinned, caplog):
     thinned.relabel(lamp := the(thinned, "lamp").id, "light")
     thinned.replay("copy")
@@ -112,6 +119,7 @@ def test_a_replay_has_every_sighting_and_carries_an_edit_over_all_of_them(local,
     assert copy.retention().sightings is None and "has another digest" in caplog.text
 
 
+@pytest.mark.slow
 def test_answers_about_the_past_say_what_has_expired(thinned, caplog):
     thinned.retention(apply=True)
     missing = next(record for record in thinned.log("mutations") if record.value["rule"] == "graph.missing")
@@ -129,6 +137,7 @@ def test_answers_about_the_past_say_what_has_expired(thinned, caplog):
     assert the(thinned.as_of(missing.value["offset"]), "lamp").sightings == 33
 
 
+@pytest.mark.slow
 def test_a_file_that_is_ingested_again_counts_once(local, memory):
     events = [event for time in minutes(0, 20) for event in (pose(time), labels(time, LAMP))]
     memory.retention(**SHORT)
@@ -137,6 +146,7 @@ def test_a_file_that_is_ingested_again_counts_once(local, memory):
     assert the(memory, "lamp").sightings == 40 and memory.history(the(memory, "lamp").id).expired
 
 
+@pytest.mark.slow
 def test_neither_an_old_date_nor_a_jump_of_a_clock_makes_things_old(memory):
     memory.retention(inputs="1h", sightings="1h")
     memory.append(*looks(minutes(0, 20), LAMP))
@@ -144,6 +154,7 @@ def test_neither_an_old_date_nor_a_jump_of_a_clock_makes_things_old(memory):
     assert memory.retention(apply=True).expired_until == {}
 
 
+@pytest.mark.slow
 def test_the_evidence_of_an_alert_stays(memory):
     memory.retention(**SHORT)
     memory.append(*looks(minutes(0, 5), LAMP))
@@ -154,6 +165,7 @@ def test_the_evidence_of_an_alert_stays(memory):
     assert history.expired and set() < seen & set(raised["causes"]) <= {s.offset for s in history.sightings}
 
 
+@pytest.mark.slow
 def test_frames_expire_but_for_those_of_changes(local, memory, tmp_path):
     def shot(time, *seen):
         Image.new("RGB", (32, 24), (time % 256, 0, 0)).save(path := tmp_path / f"{time}.png")
@@ -175,6 +187,7 @@ def test_an_input_that_was_refused_stays(local, memory):
     assert not values(memory, "poses") and "refused" in [each["type"] for each in values(memory, "commands")]
 
 
+@pytest.mark.slow
 def test_a_deletion_that_was_cut_off_is_finished_later(whole, monkeypatch):
     def drop(log, topic, offsets, real=SqliteLog.drop):
         real(log, topic, offsets[:5])
@@ -187,6 +200,7 @@ def test_a_deletion_that_was_cut_off_is_finished_later(whole, monkeypatch):
     assert not values(whole, "labels") and "graph.refresh" not in rules(whole)
 
 
+@pytest.mark.slow
 def test_a_service_reads_only_what_is_newly_old(memory, monkeypatch):
     reads = []
 

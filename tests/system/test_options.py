@@ -163,6 +163,11 @@ CASES = [
     (f"join annex --scope new --origin 0,50,0 --robot guest; {POSES}", "value.robot,y", [["guest", 50]]),
     ("purge --scope annex --yes; status --scope annex", "objects", 0),
     ("purge --scope camera --frames --since 2 --until 2 --yes", "frames", 1),
+    (
+        "retention --frames 1d --inputs 2h --mutations 90 --sightings 1w; retention --apply",
+        "frames,inputs,mutations,sightings",
+        [86_400, 7200, 90, 604_800],
+    ),
     ("task start task.json --scope new", "tasks.task,live", [["fetch", True]]),
     ("task retry tidy g2", "tasks.0.goals.1.status", "pending"),
     ("task change tidy 'g2=at(box, table)'", "tasks.0.goals.1.fact", ["at", "box", "table"]),

@@ -153,6 +153,15 @@ class ScopeHandle:
             frame = view.map.coordinate_frame()
             return Status(**shown_counts(view), digest=view.digest(), frame=frame.name if frame else None)
 
+    def compact_if_thinned(self, *, in_full: bool = False) -> None:
+        """Give back the room of the sightings that retention has dropped, if the scope has an age for them."""
+        with self.view() as view:
+            is_thinned = (
+                "sightings" in view.retention.ages() and view.retention.old_until("sightings") is not None
+            )
+        if is_thinned:
+            self.replica.compact(self.scope, in_full=in_full)
+
     def embedder(self, view: ScopeView) -> Embedder:
         """Return the scope's sentence model, behind a cache of the texts that it has embedded."""
         return self._caching_embedder(self.components.embedder(embedder_name(view)))

@@ -51,6 +51,7 @@ def ingest_file(
         handle.components.check_can_perceive(handle.scope, recording, options)
         crops = _crop_count(handle)
         result = handle.feed.ingest(recording, progress)
+    handle.compact_if_thinned()
     is_repeated = recording.has_frames and (result.repeats or not any(result.appended.values()))
     if is_repeated and _crop_count(handle) == crops:
         choice = handle.components.choose_models(options, has_detections=not recording.needs_detector)

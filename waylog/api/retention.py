@@ -67,6 +67,7 @@ def _apply(handle: ScopeHandle, ages: dict[str, int]) -> None:
             return view.retention.input_ends()
 
     is_thinned = is_swept = False
+    has_new_age = ages.get("sightings", FOR_EVER) != FOR_EVER
     while not is_thinned:
         handle.feed.command(SetRetention(ages, time=time.time(), id=uuid.uuid4().hex))
         with handle.view() as view:
@@ -74,3 +75,4 @@ def _apply(handle: ScopeHandle, ages: dict[str, int]) -> None:
     while not is_swept:
         with handle.view() as view:
             is_swept = expire(handle.log, handle.scope, view.retention, input_ends, RECORDS_A_STEP)
+    handle.compact_if_thinned(in_full=has_new_age)

@@ -3,6 +3,7 @@
 A replica folds the ledger up to the offset that the projector has committed, and emits nothing.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
 
 REBUILD_WAIT_SECONDS = 10
+SMALL_STORE_BYTES = 64 << 20
 MAX_IDLE_READERS = 2
 MAX_CATCH_UP_RECORDS = 200
 """The most records that a cached reader folds. So many are quicker to fold than the store is to reopen."""
@@ -161,6 +163,20 @@ class Replica:
                     break
                 stop = record.offset + 1
         return stop
+
+    def compact(self, scope: str, *, in_full: bool) -> None:
+        """Give back the room of a scope's thinned sightings, unless a writer has the store.
+
+        RocksDB does that by itself in time, but lets a small store be mostly waste. So only a small one is
+        rewritten, unless it is `in_full`, which drops the snapshots too.
+        """
+        folder = self._folder(self._log.partition_of(scope))
+        self.close()
+        with suppress(TimeoutError), closing(RocksStore.writer(folder, wait=0)) as store:
+            if in_full:
+                SnapshotStore(folder).drop_before(math.inf, spare=0)
+            if in_full or sum(file.stat().st_size for file in folder.glob("*.sst")) < SMALL_STORE_BYTES:
+                store.compact()
 
     def rebuild(self, scope: str) -> None:
         """Erase the stores that hold the scope, and fold the ledger again. Nothing is emitted."""

@@ -132,6 +132,11 @@ class RocksStore:
             Checkpoint(self._db).create_checkpoint(str(path))
             _mark_format(path)
 
+    def compact(self) -> None:
+        """Rewrite the store's files without the rows that have been deleted or replaced."""
+        with _translate_errors(self.path):
+            self._db.compact_range(None, None)
+
     def erase(self) -> None:
         """Replace the store with an empty one, which stays open."""
         with _open_lock(self.path), _translate_errors(self.path):
