@@ -5,7 +5,7 @@ from PIL import Image
 
 from tests.map.scenery import looks, the, thing
 from tests.support import eventually, labels, pose, reasons, running, values
-from waylog import InvalidInputError, NotFoundError, RefusedError
+from waylog import InvalidInputError, NotFoundError, RefusedError, UnavailableError
 from waylog.processors import expiry
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.topics.sqlite import SqliteLog
@@ -56,7 +56,8 @@ def test_what_is_routine_goes_and_objects_and_changes_stay(thinned, whole):
     assert thinned.objects() == whole.objects()
     assert thinned.changes() == whole.changes()
     history = thinned.history(the(thinned, "lamp").id)
-    assert len(history.sightings) + history.expired == 90 and history.expired > 55
+    assert len(history.sightings) + history.expired == 90
+    assert history.expired > 55
     eventually(lambda: len(values(thinned, "labels")) < 10 and rules(thinned).count("graph.refresh") < 20)
     assert [rule for rule in rules(thinned) if rule != "graph.refresh"] == [
         *["graph.create"] * 2,
@@ -64,8 +65,10 @@ def test_what_is_routine_goes_and_objects_and_changes_stay(thinned, whole):
         "graph.return",
     ]
     kept = {sighting.time - T0 for sighting in thinned.history(the(thinned, "cup").id).sightings}
-    assert {0, 870, 1200} <= kept and 600 not in kept
-    assert len(values(whole, "labels")) == 90 and rules(whole).count("graph.refresh") > 160
+    assert {0, 870, 1200} <= kept
+    assert 600 not in kept
+    assert len(values(whole, "labels")) == 90
+    assert rules(whole).count("graph.refresh") > 160
 
 
 @pytest.mark.slow
@@ -82,7 +85,9 @@ def test_an_age_that_is_set_later_applies_to_the_past(whole, monkeypatch):
     monkeypatch.setattr("waylog.projections.retention.fold.MAX_PERIODS_ON_COMMAND", 10)
     objects = whole.objects()
     assert whole.retention(sightings=0, inputs="0s", mutations=0).expired_until["sightings"] == T0 + 2670
-    assert whole.objects() == objects and not values(whole, "labels") and "graph.refresh" not in rules(whole)
+    assert whole.objects() == objects
+    assert not values(whole, "labels")
+    assert "graph.refresh" not in rules(whole)
     assert len(whole.history(the(whole, "lamp").id).sightings) == 13
     assert whole.retention(sightings="forever").sightings is None
     assert whole.verify().digest == whole.status().digest
@@ -107,7 +112,8 @@ def test_edits_and_corrections_go_on_counting_what_has_expired(thinned, whole, c
         assert (ours.id, ours.sightings, ours.confidence) == (theirs.id, theirs.sightings, theirs.confidence)
         assert ours.position == pytest.approx(theirs.position)
     assert [change.change for change in thinned.changes()] == [change.change for change in whole.changes()]
-    assert not reasons(thinned) and "only those that are kept move" in caplog.text
+    assert not reasons(thinned)
+    assert "only those that are kept move" in caplog.text
 
 
 @pytest.mark.slow
@@ -115,8 +121,10 @@ def test_a_replay_has_every_sighting_and_carries_an_edit_over_all_of_them(local,
     thinned.relabel(lamp := the(thinned, "lamp").id, "light")
     thinned.replay("copy")
     copy = local.memory(scope="copy")
-    assert copy.objects() == thinned.objects() and len(copy.history(lamp).sightings) == 90
-    assert copy.retention().sightings is None and "has another digest" in caplog.text
+    assert copy.objects() == thinned.objects()
+    assert len(copy.history(lamp).sightings) == 90
+    assert copy.retention().sightings is None
+    assert "has another digest" in caplog.text
 
 
 @pytest.mark.slow
@@ -143,7 +151,8 @@ def test_a_file_that_is_ingested_again_counts_once(local, memory):
     memory.retention(**SHORT)
     memory.ingest(local.file(events))
     assert memory.ingest(local.file([*events, pose(T0 + 1200)], "longer.jsonl")).repeats == 80
-    assert the(memory, "lamp").sightings == 40 and memory.history(the(memory, "lamp").id).expired
+    assert the(memory, "lamp").sightings == 40
+    assert memory.history(the(memory, "lamp").id).expired
 
 
 @pytest.mark.slow
@@ -162,7 +171,8 @@ def test_the_evidence_of_an_alert_stays(memory):
     memory.append(*looks(minutes(5, 30), LAMP))
     [raised], history = values(memory, "alerts"), memory.history(the(memory, "lamp").id)
     seen = {record.offset for record in memory.log("ledger") if record.value["event"]["type"] == "labels"}
-    assert history.expired and set() < seen & set(raised["causes"]) <= {s.offset for s in history.sightings}
+    assert history.expired
+    assert set() < seen & set(raised["causes"]) <= {s.offset for s in history.sightings}
 
 
 @pytest.mark.slow
@@ -184,20 +194,23 @@ def test_frames_expire_but_for_those_of_changes(local, memory, tmp_path):
 def test_an_input_that_was_refused_stays(local, memory):
     memory.ingest(local.file([pose(1), '{"type": "pose"}', pose(2)]))
     memory.retention(inputs=0)
-    assert not values(memory, "poses") and "refused" in [each["type"] for each in values(memory, "commands")]
+    assert not values(memory, "poses")
+    assert "refused" in [each["type"] for each in values(memory, "commands")]
 
 
 @pytest.mark.slow
 def test_a_deletion_that_was_cut_off_is_finished_later(whole, monkeypatch):
     def drop(log, topic, offsets, real=SqliteLog.drop):
         real(log, topic, offsets[:5])
-        raise expiry.UnavailableError("The disk is full.")
+        raise UnavailableError("The disk is full.")
 
-    with monkeypatch.context() as patch, pytest.raises(expiry.UnavailableError):
+    with monkeypatch.context() as patch:
         patch.setattr(SqliteLog, "drop", drop)
-        whole.retention(inputs=0, mutations=0)
+        with pytest.raises(UnavailableError):
+            whole.retention(inputs=0, mutations=0)
     whole.retention(apply=True)
-    assert not values(whole, "labels") and "graph.refresh" not in rules(whole)
+    assert not values(whole, "labels")
+    assert "graph.refresh" not in rules(whole)
 
 
 @pytest.mark.slow
@@ -248,4 +261,5 @@ def test_kafka_deletes_inputs_up_to_the_first_that_another_scope_keeps(new_place
         4,
         1,
     ]
-    assert memory.history(the(memory, "lamp").id).expired and memory.verify().digest == memory.status().digest
+    assert memory.history(the(memory, "lamp").id).expired
+    assert memory.verify().digest == memory.status().digest

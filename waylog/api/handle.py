@@ -154,7 +154,7 @@ class ScopeHandle:
             return Status(**shown_counts(view), digest=view.digest(), frame=frame.name if frame else None)
 
     def compact_if_thinned(self, *, in_full: bool = False) -> None:
-        """Give back the room of the sightings that retention has dropped, if the scope has an age for them."""
+        """Give back the room of the sightings that have expired, if the scope has an age for them."""
         with self.view() as view:
             is_thinned = (
                 "sightings" in view.retention.ages() and view.retention.old_until("sightings") is not None
