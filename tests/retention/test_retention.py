@@ -6,6 +6,8 @@ from PIL import Image
 from tests.map.scenery import looks, the, thing
 from tests.support import eventually, labels, pose, reasons, running, values
 from waylog import InvalidInputError, NotFoundError, RefusedError, UnavailableError
+from waylog.connectors.uplink.forwarder import Forwarder
+from waylog.connectors.uplink.spool import Spool
 from waylog.processors import expiry
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.topics.sqlite import SqliteLog
@@ -211,6 +213,20 @@ def test_a_deletion_that_was_cut_off_is_finished_later(whole, monkeypatch):
     whole.retention(apply=True)
     assert not values(whole, "labels")
     assert "graph.refresh" not in rules(whole)
+
+
+@pytest.mark.slow
+def test_a_robot_keeps_its_inputs_until_they_are_forwarded_and_its_ages_to_itself(local, memory, new_place):
+    server = new_place()
+    forwarder = Forwarder(Spool(local.log(), 10**6, is_folded=True), server.log)
+    memory.append(*looks(minutes(0, 2), LAMP))
+    memory.retention(inputs=0)
+    assert len(values(memory, "labels")) == 4
+    eventually(lambda: not forwarder.step())
+    forwarder.close()
+    memory.retention(apply=True)
+    assert not values(memory, "labels")
+    assert (len(values(server.memory(), "labels")), values(server.memory(), "commands")) == (4, [])
 
 
 @pytest.mark.slow

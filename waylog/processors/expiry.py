@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 EXPIRING_INPUTS = (Topic.POSES, Topic.LABELS, Topic.CAPTIONS, Topic.RELATIONS)
 """Commands and reports are edits and tasks, so they stay."""
+FORWARDER_GROUP = "forwarder"
+"""The group under which a robot's log notes the inputs that a server has. The others must stay."""
 RECORDS_A_STEP, MAX_OUTPUTS_A_RECORD = 3000, 100
 MAX_FRAME_SPAN = 1000
 """The events that were made of one frame are looked for within so many ledger records."""
@@ -81,8 +83,9 @@ class SqliteExpiry:
         """Delete the old inputs, mutations and frames, and return whether none is left."""
         ends, done = self._retention.input_ends(), []
         sequenced = self._log.committed(Sequencer.role, EXPIRING_INPUTS, 0) if ends else {}
+        forwarded = self._log.committed(FORWARDER_GROUP, EXPIRING_INPUTS, 0)
         for topic, offset in sequenced.items():
-            records = self._read(topic, min(offset, ends.get(topic.value, 0)))
+            records = self._read(topic, min(offset, forwarded.get(topic, offset), ends.get(topic.value, 0)))
             done.append(self._sweep(topic, topic, records, self._old_inputs))
         if end := self._retention.ledger_end("mutations"):
             routine: list[int] = []

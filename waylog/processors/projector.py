@@ -164,10 +164,7 @@ class Projector(LedgerFollower):
         super()._flush(last)
         self._unsaved = []
         if self._rocks_store:
-            snapshots = SnapshotStore(self._rocks_store.path)
-            snapshots.take_if_due(self._rocks_store, old_offset, self.next_offset)
-            if thinned := self.projection(last.scope).map.graph.thinned.offset:
-                snapshots.drop_before(thinned, spare=1)  # They hold the sightings that have expired.
+            SnapshotStore(self._rocks_store.path).take_if_due(self._rocks_store, old_offset, self.next_offset)
 
     def _load(self) -> None:
         """Start from the stored state, and drop whatever was folded only in memory."""

@@ -3,7 +3,6 @@
 A replica folds the ledger up to the offset that the projector has committed, and emits nothing.
 """
 
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -168,13 +167,11 @@ class Replica:
         """Give back the room of a scope's thinned sightings, unless a writer has the store.
 
         RocksDB does that by itself in time, but lets a small store be mostly waste. So only a small one is
-        rewritten, unless it is `in_full`, which drops the snapshots too.
+        rewritten, unless it is `in_full`.
         """
         folder = self._folder(self._log.partition_of(scope))
         self.close()
         with suppress(TimeoutError), closing(RocksStore.writer(folder, wait=0)) as store:
-            if in_full:
-                SnapshotStore(folder).drop_before(math.inf, spare=0)
             if in_full or sum(file.stat().st_size for file in folder.glob("*.sst")) < SMALL_STORE_BYTES:
                 store.compact()
 

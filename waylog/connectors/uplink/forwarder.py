@@ -19,8 +19,11 @@ from msgspec.structs import replace
 
 from waylog.connectors.uplink.spool import Spool
 from waylog.errors import WaylogError
+from waylog.processors.expiry import FORWARDER_GROUP
 from waylog.processors.validation import decode_or_refuse
+from waylog.schemas.codec import codec
 from waylog.schemas.events import Origin
+from waylog.schemas.retention import SetRetention
 from waylog.topics.catalogue import INPUTS, Topic
 from waylog.topics.log import Log, OutgoingRecord, Record
 
@@ -59,6 +62,8 @@ class Forwarder:
         self._in_doubt, self._problem, self._retry_at = True, "", 0.0
         self._next_mark_at: dict[str, float] = {}
         self._unmarked_bytes = 0
+        if spool.is_folded and not spool.log.committed(FORWARDER_GROUP, INPUTS, 0):
+            spool.log.write([], FORWARDER_GROUP, dict.fromkeys(INPUTS, 0))
 
     def step(self) -> int:
         """Forward one batch and return its size, or 0 in an outage or if another process is forwarding."""
@@ -91,7 +96,9 @@ class Forwarder:
         if not records:
             return 0
         numbers = dict(cursor.numbers)
-        messages = [self._renumber(record, cursor.source, numbers) for record in records]
+        # The robot's retention is for its own disk, and not for the server's scope.
+        shared = (record for record in records if not codec.has_type(record.value, SetRetention))
+        messages = [self._renumber(record, cursor.source, numbers) for record in shared]
         routes = [(message.topic, server.partition_of(message.key)) for message in messages]
         partitions = {f"{topic} {partition}": (topic, partition) for topic, partition in routes}
         delivered: set[bytes] = set()
@@ -113,6 +120,9 @@ class Forwarder:
         with self._spool.log.transaction():
             self._spool.note(name, replace(cursor, arrival=arrival, numbers=numbers))
             self._spool.release(records)
+            self._spool.log.write(
+                [], FORWARDER_GROUP, {record.topic: record.offset + 1 for record in records}
+            )
         self._in_doubt = False
         self._unmarked_bytes += sum(len(message.value) for message in messages)
         return len(records)

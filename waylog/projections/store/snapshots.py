@@ -32,17 +32,8 @@ class SnapshotStore:
         if len(offsets := [0, *self._offsets()]) > MAX_SNAPSHOTS + 1:
             # The one whose loss leaves the shortest stretch to fold.
             index = min(range(1, len(offsets) - 1), key=lambda n: offsets[n + 1] - offsets[n - 1])
-            self._remove(offsets[index])
-
-    def drop_before(self, stop: float, *, spare: int) -> None:
-        """Remove the snapshots before an offset, but for the last `spare`."""
-        offsets = [offset for offset in self._offsets() if offset < stop]
-        for offset in offsets[::-1][spare:]:
-            self._remove(offset)
-
-    def _remove(self, offset: int) -> None:
-        shutil.rmtree(self._folder / str(offset))
-        (self._folder / f"{offset}.door").unlink(missing_ok=True)
+            shutil.rmtree(self._folder / str(offsets[index]))
+            (self._folder / f"{offsets[index]}.door").unlink(missing_ok=True)
 
     def _offsets(self) -> list[int]:
         """Return the offsets of the snapshots, in ascending order."""
