@@ -164,7 +164,7 @@ CASES = [
     ("purge --scope annex --yes; status --scope annex", "objects", 0),
     ("purge --scope camera --frames --since 2 --until 2 --yes", "frames", 1),
     (
-        "retention --frames 1d --inputs 2h --mutations 90 --sightings 1w; retention --apply",
+        "retention --frames 1d --inputs 2h --mutations 90 --sightings 1w --apply",
         "frames,inputs,mutations,sightings",
         [86_400, 7200, 90, 604_800],
     ),
