@@ -16,7 +16,8 @@ def with_expired(node: "ObjectNode", expired: ExpiredSightings | None) -> "Objec
     if expired is None or not expired.count:
         return node
     state, old = node.state, node.existence
-    existence = old._replace(
+    existence = replace(
+        old,
         support=old.support + expired.support,
         sightings=old.sightings + expired.count,
         misses=old.misses + expired.misses,
