@@ -164,6 +164,15 @@ class ScopeHandle:
                 return _status(view), rebuilding.progress
         return present or self.status(self.scope), None
 
+    def compact_if_thinned(self, *, in_full: bool = False) -> None:
+        """Give back the room of the sightings that have expired, if the scope has an age for them."""
+        with self.view() as view:
+            is_thinned = (
+                "sightings" in view.retention.ages() and view.retention.old_until("sightings") is not None
+            )
+        if is_thinned:
+            self.replica.compact(self.scope, in_full=in_full)
+
     def embedder(self, view: ScopeView) -> Embedder:
         """Return the scope's sentence model, behind a cache of the texts that it has embedded."""
         return self._caching_embedder(self.components.embedder(embedder_name(view)))

@@ -69,6 +69,6 @@ def _needed(node: ObjectNode, sightings: list[StoredSighting]) -> set[int]:
 
 def _summary_of(stored: StoredSighting) -> ExpiredSightings:
     """Return what one sighting leaves when it expires. A region has no vote."""
-    support, seen = support_of(stored.sighting), stored.sighting
+    support, seen = support_of(stored.sighting.score), stored.sighting
     votes = {} if stored.is_region else {seen.label: support}
     return ExpiredSightings(1, support, stored.misses, 1.0 if seen.score is None else seen.score, votes)
