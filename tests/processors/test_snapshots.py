@@ -40,6 +40,7 @@ def shared(monkeypatch, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_a_query_of_the_recent_past_folds_only_from_a_snapshot(local, monkeypatch, folds):
     monkeypatch.setattr("waylog.projections.store.snapshots.SNAPSHOT_INTERVAL", 10)
     monkeypatch.setattr("waylog.projections.store.snapshots.MIN_BYTES", 6000)
@@ -77,6 +78,7 @@ def test_a_worker_with_an_empty_home_starts_from_a_shared_snapshot(place, shared
     assert memory.status().digest == memory.verify().digest
 
 
+@pytest.mark.slow
 def test_a_shared_snapshot_of_another_log_is_not_used(new_place, shared):
     new_place().memory(batch_size=20).append(*walk())
     assert list(shared.glob("*/projector-0/*/CURRENT"))

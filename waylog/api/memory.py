@@ -530,20 +530,23 @@ class Memory:
             node = view.map.named(full_id(view.map, arguments.id(object)))
             return object_details(view, node, now, arguments.count(limit))
 
-    def history(self, object: params.Text) -> ObjectHistory:
+    def history(self, object: params.Text, *, last: params.LastSightings = None) -> ObjectHistory:
         """Return everything that has happened to an object.
 
         Args:
             object: The object's id.
+            last: Give only so many of its newest sightings, which is quick however many it has.
 
         Returns:
             Its `changes`, `edits` and `sightings`.
 
         Raises:
+            InvalidInputError: `last` is not a positive number.
             NotFoundError: There is no such object.
         """
+        count = None if last is None else arguments.count(last, "The number of sightings")
         with self._handle.view() as view:
-            return object_history(view, view.map.named(full_id(view.map, arguments.id(object))))
+            return object_history(view, view.map.named(full_id(view.map, arguments.id(object))), count)
 
     def changes(self, since: params.Since = None, until: params.Until = None) -> list[MapChange]:
         """List what appeared, moved, went missing or returned.

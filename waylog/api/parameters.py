@@ -57,6 +57,7 @@ Moment = Annotated[TimeArgument, Parameter()]
 OffsetOrObject = Annotated[int | str, Parameter(metavar="OFFSET|OBJECT", type=offset_or_object)]
 
 Limit = Annotated[int, Parameter("The most results.", type=int, show_default=True)]
+LastSightings = Annotated[int | None, Parameter("Only the newest N sightings.", "N", type=int)]
 All = Annotated[bool, Parameter("Also the doubtful and the ignored.", type=bool)]
 InPlace = Annotated[str | None, Parameter("Only inside this named place.", "PLACE", name="in")]
 Since = Annotated[TimeArgument | None, Parameter("Nothing earlier.", "TIME")]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from operator import attrgetter
 from typing import Literal
 
@@ -93,12 +94,16 @@ class ObjectHistory(Value, frozen=True):
     """How many more sightings it had, which were routine and have expired."""
 
 
-def object_history(view: ScopeView, node: ObjectNode) -> ObjectHistory:
-    """Return everything that has happened to one object."""
+def object_history(view: ScopeView, node: ObjectNode, last: int | None = None) -> ObjectHistory:
+    """Return everything that has happened to one object. With `last`, only so many sightings are read."""
     merged_into = None if node.merged_into is None else view.map.resolve_merges(node.number).state.id
     changes = sorted(_changes_of(node), key=attrgetter("time"))
     edits = [edit_summary(edit) for edit in view.map.edits_of(node.number)]
-    kept = list(counted(view.map.sightings(node.number)))
+    if last is None:
+        kept = list(counted(view.map.sightings(node.number)))
+    else:
+        newest = view.map.sightings(node.number, newest_first=True)
+        kept = list(islice((stored for stored in newest if not stored.sighting.duplicate_of), last))[::-1]
     sightings = sorted(map(_sighting_summary, kept), key=attrgetter("time"))
     expired = sum(stored.expired.count for stored in kept if stored.expired)
     return ObjectHistory(Visibility(view.map).state(node), merged_into, changes, edits, sightings, expired)

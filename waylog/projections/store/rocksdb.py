@@ -142,6 +142,9 @@ class RocksStore:
         with _translate_errors(self.path):
             self._db.flush()
             self._db.compact_range(None, None)
+            with _open_lock(self.path):  # The manifest names old keys too, and is written anew on opening.
+                self._db.close()
+                self._db = Rdict(str(self.path), _options())
 
     def erase(self, *, copy_of: Path | None = None) -> None:
         """Replace the store with an empty one, or with a copy of another's folder. It stays open."""

@@ -66,8 +66,8 @@ class KafkaLog(Log):
             self._sender = sender
 
     def read(self, topic: Topic, partition: int, start: int = 0, stop: int | None = None) -> Iterator[Record]:
-        end = self.end(topic, partition)
-        stop = end if stop is None else min(stop, end)
+        first, end = self._watermarks(topic, partition)
+        start, stop = max(start, first), end if stop is None else min(stop, end)
         if start >= stop:
             return
         with self._reader() as reader:
@@ -82,9 +82,13 @@ class KafkaLog(Log):
 
     def end(self, topic: Topic, partition: int) -> int:
         """Return the offset up to which a reader of committed records can read the partition."""
+        return self._watermarks(topic, partition)[1]
+
+    def _watermarks(self, topic: Topic, partition: int) -> tuple[int, int]:
+        """Return the offset below which the partition's records have been deleted, and its end."""
         with self._reader() as reader:
             requested = kafka.TopicPartition(self._cluster.name(topic), partition)
-            return call_with_retry(lambda: reader.get_watermark_offsets(requested, CONNECT_SECONDS))[1]
+            return call_with_retry(lambda: reader.get_watermark_offsets(requested, CONNECT_SECONDS))
 
     def settled_end(self, topic: Topic, partition: int) -> int:
         """Return the partition's end, once the transactions that are open there have ended.
