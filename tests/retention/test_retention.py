@@ -126,7 +126,7 @@ def test_a_replay_has_every_sighting_and_carries_an_edit_over_all_of_them(local,
     assert copy.objects() == thinned.objects()
     assert len(copy.history(lamp).sightings) == 90
     assert copy.retention().sightings is None
-    assert "has another digest" in caplog.text
+    assert "digest may differ" in caplog.text
 
 
 @pytest.mark.slow

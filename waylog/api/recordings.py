@@ -178,5 +178,7 @@ def read_history(handle: ScopeHandle, purpose: str, scope: str | None = None) ->
     if (first := next(events, None)) is None:
         raise NotFoundError(f"Scope {scope!r} is empty, so there is nothing to {purpose}.")
     with handle.replica.view(scope) as view:
-        warn_if_thinned(view, -math.inf, "a map made from the ledger, which has them all, has another digest")
+        warn_if_thinned(
+            view, -math.inf, "the copy's digest may differ: it comes from the ledger, which has them all"
+        )
     return chain([first], events)

@@ -1,0 +1,81 @@
+"""Random histories of sightings, edits and corrections, folded under short ages."""
+
+import random
+
+import msgspec
+import pytest
+
+from tests.map.scenery import look, thing
+from waylog.projections.fold import Projection
+from waylog.projections.map.sightings import counted
+from waylog.projections.outputs import RULES_VERSION
+from waylog.projections.rewind import rewind
+from waylog.projections.store.tables import TableStore
+from waylog.projections.views import ScopeView
+from waylog.schemas.edits import EditOfObjects
+from waylog.schemas.events import TextEvent
+from waylog.schemas.ledger import Entry, InputEvent
+
+KINDS = "cup", "lamp", "book", "mug"
+VECTORS = {kind: bytes(127 * (kind == other) for other in KINDS) for kind in KINDS}
+
+
+def history(dice, graph):
+    places = {kind: (2 + index / 2, index - 1.0) for index, kind in enumerate(KINDS[:3])}
+    hidden, edits = set(), []
+    yield {"type": "retention", "time": 0, "ages": {"sightings": dice.choice([0, 100, 600])}}
+    for time in range(1000, 7000, 20):
+        if dice.random() < 0.03:
+            hidden ^= {dice.choice(KINDS[:3])}
+        if dice.random() < 0.01:
+            places[dice.choice(KINDS[:3])] = dice.uniform(2, 4), dice.uniform(-1, 1)
+        shown = [(kind, *place) for kind, place in places.items() if kind not in hidden]
+        seen = [thing(dice.choice([kind] * 9 + ["mug"]), dice.gauss(x, 0.03), y) for kind, x, y in shown]
+        yield from look(time, *seen, *seen[: dice.random() < 0.1])
+        if dice.random() < 0.02:
+            start, shift = dice.randrange(1000, time + 1, 20), dice.choice([0.02, 1.0])
+            times = range(start, min(time + 1, start + dice.choice([100, 5000])), 20)
+            yield {
+                "type": "correction",
+                "time": time,
+                "poses": [{"time": t, "x": shift, "y": 0} for t in times],
+            }
+        if dice.random() < 0.03 and (nodes := list(graph.nodes())):
+            node, other = dice.choice(nodes), dice.choice(nodes)
+            ids = [stored.sighting.id for stored in graph.sightings(node.number)]
+            choices = [{"type": kind} for kind in ("confirm", "retract", "missing")]
+            choices += [{"type": "merge", "into": other.state.id}] * 2
+            choices += [{"type": "split", "sightings": ids[dice.randrange(len(ids)) :]}]
+            choices += [{"type": "undo", "edit": id} for id in edits[-1:]] * 2
+            edits.append(f"edit {time}")
+            yield {"time": time, "id": edits[-1], "object": node.state.id, **dice.choice(choices)}
+
+
+def fold(seed):
+    projection = Projection(TableStore(), "scope")
+    for offset, fields in enumerate(history(random.Random(seed), projection.map.graph)):
+        event = msgspec.convert({"id": str(offset), **fields}, InputEvent)
+        if isinstance(event, EditOfObjects):
+            event = msgspec.structs.replace(event, basis=ScopeView(projection).map.edit_basis(event.ids))
+        if isinstance(event, TextEvent):
+            event = msgspec.structs.replace(event, vectors=VECTORS)
+        projection.fold(Entry(event, None, 10_000.0, RULES_VERSION), offset)
+    return projection
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_each_object_counts_its_kept_and_its_expired_sightings(seed, caplog):
+    projection = fold(seed)
+    graph, total = projection.map.graph, 0
+    for node in graph.nodes():
+        kept = list(counted(graph.sightings(node.number)))
+        expired = sum(stored.expired.count for stored in kept if stored.expired)
+        assert len(kept) + expired == node.state.sightings
+        total += expired
+    assert total
+    assert not caplog.records
+    for observation in graph.observations(None, None):
+        assert all(graph.node(number).is_listed for number in observation.nodes)
+    rewind(projection, 3000)
+    assert all(node.state.last_seen <= 3000 for node in graph.nodes())
