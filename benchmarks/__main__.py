@@ -19,6 +19,7 @@ BENCHMARKS = [
     "viewer",
     "throughput",
     "latency",
+    "capacity",
     "appearance",
     "campus",
 ]

@@ -28,11 +28,13 @@ def kafka() -> Iterator[tuple[Path, str]]:
 
 
 @contextmanager
-def workers(how_many: int, folder: Path, servers: str, prefix: str) -> Iterator[None]:
+def workers(how_many: int, folder: Path, servers: str, prefix: str) -> Iterator[list[subprocess.Popen]]:
     with ExitStack() as stack:
+        started = []
         for number in range(how_many):
             options = ["--home", folder / f"{prefix}-{number}", "--kafka", servers, "--topic-prefix", prefix]
             command = [sys.executable, "-m", "waylog", "run", "sequencer", "projector", *options]
             worker = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
             stack.callback(worker.terminate)
-        yield
+            started.append(worker)
+        yield started

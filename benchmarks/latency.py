@@ -2,9 +2,13 @@
 
 import random
 import statistics
+import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import cycle, islice
+from pathlib import Path
 
 from confluent_kafka import Consumer, TopicPartition
 
@@ -15,12 +19,11 @@ from waylog.schemas.codec import codec
 
 ROBOTS, WARM_UP, SECONDS = 100, 15, 40
 THINGS = ["chair", "table", "door", "person", "cup", "box", "ladder", "cart", "pallet", "window"]
-PREFIX = "latency"
 
 
 def drive(memory: Memory, robots: list[int], start: float) -> None:
     """Each robot sends a pose and three labels once a second, stamped with when they were due."""
-    chance = random.Random(memory.scope)
+    chance = random.Random(robots[0])
     phases = sorted((chance.random(), robot) for robot in robots)
     for second in range(WARM_UP + SECONDS):
         for phase, robot in phases:
@@ -50,12 +53,12 @@ def disturb(memory: Memory, start: float) -> list[float]:
     return times
 
 
-def watch(servers: str) -> tuple[list[tuple[float, float]], list[float]]:
+def watch(servers: str, prefix: str) -> tuple[list[tuple[float, float]], list[float]]:
     """When each frame was sent and first seen, and when each repair was seen."""
     settings = {"group.id": "watch", "isolation.level": "read_committed", "fetch.wait.max.ms": 100}
     frames, repairs, expected = {}, [], (ROBOTS * (WARM_UP + SECONDS), 2 * (WARM_UP + SECONDS))
     with closing(Consumer({"bootstrap.servers": servers, **settings})) as consumer:
-        topics = (f"{PREFIX}.mutations", f"{PREFIX}.repairs")
+        topics = (f"{prefix}.mutations", f"{prefix}.repairs")
         consumer.assign(
             [TopicPartition(topic, partition, 0) for topic in topics for partition in range(len(SCOPES))]
         )
@@ -68,16 +71,19 @@ def watch(servers: str) -> tuple[list[tuple[float, float]], list[float]]:
     return list(frames.items()), repairs
 
 
-def main() -> None:
-    with kafka() as (folder, servers), ExitStack() as stack, ThreadPoolExecutor(len(SCOPES) + 1) as pool:
-        options = {"home": folder / "robots", "kafka": servers, "topic_prefix": PREFIX}
-        tabletop, *memories = (stack.enter_context(Memory(scope=s, **options)) for s in [SCOPES[0], *SCOPES])
-        stack.enter_context(workers(1, folder, servers, PREFIX))
+def measure(folder: Path, servers: str, how_many: int) -> None:
+    """The robots share so many scopes. Either way, each of eight writers sends for an eighth of them."""
+    prefix, scopes = f"latency{how_many}", islice(cycle(SCOPES[:how_many]), len(SCOPES))
+    print(f"  In {how_many} scope(s):", flush=True)
+    with ExitStack() as stack, ThreadPoolExecutor(len(SCOPES) + 1) as pool:
+        options = {"home": folder / "robots", "kafka": servers, "topic_prefix": prefix}
+        tabletop, *memories = (stack.enter_context(Memory(scope=s, **options)) for s in [SCOPES[0], *scopes])
+        stack.enter_context(workers(1, folder, servers, prefix))
         start = time.time() + 3
         for number, memory in enumerate(memories):
             pool.submit(drive, memory, list(range(number, ROBOTS, len(SCOPES))), start)
         disturbances = pool.submit(disturb, tabletop, start)
-        frames, repairs = watch(servers)
+        frames, repairs = watch(servers, prefix)
         measured = {
             "append to visible": frames,
             "evidence to repair": zip(disturbances.result(), repairs, strict=True),
@@ -90,3 +96,13 @@ def main() -> None:
             statistics.quantiles(delays, n=100, method="inclusive")[98],
             at_most=250,
         )
+
+
+def main(scope_counts: Sequence[int] = (1, len(SCOPES))) -> None:
+    with kafka() as (folder, servers):
+        for how_many in scope_counts:
+            measure(folder, servers, how_many)
+
+
+if __name__ == "__main__":
+    main([int(word) for word in sys.argv[1:]] or [1])

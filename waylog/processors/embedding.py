@@ -135,7 +135,7 @@ def with_new_texts(store: TableStore, scope: str, event: T) -> T:
     """Return the event with a vector, or `UNEMBEDDED`, for just the texts that are new to the scope."""
     known, length = _known_texts(store, scope), current_choice(store, scope).dimensions
     given = {text: vector for text, vector in event.vectors.items() if len(vector) == length}
-    new = (text for text in event.texts if not known.get(text_key(text)))
+    new = (text for text in dict.fromkeys(event.texts) if not known.get(text_key(text)))
     return replace(event, vectors={text: given.get(text, UNEMBEDDED) for text in new})
 
 
