@@ -168,6 +168,20 @@ def against_a_tenth(patrol: Patrol, folder: Path) -> None:
             verdict(f"{name}, against a tenth", whole / part, at_most=2)
 
 
+def with_retention(patrol: Patrol, folder: Path) -> None:
+    """Measure how much a home grows in the second half of the patrol, when all routine soon expires."""
+    home, sizes = folder / "retention", []
+    command(PROJECT, home, "retention", *(f"--{kind}={RETENTION_AGE}" for kind in RETAINED_KINDS))
+    for start in (0, 0.5):
+        half = patrol.part(folder / "half.jsonl", start, start + 0.5)
+        command(PROJECT, home, "ingest", half.path)
+        sizes.append(kilobytes(home))
+    growth = (sizes[1] - sizes[0]) / half.frames
+    print(f"  with every age at {RETENTION_AGE}: {sizes[1] / patrol.frames:.1f} KB a frame in all")
+    print(f"  its second half grew by {growth * FRAMES_A_YEAR / 1e6:.0f} GB a year")
+    verdict("KB a frame with retention, once steady", growth, at_most=5)
+
+
 def a_year(patrol: Patrol, folder: Path) -> None:
     """Work out a year's disk and rebuild time from a long patrol, and measure a restart after it."""
     home, years = folder / "home", patrol.frames / FRAMES_A_YEAR
