@@ -226,9 +226,11 @@ def _options() -> Options:
     options.create_if_missing(False)
     options.set_max_open_files(-1)  # A reader's open files outlive the writer's compactions.
     options.set_write_buffer_size(8 << 20)  # Every reader replays this much when it opens.
-    options.set_compression_type(DBCompressionType.lz4())
+    options.set_compression_type(DBCompressionType.zstd())
+    options.set_compression_options(-14, 1, 0, 0)  # RocksDB's own values, but for the quickest level.
     options.set_keep_log_file_num(2)
     blocks = BlockBasedOptions()
+    blocks.set_block_size(16 << 10)
     blocks.set_bloom_filter(10, False)
     options.set_block_based_table_factory(blocks)
     return options
