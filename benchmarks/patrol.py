@@ -119,23 +119,6 @@ def against_release(patrol: Patrol, folder: Path, rounds: int) -> None:
     verdict("KB a frame", size, at_most=15)
 
 
-def with_retention(patrol: Patrol, folder: Path) -> None:
-    """Ingest with short ages, in two halves, and give the disk of the whole and of the second half."""
-    home, halves = (
-        folder / "retained",
-        [patrol.part(folder / f"{n}.jsonl", n / 2, (n + 1) / 2) for n in (0, 1)],
-    )
-    command(PROJECT, home, "retention", *SHORT_AGES)
-    spent, sizes = 0.0, []
-    for half in halves:
-        spent += command(PROJECT, home, "ingest", half.path)
-        sizes.append(kilobytes(home))
-    command(PROJECT, home, "verify")
-    print(f"  with retention {' '.join(SHORT_AGES)}: ingest {1000 * spent / patrol.frames:.2f} ms a frame")
-    verdict("KB a frame, with retention", sizes[1] / patrol.frames, at_most=5)
-    verdict("KB more a frame, once that is steady", (sizes[1] - sizes[0]) / halves[1].frames, at_most=5)
-
-
 def routine(patrol: Patrol) -> dict[str, Callable[[Memory], object]]:
     """The work whose cost must not grow with history."""
     poses = [dict(pose) for pose in patrol.last_poses]
@@ -170,15 +153,17 @@ def against_a_tenth(patrol: Patrol, folder: Path) -> None:
 
 def with_retention(patrol: Patrol, folder: Path) -> None:
     """Measure how much a home grows in the second half of the patrol, when all routine soon expires."""
-    home, sizes = folder / "retention", []
-    command(PROJECT, home, "retention", *(f"--{kind}={RETENTION_AGE}" for kind in RETAINED_KINDS))
+    home, sizes, spent = folder / "retention", [], 0.0
+    command(PROJECT, home, "retention", *SHORT_AGES)
     for start in (0, 0.5):
         half = patrol.part(folder / "half.jsonl", start, start + 0.5)
-        command(PROJECT, home, "ingest", half.path)
+        spent += command(PROJECT, home, "ingest", half.path)
         sizes.append(kilobytes(home))
     growth = (sizes[1] - sizes[0]) / half.frames
-    print(f"  with every age at {RETENTION_AGE}: {sizes[1] / patrol.frames:.1f} KB a frame in all")
+    command(PROJECT, home, "verify")
+    print(f"  with {' '.join(SHORT_AGES)}: ingest {1000 * spent / patrol.frames:.2f} ms a frame")
     print(f"  its second half grew by {growth * FRAMES_A_YEAR / 1e6:.0f} GB a year")
+    verdict("KB a frame with retention, in all", sizes[1] / patrol.frames, at_most=5)
     verdict("KB a frame with retention, once steady", growth, at_most=5)
 
 
