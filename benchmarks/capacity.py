@@ -87,16 +87,12 @@ def main(fleets: Sequence[int] = FLEETS) -> None:
             last = start + FRAME_SECONDS * (len(rounds) - 1.5 / robots)
             waits = delays(consumer, start + FRAME_SECONDS * WARM_UP_ROUNDS, last)
             driving.result()
-            spent, slowest = (
-                worker_seconds(worker.pid) - spent,
-                statistics.quantiles(waits, n=100, method="inclusive")[98],
-            )
-            print(
-                f"  {robots} robots: median {1000 * statistics.median(waits):.0f} ms, 99th percentile "
-                f"{1000 * slowest:.0f} ms; the worker takes {1000 * spent / robots / len(rounds):.1f} ms a frame, "
-                f"{spent / (time.time() - start):.2f} of a core",
-                flush=True,
-            )
+            spent, took = worker_seconds(worker.pid) - spent, time.time() - start
+            slowest = statistics.quantiles(waits, n=100, method="inclusive")[98]
+            each = 1000 * spent / robots / len(rounds)
+            print(f"  {robots} robots: the worker takes {each:.1f} ms a frame, {spent / took:.2f} of a core")
+            median = 1000 * statistics.median(waits)
+            print(f"    median {median:.0f} ms, 99th percentile {1000 * slowest:.0f} ms", flush=True)
             if slowest > FRAME_SECONDS:
                 break
             held, prompt = robots, robots if slowest <= 0.25 else prompt

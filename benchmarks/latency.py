@@ -79,7 +79,10 @@ def measure(folder: Path, servers: str, how_many: int) -> None:
         options = {"home": folder / "robots", "kafka": servers, "topic_prefix": prefix}
         tabletop, *memories = (stack.enter_context(Memory(scope=s, **options)) for s in [SCOPES[0], *scopes])
         stack.enter_context(workers(1, folder, servers, prefix))
-        start = time.time() + 3
+        tabletop.append({"type": "pose", "time": time.time(), "x": 0, "y": 0}, wait=False)
+        while any(tabletop.lag().values()):  # The worker is starting.
+            time.sleep(0.5)
+        start = time.time() + 1
         for number, memory in enumerate(memories):
             pool.submit(drive, memory, list(range(number, ROBOTS, len(SCOPES))), start)
         disturbances = pool.submit(disturb, tabletop, start)
