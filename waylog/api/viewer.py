@@ -23,9 +23,9 @@ from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.workers import WorkerPool
 from waylog.queries.map_chart import MapChart
+from waylog.queries.scopes import ScopeCounts
 from waylog.queries.visibility import shown_counts
 from waylog.replay.audit import DecodedRecord, decode_record, scope_records
-from waylog.schemas.fields import Value
 from waylog.schemas.ledger import CLOCK_EVENTS, SourceEvent
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
@@ -36,15 +36,9 @@ REBUILD_PATIENCE_SECONDS = 2
 READ_BATCH = 200
 
 
-class ViewerSummary(Value, frozen=True):
+class ViewerSummary(ScopeCounts, frozen=True):
     """The viewer's header: the counts of `status` without the digest, which reads everything."""
 
-    scope: str
-    objects: int
-    captions: int
-    rejects: int
-    waiting: int
-    faults: int
     lag: dict[str, int]
     span: tuple[float, float] | None
     """The times of the first event and of the newest."""

@@ -6,7 +6,7 @@ from waylog.replay.replica import Replica
 from waylog.schemas.fields import Value
 
 
-class ScopeSummary(Value, frozen=True):
+class ScopeCounts(Value, frozen=True):
     """A scope's name, with the counts that `Status` has."""
 
     scope: str
@@ -15,8 +15,13 @@ class ScopeSummary(Value, frozen=True):
     rejects: int
     waiting: int
     faults: int
+
+
+class ScopeSummary(ScopeCounts, frozen=True):
+    """A scope's name, with the counts that `Status` has and the time of its newest event."""
+
     newest: float | None
-    """The time of its newest event, by the robots' clocks. None if it has none."""
+    """By the robots' clocks. None if it has none."""
 
 
 def scope_summaries(replica: Replica) -> list[ScopeSummary]:
