@@ -95,6 +95,8 @@ def _carried(old: ObjectNode, new: ObjectNode, following: ObjectNode) -> ObjectN
     kinds = {_kind(node) for node in (old, new, following)}
     if len(kinds) > 1 or new.latest > following.latest or following.state.moving:
         return None
+    if new.state.score < old.state.score == following.state.score:  # The best score may have gone.
+        return None
     if not gained and _has_faded(old.estimate, new.estimate):
         estimate: PositionEstimate | None = following.estimate
     else:
