@@ -40,11 +40,13 @@ class EvidenceTable:
             if not isinstance(output, ObjectChanged):
                 if not isinstance(output, CaptionChanged | Reject):
                     self._add(output.causes, ALWAYS)
+            elif is_routine(output):
+                continue
             elif output.rule.startswith("review."):
                 self._add(self._last_sighting(output.after.id), ALWAYS)
             elif output.rule == "graph.missing":
                 self._add([*output.causes, *self._last_sighting(output.after.id)], output.after.id)
-            elif not is_routine(output):
+            else:
                 self._add(output.causes, output.after.id)
 
     def _add(self, offsets: Iterable[int], subject: str) -> None:
