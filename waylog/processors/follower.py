@@ -2,7 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -16,11 +17,13 @@ from waylog.projections.store.shared_snapshots import SharedSnapshots
 from waylog.projections.store.tables import BatchWriter, TableStore
 from waylog.schemas.codec import UndecodableRecord, codec
 from waylog.schemas.fields import Value
+from waylog.schemas.handover import handover
 from waylog.schemas.ledger import Entry
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import CommitBatch, Log, Offsets, Record
 
 FLUSH_EVERY = 1000
+DECODE_AHEAD = 50
 
 
 class Checkpoint(Value, frozen=True):
@@ -41,6 +44,13 @@ def read_entry(record: Record) -> Entry:
         raise UnavailableError(
             f"Cannot read offset {record.offset} of ledger partition {record.partition}: {error}"
         ) from error
+
+
+def with_entries(records: Iterable[Record]) -> Iterator[tuple[Record, Entry]]:
+    """Yield ledger records with their entries. To decode one between two folds is slower."""
+    records = iter(records)
+    while chunk := list(islice(records, DECODE_AHEAD)):
+        yield from [(record, handover.take(record.value, Entry) or read_entry(record)) for record in chunk]
 
 
 class LedgerFollower(Processor, ABC):
@@ -105,8 +115,8 @@ class LedgerFollower(Processor, ABC):
                 self._load()
         record, progress = None, ProgressLog(f"Folding the ledger into the {self.role}'s store")
         records = self.log.read(Topic.LEDGER, self.partition, self.next_offset, stop)
-        for count, record in enumerate(records, 1):
-            self.fold(record.scope, read_entry(record), record.offset)
+        for count, (record, entry) in enumerate(with_entries(records), 1):
+            self.fold(record.scope, entry, record.offset)
             if count % FLUSH_EVERY == 0:
                 self._flush(record, ahead=stop - record.offset)
                 progress.update(RebuildProgress(record.offset + 1, stop))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from waylog.processors.alert_timer import AlertTimer
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.expiry import ExpirySchedule
-from waylog.processors.follower import LedgerFollower, read_entry
+from waylog.processors.follower import LedgerFollower, with_entries
 from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
 from waylog.projections.fold import Projection
 from waylog.projections.outputs import RULES_VERSION
@@ -20,7 +20,6 @@ from waylog.projections.store.tables import BatchWriter
 from waylog.projections.views import RetentionView, ScopeView
 from waylog.schemas.codec import codec
 from waylog.schemas.edits import EditOfObjects
-from waylog.schemas.handover import handover
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, Reject
@@ -119,8 +118,7 @@ class Projector(LedgerFollower):
         """Fold ledger records in memory, and return their encoded outputs with the offset to commit."""
         outgoing: list[OutgoingRecord] = []
         faults = 0
-        for record in records:
-            entry = handover.take(record.value, Entry) or read_entry(record)
+        for record, entry in with_entries(records):
             for output in self.fold(record.scope, entry, record.offset):
                 try:
                     outgoing.append(OutgoingRecord.of(record.scope, output))
