@@ -5,7 +5,6 @@ record's attributes, and are several times as fast. Their bytes are fastavro's.
 """
 
 import struct
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from operator import attrgetter
@@ -15,16 +14,10 @@ import msgspec
 
 from waylog.schemas.avro_types import NamedTypes, Schema, kind_of, optional_type
 
-if sys.version_info >= (3, 11):
-    from operator import call
-else:
-
-    def call(function: Callable[[Any], bytes], value: Any) -> bytes:
-        return function(value)
-
-
 Writer = Callable[[Any], bytes]
 """A function from a value to its bytes."""
+Plan = tuple[bytes, Callable[[Any], Iterable[Any]], list[Writer], list[Any]]
+"""A class's first bytes, the getter of its fields, and for each a writer and the bytes for None."""
 
 END = NULL = b"\x00"
 """The block of no items that ends an array or a map, and the first branch of a union."""
@@ -72,6 +65,7 @@ class _Texts(dict[str | None, bytes]):
 
 string, optional_string = _Texts(optional=False).__getitem__, _Texts(optional=True).__getitem__
 boolean, double = {False: b"\x00", True: b"\x01"}.__getitem__, struct.Struct("<d").pack
+present_double = partial(struct.Struct("<cd").pack, PRESENT)
 _PRIMITIVES: dict[str, Writer] = {
     "boolean": boolean,
     "long": long,
@@ -121,7 +115,7 @@ class _Compiler:
 
     def _records(self, branches: Mapping[str | None, tuple[bytes, Schema]]) -> Writer:
         """Return the writer of some records, each after its prefix. The one under None takes any class."""
-        plans: dict[type, tuple[bytes, Callable[[Any], Iterable[Any]], list[Writer]]] = {}
+        plans: dict[type, Plan] = {}
         prefix, only = branches.get(None, (b"", {}))
         is_optional, join = prefix == PRESENT, b"".join
 
@@ -129,30 +123,31 @@ class _Compiler:
             if value is None and is_optional:
                 return NULL
             try:
-                start, values, writers = plans[type(value)]
+                start, values, writers, nulls = plans[type(value)]
             except KeyError:
                 kind = type(value)
                 branch = branches[None if only else kind.__name__]
-                start, values, writers = plans[kind] = self._plan(kind, *branch)
-            return start + join(map(call, writers, values(value)))
+                start, values, writers, nulls = plans[kind] = self._plan(kind, *branch)
+            fields = zip(values(value), writers, nulls, strict=False)
+            return start + join([null if field is None else put(field) for field, put, null in fields])
 
         return write
 
-    def _plan(
-        self, kind: type[msgspec.Struct], start: bytes, record: Schema
-    ) -> tuple[bytes, Callable[[Any], Iterable[Any]], list[Writer]]:
-        """Return the bytes that a record starts with, the getter of its fields, and their writers."""
+    def _plan(self, kind: type[msgspec.Struct], start: bytes, record: Schema) -> Plan:
+        """Return how to write a class as a record. A required field has no bytes for None, and so raises."""
         fields = record["fields"]
         if fields[0]["name"] == kind.__struct_config__.tag_field:
             tag, *fields = fields
             start += long(tag["type"]["symbols"].index(kind.__struct_config__.tag))
         attributes = dict(zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True))
         names = tuple(attributes[field["name"]] for field in fields)
-        writers = [self.writer(field["type"]) for field in fields]
+        types = [field["type"] for field in fields]
+        writers = [present_double if one == ["null", "double"] else self.writer(one) for one in types]
+        nulls = [NULL if kind_of(one) == "union" and optional_type(one) else None for one in types]
         if names == kind.__struct_fields__:
-            return start, msgspec.structs.astuple, writers
+            return start, msgspec.structs.astuple, writers, nulls
         # Of a single name, attrgetter makes no tuple. The name that is added has no writer.
-        return start, attrgetter(*names, names[0]), writers
+        return start, attrgetter(*names, names[0]), writers, nulls
 
 
 def doubles(prefix: bytes) -> Writer:

@@ -17,6 +17,7 @@ from waylog.schemas.avro_writer import (
     doubles,
     long,
     optional_string,
+    present_double,
     string,
 )
 from waylog.schemas.records import ObjectChanged, ObjectState, Sighting
@@ -30,7 +31,6 @@ _join, _optional_doubles = b"".join, doubles(PRESENT)
 _score_and_position = struct.Struct("<dB3dx").pack
 _times = struct.Struct("<2d").pack
 _two_positions = struct.Struct("<B3dxB3dx").pack
-_optional_double = struct.Struct("<cd").pack
 
 _written: dict[int, tuple[ObjectState, bytes]] = {}
 """By its `id`, each recent `after` and its bytes. That very object is the `before` of a later change."""
@@ -101,12 +101,12 @@ def _sighting(sighting: Sighting) -> bytes:
             double(sighting.time),
             string(sighting.robot),
             string(sighting.label),
-            NULL if sighting.score is None else _optional_double(PRESENT, sighting.score),
+            NULL if sighting.score is None else present_double(sighting.score),
             optional_string(sighting.source),
             string(sighting.position_source),
             _two_positions(THREE, x, y, z, THREE, ahead, left, up),
             _optional_doubles(sighting.viewpoint),
-            NULL if sighting.size is None else _optional_double(PRESENT, sighting.size),
+            NULL if sighting.size is None else present_double(sighting.size),
             ray,
             _optional_doubles(sighting.box),
             long(len(name)),
