@@ -10,8 +10,11 @@ import pytest
 from tests.support import frame, pose
 from waylog.api.operations import status_with_disk
 from waylog.errors import UnavailableError
+from waylog.processors.edit_history import EditHistory
+from waylog.processors.follower import read_entry
 from waylog.processors.projector import Projector
 from waylog.projections.store.rocksdb import RocksStore
+from waylog.topics.catalogue import Topic
 
 FRAMES = 60
 
@@ -131,3 +134,16 @@ def test_beside_a_rebuild_a_query_says_so_and_input_is_kept(local, monkeypatch, 
     assert folds["records"] == 80  # It goes on where it stopped.
     assert "50 of 120 ledger records (41%)" in caplog.text
     assert memory.lag()["sequencer"] == 1
+
+
+def test_an_edit_with_its_basis_is_sought_among_the_mutations(local, monkeypatch):
+    memory, log = local.memory(), local.log()
+    memory.append(*walk(0, 5))
+    memory.confirm(memory.objects()[0].id)
+    record = log.last(Topic.LEDGER, 0)
+    memory.append(*walk(5, 8))
+    edit = read_entry(record).event
+    read_through = EditHistory(log, "default").with_basis(edit, record.offset)
+    monkeypatch.setattr("waylog.processors.edit_history.MAX_READ_THROUGH", 0)
+    monkeypatch.delattr(EditHistory, "_read_through")
+    assert EditHistory(log, "default").with_basis(edit, record.offset) == read_through != edit

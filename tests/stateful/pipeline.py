@@ -113,6 +113,13 @@ class Pipeline:
         outputs = [projection.fold(entry, offset) for offset, entry in enumerate(self.ledger)]
         return projection, [[codec.encode(output) for output in of_record] for of_record in outputs]
 
+    def partition_of(self, scope):
+        return 0
+
+    def end(self, topic, partition):
+        """So short a log is read through, and never searched."""
+        return 0
+
     def read_scope(self, topic, scope, start=0):
         """Return the records of the ledger or of an output since the last purge, as a log does."""
         return self._records[topic][start:]
