@@ -190,7 +190,7 @@ def test_frames_expire_but_for_those_of_changes(local, memory, tmp_path):
     local.memory(scope="copy").retention(frames=0)
     assert len(values(memory, "frames")) == 10
     memory.retention(frames=0)
-    assert [frame["time"] for frame in values(memory, "frames")] == [0, 300]
+    assert [frame["time"] for frame in values(memory, "frames")] == [0, 300, 540]
 
 
 def test_an_input_that_was_refused_stays(local, memory):

@@ -5,8 +5,8 @@ like a consumer group's offset, after the deletion, so that a crash only leaves 
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, cast
 
@@ -15,6 +15,7 @@ from waylog.processors.follower import read_entry
 from waylog.processors.sequencer import Sequencer
 from waylog.projections.views import RetentionView, is_routine
 from waylog.schemas.codec import codec
+from waylog.schemas.events import Event
 from waylog.schemas.fields import Ref
 from waylog.schemas.records import ObjectChanged
 from waylog.topics.catalogue import Topic
@@ -126,27 +127,42 @@ class SqliteExpiry:
             yield record
 
     def _routine_frames(self, records: list[Record]) -> list[int]:
-        """Return the offsets of the scope's frames that end in these ledger records, and are no evidence.
+        """Return the offsets of the frames that are no evidence, of those that these ledger records end.
 
-        A replay points to another scope's frames, which are that scope's to keep.
+        A frame that stayed as the last of an object is judged again with the record that supersedes it. A
+        replay points to another scope's frames, which are that scope's to keep.
         """
-        origins = ((record, read_entry(record).event.origin) for record in records)
-        offsets = []
-        for record, origin in origins:
-            if not (origin and (ref := origin.frame) and origin.part + 1 == origin.parts):
-                continue
-            parts = [record.offset, *islice(self._earlier_parts(ref, record.offset), origin.part)]
-            if not any(map(self._retention.is_evidence, parts)):
+        retention, frames = self._retention, dict[Ref, tuple[int, Event]]()
+        for record in records:
+            event = read_entry(record).event
+            for offset, part in self._events(retention.superseded_by(record.offset)):
+                if part.origin and part.origin.frame:
+                    frames[part.origin.frame] = offset, part
+            if (origin := event.origin) and origin.frame and origin.part + 1 == origin.parts:
+                frames[origin.frame] = record.offset, event
+        behind_facts, offsets = retention.behind_facts() if frames else set(), []
+        for ref, known in frames.items():
+            parts = self._parts(*known)
+            if not any(at in behind_facts or retention.is_evidence(part.time, at) for at, part in parts):
                 frame = self._log.at(Topic.FRAMES, 0, ref.offset)
                 offsets += [ref.offset] if frame and frame.scope == self._scope else []
         return offsets
 
-    def _earlier_parts(self, frame: Ref, last: int) -> Iterator[int]:
-        """Yield the offsets of a frame's other ledger records, backwards from its last."""
-        at = partial(self._log.at, Topic.LEDGER, 0)
-        for record in filter(None, map(at, range(last - 1, max(last - MAX_FRAME_SPAN, -1), -1))):
-            if (origin := read_entry(record).event.origin) and origin.frame == frame:
-                yield record.offset
+    def _parts(self, offset: int, event: Event) -> Iterator[tuple[int, Event]]:
+        """Yield all the events that were made of the same frame as one, with their ledger offsets."""
+        origin = event.origin
+        assert origin is not None
+        yield offset, event
+        for step, count in ((-1, origin.part), (1, origin.parts - 1 - origin.part)):
+            near = self._events(range(offset + step, max(offset + step * MAX_FRAME_SPAN, -1), step))
+            same = ((at, part) for at, part in near if part.origin and part.origin.frame == origin.frame)
+            yield from islice(same, count)
+
+    def _events(self, offsets: Iterable[int]) -> Iterator[tuple[int, Event]]:
+        """Yield the scope's events at some ledger offsets, each after its offset."""
+        for offset in offsets:
+            if (record := self._log.at(Topic.LEDGER, 0, offset)) and record.scope == self._scope:
+                yield offset, read_entry(record).event
 
 
 def _trim_inputs(log: "KafkaLog", partition: int, input_ends: InputEnds, limit: int) -> bool:

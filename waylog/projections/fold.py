@@ -134,7 +134,7 @@ class Projection:
         self.map = MapProjection(store, scope, self.clocks, self.sources)
         self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self.alerts = AlertProjection(store, scope, self.map.lookup)
-        self.retention = RetentionProjection(store, scope, self.clocks, self.map)
+        self.retention = RetentionProjection(store, scope, self.clocks, self.map, self.tasks.entities)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})
 

@@ -138,6 +138,7 @@ class RetentionView:
     def __init__(self, retention: RetentionProjection) -> None:
         self._last_old, self.ages, self.old_until = retention.last_old, retention.ages, retention.old_until
         self.is_evidence, self.is_refused = retention.is_evidence, retention.is_refused
+        self.behind_facts, self.superseded_by = retention.behind_facts, retention.superseded_by
         self.periods_to_thin = retention.periods_to_thin
 
     def ledger_end(self, kind: RetainedKind) -> int:

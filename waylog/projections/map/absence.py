@@ -107,7 +107,8 @@ class AbsenceDetector:
         It goes on to the node's first sighting after `until`, if it has one. Returns the node, and the
         offsets of the views that last made it missing.
         """
-        since = max(since, node.moves[-1].time if node.moves else node.state.first_seen)
+        begun = (old.since_stamp for old in node.missing_intervals if old.declared_stamp >= since)
+        since = max(min([since, *begun]), node.moves[-1].time if node.moves else node.state.first_seen)
         if (thinned := self._graph.thinned.time) is not None:  # Its views are gone, so their verdicts stand.
             since = max(since, math.nextafter(thinned, math.inf))
         base, sightings, end = self._graph.stages.before(node, since), [], math.inf
@@ -121,7 +122,7 @@ class AbsenceDetector:
             old
             for old in node.missing_intervals
             if old.by_person
-            or not since <= old.declared_stamp < end
+            or not (since <= old.since_stamp and old.declared_stamp < end)
             or self._is_still_displaced(node, old, settings)
         ]
         run = [empty for empty in self._runs.get(node.number) or () if empty.time < since]
