@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from benchmarks.generated import embed
+from tests.map.scenery import look, thing
 from waylog.projections.fold import Projection
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.projections.map.stages import STAGE_SIGHTINGS
@@ -15,11 +16,15 @@ from waylog.projections.rewind import rewind
 from waylog.projections.store.tables import TableStore
 from waylog.projections.views import ScopeView
 from waylog.queries.review_queue import review_queue
-from waylog.schemas.edits import CorrectTrajectory
+from waylog.schemas.edits import ConfirmObject, CorrectTrajectory, DeclareSynonyms, MergeObjects, SplitObject
 from waylog.schemas.events import Label, LabelsSeen, PoseMeasured
 from waylog.schemas.ledger import Entry
 
 FRAMES, SECONDS = 10 * STAGE_SIGHTINGS + 5, 10.0
+
+
+def cup(y=0.0, text="cup", score=0.9):
+    return Label(text, score=score, position=[2.0, y, 1.0], size=0.1)
 
 
 class Desk:
@@ -41,9 +46,18 @@ class Desk:
         self.fold(PoseMeasured(x, 0.0, time=number * SECONDS))
         self.fold(LabelsSeen(labels, time=number * SECONDS, id=str(number)))
 
-    def shift(self, first, metres):
+    def look(self, number, *things):
+        pose, labels = look(number * SECONDS, *things)
+        self.fold(msgspec.convert(pose, PoseMeasured))
+        self.fold(msgspec.convert(labels, LabelsSeen))
+
+    def edit(self, kind, *numbers, **more):
+        ids = (self.graph.node(number).state.id for number in numbers)
+        self.fold(kind(*ids, time=self.projection.clocks.now, id=kind.__name__, **more))
+
+    def shift(self, first, metres, frames=5):
         poses = self.projection.map.pose_join.trajectories.between(
-            "robot", first * SECONDS, (first + 4) * SECONDS
+            "robot", first * SECONDS, (first + frames - 1) * SECONDS
         )
         moved = [{"time": pose.time, "x": pose.position[0], "y": pose.position[1] + metres} for pose in poses]
         outputs = self.fold(
@@ -55,6 +69,8 @@ class Desk:
         for node in self.graph.nodes():
             whole = node.recomputed_from(list(self.graph.sightings(node.number)), self.projection.settings)
             assert (node.state.sightings, node.state.label) == (whole.state.sightings, whole.state.label)
+            assert (node.state.first_seen, node.earliest) == (whole.state.first_seen, whole.earliest)
+            assert node.last_detection == whole.last_detection
             assert node.state.position == pytest.approx(whole.state.position, abs=1e-8)
             assert node.estimate.extent == pytest.approx(whole.estimate.extent, abs=1e-7)
             assert node.state.labels == pytest.approx(whole.state.labels, abs=1e-3)
@@ -120,6 +136,82 @@ def test_a_rewind_counts_a_sighting_that_came_much_later():
     desk = Desk(order=[*range(20), *range(21, 150), 20])
     rewind(desk.projection, 50 * SECONDS)
     assert desk.graph.node(0).state.sightings == 51
+
+
+def test_a_rewind_counts_late_sightings_that_a_merge_brought():
+    desk = Desk(order=range(100, 112))
+    desk.see(1, cup(y=1.0))
+    desk.edit(MergeObjects, 1, 0)
+    rewind(desk.projection, 50 * SECONDS)
+    assert desk.graph.node(0).state.sightings == 1
+
+
+def test_a_rewind_counts_late_sightings_that_a_split_took():
+    desk = Desk(order=[99, *range(100, 112), 1])
+    desk.edit(SplitObject, 0, sightings=tuple(stored.sighting.id for stored in desk.graph.sightings(0))[1:])
+    rewind(desk.projection, 50 * SECONDS)
+    assert desk.graph.node(1).state.sightings == 1
+
+
+def test_a_view_of_the_past_has_no_later_stage():
+    desk = Desk(100)
+    rewind(desk.projection, 9 * SECONDS)
+    assert ScopeView(desk.projection).map.node_at(desk.graph.node(0), 90 * SECONDS).state.sightings == 10
+
+
+def test_a_duplicate_box_is_not_counted_when_a_stage_parts_it_from_its_original():
+    desk = Desk(0)
+    for number in range(STAGE_SIGHTINGS):
+        desk.see(number, cup(), *[cup(y=1.0)] * (number > 0), cup(score=0.5))
+        if number == 1:
+            desk.edit(MergeObjects, 1, 0)
+    rewind(desk.projection, 19 * SECONDS)
+    assert desk.graph.node(0).state.sightings == 2 * 20 - 1
+
+
+def test_a_correction_parts_two_objects_though_bare_labels_came_between_them():
+    desk = Desk(5)
+    for number in range(5, 30):
+        desk.see(number, Label("cup") if number < 15 else cup())
+    desk.shift(0, 2.0)
+    assert [round(node.state.position[1]) for node in desk.graph.nodes()] == [2, 0]
+
+
+def test_a_late_sighting_that_a_correction_takes_away_is_no_longer_the_first():
+    desk = Desk(order=[*range(10, 50), 0, *range(50, 200)])
+    assert "graph.separate" in desk.shift(0, 2.0, frames=1)
+    desk.assert_follows_from_sightings()
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_an_object_that_a_correction_absorbs_leaves_its_range_and_its_times(late):
+    desk = Desk(63)
+    desk.see(70 if late else 63, cup(y=1.0), x=-3.0)
+    desk.see(63 if late else 64, cup())
+    for number in range(65, 200):
+        if number != 70:
+            desk.see(number, cup(y=number % 5 / 100))
+    assert "graph.close" in desk.shift(70 if late else 63, -1.0, frames=1)
+    desk.assert_follows_from_sightings()
+
+
+def test_a_confirmed_label_overrules_the_detectors_in_the_object_that_absorbs_it():
+    desk = Desk(order=[*range(50), *range(51, 100)])
+    desk.fold(DeclareSynonyms(["cup", "book"], time=0))
+    desk.see(50, cup(y=1.0, text="book"))
+    desk.edit(ConfirmObject, 1)
+    assert "graph.close" in desk.shift(50, -1.0, frames=1)
+    assert {label for seen in desk.graph.observations(None, None) for label in seen.labels} == {"book"}
+    assert not list(desk.graph.nodes_with_label("mug"))
+
+
+def test_a_correction_does_not_revive_an_absence_that_a_late_sighting_refuted():
+    desk = Desk(0)
+    for number in (0, 1, 2, 3, 4, 6, 7, 8, 9, 5):
+        desk.look(number, *[thing("cup", 2)] * (number not in (3, 4, 6)))
+    assert not desk.graph.node(0).missing_intervals
+    desk.shift(2, 0.01)
+    assert not desk.graph.node(0).missing_intervals
 
 
 def test_review_of_a_shelf_reads_a_few_sightings_of_each_book(reads):

@@ -13,6 +13,7 @@ from waylog.processors import follower
 from waylog.processors.projector import Projector
 from waylog.processors.runner import ProcessorRunner
 from waylog.processors.sequencer import Sequencer
+from waylog.projections.map.existence import Existence
 from waylog.topics.catalogue import Topic
 from waylog.topics.kafka.subscription import KafkaSubscription
 from waylog.topics.log import Interrupted, OutgoingRecord
@@ -143,8 +144,8 @@ def test_a_store_of_another_log_is_never_trusted(new_place, frames):
 def test_new_rules_refold_the_store(local, memory, monkeypatch):
     memory.append(*frame(1, 0, 0, "cup"))
     monkeypatch.setattr(follower, "RULES_VERSION", follower.RULES_VERSION + 1)
-    monkeypatch.setattr("waylog.projections.map.nodes._score", lambda sighting: 0.25)
-    assert [o.score for o in local.memory().objects()] == [0.25]
+    monkeypatch.setattr(Existence, "confidence", lambda *arguments: 0.625)
+    assert [o.confidence for o in local.memory().objects()] == [0.625]
 
 
 def test_a_file_in_place_of_a_store_is_mended_by_a_rebuild(local, memory):

@@ -28,7 +28,7 @@ def rewind(projection: Projection, time: float) -> None:
 
 def node_at(graph: ObjectGraph, node: ObjectNode, time: float, settings: Settings) -> ObjectNode | None:
     """Return an object as it was at a time, or None if it had not been seen by then."""
-    return _turned_back(graph, node, time, settings)[0]
+    return _turned_back(graph, node, min(time, graph.horizon), settings)[0]
 
 
 def _changed_after(graph: ObjectGraph, time: float) -> Iterable[ObjectNode]:

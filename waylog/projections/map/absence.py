@@ -112,9 +112,10 @@ class AbsenceDetector:
             since = max(since, math.nextafter(thinned, math.inf))
         base, sightings, end = self._graph.stages.before(node, since), [], math.inf
         for stored in self._graph.sightings(node.number, start=base.start if base else 0):
-            sightings.append(stored)
-            if stored.sighting.time > until:
-                end = stored.sighting.time
+            if stored.sighting.time <= end:
+                sightings.append(stored)
+                end = stored.sighting.time if stored.sighting.time > until else end
+            if end < math.inf and self._graph.stages.is_in_order_from(node.number, stored.number):
                 break
         times = sorted([stored.ledger_time for stored in sightings] + ([base.node.latest] if base else []))
         intervals = [

@@ -96,3 +96,10 @@ def with_vote(votes: dict[str, float], label: str, weight: float) -> dict[str, f
     if label == next(iter(votes)):  # The others have all shrunk alike.
         return shares
     return dict(sorted(shares.items(), key=lambda vote: -rounded(vote[1], 10**5))[:MAX_VOTED_LABELS])
+
+
+def ranked_votes(votes: dict[str, float]) -> dict[str, float]:
+    """Return the shares of the labels with the most votes, the greatest first."""
+    total = math.fsum(votes.values())
+    ranked = sorted(votes.items(), key=lambda vote: -rounded(vote[1], 10**5))[:MAX_VOTED_LABELS]
+    return {label: rounded(share / total, 10**9) for label, share in ranked}

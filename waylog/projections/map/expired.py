@@ -1,10 +1,11 @@
 """What the sightings that retention has dropped add to an object that is worked out again."""
 
+import math
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from waylog.projections.map.existence import MAX_VOTED_LABELS, VOTE_WINDOW
+from waylog.projections.map.existence import VOTE_WINDOW, ranked_votes
 from waylog.projections.map.sightings import ExpiredSightings
 
 if TYPE_CHECKING:
@@ -23,13 +24,12 @@ def with_expired(node: "ObjectNode", expired: ExpiredSightings | None) -> "Objec
         misses=old.misses + expired.misses,
     )
     labels = state.labels
-    if total := sum(expired.votes.values()):
+    if total := math.fsum(expired.votes.values()):  # `sum` rounds otherwise from Python 3.12 on.
         weight = max(total / existence.support, min(expired.count / VOTE_WINDOW, 0.9))
         shares = {label: share * (1 - weight) for label, share in labels.items()}
         for label, vote in expired.votes.items():
             shares[label] = shares.get(label, 0.0) + weight * vote / total
-        ranked = sorted(shares.items(), key=lambda vote: -round(vote[1], 5))[:MAX_VOTED_LABELS]
-        labels = {label: round(share, 9) for label, share in ranked}
+        labels = ranked_votes(shares)
     count, score = state.sightings + expired.count, max(state.score, expired.score)
     return replace(
         node, state=replace(state, sightings=count, score=score, labels=labels), existence=existence

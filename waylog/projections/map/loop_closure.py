@@ -25,7 +25,7 @@ from waylog.schemas.settings import Settings
 CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE = "graph.correct", "graph.separate", "graph.close"
 LOOP_CLOSURE_RULES = CORRECT_RULE, SEPARATE_RULE, CLOSE_RULE
 WITNESSES = 4
-"""How many of an object's sightings after the moved ones are checked to fit it still."""
+"""How many of an object's measured sightings after the moved ones are checked to fit it still."""
 CROWD = 4
 """With more like nodes nearby, it pays first to rule out those that a few frames have shown beside a node."""
 
@@ -53,7 +53,9 @@ def move_sightings(
         base = graph.stages.before(node, correction.since)
         start, estimate = (base.start, base.node.estimate) if base else (0, None)
         stream = graph.sightings(node.number, start=start)
-        old = [*_through(stream, is_moved, counts[node.number]), *islice(stream, WITNESSES)]
+        old = list(_through(stream, is_moved, counts[node.number]))
+        if node.estimate.source == "measured":
+            old += _through(stream, _is_witness, WITNESSES)
         moved = {s.number: _corrected_sighting(s, correction) for s in old if is_moved(s)}
         while True:
             new = [moved.get(stored.number, stored) for stored in old]
@@ -69,6 +71,11 @@ def move_sightings(
             graph.revise(node, after := revise(graph, node, settings, list(moved.values())))
             changes.append(NodeChange(node, after, CORRECT_RULE))
     return changes, outliers, misfits
+
+
+def _is_witness(stored: StoredSighting) -> bool:
+    """Return whether a sighting can show that its object is not where earlier ones put it."""
+    return stored.sighting.position_source == "measured" and not stored.sighting.duplicate_of
 
 
 def _through(
@@ -145,7 +152,7 @@ def _split_off(
 def _absorb(graph: ObjectGraph, node: ObjectNode, into: ObjectNode, settings: Settings) -> list[NodeChange]:
     """Merge a node into an older one that association would take for it, and return the changes to both."""
     is_plain = into.earliest < node.earliest <= into.latest and not (node.missing_intervals or into.is_region)
-    if not (is_plain and _is_long(into, node.state.sightings)):
+    if node.is_label_fixed or not (is_plain and _is_long(into, node.state.sightings)):
         return merge_nodes(graph, node, into, settings, CLOSE_RULE)
     sightings = list(graph.sightings(node.number))
     merged = replace(

@@ -276,7 +276,7 @@ class ObjectNode(Value, frozen=True, array_like=True):
             confirmed=old.confirmed,
             confidence=self._vouched(_confidence(existence, labels[winner], estimate, settings)),
             labels=labels,
-            extent=_in_millimetres(estimate.extent) if old.extent or sighting.extent else None,
+            extent=in_millimetres(estimate.extent) if old.extent or sighting.extent else None,
             moving=is_moving,
         )
         return replace(
@@ -420,6 +420,6 @@ def _viewpoint(old: ObjectState, sighting: Sighting, estimate: PositionEstimate)
     return sighting.viewpoint if is_nearer else old.viewpoint
 
 
-def _in_millimetres(extent: Position) -> list[float]:
+def in_millimetres(extent: Position) -> list[float]:
     """Return an extent in metres, rounded to the millimetre."""
     return [rounded(extent[0], 1000), rounded(extent[1], 1000), rounded(extent[2], 1000)]

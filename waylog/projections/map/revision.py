@@ -5,16 +5,16 @@ difference that they make is carried over the others: means and variances are li
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from waylog.projections.map.estimate import AVERAGING_WINDOW, PositionEstimate, measured_estimate
-from waylog.projections.map.existence import MAX_VOTED_LABELS, VOTE_WINDOW
+from waylog.projections.map.existence import VOTE_WINDOW, ranked_votes
 from waylog.projections.map.graph import ObjectGraph
-from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.nodes import ObjectNode, in_millimetres
 from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.stages import Stage, folded_onto
 from waylog.schemas.records import Position
@@ -68,11 +68,7 @@ def _folded(
 ) -> ObjectNode | None:
     """Return a node with the stored sightings that are numbered from `start` to before `stop`."""
     sightings = list(takewhile(lambda stored: stored.number < stop, graph.sightings(number, start=start)))
-    newest = node.state.last_seen if node else -math.inf
-    for stored in sightings:
-        if stored.sighting.time < newest:
-            graph.stages.note_late(number, stored.number)
-        newest = max(newest, stored.sighting.time)
+    graph.stages.note_late(number, node, sightings)
     return folded_onto(node, number, sightings, settings) if sightings else node
 
 
@@ -93,9 +89,12 @@ def _carried(old: ObjectNode, new: ObjectNode, following: ObjectNode) -> ObjectN
     """Return what the stretch that took `old` to `following` makes of `new`, or None if it must be folded."""
     count, gained = following.state.sightings - old.state.sightings, new.state.sightings - old.state.sightings
     kinds = {_kind(node) for node in (old, new, following)}
-    if len(kinds) > 1 or new.latest > following.latest or following.state.moving:
+    if len(kinds) > 1 or following.state.moving:
         return None
-    if new.state.score < old.state.score == following.state.score:  # The best score may have gone.
+    if (new.latest, new.state.last_seen) != (old.latest, old.state.last_seen):  # Others may now be late.
+        return None
+    extremes = zip(_extremes(new), _extremes(old), _extremes(following), strict=True)
+    if any(now < before == after for now, before, after in extremes):  # The runner-up is not known.
         return None
     if not gained and _has_faded(old.estimate, new.estimate):
         estimate: PositionEstimate | None = following.estimate
@@ -121,13 +120,15 @@ def _carried(old: ObjectNode, new: ObjectNode, following: ObjectNode) -> ObjectN
         yaw=new.state.yaw,
         sightings=state.sightings + gained,
         first_seen=min(state.first_seen, new.state.first_seen),
-        last_seen=max(state.last_seen, new.state.last_seen),
         viewpoint=_nearest([point for point in viewpoints if point], estimate.position),
         labels=labels,
-        extent=[round(size, 3) for size in estimate.extent] if state.extent else None,
+        extent=in_millimetres(estimate.extent) if state.extent else None,
     )
+    if (detection := following.last_detection) and new.last_detection:
+        detection = replace(detection, reach=max(detection.reach, new.last_detection.reach))
     return replace(
         following,
+        last_detection=detection,
         state=state,
         estimate=estimate,
         match_label=label,
@@ -146,8 +147,15 @@ def _kind(node: ObjectNode) -> tuple[int, ...]:
         evidence.has_bare_label,
         evidence.has_detection,
         evidence.lacks_depth,
+        node.state.extent is None,
         len(node.moves),
     )
+
+
+def _extremes(node: ObjectNode) -> tuple[float, ...]:
+    """Return the values of a node that are the greatest of what its sightings gave."""
+    reach = node.last_detection.reach if node.last_detection else 0.0
+    return node.state.score, reach, -node.state.first_seen, -node.earliest
 
 
 def _carried_estimate(
@@ -203,14 +211,7 @@ def _carried_votes(
         own = (share - old_weight * old.state.labels.get(label, 0.0)) / (1 - old_weight)
         if own >= MIN_STRETCH_SHARE:
             shares[label] = shares.get(label, 0.0) + (1 - weight) * own
-    return _ranked(shares)
-
-
-def _ranked(shares: Mapping[str, float]) -> dict[str, float]:
-    """Return the labels with the greatest shares, the greatest first."""
-    total = math.fsum(shares.values())
-    ranked = sorted(shares.items(), key=lambda vote: -round(vote[1], 5))[:MAX_VOTED_LABELS]
-    return {label: round(share / total, 9) for label, share in ranked}
+    return ranked_votes(shares)
 
 
 def _nearest(viewpoints: Collection[list[float]], position: Position) -> list[float] | None:

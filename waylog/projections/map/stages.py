@@ -1,7 +1,7 @@
 """Each object's running state, kept every so many sightings, from which a rewind or a correction goes on."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
@@ -62,13 +62,18 @@ class StageTable:
         """Keep the stage of a node that is gaining a sighting, if one is due."""
         state, sighting = before.state, stored.sighting
         if sighting.time < state.last_seen:
-            self.note_late(before.number, stored.number)
+            self.note_late(before.number, before, [stored])
         if not (state.sightings % STAGE_SIGHTINGS or sighting.duplicate_of or state.status == "retracted"):
             self.put(Stage.of(stored.number, before))
 
-    def note_late(self, number: int, sighting: int) -> None:
-        """Record that a node's numbered sighting is older than one that came before it."""
-        self._last_late.put((number,), max(sighting, self._last_late.get(number) or 0))
+    def note_late(self, number: int, before: ObjectNode | None, sightings: Iterable[StoredSighting]) -> None:
+        """Record the last of a node's next sightings that is older than one that came before it."""
+        newest = before.state.last_seen if before else -math.inf
+        for stored in sightings:
+            if stored.sighting.time >= newest:
+                newest = stored.sighting.time
+            elif self.is_in_order_from(number, stored.number):
+                self._last_late.put((number,), stored.number)
 
     def put(self, stage: Stage) -> None:
         self._stages.put(stage.key, stage)
@@ -100,9 +105,10 @@ class StageTable:
         self, node: ObjectNode, old: Sequence[StoredSighting], sightings: Sequence[StoredSighting]
     ) -> None:
         """Make a node's stages anew, from the first that differs between its old and its new sightings."""
+        sightings = sorted(sightings, key=lambda stored: stored.number)
+        self.note_late(node.number, None, sightings)
         if max(len(old), len(sightings)) < STAGE_SIGHTINGS and not any(self.after(node.number, None)):
             return
-        sightings = sorted(sightings, key=lambda stored: stored.number)
         pairs = zip_longest(old, sightings)
         differing = next((pair for pair in pairs if pair[0] != pair[1]), ())
         first_changed = min((stored.number for stored in differing if stored), default=math.inf)
@@ -112,11 +118,7 @@ class StageTable:
         start, state = (base.start, base.evidence(node)) if base else (0, None)
         rest = (stored for stored in sightings if stored.number >= start)
         settings, block = Settings().changed(self._settings.get() or {}), list[StoredSighting]()
-        newest = state.state.last_seen if state else -math.inf
         for stored in rest:
-            if stored.sighting.time < newest:
-                self.note_late(node.number, stored.number)
-            newest = max(newest, stored.sighting.time)
             if len(block) >= STAGE_SIGHTINGS and stored.offset != block[-1].offset:
                 state, block = folded_onto(state, node.number, block, settings), []
                 self.put(Stage.of(stored.number, state))
@@ -127,7 +129,10 @@ def folded_onto(
     node: ObjectNode | None, number: int, sightings: Sequence[StoredSighting], settings: Settings
 ) -> ObjectNode:
     """Return a node with more sightings, which are in order of arrival. With None, they are its first."""
+    parted_frame = sightings[0].offset if node and sightings else None
     for stored in counted(sightings):
+        if stored.sighting.duplicate_of and stored.offset == parted_frame:
+            continue  # Its original came before the stage.
         if node:
             node = with_expired(node, stored.expired).refreshed(stored, settings)
         else:
