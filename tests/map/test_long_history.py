@@ -1,6 +1,7 @@
 """Work on a long history gives what a fold of all of it would, and reads only a part."""
 
 from collections import Counter
+from contextlib import closing
 from itertools import count
 from random import Random
 
@@ -13,6 +14,7 @@ from waylog.projections.fold import Projection
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.projections.map.stages import STAGE_SIGHTINGS
 from waylog.projections.rewind import rewind
+from waylog.projections.store.rocksdb import RocksStore
 from waylog.projections.store.tables import TableStore
 from waylog.projections.views import ScopeView
 from waylog.queries.review_queue import review_queue
@@ -30,8 +32,9 @@ def cup(y=0.0, text="cup", score=0.9):
 class Desk:
     """A robot that stands before one cup, and now and then calls it a mug."""
 
-    def __init__(self, frames=FRAMES, size=0.1, order=None):
-        self.projection, self._offsets, chance = Projection(TableStore(), "desk"), count(), Random(0)
+    def __init__(self, frames=FRAMES, size=0.1, order=None, rocks=None):
+        self._rocks, self._store, self._offsets, chance = rocks, TableStore(rocks), count(), Random(0)
+        self.projection = Projection(self._store, "desk")
         self.graph, texts = self.projection.map.graph, ["cup", "mug", "book"]
         self.projection.vectors.add(dict(zip(texts, embed(texts), strict=True)))
         for number in order or range(frames):
@@ -41,6 +44,12 @@ class Desk:
 
     def fold(self, event):
         return self.projection.fold(Entry(event, None, 1e9), next(self._offsets))
+
+    def restart(self):
+        self._store.flush()
+        self._store = TableStore(self._rocks)
+        self.projection = Projection(self._store, "desk")
+        self.graph = self.projection.map.graph
 
     def see(self, number, *labels, x=0.0):
         self.fold(PoseMeasured(x, 0.0, time=number * SECONDS))
@@ -107,7 +116,7 @@ def test_a_correction_equals_a_fold_of_all_sightings_and_reads_few(reads, first,
     desk.assert_follows_from_sightings()
 
 
-@pytest.mark.parametrize("first", [10, 150])
+@pytest.mark.parametrize("first", [10, 2 * STAGE_SIGHTINGS - 5, 150])
 def test_sightings_that_a_correction_takes_away_and_brings_back_are_counted(first):
     desk = Desk()
     before = desk.graph.node(0)
@@ -118,6 +127,16 @@ def test_sightings_that_a_correction_takes_away_and_brings_back_are_counted(firs
     desk.assert_follows_from_sightings()
     [after] = desk.graph.nodes()
     assert after.state.position == pytest.approx(before.state.position, abs=1e-6)
+
+
+def test_corrections_give_one_hash_whether_or_not_they_share_a_batch(tmp_path):
+    with closing(RocksStore.writer(tmp_path / "store", wait=0)) as rocks:
+        whole, parted = Desk(5 * STAGE_SIGHTINGS), Desk(5 * STAGE_SIGHTINGS, rocks=rocks)
+        for metres in (2.0, -2.0, 0.02):
+            parted.restart()
+            for desk in (whole, parted):
+                desk.shift(2 * STAGE_SIGHTINGS - 5, metres)
+            assert parted.projection.full_hash() == whole.projection.full_hash()
 
 
 @pytest.mark.parametrize("frames", [1, STAGE_SIGHTINGS, STAGE_SIGHTINGS + 1, 200, FRAMES - 1])

@@ -44,6 +44,8 @@ def revise(
     start, new = (base.start, base.evidence(node)) if base else (0, None)
     old = new
     for stage in stages.after(number, base):
+        if stage.start <= start:  # It was put just now, under a key that the scan had yet to reach.
+            continue
         following, is_past = stage.evidence(node), start > last
         if is_past and old and new and _agree(old, new):
             # So do all later stages, but for where a move began.

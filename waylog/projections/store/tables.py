@@ -91,6 +91,7 @@ class Table(Generic[Row]):
         """Yield rows in key order, from `first` through all whose keys begin with `last`.
 
         Without `last`, these are the rows whose keys begin with `first`. Unflushed changes are included.
+        Whether a row that is put meanwhile is yielded depends on the last flush, so no fold may heed it.
         """
         start = encode_key(first, self._prefix)
         stop = (start if last is None else encode_key(last, self._prefix)) + _PREFIX_END
