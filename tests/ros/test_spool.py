@@ -128,6 +128,20 @@ def test_a_robot_that_folds_keeps_its_log_and_its_frames_and_the_copy_is_not_liv
     assert (times(ours, "frames"), times(theirs, "frames"), times(ours, "poses")) == ([1], [], [3])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("frames", [False, True])
+def test_a_purge_of_a_robots_own_log_takes_nothing_from_the_server(local, new_place, frames):
+    ours, far = local.memory(), new_place()
+    theirs, source = far.memory(), Spool(local.log(), 10**6, is_folded=True)
+    theirs.append(pose(1), labels(1, "sofa"))
+    far.log().append([OutgoingRecord.of("default", frame(1))])
+    put(source, frame(2))
+    ours.purge(frames=frames)
+    drain(source, far.log())
+    theirs.append(pose(3))
+    assert ([state.label for state in theirs.objects()], times(theirs, "frames")) == (["sofa"], [1])
+
+
 def test_a_full_spool_drops_old_frames_then_new_records_and_counts_them_across_a_restart(
     local, new_place, monkeypatch
 ):

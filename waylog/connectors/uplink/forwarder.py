@@ -22,6 +22,7 @@ from waylog.errors import WaylogError
 from waylog.processors.expiry import FORWARDER_GROUP
 from waylog.processors.validation import decode_or_refuse
 from waylog.schemas.codec import codec
+from waylog.schemas.edits import Purge
 from waylog.schemas.events import Origin
 from waylog.schemas.retention import SetRetention
 from waylog.topics.catalogue import INPUTS, Topic
@@ -96,9 +97,7 @@ class Forwarder:
         if not records:
             return 0
         numbers = dict(cursor.numbers)
-        # The robot's retention is for its own disk, and not for the server's scope.
-        shared = (record for record in records if not codec.has_type(record.value, SetRetention))
-        messages = [self._renumber(record, cursor.source, numbers) for record in shared]
+        messages = [self._renumber(record, cursor.source, numbers) for record in filter(_is_shared, records)]
         routes = [(message.topic, server.partition_of(message.key)) for message in messages]
         partitions = {f"{topic} {partition}": (topic, partition) for topic, partition in routes}
         delivered: set[bytes] = set()
@@ -156,6 +155,11 @@ class Forwarder:
             origin = Origin(source, numbers.get(scope, 0), live=event.is_live and not self._spool.is_folded)
             numbers[scope] = numbers.get(scope, 0) + 1
         return OutgoingRecord.of(scope, replace(event, origin=origin))
+
+
+def _is_shared(record: Record) -> bool:
+    """Return whether the server gets a record. Retention and purges are for the robot's own disk."""
+    return not any(codec.has_type(record.value, kind) for kind in (SetRetention, Purge))
 
 
 def _read_unconfirmed(server: Log, topic: Topic, partition: int, start: int) -> Iterator[bytes]:
