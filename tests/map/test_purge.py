@@ -3,6 +3,8 @@ from PIL import Image
 
 from tests.support import caption, frame, pose, task, values
 from waylog import WaylogError
+from waylog.topics.catalogue import Topic
+from waylog.topics.sqlite import SqliteLog
 
 
 def picture(folder, time):
@@ -42,6 +44,25 @@ def test_frames_are_purged_by_time_and_what_was_made_of_them_stays(local, memory
     assert memory.status().digest == digest
     with pytest.raises(WaylogError, match="purged"):
         memory.frame(list(memory.log("mutations"))[1].offset)
+
+
+@pytest.mark.slow
+def test_a_purge_that_was_killed_within_the_ledger_is_finished_by_the_next(local, memory, monkeypatch):
+    memory.append(*frame(1, 0, 0, "cup"), *frame(2, 0, 0, "cup"), caption(2, "A bathrobe."))
+    drop = SqliteLog.drop
+
+    def killed(log, topic, offsets):
+        drop(log, topic, offsets[:3] if topic == "ledger" else offsets)
+        if topic == "ledger":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(SqliteLog, "drop", killed)
+    with pytest.raises(KeyboardInterrupt):
+        memory.purge()
+    monkeypatch.setattr(SqliteLog, "drop", drop)
+    assert memory.rebuild().objects == 0
+    assert memory.purge().erased
+    assert [record.topic for record in local.log().read_scope(Topic.LEDGER, "default")] == ["ledger"]
 
 
 @pytest.mark.slow

@@ -67,10 +67,15 @@ def end_offsets(log: Log, scope: str) -> dict[str, int]:
     return {f"{topic}/{partition}": log.end(topic, partition) for topic, partition in partitions}
 
 
+def frame_offsets(log: ReadableLog, scope: str, times: Sequence[float] | None) -> list[int]:
+    """Return the offsets of a scope's frames of a time range, or with None of them all."""
+    frames = log.read_scope(Topic.FRAMES, scope)
+    return [frame.offset for frame in frames if times is None or _was_taken_within(frame, times)]
+
+
 def drop_frames(log: SqliteLog, scope: str, times: Sequence[float]) -> int:
     """Delete a scope's frames of a time range, and return how many. It works on a full disk."""
-    frames = log.read_scope(Topic.FRAMES, scope)
-    if offsets := [frame.offset for frame in frames if _was_taken_within(frame, times)]:
+    if offsets := frame_offsets(log, scope, times):
         log.reserve.release()
         log.drop(Topic.FRAMES, offsets)
     log.scrub()  # Even with none, as a purge may have been killed here.

@@ -136,9 +136,8 @@ class Database:
             DatabasePages(self.path, self._pragma("page_size")).wipe(root for (root,) in roots)
         except OSError as error:
             raise sqlite_file.unusable_error(self.path, error.strerror or error) from error
-        self.connection.execute(
-            f"PRAGMA user_version = {sqlite_file.FORMAT}"
-        )  # Others then drop their caches.
+        # A write, so that other connections drop their caches.
+        self.connection.execute(f"PRAGMA user_version = {sqlite_file.FORMAT}")
 
     def _rewrite_if_there_is_room(self) -> None:
         """Give auto-vacuum to a file that began in format 1. That takes room for two more copies."""

@@ -19,10 +19,9 @@ class Reserve:
 
     def keep(self, log_bytes: int) -> None:
         """Grow in steps to half the log's size, but by no more than a quarter of the free room."""
-        size = self._size()
-        if (wanted := min(MAX_BYTES, log_bytes // 2)) < min(
-            MAX_BYTES, 2 * size + OPENING_BYTES
-        ) or wanted <= size:
+        size, wanted = self._size(), min(MAX_BYTES, log_bytes // 2)
+        next_step = min(MAX_BYTES, 2 * size + OPENING_BYTES)
+        if not size < next_step <= wanted:
             return
         with suppress(OSError):
             if (wanted := min(wanted, shutil.disk_usage(self._path.parent).free // 4)) > size:
