@@ -4,10 +4,12 @@ import base64
 import io
 import sqlite3
 from contextlib import closing
+from threading import Thread
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 from tests.cameras.conftest import RedFinder, decoded, encoded
@@ -21,9 +23,12 @@ from waylog.connectors.ros2.node.screened_outbox import FrameScreener, ScreenedO
 from waylog.connectors.uplink.spool import Spool
 from waylog.models import vision
 from waylog.models.kind_detector import names_kind
+from waylog.processors.privacy import FrameScreen
 from waylog.schemas.codec import codec
 from waylog.schemas.frames import FrameCaptured
+from waylog.schemas.identity import content_hash
 from waylog.schemas.json_events import parse_event
+from waylog.schemas.watches import Watched
 from waylog.topics.catalogue import Topic
 
 JPEG_HEADER = b"JFIF\0"
@@ -137,8 +142,53 @@ def test_without_a_detector_only_frames_that_bring_boxes_are_kept(local):
     assert len(reasons(memory)) == 2
 
 
+@pytest.mark.parametrize(("blank", "kept"), [("person", []), (["cat, 0"], [False])])
+def test_without_a_detector_numbered_classes_do_not_pass_for_the_lack_of_a_kind(local, blank, kept):
+    memory = local.memory(blank=blank, blank_detector="none")
+    memory.append(pose(1), shot(detections=[{"text": "0", "box": [60, 20, 90, 70]}]))
+    assert [has_red(frame.image) for frame in stored(local.log())] == kept
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_the_boxes_of_a_frame_that_is_only_tracked_are_blanked(local, monkeypatch, is_live):
+    monkeypatch.setattr(PersonFinder, "detect", lambda self, pictures, **_: [[] for _ in pictures])
+    memory, man = local.memory(blank="person"), {"text": "man", "box": [60, 20, 90, 70]}
+    frames = [inline(shot(time, detections=[man])) for time in (1, 1.1)]
+    if is_live:
+        memory.start_task(shells(20, 130))
+        memory.append(*frames)
+    else:
+        memory.ingest(local.file([shells(20, 130), pose(1), *frames]))
+    found = [(frame.watched.described, has_red(frame.image)) for frame in stored(local.log())]
+    assert found == [(True, False), (False, False)]
+
+
+def test_the_boxes_of_a_frame_that_is_only_tracked_leave_its_id_as_stored_logs_hold_it():
+    watched = Watched("watch", parse_event(shells(20, 130)).watch[0], False, False)
+    frame = replace(parse_event(shot(detections=["man"])), watched=watched)
+    assert content_hash(frame) == content_hash(replace(frame, detections=[]))
+
+
+@pytest.mark.slow
+def test_a_watchs_first_frame_is_not_overtaken_while_it_is_screened(local, monkeypatch):
+    memory, screen = local.memory(blank="person"), FrameScreen.__call__
+    memory.start_task(shells(20, 130))
+    rival = Thread(target=memory.append, args=[shot(2)], kwargs={"wait": False})
+
+    def slow_screen(*arguments):
+        if not rival.ident:
+            rival.start()
+            rival.join(0.2)
+        return screen(*arguments)
+
+    monkeypatch.setattr(FrameScreen, "__call__", slow_screen)
+    memory.append(shot(1), wait=False)
+    rival.join()
+    assert [frame.watched.begins for frame in stored(local.log())] == [True, False]
+
+
 @pytest.mark.parametrize(
-    ("label", "kind"), [("Bus", "buses"), ("tall_woman", "persons"), ("horse", "horses")]
+    ("label", "kind"), [("Bus", "buses"), ("tall_woman", "persons"), ("horse", "horses"), ("babies", "baby")]
 )
 def test_a_kind_is_known_by_its_plural_and_within_a_label(label, kind):
     assert names_kind(label, kind)

@@ -1,5 +1,6 @@
 """The options that say what may be kept of camera frames."""
 
+import re
 from collections.abc import Iterable
 
 from waylog.api import arguments
@@ -18,11 +19,12 @@ def read_privacy(
 ) -> Privacy:
     """Check the privacy options. Those that are not given come from the configuration."""
     kinds = config.get("blank", blank, ())
-    # Split here, or a file in the current folder that is named `person` would be read as the list.
-    kinds = [kind for kind in kinds.split(",") if kind.strip()] if isinstance(kinds, str) else kinds
     try:
-        kinds = read_vocabulary(kinds) if kinds else ()
-    except InvalidInputError:
+        # Split here, or a file in the current folder that is named `person` would be read as the list.
+        written = kinds if isinstance(kinds, str) else ",".join(kinds or ())
+        words = [word for word in re.split(r"[,;\n]", written) if word.strip()]
+        kinds = read_vocabulary(words) if words else ()
+    except (InvalidInputError, TypeError):
         raise InvalidInputError(
             f"The kinds to blank are words, such as person, unlike {kinds!r:.60}."
         ) from None

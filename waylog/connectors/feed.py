@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, compress
 from threading import Lock
@@ -76,7 +77,8 @@ class EventFeed:
         self._log, self._replica, self._scope, self._standbys = log, replica, scope, standbys
         self._frame_wait, self._screen = frame_wait, screen
         self._live_sources: dict[str | None, LiveSource] = {}
-        self._append_lock = Lock()
+        self._append_lock, self._frame_lock = Lock(), Lock()
+        """Frames are written in the order in which they are marked. Their screen holds up no other event."""
         self.watches = LiveWatches(replica, scope)
         self.field_warnings = FieldWarnings()
 
@@ -122,21 +124,12 @@ class EventFeed:
 
         Each camera is a source of its own, so that a slow model holds up no other event.
         """
-        with self._append_lock:
+        has_frames = any(isinstance(event, FrameCaptured) for event in events)
+        with self._frame_lock if has_frames else nullcontext():
             events = [self.watches.marked(event) for event in events]
-        if self._screen:  # Outside the lock, so that its models hold up no other thread's events.
-            events = self._screen(self._scope, events)
-        with self._append_lock:
+            events = self._screen(self._scope, events) if self._screen else events
             lanes = [event.lane if isinstance(event, FrameCaptured) else None for event in events]
-            # The sources are put back only if the append succeeds.
-            live = {lane: self._live_sources.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}
-            numbered = chain.from_iterable(
-                source.numbered(compress(events, (event_lane == lane for event_lane in lanes)))
-                for lane, source in live.items()
-            )
-            self._log.send([OutgoingRecord.of(self._scope, event) for event in numbered])
-            self._live_sources |= live
-            receipts = [AppendReceipt(source.source, source.next_number) for source in live.values()]
+            receipts = self._send_live(events, lanes)
         if wait:
             frame_wait = self._frame_wait() if any(lanes) else None
             self._await_rebuild()
@@ -157,6 +150,19 @@ class EventFeed:
         self.watches.invalidate()
         if folded.last_reason:
             raise (NotFoundError if folded.unknown_name else RefusedError)(f"Refused: {folded.last_reason}")
+
+    def _send_live(self, events: Sequence[SourceEvent], lanes: Sequence[str | None]) -> list[AppendReceipt]:
+        """Number each event in the source of its lane, write them, and return the sources' receipts."""
+        with self._append_lock:
+            # The sources are put back only if the append succeeds.
+            live = {lane: self._live_sources.pop(lane, LiveSource()) for lane in dict.fromkeys(lanes)}
+            numbered = chain.from_iterable(
+                source.numbered(compress(events, (event_lane == lane for event_lane in lanes)))
+                for lane, source in live.items()
+            )
+            self._log.send([OutgoingRecord.of(self._scope, event) for event in numbered])
+            self._live_sources |= live
+            return [AppendReceipt(source.source, source.next_number) for source in live.values()]
 
     def _await_rebuild(self) -> None:
         """Do or wait out a rebuild that is due, so that the processors need not wait for its store."""

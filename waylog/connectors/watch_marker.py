@@ -51,8 +51,10 @@ class WatchMarker:
                     begins = name not in self.begun
                     self.begun.add(name)
                     described = self.is_due(frame) or begins
+                    # A frame that no model describes needs no detector. Its own boxes say what to blank.
+                    detections = frame.detections if described else frame.detections or []
                     watched = Watched(name, watch, begins, described)
-                    return replace(frame, watched=watched, detections=frame.detections if described else [])
+                    return replace(frame, watched=watched, detections=detections)
         return None
 
     def cameras(self) -> set[tuple[str, str]]:

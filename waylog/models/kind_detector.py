@@ -24,7 +24,7 @@ def names_kind(label: str, kind: str) -> bool:
 
 def _words(text: str) -> set[str]:
     """Return a text's words in lower case and without a plural's ending, and "person" for each like it."""
-    written = re.findall(r"[^\W_]+", text.casefold())
+    written = re.findall(r"[^\W_]+", re.sub(r"(?<=\w\w)ies?(?![^\W_])", "y", text.casefold()))
     stems = (re.sub(r"(?<=[sxh])e$", "", re.sub(r"(?<=\w[^s])s$", "", word)) for word in written)
     return {"person" if stem in PERSON_WORDS else re.sub(r"(?<=\w[^s])s$", "", stem) for stem in stems}
 

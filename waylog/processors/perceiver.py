@@ -57,7 +57,6 @@ class Perceiver(Processor):
         self._trackers = {} if trackers is None else trackers
         self._note, self._waiter = note, OutageWaiter(self._report_outage)
         self._blank = blank
-        """For a stored frame that goes to an endpoint, as whoever stored it may not have blanked it."""
         self._frames: list[tuple[str, FrameCaptured]] = []
         """The batch in hand, each frame with its scope."""
 
@@ -103,16 +102,7 @@ class Perceiver(Processor):
     def _process(self, records: Sequence[Record]) -> list[OutgoingRecord]:
         arrivals = [decode_or_refuse(record, self._log) for record in records]
         self._frames = [(scope, event) for scope, event in arrivals if isinstance(event, FrameCaptured)]
-        if self._blank:
-            arrivals = [
-                (
-                    scope,
-                    self._blank(event)
-                    if isinstance(event, FrameCaptured) and self._needs_endpoint(event)
-                    else event,
-                )
-                for scope, event in arrivals
-            ]
+        arrivals = [(scope, self._fit_to_send(event)) for scope, event in arrivals]
         outgoing: list[OutgoingRecord] = []
         for record, (scope, event), outputs in zip(records, arrivals, self.perceive(arrivals), strict=True):
             try:
@@ -127,6 +117,12 @@ class Perceiver(Processor):
                 [refused] = _with_frame_origin(record, event, [refusal_for_fault(error, record.ref, None)])
                 outgoing.append(OutgoingRecord.of(scope, refused))
         return outgoing
+
+    def _fit_to_send(self, event: Event) -> Event:
+        """Return a frame blanked if it goes to an endpoint, as whoever stored it may not have done that."""
+        if self._blank and isinstance(event, FrameCaptured) and self._needs_endpoint(event):
+            return self._blank(event)
+        return event
 
     def _report_outage(self, cause: str | None) -> None:
         """Note an outage with the scopes whose frames wait on it, or with None its end."""
@@ -165,7 +161,7 @@ class Perceiver(Processor):
 
 def _needs_models(event: Event) -> bool:
     """Return whether the event is a frame for the vision models, and not only for a tracker."""
-    return isinstance(event, FrameCaptured) and (not event.watched or event.watched.described)
+    return isinstance(event, FrameCaptured) and not event.is_only_tracked
 
 
 def _with_frame_origin(record: Record, frame: Event, outputs: Sequence[Event]) -> Iterator[Event]:

@@ -111,11 +111,9 @@ class FrameScreen:
 
         try:
             picture = decode_colour(frame.image)
+            if not self._detector:
+                _check_own_detections(frame, self._privacy.blank)
             found = self._detector.find(picture) if self._detector else []
-            if not self._detector and (
-                frame.detections is None or (frame.watched and not frame.watched.described)
-            ):
-                raise ValueError("it brings no detections, and the blank detector is `none`")
             own = [
                 detection
                 for detection in frame.detections or ()
@@ -152,6 +150,15 @@ class FrameScreen:
                 "Frames are not stored, so these must be given again."
             ) from None
         return list(map(_in_place_of, frames, results))
+
+
+def _check_own_detections(frame: FrameCaptured, kinds: Sequence[str]) -> None:
+    """Raise `ValueError` unless a frame's own detections can tell where the kinds are, or that none is."""
+    if frame.detections is None or frame.is_only_tracked:
+        raise ValueError("it brings no detections, and the blank detector is `none`")
+    has_numbers = any(detection.text.isdecimal() for detection in frame.detections)
+    if has_numbers and not any(map(str.isdecimal, kinds)):
+        raise ValueError("its classes are numbers; name them, or give the numbers as the kinds to blank")
 
 
 def _in_place_of(frame: FrameCaptured, made: Sequence[Event] | Exception) -> Sequence[SourceEvent]:

@@ -59,6 +59,11 @@ class FrameCaptured(Event, frozen=True, tag="frame"):
             fields.check_pose(pose)
 
     @property
+    def is_only_tracked(self) -> bool:
+        """Whether the frame is for a watch's tracker alone, and no model describes it."""
+        return bool(self.watched and not self.watched.described)
+
+    @property
     def lane(self) -> str:
         """The frame's stream, as "robot/camera". One worker perceives a lane's frames, in order."""
         return f"{self.robot}/{self.camera}"

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import FieldInfo, replace
 
 from waylog.schemas.events import Event, Observation
+from waylog.schemas.frames import FrameCaptured
 
 E = TypeVar("E", bound=Event)
 
@@ -42,8 +43,11 @@ def id_prefix(key: tuple[str, str, str]) -> str:
 def content_hash(event: Event) -> str:
     """Return a hash of what an event says, leaving out its id, its origin and the like.
 
-    Fields at their defaults do not count, so an event keeps its hash when its schema gains a field.
+    Fields at their defaults do not count, so an event keeps its hash when its schema gains a field. Nor do
+    the detections of a frame that is only tracked, as nothing is made of them.
     """
+    if isinstance(event, FrameCaptured) and event.is_only_tracked:
+        event = replace(event, detections=[])
     values = ((field, getattr(event, field.name)) for field in _content_fields(type(event)))
     return short_hash(event.type, {field.name: value for field, value in values if value != field.default})
 
