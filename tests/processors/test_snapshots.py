@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import frame, pose
-from waylog.api.operations import status_with_disk
+from waylog.api.operations import current_status
 from waylog.errors import UnavailableError
 from waylog.processors.edit_history import EditHistory
 from waylog.processors.follower import read_entry
@@ -119,7 +119,7 @@ def test_beside_a_rebuild_a_query_says_so_and_input_is_kept(local, monkeypatch, 
     with closing(RocksStore.writer(Projector.folder(local.home, log, 0), wait=0, erase=True)) as store:
         Projector(log, 0, store).catch_up(40)
         folds.clear()
-        status = status_with_disk(memory)
+        status = current_status(memory)
         assert (status["rebuilding"], status["objects"]) == ({"folded": 40, "total": 120}, 20)
         assert status["lag"]["projector"] == 80
         memory._handle.replica.patience = 0

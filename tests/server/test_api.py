@@ -52,8 +52,8 @@ def test_each_query_gives_its_commands_json(demo, local):
     assert {words.split()[0] for words in commands.values()} == QUERIES.keys()
     for path, words in commands.items():
         printed = CliRunner().invoke(main, ["--home", str(local.home), "--json", *words.split()])
-        served, changing = demo.client.get(f"/api/{path}").json(), {"disk": None}
-        assert served | changing == json.loads(printed.stdout) | changing, path
+        assert demo.client.get(f"/api/{path}").json() == json.loads(printed.stdout), path
+    assert demo.client.get("/api/status?disk=true").json()["disk"]["bytes"] > 0
 
 
 def test_every_command_that_can_look_into_the_past_is_served():

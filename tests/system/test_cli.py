@@ -39,7 +39,8 @@ def test_each_command_prints_its_documented_json(ingested, tmp_path):
     status = as_json("status")
     assert (status["objects"], status["captions"], status["rejects"]) == (2, 1, 1)
     assert status["lag"] == {"sequencer": 0, "projector": 0}
-    assert status.pop("disk")["bytes"] > 0
+    assert as_json("status", "--disk")["disk"]["bytes"] > 0
+    assert "a day" in waylog("status").stdout
     assert as_json("rebuild") == as_json("replay", "--into", "copy") == status
     for query in (["objects"], ["find", "cup"], ["near", -3, "-4e0"], ["when", "1970-01-01T00:01:40Z"]):
         assert set(as_json(*query)["objects"][0]) >= OBJECT

@@ -85,10 +85,15 @@ def status_with_lag(memory: Memory, status: Status | None = None, scope: str | N
     return {**asdict(status or memory.status()), "lag": lag, **waits}
 
 
-def status_with_disk(memory: Memory) -> dict[str, Any]:
-    """Return the scope's status and lag, the `disk` use of its home, and how far any `rebuilding` is."""
+def current_status(memory: Memory, disk: params.WithDisk = False) -> dict[str, Any]:
+    """Return the scope's status and lag, and how far any `rebuilding` is.
+
+    The home's `disk` use is added only on request. It changes by itself, and scripts compare statuses.
+    """
     status, progress = memory._handle.status_at_once()
-    fields = {**status_with_lag(memory, status), "disk": asdict(memory.disk())}
+    fields = status_with_lag(memory, status)
+    if disk:
+        fields["disk"] = asdict(memory.disk())
     if progress:
         fields["lag"][Projector.role] += progress.total - progress.folded
         fields["rebuilding"] = asdict(progress)
@@ -135,7 +140,7 @@ def agent_tools(memory: Memory, mode: str, robot: str | None, allow_navigation: 
 
 QUERIES = {
     "status": Operation(
-        status_with_disk, "Count what the scope holds, and give its digest, the lag and the disk use."
+        current_status, "Count what the scope holds, and give its digest, the lag and the disk use."
     ),
     "scopes": Operation(Memory.scopes, "List the scopes, with what each holds.", "scopes", past=False),
     "objects": Operation(

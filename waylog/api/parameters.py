@@ -102,6 +102,7 @@ ObjectIds = Annotated[str | Sequence[str], Parameter(count=ANY_NUMBER, takes_lis
 JoinedObjectIds = Annotated[str | Sequence[str], Parameter(metavar="OBJECT[,OBJECT]...", takes_list=True)]
 Kinds = Annotated[Sequence[str], Parameter(count=ANY_NUMBER, takes_list=True)]
 Forget = Annotated[bool, Parameter("Show them again.", type=bool)]
+WithDisk = Annotated[bool, Parameter("Put the disk use in the JSON too.", type=bool)]
 SynonymWords = Annotated[Sequence[str], Parameter(metavar="[WORD]...", count=ANY_NUMBER, takes_list=True)]
 ForgetSynonyms = Annotated[bool, Parameter("Take these words out of their groups.", type=bool)]
 SightingIds = Annotated[Sequence[str], Parameter(metavar="[SIGHTING]...", count=ANY_NUMBER)]

@@ -3,12 +3,22 @@
 from functools import partial
 
 import click
+from msgspec.structs import asdict
 
+from waylog.api.memory import Memory
+from waylog.api.operations import current_status
 from waylog.cli import display, map_display
-from waylog.cli.operations import add_operation
-from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS
+from waylog.cli.operations import add_operation, operation_command
+from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS, CommandReply
 
-add_operation("status", display.format_status)
+
+@operation_command("status")
+def status(memory: Memory, disk: bool) -> CommandReply:
+    """Give the status. The text always has the disk's rows."""
+    fields = current_status(memory, disk)
+    return CommandReply(fields, lambda: display.format_status({**fields, "disk": asdict(memory.disk())}))
+
+
 add_operation("scopes", display.format_scopes)
 add_operation("objects", partial(display.format_objects, score="confidence"))
 add_operation(

@@ -25,7 +25,7 @@ class DecodedRecord(Value, frozen=True):
     """The record's fields. If it cannot be decoded, `undecodable` says why and `length` gives its bytes."""
 
 
-class AuditTrail(Value, frozen=True):
+class AuditTrail(Value, frozen=True, omit_defaults=True):
     """A record, traced back to the inputs that caused it."""
 
     before: dict[str, Any] | None
