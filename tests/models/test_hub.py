@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from huggingface_hub import HfApi, constants
 from safetensors.numpy import save
 
@@ -11,6 +12,7 @@ import waylog
 from tests.hub_server import serving
 from tests.support import finish
 from waylog import InvalidInputError, UnavailableError
+from waylog.cli import main
 from waylog.models.embedding import DEFAULT_EMBEDDER, MINILM, embedder_files
 from waylog.models.hub import cached_folder, model_folder
 from waylog.models.image_embedding import DEFAULT_IMAGE_EMBEDDER, ImageEmbedder
@@ -176,6 +178,11 @@ def test_download_takes_the_default_image_embedder_only_beside_a_local_detector(
     assert fetched(detector="lab/detector", image_embedder="none") == ["lab/detector"]
     assert fetched(detector="openai:eyes") == fetched(detector="none") == []
     assert fetched(detector="none", image_embedder="lab/eyes") == ["lab/eyes"]
+
+
+def test_the_command_downloads_the_detector_that_its_flags_blank_with(hub):
+    line = "download --detector none --captioner none --blank person --blank-detector lab/detector"
+    assert "lab/detector" in CliRunner().invoke(main, line.split()).stdout
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from waylog.api.config import read_config
 from waylog.api.config_file import KEYS
 from waylog.cli import main
 from waylog.connectors.ros2.node.parameters import NodeParameters
+from waylog.evaluation.scratch import temporary_memory
 
 
 @pytest.fixture
@@ -76,11 +77,44 @@ def test_the_users_file_wins_over_the_machines_and_the_current_folder_is_not_sea
         ("batch-size = 1\nbatch_size = 2", "`batch_size` is given twice"),
         ('token = "a"\ntoken_file = "b"', "not both"),
         ("scope = lab", "line 1"),
+        ("store_frames = False", "true and false are in lower case"),
+        ("no-store-frames = true", "write `store_frames = false`"),
+        ('[retention]\nframes = "7d"', "`waylog retention` sets it"),
+        ('[privacy]\nblank = "person"', "`blank` belongs above the first table"),
+        ('home = "$HOME/waylog"', "Variables are not expanded"),
     ],
 )
 def test_a_mistake_is_named(write, text, message):
     with pytest.raises(InvalidInputError, match=re.escape(message)):
         read_config(write(text))
+
+
+def test_a_file_may_have_a_byte_order_mark_and_crlf(write):
+    (path := write("")).write_bytes(b'\xef\xbb\xbfscope = "lab"\r\n[serve]\r\nport = 1\r\n')
+    assert [read_config(path).get(key) for key in ("scope", "serve.port")] == ["lab", 1]
+
+
+def test_a_misspelt_variable_is_warned_of_but_not_another_programs(monkeypatch, caplog):
+    for name in ("WAYLOG_STORE_FRAME", "WAYLOG_SERVICE_HOST", "WAYLOG_PORT", "WAYLOG_TEST_DATA"):
+        monkeypatch.setenv(name, "false")
+    read_config()
+    [warning] = caplog.messages
+    assert warning.endswith("WAYLOG_STORE_FRAME, and ignores it. Did you mean WAYLOG_STORE_FRAMES?")
+
+
+def test_an_evaluation_takes_the_commands_options_but_not_those_for_the_users_recordings(write, monkeypatch):
+    def evaluate(folder):
+        for is_generated in (False, True):
+            with temporary_memory(is_generated=is_generated) as memory:
+                options, privacy = memory._handle.config, memory._handle.components.privacy
+                got.append((*map(options.get, ("model", "snapshots", "ingest.every")), privacy.is_on))
+        return {}
+
+    got = []
+    monkeypatch.setattr("waylog.evaluation.questions.evaluate", evaluate)
+    path = write('model = "mine"\nsnapshots = "shared"\n[ingest]\nevery = 60')
+    CliRunner().invoke(main, ["eval", "questions", ".", "--config", str(path), "--no-store-frames", "--json"])
+    assert got == [("mine", "", None, True), ("mine", "", None, False)]
 
 
 def test_paths_are_relative_to_the_file(write, monkeypatch):
@@ -115,6 +149,11 @@ def test_a_secret_is_read_when_it_is_needed_and_a_loose_one_is_warned_of(write, 
     options.get("token")
     assert "Every user can read" in caplog.text
     assert "hunter2" not in caplog.text
+
+
+def test_a_variable_may_name_a_secrets_file(write, monkeypatch):
+    monkeypatch.setenv("WAYLOG_TOKEN_FILE", str(write("hunter2\n", "token")))
+    assert read_config(write('token = "other"')).get("token") == "hunter2"
 
 
 def test_the_files_key_goes_to_the_files_endpoint_alone(write, monkeypatch):

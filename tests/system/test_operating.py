@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 import signal
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from tests.support import caption, frame, pose
+from waylog.cli import main
 from waylog.processors.counters import Counters
 from waylog.processors.disk_use import DAY, HOUR, DiskMeter, folder_bytes
 from waylog.processors.metrics import Metrics
@@ -72,13 +75,30 @@ def test_the_metrics_give_the_disk_use(local):
     assert got["waylog_disk_free_bytes",] > got["waylog_disk_growth_bytes_per_day",] == 0
 
 
+def test_a_backup_is_as_private_as_its_log_and_an_empty_one_is_warned_of(local, tmp_path, caplog):
+    (memory := local.memory()).backup(tmp_path / "empty")
+    assert "Is that the right home?" in caplog.text
+    caplog.clear()
+    memory.append(pose(1))
+    (local.home / "log.sqlite").chmod(0o600)
+    memory.backup(tmp_path / "copy")
+    assert ((tmp_path / "copy/log.sqlite").stat().st_mode & 0o777, caplog.text) == (0o600, "")
+
+
+@pytest.mark.parametrize(("age", "seconds"), [("30", None), ("0.5", None), ("30s", 30), ("0", 0)])
+def test_an_age_on_the_command_line_needs_its_unit(local, age, seconds):
+    result = CliRunner().invoke(main, ["retention", "--home", str(local.home), "--frames", age])
+    assert (local.memory().retention().frames, "a unit" in result.stderr) == (seconds, seconds is None)
+
+
 @pytest.mark.slow
 def test_the_units_command_runs_with_the_sample_file_and_stops_cleanly(local):
     [command] = re.findall(r"^ExecStart=\S+ (.*)", (SYSTEMD / "waylog.service").read_text(), re.MULTILINE)
     arguments = [word.replace("/etc/waylog", str(SYSTEMD)) for word in shlex.split(command)]
     env = {"WAYLOG_METRICS": "0", "WAYLOG_DETECTOR": "none", "WAYLOG_CAPTIONER": "none"}
     process = local.start(*arguments, env=env)
-    assert any("Running" in line for line in process.stderr)
+    start = "".join(takewhile(lambda line: "Running" not in line, process.stderr))
+    assert re.search(r"metrics on 127\.0\.0\.1:[1-9]", start)
     process.send_signal(signal.SIGTERM)
     _, errors = process.communicate(timeout=60)
     assert (process.returncode, "Stopped." in errors) == (0, True)

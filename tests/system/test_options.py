@@ -104,6 +104,7 @@ CASES = [
         "models.name",
         [DEFAULT_EMBEDDER, "home", "eyes", "drive"],
     ),
+    ("status --disk", "disk.spool", 0),
     ("status", "objects", 5),
     ("scopes", "scopes.0.scope", "annex"),
     ("objects --in study", "objects.label", {"cup", "lamp"}),
@@ -165,7 +166,7 @@ CASES = [
     ("purge --scope annex --yes; status --scope annex", "objects", 0),
     ("purge --scope camera --frames --since 2 --until 2 --yes", "frames", 1),
     (
-        "retention --frames 1d --inputs 2h --mutations 90 --sightings 1w --apply",
+        "retention --frames 1d --inputs 2h --mutations 90s --sightings 1w --apply",
         "frames,inputs,mutations,sightings",
         [86_400, 7200, 90, 604_800],
     ),

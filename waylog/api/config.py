@@ -1,5 +1,7 @@
 """Where an option's value comes from: its argument or flag, its variable, the TOML file, or its default."""
 
+import copy
+import difflib
 import logging
 import os
 import stat
@@ -11,13 +13,15 @@ from typing import Any
 import platformdirs
 
 from waylog.api.arguments import PathArgument
-from waylog.api.config_file import SECRETS, read_options, read_text
+from waylog.api.config_file import KEYS, SECRETS, read_options, read_text
 from waylog.errors import InvalidInputError
 from waylog.models.endpoint import Endpoint
 
 FILE_NAME = "waylog.toml"
 SYSTEM_FILE = Path("/etc/waylog") / FILE_NAME
 NO_FILE = "none"
+VARIABLE_KEYS = ("config", *(key for key in KEYS if "." not in key and "openai_" not in key))
+"""The keys that have a variable whose name starts with WAYLOG_."""
 TRUTHS = {
     "1": True,
     "true": True,
@@ -37,15 +41,33 @@ class Config:
 
     def __init__(self, path: Path | None = None) -> None:
         self.path, self._values = path, read_options(path) if path else {}
+        self._flags: dict[str, Any] = {}
         self._warn_once = cache(logger.warning)
+        for name in os.environ:
+            if meant := _meant_variable(name):
+                logger.warning("Waylog has no variable %s, and ignores it. Did you mean %s?", name, meant)
+
+    def with_flags(self, **flags: Any) -> "Config":
+        """Return a copy in which these values win over the variables and the file, unless they are None."""
+        other = copy.copy(self)
+        other._flags = self._flags | {key: value for key, value in flags.items() if value is not None}
+        return other
+
+    def without(self, prefix: str) -> "Config":
+        """Return a copy that lacks the file's keys that start with the prefix."""
+        other = copy.copy(self)
+        other._values = {key: value for key, value in self._values.items() if not key.startswith(prefix)}
+        return other
 
     def get(self, key: str, given: Any = None, default: Any = None) -> Any:
-        """Return the value given, or else the key's variable, or else the file's value, or the default.
+        """Return the value given, or else the key's flag, its variable, the file's value or the default.
 
         None is not given, and neither is an empty variable.
         """
         if given is not None:
             return given
+        if key in self._flags:
+            return self._flags[key]
         if variable := _variable(key):
             return variable
         if key in SECRETS:
@@ -79,11 +101,12 @@ class Config:
         """Return the endpoint of the remote models. The file's key goes only to the file's own endpoint."""
         url = self.get("openai_base_url")
         is_redirected = url != (self._values.get("openai_base_url") or None)
-        return Endpoint(url, _variable("openai_api_key") if is_redirected else self.get("openai_api_key"))
+        options = self.without("openai_api_key") if is_redirected else self
+        return Endpoint(url, options.get("openai_api_key"))
 
     def _secret(self, key: str) -> str | None:
-        """Return a secret of the file, or of the file that it names, which is read only when it is needed."""
-        if named := self._values.get(f"{key}_file"):
+        """Return a secret of the file, or of a file of its own, which is read only when it is needed."""
+        if named := self.get(f"{key}_file"):
             path = Path(named)
             if not (secret := read_text(path, f"{key}_file").strip()):
                 raise InvalidInputError(f"The {key}_file {path} is empty.")
@@ -114,6 +137,15 @@ def _variable(key: str) -> str | None:
     """Return the value of a key's variable, unless it is empty. A key in a table has no variable."""
     name = key.upper() if key.startswith("openai_") else f"WAYLOG_{key.upper()}"
     return None if "." in key else os.environ.get(name) or None
+
+
+def _meant_variable(name: str) -> str | None:
+    """Return the variable that a name misspells. A name that is like none may be another program's."""
+    key = name.removeprefix("WAYLOG_").lower()
+    if not name.startswith("WAYLOG_") or key in VARIABLE_KEYS:
+        return None
+    close = difflib.get_close_matches(key, VARIABLE_KEYS, 1, cutoff=0.8)
+    return f"WAYLOG_{close[0].upper()}" if close else None
 
 
 def _may_exist(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -53,6 +54,13 @@ KEYS: dict[str, Any] = {
 }
 """The type of each key. One with a dot is in a table. Any other has a variable, as `home` has WAYLOG_HOME."""
 TABLES = {key.partition(".")[0] for key in KEYS if "." in key}
+HINTS = {
+    "no_store_frames": "To store no frames, write `store_frames = false`.",
+    "retention": "Retention is a scope's own, and `waylog retention` sets it.",
+    "settings": "Settings are a scope's own, and `waylog settings` changes them.",
+}
+"""For unknown keys whose nearest key would mislead."""
+SHELL_VARIABLE = re.compile(r"\$[{A-Za-z_]")
 
 
 def read_options(path: Path) -> dict[str, Any]:
@@ -60,7 +68,7 @@ def read_options(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in _entries(_parse(path)):
         if key not in KEYS:
-            raise InvalidInputError(f"{path}: there is no key {key!r:.80}.{_hint(key)}")
+            raise InvalidInputError(f"{path}: there is no key {key!r:.80}.{_hint(key, value)}")
         if key in values:
             raise InvalidInputError(f"{path}: `{key}` is given twice.")
         try:
@@ -94,7 +102,10 @@ def _parse(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, "configuration file"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InvalidInputError(f"{path} is not valid TOML: {error}.") from None
+        hint = " A text needs straight quotes, and true and false are in lower case."
+        raise InvalidInputError(
+            f"{path} is not valid TOML: {error}.{hint if str(error).startswith('Invalid value') else ''}"
+        ) from None
 
 
 def _entries(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -107,16 +118,20 @@ def _entries(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield key, value
 
 
-def _hint(key: str) -> str:
+def _hint(key: str, value: Any) -> str:
     """Return a sentence on what an unknown key may have been meant as, or an empty text."""
     if key in TABLES:
         return f" Begin that table with [{key}]."
     name = key.rpartition(".")[2].lower().removeprefix("waylog_")
+    if name in HINTS:
+        return f" {HINTS[name]}"
+    if isinstance(value, dict) and (own := [inner for inner, _ in _entries(value) if inner in KEYS]):
+        return f" `{own[0]}` belongs above the first table."
     if name in KEYS and "." in key:
         return f" `{name}` belongs above the first table."
     if tables := [f"[{table}]" for table in sorted(TABLES) if f"{table}.{name}" in KEYS]:
         return f" `{name}` belongs in {' or '.join(tables)}."
-    close = difflib.get_close_matches(key.lower().removeprefix("waylog_"), [*KEYS, *TABLES], 1)
+    close = difflib.get_close_matches(key.lower().removeprefix("waylog_"), [*KEYS, *TABLES], 1, 0.7)
     return f" Did you mean `{close[0]}`?" if close else ""
 
 
@@ -132,4 +147,8 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
         return path if is_file else [word for word in value.split(",") if word.strip()]
     is_model_folder = key in MODELS and (value.startswith((".", "~")) or os.path.isdir(path))  # noqa: PTH112
     is_milvus_file = key == "milvus" and "://" not in value and value.endswith(".db")
-    return str(path) if key in PATHS or is_model_folder or is_milvus_file else value
+    if not (key in PATHS or is_model_folder or is_milvus_file):
+        return value
+    if SHELL_VARIABLE.search(value) and not os.path.lexists(path):
+        raise ValueError("Variables are not expanded in a path. Write it out, or start it with ~")
+    return str(path)

@@ -1,6 +1,7 @@
 """`Memory`, the class that a program uses. Its docstrings are the reference in docs/python.md."""
 
 import copy
+import logging
 import math
 import threading
 import time
@@ -61,6 +62,8 @@ from waylog.topics.catalogue import Topic
 from waylog.topics.sqlite import SqliteLog
 
 DEFAULT_LIMIT = 10
+
+logger = logging.getLogger(__name__)
 
 
 class Memory:
@@ -1362,6 +1365,8 @@ class Memory:
         if not isinstance(log := self._handle.log, SqliteLog):
             raise RefusedError("On Kafka the brokers hold the log. `waylog export` saves a scope to a file.")
         log.copy_to(Path(folder).expanduser() / log.path.name)
+        if not any(log.end(topic, 0) for topic in Topic):
+            logger.warning("The log %s is empty, and so is the backup. Is that the right home?", log.path)
 
     def rebuild(self) -> Status:
         """Throw the projection away and fold the ledger again. It needs no model and emits nothing.

@@ -1,5 +1,7 @@
 """The command that downloads models ahead of their use."""
 
+from typing import Any
+
 import click
 
 from waylog.api import downloads
@@ -16,11 +18,11 @@ def download(
 ) -> CommandReply:
     """Download the models that this setup needs, to run with no network.
 
-    They are the scope's text embedder, the detector, the captioner, the image embedder, and each MODEL.
-    With a MODEL and no option, only that is downloaded.
+    They are the scope's text embedder, the detector, the captioner, the image embedder, the tracker, the
+    detector for --blank, and each MODEL. With a MODEL and no option, only that is downloaded.
     """
-    embedder, config = str(memory.settings()["embedder"]), current_config().path or "none"
-    results = downloads.download(*models, embedder=embedder, config=config, **roles)
+    options: dict[str, Any] = {"embedder": memory.settings()["embedder"], "config": current_config(), **roles}
+    results = downloads.download(*models, **options)
     rows = [
         (model.name, f"{model.size / 1e6:.0f} MB", "already there" if model.cached else "downloaded")
         for model in results

@@ -1,6 +1,7 @@
 """The commands that score Waylog in simulation or on real recordings. They touch no log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,20 @@ from waylog.cli.ingest import set_option
 from waylog.cli.questions import model_option
 from waylog.cli.shell import CommandReply, command, group
 from waylog.evaluation.maps.truth import Scene, load_rooms, load_streets
+from waylog.evaluation.scratch import configured
 from waylog.schemas.positions import format_position
 
 SPANS = ("drive", "window")
 
-evaluation = group("eval", "Score Waylog, in simulation or on real recordings.")
+
+@contextmanager
+def _open(**shared: Any) -> Iterator[Memory]:
+    """Open the user's memory, and give the command's options to the throwaway ones."""
+    with Memory(**shared) as memory, configured(shared["config"]):
+        yield memory
+
+
+evaluation_command = command(group("eval", "Score Waylog, in simulation or on real recordings."), opens=_open)
 seed_option = click.option("--seed", type=int, default=0, show_default=True)
 picture_option = click.option(
     "--picture",
@@ -29,7 +39,7 @@ picture_option = click.option(
 )
 
 
-@command(evaluation)
+@evaluation_command
 @seed_option
 @click.option("--episodes", type=click.IntRange(1), default=200, show_default=True)
 @click.option("--cameras", type=click.IntRange(1, 8), default=1, show_default=True)
@@ -48,7 +58,7 @@ def repair(memory: Memory, seed: int, episodes: int, cameras: int, changes: dict
     return CommandReply(result, lambda: format_table(rows, ("", *scores)))
 
 
-@command(evaluation)
+@evaluation_command
 @seed_option
 @click.option(
     "--errors/--no-errors", default=True, help="Give the detector wrong labels, false boxes and bad depth."
@@ -71,7 +81,7 @@ def changes(memory: Memory, seed: int, errors: bool, sparse: bool) -> CommandRep
     )
 
 
-@command(evaluation)
+@evaluation_command
 @seed_option
 @click.option("--clips", type=click.IntRange(1), default=12, show_default=True)
 def recall(memory: Memory, seed: int, clips: int) -> CommandReply:
@@ -82,7 +92,7 @@ def recall(memory: Memory, seed: int, clips: int) -> CommandReply:
     return CommandReply(result, lambda: _comparison_table(result, "no_memory", "no memory"))
 
 
-@command(evaluation)
+@evaluation_command
 @seed_option
 @click.option(
     "--clips", type=click.IntRange(1), default=30, show_default=True, help="Plain, and as many hard."
@@ -105,7 +115,7 @@ def hidden(memory: Memory, seed: int, clips: int, mil: bool, save: Path | None) 
     return CommandReply(result, lambda: format_table(rows, ("", "clips", *OUTCOMES)))
 
 
-@command(evaluation)
+@evaluation_command
 @seed_option
 def transport(memory: Memory, seed: int) -> CommandReply:
     """A generated episode from frames to a repair, with the frames to which that repair audits."""
@@ -119,7 +129,7 @@ def transport(memory: Memory, seed: int) -> CommandReply:
     return CommandReply(result, lambda: f"{format_table(rows)}\n{ending}")
 
 
-@command(evaluation)
+@evaluation_command
 @click.argument("folder", type=Path)
 @click.option("--memory", "modes", type=click.Choice(MEMORY_MODES), multiple=True, help="By default, each.")
 @click.option("--span", "spans", type=click.Choice(SPANS), multiple=True, help="By default, each.")
@@ -136,7 +146,7 @@ def navqa(
     return CommandReply(result, lambda: _format_navqa_scores(result["runs"]))
 
 
-@command(evaluation)
+@evaluation_command
 @click.argument("folder", type=Path)
 @set_option
 @picture_option
@@ -154,7 +164,7 @@ def rooms(
     )
 
 
-@command(evaluation)
+@evaluation_command
 @click.argument("folder", type=Path)
 @set_option
 @picture_option

@@ -2,20 +2,18 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, get_args
 
 import click
 from msgspec.structs import replace
 
 from waylog.api import recordings
-from waylog.api.config import Config
 from waylog.api.memory import Memory
-from waylog.api.privacy import read_privacy
 from waylog.cli import display
 from waylog.cli.operations import operation_command
 from waylog.cli.recording_display import format_ingest_result, format_inspection
-from waylog.cli.shell import CommandReply, command, current_config, model_options
+from waylog.cli.shell import CommandReply, command, model_options
 from waylog.connectors import choices
 from waylog.connectors.feed import ProgressCallback
 from waylog.connectors.files.options import DEFAULT_FRAME_INTERVAL, TrajectoryAxes
@@ -138,16 +136,11 @@ def _held_warnings() -> Iterator[dict[str, logging.LogRecord]]:
         raise
 
 
-def _is_private(config: Config, **shared: Any) -> AbstractContextManager[bool]:
-    """Open no memory, and give whether a privacy option is on."""
-    return nullcontext(read_privacy(config, shared["store_frames"], shared["blank"]).is_on)
-
-
-@command(opens=_is_private, params=[*RECORDING_PARAMETERS])
-def inspect(private: bool, path: str, **options: Any) -> CommandReply:
+@command(opens=lambda config, **shared: nullcontext(config), params=[*RECORDING_PARAMETERS])
+def inspect(config: Any, path: str, **options: Any) -> CommandReply:
     """Say what `ingest` would use of a recording, and what it would leave out. It writes nothing."""
     with _held_warnings() as warnings:
-        found = recordings.inspect(path, **options, private=private, config=current_config().path or "none")
+        found = recordings.inspect(path, **options, config=config)
     doubts = [
         choices.Choice("file", text.rstrip("."), doubtful=True)
         for text in warnings

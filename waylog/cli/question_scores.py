@@ -9,11 +9,11 @@ import click
 
 from waylog.api.memory import Memory
 from waylog.cli.display import escape_unprintable, format_table
-from waylog.cli.evaluations import evaluation
-from waylog.cli.shell import CommandReply, command
+from waylog.cli.evaluations import evaluation_command
+from waylog.cli.shell import CommandReply
 
 
-@command(evaluation)
+@evaluation_command
 @click.argument("folder", type=Path)
 def questions(memory: Memory, folder: Path) -> CommandReply:
     """The questions.jsonl in FOLDER, asked about its scene.jsonl, against their right answers."""

@@ -1,5 +1,7 @@
 """The command that shows, sets and applies a scope's retention."""
 
+import re
+from functools import partial
 from typing import Any
 
 import click
@@ -12,14 +14,27 @@ from waylog.schemas.retention import RETAINED_KINDS
 from waylog.schemas.times import format_duration, to_iso
 
 
+def _check_unit(context: click.Context, parameter: click.Parameter, age: str | None) -> str | None:
+    """Refuse a bare number. Whoever means 30 days by `30` would lose all but 30 seconds, at once."""
+    if age and re.fullmatch(r"\s*[0-9.]*[1-9][0-9.]*\s*", age):
+        raise click.BadParameter(f"give the age a unit, as in {age.strip()}d or {age.strip()}s.")
+    return age
+
+
+age_option = partial(click.option, metavar="AGE", callback=_check_unit)
+
+
 @command()
-@click.option("--frames", metavar="AGE", help="Keep camera frames so long, as 12h, 30d or forever.")
-@click.option("--inputs", metavar="AGE", help="Keep the inputs that the ledger has a copy of so long.")
-@click.option("--mutations", metavar="AGE", help="Keep routine mutations so long.")
-@click.option("--sightings", metavar="AGE", help="Keep routine sightings in the map so long.")
-@click.option("--apply", is_flag=True, help="Delete what is past its age now. Setting an age does so too.")
+@age_option("--frames", help="Keep camera frames so long, as 12h, 30d or forever.")
+@age_option("--inputs", help="Keep the inputs that the ledger has a copy of so long.")
+@age_option("--mutations", help="Keep routine mutations so long.")
+@age_option("--sightings", help="Keep routine sightings in the map so long.")
+@click.option("--apply", is_flag=True, help="Delete what is past its age now.")
 def retention(memory: Memory, **options: Any) -> CommandReply:
-    """Show or set how long routine records are kept."""
+    """Show or set how long routine records are kept.
+
+    Setting an age deletes what is past it at once, and does not ask.
+    """
     result = memory.retention(**options)
     return CommandReply(result, lambda: _format_retention(result))
 

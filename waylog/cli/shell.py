@@ -113,7 +113,7 @@ def main(context: click.Context, /, **shared: Any) -> None:
 
 
 def current_config() -> Config:
-    """Return the options of the command that is running."""
+    """Return the options of the command that is running, with the flags that every command takes."""
     config: Config = click.get_current_context().meta["waylog.config"]
     return config
 
@@ -147,7 +147,8 @@ def command(
             as_json = shared.pop("json")
             log_to_stderr(as_json=bool(as_json))
             try:
-                shared["config"] = context.meta["waylog.config"] = config = read_config(shared["config"])
+                config = read_config(shared.pop("config")).with_flags(**shared)
+                shared["config"] = context.meta["waylog.config"] = config
                 # An ingest names these models on its frames, for whichever machine perceives them.
                 given |= {name: config.get(name, given[name]) for name in MODEL_OPTIONS if name in given}
                 with opens(**shared) as memory:

@@ -1,5 +1,6 @@
 """The processors' counters and consumer lag, and the home's disk use, served for Prometheus."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ COUNTERS = {
     "restarts": ("role", "Times that a worker started again from its last commit"),
 }
 """By counter, the name of its label and its help text."""
+
+logger = logging.getLogger(__name__)
 
 
 class Metrics(Collector):
@@ -98,6 +101,7 @@ def serve_metrics(metrics: Metrics, address: str) -> Iterator[None]:
         raise error_type(
             f"Cannot serve metrics at {address!r}, which is PORT or HOST:PORT: {error}"
         ) from None
+    logger.info("Serving metrics on %s:%d.", host or "127.0.0.1", server.server_port)
     try:
         yield
     finally:

@@ -191,7 +191,7 @@ def copy(path: Path, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         for folder in target.parent.glob(f"{target.name}.draft-{'?' * 8}"):  # An earlier version's drafts.
             shutil.rmtree(folder, ignore_errors=True)
-        with _new_database(target) as db, ExitStack() as stack:
+        with _new_database(target, path.stat().st_mode & 0o644 | 0o600) as db, ExitStack() as stack:
             stack.callback(close, db, path)
             db.execute("ATTACH ? AS log", [str(path.absolute())])
             _copy_tables(db)
@@ -245,9 +245,9 @@ def _copy_tables(db: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def _new_database(path: Path) -> Iterator[sqlite3.Connection]:
+def _new_database(path: Path, mode: int = 0o644) -> Iterator[sqlite3.Connection]:
     """Yield an empty database that appears at `path` once the block has ended and it is all on the disk."""
-    with write_atomically(path, 0o644) as draft:
+    with write_atomically(path, mode) as draft:
         if draft.path:
             with closing(_open_draft(draft.path)) as db:
                 yield db

@@ -55,7 +55,7 @@ def _save_clip(game: ShellGame, stem: Path) -> tuple[Path, Path]:
 
 def _instruction(video: Path, task: Path) -> str | None:
     """Ingest a clip with its task into a fresh memory, and return the instruction that ends up active."""
-    with temporary_memory() as memory:
+    with temporary_memory(is_generated=True) as memory:
         memory.ingest(video, task=task, start=0)
         active = memory.tasks().tasks[0].active
     return active.instruction if active else None

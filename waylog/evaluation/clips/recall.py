@@ -32,7 +32,7 @@ def evaluate(seed: int, clips: int) -> dict[str, Any]:
     for number in range(clips):
         table = RenderedTable(f"{seed} recall {number}", blocks=5, bowls=2)
         shown = [(block, table.rng.choice(table.bowls)) for block in table.rng.sample(table.blocks, CUES)]
-        with temporary_memory() as memory:
+        with temporary_memory(is_generated=True) as memory:
             robot, watch = SimulatedRobot(memory, table, {}), {"things": table.targets}
             memory.start_task({"task": "repeat", "watch": [watch], "recall": {"cue": ["inside", "*", "*"]}})
             table.scatter()

@@ -15,7 +15,7 @@ MAX_INSTRUCTIONS = 8
 def evaluate(seed: int) -> dict[str, Any]:
     """Run one rendered transport episode, and return its outcome and the frames behind its repair."""
     table = RenderedTable(f"{seed} transport", blocks=1, bowls=1)
-    with temporary_memory() as memory:
+    with temporary_memory(is_generated=True) as memory:
         robot = run(memory, table)
         claimed = all(goal.status == "satisfied" for goal in robot.task.goals)
         repairs = [record.offset for record in memory.log("repairs")]

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waylog.api import arguments
-from waylog.api.config import read_config
 from waylog.api.memory import Memory
 from waylog.evaluation.navqa.baselines import Baseline
 from waylog.evaluation.navqa.dataset import NavqaDrive, NavqaQuestion, load_drives
 from waylog.evaluation.navqa.scoring import Grade, grade_answer, summary
-from waylog.evaluation.scratch import temporary_memory
+from waylog.evaluation.scratch import evaluation_config, temporary_memory
 from waylog.models.endpoint import open_endpoint
 from waylog.queries.agent.conversation import AgentGaveNoAnswer
 
@@ -51,7 +50,7 @@ def evaluate(
     drives = load_drives(folder)
     if agent:
         # A missing setting is reported before the drives are read, not after.
-        open_endpoint(endpoint=read_config().endpoint).close()
+        open_endpoint(endpoint=evaluation_config().endpoint).close()
     by_run: defaultdict[RunConfig, list[Graded]] = defaultdict(list)
     for drive in drives:
         for size, path in drive.captions.items():
