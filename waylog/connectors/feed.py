@@ -31,7 +31,7 @@ from waylog.topics.log import Log, OutgoingRecord
 WINDOW_RECORDS, WINDOW_FRAMES = 5000, 16
 """An ingest runs at most two such windows ahead of the fold."""
 MAX_UNVIEWED = 10
-"""How many times in a row a wait may take its progress from the ledger, before it opens a view."""
+"""How many times in a row the ledger may show a wait no progress, before the wait opens a view."""
 
 ProgressCallback = Callable[[int, int], None]
 """Called with the number of records folded so far, and their total."""
@@ -177,13 +177,13 @@ class EventFeed:
         report: Callable[[int], None] | None = None,
     ) -> SourceProgress:
         """Wait until the receipt's events are folded, and return the progress of their source."""
-        unviewed = 0
+        unviewed, count = 0, None
         while True:
-            # To open a store that is being written costs a tenth as much as the batch that was folded.
-            is_idle = workers.wait_until_idle(1.0)
+            # A view of a store that is being written may have to fold the last batch a second time.
+            is_idle, before = workers.wait_until_idle(1.0), count
             count = None if is_idle or unviewed == MAX_UNVIEWED else self._count_by_ledger(receipt.source)
             if count is not None and count < receipt.total:
-                unviewed, folded = unviewed + 1, None
+                unviewed, folded = unviewed + 1 if count == before else 0, None
             else:
                 with self._replica.view(self._scope, patience=math.inf) as view:
                     unviewed, folded = 0, view.progress(receipt.source)

@@ -8,7 +8,7 @@ from waylog.projections.map.estimate import ZERO
 from waylog.projections.map.existence import MAX_MISSES_IN_A_ROW
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.nodes import ObjectNode
-from waylog.projections.map.rays import CameraFrame, add_scaled, distance
+from waylog.projections.map.rays import CameraFrame, add_scaled, distance, rounded
 from waylog.projections.map.sightings import AIM_METRES, Aim, StoredSighting
 from waylog.projections.map.trajectories import Pose
 from waylog.schemas.events import LabelsSeen
@@ -46,12 +46,12 @@ class DetectorFrame:
         if sighting.position_source == "measured":
             relative = self.relative(sighting.position)
             was_clear = picture is not None and picture.depth_towards(relative, sighting.width) != "hidden"
-            return Aim(relative, None, was_clear)
+            return Aim(_coarse(relative), None, was_clear)
         if sighting.is_bare:
             return None
         ray = sighting.ray or Ray(self._pose.position, self._pose.heading, 0.0)
         point = add_scaled(ray.origin, ray.direction, AIM_METRES)
-        return Aim(self.relative(point), point, was_clear=picture is not None)
+        return Aim(_coarse(self.relative(point)), point, was_clear=picture is not None)
 
     def look_at(self, node: ObjectNode) -> Look:
         """Return where a node lies in the field of view, and what the depth view has there."""
@@ -152,3 +152,9 @@ def _line_of_sight(target: Position, point: Position) -> tuple[float, float, flo
     metres = math.sqrt(a * a + b * b + c * c) or 1e-9
     along = (a * x + b * y + c * z) / metres
     return metres, along, math.sqrt(abs(x * x + y * y + z * z - along * along))
+
+
+def _coarse(point: Position) -> Position:
+    """Return a point to a quarter of a millimetre, in steps of a power of two, so that it compresses well."""
+    x, y, z = point
+    return rounded(x, 4096), rounded(y, 4096), rounded(z, 4096)

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from waylog.errors import UnavailableError, WaylogError
 
 FORMAT, FORMAT_FILE = 1, "WAYLOG-FORMAT"
 """Kept beside RocksDB's files, as opening those already rewrites some. Without it, a store is of format 1."""
+COMPACTIONS, COMPACTION_WAIT_SECONDS = "rocksdb.num-running-compactions", 3
 UNWRITABLE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
@@ -158,8 +160,15 @@ class RocksStore:
                 self._db = Rdict(str(self.path), _options())
 
     def close(self) -> None:
-        with self._cleanup, _open_lock(self.path), _translate_errors(self.path):
-            self._db.close()
+        """Close the store, once a short compaction has ended. Each brief writer would else begin it anew."""
+        deadline = time.monotonic() + COMPACTION_WAIT_SECONDS
+        with self._cleanup, _translate_errors(self.path):
+            while (
+                self._db.property_int_value("rocksdb.num-running-compactions") and time.monotonic() < deadline
+            ):
+                time.sleep(0.02)
+            with _open_lock(self.path):
+                self._db.close()
 
 
 @contextmanager
