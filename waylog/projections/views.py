@@ -25,9 +25,10 @@ from waylog.projections.map.edits import StoredEdit
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.floors import floor_point, nearness, on_one_floor
 from waylog.projections.map.footprints import Footprint, StoredCrop, footprint_of
-from waylog.projections.map.graph import FrameObservation, ObjectGraph
+from waylog.projections.map.graph import ObjectGraph
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.observation_table import FrameObservation
 from waylog.projections.map.sightings import StoredSighting, counted
 from waylog.projections.map.spatial_relations import MAX_REACH, BoundingBox, SpatialRelation, relation_between
 from waylog.projections.map.trajectories import Pose

@@ -13,9 +13,10 @@ from waylog.projections.map.depth_views import DepthView
 from waylog.projections.map.doubt import REACH_FACTOR, SAME_RANGE, DetectorFrame, Look
 from waylog.projections.map.footprints import StoredCrop
 from waylog.projections.map.fusion import PartFuser
-from waylog.projections.map.graph import FrameObservation, NodeChange, ObjectGraph
+from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.grid import GridCell
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.observation_table import FrameObservation
 from waylog.projections.map.pose_join import PosedObservation
 from waylog.projections.map.replacement import split_replacement
 from waylog.projections.map.sightings import AIM_METRES, StoredSighting, region_ids, sightings_of
