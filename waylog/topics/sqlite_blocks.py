@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from operator import sub
+from typing import Final
 
 import msgspec
 
@@ -19,7 +20,8 @@ LEVEL, FAST_LEVEL = 3, -5
 
 Row = tuple[int, int, str, bytes]
 """A record's offset, arrival number, scope and value."""
-OFFSET, ARRIVAL = 0, 1
+OFFSET: Final = 0
+ARRIVAL: Final = 1
 Block = Mapping[str, Sequence[Row]]
 """The rows of each topic in a block, in the order of their offsets."""
 
