@@ -15,6 +15,7 @@ from waylog.cli import main
 from waylog.processors.counters import Counters
 from waylog.processors.disk_use import DAY, HOUR, DiskMeter, folder_bytes
 from waylog.processors.metrics import Metrics
+from waylog.processors.sequencer import Sequencer
 from waylog.topics.sqlite import SqliteLog
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
@@ -73,6 +74,15 @@ def test_the_metrics_give_the_disk_use(local):
     got = {(sample.name, *sample.labels.values()): sample.value for sample in samples}
     assert got["waylog_disk_bytes", "log"] == log.disk_bytes()
     assert got["waylog_disk_free_bytes",] > got["waylog_disk_growth_bytes_per_day",] == 0
+
+
+def test_the_counters_that_alerts_watch_are_there_before_their_first_increase(local):
+    log = local.log()
+    metrics = Metrics(Counters(), log, [Sequencer], DiskMeter(local.home, log))
+    got = {
+        (each.name, *each.labels.values(), each.value) for one in metrics.collect() for each in one.samples
+    }
+    assert got >= {("waylog_faults_total", "sequencer", 0), ("waylog_records_written_total", "rejects", 0)}
 
 
 def test_a_backup_is_as_private_as_its_log_and_an_empty_one_is_warned_of(local, tmp_path, caplog):

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from waylog.errors import InvalidInputError, UnavailableError
 from waylog.processors.counters import Counters, Processor, lag
 from waylog.processors.disk_use import DiskMeter, DiskUse
+from waylog.topics.catalogue import Topic
 from waylog.topics.log import Log
 
 LAG_SECONDS, DISK_SECONDS = 5, 30
@@ -62,9 +63,11 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         """Yield the counters and the last measurements, for one scrape."""
+        # Prometheus sees no increase in a series' first sample, so each counter starts at 0.
+        known = {"role": [processor.role for processor in self._processors], "topic": list(map(str, Topic))}
         for name, (label, help) in COUNTERS.items():
             counter = CounterMetricFamily(f"waylog_{name}", help, labels=[label])
-            for value, total in self._counters.totals(name).items():
+            for value, total in (dict.fromkeys(known[label], 0.0) | self._counters.totals(name)).items():
                 counter.add_metric([value], total)
             yield counter
         gauge = GaugeMetricFamily(
