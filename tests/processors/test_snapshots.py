@@ -94,6 +94,41 @@ def test_a_shared_snapshot_of_another_log_is_not_used(new_place, shared):
 
 
 @pytest.mark.slow
+def test_a_shared_snapshot_that_cannot_be_copied_leaves_the_store_as_it_was(local, shared, folds, caplog):
+    with local.memory(batch_size=20) as memory:
+        memory.append(*walk())
+    log = local.log()
+    with closing(RocksStore.writer(Projector.folder(local.home, log, 0), wait=0, erase=True)) as store:
+        Projector(log, 0, store).catch_up(2)
+    [copy] = shared.glob("*/projector-0/*")
+    (copy / "lost.sst").symlink_to("nowhere")
+    folds.clear()
+    assert local.memory().status().objects == FRAMES
+    assert "Cannot use the snapshot" in caplog.text
+    assert folds["records"] == 2 * FRAMES - 2
+
+
+@pytest.mark.slow
+def test_a_damaged_shared_snapshot_is_passed_over(local, shared):
+    with local.memory(batch_size=20) as memory:
+        memory.append(*walk())
+        status = memory.status()
+    shutil.rmtree(local.home / "projections")
+    next(shared.glob("*/projector-0/*/CURRENT")).write_text("damaged")
+    assert local.memory().status() == status
+
+
+@pytest.mark.slow
+def test_the_copy_that_a_killed_worker_was_sharing_is_removed(local):
+    with local.memory() as memory:
+        memory.append(*walk(0, 5))
+    with closing(RocksStore.writer(Projector.folder(local.home, local.log(), 0), wait=0)) as store:
+        left = store.copy_out()
+    local.memory().append(pose(6))
+    assert not left.exists()
+
+
+@pytest.mark.slow
 def test_no_shared_snapshot_holds_a_purged_scope(place, shared):
     def holding():
         return [file for file in shared.rglob("*") if file.is_file() and b"bathrobe" in file.read_bytes()]

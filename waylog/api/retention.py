@@ -54,9 +54,10 @@ def change_retention(
     if is_due:
         _apply(handle, ages)
     with handle.view() as view:
-        kept = view.retention.ages()
-        until = {kind: old for kind in RETAINED_KINDS if (old := view.retention.old_until(kind)) is not None}
-        return Retention(*(kept.get(kind) for kind in RETAINED_KINDS), expired_until=until)
+        frames, inputs, mutations, sightings = map(view.retention.ages().get, RETAINED_KINDS)
+        until = ((kind, view.retention.old_until(kind)) for kind in RETAINED_KINDS)
+        expired: dict[str, float] = {kind: old for kind, old in until if old is not None}
+        return Retention(frames, inputs, mutations, sightings, expired)
 
 
 def _apply(handle: ScopeHandle, ages: dict[str, int]) -> None:

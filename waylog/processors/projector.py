@@ -40,6 +40,7 @@ class Projector(LedgerFollower):
     inputs = (Topic.LEDGER,)
     _unsaved: list[tuple[str, Entry, int]]
     """The scope, entry and offset of each record that has been folded since the store's last savepoint."""
+    _snapshots: SnapshotWriter | None
 
     @staticmethod
     def offset_after_last_output(log: Log, partition: int) -> int:
@@ -182,7 +183,7 @@ class Projector(LedgerFollower):
         super()._load()
         self._to_commit = {}
         self._unsaved = []
-        self._snapshots: SnapshotWriter | None = None
+        self._snapshots = None
         self._alert_timer = AlertTimer()
         self._expiry = ExpirySchedule(self.log, lambda scope: RetentionView(self.projection(scope).retention))
         self._edit_histories: dict[str, EditHistory] = {}

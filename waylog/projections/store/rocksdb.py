@@ -4,12 +4,21 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
-from rocksdict import AccessType, BlockBasedOptions, Checkpoint, DBCompressionType, Options, Rdict, WriteBatch
+from rocksdict import (
+    AccessType,
+    BlockBasedOptions,
+    Checkpoint,
+    DbClosedError,
+    DBCompressionType,
+    Options,
+    Rdict,
+    WriteBatch,
+)
 from typing_extensions import Self
 
 from waylog.errors import UnavailableError, WaylogError
@@ -121,16 +130,17 @@ class RocksStore:
         with _translate_errors(self.path):
             self._db.write(batch)
 
-    def copy_to(self, path: Path) -> None:
-        """Copy the store to a new folder, as a RocksDB checkpoint.
+    def copy_out(self) -> Path:
+        """Copy the store to a folder beside it, and return that. The next writer removes it, if it is left.
 
-        It uses hard links, so it is quick, and takes room only as the two come to differ.
+        It is a RocksDB checkpoint, of hard links. So it takes room only as the two come to differ.
         """
+        path = Path(f"{self.path}.outgoing")
         with _translate_errors(self.path):
-            path.parent.mkdir(exist_ok=True)
-            shutil.rmtree(f"{path}.tmp", ignore_errors=True)  # RocksDB's draft, left by a crash.
+            _remove_leftovers(self.path)
             Checkpoint(self._db).create_checkpoint(str(path))
             _mark_format(path)
+        return path
 
     def size(self) -> int:
         """Return the bytes of the store's tables on disk."""
@@ -146,20 +156,31 @@ class RocksStore:
                 self._db.close()
                 self._db = Rdict(str(self.path), _options())
 
-    def erase(self, *, copy_of: Path | None = None) -> None:
-        """Replace the store with an empty one, or with a copy of another's folder. It stays open."""
+    def erase(self) -> None:
+        """Replace the store with an empty one. It stays open."""
         with _translate_errors(self.path):
             _remove_leftovers(self.path)
-            draft = shutil.copytree(copy_of, Path(f"{self.path}.draft")) if copy_of else None
-            with _open_lock(self.path):
-                self._db.close()
-                _erase(self.path)
-                Path(draft).rename(self.path) if draft else _create(self.path)
-                self._db = Rdict(str(self.path), _options())
+        self._replace(_create)
+
+    def copy_in(self, folder: Path) -> None:
+        """Replace the store with a copy of another's folder. After an `OSError` it is as it was."""
+        try:
+            self._replace(Path(shutil.copytree(folder, Path(f"{self.path}.draft"))).rename)
+        finally:
+            _remove_leftovers(self.path)
 
     def close(self) -> None:
         with self._cleanup, _open_lock(self.path), _translate_errors(self.path):
             self._db.close()
+
+    def _replace(self, make: Callable[[Path], object]) -> None:
+        """Remove the store, have another made at its path, and open that."""
+        with _translate_errors(self.path), _open_lock(self.path):
+            with suppress(DbClosedError):  # The last that was made did not open.
+                self._db.close()
+            _erase(self.path)
+            make(self.path)
+            self._db = Rdict(str(self.path), _options())
 
 
 @contextmanager
@@ -217,8 +238,8 @@ def _erase(path: Path) -> None:
 
 
 def _remove_leftovers(path: Path) -> None:
-    """Remove what a writer left that was killed while it erased or created the store."""
-    for suffix in ("erased", "draft"):
+    """Remove what a writer left that was killed while it erased, created or copied the store."""
+    for suffix in ("erased", "draft", "outgoing", "outgoing.tmp"):  # The last is RocksDB's draft.
         with suppress(FileNotFoundError):
             shutil.rmtree(f"{path}.{suffix}")
 

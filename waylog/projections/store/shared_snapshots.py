@@ -38,7 +38,7 @@ class SharedSnapshots:
     def restore(self, rocks: RocksStore, folded: int, stop: int, seal: Seal) -> bool:
         """Replace a store by the newest copy that is well ahead of it, and not past the offset `stop`.
 
-        Returns whether the store has changed, which it has too if a copy failed and left it empty.
+        Returns whether the store has changed, which it has too if the copy was damaged and left it empty.
         """
         self.wait()
         self._own, self._due = None, None
@@ -47,7 +47,10 @@ class SharedSnapshots:
                 self._tried.add(path)
                 logger.info("Starting from the snapshot %(snapshot)s.", {"snapshot": str(path)})
                 try:
-                    rocks.erase(copy_of=path)
+                    rocks.copy_in(path)
+                except OSError as error:
+                    logger.warning("Cannot use the snapshot %s: %s", path, error)
+                    return False
                 except StoreDamaged as damage:
                     logger.warning("Cannot use the snapshot %s: %s", path, damage.cause)
                     rocks.erase()
@@ -59,9 +62,7 @@ class SharedSnapshots:
         if self._due is None:
             self._due = max((shared for shared, _ in self._copies(seal)), default=0) + SHARING_INTERVAL
         if offset >= self._due and not (self._copying and self._copying.is_alive()):
-            self._due, outgoing = offset + SHARING_INTERVAL, rocks.path / "outgoing"
-            shutil.rmtree(outgoing, ignore_errors=True)
-            rocks.copy_to(outgoing)
+            self._due, outgoing = offset + SHARING_INTERVAL, rocks.copy_out()
             self._copying = Thread(target=self._share, args=(outgoing, offset, seal(offset)), daemon=True)
             self._copying.start()
 
