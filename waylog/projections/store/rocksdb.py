@@ -163,9 +163,7 @@ class RocksStore:
         """Close the store, once a short compaction has ended. Each brief writer would else begin it anew."""
         deadline = time.monotonic() + COMPACTION_WAIT_SECONDS
         with self._cleanup, _translate_errors(self.path):
-            while (
-                self._db.property_int_value("rocksdb.num-running-compactions") and time.monotonic() < deadline
-            ):
+            while self._db.property_int_value(COMPACTIONS) and time.monotonic() < deadline:
                 time.sleep(0.02)
             with _open_lock(self.path):
                 self._db.close()
