@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ from waylog.errors import UnavailableError, WaylogError
 
 FORMAT, FORMAT_FILE = 1, "WAYLOG-FORMAT"
 """Kept beside RocksDB's files, as opening those already rewrites some. Without it, a store is of format 1."""
+COMPACTIONS, COMPACTION_WAIT_SECONDS = "rocksdb.num-running-compactions", 3
 UNWRITABLE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
@@ -170,8 +172,13 @@ class RocksStore:
             _remove_leftovers(self.path)
 
     def close(self) -> None:
-        with self._cleanup, _open_lock(self.path), _translate_errors(self.path):
-            self._db.close()
+        """Close the store, once a short compaction has ended. Each brief writer would else begin it anew."""
+        deadline = time.monotonic() + COMPACTION_WAIT_SECONDS
+        with self._cleanup, _translate_errors(self.path):
+            while self._db.property_int_value(COMPACTIONS) and time.monotonic() < deadline:
+                time.sleep(0.02)
+            with _open_lock(self.path):
+                self._db.close()
 
     def _replace(self, make: Callable[[Path], object]) -> None:
         """Remove the store, have another made at its path, and open that."""
