@@ -120,7 +120,7 @@ def split_outliers(
 
     Drift can lay an object over its neighbour, and a correction pulls the two apart.
     """
-    pending = list(reversed(found.items()))
+    pending = list(found.items())[::-1]
     while pending:
         number, outliers = pending.pop()
         node = graph.node(number)

@@ -25,7 +25,7 @@ class Checksum:
         total = int.from_bytes(stored or b"", "big")
         total += sum(self._hash(after) - self._hash(before) for before, after in changes)
         total -= sum(self._hash(msgpack.encode(row)) for row in left_out)
-        return (total % 256**SUM_BYTES).to_bytes(SUM_BYTES, "big")
+        return (total % (1 << 8 * SUM_BYTES)).to_bytes(SUM_BYTES, "big")
 
     def _hash(self, row: bytes | None) -> int:
         """Return the hash of an encoded row, or 0 for none."""
