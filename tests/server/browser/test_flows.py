@@ -4,60 +4,13 @@ import json
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.appearance.test_model_choice import REGION
-from tests.server.conftest import launch
+from tests.server.browser.steps import MARKUP, expect_in_view, follow, press, search, visit
 from tests.support import caption, frame, labels, pose, relation, report, task
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
-
-MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield launch(playwright)
-
-
-@pytest.fixture
-def page(browser):
-    """It must raise no error, and ask nothing of any other machine."""
-    errors, urls = [], []
-    with browser.new_context(timezone_id="UTC", viewport={"width": 1200, "height": 720}) as context:
-        context.set_default_timeout(60_000)
-        page = context.new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: urls.append(request.url))
-        yield page
-    assert errors == []
-    assert [url for url in urls if not re.match(r"(blob:)?http://127\.0\.0\.1:", url)] == []
-
-
-def visit(page, server, route=""):
-    page.goto(f"{server.url}/#{route}")
-    expect(page.locator("#live")).to_have_text("Live")
-    return page.locator("#panel")
-
-
-def search(page, text):
-    page.keyboard.press("/")
-    page.keyboard.type(text)
-    page.keyboard.press("Enter")
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(within, name):
-    within.get_by_role("link", name=name).first.click()
-
-
-def expect_in_view(page, count):
-    expect(page.locator("#shown")).to_have_text(re.compile(f"^{count:,} objects? in view"))
 
 
 @pytest.mark.drives
