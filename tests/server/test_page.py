@@ -1,4 +1,4 @@
-"""docs/viewer.md, against the server."""
+"""docs/http.md, against the server."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "viewer.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
 
 
 @pytest.mark.slow
