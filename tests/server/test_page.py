@@ -1,4 +1,4 @@
-"""docs/http.md, against the server."""
+"""The manual's pages on the viewer, HTTP and exports, against the server."""
 
 import re
 import shlex
@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = "".join((DOCS / f"{name}.md").read_text() for name in ("viewer", "http", "export"))
 
 
 @pytest.mark.slow
