@@ -35,6 +35,37 @@ export function notify(...children) {
   notice.replaceChildren(h("div", {}, children, dismiss));
 }
 
+let isWriting = false;
+let hasWritten = false; // By the click or the key that was last begun.
+
+/**
+ * The handler for a button, a form or a key that writes: `button("Retry", once(() => post(...)))`.
+ * Nothing else writes until `work` has ended, and the rest of a double click or of a held key does nothing,
+ * whatever is under it by then. If `work` fails, the notice says why.
+ */
+export const once = (work) => async (event) => {
+  event?.preventDefault();
+  if (isWriting) return;
+  isWriting = hasWritten = true;
+  document.body.classList.add("writing");
+  try {
+    await work(event);
+  } catch (error) {
+    notify(worded(error.message));
+  } finally {
+    isWriting = false;
+    document.body.classList.remove("writing");
+  }
+};
+
+function dropRepeat(event) {
+  hasWritten &&= event.repeat || event.detail > 1;
+  if (!hasWritten) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+for (const type of ["click", "keydown"]) window.addEventListener(type, dropRepeat, { capture: true });
+
 /** Replace a container's content, and keep what the user has typed, ticked, opened and focused, and the frames. */
 export function refill(container, content) {
   const controls = (root) => [...root.querySelectorAll("a, button, input, summary, camera-frame")];

@@ -8,8 +8,9 @@ import { follow } from "./live.js";
 import * as chart from "./map.js";
 import { object } from "./object.js";
 import { sentence } from "./records.js";
+import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
-import { map, near, review } from "./search.js";
+import { map, near } from "./search.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
 

@@ -1,4 +1,4 @@
-// The panel beside the map: what is there, what a search finds, and what needs a look.
+// The panel beside the map: what is there, and what a search finds.
 
 import { get, request } from "./api.js";
 import { aside, badge, button, code, h, notify, paragraph, section, table } from "./dom.js";
@@ -40,13 +40,6 @@ export async function near({ x, y, at }) {
   const title = `Nearest to ${point([+x, +y])}`;
   const list = objects.length ? objectTable(objects) : paragraph("There are no objects.");
   return { content: [h("h2", {}, title), list], pins: [{ label: "", position: [+x, +y] }] };
-}
-
-export async function review({ at }) {
-  const { review } = await get("review", { at, limit: ROWS });
-  const doubt = ({ object, reason }) => h("p", { className: "doubt" }, named(object), h("br"), aside(reason));
-  const list = review.length ? review.map(doubt) : paragraph("No object is in doubt.");
-  return { content: [h("h2", {}, "Most in need of a look"), list], pins: review.map(({ object }) => object) };
 }
 
 async function found({ q: text, at }) {
