@@ -1,5 +1,6 @@
 """Pictures in and out: the photo that a search starts from, a record's frame, and an object's best crop."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,18 +63,21 @@ def audit_object(handle: ScopeHandle, id: str) -> AuditTrail:
     return replace(trail, after=msgspec.to_builtins(state))
 
 
-def best_crop(handle: ScopeHandle, id: str) -> bytes:
-    """Return the best stored picture of an object as a JPEG."""
+def best_crop(handle: ScopeHandle, id: str, until: float = math.inf, side: int | None = None) -> bytes:
+    """Return the best stored picture of an object up to a time, as a JPEG of at most `side` pixels a side."""
     from waylog.perception.crops import crop
     from waylog.perception.pictures import decode_colour, encode_jpeg
 
-    _, stored, trail = _best_sighting(handle, id)
+    _, stored, trail = _best_sighting(handle, id, until)
     if not (stored.sighting.box and trail.frame):
         raise NotFoundError("There is no picture of that object, as it never had a box in a frame.")
     if (frame := _frame_of(handle, trail)) is None:
         raise NotFoundError(f"Each frame of that object {GONE}")
     with _explained("Its picture cannot be shown"):
-        return encode_jpeg(crop(decode_colour(frame.image), stored.sighting.box))
+        picture = crop(decode_colour(frame.image), stored.sighting.box)
+        if side:
+            picture.thumbnail((side, side))
+        return encode_jpeg(picture)
 
 
 def for_file(jpeg: bytes, path: Path) -> tuple[bytes, str]:
@@ -84,11 +88,15 @@ def for_file(jpeg: bytes, path: Path) -> tuple[bytes, str]:
         return convert_jpeg(jpeg, path.suffix)
 
 
-def _best_sighting(handle: ScopeHandle, id: str) -> tuple[ObjectState, StoredSighting, AuditTrail]:
+def _best_sighting(
+    handle: ScopeHandle, id: str, until: float = math.inf
+) -> tuple[ObjectState, StoredSighting, AuditTrail]:
     """Return an object, its best sighting and that one's trail. A sighting whose frame is stored wins."""
     with handle.view() as view:
         node = view.map.resolve_merges(view.map.named(full_id(view.map, arguments.id(id))).number)
-        sightings = list(counted(view.map.sightings(node.number)))
+        sightings = [each for each in counted(view.map.sightings(node.number)) if each.sighting.time <= until]
+    if not sightings:
+        raise NotFoundError("That object had not been seen by then.")
     considered = [
         *(stored for stored in sightings[:-RECENT_SIGHTINGS] if stored.crop),
         *sightings[-RECENT_SIGHTINGS:],

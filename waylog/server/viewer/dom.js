@@ -66,16 +66,16 @@ function dropRepeat(event) {
 }
 for (const type of ["click", "keydown"]) window.addEventListener(type, dropRepeat, { capture: true });
 
-/** Replace a container's content, and keep what the user has typed, ticked, opened and focused, and the frames. */
+/** Replace a container's content, and keep what the user has typed, ticked, opened and focused. */
 export function refill(container, content) {
-  const controls = (root) => [...root.querySelectorAll("a, button, input, summary, camera-frame")];
+  const controls = (root) => [...root.querySelectorAll("a, button, input, summary")];
   const key = (control) => control.name || control.href || control.textContent;
   const old = new Map(controls(container).map((control) => [key(control), control]));
   const focused = container.contains(document.activeElement) && document.activeElement;
   container.replaceChildren(content);
   for (const control of controls(container)) {
     const before = old.get(key(control));
-    if (before?.matches("input, camera-frame")) control.replaceWith(before);
+    if (before?.matches("input")) control.replaceWith(before);
     if (before?.matches("summary")) control.parentElement.open = before.parentElement.open;
   }
   if (focused) (controls(container).find((each) => key(each) === key(focused)) ?? container).focus({ preventScroll: true });

@@ -3,6 +3,7 @@
 import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
 import { h, notify, paragraph, refill, worded } from "./dom.js";
+import { outdateCrop } from "./frames.js";
 import { health } from "./health.js";
 import { follow } from "./live.js";
 import * as chart from "./map.js";
@@ -110,6 +111,7 @@ setInterval(() => here().view === "health" && keepUp(), 2000);
 
 let folded;
 const handlers = {
+  mutation: outdateCrop,
   repair: ({ offset, value }) => notify(sentence(value), auditLink("repairs", offset, "See why")),
   folded: ({ ledger }) => {
     if (ledger === folded) return;

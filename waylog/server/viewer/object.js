@@ -107,7 +107,7 @@ function actions({ id: object, confirmed, status }, others) {
 function gallery(sightings) {
   const length = Math.min(FRAMES, sightings.length);
   const spread = Array.from({ length }, (_, n) => sightings[Math.floor((n * sightings.length) / length)]);
-  return h("div", { className: "frames" }, spread.map(({ offset, box }) => auditLink("ledger", offset, frame("ledger", offset, box))));
+  return h("div", { className: "frames" }, spread.map(({ offset, box }) => frame("ledger", offset, box)));
 }
 
 function history({ changes, edits }, editable) {
