@@ -55,6 +55,8 @@ class MapMarker(Value, frozen=True):
     id: str
     label: str
     status: ObjectStatus
+    extent: list[float] | None = None
+    """Its sizes along x and y in metres, if they were measured."""
 
 
 class RobotPath(Value, frozen=True):
@@ -80,9 +82,8 @@ class MapDrawing(Value, frozen=True):
 
 
 _NUMERIC_FIELDS = [("point", float, 2), ("number", int), ("first_seen", float), ("settled", float)]
-OBJECT_DTYPE = np.dtype(
-    [*_NUMERIC_FIELDS, ("hidden", bool), ("id", object), ("label", object), ("status", object)]
-)
+_OTHER_FIELDS = [("id", object), ("label", object), ("status", object), ("extent", object)]
+OBJECT_DTYPE = np.dtype([*_NUMERIC_FIELDS, ("level", float), ("hidden", bool), *_OTHER_FIELDS])
 """One object of a chart. `settled` is the time from which it has been as it is now.
 
 A hidden object has a row too, as it may have been shown at an earlier time.
@@ -100,6 +101,7 @@ class MapChart:
     places: list[Place]
     gap: float
     """The most seconds between two poses that a line joins."""
+    reach: float = 1.0
 
     @classmethod
     def of(cls, view: ScopeView, until: float | None) -> Self:
@@ -107,12 +109,14 @@ class MapChart:
         nodes = sorted(view.map.nodes(), key=_marker_priority)
         all_poses = (pose for pose in view.poses.all() if until is None or pose.time <= until)
         poses = {
-            robot: np.array([(*pose.position[:2], pose.yaw, pose.time) for pose in trajectory])
+            robot: np.array(
+                [(*pose.position[:2], pose.yaw, pose.time, pose.position[2]) for pose in trajectory]
+            )
             for robot, trajectory in groupby(all_poses, lambda pose: pose.robot)
         }
         visibility = Visibility(view.map)
         objects = np.fromiter((_object_row(node, visibility) for node in nodes), OBJECT_DTYPE)
-        return cls(objects, poses, list(view.map.places()), view.settings.pose_gap)
+        return cls(objects, poses, list(view.map.places()), view.settings.pose_gap, view.settings.graph_floor)
 
     def at(self, time: float, view: ScopeView) -> Self:
         """Return the chart as it was at an earlier time.
@@ -127,6 +131,18 @@ class MapChart:
                 objects[row] = _object_row(past, visibility)
         poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}
         return replace(self, objects=objects, poses=poses)
+
+    def on_floor(self, floor: float | None) -> Self:
+        """Return the part of the chart that is within `graph.floor` of a height."""
+        if floor is None:
+            return self
+        poses = {robot: rows[abs(rows[:, 4] - floor) <= self.reach] for robot, rows in self.poses.items()}
+        return replace(
+            self,
+            objects=self.objects[abs(self.objects["level"] - floor) <= self.reach],
+            poses={robot: rows for robot, rows in poses.items() if len(rows)},
+            places=[p for p in self.places if p.floor is None or abs(p.floor - floor) <= self.reach],
+        )
 
     @cached_property
     def extent(self) -> MapBounds | None:
@@ -155,8 +171,8 @@ class MapChart:
         order = np.argsort(firsts)
         leaders = zip(self.objects[inside[firsts[order]]].tolist(), counts[order].tolist(), strict=True)
         return [
-            MapMarker(float(x), float(y), count, id, label, status)
-            for ((x, y), *_, id, label, status), count in leaders
+            MapMarker(float(x), float(y), count, id, label, status, extent)
+            for ((x, y), *_, id, label, status, extent), count in leaders
         ]
 
     def _path(self, robot: str, bounds: MapBounds) -> RobotPath:
@@ -193,7 +209,8 @@ def _object_row(node: ObjectNode, visibility: Visibility) -> tuple[object, ...]:
     state = node.state
     settled = math.inf if node.missing_intervals else state.last_seen
     numbers = state.position[:2], node.number, state.first_seen, settled
-    return *numbers, not visibility.shows(node), state.id, state.label, state.status
+    extent = state.extent and state.extent[:2]
+    return *numbers, node.level, not visibility.shows(node), state.id, state.label, state.status, extent
 
 
 def _corners(place: Place) -> Points:

@@ -155,6 +155,7 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
         bottom: BoundsCoordinate = None,
         right: BoundsCoordinate = None,
         top: BoundsCoordinate = None,
+        floor: BoundsCoordinate = None,
         at: str | None = None,
         cached: bool = False,
     ) -> Response:
@@ -162,7 +163,8 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
         edges = [edge for edge in (left, bottom, right, top) if edge is not None]
         if len(edges) not in (0, 4):
             raise InvalidInputError("Give all of left, bottom, right and top, or none.")
-        return json_response(backend.chart(at, cached=cached).drawing(MapBounds(*edges) if edges else None))
+        chart = backend.chart(at, cached=cached).on_floor(floor)
+        return json_response(chart.drawing(MapBounds(*edges) if edges else None))
 
     @api.get("/viewer/recent", **INTERNAL)
     def recent(
