@@ -13,7 +13,6 @@ from tests.map.scenery import look, thing
 from waylog.projections.fold import Projection
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.projections.map.stages import STAGE_SIGHTINGS
-from waylog.projections.rewind import rewind
 from waylog.projections.store.rocksdb import RocksStore
 from waylog.projections.store.tables import TableStore
 from waylog.projections.views import ScopeView
@@ -49,6 +48,10 @@ class Desk:
         self._store.flush()
         self._store = TableStore(self._rocks)
         self.projection = Projection(self._store, "desk")
+        self.graph = self.projection.map.graph
+
+    def rewind(self, time):
+        self.projection = self.projection.at(time)
         self.graph = self.projection.map.graph
 
     def see(self, number, *labels, x=0.0):
@@ -143,9 +146,9 @@ def test_corrections_give_one_hash_whether_or_not_they_share_a_batch(tmp_path):
 def test_a_rewind_equals_a_fold_that_stops_there_and_reads_few(reads, frames):
     desk, then = Desk(), Desk(frames)
     reads.clear()
-    rewind(desk.projection, (frames - 1) * SECONDS)
-    assert reads["sightings"] < 2 * STAGE_SIGHTINGS
+    desk.rewind((frames - 1) * SECONDS)
     past, expected = desk.graph.node(0), then.graph.node(0)
+    assert reads["sightings"] < 2 * STAGE_SIGHTINGS
     assert past.with_state(confidence=expected.state.confidence).state == expected.state
     assert list(desk.graph.sightings(0)) == list(then.graph.sightings(0))
     assert list(desk.graph.nodes_with_label("mug")) == list(then.graph.nodes_with_label("mug"))
@@ -153,7 +156,7 @@ def test_a_rewind_equals_a_fold_that_stops_there_and_reads_few(reads, frames):
 
 def test_a_rewind_counts_a_sighting_that_came_much_later():
     desk = Desk(order=[*range(20), *range(21, 150), 20])
-    rewind(desk.projection, 50 * SECONDS)
+    desk.rewind(50 * SECONDS)
     assert desk.graph.node(0).state.sightings == 51
 
 
@@ -161,20 +164,20 @@ def test_a_rewind_counts_late_sightings_that_a_merge_brought():
     desk = Desk(order=range(100, 112))
     desk.see(1, cup(y=1.0))
     desk.edit(MergeObjects, 1, 0)
-    rewind(desk.projection, 50 * SECONDS)
+    desk.rewind(50 * SECONDS)
     assert desk.graph.node(0).state.sightings == 1
 
 
 def test_a_rewind_counts_late_sightings_that_a_split_took():
     desk = Desk(order=[99, *range(100, 112), 1])
     desk.edit(SplitObject, 0, sightings=tuple(stored.sighting.id for stored in desk.graph.sightings(0))[1:])
-    rewind(desk.projection, 50 * SECONDS)
+    desk.rewind(50 * SECONDS)
     assert desk.graph.node(1).state.sightings == 1
 
 
 def test_a_view_of_the_past_has_no_later_stage():
     desk = Desk(100)
-    rewind(desk.projection, 9 * SECONDS)
+    desk.rewind(9 * SECONDS)
     assert ScopeView(desk.projection).map.node_at(desk.graph.node(0), 90 * SECONDS).state.sightings == 10
 
 
@@ -184,7 +187,7 @@ def test_a_duplicate_box_is_not_counted_when_a_stage_parts_it_from_its_original(
         desk.see(number, cup(), *[cup(y=1.0)] * (number > 0), cup(score=0.5))
         if number == 1:
             desk.edit(MergeObjects, 1, 0)
-    rewind(desk.projection, 19 * SECONDS)
+    desk.rewind(19 * SECONDS)
     assert desk.graph.node(0).state.sightings == 2 * 20 - 1
 
 

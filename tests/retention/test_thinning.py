@@ -6,10 +6,10 @@ import msgspec
 import pytest
 
 from tests.map.scenery import look, thing
+from tests.map.whole_rewind import readings, rewind_whole
 from waylog.projections.fold import Projection
 from waylog.projections.map.sightings import counted
 from waylog.projections.outputs import RULES_VERSION
-from waylog.projections.rewind import rewind
 from waylog.projections.store.tables import TableStore
 from waylog.projections.views import ScopeView
 from waylog.schemas.edits import EditOfObjects
@@ -77,5 +77,5 @@ def test_each_object_counts_its_kept_and_its_expired_sightings(seed, caplog):
     assert not caplog.records
     for observation in graph.observations(None, None):
         assert all(graph.node(number).is_listed for number in observation.nodes)
-    rewind(projection, 3000)
-    assert all(node.state.last_seen <= 3000 for node in graph.nodes())
+    assert all(node.state.last_seen <= 3000 for node in projection.at(3000).map.graph.nodes())
+    assert readings(projection.at(3000)) == readings(rewind_whole(fold(seed), 3000))

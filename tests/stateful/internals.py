@@ -11,7 +11,6 @@ from waylog import Memory
 from waylog.projections.map.cells import cell_of
 from waylog.projections.map.edit_carryover import edit_basis
 from waylog.projections.map.grid import entry_of
-from waylog.projections.rewind import rewind
 from waylog.projections.views import ScopeView
 from waylog.queries.visibility import shown_counts
 
@@ -31,9 +30,9 @@ def attach(memory, pipeline):
 
 
 def at(memory, pipeline, time):
-    """Return the memory as it was at a time. Its queries share one copy, where each would make its own."""
+    """Return the memory as it was at a time."""
     past = memory.at(time)
-    rewind(projection := pipeline.refold()[0], time)
+    projection = pipeline.projection.at(time)
     past._handle.replica = SimpleNamespace(view=lambda scope, **_: nullcontext(ScopeView(projection)))
     return past
 

@@ -5,9 +5,12 @@ from contextlib import suppress
 
 from msgspec.structs import astuple
 
+from tests.map.whole_rewind import readings, rewind_whole
 from tests.stateful import internals
 from waylog.errors import WaylogError
+from waylog.projections.views import ScopeView
 from waylog.projections.words import is_kind_of, thesaurus_of
+from waylog.queries.map_chart import MapChart
 from waylog.schemas.codec import codec
 from waylog.schemas.records import ObjectChanged, ObjectState
 from waylog.schemas.task_records import InstructionIssued
@@ -177,6 +180,19 @@ def past_agrees_with_present(past, memory, time):
         if state.first_seen <= time
     }
     assert {state.id: state.sightings for state in past.objects(all=True)} == expected, "a rewind is wrong"
+
+
+def past_equals_a_whole_rewind(pipeline, time):
+    assert readings(pipeline.projection.at(time)) == readings(rewind_whole(pipeline.refold()[0], time))
+
+
+def followed_chart(pipeline, chart):
+    """Return a chart brought up to date, which must equal one that is read afresh."""
+    view = ScopeView(pipeline.projection)
+    chart, fresh = chart.updated(view), MapChart().updated(view)
+    assert chart.objects.rows.tolist() == fresh.objects.rows.tolist()
+    assert chart.drawing() == fresh.drawing()
+    return chart
 
 
 def restart_changes_nothing(pipeline):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tests.stateful import internals, invariants, strategies
 from tests.stateful.pipeline import Pipeline
 from tests.stateful.strategies import CLOCK_SKEWS, few, one_of
+from waylog.queries.map_chart import MapChart
 from waylog.schemas.fields import MAX_TERM_LENGTH
 from waylog.schemas.records import Reject
 
@@ -39,6 +40,7 @@ class Scope(RuleBasedStateMachine):
         super().__init__()
         self.pipeline, self.memory = Pipeline(home, invariants.edit_does_as_told), memory
         self.poses, self.recording, self.delayed = [], None, []
+        self.chart = MapChart()
         internals.attach(memory, self.pipeline)
 
     @initialize(data=st.data(), scene=strategies.scenes(), frames=one_of(0, 3, 4, 5, 6))
@@ -51,6 +53,7 @@ class Scope(RuleBasedStateMachine):
     def is_consistent(self):
         invariants.counts_agree_with_histories(self.pipeline, self.memory)
         invariants.indexes_agree_with_rows(self.pipeline)
+        self.chart = invariants.followed_chart(self.pipeline, self.chart)
         invariants.mutations_agree_with_objects(self.pipeline, self.memory)
         invariants.bindings_agree_with_objects(self.pipeline, self.memory)
         invariants.only_detections_are_doubted(self.pipeline, self.memory)
@@ -283,7 +286,7 @@ class Regrouping(Edits):
     @precondition(lambda self: len(self.pipeline.sent) > self.replayed_at and self.memory.edits())
     @rule(settings=strategies.groupings | st.just({}))
     def replay(self, settings):
-        self.replayed_at = len(self.pipeline.sent)
+        self.replayed_at, self.chart = len(self.pipeline.sent), MapChart()
         invariants.replay_keeps_edits(self.pipeline, self.memory, settings)
 
     def finish(self):
@@ -379,6 +382,7 @@ class Upkeep(Scope):
         memory = internals.at(self.memory, self.pipeline, time) if rewinds else self.memory
         if rewinds:
             invariants.past_agrees_with_present(memory, self.memory, time)
+            invariants.past_equals_a_whole_rewind(self.pipeline, time)
         invariants.map_queries_answer(memory, text, pick(data, self.scene.spots), time)
         invariants.task_queries_answer(self.memory)
 

@@ -1,6 +1,7 @@
 """What the server, `plot` and `csv` need beyond the Python API: their one way to its private names."""
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,7 @@ from waylog.topics.sqlite import SqliteLog
 REBUILD_PATIENCE_SECONDS = 2
 """A request waits so long for a rebuild, and is then told of it."""
 READ_BATCH = 200
+MAX_PLOTTED_POSES = 2_000_000
 
 
 class ViewerSummary(ScopeCounts, frozen=True):
@@ -62,10 +64,19 @@ class StreamCursor(NamedTuple):
         return "-".join(map(str, self if self.alerts else self[:2]))
 
 
+class HeldChart(NamedTuple):
+    """A chart that is kept between requests, with how far the ledger was folded, and its time if past."""
+
+    chart: MapChart
+    offset: int = -1
+    time: float | None = None
+
+
 def read_map_chart(memory: Memory) -> MapChart:
     """Copy all that is drawn of the map out of the memory."""
     with memory._handle.view() as view:
-        return MapChart.of(view, memory._handle.time)
+        time = memory._handle.time
+        return MapChart().updated(view, math.inf if time is None else time, MAX_PLOTTED_POSES)
 
 
 def is_own_file(memory: Memory, path: Path) -> bool:
@@ -79,9 +90,8 @@ class ViewerBackend:
     def __init__(self, memory: Memory) -> None:
         self.memory, self._handle = memory, memory._handle
         self._log, self._partition = self._handle.log, self._handle.partition
-        self._chart: MapChart | None = None
-        self._chart_offset, self._chart_lock = -1, Lock()
-        self._past_chart = lru_cache(1)(self._read_past_chart)
+        self._present = self._past = HeldChart(MapChart())
+        self._present_lock, self._past_lock = Lock(), Lock()
         self._first_time = lru_cache(1)(self._read_first_time)
 
     @contextmanager
@@ -109,15 +119,23 @@ class ViewerBackend:
     def chart(self, at: str | None, *, cached: bool) -> MapChart:
         """Return the map to draw, in the present or at a time.
 
-        With `cached`, the last one read will do, so that panning never waits for a large map to be read.
+        With `cached`, the last one read will do, so that panning never waits for the map to be read.
         """
         time = arguments.optional_time(at)
-        if not cached or self._chart is None:
-            with self._chart_lock:  # Those who ask together share one read.
-                if (folded := self.folded_offset()) != self._chart_offset:
-                    self._chart, self._chart_offset = read_map_chart(self.memory), folded
-        assert self._chart is not None
-        return self._chart if time is None else self._past_chart(self._chart, time)
+        if not cached or self._present.offset < 0:
+            with self._present_lock:  # Those who ask together share one read.
+                if (folded := self.folded_offset()) != self._present.offset:
+                    with self._handle.view() as view:
+                        self._present = HeldChart(self._present.chart.updated(view), folded)
+        if time is None:
+            return self._present.chart
+        with self._past_lock:
+            present, past = self._present, self._past
+            if (past.offset, past.time) != (present.offset, time):
+                with self._handle.view() as view:  # It may be newer than the present's chart.
+                    chart = present.chart.updated(view).at(time, view, past.chart)
+                self._past = HeldChart(chart, present.offset, time)
+            return self._past.chart
 
     def summary(self) -> ViewerSummary:
         """Return the scope's counts, its lag and its span of time."""
@@ -175,10 +193,6 @@ class ViewerBackend:
             cursor = cursor._replace(**{record.topic.value: record.offset + 1})
             steps.append((cursor, decode_record(record) if record.scope == self.memory.scope else None))
         return steps
-
-    def _read_past_chart(self, present: MapChart, time: float) -> MapChart:
-        with self._handle.view() as view:
-            return present.at(time, view)
 
     def _read_first_time(self, start: int) -> float:
         """Return the time of the scope's first timed event from a ledger offset on, or 0."""

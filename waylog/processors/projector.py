@@ -1,8 +1,7 @@
 """The projector, which folds the ledger into each scope's projection and writes what the fold emits."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,7 +13,6 @@ from waylog.processors.follower import LedgerFollower, with_entries
 from waylog.projections.faults import RETRYABLE_ERRORS, fault_reason
 from waylog.projections.fold import Projection
 from waylog.projections.outputs import RULES_VERSION
-from waylog.projections.rewind import rewind
 from waylog.projections.store.snapshots import Snapshot, SnapshotWriter
 from waylog.projections.store.tables import BatchWriter
 from waylog.projections.views import RetentionView, ScopeView
@@ -57,24 +55,10 @@ class Projector(LedgerFollower):
             self._projections[scope] = Projection(self.store, scope)
         return self._projections[scope]
 
-    def view(self, scope: str) -> ScopeView:
-        """Return a read-only view of a scope."""
-        return ScopeView(self.projection(scope))
-
-    @contextmanager
-    def view_at(self, scope: str, time: float | None) -> Iterator[ScopeView]:
-        """Lend a view of a scope whose map is rewound to a time, if one is given, and then put it back."""
-        if time is None:
-            yield self.view(scope)
-            return
-        self.store.savepoint()
-        self._unsaved = []
-        try:
-            rewind(self.projection(scope), time)
-            yield self.view(scope)
-        finally:
-            self.store.roll_back()
-            self._open_tables()
+    def view(self, scope: str, at: float | None = None) -> ScopeView:
+        """Return a read-only view of a scope, with its map as it was at a time if one is given."""
+        projection = self.projection(scope)
+        return ScopeView(projection if at is None else projection.at(at))
 
     def before(self, stop: int) -> "Projector":
         """Return a reader of the newest snapshot that lacks the ledger from `stop` on, or an empty one."""

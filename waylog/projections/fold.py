@@ -13,6 +13,8 @@ from waylog.projections.alerts.fold import AlertProjection
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault, fault_reason
 from waylog.projections.map.fold import MapProjection
+from waylog.projections.map.graph import ObjectGraph
+from waylog.projections.map.past import PastGraph
 from waylog.projections.map.task_lookup import TaskLookup
 from waylog.projections.outputs import Cause, EventRefused, UnknownName
 from waylog.projections.purges import PurgeTable
@@ -38,9 +40,14 @@ E = TypeVar("E", bound=events.Event)
 class Projection:
     """All that is known of one scope: its map, captions, tasks, alerts, settings and clocks."""
 
-    def __init__(self, store: TableStore, scope: str) -> None:
+    def __init__(self, store: TableStore, scope: str, time: float | None = None) -> None:
         self._store, self._scope, self.purges = store, scope, PurgeTable(store, scope)
+        self._time = time
         self._open_tables()
+
+    def at(self, time: float) -> "Projection":
+        """Return the scope with its map as it was at a time. That is only to be read, until the next fold."""
+        return Projection(self._store, self._scope, time)
 
     def fold(self, entry: Entry, offset: int) -> list[Output]:
         """Apply one ledger record, and return what it emits. Every record takes these steps, in order:
@@ -128,15 +135,16 @@ class Projection:
 
     def _open_tables(self) -> None:
         """Bind every part of the projection to its tables, at the start or after a purge."""
-        store, scope = self._store, self._scope
+        store, scope, time = self._store, self._scope, self._time
         self.clocks, self.sources = Clocks(store, scope), SourceTable(store, scope)
         self.vectors, self.timeline = VectorTable(store, scope), Timeline(store, scope)
-        self.map = MapProjection(store, scope, self.clocks, self.sources)
+        self._given_settings = store.table(scope, "settings", dict[str, float])
+        self.settings = Settings().changed(self._given_settings.get() or {})
+        graph = ObjectGraph(store, scope) if time is None else PastGraph(store, scope, time, self.settings)
+        self.map = MapProjection(store, scope, self.clocks, self.sources, graph)
         self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self.alerts = AlertProjection(store, scope, self.map.lookup)
         self.retention = RetentionProjection(store, scope, self.clocks, self.map, self.tasks.entities)
-        self._given_settings = store.table(scope, "settings", dict[str, float])
-        self.settings = Settings().changed(self._given_settings.get() or {})
 
     def _keep_record_data(self, entry: Entry, offset: int) -> None:
         """Store a record's progress, times, default settings and vectors, even if its event is refused."""

@@ -25,10 +25,11 @@ from waylog.projections.map.edits import StoredEdit
 from waylog.projections.map.existence import MIN_CONFIDENCE
 from waylog.projections.map.floors import floor_point, nearness, on_one_floor
 from waylog.projections.map.footprints import Footprint, StoredCrop, footprint_of
-from waylog.projections.map.graph import ObjectGraph
+from waylog.projections.map.graph import NODES_A_PART, ObjectGraph
 from waylog.projections.map.loop_closure import SEPARATE_RULE, find_duplicates
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.observation_table import FrameObservation
+from waylog.projections.map.past import node_at, settled_at
 from waylog.projections.map.sightings import StoredSighting, counted
 from waylog.projections.map.spatial_relations import MAX_REACH, BoundingBox, SpatialRelation, relation_between
 from waylog.projections.map.trajectories import Pose
@@ -37,7 +38,6 @@ from waylog.projections.outputs import RULES_VERSION, EventRefused, UnknownName
 from waylog.projections.purges import PurgeRecord
 from waylog.projections.retention.evidence import is_routine
 from waylog.projections.retention.fold import RetentionProjection
-from waylog.projections.rewind import node_at
 from waylog.projections.sources import SourceProgress
 from waylog.projections.store.crop_vectors import ImageModel
 from waylog.projections.store.rocksdb import StoreDamaged
@@ -106,11 +106,16 @@ class MapView:
         self.synonyms = projection.vectors.synonyms.groups
         self.changed_nodes, self.present_count = graph.changed_nodes, graph.present_count
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
+        self.all_nodes, self.change_counts = graph.all_nodes, graph.changes.between
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:
         """Return how many objects are present or missing, hidden ones included."""
         return len(self._map.graph)
+
+    def node_count(self) -> int:
+        """Return how many nodes there are, of any status. They are numbered from 0."""
+        return self._map.graph.node_count
 
     def doubtful_count(self) -> int:
         """Return how many of the present and missing objects are doubtful."""
@@ -176,7 +181,7 @@ class PosesView:
         self._trajectories, self._gap = projection.map.pose_join.trajectories, projection.settings.pose_gap
         self.all, self.around = self._trajectories.all, self._trajectories.around
         self.between, self.robots = self._trajectories.between, self._trajectories.robots
-        self.position = self._trajectories.position
+        self.position, self.rewrites = self._trajectories.position, self._trajectories.rewrites.between
         self.at = partial(self._trajectories.at, gap=self._gap)
         self.waiting_between = projection.map.pose_join.waiting.between
 

@@ -1,26 +1,29 @@
 """The map as it is drawn. However much it holds, any part of it comes to a bounded number of markers."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from waylog.projections.views import ObjectNode, ScopeView
-from waylog.queries.visibility import Visibility
+from waylog.projections.views import ScopeView
+from waylog.queries.chart_objects import ChartObjects
+from waylog.queries.chart_trails import TIME, YAW, Trail, X, Y, Z
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectStatus, Place
+from waylog.schemas.settings import Settings
 
 MAX_CELLS_PER_SIDE = 64
 """The most grid cells along the longer side of a drawing. The objects of one cell share a marker."""
 MAX_PATH_POINTS = 10_000
 """The most points drawn of each robot's trajectory."""
+MAX_POSES, MIN_TRAIL_POSES = 100_000, 2000
+"""How many of the newest poses a chart holds, and the fewest of those that each robot may have."""
 
-Points = NDArray[np.float64]
+Numbers = NDArray[np.float64]
 
 
 class MapBounds(NamedTuple):
@@ -30,10 +33,6 @@ class MapBounds(NamedTuple):
     bottom: float
     right: float
     top: float
-
-    def contains(self, points: Points) -> NDArray[np.bool_]:
-        """Return, for each row of x and y, whether it is inside the rectangle or on its edge."""
-        return np.logical_and.reduce((points >= self[:2]) & (points <= self[2:]), axis=1)  # type: ignore[no-any-return]
 
     @property
     def cell_size(self) -> float:
@@ -55,7 +54,7 @@ class MapMarker(Value, frozen=True):
     id: str
     label: str
     status: ObjectStatus
-    extent: list[float] | None = None
+    extent: tuple[float, float] | None = None
     """Its sizes along x and y in metres, if they were measured."""
 
 
@@ -81,98 +80,109 @@ class MapDrawing(Value, frozen=True):
     places: list[Place]
 
 
-_NUMERIC_FIELDS = [("point", float, 2), ("number", int), ("first_seen", float), ("settled", float)]
-_OTHER_FIELDS = [("id", object), ("label", object), ("status", object), ("extent", object)]
-OBJECT_DTYPE = np.dtype([*_NUMERIC_FIELDS, ("level", float), ("hidden", bool), *_OTHER_FIELDS])
-"""One object of a chart. `settled` is the time from which it has been as it is now.
-
-A hidden object has a row too, as it may have been shown at an earlier time.
-"""
-
-
 @dataclass(frozen=True, eq=False)
 class MapChart:
-    """A copy of all that can be drawn of a map, which outlives the view that it was read from."""
+    """A copy of all that can be drawn of a map, which outlives the view that it was read from.
 
-    objects: NDArray[np.void]
-    """Rows of `OBJECT_DTYPE`: what is present first, and then the most often seen."""
-    poses: dict[str, Points]
-    """For each robot, rows of x, y, yaw and time."""
-    places: list[Place]
-    gap: float
-    """The most seconds between two poses that a line joins."""
-    reach: float = 1.0
+    It starts empty. It is never changed, so any thread may draw from it while another makes the next.
+    """
 
-    @classmethod
-    def of(cls, view: ScopeView, until: float | None) -> Self:
-        """Copy the objects and places of a view, and its poses up to the time `until`."""
-        nodes = sorted(view.map.nodes(), key=_marker_priority)
-        all_poses = (pose for pose in view.poses.all() if until is None or pose.time <= until)
-        poses = {
-            robot: np.array(
-                [(*pose.position[:2], pose.yaw, pose.time, pose.position[2]) for pose in trajectory]
-            )
-            for robot, trajectory in groupby(all_poses, lambda pose: pose.robot)
-        }
-        visibility = Visibility(view.map)
-        objects = np.fromiter((_object_row(node, visibility) for node in nodes), OBJECT_DTYPE)
-        return cls(objects, poses, list(view.map.places()), view.settings.pose_gap, view.settings.graph_floor)
+    objects: ChartObjects = field(default_factory=ChartObjects)
+    trails: dict[str, Trail] = field(default_factory=dict)
+    places: list[Place] = field(default_factory=list)
+    settings: Settings = field(default_factory=Settings)
+    floor: float | None = None
+    """The height of the one floor to draw, or None for all."""
 
-    def at(self, time: float, view: ScopeView) -> Self:
-        """Return the chart as it was at an earlier time.
+    def updated(self, view: ScopeView, until: float = math.inf, max_poses: int | None = None) -> Self:
+        """Return the chart of a view, with its poses up to a time. Only what this chart lacks is read."""
+        objects = self.objects.updated(view)
+        trails = _trails(view, self._trails_beside(objects), until, max_poses or MAX_POSES)
+        return type(self)(objects, trails, list(view.map.places()), view.settings)
 
-        It equals the chart of a rewound view, but only the objects that have changed since are read.
+    def at(self, time: float, view: ScopeView, known: "MapChart") -> Self:
+        """Return the chart as it was at a time. `view` must be the one that this chart is of.
+
+        It equals the chart of a view of that time. `known` is any earlier result, which saves reading.
         """
-        graph, objects = view.map, self.objects[self.objects["first_seen"] <= time]
-        visibility = Visibility(graph)
-        for row in np.flatnonzero(objects["settled"] > time):
-            node = graph.node(int(objects["number"][row]))
-            if past := graph.node_at(node, time):
-                objects[row] = _object_row(past, visibility)
-        poses = {robot: rows[rows[:, 3] <= time] for robot, rows in self.poses.items() if rows[0, 3] <= time}
-        return replace(self, objects=objects, poses=poses)
+        trails = self.trails | {
+            robot: trail
+            for robot, trail in known._trails_beside(self.objects).items()
+            if robot in self.trails and self.trails[robot].rows[0, TIME] > time
+        }
+        objects = self.objects.at(time, view, known.objects)
+        return replace(self, objects=objects, trails=_trails(view, trails, time, MAX_POSES))
 
     def on_floor(self, floor: float | None) -> Self:
         """Return the part of the chart that is within `graph.floor` of a height."""
         if floor is None:
             return self
-        poses = {robot: rows[abs(rows[:, 4] - floor) <= self.reach] for robot, rows in self.poses.items()}
-        return replace(
-            self,
-            objects=self.objects[abs(self.objects["level"] - floor) <= self.reach],
-            poses={robot: rows for robot, rows in poses.items() if len(rows)},
-            places=[p for p in self.places if p.floor is None or abs(p.floor - floor) <= self.reach],
-        )
+        reach = self.settings.graph_floor
+        places = [place for place in self.places if place.floor is None or abs(place.floor - floor) <= reach]
+        return replace(self, places=places, floor=floor)
+
+    @cached_property
+    def shown(self) -> NDArray[np.intp]:
+        """The numbers of the objects that are drawn."""
+        rows = self.objects.rows
+        return np.flatnonzero(rows["shown"] & self._is_on_floor(rows["level"]))
 
     @cached_property
     def extent(self) -> MapBounds | None:
         """The bounds of all objects, poses and places, or None if there are none."""
-        parts = (
-            self.objects["point"][~self.objects["hidden"]],
-            *self.poses.values(),
-            *map(_corners, self.places),
-        )
-        drawn = np.concatenate([rows[:, :2] for rows in parts])
-        return MapBounds(*drawn.min(0).tolist(), *drawn.max(0).tolist()) if len(drawn) else None
+        parts = [self._points, *((rows[:, X], rows[:, Y]) for rows in self._poses.values())]
+        boxes = [(xs.min(), ys.min(), xs.max(), ys.max()) for xs, ys in parts if len(xs)]
+        if not (boxes := boxes + [place.bounds for place in self.places]):
+            return None
+        return MapBounds(*np.min(boxes, 0)[:2].tolist(), *np.max(boxes, 0)[2:].tolist())
 
     def drawing(self, bounds: MapBounds | None = None) -> MapDrawing:
         """Return what to draw for a rectangle, by default the whole map."""
         bounds = bounds or self.extent or MapBounds(0, 0, 0, 0)
-        paths = [self._path(robot, bounds) for robot in self.poses]
+        paths = [self._path(robot, bounds) for robot in self._poses]
         return MapDrawing(self.extent, bounds.cell_size, self._markers(bounds), paths, self.places)
 
+    @cached_property
+    def _points(self) -> tuple[Numbers, Numbers]:
+        """The x and the y of each object that is drawn."""
+        return self.objects.rows["x"][self.shown], self.objects.rows["y"][self.shown]
+
+    @cached_property
+    def _poses(self) -> dict[str, Numbers]:
+        """The rows of each robot that has any to draw."""
+        poses = {robot: trail.rows for robot, trail in self.trails.items()}
+        if self.floor is not None:
+            poses = {robot: rows[self._is_on_floor(rows[:, Z])] for robot, rows in poses.items()}
+        return {robot: rows for robot, rows in poses.items() if len(rows)}
+
+    def _is_on_floor(self, heights: Numbers) -> NDArray[np.bool_] | bool:
+        return self.floor is None or abs(heights - self.floor) <= self.settings.graph_floor
+
+    def _trails_beside(self, objects: ChartObjects) -> dict[str, Trail]:
+        """Return the trails, unless the scope was purged between them and some newer objects."""
+        ours, theirs = self.objects.basis, objects.basis
+        return self.trails if ours and theirs and ours.purge == theirs.purge else {}
+
     def _markers(self, bounds: MapBounds) -> list[MapMarker]:
-        """Return one marker for each grid cell that has objects, in the order of `objects`."""
-        points, cell_size = self.objects["point"], bounds.cell_size
-        inside = np.flatnonzero(bounds.contains(points) & ~self.objects["hidden"])
-        columns, rows = (np.floor(points[inside] / cell_size) - np.floor(np.array(bounds[:2]) / cell_size)).T
-        cells = columns * 2 * MAX_CELLS_PER_SIDE + rows
-        _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
-        order = np.argsort(firsts)
-        leaders = zip(self.objects[inside[firsts[order]]].tolist(), counts[order].tolist(), strict=True)
+        """Return one marker for each grid cell that has objects, in order of rank."""
+        (xs, ys), size = self._points, bounds.cell_size
+        inside = (xs >= bounds.left) & (xs <= bounds.right) & (ys >= bounds.bottom) & (ys <= bounds.top)
+        xs, ys, numbers = xs[inside], ys[inside], self.shown[inside]
+        columns = np.floor(xs / size) - math.floor(bounds.left / size)
+        rows = np.floor(ys / size) - math.floor(bounds.bottom / size)
+        cells, ranks = (
+            (columns * 2 * MAX_CELLS_PER_SIDE + rows).astype(int),
+            self.objects.rows["rank"][numbers],
+        )
+        counts = np.bincount(cells)
+        np.minimum.at(best := np.full(len(counts), np.iinfo(np.int64).max), cells, ranks)
+        tied = np.flatnonzero(ranks == best[cells])
+        leaders = tied[np.unique(cells[tied], return_index=True)[1]]
+        leaders = leaders[np.argsort(ranks[leaders], kind="stable")]
+        fields = (column[leaders].tolist() for column in (xs, ys, counts[cells], numbers))
         return [
-            MapMarker(float(x), float(y), count, id, label, status, extent)
-            for ((x, y), *_, id, label, status, extent), count in leaders
+            MapMarker(x, y, count, *self.objects.names[number])
+            for x, y, count, number in zip(*fields, strict=True)
         ]
 
     def _path(self, robot: str, bounds: MapBounds) -> RobotPath:
@@ -180,42 +190,25 @@ class MapChart:
 
         A line ends where the robot leaves the bounds, and where its poses have a gap.
         """
-        rows = self.poses[robot]
-        points = rows[:, :2]
-        starts, ends = points[:-1], points[1:]
-        crosses = (np.minimum(starts, ends) <= bounds[2:]) & (np.maximum(starts, ends) >= bounds[:2])
-        segments = np.flatnonzero(crosses.all(1) & (np.diff(rows[:, 3]).round(6) <= self.gap))
+        rows = self._poses[robot]
+        xs, ys, points = rows[:, X], rows[:, Y], rows[:, :2]
+        sides = xs < bounds.left, xs > bounds.right, ys < bounds.bottom, ys > bounds.top
+        segments = np.flatnonzero(~np.logical_or.reduce([beyond[:-1] & beyond[1:] for beyond in sides]))
+        seconds = rows[segments + 1, TIME] - rows[segments, TIME]
+        segments = segments[seconds.round(6) <= self.settings.pose_gap]
         line_ids = np.cumsum(np.diff(segments, prepend=-2) > 1)
-        resolution = bounds.cell_size / 16
-        moves = (starts[segments] // resolution != ends[segments] // resolution).any(1)
+        starts, ends = (np.floor(points[segments + end] * (16 / bounds.cell_size)) for end in (0, 1))
+        moves = (starts[:, X] != ends[:, X]) | (starts[:, Y] != ends[:, Y])
         segments, line_ids = segments[moves], line_ids[moves]
         stride = max(1, math.ceil(2 * len(segments) / MAX_PATH_POINTS))
         segments, line_ids = segments[::stride], line_ids[::stride]
         pieces = np.split(segments, np.flatnonzero(np.diff(line_ids)) + 1)
-        lines = [points[[piece[0], *(piece + 1)]].round(3).tolist() for piece in pieces if len(piece)]
-        return RobotPath(robot, lines, rows[-1, :3].tolist())
+        lines = [points[np.append(piece[0], piece + 1)].round(3).tolist() for piece in pieces if len(piece)]
+        return RobotPath(robot, lines, rows[-1, [X, Y, YAW]].tolist())
 
 
-def _marker_priority(node: ObjectNode) -> tuple[bool, int, str]:
-    """Return the key that sorts objects by their claim to name a marker: present, then most often seen.
-
-    Ties go by id. An id is a hash, so the names of equals are spread over the map.
-    """
-    return node.state.status != "present", -node.state.sightings, node.state.id
-
-
-def _object_row(node: ObjectNode, visibility: Visibility) -> tuple[object, ...]:
-    """Return an object as a row of `OBJECT_DTYPE`."""
-    state = node.state
-    settled = math.inf if node.missing_intervals else state.last_seen
-    numbers = state.position[:2], node.number, state.first_seen, settled
-    extent = state.extent and state.extent[:2]
-    return *numbers, node.level, not visibility.shows(node), state.id, state.label, state.status, extent
-
-
-def _corners(place: Place) -> Points:
-    """Return the corners of a place's polygon, or two opposite corners of the square round its circle."""
-    if place.polygon:
-        return np.array(place.polygon)
-    (x, y), radius = place.centre or (0, 0), place.radius or 0
-    return np.array([[x - radius, y - radius], [x + radius, y + radius]])
+def _trails(view: ScopeView, known: dict[str, Trail], until: float, max_poses: int) -> dict[str, Trail]:
+    """Return each robot's trail up to a time. The robots share `max_poses` equally."""
+    robots = list(view.poses.robots())
+    most = max(max_poses // max(len(robots), 1), MIN_TRAIL_POSES)
+    return {robot: known.get(robot, Trail()).updated(view.poses, robot, until, most) for robot in robots}

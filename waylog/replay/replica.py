@@ -66,14 +66,14 @@ class Replica:
     ) -> Iterator[ScopeView]:
         """Open a view of the scope as the projector has committed it, or newer.
 
-        The view does not change while it is open. With `at`, the map is rewound to that time.
+        The view does not change while it is open. With `at`, the map is as it was at that time.
         `patience` overrules the replica's. With 0, the view does not begin a rebuild either.
         """
         partition = self._log.partition_of(scope)
         try:
             stop = self._committed_offset(partition, patience)
-            with self._cached_reader(partition, stop, patience) as folded, folded.view_at(scope, at) as view:
-                yield view
+            with self._cached_reader(partition, stop, patience) as folded:
+                yield folded.view(scope, at)
         except StoreDamaged as damage:
             if not self._erases_damaged:
                 raise
@@ -94,7 +94,7 @@ class Replica:
             for record in self._log.read(Topic.LEDGER, partition, folded.next_offset, offset + 1):
                 if record.scope == scope:
                     folded.fold(scope, read_entry(record), record.offset)
-            yield stack.enter_context(folded.view_at(scope, at))
+            yield folded.view(scope, at)
 
     def scopes(self) -> set[str]:
         """Return the names of the scopes in every partition's projection."""

@@ -21,14 +21,14 @@ class StoredCaption(NamedTuple):
 class CaptionIndex:
     """The captions of one scope, by time, by number and by meaning."""
 
-    def __init__(self, store: TableStore, scope: str) -> None:
+    def __init__(self, store: TableStore, scope: str, horizon: float = math.inf) -> None:
         self._captions = store.archive(scope, "captions", StoredCaption)
         self._checksum = store.checksum(scope, "captions", lambda row: row.caption)
         self._keys = store.archive(scope, "captions by number", list[str | float])
         self._histories = store.archive(scope, "caption histories", str)
         self.texts = TextIndex(store, scope, "caption", self._timed_text)
-        self.horizon = math.inf
-        """A reader may set it, to leave out what is later."""
+        self.horizon = horizon
+        """An index of the past leaves out what is later."""
 
     def __len__(self) -> int:
         return len(self.texts) - sum(1 for _ in self._hidden())

@@ -43,10 +43,12 @@ from waylog.schemas.task_records import BindingChanged
 class MapProjection:
     """The map of one scope, with a handler for each event that changes it."""
 
-    def __init__(self, store: TableStore, scope: str, clocks: Clocks, sources: SourceTable) -> None:
-        self.graph, self.places = ObjectGraph(store, scope), PlaceTable(store, scope)
+    def __init__(
+        self, store: TableStore, scope: str, clocks: Clocks, sources: SourceTable, graph: ObjectGraph
+    ) -> None:
+        self.graph, self.places = graph, PlaceTable(store, scope)
         self.coordinate_frame, self.ignored = ScopeFrame(store, scope), IgnoredTable(store, scope)
-        self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
+        self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope, graph.horizon)
         self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
         fuser = PartFuser(store, scope, self.graph, self._is_only_bound)
         self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences, fuser)

@@ -10,14 +10,19 @@ from waylog.projections.map.grid import SpatialGrid
 from waylog.projections.map.label_index import LabelIndex, search_key
 from waylog.projections.map.nodes import ObjectNode
 from waylog.projections.map.observation_table import FrameObservation, ObservationTable
+from waylog.projections.map.roaming import RoamingIndex
 from waylog.projections.map.sighting_table import SightingTable
 from waylog.projections.map.sightings import StoredSighting
 from waylog.projections.map.stages import StageTable
 from waylog.projections.outputs import UnknownName
+from waylog.projections.store.change_counts import ChangeCounts
 from waylog.projections.store.crop_vectors import CropVectors
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Sighting
+
+NODES_A_PART = 128
+"""The changes to so many nodes, in order of number, are counted together."""
 
 
 class NodeChange(Value, frozen=True):
@@ -56,9 +61,12 @@ class ObjectGraph:
         self._moving = store.table(scope, "moving nodes", list[int])
         self._thinned = store.table(scope, "thinned", ThinnedPast)
         self._gone_missing = store.archive(scope, "nodes by missing time", int)
-        self.stages = StageTable(store, scope)
+        self.roaming = RoamingIndex(store, scope)
+        self.stages = StageTable(store, scope, self.roaming)
+        self.changes = ChangeCounts(store, scope, "nodes", NODES_A_PART)
+        """It counts every change to a node or to its sightings."""
         self.horizon = math.inf
-        """A reader may set it, to leave out the sightings and observations that are later."""
+        """A graph of the past leaves out the sightings and observations that are later."""
         self._checksum = store.checksum(scope, "nodes")
 
     def __len__(self) -> int:
@@ -67,6 +75,10 @@ class ObjectGraph:
     @property
     def counts(self) -> GraphCounts:
         return self._census.counts
+
+    @property
+    def node_count(self) -> int:
+        return self._census.counts.nodes
 
     @property
     def thinned(self) -> ThinnedPast:
@@ -112,11 +124,15 @@ class ObjectGraph:
 
     def nodes(self) -> Iterator[ObjectNode]:
         """Yield the nodes that are present or missing, and are not unnamed."""
-        return filter(is_counted, self._nodes.scan())
+        return filter(is_counted, self.all_nodes())
 
-    def all_nodes(self) -> Iterator[ObjectNode]:
-        """Yield every node, merged, retracted and unnamed ones too."""
-        return self._nodes.scan()
+    def all_nodes(self, first: int = 0, last: float = math.inf) -> Iterator[ObjectNode]:
+        """Yield every node in a range of numbers, merged, retracted and unnamed ones too."""
+        return self._nodes.scan((first,), (last,))
+
+    def overruled(self) -> Iterator[int]:
+        """Yield the numbers of the nodes that a person has retracted or relabelled."""
+        return self._labels.overruled()
 
     def moving(self) -> list[ObjectNode]:
         """Return the nodes that are tracked in motion."""
@@ -142,7 +158,7 @@ class ObjectGraph:
         self, since: float | None, until: float | None, *, backwards: bool = False
     ) -> Iterator[FrameObservation]:
         """Yield a time range's observations, with people's labels and no duplicate or retracted object."""
-        overruled = {number: self.node(number) for number in self._labels.overruled()}
+        overruled = {number: self.node(number) for number in self.overruled()}
         for observation in self.raw_observations(since, until, backwards=backwards):
             if observation.offset < self.thinned.offset:
                 holders = [self.resolve_merges(number).number for number in observation.nodes]
@@ -172,6 +188,7 @@ class ObjectGraph:
         """Store a node that has gained one sighting, with that sighting."""
         self._put(before, after)
         self._sightings.add(after.number, stored)
+        self.roaming.add_sighting(after.number, stored.sighting)
         if before:
             self.stages.note(before, stored)
         self._labels.note(before, after, stored)
@@ -195,6 +212,7 @@ class ObjectGraph:
     def reassess(self, before: ObjectNode, after: ObjectNode) -> None:
         """Store a node of which only the evidence and the confidence have changed."""
         self._nodes.put((after.number,), after)
+        self.changes.note(after.number)
         if (before.state.confidence < MIN_CONFIDENCE) != (after.state.confidence < MIN_CONFIDENCE):
             self._census.recount(before, after)
 
@@ -226,6 +244,7 @@ class ObjectGraph:
     def thin(self, number: int, changed: Sequence[StoredSighting], dropped: Sequence[int]) -> None:
         """Drop the numbered sightings of a node, and store those that count them. Their ids stay known."""
         self._sightings.change(number, changed, dropped)
+        self.changes.note(number)
         if dropped:
             self.stages.drop_through(number, max(stored.number for stored in changed))
 
@@ -234,7 +253,7 @@ class ObjectGraph:
 
     def contents(self) -> Iterator[object]:
         """Yield every node and sighting, for the full hash."""
-        for node in self._nodes.scan():
+        for node in self.all_nodes():
             yield node
             yield from (
                 (stored.sighting, stored.is_move, stored.in_motion, stored.misses)
@@ -244,6 +263,7 @@ class ObjectGraph:
     def _put(self, before: ObjectNode | None, after: ObjectNode) -> None:
         """Store a node, and update the grid, the index of ids and the counts."""
         self._nodes.put((after.number,), after)
+        self.changes.note(after.number)
         self.grid.move(before, after)
         if before is None or before.state.id != after.state.id:
             self._numbers.put((after.state.id,), after.number)
@@ -269,7 +289,9 @@ class ObjectGraph:
         for stored in new:
             if (earlier := remaining.pop(stored.number, None)) != stored:
                 changed.append(stored)
+                self.roaming.add_sighting(number, stored.sighting)
             if earlier is None:
                 (observation := self.observation_of(stored)).nodes[stored.slot] = number
                 self.record_observation(observation)
         self._sightings.change(number, changed, remaining)
+        self.changes.note(number)

@@ -40,6 +40,14 @@ class SpatialGrid:
     def __init__(self, store: TableStore, scope: str) -> None:
         self._cells = store.table(scope, "cells", GridCell)
 
+    def cell(self, column: int, row: int) -> GridCell | None:
+        """Return a cell, or None if it is empty."""
+        return self._cells.get(column, row)
+
+    def cells(self, first: float = -math.inf, last: float = math.inf) -> Iterator[GridCell]:
+        """Yield the cells of a range of columns that are not empty."""
+        return self._cells.scan((first,), (last,))
+
     def move(self, before: ObjectNode | None, after: ObjectNode) -> None:
         """File a node under its new position and label. One that sightings should not find is left out."""
         number, label, key = after.number, after.filed_label, cell_of(position := after.state.position)
@@ -65,7 +73,7 @@ class SpatialGrid:
                 yield heapq.heappop(found)
             if cell_distance > radius:
                 break
-            for points in cell.nodes.values() if (cell := self._cells.get(*key)) else ():
+            for points in cell.nodes.values() if (cell := self.cell(*key)) else ():
                 for number, point in points.items():
                     if (metres := math.dist((x, y), point)) <= radius:
                         heapq.heappush(found, (metres, number))
@@ -131,8 +139,8 @@ class SpatialGrid:
         """Yield the cells that hold every node within the radius, and some nodes beyond it."""
         columns, rows = cell_range(x, radius), cell_range(y, radius)
         if len(columns) * len(rows) > MAX_CELL_LOOKUPS:
-            return (cell for cell in self._cells.scan((columns[0],), (columns[-1],)) if cell.row in rows)
-        return (cell for column in columns for row in rows if (cell := self._cells.get(column, row)))
+            return (cell for cell in self.cells(columns[0], columns[-1]) if cell.row in rows)
+        return (cell for column in columns for row in rows if (cell := self.cell(column, row)))
 
     def _cells_by_distance(self, x: float, y: float) -> Iterator[tuple[float, tuple[int, int]]]:
         """Yield each cell's least distance from the point and its key, the nearest first. Some are empty."""
@@ -149,7 +157,7 @@ class SpatialGrid:
             for key in {(column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1)} - reached:
                 reached.add(key)
                 heapq.heappush(frontier, with_distance(key))
-        rest = {(cell.column, cell.row) for cell in self._cells.scan()} - reached
+        rest = {(cell.column, cell.row) for cell in self.cells()} - reached
         yield from sorted([*frontier, *map(with_distance, rest)])
 
 

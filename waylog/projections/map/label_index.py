@@ -56,8 +56,7 @@ class LabelIndex:
 
     def revise(self, before: ObjectNode, after: ObjectNode, unseen: Iterable[str]) -> None:
         """File a node anew without its sightings. It no longer has any under the `unseen` labels."""
-        kept = _search_labels(after, ()).union(() if _is_overruled(after) else after.state.labels)
-        for label in {*unseen, before.state.label} - kept:
+        for label in labels_lost(before, after, unseen):
             self._by_label.put((label, after.number), None)
         self.add(after, ())
         if after.state.status == "merged":
@@ -70,6 +69,12 @@ class LabelIndex:
             self._known_labels.put((label,), True)
             self._labels.put((len(self.texts),), label)
             self.texts.grow()
+
+
+def labels_lost(before: ObjectNode, after: ObjectNode, unseen: Iterable[str]) -> set[str]:
+    """Return the labels that no longer find a node, once it has no sighting under the `unseen` ones."""
+    kept = _search_labels(after, ()).union(() if _is_overruled(after) else after.state.labels)
+    return {*unseen, before.state.label} - kept
 
 
 def _is_overruled(node: ObjectNode) -> bool:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from waylog.projections.map.expired import with_expired
 from waylog.projections.map.nodes import ObjectNode
+from waylog.projections.map.roaming import RoamingIndex
 from waylog.projections.map.sightings import StoredSighting, counted
 from waylog.projections.store.tables import Key, TableStore
 from waylog.schemas.settings import Settings
@@ -53,8 +54,8 @@ class Stage(NamedTuple):
 class StageTable:
     """The stages of a scope's objects. An object with up to `STAGE_SIGHTINGS` sightings has none."""
 
-    def __init__(self, store: TableStore, scope: str) -> None:
-        self._stages = store.archive(scope, "stages", Stage)
+    def __init__(self, store: TableStore, scope: str, roaming: RoamingIndex) -> None:
+        self._stages, self._roaming = store.archive(scope, "stages", Stage), roaming
         self._last_late = store.table(scope, "last late sighting", int)
         self._settings = store.table(scope, "settings", dict[str, float])
 
@@ -77,6 +78,7 @@ class StageTable:
 
     def put(self, stage: Stage) -> None:
         self._stages.put(stage.key, stage)
+        self._roaming.add(stage.node.number, stage.node.state.position)
 
     def remove(self, stage: Stage) -> None:
         self._stages.put(stage.key, None)

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from typing_extensions import Self
 
 from waylog.projections.map.rays import rounded
+from waylog.projections.store.change_counts import ChangeCounts
 from waylog.projections.store.tables import TableStore
 from waylog.schemas.events import PoseMeasured
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position
 from waylog.schemas.times import seconds_apart
+
+SECONDS_A_PART = 600
+"""The rewrites of so long a stretch of a trajectory are counted together."""
 
 
 class Pose(Value, frozen=True, array_like=True):
@@ -52,6 +56,9 @@ class TrajectoryTable:
 
     def __init__(self, store: TableStore, scope: str) -> None:
         self._poses = store.archive(scope, "poses", Pose)
+        self.rewrites = ChangeCounts(store, scope, "poses", SECONDS_A_PART)
+        """By robot and time, it counts every change but a pose that is its robot's newest."""
+        self._newest: dict[str, float] = {}
         self.checksum = store.checksum(
             scope, "poses", lambda pose: (pose.robot, pose.time, pose.position, pose.yaw)
         )
@@ -59,6 +66,12 @@ class TrajectoryTable:
     def add(self, pose: PoseMeasured, offset: int) -> None:
         position, viewpoint = (pose.x, pose.y, pose.z), [pose.x, pose.y, pose.yaw]
         row = Pose(pose.robot, pose.time, position, pose.yaw, (offset,), viewpoint)
+        if pose.robot not in self._newest:
+            self._newest[pose.robot] = latest.time if (latest := self.latest(pose.robot)) else -math.inf
+        if pose.time > self._newest[pose.robot]:
+            self._newest[pose.robot] = pose.time
+        else:
+            self.rewrites.note(pose.time, pose.robot)
         self._poses.put((pose.robot, pose.time), row)
 
     def between(self, robot: str, since: float, until: float, *, backwards: bool = False) -> Iterator[Pose]:
@@ -79,6 +92,7 @@ class TrajectoryTable:
         """Store a corrected pose. Its causes are the pose as it was first sent, and this correction."""
         moved = Pose(pose.robot, pose.time, position, yaw, (pose.causes[0], offset), [*position[:2], yaw])
         self._poses.put((pose.robot, pose.time), moved)
+        self.rewrites.note(pose.time, pose.robot)
 
     def latest(self, robot: str, time: float = math.inf) -> Pose | None:
         """Return the robot's last pose at or before a time."""

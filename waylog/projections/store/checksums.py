@@ -20,11 +20,13 @@ class Checksum:
         stored: bytes | None,
         changes: Iterable[tuple[bytes | None, bytes | None]],
         left_out: Iterable[object] = (),
+        added: Iterable[object] = (),
     ) -> bytes:
-        """Return a checksum after changes, which are encoded rows before and after, and less some rows."""
+        """Return a checksum after changes, as encoded rows before and after, less and plus some rows."""
         total = int.from_bytes(stored or b"", "big")
         total += sum(self._hash(after) - self._hash(before) for before, after in changes)
         total -= sum(self._hash(msgpack.encode(row)) for row in left_out)
+        total += sum(self._hash(msgpack.encode(row)) for row in added)
         return (total % (1 << 8 * SUM_BYTES)).to_bytes(SUM_BYTES, "big")
 
     def _hash(self, row: bytes | None) -> int:

@@ -174,14 +174,14 @@ class TableStore:
 
     def checksum(
         self, scope: str, name: str, covered: Callable[[Any], object] | None = None
-    ) -> Callable[[Iterable[Any]], bytes]:
+    ) -> Callable[..., bytes]:
         """Keep a checksum of an open table's rows, or of the `covered` part of each.
 
-        Returns the function that gives it. That takes the rows to leave out.
+        Returns the function that gives it. That takes the rows to leave out, and then any to add.
         """
         table, sums = self._tables[scope, name], self.table(scope, "checksums", bytes)
         checksum = table.checksum = Checksum(table._decode, covered)
-        return lambda left_out: checksum.updated(sums.get(name), table.changes(), left_out)
+        return lambda *rows: checksum.updated(sums.get(name), table.changes(), *rows)
 
     @property
     def has_erased(self) -> bool:

@@ -1,0 +1,125 @@
+"""A copy of a map's objects for drawing, which follows the map by reading only the parts that changed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+from waylog.projections.views import NODES_A_PART, ObjectNode, ScopeView, settled_at
+from waylog.queries.visibility import Visibility
+from waylog.schemas.records import ObjectStatus
+
+OBJECT_DTYPE = np.dtype(
+    [
+        *((name, "f8") for name in ("x", "y", "level", "first_seen", "settled")),
+        ("rank", "i8"),
+        ("shown", "?"),
+    ],
+    align=True,
+)
+"""One node. `settled` is the time from which it has been as it is now. The lowest `rank` names a marker."""
+MAX_RANKED_SIGHTINGS = 2**30 - 1
+
+Name = tuple[str, str, ObjectStatus, tuple[float, float] | None]
+"""An object's id, label and status, and its sizes along x and y if they were measured."""
+
+
+class Basis(NamedTuple):
+    """What every row depends on, beside its own node."""
+
+    purge: int | None
+    ignored: tuple[object, ...]
+    """The kinds that are ignored, and if there are any, the synonyms by which they are matched."""
+    past: tuple[object, ...] = ()
+    """For rows of the past, their time and the settings under which they were worked out."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChartObjects:
+    """Every node of a map, by number. It is never changed, so any thread may draw from it."""
+
+    rows: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, OBJECT_DTYPE))
+    names: list[Name] = field(default_factory=list)
+    basis: Basis | None = None
+    counts: dict[int, int] = field(default_factory=dict)
+    """How often each part of the nodes had changed, by its first number."""
+    bound: frozenset[int] = frozenset()
+    """The nodes that entities are bound to, which are never ignored."""
+
+    def updated(self, view: ScopeView) -> Self:
+        """Return the objects of a view. Only the parts that differ from this copy's are read."""
+        graph, purge = view.map, view.last_full_purge
+        kinds = tuple(graph.ignored_kinds())
+        basis = Basis(purge.offset if purge else None, kinds and (kinds, *graph.synonyms()))
+        rows = np.zeros(graph.node_count(), OBJECT_DTYPE)
+        kept = min(len(rows), len(self.rows))
+        rows[:kept] = self.rows[:kept]
+        new = type(self)(
+            rows, self.names[:kept], basis, graph.change_counts(), frozenset(graph.bound_entities())
+        )
+        visibility = Visibility(graph)
+        for start in new._parts_unlike(self):
+            nodes = list(graph.all_nodes(start, start + NODES_A_PART - 1))
+            rows[start : start + len(nodes)] = [_row(node, visibility) for node in nodes]
+            new.names[start : start + len(nodes)] = map(_name, nodes)
+        return new
+
+    def at(self, time: float, view: ScopeView, known: "ChartObjects") -> Self:
+        """Return the objects as they were at a time. `view` must be the one that this copy is of.
+
+        Only those that have changed since are read, and none that `known` already has as they were then.
+        """
+        assert self.basis is not None
+        basis = self.basis._replace(past=(time, view.settings))
+        past = replace(self, rows=self.rows.copy(), names=self.names.copy(), basis=basis)
+        is_seen = self.rows["first_seen"] <= time
+        past.rows["shown"] &= is_seen
+        numbers = np.flatnonzero(is_seen & (self.rows["settled"] > time))
+        is_new = np.isin(numbers - numbers % NODES_A_PART, past._parts_unlike(known))
+        past.rows[numbers[~is_new]] = known.rows[numbers[~is_new]]
+        for number in numbers[~is_new].tolist():
+            past.names[number] = known.names[number]
+        visibility = Visibility(view.map)
+        for number in numbers[is_new].tolist():
+            if node := view.map.node_at(view.map.node(number), time):
+                past.rows[number], past.names[number] = _row(node, visibility), _name(node)
+            else:
+                past.rows["shown"][number] = False
+        return past
+
+    def _parts_unlike(self, other: "ChartObjects") -> list[int]:
+        """Return the first number of each part that may be different in another copy."""
+        starts: Iterable[int] = range(0, len(self.rows), NODES_A_PART)
+        if self.basis == other.basis:
+            rebound = {number - number % NODES_A_PART for number in self.bound ^ other.bound}
+            starts = (s for s in starts if self.counts.get(s) != other.counts.get(s) or s in rebound)
+        return list(starts)
+
+
+def _row(node: ObjectNode, visibility: Visibility) -> tuple[float, float, float, float, float, int, bool]:
+    """Return a node as a row of `OBJECT_DTYPE`.
+
+    What is present ranks first, and then the most often seen. Ties go by id. An id begins with a hash, so the
+    names of equals are spread over the map.
+    """
+    state = node.state
+    rank = (state.status != "present") << 30 | max(MAX_RANKED_SIGHTINGS - state.sightings, 0)
+    settled = settled_at(node) if node.is_listed else state.first_seen
+    x, y, _ = state.position
+    return (
+        x,
+        y,
+        node.level,
+        state.first_seen,
+        settled,
+        rank << 32 | int(state.id[:8], 16),
+        visibility.shows(node),
+    )
+
+
+def _name(node: ObjectNode) -> Name:
+    state = node.state
+    return state.id, state.label, state.status, (state.extent[0], state.extent[1]) if state.extent else None
