@@ -42,6 +42,8 @@ class ViewerSummary(ScopeCounts, frozen=True):
     lag: dict[str, int]
     span: tuple[float, float] | None
     """The times of the first event and of the newest."""
+    has_appearance: bool
+    """Whether any crop is embedded, so that a picture can be searched for."""
 
 
 class StreamCursor(NamedTuple):
@@ -122,14 +124,16 @@ class ViewerBackend:
     def summary(self) -> ViewerSummary:
         """Return the scope's counts, its lag and its span of time."""
         with self._handle.view() as view:
-            counts = shown_counts(view)
+            counts, has_appearance = shown_counts(view), view.map.crops.model is not None
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
             starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
         span = (min(starts), now) if starts else None
-        return ViewerSummary(self.memory.scope, **counts, lag=self.memory.lag(), span=span)
+        return ViewerSummary(
+            self.memory.scope, **counts, lag=self.memory.lag(), span=span, has_appearance=has_appearance
+        )
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[DecodedRecord]:
         """Return the scope's last records of a topic before an offset, newest first."""

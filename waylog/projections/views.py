@@ -20,6 +20,7 @@ from waylog.projections.map.appearance import (
     without_appearance,
 )
 from waylog.projections.map.coordinate_frame import CoordinateFrame
+from waylog.projections.map.depth_views import DepthPicture
 from waylog.projections.map.edit_carryover import CARRY_RULE, edit_basis
 from waylog.projections.map.edits import StoredEdit
 from waylog.projections.map.existence import MIN_CONFIDENCE
@@ -106,6 +107,7 @@ class MapView:
         self.synonyms = projection.vectors.synonyms.groups
         self.changed_nodes, self.present_count = graph.changed_nodes, graph.present_count
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
+        self.depth_views = self._map.absences.views.around
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:

@@ -37,12 +37,12 @@ class AbsenceDetector:
     """The rule that marks an object missing once `graph.absences` views in a row show it gone."""
 
     def __init__(self, store: TableStore, scope: str, graph: ObjectGraph) -> None:
-        self._graph, self._views = graph, DepthViews(store, scope)
+        self._graph, self.views = graph, DepthViews(store, scope)
         self._runs = store.table(scope, "empty views", list[EmptyView])
 
     def fold(self, view: DepthView, gone: Iterable[ObjectNode], settings: Settings) -> Iterator[NodeChange]:
         """Count a depth view against the objects that it shows gone, and yield those that go missing."""
-        self._views.add(view)
+        self.views.add(view)
         for node in gone:
             run = _add_empty_view(self._runs.get(node.number) or [], view, node.latest, settings)
             self._runs.put((node.number,), run if len(run) < settings.graph_absences else None)
@@ -68,7 +68,7 @@ class AbsenceDetector:
 
         That covers every object that moved, and every one whose position a moved view shows or showed empty.
         """
-        moved_views = list(self._views.correct(robot, correction))
+        moved_views = list(self.views.correct(robot, correction))
         pictures, shifts = list(map(DepthPicture, moved_views)), dict[int, float]()
         for before, after in ((change.before, change.after) for change in moved):
             is_same = before and before.missing_intervals == after.missing_intervals
@@ -129,7 +129,7 @@ class AbsenceDetector:
         run = [empty for empty in self._runs.get(node.number) or () if empty.time < since]
         causes: tuple[int, ...] = ()
         found: list[MissingInterval] = []
-        for view in self._views.around(node.state.position, settings.graph_sight, since, end):
+        for view in self.views.around(node.state.position, settings.graph_sight, since, end):
             last_seen = times[bisect_right(times, view.ledger_time) - 1]
             if any(last_seen <= old.declared <= view.ledger_time for old in (*intervals, *found)):
                 if view.ledger_time > times[-1]:

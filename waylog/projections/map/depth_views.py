@@ -72,10 +72,15 @@ class DepthViews:
             self._views.put((robot, time, offset), None)
             self._by_cell.put((*cell_of(view.camera_pose), time, offset), None)
 
-    def around(self, point: Position, radius: float, since: float, until: float) -> Iterator[DepthView]:
+    def around(
+        self, point: Position, radius: float, since: float, until: float, *, backwards: bool = False
+    ) -> Iterator[DepthView]:
         """Yield the views taken in a time range from the map cells around a point, in order of time."""
-        scans = (self._by_cell.scan((*cell, since), (*cell, until)) for cell in cells_around(point, radius))
-        return (self._views[key] for key in heapq.merge(*scans, key=lambda key: key[1:]))
+        scans = (
+            self._by_cell.scan((*cell, since), (*cell, until), reverse=backwards)
+            for cell in cells_around(point, radius)
+        )
+        return (self._views[key] for key in heapq.merge(*scans, key=lambda key: key[1:], reverse=backwards))
 
     def correct(self, robot: str, correction: TrajectoryCorrection) -> Iterator[DepthView]:
         """Move a robot's views by a trajectory correction, and yield each that moves, before and after."""
@@ -115,6 +120,19 @@ class DepthPicture:
             if min(self._metres[start + first : start + stop]) <= behind:
                 return False
         return True
+
+    def outline(self, relative: Position, size: float) -> list[float]:
+        """Return the left, top, right and bottom of an object ahead, as shares of the picture's sides."""
+        (right, down, ahead), (fx, fy, cx, cy) = relative, self._intrinsics
+        half = (size or DEFAULT_OBJECT_WIDTH) / 2
+        return [
+            share
+            for edge in (-half, half)
+            for share in (
+                (fx * (right + edge) / ahead + cx) / self._columns,
+                (fy * (down + edge) / ahead + cy) / self._rows,
+            )
+        ]
 
     def depth_towards(self, relative: Position, size: float) -> Depth:
         """Return where the depth towards an object's middle lies. Outside the picture it is `hidden`."""

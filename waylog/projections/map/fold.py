@@ -47,9 +47,9 @@ class MapProjection:
         self.graph, self.places = ObjectGraph(store, scope), PlaceTable(store, scope)
         self.coordinate_frame, self.ignored = ScopeFrame(store, scope), IgnoredTable(store, scope)
         self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
-        self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
+        self._vectors, self.absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
         fuser = PartFuser(store, scope, self.graph, self._is_only_bound)
-        self._labels = LabelFolder(store, scope, self.graph, self._vectors, self._absences, fuser)
+        self._labels = LabelFolder(store, scope, self.graph, self._vectors, self.absences, fuser)
         self.editor = ObjectEditor(store, scope, self.graph, clocks)
         self.bindings = EntityBindings(store, scope, self.graph, self._vectors, self.places)
         self.lookup = MapLookup(self.graph, self.places, self._vectors.synonyms)
@@ -160,7 +160,7 @@ class MapProjection:
     def take_away(self, carried: ObjectNode, report: int, step: Step) -> None:
         """Mark an object as missing because a robot has carried it off, as told at a ledger offset."""
         gone = EmptyView(self._clocks.present, self._clocks.now, report)
-        self._emit([self._absences.mark_missing(carried, [gone], step.settings)], step.cause, step)
+        self._emit([self.absences.mark_missing(carried, [gone], step.settings)], step.cause, step)
 
     def correct_trajectory(self, command: edits.CorrectTrajectory, step: Step) -> None:
         """Apply a loop closure: move a robot's poses, and all that was seen from them."""
@@ -175,7 +175,7 @@ class MapProjection:
         moved += loop_closure.split_outliers(graph, editor, outliers, misfits, settings)
         bound = self.bindings.entities
         moved += loop_closure.merge_duplicates(graph, self._vectors, editor, bound, moved.copy(), settings)
-        moved += self._absences.correct(robot, correction, moved.copy(), settings)
+        moved += self.absences.correct(robot, correction, moved.copy(), settings)
         moved += self._labels.fuser.fuse_moved(moved.copy(), settings)
         self._emit(moved, step.cause, step)
 

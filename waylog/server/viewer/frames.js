@@ -36,9 +36,9 @@ export function outdateCrop({ value: { type, sighting, before, after } }) {
 class Frame extends Picture {
   draw(picture) {
     if (!picture.src) return aside(picture.error?.message);
-    const opener = button(boxed(picture, this.box), (event) => {
+    const opener = button(boxed(picture, this), (event) => {
       event.preventDefault();
-      enlarge(boxed(picture, this.box), ...this.record);
+      enlarge(boxed(picture, this), ...this.record);
     });
     return Object.assign(opener, { name: this.key, title: "Enlarge", ariaLabel: "Enlarge the frame" });
   }
@@ -51,21 +51,25 @@ export function frame(topic, offset, box) {
   return keyed(h("camera-frame", { key, route, box, record: [topic, offset] }), `${key} ${box}`);
 }
 
+/** The frame of a ledger record, with a dashed box where a thing is not. Its edges are shares of the frame's sides. */
+export const spot = (offset, edges) => Object.assign(frame("ledger", offset, edges), { isSpot: true });
+
 /** A view is redrawn only if its HTML differs, so all that tells two pictures apart is put there. */
 function keyed(element, shows) {
   element.dataset.shows = shows;
   return element;
 }
 
-function boxed(picture, box) {
-  const element = h("span", { className: "boxed" }, image(picture, "The camera's frame"), box && outline(box, picture));
+function boxed(picture, { box, isSpot }) {
+  const mark = box && (isSpot ? outline(box, { width: 1, height: 1 }, "box vacant") : outline(box, picture, "box"));
+  const element = h("span", { className: "boxed" }, image(picture, "The camera's frame"), mark);
   element.style.setProperty("--aspect", picture.width / picture.height);
   return element;
 }
 
-function outline([left, top, right, bottom], { width, height }) {
+function outline([left, top, right, bottom], { width, height }, className) {
   const shares = [top / height, 1 - right / width, 1 - bottom / height, left / width];
-  const element = h("span", { className: "box" });
+  const element = h("span", { className });
   element.style.inset = shares.map((share) => `${100 * Math.max(0, share)}%`).join(" ");
   return element;
 }

@@ -2,26 +2,29 @@
 
 import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
+import { changes } from "./changes.js";
 import { h, notify, paragraph, refill, worded } from "./dom.js";
 import { outdateCrop } from "./frames.js";
 import { health } from "./health.js";
 import { follow } from "./live.js";
 import * as chart from "./map.js";
 import { object } from "./object.js";
+import { map, near } from "./overview.js";
+import { photo } from "./photo.js";
 import { sentence } from "./records.js";
 import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
-import { map, near } from "./search.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
+import { noteVisit } from "./visits.js";
 
-const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, audit, health }));
-const TABS = { map: "Map", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
+const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, review, tasks, audit, health }));
+const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
 const WITHOUT_MAP = ["tasks", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
 
 const $ = (selector) => document.querySelector(selector);
-const subject = ({ look, at, ...route }) => JSON.stringify(route);
+const subject = ({ look, at, all, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;
@@ -33,6 +36,7 @@ async function render() {
   const { content, pins = [] } = await get("viewer/summary")
     .then((summary) => {
       frame(view, summary);
+      noteVisit(summary);
       return VIEWS.get(view)(route, summary);
     })
     .catch(failure);

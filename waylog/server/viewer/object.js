@@ -5,7 +5,7 @@ import { aside, badge, button, code, facts, h, notify, paragraph, section, table
 import { counted, isDoubtful, point, time } from "./format.js";
 import { frame } from "./frames.js";
 import { auditLink, link, objectLink } from "./route.js";
-import { objectTable } from "./search.js";
+import { objectTable } from "./lists.js";
 
 const ROWS = 50;
 const FRAMES = 6;

@@ -6,9 +6,12 @@ import { h } from "./dom.js";
 export const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 /** Another view, at the same time. */
-export const address = (route) => `#${query({ at: here().at, ...route })}`;
+export const address = (route) => `#${query({ at: here().at, all: here().all, ...route })}`;
 export const go = (route) => location.assign(address(route));
 export const link = (route, ...children) => h("a", { href: address(route) }, children);
+
+/** Show the same address afresh. */
+export const redraw = () => window.dispatchEvent(new HashChangeEvent("hashchange"));
 
 /** Change the address without a step in the history. */
 export const amend = (changes) => history.replaceState(null, "", `#${query({ ...here(), ...changes })}`);

@@ -1,0 +1,104 @@
+// What appeared, moved, went missing or returned since a time, with the frames before and after.
+
+import { get } from "./api.js";
+import { aside, badge, button, h, paragraph } from "./dom.js";
+import { moment, number, point, time } from "./format.js";
+import { frame, spot } from "./frames.js";
+import { hiddenSwitch, pictured } from "./lists.js";
+import { address, go, link, objectLink, redraw } from "./route.js";
+import { lastVisit, markSeen } from "./visits.js";
+
+const ROWS = 10;
+const KINDS = { appeared: "appeared", moved: "moved", missing: "went missing", returned: "returned" };
+const PRESETS = { visit: "My last visit", hour: "An hour", day: "A day", week: "A week", start: "The start" };
+const SECONDS = { hour: 3600, day: 86400, week: 7 * 86400 };
+const INSTANT = 1e-4;
+
+export async function changes(route, { scope, span }) {
+  const heading = h("h2", {}, "What changed");
+  if (!span) return { content: [heading, paragraph("Nothing has been heard yet. What appears, moves, goes missing or returns will be listed here.")] };
+  const { at, all, kind } = route;
+  const [visit, skip] = [lastVisit(scope), Math.max(0, parseInt(route.skip) || 0)];
+  const chosen = route.since && route.since !== "visit" ? route.since : visit == null ? "day" : "visit";
+  const end = at ? Math.min(span[1], isNaN(at) ? Date.parse(at) / 1000 : +at) : span[1];
+  const since = chosen === "visit" ? visit + INSTANT : chosen === "start" ? span[0] : chosen in SECONDS ? Math.max(span[0], end - SECONDS[chosen]) : +chosen;
+  if (!Number.isFinite(since)) throw new Error("The address has no time to list changes from.");
+  const page = await get("viewer/changes", { since, at, all, kind, skip, limit: ROWS });
+  const total = Object.values(page.counts).reduce((sum, count) => sum + count, 0);
+  const listed = kind ? (page.counts[kind] ?? 0) : total;
+  const to = (changed) => ({ view: "changes", since: route.since, kind, ...changed });
+  const presets = Object.keys(PRESETS).filter((name) => name !== "visit" || visit != null);
+  const tally = (name) => choice(to({ kind: name }), kind === name, `${number(page.counts[name])} ${KINDS[name]}`);
+  const seen = () => {
+    markSeen(scope, span[1]);
+    go({ view: "changes" });
+    redraw();
+  };
+  const content = [
+    heading,
+    h("div", { className: "row choices" }, aside("Since"), presets.map((name) => choice(to({ since: name }), name === chosen, PRESETS[name]))),
+    typedTime(since, (seconds) => go(to({ since: seconds }))),
+    hiddenSwitch(),
+    since > end && chosen !== "visit" ? paragraph("That is later than ", at ? "the time that is shown, " : "the last that was heard, ", time(end), ".") : period(total, chosen, since, end),
+    total > 0 && h("div", { className: "row choices" }, choice(to({ kind: null }), !kind, "All"), Object.keys(KINDS).filter((name) => page.counts[name]).map(tally)),
+    page.changes.map((each, n) => change(each, skip + n + 1)),
+    (listed > ROWS || skip > 0) && pager(skip, listed, (first) => to({ skip: first || null })),
+    total > 0 && !at && paragraph(button("Mark all as seen", seen)),
+  ];
+  return { content, pins: page.changes.flatMap((each, n) => pins(each, skip + n + 1)) };
+}
+
+const choice = (route, isCurrent, text) => h("a", { href: address(route), name: text.replace(/^[\d,]+/, ""), ariaCurrent: isCurrent ? "true" : null }, text);
+
+function period(total, chosen, since, end) {
+  if (!total) return paragraph("Nothing has changed since ", chosen === "visit" && "your last visit, which saw all up to ", time(since), ".");
+  return paragraph(`${number(total)} ${total === 1 ? "change" : "changes"} from `, time(since), " to ", time(end), ".");
+}
+
+/** A time is typed as the page writes it: a date in the browser's zone, or seconds if the robots' clocks began at zero. */
+function typedTime(since, use) {
+  const written = moment(since);
+  const isDated = !written.endsWith(" s");
+  const fields = isDated ? { type: "datetime-local", step: 1, value: written.replace(" ", "T") } : { type: "number", step: "any", value: parseFloat(written) };
+  const input = h("input", { ...fields, name: "since", required: true, ariaLabel: isDated ? "Since" : "Since, in seconds" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const { value } = event.target.since; // After a refresh, the field is the one that was typed in.
+    use(isDated ? new Date(value).getTime() / 1000 : value);
+  };
+  return h("form", { className: "row", onsubmit }, input, h("button", {}, "Show"));
+}
+
+function pager(skip, total, from) {
+  const last = Math.max(0, ROWS * Math.floor((total - 1) / ROWS));
+  const turn = (first, text) => Object.assign(link(from(first), text), { name: text });
+  const newer = skip > 0 && [turn(0, "Newest"), turn(Math.min(last, Math.max(0, skip - ROWS)), "Newer")];
+  const older = skip + ROWS < total && [turn(skip + ROWS, "Older"), turn(last, "Oldest")];
+  return h("div", { className: "row pages" }, newer, skip < total && aside(`${number(skip + 1)} to ${number(Math.min(total, skip + ROWS))} of ${number(total)}`), older);
+}
+
+function change({ change: kind, time: when, object, start, position, was, before, after }, n) {
+  const where = start ? `from ${point(start)} to ${point(position)}` : `at ${point(position)}`;
+  const words = [
+    `${n}. `,
+    objectLink(object),
+    " ",
+    Object.assign(badge(kind), { textContent: KINDS[kind] }),
+    h("br"),
+    aside(time(when), ` ${where}`, was && [h("br"), "Probably: ", objectLink({ id: was, label: "one like it" }), " went missing, and this appeared."]),
+  ];
+  const hasFrames = [before, after].some((side) => side?.frame);
+  const frames = hasFrames && h("div", { className: "pair" }, shot("Before", before), shot("After", after));
+  return h("article", { className: "entry" }, pictured(object, words), frames);
+}
+
+function shot(title, side) {
+  const lack = side?.frame === "expired" ? "The frame has expired." : side ? "No frame was stored." : "No frame shows the spot empty.";
+  const picture = side?.frame !== "stored" ? h("small", { className: "lack" }, lack) : side.spot ? spot(side.offset, side.spot) : frame("ledger", side.offset, side.box);
+  return h("figure", {}, picture, h("figcaption", {}, aside(title, side && [", ", time(side.time)])));
+}
+
+function pins({ change: kind, object: { id, label }, start, position }, n) {
+  const pin = { id, label: `${n}. ${label} ${KINDS[kind]}`, position, kind };
+  return start ? [pin, { id, label: `${n}. from here`, position: start, kind: "origin" }] : [pin];
+}

@@ -1,0 +1,49 @@
+// The panel beside the map: what is there, and what is near a point.
+
+import { get, request } from "./api.js";
+import { button, code, h, notify, paragraph, section } from "./dom.js";
+import { counted, isDoubtful, point } from "./format.js";
+import { hiddenSwitch, objectTable, UNNAMED } from "./lists.js";
+import { link } from "./route.js";
+import { search } from "./search.js";
+
+export async function map(route, summary) {
+  if (route.q) return search(route);
+  if (!summary.objects && !route.all) return { content: [nothingYet(summary), summary.span && hiddenSwitch()] };
+  const { records } = route.at ? { records: [] } : await get("viewer/recent", { limit: 300 });
+  const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
+  const isListed = (object) => (route.all || !isDoubtful(object)) && object.label !== UNNAMED;
+  const latest = [...newest.values()].map(([{ value }]) => value.after).filter(isListed).slice(0, 15);
+  const content = [
+    h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
+    route.at && paragraph("Searches and objects are of that time too, until you press Now."),
+    paragraph("Click a mark, search for a thing, or ask a question such as “Where did you last see a chair?” A mark named “cup +3” stands for four objects."),
+    paragraph(button("Save as CSV", () => download(route.at).catch((error) => notify(error.message)))),
+    hiddenSwitch(),
+    section("Latest changed", latest, objectTable),
+  ];
+  return { content };
+}
+
+export async function near({ x, y, at, all }) {
+  const { objects } = await get("near", { x, y, at, all, limit: 100 });
+  const title = `Nearest to ${point([+x, +y])}`;
+  const list = objects.length ? objectTable(objects) : paragraph("There are no objects.");
+  return { content: [h("h2", {}, title), hiddenSwitch(), list], pins: [{ label: "", position: [+x, +y] }] };
+}
+
+function nothingYet({ scope, rejects, waiting, captions }) {
+  return [
+    h("h2", {}, `No objects in “${scope}” yet`),
+    captions > 0 && paragraph(`It has ${counted(captions, "caption")}, which you can search.`),
+    rejects + waiting > 0 && paragraph(link({ view: "health" }, `${rejects} rejected, ${waiting} waiting for a pose: see why.`)),
+    paragraph("Add a recording with ", code("waylog ingest FILE"), ", or post events to ", code("/api/events"), ". They show here as they arrive."),
+    paragraph("If you have done so, check that the server has the same ", code("--home"), " and ", code("--scope"), "."),
+  ];
+}
+
+async function download(at) {
+  const href = URL.createObjectURL(await (await request("objects.csv", { at })).blob());
+  h("a", { href, download: "objects.csv" }).click();
+  URL.revokeObjectURL(href);
+}
