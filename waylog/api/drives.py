@@ -1,6 +1,7 @@
 """From what a user gives `goto`, which may be a place, a point, an id or a text, to a `goto` event."""
 
 import re
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,11 @@ SCORE_SPREAD = 0.05
 """Objects whose scores are so near the best one's fit a text equally, and the nearest of them is taken."""
 
 
+def new_name() -> str:
+    """Return a name for a drive's task."""
+    return f"goto-{uuid.uuid4().hex[:8]}"
+
+
 def goto_fields(
     handle: ScopeHandle, view: ScopeView, target: str | Sequence[float], robot: str | None
 ) -> dict[str, Any]:
@@ -30,6 +36,11 @@ def goto_fields(
     if isinstance(target, Sequence) and not isinstance(target, str):
         return _to_point(view, target, robot)
     node = _by_id(view, arguments.id(target)) or _by_text(handle, view, str(target), robot)
+    return to_object(view, node, robot)
+
+
+def to_object(view: ScopeView, node: ObjectNode, robot: str | None) -> dict[str, Any]:
+    """Return the fields of a drive to where an object was seen from."""
     state = node.state
     robot = robot or _last_seen_by(view, node)
     name = f"unnamed thing {state.id}" if state.label == UNNAMED else state.label

@@ -121,16 +121,18 @@ class ScopeHandle:
             opened = self.replica.view(self.scope, at=time)
         else:
             opened = self.replica.view_as_of(self.scope, offset, at=time)
-        with opened as view:
+        with opened as view, _refusals_as_errors():
             if time is not None:
                 warn_if_thinned(
                     view, time, "counts and last sightings at that time may be too low or too early"
                 )
-            try:
-                yield view
-            except EventRefused as refused:
-                kind, text = NotFoundError if isinstance(refused, UnknownName) else RefusedError, str(refused)
-                raise kind(f"{text[0].upper()}{text[1:]}.") from None
+            yield view
+
+    @contextmanager
+    def view_after(self, event: InputEvent) -> Iterator[ScopeView]:
+        """Open a view of the scope as it would be after an event, which is not written."""
+        with _refusals_as_errors(), self.replica.view_after(self.scope, event) as view:
+            yield view
 
     def visible_log(self, *other_scopes: str) -> PurgeFilteredLog:
         """Return the log without the records that were purged from this scope, or from the others named."""
@@ -194,6 +196,15 @@ class ScopeHandle:
         with self.replica.view(self.scope) as view:
             start = view.last_offset_before(may_be_past)
         return offset_before(self.visible_log(), self.scope, is_past, start)
+
+
+@contextmanager
+def _refusals_as_errors() -> Iterator[None]:
+    try:
+        yield
+    except EventRefused as refused:
+        kind, text = NotFoundError if isinstance(refused, UnknownName) else RefusedError, str(refused)
+        raise kind(f"{text[0].upper()}{text[1:]}.") from None
 
 
 def warn_if_thinned(view: ScopeView, since: float, consequence: str) -> None:

@@ -5,7 +5,6 @@ import logging
 import math
 import threading
 import time
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -1004,7 +1003,7 @@ class Memory:
         """
         with self._handle.view() as view:
             fields = drives.goto_fields(self._handle, view, object, robot)
-        return self._task_command("goto", task=f"goto-{uuid.uuid4().hex[:8]}", **fields)
+        return self._task_command("goto", task=drives.new_name(), **fields)
 
     def bind(self, entity: str, object: str | None, *, unique: bool = True) -> TaskOverview:
         """Say that a task's entity is an object of the map.

@@ -15,6 +15,7 @@ from typing_extensions import Self
 
 from waylog.api import arguments
 from waylog.api.memory import Memory
+from waylog.api.supervision import Supervision
 from waylog.api.wiring import PROCESSORS
 from waylog.processors.counters import Counters
 from waylog.processors.follower import read_entry
@@ -39,6 +40,7 @@ READ_BATCH = 200
 class ViewerSummary(ScopeCounts, frozen=True):
     """The viewer's header: the counts of `status` without the digest, which reads everything."""
 
+    raised_alerts: int
     lag: dict[str, int]
     span: tuple[float, float] | None
     """The times of the first event and of the newest."""
@@ -78,6 +80,7 @@ class ViewerBackend:
 
     def __init__(self, memory: Memory) -> None:
         self.memory, self._handle = memory, memory._handle
+        self.supervision = Supervision(self._handle)
         self._log, self._partition = self._handle.log, self._handle.partition
         self._chart: MapChart | None = None
         self._chart_offset, self._chart_lock = -1, Lock()
@@ -123,6 +126,7 @@ class ViewerBackend:
         """Return the scope's counts, its lag and its span of time."""
         with self._handle.view() as view:
             counts = shown_counts(view)
+            counts["raised_alerts"] = sum(alert.state == "raised" for alert in view.alerts())
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
             starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]

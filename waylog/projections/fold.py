@@ -10,6 +10,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from waylog.projections.alerts.fold import AlertProjection
+from waylog.projections.chronicle import Chronicle
 from waylog.projections.clocks import Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS, ObservationFault, fault_reason
 from waylog.projections.map.fold import MapProjection
@@ -51,7 +52,7 @@ class Projection:
         4. Fold the map and the captions.
         5. Fold the tasks, which are told what has become of the objects that they are bound to.
         6. Fold the alerts, which are told which objects have changed.
-        7. Note the record's age, and thin what has grown old. A bookkeeping record takes this step too.
+        7. Note the record in the chronicle, and thin what has grown old. A bookkeeping record does so too.
         """
         event = entry.event
         has_failed = isinstance(event, events.LabelsSeen) and event.failure is not None
@@ -60,8 +61,7 @@ class Projection:
         step = Step(entry, offset, Cause(offset, (offset,)), self.settings)
         if handlers.bookkeeping:
             handlers.bookkeeping(self, event, step)
-            self.retention.fold(step)
-            return step.outputs
+            return self._close(step)
         try:
             self.clocks.check(entry, self.settings)
             step.ledger_time = self.clocks.ledger_time(event, self.settings)
@@ -87,8 +87,7 @@ class Projection:
             if step.updated_by:  # Otherwise it would go on waiting, and cost every later pose.
                 raise ObservationFault(step.updated_by) from error
             raise
-        self.retention.fold(step)
-        return step.outputs
+        return self._close(step)
 
     def set_aside(self, entry: Entry, offset: int, error: Exception) -> tuple[list[Output], bool]:
         """Reject a record whose fold raised, and pause the live tasks.
@@ -107,7 +106,8 @@ class Projection:
         cause = Cause(offset, (faulty_offset,))
         reason, excerpt = fault_reason(error, faulty_offset), f"{event.type} at {event.time}"
         reject = replace(self.sources.reject(event, reason, excerpt, cause), fault=True)
-        return [reject, *self.tasks.pause(offset, cause)], faulty_offset == offset
+        self.chronicle.add(entry.event, paused := self.tasks.pause(offset, cause))
+        return [reject, *paused], faulty_offset == offset
 
     def digest(self) -> str:
         """Return a SHA-256 hash of the scope's settings, map, tasks and alerts, to compare two folds by.
@@ -126,6 +126,12 @@ class Projection:
             digest.update(msgpack.encode(row))
         return digest.hexdigest()
 
+    def _close(self, step: Step) -> list[Output]:
+        """Take the last step of a record's fold, and return what it emits."""
+        self.chronicle.add(step.entry.event, step.outputs)
+        self.retention.fold(step)
+        return step.outputs
+
     def _open_tables(self) -> None:
         """Bind every part of the projection to its tables, at the start or after a purge."""
         store, scope = self._store, self._scope
@@ -134,6 +140,7 @@ class Projection:
         self.map = MapProjection(store, scope, self.clocks, self.sources)
         self.tasks = TaskProjection(store, scope, self.clocks, TaskLookup(self.map, self.vectors.synonyms))
         self.alerts = AlertProjection(store, scope, self.map.lookup)
+        self.chronicle = Chronicle(store, scope)
         self.retention = RetentionProjection(store, scope, self.clocks, self.map, self.tasks.entities)
         self._given_settings = store.table(scope, "settings", dict[str, float])
         self.settings = Settings().changed(self._given_settings.get() or {})

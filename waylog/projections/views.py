@@ -7,9 +7,10 @@ few pure functions are exported here too, so that no other module of `projection
 from collections.abc import Iterator
 from functools import partial
 
-from waylog.projections.alerts.alert import AlertState
+from waylog.projections.alerts.alert import Alert, AlertState
 from waylog.projections.alerts.fold import scopes_with_alerts
 from waylog.projections.captions.index import CaptionIndex
+from waylog.projections.chronicle import Happening, Series, happenings
 from waylog.projections.clocks import FIRST_CHECKED_RULES
 from waylog.projections.fold import Projection
 from waylog.projections.map.appearance import (
@@ -68,6 +69,7 @@ class ScopeView:
         self.full_hash, self.last_offset_before = projection.full_hash, projection.timeline.last_offset_before
         self.embedder, self.vectors = projection.vectors.embedder, projection.vectors.of
         self.alerts = projection.alerts.__iter__
+        self.chronicle, self.chronicle_length = projection.chronicle.between, projection.chronicle.length
         self.retention = RetentionView(projection.retention)
         self.has_vectors = projection.vectors.any
         self.progress = projection.sources.progress
@@ -213,16 +215,16 @@ class TasksView:
 
     def __init__(self, projection: Projection) -> None:
         tasks = projection.tasks.tasks
-        self._tasks, self._entities = tasks, projection.tasks.entities
+        self._tasks, self.up_to_date = tasks, partial(up_to_date, projection.tasks.entities, tasks)
         self.named, self.robots = tasks.__getitem__, tasks.robots
-        self.current, self.is_current = tasks.current, tasks.is_current
+        self.current, self.is_current, self.in_force = tasks.current, tasks.is_current, tasks.in_force
         self.doubts, self.doubt_about = tasks.doubts, tasks.doubt_about
         self.open_live_task, self.check_task = tasks.open_live_task, projection.tasks.check_task
         self.robot_time, self.check_recording = projection.clocks.task_time, projection.tasks.check_recording
 
     def all(self) -> Iterator[Task]:
         """Yield every task in order of name, with its goals as the facts now have them."""
-        return (up_to_date(self._entities, self._tasks, task) for task in self._tasks)
+        return map(self.up_to_date, self._tasks)
 
     def next_skill(self, task: Task) -> Skill | None:
         """Return the first of a task's queued skills that its repair window does not hold back."""

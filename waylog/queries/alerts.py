@@ -1,8 +1,10 @@
 """The alert rules of a scope, with their states."""
 
+from itertools import islice
+
 from msgspec.structs import asdict
 
-from waylog.projections.views import AlertState, ScopeView
+from waylog.projections.views import Alert, AlertState, ScopeView
 from waylog.schemas.alerts import AlertRule
 from waylog.schemas.records import ObjectState
 
@@ -20,12 +22,10 @@ class AlertSummary(AlertRule, frozen=True):
 
 def alert_summaries(view: ScopeView) -> list[AlertSummary]:
     """Return the scope's alerts, in order of name."""
-    return [
-        AlertSummary(
-            **asdict(alert.rule),
-            state=alert.state,
-            since=alert.began,
-            objects=[view.map.node(number).state for number in alert.inside],
-        )
-        for alert in view.alerts()
-    ]
+    return [alert_summary(view, alert) for alert in view.alerts()]
+
+
+def alert_summary(view: ScopeView, alert: Alert, start: int = 0, stop: int | None = None) -> AlertSummary:
+    """Return an alert with its objects, or with those from `start` to before `stop`."""
+    objects = [view.map.node(number).state for number in islice(alert.inside, start, stop)]
+    return AlertSummary(**asdict(alert.rule), state=alert.state, since=alert.began, objects=objects)

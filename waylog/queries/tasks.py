@@ -88,13 +88,17 @@ class FactExplanation(Value, frozen=True):
 
 def task_overview(view: views.ScopeView) -> TaskOverview:
     """Return the scope's tasks, facts and bindings as they stand."""
+    tasks = [task_summary(view, task) for task in view.tasks.all()]
+    return TaskOverview(tasks, *facts_and_candidates(view), view.map.bindings())
+
+
+def facts_and_candidates(view: views.ScopeView) -> tuple[list[FactState], list[views.UnacceptedFact]]:
+    """Return the accepted facts by entity, and those that were observed but not accepted."""
     entities = list(view.facts.entities())
     facts = [belief.state for entity in entities for belief in entity.beliefs]
     facts.sort(key=lambda state: (state.fact[1], state.status == "active", state.fact, state.value))
-    tasks = [_task_summary(view, task) for task in view.tasks.all()]
     candidates = [candidate for entity in entities for candidate in entity.candidates]
-    candidates = _with_doubts(candidates, view.tasks.doubts())
-    return TaskOverview(tasks, facts, candidates, view.map.bindings())
+    return facts, _with_doubts(candidates, view.tasks.doubts())
 
 
 def explain_fact(view: views.ScopeView, fact: Fact, value: bool = True) -> FactExplanation:
@@ -152,7 +156,7 @@ def _support_tree(facts: views.FactsView, root: views.Belief) -> Iterator[FactSu
             pending += [(depth + 1, parent) for parent in reversed(parents)]
 
 
-def _task_summary(view: views.ScopeView, task: views.Task) -> TaskSummary:
+def task_summary(view: views.ScopeView, task: views.Task) -> TaskSummary:
     """Return a task in the form that users see."""
     tasks = view.tasks
     plan, timing = task.plan(tasks.robots[task.robot]), task.timing

@@ -1,7 +1,9 @@
 """Reading records as they were written, and following one back to the inputs that caused it."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -52,6 +54,19 @@ def scope_records(log: ReadableLog, scope: str, topic: Topic, start: int) -> Ite
         return log.read_scope(topic, scope, start)
     partitions = (log.read(topic, partition, start) for partition in range(log.partitions))
     return (record for records in partitions for record in records if record.scope in (scope, NO_SCOPE))
+
+
+def outputs_of(log: ReadableLog, scope: str, topic: Topic, cause: int) -> list[Record]:
+    """Return what the ledger record at an offset wrote to a topic. Outputs are in order, so this bisects."""
+    partition = log.partition_of(scope)
+
+    def is_reached(offset: int) -> bool:
+        record = next(log.read(topic, partition, offset), None)  # Offsets may skip.
+        return record is None or codec.fields(record.value)["offset"] >= cause
+
+    start = bisect_left(range(log.end(topic, partition)), True, key=is_reached)
+    following = log.read(topic, partition, start)
+    return list(takewhile(lambda record: codec.fields(record.value)["offset"] == cause, following))
 
 
 def decode_record(record: Record) -> DecodedRecord:

@@ -16,8 +16,10 @@ from waylog.processors.projector import Projector
 from waylog.processors.rebuild_progress import ProgressLog, Rebuilding, RebuildProgress
 from waylog.processors.sequencer import Sequencer
 from waylog.projections.store.rocksdb import RocksStore, StoreDamaged
-from waylog.projections.views import ScopeView
+from waylog.projections.views import RULES_VERSION, EventRefused, ScopeView
 from waylog.schemas.edits import CorrectTrajectory
+from waylog.schemas.ledger import Entry, InputEvent
+from waylog.schemas.records import Reject
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Interrupted, Log
 
@@ -95,6 +97,17 @@ class Replica:
                 if record.scope == scope:
                     folded.fold(scope, read_entry(record), record.offset)
             yield stack.enter_context(folded.view_at(scope, at))
+
+    @contextmanager
+    def view_after(self, scope: str, event: InputEvent) -> Iterator[ScopeView]:
+        """Open a view of the scope as it would be if an event came next, or raise its `EventRefused`."""
+        partition = self._log.partition_of(scope)
+        with self._fresh_reader(partition, self._committed_offset(partition)) as folded:
+            entry = Entry(event, None, time.time(), RULES_VERSION)
+            for output in folded.projection(scope).fold(entry, folded.next_offset):
+                if isinstance(output, Reject):
+                    raise EventRefused(output.reason)
+            yield folded.view(scope)
 
     def scopes(self) -> set[str]:
         """Return the names of the scopes in every partition's projection."""
