@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 const YEAR = 365 * 86400;
 const MIN_CONFIDENCE = 0.5;
 
+export const isWanted = ({ status, cancelled }) => ["pending", "withdrawn"].includes(status) && !cancelled;
 export const isDoubtful = ({ status, confidence }) => ["present", "missing"].includes(status) && confidence < MIN_CONFIDENCE;
 
 /** In the browser's zone. A clock that began at zero has no date. */
