@@ -27,7 +27,7 @@ class Server:
     client: httpx.Client
     process: subprocess.Popen | None = None
 
-    def get(self, name, **parameters):
+    def get(self, name, /, **parameters):
         return self.client.get(f"/api/{name}", params=parameters).raise_for_status().json()
 
     def post(self, *events, headers=None, **parameters):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 from typing_extensions import Self
@@ -15,6 +15,7 @@ from waylog.api import arguments
 from waylog.api.results import Status
 from waylog.api.wiring import Components
 from waylog.connectors.feed import EventFeed
+from waylog.connectors.sources import LiveSource
 from waylog.errors import NotFoundError, RefusedError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder
 from waylog.models.embedding_cache import CachingEmbedder
@@ -130,8 +131,9 @@ class ScopeHandle:
 
     @contextmanager
     def view_after(self, event: InputEvent) -> Iterator[ScopeView]:
-        """Open a view of the scope as it would be after an event, which is not written."""
-        with _refusals_as_errors(), self.replica.view_after(self.scope, event) as view:
+        """Open a view of the scope as it would be after a live event, which is not written."""
+        [live] = LiveSource().numbered([event])
+        with _refusals_as_errors(), self.replica.view_after(self.scope, cast(InputEvent, live)) as view:
             yield view
 
     def visible_log(self, *other_scopes: str) -> PurgeFilteredLog:

@@ -23,11 +23,11 @@ class RobotQueue(Value, frozen=True):
 
 
 def task_standing(view: ScopeView, name: str) -> TaskStanding:
-    """Return a task as it stands. A drive that has arrived shows as done."""
+    """Return a task as it stands. A drive that has arrived and come to rest shows as done."""
     task = view.tasks.up_to_date(view.tasks.named(name))
     running = view.tasks.robots[task.robot].running_for(task)
     fields, is_current = asdict(task_summary(view, task)), view.tasks.is_current(task)
-    if task.drive and all(goal.status == "satisfied" for goal in task.goals.values()):
+    if task.drive and not running and all(goal.status == "satisfied" for goal in task.goals.values()):
         fields, is_current = fields | {"status": "done", "reason": None}, False
     is_stopping = bool(running and running.stopping)
     return TaskStanding(**fields, in_force=is_current, is_drive=bool(task.drive), is_stopping=is_stopping)

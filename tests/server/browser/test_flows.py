@@ -60,6 +60,7 @@ def test_a_repair_arrives_live_and_leads_to_its_evidence(page, server):
     expect(panel).to_contain_text("No tasks")
     server.append(task("inside block bowl", "at bowl shelf", "at block shelf"))
     server.append(*seen(1, "inside block bowl"), report(3, "g1"), *seen(4, "at bowl shelf"), report(6, "g2"))
+    follow(panel, "tidy")
     expect(panel.locator("td .satisfied")).to_have_count(3)
     expect(panel.locator(".lost")).to_have_count(0)
 

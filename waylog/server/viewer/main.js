@@ -1,5 +1,6 @@
 // Shows the view that the address names, and shows it again whenever the memory changes.
 
+import { alerts, announceAlert } from "./alerts.js";
 import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
 import { h, notify, paragraph, refill, worded } from "./dom.js";
@@ -14,10 +15,11 @@ import { address, auditLink, go, here } from "./route.js";
 import { map, near } from "./search.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
+import { happening } from "./timeline.js";
 
-const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, audit, health }));
-const TABS = { map: "Map", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
-const WITHOUT_MAP = ["tasks", "audit", "health"];
+const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, alerts, happening, audit, health }));
+const TABS = { map: "Map", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
+const WITHOUT_MAP = ["tasks", "happening", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
 
 const $ = (selector) => document.querySelector(selector);
@@ -54,13 +56,14 @@ async function render() {
   chart.setPins(pins, isNew);
 }
 
-function frame(view, { scope, span, rejects }) {
+function frame(view, { scope, span, rejects, raised_alerts }) {
   $("#scope").textContent = scope;
   $("footer").hidden = WITHOUT_TIME.includes(view);
   showTime(span);
   for (const tab of tabs) {
     tab.href = address({ view: tab.name });
     tab.ariaCurrent = tab.name === (view in TABS ? view : "map") ? "page" : null;
+    if (tab.name === "alerts") tab.textContent = raised_alerts ? `Alerts (${raised_alerts})` : "Alerts";
     if (tab.name === "health") tab.textContent = rejects ? `Health (${rejects})` : "Health";
   }
 }
@@ -112,6 +115,7 @@ setInterval(() => here().view === "health" && keepUp(), 2000);
 let folded;
 const handlers = {
   mutation: outdateCrop,
+  alert: announceAlert,
   repair: ({ offset, value }) => notify(sentence(value), auditLink("repairs", offset, "See why")),
   folded: ({ ledger }) => {
     if (ledger === folded) return;

@@ -4,6 +4,7 @@ import { get, post } from "./api.js";
 import { aside, badge, button, code, facts, h, notify, paragraph, section, table, worded } from "./dom.js";
 import { counted, isDoubtful, point, time } from "./format.js";
 import { frame } from "./frames.js";
+import { sendRobot } from "./orders.js";
 import { auditLink, link, objectLink } from "./route.js";
 import { objectTable } from "./search.js";
 
@@ -52,6 +53,7 @@ async function described({ id, at, skip = 0 }, { writable }) {
       "In tasks": shown.entity,
       Id: code(object.id),
     }),
+    editable && listed && sendRobot(object),
     section("Frames", story.sightings.filter(({ box }) => box), gallery),
     listed && h("h3", {}, "Review"),
     listed && (editable ? actions(object, [...shown.alike, ...shown.near]) : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),

@@ -77,5 +77,5 @@ function turn({ task, status, live, goals, active, queue, is_drive, is_stopping,
     status === "paused" && "It is paused, and holds up what follows until it is resumed.",
     !live && "It is from a recording, so it moves no robot.",
   ];
-  return [is_stopping && "Stop this: ", next.instruction, h("div", {}, aside(notes.filter(Boolean).join(" ")))];
+  return [is_stopping ? "Stop this: " : !in_force && "Finish this, if it has begun: ", next.instruction, h("div", {}, aside(notes.filter(Boolean).join(" ")))];
 }
