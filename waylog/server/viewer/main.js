@@ -1,5 +1,6 @@
 // Shows the view that the address names, and shows it again whenever the memory changes.
 
+import { alerts, announceAlert } from "./alerts.js";
 import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
 import { changes } from "./changes.js";
@@ -16,11 +17,12 @@ import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
+import { happening } from "./timeline.js";
 import { noteVisit } from "./visits.js";
 
-const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, review, tasks, audit, health }));
-const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
-const WITHOUT_MAP = ["tasks", "audit", "health"];
+const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, review, tasks, alerts, happening, audit, health }));
+const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
+const WITHOUT_MAP = ["tasks", "happening", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
 
 const $ = (selector) => document.querySelector(selector);
@@ -58,13 +60,14 @@ async function render() {
   chart.setPins(pins, isNew);
 }
 
-function frame(view, { scope, span, rejects }) {
+function frame(view, { scope, span, rejects, raised_alerts }) {
   $("#scope").textContent = scope;
   $("footer").hidden = WITHOUT_TIME.includes(view);
   showTime(span);
   for (const tab of tabs) {
     tab.href = address({ view: tab.name });
     tab.ariaCurrent = tab.name === (view in TABS ? view : "map") ? "page" : null;
+    if (tab.name === "alerts") tab.textContent = raised_alerts ? `Alerts (${raised_alerts})` : "Alerts";
     if (tab.name === "health") tab.textContent = rejects ? `Health (${rejects})` : "Health";
   }
 }
@@ -116,6 +119,7 @@ setInterval(() => here().view === "health" && keepUp(), 2000);
 let folded;
 const handlers = {
   mutation: outdateCrop,
+  alert: announceAlert,
   repair: ({ offset, value }) => notify(sentence(value), auditLink("repairs", offset, "See why")),
   folded: ({ ledger }) => {
     if (ledger === folded) return;
