@@ -18,13 +18,14 @@ const PINS = {
 
 let trails = new Map(); // Those of the last answer, which a refresh need not fetch again.
 
-export async function answer({ q: question, at }) {
+export async function answer({ q: question, at }, instead) {
   const { text, candidates, evidence, objects } = await get("ask", { question, at });
   const cited = await traced([...evidence, ...candidates.flatMap((each) => each.evidence)]);
   const places = candidates.map((each, n) => ({ ...each, number: n + 1, kind: kindOf(each, cited) }));
   const content = [
     h("h2", {}, question),
     h("p", { className: "answer" }, localised(text)),
+    instead,
     section("On the map", places, (all) => all.map(explained)),
     section("Objects", objects.every(({ id }) => places.some(({ object }) => object === id)) ? [] : objects, objectTable),
     section("Evidence", [...cited], (all) => all.map(([offset, trail]) => piece(offset, trail, places))),

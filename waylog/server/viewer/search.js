@@ -12,12 +12,12 @@ const ROWS = 30;
 /** The server's grammar tells a question from a name, unless the address says how to read the text. */
 export async function search(route) {
   const { q, as = (await get("viewer/reading", { text: q })).reading } = route;
-  const [view, other, offer] = as === "question" ? [answer, "name", "Search for it as a name instead"] : [found, "question", "Ask it as a question instead"];
-  const { content, pins } = await view(route);
-  return { content: [content, h("p", { className: "otherwise" }, link({ q, as: other }, offer))], pins };
+  const instead = (other, offer) => paragraph(link({ q, as: other }, offer));
+  if (as === "question") return answer(route, instead("name", "Search for it as a name instead"));
+  return found(route, instead("question", "Ask it as a question instead"));
 }
 
-async function found({ q: text, at, all }) {
+async function found({ q: text, at, all }, instead) {
   const [{ objects, similar, left_out }, { captions }] = await Promise.all([
     get("find", { text, at, all, limit: ROWS }),
     get("captions", { text, at, limit: 5 }),
@@ -30,6 +30,7 @@ async function found({ q: text, at, all }) {
     objects.length === ROWS && paragraph(aside(`These are the best ${ROWS}.`)),
     left_out && paragraph(aside("Only names were searched, not looks: the server cannot use this memory’s image model.")),
     hiddenSwitch(),
+    instead,
     section("Similar, but not what you asked for", objects.length ? [] : similar, objectTable),
     section("Scenes", captions, (each) => each.map(scene)),
   ];
