@@ -843,6 +843,7 @@ class Memory:
         radius: float | None = None,
         polygon: Sequence[Sequence[float]] | None = None,
         floor: float | None = None,
+        by: params.Author = None,
     ) -> None:
         """Name a circle or a polygon of the floor plan. With neither, forget the name.
 
@@ -852,12 +853,13 @@ class Memory:
             radius: The circle's radius in metres.
             polygon: The x and y of each of three or more corners.
             floor: The z of the place's floor. Without one, the place spans all floors.
+            by: Who says so. By default, the name of the process's user.
 
         Raises:
             InvalidInputError: The name or the shape is not valid.
             NotFoundError: There is no such place to forget.
         """
-        user = edits.current_user()
+        user = by or edits.current_user()
         shape = {"centre": centre, "radius": radius, "polygon": polygon, "floor": floor}
         self._handle.command("place", name=name, by=user, **shape)
 

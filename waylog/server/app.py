@@ -24,6 +24,7 @@ from waylog.projections.views import StoreDamaged
 from waylog.server import routes
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.server.picture_routes import add_picture_views
+from waylog.server.place_routes import add_place_route
 from waylog.topics.log import Interrupted
 
 MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24
@@ -59,6 +60,7 @@ def create_app(
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)
     routes.add_events(writes, backend)
+    add_place_route(writes, backend.memory)
     bearer = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
     checks = [bearer, Depends(routes.check_parameter_names)]
     refusals: dict[int | str, Any] = {"4XX": REFUSED_RESPONSE, 503: REFUSED_RESPONSE}

@@ -7,9 +7,11 @@ const MIN_CONFIDENCE = 0.5;
 
 export const isDoubtful = ({ status, confidence }) => ["present", "missing"].includes(status) && confidence < MIN_CONFIDENCE;
 
+export const hasDate = (seconds) => Math.abs(seconds) >= YEAR;
+
 /** In the browser's zone. A clock that began at zero has no date. */
 export function moment(seconds, { date = true } = {}) {
-  if (Math.abs(seconds) < YEAR) return `${+seconds.toFixed(1)} s`;
+  if (!hasDate(seconds)) return `${+seconds.toFixed(1)} s`;
   const style = date ? { dateStyle: "short", timeStyle: "medium" } : { timeStyle: "medium" };
   return new Date(seconds * 1000).toLocaleString("sv", style); // Swedish dates are ISO 8601's.
 }

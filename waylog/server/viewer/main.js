@@ -8,6 +8,7 @@ import { health } from "./health.js";
 import { follow } from "./live.js";
 import * as chart from "./map.js";
 import { object } from "./object.js";
+import { places } from "./places.js";
 import { sentence } from "./records.js";
 import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
@@ -15,7 +16,7 @@ import { map, near } from "./search.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
 
-const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, audit, health }));
+const VIEWS = new Map(Object.entries({ map, near, object, places, review, tasks, audit, health }));
 const TABS = { map: "Map", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
 const WITHOUT_MAP = ["tasks", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];

@@ -3,6 +3,7 @@
 import { get, promptly, sparingly } from "./api.js";
 import { Camera } from "./camera.js";
 import { counted } from "./format.js";
+import { onGestures } from "./gestures.js";
 import { paint } from "./paint.js";
 import { amend, go, here } from "./route.js";
 
@@ -12,6 +13,8 @@ const caption = document.querySelector("#shown");
 const camera = new Camera();
 let sheet = { extent: null, cell: 1, marks: [], tracks: [], places: [] };
 let pins = [];
+let tool = null;
+let aim = null; // Where the mouse is. Without one, keys aim at the middle.
 let fitting = true; // Until someone moves it, the map keeps everything in view.
 let fitted = false;
 let [asked, answered] = [0, 0];
@@ -36,6 +39,7 @@ async function load(cached) {
   if (fitting && sheet.extent && (!at || !fitted)) {
     camera.fit(sheet.extent);
     fitted = true;
+    fitting = !tool;
   }
   const look = fitting ? undefined : written();
   if (look !== here().look) amend({ look });
@@ -58,8 +62,22 @@ export function lookAt(look) {
   if (numbers?.length === 3 && numbers.every(Number.isFinite)) steer(() => camera.move(...numbers));
 }
 
+export const bringIntoView = (bounds) => steer(() => camera.fit(bounds));
+
+/** A tool gets the points that are chosen, and keys, and paints over the map, which holds still for it. Null puts it away. */
+export function useTool(latest) {
+  const isNew = !tool;
+  tool = latest;
+  if (isNew) steer(() => {});
+  else draw();
+}
+
 const written = () => [camera.x.toFixed(3), camera.y.toFixed(3), camera.scale.toPrecision(4)].join();
-const draw = () => paint(canvas.getContext("2d"), camera, sheet, pins);
+
+function draw() {
+  paint(canvas.getContext("2d"), camera, sheet, pins);
+  tool?.paint(canvas.getContext("2d"), camera, aim);
+}
 
 function steer(move) {
   move();
@@ -68,55 +86,59 @@ function steer(move) {
   moved();
 }
 
-/** An object that a search has pinned comes before the mark that it shares with others. */
+/** An object that a search has pinned comes before the mark that it shares with others, and marks before extents. */
 function markAt([u, v]) {
   const away = ({ x, y }) => Math.hypot(camera.toScreen([x, y])[0] - u, camera.toScreen([x, y])[1] - v);
   const nearest = (marks) => marks.filter((mark) => away(mark) < REACH).sort((a, b) => away(a) - away(b))[0];
   const pinned = pins.filter(({ id }) => id && id !== here().id).map(({ id, position: [x, y] }) => ({ id, x, y, count: 1 }));
-  return nearest(pinned) ?? nearest(sheet.marks);
+  const [x, y] = camera.toWorld([u, v]);
+  const covers = (mark) => mark.extent && Math.abs(x - mark.x) < mark.extent[0] / 2 && Math.abs(y - mark.y) < mark.extent[1] / 2;
+  const area = ({ extent }) => extent[0] * extent[1];
+  const [smallest] = sheet.marks.filter(covers).sort((a, b) => area(a) - area(b));
+  return nearest(pinned) ?? nearest(sheet.marks) ?? (smallest && { ...smallest, count: 1 });
 }
 
-function press(key) {
-  const pan = { ArrowLeft: [80, 0], ArrowRight: [-80, 0], ArrowUp: [0, 80], ArrowDown: [0, -80] }[key];
+function press(key, isFine) {
+  const step = isFine ? 8 : 80;
+  const pan = { ArrowLeft: [step, 0], ArrowRight: [-step, 0], ArrowUp: [0, step], ArrowDown: [0, -step] }[key];
   const zoom = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[key];
   if (pan) steer(() => camera.pan(...pan));
   else if (zoom) steer(() => camera.zoom(zoom));
+  else if (tool && (key === "Enter" || key === " ")) tool.choose([camera.x, camera.y], camera);
   else if (key === "Enter") go({ view: "near", x: camera.x.toFixed(2), y: camera.y.toFixed(2) });
   else if (key === "0") {
     fitting = true;
     fitted = false;
     moved();
-  } else return false;
+  } else return tool?.press(key);
   return true;
 }
 
-let grip = null;
-canvas.onpointerdown = (event) => {
-  canvas.setPointerCapture(event.pointerId);
-  grip = { id: event.pointerId, x: event.clientX, y: event.clientY, dragged: false };
-};
-canvas.onpointermove = (event) => {
-  canvas.style.cursor = !grip && markAt([event.offsetX, event.offsetY]) ? "pointer" : "";
-  if (grip?.id !== event.pointerId) return;
-  const [across, down] = [event.clientX - grip.x, event.clientY - grip.y];
-  if (!grip.dragged && Math.hypot(across, down) < 4) return;
-  grip = { ...grip, x: event.clientX, y: event.clientY, dragged: true };
-  steer(() => camera.pan(across, down));
-};
-canvas.onpointerup = (event) => {
-  const mark = grip?.dragged === false && markAt([event.offsetX, event.offsetY]);
-  grip = null;
-  if (mark) go(mark.count === 1 ? { view: "object", id: mark.id } : { view: "near", x: mark.x, y: mark.y });
-};
-canvas.onpointercancel = () => (grip = null);
-canvas.onwheel = (event) => {
-  event.preventDefault();
-  steer(() => camera.zoom(Math.exp(-event.deltaY / 400), [event.offsetX, event.offsetY]));
-};
+onGestures(canvas, {
+  tap(spot) {
+    if (tool) return tool.choose(camera.toWorld(spot), camera);
+    const mark = markAt(spot);
+    if (mark) go(mark.count === 1 ? { view: "object", id: mark.id } : { view: "near", x: mark.x, y: mark.y });
+  },
+  hover(spot) {
+    aim = spot;
+    canvas.style.cursor = tool ? "crosshair" : spot && markAt(spot) ? "pointer" : "";
+    if (tool) draw();
+  },
+  move(from, to, factor) {
+    aim = null;
+    steer(() => {
+      camera.zoom(factor, from);
+      camera.pan(to[0] - from[0], to[1] - from[1]);
+    });
+  },
+});
 canvas.onkeydown = (event) => {
-  if (!(event.ctrlKey || event.metaKey || event.altKey) && press(event.key)) event.preventDefault();
+  aim = null;
+  if (!(event.ctrlKey || event.metaKey || event.altKey) && press(event.key, event.shiftKey)) event.preventDefault();
 };
-for (const control of document.querySelectorAll(".zoom button")) control.onclick = () => press(control.dataset.key);
+for (const control of document.querySelectorAll(".zoom [data-key]")) control.onclick = () => press(control.dataset.key);
+document.querySelector("#places").onclick = () => go({ view: "places", look: here().look });
 
 new ResizeObserver(() => {
   if (!canvas.clientWidth) return;

@@ -4,6 +4,7 @@ import { clipped } from "./format.js";
 import { Lettering } from "./lettering.js";
 
 const [INK, FAINT, MISSING, PIN] = ["#1f2933", "#5f6b7a", "#c2410c", "#db2777"];
+const [PLACE, DRAFT] = ["#64748b", "#1d4ed8"];
 const ROBOTS = ["#3b74e0", "#14897f", "#8757d3", "#9a7400"];
 
 export function paint(pen, camera, sheet, pins) {
@@ -11,19 +12,44 @@ export function paint(pen, camera, sheet, pins) {
   pen.clearRect(0, 0, camera.width, camera.height);
   pen.lineJoin = "round";
   grid(pen, camera, labels);
-  for (const pin of pins) labels.beside(pin.label, camera.toScreen(pin.position), 8, PIN);
+  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 8, PIN);
   for (const each of sheet.places) place(pen, camera, each, labels);
-  sheet.tracks.forEach((each, n) => track(pen, camera, each, ROBOTS[n % ROBOTS.length], labels));
+  const tracks = sheet.tracks.map((track, n) => ({ ...track, colour: ROBOTS[n % ROBOTS.length] }));
+  for (const { lines, colour } of tracks) for (const points of lines) line(pen, points.map(camera.toScreen), `${colour}99`, 1.5);
+  for (const { robot, pose, colour } of tracks) labels.beside(robot, camera.toScreen(pose), 12, colour);
+  for (const mark of sheet.marks) footprint(pen, camera, mark);
   const widest = Math.max(2.5, Math.min(7, sheet.cell * camera.scale * 0.4));
   for (const { x, y, count, label, status } of sheet.marks) {
     const [at, colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
     const radius = Math.min(widest, 3.5 + Math.log10(count));
+    disc(pen, at, radius + 1.5, "#ffffffdd"); // A dark mark may be on a dark wall.
     disc(pen, at, radius, pins.length ? `${colour}66` : `${colour}bb`);
     labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, pins.length && colour === INK ? FAINT : colour);
   }
-  for (const pin of pins) disc(pen, camera.toScreen(pin.position), 8, "white");
-  for (const pin of pins) disc(pen, camera.toScreen(pin.position), 6, PIN);
+  for (const track of tracks) robot(pen, camera, track);
+  for (const each of pins.toReversed()) pin(pen, camera, each);
   labels.write();
+}
+
+/** The corners of a place that is being drawn. The next goes where the mouse aims, or with keys in the middle. */
+export function paintOutline(pen, camera, corners, aim) {
+  const hasCross = !aim && pen.canvas.matches(":focus-visible");
+  const [u, v] = aim ?? [camera.width / 2, camera.height / 2];
+  const points = corners.map(camera.toScreen);
+  line(pen, points, "white", 5);
+  line(pen, points, DRAFT, 2);
+  Object.assign(pen, { fillStyle: `${DRAFT}22` }).fill();
+  pen.setLineDash([5, 5]);
+  if (points.length) line(pen, [points.at(-1), ...(aim || hasCross ? [[u, v]] : []), points[0]], DRAFT, 1.5);
+  pen.setLineDash([]);
+  points.forEach((point, n) => {
+    disc(pen, point, n ? 6 : 9, "white");
+    disc(pen, point, n ? 4 : 7, DRAFT);
+  });
+  if (!hasCross) return;
+  const cross = [[u - 12, v], [u + 12, v], [u, v], [u, v - 12], [u, v + 12]];
+  line(pen, cross, "white", 5);
+  line(pen, cross, INK, 1.5);
 }
 
 function line(pen, points, colour, width) {
@@ -55,22 +81,54 @@ function grid(pen, camera, labels) {
 }
 
 function place(pen, camera, { name, centre, radius, polygon, floor }, labels) {
-  if (polygon) {
-    line(pen, polygon.map(camera.toScreen), "transparent", 1);
-    Object.assign(pen, { fillStyle: "#64748b1c" }).fill();
-  } else {
-    disc(pen, camera.toScreen(centre), radius * camera.scale, "#64748b1c");
-  }
+  if (polygon) line(pen, polygon.map(camera.toScreen), "transparent", 1);
+  else disc(pen, camera.toScreen(centre), radius * camera.scale, "transparent");
+  pen.closePath();
+  Object.assign(pen, { fillStyle: `${PLACE}1c` }).fill();
+  pen.setLineDash([6, 4]);
+  Object.assign(pen, { strokeStyle: `${PLACE}aa`, lineWidth: 1 }).stroke();
+  pen.setLineDash([]);
   const [xs, ys] = [0, 1].map((axis) => polygon?.map((corner) => corner[axis]) ?? [centre[axis] + axis * radius]);
   const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
   labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v - 10], FAINT);
 }
 
-function track(pen, camera, { robot, lines, pose: [x, y, yaw] }, colour, labels) {
-  for (const points of lines) line(pen, points.map(camera.toScreen), `${colour}99`, 1.5);
+/** An object's extent, once that is larger than its mark. */
+function footprint(pen, camera, { x, y, extent, status }) {
+  const [width, height] = (extent ?? [0, 0]).map((metres) => metres * camera.scale);
+  if (Math.max(width, height) < 12) return;
+  const [[u, v], colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
+  pen.beginPath();
+  pen.roundRect(u - width / 2, v - height / 2, width, height, 2);
+  Object.assign(pen, { fillStyle: `${colour}0d` }).fill();
+  Object.assign(pen, { strokeStyle: `${colour}66`, lineWidth: 1 }).stroke();
+}
+
+/** An arrowhead, with a beam the way it faces. */
+function robot(pen, camera, { pose: [x, y, yaw], colour }) {
   const [u, v] = camera.toScreen([x, y]);
-  const corner = (turn) => [u + 10 * Math.cos(yaw + turn), v - 10 * Math.sin(yaw + turn)];
-  line(pen, [0, 2.5, -2.5, 0].map(corner), "white", 3);
+  const beam = pen.createRadialGradient(u, v, 8, u, v, 46);
+  beam.addColorStop(0, `${colour}88`);
+  beam.addColorStop(1, `${colour}00`);
+  pen.beginPath();
+  pen.moveTo(u, v);
+  pen.arc(u, v, 46, -yaw - 0.5, -yaw + 0.5);
+  Object.assign(pen, { fillStyle: beam }).fill();
+  const corner = ([turn, length]) => [u + length * Math.cos(yaw + turn), v - length * Math.sin(yaw + turn)];
+  line(pen, [[0, 13], [2.45, 12], [Math.PI, 4], [-2.45, 12], [0, 13]].map(corner), "white", 4);
   Object.assign(pen, { fillStyle: colour }).fill();
-  labels.beside(robot, [u, v], 10, colour);
+}
+
+/** An object's pin is a disc. Any other kind, such as where a caption was made, is a hollow diamond. */
+function pin(pen, camera, { position, kind = "object" }) {
+  const [u, v] = camera.toScreen(position);
+  if (kind === "object") {
+    disc(pen, [u, v], 8, "white");
+    disc(pen, [u, v], 6, PIN);
+  } else {
+    const diamond = [[u, v - 7], [u + 7, v], [u, v + 7], [u - 7, v], [u, v - 7]];
+    line(pen, diamond, "white", 6);
+    Object.assign(pen, { fillStyle: "white" }).fill();
+    line(pen, diamond, PIN, 2.5);
+  }
 }
