@@ -142,8 +142,8 @@ def test_a_pinch_zooms_about_its_middle_and_pans_and_is_no_tap(phone, server, me
     u, v = middle(phone.locator("#map canvas"))
 
     # One finger rests on the cup, and is the last to leave.
-    touch(phone, ("Start", (u, v)), ("Start", (u, v), (u + 40, v)), ("Move", (u, v), (u + 80, v)))
-    touch(phone, ("Move", (u, v)), ("End",))
+    near, far = (u + 40, v), (u + 80, v)
+    touch(phone, ("Start", near, (u, v)), ("Move", far, (u, v)), ("End", far), ("End",))
     expect(phone).to_have_url(re.compile(r"look=.*100\.0$"))
     touch(phone, ("Start", (u + 80, v), (u, v)), ("End",))
     spread = [(u + 20, v + 30), (u + 180, v + 30)]  # About a point 1 m east of the cup, and 30 pixels down.
