@@ -144,6 +144,26 @@ def test_alerts_come_raised_first_with_all_their_objects_and_history(server):
     assert told(server.get("viewer/alert", name="z", at=2)["history"]) == ["alert set"]
 
 
+def test_a_timeline_outlasts_retention_and_a_rebuild_beside_another_scope(serve, local):
+    memory, other = local.memory(), local.memory(scope="other")
+    for each in (memory, other):
+        each.append(task("on cup tray"))
+    for start in (0, 1000, 2000):
+        for each in (memory, other):
+            each.append(*(event for n in range(5) for event in frame(start + n, 0, 0, "lamp")))
+            each.append(*upsets(1, start=start))
+    before = len(values(memory, "mutations"))
+    memory.retention(inputs=0, mutations=0, sightings=0)
+    assert len(values(memory, "mutations")) < before
+    memory.rebuild()
+    server = serve(local)
+    rows = server.get("viewer/task", name="tidy")["timeline"]["rows"][::-1]
+    assert [row["time"] for row in rows if row["what"] == "repair"] == [12, 1012, 2012]
+    assert [audited(server, "task", "tidy", n)["topic"] for n in range(len(rows))] == [
+        row["topic"] for row in rows
+    ]
+
+
 def test_a_purge_takes_the_history(serve, local):
     memory = local.memory()
     memory.append(task("on cup tray"), *upsets(1))

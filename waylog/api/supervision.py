@@ -21,7 +21,6 @@ from waylog.topics.catalogue import Topic
 __all__ = ["Action", "Order", "Series", "Supervision"]
 
 PAGE_ROWS = 50
-OBJECTS_OF_A_LISTED_ALERT = 6
 Action = Literal["cancel", "retry", "resume", "goto"]
 
 
@@ -71,10 +70,7 @@ class Supervision:
                 view.alerts(), key=lambda alert: ("raised", "pending", "clear").index(alert.state)
             )
             rows = [
-                {
-                    "alert": alert_summary(view, alert, 0, OBJECTS_OF_A_LISTED_ALERT),
-                    "found": len(alert.inside),
-                }
+                {"alert": alert_summary(view, alert, 0, PAGE_ROWS), "found": len(alert.inside)}
                 for alert in alerts[skip : skip + PAGE_ROWS]
             ]
             return {"alerts": rows, "total": len(alerts), "history": _page(view, "alerts", "", before)}

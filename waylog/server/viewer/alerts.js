@@ -8,6 +8,8 @@ import { crop } from "./frames.js";
 import { link, objectLink } from "./route.js";
 import { inOrder, timeline } from "./timeline.js";
 
+const CROPS = 6; // Of each alert in the list.
+
 const alertLink = (name, text = name) => link({ view: "alerts", alert: name }, text);
 
 export const alerts = (route, { writable }) => (route.alert ? one : all)(route, writable && !route.at);
@@ -20,8 +22,9 @@ export function announceAlert({ value }) {
 async function all({ at, skip = 0, before }, editable) {
   const [{ alerts, total, history }, form] = await Promise.all([get("viewer/alerts", { at, skip, before }), editable && !before && ruleForm()]);
   const listed = ({ alert, found }) => {
-    const more = found > alert.objects.length && paragraph(alertLink(alert.name, `All ${number(found)}`));
-    return h("article", { className: `alert ${alert.state}` }, h("h3", {}, alertLink(alert.name), " ", badge(alert.state), editable && forgetButton(alert)), described(alert), more);
+    const unpinned = alert.state === "raised" && found > alert.objects.length && aside(` The first ${alert.objects.length} are pinned.`);
+    const more = found > CROPS && paragraph(alertLink(alert.name, `All ${number(found)}`), unpinned);
+    return h("article", { className: `alert ${alert.state}` }, h("h3", {}, alertLink(alert.name), " ", badge(alert.state), editable && forgetButton(alert)), described(alert, CROPS), more);
   };
   const none = `There ${at ? "were" : "are"} no rules. An alert tells you when a kind of thing has been in a place for some time, or absent from it.`;
   const content = [
@@ -53,11 +56,11 @@ function duration(seconds) {
 
 const rule = (alert) => `When there is ${alert.absent ? "" : "any "}${condition(alert)}${alert.for ? ` for ${duration(alert.for)}` : ""}.`;
 
-function described(alert) {
+function described(alert, most) {
   const thing = (object) => h("li", {}, crop(object), h("div", {}, objectLink(object), h("br"), aside(point(object.position))));
   return [
     paragraph(rule(alert), alert.since != null && [" ", aside("That has been so since ", time(alert.since), ".")]),
-    alert.objects.length > 0 && h("ul", { className: "alert-things" }, alert.objects.map(thing)),
+    alert.objects.length > 0 && h("ul", { className: "alert-things" }, alert.objects.slice(0, most).map(thing)),
   ];
 }
 
