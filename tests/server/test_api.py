@@ -58,7 +58,7 @@ def test_each_query_gives_its_commands_json(demo, local):
 
 def test_every_command_that_can_look_into_the_past_is_served():
     past = {name for name, each in main.commands.items() if any(p.name == "as_of" for p in each.params)}
-    assert past - QUERIES.keys() == {"plot", "csv"}
+    assert past - QUERIES.keys() == {"plot", "save", "csv"}
 
 
 def test_a_mistake_is_named_and_no_query_saves_a_file_or_calls_a_model(server, tmp_path):

@@ -124,6 +124,7 @@ CASES = [
         for query in ("objects", "find dog", "near 0 0", "when 1")
     ),
     ("csv out.csv --all --scope ignoring", "objects", 1),
+    ("save out.csv --all --scope ignoring", "objects", 1),
     ("find cup --near lamp", "objects.label", ["cup"]),
     ("find cup --near sofa", "objects", []),
     ("find sofa --in study --limit 1", "objects", []),
@@ -150,6 +151,7 @@ CASES = [
     ("changes --since 150 --until 250", "changes.object.label", {"cup", "lamp"}),
     ("review --limit 1", "review.#", 1),
     ("csv out.csv --in study", "objects", 2),
+    ("save out.geojson --in study", "objects", 2),
     ("plot out.svg", "objects", 5),
     (f"confirm {{cup}} {SIGNED}", SIGNATURE, ["ada", "sure"]),
     (f"relabel {{cup}} tea cup {SIGNED}", SIGNATURE, ["ada", "sure"]),
@@ -231,6 +233,7 @@ PAST = [
     ("review", "review.object.label", {"kettle", "book"}),
     ("plot out.svg", "objects", 2),
     ("csv out.csv", "objects", 2),
+    ("save out.csv", "objects", 2),
     ("tasks", "facts", []),
     ("why on cup tray", "supports", []),
 ]

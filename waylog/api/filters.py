@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 def inside_place(view: ScopeView, name: str | None) -> NodeFilter:
     """Return a test of whether an object is in a named place. Without a name, every object passes."""
-    return (lambda node: True) if name is None else partial(view.map.place_holds, _named_place(view, name))
+    return (lambda node: True) if name is None else partial(view.map.place_holds, named_place(view, name))
 
 
 def on_floor(view: ScopeView, point: tuple[float, float], floor: float | None) -> NodeFilter:
@@ -33,7 +33,7 @@ def robot_position(
     view: ScopeView, name: str | None, near: tuple[float, float] | None, floor: float | None
 ) -> Callable[[Position], bool]:
     """Return a test of whether a robot stood in a named place, and on the floor that has this z at `near`."""
-    place = _named_place(view, name) if name else None
+    place = named_place(view, name) if name else None
 
     def passes(position: Position) -> bool:
         is_on_floor = floor is None or on_one_floor((*(near or position[:2]), floor), position, view.settings)
@@ -42,7 +42,7 @@ def robot_position(
     return passes
 
 
-def _named_place(view: ScopeView, name: str) -> Place:
+def named_place(view: ScopeView, name: str) -> Place:
     """Return the place that has a name, or raise an error that lists the names."""
     if (place := view.map.place(str(name).strip())) is None:
         known = ", ".join(place.name for place in view.map.places()) or "none; `waylog place` names one"

@@ -16,7 +16,7 @@ from typing import Any
 
 from typing_extensions import Self
 
-from waylog.api import arguments, drafts, drives, edits, filters, pictures, questions, recordings
+from waylog.api import arguments, drafts, drives, edits, exports, filters, pictures, questions, recordings
 from waylog.api import parameters as params
 from waylog.api.arguments import PathArgument
 from waylog.api.config import read_config
@@ -1332,6 +1332,28 @@ class Memory:
             return diff(self._handle.visible_log(a, b), *sides)
 
     # Keeping and redoing
+
+    def save(
+        self, path: PathArgument, *, place: str | None = None, all: bool = False, format: str | None = None
+    ) -> int:
+        """Write the map as a file for another tool. An old file is replaced only once the new one is whole.
+
+        Args:
+            path: The file to write. Its ending is `.geojson`, `.parquet`, `.mcap`, `.rrd` or `.csv`.
+            place: Only the objects inside this named place.
+            all: Also the doubtful and the ignored ones.
+            format: One of those endings without its dot, for a path that has another.
+
+        Returns:
+            The number of objects written.
+
+        Raises:
+            InvalidInputError: The format is unknown.
+            NotFoundError: There is no such place, or the file's folder does not exist.
+            RefusedError: The path is one of Waylog's own files.
+            UnavailableError: The `export` extra is not installed, or the file cannot be written.
+        """
+        return exports.save_map(self._handle, Path(path), format, place, all)
 
     def export(self, path: PathArgument) -> int:
         """Write the scope's inputs as a file that `ingest` reads.

@@ -1,4 +1,4 @@
-"""What the server, `plot` and `csv` need beyond the Python API: their one way to its private names."""
+"""What the server and `plot` need beyond the Python API: their one way to its private names."""
 
 import heapq
 from collections import deque
@@ -13,9 +13,11 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry, ProcessCollector
 from typing_extensions import Self
 
-from waylog.api import arguments
+from waylog.api import arguments, exports
+from waylog.api import parameters as params
 from waylog.api.memory import Memory
 from waylog.api.wiring import PROCESSORS
+from waylog.connectors.exports.saved_map import SavedMap
 from waylog.processors.counters import Counters
 from waylog.processors.follower import read_entry
 from waylog.processors.metrics import Metrics
@@ -68,9 +70,14 @@ def read_map_chart(memory: Memory) -> MapChart:
         return MapChart.of(view, memory._handle.time)
 
 
-def is_own_file(memory: Memory, path: Path) -> bool:
-    """Tell whether a path is in the memory's log or projections."""
-    return memory._handle.components.owns(path)
+def map_to_save(memory: Memory, *, place: params.InPlace = None, all: params.All = False) -> SavedMap:
+    """Read all that `Memory.save` would write."""
+    return exports.read_saved_map(memory._handle, place, all)
+
+
+def write_user_file(memory: Memory, path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, unless it is in the memory's log or projections."""
+    exports.write_output(memory._handle, path, content)
 
 
 class ViewerBackend:

@@ -1,4 +1,4 @@
-"""The commands that save the map as a picture or as a spreadsheet."""
+"""The commands that save the map: as a picture, or as a file for another tool."""
 
 from pathlib import Path
 
@@ -7,14 +7,14 @@ import click
 from waylog.api.memory import Memory
 from waylog.api.operations import QUERIES
 from waylog.cli.shell import CommandReply, click_parameters, command
-from waylog.connectors.exports.spreadsheet import to_csv
-from waylog.errors import RefusedError, UnavailableError
+from waylog.connectors.exports.formats import ending_of, load_encoder
+from waylog.errors import WaylogError
 
-file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @command(past=True)
-@file_argument
+@click.argument("file", type=FILE)
 def plot(memory: Memory, file: Path) -> CommandReply:
     """Save the map as a picture: PNG, SVG, PDF or JPEG, by FILE's ending."""
     from waylog.api.viewer import read_map_chart
@@ -22,31 +22,40 @@ def plot(memory: Memory, file: Path) -> CommandReply:
 
     drawing = read_map_chart(memory).drawing()
     count = sum(mark.count for mark in drawing.marks)
-    image = render_map(drawing, f"{memory.scope}: {count:,} objects", picture_format(file))
-    return _save(memory, file, image, count)
+    write_file(memory, file, render_map(drawing, f"{memory.scope}: {count:,} objects", picture_format(file)))
+    return _saved(file, count)
+
+
+def _check_format(context: click.Context, parameter: click.Parameter, file: Path) -> Path:
+    """Refuse a file that has an unknown ending, or whose library is missing, before the home is opened."""
+    try:
+        load_encoder(ending_of(file))
+    except WaylogError as error:
+        raise click.ClickException(str(error)) from error
+    return file
 
 
 @command(past=True, params=click_parameters(QUERIES["objects"].parameters))
-@file_argument
+@click.argument("file", type=FILE, callback=_check_format)
+def save(memory: Memory, file: Path, place: str | None, all: bool) -> CommandReply:
+    """Save the map for another tool, by FILE's ending: .geojson, .parquet, .mcap, .rrd or .csv."""
+    return _saved(file, memory.save(file, place=place, all=all))
+
+
+@command(past=True, params=click_parameters(QUERIES["objects"].parameters))
+@click.argument("file", type=FILE)
 def csv(memory: Memory, file: Path, place: str | None, all: bool) -> CommandReply:
-    """Save the objects as CSV, for a spreadsheet."""
-    objects = memory.objects(place=place, all=all)
-    return _save(memory, file, to_csv(objects, has_hidden=all), len(objects))
+    """Save the objects as CSV, whatever FILE's ending."""
+    return _saved(file, memory.save(file, format="csv", place=place, all=all))
 
 
 def write_file(memory: Memory, file: Path, content: bytes) -> None:
-    """Write a file, unless it would overwrite one of the memory's own."""
-    from waylog.api.viewer import is_own_file  # Prometheus is slow to import.
+    """Write a file whole or not at all, unless it is one of the memory's own."""
+    from waylog.api.viewer import write_user_file  # Prometheus is slow to import.
 
-    if is_own_file(memory, file):
-        raise RefusedError(f"{file} is one of Waylog's own files. Choose another path.")
-    try:
-        file.write_bytes(content)
-    except OSError as error:
-        raise UnavailableError(f"Cannot write {file}: {error.strerror}.") from None
+    write_user_file(memory, file, content)
 
 
-def _save(memory: Memory, file: Path, content: bytes, count: int) -> CommandReply:
-    """Write a file that shows `count` objects, and say so."""
-    write_file(memory, file, content)
+def _saved(file: Path, count: int) -> CommandReply:
+    """Say that a file with `count` objects was written."""
     return CommandReply({"objects": count}, lambda: f"Wrote {count:,} object{'s' * (count != 1)} to {file}.")

@@ -7,6 +7,7 @@ import click
 from waylog.api import pictures
 from waylog.api.memory import Memory
 from waylog.cli import display
+from waylog.cli.exports import write_file
 from waylog.cli.operations import add_operation, operation_command
 from waylog.cli.shell import CommandReply, command
 from waylog.topics.catalogue import Topic
@@ -29,10 +30,7 @@ def audit(memory: Memory, offset: int | str, topic: str, save: Path | None) -> C
         return CommandReply(result, lambda: display.format_audit(result))
     jpeg = memory.crop(offset) if isinstance(offset, str) else memory.frame(offset, topic=topic)
     picture, format = pictures.for_file(jpeg, save)
-    try:
-        save.write_bytes(picture)
-    except OSError as error:
-        raise click.FileError(str(save), error.strerror) from error
+    write_file(memory, save, picture)
     return CommandReply(result, lambda: f"{display.format_audit(result)}\n\nSaved {save} as {format}.")
 
 

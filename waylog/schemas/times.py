@@ -1,8 +1,11 @@
 """Times as people give them: Unix seconds, or ISO 8601 with a zone."""
 
+import math
 import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
+
+import numpy as np
 
 from waylog.schemas.fields import MAX_TIME
 
@@ -42,8 +45,8 @@ def seconds_apart(a: float, b: float) -> float:
 
 
 def to_iso(seconds: float) -> str:
-    """Format Unix seconds as ISO 8601 in UTC, to the second."""
-    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """Format Unix seconds as ISO 8601 in UTC, to the second. Unlike a `datetime`, it may be before year 1."""
+    return f"{np.datetime64(math.floor(round(seconds, 6)), 's')}Z"
 
 
 def format_duration(seconds: float) -> str:

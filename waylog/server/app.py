@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from waylog.api.operations import EDITS, QUERIES
 from waylog.api.picture_views import PictureViews
 from waylog.api.viewer import ViewerBackend
+from waylog.connectors.exports.formats import MAP_FORMATS
 from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
@@ -53,6 +54,8 @@ def create_app(
     writes = APIRouter(dependencies=[routes.concurrency_limit(MAX_CONCURRENT_WRITES)])
     for name, query in QUERIES.items():
         routes.add_query(reads, backend.memory, name, query)
+    for ending in MAP_FORMATS:
+        routes.add_download(reads, backend.memory, ending)
     routes.add_views(reads, backend, guard)
     add_picture_views(reads, PictureViews(backend.memory))
     routes.add_stream(reads, backend, stopping)

@@ -13,8 +13,8 @@ from msgspec.structs import asdict
 
 from waylog.api.memory import Memory
 from waylog.api.operations import QUERIES, Operation
-from waylog.api.viewer import StreamCursor, ViewerBackend
-from waylog.connectors.exports.spreadsheet import to_csv
+from waylog.api.viewer import StreamCursor, ViewerBackend, map_to_save
+from waylog.connectors.exports.formats import MAP_FORMATS, load_encoder
 from waylog.errors import InvalidInputError
 from waylog.queries.map_chart import MapBounds
 from waylog.schemas.fields import MAX_COORDINATE
@@ -90,13 +90,24 @@ def add_query(api: APIRouter, memory: Memory, name: str, operation: Operation) -
             image = await bodies.read_body(request, BYTES)
             return json_response(await run_in_threadpool(run_request, operation, memory, given, image=image))
 
-    if name == "objects":
 
-        @api.get("/objects.csv", **_openapi_response("text/csv"), **_openapi_parameters(operation, {}))
-        def spreadsheet(request: Request) -> Response:
-            """The same objects for a spreadsheet, all in one reply."""
-            objects = run_request(operation, memory, given := _query_parameters(request))
-            return Response(to_csv(objects, has_hidden="all" in given), media_type="text/csv")
+def add_download(api: APIRouter, memory: Memory, ending: str) -> None:
+    """Add the route that gives the map in one format, as `waylog save` writes it."""
+    format = MAP_FORMATS[ending]
+    operation = Operation(map_to_save, f"The objects as {format.title}, all in one reply.")
+    help = _openapi_help("spreadsheet" if ending == "csv" else f"objects_{ending}", operation)
+
+    @api.get(
+        f"/objects.{ending}",
+        **help,
+        **_openapi_response(format.media_type),
+        **_openapi_parameters(operation, {}),
+    )
+    def download(request: Request) -> Response:
+        encode = load_encoder(ending)
+        return Response(
+            encode(run_request(operation, memory, _query_parameters(request))), media_type=format.media_type
+        )
 
 
 def add_edit(api: APIRouter, memory: Memory, name: str, operation: Operation) -> None:

@@ -1,1 +1,1 @@
-"""What Waylog writes to files: a scope's events, a plot of the map, and a spreadsheet."""
+"""What Waylog writes to files: a scope's events, a plot of the map, and the map for other tools."""

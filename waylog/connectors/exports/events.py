@@ -7,12 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from waylog.connectors.files.errors import file_error
+from waylog.connectors.exports.output_file import open_output
 from waylog.errors import InvalidInputError
 from waylog.schemas.fields import Count, Name, Value
 from waylog.schemas.json_events import event_fields
 from waylog.schemas.ledger import InputEvent
-from waylog.topics.atomic_file import write_atomically
 
 EXPORT_FIELD = "exported"
 
@@ -32,15 +31,12 @@ def write_recording(path: Path, events: Iterable[InputEvent]) -> int:
     if path.exists() and not path.is_file():
         raise InvalidInputError(f"Cannot write {path}: it is not a file.")
     count, is_gzip = 0, path.suffix.lower() == ".gz"
-    try:
-        with (
-            write_atomically(path.resolve()) as draft,
-            GzipFile(path.name, "wb", fileobj=draft.file) if is_gzip else nullcontext(draft.file) as file,
-        ):
-            for event in events:
-                metadata = ExportMetadata(count, event.recording)
-                file.write(msgspec.json.encode({**event_fields(event), EXPORT_FIELD: metadata}) + b"\n")
-                count += 1
-    except OSError as error:
-        raise file_error(error, f"Cannot write {path}: {error.strerror}.") from error
+    with (
+        open_output(path) as output,
+        GzipFile(path.name, "wb", fileobj=output) if is_gzip else nullcontext(output) as file,
+    ):
+        for event in events:
+            metadata = ExportMetadata(count, event.recording)
+            file.write(msgspec.json.encode({**event_fields(event), EXPORT_FIELD: metadata}) + b"\n")
+            count += 1
     return count

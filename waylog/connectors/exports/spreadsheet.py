@@ -2,10 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable
 
+from waylog.connectors.exports.saved_map import SavedMap
 from waylog.queries.visibility import is_ignored
-from waylog.schemas.records import ObjectState
 from waylog.schemas.times import to_iso
 
 COLUMNS = "id label score x y z position_source yaw sightings first_seen last_seen status confirmed"
@@ -13,18 +12,18 @@ MARK_COLUMNS = "confidence ignored"
 FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
-def to_csv(objects: Iterable[ObjectState], *, has_hidden: bool = False) -> bytes:
+def to_csv(saved: SavedMap) -> bytes:
     """Return the objects as CSV, with a byte order mark, without which Excel misreads all but ASCII.
 
-    With `has_hidden`, two more columns show which objects are doubtful or ignored.
+    If the doubtful and the ignored objects were asked for, two more columns show which they are.
     """
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS.split() + (MARK_COLUMNS.split() if has_hidden else []))
-    for state in objects:
+    writer.writerow(COLUMNS.split() + (MARK_COLUMNS.split() if saved.has_hidden else []))
+    for state in saved.objects:
         label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
         when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
-        marks = (state.confidence, is_ignored(state)) if has_hidden else ()
+        marks = (state.confidence, is_ignored(state)) if saved.has_hidden else ()
         writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed, *marks))
     return text.getvalue().encode("utf-8-sig")
 
