@@ -231,7 +231,7 @@ class Components:
 
     def owns(self, path: Path) -> bool:
         """Tell whether a path is in the log or the projections, which nothing else may overwrite."""
-        path, home = path.resolve(), self.home.resolve()
+        path, home = Path(os.path.realpath(path)), self.home.resolve()  # `resolve` raises on a loop of links.
         return any(part.parent == home and part.name.startswith(OWN_FILES) for part in (path, *path.parents))
 
     def serve(
