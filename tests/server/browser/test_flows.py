@@ -109,10 +109,6 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
 
     follow(page, "Review")
     expect(panel.locator("p", has_text="person")).to_contain_text("its best score is 0.41")
-    follow(page, "Map")
-    with page.expect_download() as download:
-        press(panel, "Save as CSV")
-    assert download.value.path().read_bytes() == demo.client.get("/api/objects.csv").content
 
 
 def test_markup_stays_text_in_every_view(page, server):

@@ -1,10 +1,11 @@
 // The panel beside the map: what is there, and what a search finds.
 
-import { get, request } from "./api.js";
-import { aside, badge, button, code, h, notify, paragraph, section, table } from "./dom.js";
+import { get } from "./api.js";
+import { aside, badge, code, h, paragraph, section, table } from "./dom.js";
 import { counted, isDoubtful, localised, point, time } from "./format.js";
 import { dated } from "./records.js";
 import { auditLink, link, objectLink } from "./route.js";
+import { saveAs } from "./save.js";
 
 const QUESTION = /\?\s*$|^\s*(where|when|what|which|how|is|are|was|were|did|do|does|have|has|can|take|find)\s/i;
 const ROWS = 30;
@@ -29,7 +30,7 @@ export async function map(route, summary) {
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
     route.at && paragraph("Searches and objects are of that time too, until you press Now."),
     paragraph("Click a mark, search for a thing, or ask a question such as “Where did you last see a chair?” A mark named “cup +3” stands for four objects."),
-    paragraph(button("Save as CSV", () => download(route.at).catch((error) => notify(error.message)))),
+    saveAs(route),
     section("Latest changed", latest, objectTable),
   ];
   return { content };
@@ -84,10 +85,4 @@ function nothingYet({ scope, rejects, waiting, captions }) {
     paragraph("Add a recording with ", code("waylog ingest FILE"), ", or post events to ", code("/api/events"), ". They show here as they arrive."),
     paragraph("If you have done so, check that the server has the same ", code("--home"), " and ", code("--scope"), "."),
   ];
-}
-
-async function download(at) {
-  const href = URL.createObjectURL(await (await request("objects.csv", { at })).blob());
-  h("a", { href, download: "objects.csv" }).click();
-  URL.revokeObjectURL(href);
 }
