@@ -5,7 +5,6 @@ import logging
 import math
 import threading
 import time
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -843,6 +842,7 @@ class Memory:
         radius: float | None = None,
         polygon: Sequence[Sequence[float]] | None = None,
         floor: float | None = None,
+        by: params.Author = None,
     ) -> None:
         """Name a circle or a polygon of the floor plan. With neither, forget the name.
 
@@ -852,12 +852,13 @@ class Memory:
             radius: The circle's radius in metres.
             polygon: The x and y of each of three or more corners.
             floor: The z of the place's floor. Without one, the place spans all floors.
+            by: Who says so. By default, the name of the process's user.
 
         Raises:
             InvalidInputError: The name or the shape is not valid.
             NotFoundError: There is no such place to forget.
         """
-        user = edits.current_user()
+        user = by or edits.current_user()
         shape = {"centre": centre, "radius": radius, "polygon": polygon, "floor": floor}
         self._handle.command("place", name=name, by=user, **shape)
 
@@ -1004,7 +1005,7 @@ class Memory:
         """
         with self._handle.view() as view:
             fields = drives.goto_fields(self._handle, view, object, robot)
-        return self._task_command("goto", task=f"goto-{uuid.uuid4().hex[:8]}", **fields)
+        return self._task_command("goto", task=drives.new_name(), **fields)
 
     def bind(self, entity: str, object: str | None, *, unique: bool = True) -> TaskOverview:
         """Say that a task's entity is an object of the map.

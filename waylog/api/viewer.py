@@ -16,6 +16,7 @@ from typing_extensions import Self
 from waylog.api import arguments, exports
 from waylog.api import parameters as params
 from waylog.api.memory import Memory
+from waylog.api.supervision import Supervision
 from waylog.api.wiring import PROCESSORS
 from waylog.connectors.exports.saved_map import SavedMap
 from waylog.processors.counters import Counters
@@ -41,9 +42,12 @@ READ_BATCH = 200
 class ViewerSummary(ScopeCounts, frozen=True):
     """The viewer's header: the counts of `status` without the digest, which reads everything."""
 
+    raised_alerts: int
     lag: dict[str, int]
     span: tuple[float, float] | None
     """The times of the first event and of the newest."""
+    has_appearance: bool
+    """Whether any crop is embedded, so that a picture can be searched for."""
 
 
 class StreamCursor(NamedTuple):
@@ -85,6 +89,7 @@ class ViewerBackend:
 
     def __init__(self, memory: Memory) -> None:
         self.memory, self._handle = memory, memory._handle
+        self.supervision = Supervision(self._handle)
         self._log, self._partition = self._handle.log, self._handle.partition
         self._chart: MapChart | None = None
         self._chart_offset, self._chart_lock = -1, Lock()
@@ -129,14 +134,17 @@ class ViewerBackend:
     def summary(self) -> ViewerSummary:
         """Return the scope's counts, its lag and its span of time."""
         with self._handle.view() as view:
-            counts = shown_counts(view)
+            counts, has_appearance = shown_counts(view), view.map.crops.model is not None
+            counts["raised_alerts"] = sum(alert.state == "raised" for alert in view.alerts())
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
             starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
         span = (min(starts), now) if starts else None
-        return ViewerSummary(self.memory.scope, **counts, lag=self.memory.lag(), span=span)
+        return ViewerSummary(
+            self.memory.scope, **counts, lag=self.memory.lag(), span=span, has_appearance=has_appearance
+        )
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[DecodedRecord]:
         """Return the scope's last records of a topic before an offset, newest first."""
