@@ -1,10 +1,11 @@
 // The panel beside the map: what is there, and what is near a point.
 
-import { get, request } from "./api.js";
-import { button, code, h, notify, paragraph, section } from "./dom.js";
+import { get } from "./api.js";
+import { code, h, paragraph, section } from "./dom.js";
 import { counted, isDoubtful, point } from "./format.js";
 import { hiddenSwitch, objectTable, UNNAMED } from "./lists.js";
 import { link } from "./route.js";
+import { saveAs } from "./save.js";
 import { search } from "./search.js";
 
 export async function map(route, summary) {
@@ -18,7 +19,7 @@ export async function map(route, summary) {
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
     route.at && paragraph("Searches and objects are of that time too, until you press Now."),
     paragraph("Click a mark, search for a thing, or ask a question such as “Where did you last see a chair?” A mark named “cup +3” stands for four objects."),
-    paragraph(button("Save as CSV", () => download(route.at).catch((error) => notify(error.message)))),
+    saveAs(route),
     hiddenSwitch(),
     section("Latest changed", latest, objectTable),
   ];
@@ -40,10 +41,4 @@ function nothingYet({ scope, rejects, waiting, captions }) {
     paragraph("Add a recording with ", code("waylog ingest FILE"), ", or post events to ", code("/api/events"), ". They show here as they arrive."),
     paragraph("If you have done so, check that the server has the same ", code("--home"), " and ", code("--scope"), "."),
   ];
-}
-
-async function download(at) {
-  const href = URL.createObjectURL(await (await request("objects.csv", { at })).blob());
-  h("a", { href, download: "objects.csv" }).click();
-  URL.revokeObjectURL(href);
 }
