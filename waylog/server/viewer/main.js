@@ -12,6 +12,7 @@ import * as chart from "./map.js";
 import { object } from "./object.js";
 import { map, near } from "./overview.js";
 import { photo } from "./photo.js";
+import { places } from "./places.js";
 import { sentence } from "./records.js";
 import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
@@ -20,7 +21,7 @@ import { tasks } from "./tasks.js";
 import { happening } from "./timeline.js";
 import { noteVisit } from "./visits.js";
 
-const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, review, tasks, alerts, happening, audit, health }));
+const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, places, review, tasks, alerts, happening, audit, health }));
 const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
 const WITHOUT_MAP = ["tasks", "happening", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
