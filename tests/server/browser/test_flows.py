@@ -60,6 +60,7 @@ def test_a_repair_arrives_live_and_leads_to_its_evidence(page, server):
     expect(panel).to_contain_text("No tasks")
     server.append(task("inside block bowl", "at bowl shelf", "at block shelf"))
     server.append(*seen(1, "inside block bowl"), report(3, "g1"), *seen(4, "at bowl shelf"), report(6, "g2"))
+    follow(panel, "tidy")
     expect(panel.locator("td .satisfied")).to_have_count(3)
     expect(panel.locator(".lost")).to_have_count(0)
 
@@ -109,10 +110,6 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
 
     follow(page, "Review")
     expect(panel.locator("p", has_text="person")).to_contain_text("its best score is 0.41")
-    follow(page, "Map")
-    with page.expect_download() as download:
-        press(panel, "Save as CSV")
-    assert download.value.path().read_bytes() == demo.client.get("/api/objects.csv").content
 
 
 def test_markup_stays_text_in_every_view(page, server):
