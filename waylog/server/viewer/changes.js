@@ -99,6 +99,6 @@ function shot(title, side) {
 }
 
 function pins({ change: kind, object: { id, label }, start, position }, n) {
-  const pin = { id, label: `${n}. ${label} ${KINDS[kind]}`, position, kind };
+  const pin = { id, label: `${n}. ${label} ${KINDS[kind]}`, position };
   return start ? [pin, { id, label: `${n}. from here`, position: start, kind: "origin" }] : [pin];
 }

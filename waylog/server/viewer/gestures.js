@@ -26,7 +26,9 @@ export function onGestures(element, { tap, hover, move }) {
     const after = [...held.set(event.pointerId, spot(event)).values()];
     move(middle(before), middle(after), spread(before) && spread(after) ? spread(after) / spread(before) : 1);
   };
-  element.onpointerup = (event) => held.delete(event.pointerId) && isTap && tap(spot(event));
+  element.onpointerup = (event) => {
+    if (held.delete(event.pointerId) && isTap) tap(spot(event));
+  };
   element.onpointercancel = (event) => held.delete(event.pointerId);
   element.onpointerleave = () => hover(null);
   element.onwheel = (event) => {

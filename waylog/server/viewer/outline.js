@@ -39,9 +39,8 @@ export function drawPlace({ name, floor }) {
   }
 
   function press(key) {
-    if (key === "Backspace" || key === "Delete") takeBack();
-    else return false;
-    return true;
+    if (key === "Backspace") takeBack();
+    return key === "Backspace";
   }
 
   function takeBack() {

@@ -26,10 +26,11 @@ let zoom = null;
 let centre = null; // Of the zoomed slider. It stays put while the thumb moves.
 let settling = null;
 let isTyping = false;
+let writtenFor; // The `at` whose text is in the field.
 
 const secondsOf = (text) => (isNaN(text) ? Date.parse(text) / 1000 : +text);
 const shown = () => (at == null || isNaN(secondsOf(at)) ? last : secondsOf(at));
-const zooms = () => [null, ...ZOOMS.filter(({ width }) => width < last - first)];
+const zooms = () => [null, ...ZOOMS.filter(({ width }) => width * 1.2 < last - first)];
 
 export function showTime(span) {
   [isHeard, [first, last]] = [Boolean(span), span ?? [0, 0]];
@@ -55,13 +56,13 @@ function layOut() {
   describe();
 }
 
-function describe(isChosen) {
+function describe() {
   const written = !isHeard && at == null ? "" : at != null && isNaN(secondsOf(at)) ? at : moment(shown());
   reading.value = at != null ? "As it was at" : isHeard ? "Now, last heard" : "Nothing heard yet";
   slider.ariaValueText = `${reading.value} ${written}`;
   field.hidden = !written;
   // While the present moves on, a new text would undo what someone has selected in order to type over it.
-  if (!isTyping && (isChosen || document.activeElement !== field)) field.value = written;
+  if (!isTyping && (at !== writtenFor || document.activeElement !== field)) [field.value, writtenFor] = [written, at];
   now.disabled = at == null;
 }
 
@@ -91,9 +92,9 @@ export function onTime(changed) {
     }, 60);
   };
   const stopTyping = () => {
-    isTyping = false;
+    [isTyping, writtenFor] = [false, undefined];
     field.setCustomValidity("");
-    describe(true);
+    describe();
   };
   const takeTyped = () => {
     if (!isTyping) return;
@@ -128,7 +129,9 @@ export function onTime(changed) {
     isTyping = true;
     field.setCustomValidity("");
   };
-  field.onkeydown = ({ key }) => key === "Escape" && stopTyping();
+  field.onkeydown = ({ key }) => {
+    if (key === "Escape") stopTyping();
+  };
   field.onblur = () => {
     takeTyped();
     stopTyping();
