@@ -86,7 +86,8 @@ def test_a_frame_is_enlarged_with_its_box_and_the_box_follows_an_edit(page, serv
     expect(panel.locator("h2")).to_contain_text("ball")
     panel.get_by_role("button", name="Enlarge the frame").click()
     follow(dialog, "Open its record")
-    expect(panel).to_contain_text("saw ball")
+    expect(panel).to_contain_text("saw crate, ball")
+    expect(panel.locator(".box")).to_have_count(2)
     expect(dialog).to_have_count(0)
 
 
@@ -175,7 +176,7 @@ def test_what_changed_since_the_last_visit_is_shown_before_and_after(page, serve
 
     follow(panel, "All")
     expect(panel.locator("article")).to_have_count(5)
-    panel.get_by_label("Since").fill("2026-03-01T09:30")
+    panel.get_by_label("Since").fill("9:30")
     memory.append(*(event for n in range(11) for event in frame(NINE + 3000 + n, 50 + 20 * n, 0, "cup")))
     expect(panel).to_contain_text("16 changes")
     press(panel, "Show")  # What was typed has outlived the update.

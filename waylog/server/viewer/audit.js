@@ -25,7 +25,7 @@ async function list({ before }) {
 async function opened({ topic = "mutations", offset }) {
   const { before, after, rule, chain, frame: stored } = await get("audit", { topic, offset });
   const [{ value }] = chain;
-  const picture = stored === "stored" ? frame(topic, offset) : paragraph("Its frame has expired or was purged, or was never stored.");
+  const picture = stored === "stored" ? frame(topic, offset, ...(value.event?.labels ?? []).map(({ box }) => box)) : paragraph("Its frame has expired or was purged, or was never stored.");
   const content = [
     h("h2", {}, sentence(value)),
     facts({ Record: `${topic} ${offset}`, Rule: rule && code(rule), Object: value.type === "object" && objectLink(after) }),

@@ -1,6 +1,7 @@
 // What appeared, moved, went missing or returned since a time, with the frames before and after.
 
 import { get } from "./api.js";
+import { typedTime } from "./clock.js";
 import { aside, badge, button, h, paragraph } from "./dom.js";
 import { moment, number, point, time } from "./format.js";
 import { frame, spot } from "./frames.js";
@@ -10,7 +11,7 @@ import { lastVisit, markSeen } from "./visits.js";
 
 const ROWS = 10;
 const KINDS = { appeared: "appeared", moved: "moved", missing: "went missing", returned: "returned" };
-const PRESETS = { visit: "My last visit", hour: "An hour", day: "A day", week: "A week", start: "The start" };
+const PRESETS = { visit: "My last visit", hour: "An hour ago", day: "A day ago", week: "A week ago", start: "The start" };
 const SECONDS = { hour: 3600, day: 86400, week: 7 * 86400 };
 const INSTANT = 1e-4;
 
@@ -37,10 +38,10 @@ export async function changes(route, { scope, span }) {
   const content = [
     heading,
     h("div", { className: "row choices" }, aside("Since"), presets.map((name) => choice(to({ since: name }), name === chosen, PRESETS[name]))),
-    typedTime(since, (seconds) => go(to({ since: seconds }))),
+    sinceForm(end, (seconds) => go(to({ since: seconds }))),
     hiddenSwitch(),
     since > end && chosen !== "visit" ? paragraph("That is later than ", at ? "the time that is shown, " : "the last that was heard, ", time(end), ".") : period(total, chosen, since, end),
-    total > 0 && h("div", { className: "row choices" }, choice(to({ kind: null }), !kind, "All"), Object.keys(KINDS).filter((name) => page.counts[name]).map(tally)),
+    (total > 0 || kind) && h("div", { className: "row choices" }, choice(to({ kind: null }), !kind, "All"), Object.keys(KINDS).filter((name) => page.counts[name]).map(tally)),
     page.changes.map((each, n) => change(each, skip + n + 1)),
     (listed > ROWS || skip > 0) && pager(skip, listed, (first) => to({ skip: first || null })),
     total > 0 && !at && paragraph(button("Mark all as seen", seen)),
@@ -55,17 +56,17 @@ function period(total, chosen, since, end) {
   return paragraph(`${number(total)} ${total === 1 ? "change" : "changes"} from `, time(since), " to ", time(end), ".");
 }
 
-/** A time is typed as the page writes it: a date in the browser's zone, or seconds if the robots' clocks began at zero. */
-function typedTime(since, use) {
-  const written = moment(since);
-  const isDated = !written.endsWith(" s");
-  const fields = isDated ? { type: "datetime-local", step: 1, value: written.replace(" ", "T") } : { type: "number", step: "any", value: parseFloat(written) };
-  const input = h("input", { ...fields, name: "since", required: true, ariaLabel: isDated ? "Since" : "Since, in seconds" });
+function sinceForm(end, use) {
   const onsubmit = (event) => {
     event.preventDefault();
-    const { value } = event.target.since; // After a refresh, the field is the one that was typed in.
-    use(isDated ? new Date(value).getTime() / 1000 : value);
+    const field = event.target.since; // After a refresh, it is still the one that was typed in.
+    const seconds = typedTime(field.value, end);
+    if (Number.isFinite(seconds)) return use(seconds);
+    field.setCustomValidity(`Type a time such as ${moment(end)}.`);
+    field.reportValidity();
   };
+  const oninput = (event) => event.target.setCustomValidity("");
+  const input = h("input", { name: "since", required: true, autocomplete: "off", ariaLabel: "Since", placeholder: `Or a time, such as ${moment(end)}`, oninput });
   return h("form", { className: "row", onsubmit }, input, h("button", {}, "Show"));
 }
 
@@ -85,7 +86,7 @@ function change({ change: kind, time: when, object, start, position, was, before
     " ",
     Object.assign(badge(kind), { textContent: KINDS[kind] }),
     h("br"),
-    aside(time(when), ` ${where}`, was && [h("br"), "Probably: ", objectLink({ id: was, label: "one like it" }), " went missing, and this appeared."]),
+    aside(time(when), ` ${where}`, was && [h("br"), "Inferred: ", objectLink({ id: was, label: "one like it" }), " went missing, and this one appeared."]),
   ];
   const hasFrames = [before, after].some((side) => side?.frame);
   const frames = hasFrames && h("div", { className: "pair" }, shot("Before", before), shot("After", after));
@@ -98,7 +99,7 @@ function shot(title, side) {
   return h("figure", {}, picture, h("figcaption", {}, aside(title, side && [", ", time(side.time)])));
 }
 
-function pins({ change: kind, object: { id, label }, start, position }, n) {
-  const pin = { id, label: `${n}. ${label} ${KINDS[kind]}`, position, kind };
-  return start ? [pin, { id, label: `${n}. from here`, position: start, kind: "origin" }] : [pin];
+function pins({ change: kind, object: { id, label }, start, position, was }, n) {
+  const pin = { id, label: `${n}. ${label} ${KINDS[kind]}`, position, kind: kind === "missing" ? "vacated" : "object" };
+  return start ? [pin, { id: was ?? id, label: `${n}. was here`, position: start, kind: "vacated" }] : [pin];
 }

@@ -45,10 +45,10 @@ class Frame extends Picture {
 }
 customElements.define("camera-frame", Frame);
 
-/** The frame that a record was made of. `box` is left, top, right and bottom in the frame's pixels. */
-export function frame(topic, offset, box) {
+/** The frame that a record was made of. Each box is left, top, right and bottom in the frame's pixels. */
+export function frame(topic, offset, ...boxes) {
   const [key, route] = [`frame ${topic} ${offset}`, ["frame", { topic, offset }]];
-  return keyed(h("camera-frame", { key, route, box, record: [topic, offset] }), `${key} ${box}`);
+  return keyed(h("camera-frame", { key, route, boxes: boxes.filter(Boolean), record: [topic, offset] }), `${key} ${boxes}`);
 }
 
 /** The frame of a ledger record, with a dashed box where a thing is not. Its edges are shares of the frame's sides. */
@@ -60,9 +60,9 @@ function keyed(element, shows) {
   return element;
 }
 
-function boxed(picture, { box, isSpot }) {
-  const mark = box && (isSpot ? outline(box, { width: 1, height: 1 }, "box vacant") : outline(box, picture, "box"));
-  const element = h("span", { className: "boxed" }, image(picture, "The camera's frame"), mark);
+function boxed(picture, { boxes, isSpot }) {
+  const marks = boxes.map((box) => (isSpot ? outline(box, { width: 1, height: 1 }, "box vacant") : outline(box, picture, "box")));
+  const element = h("span", { className: "boxed" }, image(picture, "The camera's frame"), marks);
   element.style.setProperty("--aspect", picture.width / picture.height);
   return element;
 }

@@ -30,7 +30,7 @@ export async function near({ x, y, at, all }) {
   const { objects } = await get("near", { x, y, at, all, limit: 100 });
   const title = `Nearest to ${point([+x, +y])}`;
   const list = objects.length ? objectTable(objects) : paragraph("There are no objects.");
-  return { content: [h("h2", {}, title), hiddenSwitch(), list], pins: [{ label: "", position: [+x, +y] }] };
+  return { content: [h("h2", {}, title), hiddenSwitch(), list], pins: [{ label: "", position: [+x, +y], kind: "point" }] };
 }
 
 function nothingYet({ scope, rejects, waiting, captions }) {

@@ -1,7 +1,7 @@
 // Searching by a picture that is chosen, dropped or pasted. It lasts as long as the page, and is in no address.
 
 import { request } from "./api.js";
-import { aside, button, h, paragraph, section, worded } from "./dom.js";
+import { aside, button, h, paragraph, section } from "./dom.js";
 import { hiddenSwitch, objectTable } from "./lists.js";
 import { go, here, redraw } from "./route.js";
 
@@ -33,7 +33,7 @@ async function results(at, all) {
   if (error?.status === 401) throw error;
   const controls = h("div", { className: "row" }, button("Choose another", choose), button("Search again", redraw));
   const asked = h("div", { className: "pictured photo" }, !error && h("img", { src, alt: "Your picture" }), h("div", {}, aside(file.name), controls));
-  if (error) return { content: [asked, h("p", { className: "answer" }, worded(error.message))] };
+  if (error) return { content: [asked, h("p", { className: "answer" }, error.message)] };
   const content = [
     asked,
     objects.length ? objectTable(objects) : paragraph(similar.length ? "Nothing is sure to be it." : "Nothing looks like it."),
