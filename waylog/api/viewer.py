@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector
 from typing_extensions import Self
 
@@ -23,9 +24,10 @@ from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.workers import WorkerPool
 from waylog.queries.map_chart import MapChart
+from waylog.queries.review_page import Pile, ReviewPage, review_page
 from waylog.queries.scopes import ScopeCounts
 from waylog.queries.visibility import shown_counts
-from waylog.replay.audit import DecodedRecord, decode_record, scope_records
+from waylog.replay.audit import DecodedRecord, audit, decode_record, scope_records
 from waylog.schemas.ledger import CLOCK_EVENTS, SourceEvent
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
@@ -66,6 +68,19 @@ def read_map_chart(memory: Memory) -> MapChart:
     """Copy all that is drawn of the map out of the memory."""
     with memory._handle.view() as view:
         return MapChart.of(view, memory._handle.time)
+
+
+def read_review_page(memory: Memory, pile: Pile, skip: int, kept: Sequence[str]) -> ReviewPage:
+    """Return a page of objects to review, and whether any of them was last seen in a stored frame."""
+    log = memory._handle.visible_log()
+    with memory._handle.view() as view:
+        page = review_page(view, pile, skip, kept)
+        nodes = (view.map.named(card.object.id) for card in page.cards)
+        newest = [
+            last for node in nodes for last in islice(view.map.sightings(node.number, newest_first=True), 1)
+        ]
+    trails = (audit(log, memory.scope, Topic.LEDGER, last.offset) for last in newest if last.sighting.box)
+    return replace(page, has_pictures=any(trail.frame == "stored" for trail in trails))
 
 
 def is_own_file(memory: Memory, path: Path) -> bool:

@@ -22,6 +22,7 @@ from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
+from waylog.server.review import add_review
 from waylog.topics.log import Interrupted
 
 MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24
@@ -52,6 +53,7 @@ def create_app(
     for name, query in QUERIES.items():
         routes.add_query(reads, backend.memory, name, query)
     routes.add_views(reads, backend, guard)
+    add_review(reads, backend.memory)
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)

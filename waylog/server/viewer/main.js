@@ -16,11 +16,11 @@ import { tasks } from "./tasks.js";
 
 const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, audit, health }));
 const TABS = { map: "Map", review: "Review", tasks: "Tasks", audit: "Audit", health: "Health" };
-const WITHOUT_MAP = ["tasks", "audit", "health"];
+const WITHOUT_MAP = ["review", "tasks", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
 
 const $ = (selector) => document.querySelector(selector);
-const subject = ({ look, at, ...route }) => JSON.stringify(route);
+const subject = ({ look, at, from, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;

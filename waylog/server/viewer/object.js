@@ -1,16 +1,16 @@
 // An object's page, with the ways to put it right.
 
-import { get, post } from "./api.js";
-import { aside, badge, button, code, facts, h, notify, paragraph, section, table, worded } from "./dom.js";
-import { counted, isDoubtful, point, time } from "./format.js";
-import { frame } from "./frames.js";
-import { auditLink, link, objectLink } from "./route.js";
+import { get } from "./api.js";
+import { aside, badge, button, code, facts, h, once, paragraph, section, table } from "./dom.js";
+import { applies, DONE, isListed, mark, merge, reasonField, undoEdit } from "./edits.js";
+import { isDoubtful, point, time } from "./format.js";
+import { crop, frame } from "./frames.js";
+import { auditLink, objectLink } from "./route.js";
 import { objectTable } from "./search.js";
+import { ROWS, sightingList } from "./sightings.js";
 
-const ROWS = 50;
 const FRAMES = 6;
 const PLACED = { observer: "where the robot stood", measured: "measured", triangulated: "triangulated" };
-const DONE = { confirm: "Confirmed", relabel: "Relabelled", missing: "Marked missing", retract: "Retracted", merge: "Merged", split: "Split", undo: "Undone" };
 
 export async function object(route, summary) {
   try {
@@ -24,21 +24,20 @@ export async function object(route, summary) {
 
 const RELATIONS = { on: "On", in: "Inside", under: "Under", "next to": "Next to" };
 
-async function described({ id, at, skip = 0 }, { writable }) {
+async function described({ id, at, from = 0 }, { writable }) {
   const [shown, story, page] = await Promise.all([
     get("show", { object: id, at, limit: 5 }),
     get("history", { object: id, at }),
-    +skip > 0 && get("history", { object: id, at, skip, limit: ROWS }),
+    +from > 0 && get("history", { object: id, at, skip: from, limit: ROWS }),
   ]);
   const { object } = shown;
-  const sightings = (page || story).sightings.slice(0, ROWS);
   const editable = writable && !at;
-  const listed = ["present", "missing"].includes(object.status);
-  const applies = { confirmed: object.confirmed, doubtful: isDoubtful(object), ignored: object.ignored, moving: object.moving };
-  const marks = Object.keys(applies).filter((mark) => applies[mark]);
-  const turn = (to, text) => to >= 0 && to < object.sightings && link({ view: "object", id, skip: to }, text);
+  const listed = isListed(object);
+  const flags = { confirmed: object.confirmed, doubtful: isDoubtful(object), ignored: object.ignored, moving: object.moving };
+  const marks = Object.keys(flags).filter((flag) => flags[flag]);
   const content = [
-    h("h2", {}, object.label, " ", badge(object.status), ...marks.flatMap((mark) => [" ", badge(mark)])),
+    h("h2", {}, object.label, " ", badge(object.status), ...marks.flatMap((flag) => [" ", badge(flag)])),
+    h("div", { className: "portrait" }, crop(object)),
     facts({
       Position: `${point(object.position)} (${PLACED[object.position_source]})`,
       In: shown.places.join(", "),
@@ -57,10 +56,7 @@ async function described({ id, at, skip = 0 }, { writable }) {
     listed && (editable ? actions(object, [...shown.alike, ...shown.near]) : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
     h("h3", {}, "History"),
     history(story, editable),
-    h("h3", {}, counted(object.sightings, "sighting")),
-    table(["When", "Seen as", "Score"], sightings.map((each) => sighting(each, editable && listed))),
-    h("div", { className: "row" }, turn(skip - ROWS, "Earlier"), turn(+skip + ROWS, "Later")),
-    editable && listed && object.sightings > 1 && button("Split off the ticked sightings", () => edit("split", { object: id, sightings: ticked() })),
+    sightingList(story, page || story, +from, editable && listed),
     ...Object.entries(RELATIONS).map(([relation, title]) =>
       section(title, shown.relations.filter((item) => item.relation === relation).map((item) => item.object), objectTable),
     ),
@@ -71,36 +67,19 @@ async function described({ id, at, skip = 0 }, { writable }) {
   return { content, pins: [object] };
 }
 
-const ticked = () => [...document.querySelectorAll("#panel input:checked")].map((box) => box.name);
-const typed = (name) => document.querySelector(`#panel input[name=${name}]`)?.value.trim() || null;
-
-async function edit(kind, fields) {
-  try {
-    const done = await post(kind, { ...fields, by: "viewer", reason: typed("reason") });
-    for (const form of document.querySelectorAll("#panel form")) form.reset();
-    notify(`${DONE[kind]}.`, kind !== "undo" && button("Undo", () => edit("undo", { edit: done.edit })));
-  } catch (error) {
-    notify(worded(error.message));
-  }
-}
-
-function actions({ id: object, confirmed, status }, others) {
-  const form = (name, placeholder, text, kind) => {
-    const onsubmit = (event) => {
-      event.preventDefault();
-      if (kind) edit(kind, { object, [name]: typed(name) });
-    };
-    const input = h("input", { name, placeholder, ariaLabel: placeholder, required: Boolean(kind), autocomplete: "off" });
+function actions(object, others) {
+  const form = (name, placeholder, text, edit) => {
+    const input = h("input", { name, placeholder, ariaLabel: placeholder, required: true, autocomplete: "off" });
     input.setAttribute("list", `${name}-choices`);
-    return h("form", { className: "row", onsubmit }, input, kind && h("button", {}, text));
+    return h("form", { className: "row", onsubmit: once(({ target }) => edit(target[name].value.trim())) }, input, h("button", {}, text));
   };
-  const simple = (text, kind) => button(text, () => edit(kind, { object }));
+  const simple = (text, kind) => applies(kind, object) && button(text, once(() => mark(kind, [object])));
   return [
-    h("div", { className: "row" }, !confirmed && simple("Confirm", "confirm"), status === "present" && simple("Mark missing", "missing"), simple("Retract", "retract")),
-    form("label", "Another label", "Relabel", "relabel"),
-    form("into", "The object that it really is", "Merge", "merge"),
+    h("div", { className: "row" }, simple("Confirm", "confirm"), simple("Mark missing", "missing"), simple("Retract", "retract")),
+    form("label", "Another label", "Relabel", (label) => mark("relabel", [object], { label })),
+    form("into", "The object that it really is", "Merge", (into) => merge([[object.id, into]])),
     h("datalist", { id: "into-choices" }, others.map(({ id, label, position }) => new Option(`${label} at ${point(position)}`, id))),
-    form("reason", "Reason for the next edit (optional)"),
+    h("form", { className: "row", onsubmit: (event) => event.preventDefault() }, reasonField()),
   ];
 }
 
@@ -116,14 +95,9 @@ function history({ changes, edits }, editable) {
     each.by && ` by ${each.by}`,
     each.reason && `: ${each.reason}`,
     " ",
-    each.undone ? badge("undone") : editable && each.kind !== "undo" && button("Undo", () => edit("undo", { edit: each.edit })),
+    each.undone ? badge("undone") : editable && each.kind !== "undo" && button("Undo", once(() => undoEdit(each.edit))),
   ];
   const changed = (each) => each.change[0].toUpperCase() + each.change.slice(1) + (each.start ? ` from ${point(each.start)}` : "");
   const rows = [...changes.map((each) => [each.time, changed(each)]), ...edits.map((each) => [each.time, edited(each)])];
   return table(["When", "What"], rows.sort(([a], [b]) => a - b).map(([when, what]) => [time(when), what]));
-}
-
-function sighting({ id, time: when, label, score, offset }, editable) {
-  const tick = editable && h("input", { type: "checkbox", name: id, ariaLabel: "Split this sighting off" });
-  return [h("span", { className: "whole" }, tick, " ", auditLink("ledger", offset, time(when))), label, score?.toFixed(2) ?? "–"];
 }

@@ -1,12 +1,195 @@
-// The objects that most need a look.
+// Review by eye: a grid of objects, of which any number can be edited at once, by button or by key.
 
 import { get } from "./api.js";
-import { aside, h, paragraph } from "./dom.js";
-import { objectLink } from "./route.js";
+import { card } from "./cards.js";
+import { aside, button, h, notify, once, paragraph, section, worded } from "./dom.js";
+import { applies, canUndo, isListed, mark, merge, reasonField, undo, undoEdit } from "./edits.js";
+import { counted, number } from "./format.js";
+import { go, here, link } from "./route.js";
+import { current, currentCard, moveTo, pointAt, selected, showSelection, step, toggle } from "./selection.js";
 
-export async function review({ at }) {
-  const { review } = await get("review", { at, limit: 30 });
-  const doubt = ({ object, reason }) => h("p", { className: "doubt" }, objectLink(object), h("br"), aside(reason));
-  const list = review.length ? review.map(doubt) : paragraph("No object is in doubt.");
-  return { content: [h("h2", {}, "Most in need of a look"), list], pins: review.map(({ object }) => object) };
+const PAGE_CARDS = 48;
+const PILES = {
+  queue: { name: "To check", title: "Most in need of a look", empty: "Nothing needs a look." },
+  doubtful: { name: "Doubtful", title: "Hidden as doubtful", empty: "No object is hidden as doubtful." },
+  all: { name: "All objects", title: "All objects, by label", empty: "There are no objects." },
+};
+
+const known = new Map(); // The cards of every page that was shown, by id, since a selection may span pages.
+let held = {}; // The page that is shown. Its cards keep their places until the user asks for another.
+
+const $ = (selector) => document.querySelector(`#panel ${selector}`);
+
+export async function review({ pile, skip, round, at }, { writable }) {
+  pile = Object.hasOwn(PILES, pile) ? pile : "queue";
+  const name = JSON.stringify([pile, skip, round, at]);
+  if (pile !== held.pile || at !== held.at) for (const kept of [selected, known]) kept.clear();
+  if (name !== held.name || !$(".review")) held = { name, pile, at, ids: [], pairs: new Map() };
+  const mine = held;
+  const page = await get("viewer/review", { pile, skip, at, keep: mine.ids.join() });
+  if (mine === held) hold(page, writable && !at);
+
+  const how = { hasPictures: mine.hasPictures, onChoose: choose, onMerge: mine.isEditable && ((id) => once(() => mergeCards([known.get(id)]))) };
+  const cards = page.cards.map((each) => card({ ...each, beside: mine.pairs.get(each.object.id) }, how));
+  const tab = ([key, { name }]) => Object.assign(link({ view: "review", pile: key }, name), { ariaCurrent: key === pile ? "true" : null });
+  const content = h("div", { className: `review ${mine.isEditable ? "editable" : ""}` },
+    h("div", { className: "heading" },
+      h("h2", {}, PILES[pile].title),
+      h("span", { className: "total" }, counted(page.total, "object")),
+      h("div", { className: "piles" }, Object.entries(PILES).map(tab)),
+    ),
+    cards.length > 0 && (mine.isEditable ? tools() : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
+    h("div", { className: "cards" }, cards),
+    !cards.length && paragraph(page.total ? "The list ends before this page." : PILES[pile].empty),
+    pages(page, { view: "review", pile, round: (+round || 0) + 1 }, +skip || 0),
+    section("Edits that were not carried over", page.lost_edits, (all) => all.map((each) => lostEdit(each, mine.isEditable))),
+  );
+  showChoice(content);
+  return { content };
 }
+
+function hold({ cards, has_pictures }, isEditable) {
+  for (const each of cards) {
+    const { id } = each.object;
+    known.set(id, each);
+    if (each.double && (held.pairs.has(id) || !held.ids.includes(id))) held.pairs.set(id, each.double);
+  }
+  Object.assign(held, { ids: cards.map(({ object }) => object.id), isEditable, hasPictures: held.hasPictures || has_pictures });
+}
+
+/** What was settled has left the pile, so the next page begins that much earlier. */
+function pages({ cards, total, is_current }, route, skip) {
+  const next = skip + cards.filter((each) => each.is_in_pile).length;
+  const turn = (name, to) => Object.assign(link({ ...route, skip: to || null }, name), { name });
+  return h("div", { className: "row pages" },
+    skip > 0 && turn("Previous page", Math.max(0, Math.min(skip, total) - PAGE_CARDS)),
+    !is_current && turn("Refresh the list", skip),
+    next < total && [turn("Next page", next), aside(`${number(total - next)} more`)],
+  );
+}
+
+const lostEdit = ({ object, reason, edit }, isEditable) =>
+  paragraph(h("b", {}, object.label), ": ", worded(reason), " ", isEditable && button("Drop this edit", once(() => undoEdit(edit))));
+
+// What an edit is of, and the edits
+
+const chosen = () => (selected.size ? [...selected] : held.ids.filter((id) => id === current())).map((id) => known.get(id));
+const subjects = (kind) => chosen().map(({ object }) => object).filter((object) => applies(kind, object));
+
+/** Cards that show pairs are each merged with their own double. Any others become the one that was seen most. */
+function pairsOf(cards) {
+  const listed = cards.filter(({ object }) => isListed(object));
+  if (listed.every(({ object, double }) => double && held.pairs.has(object.id))) return listed.map(({ object, double }) => [object.id, double.id]);
+  const [into, ...others] = listed.map(({ object }) => object).sort((a, b) => b.sightings - a.sightings);
+  return others.map(({ id }) => [id, into.id]);
+}
+
+const mergeCards = async (cards) => settle(await merge(pairsOf(cards)));
+
+/** Take in an edit's outcome before the next key can come, and go on to the next card. */
+function settle(objects) {
+  for (const object of objects) if (known.has(object.id)) known.set(object.id, { ...known.get(object.id), object });
+  const ids = new Set(objects.map(({ id }) => id));
+  const next = held.ids.slice(held.ids.indexOf(current())).find((id) => !ids.has(id) && known.get(id).is_in_pile);
+  selected.clear();
+  moveTo((ids.has(current()) && next) || current());
+  showChoice();
+}
+
+const marking = (kind) => ({ isPossible: () => subjects(kind).length > 0, run: once(async () => settle(await mark(kind, subjects(kind)))) });
+
+async function undoLast() {
+  const restored = (await undo()).filter(({ id }) => known.has(id));
+  for (const object of restored) known.set(object.id, { ...known.get(object.id), object });
+  moveTo(restored.find(({ id }) => held.ids.includes(id))?.id ?? current());
+  showChoice();
+}
+
+const TOOLS = {
+  a: { text: "Select all", isPossible: () => true, run: selectAll },
+  c: { text: "Confirm", ...marking("confirm") },
+  m: { text: "Mark missing", ...marking("missing") },
+  r: { text: "Retract", ...marking("retract") },
+  j: { text: "Merge", isPossible: () => pairsOf(chosen()).length > 0, run: once(() => mergeCards(chosen())) },
+  u: { text: "Undo", isPossible: canUndo, run: once(undoLast) },
+  l: { text: "Relabel", isPossible: () => subjects("relabel").length > 0, run: () => $("input[name=label]").select() },
+};
+
+function selectAll() {
+  const open = held.ids.filter((id) => known.get(id).is_in_pile);
+  if (open.every((id) => selected.has(id))) selected.clear();
+  else for (const id of open) selected.add(id);
+  showChoice();
+}
+
+function choose(id, isRange) {
+  if (!held.isEditable) return;
+  toggle(id, isRange);
+  currentCard().querySelector("input").focus({ preventScroll: true });
+  showChoice();
+}
+
+// The controls
+
+function tools() {
+  const tool = (key, properties = { type: "button", onclick: (event) => use(key, event) }) =>
+    h("button", { name: `tool ${key}`, ariaKeyShortcuts: key, ...properties }, TOOLS[key].text, h("kbd", { ariaHidden: true }, key.toUpperCase()));
+  const relabel = once(async ({ target }) => {
+    if (!TOOLS.l.isPossible()) return use("l");
+    settle(await mark("relabel", subjects("relabel"), { label: target.label.value.trim() }));
+  });
+  const label = h("input", { name: "label", placeholder: "Another label", ariaLabel: "Another label", required: true, autocomplete: "off" });
+  const hint = (keys, does) => h("span", {}, h("kbd", {}, keys), ` ${does}`);
+  return [
+    h("div", { className: "hints" },
+      h("small", {}, hint("← ↑ ↓ →", "move"), hint("Space", "selects"), hint("Shift", "for a range"), hint("Esc", "selects none"), hint("Enter", "opens")),
+      h("form", { onsubmit: (event) => event.preventDefault() }, reasonField()),
+    ),
+    h("div", { className: "tools" },
+      h("span", { className: "chosen", role: "status" }),
+      ["a", "c", "m", "r", "j"].map((key) => tool(key)),
+      h("form", { onsubmit: relabel }, label, tool("l", {})),
+      tool("u"),
+    ),
+  ];
+}
+
+function showChoice(root = $(".review")) {
+  if (!root) return;
+  showSelection(root);
+  if (!root.querySelector(".tools")) return;
+  const elsewhere = [...selected].filter((id) => !held.ids.includes(id)).length;
+  const count = `${number(selected.size)} selected${elsewhere ? `, ${number(elsewhere)} on other pages` : ""}`;
+  root.querySelector(".chosen").textContent = selected.size ? count : chosen().length ? `On “${chosen()[0].object.label}”` : "None selected";
+  // Not `disabled`, which would take the focus from a button that was just pressed.
+  for (const [key, { isPossible }] of Object.entries(TOOLS)) root.querySelector(`[name="tool ${key}"]`).ariaDisabled = !isPossible();
+}
+
+function use(key, event) {
+  if (TOOLS[key].isPossible()) return TOOLS[key].run(event);
+  if (key === "u") return notify("There is nothing of yours to undo here. An object's history has its older edits.");
+  if (!chosen().length) return notify("Select an object first.");
+  notify(key === "j" ? "To merge, select a pair or at least two objects." : "That would change nothing.");
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (here().view !== "review" || !$(".editable") || event.ctrlKey || event.altKey || event.metaKey || document.querySelector("dialog[open]")) return;
+  if (key === "Escape" && target.closest(".review form")) return moveTo(current() ?? held.ids[0]);
+  if (target.matches("input:not([type=checkbox]), textarea, select")) return;
+  if (key.startsWith("Arrow")) step(key, event.shiftKey);
+  else if (key === "Escape") selected.clear();
+  else if (key === "Enter" && target.matches(".card input")) go({ view: "object", id: target.name });
+  else if (!Object.hasOwn(TOOLS, key.toLowerCase())) return;
+  else if (!event.repeat) use(key.toLowerCase(), event);
+  event.preventDefault();
+  showChoice();
+});
+
+// Tab moves the cursor too, so that a key never edits any card but the one that has the focus.
+document.addEventListener("focusin", ({ target }) => {
+  const id = target.closest?.(".editable .card")?.querySelector("input").name;
+  if (!id) return;
+  pointAt(id);
+  showChoice();
+});
