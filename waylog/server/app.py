@@ -17,11 +17,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from waylog.api.operations import EDITS, QUERIES
+from waylog.api.picture_views import PictureViews
 from waylog.api.viewer import ViewerBackend
 from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
+from waylog.server.picture_routes import add_picture_views
 from waylog.server.review import add_review
 from waylog.topics.log import Interrupted
 
@@ -54,6 +56,7 @@ def create_app(
         routes.add_query(reads, backend.memory, name, query)
     routes.add_views(reads, backend, guard)
     add_review(reads, backend.memory)
+    add_picture_views(reads, PictureViews(backend.memory))
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)
