@@ -11,7 +11,7 @@ export function card({ object, places, reason, double, beside, is_in_pile }, { h
   const side = (each, where) =>
     h("div", { className: "side" },
       hasPictures && h("div", { className: "picture" }, crop(each)),
-      h("b", { title: each.label }, objectLink(each)),
+      h("b", { title: each.label }, Object.assign(objectLink(each), { name: `${each.id} on ${object.id}` })),
       aside(`${counted(each.sightings, "sighting")} · ${where || point(each.position)}`),
     );
   const marks = [object.status !== "present" && badge(object.status), object.confirmed && badge("confirmed")];
