@@ -52,7 +52,7 @@ def review_page(view: ScopeView, pile: Pile, skip: int, kept: Sequence[str]) -> 
         node, item = graph.named(id), by_id.get(id)
         double = graph.named(item.other).state if item and item.other else None
         reason = item.reason if item else None
-        return ReviewCard(node.state, graph.place_names_of(node), item is not None, reason or None, double)
+        return ReviewCard(node.state, graph.place_names_of(node), item is not None, reason, double)
 
     current = list(by_id)[skip : skip + PAGE_CARDS]
     ids = list(dict.fromkeys([*filter(graph.has_object, kept), *current]))[:PAGE_CARDS]
@@ -73,7 +73,4 @@ def _items_of(view: ScopeView, pile: Pile) -> list[ReviewItem]:
         and visibility.may_match_by_appearance(node)
     ]
     states.sort(key=lambda state: (state.label, state.position))
-    return [
-        ReviewItem(state, f"its confidence is only {state.confidence:.2f}" if pile == "doubtful" else "", 0)
-        for state in states
-    ]
+    return [ReviewItem(state, f"its confidence is {state.confidence:.2f}", 0) for state in states]

@@ -84,24 +84,28 @@ function pairsOf(cards) {
   return others.map(({ id }) => [id, into.id]);
 }
 
-const mergeCards = async (cards) => settle(await merge(pairsOf(cards)));
+const mergeCards = (cards) => pairsOf(cards).length > 0 && settle(merge(pairsOf(cards)));
 
 /** Take in an edit's outcome before the next key can come, and go on to the next card. */
-function settle(objects) {
-  for (const object of objects) if (known.has(object.id)) known.set(object.id, { ...known.get(object.id), object });
-  const ids = new Set(objects.map(({ id }) => id));
+async function settle(edit) {
+  const edited = [...selected]; // More may be selected before it is answered.
+  const ids = learn(await edit);
   const next = held.ids.slice(held.ids.indexOf(current())).find((id) => !ids.has(id) && known.get(id).is_in_pile);
-  selected.clear();
+  for (const id of edited) selected.delete(id);
   moveTo((ids.has(current()) && next) || current());
   showChoice();
 }
 
-const marking = (kind) => ({ isPossible: () => subjects(kind).length > 0, run: once(async () => settle(await mark(kind, subjects(kind)))) });
+function learn(objects) {
+  for (const object of objects) if (known.has(object.id)) known.set(object.id, { ...known.get(object.id), object });
+  return new Set(objects.map(({ id }) => id));
+}
+
+const marking = (kind) => ({ isPossible: () => subjects(kind).length > 0, run: once(() => settle(mark(kind, subjects(kind)))) });
 
 async function undoLast() {
-  const restored = (await undo()).filter(({ id }) => known.has(id));
-  for (const object of restored) known.set(object.id, { ...known.get(object.id), object });
-  moveTo(restored.find(({ id }) => held.ids.includes(id))?.id ?? current());
+  const ids = learn(await undo());
+  moveTo(held.ids.find((id) => ids.has(id)) ?? current());
   showChoice();
 }
 
@@ -136,7 +140,7 @@ function tools() {
     h("button", { name: `tool ${key}`, ariaKeyShortcuts: key, ...properties }, TOOLS[key].text, h("kbd", { ariaHidden: true }, key.toUpperCase()));
   const relabel = once(async ({ target }) => {
     if (!TOOLS.l.isPossible()) return use("l");
-    settle(await mark("relabel", subjects("relabel"), { label: target.label.value.trim() }));
+    await settle(mark("relabel", subjects("relabel"), { label: target.label.value.trim() }));
   });
   const label = h("input", { name: "label", placeholder: "Another label", ariaLabel: "Another label", required: true, autocomplete: "off" });
   const hint = (keys, does) => h("span", {}, h("kbd", {}, keys), ` ${does}`);

@@ -1,0 +1,27 @@
+"""The cards that the viewer's review asks for."""
+
+import pytest
+
+from tests.support import frame, labels, pose
+
+pytestmark = pytest.mark.slow
+
+
+def shown(server, **parameters):
+    page = server.get("viewer/review", **parameters)
+    return [(card["object"]["label"], card["is_in_pile"]) for card in page["cards"]]
+
+
+def test_each_pile_has_its_own_objects_and_kept_ones_stay(server, memory):
+    ghost = {"label": "ghost", "score": 0.3, "position": [1, 0, 0], "box": [0, 0, 9, 9]}
+    server.append(*frame(1, 0, 0, "sofa"), *frame(2, 50, 0, "lamp"), pose(3, 99, 0), labels(3, ghost))
+    assert shown(server, pile="doubtful") == [("ghost", True)]
+    assert not server.get("viewer/review", pile="doubtful")["has_pictures"]
+    assert shown(server) == shown(server, pile="all") == [("lamp", True), ("sofa", True)]
+    assert shown(server, skip=1) == shown(server, at=1.5) == [("sofa", True)]
+
+    [sofa] = memory.find("sofa").objects
+    memory.retract(sofa.id)
+    assert shown(server, keep=f"{sofa.id},{'0' * 16}") == [("sofa", False), ("lamp", True)]
+    for wrong in ({"pile": "other"}, {"skip": -1}, {"keep": "<b>"}, {"at": "never"}):
+        assert server.client.get("/api/viewer/review", params=wrong).status_code == 400
