@@ -13,8 +13,8 @@ def shown(server, **parameters):
 
 
 def test_each_pile_has_its_own_objects_and_kept_ones_stay(server, memory):
-    ghost = {"label": "ghost", "score": 0.3, "position": [1, 0, 0], "box": [0, 0, 9, 9]}
-    server.append(*frame(1, 0, 0, "sofa"), *frame(2, 50, 0, "lamp"), pose(3, 99, 0), labels(3, ghost))
+    ghost = {"label": "ghost", "score": 0.3, "box": [0, 0, 9, 9]}
+    server.append(*frame(1, 0, 0, "sofa"), *frame(2, 50, 0, "lamp"), pose(3, 99, 0), labels(3, detections=[ghost]))
     assert shown(server, pile="doubtful") == [("ghost", True)]
     assert not server.get("viewer/review", pile="doubtful")["has_pictures"]
     assert shown(server) == shown(server, pile="all") == [("lamp", True), ("sofa", True)]

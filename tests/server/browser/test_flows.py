@@ -91,7 +91,7 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
     page.locator("canvas").press("0")
     expect_in_view(page, 26)
     panel.get_by_role("checkbox").first.check()
-    press(panel, "Split off the ticked sightings")
+    press(panel, "Split off 1 ticked sighting")
     expect(panel).to_contain_text(f"{crate['sightings'] - 1} sightings")
 
     follow(page, "Audit")
@@ -108,7 +108,7 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
     expect(panel).to_contain_text(ladder["id"])
 
     follow(page, "Review")
-    expect(panel.locator("p", has_text="person")).to_contain_text("its best score is 0.41")
+    expect(panel.locator(".card", has_text="person")).to_contain_text("Its best score is 0.41")
     follow(page, "Map")
     with page.expect_download() as download:
         press(panel, "Save as CSV")

@@ -140,7 +140,9 @@ def test_a_double_click_makes_one_edit_and_its_notice_stays_with_its_object(page
     panel, notice = visit(page, server, f"view=object&id={first['id']}"), page.get_by_role("alert")
     panel.get_by_role("button", name="Confirm").hover(position={"x": 20, "y": 10})
     page.mouse.down()
-    server.append(*frame(3, first["position"][0], 0, "cup"))  # A redrawing must not swallow the click.
+    for time in (3, 4):  # A redrawing must not swallow the click.
+        with page.expect_response(lambda response: "/api/history" in response.url):
+            server.append(*frame(time, first["position"][0], 0, "cup"))
     page.mouse.up()
     expect(panel.locator("h2")).to_contain_text("confirmed")  # Another button is now under the pointer.
     page.mouse.down(click_count=2)

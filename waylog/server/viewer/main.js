@@ -40,6 +40,7 @@ async function render() {
   const page = h("div", {}, content);
   const html = page.outerHTML;
   const isNew = shown.subject !== subject(route);
+  if (!isNew && $("#panel :active")) return void keepUp(); // A click is lost if what is pressed is replaced.
   $("#map").hidden = WITHOUT_MAP.includes(view);
   if (isNew) {
     $("#panel").replaceChildren(page);
