@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import frame, labels, pose
+from tests.map.test_doubt import GHOST, plain_looks
+from tests.support import frame
 
 pytestmark = pytest.mark.slow
 
@@ -13,9 +14,9 @@ def shown(server, **parameters):
 
 
 def test_each_pile_has_its_own_objects_and_kept_ones_stay(server, memory):
-    ghost = {"label": "ghost", "score": 0.3, "box": [0, 0, 9, 9]}
-    server.append(*frame(1, 0, 0, "sofa"), *frame(2, 50, 0, "lamp"), pose(3, 99, 0), labels(3, detections=[ghost]))
-    assert shown(server, pile="doubtful") == [("ghost", True)]
+    server.append(*frame(1, 50, 0, "sofa"), *frame(1.7, 99, 0, "lamp"))
+    server.append(*plain_looks([2], GHOST), *plain_looks(range(3, 20)))
+    assert shown(server, pile="doubtful") == [("cat", True)]
     assert not server.get("viewer/review", pile="doubtful")["has_pictures"]
     assert shown(server) == shown(server, pile="all") == [("lamp", True), ("sofa", True)]
     assert shown(server, skip=1) == shown(server, at=1.5) == [("sofa", True)]

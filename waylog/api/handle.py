@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 from typing_extensions import Self
@@ -15,6 +15,7 @@ from waylog.api import arguments
 from waylog.api.results import Status
 from waylog.api.wiring import Components
 from waylog.connectors.feed import EventFeed
+from waylog.connectors.sources import LiveSource
 from waylog.errors import NotFoundError, RefusedError
 from waylog.models.embedding import DEFAULT_EMBEDDER, Embedder
 from waylog.models.embedding_cache import CachingEmbedder
@@ -121,16 +122,19 @@ class ScopeHandle:
             opened = self.replica.view(self.scope, at=time)
         else:
             opened = self.replica.view_as_of(self.scope, offset, at=time)
-        with opened as view:
+        with opened as view, _refusals_as_errors():
             if time is not None:
                 warn_if_thinned(
                     view, time, "counts and last sightings at that time may be too low or too early"
                 )
-            try:
-                yield view
-            except EventRefused as refused:
-                kind, text = NotFoundError if isinstance(refused, UnknownName) else RefusedError, str(refused)
-                raise kind(f"{text[0].upper()}{text[1:]}.") from None
+            yield view
+
+    @contextmanager
+    def view_after(self, event: InputEvent) -> Iterator[ScopeView]:
+        """Open a view of the scope as it would be after a live event, which is not written."""
+        [live] = LiveSource().numbered([event])
+        with _refusals_as_errors(), self.replica.view_after(self.scope, cast(InputEvent, live)) as view:
+            yield view
 
     def visible_log(self, *other_scopes: str) -> PurgeFilteredLog:
         """Return the log without the records that were purged from this scope, or from the others named."""
@@ -194,6 +198,15 @@ class ScopeHandle:
         with self.replica.view(self.scope) as view:
             start = view.last_offset_before(may_be_past)
         return offset_before(self.visible_log(), self.scope, is_past, start)
+
+
+@contextmanager
+def _refusals_as_errors() -> Iterator[None]:
+    try:
+        yield
+    except EventRefused as refused:
+        kind, text = NotFoundError if isinstance(refused, UnknownName) else RefusedError, str(refused)
+        raise kind(f"{text[0].upper()}{text[1:]}.") from None
 
 
 def warn_if_thinned(view: ScopeView, since: float, consequence: str) -> None:

@@ -5,6 +5,7 @@ import { aside, badge, button, code, facts, h, once, paragraph, section, table }
 import { applies, DONE, isListed, mark, merge, reasonField, undoEdit } from "./edits.js";
 import { isDoubtful, point, time } from "./format.js";
 import { crop, frame } from "./frames.js";
+import { sendRobot } from "./orders.js";
 import { auditLink, objectLink } from "./route.js";
 import { objectTable } from "./search.js";
 import { ROWS, sightingList } from "./sightings.js";
@@ -51,6 +52,7 @@ async function described({ id, at, from = 0 }, { writable }) {
       "In tasks": shown.entity,
       Id: code(object.id),
     }),
+    editable && listed && sendRobot(object),
     section("Frames", story.sightings.filter(({ box }) => box), gallery),
     listed && h("h3", {}, "Review"),
     listed && (editable ? actions(object, [...shown.alike, ...shown.near]) : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
