@@ -1,4 +1,4 @@
-"""What the server, `plot` and `csv` need beyond the Python API: their one way to its private names."""
+"""What the server and `plot` need beyond the Python API: their one way to its private names."""
 
 import heapq
 from collections import deque
@@ -14,10 +14,12 @@ from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector
 from typing_extensions import Self
 
-from waylog.api import arguments
+from waylog.api import arguments, exports
+from waylog.api import parameters as params
 from waylog.api.memory import Memory
 from waylog.api.supervision import Supervision
 from waylog.api.wiring import PROCESSORS
+from waylog.connectors.exports.saved_map import SavedMap
 from waylog.processors.counters import Counters
 from waylog.processors.follower import read_entry
 from waylog.processors.metrics import Metrics
@@ -46,6 +48,8 @@ class ViewerSummary(ScopeCounts, frozen=True):
     lag: dict[str, int]
     span: tuple[float, float] | None
     """The times of the first event and of the newest."""
+    has_appearance: bool
+    """Whether any crop is embedded, so that a picture can be searched for."""
 
 
 class StreamCursor(NamedTuple):
@@ -85,9 +89,14 @@ def read_review_page(memory: Memory, pile: Pile, skip: int, kept: Sequence[str])
     return replace(page, has_pictures=any(trail.frame == "stored" for trail in trails))
 
 
-def is_own_file(memory: Memory, path: Path) -> bool:
-    """Tell whether a path is in the memory's log or projections."""
-    return memory._handle.components.owns(path)
+def map_to_save(memory: Memory, *, place: params.InPlace = None, all: params.All = False) -> SavedMap:
+    """Read all that `Memory.save` would write."""
+    return exports.read_saved_map(memory._handle, place, all)
+
+
+def write_user_file(memory: Memory, path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, unless it is in the memory's log or projections."""
+    exports.write_output(memory._handle, path, content)
 
 
 class ViewerBackend:
@@ -140,7 +149,7 @@ class ViewerBackend:
     def summary(self) -> ViewerSummary:
         """Return the scope's counts, its lag and its span of time."""
         with self._handle.view() as view:
-            counts = shown_counts(view)
+            counts, has_appearance = shown_counts(view), view.map.crops.model is not None
             counts["raised_alerts"] = sum(alert.state == "raised" for alert in view.alerts())
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
@@ -148,7 +157,9 @@ class ViewerBackend:
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
         span = (min(starts), now) if starts else None
-        return ViewerSummary(self.memory.scope, **counts, lag=self.memory.lag(), span=span)
+        return ViewerSummary(
+            self.memory.scope, **counts, lag=self.memory.lag(), span=span, has_appearance=has_appearance
+        )
 
     def recent(self, topic: Topic, before: int | None, limit: int) -> list[DecodedRecord]:
         """Return the scope's last records of a topic before an offset, newest first."""

@@ -125,10 +125,11 @@ def test_doubles_are_side_by_side_and_boxes_follow_a_split_and_its_undo(page, de
     sightings = demo.get("history", object=crate["id"])["sightings"]
     edit(demo, "split", object=crate["id"], sightings=[each["id"] for each in sightings[::2]])
     follow(page, "Review")
-    pair = panel.locator(".pair", has_text="blue crate")
+    pair = panel.locator(".doubled", has_text="blue crate")
     expect(pair.locator("img")).to_have_count(2)
     left, right = (picture.bounding_box() for picture in pair.locator("img").all())
-    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    assert left["y"] == right["y"]
+    assert left["x"] + left["width"] <= right["x"]
     press(pair, "Merge these")
     expect(pair).to_contain_text("merged")
     assert demo.get("show", object=crate["id"])["object"]["sightings"] == crate["sightings"]

@@ -17,7 +17,7 @@ export function card({ object, places, reason, double, beside, is_in_pile }, { h
   const marks = [object.status !== "present" && badge(object.status), object.confirmed && badge("confirmed")];
   const why = double ? (beside ? "These may be one thing" : `It may be a double of another “${double.label}”`) : reason && reason[0].toUpperCase() + reason.slice(1);
   const onclick = (event) => event.target.closest("a, button") || onChoose(object.id, event.shiftKey);
-  const className = ["card", beside && "pair", !(is_in_pile && isListed(object)) && "settled"].filter(Boolean).join(" ");
+  const className = ["card", beside && "doubled", !(is_in_pile && isListed(object)) && "settled"].filter(Boolean).join(" ");
   return h("article", { className, onclick },
     h("input", { type: "checkbox", name: object.id, ariaLabel: `Select ${object.label}` }),
     side(object, !beside && places.join(", ")),

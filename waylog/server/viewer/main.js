@@ -3,27 +3,31 @@
 import { alerts, announceAlert } from "./alerts.js";
 import { get, promptly, sparingly, useToken } from "./api.js";
 import { audit } from "./audit.js";
+import { changes } from "./changes.js";
 import { h, notify, paragraph, refill, worded } from "./dom.js";
 import { outdateCrop } from "./frames.js";
 import { health } from "./health.js";
 import { follow } from "./live.js";
 import * as chart from "./map.js";
 import { object } from "./object.js";
+import { map, near } from "./overview.js";
+import { photo } from "./photo.js";
+import { places } from "./places.js";
 import { sentence } from "./records.js";
 import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
-import { map, near } from "./search.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
 import { happening } from "./timeline.js";
+import { noteVisit } from "./visits.js";
 
-const VIEWS = new Map(Object.entries({ map, near, object, review, tasks, alerts, happening, audit, health }));
-const TABS = { map: "Map", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
+const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, places, review, tasks, alerts, happening, audit, health }));
+const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
 const WITHOUT_MAP = ["review", "tasks", "happening", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
 
 const $ = (selector) => document.querySelector(selector);
-const subject = ({ look, at, from, ...route }) => JSON.stringify(route);
+const subject = ({ look, at, all, from, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;
@@ -35,6 +39,7 @@ async function render() {
   const { content, pins = [] } = await get("viewer/summary")
     .then((summary) => {
       frame(view, summary);
+      noteVisit(summary);
       return VIEWS.get(view)(route, summary);
     })
     .catch(failure);

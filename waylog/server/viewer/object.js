@@ -6,8 +6,8 @@ import { applies, DONE, isListed, mark, merge, reasonField, undoEdit } from "./e
 import { isDoubtful, point, time } from "./format.js";
 import { crop, frame } from "./frames.js";
 import { sendRobot } from "./orders.js";
+import { objectTable } from "./lists.js";
 import { auditLink, objectLink } from "./route.js";
-import { objectTable } from "./search.js";
 import { ROWS, sightingList } from "./sightings.js";
 
 const FRAMES = 6;
