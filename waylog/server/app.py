@@ -26,6 +26,7 @@ from waylog.server import routes
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.server.picture_routes import add_picture_views
 from waylog.server.place_routes import add_place_route
+from waylog.server.review import add_review
 from waylog.server.supervision import add_supervision
 from waylog.topics.log import Interrupted
 
@@ -59,6 +60,7 @@ def create_app(
     for ending in MAP_FORMATS:
         routes.add_download(reads, backend.memory, ending)
     routes.add_views(reads, backend, guard)
+    add_review(reads, backend.memory)
     add_picture_views(reads, PictureViews(backend.memory))
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():

@@ -95,8 +95,7 @@ def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page
     memory.append(
         *frame(1, 0, 0, "can opener"), *shots([2], BALL._replace(label="watering can")), *shots([4])
     )
-    for n in range(8):
-        memory.append(pose(10 + n, 20 + n / 100, 0), caption(10 + n, f"A zebra stands by the {MARKUP}."))
+    memory.append(pose(10, 20, 0), *(caption(10, f"Zebra {n} stands by the {MARKUP}.") for n in range(8)))
     panel = visit(page, server)
     search(page, "can opener")
     expect(panel.locator("table.objects").first.get_by_role("link")).to_have_text(["can opener"])
@@ -117,8 +116,7 @@ def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page
     search(page, "where did you see a zebra")
     expect(panel).to_contain_text("A caption, and no object. The pin is where the robot stood")
     evidence = panel.locator(".evidence").get_by_role("link")
-    expect(evidence).to_have_count(len(memory.ask("where did you see a zebra").evidence))
-    assert evidence.count() > 6
+    expect(evidence).to_have_count(8)
     evidence.last.click()
     expect(panel.locator("h2")).to_contain_text(MARKUP)
 
@@ -161,11 +159,10 @@ def test_what_changed_since_the_last_visit_is_shown_before_and_after(page, serve
     page.goto("about:blank")
     memory.append(*night, *morning)
     page.clock.set_fixed_time(today + timedelta(hours=12))
-    for _ in range(2):  # A reload is of the same visit.
-        visit(page, server, "view=changes")
-        expect(panel).to_contain_text("5 changes from 2026-03-01 09:00:10")
-        page.goto("about:blank")
     visit(page, server, "view=changes")
+    expect(panel).to_contain_text("5 changes from 2026-03-01 09:00:10")
+    page.reload()  # It is still the same visit.
+    expect(panel).to_contain_text("5 changes from 2026-03-01 09:00:10")
     follow(panel, "2 went missing")
     expect(panel.locator("article")).to_have_count(2)
     before, after = panel.locator("article", has_text=MARKUP).locator("figure").all()
