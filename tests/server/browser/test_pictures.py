@@ -86,7 +86,8 @@ def test_a_frame_is_enlarged_with_its_box_and_the_box_follows_an_edit(page, serv
     expect(panel.locator("h2")).to_contain_text("ball")
     panel.get_by_role("button", name="Enlarge the frame").click()
     follow(dialog, "Open its record")
-    expect(panel).to_contain_text("saw ball")
+    expect(panel).to_contain_text("saw crate, ball")
+    expect(panel.locator(".box")).to_have_count(2)
     expect(dialog).to_have_count(0)
 
 
@@ -94,8 +95,7 @@ def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page
     memory.append(
         *frame(1, 0, 0, "can opener"), *shots([2], BALL._replace(label="watering can")), *shots([4])
     )
-    for n in range(8):
-        memory.append(pose(10 + n, 20 + n / 100, 0), caption(10 + n, f"A zebra stands by the {MARKUP}."))
+    memory.append(pose(10, 20, 0), *(caption(10, f"Zebra {n} stands by the {MARKUP}.") for n in range(8)))
     panel = visit(page, server)
     search(page, "can opener")
     expect(panel.locator("table.objects").first.get_by_role("link")).to_have_text(["can opener"])
@@ -116,8 +116,7 @@ def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page
     search(page, "where did you see a zebra")
     expect(panel).to_contain_text("A caption, and no object. The pin is where the robot stood")
     evidence = panel.locator(".evidence").get_by_role("link")
-    expect(evidence).to_have_count(len(memory.ask("where did you see a zebra").evidence))
-    assert evidence.count() > 6
+    expect(evidence).to_have_count(8)
     evidence.last.click()
     expect(panel.locator("h2")).to_contain_text(MARKUP)
 
@@ -160,11 +159,10 @@ def test_what_changed_since_the_last_visit_is_shown_before_and_after(page, serve
     page.goto("about:blank")
     memory.append(*night, *morning)
     page.clock.set_fixed_time(today + timedelta(hours=12))
-    for _ in range(2):  # A reload is of the same visit.
-        visit(page, server, "view=changes")
-        expect(panel).to_contain_text("5 changes from 2026-03-01 09:00:10")
-        page.goto("about:blank")
     visit(page, server, "view=changes")
+    expect(panel).to_contain_text("5 changes from 2026-03-01 09:00:10")
+    page.reload()  # It is still the same visit.
+    expect(panel).to_contain_text("5 changes from 2026-03-01 09:00:10")
     follow(panel, "2 went missing")
     expect(panel.locator("article")).to_have_count(2)
     before, after = panel.locator("article", has_text=MARKUP).locator("figure").all()
@@ -175,7 +173,7 @@ def test_what_changed_since_the_last_visit_is_shown_before_and_after(page, serve
 
     follow(panel, "All")
     expect(panel.locator("article")).to_have_count(5)
-    panel.get_by_label("Since").fill("2026-03-01T09:30")
+    panel.get_by_label("Since").fill("9:30")
     memory.append(*(event for n in range(11) for event in frame(NINE + 3000 + n, 50 + 20 * n, 0, "cup")))
     expect(panel).to_contain_text("16 changes")
     press(panel, "Show")  # What was typed has outlived the update.
