@@ -23,11 +23,11 @@ import { noteVisit } from "./visits.js";
 
 const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, places, review, tasks, alerts, happening, audit, health }));
 const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
-const WITHOUT_MAP = ["tasks", "happening", "audit", "health"];
+const WITHOUT_MAP = ["review", "tasks", "happening", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
 
 const $ = (selector) => document.querySelector(selector);
-const subject = ({ look, at, all, ...route }) => JSON.stringify(route);
+const subject = ({ look, at, all, from, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;
@@ -47,6 +47,7 @@ async function render() {
   const page = h("div", {}, content);
   const html = page.outerHTML;
   const isNew = shown.subject !== subject(route);
+  if (!isNew && $("#panel :active")) return void keepUp(); // A click is lost if what is pressed is replaced.
   $("#map").hidden = WITHOUT_MAP.includes(view);
   if (isNew) {
     $("#panel").replaceChildren(page);
