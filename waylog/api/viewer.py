@@ -31,7 +31,7 @@ from waylog.queries.map_chart import MapChart
 from waylog.queries.review_page import Pile, ReviewPage, review_page
 from waylog.queries.scopes import ScopeCounts
 from waylog.queries.visibility import shown_counts
-from waylog.replay.audit import DecodedRecord, audit, decode_record, scope_records
+from waylog.replay.audit import DecodedRecord, UnscopedRejects, audit, decode_record, scope_records
 from waylog.schemas.ledger import CLOCK_EVENTS, SourceEvent
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
@@ -120,6 +120,7 @@ class ViewerBackend:
         self._present = self._past = HeldChart(MapChart())
         self._present_lock, self._past_lock = Lock(), Lock()
         self._first_time = lru_cache(1)(self._read_first_time)
+        self._unscoped_rejects = UnscopedRejects(self._log)
 
     @contextmanager
     def processing(self, registry: CollectorRegistry) -> Iterator[WorkerPool]:
@@ -174,6 +175,7 @@ class ViewerBackend:
             starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
+        counts["rejects"] += self._unscoped_rejects.count()
         span = (min(starts), now) if starts else None
         return ViewerSummary(
             self.memory.scope, **counts, lag=self.memory.lag(), span=span, has_appearance=has_appearance

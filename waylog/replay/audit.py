@@ -56,6 +56,27 @@ def scope_records(log: ReadableLog, scope: str, topic: Topic, start: int) -> Ite
     return (record for records in partitions for record in records if record.scope in (scope, NO_SCOPE))
 
 
+class UnscopedRejects:
+    """A count of the rejects that name no scope. Every scope lists them, and none has them in its counts."""
+
+    def __init__(self, log: ReadableLog) -> None:
+        self._log = log
+        self._counted: dict[int, tuple[int, int]] = {}
+        """For each partition, how far it has been read, and the count up to there."""
+
+    def count(self) -> int:
+        """Return how many there are, reading only the rejects that are new since the last call."""
+        total = 0
+        for partition in range(self._log.partitions):
+            start, count = self._counted.get(partition, (0, 0))
+            if (end := self._log.end(Topic.REJECTS, partition)) > start:
+                records = self._log.read(Topic.REJECTS, partition, start, end)
+                count += sum(record.scope == NO_SCOPE for record in records)
+                self._counted[partition] = end, count
+            total += count
+        return total
+
+
 def outputs_of(log: ReadableLog, scope: str, topic: Topic, cause: int) -> list[Record]:
     """Return what the ledger record at an offset wrote to a topic. Outputs are in order, so this bisects."""
     partition = log.partition_of(scope)

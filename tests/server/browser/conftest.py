@@ -1,4 +1,5 @@
 import re
+from functools import cache, partial
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -8,10 +9,21 @@ from tests.server.conftest import launch
 expect.set_options(timeout=60_000)
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("firefox"):
+        metafunc.parametrize("browser", ["chromium", "firefox-esr"], indirect=True)
+
+
 @pytest.fixture(scope="module")
-def browser():
+def launched():
+    """Gives a browser by its program's name, and starts each only once."""
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        yield cache(partial(launch, playwright))
+
+
+@pytest.fixture
+def browser(request, launched):
+    return launched(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture

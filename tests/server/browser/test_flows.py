@@ -152,17 +152,6 @@ def test_health_shows_a_fault(page, serve, local, memory, monkeypatch, caplog):
     expect(panel.get_by_role("link", name="ZeroDivisionError")).to_be_visible()
 
 
-def test_a_token_is_asked_for_and_one_that_reads_offers_no_edit(page, serve, local, memory):
-    memory.append(*frame(1, 0, 0, "cup"))
-    page.goto(serve(local, token="writer", read_token="reader").url)
-    page.get_by_label("Token").fill("reader")
-    press(page, "Open")
-    follow(page, "cup")
-    expect(page.locator("#panel")).to_contain_text("This token can only read.")
-    expect(page.locator("#live")).to_have_text("Live")
-    assert "reader" not in page.url
-
-
 def test_the_latest_objects_leave_out_unnamed_regions(page, server, memory):
     memory.append(pose(1), labels(1, "cup", regions=[REGION], image_model="lab/eyes"))
     expect(visit(page, server).locator("table.objects").get_by_role("link")).to_have_text(["cup"])

@@ -7,6 +7,7 @@ import { frame } from "./frames.js";
 import { objectTable, pictured } from "./lists.js";
 import { dated } from "./records.js";
 import { auditLink, objectLink } from "./route.js";
+import { rephrased } from "./wording.js";
 
 /** For each kind of pin: its name on the map, and what it is. */
 const PINS = {
@@ -24,7 +25,7 @@ export async function answer({ q: question, at }, instead) {
   const places = candidates.map((each, n) => ({ ...each, number: n + 1, kind: kindOf(each, cited) }));
   const content = [
     h("h2", {}, question),
-    h("p", { className: "answer" }, localised(text)),
+    h("p", { className: "answer" }, localised(rephrased(text))),
     instead,
     section("On the map", places, (all) => all.map(explained)),
     section("Objects", objects.every(({ id }) => places.some(({ object }) => object === id)) ? [] : objects, objectTable),

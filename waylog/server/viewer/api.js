@@ -1,5 +1,10 @@
 // Requests to the server. The token lasts as long as the tab, and is never in an address or a cookie.
 
+import { worded } from "./wording.js";
+
+const PATIENCE_MILLISECONDS = 120_000; // A first search may have to load a model.
+
+/** Its message is for the page. It has no status if the server did not answer. */
 export class Refused extends Error {
   constructor(message, status) {
     super(message);
@@ -7,28 +12,47 @@ export class Refused extends Error {
   }
 }
 
-export const useToken = (token) => sessionStorage.setItem("token", token);
+export const token = () => sessionStorage.getItem("token");
+export const useToken = (text) => sessionStorage.setItem("token", text);
 
 export function query(parameters) {
   return new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null && value !== ""));
 }
 
-export async function request(name, parameters = {}, { headers, ...options } = {}) {
-  const token = sessionStorage.getItem("token");
-  const response = await fetch(`api/${name}?${query(parameters)}`, {
-    ...options,
-    headers: { ...headers, ...(token && { Authorization: `Bearer ${token}` }) },
-  }).catch(() => Promise.reject(new Refused("The server does not answer. Is `waylog serve` still running?")));
-  if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({ error: response.statusText }));
-  throw new Refused(error, response.status);
+let pending = new AbortController();
+
+/** End every request that is under way, as the server has fallen silent. */
+export function giveUp() {
+  pending.abort(new Refused("The server does not answer."));
+  pending = new AbortController();
 }
 
-export const get = async (name, parameters) => (await request(name, parameters)).json();
+export async function request(name, parameters = {}, { headers, signal, ...options } = {}) {
+  const overdue = new AbortController();
+  const timer = setTimeout(() => overdue.abort(), PATIENCE_MILLISECONDS);
+  const response = await fetch(`api/${name}?${query(parameters)}`, {
+    ...options,
+    headers: { ...(token() && { Authorization: `Bearer ${token()}` }), ...headers },
+    signal: AbortSignal.any([pending.signal, overdue.signal, signal].filter(Boolean)),
+  })
+    .catch(unanswered)
+    .finally(() => clearTimeout(timer));
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new Refused(error ? worded(error) : "The server could not do that. Try again, or ask whoever runs it.", response.status);
+}
+
+const unanswered = () => Promise.reject(new Refused("The server does not answer."));
+
+export const get = async (name, parameters) => (await request(name, parameters)).json().catch(unanswered);
 
 export async function post(name, body) {
   const options = { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  return (await request(name, {}, options)).json();
+  try {
+    return await (await request(name, {}, options)).json();
+  } catch (error) {
+    throw error.status ? error : new Refused("The server does not answer, so this may or may not have been done. Look before you try again.");
+  }
 }
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

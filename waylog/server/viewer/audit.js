@@ -6,6 +6,7 @@ import { spelled, time } from "./format.js";
 import { frame } from "./frames.js";
 import { dated, sentence } from "./records.js";
 import { auditLink, link, objectLink } from "./route.js";
+import { worded } from "./wording.js";
 
 const ROWS = 50;
 
@@ -13,10 +14,10 @@ export const audit = (route) => (route.offset ? opened(route) : list(route));
 
 async function list({ before }) {
   const { records } = await get("viewer/recent", { before, limit: ROWS });
-  const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value)), value.rule];
+  const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value))];
   const content = [
     h("h2", {}, "Changes of belief, newest first"),
-    records.length ? table(["Offset", "Change", "Rule"], records.map(row)) : paragraph("There are none. Each change to an object, a fact or a goal is listed here, with its cause."),
+    records.length ? table(["Number", "Change"], records.map(row)) : paragraph("There are none. Each change to an object, a fact or a goal is listed here, with its cause."),
     records.length === ROWS && paragraph(link({ view: "audit", before: records.at(-1).offset }, "Older")),
   ];
   return { content };
@@ -46,6 +47,7 @@ function comparison(before, after) {
 function written(name, value) {
   if (value == null) return "–";
   if (name === "fact") return spelled(value);
+  if (name === "reason") return worded(value);
   if (["time", "first_seen", "last_seen"].includes(name)) return time(value).textContent;
   if (Array.isArray(value)) return value.map((each) => written("", each)).join(", ") || "–";
   if (typeof value === "number") return `${+value.toFixed(3)}`;

@@ -12,9 +12,6 @@ export const code = (text) => h("code", {}, text);
 export const badge = (word) => h("span", { className: `badge ${word}` }, word);
 export const button = (text, onclick) => h("button", { type: "button", onclick }, text);
 
-/** A message, with what it has between backticks as code. */
-export const worded = (text) => text.split("`").map((part, n) => (n % 2 ? code(part) : part));
-
 export function section(title, rows, content) {
   return rows.length > 0 && [h("h3", {}, title), content(rows)];
 }
@@ -51,7 +48,7 @@ export const once = (work) => async (event) => {
   try {
     await work(event);
   } catch (error) {
-    notify(worded(error.message));
+    notify(error.message);
   } finally {
     isWriting = false;
     document.body.classList.remove("writing");

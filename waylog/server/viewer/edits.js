@@ -1,7 +1,7 @@
 // Editing objects, from any view. An action is one or more edits, which one undo takes back.
 
 import { post } from "./api.js";
-import { button, h, notify, once, worded } from "./dom.js";
+import { button, h, notify, once } from "./dom.js";
 import { counted, point } from "./format.js";
 import { here, objectLink } from "./route.js";
 
@@ -81,7 +81,7 @@ async function act(kind, bodies, describe) {
     }
   } catch (error) {
     if (!edits.length) throw error;
-    refusal = [" The rest was not done. ", worded(error.message)];
+    refusal = [" The rest was not done. ", error.message];
   }
   const action = { edits, words: [`${DONE[kind]} `, describe(latest(changed))] };
   actions.push(action);

@@ -1,6 +1,8 @@
 // The server's stream. It is read with fetch, as an EventSource cannot send a token.
 
-import { pause, request } from "./api.js";
+import { giveUp, pause, request } from "./api.js";
+
+const SILENCE_MILLISECONDS = 15_000; // The server says something every 10 s.
 
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -15,23 +17,37 @@ async function* events(response) {
   }
 }
 
-/** A hidden tab lets go of its stream, since a browser opens only six connections to a server. */
+/**
+ * Pass each event to its handler. `onConnection` is told `{ isLive: true }` once the page is up to date, and
+ * when that ends, `{ heard, error }`: when the server last spoke, and what went wrong.
+ * A hidden tab lets go of its stream, since a browser opens only six connections to a server.
+ */
 export async function follow(handlers, onConnection) {
-  let last, connection;
+  let last, heard, connection, watchdog;
+  const expectMore = () => {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(giveUp, SILENCE_MILLISECONDS);
+  };
   document.addEventListener("visibilitychange", () => document.hidden && connection?.abort());
   for (; ; await pause(1000)) {
     if (document.hidden) continue;
+    let error;
+    let isLive = false;
     connection = new AbortController();
+    expectMore();
     try {
       const response = await request("stream", {}, { signal: connection.signal, headers: last && { "Last-Event-ID": last } });
-      onConnection(true);
       for await (const { name, id, data } of events(response)) {
-        last = id;
+        [last, heard] = [id, Date.now() / 1000];
+        expectMore();
+        if (name === "folded" && !isLive) onConnection({ isLive: (isLive = true) });
         handlers[name]?.(JSON.parse(data));
       }
-    } catch {
-      // Whatever broke it, the next connection goes on from the last event.
+    } catch (caught) {
+      error = caught; // Whatever broke it, the next connection goes on from the last event.
     }
-    onConnection(false);
+    clearTimeout(watchdog);
+    connection.abort();
+    onConnection({ heard, error });
   }
 }

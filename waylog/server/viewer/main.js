@@ -1,10 +1,11 @@
 // Shows the view that the address names, and shows it again whenever the memory changes.
 
 import { alerts, announceAlert } from "./alerts.js";
-import { get, promptly, sparingly, useToken } from "./api.js";
+import { get, promptly, Refused, sparingly, token } from "./api.js";
 import { audit } from "./audit.js";
 import { changes } from "./changes.js";
-import { h, notify, paragraph, refill, worded } from "./dom.js";
+import { h, notify, paragraph, refill } from "./dom.js";
+import { moment } from "./format.js";
 import { outdateCrop } from "./frames.js";
 import { health } from "./health.js";
 import { follow } from "./live.js";
@@ -16,6 +17,7 @@ import { places } from "./places.js";
 import { sentence } from "./records.js";
 import { review } from "./review.js";
 import { address, auditLink, go, here } from "./route.js";
+import { signIn, signOut } from "./signin.js";
 import { onTime, showTime } from "./slider.js";
 import { tasks } from "./tasks.js";
 import { happening } from "./timeline.js";
@@ -25,20 +27,22 @@ const VIEWS = new Map(Object.entries({ map, near, photo, changes, object, places
 const TABS = { map: "Map", changes: "Changes", review: "Review", tasks: "Tasks", alerts: "Alerts", audit: "Audit", health: "Health" };
 const WITHOUT_MAP = ["review", "tasks", "happening", "audit", "health"];
 const WITHOUT_TIME = ["audit", "health"];
+const SUMMARY_MILLISECONDS = 3000;
 
 const $ = (selector) => document.querySelector(selector);
 const subject = ({ look, at, all, from, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;
+let framed = { turn: 0 };
 
 /** Renders may overlap, so that leaving a slow view does not wait for it. The one begun last wins. */
 async function render() {
   const [route, turn] = [here(), ++turns];
   const view = VIEWS.has(route.view) ? route.view : "map";
-  const { content, pins = [] } = await get("viewer/summary")
+  const { content, pins = [], error } = await get("viewer/summary")
     .then((summary) => {
-      frame(view, summary);
+      if (turn > framed.turn) frame(view, summary, turn);
       noteVisit(summary);
       return VIEWS.get(view)(route, summary);
     })
@@ -48,7 +52,11 @@ async function render() {
   const html = page.outerHTML;
   const isNew = shown.subject !== subject(route);
   if (!isNew && $("#panel :active")) return void keepUp(); // A click is lost if what is pressed is replaced.
-  $("#map").hidden = WITHOUT_MAP.includes(view);
+  const isSignedOut = error?.status === 401;
+  // What was last known stays, with all that was typed in it. The mark in the header says how old it is.
+  if (error instanceof Refused && !error.status && !isNew && shown.at === route.at) return;
+  document.body.classList.toggle("signed-out", isSignedOut);
+  $("#map").hidden = WITHOUT_MAP.includes(view) || isSignedOut;
   if (isNew) {
     $("#panel").replaceChildren(page);
     $("#panel").scrollTop = 0;
@@ -56,13 +64,16 @@ async function render() {
   } else if (html !== shown.html) {
     refill($("#panel"), page);
   }
-  shown = { subject: subject(route), html, turn };
+  shown = { subject: subject(route), at: route.at, html, turn };
+  if (isSignedOut) $("#panel input").focus();
   $("#panel").ariaBusy = route.at !== here().at;
   document.title = `${page.querySelector("h2").textContent} · Waylog`;
   chart.setPins(pins, isNew);
 }
 
-function frame(view, { scope, span, rejects, raised_alerts }) {
+function frame(view, summary, turn) {
+  const { scope, span, rejects, raised_alerts } = summary;
+  framed = { turn, summary: JSON.stringify(summary) };
   $("#scope").textContent = scope;
   $("footer").hidden = WITHOUT_TIME.includes(view);
   showTime(span);
@@ -75,14 +86,8 @@ function frame(view, { scope, span, rejects, raised_alerts }) {
 }
 
 function failure(error) {
-  if (error.status !== 401) return { content: [h("h2", {}, "This cannot be shown"), paragraph(worded(error.message))] };
-  const onsubmit = (event) => {
-    event.preventDefault();
-    useToken(event.target.token.value.replace(/[^!-~]/g, "")); // A header can hold nothing else.
-    location.reload();
-  };
-  const form = h("form", { className: "row", onsubmit }, h("input", { name: "token", type: "password", ariaLabel: "Token" }), h("button", {}, "Open"));
-  return { content: [h("h2", {}, "This memory needs a token"), paragraph("Enter the server's WAYLOG_TOKEN, or its WAYLOG_READ_TOKEN."), form] };
+  if (error.status !== 400) framed = { turn: framed.turn }; // So that the next look at the summary tries again.
+  return { error, ...(error.status === 401 ? signIn() : { content: [h("h2", {}, "This cannot be shown"), paragraph(error.message)] }) };
 }
 
 const keepUp = sparingly(render);
@@ -97,6 +102,7 @@ function navigated() {
 }
 
 $("nav").append(...tabs);
+Object.assign($("#signout"), { hidden: !token(), onclick: signOut });
 $("#search").onsubmit = (event) => {
   event.preventDefault();
   go({ q: event.target.q.value.trim() });
@@ -115,8 +121,12 @@ onTime(() => {
 });
 navigated();
 
-// A stalled processor folds nothing, so the lag is asked for even when the stream is quiet.
-setInterval(() => here().view === "health" && keepUp(), 2000);
+// The stream is quiet when a processor stalls, or when a record is rejected that names no scope.
+const lookAtSummary = sparingly(async () => {
+  const summary = await get("viewer/summary").catch(() => null);
+  if (summary && JSON.stringify(summary) !== framed.summary) keepUp();
+});
+setInterval(() => document.hidden || lookAtSummary(), SUMMARY_MILLISECONDS);
 
 let folded;
 const handlers = {
@@ -130,7 +140,13 @@ const handlers = {
     chart.keepUp();
   },
 };
-follow(handlers, (isOn) => {
-  Object.assign($("#live"), { textContent: isOn ? "Live" : "Not connected", className: isOn ? "on" : "" });
+follow(handlers, ({ isLive, heard, error }) => {
+  const isSignedOut = error?.status === 401;
+  const isOld = Date.now() / 1000 - heard > 12 * 3600;
+  const since = heard ? `Not live since ${moment(heard, { date: isOld })}` : "Not connected";
+  const text = isLive ? "Live" : isSignedOut ? "Not signed in" : since;
+  if (text === $("#live").textContent) return; // A screen reader would say it again.
+  Object.assign($("#live"), { textContent: text, className: isLive ? "on" : "", title: error?.status ? error.message : "" });
   folded = undefined;
+  if (isSignedOut) keepUp();
 });

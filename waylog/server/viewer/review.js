@@ -2,11 +2,12 @@
 
 import { get } from "./api.js";
 import { card } from "./cards.js";
-import { aside, button, h, notify, once, paragraph, section, worded } from "./dom.js";
+import { aside, button, h, notify, once, paragraph, section } from "./dom.js";
 import { applies, canUndo, isListed, mark, merge, reasonField, undo, undoEdit } from "./edits.js";
 import { counted, number } from "./format.js";
 import { go, here, link } from "./route.js";
 import { current, currentCard, moveTo, pointAt, selected, showSelection, step, toggle } from "./selection.js";
+import { worded } from "./wording.js";
 
 const PAGE_CARDS = 48;
 const PILES = {

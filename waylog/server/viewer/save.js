@@ -1,7 +1,7 @@
 // Saving the map as a file for another tool.
 
 import { request } from "./api.js";
-import { aside, button, h, notify, worded } from "./dom.js";
+import { aside, button, h, notify } from "./dom.js";
 
 const FORMATS = [
   ["csv", "CSV", "Spreadsheets"],
@@ -30,7 +30,7 @@ async function save(ending, name, parameters) {
     URL.revokeObjectURL(href);
     notify(`${file} is in your downloads.`);
   } catch (error) {
-    notify(`The map was not saved as ${name}. `, worded(error.message));
+    notify(`The map was not saved as ${name}. `, error.message);
   } finally {
     underway.delete(ending);
   }

@@ -2,11 +2,12 @@
 
 import { get } from "./api.js";
 import { aside, badge, h, paragraph, section, table } from "./dom.js";
-import { claim, localised, number, spelled, time } from "./format.js";
+import { claim, number, spelled, time } from "./format.js";
 import { taskOrders } from "./orders.js";
 import { link } from "./route.js";
 import { supportGraph } from "./supports.js";
 import { inOrder, timeline } from "./timeline.js";
+import { worded } from "./wording.js";
 
 const GRAPHS = 24;
 
@@ -14,8 +15,8 @@ export const status = (task) => [badge(task.status), task.late && [" ", badge("l
 
 /** Why a task is not moving. */
 export function hindrance({ reason, unfound }) {
-  const why = reason?.replace("`waylog task resume`", "resuming it").replace("task.timeout", "its time limit");
-  return [why && localised(`${why[0].toUpperCase()}${why.slice(1)}. `), unfound.length > 0 && `Not in the map: ${unfound.join(", ")}.`];
+  const why = reason && worded(reason);
+  return [why && `${why[0].toUpperCase()}${why.slice(1)}. `, unfound.length > 0 && `Not in the map: ${unfound.join(", ")}.`];
 }
 
 export async function task(route, { writable }) {
@@ -27,7 +28,7 @@ export async function task(route, { writable }) {
   if (!shown) return { content: [h("h2", {}, `Task ${name}`), paragraph("It had not been started at that time.")] };
   const { task } = shown;
   const isOnePart = before || route.series || skip; // A later page of one list is shown alone.
-  const held = (each) => [spelled(each.fact), time(each.time), each.reason];
+  const held = (each) => [spelled(each.fact), time(each.time), worded(each.reason)];
   const content = [
     h("h2", {}, `Task ${name} `, status(task)),
     paragraph(aside(`For ${task.robot}. ${task.live ? "Live" : "From a recording, so it moves no robot"}. `, task.deadline && ["Due ", time(task.deadline), ". "]), hindrance(task)),
@@ -40,7 +41,7 @@ export async function task(route, { writable }) {
 }
 
 function plan({ goals, active, queue }) {
-  const goal = (each) => [each.goal, claim(each) + (each.once ? " once" : ""), [badge(each.cancelled ? "cancelled" : each.status), " ", each.reason]];
+  const goal = (each) => [each.goal, claim(each) + (each.once ? " once" : ""), [badge(each.cancelled ? "cancelled" : each.status), " ", each.reason && worded(each.reason)]];
   const skill = (each) => [each === active ? "Active" : "Queued", each.goal, [each.instruction, " ", each.repair && badge("repair")]];
   return [
     table(["Goal", "Fact", "Status"], goals.map(goal)),
