@@ -56,6 +56,7 @@ def expect_at(page, seconds):
     expect(page).to_have_url(re.compile(rf"[#&]at={seconds:.0f}(&|$)"))
 
 
+@pytest.mark.firefox
 def test_places_are_drawn_replaced_redrawn_and_forgotten(page, server, memory):
     panel, bar = visit(page, server, "look=0,0,50"), page.locator("#outline")
     press(page, "Places")
@@ -210,6 +211,7 @@ def test_any_minute_of_several_days_is_reached_by_touch_keys_or_typing(phone, se
     expect(field).to_have_value("2026-04-01 10:00:00")
 
 
+@pytest.mark.firefox
 def test_a_clock_from_zero_is_typed_in_seconds_while_events_arrive(page, server):
     server.append(*frame(0, 0, 0, "cup"), *frame(200, 9, 0, "sofa"))
     visit(page, server)

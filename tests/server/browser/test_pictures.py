@@ -91,6 +91,7 @@ def test_a_frame_is_enlarged_with_its_box_and_the_box_follows_an_edit(page, serv
     expect(dialog).to_have_count(0)
 
 
+@pytest.mark.firefox
 def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page, server, memory):
     memory.append(
         *frame(1, 0, 0, "can opener"), *shots([2], BALL._replace(label="watering can")), *shots([4])

@@ -30,6 +30,7 @@ def boxes(panel):
     return panel.locator("camera-frame .box").evaluate_all("boxes => boxes.map(box => box.style.inset)")
 
 
+@pytest.mark.firefox
 def test_many_are_selected_edited_by_keys_and_restored_by_one_undo(page, server):
     server.append(*cups(5))
     panel, keys, notice = visit(page, server, "view=review"), page.keyboard, page.get_by_role("alert")
@@ -135,6 +136,7 @@ def test_doubles_are_side_by_side_and_boxes_follow_a_split_and_its_undo(page, de
     assert demo.get("show", object=crate["id"])["object"]["sightings"] == crate["sightings"]
 
 
+@pytest.mark.firefox
 def test_a_double_click_makes_one_edit_and_its_notice_stays_with_its_object(page, server):
     server.append(*cups(2))
     first, second = server.get("objects")["objects"]

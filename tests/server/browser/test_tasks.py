@@ -12,6 +12,7 @@ def statuses(server):
     return {each["task"]: each["status"] for each in server.get("tasks")["tasks"]}
 
 
+@pytest.mark.firefox
 def test_whatever_moves_a_robot_asks_first_and_the_default_is_no(page, server):
     server.append(job(MARKUP, "on cup tray"), job("second", "on bowl tray"))
     panel, question = visit(page, server, "view=tasks"), page.get_by_role("dialog")
