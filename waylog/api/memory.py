@@ -158,7 +158,7 @@ class Memory:
 
         Args:
             path: A ROS bag, a video, a folder of images, a trajectory in TUM's or KITTI's format, a file of
-                JSON Lines, or an EmbodiedLGR caption file.
+                JSON Lines, an EmbodiedLGR caption file, or a ROS map's YAML file, which sets the floor plan.
             task: The file of a task that watches the recording. It moves no robot.
             progress: Called with the number of records folded so far, and their total.
             **options: The options of `waylog ingest`, as in `every=0` or `pose=(1, 2, 0)`. The option

@@ -2,6 +2,8 @@
 
 import logging
 import math
+import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -9,14 +11,18 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from waylog.api import arguments
 from waylog.api.arguments import PathArgument
 from waylog.api.config import read_config
+from waylog.api.edits import current_user
 from waylog.api.handle import ScopeHandle, warn_if_thinned
 from waylog.api.privacy import read_privacy
 from waylog.api.results import Status
+from waylog.connectors.choices import log_choices
 from waylog.connectors.feed import IngestResult, ProgressCallback
-from waylog.connectors.files.formats import open_recording
+from waylog.connectors.files.formats import is_bag, is_map_file, open_recording
 from waylog.connectors.files.options import IngestOptions
 from waylog.connectors.files.task_recording import open_for_task, options_for_task
 from waylog.connectors.inspection import Inspection, inspect_recording
@@ -26,9 +32,11 @@ from waylog.models.vision import NO_MODEL
 from waylog.replay import history
 from waylog.replay.scope_join import JoinTarget, check_robots, events_to_join
 from waylog.schemas.events import ChooseEmbedder
+from waylog.schemas.floor_plans import SetFloorPlan
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import InputEvent
 from waylog.schemas.times import TimeArgument
+from waylog.topics.catalogue import Topic
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +49,9 @@ def ingest_file(
     progress: ProgressCallback | None,
 ) -> IngestResult:
     """Add a recording from a file or folder, watched by the task in another file if one is given."""
+    if is_map_file(path) and task is None:
+        [plan] = read_floor_plans(path, options)
+        return IngestResult({Topic.COMMANDS.value: int(set_floor_plan(handle, plan))}, 0, 0)
     opened, options = _open(path, replace(options, private=handle.components.privacy.is_on), task)
     with opened as recording:
         if recording.no_poses_message:
@@ -62,6 +73,40 @@ def ingest_file(
                 choice.image_embedder,
             )
     return result
+
+
+def read_floor_plans(path: Path, options: IngestOptions) -> list[SetFloorPlan]:
+    """Return the floor plan of a map file, or those of a bag. There is at least one."""
+    if path.exists() and not (is_map_file(path) or is_bag(path)):
+        raise InvalidInputError(
+            f"{path} is neither a bag nor a ROS map's .yaml file, which names an image and says where it lies."
+        )
+    with open_recording(path, options) as recording:
+        events = recording.events if is_map_file(path) else recording.appendix
+        if plans := [event for event in events if isinstance(event, SetFloorPlan)]:
+            log_choices(choice for choice in recording.choices if choice.doubtful and is_map_file(path))
+            return plans
+    raise InvalidInputError(f"{path} has no floor plan that can be used. `waylog inspect` shows what it has.")
+
+
+def set_floor_plan(handle: ScopeHandle, plan: SetFloorPlan) -> bool:
+    """Set a plan as a person's command, unless its floor has it already. Return whether it was set.
+
+    It is no recording, which would count once: it could not bring back a plan that was replaced since.
+    """
+    feed, plan = handle.feed, msgspec.structs.replace(plan, from_robot=False)
+    with handle.view() as view:
+        known, frame = view.map.floor_plan(plan.floor), view.map.coordinate_frame()
+    if frame and frame.odometry:
+        logger.warning(
+            "The scope's positions are one run's odometry, so the plan may not line up with them. "
+            "--origin X,Y,YAW moves it."
+        )
+    if known == plan.summary:
+        return False
+    given = {"time": time.time(), "id": uuid.uuid4().hex[:16], "by": current_user()}
+    feed.command(msgspec.structs.replace(plan, **given))
+    return True
 
 
 def inspect(

@@ -6,6 +6,7 @@ from waylog.cli import (  # noqa: F401
     edits,
     evaluations,
     exports,
+    floor_plans,
     ingest,
     question_scores,
     questions,

@@ -3,7 +3,7 @@
 import click
 
 HELP_SECTIONS = {
-    "Record": "ingest inspect ros run settings download",
+    "Record": "ingest inspect floor-plan ros run settings download",
     "Ask": "ask find near when captions objects show history changes places ignored serve mcp plot csv",
     "Put right": "review confirm relabel missing retract merge split undo edits ignore synonyms place "
     "correct join purge",

@@ -87,6 +87,7 @@ axes_option = click.option(
 @click.option("--tf", multiple=True, metavar="TOPIC", help="A tf topic. Repeatable. [all of them]")
 @click.option("--map-frame", metavar="FRAME", help="The frame that poses are to be in.")
 @click.option("--base-frame", metavar="FRAME", help="The robot's own frame.")
+@click.option("--floor-plan", metavar="TOPIC", help="An OccupancyGrid topic, or none. [the likeliest map]")
 @click.option("--clock", metavar="stamps|receipt", help="Trust all stamps, or match streams by receipt.")
 @click.option("--camera-axes", metavar="optical|body", help="Whether images' frames have z or x forward.")
 @click.option("--after-reset", metavar="join|stop", help="When odometry restarts from zero. [join]")
@@ -104,7 +105,7 @@ RECORDING_PARAMETERS = click.command()(_recording_parameters).params
 
 @command(params=[*RECORDING_PARAMETERS])
 def ingest(memory: Memory, path: str, **options: Any) -> CommandReply:
-    """Add a recording: a ROS bag, a video, images, a trajectory, JSON Lines or EmbodiedLGR captions."""
+    """Add a recording: a ROS bag, a video, images, a trajectory, a map, JSON Lines or EmbodiedLGR captions."""
     with progress_bar() as progress:
         result = memory.ingest(path, progress=progress, **options)
     return CommandReply(result, lambda: format_ingest_result(result))

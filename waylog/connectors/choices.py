@@ -6,7 +6,9 @@ from typing import Literal
 
 from waylog.schemas.fields import Value
 
-Subject = Literal["file", "robot", "poses", "clock", "camera", "calibration", "depth", "detections"]
+Subject = Literal[
+    "file", "robot", "poses", "clock", "camera", "calibration", "depth", "detections", "floor plan"
+]
 
 logger = logging.getLogger(__name__)
 

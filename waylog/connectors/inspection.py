@@ -1,6 +1,7 @@
 """What an ingest would make of a recording, found by reading it as an ingest does."""
 
 from collections import Counter
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -49,7 +50,7 @@ def inspect_recording(recording: Recording) -> Inspection:
     robots: dict[str, RecordedRobot] = {}
     events, frames, rejected = Counter[str](), FrameCounts(), 0
     reasons: list[str] = []
-    for event in recording.events:
+    for event in chain(recording.events, recording.appendix):
         if isinstance(event, InputRefused):
             rejected += 1
             if len(reasons) < MAX_REASONS:

@@ -50,6 +50,11 @@ class Recording:
     """The message for the user, if it has no poses by which to place its frames."""
     choices: Sequence[Choice] = ()
     """What its reader chose. A reader may add to them as its events are read."""
+    appendix: Iterable[SourceEvent] = ()
+    """What earlier releases did not read of its format. It is numbered after the end record.
+
+    So the other events keep their numbers, and a scope that has them already gets only these.
+    """
 
     @classmethod
     def of(cls, events: Iterable[SourceEvent], choices: Sequence[Choice] = ()) -> Self:
@@ -71,11 +76,11 @@ class Recording:
         )
 
     def numbered(self, refused: Container[tuple[str, str, str]] = ()) -> Iterator[SourceEvent]:
-        """Yield the events and an end record, each with an id and its sequence number in this source.
+        """Yield the events, an end record and the appendix, each with an id and its number in this source.
 
         An event whose key is in `refused` gets a new id, so that it is not taken for a repeat.
         """
-        for number, event in enumerate(chain(self.events, [RecordingEnded(time=0.0)])):
+        for number, event in enumerate(chain(self.events, [RecordingEnded(time=0.0)], self.appendix)):
             if isinstance(event, RecordingEnded) or (event.id is None and is_recording_metadata(event)):
                 event = replace(event, id=short_hash(self.source, number))
             elif event.id is None:

@@ -53,6 +53,17 @@ def decode_photo(data: bytes) -> Picture:
     return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
 
 
+def decode_grey(file: BinaryIO, name: str) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Decode an image as the mean of its colours in 8 bits, and say which of its pixels are opaque."""
+    with _open_image(file, name) as image:
+        if image.mode.startswith("I"):
+            return (np.asarray(image) >> 8).astype(np.uint8), np.ones((1, 1), bool)
+        if image.mode == "L" and not image.has_transparency_data:
+            return np.asarray(image), np.ones((1, 1), bool)
+        pixels = np.asarray(image.convert("RGBA"))
+    return (pixels[..., :3].sum(2, np.uint16) // 3).astype(np.uint8), pixels[..., 3] == 255
+
+
 def exif_tags(file: BinaryIO, *directories: int) -> dict[int, Any]:
     """Return an image's main EXIF tags and those of these directories. Damaged ones count as missing."""
     with _open_image(file) as image, warnings.catch_warnings():

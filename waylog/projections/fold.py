@@ -27,6 +27,7 @@ from waylog.projections.tasks.fold import TaskProjection, accept_evidence, arriv
 from waylog.projections.tasks.planner import Planner
 from waylog.projections.timeline import Timeline
 from waylog.schemas import alerts, edits, events, task_events, watches
+from waylog.schemas.floor_plans import SetFloorPlan
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import Output, SettingsChanged
 from waylog.schemas.retention import SetRetention
@@ -227,6 +228,7 @@ _TABLE: list[Handlers[Any]] = [
     Handlers(edits.UndoEdit, map=MapProjection.edit),
     Handlers(edits.BindEntity, admit=TaskProjection.admit_binding, map=MapProjection.edit),
     Handlers(edits.NamePlace, map=MapProjection.name_place, alerts=AlertProjection.redraw),
+    Handlers(SetFloorPlan, map=MapProjection.set_floor_plan),
     Handlers(edits.IgnoreKinds, map=MapProjection.ignore),
     Handlers(edits.DeclareSynonyms, map=MapProjection.declare_synonyms, alerts=AlertProjection.reword),
     Handlers(edits.CorrectTrajectory, map=MapProjection.correct_trajectory),

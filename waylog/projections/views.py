@@ -106,6 +106,9 @@ class MapView:
         self.synonyms = projection.vectors.synonyms.groups
         self.changed_nodes, self.present_count = graph.changed_nodes, graph.present_count
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
+        plans = self._map.floor_plans
+        self.floor_plans, self.floor_plan_cells = plans.__iter__, plans.cells
+        self.floor_plan = partial(plans.of_floor, settings=settings)
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ from waylog.schemas import events
 from waylog.schemas.alerts import SetAlert
 from waylog.schemas.edits import MapCommand
 from waylog.schemas.fields import Ref, Value
+from waylog.schemas.floor_plans import SetFloorPlan
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.retention import SetRetention
 from waylog.schemas.task_events import RelationObserved, SkillReported, TaskEvent, TimePassed
@@ -21,6 +22,7 @@ InputEvent = (
     | TaskEvent
     | SetAlert
     | SetRetention
+    | SetFloorPlan
 )
 """What the sequencer accepts."""
 SourceEvent = InputEvent | FrameCaptured

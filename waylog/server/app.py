@@ -16,12 +16,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from waylog.api.floor_plans import FloorPlans
 from waylog.api.operations import EDITS, QUERIES
 from waylog.api.picture_views import PictureViews
 from waylog.api.viewer import ViewerBackend
 from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
+from waylog.server.floor_plan_routes import add_floor_plans
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.server.picture_routes import add_picture_views
 from waylog.topics.log import Interrupted
@@ -55,6 +57,7 @@ def create_app(
         routes.add_query(reads, backend.memory, name, query)
     routes.add_views(reads, backend, guard)
     add_picture_views(reads, PictureViews(backend.memory))
+    add_floor_plans(reads, FloorPlans(backend.memory))
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)

@@ -6,6 +6,7 @@ from typing import Any
 
 from waylog.errors import NotFoundError
 from waylog.schemas import alerts, edits, events, frames, ledger, records, task_events, task_records, watches
+from waylog.schemas.floor_plans import FloorPlanChanged, SetFloorPlan
 from waylog.schemas.retention import SetRetention
 
 
@@ -56,7 +57,8 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | events.InputRefused
     | task_events.TaskCommand
     | alerts.SetAlert
-    | SetRetention,
+    | SetRetention
+    | SetFloorPlan,
     Topic.RELATIONS: task_events.RelationObserved | watches.TracksSeen,
     Topic.REPORTS: task_events.SkillReported | task_events.TimePassed,
     Topic.LEDGER: ledger.Entry,
@@ -68,7 +70,8 @@ _RECORD_TYPES: dict[Topic, Any] = {
     | records.IgnoredKindChanged
     | records.SynonymsChanged
     | task_records.TaskMutation
-    | alerts.AlertRuleChanged,
+    | alerts.AlertRuleChanged
+    | FloorPlanChanged,
     Topic.INSTRUCTIONS: task_records.InstructionIssued,
     Topic.REPAIRS: task_records.RepairQueued,
     Topic.ALERTS: alerts.AlertChanged,

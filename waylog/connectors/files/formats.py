@@ -34,16 +34,20 @@ def open_recording(
         except OSError as error:
             raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
         is_images = not bags and (path.is_dir() or is_image_list(path) or IMAGE_NAME.fullmatch(path.name))
-        is_bag = bags or BAG_MAGIC.match(head)
-        if not is_images and (options.trajectory or (options.intrinsics and not is_bag)):
+        is_a_bag = is_bag(path)
+        if not is_images and (options.trajectory or (options.intrinsics and not is_a_bag)):
             raise InvalidInputError(
                 f"--intrinsics (except with a bag) and --trajectory are for a folder of images, which {path} "
                 "is not. A trajectory can be ingested by itself, before a recording that has no poses."
             )
-        if is_bag:
+        if is_a_bag:
             from waylog.connectors.ros2.bag_recording import read_bag
 
             recording = read_bag(path, bags or [path], options, stack)
+        elif is_map_file(path):
+            from waylog.connectors.files.map_file import read_map_file
+
+            recording = read_map_file(path)
         elif VIDEO_MAGIC.match(head) or VIDEO_NAME.fullmatch(path.suffix):
             from waylog.connectors.files.video import read_video
 
@@ -57,6 +61,16 @@ def open_recording(
         else:
             recording = read_json_recording(path, options)
         yield options.apply(recording)
+
+
+def is_map_file(path: Path) -> bool:
+    """Return whether a path names a ROS map's YAML file, and not a bag's."""
+    return path.suffix.lower() in (".yaml", ".yml") and path.name != "metadata.yaml" and not path.is_dir()
+
+
+def is_bag(path: Path) -> bool:
+    """Return whether a path names a bag. Raises `OSError` if it cannot be read."""
+    return bool(_bag_files(path) or BAG_MAGIC.match(_head(path)))
 
 
 def _head(path: Path) -> bytes:

@@ -15,6 +15,7 @@ from waylog.projections.views import turn_extent
 from waylog.schemas.edits import CorrectTrajectory, NamePlace
 from waylog.schemas.events import Label, LabelsSeen, MapNamed, Observation, PoseMeasured
 from waylog.schemas.fields import Name, Note, Terms
+from waylog.schemas.floor_plans import SetFloorPlan
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.identity import short_hash
 from waylog.schemas.ledger import SourceEvent
@@ -73,6 +74,8 @@ class IngestOptions:
     """Whether the images' coordinate frames have z forward, or x."""
     after_reset: Literal["join", "stop"] | None = None
     """What becomes of the rest of a bag in which odometry starts again from zero."""
+    floor_plan: str | None = None
+    """The topic of a bag's occupancy grid, or `none`."""
     private: bool | None = None
     """Whether no temporary file may hold the recording's pictures. It changes no event."""
 
@@ -104,7 +107,8 @@ class IngestOptions:
             return recording
         source = short_hash(recording.source, models, self.origin)
         map_event = None if self.origin else recording.map
-        return with_fields(recording, source=source, events=self._adjusted(recording.events), map=map_event)
+        events, appendix = self._adjusted(recording.events), self._adjusted(recording.appendix)
+        return with_fields(recording, source=source, events=events, appendix=appendix, map=map_event)
 
     def _adjusted(self, events: Iterable[SourceEvent]) -> Iterator[SourceEvent]:
         """Yield the events with the models named on each frame, and their positions moved by `origin`.
@@ -133,6 +137,10 @@ def transform_event(event: SourceEvent, origin: RigidTransform) -> SourceEvent:
         points = event.centre, *(event.polygon or ())
         centre, *corners = (point and rounded(origin((*point, 0)[:3])[: len(point)]) for point in points)
         return replace(event, centre=centre, polygon=corners or None)
+    if isinstance(event, SetFloorPlan) and event.grid:
+        x, y, yaw = event.grid.origin
+        corner = _transform_pose(PoseMeasured(x, y, 0, yaw, time=0), origin)
+        return replace(event, grid=replace(event.grid, origin=[corner.x, corner.y, corner.yaw]))
     if isinstance(event, FrameCaptured | Observation) and event.camera_pose:
         event = replace(event, camera_pose=(origin @ RigidTransform.of(event.camera_pose)).placement)
     if isinstance(event, LabelsSeen):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from waylog.connectors.bags.bag import Bag
 from waylog.connectors.files.options import NO_POSES_HINT, IngestOptions
+from waylog.connectors.ros2.bag_floor_plans import BagFloorPlans
 from waylog.connectors.ros2.bag_robot import BagRobot
 from waylog.connectors.ros2.bag_survey import BagSurvey
 from waylog.connectors.ros2.bag_topics import topic_listing
@@ -22,11 +23,12 @@ logger = logging.getLogger(__name__)
 
 
 def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitStack) -> Recording:
-    """Open a ROS bag as a recording of poses and frames. `paths` are its files, and `stack` closes them."""
+    """Open a ROS bag as a recording of poses, frames and floor plans. `stack` closes its files, `paths`."""
     survey = BagSurvey(Bag(paths, stack, may_copy=not options.private), options)
     world, no_poses = survey.robots[0].frames.world, _describe_missing_poses(survey.robots[0])
     has_cameras = any(robot.cameras.cameras for robot in survey.robots)
-    if not (world or has_cameras):
+    plans = BagFloorPlans(survey)
+    if not (world or has_cameras or plans.topic):
         raise InvalidInputError(
             f"{name} has no colour or grey images{'' if not options.cameras else ' that were asked for'} "
             f"(Image or CompressedImage), and {no_poses} "
@@ -35,7 +37,7 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
     survey.log_choices()
     if world and options.pose:
         logger.warning("%s has poses of its own, so --pose is not used.", name.name)
-    if not has_cameras:
+    if world and not has_cameras:
         has_detections = any(robot.cameras.arrays for robot in survey.robots)
         logger.info(
             "It has no camera, so it gives poses %s.", "and detections" if has_detections else "alone"
@@ -44,6 +46,7 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
     if world:
         odometry_id = None if has_persistent_origin(world, options.map_frame) else bag_id
         map_event = MapNamed(world[-200:], odometry_id, time=0.0)
+    needs_poses = has_cameras and not (world or options.pose)
     return Recording(
         source=short_hash(bag_id, options.identity),
         events=_events(survey, map_event),
@@ -51,7 +54,8 @@ def read_bag(name: Path, paths: list[Path], options: IngestOptions, stack: ExitS
         has_frames=has_cameras,
         needs_detector=any(robot.cameras.needs_detector for robot in survey.robots),
         choices=survey.choices,
-        no_poses_message=None if world or options.pose else f"{name} has {no_poses} {NO_POSES_HINT}",
+        appendix=plans,
+        no_poses_message=f"{name} has {no_poses} {NO_POSES_HINT}" if needs_poses else None,
     )
 
 

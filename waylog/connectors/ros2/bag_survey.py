@@ -40,7 +40,7 @@ class BagSurvey:
                 f"which was recorded {seconds / 3600:.1f} h apart from the file before it, is taken to go on "
                 "with the same run. If it is another run, ingest each by itself"
             )
-            self._report(Choice("file", path.name, why, doubtful=True))
+            self.report(Choice("file", path.name, why, doubtful=True))
         self._found = BagRobots(bag, self._tf, poses)
         if not self._named_tf:
             self.choices += self._found.choices
@@ -60,7 +60,8 @@ class BagSurvey:
         log_choices(self.choices)
         self._is_logging = True
 
-    def _report(self, choice: Choice) -> None:
+    def report(self, choice: Choice) -> None:
+        """Add a choice, unless it has been made before."""
         if choice not in self.choices:
             self.choices.append(choice)
             if self._is_logging:
@@ -74,7 +75,7 @@ class BagSurvey:
                 kind, count = self.bag.channels[topic]
                 is_sure = kind == topics.ODOMETRY or topic == self._odometry
                 if why := None if is_sure else why_not_a_pose(topic, first.content, count):
-                    self._report(Choice("poses", topic, why, used=False, option="--odometry"))
+                    self.report(Choice("poses", topic, why, used=False, option="--odometry"))
                 else:
                     samples[topic] = first.content
         return samples
@@ -92,7 +93,7 @@ class BagSurvey:
             if kept := [robot for robot in chosen if robot in named]:
                 for robot in (robot for robot in chosen if robot not in kept):
                     why = f"as {option} chooses another"
-                    self._report(Choice("robot", robot.name or "robot", why, used=False, option=option))
+                    self.report(Choice("robot", robot.name or "robot", why, used=False, option=option))
                 chosen = kept
         is_foreign_base = base and not any(base in robot.frames for robot in chosen)
         if len(chosen) > 1 and (self._odometry or is_foreign_base):
@@ -101,7 +102,7 @@ class BagSurvey:
             if unnamed := [robot for robot in chosen if not robot.name]:
                 why = f"as {options.robot} is taken to be the robot that has no namespace"
                 for robot in (robot for robot in chosen if robot.name):
-                    self._report(Choice("robot", robot.name, why, False, "--robot", doubtful=True))
+                    self.report(Choice("robot", robot.name, why, False, "--robot", doubtful=True))
                 return unnamed
             names = ", ".join(robot.name for robot in chosen)
             raise InvalidInputError(
@@ -118,7 +119,7 @@ class BagSurvey:
             owners[topic] = owner or (chosen[0] if len(chosen) == 1 else None)
             if not owners[topic] and self.bag.channels[topic][0] in topics.PICTURES:
                 why = "as neither its name nor its coordinate frame says which robot carries it"
-                self._report(Choice("camera", topic, why, used=False, option="--robot", doubtful=True))
+                self.report(Choice("camera", topic, why, used=False, option="--robot", doubtful=True))
         return owners
 
     def _survey(
@@ -134,7 +135,7 @@ class BagSurvey:
             robot = with_fields(robot, tf=list(dict.fromkeys(own)))
 
         def report(choice: Choice) -> None:
-            self._report(replace(choice, robot=name))
+            self.report(replace(choice, robot=name))
 
         return BagRobot(self.bag, self._tf, robot, options, among=among, foreign=others, report=report)
 
@@ -152,7 +153,7 @@ class BagSurvey:
         ):
             why, is_used = self._doubt(robot, kept) if kept else (None, True)
             option = ALONE.format(name=robot.name) if why else "--robot"
-            self._report(Choice("robot", robot.name, why or "", is_used, option, doubtful=bool(why)))
+            self.report(Choice("robot", robot.name, why or "", is_used, option, doubtful=bool(why)))
             kept += [robot] * is_used
         self.robots = kept
 
@@ -181,4 +182,4 @@ class BagSurvey:
                 if abs(lag) > MAX_LATENCY:
                     robot.rig.clock.offsets.common += lag
                     why = f"whose stamps are moved by {lag:.2f} s to the clock of the other robots"
-                    self._report(Choice("clock", robot.name, why, option="--clock stamps", doubtful=True))
+                    self.report(Choice("clock", robot.name, why, option="--clock stamps", doubtful=True))

@@ -12,6 +12,7 @@ from waylog.projections.map.bindings import EntityBindings
 from waylog.projections.map.coordinate_frame import ScopeFrame
 from waylog.projections.map.edit_carryover import EditCarryover
 from waylog.projections.map.edits import ObjectEditor
+from waylog.projections.map.floor_plans import FloorPlanTable
 from waylog.projections.map.fusion import PartFuser
 from waylog.projections.map.graph import NodeChange, ObjectGraph
 from waylog.projections.map.ignored import IgnoredTable
@@ -29,6 +30,7 @@ from waylog.projections.store.tables import TableStore
 from waylog.projections.store.vectors import VectorTable
 from waylog.schemas import edits, events
 from waylog.schemas.fields import to_note
+from waylog.schemas.floor_plans import FloorPlanChanged, SetFloorPlan
 from waylog.schemas.records import (
     CaptionChanged,
     IgnoredKindChanged,
@@ -46,6 +48,7 @@ class MapProjection:
     def __init__(self, store: TableStore, scope: str, clocks: Clocks, sources: SourceTable) -> None:
         self.graph, self.places = ObjectGraph(store, scope), PlaceTable(store, scope)
         self.coordinate_frame, self.ignored = ScopeFrame(store, scope), IgnoredTable(store, scope)
+        self.floor_plans = FloorPlanTable(store, scope)
         self.pose_join, self.captions = PoseJoin(store, scope), CaptionIndex(store, scope)
         self._vectors, self._absences = VectorTable(store, scope), AbsenceDetector(store, scope, self.graph)
         fuser = PartFuser(store, scope, self.graph, self._is_only_bound)
@@ -86,6 +89,12 @@ class MapProjection:
     def name_place(self, command: edits.NamePlace, step: Step) -> None:
         """Name, redraw or forget a place."""
         step.outputs.append(PlaceChanged(*self.places.name(command), **step.cause.mutation("place")))
+
+    def set_floor_plan(self, command: SetFloorPlan, step: Step) -> None:
+        """Set, replace or forget a floor's plan."""
+        before, after = self.floor_plans.set(command, step.settings)
+        if before != after:
+            step.outputs.append(FloorPlanChanged(before, after, **step.cause.mutation("floor_plan")))
 
     def ignore(self, command: edits.IgnoreKinds, step: Step) -> None:
         """Ignore kinds of thing, or show them again. No object changes."""
@@ -186,6 +195,7 @@ class MapProjection:
             yield from part.contents()
         yield from self.ignored.contents()
         yield from self._vectors.synonyms.groups()
+        yield from self.floor_plans
 
     def history(self) -> Iterator[object]:
         """Yield every pose, object, sighting and caption."""

@@ -22,6 +22,7 @@ CAMERA_TYPES = (*PICTURES, *OTHER_DEPTHS, *DETECTIONS, CLASS_NAMES, CAMERA_INFO)
 """Every type that a camera's topics may have."""
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSES = (ODOMETRY, "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
+OCCUPANCY_GRID = "nav_msgs/msg/OccupancyGrid"
 TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 TRANSPORT_SUFFIX = re.compile(r"/(compressed(Depth|_video)?|zstd|ffmpeg|foxglove|theora|h26[45])$")
 

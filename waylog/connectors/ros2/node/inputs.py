@@ -80,6 +80,7 @@ class NodeInputs:
         self._texts = self._listen("labels", strings, converter.take_labels)
         self._texts += self._listen("captions", strings, converter.take_caption)
         self._events = self._listen("waylog/events", strings, converter.take_event)
+        self._listen_to_map(parameters.floor_plan)
 
         boxes = self._vision_types("Detection2DArray") if parameters.detections else []
         for camera, (image, depth, detections_topic) in zip(converter.rig.cameras, rows, strict=True):
@@ -148,6 +149,16 @@ class NodeInputs:
         subscriptions = [TopicSubscription(self._node, name, types, handler, **options)] if types else []
         self._subscriptions += subscriptions
         return subscriptions
+
+    def _listen_to_map(self, named: str | None) -> None:
+        """Subscribe to the robot's occupancy grid. Its silence is a problem only if its topic was named."""
+        if named and named.lower() == "none":
+            return
+        plans, types = self.converter.floor_plans, installed(topics.OCCUPANCY_GRID)
+        names = {self._node.resolve_topic_name(name): name for name in ([named] if named else ["/map", "map"])}
+        for name in names.values():
+            heard = self._listen(name, types, plans.take, depth=1, is_state=True, is_open=plans.is_due)
+            self._expected += heard if named else []
 
     def _vision_types(self, kind: str) -> list[Any]:
         """Import one type of `vision_msgs`, as a list that is empty if the package is missing."""

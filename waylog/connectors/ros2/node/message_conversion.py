@@ -14,6 +14,7 @@ from waylog.connectors.files.frame_files import FrameFiles
 from waylog.connectors.ros2.messages.poses import FrameIds
 from waylog.connectors.ros2.messages.rig import SensorRig
 from waylog.connectors.ros2.messages.topics import CameraTopics
+from waylog.connectors.ros2.node.floor_plans import FloorPlanSampler
 from waylog.connectors.ros2.node.frame_alignment import FrameAlignment
 from waylog.connectors.ros2.node.parameters import NodeParameters
 from waylog.connectors.ros2.node.pose_source import PoseSourceSelector
@@ -53,6 +54,7 @@ class MessageConverter:
         self.rig = SensorRig(cameras, FrameIds(None, parameters.base_frame), parameters.ingest_options)
         self.pose_source = PoseSourceSelector(self.rig, alignment, parameters)
         self.watches = CameraWatches(self.rig.cameras, parameters.robot, parameters.every)
+        self.floor_plans = FloorPlanSampler(parameters, self.rig.transforms, alignment)
         self._robot = parameters.robot
         self._held: deque[PendingText] = deque()
         self._ready_events: list[SourceEvent] = []
@@ -102,6 +104,7 @@ class MessageConverter:
                 yield from filter(None, map(self.watches.kept, self.pose_source.align(event)))
             last = self.pose_source.timestamps.last
             yield from self.pose_source.problem_events(last.time if last else 0.0)
+            yield from self.floor_plans.ready(receipt)
 
     def _sensor_events(self, receipt: ReceiptTime) -> Iterator[SourceEvent]:
         """Yield the poses, frames and held texts that are complete, in the robot's own world frame."""

@@ -88,6 +88,7 @@ class WaylogNode:
                 break
             self.spin_once()
         self.alignment.has_scope_answered = True
+        self._inputs.converter.floor_plans.hurry()
         self._tick(ReceiptTime(*(now + 2 * HOLD_SECONDS for now in self._inputs.read())))
 
     def _tick(self, receipt: ReceiptTime) -> None:

@@ -34,6 +34,7 @@ class NodeParameters(Value, frozen=True, forbid_unknown_fields=True):
     detections: tuple[str, ...] = ()
     detections_3d: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    floor_plan: Name | None = None
     depth_scale: Annotated[float, Meta(ge=1e-3, le=1e9)] | None = None
     every: Annotated[float, Meta(ge=0, le=1e9)] = DEFAULT_FRAME_INTERVAL
     processors: Literal["server", "robot"] = "server"
