@@ -1,5 +1,6 @@
 """What `waylog floor-plan`, `waylog plot` and the viewer need of floor plans, beyond the Python API."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,6 +28,15 @@ class FloorPlans:
             if plan := view.map.floor_plan(arguments.floor(floor)):
                 return plan, view.map.floor_plan_cells(plan)
         raise NotFoundError(f"There is no plan of the floor at z = {floor:g}.")
+
+    def to_plot(self, floor: float | None) -> tuple[FloorPlan, bytes] | None:
+        """Return a floor's plan with its cells, if it has one. Without a floor, the scope's only plan."""
+        if floor is None:
+            plans = self.all()
+            return self.with_cells(plans[0].floor) if len(plans) == 1 else None
+        with suppress(NotFoundError):
+            return self.with_cells(floor)
+        return None
 
     def set(self, path: Path, floor: float | None, origin: str | None, topic: str | None) -> None:
         """Set the plan in a map file, or those in a bag. With a `floor`, a bag gives only its last."""

@@ -20,12 +20,15 @@ from waylog.api.floor_plans import FloorPlans
 from waylog.api.operations import EDITS, QUERIES
 from waylog.api.picture_views import PictureViews
 from waylog.api.viewer import ViewerBackend
+from waylog.connectors.exports.formats import MAP_FORMATS
 from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
 from waylog.server.floor_plan_routes import add_floor_plans
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.server.picture_routes import add_picture_views
+from waylog.server.place_routes import add_place_route
+from waylog.server.supervision import add_supervision
 from waylog.topics.log import Interrupted
 
 MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24
@@ -55,6 +58,8 @@ def create_app(
     writes = APIRouter(dependencies=[routes.concurrency_limit(MAX_CONCURRENT_WRITES)])
     for name, query in QUERIES.items():
         routes.add_query(reads, backend.memory, name, query)
+    for ending in MAP_FORMATS:
+        routes.add_download(reads, backend.memory, ending)
     routes.add_views(reads, backend, guard)
     add_picture_views(reads, PictureViews(backend.memory))
     add_floor_plans(reads, FloorPlans(backend.memory))
@@ -62,6 +67,8 @@ def create_app(
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)
     routes.add_events(writes, backend)
+    add_place_route(writes, backend.memory)
+    add_supervision(reads, writes, backend.supervision)
     bearer = Depends(HTTPBearer(auto_error=False))  # Only for OpenAPI: the guard does the checking.
     checks = [bearer, Depends(routes.check_parameter_names)]
     refusals: dict[int | str, Any] = {"4XX": REFUSED_RESPONSE, 503: REFUSED_RESPONSE}

@@ -12,6 +12,7 @@ const SENTENCES = {
   goal: ({ after }) => `Goal ${after.goal} of ${after.task} is ${after.status}`,
   plan: ({ after }) => `Plan of ${after.task}: ${after.active?.instruction ?? "nothing active"}`,
   place: ({ before, after, name }) => `Place ${name ?? (after ?? before).name}`,
+  floor_plan: ({ before, after, grid, name, floor }) => (after || grid ? `Floor plan set: ${after?.name ?? name}` : `Floor plan at ${before?.floor ?? floor} m forgotten`),
   ignore: ({ kinds, forget }) => `${forget ? "Show again" : "Ignore"}: ${kinds.join(", ")}`,
   ignored: ({ before, after }) => `${(after ?? before).text}: ${after ? "ignored" : "shown again"}`,
   synonyms: ({ words, forget }) => `${forget ? "Forget synonyms" : "Synonyms"}: ${words.join(", ")}`,
