@@ -1,4 +1,4 @@
-"""Write the office's floor plan into a folder as a ROS map, as map_saver would: office.yaml and office.pgm."""
+"""Write the office's floor plan into a folder, as map_saver would: office.yaml and office.pgm."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ RESOLUTION, WALL = 0.05, 0.15
 LEFT, BOTTOM, RIGHT, TOP = -3.2, -3.2, 27.2, 15.2
 BLACK, GREY, WHITE = 0, 205, 254
 
-# Each is left, bottom, right and top, in metres. A corridor runs round the store.
+# Each is left, bottom, right and top, in metres.
 ROOMS = [
     (-3, -3, 8, 3.4),  # The lobby
     (8, -3, 21, 3.4),  # The kitchen
@@ -20,7 +20,7 @@ ROOMS = [
 ]
 DOORS = [(8, 0), (21, 0), (21, 12), (3.5, 12), (0, 5.5), (0, 3.4), (6, 4.5), (19, 4.5), (21, 4.5), (-3, 0)]
 UNMAPPED = [(3.5, 5.5, 6, 9.2), (19, 5.8, 21, 9.2)]
-FURNITURE = [(12, -2.8, 19, -2.2), (10, 14.1, 16, 14.8), (-2.4, 7.2, -1.4, 11), (26, 4, 26.8, 10)]
+FURNITURE = [(12, -2.8, 19, -2.2), (4.5, 14.1, 9.5, 14.8), (-2.4, 7.2, -1.4, 11), (26, 4, 26.8, 10)]
 
 
 def draw() -> np.ndarray:

@@ -63,6 +63,16 @@ class Messages:
         twist = self.make("geometry_msgs/TwistWithCovariance", still, np.zeros(36))
         return self.make("nav_msgs/Odometry", self.header(time, frame), "base_link", pose, twist)
 
+    def grid(self, time, cells, resolution=0.5, origin=(0, 0, 0, 0, 0, 0, 1), frame="map"):
+        cells, header = np.array(cells, np.int8), self.header(time, frame)
+        parts = (
+            self.make("geometry_msgs/Point", *origin[:3]),
+            self.make("geometry_msgs/Quaternion", *origin[3:]),
+        )
+        corner = self.make("geometry_msgs/Pose", *parts)
+        info = self.make("nav_msgs/MapMetaData", header.stamp, resolution, *cells.shape[::-1], corner)
+        return self.make("nav_msgs/OccupancyGrid", header, info, cells.ravel())
+
     def image(self, time, frame, pixels, encoding):
         data = np.frombuffer(pixels.tobytes(), np.uint8)
         height, width = pixels.shape[:2]

@@ -22,6 +22,7 @@ from vision_msgs import msg as vision
 
 from tests.cameras.conftest import encoded
 from tests.fleet import acls
+from tests.floor_plans.plans import CELLS, cells, plans
 from tests.ros.peer import BEST_EFFORT, IMAGE, INFO, LATCHED, ODOMETRY, STRING, TF, Peer, Running
 from tests.support import Place, eventually, labels, pose, reasons, relation, task, values
 from tests.tasks.jobs import MILK, job
@@ -660,3 +661,24 @@ def test_a_disturbance_becomes_a_repair_and_a_goto_becomes_a_nav2_goal(local, me
     eventually(lambda: len(nav2.goals) == 4)
     node.stop()
     assert (nav2.cancelled, values(memory, "reports")[-1]["status"]) == (2, "dropped")
+
+
+def test_a_latched_map_is_the_floor_plan_and_a_mappers_drafts_are_left_out(local):
+    peer, memory = talker(local.stack), local.memory()
+    peer.advertise("/map", "nav_msgs/msg/OccupancyGrid", LATCHED)
+    peer.publish("/map", M.grid(START, CELLS))  # Before the node has started.
+    node = Running(local, origin="5,0,1")
+    peer.await_listeners()
+    for second in range(3):
+        peer.stand(START + second, 1, frame="map")
+        time.sleep(0.1)
+    eventually(lambda: plans(memory))
+    assert (plans(memory)[0].origin, cells(memory)) == ([5, 0, 1], CELLS)
+    for width in range(1, 21):
+        peer.publish("/map", M.grid(START + width, [[100] * width]))
+        time.sleep(0.05)
+    time.sleep(1)
+    node.stop()
+    memory.append(pose(START + 3))  # Folds whatever the node left.
+    assert cells(memory) == [[100] * 20]
+    assert [event["type"] for event in values(memory, "commands")].count("floor_plan") == 2

@@ -79,7 +79,7 @@ def read_floor_plans(path: Path, options: IngestOptions) -> list[SetFloorPlan]:
     """Return the floor plan of a map file, or those of a bag. There is at least one."""
     if path.exists() and not (is_map_file(path) or is_bag(path)):
         raise InvalidInputError(
-            f"{path} is neither a bag nor a ROS map's .yaml file, which names an image and says where it lies."
+            f"{path} is neither a bag nor a ROS map's .yaml file, which says where its image lies."
         )
     with open_recording(path, options) as recording:
         events = recording.events if is_map_file(path) else recording.appendix

@@ -20,7 +20,12 @@ from waylog.schemas.positions import format_position
 @click.option("--topic", metavar="TOPIC", help="A bag's OccupancyGrid. [the likeliest map]")
 @click.option("--forget", is_flag=True, help="Remove that floor's plan.")
 def floor_plan(
-    memory: Memory, file: Path | None, floor: float | None, origin: str | None, topic: str | None, forget: bool
+    memory: Memory,
+    file: Path | None,
+    floor: float | None,
+    origin: str | None,
+    topic: str | None,
+    forget: bool,
 ) -> CommandReply:
     """Set a floor's plan from a ROS map's YAML file or a bag, and list the plans."""
     plans = FloorPlans(memory)

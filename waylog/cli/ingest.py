@@ -105,7 +105,7 @@ RECORDING_PARAMETERS = click.command()(_recording_parameters).params
 
 @command(params=[*RECORDING_PARAMETERS])
 def ingest(memory: Memory, path: str, **options: Any) -> CommandReply:
-    """Add a recording: a ROS bag, a video, images, a trajectory, a map, JSON Lines or EmbodiedLGR captions."""
+    """Add a ROS bag or map, a video, images, a trajectory, JSON Lines or EmbodiedLGR captions."""
     with progress_bar() as progress:
         result = memory.ingest(path, progress=progress, **options)
     return CommandReply(result, lambda: format_ingest_result(result))

@@ -56,6 +56,10 @@ def decode_photo(data: bytes) -> Picture:
 def decode_grey(file: BinaryIO, name: str) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """Decode an image as the mean of its colours in 8 bits, and say which of its pixels are opaque."""
     with _open_image(file, name) as image:
+        try:
+            image.load()
+        except ValueError as error:  # That is how the reader of PGM reports damage.
+            raise OSError(error) from None
         if image.mode.startswith("I"):
             return (np.asarray(image) >> 8).astype(np.uint8), np.ones((1, 1), bool)
         if image.mode == "L" and not image.has_transparency_data:

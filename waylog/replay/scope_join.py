@@ -38,8 +38,8 @@ class JoinTarget(NamedTuple):
 def events_to_join(history: Iterable[InputEvent], target: JoinTarget, robot: str | None) -> list[InputEvent]:
     """Return the events by which another scope's map is added to `target`, renamed to `robot` if given.
 
-    Tasks, bindings, ignored kinds, synonyms and floor plans are left out, as are places whose names the target
-    has taken.
+    Tasks, bindings, ignored kinds, synonyms and floor plans are left out, as are places whose names the
+    target has taken.
     """
     events: list[InputEvent] = [
         event

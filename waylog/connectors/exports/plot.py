@@ -32,7 +32,9 @@ LABEL_ANCHORS = [
 ]
 TEXT_COLOUR, MISSING_COLOUR, PLACE_COLOUR = "#1f2933", "#c2410c", "#64748b"
 UNKNOWN_COLOUR = "#f1f4f7"
-PLAN_COLOURS = LinearSegmentedColormap.from_list("plan", ["white", "#7d8a99"]).with_extremes(over=UNKNOWN_COLOUR)
+PLAN_COLOURS = LinearSegmentedColormap.from_list("plan", ["white", "#7d8a99"]).with_extremes(
+    over=UNKNOWN_COLOUR
+)
 PLAIN_TEXT: dict[Any, bool] = {"text.parse_math": False}
 """Matplotlib's settings under which a label with dollar signs is no formula."""
 
@@ -59,7 +61,9 @@ def encode_figure(figure: Figure, format: str) -> bytes:
     return image.getvalue()
 
 
-def render_map(drawing: MapDrawing, title: str, format: str, plan: tuple[FloorPlan, bytes] | None = None) -> bytes:
+def render_map(
+    drawing: MapDrawing, title: str, format: str, plan: tuple[FloorPlan, bytes] | None = None
+) -> bytes:
     """Return a top-down plot of the map as the bytes of an image file, in one of `FORMATS`.
 
     `plan` is a floor plan to draw under it, with its compressed cells.

@@ -19,7 +19,7 @@ MAX_YAML_BYTES = 16 * 1024
 MODES = ("trinary", "scale", "raw")
 BOOLEANS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 SAVED_UNKNOWN = 205
-"""The grey that map_saver writes for an unknown cell, though the thresholds that it writes may call it free."""
+"""The grey that map_saver writes for an unknown cell, though its own thresholds may call it free."""
 
 
 class MapMetadata(NamedTuple):
@@ -69,7 +69,9 @@ def _read_metadata(path: Path) -> MapMetadata:
         raise ValueError(f"its mode is {mode!r:.40}, and must be one of {', '.join(MODES)}")
     free, occupied = (_number(name, keys[name]) for name in ("free_thresh", "occupied_thresh"))
     if mode != "raw" and not 0 <= free <= occupied <= 1:
-        raise ValueError("its free_thresh and occupied_thresh must be from 0 to 1, with free_thresh the lower")
+        raise ValueError(
+            "its free_thresh and occupied_thresh must be from 0 to 1, with free_thresh the lower"
+        )
     origin = [_number("origin", number) for number in keys["origin"]]
     image, resolution = _text("image", keys["image"]), _number("resolution", keys["resolution"])
     return MapMetadata(image, resolution, origin, BOOLEANS[negate], free, occupied, mode)

@@ -7,7 +7,6 @@ import { chosenFloor } from "./floorplan.js";
 import { counted } from "./format.js";
 import { bringIntoView } from "./map.js";
 import { drawPlace } from "./outline.js";
-import { here } from "./route.js";
 
 export async function places({ at }, { writable }) {
   const { places: all } = await get("places", { at });

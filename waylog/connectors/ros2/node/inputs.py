@@ -155,7 +155,9 @@ class NodeInputs:
         if named and named.lower() == "none":
             return
         plans, types = self.converter.floor_plans, installed(topics.OCCUPANCY_GRID)
-        names = {self._node.resolve_topic_name(name): name for name in ([named] if named else ["/map", "map"])}
+        names = {
+            self._node.resolve_topic_name(name): name for name in ([named] if named else ["/map", "map"])
+        }
         for name in names.values():
             heard = self._listen(name, types, plans.take, depth=1, is_state=True, is_open=plans.is_due)
             self._expected += heard if named else []
