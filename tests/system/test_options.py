@@ -25,6 +25,7 @@ from tests.answers.test_scoring import write_set
 from tests.appearance import scenes, stand_in
 from tests.cameras.conftest import decoded, encoded, finder  # noqa: F401
 from tests.conftest import MODEL
+from tests.floor_plans.plans import floor_plan
 from tests.map.test_evaluation import write_room, write_street
 from tests.openai_server import says, scripted
 from tests.pixels.test_cues import answer
@@ -96,6 +97,10 @@ CASES = [
     (f"{VIDEO} --task watch.json; tasks --scope new", "tasks.task", ["watch"]),
     (f"{PHOTOS} --intrinsics 50,50,32,24; {FRAMES}", "value.intrinsics", [[50, 50, 32, 24]]),
     (f"{PHOTOS} --trajectory-axes y-down; {POSES}", "0.value.x,y,z", [0, -40, -7]),
+    ("ingest maps --scope new --floor-plan /other; floor-plan --scope new", "floor_plans.name", ["/other"]),
+    ("floor-plan maps --topic /other --floor 3 --origin 1,2,0", "floor_plans.0.floor,origin", [3, [1, 2, 0]]),
+    ("floor-plan --forget --scope annex", "floor_plans", []),
+    ("plot out.svg --floor 3 --scope annex", "objects", 0),
     ("inspect drive --every 1", "frames.total", 3),
     ("correct closure.txt --robot two --trajectory-axes body; find sofa", "objects.0.position", [40, 7, 0]),
     ("settings graph.radius=2 search.near=4; log commands", "-1.value.values", SETTINGS),
@@ -276,6 +281,7 @@ def write_recordings(root):
             ("/cam", time, make.image(time - 9, "cam", grey, "mono8")),
         )
     bags.write(root / "odd", odd)
+    bags.write(root / "maps", [(topic, START, make.grid(START, [[0]])) for topic in ("/map", "/other")])
     vision = CameraMessages()
     boxes = "/boxes", START, vision.boxes(START, "base_link", "1", (2, 0, 1), (1, 1, 1))
     bags.write(root / "boxes", [*bags.drive(1, camera_hz=0), boxes], store=vision.store)
@@ -300,7 +306,7 @@ def fill(home):
         return Memory(home, scope=name, kafka="", milvus="")
 
     with scope("annex") as memory:
-        memory.append(*frame(400, 1, 0, "plant"), caption(400, "A shed."))
+        memory.append(*frame(400, 1, 0, "plant"), caption(400, "A shed."), floor_plan(floor=3))
     with scope("camera") as memory:
         seen = {"type": "frame", "image": PICTURE, "detections": [{"text": "box", "box": [10, 10, 30, 30]}]}
         memory.append(*(event for time in (1, 2, 3) for event in (pose(time), {**seen, "time": time})))

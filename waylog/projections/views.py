@@ -109,6 +109,9 @@ class MapView:
         self.synonyms, self.has_object = projection.vectors.synonyms.groups, graph.has_object
         self.changed_nodes, self.present_count = graph.changed_nodes, graph.present_count
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
+        plans = self._map.floor_plans
+        self.floor_plans, self.floor_plan_cells = plans.__iter__, plans.cells
+        self.floor_plan = partial(plans.of_floor, settings=settings)
         self.all_nodes, self.change_counts = graph.all_nodes, graph.changes.between
         self.depth_views = self._map.absences.views.around
         self.check_coordinate_frame = self._map.coordinate_frame.check
