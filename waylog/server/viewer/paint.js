@@ -92,7 +92,9 @@ function place(pen, camera, { name, centre, radius, polygon, floor }, labels) {
   pen.setLineDash([]);
   const [xs, ys] = [0, 1].map((axis) => polygon?.map((corner) => corner[axis]) ?? [centre[axis] + axis * radius]);
   const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
-  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v - 10], FAINT);
+  // Above its outline, a room's name would be in the next room.
+  const hasRoom = polygon && (Math.max(...ys) - Math.min(...ys)) * camera.scale > 50;
+  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v + (hasRoom ? 13 : -10)], FAINT);
 }
 
 /** An object's extent, once that is larger than its mark. */
