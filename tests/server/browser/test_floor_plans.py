@@ -52,5 +52,5 @@ def test_a_plan_is_drawn_where_it_lies_and_each_floor_has_its_own(page, server):
     expect(chooser).to_be_hidden()
     eventually(lambda: colours(page, [23, -23]) == [WALL])
     follow(page, "Audit")
-    expect(panel).to_contain_text("Floor plan at 3 m forgotten")
-    expect(panel).to_contain_text(f"Floor plan set: {MARKUP}")
+    expect(panel).to_contain_text("Floor plan upstairs: forgotten")
+    expect(panel).to_contain_text(f"Floor plan {MARKUP}: set")
