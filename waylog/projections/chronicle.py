@@ -142,8 +142,9 @@ def _series_of(happening: Happening) -> list[tuple[Series, str]]:
     """Return the keys of the series that a happening is in."""
     if happening.what.startswith("alert"):
         return [_key("alerts", ""), _key("alert", happening.name)]
-    also: dict[str, Series] = {"started": "starts", "repair": "repairs"}
-    return [_key(series, happening.name) for series in ("task", also.get(happening.what)) if series]
+    wider: dict[str, list[Series]] = {"started": ["task", "starts"], "repair": ["task", "repairs"]}
+    series: list[Series] = wider.get(happening.what, ["task"])
+    return [_key(each, happening.name) for each in series]
 
 
 def _key(series: Series, name: str) -> tuple[Series, str]:
