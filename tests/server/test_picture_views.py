@@ -6,6 +6,8 @@ from tests.appearance.scenes import Thing, colour_of, render, shots
 from tests.cameras.conftest import decoded, encoded
 from tests.support import frame
 
+pytestmark = pytest.mark.slow
+
 CRATE, BALL = Thing("green", "box", 0.8, "crate"), Thing("red", "ball", 0.0, "ball")
 BOOK, CONE = Thing("blue", "box", -0.8, "book"), Thing("yellow", "box", 0.0, "cone", up=0.6)
 MOVED_BOOK = BOOK._replace(up=0.6)
@@ -29,7 +31,7 @@ def test_a_name_with_a_word_of_the_grammar_is_no_question(server):
     ] == QUESTIONS
 
 
-def test_a_crop_is_small_and_of_the_time_shown_and_none_is_no_error(server, memory):
+def test_a_crop_is_of_the_time_shown_and_none_is_no_error(server, memory):
     far, near = BALL._replace(colour="purple"), BALL
     memory.append(*shots([2, 4], far), *shots([6, 8], near, x=0.5), *frame(9, 0, 0, "cup"))
     ball, cup = (memory.find(name).objects[0].id for name in ("ball", "cup"))
@@ -45,7 +47,16 @@ def test_a_crop_is_small_and_of_the_time_shown_and_none_is_no_error(server, memo
     ]
 
 
-@pytest.mark.slow
+def test_the_map_has_the_doubtful_objects_if_asked(server, memory):
+    memory.append(*shots([2], CRATE), *shots([4], CRATE, BALL), *shots([6], CRATE))
+
+    def marks(**options):
+        return [(mark["label"], mark["hidden"]) for mark in server.get("viewer/map", **options)["marks"]]
+
+    assert marks() == marks(all=True, at=3) == [("crate", False)]
+    assert marks(all=True) == [("crate", False), ("ball", True)]
+
+
 def test_each_change_has_the_frames_before_and_after(server, memory):
     memory.append(*(event for day in overnight() for event in day))
 
@@ -62,6 +73,9 @@ def test_each_change_has_the_frames_before_and_after(server, memory):
 
     page = server.get("viewer/changes", since=500)
     assert page["counts"] == {"missing": 2, "moved": 1, "appeared": 1, "returned": 1}
+    assert [each["time"] for each in page["changes"]] == [each.time for each in memory.changes(since=500)][
+        ::-1
+    ]
     told = {(each["object"]["label"], each["change"]): each for each in page["changes"]}
     assert {key: (colour(each["before"]), colour(each["after"])) for key, each in told.items()} == {
         ("crate", "missing"): ("green", "wall"),

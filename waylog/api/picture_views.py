@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from waylog.api import arguments, pictures
-from waylog.api.memory import Memory
+from waylog.api.viewer import ViewerBackend
 from waylog.errors import NotFoundError
 from waylog.projections.views import ScopeView
 from waylog.queries.change_frames import Shot, position_of, shots_of
@@ -26,8 +26,8 @@ THUMBNAIL_PIXELS = 320
 class PictureViews:
     """The reads of one memory that only the viewer makes."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._handle = memory._handle
+    def __init__(self, backend: ViewerBackend) -> None:
+        self._handle, self._chart = backend.memory._handle, backend.chart
 
     def thumbnail(self, id: str, at: str | None) -> bytes | None:
         """Return a small JPEG of an object's best crop up to a time, or None if it has none."""
@@ -48,8 +48,13 @@ class PictureViews:
             arguments.time(since),
             self._handle if at is None else self._handle.at(arguments.time(at)),
         )
+        numbers = self._chart(None, cached=False).objects.unsettled_at(first)
         with handle.view() as view:
-            changes = changes_among(view.map, Visibility(view.map, all=all).nodes(), first, math.inf)
+            count = view.map.node_count()  # The scope may have been purged meanwhile.
+            nodes = (view.map.node(number) for number in numbers if number < count)
+            changes = changes_among(
+                view.map, filter(Visibility(view.map, all=all).shows, nodes), first, math.inf
+            )
             listed = [change for change in reversed(changes) if kind in (None, change.change)][page]
             described = [_with_shots(view, change) for change in listed]
         for change in described:

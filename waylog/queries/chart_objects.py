@@ -17,11 +17,15 @@ OBJECT_DTYPE = np.dtype(
         *((name, "f8") for name in ("x", "y", "level", "first_seen", "settled")),
         ("rank", "i8"),
         ("shown", "?"),
+        ("hidden", "?"),
     ],
     align=True,
 )
-"""One node. `settled` is the time from which it has been as it is now. The lowest `rank` names a marker."""
-MAX_RANKED_SIGHTINGS = 2**30 - 1
+"""One node. `settled` is the time from which it has been as it is now. The lowest `rank` names a marker.
+
+It is `hidden` if it is doubtful or ignored, and neither that nor `shown` if no list has it.
+"""
+MAX_RANKED_SIGHTINGS = 2**29 - 1
 
 Name = tuple[str, str, ObjectStatus, tuple[float, float] | None]
 """An object's id, label and status, and its sizes along x and y if they were measured."""
@@ -77,6 +81,7 @@ class ChartObjects:
         past = replace(self, rows=self.rows.copy(), names=self.names.copy(), basis=basis)
         is_seen = self.rows["first_seen"] <= time
         past.rows["shown"] &= is_seen
+        past.rows["hidden"] &= is_seen
         numbers = np.flatnonzero(is_seen & (self.rows["settled"] > time))
         is_new = np.isin(numbers - numbers % NODES_A_PART, past._parts_unlike(known))
         past.rows[numbers[~is_new]] = known.rows[numbers[~is_new]]
@@ -87,8 +92,12 @@ class ChartObjects:
             if node := view.map.node_at(view.map.node(number), time):
                 past.rows[number], past.names[number] = _row(node, visibility), _name(node)
             else:
-                past.rows["shown"][number] = False
+                past.rows["shown"][number] = past.rows["hidden"][number] = False
         return past
+
+    def unsettled_at(self, time: float) -> list[int]:
+        """Return the numbers of the nodes that may have changed at a time or since."""
+        return list(map(int, np.flatnonzero(self.rows["settled"] >= time)))
 
     def _parts_unlike(self, other: "ChartObjects") -> list[int]:
         """Return the first number of each part that may be different in another copy."""
@@ -99,14 +108,19 @@ class ChartObjects:
         return list(starts)
 
 
-def _row(node: ObjectNode, visibility: Visibility) -> tuple[float, float, float, float, float, int, bool]:
+def _row(
+    node: ObjectNode, visibility: Visibility
+) -> tuple[float, float, float, float, float, int, bool, bool]:
     """Return a node as a row of `OBJECT_DTYPE`.
 
-    What is present ranks first, and then the most often seen. Ties go by id. An id begins with a hash, so the
-    names of equals are spread over the map.
+    What is shown ranks first, then what is present, and then the most often seen. Ties go by id. An id begins
+    with a hash, so the names of equals are spread over the map.
     """
-    state = node.state
-    rank = (state.status != "present") << 30 | max(MAX_RANKED_SIGHTINGS - state.sightings, 0)
+    state, is_shown = node.state, visibility.shows(node)
+    is_hidden = not is_shown and node.is_listed and not node.is_unnamed
+    rank = (
+        is_hidden << 30 | (state.status != "present") << 29 | max(MAX_RANKED_SIGHTINGS - state.sightings, 0)
+    )
     settled = settled_at(node) if node.is_listed else state.first_seen
     x, y, _ = state.position
     return (
@@ -116,7 +130,8 @@ def _row(node: ObjectNode, visibility: Visibility) -> tuple[float, float, float,
         state.first_seen,
         settled,
         rank << 32 | int(state.id[:8], 16),
-        visibility.shows(node),
+        is_shown,
+        is_hidden,
     )
 
 

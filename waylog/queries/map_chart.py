@@ -56,6 +56,8 @@ class MapMarker(Value, frozen=True):
     status: ObjectStatus
     extent: tuple[float, float] | None = None
     """Its sizes along x and y in metres, if they were measured."""
+    hidden: bool = False
+    """Whether it is doubtful or ignored."""
 
 
 class RobotPath(Value, frozen=True):
@@ -93,6 +95,8 @@ class MapChart:
     settings: Settings = field(default_factory=Settings)
     floor: float | None = None
     """The height of the one floor to draw, or None for all."""
+    has_hidden: bool = False
+    """Whether the doubtful and ignored objects are drawn too."""
 
     def updated(self, view: ScopeView, until: float = math.inf, max_poses: int | None = None) -> Self:
         """Return the chart of a view, with its poses up to a time. Only what this chart lacks is read."""
@@ -121,11 +125,16 @@ class MapChart:
         places = [place for place in self.places if place.floor is None or abs(place.floor - floor) <= reach]
         return replace(self, places=places, floor=floor)
 
+    def with_hidden(self) -> Self:
+        """Return the chart with its doubtful and ignored objects."""
+        return replace(self, has_hidden=True)
+
     @cached_property
     def shown(self) -> NDArray[np.intp]:
         """The numbers of the objects that are drawn."""
         rows = self.objects.rows
-        return np.flatnonzero(rows["shown"] & self._is_on_floor(rows["level"]))
+        is_drawn = rows["shown"] | rows["hidden"] if self.has_hidden else rows["shown"]
+        return np.flatnonzero(is_drawn & self._is_on_floor(rows["level"]))
 
     @cached_property
     def extent(self) -> MapBounds | None:
@@ -180,9 +189,10 @@ class MapChart:
         leaders = tied[np.unique(cells[tied], return_index=True)[1]]
         leaders = leaders[np.argsort(ranks[leaders], kind="stable")]
         fields = (column[leaders].tolist() for column in (xs, ys, counts[cells], numbers))
+        hidden = self.objects.rows["hidden"][numbers[leaders]].tolist()
         return [
-            MapMarker(x, y, count, *self.objects.names[number])
-            for x, y, count, number in zip(*fields, strict=True)
+            MapMarker(x, y, count, *self.objects.names[number], is_hidden)
+            for x, y, count, number, is_hidden in zip(*fields, hidden, strict=True)
         ]
 
     def _path(self, robot: str, bounds: MapBounds) -> RobotPath:

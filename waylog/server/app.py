@@ -61,7 +61,7 @@ def create_app(
         routes.add_download(reads, backend.memory, ending)
     routes.add_views(reads, backend, guard)
     add_review(reads, backend.memory)
-    add_picture_views(reads, PictureViews(backend.memory))
+    add_picture_views(reads, PictureViews(backend))
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)

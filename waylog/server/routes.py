@@ -168,6 +168,7 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
         top: BoundsCoordinate = None,
         floor: BoundsCoordinate = None,
         at: str | None = None,
+        all: bool = False,
         cached: bool = False,
     ) -> Response:
         """The objects, trajectories and places in a box, or in all of the map, at the detail that fits it."""
@@ -175,6 +176,7 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
         if len(edges) not in (0, 4):
             raise InvalidInputError("Give all of left, bottom, right and top, or none.")
         chart = backend.chart(at, cached=cached).on_floor(floor)
+        chart = chart.with_hidden() if all else chart
         return json_response(chart.drawing(MapBounds(*edges) if edges else None))
 
     @api.get("/viewer/recent", **INTERNAL)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.appearance.conftest import model, room, room_home  # noqa: F401
 from tests.appearance.scenes import Thing, photo, shots
-from tests.server.browser.steps import MARKUP, follow, press, search, visit
+from tests.server.browser.steps import MARKUP, expect_in_view, follow, press, search, visit
 from tests.server.test_picture_views import BALL, CRATE, overnight
 from tests.support import caption, frame, pose
 
@@ -109,6 +109,7 @@ def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page
     panel.get_by_role("switch").press("Space")
     expect(panel.get_by_role("row", name="watering can")).to_contain_text("doubtful")
     expect(panel.get_by_role("switch")).to_be_focused()
+    expect_in_view(page, 2)
     follow(page, "Map")
     expect(panel.get_by_role("switch")).to_be_checked()
     expect(panel.get_by_role("row", name="watering can")).to_be_visible()

@@ -25,9 +25,9 @@ export const keepUp = sparingly(() => load(false));
 
 async function load(cached) {
   if (!canvas.clientWidth) return;
-  const [{ at }, turn] = [here(), ++asked];
+  const [{ at, all }, turn] = [here(), ++asked];
   try {
-    const latest = await get("viewer/map", { at, cached, ...(!fitting && camera.box) });
+    const latest = await get("viewer/map", { at, all, cached, ...(!fitting && camera.box) });
     if (turn < asked && !cached) return void moved(); // It is of where the map was.
     if (turn < answered) return;
     [sheet, answered] = [latest, turn];

@@ -19,11 +19,12 @@ export function paint(pen, camera, sheet, pins) {
   for (const { robot, pose, colour } of tracks) labels.beside(robot, camera.toScreen(pose), 12, colour);
   for (const mark of sheet.marks) footprint(pen, camera, mark);
   const widest = Math.max(2.5, Math.min(7, sheet.cell * camera.scale * 0.4));
-  for (const { x, y, count, label, status } of sheet.marks) {
+  for (const { x, y, count, label, status, hidden } of sheet.marks) {
     const [at, colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
     const radius = Math.min(widest, 3.5 + Math.log10(count));
     disc(pen, at, radius + 1.5, "#ffffffdd"); // A dark mark may be on a dark wall.
     disc(pen, at, radius, pins.length ? `${colour}66` : `${colour}bb`);
+    if (hidden) disc(pen, at, radius - 1.5, "white");
     labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, pins.length && colour === INK ? FAINT : colour);
   }
   for (const track of tracks) robot(pen, camera, track);
