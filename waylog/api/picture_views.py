@@ -74,4 +74,11 @@ class PictureViews:
 
 def _with_shots(view: ScopeView, change: MapChange) -> dict[str, Any]:
     before, after = shots_of(view, change)
-    return {**asdict(change), "position": position_of(view, change), "before": before, "after": after}
+    state = Visibility(view.map).state(view.map.named(change.object.id))
+    return {
+        **asdict(change),
+        "object": state,
+        "position": position_of(view, change),
+        "before": before,
+        "after": after,
+    }

@@ -66,6 +66,6 @@ function steps(chain) {
 }
 
 function whole({ topic, offset, value }) {
-  const json = JSON.stringify(value, (name, each) => (name === "vectors" ? undefined : each), 2);
+  const json = JSON.stringify(value, (name, each) => (["vectors", "cells"].includes(name) ? undefined : each), 2);
   return h("details", {}, h("summary", {}, `${topic} ${offset}`), h("pre", {}, json));
 }

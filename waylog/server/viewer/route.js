@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 export const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 /** Another view, at the same time. */
-export const address = (route) => `#${query({ at: here().at, all: here().all, ...route })}`;
+export const address = (route) => `#${query({ at: here().at, all: here().all, floor: here().floor, ...route })}`;
 export const go = (route) => location.assign(address(route));
 export const link = (route, ...children) => h("a", { href: address(route) }, children);
 
