@@ -14,7 +14,7 @@ export function paint(pen, camera, sheet, pins) {
   pen.lineJoin = "round";
   paintPlan(pen, camera);
   grid(pen, camera, labels);
-  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 8, PIN);
+  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 12, PIN); // Clear of a robot that stands on it.
   for (const each of sheet.places) place(pen, camera, each, labels);
   const tracks = sheet.tracks.map((track, n) => ({ ...track, colour: ROBOTS[n % ROBOTS.length] }));
   for (const { lines, colour } of tracks) for (const points of lines) line(pen, points.map(camera.toScreen), `${colour}99`, 1.5);
