@@ -5,7 +5,7 @@ import { typedTime } from "./clock.js";
 import { aside, badge, button, h, paragraph } from "./dom.js";
 import { moment, number, point, time } from "./format.js";
 import { frame, spot } from "./frames.js";
-import { hiddenSwitch, pictured } from "./lists.js";
+import { hiddenSwitch, pictured, whyHidden } from "./lists.js";
 import { address, go, link, objectLink, redraw } from "./route.js";
 import { lastVisit, markSeen } from "./visits.js";
 
@@ -85,6 +85,7 @@ function change({ change: kind, time: when, object, start, position, was, before
     objectLink(object),
     " ",
     Object.assign(badge(kind), { textContent: KINDS[kind] }),
+    whyHidden(object),
     h("br"),
     aside(time(when), ` ${where}`, was && [h("br"), "Inferred: ", objectLink({ id: was, label: "one like it" }), " went missing, and this one appeared."]),
   ];

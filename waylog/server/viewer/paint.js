@@ -14,18 +14,19 @@ export function paint(pen, camera, sheet, pins) {
   pen.lineJoin = "round";
   paintPlan(pen, camera);
   grid(pen, camera, labels);
-  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 8, PIN);
+  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 12, PIN); // Clear of a robot that stands on it.
   for (const each of sheet.places) place(pen, camera, each, labels);
   const tracks = sheet.tracks.map((track, n) => ({ ...track, colour: ROBOTS[n % ROBOTS.length] }));
   for (const { lines, colour } of tracks) for (const points of lines) line(pen, points.map(camera.toScreen), `${colour}99`, 1.5);
   for (const { robot, pose, colour } of tracks) labels.beside(robot, camera.toScreen(pose), 12, colour);
   for (const mark of sheet.marks) footprint(pen, camera, mark);
   const widest = Math.max(2.5, Math.min(7, sheet.cell * camera.scale * 0.4));
-  for (const { x, y, count, label, status } of sheet.marks) {
+  for (const { x, y, count, label, status, hidden } of sheet.marks) {
     const [at, colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
     const radius = Math.min(widest, 3.5 + Math.log10(count));
     disc(pen, at, radius + 1.5, "#ffffffdd"); // A dark mark may be on a dark wall.
     disc(pen, at, radius, pins.length ? `${colour}66` : `${colour}bb`);
+    if (hidden) disc(pen, at, radius - 1.5, "white");
     labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, pins.length && colour === INK ? FAINT : colour);
   }
   for (const track of tracks) robot(pen, camera, track);
