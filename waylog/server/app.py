@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from waylog.api.floor_plans import FloorPlans
 from waylog.api.operations import EDITS, QUERIES
 from waylog.api.picture_views import PictureViews
 from waylog.api.viewer import ViewerBackend
@@ -23,6 +24,7 @@ from waylog.connectors.exports.formats import MAP_FORMATS
 from waylog.errors import WaylogError
 from waylog.projections.views import StoreDamaged
 from waylog.server import routes
+from waylog.server.floor_plan_routes import add_floor_plans
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.server.picture_routes import add_picture_views
 from waylog.server.place_routes import add_place_route
@@ -61,7 +63,8 @@ def create_app(
         routes.add_download(reads, backend.memory, ending)
     routes.add_views(reads, backend, guard)
     add_review(reads, backend.memory)
-    add_picture_views(reads, PictureViews(backend.memory))
+    add_picture_views(reads, PictureViews(backend))
+    add_floor_plans(reads, FloorPlans(backend.memory))
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():
         routes.add_edit(writes, backend.memory, name, edit)

@@ -13,10 +13,12 @@ export function pictured(object, ...words) {
   return h("div", { className: "pictured" }, picture, h("div", {}, words));
 }
 
+/** The badges that say why an object is hidden, if it is. */
+export const whyHidden = (object) => [isDoubtful(object) && "doubtful", object.ignored && "ignored"].map((word) => word && [" ", badge(word)]);
+
 function named(object) {
-  const marks = [object.status !== "present" && object.status, isDoubtful(object) && "doubtful", object.ignored && "ignored"];
   const looks = object.matched_by === "appearance" && [h("br"), aside("Found by its looks")];
-  return pictured(object, objectLink(object), marks.map((mark) => mark && [" ", badge(mark)]), looks);
+  return pictured(object, objectLink(object), object.status !== "present" && [" ", badge(object.status)], whyHidden(object), looks);
 }
 
 export function objectTable(objects) {

@@ -30,7 +30,7 @@ const WITHOUT_TIME = ["audit", "health"];
 const SUMMARY_MILLISECONDS = 3000;
 
 const $ = (selector) => document.querySelector(selector);
-const subject = ({ look, at, all, from, ...route }) => JSON.stringify(route);
+const subject = ({ look, at, all, from, floor, ...route }) => JSON.stringify(route);
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;

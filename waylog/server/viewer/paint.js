@@ -1,5 +1,6 @@
 // Drawing a sheet of the map, and the pins that the panel has put on it.
 
+import { paintPlan } from "./floorplan.js";
 import { clipped } from "./format.js";
 import { Lettering } from "./lettering.js";
 
@@ -11,19 +12,21 @@ export function paint(pen, camera, sheet, pins) {
   const labels = new Lettering(pen, camera);
   pen.clearRect(0, 0, camera.width, camera.height);
   pen.lineJoin = "round";
+  paintPlan(pen, camera);
   grid(pen, camera, labels);
-  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 8, PIN);
+  for (const { label, position } of pins) labels.beside(label, camera.toScreen(position), 12, PIN); // Clear of a robot that stands on it.
   for (const each of sheet.places) place(pen, camera, each, labels);
   const tracks = sheet.tracks.map((track, n) => ({ ...track, colour: ROBOTS[n % ROBOTS.length] }));
   for (const { lines, colour } of tracks) for (const points of lines) line(pen, points.map(camera.toScreen), `${colour}99`, 1.5);
   for (const { robot, pose, colour } of tracks) labels.beside(robot, camera.toScreen(pose), 12, colour);
   for (const mark of sheet.marks) footprint(pen, camera, mark);
   const widest = Math.max(2.5, Math.min(7, sheet.cell * camera.scale * 0.4));
-  for (const { x, y, count, label, status } of sheet.marks) {
+  for (const { x, y, count, label, status, hidden } of sheet.marks) {
     const [at, colour] = [camera.toScreen([x, y]), status === "missing" ? MISSING : INK];
     const radius = Math.min(widest, 3.5 + Math.log10(count));
     disc(pen, at, radius + 1.5, "#ffffffdd"); // A dark mark may be on a dark wall.
     disc(pen, at, radius, pins.length ? `${colour}66` : `${colour}bb`);
+    if (hidden) disc(pen, at, radius - 1.5, "white");
     labels.beside(clipped(label, 24) + (count > 1 ? ` +${count - 1}` : ""), at, radius, pins.length && colour === INK ? FAINT : colour);
   }
   for (const track of tracks) robot(pen, camera, track);
@@ -68,7 +71,7 @@ function grid(pen, camera, labels) {
   const power = 10 ** Math.floor(Math.log10(70 / camera.scale));
   const step = [1, 2, 5, 10].map((n) => n * power).find((metres) => metres * camera.scale >= 70);
   const { left, bottom, right, top } = camera.box;
-  const rule = (...ends) => line(pen, ends.map(camera.toScreen), "#e5e9ee", 1);
+  const rule = (...ends) => line(pen, ends.map(camera.toScreen), "#1f293314", 1);
   const metres = (value) => `${+value.toFixed(3)} m`;
   for (let x = Math.ceil(left / step) * step; x < right; x += step) {
     rule([x, bottom], [x, top]);
@@ -90,7 +93,9 @@ function place(pen, camera, { name, centre, radius, polygon, floor }, labels) {
   pen.setLineDash([]);
   const [xs, ys] = [0, 1].map((axis) => polygon?.map((corner) => corner[axis]) ?? [centre[axis] + axis * radius]);
   const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
-  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v - 10], FAINT);
+  // Above its outline, a room's name would be in the next room.
+  const hasRoom = polygon && (Math.max(...ys) - Math.min(...ys)) * camera.scale > 50;
+  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v + (hasRoom ? 13 : -10)], FAINT);
 }
 
 /** An object's extent, once that is larger than its mark. */

@@ -3,15 +3,15 @@
 import { get, post } from "./api.js";
 import { confirmed } from "./dialog.js";
 import { aside, button, h, notify, once, paragraph } from "./dom.js";
+import { chosenFloor } from "./floorplan.js";
 import { counted } from "./format.js";
 import { bringIntoView } from "./map.js";
 import { drawPlace } from "./outline.js";
-import { here } from "./route.js";
 
 export async function places({ at }, { writable }) {
   const { places: all } = await get("places", { at });
   const editable = writable && !at;
-  const draw = () => drawPlace({ floor: here().floor ? +here().floor : null });
+  const draw = () => drawPlace({ floor: chosenFloor() });
   const content = [
     h("h2", {}, all.length ? counted(all.length, "place") : "No places yet"),
     paragraph("A place is a named part of the map, such as a room. Questions, alerts and tasks can use its name."),
