@@ -14,7 +14,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("browser", ["chromium", "firefox-esr"], indirect=True)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def launched():
     """Gives a browser by its program's name, and starts each only once."""
     with sync_playwright() as playwright:

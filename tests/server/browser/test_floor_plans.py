@@ -21,6 +21,7 @@ def colours(page, *offsets):
     return [page.evaluate(PIXEL, offset) for offset in offsets]
 
 
+@pytest.mark.firefox
 def test_a_plan_is_drawn_where_it_lies_and_each_floor_has_its_own(page, server):
     panel, chooser = visit(page, server), page.get_by_label("Floor", exact=True)
     # Turned left, the row at its origin is on the right, and begins at the bottom.

@@ -136,7 +136,6 @@ def test_doubles_are_side_by_side_and_boxes_follow_a_split_and_its_undo(page, de
     assert demo.get("show", object=crate["id"])["object"]["sightings"] == crate["sightings"]
 
 
-@pytest.mark.firefox
 def test_a_double_click_makes_one_edit_and_its_notice_stays_with_its_object(page, server):
     server.append(*cups(2))
     first, second = server.get("objects")["objects"]

@@ -39,6 +39,6 @@ function nothingYet({ scope, rejects, waiting, captions }) {
     captions > 0 && paragraph(`It has ${counted(captions, "caption")}, which you can search.`),
     rejects + waiting > 0 && paragraph(link({ view: "health" }, `${rejects} rejected, ${waiting} waiting for a pose: see why.`)),
     paragraph("Add a recording with ", code("waylog ingest FILE"), ", or post events to ", code("/api/events"), ". They show here as they arrive."),
-    paragraph("If you have done so, check that the server has the same ", code("--home"), " and ", code("--scope"), "."),
+    paragraph("If you have done so, check that the server was started on the same home and scope."),
   ];
 }
