@@ -1,7 +1,7 @@
 // Why nothing is showing: what was rejected, what waits, and what has yet to be processed.
 
 import { get } from "./api.js";
-import { code, facts, h, paragraph, section, table } from "./dom.js";
+import { aside, code, facts, h, paragraph, section, table } from "./dom.js";
 import { counted, number, time } from "./format.js";
 import { auditLink, link } from "./route.js";
 import { worded } from "./wording.js";
@@ -12,14 +12,14 @@ const JOBS = { perceiver: "turns frames into labels", sequencer: "puts inputs in
 export async function health({ before }, summary) {
   const { records } = await get("viewer/recent", { topic: "rejects", before, limit: ROWS });
   const where = ({ file, line }) => [file, line && `line ${line}`].filter(Boolean).join(", ") || "live";
-  const reject = ({ offset, value }) => [reason(offset, value), where(value), excerpt(value)];
+  const reject = ({ offset, value }) => [[reason(offset, value), h("br"), aside(where(value))], excerpt(value)];
   const content = [
     h("h2", {}, "Health"),
     h("p", { className: "answer" }, diagnosis(summary).join("\n")),
     facts({ Scope: summary.scope, Objects: number(summary.objects), Captions: number(summary.captions), "Last heard": summary.span && time(summary.span[1]) }),
     h("h3", {}, "Lag"),
     table(["Processor", "What it does", "Records behind"], Object.entries(summary.lag).map(([role, lag]) => [role, JOBS[role], number(lag)])),
-    section("Rejects, newest first", records, (all) => table(["Reason", "From", "Record"], all.map(reject))),
+    section("Rejects, newest first", records, (all) => table(["Reason", "Record"], all.map(reject))),
     records.length === ROWS && paragraph(link({ view: "health", before: records.at(-1).offset }, "Older")),
   ];
   return { content };
