@@ -18,12 +18,13 @@ export class Lettering {
   }
 
   from(text, start, colour) {
-    this.#fixed.push({ text, colour, start });
+    this.#fixed.push({ text, colour, spots: [start] });
   }
 
-  around(whole, [u, v], colour) {
+  /** Centred on the first of the points where it hides no mark, or else over a mark. */
+  around(whole, points, colour) {
     const text = clipped(whole, 32);
-    this.from(text, [u - this.pen.measureText(text).width / 2, v], colour);
+    this.#fixed.push({ text, colour, spots: points.map(([u, v]) => [u - this.pen.measureText(text).width / 2, v]) });
   }
 
   beside(text, at, radius, colour) {
@@ -31,8 +32,8 @@ export class Lettering {
   }
 
   write() {
-    for (const each of this.#fixed) this.#claim(each, [each.start], []);
     const marks = this.#named.map(({ at: [u, v], radius }) => ({ left: u - radius, right: u + radius, top: v - radius, bottom: v + radius }));
+    for (const each of this.#fixed) this.#claim(each, each.spots, marks) || this.#claim(each, each.spots, []);
     const tried = this.#named.slice(0, MOST_TRIED).filter(({ text }) => text);
     const unplaced = tried.filter((each) => !this.#claim(each, this.#spots(each), marks));
     // Where marks are everywhere, a few names over them say more than none.

@@ -95,7 +95,7 @@ function place(pen, camera, { name, centre, radius, polygon, floor }, labels) {
   const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
   // Above its outline, a room's name would be in the next room.
   const hasRoom = polygon && (Math.max(...ys) - Math.min(...ys)) * camera.scale > 50;
-  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), [u, v + (hasRoom ? 13 : -10)], FAINT);
+  labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), (hasRoom ? [13, 26, 39] : [-10]).map((down) => [u, v + down]), FAINT);
 }
 
 /** An object's extent, once that is larger than its mark. */
