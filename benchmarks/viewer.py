@@ -2,12 +2,14 @@
 
 import json
 import math
+import os
 import random
+import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -45,6 +47,20 @@ def fill(memory: Memory, file: Path, objects: int) -> None:
     memory.ingest(file)
 
 
+def filled_home(folder: Path, objects: int) -> Path:
+    """A new home of a size. With `VIEWER_HOMES` it is a copy of one that is made once, and kept there."""
+    home = folder / str(objects)
+    kept = Path(os.environ.get("VIEWER_HOMES", folder), str(objects))
+    if not kept.exists():
+        with open_memory(kept) as memory:
+            fill(memory, folder / "campus.jsonl", objects)
+    return home if kept == home else shutil.copytree(kept, home)
+
+
+def open_memory(home: Path) -> Memory:
+    return Memory(home, scope="campus", kafka="", milvus="")
+
+
 @contextmanager
 def serving(memory: Memory) -> Iterator[str]:
     stop, [port] = threading.Event(), free_ports(1)
@@ -65,11 +81,14 @@ class User:
         self._memory, self._url = memory, url
         self.objects = memory.status().objects
         self._halfway = START + self.objects // OBJECTS_A_SITE
-        self._ids = (each.id for each in memory.find("kettle", limit=20).objects)
+        self.ids: Iterator[str] = iter(())
         self._chance, self._keys, self._things = random.Random(0), cycle("+-"), iter(THINGS)
         self._page = browser.new_page(viewport={"width": 1280, "height": 720})
         self._page.set_default_timeout(PATIENCE_MS)
         self._tools = self._page.context.new_cdp_session(self._page)
+
+    def close(self) -> None:
+        self._page.close()
 
     def cost(self, action: Callable[["User"], None]) -> float:
         """Processor seconds of the server and of the page."""
@@ -78,6 +97,9 @@ class User:
         action(self)
         self._page.evaluate("new Promise(requestAnimationFrame)")
         return self._spent() - start
+
+    def choose_objects(self) -> None:
+        self.ids = (each.id for each in self._memory.at(self._halfway).find("kettle", limit=20).objects)
 
     def open(self) -> None:
         self._page.goto(self._url)
@@ -95,10 +117,13 @@ class User:
     def search_the_past(self) -> None:
         self.search(f"&at={self._halfway}")
 
-    def open_object(self) -> None:
-        id = next(self._ids)
-        self._page.goto(f"{self._url}/#view=object&id={id}")
+    def open_object(self, at: str = "") -> None:
+        id = next(self.ids)
+        self._page.goto(f"{self._url}/#view=object&id={id}{at}")
         expect(self._page.locator("#panel")).to_contain_text(id)
+
+    def open_object_in_the_past(self) -> None:
+        self.open_object(f"&at={self._halfway}")
 
     def see_a_new_object(self) -> None:
         self.objects += 1
@@ -106,7 +131,7 @@ class User:
         self._expect_all()
 
     def move_the_slider(self) -> None:
-        shown, slider = self._page.locator("#shown"), self._page.get_by_label("Time")
+        shown, slider = self._page.locator("#shown"), self._page.locator("#time")
         before = shown.inner_text()
         step, last = (int(slider.get_attribute(name)) for name in ("step", "max"))
         slider.fill(str(self._chance.randrange(START, last, step)))
@@ -124,33 +149,61 @@ class User:
         return time.process_time() + metrics["ProcessTime"]
 
 
-def compare(users: list[User]) -> None:
-    def ratio(action: Callable[[User], None], rounds: int) -> float:
-        small, large = medians(*(partial(user.cost, action) for user in users), rounds=rounds)
-        name = action.__name__.replace("_", " ")
-        print(
-            f"  {name}: {large * 1000:.0f} ms against {small * 1000:.0f} ms, {large / small:.1f} times",
-            flush=True,
-        )
-        return large / small
+@contextmanager
+def new_server(browser: Browser, home: Path) -> Iterator[User]:
+    """A user with a new page, before a server that has yet to read the map."""
+    with open_memory(home) as memory, serving(memory) as url, closing(User(browser, memory, url)) as user:
+        yield user
 
-    expect.set_options(timeout=PATIENCE_MS)
-    ratio(User.open, 1)  # Only the first has to read the map.
-    zoom = ratio(User.zoom, 15)
-    for action in (User.search, User.open_object, User.move_the_slider, User.see_a_new_object):
+
+def first_page(browser: Browser, home: Path) -> float:
+    with new_server(browser, home) as user:
+        return user.cost(User.open)
+
+
+def ratio(name: str, measures: Iterable[Callable[[], float]], rounds: int) -> float:
+    small, large = medians(*measures, rounds=rounds)
+    print(
+        f"  {name}: {large * 1000:.0f} ms against {small * 1000:.0f} ms, {large / small:.1f} times",
+        flush=True,
+    )
+    return large / small
+
+
+def compare(browser: Browser, homes: list[Path]) -> dict[str, float]:
+    first_page(browser, homes[0])  # Imports and the browser's start would flatter the smaller size.
+    name = "first page of a new server"
+    ratios = {name: ratio(name, (partial(first_page, browser, home) for home in homes), 3)}
+    with ExitStack() as stack:
+        users = [stack.enter_context(new_server(browser, home)) for home in homes]
         for user in users:
-            user.open()
-        ratio(action, 5)
-    ratio(User.search_the_past, 3)
-    verdict("cost of a zoom at the larger size over the smaller", zoom, at_most=5)
+            user.choose_objects()
+        for action, rounds in ROUNDS.items():
+            for user in users:
+                user.open()
+            name = action.__name__.replace("_", " ")
+            ratios[name] = ratio(name, (partial(user.cost, action) for user in users), rounds)
+    return ratios
+
+
+ROUNDS: dict[Callable[[User], None], int] = {
+    User.open: 3,
+    User.zoom: 15,
+    User.search: 5,
+    User.open_object: 5,
+    User.move_the_slider: 5,
+    User.see_a_new_object: 5,
+    User.search_the_past: 5,
+    User.open_object_in_the_past: 5,
+}
+TARGETS = "first page of a new server", "zoom", "see a new object", "search the past"
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright, ExitStack() as stack:
-        browser, users = launch(playwright), []
-        for size in SIZES:
-            memory = stack.enter_context(Memory(Path(folder, str(size)), scope="campus", kafka="", milvus=""))
-            fill(memory, Path(folder, "campus.jsonl"), size)
-            users.append(User(browser, memory, stack.enter_context(serving(memory))))
-        print(f"  {users[1].objects:,} objects against {users[0].objects:,}, in processor time", flush=True)
-        compare(users)
+    expect.set_options(timeout=PATIENCE_MS)
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        homes = [filled_home(Path(folder), size) for size in SIZES]
+        print(f"  {SIZES[1]:,} objects against {SIZES[0]:,}, in processor time", flush=True)
+        ratios = compare(launch(playwright), homes)
+    for name in TARGETS:
+        verdict(f"{name}, the larger size over the smaller", ratios[name], at_most=5)

@@ -93,6 +93,8 @@ class Visibility:
 
     def _is_ignored(self, node: ObjectNode) -> bool:
         """Return whether the object's label is of an ignored kind, and no task's entity is bound to it."""
+        if not self._kinds:
+            return False
         is_of_kind = self._is_search_ignored or self._is_ignored_kind(node.state.label)
         return is_of_kind and node.number not in self._bound
 
