@@ -2,6 +2,7 @@
 
 import io
 import math
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,13 +11,16 @@ import numpy as np
 
 from waylog.errors import InvalidInputError, RefusedError, needs_extra
 from waylog.queries.map_chart import MapDrawing, MapMarker
+from waylog.schemas.floor_plans import FREE, OCCUPIED, FloorPlan
 
 with needs_extra("server", "Plotting"):
     from matplotlib import rc_context
     from matplotlib.axes import Axes
+    from matplotlib.colors import LinearSegmentedColormap
     from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
     from matplotlib.patches import Circle, Polygon
-    from matplotlib.transforms import Bbox
+    from matplotlib.transforms import Affine2D, Bbox
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MAX_DRAWN_LABELS = 150
@@ -27,6 +31,10 @@ LABEL_ANCHORS = [
     ((0, -7), "center", "top"),
 ]
 TEXT_COLOUR, MISSING_COLOUR, PLACE_COLOUR = "#1f2933", "#c2410c", "#64748b"
+UNKNOWN_COLOUR = "#f1f4f7"
+PLAN_COLOURS = LinearSegmentedColormap.from_list("plan", ["white", "#7d8a99"]).with_extremes(
+    over=UNKNOWN_COLOUR
+)
 PLAIN_TEXT: dict[Any, bool] = {"text.parse_math": False}
 """Matplotlib's settings under which a label with dollar signs is no formula."""
 
@@ -53,9 +61,14 @@ def encode_figure(figure: Figure, format: str) -> bytes:
     return image.getvalue()
 
 
-def render_map(drawing: MapDrawing, title: str, format: str) -> bytes:
-    """Return a top-down plot of the map as the bytes of an image file, in one of `FORMATS`."""
-    if drawing.extent is None:
+def render_map(
+    drawing: MapDrawing, title: str, format: str, plan: tuple[FloorPlan, bytes] | None = None
+) -> bytes:
+    """Return a top-down plot of the map as the bytes of an image file, in one of `FORMATS`.
+
+    `plan` is a floor plan to draw under it, with its compressed cells.
+    """
+    if drawing.extent is None and not plan:
         raise RefusedError("There are no poses or objects to plot. `waylog ingest` adds a recording.")
     with rc_context(PLAIN_TEXT):
         figure = Figure(figsize=(12, 8), dpi=130, layout="constrained")
@@ -63,10 +76,25 @@ def render_map(drawing: MapDrawing, title: str, format: str) -> bytes:
         axes.set_aspect("equal", adjustable="datalim")
         axes.margins(0.1)
         axes.grid(alpha=0.2)
+        if plan:
+            _draw_plan(axes, *plan)
         _draw(axes, drawing)
         figure.draw_without_rendering()
         draw_labels(axes, [_label_of(mark) for mark in drawing.marks])
         return encode_figure(figure, format)
+
+
+def _draw_plan(axes: Axes, plan: FloorPlan, packed: bytes) -> None:
+    """Draw a floor plan, turned and moved to its origin."""
+    cells = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(plan.rows, plan.columns)
+    x, y, yaw = plan.origin
+    image = AxesImage(axes, cmap=PLAN_COLOURS, origin="lower", extent=(0, plan.columns, 0, plan.rows))
+    image.set(data=cells, clim=(FREE, OCCUPIED), zorder=0)
+    image.set_transform(Affine2D().scale(plan.resolution).rotate(yaw).translate(x, y) + axes.transData)
+    axes.add_image(image)
+    axes.set_facecolor(UNKNOWN_COLOUR)
+    axes.update_datalim(plan.corners)
+    axes.autoscale()
 
 
 def _draw(axes: Axes, drawing: MapDrawing) -> None:

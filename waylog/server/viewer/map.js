@@ -2,6 +2,7 @@
 
 import { get, promptly, sparingly } from "./api.js";
 import { Camera } from "./camera.js";
+import { chosenFloor, loadPlan, revealFloor, withPlan } from "./floorplan.js";
 import { counted } from "./format.js";
 import { onGestures } from "./gestures.js";
 import { paint } from "./paint.js";
@@ -27,7 +28,8 @@ async function load(cached) {
   if (!canvas.clientWidth) return;
   const [{ at }, turn] = [here(), ++asked];
   try {
-    const latest = await get("viewer/map", { at, cached, ...(!fitting && camera.box) });
+    await loadPlan(cached);
+    const latest = await get("viewer/map", { at, cached, floor: chosenFloor(), ...(!fitting && camera.box) });
     if (turn < asked && !cached) return void moved(); // It is of where the map was.
     if (turn < answered) return;
     [sheet, answered] = [latest, turn];
@@ -36,8 +38,9 @@ async function load(cached) {
     return;
   }
   // In the past the view holds still, so that the slider shows the map growing.
-  if (fitting && sheet.extent && (!at || !fitted)) {
-    camera.fit(sheet.extent);
+  const extent = withPlan(sheet.extent);
+  if (fitting && extent && (!at || !fitted)) {
+    camera.fit(extent);
     fitted = true;
     fitting = !tool;
   }
@@ -51,6 +54,7 @@ async function load(cached) {
 /** With `reveal`, the map moves if the first pin is out of view. */
 export function setPins(latest, reveal) {
   pins = latest;
+  if (reveal) revealFloor(pins);
   if (reveal && !fitting && pins.length && !camera.shows(pins[0].position)) {
     steer(() => camera.move(...pins[0].position.slice(0, 2)));
   }
