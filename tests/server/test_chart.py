@@ -114,6 +114,19 @@ def test_the_past_is_drawn_as_queries_give_it(memory):
     assert len(maps) == 5
 
 
+def test_the_past_is_read_only_where_it_is_in_view(memory):
+    for time in (10, 30):
+        memory.append(*(event for n in range(3) for event in frame(time + n, 100 * n, 0, "cup")))
+    memory.append(*frame(40, 300, 0, "cup"), *frame(41, 300, 0, "cup"))
+    first, *_, last = sorted(memory.objects(), key=lambda each: each.position)
+    memory.merge(last.id, first.id)
+    backend, box = ViewerBackend(memory), MapBounds(-5, -5, 5, 5)
+    assert backend.chart(None, cached=False).drawing(box).marks == []
+    chart = backend.chart("20", box, cached=False)
+    assert ([mark.id for mark in chart.drawing(box).marks], len(chart.objects.pending)) == ([first.id], 2)
+    assert drawn(backend, at=20) == read_map_chart(memory.at(20)).drawing()
+
+
 def test_a_mark_is_named_for_what_is_present_and_most_often_seen(memory):
     memory.append(*frame(1, 0, 0, "cup", "sofa", "lamp"), labels(1, "sofa", "lamp"), labels(1, "lamp"))
     memory.mark_missing(memory.find("lamp").objects[0].id)
@@ -149,10 +162,14 @@ def test_a_chart_that_follows_changes_equals_one_read_afresh(local, small_parts,
             change_something(dice, dice.choice([memory] * 5 + [other]), time)
         for at in (None, str(time // 100 * 100 - 20 * (time % 100 < 50))):
             fresh = ViewerBackend(memory).chart(at, cached=False)
+            box = MapBounds(left := dice.uniform(-3, 18), -1, left + 5, 3)
+            assert backend.chart(at, box, cached=False).drawing(box).marks == fresh.drawing(box).marks
             assert contents(backend.chart(at, cached=False)) == contents(fresh)
+        assert backend.summary().objects == memory.status().objects
         assert contents(fresh)[0] == contents(read_map_chart(memory.at(at)))[0]
 
 
+@pytest.mark.slow
 def test_a_purge_is_followed_though_as_much_is_seen_again(memory):
     backend = ViewerBackend(memory)
     for x, label in enumerate(("cup", "sofa")):
@@ -175,6 +192,7 @@ def test_requests_on_several_threads_see_all_that_was_folded_before_them(memory,
     assert drawn(backend) == drawn(ViewerBackend(memory))
 
 
+@pytest.mark.slow
 def test_a_change_reads_its_own_part_and_a_chart_only_the_last_poses(memory, small_parts, monkeypatch):
     memory.append(*(event for time in range(1, 61) for event in frame(time, 10 * time, 0, "cup")))
     backend, scan, read = ViewerBackend(memory), Table.scan, []

@@ -27,7 +27,7 @@ from waylog.processors.metrics import Metrics
 from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.workers import WorkerPool
-from waylog.queries.map_chart import MapChart
+from waylog.queries.map_chart import MapBounds, MapChart
 from waylog.queries.review_page import Pile, ReviewPage, review_page
 from waylog.queries.scopes import ScopeCounts
 from waylog.queries.visibility import shown_counts
@@ -144,8 +144,8 @@ class ViewerBackend:
         """Return how far the ledger is folded. It grows whenever any answer may have changed."""
         return self._log.committed(Projector.role, Projector.inputs, self._partition).get(Topic.LEDGER, 0)
 
-    def chart(self, at: str | None, *, cached: bool) -> MapChart:
-        """Return the map to draw, in the present or at a time.
+    def chart(self, at: str | None, bounds: MapBounds | None = None, *, cached: bool) -> MapChart:
+        """Return the map to draw, in the present or at a time. With `bounds`, only they may be drawn.
 
         With `cached`, the last one read will do, so that panning never waits for the map to be read.
         """
@@ -159,20 +159,24 @@ class ViewerBackend:
             return self._present.chart
         with self._past_lock:
             present, past = self._present, self._past
-            if (past.offset, past.time) != (present.offset, time):
+            if (past.offset, past.time) != (present.offset, time) or len(past.chart.objects.pending):
                 with self._handle.view() as view:  # It may be newer than the present's chart.
-                    chart = present.chart.updated(view).at(time, view, past.chart)
+                    chart = present.chart.updated(view).at(time, view, past.chart, bounds)
                 self._past = HeldChart(chart, present.offset, time)
             return self._past.chart
 
     def summary(self) -> ViewerSummary:
         """Return the scope's counts, its lag and its span of time."""
         with self._handle.view() as view:
-            counts, has_appearance = shown_counts(view), view.map.crops.model is not None
+            # To leave out an ignored kind, `shown_counts` would read each of its objects every time.
+            counts = view.counts() if view.map.ignored_kinds() else shown_counts(view)
+            has_appearance = view.map.crops.model is not None
             counts["raised_alerts"] = sum(alert.state == "raised" for alert in view.alerts())
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
             starts = [first.time for first in islice(view.map.raw_observations(None, None), 1)]
+        if "objects" not in counts:
+            counts["objects"] = len(self.chart(None, cached=False).shown)
         if now:
             starts.append(self._first_time(purge.offset if purge else 0))
         counts["rejects"] += self._unscoped_rejects.count()
@@ -188,15 +192,15 @@ class ViewerBackend:
             rejects = scope_records(log, scope, topic, 0)
             earlier = (record for record in rejects if before is None or record.offset < before)
             return [decode_record(record) for record in reversed(deque(earlier, limit))]
-        end, found = log.end(topic, self._partition), list[DecodedRecord]()
+        end, found, width = log.end(topic, self._partition), list[DecodedRecord](), limit
         stop = end if before is None else min(before, end)
         while stop > 0 and len(found) < limit:
-            start = max(0, stop - 5 * READ_BATCH)
-            own = [
+            start = max(0, stop - width)
+            own = (
                 record for record in log.read(topic, self._partition, start, stop) if record.scope == scope
-            ]
-            found += map(decode_record, own[::-1][: limit - len(found)])
-            stop = start
+            )
+            found += map(decode_record, reversed(deque(own, limit - len(found))))
+            stop, width = start, 2 * width  # What has expired may be a gap of millions.
         return found
 
     def cursor(self, offset: int | None) -> StreamCursor:

@@ -114,6 +114,7 @@ class MapView:
         self.floor_plan = partial(plans.of_floor, settings=settings)
         self.all_nodes, self.change_counts = graph.all_nodes, graph.changes.between
         self.depth_views = self._map.absences.views.around
+        self.ever_within = graph.roaming.within
         self.check_coordinate_frame = self._map.coordinate_frame.check
 
     def __len__(self) -> int:

@@ -1,6 +1,6 @@
 """A copy of a map's objects for drawing, which follows the map by reading only the parts that changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -48,6 +48,8 @@ class ChartObjects:
     """How often each part of the nodes had changed, by its first number."""
     bound: frozenset[int] = frozenset()
     """The nodes that entities are bound to, which are never ignored."""
+    pending: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    """In a copy of the past, the nodes that are still as they are now, since they were out of view."""
 
     def updated(self, view: ScopeView) -> Self:
         """Return the objects of a view. Only the parts that differ from this copy's are read."""
@@ -67,28 +69,34 @@ class ChartObjects:
             new.names[start : start + len(nodes)] = map(_name, nodes)
         return new
 
-    def at(self, time: float, view: ScopeView, known: "ChartObjects") -> Self:
+    def at(self, time: float, view: ScopeView, known: "ChartObjects", bounds: Sequence[float] | None) -> Self:
         """Return the objects as they were at a time. `view` must be the one that this copy is of.
 
         Only those that have changed since are read, and none that `known` already has as they were then.
+        With `bounds`, those that cannot have been within them are left pending.
         """
         assert self.basis is not None
         basis = self.basis._replace(past=(time, view.settings))
-        past = replace(self, rows=self.rows.copy(), names=self.names.copy(), basis=basis)
-        is_seen = self.rows["first_seen"] <= time
-        past.rows["shown"] &= is_seen
-        numbers = np.flatnonzero(is_seen & (self.rows["settled"] > time))
-        is_new = np.isin(numbers - numbers % NODES_A_PART, past._parts_unlike(known))
-        past.rows[numbers[~is_new]] = known.rows[numbers[~is_new]]
-        for number in numbers[~is_new].tolist():
-            past.names[number] = known.names[number]
+        rows, names = self.rows.copy(), self.names.copy()
+        past, is_seen = replace(self, rows=rows, names=names, basis=basis), rows["first_seen"] <= time
+        rows["shown"] &= is_seen
+        changed = np.flatnonzero(is_seen & (rows["settled"] > time))
+        is_new = np.isin(changed - changed % NODES_A_PART, past._parts_unlike(known))
+        is_new |= np.isin(changed, known.pending)
+        rows[changed[~is_new]] = known.rows[changed[~is_new]]
+        for number in changed[~is_new].tolist():
+            names[number] = known.names[number]
+        wanted, pending = changed[is_new], changed[:0]
+        if bounds and len(wanted):
+            is_near = np.isin(wanted, list(view.map.ever_within(*bounds))) | are_within(rows[wanted], bounds)
+            wanted, pending = wanted[is_near], wanted[~is_near]
         visibility = Visibility(view.map)
-        for number in numbers[is_new].tolist():
+        for number in wanted.tolist():
             if node := view.map.node_at(view.map.node(number), time):
-                past.rows[number], past.names[number] = _row(node, visibility), _name(node)
+                rows[number], names[number] = _row(node, visibility), _name(node)
             else:
-                past.rows["shown"][number] = False
-        return past
+                rows["shown"][number] = False
+        return replace(past, pending=pending)
 
     def _parts_unlike(self, other: "ChartObjects") -> list[int]:
         """Return the first number of each part that may be different in another copy."""
@@ -97,6 +105,12 @@ class ChartObjects:
             rebound = {number - number % NODES_A_PART for number in self.bound ^ other.bound}
             starts = (s for s in starts if self.counts.get(s) != other.counts.get(s) or s in rebound)
         return list(starts)
+
+
+def are_within(rows: NDArray[np.void], bounds: Sequence[float]) -> NDArray[np.bool_]:
+    """Return, for each row, whether it is inside a rectangle or on its edge."""
+    (left, bottom, right, top), xs, ys = bounds, rows["x"], rows["y"]
+    return np.asarray((xs >= left) & (xs <= right) & (ys >= bottom) & (ys <= top))
 
 
 def _row(node: ObjectNode, visibility: Visibility) -> tuple[float, float, float, float, float, int, bool]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from waylog.projections.views import ScopeView
-from waylog.queries.chart_objects import ChartObjects
+from waylog.queries.chart_objects import ChartObjects, are_within
 from waylog.queries.chart_trails import TIME, YAW, Trail, X, Y, Z
 from waylog.schemas.fields import Value
 from waylog.schemas.records import ObjectStatus, Place
@@ -100,17 +100,18 @@ class MapChart:
         trails = _trails(view, self._trails_beside(objects), until, max_poses or MAX_POSES)
         return type(self)(objects, trails, list(view.map.places()), view.settings)
 
-    def at(self, time: float, view: ScopeView, known: "MapChart") -> Self:
+    def at(self, time: float, view: ScopeView, known: "MapChart", bounds: MapBounds | None = None) -> Self:
         """Return the chart as it was at a time. `view` must be the one that this chart is of.
 
         It equals the chart of a view of that time. `known` is any earlier result, which saves reading.
+        With `bounds`, only they can be drawn, and `extent` counts other objects where they are now.
         """
         trails = self.trails | {
             robot: trail
             for robot, trail in known._trails_beside(self.objects).items()
             if robot in self.trails and self.trails[robot].rows[0, TIME] > time
         }
-        objects = self.objects.at(time, view, known.objects)
+        objects = self.objects.at(time, view, known.objects, bounds)
         return replace(self, objects=objects, trails=_trails(view, trails, time, MAX_POSES))
 
     def on_floor(self, floor: float | None) -> Self:
@@ -130,7 +131,8 @@ class MapChart:
     @cached_property
     def extent(self) -> MapBounds | None:
         """The bounds of all objects, poses and places, or None if there are none."""
-        parts = [self._points, *((rows[:, X], rows[:, Y]) for rows in self._poses.values())]
+        objects = self.objects.rows["x"][self.shown], self.objects.rows["y"][self.shown]
+        parts = [objects, *((rows[:, X], rows[:, Y]) for rows in self._poses.values())]
         boxes = [(xs.min(), ys.min(), xs.max(), ys.max()) for xs, ys in parts if len(xs)]
         if not (boxes := boxes + [place.bounds for place in self.places]):
             return None
@@ -141,11 +143,6 @@ class MapChart:
         bounds = bounds or self.extent or MapBounds(0, 0, 0, 0)
         paths = [self._path(robot, bounds) for robot in self._poses]
         return MapDrawing(self.extent, bounds.cell_size, self._markers(bounds), paths, self.places)
-
-    @cached_property
-    def _points(self) -> tuple[Numbers, Numbers]:
-        """The x and the y of each object that is drawn."""
-        return self.objects.rows["x"][self.shown], self.objects.rows["y"][self.shown]
 
     @cached_property
     def _poses(self) -> dict[str, Numbers]:
@@ -165,15 +162,12 @@ class MapChart:
 
     def _markers(self, bounds: MapBounds) -> list[MapMarker]:
         """Return one marker for each grid cell that has objects, in order of rank."""
-        (xs, ys), size = self._points, bounds.cell_size
-        inside = (xs >= bounds.left) & (xs <= bounds.right) & (ys >= bounds.bottom) & (ys <= bounds.top)
-        xs, ys, numbers = xs[inside], ys[inside], self.shown[inside]
+        objects, size = self.objects.rows, bounds.cell_size
+        numbers = self.shown[are_within(objects, bounds)[self.shown]]
+        xs, ys = objects["x"][numbers], objects["y"][numbers]
         columns = np.floor(xs / size) - math.floor(bounds.left / size)
         rows = np.floor(ys / size) - math.floor(bounds.bottom / size)
-        cells, ranks = (
-            (columns * 2 * MAX_CELLS_PER_SIDE + rows).astype(int),
-            self.objects.rows["rank"][numbers],
-        )
+        cells, ranks = (columns * 2 * MAX_CELLS_PER_SIDE + rows).astype(int), objects["rank"][numbers]
         counts = np.bincount(cells)
         np.minimum.at(best := np.full(len(counts), np.iinfo(np.int64).max), cells, ranks)
         tied = np.flatnonzero(ranks == best[cells])

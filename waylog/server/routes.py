@@ -174,8 +174,8 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
         edges = [edge for edge in (left, bottom, right, top) if edge is not None]
         if len(edges) not in (0, 4):
             raise InvalidInputError("Give all of left, bottom, right and top, or none.")
-        chart = backend.chart(at, cached=cached).on_floor(floor)
-        return json_response(chart.drawing(MapBounds(*edges) if edges else None))
+        bounds = MapBounds(*edges) if edges else None
+        return json_response(backend.chart(at, bounds, cached=cached).on_floor(floor).drawing(bounds))
 
     @api.get("/viewer/recent", **INTERNAL)
     def recent(

@@ -46,6 +46,15 @@ class RoamingIndex:
         """Return the cells in a range of keys for which `in_cell` has any node."""
         return {(column, row) for column, row, _ in self._by_cell.scan(first, last)}
 
+    def within(self, left: float, bottom: float, right: float, top: float) -> set[int]:
+        """Return the numbers of the nodes that may have stood in a rectangle, which is in metres."""
+        (first, low), (last, high) = cell_of((left, bottom)), cell_of((right, top))
+        numbers = set(self.anywhere())
+        while (entry := next(self._by_cell.scan((first,), (last,)), None)) is not None:
+            numbers.update(number for *_, number in self._by_cell.scan((entry[0], low), (entry[0], high)))
+            first = entry[0] + 1
+        return numbers
+
     def anywhere(self) -> Iterator[int]:
         """Yield the numbers of the nodes that may have stood in any cell."""
         return self._anywhere.scan()
