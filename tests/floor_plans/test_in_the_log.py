@@ -3,11 +3,13 @@ import zlib
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from tests.floor_plans.plans import CELLS, cells, floor_plan, map_file, plans
 from tests.support import pose, reasons, task, values
 from waylog import InvalidInputError, Memory
+from waylog.cli import main
 
 
 def test_a_floor_has_one_plan_and_a_robot_never_replaces_a_persons(memory):
@@ -63,19 +65,23 @@ def test_a_backup_has_the_plan_and_a_live_task_does_not_keep_it_out(memory, tmp_
 @pytest.mark.slow
 def test_the_command_sets_lists_plots_and_forgets(local, tmp_path):
     def said(*arguments):
-        return "".join(local.start(*arguments).communicate())
+        words = ["--home", local.home, *arguments]
+        return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False).output
+
+    def floors(*arguments):
+        return [plan["floor"] for plan in json.loads(said("floor-plan", *arguments, "--json"))["floor_plans"]]
 
     path = map_file(tmp_path, "<b>=1+$x$\x1b.yaml", origin=[0, 0, np.pi / 2])
     assert "<b>=1+$x$\\x1b.yaml  1.5 by 1 m" in said("floor-plan", path)
-    local.run("plot", tmp_path / "plot.png")
+    said("plot", tmp_path / "plot.png")
     picture = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB"))
-    rows, columns = np.nonzero((picture == (125, 138, 153)).all(2))
+    rows, columns = np.nonzero((picture == (160, 171, 184)).all(2))
     # Turned left, its western wall lies along the bottom.
     assert np.median(rows) > 0.6 * len(picture)
     assert np.ptp(np.percentile(columns, [1, 99])) > 1.8 * np.ptp(np.percentile(rows, [1, 99]))
 
-    assert [plan["floor"] for plan in local.run("floor-plan", path, "--floor", -3)["floor_plans"]] == [-3, 0]
+    assert floors(path, "--floor", -3) == [-3, 0]
     assert "--floor must say which" in said("floor-plan", "--forget")
     assert "neither a bag nor a ROS map's .yaml file" in said("floor-plan", tmp_path / "map.pgm")
-    assert len(local.run("floor-plan", "--forget", "--floor", 0)["floor_plans"]) == 1
+    assert floors("--forget", "--floor", 0) == [-3]
     assert said("floor-plan", "--forget").startswith("No floor plans.")

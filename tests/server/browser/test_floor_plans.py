@@ -9,7 +9,7 @@ from tests.support import eventually, labels, pose
 
 pytestmark = pytest.mark.slow
 
-WALL, FREE, CLEAR = [125, 138, 153, 255], [255] * 4, [0] * 4
+WALL, FREE, CLEAR = [160, 171, 184, 255], [255] * 4, [0] * 4
 PIXEL = """([right, up]) => {
   const canvas = document.querySelector("canvas");
   return [...canvas.getContext("2d").getImageData(canvas.width / 2 + right, canvas.height / 2 - up, 1, 1).data];

@@ -32,7 +32,7 @@ LABEL_ANCHORS = [
 ]
 TEXT_COLOUR, MISSING_COLOUR, PLACE_COLOUR = "#1f2933", "#c2410c", "#64748b"
 UNKNOWN_COLOUR = "#f1f4f7"
-PLAN_COLOURS = LinearSegmentedColormap.from_list("plan", ["white", "#7d8a99"]).with_extremes(
+PLAN_COLOURS = LinearSegmentedColormap.from_list("plan", ["white", "#a0abb8"]).with_extremes(
     over=UNKNOWN_COLOUR
 )
 PLAIN_TEXT: dict[Any, bool] = {"text.parse_math": False}

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { clipped } from "./format.js";
 import { amend, here, redraw } from "./route.js";
 
-const [FREE, WALL] = [[255, 255, 255], [125, 138, 153]];
+const [FREE, WALL] = [[255, 255, 255], [160, 171, 184]];
 const ALL = "all";
 const UNDERFOOT = 0.25; // Metres below its floor at which a thing is still on it, as in a place.
 
