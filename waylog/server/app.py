@@ -63,7 +63,7 @@ def create_app(
         routes.add_download(reads, backend.memory, ending)
     routes.add_views(reads, backend, guard)
     add_review(reads, backend.memory)
-    add_picture_views(reads, PictureViews(backend.memory))
+    add_picture_views(reads, PictureViews(backend))
     add_floor_plans(reads, FloorPlans(backend.memory))
     routes.add_stream(reads, backend, stopping)
     for name, edit in EDITS.items():
