@@ -178,3 +178,14 @@ def test_sightings_that_were_ticked_on_any_page_are_split_off(page, server):
     expect(panel.get_by_role("button", name="Split off the ticked sightings")).to_be_disabled()
     [part] = [each for each in server.get("objects")["objects"] if each["id"] != cup["id"]]
     assert [each["time"] for each in server.get("history", object=part["id"])["sightings"]] == [2, 51, 60]
+
+
+def test_an_edit_that_was_not_carried_over_is_listed_until_it_is_dropped(page, serve, local, memory):
+    memory.append(*cups(2))
+    memory.relabel(min(memory.objects(), key=lambda cup: cup.first_seen).id, "vase")
+    memory.replay("again", {}, since=2)
+    panel = visit(page, serve(local, "again"), "view=review")
+    expect(panel).to_contain_text("relabel was not carried over")
+    press(panel, "Drop this edit")
+    expect(page.get_by_role("alert")).to_contain_text("Undone: an edit")
+    expect(panel).not_to_contain_text("carried over")

@@ -70,7 +70,7 @@ function pages({ cards, total, is_current }, route, skip) {
 }
 
 const lostEdit = ({ object, reason, edit }, isEditable) =>
-  paragraph(h("b", {}, object.label), ": ", worded(reason), " ", isEditable && button("Drop this edit", once(() => undoEdit(edit))));
+  paragraph(h("b", {}, object.label), ": ", worded(reason.replace(` ${edit}`, "")), " ", isEditable && button("Drop this edit", once(() => undoEdit(edit))));
 
 // What an edit is of, and the edits
 
