@@ -7,7 +7,6 @@ import csv
 import io
 import json
 import os
-import re
 import sys
 from datetime import datetime, timezone
 from pathlib import Path
@@ -152,7 +151,7 @@ def test_the_command_takes_a_time_a_place_and_any_file_name(local, memory, tmp_p
 def test_a_label_with_a_nul_is_saved(memory, tmp_path, ending):
     memory.append(pose(1), labels(1, "a\0b"))
     memory.save(path := tmp_path / f"map.{ending}")
-    assert re.search("a[\0\ufffd]b", path.read_text() if ending == "csv" else READERS[ending](path)[0][1])
+    assert READERS[ending](path)[0][1] == ("a\ufffdb" if ending in ("csv", "mcap") else "a\0b")
 
 
 def test_a_time_before_year_1_is_written(memory, tmp_path):
@@ -306,6 +305,12 @@ def test_a_replaced_file_keeps_its_permissions_and_the_links_to_it(memory, tmp_p
     assert link.is_symlink()
     assert path.read_text("utf-8-sig").startswith('"id"')
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_audit_saves_no_picture_over_the_homes_own_files(local, monkeypatch):
+    local.memory().append(pose(1), labels(1, "cup"))
+    monkeypatch.setattr("waylog.Memory.frame", lambda *arguments, **options: b"a JPEG")
+    assert "own files" in waylog(local, "audit", 0, "--save", local.home / "projections" / "a.jpg").stderr
 
 
 def test_csv_writes_into_a_pipe(local):

@@ -14,6 +14,7 @@ from waylog.connectors.exports.saved_map import (
     SavedMap,
     colour_of,
     outline_of,
+    without_nul,
 )
 from waylog.errors import needs_extra
 
@@ -72,7 +73,7 @@ class MarkerFactory:
 
     def __init__(self, frame: str) -> None:
         zero, nothing = ros.builtin_interfaces__msg__Time(0, 0), np.empty(0, np.uint8)
-        header = ros.std_msgs__msg__Header(zero, _ros_string(frame.lstrip("/")))  # tf2 takes no slash.
+        header = ros.std_msgs__msg__Header(zero, without_nul(frame.lstrip("/")))  # tf2 takes no slash.
         self._upright = ros.geometry_msgs__msg__Quaternion(0.0, 0.0, 0.0, 1.0)
         self._shared: dict[str, Any] = {
             "header": header,
@@ -108,7 +109,7 @@ class MarkerFactory:
             pose=ros.geometry_msgs__msg__Pose(ros.geometry_msgs__msg__Point(*position), self._upright),
             scale=ros.geometry_msgs__msg__Vector3(*size),
             color=ros.std_msgs__msg__ColorRGBA(red, green, blue, BOX_OPACITY if type == Marker.CUBE else 1.0),
-            text=_ros_string(text),
+            text=without_nul(text),
             points=[ros.geometry_msgs__msg__Point(*point) for point in points],
             **self._shared,
         )
@@ -148,8 +149,3 @@ def _places(saved: SavedMap, markers: MarkerFactory) -> Iterator[Marker]:
         yield markers.text(
             "names", number, ((left + right) / 2, top, place.floor or 0.0), PLACE_COLOUR, place.name
         )
-
-
-def _ros_string(text: str) -> str:
-    """Replace each NUL, at which a string in CDR ends."""
-    return text.replace("\0", "\ufffd")

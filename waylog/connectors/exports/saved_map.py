@@ -64,3 +64,8 @@ def outline_of(place: Place) -> list[Position]:
         angles = (math.tau * side / CIRCLE_SIDES for side in range(CIRCLE_SIDES))
         corners = [[x + radius * math.cos(angle), y + radius * math.sin(angle)] for angle in angles]
     return [(x, y, place.floor or 0.0) for x, y in (*corners, corners[0])]
+
+
+def without_nul(text: str) -> str:
+    """Replace each NUL with U+FFFD. A ROS string ends at a NUL, and Python 3.10 cannot write one as CSV."""
+    return text.replace("\0", "\ufffd")

@@ -3,7 +3,7 @@
 import csv
 import io
 
-from waylog.connectors.exports.saved_map import SavedMap
+from waylog.connectors.exports.saved_map import SavedMap, without_nul
 from waylog.queries.visibility import is_ignored
 from waylog.schemas.times import to_iso
 
@@ -21,7 +21,8 @@ def to_csv(saved: SavedMap) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS.split() + (MARK_COLUMNS.split() if saved.has_hidden else []))
     for state in saved.objects:
-        label, where = _escape_formula(state.label), (*state.position, state.position_source, state.yaw)
+        label = _escape_formula(without_nul(state.label))
+        where = (*state.position, state.position_source, state.yaw)
         when = (state.sightings, to_iso(state.first_seen), to_iso(state.last_seen))
         marks = (state.confidence, is_ignored(state)) if saved.has_hidden else ()
         writer.writerow((state.id, label, state.score, *where, *when, state.status, state.confirmed, *marks))
