@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from waylog.api.floor_plans import FloorPlans
 from waylog.api.memory import Memory
 from waylog.api.operations import QUERIES
 from waylog.cli.shell import CommandReply, click_parameters, command
@@ -15,14 +16,17 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 @command(past=True)
 @click.argument("file", type=FILE)
-def plot(memory: Memory, file: Path) -> CommandReply:
+@click.option("--floor", type=float, metavar="Z", help="Only the floor at this height, on its plan.")
+def plot(memory: Memory, file: Path, floor: float | None) -> CommandReply:
     """Save the map as a picture: PNG, SVG, PDF or JPEG, by FILE's ending."""
     from waylog.api.viewer import read_map_chart
     from waylog.connectors.exports.plot import picture_format, render_map
 
-    drawing = read_map_chart(memory).drawing()
+    plan = FloorPlans(memory).to_plot(floor)
+    drawing = read_map_chart(memory).on_floor(floor).drawing()
     count = sum(mark.count for mark in drawing.marks)
-    write_file(memory, file, render_map(drawing, f"{memory.scope}: {count:,} objects", picture_format(file)))
+    title = f"{memory.scope}: {count:,} objects"
+    write_file(memory, file, render_map(drawing, title, picture_format(file), plan))
     return _saved(file, count)
 
 

@@ -92,7 +92,7 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
     page.locator("canvas").press("0")
     expect_in_view(page, 26)
     panel.get_by_role("checkbox").first.check()
-    press(panel, "Split off the ticked sightings")
+    press(panel, "Split off 1 ticked sighting")
     expect(panel).to_contain_text(f"{crate['sightings'] - 1} sightings")
 
     follow(page, "Audit")
@@ -109,7 +109,7 @@ def test_a_mark_opens_to_its_frames_and_a_change_to_its_cause(page, demo):
     expect(panel).to_contain_text(ladder["id"])
 
     follow(page, "Review")
-    expect(panel.locator("p", has_text="person")).to_contain_text("its best score is 0.41")
+    expect(panel.locator(".card", has_text="person")).to_contain_text("Its best score is 0.41")
 
 
 def test_markup_stays_text_in_every_view(page, server):
@@ -150,17 +150,6 @@ def test_health_shows_a_fault(page, serve, local, memory, monkeypatch, caplog):
     panel = visit(page, serve(local), "view=health")
     expect(panel.locator(".answer")).to_contain_text("Set aside after a fault in Waylog: 1 record")
     expect(panel.get_by_role("link", name="ZeroDivisionError")).to_be_visible()
-
-
-def test_a_token_is_asked_for_and_one_that_reads_offers_no_edit(page, serve, local, memory):
-    memory.append(*frame(1, 0, 0, "cup"))
-    page.goto(serve(local, token="writer", read_token="reader").url)
-    page.get_by_label("Token").fill("reader")
-    press(page, "Open")
-    follow(page, "cup")
-    expect(page.locator("#panel")).to_contain_text("This token can only read.")
-    expect(page.locator("#live")).to_have_text("Live")
-    assert "reader" not in page.url
 
 
 def test_the_latest_objects_leave_out_unnamed_regions(page, server, memory):

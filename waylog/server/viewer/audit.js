@@ -6,6 +6,7 @@ import { spelled, time } from "./format.js";
 import { frame } from "./frames.js";
 import { dated, sentence } from "./records.js";
 import { auditLink, link, objectLink } from "./route.js";
+import { worded } from "./wording.js";
 
 const ROWS = 50;
 
@@ -13,10 +14,10 @@ export const audit = (route) => (route.offset ? opened(route) : list(route));
 
 async function list({ before }) {
   const { records } = await get("viewer/recent", { before, limit: ROWS });
-  const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value)), value.rule];
+  const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value))];
   const content = [
     h("h2", {}, "Changes of belief, newest first"),
-    records.length ? table(["Offset", "Change", "Rule"], records.map(row)) : paragraph("There are none. Each change to an object, a fact or a goal is listed here, with its cause."),
+    records.length ? table(["Number", "Change"], records.map(row)) : paragraph("There are none. Each change to an object, a fact or a goal is listed here, with its cause."),
     records.length === ROWS && paragraph(link({ view: "audit", before: records.at(-1).offset }, "Older")),
   ];
   return { content };
@@ -25,7 +26,7 @@ async function list({ before }) {
 async function opened({ topic = "mutations", offset }) {
   const { before, after, rule, chain, frame: stored } = await get("audit", { topic, offset });
   const [{ value }] = chain;
-  const picture = stored === "stored" ? frame(topic, offset) : paragraph("Its frame has expired or was purged, or was never stored.");
+  const picture = stored === "stored" ? frame(topic, offset, ...(value.event?.labels ?? []).map(({ box }) => box)) : paragraph("Its frame has expired or was purged, or was never stored.");
   const content = [
     h("h2", {}, sentence(value)),
     facts({ Record: `${topic} ${offset}`, Rule: rule && code(rule), Object: value.type === "object" && objectLink(after) }),
@@ -46,6 +47,7 @@ function comparison(before, after) {
 function written(name, value) {
   if (value == null) return "–";
   if (name === "fact") return spelled(value);
+  if (name === "reason") return worded(value);
   if (["time", "first_seen", "last_seen"].includes(name)) return time(value).textContent;
   if (Array.isArray(value)) return value.map((each) => written("", each)).join(", ") || "–";
   if (typeof value === "number") return `${+value.toFixed(3)}`;
@@ -64,6 +66,6 @@ function steps(chain) {
 }
 
 function whole({ topic, offset, value }) {
-  const json = JSON.stringify(value, (name, each) => (name === "vectors" ? undefined : each), 2);
+  const json = JSON.stringify(value, (name, each) => (["vectors", "cells"].includes(name) ? undefined : each), 2);
   return h("details", {}, h("summary", {}, `${topic} ${offset}`), h("pre", {}, json));
 }
