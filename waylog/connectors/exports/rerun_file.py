@@ -19,7 +19,7 @@ def to_rerun(saved: SavedMap) -> bytes:
     with rr.RecordingStream("waylog") as recording:
         if not rr.is_enabled(recording):
             raise UnavailableError("The variable RERUN has turned Rerun off. Unset it to save a recording.")
-        stream = recording.binary_stream()
+        stream = rr.binary_stream(recording)
         recording.send_recording_name(saved.scope)
         for path, components in _entities(saved).items():
             recording.log(path, *components, static=True, strict=True)
