@@ -9,7 +9,7 @@ from tests.support import eventually, labels, pose
 
 pytestmark = pytest.mark.slow
 
-WALL, FREE, CLEAR = [125, 138, 153, 255], [255] * 4, [0] * 4
+WALL, FREE, CLEAR = [160, 171, 184, 255], [255] * 4, [0] * 4
 PIXEL = """([right, up]) => {
   const canvas = document.querySelector("canvas");
   return [...canvas.getContext("2d").getImageData(canvas.width / 2 + right, canvas.height / 2 - up, 1, 1).data];
@@ -52,5 +52,5 @@ def test_a_plan_is_drawn_where_it_lies_and_each_floor_has_its_own(page, server):
     expect(chooser).to_be_hidden()
     eventually(lambda: colours(page, [23, -23]) == [WALL])
     follow(page, "Audit")
-    expect(panel).to_contain_text("Floor plan at 3 m forgotten")
-    expect(panel).to_contain_text(f"Floor plan set: {MARKUP}")
+    expect(panel).to_contain_text("Floor plan upstairs: forgotten")
+    expect(panel).to_contain_text(f"Floor plan {MARKUP}: set")
