@@ -12,7 +12,7 @@ from waylog.models.vision_types import ModelDetection
 class RedFinder:
     """A detector of the generated bags' ball, which looks at the pixels alone."""
 
-    def __init__(self, name):
+    def __init__(self, name, endpoint=None):
         self.name = name
 
     def detect(self, pictures):
