@@ -185,8 +185,9 @@ class MapChart:
         fields = (column[leaders].tolist() for column in (xs, ys, counts[cells], numbers))
         hidden = self.objects.rows["hidden"][numbers[leaders]].tolist()
         return [
-            MapMarker(x, y, count, *self.objects.names[number], is_hidden)
+            MapMarker(x, y, count, id, label, status, extent, is_hidden)
             for x, y, count, number, is_hidden in zip(*fields, hidden, strict=True)
+            for id, label, status, extent in [self.objects.names[number]]
         ]
 
     def _path(self, robot: str, bounds: MapBounds) -> RobotPath:
