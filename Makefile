@@ -39,6 +39,8 @@ demo: $(QUICK)
 	$(DEMO) ingest build/demo/office.jsonl
 	$(BIN)/python examples/inspection.py > build/demo/inspection.jsonl
 	$(DEMO) ingest build/demo/inspection.jsonl
+	$(BIN)/python examples/office_plan.py build/demo
+	$(DEMO) floor-plan build/demo/office.yaml
 	$(DEMO) find "fire hydrant"
 	$(DEMO) find giraffe
 	$(DEMO) captions kettle --limit 1

@@ -19,7 +19,7 @@ def code_of(path, function):
 
 
 def test_the_traced_record_reaches_its_repair_through_the_listed_functions_in_order(local):
-    page = (ROOT / "docs" / "architecture.md").read_text().partition("## One record")[2]
+    page = (ROOT / "docs" / "architecture.md").read_text().partition("## One record")[2].partition("\n## ")[0]
     record = json.loads(re.search(r"```text\n(.*)", page)[1])
     listed = [
         (path, function)
