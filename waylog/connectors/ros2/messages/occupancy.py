@@ -54,6 +54,7 @@ def floor_plan_of(topic: str, message: Any, placement: RigidTransform) -> SetFlo
         raise ValueError("it does not lie on a floor")
     cells = np.frombuffer(message.data, np.uint8).reshape(info.height, info.width)
     resolution = float(f"{info.resolution:.7g}")  # It has 32 bits.
-    grid = pack_grid(cells, resolution, (x, y, origin.yaw))
+    if (grid := pack_grid(cells, resolution, (x, y, origin.yaw))) is None:
+        return None
     name = topic[-MAX_NAME_LENGTH:]
-    return grid and SetFloorPlan(grid, round(z, 2) + 0.0, name, from_robot=True, time=stamp_of(message))
+    return SetFloorPlan(grid, round(z, 2) + 0.0, name, from_robot=True, time=stamp_of(message))
