@@ -72,11 +72,15 @@ def test_a_server_that_falls_silent_is_not_live_and_no_request_waits_for_ever(pa
     expect(page.locator("#live")).to_have_text("Live")
     expect(panel.locator("h2")).to_have_text("Health")
 
-    page.route("**/api/viewer/recent?*", lambda route: None)  # One request is lost, and the stream goes on.
+    lost = []  # One request gets no answer, and the stream goes on.
+    page.route("**/api/viewer/recent?*", lambda route: lost.append(route))
     with page.expect_request("**/api/viewer/recent?*"):
         follow(page, "Audit")
     page.clock.fast_forward(121_000)
     expect(panel).to_contain_text("The server does not answer.")
+    page.goto("about:blank")
+    for route in lost:  # Or Playwright logs an error in a later test.
+        route.abort()
 
 
 def test_the_count_of_rejects_follows_the_home_and_the_header_fits_a_phone(page, server, local, memory):
