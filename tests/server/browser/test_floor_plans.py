@@ -12,7 +12,8 @@ pytestmark = pytest.mark.slow
 WALL, FREE, CLEAR = [160, 171, 184, 255], [255] * 4, [0] * 4
 PIXEL = """([right, up]) => {
   const canvas = document.querySelector("canvas");
-  return [...canvas.getContext("2d").getImageData(canvas.width / 2 + right, canvas.height / 2 - up, 1, 1).data];
+  const [u, v] = [canvas.width / 2 + right, canvas.height / 2 - up];
+  return [...canvas.getContext("2d").getImageData(u, v, 1, 1).data];
 }"""
 
 
