@@ -152,6 +152,7 @@ def test_health_shows_a_fault(page, serve, local, memory, monkeypatch, caplog):
     expect(panel.get_by_role("link", name="ZeroDivisionError")).to_be_visible()
 
 
-def test_the_latest_objects_leave_out_unnamed_regions(page, server, memory):
-    memory.append(pose(1), labels(1, "cup", regions=[REGION], image_model="lab/eyes"))
+def test_the_latest_objects_leave_out_unnamed_regions_and_ignored_kinds(page, server, memory):
+    memory.ignore("Wall")
+    memory.append(pose(1), labels(1, "cup", "wall", regions=[REGION], image_model="lab/eyes"))
     expect(visit(page, server).locator("table.objects").get_by_role("link")).to_have_text(["cup"])

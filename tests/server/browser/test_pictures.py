@@ -64,7 +64,9 @@ def test_crops_are_fetched_once_and_in_sight_and_follow_an_edit(page, server, me
 def test_a_frame_is_enlarged_with_its_box_and_the_box_follows_an_edit(page, server, memory):
     memory.append(*shots([2], CRATE, BALL))
     crate, ball = (memory.find(name).objects[0].id for name in ("crate", "ball"))
+    page.route("**/api/frame?*", lambda route: route.fulfill(status=502), times=1)
     panel = visit(page, server, f"view=object&id={crate}")
+    expect(panel.locator("camera-frame")).to_have_text("The server does not answer.")  # It is tried again.
     panel.get_by_role("button", name="Enlarge the frame").press("Enter")
     dialog = page.get_by_role("dialog")
     assert dialog.locator("img").bounding_box()["width"] > 600

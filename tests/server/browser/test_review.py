@@ -38,6 +38,10 @@ def test_many_are_selected_edited_by_keys_and_restored_by_one_undo(page, server)
     expect(cards).to_contain_text(["It was seen only once"] * 5)
     assert panel.locator(".picture").count() == 0
     order, spot = ids(cards), cards.nth(3).bounding_box()
+    keys.type("lchair")  # With no card chosen, the label's letters are still no edits.
+    keys.press("Enter")
+    expect(notice).to_contain_text("Select an object first.")
+    expect(panel.get_by_label("Another label")).to_have_value("chair")
     cards.nth(1).locator(".why").click()
     cards.nth(3).locator(".why").click(modifiers=["Shift"])
     server.append(*cups(1, start=5))  # The queue has it first.
@@ -104,6 +108,9 @@ def test_all_of_a_long_queue_is_reached_though_it_shrinks(page, server):
     visit(page, server, "view=review&at=2")
     expect(panel).to_contain_text("Go back to now to edit.")
     expect(panel.get_by_role("button")).to_have_count(0)
+    last = max(server.get("objects", all=True)["objects"], key=lambda cup: cup["first_seen"])
+    visit(page, server, f"view=object&id={last['id']}&at=1970-01-01T00:00:02Z")
+    expect(panel).to_contain_text("It was not seen until")
 
 
 def test_doubles_are_side_by_side_and_boxes_follow_a_split_and_its_undo(page, demo):
@@ -154,6 +161,11 @@ def test_a_double_click_makes_one_edit_and_its_notice_stays_with_its_object(page
     expect(panel.locator("h2")).to_contain_text("retracted")
     expect(notice).to_contain_text("Retracted cup at ")
     assert edits(server) == [("confirm", 1, False), ("retract", 1, False)]
+    undo = panel.get_by_role("button", name="Undo").last
+    undo.focus()
+    server.append(*frame(5, first["position"][0], 0, "cup", "bowl"))
+    expect(panel).to_contain_text("bowl")
+    expect(undo).to_be_focused()
 
     assert first["id"] in notice.get_by_role("link").get_attribute("href")
     visit(page, server, f"view=object&id={second['id']}")

@@ -42,6 +42,12 @@ def test_whatever_moves_a_robot_asks_first_and_the_default_is_no(page, server):
     visit(page, server, "view=tasks&task=urgent")
     expect(panel.get_by_role("row", name="The robot failed").first).to_contain_text(MARKUP)
     press(panel, "Retry")
+    expect(question).to_be_visible()
+    page.go_back()
+    expect(question).to_have_count(0)
+    expect(panel.locator("h2")).to_contain_text(MARKUP)
+    page.go_forward()
+    press(panel, "Retry")
     expect(question).to_contain_text("Put the block on the tray.")
     press(question, "Retry task")
     expect(panel.locator(".timeline")).to_contain_text("Given fresh attempts")
@@ -121,5 +127,11 @@ def test_an_alert_is_added_raised_and_forgotten(page, server):
     press(page.get_by_role("dialog"), "Forget")
     expect(panel).to_contain_text("There is no such rule now.")
     expect(page.get_by_role("link", name="Alerts", exact=True)).to_be_visible()
-    follow(panel, "Raised")
+    delayed = []
+    page.route("**/api/viewer/happening?*", lambda route: delayed.append(route), times=1)
+    with page.expect_request("**/api/viewer/happening?*"):
+        follow(panel, "Raised")
+    press(page, "Zoom in")  # The map changes the address while the record is looked for.
+    page.wait_for_url("**look=*")
+    delayed[0].continue_()
     expect(panel.locator(".chain")).to_contain_text("saw pallet")

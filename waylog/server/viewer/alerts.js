@@ -5,8 +5,9 @@ import { confirmed } from "./dialog.js";
 import { aside, badge, button, h, notify, once, paragraph } from "./dom.js";
 import { counted, number, point, time } from "./format.js";
 import { crop } from "./frames.js";
+import { inOrder } from "./pages.js";
 import { link, objectLink } from "./route.js";
-import { inOrder, timeline } from "./timeline.js";
+import { timeline } from "./timeline.js";
 
 const CROPS = 6; // Of each alert in the list.
 
@@ -16,7 +17,7 @@ export const alerts = (route, { writable }) => (route.alert ? one : all)(route, 
 
 /** For the stream. What a recording raises is not happening now. */
 export function announceAlert({ value }) {
-  if (value.live && value.state === "raised") notify(`Alert ${value.name}: ${condition(value)}.`, alertLink(value.name, "Show it"));
+  if (value.live && value.state === "raised") notify(`Alert ${value.name}: ${condition(value)}.`, link({ view: "alerts", alert: value.name, at: null }, "Show it"));
 }
 
 async function all({ at, skip = 0, before }, editable) {

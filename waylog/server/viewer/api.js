@@ -38,6 +38,7 @@ export async function request(name, parameters = {}, { headers, signal, ...optio
     .catch(unanswered)
     .finally(() => clearTimeout(timer));
   if (response.ok) return response;
+  if ([502, 504].includes(response.status)) return unanswered(); // So says a proxy.
   const { error } = await response.json().catch(() => ({}));
   throw new Refused(error ? worded(error) : "The server could not do that. Try again, or ask whoever runs it.", response.status);
 }

@@ -4,21 +4,20 @@ import { get } from "./api.js";
 import { code, facts, h, paragraph, section, table } from "./dom.js";
 import { spelled, time } from "./format.js";
 import { frame } from "./frames.js";
+import { recent } from "./pages.js";
 import { dated, sentence } from "./records.js";
-import { auditLink, link, objectLink } from "./route.js";
+import { auditLink, objectLink } from "./route.js";
 import { worded } from "./wording.js";
-
-const ROWS = 50;
 
 export const audit = (route) => (route.offset ? opened(route) : list(route));
 
 async function list({ before }) {
-  const { records } = await get("viewer/recent", { before, limit: ROWS });
+  const { records, pages } = await recent("mutations", before, { view: "audit" });
   const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value))];
   const content = [
     h("h2", {}, "Changes of belief, newest first"),
     records.length ? table(["Number", "Change"], records.map(row)) : paragraph("There are none. Each change to an object, a fact or a goal is listed here, with its cause."),
-    records.length === ROWS && paragraph(link({ view: "audit", before: records.at(-1).offset }, "Older")),
+    pages,
   ];
   return { content };
 }

@@ -1,8 +1,7 @@
 // An object as a card of the review, beside its likely double if it has one.
 
 import { aside, badge, h } from "./dom.js";
-import { isListed } from "./edits.js";
-import { counted, point } from "./format.js";
+import { capitalised, counted, isListed, point } from "./format.js";
 import { crop } from "./frames.js";
 import { objectLink } from "./route.js";
 
@@ -15,7 +14,7 @@ export function card({ object, places, reason, double, beside, is_in_pile }, { h
       aside(`${counted(each.sightings, "sighting")} · ${where || point(each.position)}`),
     );
   const marks = [object.status !== "present" && badge(object.status), object.confirmed && badge("confirmed")];
-  const why = double ? (beside ? "These may be one thing" : `It may be a double of another “${double.label}”`) : reason && reason[0].toUpperCase() + reason.slice(1);
+  const why = double ? (beside ? "These may be one thing" : `It may be a double of another “${double.label}”`) : reason && capitalised(reason);
   const onclick = (event) => event.target.closest("a, button") || onChoose(object.id, event.shiftKey);
   const className = ["card", beside && "doubled", !(is_in_pile && isListed(object)) && "settled"].filter(Boolean).join(" ");
   return h("article", { className, onclick },

@@ -1,12 +1,13 @@
 // What appeared, moved, went missing or returned since a time, with the frames before and after.
 
 import { get } from "./api.js";
-import { typedTime } from "./clock.js";
+import { secondsOf, typedTime } from "./clock.js";
 import { aside, badge, button, h, paragraph } from "./dom.js";
-import { moment, number, point, time } from "./format.js";
+import { counted, moment, number, point, time } from "./format.js";
 import { frame, spot } from "./frames.js";
 import { hiddenSwitch, pictured, whyHidden } from "./lists.js";
-import { address, go, link, objectLink, redraw } from "./route.js";
+import { inOrder } from "./pages.js";
+import { address, go, objectLink, redraw } from "./route.js";
 import { lastVisit, markSeen } from "./visits.js";
 
 const ROWS = 10;
@@ -21,7 +22,7 @@ export async function changes(route, { scope, span }) {
   const { at, all, kind } = route;
   const [visit, skip] = [lastVisit(scope), Math.max(0, parseInt(route.skip) || 0)];
   const chosen = route.since && route.since !== "visit" ? route.since : visit == null ? "day" : "visit";
-  const end = at ? Math.min(span[1], isNaN(at) ? Date.parse(at) / 1000 : +at) : span[1];
+  const end = at ? Math.min(span[1], secondsOf(at)) : span[1];
   const since = chosen === "visit" ? visit + INSTANT : chosen === "start" ? span[0] : chosen in SECONDS ? Math.max(span[0], end - SECONDS[chosen]) : +chosen;
   if (!Number.isFinite(since)) throw new Error("The address has no time to list changes from.");
   const page = await get("viewer/changes", { since, at, all, kind, skip, limit: ROWS });
@@ -43,7 +44,7 @@ export async function changes(route, { scope, span }) {
     since > end && chosen !== "visit" ? paragraph("That is later than ", at ? "the time that is shown, " : "the last that was heard, ", time(end), ".") : period(total, chosen, since, end),
     (total > 0 || kind) && h("div", { className: "row choices" }, choice(to({ kind: null }), !kind, "All"), Object.keys(KINDS).filter((name) => page.counts[name]).map(tally)),
     page.changes.map((each, n) => change(each, skip + n + 1)),
-    (listed > ROWS || skip > 0) && pager(skip, listed, (first) => to({ skip: first || null })),
+    inOrder({ skip, size: ROWS, total: listed }, to({}), { first: "Newest", back: "Newer", on: "Older", last: "Oldest" }),
     total > 0 && !at && paragraph(button("Mark all as seen", seen)),
   ];
   return { content, pins: page.changes.flatMap((each, n) => pins(each, skip + n + 1)) };
@@ -53,7 +54,7 @@ const choice = (route, isCurrent, text) => h("a", { href: address(route), name: 
 
 function period(total, chosen, since, end) {
   if (!total) return paragraph("Nothing has changed since ", chosen === "visit" && "your last visit, which saw all up to ", time(since), ".");
-  return paragraph(`${number(total)} ${total === 1 ? "change" : "changes"} from `, time(since), " to ", time(end), ".");
+  return paragraph(`${counted(total, "change")} from `, time(since), " to ", time(end), ".");
 }
 
 function sinceForm(end, use) {
@@ -68,14 +69,6 @@ function sinceForm(end, use) {
   const oninput = (event) => event.target.setCustomValidity("");
   const input = h("input", { name: "since", required: true, autocomplete: "off", ariaLabel: "Since", placeholder: `Or a time, such as ${moment(end)}`, oninput });
   return h("form", { className: "row", onsubmit }, input, h("button", {}, "Show"));
-}
-
-function pager(skip, total, from) {
-  const last = Math.max(0, ROWS * Math.floor((total - 1) / ROWS));
-  const turn = (first, text) => Object.assign(link(from(first), text), { name: text });
-  const newer = skip > 0 && [turn(0, "Newest"), turn(Math.min(last, Math.max(0, skip - ROWS)), "Newer")];
-  const older = skip + ROWS < total && [turn(skip + ROWS, "Older"), turn(last, "Oldest")];
-  return h("div", { className: "row pages" }, newer, skip < total && aside(`${number(skip + 1)} to ${number(Math.min(total, skip + ROWS))} of ${number(total)}`), older);
 }
 
 function change({ change: kind, time: when, object, start, position, was, before, after }, n) {

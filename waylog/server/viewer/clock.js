@@ -1,9 +1,12 @@
-// Reading a time that someone has typed, in the forms in which the page writes times.
+// Reading times: those of the address, and those that someone has typed as the page writes them.
 
 import { hasDate, moment } from "./format.js";
 
 const SECONDS = /^(-?\d+(?:\.\d+)?) ?s?$/;
 const DATE_AND_CLOCK = /^(?:(\d{4})-(\d\d?)-(\d\d?))?[ T]*(?:(\d\d?):(\d\d)(?::(\d\d))?)?$/;
+
+/** The address gives a time in seconds or in ISO 8601. Any other text is NaN. */
+export const secondsOf = (text) => (isNaN(text) ? Date.parse(text) / 1000 : +text);
 
 /** In seconds, or NaN. A time without a date is on the day of `shown`, in the browser's zone. */
 export function typedTime(typed, shown) {

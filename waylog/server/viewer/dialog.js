@@ -1,19 +1,24 @@
-// Asking before something is done. The answer that Enter, Escape or a held key gives is no.
+// Dialogs, and asking before something is done.
 
 import { button, h } from "./dom.js";
 
-/** Whether the user pressed `verb`. The question is a text, or a list of texts and elements. */
+/** Open a dialog, which is gone once it is closed. */
+export function modal(properties, ...children) {
+  const dialog = h("dialog", properties, children);
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+// The browser's Back button works behind a dialog, which would then stand over a view that it is not about.
+window.addEventListener("popstate", () => document.querySelector("dialog[open]")?.close());
+
+/** Whether the user pressed `verb`. Enter, Escape and a held key say no. The question is a text, or a list of texts and elements. */
 export function confirmed(question, verb) {
   const no = Object.assign(button("No", () => dialog.close()), { autofocus: true });
   // The second half of a double click may land on the button, and is no answer.
   const yes = Object.assign(button(verb, ({ detail }) => detail > 1 || dialog.close("yes")), { className: "grave" });
-  const dialog = h("dialog", { className: "question", ariaLabel: verb }, h("div", {}, question), h("div", { className: "row" }, no, yes));
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-  });
+  const dialog = modal({ className: "question", ariaLabel: verb }, h("div", {}, question), h("div", { className: "row" }, no, yes));
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }

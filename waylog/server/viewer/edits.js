@@ -1,8 +1,8 @@
 // Editing objects, from any view. An action is one or more edits, which one undo takes back.
 
 import { post } from "./api.js";
-import { button, h, notify, once } from "./dom.js";
-import { counted, point } from "./format.js";
+import { aside, button, h, notify, once } from "./dom.js";
+import { counted, isListed, point } from "./format.js";
 import { here, objectLink } from "./route.js";
 
 const MOST_OBJECTS = 1000; // In one edit.
@@ -11,7 +11,6 @@ export const DONE = { confirm: "Confirmed", relabel: "Relabelled", missing: "Mar
 const actions = []; // This tab's, oldest first.
 let told; // The notice's element, and the ids of the objects that it is about.
 
-export const isListed = ({ status }) => ["present", "missing"].includes(status);
 export const canUndo = () => actions.length > 0;
 
 /** Whether an edit would change the object. One that went missing can be confirmed again, as missing. */
@@ -19,6 +18,8 @@ export function applies(kind, object) {
   if (kind === "missing") return object.status === "present";
   return isListed(object) && !(kind === "confirm" && object.confirmed && object.status === "present");
 }
+
+export const whyReadOnly = (writable) => aside(writable ? "Go back to now to edit." : "This token can only read.");
 
 export const reasonField = () => h("input", { name: "reason", placeholder: "Reason for the next edit (optional)", ariaLabel: "Reason for the next edit (optional)", autocomplete: "off" });
 
@@ -61,8 +62,10 @@ export async function undo(action = actions.at(-1)) {
   return latest(changed);
 }
 
-/** One edit of a history, whoever made it. */
-export async function undoEdit(edit) {
+/** For one edit of a history, whoever made it. Its name keeps the focus from passing to the button of another. */
+export const undoButton = (text, edit) => Object.assign(button(text, once(() => undoEdit(edit))), { name: `undo ${edit}` });
+
+async function undoEdit(edit) {
   const own = actions.find(({ edits }) => edits.includes(edit));
   if (own?.edits.length === 1) return undo(own);
   await undo({ edits: [edit] });

@@ -6,7 +6,8 @@ const YEAR = 365 * 86400;
 const MIN_CONFIDENCE = 0.5;
 
 export const isWanted = ({ status, cancelled }) => ["pending", "withdrawn"].includes(status) && !cancelled;
-export const isDoubtful = ({ status, confidence }) => ["present", "missing"].includes(status) && confidence < MIN_CONFIDENCE;
+export const isListed = ({ status }) => ["present", "missing"].includes(status);
+export const isDoubtful = (object) => isListed(object) && object.confidence < MIN_CONFIDENCE;
 
 export const hasDate = (seconds) => Math.abs(seconds) >= YEAR;
 
@@ -23,6 +24,7 @@ export const spelled = ([predicate, ...entities]) => `${predicate}(${entities.jo
 export const claim = ({ fact, value }) => (value ? "" : "not ") + spelled(fact);
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 /** An answer gives its times in UTC, and the rest of the page in the browser's zone. */

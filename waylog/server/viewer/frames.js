@@ -1,5 +1,6 @@
 // An object's best crop, and a camera's frame with a box, which a click enlarges.
 
+import { modal } from "./dialog.js";
 import { aside, button, h } from "./dom.js";
 import { image, Picture } from "./pictures.js";
 import { auditLink, here } from "./route.js";
@@ -78,7 +79,5 @@ function enlarge(picture, topic, offset) {
   const controls = h("div", { className: "row" }, button("Close"), auditLink(topic, offset, "Open its record"));
   // Any click closes it, but for the second half of the double click that opened it.
   const onclick = ({ detail }) => detail > 1 || dialog.close();
-  const dialog = h("dialog", { className: "enlarged", ariaLabel: "The camera's frame", onclick, onclose: () => dialog.remove() }, picture, controls);
-  document.body.append(dialog);
-  dialog.showModal();
+  const dialog = modal({ className: "enlarged", ariaLabel: "The camera's frame", onclick }, picture, controls);
 }

@@ -1,16 +1,15 @@
 // Why nothing is showing: what was rejected, what waits, and what has yet to be processed.
 
-import { get } from "./api.js";
-import { aside, code, facts, h, paragraph, section, table } from "./dom.js";
+import { aside, code, facts, h, section, table } from "./dom.js";
 import { counted, number, time } from "./format.js";
-import { auditLink, link } from "./route.js";
+import { recent } from "./pages.js";
+import { auditLink } from "./route.js";
 import { worded } from "./wording.js";
 
-const ROWS = 50;
 const JOBS = { perceiver: "turns frames into labels", sequencer: "puts inputs in order", projector: "folds them into the memory" };
 
 export async function health({ before }, summary) {
-  const { records } = await get("viewer/recent", { topic: "rejects", before, limit: ROWS });
+  const { records, pages } = await recent("rejects", before, { view: "health" });
   const where = ({ file, line }) => [file, line && `line ${line}`].filter(Boolean).join(", ") || "live";
   const reject = ({ offset, value }) => [[reason(offset, value), h("br"), aside(where(value))], excerpt(value)];
   const content = [
@@ -20,7 +19,7 @@ export async function health({ before }, summary) {
     h("h3", {}, "Lag"),
     table(["Processor", "What it does", "Records behind"], Object.entries(summary.lag).map(([role, lag]) => [role, JOBS[role], number(lag)])),
     section("Rejects, newest first", records, (all) => table(["Reason", "Record"], all.map(reject))),
-    records.length === ROWS && paragraph(link({ view: "health", before: records.at(-1).offset }, "Older")),
+    pages,
   ];
   return { content };
 }

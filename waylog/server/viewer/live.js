@@ -3,6 +3,7 @@
 import { giveUp, pause, request } from "./api.js";
 
 const SILENCE_MILLISECONDS = 15_000; // The server says something every 10 s.
+const CATCH_UP_SECONDS = 3600; // After a longer break, what was missed is no news, and may be millions of events.
 
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -31,6 +32,7 @@ export async function follow(handlers, onConnection) {
   document.addEventListener("visibilitychange", () => document.hidden && connection?.abort());
   for (; ; await pause(1000)) {
     if (document.hidden) continue;
+    if (Date.now() / 1000 - heard > CATCH_UP_SECONDS) last = undefined;
     let error;
     let isLive = false;
     connection = new AbortController();

@@ -44,8 +44,7 @@ async function load(cached) {
     fitted = true;
     fitting = !tool;
   }
-  const look = fitting ? undefined : written();
-  if (look !== here().look) amend({ look });
+  noteLook();
   const count = sheet.marks.reduce((sum, mark) => sum + mark.count, 0);
   caption.textContent = `${counted(count, "object")} in view`;
   draw();
@@ -61,8 +60,8 @@ export function setPins(latest, reveal) {
   draw();
 }
 
-export function lookAt(look) {
-  const numbers = look?.split(",").map(Number);
+export function lookAt(written) {
+  const numbers = written?.split(",").map(Number);
   if (numbers?.length === 3 && numbers.every(Number.isFinite)) steer(() => camera.move(...numbers));
 }
 
@@ -76,7 +75,10 @@ export function useTool(latest) {
   else draw();
 }
 
-const written = () => [camera.x.toFixed(3), camera.y.toFixed(3), camera.scale.toPrecision(4)].join();
+const look = () => (fitting ? undefined : [camera.x.toFixed(3), camera.y.toFixed(3), camera.scale.toPrecision(4)].join());
+
+/** After 200 changes of the address in 10 s, which a long drag would make, a browser stops following links. */
+const noteLook = sparingly(async () => look() === here().look || amend({ look: look() }));
 
 function draw() {
   paint(canvas.getContext("2d"), camera, sheet, pins);
@@ -142,7 +144,7 @@ canvas.onkeydown = (event) => {
   if (!(event.ctrlKey || event.metaKey || event.altKey) && press(event.key, event.shiftKey)) event.preventDefault();
 };
 for (const control of document.querySelectorAll(".zoom [data-key]")) control.onclick = () => press(control.dataset.key);
-document.querySelector("#places").onclick = () => go({ view: "places", look: here().look });
+document.querySelector("#places").onclick = () => go({ view: "places", look: look() });
 
 new ResizeObserver(() => {
   if (!canvas.clientWidth) return;

@@ -1,14 +1,16 @@
 // An object's page, with the ways to put it right.
 
 import { get } from "./api.js";
-import { aside, badge, button, code, facts, h, once, paragraph, section, table } from "./dom.js";
-import { applies, DONE, isListed, mark, merge, reasonField, undoEdit } from "./edits.js";
-import { isDoubtful, point, time } from "./format.js";
+import { secondsOf } from "./clock.js";
+import { badge, button, code, facts, h, once, paragraph, section, table } from "./dom.js";
+import { applies, DONE, mark, merge, reasonField, undoButton, whyReadOnly } from "./edits.js";
+import { capitalised, isDoubtful, isListed, point, time } from "./format.js";
 import { crop, frame } from "./frames.js";
-import { sendRobot } from "./orders.js";
 import { objectTable } from "./lists.js";
+import { sendRobot } from "./orders.js";
+import { PAGE_ROWS } from "./pages.js";
 import { auditLink, objectLink } from "./route.js";
-import { ROWS, sightingList } from "./sightings.js";
+import { sightingList } from "./sightings.js";
 
 const FRAMES = 6;
 const PLACED = { observer: "where the robot stood", measured: "measured", triangulated: "triangulated" };
@@ -17,7 +19,7 @@ export async function object(route, summary) {
   try {
     return await described(route, summary);
   } catch (error) {
-    if (!route.at || error.status !== 400 || isNaN(route.at)) throw error;
+    if (error.status !== 400 || isNaN(secondsOf(route.at))) throw error;
     const { object } = await get("show", { object: route.id, limit: 1 });
     return { content: [h("h2", {}, object.label), paragraph("It was not seen until ", time(object.first_seen), ".")] };
   }
@@ -29,7 +31,7 @@ async function described({ id, at, from = 0 }, { writable }) {
   const [shown, story, page] = await Promise.all([
     get("show", { object: id, at, limit: 5 }),
     get("history", { object: id, at }),
-    +from > 0 && get("history", { object: id, at, skip: from, limit: ROWS }),
+    +from > 0 && get("history", { object: id, at, skip: from, limit: PAGE_ROWS }),
   ]);
   const { object } = shown;
   const editable = writable && !at;
@@ -55,7 +57,7 @@ async function described({ id, at, from = 0 }, { writable }) {
     editable && listed && sendRobot(object),
     section("Frames", story.sightings.filter(({ box }) => box), gallery),
     listed && h("h3", {}, "Review"),
-    listed && (editable ? actions(object, [...shown.alike, ...shown.near]) : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
+    listed && (editable ? actions(object, [...shown.alike, ...shown.near]) : paragraph(whyReadOnly(writable))),
     h("h3", {}, "History"),
     history(story, editable),
     sightingList(story, page || story, +from, editable && listed),
@@ -97,9 +99,9 @@ function history({ changes, edits }, editable) {
     each.by && ` by ${each.by}`,
     each.reason && `: ${each.reason}`,
     " ",
-    each.undone ? badge("undone") : editable && each.kind !== "undo" && button("Undo", once(() => undoEdit(each.edit))),
+    each.undone ? badge("undone") : editable && each.kind !== "undo" && undoButton("Undo", each.edit),
   ];
-  const changed = (each) => each.change[0].toUpperCase() + each.change.slice(1) + (each.start ? ` from ${point(each.start)}` : "");
+  const changed = (each) => capitalised(each.change) + (each.start ? ` from ${point(each.start)}` : "");
   const rows = [...changes.map((each) => [each.time, changed(each)]), ...edits.map((each) => [each.time, edited(each)])];
   return table(["When", "What"], rows.sort(([a], [b]) => a - b).map(([when, what]) => [time(when), what]));
 }

@@ -6,10 +6,14 @@ import { button, h, notify, once } from "./dom.js";
 import { counted } from "./format.js";
 import { useTool } from "./map.js";
 import { paintOutline } from "./paint.js";
+import { here } from "./route.js";
 
 const [SAME_CORNER, FIRST_CORNER] = [4, 12]; // In pixels: a double click is one corner, and the first is easy to hit.
 const canvas = document.querySelector("#map canvas");
 let discard = null;
+
+// The past cannot be edited, and a link or the Back button may lead there.
+window.addEventListener("hashchange", () => here().at && discard?.());
 
 /** Draw a new place on a floor, or with a `name` redraw that place. */
 export function drawPlace({ name, floor }) {

@@ -1,20 +1,19 @@
 // The panel beside the map: what is there, and what is near a point.
 
 import { get } from "./api.js";
-import { code, h, paragraph, section } from "./dom.js";
+import { aside, code, h, paragraph, section } from "./dom.js";
 import { counted, isDoubtful, point } from "./format.js";
 import { hiddenSwitch, objectTable, UNNAMED } from "./lists.js";
 import { link } from "./route.js";
 import { saveAs } from "./save.js";
 import { search } from "./search.js";
 
+const [LATEST, NEAREST] = [15, 100];
+
 export async function map(route, summary) {
   if (route.q) return search(route);
   if (!summary.objects && !route.all) return { content: [nothingYet(summary), summary.span && hiddenSwitch()] };
-  const { records } = route.at ? { records: [] } : await get("viewer/recent", { limit: 300 });
-  const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
-  const isListed = (object) => (route.all || !isDoubtful(object)) && object.label !== UNNAMED;
-  const latest = [...newest.values()].map(([{ value }]) => value.after).filter(isListed).slice(0, 15);
+  const latest = route.at ? [] : await latestChanged(route.all);
   const content = [
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
     route.at && paragraph("Searches and objects are of that time too, until you press Now."),
@@ -26,11 +25,20 @@ export async function map(route, summary) {
   return { content };
 }
 
+async function latestChanged(withHidden) {
+  const [{ records }, { ignored }] = await Promise.all([get("viewer/recent", { limit: 300 }), get("ignored")]);
+  const kinds = new Set(ignored.map((kind) => kind.toLowerCase()));
+  const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
+  const objects = [...newest.values()].map(([{ value: { after } }]) => ({ ...after, ignored: kinds.has(after.label.toLowerCase()) }));
+  return objects.filter((object) => object.label !== UNNAMED && (withHidden || !(isDoubtful(object) || object.ignored))).slice(0, LATEST);
+}
+
 export async function near({ x, y, at, all }) {
-  const { objects } = await get("near", { x, y, at, all, limit: 100 });
+  const { objects } = await get("near", { x, y, at, all, limit: NEAREST });
   const title = `Nearest to ${point([+x, +y])}`;
   const list = objects.length ? objectTable(objects) : paragraph("There are no objects.");
-  return { content: [h("h2", {}, title), hiddenSwitch(), list], pins: [{ label: "", position: [+x, +y], kind: "point" }] };
+  const more = objects.length === NEAREST && paragraph(aside(`These are the nearest ${NEAREST}. Zoom in on the map for others.`));
+  return { content: [h("h2", {}, title), hiddenSwitch(), list, more], pins: [{ label: "", position: [+x, +y], kind: "point" }] };
 }
 
 function nothingYet({ scope, rejects, waiting, captions }) {

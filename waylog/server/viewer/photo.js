@@ -44,7 +44,7 @@ async function results(at, all) {
 }
 
 async function find(file, at, all) {
-  if (file.size > MOST_BYTES) throw new Error("The picture is larger than 16 MB. Crop it, or make it smaller.");
+  if (file.size > MOST_BYTES) throw new Error("The picture is larger than 16 MiB. Crop it, or make it smaller.");
   const options = { method: "POST", body: file, headers: { "Content-Type": "application/octet-stream" } };
   return (await request("find", { at, all, limit: ROWS }, options)).json();
 }

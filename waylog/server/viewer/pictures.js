@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 
 const AT_ONCE = 3; // A browser opens six connections, and the stream and the view need theirs.
 const MOST_KEPT = 500;
+const RETRY_MILLISECONDS = 5000;
 
 const kept = new Map(); // The longest unused comes first.
 const coming = new Set();
@@ -32,6 +33,7 @@ export class Picture extends HTMLElement {
   show(picture) {
     this.disconnectedCallback();
     if (kept.delete(this.key)) kept.set(this.key, picture);
+    else setTimeout(() => this.isConnected && this.connectedCallback(), RETRY_MILLISECONDS);
     this.replaceChildren(this.draw(picture) || "");
   }
 }
@@ -49,7 +51,7 @@ async function fetchFor({ key, route }) {
   coming.add(key);
   const picture = await fetched(...route).catch((error) => ({ error }));
   coming.delete(key);
-  if (!picture.error || picture.error.status === 400) keep(key, picture); // Any other trouble may pass.
+  if (!picture.error || picture.error.status === 400) keep(key, picture); // Any other trouble may pass, so it is tried again.
   for (const element of wanting) if (element.key === key) element.show(picture);
   fetchWanted();
 }

@@ -3,6 +3,7 @@
 import { get, post } from "./api.js";
 import { confirmed } from "./dialog.js";
 import { aside, button, h, notify, once, paragraph } from "./dom.js";
+import { whyReadOnly } from "./edits.js";
 import { chosenFloor } from "./floorplan.js";
 import { counted } from "./format.js";
 import { bringIntoView } from "./map.js";
@@ -15,7 +16,7 @@ export async function places({ at }, { writable }) {
   const content = [
     h("h2", {}, all.length ? counted(all.length, "place") : "No places yet"),
     paragraph("A place is a named part of the map, such as a room. Questions, alerts and tasks can use its name."),
-    paragraph(editable ? button("Draw a place", draw) : aside(writable ? "The past cannot be edited." : "This token can only read.")),
+    paragraph(editable ? button("Draw a place", draw) : whyReadOnly(writable)),
     h("ul", { className: "places" }, all.map((place) => row(place, editable))),
   ];
   return { content };

@@ -2,9 +2,10 @@
 
 import { get } from "./api.js";
 import { card } from "./cards.js";
-import { aside, button, h, notify, once, paragraph, section } from "./dom.js";
-import { applies, canUndo, isListed, mark, merge, reasonField, undo, undoEdit } from "./edits.js";
-import { counted, number } from "./format.js";
+import { h, notify, once, paragraph, section } from "./dom.js";
+import { applies, canUndo, mark, merge, reasonField, undo, undoButton, whyReadOnly } from "./edits.js";
+import { counted, isListed, number } from "./format.js";
+import { pager, turn } from "./pages.js";
 import { go, here, link } from "./route.js";
 import { current, currentCard, moveTo, pointAt, selected, showSelection, step, toggle } from "./selection.js";
 import { worded } from "./wording.js";
@@ -25,8 +26,8 @@ export async function review({ pile, skip, round, at }, { writable }) {
   pile = Object.hasOwn(PILES, pile) ? pile : "queue";
   const name = JSON.stringify([pile, skip, round, at]);
   if (pile !== held.pile || at !== held.at) for (const kept of [selected, known]) kept.clear();
-  if (name !== held.name || !$(".review")) held = { name, pile, at, ids: [], pairs: new Map() };
-  const mine = held;
+  if (name !== held.name) held = { name, pile, at, ids: [], pairs: new Map() };
+  const mine = held; // Another page may be asked for meanwhile.
   const page = await get("viewer/review", { pile, skip, at, keep: mine.ids.join() });
   if (mine === held) hold(page, writable && !at);
 
@@ -39,7 +40,7 @@ export async function review({ pile, skip, round, at }, { writable }) {
       h("span", { className: "total" }, counted(page.total, "object")),
       h("div", { className: "piles" }, Object.entries(PILES).map(tab)),
     ),
-    cards.length > 0 && (mine.isEditable ? tools() : paragraph(aside(at ? "Go back to now to edit." : "This token can only read."))),
+    cards.length > 0 && (mine.isEditable ? tools() : paragraph(whyReadOnly(writable))),
     h("div", { className: "cards" }, cards),
     !cards.length && paragraph(page.total ? "The list ends before this page." : PILES[pile].empty),
     pages(page, { view: "review", pile, round: (+round || 0) + 1 }, +skip || 0),
@@ -48,6 +49,9 @@ export async function review({ pile, skip, round, at }, { writable }) {
   showChoice(content);
   return { content };
 }
+
+// Whoever comes back from another view gets the list as it is by then.
+window.addEventListener("hashchange", () => here().view === "review" || (held.name = null));
 
 function hold({ cards, has_pictures }, isEditable) {
   for (const each of cards) {
@@ -61,16 +65,14 @@ function hold({ cards, has_pictures }, isEditable) {
 /** What was settled has left the pile, so the next page begins that much earlier. */
 function pages({ cards, total, is_current }, route, skip) {
   const next = skip + cards.filter((each) => each.is_in_pile).length;
-  const turn = (name, to) => Object.assign(link({ ...route, skip: to || null }, name), { name });
-  return h("div", { className: "row pages" },
-    skip > 0 && turn("Previous page", Math.max(0, Math.min(skip, total) - PAGE_CARDS)),
-    !is_current && turn("Refresh the list", skip),
-    next < total && [turn("Next page", next), aside(`${number(total - next)} more`)],
-  );
+  const to = (start, text) => turn({ ...route, skip: start > 0 ? start : null }, text);
+  const back = skip > 0 && to(Math.min(skip, total) - PAGE_CARDS, "Previous page");
+  const afresh = !is_current && to(skip, "Refresh the list");
+  return pager((back || afresh) && [back, afresh], next < total && `${number(total - next)} more`, next < total && to(next, "Next page"));
 }
 
 const lostEdit = ({ object, reason, edit }, isEditable) =>
-  paragraph(h("b", {}, object.label), ": ", worded(reason.replace(` ${edit}`, "")), " ", isEditable && button("Drop this edit", once(() => undoEdit(edit))));
+  paragraph(h("b", {}, object.label), ": ", worded(reason.replace(` ${edit}`, "")), " ", isEditable && undoButton("Drop this edit", edit));
 
 // What an edit is of, and the edits
 
@@ -140,7 +142,7 @@ function tools() {
   const tool = (key, properties = { type: "button", onclick: (event) => use(key, event) }) =>
     h("button", { name: `tool ${key}`, ariaKeyShortcuts: key, ...properties }, TOOLS[key].text, h("kbd", { ariaHidden: true }, key.toUpperCase()));
   const relabel = once(async ({ target }) => {
-    if (!TOOLS.l.isPossible()) return use("l");
+    if (!TOOLS.l.isPossible()) return refuse("l");
     await settle(mark("relabel", subjects("relabel"), { label: target.label.value.trim() }));
   });
   const label = h("input", { name: "label", placeholder: "Another label", ariaLabel: "Another label", required: true, autocomplete: "off" });
@@ -171,7 +173,11 @@ function showChoice(root = $(".review")) {
 }
 
 function use(key, event) {
-  if (TOOLS[key].isPossible()) return TOOLS[key].run(event);
+  // L always leads to its field, or the letters of the label that follows would be taken for edits.
+  return key === "l" || TOOLS[key].isPossible() ? TOOLS[key].run(event) : refuse(key);
+}
+
+function refuse(key) {
   if (key === "u") return notify("There is nothing of yours to undo here. An object's history has its older edits.");
   if (!chosen().length) return notify("Select an object first.");
   notify(key === "j" ? "To merge, select a pair or at least two objects." : "That would change nothing.");
@@ -179,7 +185,7 @@ function use(key, event) {
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (here().view !== "review" || !$(".editable") || event.ctrlKey || event.altKey || event.metaKey || document.querySelector("dialog[open]")) return;
+  if (here().view !== "review" || !held.isEditable || !$(".editable") || event.ctrlKey || event.altKey || event.metaKey || document.querySelector("dialog[open]")) return;
   if (key === "Escape" && target.closest(".review form")) return moveTo(current() ?? held.ids[0]);
   if (target.matches("input:not([type=checkbox]), textarea, select")) return;
   if (key.startsWith("Arrow")) step(key, event.shiftKey);

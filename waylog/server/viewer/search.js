@@ -7,7 +7,7 @@ import { point, time } from "./format.js";
 import { hiddenSwitch, objectTable } from "./lists.js";
 import { link } from "./route.js";
 
-const ROWS = 30;
+const [ROWS, SCENES] = [30, 5];
 
 /** The server's grammar tells a question from a name, unless the address says how to read the text. */
 export async function search(route) {
@@ -20,7 +20,7 @@ export async function search(route) {
 async function found({ q: text, at, all }, instead) {
   const [{ objects, similar, left_out }, { captions }] = await Promise.all([
     get("find", { text, at, all, limit: ROWS }),
-    get("captions", { text, at, limit: 5 }),
+    get("captions", { text, at, limit: SCENES }),
   ]);
   const place = ({ position: [x, y] }) => link({ view: "near", x, y }, point([x, y]));
   const scene = (caption) => paragraph(aside(time(caption.time), " at ", place(caption)), h("br"), caption.text);
@@ -33,6 +33,7 @@ async function found({ q: text, at, all }, instead) {
     instead,
     section("Similar, but not what you asked for", objects.length ? [] : similar, objectTable),
     section("Scenes", captions, (each) => each.map(scene)),
+    captions.length === SCENES && paragraph(aside(`These are the best ${SCENES}.`)),
   ];
   return { content, pins: objects };
 }

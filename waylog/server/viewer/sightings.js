@@ -2,10 +2,9 @@
 
 import { button, h, once, table } from "./dom.js";
 import { split } from "./edits.js";
-import { counted, number, time } from "./format.js";
-import { auditLink, link } from "./route.js";
-
-export const ROWS = 50;
+import { counted, time } from "./format.js";
+import { inOrder, PAGE_ROWS } from "./pages.js";
+import { auditLink } from "./route.js";
 
 const ticked = new Set(); // On whichever page.
 let owner; // The id of the object whose sightings they are.
@@ -19,19 +18,14 @@ export function sightingList({ object, sightings, expired }, page, from, isEdita
   if (isEditable) owner = object.id;
 
   const canSplit = isEditable && object.sightings > 1;
-  const turn = (to, name) => Object.assign(link({ view: "object", id: object.id, from: to }, name), { name });
   const splitOff = once(async () => {
     await split(object, [...ticked]);
     untick();
   });
   const list = h("div", { className: "sightings" },
     h("h3", {}, counted(object.sightings, "sighting")),
-    table(["When", "Seen as", "Score"], page.sightings.slice(0, ROWS).map((each) => row(each, canSplit))),
-    (total > ROWS || from > 0) && h("div", { className: "row pages" },
-      from > 0 && turn(Math.max(0, from - ROWS), "Earlier"),
-      from < total && h("small", {}, `${number(from + 1)} to ${number(Math.min(from + ROWS, total))}`),
-      from + ROWS < total && turn(from + ROWS, "Later"),
-    ),
+    table(["When", "Seen as", "Score"], page.sightings.slice(0, PAGE_ROWS).map((each) => row(each, canSplit))),
+    inOrder({ skip: from, total }, { view: "object", id: object.id }, { by: "from", back: "Earlier", on: "Later" }),
     canSplit && h("div", { className: "row" }, h("button", { type: "button", name: "split", onclick: splitOff }), Object.assign(button("Untick all", untick), { name: "untick" })),
   );
   showTicks(list);

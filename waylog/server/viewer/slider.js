@@ -1,6 +1,6 @@
 // The time slider, and the field beside it in which a time is typed. The memory's end is the present, which follows what arrives.
 
-import { typedTime } from "./clock.js";
+import { secondsOf, typedTime } from "./clock.js";
 import { hasDate, moment } from "./format.js";
 import { amend, here } from "./route.js";
 
@@ -28,7 +28,6 @@ let settling = null;
 let isTyping = false;
 let writtenFor; // The `at` whose text is in the field.
 
-const secondsOf = (text) => (isNaN(text) ? Date.parse(text) / 1000 : +text);
 const shown = () => (at == null || isNaN(secondsOf(at)) ? last : secondsOf(at));
 const zooms = () => [null, ...ZOOMS.filter(({ width }) => width * 1.2 < last - first)];
 

@@ -1,12 +1,14 @@
 // A task's page: its goals, its skills, its timeline, and what each goal rests on.
 
 import { get } from "./api.js";
+import { secondsOf } from "./clock.js";
 import { aside, badge, h, paragraph, section, table } from "./dom.js";
-import { claim, number, spelled, time } from "./format.js";
+import { capitalised, claim, number, spelled, time } from "./format.js";
 import { taskOrders } from "./orders.js";
+import { inOrder } from "./pages.js";
 import { link } from "./route.js";
 import { supportGraph } from "./supports.js";
-import { inOrder, timeline } from "./timeline.js";
+import { timeline } from "./timeline.js";
 import { worded } from "./wording.js";
 
 const GRAPHS = 24;
@@ -15,14 +17,13 @@ export const status = (task) => [badge(task.status), task.late && [" ", badge("l
 
 /** Why a task is not moving. */
 export function hindrance({ reason, unfound }) {
-  const why = reason && worded(reason);
-  return [why && `${why[0].toUpperCase()}${why.slice(1)}. `, unfound.length > 0 && `Not in the map: ${unfound.join(", ")}.`];
+  return [reason && `${capitalised(worded(reason))}. `, unfound.length > 0 && `Not in the map: ${unfound.join(", ")}.`];
 }
 
 export async function task(route, { writable }) {
   const { task: name, at, before, series = "task", skip } = route;
   const shown = await get("viewer/task", { name, at, series, before }).catch(async (error) => {
-    if (!at || error.status !== 400 || isNaN(at)) throw error;
+    if (error.status !== 400 || isNaN(secondsOf(at))) throw error;
     await get("viewer/task", { name });
   });
   if (!shown) return { content: [h("h2", {}, `Task ${name}`), paragraph("It had not been started at that time.")] };

@@ -3,9 +3,9 @@
 import { get } from "./api.js";
 import { aside, code, h, paragraph, table } from "./dom.js";
 import { time } from "./format.js";
+import { newestFirst } from "./pages.js";
 import { link } from "./route.js";
 import { hindrance, status, task } from "./task.js";
-import { newestFirst } from "./timeline.js";
 
 export const tasks = (route, summary) => (route.task ? task(route, summary) : overview(route));
 

@@ -1,11 +1,10 @@
 // What has happened to a task or an alert, newest first, in pages. Each row leads to its audit.
 
 import { get } from "./api.js";
-import { aside, badge, h, table } from "./dom.js";
-import { number, time } from "./format.js";
-import { address, link } from "./route.js";
-
-export const PAGE_ROWS = 50;
+import { badge, h, table } from "./dom.js";
+import { time } from "./format.js";
+import { newestFirst } from "./pages.js";
+import { address, here, link } from "./route.js";
 
 const WORDS = {
   started: "Started",
@@ -50,29 +49,11 @@ export function timeline(page, { series, name }, route, about) {
   return [Object.assign(table(["When", "What", "Details"], page.rows.map(row)), { className: "timeline" }), newestFirst(page, route)];
 }
 
-/** The ways on from a page of a list that grows at its top. An older page stays the same as it grows. */
-export function newestFirst({ rows, stop, total }, route) {
-  const newer = stop < total && link({ ...route, before: stop + PAGE_ROWS < total ? stop + PAGE_ROWS : null }, "Newer");
-  const older = stop > rows.length && link({ ...route, before: stop - rows.length }, "Older");
-  return pages(total - stop, rows.length, total, newer, older);
-}
-
-/** The same for a list that is read from its start. */
-export function inOrder({ skip, size = PAGE_ROWS, total }, route) {
-  const previous = skip > 0 && link({ ...route, skip: Math.max(0, Math.min(skip, total) - size) || null }, "Previous");
-  const next = skip + size < total && link({ ...route, skip: skip + size }, "Next");
-  return pages(skip, Math.min(size, total - skip), total, previous, next);
-}
-
-function pages(skipped, shown, total, ...links) {
-  const range = shown > 0 && aside(`${number(skipped + 1)}–${number(skipped + shown)} of ${number(total)}`);
-  return links.some(Boolean) && h("p", { className: "pages" }, range, links);
-}
-
 /** A row's record takes a search of the log, so it is looked for only when the row is opened. */
-export async function happening({ series, name, number }) {
-  const asked = location.hash;
+export async function happening({ view, series, name, number }) {
   const { topic, offset } = await get("viewer/happening", { series, name, number });
-  if (location.hash === asked) location.replace(address({ view: "audit", topic, offset }));
+  // Not the whole address is compared, since the map adds its own part meanwhile.
+  const isStillWanted = Object.entries({ view, series, name, number }).every(([key, value]) => here()[key] === value);
+  if (isStillWanted) location.replace(address({ view: "audit", topic, offset }));
   return { content: [h("h2", {}, "Audit")] };
 }
