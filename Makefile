@@ -41,10 +41,16 @@ demo: $(QUICK)
 	$(DEMO) ingest build/demo/inspection.jsonl
 	$(BIN)/python examples/office_plan.py build/demo
 	$(DEMO) floor-plan build/demo/office.yaml
+	$(DEMO) alert "store blocked" --find pallet --in store
+	$(BIN)/python examples/next_day.py > build/demo/next_day.jsonl
+	$(DEMO) ingest build/demo/next_day.jsonl
+	$(DEMO) changes --since 2026-03-02T00:00Z
+	$(DEMO) alerts
 	$(DEMO) find "fire hydrant"
 	$(DEMO) find giraffe
 	$(DEMO) captions kettle --limit 1
 	$(DEMO) ask "Where is the blue crate?"
+	$(DEMO) save build/demo/map.csv
 	$(DEMO) audit 4
 	$(DEMO) status
 	$(DEMO) rebuild

@@ -31,29 +31,36 @@ def places() -> Iterator[dict]:
     yield {"type": "place", "time": START, "name": "store", "polygon": WALLS}
 
 
-def frames() -> Iterator[dict]:
-    """The robot drives east with its camera to the left. Bearings alone place what it sees."""
+def encoded(image: Image.Image, format: str) -> str:
+    image.save(file := io.BytesIO(), format, quality=90)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def frames(store: dict = STORE, start: float = START + 20, *, with_depth: bool = False) -> Iterator[dict]:
+    """The robot drives east with its camera to the left. Without depth, bearings alone place what it sees."""
     for step in range(25):
-        x, y, z, when = 6.5 + step / 2, 4.2, 1, {"robot": "inspector", "time": START + 20 + 3 * step}
+        x, y, z, when = 6.5 + step / 2, 4.2, 1, {"robot": "inspector", "time": start + 3 * step}
         image = Image.new("RGB", (WIDTH, HEIGHT), "gainsboro")
+        millimetres = Image.new("I;16", image.size, round(1000 * (WALLS[2][1] - y)))
         draw, detections = ImageDraw.Draw(image), []
         draw.rectangle([0, HEIGHT / 2 + FOCAL * z / 5, WIDTH, HEIGHT], "tan")
-        for text, (centre, size, colour, score) in STORE.items():
+        for text, (centre, size, colour, score) in store.items():
             scale = FOCAL / (centre[1] - y)
             u, v = WIDTH / 2 + (centre[0] - x) * scale, HEIGHT / 2 + (z - centre[2]) * scale
             across, up = (metres * scale / 2 for metres in size)
             box = [round(n) for n in (u - across, v - up, u + across, v + up)]
             draw.rounded_rectangle([box[0] + 4, box[1] + 4, box[2] - 4, box[3] - 4], 4, colour, "dimgray")
+            ImageDraw.Draw(millimetres).rectangle(box, round(1000 * (centre[1] - y)))
             for level in (v - up / 3, v + up / 3):
                 draw.line([box[0] + 4, level, box[2] - 4, level], "dimgray")
             if box[0] > 0 and box[2] < WIDTH:
                 detections.append({"text": text, "score": score, "box": box})
-        image.save(file := io.BytesIO(), "JPEG", quality=90)
         yield {"type": "pose", **when, "x": x, "y": y}
         yield {
             "type": "frame",
             **when,
-            "image": base64.b64encode(file.getvalue()).decode(),
+            "image": encoded(image, "JPEG"),
+            **({"depth": encoded(millimetres, "PNG")} if with_depth else {}),
             "intrinsics": [FOCAL, FOCAL, WIDTH / 2, HEIGHT / 2],
             "camera_pose": [x, y, z, *FACING_NORTH],
             "detections": detections,
