@@ -26,3 +26,11 @@ def test_each_pile_has_its_own_objects_and_kept_ones_stay(server, memory):
     assert shown(server, keep=f"{sofa.id},{'0' * 16}") == [("sofa", False), ("lamp", True)]
     for wrong in ({"pile": "other"}, {"skip": -1}, {"keep": "<b>"}, {"at": "never"}):
         assert server.client.get("/api/viewer/review", params=wrong).status_code == 400
+
+
+def test_a_kept_object_that_was_not_yet_seen_is_left_out(server, memory):
+    server.append(*frame(1, 0, 0, "sofa"), *frame(2, 0, 0, "sofa"))
+    [sofa] = memory.objects()
+    memory.split(sofa.id, [memory.history(sofa.id).sightings[-1].id])
+    both = ",".join(each.id for each in memory.objects())
+    assert shown(server, pile="all", keep=both, at=1.5) == [("sofa", True)]

@@ -1,4 +1,4 @@
-"""What the server and `plot` need beyond the Python API: their one way to its private names."""
+"""What the server and `plot` need beyond the Python API: the map to draw, the summary and the stream."""
 
 import heapq
 import math

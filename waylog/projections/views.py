@@ -106,7 +106,7 @@ class MapView:
         self.place, self.place_holds, self.place_names_of = places.get, places.holds, places.names_of
         self.reaching, self.within = graph.grid.reaching, graph.grid.within
         self.ignored_kinds, self.with_id_prefix = self._map.ignored.texts, graph.with_id_prefix
-        self.synonyms, self.has_object = projection.vectors.synonyms.groups, graph.has_object
+        self.synonyms = projection.vectors.synonyms.groups
         self.changed_nodes, self.present_count = graph.changed_nodes, graph.present_count
         self.crops, self.has_observation = CropsView(graph), graph.has_observation
         plans = self._map.floor_plans

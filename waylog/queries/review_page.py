@@ -1,10 +1,11 @@
 """One page of the objects that a person goes through by eye."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
-from waylog.projections.views import ScopeView
+from waylog.projections.views import MapView, ScopeView, UnknownName
 from waylog.queries.review_queue import ReviewItem, review_queue
 from waylog.queries.visibility import Visibility
 from waylog.schemas.fields import Value
@@ -55,9 +56,16 @@ def review_page(view: ScopeView, pile: Pile, skip: int, kept: Sequence[str]) -> 
         return ReviewCard(node.state, graph.place_names_of(node), item is not None, reason, double)
 
     current = list(by_id)[skip : skip + PAGE_CARDS]
-    ids = list(dict.fromkeys([*filter(graph.has_object, kept), *current]))[:PAGE_CARDS]
+    ids = list(dict.fromkeys([*_still_known(graph, kept), *current]))[:PAGE_CARDS]
     lost_edits = [item for item in items if item.edit]
     return ReviewPage(list(map(card, ids)), len(by_id), set(ids) == set(current), lost_edits)
+
+
+def _still_known(graph: MapView, ids: Sequence[str]) -> Iterator[str]:
+    """Yield each object's id in this map, unless it was purged or, in the past, is yet to be seen."""
+    for id in ids:
+        with suppress(UnknownName):
+            yield graph.named(id).state.id
 
 
 def _items_of(view: ScopeView, pile: Pile) -> list[ReviewItem]:

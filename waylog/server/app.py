@@ -28,8 +28,8 @@ from waylog.server.floor_plan_routes import add_floor_plans
 from waylog.server.guard import SECURITY_HEADERS, AccessGuard
 from waylog.server.picture_routes import add_picture_views
 from waylog.server.place_routes import add_place_route
-from waylog.server.review import add_review
-from waylog.server.supervision import add_supervision
+from waylog.server.review_routes import add_review
+from waylog.server.supervision_routes import add_supervision
 from waylog.topics.log import Interrupted
 
 MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from fastapi import HTTPException, Request, Response
@@ -15,6 +15,8 @@ JSON, JSON_LINES, BYTES = "application/json", "application/x-ndjson", "applicati
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BODY_EVENTS = 10_000
 TOO_LARGE_ADVICE = {JSON: "Send less.", JSON_LINES: "Send it in parts.", BYTES: "Crop or shrink the picture."}
+
+Body = TypeVar("Body", bound=msgspec.Struct)
 
 
 def json_response(data: object, headers: dict[str, str] | None = None) -> Response:
@@ -39,6 +41,14 @@ async def read_body(request: Request, media_type: str) -> bytes:
         if len(body) > MAX_BODY_BYTES:
             raise too_large
     return bytes(body)
+
+
+async def read_struct(request: Request, type: type[Body], what: str) -> Body:
+    """Read a request's JSON body as a type. `what` names that in the message, as in "an order"."""
+    try:
+        return msgspec.json.decode(await read_body(request, JSON), type=type)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InvalidInputError(f"That is not {what}: {error}") from None
 
 
 def parse_json_object(text: bytes) -> dict[str, Any]:

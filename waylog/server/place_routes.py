@@ -1,12 +1,15 @@
 """The route by which the viewer names, redraws and forgets places."""
 
+from typing import cast
+
 import msgspec
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from waylog.api import arguments
 from waylog.api.memory import Memory
-from waylog.errors import InvalidInputError
-from waylog.server.bodies import JSON, json_response, parse_json_object, read_body
+from waylog.schemas.edits import NamePlace
+from waylog.server.bodies import json_response, read_struct
 from waylog.server.routes import INTERNAL
 
 
@@ -24,17 +27,15 @@ def add_place_route(api: APIRouter, memory: Memory) -> None:
     """Add the route."""
 
     def save(drawn: DrawnPlace) -> str | None:
+        name = cast(NamePlace, arguments.command("place", name=drawn.name)).name  # As the event tidies it.
         names = {place.name.casefold(): place.name for place in memory.places()}
-        if not drawn.replace and (taken := names.get(drawn.name.casefold())):
+        if not drawn.replace and (taken := names.get(name.casefold())):
             return taken
-        memory.name_place(drawn.name, polygon=drawn.polygon, floor=drawn.floor, by="viewer")
+        memory.name_place(name, polygon=drawn.polygon, floor=drawn.floor, by="viewer")
         return None
 
     @api.post("/viewer/place", **INTERNAL)
     async def name_place(request: Request) -> Response:
         """Name a polygon, or forget a name. If the reply names a place as `taken`, nothing was changed."""
-        try:
-            drawn = msgspec.convert(parse_json_object(await read_body(request, JSON)), DrawnPlace)
-        except msgspec.ValidationError as error:
-            raise InvalidInputError(f"That is not a place: {error}") from None
+        drawn = await read_struct(request, DrawnPlace, "a place")
         return json_response({"taken": await run_in_threadpool(save, drawn)})

@@ -2,14 +2,11 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from waylog.api.supervision import Action, Order, Series, Supervision
-from waylog.errors import InvalidInputError
-from waylog.server import bodies
-from waylog.server.bodies import JSON, json_response
+from waylog.server.bodies import json_response, read_struct
 from waylog.server.routes import INTERNAL, Offset
 
 Count = Annotated[int, Query(ge=0, le=2**50)]
@@ -53,8 +50,5 @@ def add_supervision(reads: APIRouter, writes: APIRouter, supervision: Supervisio
     @writes.post("/viewer/order", **INTERNAL)
     async def order(request: Request) -> Response:
         """Cancel, retry or resume a task, or send a robot to an object. It takes what `forecast` does."""
-        try:
-            given = msgspec.json.decode(await bodies.read_body(request, JSON), type=Order)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InvalidInputError(f"That is not an order: {error}") from None
+        given = await read_struct(request, Order, "an order")
         return json_response({"task": await run_in_threadpool(supervision.give, given)})
