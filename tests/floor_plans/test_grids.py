@@ -123,3 +123,10 @@ def test_the_node_passes_on_a_mappers_grids_within_a_budget():
     noise = np.random.default_rng(0).integers(0, 100, (720, 100, 100))
     *paid, _ = (len(plan.grid.cells) for plan in sampled(noise))
     assert 0.9 < sum(paid) / (3600 * BYTES_PER_SECOND) <= 1
+
+
+def test_a_path_that_cannot_be_read_is_explained(memory, tmp_path):
+    with pytest.raises(waylog.WaylogError, match="Cannot read"):
+        memory.ingest(tmp_path / f"{'a' * 300}.yaml")
+    with pytest.raises(waylog.WaylogError, match="Cannot read"):
+        FloorPlans(memory).set(tmp_path / ("a" * 300), None, None, None)

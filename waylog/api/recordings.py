@@ -77,7 +77,7 @@ def ingest_file(
 
 def read_floor_plans(path: Path, options: IngestOptions) -> list[SetFloorPlan]:
     """Return the floor plan of a map file, or those of a bag. There is at least one."""
-    if path.exists() and not (is_map_file(path) or is_bag(path)):
+    if not (is_bag(path) or is_map_file(path)) and path.exists():
         raise InvalidInputError(
             f"{path} is neither a bag nor a ROS map's .yaml file, which says where its image lies."
         )

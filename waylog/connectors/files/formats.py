@@ -1,5 +1,6 @@
 """Opening a path as a recording, whichever format it holds."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,10 +30,7 @@ def open_recording(
     `row_times` is asked only for a trajectory that has no times.
     """
     with ExitStack() as stack:
-        try:
-            head, bags = _head(path), _bag_files(path)
-        except OSError as error:
-            raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
+        head, bags = _look_at(path)
         is_images = not bags and (path.is_dir() or is_image_list(path) or IMAGE_NAME.fullmatch(path.name))
         is_a_bag = is_bag(path)
         if not is_images and (options.trajectory or (options.intrinsics and not is_a_bag)):
@@ -65,12 +63,22 @@ def open_recording(
 
 def is_map_file(path: Path) -> bool:
     """Return whether a path names a ROS map's YAML file, and not a bag's."""
-    return path.suffix.lower() in (".yaml", ".yml") and path.name != "metadata.yaml" and not path.is_dir()
+    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.name != "metadata.yaml"
+    return is_yaml and not os.path.isdir(path)  # noqa: PTH112 (`is_dir` may raise)
 
 
 def is_bag(path: Path) -> bool:
-    """Return whether a path names a bag. Raises `OSError` if it cannot be read."""
-    return bool(_bag_files(path) or BAG_MAGIC.match(_head(path)))
+    """Return whether a path names a bag."""
+    head, bags = _look_at(path)
+    return bool(bags or BAG_MAGIC.match(head))
+
+
+def _look_at(path: Path) -> tuple[bytes, list[Path]]:
+    """Return a path's first bytes and its bag files, or say why it cannot be read."""
+    try:
+        return _head(path), _bag_files(path)
+    except OSError as error:
+        raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _head(path: Path) -> bytes:
