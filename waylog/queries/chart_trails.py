@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ class Trail:
         def read(first: float, last: float, count: int) -> NDArray[np.float64]:
             newest = islice(poses.between(robot, first, last, backwards=True), max(count, 0))
             rows = ((*pose.position[:2], pose.yaw, pose.time, pose.position[2]) for pose in newest)
-            return np.fromiter(rows, np.dtype((float, 5)))[::-1]
+            return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 5)[::-1]
 
         counts = _rewrites(poses, robot, self.rows).items()
         stale = min((start for start, count in counts if count != self.rewrites.get(start)), default=math.inf)
