@@ -182,8 +182,7 @@ class MapChart:
         tied = np.flatnonzero(ranks == best[cells])
         leaders = tied[np.unique(cells[tied], return_index=True)[1]]
         leaders = leaders[np.argsort(ranks[leaders], kind="stable")]
-        fields = (column[leaders].tolist() for column in (xs, ys, counts[cells]))
-        names = map(self.objects.names.__getitem__, numbers[leaders].tolist())
+        fields = (column[leaders].tolist() for column in (xs, ys, counts[cells], numbers))
         hidden = self.objects.rows["hidden"][numbers[leaders]].tolist()
         return [
             MapMarker(x, y, count, id, label, status, extent, is_hidden)
