@@ -53,6 +53,29 @@ def test_unknown_margins_go_and_the_rest_stays_where_it_was(memory, tmp_path):
     assert plans(memory)[0].origin == pytest.approx([6, 0, math.pi], abs=1e-5)
 
 
+@pytest.mark.parametrize("yaw", ["nan", "-nan", ".NaN"])
+def test_the_yaw_that_map_saver_writes_for_a_zero_quaternion_is_no_rotation(tmp_path, yaw):
+    [plan] = read_map_file(map_file(tmp_path, origin=f"[1.000000, 2.000000, {yaw}]")).events
+    assert list(plan.grid.origin) == [1, 2, 0]
+
+
+def test_a_yaw_that_looks_like_degrees_is_warned_of(memory, tmp_path, caplog):
+    memory.ingest(map_file(tmp_path, origin=[0, 0, 6.2832]))
+    assert "degrees" not in caplog.text
+    memory.ingest(map_file(tmp_path, origin=[0, 0, -90]))
+    assert "If it is in degrees, write -1.5708." in caplog.text
+
+
+def test_a_maps_image_given_by_itself_leads_to_its_yaml_file(tmp_path):
+    def doubts():
+        return " ".join(choice.sentence for choice in waylog.inspect(tmp_path / "map.pgm").choices)
+
+    path = map_file(tmp_path)
+    assert "give map.yaml for a floor plan" in doubts()
+    path.unlink()
+    assert "floor plan" not in doubts()
+
+
 def test_an_image_is_found_by_any_path_or_beside_its_file(tmp_path):
     (tmp_path / "maps").mkdir()
     [expected] = read_map_file(map_file(tmp_path)).events
@@ -75,7 +98,8 @@ def test_an_image_is_found_by_any_path_or_beside_its_file(tmp_path):
         ({"resolution": ".nan"}, "its resolution has '.nan' where a number"),
         ({"resolution": "0,05"}, "its resolution has '0,05' where a number"),
         ({"resolution": -1}, "its resolution is -1"),
-        ({"origin": "[0, 0, nan]"}, "its origin has 'nan' where a number"),
+        ({"resolution": "0,050000", "origin": "[1,0, 2,0, 0,0]"}, "its resolution has '0,050000'"),
+        ({"origin": "[0, nan, 0]"}, "its origin has 'nan' where a number"),
         ({"origin": "[1e30, 0, 0]"}, "is no place in a map"),
         ({"origin": [0, 0]}, r"must be \[x, y, yaw\]"),
         ({"negate": 2}, "must be 0 or 1"),

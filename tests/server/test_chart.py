@@ -224,7 +224,7 @@ def test_panning_does_not_read_the_memory_again(memory):
 
 
 @pytest.mark.slow
-def test_plot_saves_the_map_and_says_why_when_it_cannot(memory, local, tmp_path):
+def test_plot_saves_the_map_and_says_why_when_it_cannot(memory, local, tmp_path, recwarn):
     def plot(path):
         return CliRunner().invoke(main, ["--home", str(local.home), "plot", str(path)]).output
 
@@ -235,6 +235,9 @@ def test_plot_saves_the_map_and_says_why_when_it_cannot(memory, local, tmp_path)
         assert "Wrote 1 object" in plot(tmp_path / name)
     assert np.asarray(Image.open(io.BytesIO((tmp_path / "map.png").read_bytes()))).std() > 0
     assert r"$\frac$ &lt;b&gt;" in (tmp_path / "map.svg").read_text()
+    memory.name_place("厨房", centre=(0, 0), radius=1)
+    assert plot(tmp_path / "map.svg").count("The font lacks some characters") == 1
+    assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
     assert "ends in one of" in plot(tmp_path / "map.txt")
     assert "Cannot write" in plot(tmp_path / "nowhere" / "map.png")
     assert "own files" in plot(local.home / "projections" / "map.png")

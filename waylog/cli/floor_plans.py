@@ -16,7 +16,7 @@ from waylog.schemas.positions import format_position
 @command(name="floor-plan")
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option("--floor", type=float, metavar="Z", help="The height of its floor. [0, or a bag's own]")
-@click.option("--origin", metavar="X,Y,YAW", help="Where the file's zero lies in the scope's map.")
+@click.option("--origin", metavar="X,Y,YAW", help="Its zero in the scope's map, in metres and radians.")
 @click.option("--topic", metavar="TOPIC", help="A bag's OccupancyGrid. [the likeliest map]")
 @click.option("--forget", is_flag=True, help="Remove that floor's plan.")
 def floor_plan(

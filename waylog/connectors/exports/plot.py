@@ -1,9 +1,12 @@
 """The map as a top-down plot, drawn with Matplotlib."""
 
 import io
+import logging
 import math
+import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +40,12 @@ PLAN_COLOURS = LinearSegmentedColormap.from_list("plan", ["white", "#a0abb8"]).w
 )
 PLAIN_TEXT: dict[Any, bool] = {"text.parse_math": False}
 """Matplotlib's settings under which a label with dollar signs is no formula."""
+MISSING_GLYPHS = (
+    "The font lacks some characters of the names, so they are drawn as boxes. "
+    "Add a font that has them to `font.family` in Matplotlib's matplotlibrc."
+)
+
+logger = logging.getLogger(__name__)
 
 
 class PointLabel(NamedTuple):
@@ -70,7 +79,7 @@ def render_map(
     """
     if drawing.extent is None and not plan:
         raise RefusedError("There are no poses or objects to plot. `waylog ingest` adds a recording.")
-    with rc_context(PLAIN_TEXT):
+    with rc_context(PLAIN_TEXT), _logged_warnings():
         figure = Figure(figsize=(12, 8), dpi=130, layout="constrained")
         axes = figure.add_subplot(title=title, xlabel="x (m)", ylabel="y (m)")
         axes.set_aspect("equal", adjustable="datalim")
@@ -82,6 +91,17 @@ def render_map(
         figure.draw_without_rendering()
         draw_labels(axes, [_label_of(mark) for mark in drawing.marks])
         return encode_figure(figure, format)
+
+
+@contextmanager
+def _logged_warnings() -> Iterator[None]:
+    """Log each of Matplotlib's warnings once, and all those of missing characters as one."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph")
+        yield
+    texts = (str(warning.message) for warning in caught)
+    for text in dict.fromkeys(MISSING_GLYPHS if text.startswith("Glyph") else text for text in texts):
+        logger.warning("%s", text)
 
 
 def _draw_plan(axes: Axes, plan: FloorPlan, packed: bytes) -> None:

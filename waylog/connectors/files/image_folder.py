@@ -50,6 +50,9 @@ def read_image_folder(path: Path, options: IngestOptions) -> Recording:
         source = folder.fingerprint()
     except OSError as error:
         raise file_error(error, f"Cannot read {error.filename or path}: {error.strerror}.") from error
+    if path.is_file() and (map_file := path.with_suffix(".yaml")).is_file():
+        why = f"which is read as a photo. If it is a ROS map, give {map_file.name} for a floor plan"
+        folder.choices.append(Choice("camera", path.name, why, doubtful=True))
     log_choices(folder.choices)
     no_poses = (
         f"{path} has images, but no poses. {NO_POSES_HINT} A camera that moved needs --trajectory FILE."

@@ -18,6 +18,8 @@ from waylog.schemas.floor_plans import FREE, OCCUPIED, UNKNOWN, SetFloorPlan
 MAX_YAML_BYTES = 16 * 1024
 MODES = ("trinary", "scale", "raw")
 BOOLEANS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+MAX_PLAUSIBLE_YAW = 6.3
+"""A whole turn in radians, as people round it."""
 SAVED_UNKNOWN = 205
 """The grey that map_saver writes for an unknown cell, though its own thresholds may call it free."""
 
@@ -48,6 +50,9 @@ def read_map_file(path: Path) -> Recording:
         raise InvalidInputError(f"Cannot use {path} as a floor plan: {error}.") from None
     name = to_note(path.name)[-MAX_NAME_LENGTH:]
     choices = [Choice("floor plan", name, f"of {grid.columns} by {grid.rows} cells of {grid.resolution:g} m")]
+    if abs(yaw := metadata.origin[2]) > MAX_PLAUSIBLE_YAW:
+        why = f"which is read as radians. If it is in degrees, write {math.radians(yaw):.4f}"
+        choices.append(Choice("floor plan", f"a yaw of {yaw:g}", why, doubtful=True))
     if grid.resolution != metadata.resolution:
         why = f"as its cells of {metadata.resolution:g} m are too many to keep"
         choices.append(Choice("floor plan", "a coarser copy", why, doubtful=True))
@@ -60,8 +65,8 @@ def _read_metadata(path: Path) -> MapMetadata:
     keys |= _read_mapping(path)
     if missing := [name for name in ("image", "resolution", "origin") if not keys.get(name)]:
         raise ValueError(f"it has no {' or '.join(missing)}, which a ROS map file needs")
-    if not (isinstance(keys["origin"], list) and len(keys["origin"]) == 3):
-        raise ValueError("its origin must be [x, y, yaw]")
+    image, resolution = _text("image", keys["image"]), _number("resolution", keys["resolution"])
+    origin = _origin(keys["origin"])
     negate, mode = _text("negate", keys["negate"]).lower(), _text("mode", keys["mode"]).lower()
     if negate not in BOOLEANS:
         raise ValueError(f"its negate is {negate!r:.40}, and must be 0 or 1")
@@ -72,8 +77,6 @@ def _read_metadata(path: Path) -> MapMetadata:
         raise ValueError(
             "its free_thresh and occupied_thresh must be from 0 to 1, with free_thresh the lower"
         )
-    origin = [_number("origin", number) for number in keys["origin"]]
-    image, resolution = _text("image", keys["image"]), _number("resolution", keys["resolution"])
     return MapMetadata(image, resolution, origin, BOOLEANS[negate], free, occupied, mode)
 
 
@@ -113,6 +116,16 @@ def _number(name: str, value: object) -> float:
     if not math.isfinite(number):
         raise ValueError(f"its {name} has {text!r:.40} where a number such as 0.05 belongs")
     return number
+
+
+def _origin(value: object) -> list[float]:
+    """Return x, y and yaw. map_saver writes a yaw of nan for a zero quaternion, which means no rotation."""
+    if not (isinstance(value, list) and len(value) == 3):
+        raise ValueError("its origin must be [x, y, yaw]")
+    x, y, yaw = value
+    if _text("origin", yaw).lower() in ("nan", "-nan", ".nan"):
+        yaw = "0"
+    return [_number("origin", number) for number in (x, y, yaw)]
 
 
 def _find_image(folder: Path, name: str) -> Path:
