@@ -185,12 +185,16 @@ class ViewerBackend:
             self.memory.scope, **counts, lag=self.memory.lag(), span=span, has_appearance=has_appearance
         )
 
-    def recent(self, topic: Topic, before: int | None, limit: int) -> list[DecodedRecord]:
-        """Return the scope's last records of a topic before an offset, newest first."""
+    def recent(self, topic: Topic, before: int | None, limit: int, partition: int = 0) -> list[DecodedRecord]:
+        """Return the scope's last records of a topic before an offset, newest first.
+
+        Rejects lie in several partitions, which are listed in turn, so their offset needs its `partition`.
+        """
         log, scope = self._handle.visible_log(), self.memory.scope
         if topic is Topic.REJECTS:
             rejects = scope_records(log, scope, topic, 0)
-            earlier = (record for record in rejects if before is None or record.offset < before)
+            bound = (math.inf, 0) if before is None else (partition, before)
+            earlier = (record for record in rejects if (record.partition, record.offset) < bound)
             return [decode_record(record) for record in reversed(deque(earlier, limit))]
         end, found, width = log.end(topic, self._partition), list[DecodedRecord](), limit
         stop = end if before is None else min(before, end)

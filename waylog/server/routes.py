@@ -183,10 +183,11 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
     def recent(
         topic: Literal["mutations", "repairs", "instructions", "rejects", "alerts"] = "mutations",
         before: Offset = None,
+        partition: Annotated[int, Query(ge=0)] = 0,
         limit: Annotated[int, Query(ge=1, le=pagination.MAX_PAGE_ROWS)] = 50,
     ) -> Response:
         """A topic's last records before an offset, newest first."""
-        return json_response({"records": backend.recent(Topic(topic), before, limit)})
+        return json_response({"records": backend.recent(Topic(topic), before, limit, partition)})
 
     @api.get("/frame", **_openapi_response("image/jpeg"))
     def frame(offset: Annotated[int, Query(ge=0, le=2**62)], topic: str = "mutations") -> Response:

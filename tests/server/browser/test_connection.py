@@ -83,7 +83,9 @@ def test_a_server_that_falls_silent_is_not_live_and_no_request_waits_for_ever(pa
         route.abort()
 
 
-def test_the_count_of_rejects_follows_the_home_and_the_header_fits_a_phone(page, server, local, memory):
+def test_the_count_of_rejects_follows_the_home_and_the_header_fits_a_phone(
+    page, server, local, memory, monkeypatch
+):
     page.set_viewport_size({"width": 390, "height": 844})
     panel, tab = visit(page, server), page.get_by_role("navigation").get_by_role("link", name="Health")
     memory.ingest(local.file(['{"type": "pose"}', "{bad"]))
@@ -96,6 +98,15 @@ def test_the_count_of_rejects_follows_the_home_and_the_header_fits_a_phone(page,
     for control in page.locator("header :is(a, input, button, #live):visible").all():
         expect(control).to_be_in_viewport(ratio=0.99)
     assert page.locator("header").bounding_box()["height"] < 130
+
+    # On Kafka, rejects lie in several partitions, whose offsets overlap.
+    reject = next(local.log().read(Topic.REJECTS, 0))
+    spread = [reject._replace(partition=partition, offset=n) for partition in (0, 1) for n in range(55)]
+    monkeypatch.setattr("waylog.api.viewer.scope_records", lambda *_: spread)
+    page.reload()
+    follow(panel, "Older")
+    expect(panel.get_by_role("link", name="Newest")).to_be_visible()
+    expect(panel.locator("table").last.locator("tbody tr")).to_have_count(50)  # By offset alone, 10.
 
 
 @pytest.mark.kafka

@@ -11,8 +11,8 @@ import { worded } from "./wording.js";
 
 export const audit = (route) => (route.offset ? opened(route) : list(route));
 
-async function list({ before }) {
-  const { records, pages } = await recent("mutations", before, { view: "audit" });
+async function list(route) {
+  const { records, pages } = await recent("mutations", route);
   const row = ({ offset, value }) => [offset, auditLink("mutations", offset, sentence(value))];
   const content = [
     h("h2", {}, "Changes of belief, newest first"),

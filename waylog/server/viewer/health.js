@@ -8,8 +8,8 @@ import { worded } from "./wording.js";
 
 const JOBS = { perceiver: "turns frames into labels", sequencer: "puts inputs in order", projector: "folds them into the memory" };
 
-export async function health({ before }, summary) {
-  const { records, pages } = await recent("rejects", before, { view: "health" });
+export async function health(route, summary) {
+  const { records, pages } = await recent("rejects", route);
   const where = ({ file, line }) => [file, line && `line ${line}`].filter(Boolean).join(", ") || "live";
   const reject = ({ offset, value }) => [[reason(offset, value), h("br"), aside(where(value))], excerpt(value)];
   const content = [

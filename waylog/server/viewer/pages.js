@@ -35,10 +35,10 @@ export function newestFirst({ rows, stop, total }, route) {
   );
 }
 
-/** The page of a topic's records that ends `before` an offset, and its pager. Their number is not known. */
-export async function recent(topic, before, route) {
-  const { records: found } = await get("viewer/recent", { topic, before, limit: PAGE_ROWS + 1 });
+/** The page of a topic's records that the address names, and its pager. Their number is not known. */
+export async function recent(topic, { view, before, partition }) {
+  const { records: found } = await get("viewer/recent", { topic, before, partition, limit: PAGE_ROWS + 1 });
   const records = found.slice(0, PAGE_ROWS);
-  const older = found.length > PAGE_ROWS && turn({ ...route, before: records.at(-1).offset }, "Older");
-  return { records, pages: pager(before && turn(route, "Newest"), null, older) };
+  const older = found.length > PAGE_ROWS && turn({ view, before: records.at(-1).offset, partition: records.at(-1).partition }, "Older");
+  return { records, pages: pager(before && turn({ view }, "Newest"), null, older) };
 }
