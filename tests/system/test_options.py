@@ -545,7 +545,7 @@ def test_a_map_is_scored_under_other_settings_and_drawn(shell, line):
 
 
 @gives("eval rooms scenes --image-embedder none")
-def test_a_room_is_searched_only_if_an_image_embedder_or_none_is_named(shell, line):
+def test_a_room_is_searched_only_if_an_image_embedder_or_none_is_named(shell, line, monkeypatch):
     write_room(Path("scenes"))
     inventory = Path("scenes/inventory.json")
     searches = {"queries": [{"text": "chair", "answers": ["chair"]}], "absent": ["giraffe"]}
@@ -554,6 +554,7 @@ def test_a_room_is_searched_only_if_an_image_embedder_or_none_is_named(shell, li
         {"total": 1, "right": 1, "sure_right": 1, "sure_wrong": 0},
         {"total": 1, "right": 1, "sure_right": 0, "sure_wrong": 0},
     ]
+    monkeypatch.delenv("WAYLOG_IMAGE_EMBEDDER")  # The variable names one too.
     assert "searches" not in shell.json("eval rooms scenes")
 
 
