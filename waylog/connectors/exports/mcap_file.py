@@ -57,8 +57,8 @@ def to_mcap(saved: SavedMap) -> bytes:
         channel = writer.register_channel(
             f"/waylog/{name}", "cdr", schema, {"offered_qos_profiles": LATCHED_QOS}
         )
-        message = ros.visualization_msgs__msg__MarkerArray(list(draw(saved, markers)))
-        data = bytes(typestore.serialize_cdr(message, MARKER_ARRAY))
+        drawn: list[Any] = list(draw(saved, markers))
+        data = bytes(typestore.serialize_cdr(typestore.types[MARKER_ARRAY](drawn), MARKER_ARRAY))
         writer.add_message(channel, log_time=time, data=data, publish_time=time)
     writer.add_metadata("waylog", {"map": msgspec.json.encode(saved.description()).decode()})
     writer.finish()  # type: ignore[no-untyped-call]
