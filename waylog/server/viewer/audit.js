@@ -48,6 +48,7 @@ function written(name, value) {
   if (name === "fact") return spelled(value);
   if (name === "reason") return worded(value);
   if (["time", "first_seen", "last_seen"].includes(name)) return time(value).textContent;
+  if (name === "labels") return Object.entries(value).map(([label, weight]) => `${label} ${written("", weight)}`).join(", ");
   if (Array.isArray(value)) return value.map((each) => written("", each)).join(", ") || "–";
   if (typeof value === "number") return `${+value.toFixed(3)}`;
   return typeof value === "object" ? (value.instruction ?? JSON.stringify(value)) : `${value}`;

@@ -32,6 +32,11 @@ export function notify(...children) {
   notice.replaceChildren(h("div", {}, children, dismiss));
 }
 
+/** Take the notice away, unless it offers more than Dismiss. */
+export function dropPlainNotice() {
+  if (document.querySelectorAll("#notice :is(a, button)").length === 1) document.querySelector("#notice").replaceChildren();
+}
+
 let isWriting = false;
 let hasWritten = false; // By the click or the key that was last begun.
 

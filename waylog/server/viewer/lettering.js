@@ -6,14 +6,17 @@ const [HEIGHT, MOST_NAMES, MOST_TRIED] = [15, 50, 300];
 const SIDES = [[1, 0], [1, -1], [1, 1], [-1, 0], [0, -1], [0, 1], [-1, -1], [-1, 1]];
 
 const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const boxOf = ({ offsetLeft: left, offsetTop: top, offsetWidth, offsetHeight }) => ({ left, top, right: left + offsetWidth, bottom: top + offsetHeight });
 
 export class Lettering {
   #fixed = [];
   #named = [];
   #taken = [];
+  #covered;
 
   constructor(pen, screen) {
     Object.assign(this, { pen, screen });
+    this.#covered = [...pen.canvas.parentElement.children].filter((control) => control !== pen.canvas).map(boxOf);
     Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle" });
   }
 
@@ -53,7 +56,7 @@ export class Lettering {
     const box = spots
       .map(([u, v]) => ({ left: u - 3, right: u + width + 3, top: v - HEIGHT / 2, bottom: v + HEIGHT / 2 }))
       .filter(({ left, right, top, bottom }) => left >= 0 && top >= 0 && right <= this.screen.width && bottom <= this.screen.height)
-      .find((spot) => ![this.#taken, marks].some((others) => others.some((other) => overlap(spot, other))));
+      .find((spot) => ![this.#taken, this.#covered, marks].some((others) => others.some((other) => overlap(spot, other))));
     if (!box) return false;
     this.#taken.push(box);
     this.pen.beginPath();

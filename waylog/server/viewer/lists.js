@@ -24,7 +24,7 @@ function named(object) {
 export function objectTable(objects) {
   const where = (object) => h("span", { className: "whole" }, point(object.position));
   const rows = objects.map((object) => [named(object), where(object), object.sightings]);
-  return Object.assign(table(["Object", "x, y", "Seen"], rows), { className: "objects" });
+  return Object.assign(table(["Object", "x, y", "Sightings"], rows), { className: "objects" });
 }
 
 /** It sets the address's `all`, which other views then keep. */

@@ -4,7 +4,7 @@ import { alerts, announceAlert } from "./alerts.js";
 import { get, promptly, Refused, sparingly, token } from "./api.js";
 import { audit } from "./audit.js";
 import { changes } from "./changes.js";
-import { h, notify, paragraph, refill } from "./dom.js";
+import { dropPlainNotice, h, notify, paragraph, refill } from "./dom.js";
 import { moment } from "./format.js";
 import { outdateCrop } from "./frames.js";
 import { health } from "./health.js";
@@ -34,6 +34,7 @@ const subject = ({ look, at, all, from, floor, ...route }) => JSON.stringify(rou
 const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, name));
 let shown = { turn: 0 };
 let turns = 0;
+let lastView;
 let framed = { turn: 0 };
 
 /** Renders may overlap, so that leaving a slow view does not wait for it. The one begun last wins. */
@@ -59,8 +60,8 @@ async function render() {
   $("#map").hidden = WITHOUT_MAP.includes(view) || isSignedOut;
   if (isNew) {
     $("#panel").replaceChildren(page);
-    $("#panel").scrollTop = 0;
-    if (document.activeElement === document.body && shown.subject) $("#panel").focus();
+    $("#panel").scrollTop = $("main").scrollTop = 0;
+    if (document.activeElement === document.body && shown.subject) $("#panel").focus({ preventScroll: true });
   } else if (html !== shown.html) {
     refill($("#panel"), page);
   }
@@ -94,6 +95,9 @@ const keepUp = sparingly(render);
 const rewind = promptly(render);
 
 function navigated() {
+  const { view = "map" } = here();
+  if (view !== lastView) dropPlainNotice(); // It would be read as being about this view.
+  lastView = view;
   $("#search").q.value = here().q ?? "";
   $("#panel").ariaBusy = true;
   chart.lookAt(here().look);
@@ -106,7 +110,7 @@ Object.assign($("#signout"), { hidden: !token(), onclick: signOut });
 $("#search").onsubmit = (event) => {
   event.preventDefault();
   go({ q: event.target.q.value.trim() });
-  $("#panel").focus(); // The next Tab then leads into the results.
+  $("#panel").focus({ preventScroll: true }); // The next Tab then leads into the results.
 };
 document.onkeydown = (event) => {
   if (event.key !== "/" || event.target.matches("input:not([type=range], [type=checkbox])")) return;

@@ -28,6 +28,8 @@ const PHRASES = [
   [/neither Unix seconds nor ISO 8601 such as \S+Z/, "no date and time"],
   [/too large for Unix seconds/, "too large for a time in seconds"],
   [/more than pose\.gap \((\S+ s)\)/, "more than $1"],
+  [/the robot works on the newer task/, "it gives way to the newer task"],
+  [/for a skill of task (\S+) to end/, "for task $1 to end its step"],
   [/ran past task\.timeout/, "ran past its time limit"],
   [/the sequencer's clock/, "the server's clock"],
   [/, or raise the setting clock\.lead .*/, ""],
