@@ -8,12 +8,12 @@ from tests.support import frame
 
 pytestmark = pytest.mark.slow
 
-NOTE_TEXTS = """
+NOTE_TEXT_ENDS = """
 window.texts = [];
-const { clearRect, fillText } = CanvasRenderingContext2D.prototype;
+const { clearRect } = CanvasRenderingContext2D.prototype;
 Object.assign(CanvasRenderingContext2D.prototype, {
   clearRect(...box) { texts = []; clearRect.apply(this, box); },
-  fillText(text, x, y) { texts.push([text, x, x + this.measureText(text).width, y]); fillText.call(this, text, x, y); },
+  fillText(text, x) { texts.push([text, x + this.measureText(text).width]); },
 });
 """
 
@@ -46,14 +46,14 @@ def test_the_map_scrolls_away_with_the_panel_and_is_back_in_the_next_view(page, 
     server.append(*frame(1, 1, 1, "cup"))
     panel = visit(page, server)
     follow(panel, "cup")
-    panel.get_by_role("button", name="Split off").scroll_into_view_if_needed()
+    panel.get_by_role("columnheader", name="Seen as").scroll_into_view_if_needed()
     expect(page.locator("#map")).not_to_be_in_viewport(ratio=0.9)
     follow(page, "Changes")
     expect(page.locator("#map")).to_be_in_viewport(ratio=0.99)
 
 
 def test_no_name_is_written_under_the_map_s_buttons(page, server):
-    page.add_init_script(NOTE_TEXTS)
+    page.add_init_script(NOTE_TEXT_ENDS)
     server.append(*frame(1, 0, 0, "cup"))
     visit(page, server)
     expect_in_view(page, 1)
@@ -63,5 +63,4 @@ def test_no_name_is_written_under_the_map_s_buttons(page, server):
     visit(page, server, f"look={(canvas['width'] / 2 - u) / 50},{(v - canvas['height'] / 2) / 50},50")
     page.reload()
     expect_in_view(page, 1)
-    [(_, _, end, _)] = [text for text in page.evaluate("texts") if text[0] == "cup"]
-    assert end < left
+    assert dict(page.evaluate("texts"))["robot"] < left

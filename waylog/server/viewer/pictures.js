@@ -34,6 +34,7 @@ export class Picture extends HTMLElement {
     this.disconnectedCallback();
     if (kept.delete(this.key)) kept.set(this.key, picture);
     else setTimeout(() => this.isConnected && this.connectedCallback(), RETRY_MILLISECONDS);
+    this.classList.toggle("blank", !picture.src && !picture.error);
     this.replaceChildren(this.draw(picture) || "");
   }
 }
