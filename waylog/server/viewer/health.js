@@ -18,7 +18,7 @@ export async function health(route, summary) {
     facts({ Scope: summary.scope, Objects: number(summary.objects), Captions: number(summary.captions), "Last heard": summary.span && time(summary.span[1]) }),
     h("h3", {}, "Lag"),
     table(["Processor", "What it does", "Records behind"], Object.entries(summary.lag).map(([role, lag]) => [role, JOBS[role], number(lag)])),
-    section("Rejects, newest first", records, (all) => table(["Reason", "Record"], all.map(reject))),
+    section("Rejects, newest first", records, (all) => Object.assign(table(["Reason", "Record"], all.map(reject)), { className: "stacked" })),
     pages,
   ];
   return { content };

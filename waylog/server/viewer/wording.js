@@ -30,6 +30,7 @@ const PHRASES = [
   [/more than pose\.gap \((\S+ s)\)/, "more than $1"],
   [/the robot works on the newer task/, "it gives way to the newer task"],
   [/for a skill of task (\S+) to end/, "for task $1 to end its step"],
+  [/; the types are pose, [\w, ]+/, ""],
   [/ran past task\.timeout/, "ran past its time limit"],
   [/the sequencer's clock/, "the server's clock"],
   [/, or raise the setting clock\.lead .*/, ""],
