@@ -13,6 +13,6 @@ MORNING = {name: thing for name, thing in EVENING.items() if name != "water cool
 }
 
 if __name__ == "__main__":
-    for store, hours in ((EVENING, 9), (MORNING, 23)):
+    for store, hours in ((EVENING, 9), (MORNING, 25)):
         for event in frames(store, START + hours * HOUR, with_depth=True):
             print(json.dumps(event))
