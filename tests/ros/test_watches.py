@@ -65,7 +65,8 @@ def test_with_the_robots_own_detector_only_its_frames_are_described():
     film = Film(has_detector=True).run(3).watch().run(142)
     assert film.numbers() == list(range(3, 141))
     assert film.numbers(lambda frame: frame.watched.begins) == [3]
-    assert film.numbers(is_for_models) == film.numbers(lambda frame: frame.detections) == [7, 70, 133]
+    assert film.numbers(is_for_models) == [7, 70, 133]
+    assert film.numbers(lambda frame: frame.detections) == list(range(7, 141, 7))  # They say what to blank.
 
 
 def test_a_watch_of_another_camera_is_reported_once(caplog):

@@ -16,8 +16,11 @@ from waylog import WaylogError
 from waylog.api.pictures import MAX_PHOTO_BYTES
 from waylog.connectors.bags.compression import MAX_CHUNK_BYTES, zstd
 from waylog.connectors.files.frame_files import MAX_FILE_BYTES
+from waylog.connectors.files.map_file import MAX_YAML_BYTES
+from waylog.connectors.ros2.bag_floor_plans import MAX_FLOORS
 from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas import fields
+from waylog.schemas.floor_plans import MAX_GRID_SIDE
 from waylog.schemas.json_events import MAX_NESTING
 
 CAP = {"DATA": 768 << 20, "CPU": 30}
@@ -79,6 +82,10 @@ def test_the_manual_has_the_limits_that_the_code_has():
         "A photo to search by": MAX_PHOTO_BYTES,
         "A vocabulary, or a scope's synonyms": fields.MAX_TERMS,
         "A query": MAX_QUERY_LENGTH,
+        "A map's YAML file": MAX_YAML_BYTES // 1024,
+        "A map's image or an occupancy grid": fields.MAX_PIXELS,
+        "A [floor plan](floor-plans.md) as it is stored": MAX_GRID_SIDE,
+        "Floor plans from one bag": MAX_FLOORS,
     }
 
 

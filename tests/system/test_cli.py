@@ -111,5 +111,5 @@ def test_without_the_model_a_rebuild_works_and_a_search_says_what_is_missing(loc
 
 
 def test_the_help_lists_every_command_once():
-    listed = re.findall(r"^  ([a-z]+)  ", CliRunner().invoke(main, ["--help"]).output, re.MULTILINE)
+    listed = re.findall(r"^  ([a-z][a-z-]*)  ", CliRunner().invoke(main, ["--help"]).output, re.MULTILINE)
     assert sorted(listed) == sorted(main.commands)

@@ -241,7 +241,8 @@ def test_extents_headings_and_kinds_of_pin_are_painted(page, server):
     script = """async ([sheet, pins, points]) => {
       const [{ paint }, { Camera }] = [await import("./viewer/paint.js"), await import("./viewer/camera.js")];
       const camera = Object.assign(new Camera(), { width: 400, height: 400, scale: 50 });
-      const pen = new OffscreenCanvas(400, 400).getContext("2d");
+      const canvas = Object.assign(document.createElement("canvas"), { width: 400, height: 400 });
+      const pen = document.createElement("div").appendChild(canvas).getContext("2d");
       paint(pen, camera, sheet, pins);
       return points.map((point) => [...pen.getImageData(...camera.toScreen(point), 1, 1).data]);
     }"""
