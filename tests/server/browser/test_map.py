@@ -50,6 +50,8 @@ def touch(page, *steps):
         fingers = [{"x": x, "y": y, "id": number} for number, (x, y) in enumerate(points)]
         session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
         page.evaluate("new Promise(requestAnimationFrame)")
+        if kind == "Move":  # Lifted at speed, a finger would fling, and the next tap would only stop that.
+            page.wait_for_timeout(200)
 
 
 def expect_at(page, seconds):
