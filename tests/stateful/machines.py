@@ -16,6 +16,7 @@ from tests.stateful.strategies import CLOCK_SKEWS, few, one_of
 from waylog.queries.map_chart import MapChart
 from waylog.schemas.fields import MAX_TERM_LENGTH
 from waylog.schemas.records import Reject
+from waylog.schemas.retention import FOR_EVER, RETAINED_KINDS
 
 EVENTS_BETWEEN_RESTARTS = 20
 """Opening RocksDB takes as long as a whole example."""
@@ -555,4 +556,28 @@ class EditedTasks(Regrouping, MappedTasks):
 
 
 class Everything(Regrouping, RoughInput, Upkeep, Alerts, MappedTasks):
-    """Every rule."""
+    """Every rule but those of `LongLived`."""
+
+
+class LongLived(Scope):
+    """A scope with floor plans and retention. Thinned histories no longer add up to their objects' counts."""
+
+    @invariant()
+    def is_consistent(self):
+        self.chart = invariants.followed_chart(self.pipeline, self.chart)
+        invariants.mutations_agree_with_objects(self.pipeline, self.memory)
+
+    @rule(ages=st.dictionaries(st.sampled_from(RETAINED_KINDS), one_of(0, 5, 3600, FOR_EVER), min_size=1))
+    def set_retention(self, ages):
+        self.command("retention", ages=ages)
+
+    @rule(floor=one_of(0.0, 0.5, 3.5), forget=one_of(False, False, True), from_robot=st.booleans())
+    def set_floor_plan(self, floor, forget, from_robot):
+        grid = {"origin": [0, 0, 0], "resolution": 0.5, "columns": 2, "rows": 1, "cells": "eJxjSAEAAGYAZQ=="}
+        self.command(
+            "floor_plan", floor=floor, name="plan", grid=None if forget else grid, from_robot=from_robot
+        )
+
+    @rule()
+    def restart(self):
+        invariants.restart_changes_nothing(self.pipeline)

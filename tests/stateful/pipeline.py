@@ -26,6 +26,7 @@ from waylog.schemas.fields import DEFAULT_DIMENSIONS
 from waylog.schemas.json_events import parse_event
 from waylog.schemas.ledger import Entry
 from waylog.schemas.records import ObjectChanged, Reject
+from waylog.schemas.retention import SetRetention
 from waylog.schemas.task_events import PauseTasks
 from waylog.topics.catalogue import INPUTS
 from waylog.topics.log import OutgoingRecord, Record
@@ -146,12 +147,13 @@ class Pipeline:
             self._sequencer.fold(self.scope, entry, offset)
 
     def _parsed(self, fields):
-        """No file can bring a purge or a pause."""
+        """No file can bring a purge, a pause or retention's ages."""
         if fields["type"] == "purge":
             return msgspec.convert(
                 {**fields, "ends": {f"{topic}/0": self._inputs for topic in INPUTS}}, Purge
             )
-        return msgspec.convert(fields, PauseTasks) if fields["type"] == "pause" else parse_event(fields)
+        kind = {"pause": PauseTasks, "retention": SetRetention}.get(fields["type"])
+        return msgspec.convert(fields, kind) if kind else parse_event(fields)
 
     def _sequence(self, event):
         message = OutgoingRecord.of(self.scope, event)

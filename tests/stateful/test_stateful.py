@@ -50,6 +50,7 @@ def test_short_runs_keep_a_scope_consistent(run, machine, examples, steps):
 
 
 def test_every_type_of_event_keeps_a_scope_consistent(run):
+    run(machines.LongLived, examples=15, steps=30)
     folded = run(machines.Everything, examples=60, steps=60)
     for part in (machines.Tasks, machines.Edits, machines.WatchedMap):
         if folded != LEDGER_TYPES:  # Among all the rules, a rare one may not have been drawn.
