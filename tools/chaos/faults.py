@@ -39,8 +39,14 @@ class Worker:
             time.sleep(0.05)
 
     def check_alive(self) -> None:
-        if self.process.poll() is not None:
-            raise RuntimeError(f"A worker exited by itself:\n{self.output.read_text()}")
+        """A start that meets no broker fails by design, and is tried again, as a service manager would."""
+        if self.process.poll() is None:
+            return
+        said = self.output.read_text()
+        if "Running" in said or "No answer from Kafka" not in said:
+            raise RuntimeError(f"A worker exited by itself:\n{said}")
+        print("  a worker found no broker as it started, and is started again", flush=True)
+        self.start()
 
     def strike_mid_commit(self, arm: signal.Signals, fallback: signal.Signals) -> bool:
         """Whether it was struck in a commit. One that has nothing to commit is struck where it stands."""
