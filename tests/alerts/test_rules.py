@@ -10,6 +10,8 @@ from tests.support import labels, pose, reasons, values
 from waylog import InvalidInputError, NotFoundError, RefusedError
 from waylog.projections.map import lookup
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_pallet_that_stays_four_minutes_raises_one_alert_which_is_cleared_once(memory, caplog):
     memory.append(FIRE_EXIT, rule(), *looks(range(0, 241, 10), PALLET))
@@ -43,7 +45,6 @@ def plain(time, *seen):
     return pose(time), labels(time, *seen)
 
 
-@pytest.mark.slow
 def test_a_person_who_only_crosses_the_place_raises_none_though_the_track_leaves_a_ghost(memory):
     memory.name_place("dock", centre=(4, 0), radius=2)
     memory.alert("loitering", find="person", place="dock", seconds=10)
@@ -201,7 +202,6 @@ def test_a_thing_that_creeps_over_the_edge_is_noticed_at_once(memory, shape):
     assert [record["offset"] for record in values(memory, "alerts")] == [crossing["offset"]]
 
 
-@pytest.mark.slow
 def test_an_audit_saves_the_frame_in_which_the_thing_was_seen(local, memory, tmp_path):
     Image.new("RGB", (64, 48), "red").save(seen := tmp_path / "seen.png")
     image = f"data:,{base64.b64encode(seen.read_bytes()).decode()}"

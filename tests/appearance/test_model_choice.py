@@ -13,6 +13,8 @@ from tests.openai_server import says, scripted
 from tests.support import eventually, labels, pose, reasons, running, values
 from waylog import InvalidInputError, NotFoundError, RefusedError, UnavailableError
 
+pytestmark = pytest.mark.slow
+
 LOOK = {"vector": b"\1" * DIMENSIONS, "colours": bytes(6), "quality": 0.5}
 REGION = {"text": "(unnamed)", "position": [9, 1, 1], "size": 0.2, "appearance": LOOK}
 
@@ -52,7 +54,6 @@ def test_a_service_with_an_image_embedder_or_none_loads_no_detector(model, memor
         assert eventually(lambda: embedded(memory), seconds=30) == [2 * is_named]
 
 
-@pytest.mark.slow
 def test_the_default_does_not_run_beside_an_endpoint(default, local, memory, monkeypatch):
     path = recording(local, shots([1], *ROOM, detections=None))
     with scripted(monkeypatch, says("[]"), models=["eyes"]):
@@ -63,14 +64,12 @@ def test_the_default_does_not_run_beside_an_endpoint(default, local, memory, mon
 
 
 @pytest.mark.parametrize("more", [{}, {"detections": None}], ids=["own detections", "no detector"])
-@pytest.mark.slow
 def test_a_named_model_runs_without_a_local_detector(default, local, memory, more):
     path = recording(local, shots([1], *ROOM, **more))
     memory.ingest(path, detector="none", captioner="none", image_embedder=default)
     assert BALL.is_at(best(memory, "red ball").position)
 
 
-@pytest.mark.slow
 def test_without_its_weights_the_default_is_left_out_and_a_named_model_is_an_error(default, local, caplog):
     shutil.rmtree(default)
     memory, path = local.memory(), recording(local, shots([1, 5], *ROOM, detections=None))
@@ -82,7 +81,6 @@ def test_without_its_weights_the_default_is_left_out_and_a_named_model_is_an_err
     assert (caplog.text.count("Going on without appearance"), memory.find("ball").left_out) == (1, None)
 
 
-@pytest.mark.slow
 def test_a_model_that_fails_on_a_frame_costs_no_label(model, memory, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setattr(Encoders, "embed_pictures", lambda self, pictures: 1 / 0)
@@ -117,7 +115,6 @@ def _saved(place, picture):
     return path
 
 
-@pytest.mark.slow
 def test_another_model_is_refused_and_perceive_embeds_anew(room, model, local, tmp_path):
     other, path = write_model(tmp_path / "other", 96), recording(local, shots([5], *ROOM))
     with pytest.raises(RefusedError, match=f"embedded by {model}.*{other}.*waylog perceive"):
@@ -139,7 +136,6 @@ def test_a_scope_without_crops_is_told_how_to_get_them(default, local, memory, c
         memory.find(image=photo("red", "ball"))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_same", [False, True])
 def test_an_expired_frame_keeps_its_appearances_only_under_their_own_model(
     room, model, local, tmp_path, is_same

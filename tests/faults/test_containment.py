@@ -14,6 +14,8 @@ from waylog.projections.tasks.grounding import FactGrounding
 from waylog.projections.tasks.planner import Planner
 from waylog.topics.log import OutgoingRecord
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def bug(monkeypatch):
@@ -34,7 +36,6 @@ def seen(memory):
     return sorted((state.label, state.sightings) for state in memory.objects())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("batch_size", [1, 500])
 def test_a_fault_costs_one_record(place, bug, batch_size):
     memory, other = place.memory(batch_size=batch_size), place.memory(scope="other")
@@ -105,7 +106,6 @@ def test_a_command_that_faults_tells_its_caller(memory, monkeypatch):
         memory.confirm(memory.objects()[0].id)
 
 
-@pytest.mark.slow
 def test_the_metrics_count_faults(memory, bug):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -10,6 +10,8 @@ from tests.map.scenery import look, looks, the, thing
 from tests.support import frame, labels, pose, task
 from waylog.evaluation.changes.camera import Pose2D, pixel_box
 
+pytestmark = pytest.mark.slow
+
 DETAILS = pytest.mark.parametrize(
     "details", [{}, {"score": 0.9, "size": 0.1}], ids=["plain", "score and size"]
 )
@@ -54,7 +56,6 @@ def test_two_boxes_on_one_thing_count_once(memory, first, second):
     assert len(memory.history(the(memory, "chair").id).sightings) == 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "pair",
     [

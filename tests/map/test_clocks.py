@@ -6,6 +6,8 @@ from tests.map.scenery import looks, the, thing
 from tests.support import frame, labels, pose, reasons, relation, report, task
 from tests.tasks.bench import Bench
 
+pytestmark = pytest.mark.slow
+
 IN_2099 = 4_070_908_800
 LEADS = [30, 43_200]
 
@@ -30,7 +32,6 @@ def test_an_event_from_the_far_future_is_rejected_until_a_setting_lifts_that(loc
     assert the(memory, "cup").last_seen == IN_2099 + 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lead", [*LEADS, IN_2099])
 def test_another_robots_clock_does_not_keep_an_object_missing(memory, lead):
     memory.append(*frame(100, 0, 0, "cup"), pose(101), pose(101 + lead, robot="other"))
@@ -48,7 +49,6 @@ def test_an_executors_clock_does_not_keep_an_object_missing(memory):
     assert the(memory, "cup").status == "present"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lead", [*LEADS, IN_2099])
 def test_evidence_from_a_fast_clock_does_not_outweigh_what_comes_later(memory, lead):
     memory.append(task("on cup tray"), pose(100), *sees("on cup tray", 100 + lead, 101 + lead, robot="other"))

@@ -7,6 +7,8 @@ import pytest
 from tests.map.scenery import look, looks, the, thing
 from tests.support import frame, labels, pose, relation, report, task, values
 
+pytestmark = pytest.mark.slow
+
 GHOST = {**thing("cat", 2), "score": 0.6}
 SINK = {**thing("sink", 3, 1), "score": 0.9}
 LATER = range(10, 20)
@@ -53,7 +55,6 @@ def test_confidence_rises_with_the_score_which_keeps_its_meaning(memory):
     assert (cat(memory).score, the(memory, "sink").score) == (0.6, 0.9)
 
 
-@pytest.mark.slow
 @CAMERAS
 @pytest.mark.parametrize("ghost", [GHOST, {"text": "cat", "position": [2, 0, 1.1]}], ids=["scored", "plain"])
 def test_what_is_not_reported_again_is_doubted_and_never_missing(memory, camera, ghost):
@@ -86,7 +87,6 @@ def test_doubt_hides_an_object_from_lists_and_counts_until_it_is_seen_again(memo
     assert the(memory, "cat").id == doubted
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "events",
     [
@@ -134,7 +134,6 @@ def test_confirming_lifts_doubt_and_its_undo_brings_it_back(memory):
     assert listed(memory) == ["sink"]
 
 
-@pytest.mark.slow
 @CAMERAS
 def test_what_a_task_is_bound_to_is_never_doubted_and_its_goal_stands(memory, camera):
     memory.append(*camera([1], {**GHOST, "text": "cup"}), task("on cup tray", time=2))

@@ -6,6 +6,8 @@ from tests.map.scenery import look, looks, statuses, the, thing
 from tests.support import caption, frame, pose, relation, report, task, values
 from waylog import WaylogError
 
+pytestmark = pytest.mark.slow
+
 
 def drifted(memory, *things):
     """The robot comes back to the origin, and believes itself a metre to the left of it."""

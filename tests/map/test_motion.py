@@ -7,6 +7,8 @@ import pytest
 from tests.map.scenery import look, the
 from tests.support import frame
 
+pytestmark = pytest.mark.slow
+
 PLAIN, FULL = {}, {"score": 0.9, "size": 0.5}
 DETAILS = pytest.mark.parametrize("details", [PLAIN, FULL], ids=["plain", "score and size"])
 
@@ -28,7 +30,6 @@ def people(memory):
     return [found for found in memory.objects() if found.label == "person"]
 
 
-@pytest.mark.slow
 @DETAILS
 @pytest.mark.parametrize(
     ("speed", "rate", "noise", "steps"),

@@ -7,6 +7,8 @@ from tests.support import pose, relation, report, task, values
 from waylog import WaylogError
 from waylog.cli.task_display import format_overview
 
+pytestmark = pytest.mark.slow
+
 
 def deliver(memory):
     memory.append(*looks([1, 2], thing("cup", 2)))
@@ -40,7 +42,6 @@ def test_a_delivered_cup_seen_in_another_room_is_repaired_and_the_repair_audits_
     assert (fetch["task"], fetch["goal"], fetch["destination"]) == ("tidy", "g1", None)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", ["seen empty", "said missing", "retracted"])
 def test_a_goal_is_withdrawn_when_its_object_is_gone(memory, how):
     deliver(memory)

@@ -4,6 +4,8 @@ from tests.map.scenery import look, looks, statuses, the, thing
 from tests.support import caption, frame, reasons, relation, task
 from waylog import WaylogError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def kitchen(memory):

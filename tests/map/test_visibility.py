@@ -7,6 +7,8 @@ from tests.support import frame
 from waylog import IgnoredObject, InvalidInputError, NotFoundError
 from waylog.api.viewer import ViewerBackend, read_map_chart
 
+pytestmark = pytest.mark.slow
+
 CUP, PERSON = thing("cup", 2), thing("person", 3, 1)
 GHOST = {**thing("vase", 2, -0.6), "score": 0.5}
 
@@ -148,7 +150,6 @@ def test_a_second_box_is_not_in_the_history(memory):
     assert [state.score for state in memory.show(the(memory, "person").id).together] == [3]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("edit", ["confirm", "mark_missing", "retract", "relabel"])
 def test_one_undo_takes_back_an_edit_of_many(room, edit):
     before = room.objects(all=True)
@@ -180,7 +181,6 @@ def test_an_edit_of_many_follows_a_renamed_robot(room, local):
     assert (names(joined.objects(all=True)), joined.status().rejects) == (["vase"], 0)
 
 
-@pytest.mark.slow
 def test_a_unique_prefix_is_an_id(room):
     room.append(*frame(20, 40, 0, "ladder"), *frame(30, 41, 0, "bucket"))
     ladder, cup = the(room, "ladder"), the(room, "cup")
@@ -196,7 +196,6 @@ def test_a_unique_prefix_is_an_id(room):
     assert room.status().rejects == 0
 
 
-@pytest.mark.slow
 def test_the_command_line_marks_what_is_hidden(room, local, tmp_path):
     def printed(*words):
         return local.start(*words).communicate()[0]

@@ -5,6 +5,8 @@ import pytest
 from tests.map.scenery import the
 from tests.support import frame
 
+pytestmark = pytest.mark.slow
+
 DETAILS = pytest.mark.parametrize(
     "details", [{}, {"score": 0.8, "size": 0.08}], ids=["plain", "score and size"]
 )

@@ -10,6 +10,8 @@ from waylog.schemas.events import ChooseEmbedder, Label, LabelsSeen, Origin, Pos
 from waylog.schemas.ledger import Entry
 from waylog.topics.log import OutgoingRecord
 
+pytestmark = pytest.mark.slow
+
 BAD = {"type": "embedder", "time": 0, "model": "/no/such", "dimensions": 384}
 
 
@@ -127,7 +129,6 @@ def test_words_wait_for_a_deleted_model_and_all_else_goes_on(place, model):
     assert late == ["labels", "caption", "pose", "pose"]
 
 
-@pytest.mark.slow
 def test_a_recording_that_waited_gives_the_same_map_even_if_the_store_is_lost(local, model):
     waited, direct = local.memory(), local.memory(scope="direct")
     file = local.file([*frame(2, 20, 0, "sofa"), *frame(3, 21, 0, "cup", "sofa"), *frame(4, 22, 0, "cup")])

@@ -7,6 +7,8 @@ from benchmarks.baseline import PlainGraph
 from tests.conftest import MODEL
 from tests.support import frame, labels, pose, values
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def graph(memory):

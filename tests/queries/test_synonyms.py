@@ -6,6 +6,8 @@ from tests.map.scenery import looks, the, thing
 from tests.support import caption, frame, values
 from waylog import InvalidInputError, NotFoundError, RefusedError
 
+pytestmark = pytest.mark.slow
+
 PAIRS = [
     ("trash can", "dalek"),
     ("pallet jack", "blue pig"),
@@ -29,7 +31,6 @@ def searches(memory, text):
     }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shortlists", [False, True])
 @pytest.mark.parametrize(("seen", "asked"), [*PAIRS, *(pair[::-1] for pair in PAIRS)])
 def test_every_search_takes_one_for_the_other_until_it_is_forgotten(

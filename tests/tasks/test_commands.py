@@ -5,6 +5,8 @@ import pytest
 from tests.support import relation, task, values
 from tests.system.test_cli import as_json, waylog
 
+pytestmark = pytest.mark.slow
+
 IN_BOWL = "inside block bowl"
 
 
@@ -37,7 +39,6 @@ def test_the_transport_example(place, data):
     assert [each["goal"] for each in values(memory, "instructions")] == ["g1", "g2", "g4"]
 
 
-@pytest.mark.slow
 def test_an_operator_starts_changes_cancels_retries_and_resumes(tmp_path):
     path = tmp_path / "task.json"
     path.write_text(

@@ -9,6 +9,8 @@ from tests.tasks.test_things import chosen, fetch, store
 from waylog import WaylogError
 from waylog.projections.tasks.map_review import MapReview
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["store"]
 
 
@@ -69,7 +71,6 @@ def test_a_later_task_that_uses_a_things_name_inherits_neither_its_object_nor_it
     ] * 2
 
 
-@pytest.mark.slow
 def test_a_second_job_is_not_done_by_what_was_said_of_the_first_ones_unmapped_thing(store):
     drum = {"things": [{"name": "drum", "in": "store"}]}
     steps = [{"goal": "g", "fact": ["at", "drum", "dock"], "once": True}]
@@ -79,7 +80,6 @@ def test_a_second_job_is_not_done_by_what_was_said_of_the_first_ones_unmapped_th
     assert [task.status for task in overview.tasks] == ["done", "open"]
 
 
-@pytest.mark.slow
 def test_a_later_task_does_not_inherit_that_a_place_was_clear(store):
     ban = [{"goal": "g", "fact": ["at", "crate", "dock"], "value": False, "once": True}]
     store.start_task(fetch("first", ban))

@@ -12,6 +12,8 @@ from tests.support import labels, pose, relation, report, task, values
 from waylog import NotFoundError
 from waylog.evaluation.changes.camera import CAMERA_HEIGHT, Pose2D
 
+pytestmark = pytest.mark.slow
+
 WIDTH, HEIGHT, FOCAL = 320, 240, 240
 
 
@@ -81,7 +83,6 @@ def rgbd(time, **solids):
     return [pose(time), frame]
 
 
-@pytest.mark.slow
 def test_rgbd_frames_with_boxes_satisfy_a_goal_withdraw_it_and_bring_its_repair(place):
     memory, top = place.memory(), CAMERA_HEIGHT - 0.5
     table = (1.4, -0.4, top - 0.03), (2.1, 0.4, top)
@@ -128,7 +129,6 @@ def test_it_takes_two_sightings_to_satisfy_a_goal_and_two_to_withdraw_it(memory)
     assert (support.value, support.evidence.source, support.evidence.time) == (False, "map", 15)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("times", "score"),
     [([10, 10.1], 0.9), ([10, 30], 0.9), ([10, 11], 0.5)],
@@ -172,7 +172,6 @@ def test_a_table_that_is_bound_at_the_first_glimpse_grows_to_hold_what_is_on_its
     assert (len(memory.find("table").objects), goals(memory)) == (1, ["satisfied"])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("predicate", "position"),
     [("inside", (2, 0, 0.7)), ("at", (2, 0.35, 0.7)), ("next_to", (2, 0.35, 0.7)), ("under", (2, 0, 0.2))],
@@ -281,7 +280,6 @@ def test_a_goal_may_be_changed_to_any_named_place(memory):
 
 
 @pytest.mark.drives
-@pytest.mark.slow
 def test_what_stands_on_the_table_of_a_real_kitchen_is_never_repaired(local, memory, data):
     things = [{"name": "table", "find": "dining table"}, {"name": "cup", "count": 2}]
     goal = {"goal": "g", "fact": ["on", "cup", "table"]}

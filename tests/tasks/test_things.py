@@ -6,6 +6,8 @@ from tests.map.scenery import looks, thing
 from tests.support import pose, relation, report, values
 from waylog import WaylogError
 
+pytestmark = pytest.mark.slow
+
 NEAR, FAR, FARTHEST, STRAY = (
     thing("crate", 2),
     thing("crate", 3, 1),
@@ -137,7 +139,6 @@ def test_a_robot_finishes_the_steps_of_one_crate_before_it_begins_those_of_the_n
     assert (order, store.tasks().tasks[0].status) == (["take.1", "put.1", "take.2", "put.2", "shut"], "done")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
