@@ -1,21 +1,11 @@
 """The past, of which only what a query meets is turned back, equals a rewind of the whole map."""
 
-import random
-
-import msgspec
 import pytest
 
+from tests.map.random_histories import KINDS, fold_history
 from tests.map.whole_rewind import readings, rewind_whole
 from tests.support import caption, frame
-from waylog.projections.fold import Projection
 from waylog.projections.map import past
-from waylog.projections.outputs import RULES_VERSION
-from waylog.projections.store.tables import TableStore
-from waylog.schemas.events import TextEvent
-from waylog.schemas.ledger import Entry, InputEvent
-
-KINDS = "cup", "lamp", "book", "mug"
-VECTORS = {kind: bytes(127 * (kind == other) for other in KINDS) for kind in KINDS}
 
 
 def history(dice, graph):
@@ -46,23 +36,13 @@ def history(dice, graph):
             yield {"time": time, "object": node.state.id, **dice.choice(choices)}
 
 
-def fold(seed):
-    projection = Projection(TableStore(), "scope")
-    for offset, fields in enumerate(history(random.Random(seed), projection.map.graph)):
-        event = msgspec.convert({"id": str(offset), **fields}, InputEvent)
-        if isinstance(event, TextEvent):
-            event = msgspec.structs.replace(event, vectors=VECTORS)
-        projection.fold(Entry(event, None, 10_000.0, RULES_VERSION), offset)
-    return projection
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_the_past_equals_a_rewind_of_the_whole_map(seed):
-    projection = fold(seed)
+    projection = fold_history(history, seed)
     present = readings(projection)
     for time in (1100 + 50 * seed, 2000 + 100 * seed):
-        assert readings(projection.at(time)) == readings(rewind_whole(fold(seed), time))
+        assert readings(projection.at(time)) == readings(rewind_whole(fold_history(history, seed), time))
     assert readings(projection) == present
 
 

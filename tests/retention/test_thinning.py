@@ -1,23 +1,11 @@
 """Random histories of sightings, edits and corrections, folded under short ages."""
 
-import random
-
-import msgspec
 import pytest
 
+from tests.map.random_histories import KINDS, fold_history
 from tests.map.scenery import look, thing
 from tests.map.whole_rewind import readings, rewind_whole
-from waylog.projections.fold import Projection
 from waylog.projections.map.sightings import counted
-from waylog.projections.outputs import RULES_VERSION
-from waylog.projections.store.tables import TableStore
-from waylog.projections.views import ScopeView
-from waylog.schemas.edits import EditOfObjects
-from waylog.schemas.events import TextEvent
-from waylog.schemas.ledger import Entry, InputEvent
-
-KINDS = "cup", "lamp", "book", "mug"
-VECTORS = {kind: bytes(127 * (kind == other) for other in KINDS) for kind in KINDS}
 
 
 def history(dice, graph):
@@ -51,22 +39,10 @@ def history(dice, graph):
             yield {"time": time, "id": edits[-1], "object": node.state.id, **dice.choice(choices)}
 
 
-def fold(seed):
-    projection = Projection(TableStore(), "scope")
-    for offset, fields in enumerate(history(random.Random(seed), projection.map.graph)):
-        event = msgspec.convert({"id": str(offset), **fields}, InputEvent)
-        if isinstance(event, EditOfObjects):
-            event = msgspec.structs.replace(event, basis=ScopeView(projection).map.edit_basis(event.ids))
-        if isinstance(event, TextEvent):
-            event = msgspec.structs.replace(event, vectors=VECTORS)
-        projection.fold(Entry(event, None, 10_000.0, RULES_VERSION), offset)
-    return projection
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_each_object_counts_its_kept_and_its_expired_sightings(seed, caplog):
-    projection = fold(seed)
+    projection = fold_history(history, seed, with_basis=True)
     graph, total = projection.map.graph, 0
     for node in graph.nodes():
         kept = list(counted(graph.sightings(node.number)))
@@ -78,4 +54,6 @@ def test_each_object_counts_its_kept_and_its_expired_sightings(seed, caplog):
     for observation in graph.observations(None, None):
         assert all(graph.node(number).is_listed for number in observation.nodes)
     assert all(node.state.last_seen <= 3000 for node in projection.at(3000).map.graph.nodes())
-    assert readings(projection.at(3000)) == readings(rewind_whole(fold(seed), 3000))
+    assert readings(projection.at(3000)) == readings(
+        rewind_whole(fold_history(history, seed, with_basis=True), 3000)
+    )

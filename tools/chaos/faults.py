@@ -39,7 +39,7 @@ class Worker:
             time.sleep(0.05)
 
     def check_alive(self) -> None:
-        """A start that meets no broker fails by design, and is tried again, as a service manager would."""
+        """Raise if the worker has exited. One that found no broker as it started is started again."""
         if self.process.poll() is None:
             return
         said = self.output.read_text()

@@ -131,10 +131,8 @@ def _ends(report: SkillReported, output: Output) -> bool:
     if report.status in ("started", "unreachable"):
         return False
     if isinstance(output, PlanChanged) and output.before and (active := output.before.active):
-        return (output.after.task, active.goal) == (
-            report.task,
-            report.goal,
-        ) and output.after.active != active
+        is_reported = (output.after.task, active.goal) == (report.task, report.goal)
+        return is_reported and output.after.active != active
     return isinstance(output, InstructionIssued) and (output.task, output.goal) == (report.task, report.goal)
 
 

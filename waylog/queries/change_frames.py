@@ -37,27 +37,20 @@ def shots_of(view: ScopeView, change: MapChange) -> tuple[Shot | None, Shot | No
         interval = next(each for each in node.missing_intervals if each.since_stamp == time)
         gone = None if interval.by_person else _empty_shot(view, node, position, time, time)
         return _last_shot(view, node, time), gone
-    after = _shot(
-        next((each for each in counted(view.map.sightings(node.number)) if each.sighting.time >= time), None)
-    )
+    later = (stored for stored in counted(view.map.sightings(node.number)) if stored.sighting.time >= time)
+    after, just_before = _shot(next(later, None)), math.nextafter(time, -math.inf)
     if change.change == "moved":
-        return _last_shot(
-            view, view.map.named(change.was) if change.was else node, math.nextafter(time, -math.inf)
-        ), after
-    since = max(
-        (each.since_stamp for each in node.missing_intervals if each.until_stamp == time), default=-math.inf
-    )
-    return _empty_shot(view, node, position, since, math.nextafter(time, -math.inf)), after
+        return _last_shot(view, view.map.named(change.was) if change.was else node, just_before), after
+    starts = (absence.since_stamp for absence in node.missing_intervals if absence.until_stamp == time)
+    return _empty_shot(view, node, position, max(starts, default=-math.inf), just_before), after
 
 
 def _last_shot(view: ScopeView, node: ObjectNode, until: float) -> Shot | None:
     """Return an object's last sighting up to a time."""
-    newest = view.map.sightings(node.number, newest_first=True)
-    return _shot(
-        next(
-            (each for each in newest if each.sighting.time <= until and not each.sighting.duplicate_of), None
-        )
-    )
+    for stored in view.map.sightings(node.number, newest_first=True):
+        if stored.sighting.time <= until and not stored.sighting.duplicate_of:
+            return _shot(stored)
+    return None
 
 
 def _shot(stored: StoredSighting | None) -> Shot | None:

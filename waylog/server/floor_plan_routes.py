@@ -9,7 +9,7 @@ from waylog.server.routes import INTERNAL
 
 
 def add_floor_plans(api: APIRouter, plans: FloorPlans) -> None:
-    """Add the routes."""
+    """Add the routes that list the floor plans, and give one plan's cells."""
 
     @api.get("/viewer/floor-plans", **INTERNAL)
     def floor_plans() -> Response:

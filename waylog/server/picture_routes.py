@@ -10,7 +10,7 @@ from waylog.server.routes import INTERNAL
 
 
 def add_picture_views(api: APIRouter, views: PictureViews) -> None:
-    """Add the routes."""
+    """Add the routes that give a crop, tell a question from a name, and list changes with their frames."""
 
     @api.get("/viewer/crop", response_class=Response, **INTERNAL)
     def thumbnail(object: str, at: str | None = None) -> Response:

@@ -24,7 +24,7 @@ class DrawnPlace(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def add_place_route(api: APIRouter, memory: Memory) -> None:
-    """Add the route."""
+    """Add the route that saves a place drawn on the map, or forgets one."""
 
     def save(drawn: DrawnPlace) -> str | None:
         name = cast(NamePlace, arguments.command("place", name=drawn.name)).name  # As the event tidies it.

@@ -30,9 +30,8 @@ def open_recording(
     `row_times` is asked only for a trajectory that has no times.
     """
     with ExitStack() as stack:
-        head, bags = _look_at(path)
+        head, bags, is_a_bag = _look_at(path)
         is_images = not bags and (path.is_dir() or is_image_list(path) or IMAGE_NAME.fullmatch(path.name))
-        is_a_bag = is_bag(path)
         if not is_images and (options.trajectory or (options.intrinsics and not is_a_bag)):
             raise InvalidInputError(
                 f"--intrinsics (except with a bag) and --trajectory are for a folder of images, which {path} "
@@ -69,14 +68,15 @@ def is_map_file(path: Path) -> bool:
 
 def is_bag(path: Path) -> bool:
     """Return whether a path names a bag."""
-    head, bags = _look_at(path)
-    return bool(bags or BAG_MAGIC.match(head))
+    _, _, is_a_bag = _look_at(path)
+    return is_a_bag
 
 
-def _look_at(path: Path) -> tuple[bytes, list[Path]]:
-    """Return a path's first bytes and its bag files, or say why it cannot be read."""
+def _look_at(path: Path) -> tuple[bytes, list[Path], bool]:
+    """Return a path's first bytes, its bag files and whether it is a bag, or say why it cannot be read."""
     try:
-        return _head(path), _bag_files(path)
+        head, bags = _head(path), _bag_files(path)
+        return head, bags, bool(bags or BAG_MAGIC.match(head))
     except OSError as error:
         raise file_error(error, f"Cannot read {path}: {error.strerror}.") from error
 

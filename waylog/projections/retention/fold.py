@@ -10,7 +10,6 @@ from functools import partial
 
 from waylog.projections.clocks import NEVER, Clocks
 from waylog.projections.faults import RETRYABLE_ERRORS
-from waylog.projections.map.depth_views import DepthViews
 from waylog.projections.map.fold import MapProjection
 from waylog.projections.map.graph import ThinnedPast
 from waylog.projections.map.sightings import StoredSighting
@@ -38,7 +37,7 @@ class RetentionProjection:
     def __init__(
         self, store: TableStore, scope: str, clocks: Clocks, map: MapProjection, entities: EntityTable
     ) -> None:
-        self._clocks, self._map, self._views = clocks, map, DepthViews(store, scope)
+        self._clocks, self._map, self._views = clocks, map, map.absences.views
         self._periods, self._evidence = Periods(store, scope), EvidenceTable(store, scope, map.graph)
         self._horizons = store.table(scope, "horizons", dict[str, Horizon])
         self._refused = store.archive(scope, "refused inputs", bool)

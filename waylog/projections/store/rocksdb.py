@@ -172,7 +172,10 @@ class RocksStore:
             _remove_leftovers(self.path)
 
     def close(self) -> None:
-        """Close the store, once a short compaction has ended. Each brief writer would else begin it anew."""
+        """Close the store, after waiting a few seconds for a running compaction to end.
+
+        Closing cancels a compaction, so without the wait each short command would start the same one again.
+        """
         deadline = time.monotonic() + COMPACTION_WAIT_SECONDS
         with self._cleanup, _translate_errors(self.path):
             while self._db.property_int_value(COMPACTIONS) and time.monotonic() < deadline:
