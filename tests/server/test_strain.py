@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count, cycle, islice
@@ -100,9 +101,19 @@ def test_an_acknowledged_event_survives_kill_9(local):
     assert {each["sightings"] for each in objects} == {1}
 
 
+def test_an_idle_connection_lasts_longer_than_a_client_would_keep_it(server):
+    """Or both would give it up at once, and a request sent just then would be lost."""
+    connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
+    with closing(connection):
+        for pause in (0, httpx.Limits().keepalive_expiry + 1):
+            time.sleep(pause)
+            connection.request("GET", "/api/objects")
+            assert json.load(connection.getresponse())["objects"] == []
+
+
 def test_readers_that_stall_hold_nobody_up_and_lose_nothing(server, local):
     def stalled():
-        connection = http.client.HTTPConnection("127.0.0.1", int(server.url.rpartition(":")[2]), timeout=120)
+        connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
         local.stack.enter_context(closing(connection)).connect()
         connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
         connection.request("GET", "/api/stream")

@@ -17,6 +17,11 @@ with needs_extra("server", "Serving"):
     from waylog.server.guard import AccessGuard
 
 MAX_CONNECTIONS = 500
+IDLE_SECONDS = 75
+"""Longer than clients keep an idle connection (httpx 5 s, nginx 60 s), so that they are the ones to close it.
+
+A request that is sent as the server closes its connection is lost. Uvicorn's own default is 5 s.
+"""
 SHUTDOWN_SECONDS = 2
 
 logger = logging.getLogger(__name__)
@@ -33,6 +38,7 @@ def serve(memory: Memory, guard: AccessGuard, port: int, stop: Event) -> None:
         lifespan="off",
         ws="none",
         limit_concurrency=MAX_CONNECTIONS,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     server = uvicorn.Server(config)
