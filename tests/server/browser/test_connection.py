@@ -130,3 +130,41 @@ def test_the_page_follows_and_edits_a_memory_on_kafka(page, serve, new_place):
     follow(page, "Audit")
     follow(panel, "cup: retracted")
     expect(panel.locator(".chain")).to_contain_text("Asked by viewer to retract cup")
+
+
+def test_a_failed_refresh_keeps_the_view_and_what_was_typed_and_says_so(page, server, memory):
+    memory.append(*frame(1, 0, 0, "cup"))
+    page.clock.install()
+    panel, stale = visit(page, server, f"view=object&id={memory.objects()[0].id}"), page.locator("#stale")
+    typed = panel.get_by_label("Another label")
+    typed.fill("mug")
+    expect_in_view(page, 1)
+
+    def fail(route, status, time, *seen):
+        """Refuse the requests that new events lead to."""
+        page.route(route, lambda route: route.fulfill(status=status, json={"error": f"Error {status}."}))
+        server.append(*frame(time, 0, 0, *seen))
+        expect(page.locator("body")).to_contain_text(f"Error {status}.")
+
+    def recover():
+        """The page tries again by itself, though nothing new arrives."""
+        page.unroute_all(behavior="wait")
+        page.clock.fast_forward(3000)
+        expect(stale).to_be_hidden()
+
+    for time, (route, status) in enumerate([("viewer/summary", 503), ("show", 500), ("history", 400)], 2):
+        fail(f"**/api/{route}?*", status, time, "cup")
+        expect(typed).to_have_value("mug")
+        expect(stale).to_contain_text("This view may be out of date")
+        expect(page.locator("#live")).to_be_hidden()
+        recover()
+        expect(panel).to_contain_text(f"Last seen{time} s")
+        expect(typed).to_have_value("mug")
+
+    fail("**/api/viewer/map?*", 503, 5, "cup", "sofa")
+    recover()
+    expect_in_view(page, 2)
+
+    typed.fill("")  # With nothing to lose, a refusal is shown in place of what may have been purged.
+    fail("**/api/show?*", 400, 6, "cup")
+    expect(panel.locator("h2")).to_have_text("This cannot be shown")

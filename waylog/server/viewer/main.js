@@ -1,11 +1,11 @@
 // Shows the view that the address names, and shows it again whenever the memory changes.
 
 import { alerts, announceAlert } from "./alerts.js";
-import { get, promptly, Refused, sparingly, token } from "./api.js";
+import { get, promptly, sparingly, token } from "./api.js";
 import { audit } from "./audit.js";
 import { changes } from "./changes.js";
 import { dropPlainNotice, h, notify, paragraph, refill } from "./dom.js";
-import { moment } from "./format.js";
+import { capitalised, moment } from "./format.js";
 import { outdateCrop } from "./frames.js";
 import { health } from "./health.js";
 import { follow } from "./live.js";
@@ -36,6 +36,7 @@ let shown = { turn: 0 };
 let turns = 0;
 let lastView;
 let framed = { turn: 0 };
+let mustRetry = false; // At the next look at the summary.
 
 /** Renders may overlap, so that leaving a slow view does not wait for it. The one begun last wins. */
 async function render() {
@@ -54,8 +55,11 @@ async function render() {
   const isNew = shown.subject !== subject(route);
   if (!isNew && $("#panel :active")) return void keepUp(); // A click is lost if what is pressed is replaced.
   const isSignedOut = error?.status === 401;
-  // What was last known stays, with all that was typed in it. The mark in the header says how old it is.
-  if (error instanceof Refused && !error.status && !isNew && shown.at === route.at) return;
+  const isStale = error && !isNew && shown.at === route.at && outlasts(error);
+  mustRetry = isStale || (error && error.status !== 400);
+  say($("#stale"), isStale ? `This view may be out of date. ${capitalised(error.message)}` : "");
+  $("#panel").ariaBusy = route.at !== here().at;
+  if (isStale) return void (shown.turn = turn);
   document.body.classList.toggle("signed-out", isSignedOut);
   $("#map").hidden = WITHOUT_MAP.includes(view) || isSignedOut;
   if (isNew) {
@@ -65,11 +69,21 @@ async function render() {
   } else if (html !== shown.html) {
     refill($("#panel"), page);
   }
-  shown = { subject: subject(route), at: route.at, html, turn };
+  shown = { subject: subject(route), at: route.at, html, turn, error };
   if (isSignedOut) $("#panel input").focus();
-  $("#panel").ariaBusy = route.at !== here().at;
   document.title = `${page.querySelector("h2").textContent} · Waylog`;
   chart.setPins(pins, isNew);
+}
+
+/** Whether the panel stays when its refresh fails. A refusal may be of what was purged, so only typed text outlasts that. */
+function outlasts({ status }) {
+  const hasTyped = [...document.querySelectorAll("#panel input:not([type=checkbox])")].some((input) => input.value);
+  return status !== 401 && (hasTyped || !(status === 400 || shown.error));
+}
+
+/** A screen reader would say an unchanged text again. */
+function say(element, text) {
+  if (element.textContent !== text) element.textContent = text;
 }
 
 function frame(view, summary, turn) {
@@ -87,7 +101,6 @@ function frame(view, summary, turn) {
 }
 
 function failure(error) {
-  if (error.status !== 400) framed = { turn: framed.turn }; // So that the next look at the summary tries again.
   return { error, ...(error.status === 401 ? signIn() : { content: [h("h2", {}, "This cannot be shown"), paragraph(error.message)] }) };
 }
 
@@ -128,7 +141,7 @@ navigated();
 // The stream is quiet when a processor stalls, or when a record is rejected that names no scope.
 const lookAtSummary = sparingly(async () => {
   const summary = await get("viewer/summary").catch(() => null);
-  if (summary && JSON.stringify(summary) !== framed.summary) keepUp();
+  if (summary && (mustRetry || JSON.stringify(summary) !== framed.summary)) keepUp();
 });
 setInterval(() => document.hidden || lookAtSummary(), SUMMARY_MILLISECONDS);
 

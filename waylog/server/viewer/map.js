@@ -9,6 +9,7 @@ import { paint } from "./paint.js";
 import { amend, go, here } from "./route.js";
 
 const REACH = 14;
+const RETRY_MILLISECONDS = 3000;
 const canvas = document.querySelector("canvas");
 const caption = document.querySelector("#shown");
 const camera = new Camera();
@@ -19,6 +20,7 @@ let aim = null; // Where the mouse is. Without one, keys aim at the middle.
 let fitting = true; // Until someone moves it, the map keeps everything in view.
 let fitted = false;
 let [asked, answered] = [0, 0];
+let retry;
 
 /** Moving draws on the server's last reading of the memory. Only a change has it read again. */
 export const moved = promptly(() => load(true));
@@ -35,6 +37,8 @@ async function load(cached) {
     [sheet, answered] = [latest, turn];
   } catch (error) {
     caption.textContent = error.message;
+    clearTimeout(retry);
+    if (error.status !== 400) retry = setTimeout(keepUp, RETRY_MILLISECONDS);
     return;
   }
   // In the past the view holds still, so that the slider shows the map growing.
