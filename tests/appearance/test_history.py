@@ -1,11 +1,14 @@
 """Crops stay with their sightings through edits, the past, corrections and copies."""
 
+import math
+
 import numpy as np
 import pytest
 
 from tests.appearance.scenes import BALL, PATROL, ROOM, Thing, best, colour_of, embedded, recording, shots
 from tests.appearance.stand_in import DIMENSIONS, direction
 from tests.support import labels, pose
+from waylog.api import pictures
 from waylog.projections.store.crop_vectors import BLOCK_SIZE
 
 
@@ -23,6 +26,16 @@ def test_a_merge_gives_one_object_both_looks_and_an_undo_parts_them(room):
     room.undo()
     assert found(room) == before
     assert [colour_of(room.crop(id)) for id in (green, blue)] == ["green", "blue"]
+
+
+def test_an_embedded_crop_is_the_picture_though_it_is_no_longer_recent(room, monkeypatch):
+    green = best(room, "green box").id
+    chosen = room.audit(green).chain[0].offset
+    room.append(*shots([3, 4, 5], *ROOM))
+    monkeypatch.setattr("waylog.api.pictures.RECENT_SIGHTINGS", 1)
+    for until in (4, math.inf):
+        assert pictures._best_sighting(room._handle, green, until)[1].offset == chosen
+    assert room.at(4).audit(green).chain[0].offset == chosen
 
 
 def test_a_split_takes_the_crops_of_its_sightings_along(room):

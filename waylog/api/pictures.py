@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,9 @@ from waylog.api.arguments import PathArgument
 from waylog.api.handle import ScopeHandle
 from waylog.connectors.files.errors import file_error
 from waylog.errors import InvalidInputError, NotFoundError
-from waylog.projections.views import StoredSighting, counted
+from waylog.projections.views import MapView, ObjectNode, StoredSighting, counted
 from waylog.queries.object_ids import full_id
+from waylog.queries.sighting_ranges import embedded_sightings, sightings_until
 from waylog.replay.audit import AuditTrail, audit, stored_frame
 from waylog.schemas.fields import Ref
 from waylog.schemas.frames import FrameCaptured
@@ -94,13 +96,9 @@ def _best_sighting(
     """Return an object, its best sighting and that one's trail. A sighting whose frame is stored wins."""
     with handle.view() as view:
         node = view.map.resolve_merges(view.map.named(full_id(view.map, arguments.id(id))).number)
-        sightings = [each for each in counted(view.map.sightings(node.number)) if each.sighting.time <= until]
-    if not sightings:
+        considered = _candidates(view.map, node, until)
+    if not considered:
         raise NotFoundError("That object had not been seen by then.")
-    considered = [
-        *(stored for stored in sightings[:-RECENT_SIGHTINGS] if stored.crop),
-        *sightings[-RECENT_SIGHTINGS:],
-    ]
     ranked, log = sorted(considered, key=_merit)[::-1], handle.visible_log()
     trails = ((stored, audit(log, handle.scope, Topic.LEDGER, stored.offset)) for stored in ranked)
     best = next(trails)
@@ -110,6 +108,15 @@ def _best_sighting(
             best,
         )
     return node.state, *best
+
+
+def _candidates(graph: MapView, node: ObjectNode, until: float) -> list[StoredSighting]:
+    """Return an object's newest sightings up to a time, and those of the crops that it kept by then."""
+    then = node if node.state.last_seen <= until or not node.crops else graph.node_at(node, until)
+    embedded = embedded_sightings(graph, then) if then else ()
+    recent = islice(sightings_until(graph, node, until), RECENT_SIGHTINGS)
+    by_number = {stored.number: stored for stored in chain(embedded, recent)}
+    return list(counted(by_number[number] for number in sorted(by_number)))
 
 
 def _merit(stored: StoredSighting) -> tuple[float, float]:

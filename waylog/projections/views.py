@@ -97,6 +97,9 @@ class MapView:
         self.resolve_merges, self.nearest = graph.resolve_merges, graph.grid.nearest
         self.labels, self.nodes_with_label = TextsView(graph.labels), graph.nodes_with_label
         self.sightings, self.observation_of = graph.sightings, graph.observation_of
+        self.sightings_before, self.locate = graph.sightings_before, graph.locate
+        self.stage_before, self.stages_after = graph.stages.before, graph.stages.after
+        self.is_in_order_from, self.horizon = graph.stages.is_in_order_from, graph.horizon
         self.observations, self.raw_observations = graph.observations, graph.raw_observations
         self.duplicates_of = partial(find_duplicates, graph, projection.vectors, settings=settings)
         self.node_at = partial(node_at, graph, settings=settings)
@@ -170,7 +173,7 @@ class CropsView:
     def __init__(self, graph: ObjectGraph) -> None:
         self._crops, self.owner, self.offset = graph.crops, graph.owner_of_crop, graph.crops.offset
         self.blocks, self.vector, self.conflict = graph.crops.blocks, graph.crops.vector, graph.crops.conflict
-        self.footprints_near = partial(footprints_near, graph)
+        self.sighting, self.footprints_near = graph.crops.sighting, partial(footprints_near, graph)
         self.likenesses = partial(likenesses, graph)
 
     def __len__(self) -> int:

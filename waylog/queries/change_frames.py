@@ -3,8 +3,9 @@
 import math
 from itertools import islice
 
-from waylog.projections.views import DepthPicture, ObjectNode, ScopeView, StoredSighting, counted
+from waylog.projections.views import DepthPicture, ObjectNode, ScopeView, StoredSighting
 from waylog.queries.object_history import MapChange
+from waylog.queries.sighting_ranges import sightings_since, sightings_until
 from waylog.schemas.fields import Value
 from waylog.schemas.records import Position
 
@@ -37,8 +38,8 @@ def shots_of(view: ScopeView, change: MapChange) -> tuple[Shot | None, Shot | No
         interval = next(each for each in node.missing_intervals if each.since_stamp == time)
         gone = None if interval.by_person else _empty_shot(view, node, position, time, time)
         return _last_shot(view, node, time), gone
-    later = (stored for stored in counted(view.map.sightings(node.number)) if stored.sighting.time >= time)
-    after, just_before = _shot(next(later, None)), math.nextafter(time, -math.inf)
+    after = _shot(next(sightings_since(view.map, node, time), None))
+    just_before = math.nextafter(time, -math.inf)
     if change.change == "moved":
         return _last_shot(view, view.map.named(change.was) if change.was else node, just_before), after
     starts = (absence.since_stamp for absence in node.missing_intervals if absence.until_stamp == time)
@@ -47,10 +48,8 @@ def shots_of(view: ScopeView, change: MapChange) -> tuple[Shot | None, Shot | No
 
 def _last_shot(view: ScopeView, node: ObjectNode, until: float) -> Shot | None:
     """Return an object's last sighting up to a time."""
-    for stored in view.map.sightings(node.number, newest_first=True):
-        if stored.sighting.time <= until and not stored.sighting.duplicate_of:
-            return _shot(stored)
-    return None
+    earlier = sightings_until(view.map, node, until)
+    return _shot(next((stored for stored in earlier if not stored.sighting.duplicate_of), None))
 
 
 def _shot(stored: StoredSighting | None) -> Shot | None:
