@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from examples.office import START
+from tests.floor_plans.plans import floor_plan
 from tests.support import caption, eventually, frame, labels, pose, relation, report, task
 from waylog.api.operations import QUERIES
 from waylog.cli import main
@@ -125,6 +126,14 @@ def test_events_are_appended_together_or_not_at_all(server, monkeypatch):
     [cup] = server.get("objects")["objects"]
     assert (cup["position"], cup["sightings"]) == ([2, 3, 0], 1)
     assert 'waylog_records_written_total{topic="mutations"} 1.0' in server.client.get("/metrics").text
+
+
+def test_a_body_is_refused_at_the_floor_plan_that_passes_the_limit_of_cells(server, monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_BODY_CELLS", 12)
+    plans = [floor_plan(floor=3 * n) for n in range(3)]  # Of 6 cells each.
+    assert "at most 12 cells" in refused(server.post(*plans, b"never read"), 413)
+    assert server.get("viewer/floor-plans")["plans"] == []
+    assert server.post(*plans[:2], pose(1)).json() == {"appended": {"commands": 2, "poses": 1}}
 
 
 @pytest.mark.slow

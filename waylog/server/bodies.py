@@ -9,11 +9,14 @@ from fastapi import HTTPException, Request, Response
 
 from waylog.api import arguments
 from waylog.errors import InvalidInputError, WaylogError
+from waylog.schemas.floor_plans import MAX_GRID_SIDE, SetFloorPlan
 from waylog.schemas.ledger import SourceEvent
 
 JSON, JSON_LINES, BYTES = "application/json", "application/x-ndjson", "application/octet-stream"
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BODY_EVENTS = 10_000
+MAX_BODY_CELLS = 4 * MAX_GRID_SIDE**2
+"""Of all its floor plans. Each is unpacked to be checked, and may be a thousand times its size in the body."""
 TOO_LARGE_ADVICE = {JSON: "Send less.", JSON_LINES: "Send it in parts.", BYTES: "Crop or shrink the picture."}
 
 Body = TypeVar("Body", bound=msgspec.Struct)
@@ -66,8 +69,16 @@ def parse_events(body: bytes, unknown: set[str]) -> Iterator[SourceEvent]:
     lines = [(number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip()]
     if len(lines) > MAX_BODY_EVENTS:
         raise HTTPException(413, f"A body holds at most {MAX_BODY_EVENTS} events. Send them in parts.")
+    cells = 0
     for number, line in lines:
         try:
-            yield arguments.live_event(parse_json_object(line), unknown)
+            event = arguments.live_event(parse_json_object(line), unknown)
         except WaylogError as error:
             raise InvalidInputError(f"Line {number}: {error}") from None
+        if isinstance(event, SetFloorPlan) and event.grid:
+            cells += event.grid.columns * event.grid.rows
+        if cells > MAX_BODY_CELLS:
+            raise HTTPException(
+                413, f"A body's floor plans have at most {MAX_BODY_CELLS:,} cells in all. Send them in parts."
+            )
+        yield event
