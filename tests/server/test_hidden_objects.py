@@ -1,5 +1,7 @@
 """Ignored kinds and edits of many objects, over HTTP."""
 
+import pytest
+
 from tests.support import frame
 
 
@@ -20,3 +22,24 @@ def test_kinds_are_ignored_and_many_objects_edited(server):
     assert len(post("confirm", object=ids[0]).json()["objects"]) == 1
     assert post("retract", object=[]).status_code == 400
     assert len(post("retract", object=ids).json()["objects"]) == 2
+
+
+@pytest.mark.slow
+def test_the_latest_changed_are_hidden_as_in_any_other_list(server, memory):
+    def latest(**options):
+        objects = server.get("viewer/latest", **options)["objects"]
+        return [(state["label"], state["status"], state.get("ignored")) for state in objects]
+
+    memory.synonyms("trolley", "dolly")
+    memory.ignore("people", "trolley")
+    for time, label in enumerate(["cup", "person", "red dolly", "sofa"]):
+        server.append(*frame(time, 20 * time, 0, label))
+    memory.retract(memory.find("cup").objects[0].id)
+    shown = [("cup", "retracted", None), ("sofa", "present", None)]
+    assert latest() == shown
+    assert latest(all=True) == [*shown, ("red dolly", "present", True), ("person", "present", True)]
+
+    server.append(*frame(5, 60, 0, "sofa"))
+    memory.split(memory.find("sofa").objects[0].id, since=5)
+    memory.undo()
+    assert [label for label, status, _ in latest() if status == "present"] == ["sofa"]

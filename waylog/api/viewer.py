@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -27,12 +27,14 @@ from waylog.processors.metrics import Metrics
 from waylog.processors.perceiver import Perceiver
 from waylog.processors.projector import Projector
 from waylog.processors.workers import WorkerPool
+from waylog.projections.views import UnknownName
 from waylog.queries.map_chart import MapBounds, MapChart
 from waylog.queries.review_page import Pile, ReviewPage, review_page
 from waylog.queries.scopes import ScopeCounts
-from waylog.queries.visibility import shown_counts
+from waylog.queries.visibility import Visibility, shown_counts
 from waylog.replay.audit import DecodedRecord, UnscopedRejects, audit, decode_record, scope_records
 from waylog.schemas.ledger import CLOCK_EVENTS, SourceEvent
+from waylog.schemas.records import ObjectState
 from waylog.topics.catalogue import Topic
 from waylog.topics.log import Record
 from waylog.topics.sqlite import SqliteLog
@@ -40,6 +42,8 @@ from waylog.topics.sqlite import SqliteLog
 REBUILD_PATIENCE_SECONDS = 2
 """A request waits so long for a rebuild, and is then told of it."""
 READ_BATCH = 200
+LATEST_OBJECTS, LATEST_MUTATIONS = 15, 300
+"""How many objects are listed as the latest changed, and how many mutations are searched for them."""
 MAX_PLOTTED_POSES = 2_000_000
 
 
@@ -206,6 +210,20 @@ class ViewerBackend:
             found += map(decode_record, reversed(deque(own, limit - len(found))))
             stop, width = start, 2 * width  # What has expired may be a gap of millions.
         return found
+
+    def latest_changed(self, *, all: bool) -> list[ObjectState]:
+        """Return the objects of the last mutations as they are now, newest first, without the hidden ones."""
+        mutations = (record.value for record in self.recent(Topic.MUTATIONS, None, LATEST_MUTATIONS))
+        ids = dict.fromkeys(value["after"]["id"] for value in mutations if value["type"] == "object")
+        with self._handle.view() as view:
+            visibility, states = Visibility(view.map, all=all), dict[int, ObjectState]()
+            for id in ids:
+                with suppress(UnknownName):  # The split that made it may have been undone.
+                    if not visibility.hides(node := view.map.named(id)):
+                        states[node.number] = visibility.state(node)
+                if len(states) == LATEST_OBJECTS:
+                    break
+        return list(states.values())
 
     def cursor(self, offset: int | None) -> StreamCursor:
         """Return the cursor at a mutation and what else came with it or later; by default, the end."""

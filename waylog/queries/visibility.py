@@ -32,9 +32,11 @@ class Visibility:
 
     def shows(self, node: ObjectNode) -> bool:
         """Return whether the object belongs in lists, counts and answers."""
-        return (
-            not node.is_unnamed and self.may_match_by_appearance(node) and (self._all or not node.is_doubtful)
-        )
+        return node.is_listed and not self.hides(node)
+
+    def hides(self, node: ObjectNode) -> bool:
+        """Return whether the object is unnamed, or unless all are wanted, doubtful or ignored."""
+        return node.is_unnamed or (not self._all and (node.is_doubtful or self._is_ignored(node)))
 
     def may_match_by_appearance(self, node: ObjectNode) -> bool:
         """Return whether its looks may find the object. They vouch for what is unnamed or doubtful."""

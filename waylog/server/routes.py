@@ -189,6 +189,11 @@ def add_views(api: APIRouter, backend: ViewerBackend, guard: AccessGuard) -> Non
         """A topic's last records before an offset, newest first."""
         return json_response({"records": backend.recent(Topic(topic), before, limit, partition)})
 
+    @api.get("/viewer/latest", **INTERNAL)
+    def latest(all: bool = False) -> Response:
+        """The objects that changed last, newest first."""
+        return json_response({"objects": backend.latest_changed(all=all)})
+
     @api.get("/frame", **_openapi_response("image/jpeg"))
     def frame(offset: Annotated[int, Query(ge=0, le=2**62)], topic: str = "mutations") -> Response:
         """The frame that a record was made of."""

@@ -153,6 +153,7 @@ def test_health_shows_a_fault(page, serve, local, memory, monkeypatch, caplog):
 
 
 def test_the_latest_objects_leave_out_unnamed_regions_and_ignored_kinds(page, server, memory):
-    memory.ignore("Wall")
-    memory.append(pose(1), labels(1, "cup", "wall", regions=[REGION], image_model="lab/eyes"))
+    memory.synonyms("wall", "partition")
+    memory.ignore("Walls")
+    memory.append(pose(1), labels(1, "cup", "wall", "partition", regions=[REGION], image_model="lab/eyes"))
     expect(visit(page, server).locator("table.objects").get_by_role("link")).to_have_text(["cup"])

@@ -5,8 +5,6 @@ import { isDoubtful, point } from "./format.js";
 import { crop } from "./frames.js";
 import { go, here, link, objectLink } from "./route.js";
 
-export const UNNAMED = "(unnamed)";
-
 /** An object's crop, and beside it some words. The crop leads to the object too, but Tab stops only once. */
 export function pictured(object, ...words) {
   const picture = Object.assign(link({ view: "object", id: object.id }, crop(object)), { tabIndex: -1, ariaHidden: true, name: `crop ${object.id}` });

@@ -2,18 +2,18 @@
 
 import { get } from "./api.js";
 import { aside, code, h, paragraph, section } from "./dom.js";
-import { counted, isDoubtful, point } from "./format.js";
-import { hiddenSwitch, objectTable, UNNAMED } from "./lists.js";
+import { counted, point } from "./format.js";
+import { hiddenSwitch, objectTable } from "./lists.js";
 import { link } from "./route.js";
 import { saveAs } from "./save.js";
 import { search } from "./search.js";
 
-const [LATEST, NEAREST] = [15, 100];
+const NEAREST = 100;
 
 export async function map(route, summary) {
   if (route.q) return search(route);
   if (!summary.objects && !route.all) return { content: [nothingYet(summary), summary.span && hiddenSwitch()] };
-  const latest = route.at ? [] : await latestChanged(route.all);
+  const latest = route.at ? [] : (await get("viewer/latest", { all: route.all })).objects;
   const content = [
     h("h2", {}, route.at ? "The map as it was" : `${counted(summary.objects, "object")}, ${counted(summary.captions, "caption")}`),
     route.at && paragraph("Searches and objects are of that time too, until you press Now."),
@@ -23,14 +23,6 @@ export async function map(route, summary) {
     section("Latest changed", latest, objectTable),
   ];
   return { content };
-}
-
-async function latestChanged(withHidden) {
-  const [{ records }, { ignored }] = await Promise.all([get("viewer/recent", { limit: 300 }), get("ignored")]);
-  const kinds = new Set(ignored.map((kind) => kind.toLowerCase()));
-  const newest = Map.groupBy(records.filter(({ value }) => value.type === "object"), ({ value }) => value.after.id);
-  const objects = [...newest.values()].map(([{ value: { after } }]) => ({ ...after, ignored: kinds.has(after.label.toLowerCase()) }));
-  return objects.filter((object) => object.label !== UNNAMED && (withHidden || !(isDoubtful(object) || object.ignored))).slice(0, LATEST);
 }
 
 export async function near({ x, y, at, all }) {
