@@ -1,11 +1,13 @@
 import json
 import re
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 
 from tests.support import caption, frame
 from waylog.cli import main
+from waylog.processors.disk_use import DiskMeter
 
 OBJECT = {
     "id",
@@ -32,6 +34,13 @@ def as_json(*arguments):
 @pytest.fixture
 def ingested(local):
     return as_json("ingest", local.file([*EVENTS, "junk"]))
+
+
+@pytest.mark.parametrize(("flags", "times"), [([], 1), (["--disk"], 1), (["--json"], 0)])
+def test_status_measures_the_disk_at_most_once(ingested, flags, times):
+    with mock.patch.object(DiskMeter, "measure", autospec=True, side_effect=DiskMeter.measure) as measure:
+        assert ("a day" in waylog("status", *flags).stdout) == bool(times)
+    assert measure.call_count == times
 
 
 def test_each_command_prints_its_documented_json(ingested, tmp_path):

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
@@ -107,11 +106,6 @@ def read_review_page(memory: Memory, pile: Pile, skip: int, kept: Sequence[str])
 def map_to_save(memory: Memory, *, place: params.InPlace = None, all: params.All = False) -> SavedMap:
     """Read all that `Memory.save` would write."""
     return exports.read_saved_map(memory._handle, place, all)
-
-
-def write_user_file(memory: Memory, path: Path, content: bytes) -> None:
-    """Write a file whole or not at all, unless it is in the memory's log or projections."""
-    exports.write_output(memory._handle, path, content)
 
 
 class ViewerBackend:

@@ -9,9 +9,9 @@ import click
 
 from waylog.api import arguments
 from waylog.api.arguments import MEMORY_MODES
+from waylog.api.exports import write_output
 from waylog.api.memory import Memory
 from waylog.cli.display import escape_unprintable, format_table
-from waylog.cli.exports import write_file
 from waylog.cli.ingest import set_option
 from waylog.cli.questions import model_option
 from waylog.cli.shell import CommandReply, command, group
@@ -194,7 +194,7 @@ def _score_maps(
         run_scene(scene, changes, ask_counts=ask_counts, image_embedder=image_embedder) for scene in scenes
     ]
     if picture:
-        write_file(memory, picture, render_comparison(runs, format))
+        write_output(memory._handle, picture, render_comparison(runs, format))
     result = report(runs)
     return CommandReply(result, lambda: _format_map_scores(result))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from waylog.api.exports import write_output
 from waylog.api.floor_plans import FloorPlans
 from waylog.api.memory import Memory
 from waylog.api.operations import QUERIES
@@ -26,7 +27,7 @@ def plot(memory: Memory, file: Path, floor: float | None) -> CommandReply:
     drawing = read_map_chart(memory).on_floor(floor).drawing()
     count = sum(mark.count for mark in drawing.marks)
     title = f"{memory.scope}: {count:,} objects"
-    write_file(memory, file, render_map(drawing, title, picture_format(file), plan))
+    write_output(memory._handle, file, render_map(drawing, title, picture_format(file), plan))
     return _saved(file, count)
 
 
@@ -51,13 +52,6 @@ def save(memory: Memory, file: Path, place: str | None, all: bool) -> CommandRep
 def csv(memory: Memory, file: Path, place: str | None, all: bool) -> CommandReply:
     """Save the objects as CSV, whatever FILE's ending."""
     return _saved(file, memory.save(file, format="csv", place=place, all=all))
-
-
-def write_file(memory: Memory, file: Path, content: bytes) -> None:
-    """Write a file whole or not at all, unless it is one of the memory's own."""
-    from waylog.api.viewer import write_user_file  # Prometheus is slow to import.
-
-    write_user_file(memory, file, content)
 
 
 def _saved(file: Path, count: int) -> CommandReply:

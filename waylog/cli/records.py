@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from waylog.api import pictures
+from waylog.api.exports import write_output
 from waylog.api.memory import Memory
 from waylog.cli import display
-from waylog.cli.exports import write_file
 from waylog.cli.operations import add_operation, operation_command
 from waylog.cli.shell import CommandReply, command
 from waylog.topics.catalogue import Topic
@@ -30,7 +30,7 @@ def audit(memory: Memory, offset: int | str, topic: str, save: Path | None) -> C
         return CommandReply(result, lambda: display.format_audit(result))
     jpeg = memory.crop(offset) if isinstance(offset, str) else memory.frame(offset, topic=topic)
     picture, format = pictures.for_file(jpeg, save)
-    write_file(memory, save, picture)
+    write_output(memory._handle, save, picture)
     return CommandReply(result, lambda: f"{display.format_audit(result)}\n\nSaved {save} as {format}.")
 
 

@@ -16,7 +16,9 @@ from waylog.cli.shell import ALLOW_NEGATIVE_NUMBERS, CommandReply
 def status(memory: Memory, disk: bool) -> CommandReply:
     """Give the status. The text always has the disk's rows."""
     fields = current_status(memory, disk)
-    return CommandReply(fields, lambda: display.format_status({**fields, "disk": asdict(memory.disk())}))
+    return CommandReply(
+        fields, lambda: display.format_status(fields if disk else {**fields, "disk": asdict(memory.disk())})
+    )
 
 
 add_operation("scopes", display.format_scopes)

@@ -125,7 +125,7 @@ def test_markup_stays_text_in_every_view(page, server):
 
 def test_an_empty_memory_explains_itself_and_fills_as_events_arrive(page, server):
     panel = visit(page, server)
-    expect(panel).to_contain_text("waylog ingest FILE")
+    expect(panel).to_contain_text("as soon as a robot reports them")
     server.append(labels(1, "cup"), relation(1, "on cup tray"))
     follow(panel, "1 rejected, 1 waiting for a pose")
     expect(panel.locator(".answer")).to_contain_text("Waiting for a pose: 1 observation")

@@ -1,6 +1,7 @@
 // The floor plan under the map, and the choice of a floor when there are several.
 
 import { get, request } from "./api.js";
+import { boundsOf } from "./bounds.js";
 import { h } from "./dom.js";
 import { clipped } from "./format.js";
 import { amend, here, redraw } from "./route.js";
@@ -68,8 +69,7 @@ export function paintPlan(pen, camera) {
 /** The bounds of the map with its plan. They are null if there is nothing to draw. */
 export function withPlan(extent) {
   const points = [...(extent ? [extent.slice(0, 2), extent.slice(2)] : []), ...(chosenPlan()?.corners ?? [])];
-  const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
-  return points.length ? [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)] : null;
+  return points.length ? boundsOf(points) : null;
 }
 
 /** Go to the floor of the first pin, if none is on the floor that is shown. */

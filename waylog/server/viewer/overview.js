@@ -1,7 +1,7 @@
 // The panel beside the map: what is there, and what is near a point.
 
 import { get } from "./api.js";
-import { aside, code, h, paragraph, section } from "./dom.js";
+import { aside, h, paragraph, section } from "./dom.js";
 import { counted, point } from "./format.js";
 import { hiddenSwitch, objectTable } from "./lists.js";
 import { link } from "./route.js";
@@ -38,7 +38,7 @@ function nothingYet({ scope, rejects, waiting, captions }) {
     h("h2", {}, `No objects in “${scope}” yet`),
     captions > 0 && paragraph(`It has ${counted(captions, "caption")}, which you can search.`),
     rejects + waiting > 0 && paragraph(link({ view: "health" }, `${rejects} rejected, ${waiting} waiting for a pose: see why.`)),
-    paragraph("Add a recording with ", code("waylog ingest FILE"), ", or post events to ", code("/api/events"), ". They show here as they arrive."),
-    paragraph("If you have done so, check that the server was started on the same home and scope."),
+    paragraph("Objects show here as soon as a robot reports them, or a recording is added."),
+    paragraph("If you expected some, ask whoever runs the server to check that it has the same home and scope as the robot or the recording."),
   ];
 }

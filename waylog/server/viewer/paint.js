@@ -1,5 +1,6 @@
 // Drawing a sheet of the map, and the pins that the panel has put on it.
 
+import { placeBounds } from "./bounds.js";
 import { paintPlan } from "./floorplan.js";
 import { clipped } from "./format.js";
 import { Lettering } from "./lettering.js";
@@ -91,10 +92,10 @@ function place(pen, camera, { name, centre, radius, polygon, floor }, labels) {
   pen.setLineDash([6, 4]);
   Object.assign(pen, { strokeStyle: `${PLACE}aa`, lineWidth: 1 }).stroke();
   pen.setLineDash([]);
-  const [xs, ys] = [0, 1].map((axis) => polygon?.map((corner) => corner[axis]) ?? [centre[axis] + axis * radius]);
-  const [u, v] = camera.toScreen([(Math.min(...xs) + Math.max(...xs)) / 2, Math.max(...ys)]);
+  const [left, bottom, right, top] = placeBounds({ polygon, centre, radius });
+  const [u, v] = camera.toScreen([(left + right) / 2, top]);
   // Above its outline, a room's name would be in the next room.
-  const hasRoom = polygon && (Math.max(...ys) - Math.min(...ys)) * camera.scale > 50;
+  const hasRoom = polygon && (top - bottom) * camera.scale > 50;
   labels.around(name.toUpperCase() + (floor == null ? "" : ` (z = ${floor})`), (hasRoom ? [13, 26, 39] : [-10]).map((down) => [u, v + down]), FAINT);
 }
 

@@ -1,6 +1,7 @@
 // The panel of the named places, from which they are drawn, redrawn and forgotten.
 
 import { get, post } from "./api.js";
+import { placeBounds } from "./bounds.js";
 import { confirmed } from "./dialog.js";
 import { aside, button, h, notify, once, paragraph } from "./dom.js";
 import { whyReadOnly } from "./edits.js";
@@ -23,18 +24,13 @@ export async function places({ at }, { writable }) {
 }
 
 function row({ name, floor, ...shape }, editable) {
-  const [left, bottom, right, top] = bounds(shape);
+  const [left, bottom, right, top] = placeBounds(shape);
   const size = `${+(right - left).toFixed(1)} × ${+(top - bottom).toFixed(1)} m`;
   const control = (verb, onclick) => Object.assign(button(verb, onclick), { name: `${verb} ${name}`, ariaLabel: `${verb} ${name}` });
   // The panel keeps its buttons for as long as it reads the same, so the shape is in what they are compared by.
   const show = Object.assign(control("Show", () => bringIntoView([left, bottom, right, top])), { value: [left, bottom, right, top] });
   const edits = editable && [control("Redraw", () => drawPlace({ name, floor })), control("Forget", once(() => forget(name)))];
   return h("li", {}, h("span", {}, name, h("br"), aside(size, floor != null && `, on the floor at ${floor} m`)), show, edits);
-}
-
-function bounds({ polygon, centre, radius }) {
-  const corners = polygon ?? [-radius, radius].map((offset) => centre.map((metres) => metres + offset));
-  return [Math.min, Math.max].flatMap((most) => [0, 1].map((axis) => most(...corners.map((corner) => corner[axis]))));
 }
 
 async function forget(name) {

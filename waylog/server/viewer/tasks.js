@@ -1,7 +1,7 @@
 // Each robot's queue, and all the tasks that there have been.
 
 import { get } from "./api.js";
-import { aside, code, h, paragraph, table } from "./dom.js";
+import { aside, h, paragraph, table } from "./dom.js";
 import { time } from "./format.js";
 import { newestFirst } from "./pages.js";
 import { link } from "./route.js";
@@ -14,7 +14,7 @@ const named = ({ task, is_drive, goals }) => [link({ view: "tasks", task }, task
 async function overview({ at, before }) {
   const { queues, all } = await get("viewer/queues", { at, before });
   if (!queues.length) {
-    const how = paragraph("Send a robot to a thing from that thing's page, or start a task with ", code("waylog task start FILE"), ".");
+    const how = paragraph("Send a robot to a thing from that thing's page. Tasks that are started elsewhere show here too.");
     return { content: [h("h2", {}, at ? "No tasks at that time" : "No tasks"), how] };
   }
   const row = ({ started, task }) => [named(task), task.robot, status(task), time(started)];
