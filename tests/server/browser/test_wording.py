@@ -3,6 +3,7 @@
 import ast
 import re
 import tarfile
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -11,9 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 import waylog
+from tests.floor_plans.plans import floor_plan
 from tests.homes.test_homes import ARCHIVES
 from tests.server.browser.steps import follow, press, visit
-from tests.support import frame, labels, pose, values
+from tests.support import frame, labels, pose, reasons, relation, task, values
 from waylog import Memory
 from waylog.schemas.edits import ConfirmObject, RelabelObject, ReportMissing, RetractObject
 from waylog.schemas.ledger import Entry
@@ -33,6 +35,23 @@ COMPUTED_RULES = {
 }
 NO_RULES = "gate.confidence", "gate.gripper", "gate.operator", "pose.gap", "outgoing.tmp", "tzdata.zoneinfo"
 FOR_PROGRAMMERS = re.compile(r"`|\$[.\[]|(?<![\w-])--[a-z]|\bwaylog [a-z]|WAYLOG_|\b\d{10}\b|\dT\d\d:")
+FOLDERS = "api connectors models perception processors projections queries replay schemas server topics"
+SHARED_PATTERNS = {
+    "task resume": 2,
+    "names one": 2,
+    "lists?": 8,
+    "--robot": 2,
+    "command again": 3,
+    r"\(WAYLOG": 3,
+}
+"""How many messages each pattern of `wording.js` is for, by a part of it, if more than one."""
+COUNT_MATCHES = """async (messages) => {
+    const { RULES, rewritten, worded } = await import("/viewer/wording.js");
+    const changed = messages.filter((message) => worded(message) !== message);
+    const after = (message, count) => rewritten(message, RULES.slice(0, count));
+    const matches = (n) => changed.filter((message) => after(message, n) !== after(message, n + 1));
+    return RULES.map(([pattern], n) => [pattern.source, matches(n).length]);
+}"""
 NOW = 1_700_035_200  # 2023-11-15 08:00:00
 
 
@@ -57,8 +76,23 @@ def nodes(folder):
 def text_of(node):
     """A string of the source, with X for whatever is put in it."""
     if isinstance(node, ast.JoinedStr):
-        return "".join(part.value if isinstance(part, ast.Constant) else "X" for part in node.values)
+        return "".join(map(text_of, node.values))
+    if isinstance(node, ast.FormattedValue):
+        return "'X'" if node.conversion == ord("r") else "X"
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+@cache
+def texts_in_the_source():
+    """The whole strings in the server's code, less docstrings and warnings, and those that it raises."""
+    source = [node for folder in FOLDERS.split() for node in nodes(PACKAGE / folder)]
+    parts = {part for node in source if isinstance(node, ast.JoinedStr) for part in node.values}
+    docstrings = {node.value for node in source if isinstance(node, ast.Expr)}
+    calls = (node for node in docstrings if isinstance(node, ast.Call))
+    logged = {part for call in calls if ast.unparse(call.func).startswith("logger.") for part in call.args}
+    raised = {part for node in source if isinstance(node, ast.Raise) for part in ast.walk(node)}
+    whole = set(source) - parts - docstrings - logged
+    return [{text for node in some if " " in (text := text_of(node))} for some in (whole, whole & raised)]
 
 
 def rules_in_the_folds():
@@ -123,15 +157,32 @@ def test_each_headline_says_what_was_done(page, server, memory):
 
 def test_no_message_in_the_source_keeps_a_command_or_a_flag(page, server):
     visit(page, server)
-    folders = "api connectors models perception processors projections queries replay schemas server topics"
-    source = [node for folder in folders.split() for node in nodes(PACKAGE / folder)]
-    parts = {part for node in source if isinstance(node, ast.JoinedStr) for part in node.values}
-    docstrings = {node.value for node in source if isinstance(node, ast.Expr)}
-    raised = {part for node in source if isinstance(node, ast.Raise) for part in ast.walk(node)}
-    messages = {text for node in raised - parts - docstrings if FOR_PROGRAMMERS.search(text := text_of(node))}
-    messages = {text for text in messages if " " in text}
+    _, raised = texts_in_the_source()
+    messages = set(filter(FOR_PROGRAMMERS.search, raised))
     assert len(messages) > 100
     assert list(filter(FOR_PROGRAMMERS.search, called(page, "wording", "worded", sorted(messages)))) == []
+
+
+def test_every_pattern_still_matches_the_messages_that_it_is_for(page, server, local, memory):
+    """Messages that are put together as the server runs are drawn from it, and the rest from its source."""
+    bad = [{"type": "pose", "time": 1}, {"type": "dance"}, pose(1, "east"), pose(1, 1e10)]
+    bad += [labels(1, {"text": text}) for text in ("", "x" * 301)]
+    junk = floor_plan()["grid"] | {"cells": "anVuaw=="}
+    bad += [relation(1, "on cup tray", source="rumour"), floor_plan(grid=junk)]
+    replies = [server.post(event) for event in bad]
+    replies += [server.client.get(f"/api/{query}") for query in ("show", "near?x=east&y=0")]
+    memory.ingest(local.file([pose(NOW), labels(NOW + 3600, "cup")]))
+    goal = {"goal": "g1", "fact": ["on", "cup", "tray"], "once": True}
+    memory.append(task(time=NOW, goals=[goal], schedule="07:00", zone="UTC"))
+    given = [reply.json()["error"] for reply in replies] + reasons(memory)
+    given += [shown["reason"] for shown in server.get("tasks")["tasks"]]
+    visit(page, server)
+    counts = page.evaluate(COUNT_MATCHES, [*given, *texts_in_the_source()[0]])
+
+    def wanted(pattern):
+        return next((count for part, count in SHARED_PATTERNS.items() if part in pattern), 1)
+
+    assert [pattern for pattern, count in counts if count < wanted(pattern)] == []
 
 
 def test_messages_are_in_an_operators_words_and_keep_what_users_wrote(page, server, local, memory):

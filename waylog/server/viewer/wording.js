@@ -79,15 +79,18 @@ const TIMES = [
   [/\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+Z/g, (iso) => (isNaN(Date.parse(iso)) ? iso : moment(Date.parse(iso) / 1000))],
 ];
 
+/** Each pattern must match a message of the server's, which a test checks. */
+export const RULES = [...PHRASES, ...FIELDS, ...LEFTOVERS, ...TIMES];
+
 /** Apply rules to a text, with what users wrote taken out meanwhile. */
-function rewritten(text, rules) {
+export function rewritten(text, rules) {
   const theirs = [];
   const ours = text.replaceAll("\0", "\ufffd").replace(THEIRS, (written) => `\0${theirs.push(written) - 1}\0`);
   return rules.reduce((sofar, rule) => sofar.replace(...rule), ours).replace(/\0(\d+)\0/g, (_, n) => theirs[n]);
 }
 
 /** For an error, a refusal, or the reason that a record gives. */
-export const worded = (message) => rewritten(message, [...PHRASES, ...FIELDS, ...LEFTOVERS, ...TIMES]);
+export const worded = (message) => rewritten(message, RULES);
 
 /** For an answer, which has labels and captions without quotes. Only phrases that are known to be ours change. */
 export const rephrased = (answer) => rewritten(answer, PHRASES);
