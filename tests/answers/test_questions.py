@@ -115,6 +115,8 @@ def stamp(text):
         ("half a day ago", "03-04T02", "03-04T02"),
         ("since 10:00", "03-04T10", None),
         ("before monday", None, "03-02"),
+        ("since monday|at 10:30", "03-02T10:30", None),
+        ("before yesterday|3 pm", None, "03-03T15"),
         ("half an hour ago", "03-04T13:30", "03-04T13:30"),
         ("twenty-five mins ago", "03-04T13:35", "03-04T13:35"),
         ("in the last 1.5 hours", "03-04T12:30", None),
@@ -123,6 +125,24 @@ def stamp(text):
 def test_a_period_is_read_on_a_wednesday_at_two(phrases, since, until):
     period = read_period(phrases.split("|"), stamp("03-04T14"), timezone.utc, compares=False)
     assert period == pytest.approx((stamp(since), stamp(until)), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["2026-03-02T09:05:00Z", "2026-03-02T09:05:00.4Z", "2026-03-01T23:05-10:00", "2026-03-02T10:05:00.4"],
+)
+def test_a_time_is_taken_as_answers_print_it(depot, time):
+    def period(word):
+        asked = depot.ask(f"Did you see a cup {word} {time}?", explain=True, zone="+01:00").plan
+        return asked.since, asked.until
+
+    assert period("since") == (stamp("03-02T09:05"), None)
+    assert period("before") == (None, stamp("03-02T09:05"))
+
+
+@pytest.mark.parametrize("time", ["2026-02-30T09:05Z", "2026-03-02T25:05Z", "0001-01-01T00:00+01:00"])
+def test_a_time_that_never_was_is_not_understood(depot, time):
+    assert not depot.ask(f"What did you see at {time}?").understood
 
 
 PIECES = (

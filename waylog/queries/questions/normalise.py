@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from datetime import timezone
 
 from waylog.models.image_embedding import COLOURS
+from waylog.schemas.times import parse_iso
 
 COLOUR = "|".join([*COLOURS, "grey"])
+TIMESTAMP = re.compile(r"\b\d{4}-\d\d-\d\dt\d\d:[\d:.]*\d(?:z|[+-]\d\d(?::?\d\d)?)?\b")
 
 CONTRACTIONS = {
     r"\bcan(?:'?t|not)\b": "can not",
@@ -74,6 +77,7 @@ REWORDINGS = {
 def normalise(question: str) -> str:
     """Return the plain form of a question."""
     text = unicodedata.normalize("NFKC", question).lower().replace("\u2019", "'")
+    text = TIMESTAMP.sub(lambda found: _day_and_clock(found[0]), text)
     text = " ".join(re.sub(r"[^\w .:'-]|(?<![ap])[.:](?!\d)|(?<!\w)['-]+|['-]+(?!\w)", " ", text).split())
     for short, long in CONTRACTIONS.items():
         text = re.sub(short, long, text)
@@ -81,3 +85,13 @@ def normalise(question: str) -> str:
     for other, known in REWORDINGS.items():
         text = re.sub(other, known, text)
     return text
+
+
+def _day_and_clock(timestamp: str) -> str:
+    """Return an ISO 8601 time as a day and a clock time, which is how the grammar knows it."""
+    try:
+        moment = parse_iso(timestamp)
+        moment, zone = (moment.astimezone(timezone.utc), " utc") if moment.tzinfo else (moment, "")
+    except (ValueError, OverflowError):
+        return timestamp.replace("t", " ")  # The parser will say that it names no time.
+    return f"{moment.date()} {moment:%H:%M:%S}{zone}"

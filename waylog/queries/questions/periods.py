@@ -45,6 +45,7 @@ TIME = (
     r"|(?:at|since|after|before|until|around) \d\d?(?= (?:today|yesterday|on|this|in the)\b|$)"
 )
 """The pattern of one phrase of time. Several may make up a period."""
+_BOUND = re.compile(r"(since|after)\b|(before|until|by|up to)\b")
 
 
 class Period(NamedTuple):
@@ -80,16 +81,16 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
     day = _day(text, today)
     start, end = _whole(text, day, today, now, zone)
     bounds: dict[str, float] = {}
-    for phrase in phrases:
+    # Bounds come last, so that "since monday" begins at the clock time of another phrase.
+    for phrase in sorted(phrases, key=lambda phrase: bool(_BOUND.match(phrase))):
         rest = re.sub(rf"\b(?:{_DAY}|{_SPAN} ago)\b", "", phrase)
         clocks = [_clock(clock, text, day, today, now, zone) for clock in re.findall(rf"\b{_HOUR}\b", rest)]
-        side = re.match(r"(since|after)\b|(before|until|by|up to)\b|", phrase)
-        assert side is not None
+        side = _BOUND.match(phrase)
         if len(clocks) == 2:
             return Period(*_ordered(clocks, re.findall(rf"\b{_HOUR}\b", rest)))
-        if clocks and not side[0]:
+        if clocks and not side:
             start = end = clocks[0]
-        elif side[0]:
+        elif side:
             is_over = side[1] == "after" or (
                 compares and end < now and end - start > 22 * UNIT_SECONDS["hour"]
             )
