@@ -78,7 +78,9 @@ axes_option = click.option(
 @click.option("--camera-info", metavar="TOPIC", help="That camera's CameraInfo.")
 @click.option("--depth", metavar="TOPIC", help="That camera's depth, or none.")
 @click.option("--depth-info", metavar="TOPIC", help="The depth's CameraInfo.")
-@click.option("--depth-scale", type=float, metavar="UNITS", help="Depth's units to a metre. [1000; floats 1]")
+@click.option(
+    "--depth-scale", type=float, metavar="UNITS", help="Depth's units to a metre. [1000; TUM 5000; floats 1]"
+)
 @click.option(
     "--detections", multiple=True, metavar="TOPIC", help="The robot's own detections, or none. Repeatable."
 )
