@@ -1,10 +1,14 @@
 """The viewer's routes for crops, for the reading of a search, and for changes with their frames."""
 
+from unittest import mock
+
 import pytest
 
 from tests.appearance.scenes import Thing, colour_of, render, shots
 from tests.cameras.conftest import decoded, encoded
-from tests.support import frame
+from tests.support import frame, labels, pose
+from waylog.api import pictures
+from waylog.errors import NotFoundError
 
 pytestmark = pytest.mark.slow
 
@@ -45,6 +49,29 @@ def test_a_crop_is_of_the_time_shown_and_none_is_no_error(server, memory):
         204,
         400,
     ]
+
+
+def larger_boxes(times):
+    """Of the book, from a detector that sends no frames."""
+    label = {"text": "book", "score": 0.95, "box": [100, 40, 150, 90], "size": 0.3, "position": BOOK.position}
+    return [event for time in times for event in (pose(time), labels(time, label))]
+
+
+def test_a_box_with_a_frame_is_the_picture_though_a_larger_one_had_none(memory):
+    memory.append(*larger_boxes([1]), *shots([2], BOOK), *larger_boxes([3, 4]))
+    [book] = memory.objects()
+    assert (colour_of(memory.crop(book.id)), memory.audit(book.id).frame) == ("blue", "stored")
+    memory.purge(frames=True)
+    with pytest.raises(NotFoundError, match="was purged"):
+        memory.crop(book.id)
+
+
+def test_a_memory_without_frames_is_not_searched_for_one(memory):
+    memory.append(*larger_boxes(range(5)))
+    [book] = memory.objects()
+    with mock.patch.object(pictures, "audit", wraps=pictures.audit) as audit:
+        assert memory.audit(book.id).frame is None
+    assert audit.call_count == 1
 
 
 def test_the_map_has_the_doubtful_objects_if_asked(server, memory):

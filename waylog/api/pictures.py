@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ from waylog.schemas.fields import Ref
 from waylog.schemas.frames import FrameCaptured
 from waylog.schemas.records import ObjectState
 from waylog.topics.catalogue import Topic
+from waylog.topics.log import ReadableLog
 
 if TYPE_CHECKING:
     from waylog.perception.pictures import Picture
@@ -100,14 +102,20 @@ def _best_sighting(
     if not considered:
         raise NotFoundError("That object had not been seen by then.")
     ranked, log = sorted(considered, key=_merit)[::-1], handle.visible_log()
-    trails = ((stored, audit(log, handle.scope, Topic.LEDGER, stored.offset)) for stored in ranked)
-    best = next(trails)
-    if best[1].frame == "expired":
-        best = next(
-            ((stored, trail) for stored, trail in trails if stored.sighting.box and trail.frame == "stored"),
-            best,
-        )
+    trace = partial(audit, log, handle.scope, Topic.LEDGER)
+    best = ranked[0], trace(ranked[0].offset)
+    if best[1].frame != "stored" and _may_have_frames(log, handle.scope):
+        for stored in (stored for stored in ranked[1:] if stored.sighting.box):
+            if (trail := trace(stored.offset)).frame == "stored":
+                return node.state, stored, trail
+            if trail.frame and not best[1].frame:
+                best = stored, trail
     return node.state, *best
+
+
+def _may_have_frames(log: ReadableLog, scope: str) -> bool:
+    """Return whether a frame was ever written where the scope's would be."""
+    return any(log.end(Topic.FRAMES, partition) for partition in log.partitions_with(Topic.FRAMES, scope))
 
 
 def _candidates(graph: MapView, node: ObjectNode, until: float) -> list[StoredSighting]:
