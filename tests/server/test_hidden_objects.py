@@ -3,6 +3,9 @@
 import pytest
 
 from tests.support import frame
+from waylog.api.viewer import ViewerBackend
+from waylog.topics.catalogue import Topic
+from waylog.topics.log import OutgoingRecord
 
 
 def test_kinds_are_ignored_and_many_objects_edited(server):
@@ -43,3 +46,15 @@ def test_the_latest_changed_are_hidden_as_in_any_other_list(server, memory):
     memory.split(memory.find("sofa").objects[0].id, since=5)
     memory.undo()
     assert [label for label, status, _ in latest() if status == "present"] == ["sofa"]
+
+
+def test_the_latest_changed_pass_over_what_is_unreadable_or_just_purged(local, memory, monkeypatch):
+    memory.append(*frame(1, 0, 0, "cup"))
+    backend, cups = ViewerBackend(memory), memory.objects()
+    local.log().append([OutgoingRecord(Topic.MUTATIONS, memory.scope, b"junk")])
+    assert backend.latest_changed(all=False) == cups
+
+    before = backend.recent(Topic.MUTATIONS, None, 10)
+    memory.purge()
+    monkeypatch.setattr(backend, "recent", lambda *given: before)
+    assert backend.latest_changed(all=False) == []

@@ -208,11 +208,11 @@ class ViewerBackend:
     def latest_changed(self, *, all: bool) -> list[ObjectState]:
         """Return the objects of the last mutations as they are now, newest first, without the hidden ones."""
         mutations = (record.value for record in self.recent(Topic.MUTATIONS, None, LATEST_MUTATIONS))
-        ids = dict.fromkeys(value["after"]["id"] for value in mutations if value["type"] == "object")
+        ids = dict.fromkeys(value["after"]["id"] for value in mutations if value.get("type") == "object")
         with self._handle.view() as view:
             visibility, states = Visibility(view.map, all=all), dict[int, ObjectState]()
             for id in ids:
-                with suppress(UnknownName):  # The split that made it may have been undone.
+                with suppress(UnknownName):  # The scope may have been purged meanwhile.
                     if not visibility.hides(node := view.map.named(id)):
                         states[node.number] = visibility.state(node)
                 if len(states) == LATEST_OBJECTS:
