@@ -117,6 +117,8 @@ def stamp(text):
         ("before monday", None, "03-02"),
         ("since monday|at 10:30", "03-02T10:30", None),
         ("before yesterday|3 pm", None, "03-03T15"),
+        ("since last week|until 10:30", "02-23", "03-04T10:30"),
+        ("at 12:00|noon", "03-04T12", "03-04T12"),
         ("half an hour ago", "03-04T13:30", "03-04T13:30"),
         ("twenty-five mins ago", "03-04T13:35", "03-04T13:35"),
         ("in the last 1.5 hours", "03-04T12:30", None),
@@ -129,7 +131,15 @@ def test_a_period_is_read_on_a_wednesday_at_two(phrases, since, until):
 
 @pytest.mark.parametrize(
     "time",
-    ["2026-03-02T09:05:00Z", "2026-03-02T09:05:00.4Z", "2026-03-01T23:05-10:00", "2026-03-02T10:05:00.4"],
+    [
+        "2026-03-02T09:05:00Z",
+        "2026-03-02T09:05:00.4Z",
+        "2026-03-01T23:05-10:00",
+        "2026-03-02T10:05:00.4",
+        "2026-03-02 09:05Z",
+        "2026-03-02 11:05:00+02:00",
+        "2026-03-02T11:05:00 +02:00",
+    ],
 )
 def test_a_time_is_taken_as_answers_print_it(depot, time):
     def period(word):
@@ -143,6 +153,22 @@ def test_a_time_is_taken_as_answers_print_it(depot, time):
 @pytest.mark.parametrize("time", ["2026-02-30T09:05Z", "2026-03-02T25:05Z", "0001-01-01T00:00+01:00"])
 def test_a_time_that_never_was_is_not_understood(depot, time):
     assert not depot.ask(f"What did you see at {time}?").understood
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "at 10:30+01:00",
+        "since 10:30 -05:00",
+        "since 2026-03-02T09:05+1:00",
+        "on Monday 9:00 - 11:00",
+        "since last week at 10:30",
+        "two weeks ago between 9 and 11",
+        "after 11:00 before 9:00 on Monday",
+    ],
+)
+def test_a_time_is_not_read_in_part_or_backwards(depot, time):
+    assert not depot.ask(f"Did you see a cup {time}?", zone="UTC").understood
 
 
 PIECES = (

@@ -8,7 +8,10 @@ from waylog.models.image_embedding import COLOURS
 from waylog.schemas.times import parse_iso
 
 COLOUR = "|".join([*COLOURS, "grey"])
-TIMESTAMP = re.compile(r"\b\d{4}-\d\d-\d\dt\d\d:[\d:.]*\d(?:z|[+-]\d\d(?::?\d\d)?)?\b")
+TIMESTAMP = re.compile(
+    r"\b\d{4}-\d\d-\d\d(?:t| (?=\d\d:\d\d[:z+]))"  # In "2026-03-02 09:00-11:00" there is no zone.
+    r"\d\d:[\d:.]*\d(?:z|(?: ?\+|-)\d\d(?::?\d\d)?)?\b"
+)
 
 CONTRACTIONS = {
     r"\bcan(?:'?t|not)\b": "can not",

@@ -73,6 +73,8 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
     zone = timezone.utc if re.search(r"\butc\b", text) else zone
     if sum(len(re.findall(rf"\b(?:{_DAY}|{_SPAN} ago)\b", phrase)) for phrase in phrases) > 1:
         raise ValueError("more than one day")
+    if re.search(rf"{_CLOCK}(?: utc)? \d\d?:", text):
+        raise ValueError("a zone or a range that has lost its sign")
     if recent := re.search(rf"the (?:last|past) ({_SPAN})\b", text):
         if len(phrases) > 1:
             raise ValueError("more than one period")
@@ -86,6 +88,8 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
         rest = re.sub(rf"\b(?:{_DAY}|{_SPAN} ago)\b", "", phrase)
         clocks = [_clock(clock, text, day, today, now, zone) for clock in re.findall(rf"\b{_HOUR}\b", rest)]
         side = _BOUND.match(phrase)
+        if clocks and not side and re.search(r"\bweeks?\b", text):
+            raise ValueError("a clock time and a week")
         if len(clocks) == 2:
             return Period(*_ordered(clocks, re.findall(rf"\b{_HOUR}\b", rest)))
         if clocks and not side:
@@ -98,6 +102,8 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
             bounds["since" if side[1] else "until"] = clocks[0] if clocks else edge
             if clocks and day and side[1] != "since":
                 bounds = {"since": start, "until": end} | bounds
+    if len(bounds) == 2 and bounds["since"] > bounds["until"]:
+        raise ValueError("it ends before it begins")
     return Period(**bounds) if bounds else Period(start, end)
 
 
