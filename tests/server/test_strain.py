@@ -17,8 +17,10 @@ import pytest
 from examples.office import START, patrol
 from tests.server.conftest import started, streamed
 from tests.support import caption, eventually, finish, frame, pose
+from waylog.api.viewer import ViewerBackend
 from waylog.schemas.fields import MAX_CAPTION_LENGTH
-from waylog.server.app import MAX_CONCURRENT_READS
+from waylog.server import service
+from waylog.server.app import MAX_CONCURRENT_READS, STOPPED
 
 pytestmark = pytest.mark.slow
 
@@ -111,6 +113,28 @@ def test_an_idle_connection_lasts_longer_than_a_client_would_keep_it(server):
             assert json.load(connection.getresponse())["objects"] == []
 
 
+def test_a_stop_quietly_answers_the_requests_that_it_cuts_short(serve, local, monkeypatch):
+    monkeypatch.setattr(service, "SHUTDOWN_SECONDS", 0.1)
+    server, working, released = serve(local), threading.Event(), threading.Event()
+    monkeypatch.setattr(service, "SHUTDOWN_SECONDS", 60)  # By now, it is only the wait for Uvicorn to end.
+    monkeypatch.setattr(ViewerBackend, "summary", lambda _: (working.set(), released.wait()))
+    local.stack.callback(released.set)
+
+    def connect():
+        connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
+        return local.stack.enter_context(closing(connection))
+
+    half_sent, slow = connect(), connect()
+    headers = {"Content-Type": "application/x-ndjson", "Content-Length": "100", "Expect": "100-continue"}
+    half_sent.request("POST", "/api/events", b"{", headers)
+    half_sent.sock.recv(1, socket.MSG_PEEK)  # The server has asked for the body.
+    slow.request("GET", "/api/viewer/summary")
+    assert working.wait(120)
+    server.stop()
+    for reply in (half_sent.getresponse(), slow.getresponse()):
+        assert (reply.status, reply.read()) == (503, b'{"error":"%s"}' % STOPPED.encode())
+
+
 def test_readers_that_stall_hold_nobody_up_and_lose_nothing(server, local):
     def stalled():
         connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
@@ -131,3 +155,4 @@ def test_readers_that_stall_hold_nobody_up_and_lose_nothing(server, local):
 
     data = (json.loads(line[6:]) for line in readers[0] if line.startswith(b'data: {"topic"'))
     assert [each["offset"] for each in islice(data, total + 1)] == list(range(total + 1))
+    server.stop()  # It logs no error for the others, who are still stalled.

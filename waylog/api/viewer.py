@@ -55,6 +55,10 @@ class ViewerSummary(ScopeCounts, frozen=True):
     """The times of the first event and of the newest."""
     has_appearance: bool
     """Whether any crop is embedded, so that a picture can be searched for."""
+    has_objects: bool
+    """Whether any object is present or missing, hidden ones included."""
+    last_purge: int | None
+    """The ledger offset of the newest purge, of frames or of everything."""
 
 
 class StreamCursor(NamedTuple):
@@ -168,7 +172,8 @@ class ViewerBackend:
         with self._handle.view() as view:
             # To leave out an ignored kind, `shown_counts` would read each of its objects every time.
             counts = view.counts() if view.map.ignored_kinds() else shown_counts(view)
-            has_appearance = view.map.crops.model is not None
+            has_appearance, has_objects = view.map.crops.model is not None, len(view.map) > 0
+            last_purge = view.purges[-1].offset if view.purges else None
             counts["raised_alerts"] = sum(alert.state == "raised" for alert in view.alerts())
             now, purge = view.now, view.last_full_purge
             # A later recording may be of an earlier day.
@@ -180,7 +185,13 @@ class ViewerBackend:
         counts["rejects"] += self._unscoped_rejects.count()
         span = (min(starts), now) if starts else None
         return ViewerSummary(
-            self.memory.scope, **counts, lag=self.memory.lag(), span=span, has_appearance=has_appearance
+            self.memory.scope,
+            **counts,
+            lag=self.memory.lag(),
+            span=span,
+            has_appearance=has_appearance,
+            has_objects=has_objects,
+            last_purge=last_purge,
         )
 
     def recent(self, topic: Topic, before: int | None, limit: int, partition: int = 0) -> list[DecodedRecord]:

@@ -170,7 +170,7 @@ def format_audit(audit: AuditTrail) -> str:
         f"{ref.topic}/{ref.partition}@{ref.offset}  has expired. The ledger has its event."
         for ref in audit.expired
     ]
-    chain += ["Its frame has expired, or was never stored."] if audit.frame == "expired" else []
+    chain += ["Its frame has expired, was purged, or was never stored."] if audit.frame == "expired" else []
     return "\n".join([format_table(head.items()), "", "Caused by:", *chain[1:]] if audit.rule else chain)
 
 

@@ -1,5 +1,6 @@
 """The HTTP application: the API, the viewer's files, and how a refusal is worded."""
 
+from asyncio import CancelledError
 from importlib.metadata import version
 from pathlib import Path
 from threading import Event
@@ -36,6 +37,7 @@ MAX_CONCURRENT_READS, MAX_CONCURRENT_WRITES = 6, 24
 """At once. More readers would starve the processors; together they leave streams some of the 40 threads."""
 VIEWER_FOLDER = Path(__file__).with_name("viewer")
 ERROR_SCHEMA = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+STOPPED = "The server has stopped. A write that was sent whole may still have been made."
 REFUSED_RESPONSE = {"description": "Refused", "content": {"application/json": {"schema": ERROR_SCHEMA}}}
 
 
@@ -108,14 +110,21 @@ def error_response(error: Exception) -> Response:
 
 
 class GuardMiddleware:
-    """The ASGI middleware that puts each request to the guard, and adds the security headers to its reply."""
+    """The ASGI middleware that puts each request to the guard, and adds the security headers to its reply.
+
+    A request that the server's stop cuts short gets a 503, unless its reply has begun.
+    """
 
     def __init__(self, app: ASGIApp, guard: AccessGuard) -> None:
         self._app, self._guard = app, guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal has_begun
             if message["type"] == "http.response.start":
+                has_begun = True
                 MutableHeaders(scope=message).update(SECURITY_HEADERS)
             await send(message)
 
@@ -124,4 +133,9 @@ class GuardMiddleware:
             self._guard.check(Request(scope))
         except HTTPException as error:
             app = error_response(error)
-        await app(scope, receive, send_with_headers)
+        try:
+            await app(scope, receive, send_with_headers)
+        except CancelledError:
+            if not has_begun:
+                await error_response(HTTPException(503, STOPPED))(scope, receive, send_with_headers)
+            raise

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from asyncio import CancelledError
 from threading import Event, Thread
 
 from prometheus_client import CollectorRegistry
@@ -23,6 +24,7 @@ IDLE_SECONDS = 75
 A request that is sent as the server closes its connection is lost. Uvicorn's own default is 5 s.
 """
 SHUTDOWN_SECONDS = 2
+"""How long a stop waits for the requests in flight."""
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ def serve(memory: Memory, guard: AccessGuard, port: int, stop: Event) -> None:
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     server = uvicorn.Server(config)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
     with _listen(guard.host, port) as listener, backend.processing(registry) as workers:
         thread = Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
@@ -55,6 +58,12 @@ def serve(memory: Memory, guard: AccessGuard, port: int, stop: Event) -> None:
             stop.set()
             server.should_exit = True
             thread.join(2 * SHUTDOWN_SECONDS)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Return False for the errors that Uvicorn logs when a stop cuts requests short, as it is meant to."""
+    is_cancelled = record.exc_info and isinstance(record.exc_info[1], CancelledError)
+    return not (is_cancelled or "graceful shutdown" in record.getMessage())
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -23,7 +23,7 @@ def sign_in(page, token):
 
 @pytest.mark.firefox
 def test_a_wrong_token_is_explained_and_a_new_one_is_asked_for(page, serve, local, memory):
-    memory.append(*frame(1, 0, 0, "cup"))
+    memory.append(*frame(1, 0, 0, "cup"), *frame(2, 0, 0, "cup"))
     server, panel = serve(local, token="writer", read_token="reader"), page.locator("#panel")
     page.goto(server.url)
     expect(page.locator("#live")).to_have_text("Not signed in")
@@ -39,11 +39,27 @@ def test_a_wrong_token_is_explained_and_a_new_one_is_asked_for(page, serve, loca
 
     server.stop()
     expect(page.locator("#live")).to_contain_text("Not live since")
-    serve(local, port=urlsplit(server.url).port, token="another")
+    server = serve(local, port=urlsplit(server.url).port, token="another")
     expect(panel).to_contain_text("The server no longer accepts your token")
     expect(page.locator("canvas")).to_be_hidden()
     sign_in(page, "another")
-    expect(panel.get_by_role("button", name="Retract")).to_be_visible()
+
+    typed = [
+        panel.get_by_label("Another label"),
+        page.get_by_label("Go to"),
+        page.get_by_label("Search or ask"),
+    ]
+    tick = panel.get_by_label("Split this sighting off").first
+    for field in typed:
+        field.fill("half")
+    tick.check()
+    server.stop()
+    serve(local, port=urlsplit(server.url).port, token="a-third")
+    sign_in(page, "a-third")
+    expect(tick).to_be_checked()
+    assert [field.input_value() for field in typed] == ["half"] * 3
+    expect(page.locator("#live")).to_have_text("Live")
+    expect_in_view(page, 1)
     press(page, "Sign out")
     expect(panel).to_contain_text("Whoever runs the server can give you one")
 
@@ -66,7 +82,8 @@ def test_a_server_that_falls_silent_is_not_live_and_no_request_waits_for_ever(pa
         follow(page, "Health")
         page.clock.fast_forward(1000)
     page.clock.fast_forward(16_000)
-    expect(panel).to_contain_text("The server does not answer.")
+    expect(panel).to_contain_text("The server does not answer.The page tries again by itself.")
+    expect(page.locator("nav [aria-current]")).to_have_text("Health")
 
     server.process.send_signal(signal.SIGCONT)
     expect(page.locator("#live")).to_have_text("Live")
@@ -167,4 +184,4 @@ def test_a_failed_refresh_keeps_the_view_and_what_was_typed_and_says_so(page, se
 
     typed.fill("")  # With nothing to lose, a refusal is shown in place of what may have been purged.
     fail("**/api/show?*", 400, 6, "cup")
-    expect(panel.locator("h2")).to_have_text("This cannot be shown")
+    expect(panel).to_have_text("This cannot be shownError 400.")

@@ -10,7 +10,7 @@ from tests.appearance.conftest import model, room, room_home  # noqa: F401
 from tests.appearance.scenes import Thing, photo, shots
 from tests.server.browser.steps import MARKUP, expect_in_view, follow, press, search, visit
 from tests.server.test_picture_views import BALL, CRATE, overnight
-from tests.support import caption, frame, pose
+from tests.support import caption, eventually, frame, pose
 
 pytestmark = pytest.mark.slow
 
@@ -93,6 +93,30 @@ def test_a_frame_is_enlarged_with_its_box_and_the_box_follows_an_edit(page, serv
     expect(dialog).to_have_count(0)
 
 
+def test_a_purge_takes_its_pictures_off_an_open_page(page, server, memory):
+    memory.append(*shots([2], CRATE), *shots([4], Thing("red", "ball", 20, "ball"), y=20))
+    page.set_viewport_size({"width": 1200, "height": 1200})
+    held = []  # The frame of the crate is read before the purge, and arrives after it.
+    offset = memory.history(memory.find("crate").objects[0].id).sightings[0].offset
+    page.route(f"**/api/frame?*offset={offset}", lambda route: held.append((route, route.fetch())), times=1)
+    panel = visit(page, server, "view=changes")
+    crate, ball = (panel.locator("article", has_text=name) for name in ("crate", "ball"))
+    expect(crate.locator("object-crop img")).to_be_visible()
+    ball.get_by_role("button", name="Enlarge the frame").click()
+    eventually(lambda: page.title() and held)  # A route's handler runs only during a call to the page.
+
+    memory.purge(frames=True, until=3)
+    expect(crate).to_contain_text("The frame has expired or was purged.")
+    expect(crate.locator("img")).to_have_count(0)
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(ball.locator("object-crop img")).to_be_visible()
+    [(route, response)] = held
+    route.fulfill(response=response)
+    follow(crate, "crate")
+    expect(panel.locator(".frames")).to_contain_text("was purged")
+    expect(panel.locator(".portrait img")).to_have_count(0)
+
+
 @pytest.mark.firefox
 def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page, server, memory):
     memory.append(
@@ -126,6 +150,12 @@ def test_a_name_is_searched_for_and_an_answer_explains_all_that_it_rests_on(page
 
     press(page, "By picture")
     expect(panel).to_contain_text("This memory cannot be searched by a picture")
+
+    memory.ignore("can opener")
+    for route in ("view=map", "view=review&pile=all", "view=near&x=0&y=0"):
+        visit(page, server, route)
+        expect(panel).to_have_attribute("aria-busy", "false")
+        expect(panel).to_contain_text("Every object is hidden")
 
 
 def test_a_picture_is_chosen_dropped_or_pasted(page, room, local, serve):  # noqa: F811

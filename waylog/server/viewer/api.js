@@ -5,7 +5,7 @@ import { worded } from "./wording.js";
 const PATIENCE_MILLISECONDS = 120_000; // A first search may have to load a model.
 
 /** Its message is for the page. It has no status if the server did not answer. */
-class Refused extends Error {
+export class Refused extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

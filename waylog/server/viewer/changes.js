@@ -1,6 +1,6 @@
 // What appeared, moved, went missing or returned since a time, with the frames before and after.
 
-import { get } from "./api.js";
+import { get, Refused } from "./api.js";
 import { secondsOf, typedTime } from "./clock.js";
 import { aside, badge, button, h, paragraph } from "./dom.js";
 import { counted, moment, number, point, time } from "./format.js";
@@ -24,7 +24,7 @@ export async function changes(route, { scope, span }) {
   const chosen = route.since && route.since !== "visit" ? route.since : visit == null ? "day" : "visit";
   const end = at ? Math.min(span[1], secondsOf(at)) : span[1];
   const since = chosen === "visit" ? visit + INSTANT : chosen === "start" ? span[0] : chosen in SECONDS ? Math.max(span[0], end - SECONDS[chosen]) : +chosen;
-  if (!Number.isFinite(since)) throw new Error("The address has no time to list changes from.");
+  if (!Number.isFinite(since)) throw new Refused("The address has no time to list changes from.", 400);
   const page = await get("viewer/changes", { since, at, all, kind, skip, limit: ROWS });
   const total = Object.values(page.counts).reduce((sum, count) => sum + count, 0);
   const listed = kind ? (page.counts[kind] ?? 0) : total;
@@ -88,7 +88,7 @@ function change({ change: kind, time: when, object, start, position, was, before
 }
 
 function shot(title, side) {
-  const lack = side?.frame === "expired" ? "The frame has expired." : side ? "No frame was stored." : "No frame shows the spot empty.";
+  const lack = side?.frame === "expired" ? "The frame has expired or was purged." : side ? "No frame was stored." : "No frame shows the spot empty.";
   const picture = side?.frame !== "stored" ? h("small", { className: "lack" }, lack) : side.spot ? spot(side.offset, side.spot) : frame("ledger", side.offset, side.box);
   return h("figure", {}, picture, h("figcaption", {}, aside(title, side && [", ", time(side.time)])));
 }

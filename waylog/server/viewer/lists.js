@@ -25,6 +25,9 @@ export function objectTable(objects) {
   return Object.assign(table(["Object", "x, y", "Sightings"], rows), { className: "objects" });
 }
 
+/** Why a list of all the shown objects is empty. */
+export const whyNone = ({ has_objects, objects }) => (has_objects && !objects ? "Every object is hidden, as doubtful, ignored or unnamed." : "There are no objects.");
+
 /** It sets the address's `all`, which other views then keep. */
 export function hiddenSwitch() {
   const control = button("Show doubtful and ignored objects", () => go({ ...here(), all: here().all ? null : "true", skip: null }));

@@ -13,6 +13,7 @@ import * as chart from "./map.js";
 import { object } from "./object.js";
 import { map, near } from "./overview.js";
 import { photo } from "./photo.js";
+import { notePurge } from "./pictures.js";
 import { places } from "./places.js";
 import { sentence } from "./records.js";
 import { review } from "./review.js";
@@ -35,6 +36,7 @@ const tabs = Object.entries(TABS).map(([view, name]) => h("a", { name: view }, n
 let shown = { turn: 0 };
 let turns = 0;
 let lastView;
+let setAside; // What the panel held, with all that was typed in it, when a token was asked for.
 let framed = { turn: 0 };
 let mustRetry = false; // At the next look at the summary.
 
@@ -42,9 +44,10 @@ let mustRetry = false; // At the next look at the summary.
 async function render() {
   const [route, turn] = [here(), ++turns];
   const view = VIEWS.has(route.view) ? route.view : "map";
+  markView(view);
   const { content, pins = [], error } = await get("viewer/summary")
     .then((summary) => {
-      if (turn > framed.turn) frame(view, summary, turn);
+      if (turn > framed.turn) frame(summary, turn);
       noteVisit(summary);
       return VIEWS.get(view)(route, summary);
     })
@@ -56,12 +59,18 @@ async function render() {
   if (!isNew && $("#panel :active")) return void keepUp(); // A click is lost if what is pressed is replaced.
   const isSignedOut = error?.status === 401;
   const isStale = error && !isNew && shown.at === route.at && outlasts(error);
-  mustRetry = isStale || (error && error.status !== 400);
+  mustRetry = isStale || (error && mayPass(error));
   say($("#stale"), isStale ? `This view may be out of date. ${capitalised(error.message)}` : "");
   $("#panel").ariaBusy = route.at !== here().at;
   if (isStale) return void (shown.turn = turn);
   document.body.classList.toggle("signed-out", isSignedOut);
   $("#map").hidden = WITHOUT_MAP.includes(view) || isSignedOut;
+  if (isSignedOut) setAside = isNew ? [] : (setAside ?? [...$("#panel").children]);
+  else if (setAside) {
+    $("#panel").replaceChildren(...setAside);
+    $("#panel").focus({ preventScroll: true });
+    setAside = null;
+  }
   if (isNew) {
     $("#panel").replaceChildren(page);
     $("#panel").scrollTop = $("main").scrollTop = 0;
@@ -86,22 +95,36 @@ function say(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-function frame(view, summary, turn) {
-  const { scope, span, rejects, raised_alerts } = summary;
-  framed = { turn, summary: JSON.stringify(summary) };
-  $("#scope").textContent = scope;
+function markView(view) {
   $("footer").hidden = WITHOUT_TIME.includes(view);
-  showTime(span);
   for (const tab of tabs) {
     tab.href = address({ view: tab.name });
     tab.ariaCurrent = tab.name === (view in TABS ? view : "map") ? "page" : null;
+  }
+}
+
+function frame(summary, turn) {
+  const { scope, span, rejects, raised_alerts, last_purge } = summary;
+  framed = { turn, summary: JSON.stringify(summary) };
+  $("#scope").textContent = scope;
+  showTime(span);
+  notePurge(last_purge);
+  for (const tab of tabs) {
     if (tab.name === "alerts") tab.textContent = raised_alerts ? `Alerts (${raised_alerts})` : "Alerts";
     if (tab.name === "health") tab.textContent = rejects ? `Health (${rejects})` : "Health";
   }
 }
 
+const mayPass = (error) => error.status !== 400;
+
 function failure(error) {
-  return { error, ...(error.status === 401 ? signIn() : { content: [h("h2", {}, "This cannot be shown"), paragraph(error.message)] }) };
+  if (error.status === 401) return { error, ...signIn(signedIn) };
+  return { error, content: [h("h2", {}, "This cannot be shown"), paragraph(error.message), mayPass(error) && paragraph("The page tries again by itself.")] };
+}
+
+function signedIn() {
+  $("#signout").hidden = false;
+  render();
 }
 
 const keepUp = sparingly(render);

@@ -79,7 +79,7 @@ export function drawPlace({ name, floor }) {
 
   discard = end;
   document.addEventListener("keydown", escape);
-  document.querySelector("#notice").replaceChildren(); // It would cover the bar.
+  document.querySelector("#notice").replaceChildren(); // It would cover a part of the map.
   canvas.after(bar);
   canvas.focus();
   show();

@@ -30,7 +30,10 @@ async function results(at, all) {
   const { file, src } = chosen;
   if (!searched || searched.at !== at) searched = { at, reply: find(file, at, all).catch((error) => ({ error })) };
   const { objects, similar, error } = await searched.reply;
-  if (error?.status === 401) throw error;
+  if (error?.status === 401) {
+    searched = null;
+    throw error;
+  }
   const controls = h("div", { className: "row" }, button("Choose another", choose), button("Search again", redraw));
   const asked = h("div", { className: "pictured photo" }, !error && h("img", { src, alt: "Your picture" }), h("div", {}, aside(file.name), controls));
   if (error) return { content: [asked, h("p", { className: "answer" }, error.message)] };

@@ -10,6 +10,7 @@ const RETRY_MILLISECONDS = 5000;
 const kept = new Map(); // The longest unused comes first.
 const coming = new Set();
 const wanting = new Set();
+let purge = null; // The last one that the page has heard of.
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) isIntersecting && target.isConnected ? wanting.add(target) : wanting.delete(target);
   fetchWanted();
@@ -41,6 +42,19 @@ export class Picture extends HTMLElement {
 
 export const image = ({ src, width, height }, alt) => h("img", { src, width, height, alt, draggable: false });
 
+/** A new purge may have erased any picture, so all are dropped, and those in sight are asked for again. */
+export function notePurge(latest) {
+  if (latest === purge) return;
+  purge = latest;
+  for (const { src } of kept.values()) URL.revokeObjectURL(src);
+  kept.clear();
+  document.querySelector("dialog.enlarged")?.close();
+  for (const element of document.querySelectorAll("object-crop, camera-frame")) {
+    element.replaceChildren();
+    element.connectedCallback();
+  }
+}
+
 function fetchWanted() {
   for (const element of wanting) {
     if (kept.has(element.key)) element.show(kept.get(element.key));
@@ -50,15 +64,17 @@ function fetchWanted() {
 
 async function fetchFor({ key, route }) {
   coming.add(key);
+  const askedAfter = purge;
   const picture = await fetched(...route).catch((error) => ({ error }));
   coming.delete(key);
+  if (askedAfter !== purge) return URL.revokeObjectURL(picture.src), fetchWanted();
   if (!picture.error || picture.error.status === 400) keep(key, picture); // Any other trouble may pass, so it is tried again.
   for (const element of wanting) if (element.key === key) element.show(picture);
   fetchWanted();
 }
 
 async function fetched(name, parameters) {
-  const blob = await (await request(name, parameters)).blob();
+  const blob = await (await request(name, parameters, { cache: "no-store" })).blob(); // No purge reaches the browser's cache.
   if (!blob.size) return {};
   const decoded = h("img", { src: URL.createObjectURL(blob) });
   await decoded.decode();

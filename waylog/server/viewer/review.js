@@ -5,6 +5,7 @@ import { card } from "./cards.js";
 import { h, notify, once, paragraph, section } from "./dom.js";
 import { applies, canUndo, mark, merge, reasonField, undo, undoButton, whyReadOnly } from "./edits.js";
 import { counted, isListed, number } from "./format.js";
+import { whyNone } from "./lists.js";
 import { pager, turn } from "./pages.js";
 import { go, here, link } from "./route.js";
 import { current, currentCard, moveTo, pointAt, selected, showSelection, step, toggle } from "./selection.js";
@@ -14,7 +15,7 @@ const PAGE_CARDS = 48;
 const PILES = {
   queue: { name: "To check", title: "Most in need of a look", empty: "Nothing needs a look." },
   doubtful: { name: "Doubtful", title: "Hidden as doubtful", empty: "No object is hidden as doubtful." },
-  all: { name: "All objects", title: "All objects, by label", empty: "There are no objects." },
+  all: { name: "All objects", title: "All objects, by label" },
 };
 
 const known = new Map(); // The cards of every page that was shown, by id, since a selection may span pages.
@@ -22,7 +23,8 @@ let held = {}; // The page that is shown. Its cards keep their places until the 
 
 const $ = (selector) => document.querySelector(`#panel ${selector}`);
 
-export async function review({ pile, skip, round, at }, { writable }) {
+export async function review({ pile, skip, round, at }, summary) {
+  const { writable } = summary;
   pile = Object.hasOwn(PILES, pile) ? pile : "queue";
   const name = JSON.stringify([pile, skip, round, at]);
   if (pile !== held.pile || at !== held.at) for (const kept of [selected, known]) kept.clear();
@@ -42,7 +44,7 @@ export async function review({ pile, skip, round, at }, { writable }) {
     ),
     cards.length > 0 && (mine.isEditable ? tools() : paragraph(whyReadOnly(writable))),
     h("div", { className: "cards" }, cards),
-    !cards.length && paragraph(page.total ? "The list ends before this page." : PILES[pile].empty),
+    !cards.length && paragraph(page.total ? "The list ends before this page." : (PILES[pile].empty ?? whyNone(summary))),
     pages(page, { view: "review", pile, round: (+round || 0) + 1 }, +skip || 0),
     section("Edits that were not carried over", page.lost_edits, (all) => all.map((each) => lostEdit(each, mine.isEditable))),
   );

@@ -3,14 +3,17 @@
 import { request, token, useToken } from "./api.js";
 import { h, paragraph } from "./dom.js";
 
-export function signIn() {
+/** The form, which calls `onSignedIn` once it has a token that works. */
+export function signIn(onSignedIn) {
   const problem = h("p", { className: "problem", role: "status" });
   const input = h("input", { name: "token", type: "password", ariaLabel: "Token", required: true, autofocus: true });
   const onsubmit = async (event) => {
     event.preventDefault();
     const typed = event.target.token;
     problem.textContent = await tried(typed.value.trim());
-    typed.select();
+    if (problem.textContent) return typed.select();
+    typed.value = "";
+    onSignedIn();
   };
   const why = token() ? "The server no longer accepts your token. It may have been restarted with another." : "Whoever runs the server can give you one.";
   const content = [
@@ -22,7 +25,7 @@ export function signIn() {
   return { content };
 }
 
-/** Open the page with a token, or return why not. Only one that works is kept. */
+/** Keep a token if it works, or else return why not. */
 async function tried(text) {
   if (!/^[!-~]+$/.test(text)) return "That is no token: a token has no spaces, and only plain letters, digits and signs.";
   try {
@@ -31,7 +34,6 @@ async function tried(text) {
     return error.status === 401 ? "That is not this server's token. Check that all of it was copied." : error.message;
   }
   useToken(text);
-  location.reload();
   return "";
 }
 

@@ -61,7 +61,10 @@ function describe() {
   slider.ariaValueText = `${reading.value} ${written}`;
   field.hidden = !written;
   // While the present moves on, a new text would undo what someone has selected in order to type over it.
-  if (!isTyping && (at !== writtenFor || document.activeElement !== field)) [field.value, writtenFor] = [written, at];
+  if (at !== writtenFor || (!isTyping && document.activeElement !== field)) {
+    [field.value, writtenFor, isTyping] = [written, at, false];
+    field.setCustomValidity("");
+  }
   now.disabled = at == null;
 }
 
@@ -91,8 +94,7 @@ export function onTime(changed) {
     }, 60);
   };
   const stopTyping = () => {
-    [isTyping, writtenFor] = [false, undefined];
-    field.setCustomValidity("");
+    writtenFor = undefined;
     describe();
   };
   const takeTyped = () => {
@@ -132,8 +134,8 @@ export function onTime(changed) {
     if (key === "Escape") stopTyping();
   };
   field.onblur = () => {
-    takeTyped();
-    stopTyping();
+    takeTyped(); // A text that is no time yet stays, and is marked.
+    describe();
   };
   form.onsubmit = (event) => {
     event.preventDefault();
