@@ -116,6 +116,11 @@ def stamp(text):
         ("since 10:00", "03-04T10", None),
         ("before monday", None, "03-02"),
         ("since monday|at 10:30", "03-02T10:30", None),
+        ("on monday|before midnight", "03-02", "03-03"),
+        ("last night|before midnight", "03-03T18", "03-04"),
+        ("yesterday|after 3 pm", "03-03T15", "03-04"),
+        ("by 2026-03-03|14:30:00 utc", None, "03-03T14:30:01"),
+        ("after 2026-03-03|14:30:00 utc", "03-03T14:30:01", None),
         ("before yesterday|3 pm", None, "03-03T15"),
         ("since last week|until 10:30", "02-23", "03-04T10:30"),
         ("at 12:00|noon", "03-04T12", "03-04T12"),
@@ -169,6 +174,17 @@ def test_a_time_that_never_was_is_not_understood(depot, time):
 )
 def test_a_time_is_not_read_in_part_or_backwards(depot, time):
     assert not depot.ask(f"Did you see a cup {time}?", zone="UTC").understood
+
+
+@pytest.mark.parametrize(
+    ("time", "period"),
+    [
+        ("after 9:15 on 1 March 2026", "from 2026-03-01T09:15:00Z up to 2026-03-01T23:59:59Z"),
+        ("before 1 March 2026 at 3", "up to 2026-03-01T03:00:00Z"),
+    ],
+)
+def test_an_answer_says_how_it_read_a_start_or_an_end(depot, time, period):
+    assert depot.ask(f"Did you see a cup {time}?", zone="UTC").text.endswith(f"the time as {period}.)")
 
 
 PIECES = (

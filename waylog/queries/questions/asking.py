@@ -36,12 +36,21 @@ def answer_question(
     if reading.is_bare and not answer.exact:
         answer = Answer(False, f"Not seen. {NotUnderstood(question, 'Ask in English.')}", understood=False)
     answer = _with_expiry_note(answer, reading.plan, setting)
+    if reading.is_bounded and answer.understood:
+        answer = _with_period_note(answer, reading.plan)
     if reading.corrections:
         read = ", ".join(f'"{typo}" as "{word}"' for typo, word in reading.corrections.items())
         answer = replace(
             answer, text=f"{answer.text} (I read {read}.)", exact=answer.exact and not reading.is_guess
         )
     return replace(answer, plan=reading.plan) if explain else answer
+
+
+def _with_period_note(answer: Answer, plan: Plan) -> Answer:
+    """Return the answer with the period that it is about."""
+    edges = {"from": plan.since, "up to": plan.until}
+    period = " ".join(f"{word} {to_iso(time)}" for word, time in edges.items() if time is not None)
+    return replace(answer, text=f"{answer.text} (I read the time as {period}.)")
 
 
 def _with_expiry_note(answer: Answer, plan: Plan, setting: Setting) -> Answer:

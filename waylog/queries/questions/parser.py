@@ -11,7 +11,7 @@ import lark
 
 from waylog.queries.questions.lexicon import Token, tokens_of
 from waylog.queries.questions.normalise import normalise
-from waylog.queries.questions.periods import Period, read_period
+from waylog.queries.questions.periods import BOUND, Period, read_period
 from waylog.queries.questions.plan import Condition, NotUnderstood, Output, Plan, Selection
 from waylog.queries.questions.planner import PlanBuilder
 from waylog.queries.questions.vocabulary import Vocabulary
@@ -53,10 +53,20 @@ class Reading(NamedTuple):
     plan: Plan
     corrections: dict[str, str]
     """Each typo, with the word that it was read as."""
+    times: list[str]
+    """Its phrases of time."""
     is_bare: bool = False
     """Whether the question was only an unknown name, which may as well be nonsense or another language."""
-    is_ago: bool = False
-    """Whether its time was given as so long ago."""
+
+    @property
+    def is_ago(self) -> bool:
+        """Whether its time was given as so long ago."""
+        return any(phrase.endswith(" ago") for phrase in self.times)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it gives a start or an end, as "after 3 on Monday" does. Those can be read in two ways."""
+        return any(map(BOUND.match, self.times))
 
     @property
     def is_guess(self) -> bool:
@@ -73,21 +83,21 @@ def parse_question(question: str, vocabulary: Vocabulary, now: float, zone: tzin
     text = " ".join(corrections.get(word, word) for word in words)
     tokens = tokens_of(text, _names_in(text, vocabulary))
     _check_is_knowable(tokens, question, vocabulary)
-    period = _period(tokens, now, zone)
+    times = [token.text for token in tokens if token.terminal == "TIME"]
+    period = _period(times, tokens, now, zone) if times else Period()
     if period == Period() and IN_SIGHT_NOW.search(text):
         period = Period(now, now)
     if DESCRIBE.search(text) or PURPOSE.search(text):
-        return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections)
+        return Reading(_loose_plan(text, tokens, period, vocabulary, NotUnderstood(text)), corrections, times)
     try:
         plan = PlanBuilder(_parse(tokens), vocabulary, period, has_question_mark="?" in question).plan()
     except NotUnderstood as trouble:
-        return Reading(_loose_plan(text, tokens, period, vocabulary, trouble), corrections)
+        return Reading(_loose_plan(text, tokens, period, vocabulary, trouble), corrections, times)
     is_bare = all(token.terminal not in ("HEAD", "BE", "SEE", "CHANGE", "DETERMINER") for token in tokens)
     is_known = all(vocabulary.knows(token.text) for token in tokens if token.terminal == "WORD")
     if is_bare and not is_known and len(words) > MAX_NAME_WORDS:
         raise NotUnderstood(text, "Ask in English.")
-    is_ago = any(token.terminal == "TIME" and token.text.endswith(" ago") for token in tokens)
-    return Reading(plan, corrections, is_bare and not is_known, is_ago)
+    return Reading(plan, corrections, times, is_bare and not is_known)
 
 
 def _corrections(words: list[str], vocabulary: Vocabulary) -> dict[str, str]:
@@ -133,9 +143,7 @@ def _check_is_knowable(tokens: list[Token], question: str, vocabulary: Vocabular
             raise NotUnderstood(word, "I know nobody and nothing by that name.")
 
 
-def _period(tokens: list[Token], now: float, zone: tzinfo | None) -> Period:
-    if not (times := [token.text for token in tokens if token.terminal == "TIME"]):
-        return Period()
+def _period(times: list[str], tokens: list[Token], now: float, zone: tzinfo | None) -> Period:
     compares = any(token.terminal in ("CHANGE", "SEE", "STILL") for token in tokens)
     try:
         return read_period(times, now, zone, compares=compares)

@@ -45,7 +45,8 @@ TIME = (
     r"|(?:at|since|after|before|until|around) \d\d?(?= (?:today|yesterday|on|this|in the)\b|$)"
 )
 """The pattern of one phrase of time. Several may make up a period."""
-_BOUND = re.compile(r"(since|after)\b|(before|until|by|up to)\b")
+BOUND = re.compile(r"(since|after)\b|(before|until|by|up to)\b")
+"""The first word of a phrase that gives only a period's start, or only its end."""
 
 
 class Period(NamedTuple):
@@ -84,10 +85,10 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
     start, end = _whole(text, day, today, now, zone)
     bounds: dict[str, float] = {}
     # Bounds come last, so that "since monday" begins at the clock time of another phrase.
-    for phrase in sorted(phrases, key=lambda phrase: bool(_BOUND.match(phrase))):
+    for phrase in sorted(phrases, key=lambda phrase: bool(BOUND.match(phrase))):
         rest = re.sub(rf"\b(?:{_DAY}|{_SPAN} ago)\b", "", phrase)
         clocks = [_clock(clock, text, day, today, now, zone) for clock in re.findall(rf"\b{_HOUR}\b", rest)]
-        side = _BOUND.match(phrase)
+        side = BOUND.match(phrase)
         if clocks and not side and re.search(r"\bweeks?\b", text):
             raise ValueError("a clock time and a week")
         if len(clocks) == 2:
@@ -99,7 +100,12 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
                 compares and end < now and end - start > 22 * UNIT_SECONDS["hour"]
             )
             edge = (end if is_over else start) if side[1] else (start if side[2] == "before" else end)
-            bounds["since" if side[1] else "until"] = clocks[0] if clocks else edge
+            edge = clocks[0] if clocks else edge
+            if re.search(r":\d\d:\d\d", text) and side[0] not in ("since", "before"):
+                edge += 1 - 1e-6  # Answers print a time without its fraction of a second.
+            elif day and side[2] and "midnight" in rest and edge == start:
+                edge = end  # On Monday, "before midnight" is not before Monday.
+            bounds["since" if side[1] else "until"] = edge
             if clocks and day and side[1] != "since":
                 bounds = {"since": start, "until": end} | bounds
     if len(bounds) == 2 and bounds["since"] > bounds["until"]:
@@ -116,7 +122,7 @@ def _whole(text: str, day: date | None, today: date, now: float, zone: tzinfo | 
         if re.search(rf"\b{_DAY}\b", text):
             raise ValueError("a day and a week")
         day, hours = today - timedelta(today.weekday() + 7 * (week[1] == "last")), (0, 7 * 24)
-    elif part := re.search("|".join(HOURS), text):
+    elif part := re.search(rf"(?<!mid)(?:{'|'.join(HOURS)})", text):
         hours = HOURS[part[0]]
     start, end = (_stamp(day, timedelta(hours=hour), zone) for hour in hours)
     return start, end - 1e-6
