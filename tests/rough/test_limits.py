@@ -22,6 +22,7 @@ from waylog.queries.text_match import MAX_QUERY_LENGTH
 from waylog.schemas import fields
 from waylog.schemas.floor_plans import MAX_GRID_SIDE
 from waylog.schemas.json_events import MAX_NESTING
+from waylog.server.bodies import MAX_BODY_CELLS
 
 CAP = {"DATA": 768 << 20, "CPU": 30}
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -86,6 +87,7 @@ def test_the_manual_has_the_limits_that_the_code_has():
         "A map's image or an occupancy grid": fields.MAX_PIXELS,
         "A [floor plan](floor-plans.md) as it is stored": MAX_GRID_SIDE,
         "Floor plans from one bag": MAX_FLOORS,
+        "Floor plans in one [HTTP request](http.md#errors-and-limits)": MAX_BODY_CELLS,
     }
 
 
