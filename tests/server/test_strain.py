@@ -103,14 +103,20 @@ def test_an_acknowledged_event_survives_kill_9(local):
     assert {each["sightings"] for each in objects} == {1}
 
 
-def test_an_idle_connection_lasts_longer_than_a_client_would_keep_it(server):
-    """Or both would give it up at once, and a request sent just then would be lost."""
+def connect(server, place):
+    """One connection, with no pool."""
     connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
-    with closing(connection):
-        for pause in (0, httpx.Limits().keepalive_expiry + 1):
-            time.sleep(pause)
-            connection.request("GET", "/api/objects")
-            assert json.load(connection.getresponse())["objects"] == []
+    place.stack.enter_context(closing(connection)).connect()
+    return connection
+
+
+def test_an_idle_connection_lasts_longer_than_a_client_would_keep_it(server, local):
+    """Or both would give it up at once, and a request sent just then would be lost."""
+    connection = connect(server, local)
+    for pause in (0, httpx.Limits().keepalive_expiry + 1):
+        time.sleep(pause)
+        connection.request("GET", "/api/objects")
+        assert json.load(connection.getresponse())["objects"] == []
 
 
 def test_a_stop_quietly_answers_the_requests_that_it_cuts_short(serve, local, monkeypatch):
@@ -120,11 +126,7 @@ def test_a_stop_quietly_answers_the_requests_that_it_cuts_short(serve, local, mo
     monkeypatch.setattr(ViewerBackend, "summary", lambda _: (working.set(), released.wait()))
     local.stack.callback(released.set)
 
-    def connect():
-        connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
-        return local.stack.enter_context(closing(connection))
-
-    half_sent, slow = connect(), connect()
+    half_sent, slow = connect(server, local), connect(server, local)
     headers = {"Content-Type": "application/x-ndjson", "Content-Length": "100", "Expect": "100-continue"}
     half_sent.request("POST", "/api/events", b"{", headers)
     half_sent.sock.recv(1, socket.MSG_PEEK)  # The server has asked for the body.
@@ -137,8 +139,7 @@ def test_a_stop_quietly_answers_the_requests_that_it_cuts_short(serve, local, mo
 
 def test_readers_that_stall_hold_nobody_up_and_lose_nothing(server, local):
     def stalled():
-        connection = http.client.HTTPConnection("127.0.0.1", httpx.URL(server.url).port, timeout=120)
-        local.stack.enter_context(closing(connection)).connect()
+        connection = connect(server, local)
         connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
         connection.request("GET", "/api/stream")
         return connection.getresponse()

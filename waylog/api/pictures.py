@@ -95,7 +95,10 @@ def for_file(jpeg: bytes, path: Path) -> tuple[bytes, str]:
 def _best_sighting(
     handle: ScopeHandle, id: str, until: float = math.inf
 ) -> tuple[ObjectState, StoredSighting, AuditTrail]:
-    """Return an object, its best sighting and that one's trail. A sighting whose frame is stored wins."""
+    """Return an object, its best sighting and that one's trail.
+
+    A sighting whose frame is stored wins. Next is one whose frame is gone, since its trail says why.
+    """
     with handle.view() as view:
         node = view.map.resolve_merges(view.map.named(full_id(view.map, arguments.id(id))).number)
         considered = _candidates(view.map, node, until)

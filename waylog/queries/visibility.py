@@ -35,7 +35,10 @@ class Visibility:
         return node.is_listed and not self.hides(node)
 
     def hides(self, node: ObjectNode) -> bool:
-        """Return whether the object is unnamed, or unless all are wanted, doubtful or ignored."""
+        """Return whether the object is hidden. An unnamed one always is.
+
+        A doubtful or ignored one is too, unless all objects are wanted.
+        """
         return node.is_unnamed or (not self._all and (node.is_doubtful or self._is_ignored(node)))
 
     def may_match_by_appearance(self, node: ObjectNode) -> bool:

@@ -16,7 +16,7 @@ JSON, JSON_LINES, BYTES = "application/json", "application/x-ndjson", "applicati
 MAX_BODY_BYTES = 16 * 2**20
 MAX_BODY_EVENTS = 10_000
 MAX_BODY_CELLS = 4 * MAX_GRID_SIDE**2
-"""Of all its floor plans. Each is unpacked to be checked, and may then be a thousand times as large."""
+"""The most cells in all of a body's floor plans. Each is unpacked to be checked, so bytes are no bound."""
 TOO_LARGE_ADVICE = {JSON: "Send less.", JSON_LINES: "Send it in parts.", BYTES: "Crop or shrink the picture."}
 
 Body = TypeVar("Body", bound=msgspec.Struct)

@@ -45,7 +45,8 @@ TIME = (
     r"|(?:at|since|after|before|until|around) \d\d?(?= (?:today|yesterday|on|this|in the)\b|$)"
 )
 """The pattern of one phrase of time. Several may make up a period."""
-BOUND = re.compile(r"(since|after)\b|(before|until|by|up to)\b")
+STARTS, ENDS = ("since", "after"), ("before", "until", "by", "up to")
+BOUND = re.compile(rf"(?:{'|'.join(STARTS + ENDS)})\b")
 """The first word of a phrase that gives only a period's start, or only its end."""
 
 
@@ -96,17 +97,19 @@ def read_period(phrases: Sequence[str], now: float, zone: tzinfo | None, *, comp
         if clocks and not side:
             start = end = clocks[0]
         elif side:
-            is_over = side[1] == "after" or (
-                compares and end < now and end - start > 22 * UNIT_SECONDS["hour"]
-            )
-            edge = (end if is_over else start) if side[1] else (start if side[2] == "before" else end)
-            edge = clocks[0] if clocks else edge
-            if re.search(r":\d\d:\d\d", text) and side[0] not in ("since", "before"):
+            word, is_start = side[0], side[0] in STARTS
+            is_past_day = end < now and end - start > 22 * UNIT_SECONDS["hour"]
+            takes_end = word not in ("since", "before")
+            if clocks:
+                edge = clocks[0]
+            else:
+                edge = end if takes_end or (word == "since" and compares and is_past_day) else start
+            if takes_end and re.search(r":\d\d:\d\d", text):
                 edge += 1 - 1e-6  # Answers print a time without its fraction of a second.
-            elif day and side[2] and "midnight" in rest and edge == start:
+            elif day and not is_start and "midnight" in rest and edge == start:
                 edge = end  # On Monday, "before midnight" is not before Monday.
-            bounds["since" if side[1] else "until"] = edge
-            if clocks and day and side[1] != "since":
+            bounds["since" if is_start else "until"] = edge
+            if clocks and day and word != "since":
                 bounds = {"since": start, "until": end} | bounds
     if len(bounds) == 2 and bounds["since"] > bounds["until"]:
         raise ValueError("it ends before it begins")

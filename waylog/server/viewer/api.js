@@ -12,6 +12,9 @@ export class Refused extends Error {
   }
 }
 
+/** Whether a failed request is worth trying again. One that the server calls wrong is not. */
+export const mayPass = (error) => error.status !== 400;
+
 export const token = () => sessionStorage.getItem("token");
 export const useToken = (text) => sessionStorage.setItem("token", text);
 

@@ -1,7 +1,7 @@
 // Shows the view that the address names, and shows it again whenever the memory changes.
 
 import { alerts, announceAlert } from "./alerts.js";
-import { get, promptly, sparingly, token } from "./api.js";
+import { get, mayPass, promptly, sparingly, token } from "./api.js";
 import { audit } from "./audit.js";
 import { changes } from "./changes.js";
 import { dropPlainNotice, h, notify, paragraph, refill } from "./dom.js";
@@ -85,9 +85,9 @@ async function render() {
 }
 
 /** Whether the panel stays when its refresh fails. A refusal may be of what was purged, so only typed text outlasts that. */
-function outlasts({ status }) {
+function outlasts(error) {
   const hasTyped = [...document.querySelectorAll("#panel input:not([type=checkbox])")].some((input) => input.value);
-  return status !== 401 && (hasTyped || !(status === 400 || shown.error));
+  return error.status !== 401 && (hasTyped || (mayPass(error) && !shown.error));
 }
 
 /** A screen reader would say an unchanged text again. */
@@ -114,8 +114,6 @@ function frame(summary, turn) {
     if (tab.name === "health") tab.textContent = rejects ? `Health (${rejects})` : "Health";
   }
 }
-
-const mayPass = (error) => error.status !== 400;
 
 function failure(error) {
   if (error.status === 401) return { error, ...signIn(signedIn) };

@@ -1,6 +1,6 @@
 // The map: it repaints what it has at once, and then fetches the detail for where it has been moved to.
 
-import { get, promptly, sparingly } from "./api.js";
+import { get, mayPass, promptly, sparingly } from "./api.js";
 import { Camera } from "./camera.js";
 import { chosenFloor, loadPlan, revealFloor, withPlan } from "./floorplan.js";
 import { counted } from "./format.js";
@@ -38,7 +38,7 @@ async function load(cached) {
   } catch (error) {
     caption.textContent = error.message;
     clearTimeout(retry);
-    if (error.status !== 400) retry = setTimeout(keepUp, RETRY_MILLISECONDS);
+    if (mayPass(error)) retry = setTimeout(keepUp, RETRY_MILLISECONDS);
     return;
   }
   // In the past the view holds still, so that the slider shows the map growing.

@@ -1,6 +1,6 @@
 // Pictures from the server. They are fetched, since an img cannot send a token: a few at once, and only while in sight.
 
-import { request } from "./api.js";
+import { mayPass, request } from "./api.js";
 import { h } from "./dom.js";
 
 const AT_ONCE = 3; // A browser opens six connections, and the stream and the view need theirs.
@@ -68,7 +68,7 @@ async function fetchFor({ key, route }) {
   const picture = await fetched(...route).catch((error) => ({ error }));
   coming.delete(key);
   if (askedAfter !== purge) return URL.revokeObjectURL(picture.src), fetchWanted();
-  if (!picture.error || picture.error.status === 400) keep(key, picture); // Any other trouble may pass, so it is tried again.
+  if (!picture.error || !mayPass(picture.error)) keep(key, picture);
   for (const element of wanting) if (element.key === key) element.show(picture);
   fetchWanted();
 }
